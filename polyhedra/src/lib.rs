@@ -1,0 +1,4 @@
+//! Exact integer sets and maps.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
