@@ -1,0 +1,25 @@
+//! The crate's only `unsafe` code: thin wrappers over LLVM's C API, for what inkwell lacks or panics on.
+//!
+//! A handle is a pointer into a module that the crate's caller lends for `'ctx`. Handles are made
+//! only here, and none is kept past the deletion of what it points to.
+
+use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMTypeRef, LLVMValueRef};
+use inkwell::values::{AsValueRef, FunctionValue};
+
+/// Any LLVM value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value(LLVMValueRef);
+
+/// A basic block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Block(LLVMBasicBlockRef);
+
+/// An LLVM type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ty(LLVMTypeRef);
+
+impl From<FunctionValue<'_>> for Value {
+    fn from(function: FunctionValue<'_>) -> Value {
+        Value(function.as_value_ref())
+    }
+}

@@ -1,0 +1,7 @@
+//! Lifts LLVM IR to conure's small IR, and lowers scheduled SCoPs back to LLVM IR.
+
+#![deny(unsafe_code)]
+#![warn(missing_docs)]
+
+#[allow(unsafe_code)]
+mod ffi;

@@ -1,0 +1,129 @@
+//! The guard: a short program that runs before a SCoP's new code.
+//!
+//! It computes the *invariants* (parameters, base pointers, strides and every other value that is
+//! fixed while the SCoP runs) and tests the *assumptions* under which the model is exact. Steps run
+//! in order and the first failed test ends it, so a step may rely on every test before it.
+
+use crate::ir::{Location, ValueId};
+use crate::op::{Flags, Op, Type};
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+/// A value that is fixed while a SCoP runs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InvariantId(u32);
+entity_impl!(InvariantId, "g");
+
+/// The program that decides between a SCoP's new code and the original.
+#[derive(Clone, Debug, Default)]
+pub struct Guard {
+    /// The type of each invariant.
+    pub invariants: PrimaryMap<InvariantId, Type>,
+    /// The steps, in order. Each invariant is defined once, before its uses.
+    pub steps: Vec<Step>,
+}
+
+/// One step of a guard.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Step {
+    /// Computes an invariant.
+    Define(InvariantId, Definition),
+    /// Sends execution to the original code unless the formula is true.
+    Require(Formula, Assumption),
+}
+
+/// How an invariant is computed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Definition {
+    /// A value from before the region, frozen: an argument, instruction, global or constant.
+    Input(ValueId),
+    /// The low bits of an integer formula, or the bits of a float.
+    Exact(Formula),
+    /// An operation on other invariants, frozen. It is zero where `when` is false.
+    Apply {
+        /// The operation.
+        op: Op,
+        /// Its flags.
+        flags: Flags,
+        /// Its operands.
+        operands: Vec<InvariantId>,
+        /// Where the original would run it; `None` for always.
+        when: Option<Formula>,
+    },
+    /// A load from memory that the region does not write, frozen. It is zero where `when` is false.
+    Load {
+        /// The pointer to load through.
+        pointer: InvariantId,
+        /// The alignment, in bytes.
+        align: u32,
+        /// Where the original would load it; `None` for always.
+        when: Option<Formula>,
+    },
+}
+
+/// Exact integer arithmetic on invariants. Truth values are 0 and 1.
+///
+/// If any part leaves the range of `i64`, even in a branch of `Select`, `And` or `Or` that does not
+/// decide the result, the guard fails.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Formula {
+    /// A number.
+    Constant(i64),
+    /// An integer read as signed, or a pointer's address.
+    Signed(InvariantId),
+    /// An integer read as unsigned.
+    Unsigned(InvariantId),
+    /// A sum.
+    Add(Box<Formula>, Box<Formula>),
+    /// A difference.
+    Sub(Box<Formula>, Box<Formula>),
+    /// A product.
+    Mul(Box<Formula>, Box<Formula>),
+    /// A quotient by a positive number, rounded down.
+    FloorDiv(Box<Formula>, i64),
+    /// The smallest of one or more.
+    Min(Vec<Formula>),
+    /// The largest of one or more.
+    Max(Vec<Formula>),
+    /// The second if the first is true, else the third.
+    Select(Box<Formula>, Box<Formula>, Box<Formula>),
+    /// Whether the first is at least the second.
+    AtLeast(Box<Formula>, Box<Formula>),
+    /// Whether both are equal.
+    Equal(Box<Formula>, Box<Formula>),
+    /// Whether all are true.
+    And(Vec<Formula>),
+    /// Whether any is true.
+    Or(Vec<Formula>),
+}
+
+/// Why the guard tests something.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assumption {
+    /// What is assumed.
+    pub kind: AssumptionKind,
+    /// The source that needs it.
+    pub location: Option<Location>,
+}
+
+/// What a test of the guard assumes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AssumptionKind {
+    /// A written array overlaps no other.
+    NoAlias,
+    /// Integer arithmetic does not wrap, and loops end.
+    NoWrap,
+    /// A subscript stays within its row.
+    InRange,
+    /// An exit such as a failed bounds check is never taken.
+    DeadExit,
+    /// A run-time stride is one element.
+    UnitStride,
+    /// Parameters are small enough for the new code's own arithmetic.
+    SmallParameters,
+    /// Sizes are large enough for the new code to pay.
+    Profitable,
+}

@@ -1,0 +1,11 @@
+//! Finds loop nests with static control (SCoPs) in a small SSA IR, and models them as integer sets.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+pub mod guard;
+pub mod ir;
+pub mod op;
+mod scop;
+
+pub use scop::*;

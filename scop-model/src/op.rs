@@ -1,0 +1,217 @@
+//! Types and pure operations, shared by the IR, statement bodies and the guard. They mean what
+//! LLVM's instructions of the same names mean.
+
+use crate::ir::ValueId;
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Type {
+    /// No value: the type of a store.
+    Void,
+    /// An integer of 1 to 64 bits.
+    Int(u8),
+    /// An IEEE single.
+    F32,
+    /// An IEEE double.
+    F64,
+    /// A 64-bit pointer in the default address space.
+    Pointer,
+    /// Any other type. Only opaque operations, selects, loads and stores handle it.
+    Other {
+        /// Indexes the front end's table of types.
+        id: u32,
+        /// The bytes that a store of it writes.
+        bytes: u32,
+    },
+}
+
+impl Type {
+    /// A truth value.
+    pub const BOOL: Type = Type::Int(1);
+    /// The type of parameters, counters and strides.
+    pub const I64: Type = Type::Int(64);
+
+    /// The bytes that a store of this type writes.
+    pub fn bytes(self) -> u32 {
+        match self {
+            Type::Void => 0,
+            Type::Int(bits) => u32::from(bits).div_ceil(8),
+            Type::F32 => 4,
+            Type::F64 | Type::Pointer => 8,
+            Type::Other { bytes, .. } => bytes,
+        }
+    }
+
+    /// Whether this is `F32` or `F64`.
+    pub fn is_float(self) -> bool {
+        matches!(self, Type::F32 | Type::F64)
+    }
+}
+
+/// Declares a plain enum whose variants have the names that LLVM prints.
+macro_rules! named_enum {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal),* $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum $name { $(#[doc = concat!("`", $text, "`")] $variant),* }
+
+        impl $name {
+            /// Every variant.
+            pub const ALL: &[$name] = &[$($name::$variant),*];
+
+            /// LLVM's name for it.
+            pub fn name(self) -> &'static str {
+                match self { $($name::$variant => $text),* }
+            }
+
+            /// The variant that LLVM calls `name`.
+            pub fn from_name(name: &str) -> Option<$name> {
+                Self::ALL.iter().copied().find(|variant| variant.name() == name)
+            }
+        }
+    };
+}
+
+named_enum! {
+    /// An operation on two values of one type.
+    Binary {
+        Add = "add", Sub = "sub", Mul = "mul", SDiv = "sdiv", UDiv = "udiv", SRem = "srem", URem = "urem",
+        Shl = "shl", LShr = "lshr", AShr = "ashr", And = "and", Or = "or", Xor = "xor",
+        FAdd = "fadd", FSub = "fsub", FMul = "fmul", FDiv = "fdiv",
+    }
+}
+
+named_enum! {
+    /// A comparison of integers or pointers.
+    IntCompare {
+        Eq = "eq", Ne = "ne", Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule",
+        Sgt = "sgt", Sge = "sge", Slt = "slt", Sle = "sle",
+    }
+}
+
+named_enum! {
+    /// A comparison of floats. The `U` forms also hold if an operand is NaN.
+    FloatCompare {
+        Oeq = "oeq", Ogt = "ogt", Oge = "oge", Olt = "olt", Ole = "ole", One = "one", Ord = "ord",
+        Uno = "uno", Ueq = "ueq", Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule", Une = "une",
+    }
+}
+
+named_enum! {
+    /// A conversion to the type of the result.
+    Cast {
+        Trunc = "trunc", ZExt = "zext", SExt = "sext", FpTrunc = "fptrunc", FpExt = "fpext",
+        FpToUi = "fptoui", FpToSi = "fptosi", UiToFp = "uitofp", SiToFp = "sitofp",
+        PtrToInt = "ptrtoint", BitCast = "bitcast",
+    }
+}
+
+named_enum! {
+    /// An intrinsic whose operands all have the type of its result, and whose vector form gives the
+    /// same bits. `Abs` has one operand, and wraps at the smallest integer.
+    Intrinsic {
+        FMulAdd = "fmuladd", Fma = "fma", Sqrt = "sqrt", FAbs = "fabs", CopySign = "copysign",
+        MinNum = "minnum", MaxNum = "maxnum", Minimum = "minimum", Maximum = "maximum",
+        MinimumNum = "minimumnum", MaximumNum = "maximumnum",
+        Floor = "floor", Ceil = "ceil", Trunc = "trunc", Round = "round",
+        SMin = "smin", SMax = "smax", UMin = "umin", UMax = "umax", Abs = "abs",
+        SAddSat = "sadd.sat", UAddSat = "uadd.sat", SSubSat = "ssub.sat", USubSat = "usub.sat",
+    }
+}
+
+/// An operation that touches no memory, `errno` apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Op {
+    /// Arithmetic or logic.
+    Binary(Binary),
+    /// Floating-point negation.
+    FNeg,
+    /// An integer or pointer comparison.
+    ICmp(IntCompare),
+    /// A floating-point comparison.
+    FCmp(FloatCompare),
+    /// A conversion.
+    Cast(Cast),
+    /// The second operand if the first is true, else the third.
+    Select,
+    /// Its operand, or any fixed value if that is poison. Never duplicated.
+    Freeze,
+    /// A pointer plus a signed 64-bit count of bytes.
+    PointerAdd,
+    /// A call of an intrinsic.
+    Intrinsic(Intrinsic),
+    /// The C library's `sqrt` or `sqrtf`, which sets `errno` on a negative operand.
+    LibrarySqrt,
+    /// A copy of an instruction of the original, with its operands replaced in order. A call's
+    /// callee is not among the operands.
+    Opaque {
+        /// The instruction to copy.
+        instruction: ValueId,
+        /// Whether it may run where the original would not: it cannot trap or set `errno`.
+        speculatable: bool,
+    },
+}
+
+impl Op {
+    /// Whether running it on any operands is harmless.
+    pub fn is_speculatable(self) -> bool {
+        match self {
+            Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) | Op::LibrarySqrt => false,
+            Op::Opaque { speculatable, .. } => speculatable,
+            _ => true,
+        }
+    }
+}
+
+/// The flags of an operation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Flags(u16);
+
+impl Flags {
+    /// No flag.
+    pub const NONE: Flags = Flags(0);
+    /// `reassoc`
+    pub const REASSOC: Flags = Flags(1);
+    /// `contract`
+    pub const CONTRACT: Flags = Flags(1 << 5);
+    /// `nsw`
+    pub const NSW: Flags = Flags(1 << 8);
+    /// `nuw`
+    pub const NUW: Flags = Flags(1 << 9);
+    /// `exact`
+    pub const EXACT: Flags = Flags(1 << 10);
+    /// `disjoint`
+    pub const DISJOINT: Flags = Flags(1 << 11);
+    /// `nneg`
+    pub const NNEG: Flags = Flags(1 << 12);
+    /// `samesign`
+    pub const SAME_SIGN: Flags = Flags(1 << 13);
+    /// `inbounds`
+    pub const IN_BOUNDS: Flags = Flags(1 << 14);
+
+    /// Fast-math flags, from the seven bits of LLVM's C API.
+    pub fn from_fast_math(bits: u32) -> Flags {
+        Flags((bits & 0x7f) as u16)
+    }
+
+    /// The fast-math flags, as the seven bits of LLVM's C API.
+    pub fn fast_math(self) -> u32 {
+        u32::from(self.0 & 0x7f)
+    }
+
+    /// Whether every flag of `other` is set.
+    pub fn contains(self, other: Flags) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+impl std::ops::BitOr for Flags {
+    type Output = Flags;
+
+    fn bitor(self, other: Flags) -> Flags {
+        Flags(self.0 | other.0)
+    }
+}

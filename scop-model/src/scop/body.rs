@@ -1,0 +1,190 @@
+//! What one instance of a statement does.
+
+use super::{ArrayId, Index};
+use crate::guard::InvariantId;
+use crate::ir::ValueId;
+use crate::op::{Flags, Op, Type};
+use conure_polyhedra::Aff;
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+/// A node of a statement's body.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(u32);
+entity_impl!(NodeId, "%");
+
+/// Nodes that run in order. A node's operands come before it.
+pub type Body = PrimaryMap<NodeId, Node>;
+
+/// One step of a body.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    /// What it does.
+    pub kind: NodeKind,
+    /// The type of its value; [`Type::Void`] for a store.
+    pub ty: Type,
+    /// Control flow that depends on data is boxed into one statement: this node runs only if that
+    /// truth value, which is never poison, holds. Otherwise its value is unspecified.
+    pub when: Option<NodeId>,
+    /// The instruction it came from, for its debug location.
+    pub source: Option<ValueId>,
+}
+
+/// What a node does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NodeKind {
+    /// The bits of an integer or float, zero-extended.
+    Constant(u64),
+    /// A value that the guard computed.
+    Invariant(InvariantId),
+    /// The low bits of a function of the counters and parameters.
+    Index(Index),
+    /// A pure operation on other nodes.
+    Apply(Op, Flags, SmallVec<[NodeId; 3]>),
+    /// Reads a cell.
+    Load(Access),
+    /// Writes a node's value to a cell.
+    Store(Access, NodeId),
+}
+
+/// The cell that a load or store touches.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    /// The array.
+    pub array: ArrayId,
+    /// One per dimension of the array.
+    pub subscripts: Vec<Subscript>,
+    /// How many cells it covers, upwards along the last dimension.
+    pub span: u32,
+    /// The alignment of its address, in bytes.
+    pub align: u32,
+}
+
+/// A subscript of an access.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subscript {
+    /// A function of the counters and parameters.
+    Index(Index),
+    /// The 64-bit value of a node, which for all the model knows may be anything.
+    Computed(NodeId),
+}
+
+impl From<Aff> for Subscript {
+    fn from(aff: Aff) -> Subscript {
+        Subscript::Index(aff.into())
+    }
+}
+
+impl Access {
+    /// An access to one cell, at affine subscripts.
+    pub fn new(array: ArrayId, subscripts: impl IntoIterator<Item = Aff>, align: u32) -> Access {
+        Access { array, subscripts: subscripts.into_iter().map(Subscript::from).collect(), span: 1, align }
+    }
+
+    /// The access to a scalar.
+    pub fn scalar(array: ArrayId) -> Access {
+        Access::new(array, [], 1)
+    }
+
+    /// Whether the counters and parameters decide which cells it touches.
+    pub fn is_exact(&self) -> bool {
+        self.subscripts.iter().all(|subscript| matches!(subscript, Subscript::Index(_)))
+    }
+
+    /// The subscripts, if each is a single affine expression.
+    pub fn affs(&self) -> Option<Vec<&Aff>> {
+        let aff = |subscript| match subscript {
+            &Subscript::Index(ref index) => index.as_aff(),
+            Subscript::Computed(_) => None,
+        };
+        self.subscripts.iter().map(aff).collect()
+    }
+}
+
+impl Node {
+    /// A node that always runs and has no source.
+    pub fn new(kind: NodeKind, ty: Type) -> Node {
+        Node { kind, ty, when: None, source: None }
+    }
+
+    /// Its access, if it is a load or store.
+    pub fn access(&self) -> Option<&Access> {
+        match &self.kind {
+            NodeKind::Load(access) | NodeKind::Store(access, _) => Some(access),
+            _ => None,
+        }
+    }
+
+    /// Its access, if it is a load or store.
+    pub fn access_mut(&mut self) -> Option<&mut Access> {
+        match &mut self.kind {
+            NodeKind::Load(access) | NodeKind::Store(access, _) => Some(access),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a store.
+    pub fn is_store(&self) -> bool {
+        matches!(self.kind, NodeKind::Store(..))
+    }
+
+    /// Whether it is a load.
+    pub fn is_load(&self) -> bool {
+        matches!(self.kind, NodeKind::Load(_))
+    }
+
+    /// Every node that it uses: operands or the stored value, then computed subscripts, then its condition.
+    pub fn inputs(&self) -> SmallVec<[NodeId; 4]> {
+        let mut inputs = SmallVec::new();
+        match &self.kind {
+            NodeKind::Apply(_, _, operands) => inputs.extend_from_slice(operands),
+            NodeKind::Store(_, value) => inputs.push(*value),
+            _ => {}
+        }
+        for subscript in self.access().iter().flat_map(|access| &access.subscripts) {
+            if let Subscript::Computed(node) = subscript {
+                inputs.push(*node);
+            }
+        }
+        inputs.extend(self.when);
+        inputs
+    }
+
+    /// Replaces every node that it uses.
+    pub fn map_inputs(&mut self, mut replace: impl FnMut(NodeId) -> NodeId) {
+        match &mut self.kind {
+            NodeKind::Apply(_, _, operands) => operands.iter_mut().for_each(|operand| *operand = replace(*operand)),
+            NodeKind::Store(_, value) => *value = replace(*value),
+            _ => {}
+        }
+        for subscript in self.access_mut().into_iter().flat_map(|access| &mut access.subscripts) {
+            if let Subscript::Computed(node) = subscript {
+                *node = replace(*node);
+            }
+        }
+        self.when = self.when.map(replace);
+    }
+
+    /// The functions of the counters that it holds: its value or its subscripts.
+    pub fn indices(&self) -> impl Iterator<Item = &Index> {
+        let own = if let NodeKind::Index(index) = &self.kind { Some(index) } else { None };
+        let subscripts = self.access().into_iter().flat_map(|access| &access.subscripts);
+        own.into_iter().chain(subscripts.filter_map(|subscript| match subscript {
+            Subscript::Index(index) => Some(index),
+            Subscript::Computed(_) => None,
+        }))
+    }
+
+    /// Replaces every function of the counters that it holds.
+    pub fn map_indices(&mut self, mut replace: impl FnMut(&Index) -> Index) {
+        if let NodeKind::Index(index) = &mut self.kind {
+            *index = replace(index);
+        }
+        for subscript in self.access_mut().into_iter().flat_map(|access| &mut access.subscripts) {
+            if let Subscript::Index(index) = subscript {
+                *index = replace(index);
+            }
+        }
+    }
+}

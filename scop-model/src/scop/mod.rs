@@ -1,0 +1,85 @@
+//! The model of one region with static control.
+
+mod array;
+mod body;
+mod index;
+mod marks;
+mod statement;
+
+pub use array::{Array, ArrayId, Base, ScalarKind, Storage, Stride};
+pub use body::{Access, Body, Node, NodeId, NodeKind, Subscript};
+pub use index::Index;
+pub use marks::{Kernel, Mark};
+pub use statement::Statement;
+
+use crate::guard::{Guard, InvariantId};
+use crate::ir::{BlockId, Location, ValueId};
+use conure_polyhedra::schedule::{self, Schedule};
+use conure_polyhedra::{Name, Result, Set, UnionSet};
+use cranelift_entity::PrimaryMap;
+use indexmap::IndexMap;
+
+/// A static control part: statements whose instances and accesses are described by integer sets.
+///
+/// It is self-contained. Once its guard has passed, running each statement's body on every point of
+/// its domain, in the order of the schedule, does what the region did.
+#[derive(Clone, Debug)]
+pub struct Scop {
+    /// The function's name and a number, such as `gemm#0`.
+    pub name: String,
+    /// Where its first loop starts.
+    pub location: Option<Location>,
+    /// Computes the invariants and tests the assumptions.
+    pub guard: Guard,
+    /// The 64-bit invariant, read as signed, behind each parameter of the sets.
+    pub params: IndexMap<Name, InvariantId>,
+    /// What holds of the parameters once the guard has passed: one conjunction, which bounds each
+    /// of them on both sides.
+    pub context: Set,
+    /// The arrays and scalars. Two of them share no byte unless neither is written.
+    pub arrays: PrimaryMap<ArrayId, Array>,
+    /// The statements, each with a name of its own.
+    pub statements: Vec<Statement>,
+    /// The order of the instances. As modelled, each loop is a band of one member, a dimension of
+    /// the statements inside; filters name whole statements; and each leaf holds one statement.
+    pub schedule: schedule::Node,
+    /// What each mark node of the schedule means.
+    pub marks: IndexMap<Name, Mark>,
+    /// The scalars whose last values are used after the region.
+    pub outputs: Vec<Output>,
+}
+
+/// A value that leaves the region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Output {
+    /// The scalar that holds it at the end.
+    pub scalar: ArrayId,
+    /// For a [`ScalarKind::ExitPhi`], the phi of the exit block that takes it on every edge from the
+    /// region. Otherwise the instruction of the region that is used elsewhere.
+    pub value: ValueId,
+}
+
+/// Where a SCoP stands in its function: the terminator of `entry`, and all of `blocks`.
+///
+/// Only that terminator leads into the blocks. Every edge out of them goes to `exit`, or is assumed
+/// dead. One site's `exit` may be the `entry` of the next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// The block whose terminator starts the region. Its other instructions stay outside.
+    pub entry: BlockId,
+    /// The blocks inside.
+    pub blocks: Vec<BlockId>,
+    /// The block after the region. It may have other predecessors.
+    pub exit: BlockId,
+}
+
+impl Scop {
+    /// The domains and the schedule, as one tree.
+    pub fn schedule_tree(&self) -> Result<Schedule> {
+        let mut domain = UnionSet::new();
+        for statement in &self.statements {
+            domain.insert(statement.domain.clone())?;
+        }
+        Ok(Schedule { domain, root: self.schedule.clone() })
+    }
+}
