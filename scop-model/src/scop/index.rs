@@ -50,7 +50,8 @@ impl Index {
 
     /// Every expression in it, those of the conditions too.
     pub fn affs(&self) -> impl Iterator<Item = &Aff> {
-        let cases = self.cases.iter().flat_map(|(constraints, value)| constraints.iter().map(|c| &c.aff).chain([value]));
+        let cases =
+            self.cases.iter().flat_map(|(constraints, value)| constraints.iter().map(|c| &c.aff).chain([value]));
         cases.chain([&self.otherwise])
     }
 

@@ -1,0 +1,64 @@
+//! Deterministic limits on work.
+//!
+//! Presburger arithmetic is exponential at worst, so every loop that can blow up draws *steps*, each
+//! roughly 10 to 20 ns of work. The count depends on the operands alone, never on a clock. Outside
+//! any scope there is no limit.
+
+use std::cell::Cell;
+
+use crate::{Error, Result};
+
+/// Readings of the thread's step counter.
+struct Meter {
+    now: Cell<u64>,
+    start: Cell<u64>,
+    end: Cell<u64>,
+}
+
+thread_local! {
+    static METER: Meter = const { Meter { now: Cell::new(0), start: Cell::new(0), end: Cell::new(u64::MAX) } };
+}
+
+/// Restores the enclosing scope, also when unwinding.
+struct Outer {
+    start: u64,
+    end: u64,
+}
+
+impl Drop for Outer {
+    fn drop(&mut self) {
+        METER.with(|meter| {
+            meter.start.set(self.start);
+            meter.end.set(self.end);
+        });
+    }
+}
+
+/// Runs `f`, in which operations on this thread fail with [`Error::Budget`] once they have taken `steps`.
+///
+/// A nested scope also draws on the scopes around it.
+pub fn with<T>(steps: u64, f: impl FnOnce() -> T) -> T {
+    let _outer = METER.with(|meter| {
+        let now = meter.now.get();
+        let end = meter.end.get().min(now.saturating_add(steps));
+        Outer { start: meter.start.replace(now), end: meter.end.replace(end) }
+    });
+    f()
+}
+
+/// Draws `steps`, and fails if that is more than was left.
+#[inline]
+pub fn spend(steps: u64) -> Result<()> {
+    METER.with(|meter| {
+        let now = meter.now.get().saturating_add(steps);
+        // A refused draw empties this scope without taking more than that from the outer ones.
+        let end = meter.end.get();
+        meter.now.set(now.min(end));
+        if now > end { Err(Error::Budget) } else { Ok(()) }
+    })
+}
+
+/// The steps drawn so far in the innermost scope.
+pub fn used() -> u64 {
+    METER.with(|meter| meter.now.get() - meter.start.get())
+}
