@@ -2,27 +2,30 @@
 
 mod array;
 mod body;
+mod display;
 mod index;
-mod marks;
+mod loops;
+mod order;
 mod statement;
 
 pub use array::{Array, ArrayId, Base, ScalarKind, Storage, Stride};
 pub use body::{Access, Body, Node, NodeId, NodeKind, Subscript};
 pub use index::Index;
-pub use marks::{Kernel, Mark};
+pub use loops::{Loop, LoopId, LoopKind, RegisterTile};
+pub(crate) use order::schedule_of;
 pub use statement::Statement;
 
 use crate::guard::{Guard, InvariantId};
 use crate::ir::{BlockId, Location, ValueId};
-use conure_polyhedra::schedule::{self, Schedule};
-use conure_polyhedra::{Name, Result, Set, UnionSet};
+use conure_polyhedra::{Name, Set};
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
 
 /// A static control part: statements whose instances and accesses are described by integer sets.
 ///
 /// It is self-contained. Once its guard has passed, running each statement's body on every point of
-/// its domain, in the order of the schedule, does what the region did.
+/// its domain, in the order of its loops, does what the region did. A transformed SCoP has the same
+/// form, with new loops and the statements indexed by their counters.
 #[derive(Clone, Debug)]
 pub struct Scop {
     /// The function's name and a number, such as `gemm#0`.
@@ -38,13 +41,10 @@ pub struct Scop {
     pub context: Set,
     /// The arrays and scalars. Two of them share no byte unless neither is written.
     pub arrays: PrimaryMap<ArrayId, Array>,
-    /// The statements, each with a name of its own.
+    /// The statements in textual order, each with a name of its own. Those of one loop are adjacent.
     pub statements: Vec<Statement>,
-    /// The order of the instances. As modelled, each loop is a band of one member, a dimension of
-    /// the statements inside; filters name whole statements; and each leaf holds one statement.
-    pub schedule: schedule::Node,
-    /// What each mark node of the schedule means.
-    pub marks: IndexMap<Name, Mark>,
+    /// The loops that the statements name.
+    pub loops: PrimaryMap<LoopId, Loop>,
     /// The scalars whose last values are used after the region.
     pub outputs: Vec<Output>,
 }
@@ -71,15 +71,4 @@ pub struct Site {
     pub blocks: Vec<BlockId>,
     /// The block after the region. It may have other predecessors.
     pub exit: BlockId,
-}
-
-impl Scop {
-    /// The domains and the schedule, as one tree.
-    pub fn schedule_tree(&self) -> Result<Schedule> {
-        let mut domain = UnionSet::new();
-        for statement in &self.statements {
-            domain.insert(statement.domain.clone())?;
-        }
-        Ok(Schedule { domain, root: self.schedule.clone() })
-    }
 }

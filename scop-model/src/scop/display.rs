@@ -1,0 +1,126 @@
+//! Prints a SCoP for people to read.
+
+use super::{Access, Index, LoopKind, Node, NodeKind, Scop, Statement, Storage, Subscript};
+use crate::op::{Op, Type};
+use std::fmt::{Display, Formatter, Result};
+
+fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Type::Void => write!(f, "void"),
+            Type::Int(bits) => write!(f, "i{bits}"),
+            Type::F32 => write!(f, "f32"),
+            Type::F64 => write!(f, "f64"),
+            Type::Pointer => write!(f, "ptr"),
+            Type::Other { id, .. } => write!(f, "type{id}"),
+        }
+    }
+}
+
+impl Display for Op {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Op::Binary(op) => f.write_str(op.name()),
+            Op::FNeg => f.write_str("fneg"),
+            Op::ICmp(predicate) => write!(f, "icmp.{}", predicate.name()),
+            Op::FCmp(predicate) => write!(f, "fcmp.{}", predicate.name()),
+            Op::Cast(cast) => f.write_str(cast.name()),
+            Op::Select => f.write_str("select"),
+            Op::Freeze => f.write_str("freeze"),
+            Op::PointerAdd => f.write_str("ptradd"),
+            Op::Intrinsic(intrinsic) => write!(f, "llvm.{}", intrinsic.name()),
+            Op::LibrarySqrt => f.write_str("sqrt"),
+            Op::Opaque { instruction, .. } => write!(f, "opaque.{instruction}"),
+        }
+    }
+}
+
+impl Display for Index {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        for (constraints, value) in &self.cases {
+            write!(f, "{} ? {value} : ", joined(constraints, " and "))?;
+        }
+        write!(f, "{}", self.otherwise)
+    }
+}
+
+impl Scop {
+    fn access_text(&self, access: &Access) -> String {
+        let subscript = |subscript: &Subscript| match subscript {
+            Subscript::Index(index) => index.to_string(),
+            Subscript::Computed(node) => node.to_string(),
+        };
+        let span = if access.span == 1 { String::new() } else { format!(" x{}", access.span) };
+        format!("{}[{}]{span}", self.arrays[access.array].name, joined(access.subscripts.iter().map(subscript), ", "))
+    }
+
+    fn node_text(&self, node: &Node) -> String {
+        match &node.kind {
+            NodeKind::Constant(bits) if node.ty == Type::F64 => format!("{:?}", f64::from_bits(*bits)),
+            NodeKind::Constant(bits) if node.ty == Type::F32 => format!("{:?}", f32::from_bits(*bits as u32)),
+            NodeKind::Constant(bits) => bits.to_string(),
+            NodeKind::Invariant(id) => id.to_string(),
+            NodeKind::Index(index) => format!("({index})"),
+            NodeKind::Apply(op, _, operands) => format!("{op} {}", joined(operands, ", ")),
+            NodeKind::Load(access) => self.access_text(access),
+            NodeKind::Store(access, value) => format!("{} = {value}", self.access_text(access)),
+        }
+    }
+
+    fn write_statement(&self, f: &mut Formatter<'_>, statement: &Statement) -> Result {
+        let indent = "  ".repeat(statement.loops.len() + 1);
+        writeln!(f, "{indent}{}", statement.domain)?;
+        for (id, node) in &statement.body {
+            let result = if node.is_store() { String::new() } else { format!("{id}: {} = ", node.ty) };
+            let when = node.when.map(|condition| format!(" when {condition}")).unwrap_or_default();
+            writeln!(f, "{indent}  {result}{}{when}", self.node_text(node))?;
+        }
+        Ok(())
+    }
+
+    fn write_loops(&self, f: &mut Formatter<'_>, statement: &Statement, from: usize) -> Result {
+        for (depth, &id) in statement.loops.iter().enumerate().skip(from) {
+            write!(f, "{}for {depth}", "  ".repeat(depth + 1))?;
+            match self.loops[id].kind {
+                LoopKind::Sequential => {}
+                LoopKind::Cold => write!(f, " cold")?,
+                LoopKind::Independent => write!(f, " independent")?,
+                LoopKind::Threads { .. } => write!(f, " threads")?,
+                LoopKind::Tiled(tile) => write!(f, " tile {}x{}x{}", tile.rows, tile.vectors, tile.width)?,
+            }
+            for &array in &self.loops[id].locals {
+                write!(f, " local {}", self.arrays[array].name)?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for Scop {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        writeln!(f, "scop {}\n  context {}", self.name, self.context)?;
+        for array in self.arrays.values() {
+            let storage = match &array.storage {
+                Storage::Memory { base, strides } => format!("at {base:?}, strides {strides:?}"),
+                Storage::Scalar(kind) => format!("{kind:?}").to_lowercase(),
+                Storage::Scratch { extents } => format!("scratch [{}]", joined(extents, ", ")),
+            };
+            writeln!(f, "  array {}: {} {storage}", array.name, array.element)?;
+        }
+        let mut previous = None;
+        for statement in &self.statements {
+            self.write_loops(f, statement, previous.map_or(0, |previous| statement.common_depth(previous)))?;
+            self.write_statement(f, statement)?;
+            previous = Some(statement);
+        }
+        for output in &self.outputs {
+            writeln!(f, "  output {}", self.arrays[output.scalar].name)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! Loops, and what the passes tell the back end about them.
+
+use super::ArrayId;
+use crate::ir::Location;
+use cranelift_entity::entity_impl;
+
+/// A loop of a SCoP.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LoopId(u32);
+entity_impl!(LoopId, "L");
+
+/// A loop. Its counter is one dimension of each statement inside, and runs upwards.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Loop {
+    /// How its iterations run.
+    pub kind: LoopKind,
+    /// Scratch arrays that carry no value into or out of an iteration. Each thread has its own.
+    pub locals: Vec<ArrayId>,
+    /// Where it starts in the source.
+    pub location: Option<Location>,
+}
+
+/// How a loop's iterations run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LoopKind {
+    /// In order.
+    #[default]
+    Sequential,
+    /// In order, and too rarely to be worth vectorizing or unrolling.
+    Cold,
+    /// An innermost loop whose iterations are independent, for the compiler's own vectorizer.
+    Independent,
+    /// On several threads, if it has at least `min_trips` iterations. They are independent.
+    Threads {
+        /// The trip count from which threads pay.
+        min_trips: u32,
+    },
+    /// In order, each working on a whole register tile.
+    Tiled(RegisterTile),
+}
+
+/// A block of instances that run in lock step.
+///
+/// All statements in the tiled loop share every loop inside it, and have two more dimensions than
+/// loops: a *row* and a *lane*. The innermost loop runs each statement on all rows in order, and each
+/// row on all lanes at once. Rows and lanes outside a statement's domain, which must be one
+/// conjunction, are masked off. Cells that stay the same across the loops are held in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegisterTile {
+    /// The number of rows: the factor of unroll-and-jam.
+    pub rows: u32,
+    /// The vectors per row.
+    pub vectors: u32,
+    /// The lanes per vector; 1 for scalars.
+    pub width: u32,
+}
+
+impl RegisterTile {
+    /// The lanes per row.
+    pub fn lanes(self) -> u32 {
+        self.vectors * self.width
+    }
+}
