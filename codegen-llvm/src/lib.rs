@@ -5,3 +5,6 @@
 
 #[allow(unsafe_code)]
 mod ffi;
+mod lift;
+
+pub use lift::{Lifted, lift};

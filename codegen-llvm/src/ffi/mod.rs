@@ -3,6 +3,8 @@
 //! A handle is a pointer into a module that the crate's caller lends for `'ctx`. Handles are made
 //! only here, and none is kept past the deletion of what it points to.
 
+pub(crate) mod read;
+
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMTypeRef, LLVMValueRef};
 use inkwell::values::{AsValueRef, FunctionValue};
 

@@ -1,0 +1,75 @@
+//! The meaning of a call: an intrinsic that the passes know, a pure function, or an effect.
+
+use super::Lifter;
+use crate::ffi;
+use crate::ffi::read::Slot;
+use conure_scop_model::ir::{Effect, Place, ValueKind};
+use conure_scop_model::op::{Intrinsic, Op, Type};
+
+/// The bit of the `memory` attribute that stands for writing `errno`.
+const ERRNO_WRITE: u64 = 0b10 << 4;
+
+/// The compiler's own routines for complex products and quotients. They are pure, but not declared so.
+const COMPLEX_HELPERS: [&str; 4] = ["__mulsc3", "__muldc3", "__divsc3", "__divdc3"];
+
+/// An attribute of a call, or else of its callee.
+pub(super) fn attribute(call: ffi::Value, slot: Slot, name: &str) -> Option<u64> {
+    let callee = call.callee()?;
+    call.attribute_value(slot, name).or_else(|| callee.attribute_value(slot, name))
+}
+
+impl Lifter {
+    pub(super) fn call(&mut self, call: ffi::Value) -> ValueKind {
+        let Some(callee) = call.callee() else {
+            return self.effect(Effect::Call(None), call);
+        };
+        let name = callee.name();
+        if let Some(kind) = name.strip_prefix("llvm.").and_then(|name| self.intrinsic(name, call)) {
+            return kind;
+        }
+        let has = |name| attribute(call, Slot::Function, name).is_some();
+        let touched = |value: ffi::Value| value.attribute_value(Slot::Function, "memory").unwrap_or(u64::MAX);
+        let memory = touched(call) & touched(callee);
+        let is_library = callee.blocks().is_empty() && !has("nobuiltin");
+        let is_pure = memory & !ERRNO_WRITE == 0 && has("nounwind") && has("willreturn");
+        let is_pinned = call.has_operand_bundles() || ["convergent", "noduplicate", "strictfp"].into_iter().any(has);
+        if is_pinned || !(is_pure || is_library && COMPLEX_HELPERS.contains(&name.as_str())) {
+            return self.effect(Effect::Call(Some(name)), call);
+        }
+        let is_unary = matches!(call.operands().as_slice(), [operand] if operand.ty() == call.ty());
+        match (name.as_str(), self.ty(call.ty())) {
+            ("sqrt", Type::F64) | ("sqrtf", Type::F32) if is_library && is_unary => self.apply(Op::LibrarySqrt, call),
+            _ => self.opaque(call, memory == 0 && has("speculatable")),
+        }
+    }
+
+    fn intrinsic(&mut self, name: &str, call: ffi::Value) -> Option<ValueKind> {
+        let operands = call.operands();
+        let mut place = |position: u32| {
+            let align = attribute(call, Slot::Argument(position), "align").map_or(1, |bytes| bytes.min(1 << 12) as u32);
+            Place { pointer: self.value(operands[position as usize]), align }
+        };
+        let is_plain = |volatile: ffi::Value| volatile.constant_bits() == Some(0);
+        // What follows the last dot names the types that the intrinsic is specialized for.
+        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        Some(match (stem, operands.as_slice()) {
+            ("memset.p0", &[_, byte, length, volatile]) if is_plain(volatile) => {
+                ValueKind::Fill { to: place(0), byte: self.value(byte), length: self.value(length) }
+            }
+            ("memcpy.p0.p0" | "memmove.p0.p0", &[_, _, length, volatile]) if is_plain(volatile) => {
+                let (to, from) = (place(0), place(1));
+                ValueKind::Copy { to, from, length: self.value(length), may_overlap: stem.starts_with("memmove") }
+            }
+            ("assume" | "lifetime.start" | "lifetime.end" | "experimental.noalias.scope" | "prefetch" | "donothing", _) => {
+                ValueKind::Hint(self.all(call.uses()))
+            }
+            ("abs", &[operand, _]) if self.is_scalar(call) => {
+                ValueKind::Apply(Op::Intrinsic(Intrinsic::Abs), call.flags(), self.all(vec![operand]))
+            }
+            _ => {
+                let intrinsic = Intrinsic::from_name(stem).filter(|_| self.is_scalar(call))?;
+                self.apply(Op::Intrinsic(intrinsic), call)
+            }
+        })
+    }
+}

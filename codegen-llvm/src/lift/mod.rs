@@ -1,0 +1,168 @@
+//! Describes an LLVM function in conure's small IR. The module is only read.
+
+mod call;
+mod instruction;
+
+use crate::ffi;
+use crate::ffi::read::{Layout, Opcode, Slot, TypeKind};
+use conure_scop_model::ir::{self, BlockId, Location, Object, Reach, Terminator, ValueId, ValueKind};
+use conure_scop_model::op::Type;
+use cranelift_entity::PrimaryMap;
+use indexmap::IndexSet;
+use inkwell::module::Module;
+use inkwell::values::FunctionValue;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// A function in the small IR, with what each of its ids stands for.
+pub struct Lifted {
+    /// The description.
+    pub function: ir::Function,
+    pub(crate) llvm: ffi::Value,
+    pub(crate) values: PrimaryMap<ValueId, ffi::Value>,
+    pub(crate) blocks: PrimaryMap<BlockId, ffi::Block>,
+    /// Indexed by the ids of [`Type::Other`].
+    pub(crate) types: Vec<ffi::Ty>,
+}
+
+/// Describes `function`, which belongs to `module` and is valid IR.
+pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
+    let llvm = ffi::Value::from(function);
+    let layout = Layout::of(module);
+    let blocks: PrimaryMap<BlockId, ffi::Block> = llvm.blocks().into_iter().collect();
+    let mut lifter = Lifter {
+        layout,
+        function: ir::Function { name: llvm.name(), veto: veto(llvm, layout), ..Default::default() },
+        values: PrimaryMap::new(),
+        value_ids: HashMap::new(),
+        block_ids: blocks.iter().map(|(id, &block)| (block, id)).collect(),
+        types: IndexSet::new(),
+        files: IndexSet::new(),
+    };
+    for (position, argument) in (0..).zip(llvm.arguments()) {
+        let id = lifter.value(argument);
+        lifter.function.values[id].object = argument_object(llvm, position, argument);
+    }
+    for (id, &block) in &blocks {
+        let block = lifter.block(id, block);
+        lifter.function.blocks.push(block);
+    }
+    Lifted { function: lifter.function, llvm, values: lifter.values, blocks, types: lifter.types.into_iter().collect() }
+}
+
+fn veto(function: ffi::Value, layout: Layout) -> Option<&'static str> {
+    let attribute = ["optnone", "strictfp", "naked", "presplitcoroutine"]
+        .into_iter()
+        .find(|name| function.attribute_value(Slot::Function, name).is_some());
+    attribute.or((!layout.is_little_endian_64()).then_some("not for a 64-bit little-endian target"))
+}
+
+fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value) -> Option<Object> {
+    let attribute = |name| function.attribute_value(Slot::Argument(position), name);
+    argument.ty().is_plain_pointer().then(|| Object {
+        reach: if attribute("noalias").is_some() { Reach::Unique } else { Reach::Argument },
+        readable: attribute("dereferenceable").unwrap_or(0),
+        ..Object::default()
+    })
+}
+
+struct Lifter {
+    layout: Layout,
+    function: ir::Function,
+    values: PrimaryMap<ValueId, ffi::Value>,
+    value_ids: HashMap<ffi::Value, ValueId>,
+    block_ids: HashMap<ffi::Block, BlockId>,
+    types: IndexSet<ffi::Ty>,
+    files: IndexSet<Arc<str>>,
+}
+
+impl Lifter {
+    /// The id of a value. An instruction gets its kind when its block is lifted.
+    fn value(&mut self, value: ffi::Value) -> ValueId {
+        if let Some(&id) = self.value_ids.get(&value) {
+            return id;
+        }
+        let is_constant_address = value.kind() == ffi::read::Kind::LLVMConstantExprValueKind
+            && value.opcode() == Some(Opcode::LLVMGetElementPtr);
+        let address = if is_constant_address { self.address(value) } else { None };
+        let kind = address.or(value.constant_bits().map(ValueKind::Constant)).unwrap_or(ValueKind::External);
+        let lifted = ir::Value { kind, ty: self.ty(value.ty()), block: None, location: None, object: self.object(value) };
+        self.values.push(value);
+        let id = self.function.values.push(lifted);
+        self.value_ids.insert(value, id);
+        id
+    }
+
+    fn all<C: FromIterator<ValueId>>(&mut self, values: Vec<ffi::Value>) -> C {
+        values.into_iter().map(|value| self.value(value)).collect()
+    }
+
+    fn ty(&mut self, ty: ffi::Ty) -> Type {
+        match (ty.kind(), ty.int_width()) {
+            (TypeKind::LLVMVoidTypeKind, _) => Type::Void,
+            (TypeKind::LLVMFloatTypeKind, _) => Type::F32,
+            (TypeKind::LLVMDoubleTypeKind, _) => Type::F64,
+            (_, Some(bits @ ..=64)) => Type::Int(bits as u8),
+            _ if ty.is_plain_pointer() => Type::Pointer,
+            _ => {
+                let bytes = self.layout.store_size(ty).and_then(|bytes| bytes.try_into().ok());
+                Type::Other { id: self.types.insert_full(ty).0 as u32, bytes: bytes.unwrap_or(0) }
+            }
+        }
+    }
+
+    fn object(&self, value: ffi::Value) -> Option<Object> {
+        let size = || value.pointee_type().and_then(|ty| self.layout.pitch(ty));
+        let sized = |reach, bytes: Option<u64>| Object { reach, readable: bytes.unwrap_or(0), bytes, is_constant: false };
+        if value.is_global_variable() {
+            let bytes = size().filter(|_| value.has_final_definition());
+            return Some(Object { is_constant: value.is_constant_global(), ..sized(Reach::Global, bytes) });
+        }
+        if value.opcode() == Some(Opcode::LLVMAlloca) {
+            let count = value.operands().first().and_then(|count| count.constant_bits());
+            return Some(sized(Reach::Unique, count.and_then(|count| count.checked_mul(size()?))));
+        }
+        call::attribute(value, Slot::Result, "noalias").map(|_| sized(Reach::Unique, None))
+    }
+
+    fn location(&mut self, instruction: ffi::Value) -> Option<Location> {
+        let (line, column) = instruction.position()?;
+        let (index, _) = self.files.insert_full(instruction.file()?.into());
+        Some(Location { file: self.files[index].clone(), line, column })
+    }
+
+    fn block(&mut self, id: BlockId, block: ffi::Block) -> ir::Block {
+        let last = block.terminator();
+        let terminator = last.map_or(Terminator::Stop, |last| self.terminator(last));
+        let mut instructions = block.instructions();
+        // A terminator that does more than choose a block is an instruction as well.
+        if !matches!(terminator, Terminator::Indirect { .. }) && last.is_none_or(|last| last.opcode() != Some(Opcode::LLVMResume)) {
+            instructions.pop();
+        }
+        let mut lift = |instruction| {
+            let (value, kind, location) = (self.value(instruction), self.instruction(instruction), self.location(instruction));
+            let lifted = &mut self.function.values[value];
+            (lifted.kind, lifted.block, lifted.location) = (kind, Some(id), location);
+            value
+        };
+        let instructions = instructions.into_iter().map(&mut lift).collect();
+        ir::Block { instructions, terminator, location: last.and_then(|last| self.location(last)) }
+    }
+
+    fn terminator(&mut self, last: ffi::Value) -> Terminator {
+        let targets: Vec<BlockId> = last.successors().iter().map(|block| self.block_ids[block]).collect();
+        let operand = last.uses().first().map(|&value| self.value(value));
+        let cases: Option<Vec<u64>> = last.case_values().iter().map(|case| case.constant_bits()).collect();
+        match (last.opcode(), targets.as_slice(), operand, cases) {
+            (Some(Opcode::LLVMBr), &[target], ..) => Terminator::Jump(target),
+            (Some(Opcode::LLVMBr), &[then, otherwise], Some(condition), _) => Terminator::Branch(condition, then, otherwise),
+            (Some(Opcode::LLVMSwitch), &[default, ref others @ ..], Some(value), Some(cases)) => {
+                Terminator::Switch(value, cases.into_iter().zip(others.iter().copied()).collect(), default)
+            }
+            (Some(Opcode::LLVMRet), ..) => Terminator::Return(operand),
+            (Some(Opcode::LLVMUnreachable | Opcode::LLVMResume), ..) => Terminator::Stop,
+            (Some(Opcode::LLVMInvoke), &[normal, unwind], ..) => Terminator::Indirect { targets: vec![normal], unwind: Some(unwind) },
+            _ => Terminator::Indirect { targets, unwind: None },
+        }
+    }
+}
