@@ -85,9 +85,8 @@ impl Value {
     /// Every value that an instruction uses, apart from blocks and metadata.
     pub(crate) fn uses(self) -> Vec<Value> {
         let count = if self.opcode().is_some() { unsafe { LLVMGetNumOperands(self.0) as u32 } } else { 0 };
-        let is_data = |value: &Value| {
-            !matches!(value.kind(), Kind::LLVMBasicBlockValueKind | Kind::LLVMMetadataAsValueValueKind)
-        };
+        let is_data =
+            |value: &Value| !matches!(value.kind(), Kind::LLVMBasicBlockValueKind | Kind::LLVMMetadataAsValueValueKind);
         (0..count).filter_map(|index| present(unsafe { LLVMGetOperand(self.0, index) })).filter(is_data).collect()
     }
 
@@ -173,7 +172,9 @@ impl Value {
                 LLVMSDiv | LLVMUDiv | LLVMLShr | LLVMAShr => flag(LLVMGetExact(self.0), Flags::EXACT),
                 LLVMOr => flag(LLVMGetIsDisjoint(self.0), Flags::DISJOINT),
                 LLVMZExt | LLVMUIToFP => flag(LLVMGetNNeg(self.0), Flags::NNEG),
-                LLVMGetElementPtr => flag((LLVMGEPGetNoWrapFlags(self.0) & LLVMGEPFlagInBounds) as i32, Flags::IN_BOUNDS),
+                LLVMGetElementPtr => {
+                    flag((LLVMGEPGetNoWrapFlags(self.0) & LLVMGEPFlagInBounds) as i32, Flags::IN_BOUNDS)
+                }
                 _ if LLVMCanValueUseFastMathFlags(self.0) != 0 => Flags::from_fast_math(LLVMGetFastMathFlags(self.0)),
                 _ => Flags::NONE,
             }
@@ -243,7 +244,8 @@ impl Value {
 
     /// The line and column of an instruction, if it has any.
     pub(crate) fn position(self) -> Option<(u32, u32)> {
-        let line = if self.kind() == Kind::LLVMInstructionValueKind { unsafe { LLVMGetDebugLocLine(self.0) } } else { 0 };
+        let line =
+            if self.kind() == Kind::LLVMInstructionValueKind { unsafe { LLVMGetDebugLocLine(self.0) } } else { 0 };
         (line > 0).then(|| (line, unsafe { LLVMGetDebugLocColumn(self.0) }))
     }
 

@@ -60,9 +60,10 @@ impl Lifter {
                 let (to, from) = (place(0), place(1));
                 ValueKind::Copy { to, from, length: self.value(length), may_overlap: stem.starts_with("memmove") }
             }
-            ("assume" | "lifetime.start" | "lifetime.end" | "experimental.noalias.scope" | "prefetch" | "donothing", _) => {
-                ValueKind::Hint(self.all(call.uses()))
-            }
+            (
+                "assume" | "lifetime.start" | "lifetime.end" | "experimental.noalias.scope" | "prefetch" | "donothing",
+                _,
+            ) => ValueKind::Hint(self.all(call.uses())),
             ("abs", &[operand, _]) if self.is_scalar(call) => {
                 ValueKind::Apply(Op::Intrinsic(Intrinsic::Abs), call.flags(), self.all(vec![operand]))
             }

@@ -24,14 +24,19 @@ impl Lifter {
             (Some(LLVMLoad), &[pointer]) if self.can_access(pointer, instruction) => {
                 ValueKind::Load(Place { pointer: self.value(pointer), align: instruction.alignment() })
             }
-            (Some(LLVMStore), &[value, pointer]) if self.can_access(pointer, value) => {
-                ValueKind::Store(Place { pointer: self.value(pointer), align: instruction.alignment() }, self.value(value))
-            }
+            (Some(LLVMStore), &[value, pointer]) if self.can_access(pointer, value) => ValueKind::Store(
+                Place { pointer: self.value(pointer), align: instruction.alignment() },
+                self.value(value),
+            ),
             (Some(LLVMGetElementPtr), _) => self.address(instruction).unwrap_or_else(|| self.opaque(instruction, true)),
-            (Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem), _) if !self.is_scalar(instruction) => self.opaque(instruction, false),
+            (Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem), _) if !self.is_scalar(instruction) => {
+                self.opaque(instruction, false)
+            }
             (
-                Some(LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector | LLVMExtractValue | LLVMInsertValue
-                | LLVMIntToPtr | LLVMPtrToAddr | LLVMAddrSpaceCast | LLVMFRem),
+                Some(
+                    LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector | LLVMExtractValue | LLVMInsertValue
+                    | LLVMIntToPtr | LLVMPtrToAddr | LLVMAddrSpaceCast | LLVMFRem,
+                ),
                 _,
             ) => self.opaque(instruction, true),
             _ => match operation(instruction) {

@@ -86,7 +86,8 @@ impl Lifter {
             && value.opcode() == Some(Opcode::LLVMGetElementPtr);
         let address = if is_constant_address { self.address(value) } else { None };
         let kind = address.or(value.constant_bits().map(ValueKind::Constant)).unwrap_or(ValueKind::External);
-        let lifted = ir::Value { kind, ty: self.ty(value.ty()), block: None, location: None, object: self.object(value) };
+        let lifted =
+            ir::Value { kind, ty: self.ty(value.ty()), block: None, location: None, object: self.object(value) };
         self.values.push(value);
         let id = self.function.values.push(lifted);
         self.value_ids.insert(value, id);
@@ -113,7 +114,8 @@ impl Lifter {
 
     fn object(&self, value: ffi::Value) -> Option<Object> {
         let size = || value.pointee_type().and_then(|ty| self.layout.pitch(ty));
-        let sized = |reach, bytes: Option<u64>| Object { reach, readable: bytes.unwrap_or(0), bytes, is_constant: false };
+        let sized =
+            |reach, bytes: Option<u64>| Object { reach, readable: bytes.unwrap_or(0), bytes, is_constant: false };
         if value.is_global_variable() {
             let bytes = size().filter(|_| value.has_final_definition());
             return Some(Object { is_constant: value.is_constant_global(), ..sized(Reach::Global, bytes) });
@@ -136,11 +138,14 @@ impl Lifter {
         let terminator = last.map_or(Terminator::Stop, |last| self.terminator(last));
         let mut instructions = block.instructions();
         // A terminator that does more than choose a block is an instruction as well.
-        if !matches!(terminator, Terminator::Indirect { .. }) && last.is_none_or(|last| last.opcode() != Some(Opcode::LLVMResume)) {
+        if !matches!(terminator, Terminator::Indirect { .. })
+            && last.is_none_or(|last| last.opcode() != Some(Opcode::LLVMResume))
+        {
             instructions.pop();
         }
         let mut lift = |instruction| {
-            let (value, kind, location) = (self.value(instruction), self.instruction(instruction), self.location(instruction));
+            let (value, kind, location) =
+                (self.value(instruction), self.instruction(instruction), self.location(instruction));
             let lifted = &mut self.function.values[value];
             (lifted.kind, lifted.block, lifted.location) = (kind, Some(id), location);
             value
@@ -155,13 +160,17 @@ impl Lifter {
         let cases: Option<Vec<u64>> = last.case_values().iter().map(|case| case.constant_bits()).collect();
         match (last.opcode(), targets.as_slice(), operand, cases) {
             (Some(Opcode::LLVMBr), &[target], ..) => Terminator::Jump(target),
-            (Some(Opcode::LLVMBr), &[then, otherwise], Some(condition), _) => Terminator::Branch(condition, then, otherwise),
+            (Some(Opcode::LLVMBr), &[then, otherwise], Some(condition), _) => {
+                Terminator::Branch(condition, then, otherwise)
+            }
             (Some(Opcode::LLVMSwitch), &[default, ref others @ ..], Some(value), Some(cases)) => {
                 Terminator::Switch(value, cases.into_iter().zip(others.iter().copied()).collect(), default)
             }
             (Some(Opcode::LLVMRet), ..) => Terminator::Return(operand),
             (Some(Opcode::LLVMUnreachable | Opcode::LLVMResume), ..) => Terminator::Stop,
-            (Some(Opcode::LLVMInvoke), &[normal, unwind], ..) => Terminator::Indirect { targets: vec![normal], unwind: Some(unwind) },
+            (Some(Opcode::LLVMInvoke), &[normal, unwind], ..) => {
+                Terminator::Indirect { targets: vec![normal], unwind: Some(unwind) }
+            }
             _ => Terminator::Indirect { targets, unwind: None },
         }
     }
