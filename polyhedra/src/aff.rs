@@ -69,6 +69,11 @@ impl Aff {
         Aff { terms: vec![(Atom::Param(name.into()), Int::ONE)], constant: Int::ZERO }
     }
 
+    /// From terms that are canonical as they stand.
+    pub(crate) fn from_sorted(terms: Vec<(Atom, Int)>, constant: Int) -> Aff {
+        Aff { terms, constant }
+    }
+
     /// From terms in any order, whose floors are normalized already.
     pub(crate) fn from_terms(mut terms: Vec<(Atom, Int)>, constant: Int) -> Aff {
         terms.sort_by(|a, b| a.0.cmp(&b.0));
@@ -124,6 +129,13 @@ impl Aff {
     /// Whether any term is a floor.
     pub fn has_floors(&self) -> bool {
         matches!(self.terms.last(), Some((Atom::Floor(_), _)))
+    }
+
+    /// How deeply floors are nested.
+    pub(crate) fn floor_depth(&self) -> usize {
+        let depth =
+            |(atom, _): &(Atom, Int)| if let Atom::Floor(floor) = atom { 1 + floor.numerator.floor_depth() } else { 0 };
+        self.terms.iter().map(depth).max().unwrap_or(0)
     }
 
     /// The parameters that occur, sorted.

@@ -5,11 +5,21 @@
 
 mod aff;
 pub mod budget;
+mod engine;
 mod error;
 mod int;
+mod map;
+pub mod notation;
+mod pw_aff;
+mod set;
 mod tuple;
+mod union;
 
 pub use aff::{Aff, Atom, Constraint, Floor};
 pub use error::{Error, Result};
 pub use int::Int;
+pub use map::Map;
+pub use pw_aff::{PwAff, UnionPwAff};
+pub use set::{Point, Set};
 pub use tuple::{Name, Tuple};
+pub use union::{UnionMap, UnionSet};

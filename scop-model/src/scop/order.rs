@@ -27,7 +27,10 @@ impl Scop {
 }
 
 /// The tree of `statements`. `mark` may name a mark for the band at a depth around a statement.
-pub(crate) fn schedule_of(statements: &[Statement], mark: &dyn Fn(&Statement, usize) -> Option<String>) -> Result<Schedule> {
+pub(crate) fn schedule_of(
+    statements: &[Statement],
+    mark: &dyn Fn(&Statement, usize) -> Option<String>,
+) -> Result<Schedule> {
     let domain = union_of(statements.iter().map(|statement| statement.domain.clone()))?;
     Ok(Schedule { domain, root: subtree(statements, 0, mark)? })
 }

@@ -1,0 +1,205 @@
+//! Operations that keep a set's tuple.
+
+use super::{Set, merge_params};
+use crate::engine::{Poly, Region, Scope, coalesce, gist, hull, subtract};
+use crate::{Result, Tuple};
+
+/// Appends `poly` simplified, unless it is empty. Emptiness is decided only if `prunes`.
+pub(super) fn keep(polys: &mut Vec<Poly>, mut poly: Poly, prunes: bool) -> Result<()> {
+    if poly.simplify()? && (!prunes || poly.has_point()?) {
+        polys.push(poly);
+    }
+    Ok(())
+}
+
+impl Set {
+    /// Whether there is no point, whatever the parameters.
+    pub fn is_empty(&self) -> Result<bool> {
+        let scope = Scope::enter();
+        for poly in self.polys(&scope).iter() {
+            if poly.has_point()? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether every point is in `other`.
+    pub fn is_subset(&self, other: &Set) -> Result<bool> {
+        other.expect_tuple(&self.tuple)?;
+        let (scope, params) = (Scope::enter(), merge_params(&self.params, &other.params));
+        let (own, others) = (self.aligned(&scope, &params), other.aligned(&scope, &params));
+        let mut open = own.iter().filter(|poly| !others.iter().any(|other| poly.is_plain_subset(other))).peekable();
+        if open.peek().is_some() {
+            let others = other.explicit(&scope, &params)?;
+            for poly in open {
+                if !subtract::is_covered(poly, &others)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether both have the same points.
+    pub fn is_equal(&self, other: &Set) -> Result<bool> {
+        Ok(self.is_subset(other)? && other.is_subset(self)?)
+    }
+
+    /// Whether no point is in both.
+    pub fn is_disjoint(&self, other: &Set) -> Result<bool> {
+        other.expect_tuple(&self.tuple)?;
+        let (scope, params) = (Scope::enter(), merge_params(&self.params, &other.params));
+        let others = other.aligned(&scope, &params);
+        for poly in self.aligned(&scope, &params).iter() {
+            for other in others.iter().filter(|other| !poly.is_plainly_disjoint(other)) {
+                let mut both = poly.intersection(other);
+                if both.simplify()? && both.has_point()? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// The points in both. If an operand has several disjuncts, the result has no empty one.
+    pub fn intersect(&self, other: &Set) -> Result<Set> {
+        other.expect_tuple(&self.tuple)?;
+        if other.is_plainly_universe() && other.params.is_empty() {
+            return Ok(self.clone());
+        }
+        let (scope, params) = (Scope::enter(), merge_params(&self.params, &other.params));
+        let (own, others) = (self.aligned(&scope, &params), other.aligned(&scope, &params));
+        let mut polys = Vec::new();
+        for poly in own.iter() {
+            if others.len() > 1 && others.iter().any(|other| poly.is_plain_subset(other)) {
+                keep(&mut polys, poly.clone(), true)?;
+                continue;
+            }
+            for other in others.iter().filter(|other| !poly.is_plainly_disjoint(other)) {
+                keep(&mut polys, poly.intersection(other), own.len() * others.len() > 1)?;
+            }
+        }
+        Ok(self.rebuild(&scope, params, polys))
+    }
+
+    /// The points in either.
+    pub fn union(&self, other: &Set) -> Result<Set> {
+        other.expect_tuple(&self.tuple)?;
+        let (scope, params) = (Scope::enter(), merge_params(&self.params, &other.params));
+        let (own, others) = (self.aligned(&scope, &params), other.aligned(&scope, &params));
+        crate::budget::spend((4 + own.len() * others.len() / 4) as u64)?;
+        let mut new = others.iter().filter(|other| !own.iter().any(|poly| other.is_plain_subset(poly))).peekable();
+        if new.peek().is_none() {
+            return Ok(self.with_params(&params));
+        }
+        let mut polys = Vec::with_capacity(own.len() + others.len());
+        polys.extend(own.iter().chain(new).cloned());
+        Ok(self.rebuild(&scope, params, polys))
+    }
+
+    /// The points that are not in `other`. The result has no empty disjunct.
+    pub fn subtract(&self, other: &Set) -> Result<Set> {
+        other.expect_tuple(&self.tuple)?;
+        let (scope, params) = (Scope::enter(), merge_params(&self.params, &other.params));
+        let others = other.explicit(&scope, &params)?;
+        let mut polys = Vec::new();
+        for poly in self.aligned(&scope, &params).iter() {
+            subtract::subtract(poly, &others, &mut polys)?;
+        }
+        Ok(self.rebuild(&scope, params, polys))
+    }
+
+    /// The points of the tuple that are not in this set.
+    pub fn complement(&self) -> Result<Set> {
+        Set { omits_tuple: self.omits_tuple, ..Set::universe(self.tuple.clone()) }.subtract(self)
+    }
+
+    /// The same points, in disjuncts that do not overlap.
+    pub fn make_disjoint(&self) -> Result<Set> {
+        if self.disjunct_count() <= 1 {
+            return Ok(self.clone());
+        }
+        let scope = Scope::enter();
+        let own = self.explicit(&scope, &self.params)?;
+        let mut polys = Vec::new();
+        for (index, poly) in own.iter().enumerate() {
+            subtract::subtract(poly, &own[..index], &mut polys)?;
+        }
+        Ok(self.rebuild(&scope, self.params.clone(), polys))
+    }
+
+    fn transform<R: IntoIterator<Item = Poly>>(&self, change: impl FnOnce(Vec<Poly>) -> Result<R>) -> Result<Set> {
+        let scope = Scope::enter();
+        let polys = change(self.polys(&scope).into_owned())?.into_iter().collect();
+        Ok(self.rebuild(&scope, self.params.clone(), polys))
+    }
+
+    fn transform_each(&self, change: impl Fn(Poly) -> Result<Option<Poly>>) -> Result<Set> {
+        self.transform(|polys| {
+            polys.into_iter().filter_map(|poly| change(poly).transpose()).collect::<Result<Vec<_>>>()
+        })
+    }
+
+    /// The same points, without empty disjuncts or implied constraints, and with implicit equalities stated.
+    pub fn remove_redundancies(&self) -> Result<Set> {
+        self.transform_each(Poly::tidied)
+    }
+
+    /// The same points in fewer disjuncts, where pairs of them can be merged. It also removes redundancies.
+    pub fn coalesce(&self) -> Result<Set> {
+        self.transform(coalesce::coalesce)
+    }
+
+    /// A superset without floors or existential variables, which are eliminated over the rationals.
+    pub fn without_floors(&self) -> Result<Set> {
+        self.transform_each(Poly::without_locals)
+    }
+
+    /// The points that satisfy every affine equality that this set's points satisfy. Strides are not kept.
+    pub fn affine_hull(&self) -> Result<Set> {
+        self.transform(|polys| hull::affine_hull(&polys))
+    }
+
+    /// A superset of one disjunct: the affine hull, cut by shifted copies of the disjuncts' constraints.
+    pub fn simple_hull(&self) -> Result<Set> {
+        self.transform(|polys| hull::simple_hull(&polys))
+    }
+
+    /// A superset of one disjunct: the closed convex hull of the disjuncts, taken as rational polyhedra
+    /// over the parameters and dimensions.
+    pub fn convex_hull(&self) -> Result<Set> {
+        self.transform(|polys| hull::convex_hull(&polys, self.params.len() + self.dims()))
+    }
+
+    /// A simpler set that has the same points within `context`.
+    pub fn gist(&self, context: &Set) -> Result<Set> {
+        context.expect_tuple(&self.tuple)?;
+        let (scope, params) = (Scope::enter(), merge_params(&self.params, &context.params));
+        let mut regions = Vec::with_capacity(context.disjunct_count());
+        for poly in context.aligned(&scope, &params).into_owned() {
+            regions.extend(Some(Region::new(poly)?).filter(|region| !region.tableau.is_empty()));
+        }
+        let mut polys: Vec<Poly> = Vec::new();
+        for poly in self.aligned(&scope, &params).iter() {
+            let Some(simple) = gist::gist(poly, &regions)? else { continue };
+            if !polys.iter().any(|known| simple.is_plain_subset(known)) {
+                polys.retain(|known| !known.is_plain_subset(&simple));
+                polys.push(simple);
+            }
+        }
+        Ok(self.rebuild(&scope, params, polys))
+    }
+
+    /// The points at the parameter values in `params`, a parameter set.
+    pub fn intersect_params(&self, params: &Set) -> Result<Set> {
+        params.expect_tuple(&Tuple::anonymous(0))?;
+        self.intersect_at(params, 0)
+    }
+
+    /// A simpler set that has the same points at the parameter values in `context`, a parameter set.
+    pub fn gist_params(&self, context: &Set) -> Result<Set> {
+        context.expect_tuple(&Tuple::anonymous(0))?;
+        self.gist(&context.placed(self.tuple.clone(), |dim| dim))
+    }
+}

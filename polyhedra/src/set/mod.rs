@@ -1,0 +1,249 @@
+//! Sets of integer points: how they are stored, built and read back.
+
+mod algebra;
+mod query;
+mod reshape;
+pub(crate) mod rows;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::engine::number::Table;
+use crate::engine::{Columns, Poly, Scope, Z};
+use crate::{Constraint, Error, Int, Name, Result, Tuple};
+
+/// Sorted names, which fix the order of the parameters' columns.
+pub(crate) type Params = Arc<[Name]>;
+
+/// A set of integer points of one [`Tuple`], which may depend on named parameters.
+///
+/// It is a union of *disjuncts*, each a conjunction of quasi-affine constraints. A *parameter set* is a
+/// set over `Tuple::anonymous(0)`. Cloning takes constant time.
+///
+/// ```
+/// use conure_polyhedra::{Aff, Set, Tuple};
+/// let (i, n) = (Aff::dim(0), Aff::param("n"));
+/// let all = Set::from_constraints(Tuple::named("S", 1), [i.at_least(0), i.less_than(n)])?;
+/// let odd = all.subtract(&"{ S[i] : i mod 2 = 0 }".parse()?)?;
+/// assert!(odd.is_equal(&"[n] -> { S[i] : exists k : i = 2k + 1 and 0 < i < n }".parse()?)?);
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Set {
+    tuple: Tuple,
+    params: Params,
+    body: Arc<Body>,
+    /// Whether it was written without a tuple, and so is printed without one.
+    pub(crate) omits_tuple: bool,
+}
+
+struct Body {
+    /// In normal form, over the parameters and then the dimensions.
+    polys: Vec<Poly>,
+    table: Option<Box<Table>>,
+}
+
+/// A point of a set, with the parameter values at which it is one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Point {
+    /// The value of each parameter, sorted by name.
+    pub params: Vec<(Name, Int)>,
+    /// The value of each dimension.
+    pub dims: Vec<Int>,
+}
+
+/// The names in either list.
+pub(crate) fn merge_params(a: &Params, b: &Params) -> Params {
+    if b.is_empty() || Arc::ptr_eq(a, b) || b.iter().all(|name| a.contains(name)) {
+        return a.clone();
+    }
+    if a.iter().all(|name| b.contains(name)) {
+        return b.clone();
+    }
+    let mut names = [&a[..], &b[..]].concat();
+    names.sort();
+    names.dedup();
+    names.into()
+}
+
+fn map_entries(polys: &mut [Poly], mut change: impl FnMut(Z) -> Z) {
+    for poly in polys {
+        poly.for_each_row(|row| row.iter_mut().for_each(|entry| *entry = change(*entry)));
+    }
+}
+
+impl Set {
+    pub(crate) fn build(scope: &Scope, tuple: Tuple, params: Params, mut polys: Vec<Poly>) -> Set {
+        let mut table = None;
+        if scope.has_handles() {
+            let mut own = Table::default();
+            map_entries(&mut polys, |entry| own.store(entry));
+            table = (!own.is_empty()).then(|| Box::new(own));
+        }
+        Set { tuple, params, body: Arc::new(Body { polys, table }), omits_tuple: false }
+    }
+
+    /// A set with the same tuple.
+    fn rebuild(&self, scope: &Scope, params: Params, polys: Vec<Poly>) -> Set {
+        Set { omits_tuple: self.omits_tuple, ..Set::build(scope, self.tuple.clone(), params, polys) }
+    }
+
+    /// The disjuncts, which are valid while the scope lasts.
+    pub(crate) fn polys<'a>(&'a self, _scope: &'a Scope) -> Cow<'a, [Poly]> {
+        let Some(table) = &self.body.table else { return Cow::Borrowed(&self.body.polys) };
+        let mut polys = self.body.polys.clone();
+        map_entries(&mut polys, |entry| table.load(entry));
+        Cow::Owned(polys)
+    }
+
+    /// Where the constant, the parameters and the dimensions go among `params`, which include this set's,
+    /// and dimensions placed by `dim`.
+    pub(crate) fn columns(&self, params: &[Name], dim: impl Fn(usize) -> usize) -> Columns {
+        let mut columns = Columns::new();
+        if params.len() == self.params.len() {
+            columns.extend(0..=params.len());
+        } else {
+            columns.push(0);
+            columns.extend(self.params.iter().map(|name| 1 + params.partition_point(|other| other < name)));
+        }
+        columns.extend((0..self.dims()).map(|position| 1 + params.len() + dim(position)));
+        columns
+    }
+
+    /// The disjuncts over `params`, which include this set's.
+    pub(crate) fn aligned<'a>(&'a self, scope: &'a Scope, params: &[Name]) -> Cow<'a, [Poly]> {
+        let polys = self.polys(scope);
+        if params.len() == self.params.len() {
+            return polys;
+        }
+        let columns = self.columns(params, |dim| dim);
+        polys.iter().map(|poly| poly.with_variables(params.len() + self.dims(), &columns)).collect()
+    }
+
+    /// Like `aligned`, without unknowns.
+    pub(crate) fn explicit<'a>(&'a self, scope: &'a Scope, params: &[Name]) -> Result<Cow<'a, [Poly]>> {
+        let polys = self.aligned(scope, params);
+        if !polys.iter().any(Poly::has_unknowns) {
+            return Ok(polys);
+        }
+        let mut explicit = Vec::new();
+        polys.into_owned().into_iter().try_for_each(|poly| poly.make_explicit(&mut explicit))?;
+        Ok(Cow::Owned(explicit))
+    }
+
+    pub(crate) fn expect_tuple(&self, tuple: &Tuple) -> Result<()> {
+        if self.tuple == *tuple { Ok(()) } else { Err(Error::mismatch(tuple, &self.tuple)) }
+    }
+
+    /// The same constraints under a tuple that is known to have the right length.
+    pub(crate) fn relabel(&self, tuple: Tuple) -> Set {
+        Set { tuple, params: self.params.clone(), body: self.body.clone(), omits_tuple: false }
+    }
+
+    /// The same set, which also lists `params`.
+    pub(crate) fn with_params(&self, params: &Params) -> Set {
+        let (scope, params) = (Scope::enter(), merge_params(&self.params, params));
+        if params.len() == self.params.len() {
+            return self.clone();
+        }
+        let polys = self.aligned(&scope, &params).into_owned();
+        self.rebuild(&scope, params, polys)
+    }
+
+    /// All points of `tuple`.
+    pub fn universe(tuple: Tuple) -> Set {
+        let polys = vec![Poly::universe(tuple.len())];
+        Set::build(&Scope::enter(), tuple, Params::default(), polys)
+    }
+
+    /// No point.
+    pub fn empty(tuple: Tuple) -> Set {
+        Set::build(&Scope::enter(), tuple, Params::default(), Vec::new())
+    }
+
+    /// The points of `tuple` that satisfy all `constraints`.
+    pub fn from_constraints(tuple: Tuple, constraints: impl IntoIterator<Item = Constraint>) -> Result<Set> {
+        Set::from_disjuncts(tuple, &Params::default(), &[constraints.into_iter().collect()])
+    }
+
+    /// The points that satisfy all constraints of some list. Further dimensions than the tuple's are refused.
+    pub(crate) fn from_disjuncts(tuple: Tuple, params: &Params, disjuncts: &[Vec<Constraint>]) -> Result<Set> {
+        let scope = Scope::enter();
+        let params = rows::params_of(params, disjuncts.iter().flatten().map(|constraint| &constraint.aff));
+        let mut polys = Vec::with_capacity(disjuncts.len());
+        for constraints in disjuncts {
+            let mut poly = Poly::universe(params.len() + tuple.len());
+            rows::constrain(&mut poly, &params, constraints)?;
+            polys.extend(poly.simplified()?);
+        }
+        Ok(Set::build(&scope, tuple, params, polys))
+    }
+
+    /// The points that also satisfy all `constraints`.
+    pub fn constrain(&self, constraints: impl IntoIterator<Item = Constraint>) -> Result<Set> {
+        let constraints: Vec<Constraint> = constraints.into_iter().collect();
+        let scope = Scope::enter();
+        let params = rows::params_of(&self.params, constraints.iter().map(|constraint| &constraint.aff));
+        let mut polys = Vec::with_capacity(self.disjunct_count());
+        for poly in self.aligned(&scope, &params).iter() {
+            let mut poly = poly.with_room(constraints.len());
+            rows::constrain(&mut poly, &params, &constraints)?;
+            polys.extend(poly.simplified()?);
+        }
+        Ok(self.rebuild(&scope, params, polys))
+    }
+
+    /// The shape of the points.
+    pub fn tuple(&self) -> &Tuple {
+        &self.tuple
+    }
+
+    /// The number of dimensions.
+    pub fn dims(&self) -> usize {
+        self.tuple.len()
+    }
+
+    /// The parameters, sorted. Some may occur in no constraint.
+    pub fn param_names(&self) -> &[Name] {
+        &self.params
+    }
+
+    /// The number of disjuncts, some of which may be empty.
+    pub fn disjunct_count(&self) -> usize {
+        self.body.polys.len()
+    }
+
+    /// Whether there is no disjunct. A set may be empty without being plainly so.
+    pub fn is_plainly_empty(&self) -> bool {
+        self.body.polys.is_empty()
+    }
+
+    /// Whether some disjunct has no constraint.
+    pub fn is_plainly_universe(&self) -> bool {
+        self.body.polys.iter().any(|poly| poly.constraint_count() == 0)
+    }
+
+    /// Each disjunct as a set of its own.
+    pub fn disjuncts(&self) -> Vec<Set> {
+        if self.disjunct_count() == 1 {
+            return vec![self.clone()];
+        }
+        let scope = Scope::enter();
+        self.polys(&scope).iter().map(|poly| self.rebuild(&scope, self.params.clone(), vec![poly.clone()])).collect()
+    }
+
+    /// The constraints of each disjunct, equalities first.
+    ///
+    /// Existential variables are made floors, which may split a disjunct. The constraints that merely define
+    /// a floor are left out.
+    pub fn constraints(&self) -> Result<Vec<Vec<Constraint>>> {
+        let scope = Scope::enter();
+        let polys = self.explicit(&scope, &self.params)?;
+        Ok(polys.iter().map(|poly| rows::Reader::new(poly, &self.params).constraints()).collect())
+    }
+
+    /// The same points under another tuple of the same length.
+    pub fn with_tuple(&self, tuple: Tuple) -> Result<Set> {
+        if tuple.len() == self.dims() { Ok(self.relabel(tuple)) } else { Err(Error::mismatch(&self.tuple, tuple)) }
+    }
+}
