@@ -4,13 +4,17 @@
 #![warn(missing_docs)]
 
 mod aff;
+pub mod ast;
 pub mod budget;
 mod engine;
 mod error;
+pub mod flow;
 mod int;
 mod map;
 pub mod notation;
 mod pw_aff;
+pub mod schedule;
+pub mod scheduler;
 mod set;
 mod tuple;
 mod union;

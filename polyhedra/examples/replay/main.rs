@@ -3,6 +3,9 @@
 //! A problem is `{"id", "op", "type", "args"}`, with operands in isl's notation. Its answer is
 //! `{"id", "result", "nanos"}` or `{"id", "error"}`.
 
+mod ast;
+mod flow;
+mod schedule;
 mod sets;
 
 use std::error::Error;
@@ -48,7 +51,12 @@ fn argument<T: std::str::FromStr<Err = conure_polyhedra::Error>>(
 }
 
 fn answer(case: &Value) -> Answer {
-    sets::run(case)
+    match case["op"].as_str() {
+        Some("flow") => flow::run(case),
+        Some("schedule") => schedule::run(case),
+        Some("ast") => ast::run(case),
+        _ => sets::run(case),
+    }
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -1,0 +1,146 @@
+//! The bounds and the stride of one loop around several pieces.
+
+use super::Expr;
+use super::condition::{Condition, Kind, common_factor};
+use super::facts::implies;
+use super::piece::{Piece, Stride};
+use crate::{Aff, Int, Result};
+
+/// With more pieces than this, no bound is sought that takes a proof for each.
+const MAX_PROVED: usize = 24;
+
+/// The conditions that all `lists` plainly imply, each in its tightest such form.
+pub(super) fn shared<'a>(mut lists: impl Iterator<Item = &'a Vec<Condition>>) -> Vec<Condition> {
+    let mut shared = lists.next().cloned().unwrap_or_default();
+    for list in lists {
+        for condition in std::mem::take(&mut shared) {
+            if list.iter().any(|own| own.plainly_implies(&condition)) {
+                let is_tested = list.iter().any(|own| *own == condition && own.derived_at.is_none());
+                shared.push(Condition { derived_at: condition.derived_at.filter(|_| !is_tested), ..condition });
+                continue;
+            }
+            for half in condition.halves().filter(|half| half.kind == Kind::NotNegative) {
+                if list.iter().any(|own| own.plainly_implies(&half)) {
+                    shared.push(half);
+                } else {
+                    let mut weaker = list
+                        .iter()
+                        .filter(|own| own.sides.below & half.sides.below == half.sides.below)
+                        .flat_map(Condition::halves);
+                    shared.extend(weaker.find(|own| half.plainly_implies(own)));
+                }
+            }
+        }
+    }
+    shared
+}
+
+/// A range of a counter that holds all of some pieces.
+pub(super) struct Hull {
+    pub depth: usize,
+    /// Inequalities that hold on every piece.
+    pub bounds: Vec<Condition>,
+    /// For the lower and the upper side, where `bounds` is not tight: the other bounds of each piece.
+    pub cases: [Vec<Vec<Condition>>; 2],
+    pub stride: Stride,
+}
+
+fn is_upper(bound: &Condition, depth: usize) -> bool {
+    bound.aff.coefficient(depth).is_negative()
+}
+
+impl Hull {
+    pub fn new(pieces: &[Piece], depth: usize, facts: &[Condition]) -> Result<Hull> {
+        let bounds_of = |piece: &Piece| {
+            piece.levels[depth].iter().filter(|c| c.bounds(depth)).flat_map(Condition::halves).collect()
+        };
+        let own: Vec<Vec<Condition>> = pieces.iter().map(bounds_of).collect();
+        let mut hull =
+            Hull { depth, bounds: shared(own.iter()), cases: Default::default(), stride: common_stride(pieces, depth) };
+        for side in [false, true].into_iter().filter(|_| pieces.len() > 1) {
+            let mut cases = hull.leftovers(&own, side);
+            if pieces.len() <= MAX_PROVED && !cases.is_empty() {
+                for candidate in cases.iter().flatten() {
+                    let holds = |piece: &Piece| {
+                        implies(facts.iter().chain(&piece.pending).chain(&piece.levels[depth]), candidate)
+                    };
+                    if !hull.bounds.contains(candidate)
+                        && pieces.iter().try_fold(true, |all, piece| Ok::<_, crate::Error>(all && holds(piece)?))?
+                    {
+                        hull.bounds.push(candidate.clone());
+                    }
+                }
+                cases = hull.leftovers(&own, side);
+            }
+            hull.cases[usize::from(side)] = cases;
+        }
+        Ok(hull)
+    }
+
+    /// Each piece's bounds on one side that the hull has nothing parallel to. Empty if some piece has none.
+    fn leftovers(&self, own: &[Vec<Condition>], side: bool) -> Vec<Vec<Condition>> {
+        let mut cases: Vec<Vec<Condition>> = Vec::new();
+        let is_left = |bound: &&Condition| {
+            is_upper(bound, self.depth) == side && !self.bounds.iter().any(|known| known.has_same_terms(bound))
+        };
+        let is_within = |inner: &[Condition], outer: &[Condition]| {
+            outer.iter().all(|wide| inner.iter().any(|own| own.plainly_implies(wide)))
+        };
+        for bounds in own {
+            let case: Vec<Condition> = bounds.iter().filter(is_left).cloned().collect();
+            if case.is_empty() {
+                return Vec::new();
+            }
+            if !cases.iter().any(|known| is_within(&case, known)) {
+                cases.retain(|known| !is_within(known, &case));
+                cases.push(case);
+            }
+        }
+        cases
+    }
+
+    pub fn side(&self, side: bool) -> impl Iterator<Item = &Condition> {
+        self.bounds.iter().filter(move |bound| is_upper(bound, self.depth) == side)
+    }
+
+    /// The first value of the counter, or with `side` the last.
+    pub fn limit(&self, side: bool) -> Expr {
+        type Join = fn(Vec<Expr>) -> Expr;
+        let (tightest, widest): (Join, Join) = if side { (Expr::Min, Expr::Max) } else { (Expr::Max, Expr::Min) };
+        let value = |bound: &Condition| {
+            let (factor, rest) = bound.split(self.depth);
+            if side {
+                return Expr::rounded(&Aff::default(), &Int::ONE, &rest, &-factor);
+            }
+            let (numerator, denominator) = self.stride.first_quotient((factor, rest));
+            Expr::rounded(&self.stride.offset, &self.stride.step, &numerator, &denominator)
+        };
+        let mut limits: Vec<Expr> = self.side(side).map(value).collect();
+        let cases =
+            self.cases[usize::from(side)].iter().map(|case| Expr::joined(case.iter().map(value).collect(), tightest));
+        if cases.len() > 0 {
+            limits.push(Expr::joined(cases.collect(), widest));
+        }
+        Expr::joined(limits, tightest)
+    }
+
+    /// What holds inside the loop.
+    pub fn into_facts(self) -> impl Iterator<Item = Condition> {
+        let Stride { offset, step } = self.stride;
+        let congruence =
+            (step != 1).then(|| Condition::new(Aff::dim(self.depth) - offset, Kind::MultipleOf(step), None));
+        self.bounds.into_iter().chain(congruence.and_then(Result::ok))
+    }
+}
+
+fn common_stride(pieces: &[Piece], depth: usize) -> Stride {
+    let mut strides = pieces.iter().map(|piece| piece.stride(depth));
+    let mut common = strides.next().unwrap_or_else(Stride::unit);
+    while common.step != 1
+        && let Some(other) = strides.next()
+    {
+        let gap = other.offset - &common.offset;
+        common.step = common_factor(&gap, common.step.gcd(&other.step).gcd(gap.constant_term()));
+    }
+    if common.step <= 1 { Stride::unit() } else { common }
+}

@@ -1,0 +1,146 @@
+//! The expressions of generated loops.
+
+use crate::{Aff, Atom, Constraint, Int, Name, PwAff, Result, Set};
+
+/// An integer expression. Truth values are 0 and 1.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    /// A constant.
+    Constant(Int),
+    /// A parameter.
+    Param(Name),
+    /// The counter of the enclosing loop with this depth.
+    Counter(usize),
+    /// A sum.
+    Add(Box<Expr>, Box<Expr>),
+    /// A difference.
+    Sub(Box<Expr>, Box<Expr>),
+    /// A multiple.
+    Scale(Int, Box<Expr>),
+    /// A quotient by a positive constant, rounded down.
+    FloorDiv(Box<Expr>, Int),
+    /// The remainder of that division, which is never negative.
+    Mod(Box<Expr>, Int),
+    /// The least of one or more values.
+    Min(Vec<Expr>),
+    /// The greatest of one or more values.
+    Max(Vec<Expr>),
+    /// The second value if the first is true, or else the third.
+    Select(Box<Expr>, Box<Expr>, Box<Expr>),
+    /// Whether the first value is at least the second.
+    AtLeast(Box<Expr>, Box<Expr>),
+    /// Whether the values are equal.
+    Equal(Box<Expr>, Box<Expr>),
+    /// Whether all are true, as they are if there are none.
+    And(Vec<Expr>),
+    /// Whether any is true.
+    Or(Vec<Expr>),
+}
+
+impl Expr {
+    /// The value of `aff`, whose dimension `k` is the counter at depth `k`.
+    pub fn from_aff(aff: &Aff) -> Expr {
+        Expr::sum(aff.terms().iter().map(|(atom, factor)| (atom, factor.clone())), aff.constant_term().clone())
+    }
+
+    /// Whether the counters are a point of `set`.
+    pub fn from_set(set: &Set) -> Result<Expr> {
+        let all = |constraints: Vec<Constraint>| {
+            Expr::joined(constraints.iter().map(|c| Expr::comparison(&c.aff, c.is_equality)).collect(), Expr::And)
+        };
+        Ok(Expr::joined(set.constraints()?.into_iter().map(all).collect(), Expr::Or))
+    }
+
+    /// The value of `function` where it has one. The last piece is not tested, and no piece at all gives zero.
+    pub fn from_pw_aff(function: &PwAff) -> Result<Expr> {
+        let Some(((_, last), others)) = function.pieces().split_last() else { return Ok(Expr::Constant(Int::ZERO)) };
+        others.iter().rev().try_fold(Expr::from_aff(last), |otherwise, (set, aff)| {
+            Ok(Expr::Select(Expr::from_set(set)?.into(), Expr::from_aff(aff).into(), otherwise.into()))
+        })
+    }
+
+    /// The value, or `None` if a counter or a parameter has none.
+    pub fn eval(&self, counters: &[Int], param: &dyn Fn(&Name) -> Option<Int>) -> Option<Int> {
+        let value = |expr: &Expr| expr.eval(counters, param);
+        let truth = |holds: bool| Int::from(i64::from(holds));
+        Some(match self {
+            Expr::Constant(constant) => constant.clone(),
+            Expr::Param(name) => param(name)?,
+            Expr::Counter(depth) => counters.get(*depth)?.clone(),
+            Expr::Add(a, b) => value(a)? + value(b)?,
+            Expr::Sub(a, b) => value(a)? - value(b)?,
+            Expr::Scale(factor, a) => factor * value(a)?,
+            Expr::FloorDiv(_, divisor) | Expr::Mod(_, divisor) if !divisor.is_positive() => return None,
+            Expr::FloorDiv(a, divisor) => value(a)?.floor_div(divisor),
+            Expr::Mod(a, divisor) => value(a)?.floor_mod(divisor),
+            Expr::Min(all) => all.iter().map(value).reduce(|a, b| Some(a?.min(b?)))??,
+            Expr::Max(all) => all.iter().map(value).reduce(|a, b| Some(a?.max(b?)))??,
+            Expr::Select(test, then, otherwise) => value(if value(test)?.is_zero() { otherwise } else { then })?,
+            Expr::AtLeast(a, b) => truth(value(a)? >= value(b)?),
+            Expr::Equal(a, b) => truth(value(a)? == value(b)?),
+            Expr::And(all) => truth(all.iter().try_fold(true, |holds, a| Some(holds && !value(a)?.is_zero()))?),
+            Expr::Or(all) => truth(all.iter().try_fold(false, |holds, a| Some(holds || !value(a)?.is_zero()))?),
+        })
+    }
+
+    /// `join(parts)`, or the only part.
+    pub(super) fn joined(mut parts: Vec<Expr>, join: fn(Vec<Expr>) -> Expr) -> Expr {
+        if parts.len() == 1 { parts.remove(0) } else { join(parts) }
+    }
+
+    /// What is added comes before what is subtracted.
+    fn sum<'a>(terms: impl Iterator<Item = (&'a Atom, Int)> + Clone, mut constant: Int) -> Expr {
+        let scaled = |factor: Int, atom: &Atom| {
+            let atom = match atom {
+                Atom::Param(name) => Expr::Param(name.clone()),
+                Atom::Dim(depth) => Expr::Counter(*depth),
+                Atom::Floor(floor) => {
+                    Expr::FloorDiv(Expr::from_aff(&floor.numerator).into(), floor.denominator.clone())
+                }
+            };
+            if factor == 1 { atom } else { Expr::Scale(factor, atom.into()) }
+        };
+        let added = terms.clone().filter(|(_, factor)| factor.is_positive()).map(|(atom, factor)| scaled(factor, atom));
+        let mut sum = added.reduce(|a, b| Expr::Add(a.into(), b.into()));
+        if sum.is_none() && !constant.is_zero() {
+            sum = Some(Expr::Constant(std::mem::take(&mut constant)));
+        }
+        for (atom, factor) in terms.filter(|(_, factor)| factor.is_negative()) {
+            sum = Some(match sum {
+                Some(sum) => Expr::Sub(sum.into(), scaled(-factor, atom).into()),
+                None => scaled(factor, atom),
+            });
+        }
+        match sum {
+            None => Expr::Constant(constant),
+            Some(sum) if constant.is_zero() => sum,
+            Some(sum) if constant.is_negative() => Expr::Sub(sum.into(), Expr::Constant(-constant).into()),
+            Some(sum) => Expr::Add(sum.into(), Expr::Constant(constant).into()),
+        }
+    }
+
+    /// `aff >= 0` or `aff = 0`, with no negative term on either side.
+    pub(super) fn comparison(aff: &Aff, is_equality: bool) -> Expr {
+        let side = |sign: i64| {
+            aff.terms()
+                .iter()
+                .map(move |(atom, factor)| (atom, factor * sign))
+                .filter(|(_, factor)| factor.is_positive())
+        };
+        let constant = aff.constant_term();
+        let is_on_left = side(1).next().is_none() || (constant.is_positive() && side(-1).next().is_some());
+        let (left, right) = if is_on_left { (constant.clone(), Int::ZERO) } else { (Int::ZERO, -constant) };
+        let compare = if is_equality { Expr::Equal } else { Expr::AtLeast };
+        compare(Expr::sum(side(1), left).into(), Expr::sum(side(-1), right).into())
+    }
+
+    /// `offset + step * floor(numerator / denominator)`, with the numerator as it is given if a division remains.
+    pub(super) fn rounded(offset: &Aff, step: &Int, numerator: &Aff, denominator: &Int) -> Expr {
+        if numerator.terms().iter().all(|(_, factor)| factor.floor_mod(denominator).is_zero()) {
+            return Expr::from_aff(&offset.add_scaled(step, &numerator.floor_div(denominator)));
+        }
+        let quotient = Expr::FloorDiv(Expr::from_aff(numerator).into(), denominator.clone());
+        let multiple = if *step == 1 { quotient } else { Expr::Scale(step.clone(), quotient.into()) };
+        if *offset == Aff::default() { multiple } else { Expr::Add(multiple.into(), Expr::from_aff(offset).into()) }
+    }
+}

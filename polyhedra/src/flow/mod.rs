@@ -1,0 +1,133 @@
+//! Exact array dataflow: for each read, the write whose value it sees.
+//!
+//! The method is that of Feautrier, "Dataflow analysis of array and scalar references" (1991). A *sink*
+//! is an access whose *sources* are sought. A *must-source* is sure to touch its element, so it hides
+//! all earlier sources; a *may-source* hides none. A source precedes a sink at *level* `l` if their times
+//! agree before position `l` and the source's is smaller there. Deeper levels are nearer in time, so they
+//! are searched first, and each looks only at the sink instances that are still without a must-source.
+//!
+//! In `for i { S: a = 0; for j { T: a += .. } }`, the level of `j` gives `T[i, j]` the source
+//! `T[i, j - 1]` if `j > 0`. The next level gives `S[i]` to the rest, and the level of `i` is never reached.
+//!
+//! ```
+//! use conure_polyhedra::{UnionMap, flow};
+//! let reads: UnionMap = "{ T[i, j] -> a[] : 0 <= i < 9 and 0 <= j < 9 }".parse()?;
+//! let writes = reads.union(&"{ S[i] -> a[] : 0 <= i < 9 }".parse()?)?;
+//! let order = "{ S[i] -> [i, 0, 0]; T[i, j] -> [i, 1, j] }".parse()?;
+//! let found = flow::compute(&reads, &writes, &UnionMap::new(), &order)?;
+//! let expected = "{ S[i] -> T[i, 0] : 0 <= i < 9; T[i, j] -> T[i, j + 1] : 0 <= i < 9 and 0 <= j < 8 }";
+//! assert!(found.must.is_equal(&expected.parse()?)?);
+//! # Ok::<(), conure_polyhedra::Error>(())
+//! ```
+
+mod pairing;
+mod reference;
+mod search;
+
+use std::collections::HashMap;
+
+use crate::{Aff, Map, Result, Tuple, UnionMap};
+use reference::{Reference, Timing};
+use search::Search;
+
+/// The result of [`compute`].
+#[derive(Clone, Debug, Default)]
+pub struct Flow {
+    /// From source to sink: the last must-source, where no other source lies between or ties with it.
+    pub must: UnionMap,
+    /// From source to sink: the last must-source, and every may-source strictly after it.
+    pub may: UnionMap,
+    /// From sink to element: the accesses that no must-source precedes.
+    pub no_source: UnionMap,
+}
+
+/// One access of one statement.
+#[derive(Clone, Copy, Debug)]
+pub struct Access<'a> {
+    /// From each instance of the statement to the elements it touches.
+    pub cells: &'a Map,
+    /// When an instance runs. Shorter times are padded with zeros.
+    pub time: &'a [Aff],
+    /// Whether the access is sure to happen. It means nothing on a sink.
+    pub is_must: bool,
+}
+
+/// The result of [`last_sources`].
+#[derive(Clone, Debug)]
+pub struct Sources {
+    /// For each source that reaches the sink, its index and the map from *sink* instance to *source* instance.
+    pub from: Vec<(usize, Map)>,
+    /// From sink instance to element: the accesses that no must-source precedes.
+    pub unwritten: Map,
+}
+
+/// Finds the sources of all `sinks`. The three access relations go from instance to element.
+///
+/// `schedule` gives each instance its time, the least one if it has several. Instances that have no time
+/// do not run. Sources that tie for the last place are all reported, as may-dependences.
+pub fn compute(sinks: &UnionMap, must: &UnionMap, may: &UnionMap, schedule: &UnionMap) -> Result<Flow> {
+    let mut timings: HashMap<&Tuple, Vec<Timing>> = HashMap::new();
+    for map in schedule.iter() {
+        timings.entry(map.domain_tuple()).or_default().extend(Timing::of(map)?);
+    }
+    let references = |cells: &Map, index, is_must| {
+        Reference::all(cells, timings.get(cells.domain_tuple()).map_or(&[], Vec::as_slice), index, is_must)
+    };
+    let mut by_array: HashMap<&Tuple, Vec<Reference>> =
+        sinks.iter().map(|map| (map.range_tuple(), Vec::new())).collect();
+    let sources = must.iter().map(|map| (map, true)).chain(may.iter().map(|map| (map, false)));
+    for (index, (cells, is_must)) in sources.enumerate() {
+        if let Some(known) = by_array.get_mut(cells.range_tuple()) {
+            known.extend(references(cells, index, is_must)?);
+        }
+    }
+    let mut flow = Flow::default();
+    for cells in sinks.iter() {
+        for sink in references(cells, 0, false)? {
+            let search = Search::run(&sink, &by_array[cells.range_tuple()])?;
+            for map in search.certain()? {
+                flow.must.insert(map.reverse())?;
+            }
+            for (_, map) in search.possible()? {
+                flow.may.insert(map.reverse())?;
+            }
+            let unwritten = search.unwritten(cells.range_tuple())?;
+            if !unwritten.is_plainly_empty() {
+                flow.no_source.insert(unwritten)?;
+            }
+        }
+    }
+    Ok(flow)
+}
+
+/// Finds the sources of one access: the last must-source of each element, and the may-sources after it.
+///
+/// Sources of other arrays are passed over.
+pub fn last_sources(sink: &Access, sources: &[Access]) -> Result<Sources> {
+    let array = sink.cells.range_tuple();
+    let references = |access: &Access, index| {
+        let timing = Timing { domain: Vec::new(), time: access.time.to_vec() };
+        Reference::all(access.cells, &[timing], index, access.is_must)
+    };
+    let mut rivals = Vec::new();
+    for (index, source) in sources.iter().enumerate().filter(|(_, source)| source.cells.range_tuple() == array) {
+        rivals.extend(references(source, index)?);
+    }
+    let mut from: Vec<(usize, Map)> = Vec::new();
+    let mut unwritten = Map::empty(sink.cells.domain_tuple().clone(), array.clone());
+    for part in references(sink, 0)? {
+        let search = Search::run(&part, &rivals)?;
+        for (index, map) in search.possible()? {
+            match from.iter_mut().find(|(known, _)| *known == index) {
+                Some((_, known)) => *known = known.union(&map)?,
+                None => from.push((index, map)),
+            }
+        }
+        unwritten = unwritten.union(&search.unwritten(array)?)?;
+    }
+    from.sort_by_key(|(index, _)| *index);
+    for (_, map) in from.iter_mut().filter(|(_, map)| map.disjunct_count() > 1) {
+        *map = map.coalesce()?;
+    }
+    Ok(Sources { from, unwritten })
+}
