@@ -202,7 +202,9 @@ impl Poly {
     /// Returns whether the equalities need another look.
     fn normalize_floors(&mut self) -> bool {
         for column in self.first_local()..self.first_unknown() {
-            if self.is_floor(column) && (self.normalize_floor(column) || self.merge_floor(column)) {
+            if self.is_floor(column)
+                && (self.normalize_floor(column) || (self.is_floor(column) && self.merge_floor(column)))
+            {
                 return true;
             }
         }
@@ -266,7 +268,7 @@ impl Poly {
         }
     }
 
-    /// Equates the floor in `column` with an earlier one that differs from it by a constant.
+    /// Replaces the floor in `column` by an earlier one that differs from it by a constant.
     fn merge_floor(&mut self, column: usize) -> bool {
         let (row, denominator) = (self.definition(column), self.denominator(column));
         for other in self.first_local()..column {
@@ -285,9 +287,12 @@ impl Poly {
             } else {
                 continue;
             };
-            let mut equality = matrix::bound(column, Z::ONE, -difference);
-            equality[other] = Z::MINUS_ONE;
-            self.equalities.push(&equality);
+            self.definition_mut(column).fill(Z::ZERO);
+            self.for_each_row(|row| {
+                let factor = std::mem::take(&mut row[column]);
+                row[other] += factor;
+                row[0] += factor * difference;
+            });
             return true;
         }
         false
