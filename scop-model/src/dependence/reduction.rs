@@ -1,0 +1,94 @@
+//! Recognizes updates `cell = cell ∘ term` whose terms may be combined in any order.
+
+use super::Dependence;
+use crate::op::{Binary, Flags, Intrinsic, Op, Type};
+use crate::{NodeId, NodeKind, Statement};
+
+/// A load, a chain of one associative and commutative operator, and a store to the same cell.
+///
+/// Nothing else in the statement uses the loaded value or a partial result, or touches the array.
+/// Floating-point operators count only if they carry `reassoc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reduction {
+    /// The load of the accumulator.
+    pub load: NodeId,
+    /// The store of the result.
+    pub store: NodeId,
+    /// Combines two partial results.
+    pub operator: Op,
+    /// The fast-math flags of the last operation.
+    pub flags: Flags,
+}
+
+/// The operator that `op` applies to its operand at `position`, if it may be reassociated.
+fn operator(op: Op, flags: Flags, position: usize) -> Option<Op> {
+    use {Binary::*, Intrinsic::*};
+    let relaxed = flags.contains(Flags::REASSOC);
+    match op {
+        Op::Binary(Add | Mul | And | Or | Xor) | Op::Intrinsic(SMin | SMax | UMin | UMax) => Some(op),
+        Op::Binary(Sub) if position == 0 => Some(Op::Binary(Add)),
+        Op::Binary(FAdd | FMul) | Op::Intrinsic(MinNum | MaxNum | Minimum | Maximum) if relaxed => Some(op),
+        Op::Binary(FSub) if relaxed && position == 0 => Some(Op::Binary(FAdd)),
+        Op::Intrinsic(FMulAdd) if relaxed && position == 2 => Some(Op::Binary(FAdd)),
+        _ => None,
+    }
+}
+
+impl Reduction {
+    /// The reductions in a statement.
+    pub fn of(statement: &Statement) -> Vec<Reduction> {
+        statement.accesses().filter_map(|(node, _)| Reduction::from_load(statement, node)).collect()
+    }
+
+    fn from_load(statement: &Statement, load: NodeId) -> Option<Reduction> {
+        let body = &statement.body;
+        let NodeKind::Load(cell) = &body[load].kind else { return None };
+        let touches = statement.accesses().filter(|(_, access)| access.array == cell.array);
+        let stores = touches.filter(|(node, _)| body[*node].is_store()).count();
+        if stores != 1 || !cell.is_exact() || body[load].when.is_some() {
+            return None;
+        }
+        let (mut value, mut found) = (load, None);
+        loop {
+            let mut uses = body.iter().flat_map(|(id, node)| {
+                node.inputs().into_iter().enumerate().filter(|&(_, input)| input == value).map(move |(at, _)| (id, at))
+            });
+            let (user, position) = uses.next().filter(|_| uses.next().is_none())?;
+            match &body[user].kind {
+                _ if body[user].when.is_some() => return None,
+                NodeKind::Apply(op, flags, _) => {
+                    let step = operator(*op, *flags, position).filter(|step| found.is_none_or(|(op, _)| op == *step))?;
+                    (value, found) = (user, Some((step, Flags::from_fast_math(flags.fast_math()))));
+                }
+                NodeKind::Store(target, _) if (target.array, &target.subscripts) == (cell.array, &cell.subscripts) => {
+                    return found.map(|(operator, flags)| Reduction { load, store: user, operator, flags });
+                }
+                _ => return None,
+            }
+        }
+    }
+
+    /// Whether a dependence whose source is in this reduction's statement only links its own updates.
+    pub fn is_chain(&self, dependence: &Dependence) -> bool {
+        let is_own = |node| node == self.load || node == self.store;
+        dependence.source.statement == dependence.sink.statement
+            && is_own(dependence.source.node)
+            && is_own(dependence.sink.node)
+    }
+
+    /// The bits of the value of type `ty` that the operator ignores. Floating-point minima and maxima have none.
+    pub fn identity(&self, ty: Type) -> Option<u64> {
+        let float = |value: f32| if ty == Type::F32 { u64::from(value.to_bits()) } else { f64::from(value).to_bits() };
+        let ones = if let Type::Int(bits) = ty { u64::MAX >> (64 - bits) } else { 0 };
+        Some(match self.operator {
+            Op::Binary(Binary::Add | Binary::Or | Binary::Xor) | Op::Intrinsic(Intrinsic::UMax) => 0,
+            Op::Binary(Binary::Mul) => 1,
+            Op::Binary(Binary::And) | Op::Intrinsic(Intrinsic::UMin) => ones,
+            Op::Intrinsic(Intrinsic::SMin) => ones >> 1,
+            Op::Intrinsic(Intrinsic::SMax) => ones ^ (ones >> 1),
+            Op::Binary(Binary::FAdd) => float(-0.0),
+            Op::Binary(Binary::FMul) => float(1.0),
+            _ => return None,
+        })
+    }
+}
