@@ -3,9 +3,11 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+pub mod dependence;
 pub mod guard;
 pub mod ir;
 pub mod op;
+pub mod program;
 mod scop;
 
 pub use scop::*;

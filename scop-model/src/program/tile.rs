@@ -111,6 +111,8 @@ struct Analysis<'a> {
     row: usize,
     /// What holds wherever the innermost loop's body runs.
     known: Set,
+    /// What holds wherever the tile runs, though its loops be empty.
+    known_outside: Set,
 }
 
 impl Tile {
@@ -130,11 +132,15 @@ impl Tile {
         }
         let loops = (outer..row).map(|dim| loop_bounds(&shadows, dim)).collect::<Result<_>>()?;
 
-        let enforced = if let [only] = &shadows[..] { only.clone() } else { Set::universe(Tuple::anonymous(row)) };
         let within = |dim, count: u32| [Aff::dim(dim).at_least(0), Aff::dim(dim).less_than(i64::from(count))];
-        let block = within(row, shape.rows).into_iter().chain(within(row + 1, shape.lanes()));
-        let known = enforced.insert_dims(row, 2)?.constrain(block)?.intersect_params(&scop.context)?;
-        let analysis = Analysis { scop, statements, shape, outer, row, known };
+        let given = |enforced: &Set| {
+            let enforced = if shadows.len() == 1 { enforced.clone() } else { Set::universe(enforced.tuple().clone()) };
+            let block = within(row, shape.rows).into_iter().chain(within(row + 1, shape.lanes()));
+            let all_dims = enforced.insert_dims(enforced.dims(), row + 2 - enforced.dims())?;
+            all_dims.constrain(block)?.intersect_params(&scop.context)
+        };
+        let (known, known_outside) = (given(&shadows[0])?, given(&domain)?);
+        let analysis = Analysis { scop, statements, shape, outer, row, known, known_outside };
 
         let (mut parts, mut everywhere) = (Vec::new(), Vec::new());
         for &statement in statements {
@@ -269,9 +275,7 @@ impl Analysis<'_> {
         for member in group {
             active = active.union(&forget_loops(&self.domain(member.statement)?)?)?;
         }
-        // The tile may also run where its loops are empty, so only the shadow outside them is known.
-        let known = forget_loops(&self.known)?.without_floors()?;
-        let disjuncts = inequalities(&active.coalesce()?.gist(&known)?)?;
+        let disjuncts = inequalities(&active.coalesce()?.gist(&self.known_outside)?)?;
         Ok(disjuncts.into_iter().map(|conjunction| Lanes::solve(conjunction, self.row + 1).ok()).collect())
     }
 }

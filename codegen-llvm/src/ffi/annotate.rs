@@ -1,0 +1,164 @@
+//! Attributes, metadata and debug locations.
+
+use super::Value;
+use super::build::Builder;
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::debuginfo::*;
+use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMMetadataRef};
+use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
+use std::ptr::null_mut;
+
+/// A metadata node or string.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Metadata(LLVMMetadataRef);
+
+/// The operand of a `DISubprogram` that names its compile unit.
+const UNIT_OPERAND: usize = 5;
+
+fn attribute_kind(name: &str) -> u32 {
+    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+}
+
+impl Value {
+    /// Removes all metadata from an instruction, its debug location too.
+    pub(super) fn clear_metadata(self) {
+        unsafe {
+            let mut count = 0;
+            let entries = LLVMInstructionGetAllMetadataOtherThanDebugLoc(self.0, &mut count);
+            for index in 0..count as u32 {
+                LLVMSetMetadata(self.0, LLVMValueMetadataEntriesGetKind(entries, index), null_mut());
+            }
+            LLVMDisposeValueMetadataEntries(entries);
+            LLVMInstructionSetDebugLoc(self.0, null_mut());
+        }
+    }
+
+    /// Removes an attribute from a function or a call, and from each of a function's parameters.
+    pub(crate) fn remove_attribute(self, name: &str) {
+        let kind = attribute_kind(name);
+        unsafe {
+            if LLVMIsAFunction(self.0).is_null() {
+                return LLVMRemoveCallSiteEnumAttribute(self.0, LLVMAttributeFunctionIndex, kind);
+            }
+            for index in (1..=LLVMCountParams(self.0)).chain([LLVMAttributeFunctionIndex]) {
+                LLVMRemoveEnumAttributeAtIndex(self.0, index, kind);
+            }
+        }
+    }
+
+    /// Gives a function the string attributes of another, which name its target and its treatment
+    /// of floats, and those of its other attributes that are named.
+    pub(crate) fn inherit_attributes(self, from: Value, named: &[&str]) {
+        unsafe {
+            let count = LLVMGetAttributeCountAtIndex(from.0, LLVMAttributeFunctionIndex);
+            let mut attributes = vec![null_mut(); count as usize];
+            LLVMGetAttributesAtIndex(from.0, LLVMAttributeFunctionIndex, attributes.as_mut_ptr());
+            for attribute in attributes {
+                let is_named = || named.iter().any(|name| attribute_kind(name) == LLVMGetEnumAttributeKind(attribute));
+                if LLVMIsStringAttribute(attribute) != 0 || is_named() {
+                    LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute);
+                }
+            }
+        }
+    }
+}
+
+impl Builder {
+    fn attribute(&self, name: &str, value: u64) -> LLVMAttributeRef {
+        unsafe { LLVMCreateEnumAttribute(self.context, attribute_kind(name), value) }
+    }
+
+    pub(crate) fn add_attribute(&self, function: Value, name: &str) {
+        unsafe { LLVMAddAttributeAtIndex(function.0, LLVMAttributeFunctionIndex, self.attribute(name, 0)) }
+    }
+
+    pub(crate) fn add_string_attribute(&self, function: Value, key: &str, value: &str) {
+        let (key_length, length) = (key.len() as u32, value.len() as u32);
+        unsafe {
+            let attribute =
+                LLVMCreateStringAttribute(self.context, key.as_ptr().cast(), key_length, value.as_ptr().cast(), length);
+            LLVMAddAttributeAtIndex(function.0, LLVMAttributeFunctionIndex, attribute);
+        }
+    }
+
+    pub(crate) fn align_argument(&self, call: Value, argument: u32, bytes: u32) {
+        let index = LLVMAttributeReturnIndex + 1 + argument;
+        unsafe { LLVMAddCallSiteAttribute(call.0, index, self.attribute("align", bytes.into())) }
+    }
+
+    pub(crate) fn text(&self, text: &str) -> Metadata {
+        Metadata(unsafe { LLVMMDStringInContext2(self.context, text.as_ptr().cast(), text.len()) })
+    }
+
+    pub(crate) fn as_metadata(&self, value: Value) -> Metadata {
+        Metadata(unsafe { LLVMValueAsMetadata(value.0) })
+    }
+
+    pub(crate) fn node(&self, operands: &[Metadata]) -> Metadata {
+        let mut operands: Vec<_> = operands.iter().map(|operand| operand.0).collect();
+        Metadata(unsafe { LLVMMDNodeInContext2(self.context, operands.as_mut_ptr(), operands.len()) })
+    }
+
+    /// A node whose first operand is itself, which makes it distinct from all others.
+    pub(crate) fn distinct_node(&self, operands: &[Metadata]) -> Metadata {
+        let placeholder = unsafe { LLVMTemporaryMDNode(self.context, null_mut(), 0) };
+        let node = self.node(&[&[Metadata(placeholder)], operands].concat());
+        unsafe { LLVMMetadataReplaceAllUsesWith(placeholder, node.0) };
+        node
+    }
+
+    pub(crate) fn attach(&self, instruction: Value, kind: &str, node: Metadata) {
+        unsafe {
+            let kind = LLVMGetMDKindIDInContext(self.context, kind.as_ptr().cast(), kind.len() as u32);
+            LLVMSetMetadata(instruction.0, kind, LLVMMetadataAsValue(self.context, node.0));
+        }
+    }
+
+    /// Gives `function` debug information of its own, like that of `original`, if that has any.
+    pub(crate) fn describe_like(&self, function: Value, original: Value) -> Option<Metadata> {
+        unsafe {
+            let model = LLVMGetSubprogram(original.0);
+            if model.is_null() {
+                return None;
+            }
+            let (file, line) = (LLVMDIScopeGetFile(model), LLVMDISubprogramGetLine(model));
+            let mut length = 0;
+            let name = LLVMGetValueName2(function.0, &mut length);
+            let info = LLVMCreateDIBuilder(self.module);
+            let ty = LLVMDIBuilderCreateSubroutineType(info, file, null_mut(), 0, LLVMDIFlagZero);
+            let flags = LLVMDIFlagArtificial;
+            let own = LLVMDIBuilderCreateFunction(info, file, name, length, name, length, file, line, ty, 1, 1, line, flags, 1);
+            LLVMDIBuilderFinalizeSubprogram(info, own);
+            LLVMDisposeDIBuilder(info);
+            let model = LLVMMetadataAsValue(self.context, model);
+            let mut operands = vec![null_mut(); LLVMGetMDNodeNumOperands(model) as usize];
+            LLVMGetMDNodeOperands(model, operands.as_mut_ptr());
+            let unit = LLVMValueAsMetadata(operands[UNIT_OPERAND]);
+            LLVMReplaceMDNodeOperandWith(LLVMMetadataAsValue(self.context, own), UNIT_OPERAND as u32, unit);
+            LLVMSetSubprogram(function.0, own);
+            Some(Metadata(own))
+        }
+    }
+
+    /// Gives what is built next the line of `instruction` in its own function, or line 0, in `scope`.
+    pub(crate) fn locate(&self, scope: Metadata, instruction: Option<Value>) {
+        unsafe {
+            let instruction = instruction.filter(|value| !LLVMIsAInstruction(value.0).is_null());
+            let mut location = instruction.map_or(null_mut(), |value| LLVMInstructionGetDebugLoc(value.0));
+            let (mut line, mut column) = (0, 0);
+            while !location.is_null() {
+                (line, column) = (LLVMDILocationGetLine(location), LLVMDILocationGetColumn(location));
+                location = LLVMDILocationGetInlinedAt(location);
+            }
+            LLVMSetCurrentDebugLocation2(self.raw, LLVMDIBuilderCreateDebugLocation(self.context, line, column, scope.0, null_mut()));
+        }
+    }
+}
+
+impl Value {
+    /// The debug information of a function.
+    pub(crate) fn subprogram(self) -> Option<Metadata> {
+        let subprogram = unsafe { LLVMGetSubprogram(self.0) };
+        (!subprogram.is_null()).then_some(Metadata(subprogram))
+    }
+}

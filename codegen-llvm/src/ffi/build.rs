@@ -1,0 +1,472 @@
+//! Builds types, constants and instructions.
+
+use super::{Block, Ty, Value};
+use conure_scop_model::op::{Binary, Cast, FloatCompare, IntCompare};
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::{LLVMBuilderRef, LLVMContextRef, LLVMModuleRef};
+use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMIntPredicate, LLVMLinkage, LLVMOpcode};
+use inkwell::llvm_sys::{LLVMRealPredicate, LLVMTypeKind};
+use inkwell::module::Module;
+use std::ffi::{CString, c_char};
+
+const UNNAMED: *const c_char = c"".as_ptr();
+
+/// An insertion point in a module.
+pub(crate) struct Builder {
+    pub(super) raw: LLVMBuilderRef,
+    pub(super) module: LLVMModuleRef,
+    pub(super) context: LLVMContextRef,
+}
+
+impl Drop for Builder {
+    fn drop(&mut self) {
+        unsafe { LLVMDisposeBuilder(self.raw) }
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "")).unwrap_or_default()
+}
+
+fn raw_values(values: &[Value]) -> Vec<*mut inkwell::llvm_sys::LLVMValue> {
+    values.iter().map(|value| value.0).collect()
+}
+
+fn raw_types(types: &[Ty]) -> Vec<*mut inkwell::llvm_sys::LLVMType> {
+    types.iter().map(|ty| ty.0).collect()
+}
+
+impl Ty {
+    /// A vector of this type, or the type itself if there are no lanes.
+    pub(crate) fn with_lanes(self, lanes: Option<u32>) -> Ty {
+        lanes.map_or(self, |lanes| Ty(unsafe { LLVMVectorType(self.0, lanes) }))
+    }
+
+    pub(crate) fn array_of(self, count: u64) -> Ty {
+        Ty(unsafe { LLVMArrayType2(self.0, count) })
+    }
+
+    pub(crate) fn zero(self) -> Value {
+        Value(unsafe { LLVMConstNull(self.0) })
+    }
+
+    pub(crate) fn constant(self, bits: u64) -> Value {
+        let width = unsafe { LLVMGetIntTypeWidth(self.0) };
+        Value(unsafe { LLVMConstInt(self.0, bits & (u64::MAX >> (64 - width.min(64))), 0) })
+    }
+
+    pub(crate) fn function_returning(self, parameters: &[Ty], is_variadic: bool) -> Ty {
+        let mut parameters = raw_types(parameters);
+        Ty(unsafe { LLVMFunctionType(self.0, parameters.as_mut_ptr(), parameters.len() as u32, is_variadic.into()) })
+    }
+}
+
+impl Value {
+    pub(crate) fn llvm_type(self) -> Ty {
+        Ty(unsafe { LLVMTypeOf(self.0) })
+    }
+
+    /// The number of its lanes, if it is a vector.
+    pub(crate) fn lanes(self) -> Option<u32> {
+        let ty = self.llvm_type().0;
+        unsafe { (LLVMGetTypeKind(ty) == LLVMTypeKind::LLVMVectorTypeKind).then(|| LLVMGetVectorSize(ty)) }
+    }
+
+    pub(crate) fn is_literal(self) -> bool {
+        unsafe { LLVMIsConstant(self.0) != 0 }
+    }
+
+    pub(crate) fn parameter(self, index: usize) -> Value {
+        Value(unsafe { LLVMGetParam(self.0, index as u32) })
+    }
+
+    pub(crate) fn add_incoming(self, mut value: Value, mut block: Block) {
+        unsafe { LLVMAddIncoming(self.0, &mut value.0, &mut block.0, 1) }
+    }
+
+    /// Sets the alignment of a load, store or alloca.
+    pub(crate) fn aligned(self, bytes: u32) -> Value {
+        unsafe { LLVMSetAlignment(self.0, bytes) };
+        self
+    }
+
+    /// Sets fast-math flags, if it is an instruction that takes them.
+    pub(crate) fn with_fast_math(self, bits: u32) -> Value {
+        unsafe {
+            if bits != 0 && !LLVMIsAInstruction(self.0).is_null() && LLVMCanValueUseFastMathFlags(self.0) != 0 {
+                LLVMSetFastMathFlags(self.0, bits);
+            }
+        }
+        self
+    }
+
+    /// Sets `nsw`, if it is an instruction and was not folded to a constant.
+    pub(crate) fn without_signed_wrap(self) -> Value {
+        if !self.is_literal() {
+            unsafe { LLVMSetNSW(self.0, 1) };
+        }
+        self
+    }
+}
+
+/// Types, constants and globals.
+impl Builder {
+    pub(crate) fn new(module: &Module) -> Builder {
+        Builder::in_module(module.as_mut_ptr())
+    }
+
+    /// Another insertion point in the same module.
+    pub(crate) fn another(&self) -> Builder {
+        Builder::in_module(self.module)
+    }
+
+    fn in_module(module: LLVMModuleRef) -> Builder {
+        let context = unsafe { LLVMGetModuleContext(module) };
+        Builder { raw: unsafe { LLVMCreateBuilderInContext(context) }, module, context }
+    }
+
+    pub(crate) fn void(&self) -> Ty {
+        Ty(unsafe { LLVMVoidTypeInContext(self.context) })
+    }
+
+    pub(crate) fn int(&self, bits: u32) -> Ty {
+        Ty(unsafe { LLVMIntTypeInContext(self.context, bits) })
+    }
+
+    pub(crate) fn float(&self) -> Ty {
+        Ty(unsafe { LLVMFloatTypeInContext(self.context) })
+    }
+
+    pub(crate) fn double(&self) -> Ty {
+        Ty(unsafe { LLVMDoubleTypeInContext(self.context) })
+    }
+
+    pub(crate) fn pointer(&self) -> Ty {
+        Ty(unsafe { LLVMPointerTypeInContext(self.context, 0) })
+    }
+
+    pub(crate) fn record(&self, fields: &[Ty]) -> Ty {
+        let mut fields = raw_types(fields);
+        Ty(unsafe { LLVMStructTypeInContext(self.context, fields.as_mut_ptr(), fields.len() as u32, 0) })
+    }
+
+    pub(crate) fn i64(&self, value: i64) -> Value {
+        self.int(64).constant(value as u64)
+    }
+
+    pub(crate) fn i32(&self, value: u32) -> Value {
+        self.int(32).constant(value.into())
+    }
+
+    pub(crate) fn bool(&self, value: bool) -> Value {
+        self.int(1).constant(value.into())
+    }
+
+    pub(crate) fn constant_vector(&self, lanes: impl Iterator<Item = Value>) -> Value {
+        let mut lanes: Vec<_> = lanes.map(|lane| lane.0).collect();
+        Value(unsafe { LLVMConstVector(lanes.as_mut_ptr(), lanes.len() as u32) })
+    }
+
+    /// A new function or global that only this module sees.
+    fn private(value: Value) -> Value {
+        unsafe { LLVMSetLinkage(value.0, LLVMLinkage::LLVMInternalLinkage) };
+        value
+    }
+
+    pub(crate) fn add_function(&self, name: &str, ty: Ty) -> Value {
+        Builder::private(Value(unsafe { LLVMAddFunction(self.module, c_string(name).as_ptr(), ty.0) }))
+    }
+
+    pub(crate) fn add_global(&self, name: &str, initial: Value) -> Value {
+        let global = unsafe { LLVMAddGlobal(self.module, initial.llvm_type().0, c_string(name).as_ptr()) };
+        unsafe { LLVMSetInitializer(global, initial.0) };
+        Builder::private(Value(global))
+    }
+
+    pub(crate) fn add_string(&self, text: &str) -> Value {
+        let bytes = unsafe { LLVMConstStringInContext2(self.context, text.as_ptr().cast(), text.len(), 0) };
+        self.add_global("conure.text", Value(bytes))
+    }
+
+    /// Has the program call `function` when it exits.
+    pub(crate) fn add_destructor(&self, function: Value) {
+        let name = c"llvm.global_dtors".as_ptr();
+        let mut fields = raw_values(&[self.i32(65535), function, self.pointer().zero()]);
+        unsafe {
+            let entry = LLVMConstStructInContext(self.context, fields.as_mut_ptr(), 3, 0);
+            let mut entries = vec![entry];
+            let old = LLVMGetNamedGlobal(self.module, name);
+            if !old.is_null() {
+                let count = LLVMGetArrayLength2(LLVMGlobalGetValueType(old)) as u32;
+                entries.splice(0..0, (0..count).map(|index| LLVMGetAggregateElement(LLVMGetInitializer(old), index)));
+                LLVMDeleteGlobal(old);
+            }
+            let table = LLVMConstArray2(LLVMTypeOf(entry), entries.as_mut_ptr(), entries.len() as u64);
+            let global = LLVMAddGlobal(self.module, LLVMTypeOf(table), name);
+            LLVMSetInitializer(global, table);
+            LLVMSetLinkage(global, LLVMLinkage::LLVMAppendingLinkage);
+        }
+    }
+}
+
+/// Blocks and control flow.
+impl Builder {
+    pub(crate) fn add_block(&self, function: Value) -> Block {
+        Block(unsafe { LLVMAppendBasicBlockInContext(self.context, function.0, UNNAMED) })
+    }
+
+    pub(crate) fn current(&self) -> Block {
+        Block(unsafe { LLVMGetInsertBlock(self.raw) })
+    }
+
+    pub(crate) fn move_to_end(&self, block: Block) {
+        unsafe { LLVMPositionBuilderAtEnd(self.raw, block.0) }
+    }
+
+    pub(crate) fn move_before(&self, instruction: Value) {
+        unsafe { LLVMPositionBuilderBefore(self.raw, instruction.0) }
+    }
+
+    pub(crate) fn jump(&self, target: Block) -> Value {
+        Value(unsafe { LLVMBuildBr(self.raw, target.0) })
+    }
+
+    pub(crate) fn branch(&self, condition: Value, then: Block, otherwise: Block) -> Value {
+        Value(unsafe { LLVMBuildCondBr(self.raw, condition.0, then.0, otherwise.0) })
+    }
+
+    pub(crate) fn ret(&self, value: Option<Value>) {
+        unsafe { value.map_or_else(|| LLVMBuildRetVoid(self.raw), |value| LLVMBuildRet(self.raw, value.0)) };
+    }
+
+    pub(crate) fn phi(&self, ty: Ty) -> Value {
+        Value(unsafe { LLVMBuildPhi(self.raw, ty.0, UNNAMED) })
+    }
+
+    fn call_as(&self, ty: Ty, callee: Value, arguments: &[Value]) -> Value {
+        let mut arguments = raw_values(arguments);
+        let count = arguments.len() as u32;
+        Value(unsafe { LLVMBuildCall2(self.raw, ty.0, callee.0, arguments.as_mut_ptr(), count, UNNAMED) })
+    }
+
+    pub(crate) fn call(&self, function: Value, arguments: &[Value]) -> Value {
+        self.call_as(Ty(unsafe { LLVMGlobalGetValueType(function.0) }), function, arguments)
+    }
+
+    /// Calls a function of the C or OpenMP runtime. Arguments past the first `fixed` are variadic.
+    pub(crate) fn call_library(&self, name: &str, result: Ty, arguments: &[Value], fixed: Option<usize>) -> Value {
+        let types: Vec<Ty> = arguments.iter().map(|argument| argument.llvm_type()).collect();
+        let ty = result.function_returning(&types[..fixed.unwrap_or(types.len())], fixed.is_some());
+        let name = c_string(name);
+        let mut callee = unsafe { LLVMGetNamedFunction(self.module, name.as_ptr()) };
+        if callee.is_null() {
+            callee = unsafe { LLVMAddFunction(self.module, name.as_ptr(), ty.0) };
+        }
+        self.call_as(ty, Value(callee), arguments)
+    }
+
+    /// Calls `llvm.NAME`, overloaded on `types`.
+    pub(crate) fn intrinsic(&self, name: &str, types: &[Ty], arguments: &[Value]) -> Value {
+        let (name, mut types) = (format!("llvm.{name}"), raw_types(types));
+        let function = unsafe {
+            let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
+            LLVMGetIntrinsicDeclaration(self.module, id, types.as_mut_ptr(), types.len())
+        };
+        self.call(Value(function), arguments)
+    }
+}
+
+/// Operations on values.
+impl Builder {
+    pub(crate) fn binary(&self, op: Binary, left: Value, right: Value) -> Option<Value> {
+        use LLVMOpcode::*;
+        let opcode = match op {
+            Binary::Add => LLVMAdd,
+            Binary::Sub => LLVMSub,
+            Binary::Mul => LLVMMul,
+            Binary::SDiv => LLVMSDiv,
+            Binary::UDiv => LLVMUDiv,
+            Binary::SRem => LLVMSRem,
+            Binary::URem => LLVMURem,
+            Binary::Shl => LLVMShl,
+            Binary::LShr => LLVMLShr,
+            Binary::AShr => LLVMAShr,
+            Binary::And => LLVMAnd,
+            Binary::Or => LLVMOr,
+            Binary::Xor => LLVMXor,
+            Binary::FAdd => LLVMFAdd,
+            Binary::FSub => LLVMFSub,
+            Binary::FMul => LLVMFMul,
+            Binary::FDiv => LLVMFDiv,
+            _ => return None,
+        };
+        Some(self.opcode(opcode, left, right))
+    }
+
+    fn opcode(&self, opcode: LLVMOpcode, left: Value, right: Value) -> Value {
+        let [left, right] = self.widened([left, right]);
+        Value(unsafe { LLVMBuildBinOp(self.raw, opcode, left.0, right.0, UNNAMED) })
+    }
+
+    pub(crate) fn add(&self, left: Value, right: Value) -> Value {
+        self.opcode(LLVMOpcode::LLVMAdd, left, right)
+    }
+
+    pub(crate) fn sub(&self, left: Value, right: Value) -> Value {
+        self.opcode(LLVMOpcode::LLVMSub, left, right)
+    }
+
+    pub(crate) fn mul(&self, left: Value, right: Value) -> Value {
+        self.opcode(LLVMOpcode::LLVMMul, left, right)
+    }
+
+    pub(crate) fn udiv(&self, left: Value, right: Value) -> Value {
+        self.opcode(LLVMOpcode::LLVMUDiv, left, right)
+    }
+
+    pub(crate) fn ashr(&self, left: Value, right: Value) -> Value {
+        self.opcode(LLVMOpcode::LLVMAShr, left, right)
+    }
+
+    pub(crate) fn and(&self, left: Value, right: Value) -> Value {
+        self.opcode(LLVMOpcode::LLVMAnd, left, right)
+    }
+
+    pub(crate) fn or(&self, left: Value, right: Value) -> Value {
+        self.opcode(LLVMOpcode::LLVMOr, left, right)
+    }
+
+    pub(crate) fn xor(&self, left: Value, right: Value) -> Value {
+        self.opcode(LLVMOpcode::LLVMXor, left, right)
+    }
+
+    pub(crate) fn fneg(&self, value: Value) -> Value {
+        Value(unsafe { LLVMBuildFNeg(self.raw, value.0, UNNAMED) })
+    }
+
+    pub(crate) fn freeze(&self, value: Value) -> Value {
+        Value(unsafe { LLVMBuildFreeze(self.raw, value.0, UNNAMED) })
+    }
+
+    pub(crate) fn icmp(&self, predicate: IntCompare, left: Value, right: Value) -> Value {
+        use LLVMIntPredicate::*;
+        let table = [LLVMIntEQ, LLVMIntNE, LLVMIntUGT, LLVMIntUGE, LLVMIntULT, LLVMIntULE];
+        let signed = [LLVMIntSGT, LLVMIntSGE, LLVMIntSLT, LLVMIntSLE];
+        let predicate = [&table[..], &signed].concat()[predicate as usize];
+        let [left, right] = self.widened([left, right]);
+        Value(unsafe { LLVMBuildICmp(self.raw, predicate, left.0, right.0, UNNAMED) })
+    }
+
+    pub(crate) fn fcmp(&self, predicate: FloatCompare, left: Value, right: Value) -> Value {
+        use LLVMRealPredicate::*;
+        let ordered = [LLVMRealOEQ, LLVMRealOGT, LLVMRealOGE, LLVMRealOLT, LLVMRealOLE, LLVMRealONE, LLVMRealORD];
+        let unordered = [LLVMRealUNO, LLVMRealUEQ, LLVMRealUGT, LLVMRealUGE, LLVMRealULT, LLVMRealULE, LLVMRealUNE];
+        let predicate = [ordered, unordered].concat()[predicate as usize];
+        let [left, right] = self.widened([left, right]);
+        Value(unsafe { LLVMBuildFCmp(self.raw, predicate, left.0, right.0, UNNAMED) })
+    }
+
+    pub(crate) fn cast(&self, cast: Cast, value: Value, to: Ty) -> Value {
+        use LLVMOpcode::*;
+        let opcode = match cast {
+            Cast::Trunc => LLVMTrunc,
+            Cast::ZExt => LLVMZExt,
+            Cast::SExt => LLVMSExt,
+            Cast::FpTrunc => LLVMFPTrunc,
+            Cast::FpExt => LLVMFPExt,
+            Cast::FpToUi => LLVMFPToUI,
+            Cast::FpToSi => LLVMFPToSI,
+            Cast::UiToFp => LLVMUIToFP,
+            Cast::SiToFp => LLVMSIToFP,
+            Cast::PtrToInt => LLVMPtrToInt,
+            _ => LLVMBitCast,
+        };
+        // A cast to the value's own type builds nothing.
+        Value(unsafe { LLVMBuildCast(self.raw, opcode, value.0, to.0, UNNAMED) })
+    }
+
+    pub(crate) fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
+        let (then, otherwise) = match condition.lanes() {
+            Some(lanes) => (self.splat(then, lanes), self.splat(otherwise, lanes)),
+            None => self.widened([then, otherwise]).into(),
+        };
+        Value(unsafe { LLVMBuildSelect(self.raw, condition.0, then.0, otherwise.0, UNNAMED) })
+    }
+
+    /// A vector with `value` in each lane, unless it is a vector already.
+    pub(crate) fn splat(&self, value: Value, lanes: u32) -> Value {
+        if value.lanes().is_some() {
+            return value;
+        }
+        let empty = unsafe { LLVMGetPoison(value.llvm_type().with_lanes(Some(lanes)).0) };
+        let first = unsafe { LLVMBuildInsertElement(self.raw, empty, value.0, self.i32(0).0, UNNAMED) };
+        self.shuffle(Value(first), (0..lanes).map(|_| 0))
+    }
+
+    /// The values, as vectors if any of them is one.
+    pub(crate) fn widened<const N: usize>(&self, values: [Value; N]) -> [Value; N] {
+        let lanes = values.iter().find_map(|value| value.lanes());
+        lanes.map_or(values, |lanes| values.map(|value| self.splat(value, lanes)))
+    }
+
+    pub(crate) fn shuffle(&self, vector: Value, lanes: impl Iterator<Item = u32>) -> Value {
+        let unused = Value(unsafe { LLVMGetPoison(vector.llvm_type().0) });
+        self.shuffle_pair(vector, unused, lanes)
+    }
+
+    pub(crate) fn shuffle_pair(&self, first: Value, second: Value, lanes: impl Iterator<Item = u32>) -> Value {
+        let mask = self.constant_vector(lanes.map(|lane| self.i32(lane)));
+        Value(unsafe { LLVMBuildShuffleVector(self.raw, first.0, second.0, mask.0, UNNAMED) })
+    }
+
+    pub(crate) fn field(&self, record: Value, index: usize) -> Value {
+        Value(unsafe { LLVMBuildExtractValue(self.raw, record.0, index as u32, UNNAMED) })
+    }
+
+    pub(crate) fn with_field(&self, record: Value, index: usize, value: Value) -> Value {
+        Value(unsafe { LLVMBuildInsertValue(self.raw, record.0, value.0, index as u32, UNNAMED) })
+    }
+
+    /// A copy of an instruction with other operands, and no metadata but the current debug location.
+    pub(crate) fn copy(&self, instruction: Value, operands: &[Value]) -> Value {
+        unsafe {
+            let copy = LLVMInstructionClone(instruction.0);
+            for (index, operand) in operands.iter().enumerate() {
+                LLVMSetOperand(copy, index as u32, operand.0);
+            }
+            Value(copy).clear_metadata();
+            LLVMInsertIntoBuilder(self.raw, copy);
+            Value(copy)
+        }
+    }
+}
+
+/// Memory.
+impl Builder {
+    pub(crate) fn alloca(&self, ty: Ty) -> Value {
+        Value(unsafe { LLVMBuildAlloca(self.raw, ty.0, UNNAMED) })
+    }
+
+    /// A pointer, or a vector of them, moved by a count of bytes.
+    pub(crate) fn offset(&self, pointer: Value, mut bytes: Value) -> Value {
+        Value(unsafe { LLVMBuildGEP2(self.raw, self.int(8).0, pointer.0, &mut bytes.0, 1, UNNAMED) })
+    }
+
+    pub(crate) fn field_address(&self, record: Ty, pointer: Value, index: usize) -> Value {
+        Value(unsafe { LLVMBuildStructGEP2(self.raw, record.0, pointer.0, index as u32, UNNAMED) })
+    }
+
+    pub(crate) fn load(&self, ty: Ty, pointer: Value) -> Value {
+        Value(unsafe { LLVMBuildLoad2(self.raw, ty.0, pointer.0, UNNAMED) })
+    }
+
+    pub(crate) fn store(&self, value: Value, pointer: Value) -> Value {
+        Value(unsafe { LLVMBuildStore(self.raw, value.0, pointer.0) })
+    }
+
+    /// Adds to an integer atomically, and gives its old value.
+    pub(crate) fn fetch_add(&self, pointer: Value, value: Value) -> Value {
+        let (op, ordering) = (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
+        Value(unsafe { LLVMBuildAtomicRMW(self.raw, op, pointer.0, value.0, ordering, 0) })
+    }
+}

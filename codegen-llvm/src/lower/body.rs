@@ -1,0 +1,121 @@
+//! Runs a statement's body for one instance, or for a vector of lanes. A value stays a scalar for as
+//! long as all lanes agree on it.
+
+use super::frame::Frame;
+use super::memory::Address;
+use super::{LowerError, Result};
+use crate::ffi::{Builder, Ty, Value};
+use conure_polyhedra::Aff;
+use conure_scop_model::program::Held;
+use conure_scop_model::{Access, Index, Node, NodeId, NodeKind, Statement};
+use cranelift_entity::EntityRef;
+
+/// The instances that a body runs for.
+pub(super) struct Instance<'t> {
+    /// The value of each dimension. In a vector, the last is the lane's offset from the first.
+    pub dims: Vec<Value>,
+    /// Fixes the row and the first lane in a register tile, so that they fold into constants.
+    pub placement: Vec<Aff>,
+    /// The lanes per vector; 1 for a scalar.
+    pub width: u32,
+    /// The lanes that run, at least one; `None` for all.
+    pub mask: Option<Value>,
+    /// The held cells, each with its register's slot and type.
+    pub registers: Vec<(&'t Held, Value, Ty)>,
+}
+
+impl Instance<'_> {
+    pub fn single(dims: Vec<Value>) -> Self {
+        Instance { dims, placement: Vec::new(), width: 1, mask: None, registers: Vec::new() }
+    }
+
+    /// The dimension that differs between lanes.
+    pub fn lane(&self) -> Option<usize> {
+        (self.width > 1).then(|| self.dims.len() - 1)
+    }
+
+    pub fn first_lane(&self, b: &Builder) -> Vec<Value> {
+        [&self.dims[..self.dims.len() - 1], &[b.i64(0)]].concat()
+    }
+
+    pub fn place(&self, index: &Index) -> Index {
+        index.substitute(&self.placement)
+    }
+
+    fn register(&self, access: &Access) -> Option<(&Held, Value, Ty)> {
+        self.registers.iter().find(|(held, ..)| held.holds(access)).copied()
+    }
+}
+
+impl Frame<'_> {
+    pub fn statement(&mut self, statement: &Statement, at: &Instance) -> Result<()> {
+        let mut values = Vec::with_capacity(statement.body.len());
+        for node in statement.body.values() {
+            self.locate(node.source);
+            let is_harmless = match &node.kind {
+                NodeKind::Apply(op, ..) => op.is_speculatable(),
+                _ => node.access().is_none(),
+            };
+            let emit = |frame: &mut Self, mask, is_partial| frame.node(statement, node, &values, at, mask, is_partial);
+            let value = match node.when.filter(|_| !is_harmless).map(|condition| values[condition.index()]) {
+                None => emit(self, at.mask, false)?,
+                Some(condition) if at.width == 1 || condition.lanes().is_none() => {
+                    self.value_when(condition, |frame| emit(frame, at.mask, false))?
+                }
+                Some(condition) => {
+                    // Not `and`, since the condition may be poison in lanes that are masked off.
+                    let mask = at.mask.map_or(condition, |mask| self.b.select(mask, condition, self.b.bool(false)));
+                    emit(self, Some(mask), true)?
+                }
+            };
+            values.push(value);
+        }
+        Ok(())
+    }
+
+    /// `may_be_empty` says that `mask` may hold no lane, so that even what all lanes agree on must be masked.
+    fn node(
+        &mut self,
+        statement: &Statement,
+        node: &Node,
+        values: &[Value],
+        at: &Instance,
+        mask: Option<Value>,
+        may_be_empty: bool,
+    ) -> Result<Value> {
+        let value_of = |id: NodeId| values[id.index()];
+        Ok(match &node.kind {
+            NodeKind::Constant(bits) => self.from_bits(self.b.i64(*bits as i64), node.ty)?,
+            NodeKind::Invariant(id) => self.invariant(*id)?,
+            NodeKind::Index(index) => self.from_bits(self.index(&at.place(index), &at.dims)?, node.ty)?,
+            NodeKind::Apply(op, flags, operands) => {
+                let operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
+                let varies = may_be_empty || operands.iter().any(|operand| operand.lanes().is_some());
+                self.operation(*op, *flags, node.ty, &operands, (at.width > 1 && varies).then_some((at.width, mask)))?
+            }
+            NodeKind::Load(access) => match at.register(access) {
+                Some((_, slot, ty)) => self.b.load(ty, slot),
+                None => {
+                    let address = match self.address(access, node.ty, at, mask, &value_of)? {
+                        Address::Single(pointer) if may_be_empty => Address::Scattered(self.b.splat(pointer, at.width)),
+                        address => address,
+                    };
+                    self.load(access, self.ty(node.ty)?, address, at.width, mask)
+                }
+            },
+            NodeKind::Store(access, stored) => match at.register(access) {
+                Some((held, slot, ty)) => {
+                    let b = &self.b;
+                    let value = if at.width > 1 { b.splat(value_of(*stored), at.width) } else { value_of(*stored) };
+                    let mask = mask.filter(|_| !held.ignores_masks);
+                    b.store(mask.map_or(value, |mask| b.select(mask, value, b.load(ty, slot))), slot)
+                }
+                None => {
+                    let address = self.address(access, statement.body[*stored].ty, at, mask, &value_of)?;
+                    self.store(access, value_of(*stored), address, at.width, mask)
+                }
+            },
+            _ => return Err(LowerError::Unsupported("a kind of node")),
+        })
+    }
+}

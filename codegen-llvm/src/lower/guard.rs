@@ -1,0 +1,161 @@
+//! The guard's steps. Each failed test, and each overflow, leaves for the block that declines.
+
+use super::frame::Frame;
+use super::{LowerError, Result};
+use crate::ffi::{Block, Value};
+use conure_scop_model::guard::{Definition, Formula, InvariantId, Step};
+use conure_scop_model::ir::ValueId;
+use conure_scop_model::op::{Cast, IntCompare, Type};
+use indexmap::IndexMap;
+
+/// Emits a guard into a frame.
+pub(super) struct Guard<'f, 'a> {
+    pub frame: &'f mut Frame<'a>,
+    /// The values from the original, as the entry function sees them.
+    pub inputs: IndexMap<ValueId, Value>,
+    pub decline: Block,
+    /// Truth values that say whether a result since the last test overflowed.
+    pub overflows: Vec<Value>,
+}
+
+impl Guard<'_, '_> {
+    pub fn emit(&mut self) -> Result<()> {
+        for step in &self.frame.unit.scop.guard.steps {
+            match step {
+                Step::Define(id, definition) => {
+                    let value = self.define(*id, definition)?;
+                    self.frame.invariants.insert(*id, value);
+                }
+                Step::Require(formula, _) => {
+                    let holds = self.truth(formula)?;
+                    self.require(holds);
+                }
+                _ => return Err(LowerError::Unsupported("a step of the guard")),
+            }
+        }
+        self.require(self.frame.b.bool(true));
+        Ok(())
+    }
+
+    /// Goes on only if `condition` holds and nothing has overflowed.
+    pub fn require(&mut self, condition: Value) {
+        let b = &self.frame.b;
+        let passes = self.overflows.drain(..).fold(condition, |passes, overflow| b.select(overflow, b.bool(false), passes));
+        let next = self.frame.block();
+        b.branch(passes, next, self.decline);
+        b.move_to_end(next);
+    }
+
+    fn define(&mut self, id: InvariantId, definition: &Definition) -> Result<Value> {
+        let ty = self.frame.unit.scop.guard.invariants[id];
+        let value = match definition {
+            Definition::Input(input) => *self.inputs.get(input).ok_or(LowerError::Invalid)?,
+            Definition::Exact(formula) => {
+                let value = self.number(formula)?;
+                return self.frame.from_bits(value, ty);
+            }
+            Definition::Apply { op, flags, operands, when } => {
+                let operands = operands.iter().map(|&id| self.frame.invariant(id)).collect::<Result<Vec<_>>>()?;
+                self.only(when, op.is_speculatable(), |frame| frame.operation(*op, *flags, ty, &operands, None))?
+            }
+            Definition::Load { pointer, align, when } => self.only(when, false, |frame| {
+                Ok(frame.b.load(frame.ty(ty)?, frame.invariant(*pointer)?).aligned(*align))
+            })?,
+            _ => return Err(LowerError::Unsupported("a definition of the guard")),
+        };
+        Ok(if value.is_literal() { value } else { self.frame.b.freeze(value) })
+    }
+
+    /// Computes a value where `when` holds. Unless it is harmless, earlier overflows decline first.
+    fn only(
+        &mut self,
+        when: &Option<Formula>,
+        is_harmless: bool,
+        compute: impl FnOnce(&mut Frame) -> Result<Value>,
+    ) -> Result<Value> {
+        let condition = when.as_ref().map(|when| self.truth(when)).transpose()?;
+        if !is_harmless && !self.overflows.is_empty() {
+            self.require(self.frame.b.bool(true));
+        }
+        match condition {
+            Some(condition) => self.frame.value_when(condition, |frame| compute(frame)),
+            None => compute(self.frame),
+        }
+    }
+
+    /// Applies `sadd`, `ssub` or `smul`, and notes whether it overflowed.
+    pub fn checked(&mut self, operation: &str, left: Value, right: Value) -> Value {
+        let b = &self.frame.b;
+        let pair = b.intrinsic(&format!("{operation}.with.overflow"), &[b.int(64)], &[left, right]);
+        self.overflows.push(b.field(pair, 1));
+        b.field(pair, 0)
+    }
+
+    fn pair(&mut self, left: &Formula, right: &Formula) -> Result<(Value, Value)> {
+        Ok((self.number(left)?, self.number(right)?))
+    }
+
+    fn arithmetic(&mut self, operation: &str, left: &Formula, right: &Formula) -> Result<Value> {
+        let (left, right) = self.pair(left, right)?;
+        Ok(self.checked(operation, left, right))
+    }
+
+    fn extreme(&mut self, intrinsic: &str, formulas: &[Formula]) -> Result<Value> {
+        let values = formulas.iter().map(|formula| self.number(formula)).collect::<Result<Vec<_>>>()?;
+        self.frame.extreme(intrinsic, values)
+    }
+
+    fn number(&mut self, formula: &Formula) -> Result<Value> {
+        let wide = self.frame.b.int(64);
+        Ok(match formula {
+            Formula::Constant(value) => self.frame.b.i64(*value),
+            Formula::Signed(id) | Formula::Unsigned(id) => {
+                let (b, value) = (&self.frame.b, self.frame.invariant(*id)?);
+                let is_signed = matches!(formula, Formula::Signed(_));
+                let ty = self.frame.unit.scop.guard.invariants[*id];
+                let extend = if is_signed { Cast::SExt } else { Cast::ZExt };
+                let value = b.cast(if ty == Type::Pointer { Cast::PtrToInt } else { extend }, value, wide);
+                if !is_signed && matches!(ty, Type::I64 | Type::Pointer) {
+                    self.overflows.push(b.icmp(IntCompare::Slt, value, b.i64(0)));
+                }
+                value
+            }
+            Formula::Add(left, right) => self.arithmetic("sadd", left, right)?,
+            Formula::Sub(left, right) => self.arithmetic("ssub", left, right)?,
+            Formula::Mul(left, right) => self.arithmetic("smul", left, right)?,
+            Formula::FloorDiv(value, divisor) => {
+                let value = self.number(value)?;
+                self.frame.floor_div(value, *divisor)
+            }
+            Formula::Min(all) => self.extreme("smin", all)?,
+            Formula::Max(all) => self.extreme("smax", all)?,
+            Formula::Select(condition, then, otherwise) => {
+                let (condition, (then, otherwise)) = (self.truth(condition)?, self.pair(then, otherwise)?);
+                self.frame.b.select(condition, then, otherwise)
+            }
+            Formula::AtLeast(..) | Formula::Equal(..) | Formula::And(_) | Formula::Or(_) => {
+                let truth = self.truth(formula)?;
+                self.frame.b.cast(Cast::ZExt, truth, wide)
+            }
+            _ => return Err(LowerError::Unsupported("a formula of the guard")),
+        })
+    }
+
+    fn truth(&mut self, formula: &Formula) -> Result<Value> {
+        let (predicate, (left, right)) = match formula {
+            Formula::AtLeast(left, right) => (IntCompare::Sge, self.pair(left, right)?),
+            Formula::Equal(left, right) => (IntCompare::Eq, self.pair(left, right)?),
+            Formula::And(parts) | Formula::Or(parts) => {
+                let is_and = matches!(formula, Formula::And(_));
+                let mut truth = self.frame.b.bool(is_and);
+                for part in parts {
+                    let part = self.truth(part)?;
+                    truth = if is_and { self.frame.b.and(truth, part) } else { self.frame.b.or(truth, part) };
+                }
+                return Ok(truth);
+            }
+            _ => (IntCompare::Ne, self.pair(formula, &Formula::Constant(0))?),
+        };
+        Ok(self.frame.b.icmp(predicate, left, right))
+    }
+}

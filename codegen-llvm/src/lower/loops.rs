@@ -1,0 +1,68 @@
+//! The loops function: the SCoP's program, with its scalars and small scratch arrays on the stack.
+
+use super::body::Instance;
+use super::frame::Frame;
+use super::{LowerError, Result};
+use crate::ffi::Value;
+use conure_polyhedra::ast::Expr;
+use conure_scop_model::program::{Code, For};
+use conure_scop_model::{Array, ArrayId, LoopKind, Storage};
+
+/// The largest scratch array that goes on the stack, in bytes.
+const STACK_LIMIT: i64 = 4096;
+/// Scratch arrays start on a cache line.
+pub(super) const SCRATCH_ALIGN: u32 = 64;
+
+/// The bytes of a scratch array that is small enough for the stack.
+pub(super) fn stack_bytes(array: &Array) -> Option<i64> {
+    let Storage::Scratch { extents } = &array.storage else { return None };
+    let times = |bytes: i64, extent: &conure_polyhedra::Aff| bytes.checked_mul(extent.as_constant()?.to_i64()?);
+    extents.iter().try_fold(array.element.bytes().into(), times).filter(|bytes| (0..=STACK_LIMIT).contains(bytes))
+}
+
+impl Frame<'_> {
+    /// Makes room on the stack for `id`, if it belongs there.
+    pub fn reserve(&mut self, id: ArrayId) -> Result<()> {
+        let array = &self.unit.scop.arrays[id];
+        let slot = match stack_bytes(array) {
+            Some(bytes) => self.alloca(self.b.int(8).array_of(bytes as u64)).aligned(SCRATCH_ALIGN),
+            None if array.is_scalar() => self.alloca(self.ty(array.element)?),
+            None => return Ok(()),
+        };
+        self.slots.insert(id, slot);
+        Ok(())
+    }
+
+    pub fn code(&mut self, code: &Code, counters: &[Value]) -> Result<()> {
+        let values = |frame: &Self, exprs: &[Expr]| exprs.iter().map(|expr| frame.expr(expr, counters)).collect::<Result<Vec<_>>>();
+        match code {
+            Code::Block(codes) => codes.iter().try_for_each(|code| self.code(code, counters)),
+            Code::If(condition, then, otherwise) => {
+                let condition = self.condition(condition, counters)?;
+                self.if_else(condition, |frame| frame.code(then, counters), |frame| frame.code(otherwise, counters))
+            }
+            Code::For(header) => {
+                let range = (self.expr(&header.lower, counters)?, self.expr(&header.upper, counters)?);
+                match self.unit.scop.loops[header.id].kind {
+                    LoopKind::Threads { min_trips } => self.threaded(header, range, min_trips, counters),
+                    kind => self.iterate(header, range, kind, counters),
+                }
+            }
+            Code::Run(statement, arguments) => {
+                self.statement(&self.unit.scop.statements[*statement], &Instance::single(values(self, arguments)?))
+            }
+            Code::Tile(tile, arguments) => self.tile(tile, &values(self, arguments)?),
+            _ => Err(LowerError::Unsupported("a kind of loop")),
+        }
+    }
+
+    /// Runs the iterations of a loop that lie in `range`.
+    pub fn iterate(&mut self, header: &For, range: (Value, Value), kind: LoopKind, counters: &[Value]) -> Result<()> {
+        self.count(range, header.step, kind, |frame, counter| {
+            let mut counters = counters.to_vec();
+            counters.resize(header.depth, frame.b.i64(0));
+            counters.push(counter);
+            frame.code(&header.body, &counters)
+        })
+    }
+}

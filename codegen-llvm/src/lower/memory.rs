@@ -1,0 +1,228 @@
+//! Addresses, loads and stores, for one instance or for a vector of lanes.
+
+use super::arithmetic::small;
+use super::body::Instance;
+use super::frame::Frame;
+use super::{LowerError, Result};
+use crate::ffi::{Builder, Metadata, Ty, Value};
+use conure_polyhedra::Aff;
+use conure_scop_model::op::{IntCompare, Type};
+use conure_scop_model::{Access, ArrayId, Base, NodeId, Scop, Storage, Stride, Subscript};
+use indexmap::{IndexMap, IndexSet};
+
+/// A fresh alias scope per array, since the guard proves that a written array overlaps no other.
+pub(super) struct Aliasing {
+    /// Per array: the list of its own scope, and that of the scopes it cannot overlap.
+    lists: IndexMap<ArrayId, (Metadata, Metadata)>,
+    /// The scopes of all written arrays.
+    written: Metadata,
+}
+
+impl Aliasing {
+    pub fn new(b: &Builder, scop: &Scop) -> Aliasing {
+        let arrays: IndexSet<ArrayId> = scop.accesses().map(|(_, access)| access.array).collect();
+        let domain = b.distinct_node(&[]);
+        let written = arrays.iter().filter(|&&array| !scop.arrays[array].is_scalar() && scop.is_written(array));
+        let scopes: IndexMap<ArrayId, Metadata> = written.map(|&array| (array, b.distinct_node(&[domain]))).collect();
+        let list = |keep: &dyn Fn(ArrayId) -> bool| {
+            b.node(&scopes.iter().filter(|(array, _)| keep(**array)).map(|(_, scope)| *scope).collect::<Vec<_>>())
+        };
+        let lists = arrays.iter().map(|&own| (own, (list(&|other| other == own), list(&|other| other != own)))).collect();
+        Aliasing { lists, written: list(&|_| true) }
+    }
+}
+
+/// Where the lanes of an access are.
+#[derive(Clone, Copy)]
+pub(super) enum Address {
+    /// All at one address.
+    Single(Value),
+    /// Adjacent, upwards from an address.
+    Rising(Value),
+    /// Adjacent, downwards to an address.
+    Falling(Value),
+    /// At a vector of addresses.
+    Scattered(Value),
+}
+
+impl Frame<'_> {
+    /// The strides of a scratch array with the given extents, then its whole size, in bytes.
+    pub fn scratch_strides(&self, element: Type, extents: &[Aff]) -> Result<Vec<Value>> {
+        let mut strides = vec![self.b.i64(element.bytes().into())];
+        for extent in extents.iter().rev() {
+            strides.insert(0, self.b.mul(strides[0], self.aff(extent, &[])?));
+        }
+        strides.rotate_left(1);
+        Ok(strides)
+    }
+
+    fn strides(&self, array: ArrayId) -> Result<Vec<Value>> {
+        let array = &self.unit.scop.arrays[array];
+        let stride = |stride: &Stride| match *stride {
+            Stride::Fixed(bytes) => Ok(self.b.i64(bytes)),
+            Stride::Runtime(id) => self.invariant(id),
+        };
+        match &array.storage {
+            Storage::Memory { strides, .. } => strides.iter().map(stride).collect(),
+            Storage::Scratch { extents } => Ok(self.scratch_strides(array.element, extents)?[..extents.len()].to_vec()),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// The start of the array, given the value of the subscript that picks it.
+    fn base(&self, array: ArrayId, pick: impl FnOnce() -> Result<Value>, mask: Option<Value>) -> Result<Value> {
+        let b = &self.b;
+        let Storage::Memory { base, .. } = &self.unit.scop.arrays[array].storage else {
+            return self.slots.get(&array).copied().ok_or(LowerError::Invalid);
+        };
+        match base {
+            Base::Pointer(pointer) => self.invariant(*pointer),
+            Base::Choice(pointers) => {
+                let (pick, mut chosen) = (pick()?, None);
+                for (index, &pointer) in pointers.iter().enumerate() {
+                    let (is_picked, pointer) = (b.icmp(IntCompare::Eq, pick, b.i64(index as i64)), self.invariant(pointer)?);
+                    chosen = Some(chosen.map_or(pointer, |other| b.select(is_picked, pointer, other)));
+                }
+                chosen.ok_or(LowerError::Invalid)
+            }
+            Base::Rows { table, pitch } => {
+                let entry = b.offset(self.invariant(*table)?, b.mul(pick()?, b.i64(*pitch)));
+                let row = match entry.lanes() {
+                    None => b.load(b.pointer(), entry).aligned(1),
+                    Some(lanes) => self.masked_load("gather", b.pointer().with_lanes(Some(lanes)).zero(), entry, mask, 1),
+                };
+                b.attach(row, "noalias", self.unit.aliasing.written);
+                Ok(row)
+            }
+            _ => Err(LowerError::Unsupported("an array's base")),
+        }
+    }
+
+    /// The address of an access of type `ty`. `computed` gives the values of nodes that it uses as subscripts.
+    pub fn address(
+        &self,
+        access: &Access,
+        ty: Type,
+        at: &Instance,
+        mask: Option<Value>,
+        computed: &dyn Fn(NodeId) -> Value,
+    ) -> Result<Address> {
+        let b = &self.b;
+        let strides = self.strides(access.array)?;
+        let picks = access.subscripts.len().checked_sub(strides.len()).ok_or(LowerError::Invalid)?;
+        let step = at.lane().and_then(|lane| self.lane_step(access, picks, &strides, lane));
+        let bytes = i64::from(ty.bytes());
+        let is_adjacent = step == Some(b.i64(bytes)) || step == Some(b.i64(-bytes));
+        let dims = if is_adjacent { at.first_lane(b) } else { at.dims.clone() };
+        // Constant parts come last, so that neighbouring accesses share the rest of the address.
+        let value_of = |subscript: &Subscript| match subscript {
+            Subscript::Computed(node) => Ok((computed(*node), 0)),
+            Subscript::Index(index) => match at.place(index) {
+                index if index.as_aff().is_none() => Ok((self.index(&index, &dims)?, 0)),
+                index => {
+                    let constant = small(index.otherwise.constant_term())?;
+                    Ok((self.aff(&(&index.otherwise - constant), &dims)?, constant))
+                }
+            },
+        };
+        let pick = || value_of(&access.subscripts[0]).map(|(value, constant)| b.add(value, b.i64(constant)));
+        let mut pointer = self.base(access.array, pick, mask)?;
+        let parts = access.subscripts[picks..].iter().map(value_of).collect::<Result<Vec<_>>>()?;
+        let varying = parts.iter().zip(&strides).map(|(&(value, _), &stride)| (value, stride));
+        let constant = parts.iter().zip(&strides).map(|(&(_, value), &stride)| (b.i64(value), stride));
+        for (value, stride) in varying.chain(constant).filter(|&(value, _)| value != b.i64(0)) {
+            pointer = b.offset(pointer, b.mul(value, stride));
+        }
+        Ok(match is_adjacent {
+            true if step == Some(b.i64(bytes)) => Address::Rising(pointer),
+            true => Address::Falling(b.offset(pointer, b.i64(-bytes * (i64::from(at.width) - 1)))),
+            false if pointer.lanes().is_some() => Address::Scattered(pointer),
+            false => Address::Single(pointer),
+        })
+    }
+
+    /// The bytes from one lane to the next, if that is a constant.
+    fn lane_step(&self, access: &Access, picks: usize, strides: &[Value], lane: usize) -> Option<Value> {
+        let mut step = self.b.i64(0);
+        for (dim, subscript) in access.subscripts.iter().enumerate() {
+            let Subscript::Index(index) = subscript else { return None };
+            if index.involves_dim(lane) {
+                let (aff, stride) = (index.as_aff()?, strides[dim.checked_sub(picks)?]);
+                let factor = aff.coefficient(lane);
+                if !stride.is_literal() || (aff - Aff::dim(lane) * &factor).involves_dim(lane) {
+                    return None;
+                }
+                step = self.b.add(step, self.b.mul(stride, self.b.i64(factor.to_i64()?)));
+            }
+        }
+        Some(step)
+    }
+
+    fn mask_or_all(&self, mask: Option<Value>, lanes: Option<u32>) -> Value {
+        self.b.splat(mask.unwrap_or(self.b.bool(true)), lanes.unwrap_or(1))
+    }
+
+    fn masked_load(&self, kind: &str, otherwise: Value, pointer: Value, mask: Option<Value>, align: u32) -> Value {
+        let (types, mask) = ([otherwise.llvm_type(), pointer.llvm_type()], self.mask_or_all(mask, otherwise.lanes()));
+        let load = self.b.intrinsic(&format!("masked.{kind}"), &types, &[pointer, mask, otherwise]);
+        self.b.align_argument(load, 0, align);
+        load
+    }
+
+    fn masked_store(&self, kind: &str, value: Value, pointer: Value, mask: Option<Value>, align: u32) -> Value {
+        let (types, mask) = ([value.llvm_type(), pointer.llvm_type()], self.mask_or_all(mask, value.lanes()));
+        let store = self.b.intrinsic(&format!("masked.{kind}"), &types, &[value, pointer, mask]);
+        self.b.align_argument(store, 1, align);
+        store
+    }
+
+    fn reversed(&self, vector: Value) -> Value {
+        self.b.shuffle(vector, (0..vector.lanes().unwrap_or(1)).rev())
+    }
+
+    fn annotated(&self, instruction: Value, array: ArrayId) -> Value {
+        if let Some(&(own, others)) = self.unit.aliasing.lists.get(&array) {
+            self.b.attach(instruction, "alias.scope", own);
+            self.b.attach(instruction, "noalias", others);
+        }
+        // The older form of the claim, since the C API cannot make an access group.
+        if let Some(id) = self.independent_loop {
+            self.b.attach(instruction, "llvm.mem.parallel_loop_access", id);
+        }
+        instruction
+    }
+
+    /// Loads the lanes in `mask` and zeroes the rest. A single address is loaded whatever the mask.
+    pub fn load(&self, access: &Access, ty: Ty, address: Address, width: u32, mask: Option<Value>) -> Value {
+        let vector = ty.with_lanes(Some(width));
+        let load = match address {
+            Address::Single(pointer) => self.b.load(ty, pointer).aligned(access.align),
+            Address::Rising(pointer) if mask.is_none() => self.b.load(vector, pointer).aligned(access.align),
+            Address::Rising(pointer) => self.masked_load("load", vector.zero(), pointer, mask, access.align),
+            Address::Scattered(pointers) => self.masked_load("gather", vector.zero(), pointers, mask, access.align),
+            Address::Falling(pointer) => {
+                let mask = mask.map(|mask| self.reversed(mask));
+                return self.reversed(self.load(access, ty, Address::Rising(pointer), width, mask));
+            }
+        };
+        self.annotated(load, access.array)
+    }
+
+    /// Stores the lanes in `mask`.
+    pub fn store(&self, access: &Access, value: Value, address: Address, width: u32, mask: Option<Value>) -> Value {
+        let vector = || self.b.splat(value, width);
+        let store = match address {
+            Address::Single(pointer) if width == 1 => self.b.store(value, pointer).aligned(access.align),
+            Address::Rising(pointer) if mask.is_none() => self.b.store(vector(), pointer).aligned(access.align),
+            Address::Rising(pointer) => self.masked_store("store", vector(), pointer, mask, access.align),
+            Address::Single(pointers) | Address::Scattered(pointers) => {
+                self.masked_store("scatter", vector(), self.b.splat(pointers, width), mask, access.align)
+            }
+            Address::Falling(pointer) => {
+                let mask = mask.map(|mask| self.reversed(mask));
+                return self.store(access, self.reversed(vector()), Address::Rising(pointer), width, mask);
+            }
+        };
+        self.annotated(store, access.array)
+    }
+}

@@ -1,0 +1,109 @@
+//! Lowers a scheduled SCoP to new functions, and wires them in beside the original.
+//!
+//! Each SCoP becomes an *entry* function, which runs the guard and allocates scratch memory, and a
+//! *loops* function that it calls; a loop on threads becomes a *worker*. The entry returns whether
+//! the new code ran, then the SCoP's outputs. The original is touched only by [`wire`].
+
+mod arithmetic;
+mod body;
+mod entry;
+mod frame;
+mod guard;
+mod instrument;
+mod loops;
+mod memory;
+mod operation;
+mod threads;
+mod tile;
+mod wire;
+
+pub use wire::wire;
+
+use crate::Lifted;
+use crate::ffi::{Builder, Value};
+use conure_scop_model::program::Code;
+use conure_scop_model::{Scop, Site};
+use inkwell::module::Module;
+use inkwell::values::FunctionValue;
+use std::cell::{Cell, RefCell};
+
+/// Why a SCoP was not lowered. The module is as it was, but for unused declarations.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LowerError {
+    /// The SCoP holds something that the back end cannot emit.
+    #[error("the back end cannot emit {0}")]
+    Unsupported(&'static str),
+    /// The new code did not pass LLVM's verifier: a fault in conure.
+    #[error("the generated code is not valid LLVM IR")]
+    Invalid,
+}
+
+type Result<T> = std::result::Result<T, LowerError>;
+
+/// How to lower.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LowerOptions {
+    /// Have the program report at exit how often the new code and the original ran.
+    pub instrument: bool,
+}
+
+/// The verified new code of one SCoP, not yet called from anywhere.
+pub struct Generated<'a> {
+    scop: &'a Scop,
+    site: &'a Site,
+    /// The entry first.
+    functions: Vec<Value>,
+    /// The values of the original that the entry takes.
+    inputs: Vec<Value>,
+    /// Whether it calls the allocator or OpenMP, or counts its runs.
+    uses_runtime: bool,
+}
+
+impl Generated<'_> {
+    /// The new functions, for the caller to clean up with its own passes.
+    pub fn functions<'ctx>(&self, _module: &Module<'ctx>) -> Vec<FunctionValue<'ctx>> {
+        self.functions.iter().filter_map(|function| function.as_function()).collect()
+    }
+}
+
+/// What all the new functions of one SCoP share.
+struct Unit<'a> {
+    lifted: &'a Lifted,
+    scop: &'a Scop,
+    aliasing: memory::Aliasing,
+    functions: Added,
+    /// The function to call at exit.
+    report: Cell<Option<Value>>,
+}
+
+/// New functions, which are deleted unless someone takes them, even in a panic.
+#[derive(Default)]
+struct Added(RefCell<Vec<Value>>);
+
+impl Drop for Added {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Value::delete_function);
+    }
+}
+
+/// Emits `code`, the program of `scop`, into new functions of `module`, and verifies them.
+pub fn generate<'a>(
+    module: &Module,
+    lifted: &Lifted,
+    scop: &'a Scop,
+    site: &'a Site,
+    code: &Code,
+    options: &LowerOptions,
+) -> Result<Generated<'a>> {
+    wire::check_site(lifted, site)?;
+    let builder = Builder::new(module);
+    let unit = Unit { lifted, scop, aliasing: memory::Aliasing::new(&builder, scop), functions: Added::default(), report: Cell::new(None) };
+    let entry = entry::emit(&unit, builder, code, options)?;
+    if !unit.functions.0.borrow().iter().all(|function| function.passes_verifier()) {
+        return Err(LowerError::Invalid);
+    }
+    unit.report.get().inspect(|&report| Builder::new(module).add_destructor(report));
+    Ok(Generated { scop, site, functions: unit.functions.0.take(), inputs: entry.inputs, uses_runtime: entry.uses_runtime })
+}

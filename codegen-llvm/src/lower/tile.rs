@@ -1,0 +1,256 @@
+//! Register tiles: each statement unrolled over its rows and vectors.
+//!
+//! The body is emitted twice. The *full* version has no masks and runs wherever the whole tile lies
+//! within the domains. The *edge* version branches around idle rows and masks idle lanes.
+
+use super::body::Instance;
+use super::frame::Frame;
+use super::{LowerError, Result};
+use crate::ffi::{Ty, Value};
+use conure_polyhedra::Aff;
+use conure_scop_model::LoopKind;
+use conure_scop_model::op::{Cast, IntCompare};
+use conure_scop_model::program::{Held, Lanes, Tile};
+
+/// The stack slots, promoted to registers later, of one held access.
+struct Registers<'t> {
+    held: &'t Held,
+    ty: Ty,
+    /// By row, then by vector. One entry serves all rows or vectors if the cell does not vary along them.
+    slots: Vec<Vec<Value>>,
+    varies_by_lane: bool,
+}
+
+struct Emitter<'t> {
+    tile: &'t Tile,
+    /// The dimension of the row.
+    row: usize,
+    registers: Vec<Registers<'t>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    Full,
+    Edge,
+}
+
+/// One vector of one row.
+#[derive(Clone, Copy)]
+struct Position {
+    row: u32,
+    vector: u32,
+}
+
+impl Frame<'_> {
+    pub fn tile(&mut self, tile: &Tile, outer: &[Value]) -> Result<()> {
+        let row = outer.len() + tile.loops.len();
+        let registers = tile.held.iter().map(|held| self.registers(tile, held, row)).collect::<Result<_>>()?;
+        let emitter = Emitter { tile, row, registers };
+        let full = &tile.full;
+        if tile.loops.len() == 1 && full.first.is_empty() && full.last.is_empty() {
+            // An empty loop is no full tile, since it must not load the registers.
+            let (lower, upper) = (self.expr(&tile.loops[0].0, outer)?, self.expr(&tile.loops[0].1, outer)?);
+            let [.., is_full] = self.interval(full, (lower, upper), &[], outer)?;
+            let whole = |frame: &mut Self, version| emitter.whole(frame, outer, version, Some(version));
+            self.if_else(is_full, |frame| whole(frame, Version::Full), |frame| whole(frame, Version::Edge))
+        } else {
+            emitter.whole(self, outer, Version::Edge, None)
+        }
+    }
+
+    fn registers<'t>(&self, tile: &Tile, held: &'t Held, row: usize) -> Result<Registers<'t>> {
+        let affs = held.access.affs().ok_or(LowerError::Invalid)?;
+        let count = |dim, count| if affs.iter().any(|aff| aff.involves_dim(dim)) { count } else { 1 };
+        let varies_by_lane = count(row + 1, tile.shape.width) > 1;
+        let ty = self.ty(held.ty)?.with_lanes(varies_by_lane.then_some(tile.shape.width));
+        let per_row = |_| (0..count(row + 1, tile.shape.vectors)).map(|_| self.alloca(ty)).collect();
+        Ok(Registers { held, ty, slots: (0..count(row, tile.shape.rows)).map(per_row).collect(), varies_by_lane })
+    }
+
+    fn non_negative(&self, affs: &[Aff], placement: &[Aff], dims: &[Value]) -> Result<Value> {
+        let test = |aff: &Aff| Ok(self.b.icmp(IntCompare::Sge, self.aff(&aff.substitute(placement), dims)?, self.b.i64(0)));
+        Ok(self.all(affs.iter().map(test).collect::<Result<Vec<_>>>()?))
+    }
+
+    /// Narrows `range` to the interval. Also gives whether any of it is left.
+    fn interval(&self, lanes: &Lanes, range: (Value, Value), placement: &[Aff], dims: &[Value]) -> Result<[Value; 3]> {
+        let bound = |intrinsic, affs: &[Aff], outer: Value| {
+            let values = affs.iter().map(|aff| self.aff(&aff.substitute(placement), dims)).collect::<Result<Vec<_>>>()?;
+            self.extreme(intrinsic, [outer].into_iter().chain(values))
+        };
+        let (first, last) = (bound("smax", &lanes.first, range.0)?, bound("smin", &lanes.last, range.1)?);
+        let conditions = self.non_negative(&lanes.conditions, placement, dims)?;
+        Ok([first, last, self.b.and(conditions, self.b.icmp(IntCompare::Sle, first, last))])
+    }
+}
+
+impl<'t> Emitter<'t> {
+    /// Loads the registers, runs the loops, and writes the registers back. Without a `body`, each
+    /// iteration picks its version.
+    fn whole(&self, frame: &mut Frame, outer: &[Value], transfers: Version, body: Option<Version>) -> Result<()> {
+        let mut dims = outer.to_vec();
+        dims.resize(self.row, frame.b.i64(0));
+        self.registers.iter().try_for_each(|registers| self.fill(frame, registers, &dims, transfers))?;
+        self.loops(frame, &mut outer.to_vec(), body)?;
+        self.registers.iter().try_for_each(|registers| self.spill(frame, registers, &dims, transfers))
+    }
+
+    fn loops(&self, frame: &mut Frame, dims: &mut Vec<Value>, body: Option<Version>) -> Result<()> {
+        let remaining = self.row - dims.len();
+        if remaining == 0 {
+            return self.body(frame, dims, body.unwrap_or(Version::Edge));
+        }
+        let (lower, upper) = &self.tile.loops[self.tile.loops.len() - remaining];
+        let range = (frame.expr(lower, dims)?, frame.expr(upper, dims)?);
+        if remaining == 1 && body.is_none() {
+            return self.mixed_loop(frame, dims, range);
+        }
+        self.plain_loop(frame, dims, range, body)
+    }
+
+    fn plain_loop(&self, frame: &mut Frame, dims: &[Value], range: (Value, Value), body: Option<Version>) -> Result<()> {
+        let kind = LoopKind::Tiled(self.tile.shape);
+        frame.count(range, 1, kind, |frame, counter| self.loops(frame, &mut [dims, &[counter]].concat(), body))
+    }
+
+    /// The innermost loop, with the edge version before and after a run of the full one.
+    fn mixed_loop(&self, frame: &mut Frame, dims: &[Value], (lower, upper): (Value, Value)) -> Result<()> {
+        let [first, last, any] = frame.interval(&self.tile.full, (lower, upper), &[], dims)?;
+        let (before, header, choice, after) = (frame.b.current(), frame.block(), frame.block(), frame.block());
+        let (full, edge, latch) = (frame.block(), frame.block(), frame.block());
+        let b = frame.b.another();
+        let first = frame.b.select(any, first, b.i64(i64::MIN));
+        frame.b.jump(header);
+        b.move_to_end(header);
+        let counter = b.phi(b.int(64));
+        b.branch(b.icmp(IntCompare::Sle, counter, upper), choice, after);
+        b.move_to_end(choice);
+        b.branch(b.icmp(IntCompare::Eq, counter, first), full, edge);
+        b.move_to_end(latch);
+        let done = b.phi(b.int(64));
+        counter.add_incoming(lower, before);
+        counter.add_incoming(b.add(done, b.i64(1)), latch);
+        b.attach(b.jump(header), "llvm.loop", frame.loop_id(LoopKind::Cold));
+
+        frame.b.move_to_end(full);
+        self.plain_loop(frame, dims, (first, last), Some(Version::Full))?;
+        done.add_incoming(last, frame.b.current());
+        frame.b.jump(latch);
+        frame.b.move_to_end(edge);
+        self.body(frame, &[dims, &[counter]].concat(), Version::Edge)?;
+        done.add_incoming(counter, frame.b.current());
+        frame.b.jump(latch);
+        frame.b.move_to_end(after);
+        Ok(())
+    }
+
+    fn body(&self, frame: &mut Frame, dims: &[Value], version: Version) -> Result<()> {
+        for part in &self.tile.parts {
+            let statement = &frame.unit.scop.statements[part.statement];
+            let lanes = (version == Version::Edge).then_some(&part.lanes);
+            for row in 0..self.tile.shape.rows {
+                self.on_row(frame, dims, row, lanes, &mut |frame, _, at| frame.statement(statement, at))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `emit` on each vector of a row, under the branch and masks that `lanes` asks for.
+    ///
+    /// One vector of a row may have no lane left. That is harmless, since whatever all its lanes
+    /// agree on, another vector of the row computes too.
+    fn on_row(
+        &self,
+        frame: &mut Frame,
+        dims: &[Value],
+        row: u32,
+        lanes: Option<&Lanes>,
+        emit: &mut dyn FnMut(&mut Frame, Position, &Instance) -> Result<()>,
+    ) -> Result<()> {
+        let (shape, all) = (self.tile.shape, Lanes::default());
+        let lanes = lanes.unwrap_or(&all);
+        let range = (frame.b.i64(0), frame.b.i64(i64::from(shape.lanes()) - 1));
+        let [first, last, any] = frame.interval(lanes, range, &self.placement(Position { row, vector: 0 }), dims)?;
+        frame.when(any, |frame| {
+            for vector in 0..shape.vectors {
+                let b = &frame.b;
+                let numbers = || b.constant_vector((0..shape.width).map(|lane| b.i32(vector * shape.width + lane)));
+                let test = |predicate, bound| b.icmp(predicate, numbers(), b.cast(Cast::Trunc, bound, b.int(32)));
+                let from = (shape.width > 1 && !lanes.first.is_empty()).then(|| test(IntCompare::Sge, first));
+                let to = (shape.width > 1 && !lanes.last.is_empty()).then(|| test(IntCompare::Sle, last));
+                let mask = from.into_iter().chain(to).reduce(|from, to| b.and(from, to));
+                let position = Position { row, vector };
+                let at = self.instance(frame, dims, position, mask);
+                emit(frame, position, &at)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn placement(&self, position: Position) -> Vec<Aff> {
+        let first_lane = i64::from(position.vector * self.tile.shape.width);
+        let own = [Aff::constant(i64::from(position.row)), Aff::dim(self.row + 1) + first_lane];
+        (0..self.row).map(Aff::dim).chain(own).collect()
+    }
+
+    fn instance(&self, frame: &Frame, dims: &[Value], position: Position, mask: Option<Value>) -> Instance<'t> {
+        let (b, width) = (&frame.b, self.tile.shape.width);
+        let lane = if width == 1 { b.i64(0) } else { b.constant_vector((0..width).map(|lane| b.i64(lane.into()))) };
+        let registers = self.registers.iter().map(|registers| (registers.held, registers.slot(position), registers.ty));
+        let dims = [dims, &[b.i64(0), lane]].concat();
+        Instance { dims, placement: self.placement(position), width, mask, registers: registers.collect() }
+    }
+
+    /// Calls `emit` on each register, with the lanes of it that lie in each of `active`.
+    fn on_registers(
+        &self,
+        frame: &mut Frame,
+        registers: &Registers,
+        dims: &[Value],
+        active: Option<&[Lanes]>,
+        emit: &mut dyn FnMut(&mut Frame, Position, &Instance) -> Result<()>,
+    ) -> Result<()> {
+        let all = [Lanes::default()];
+        for lanes in active.unwrap_or(&all) {
+            // Rows that share a register may differ in the lanes that they touch.
+            let by_row = registers.slots.len() > 1 || lanes.affs().any(|aff| aff.involves_dim(self.row));
+            for row in 0..if by_row { self.tile.shape.rows } else { 1 } {
+                self.on_row(frame, dims, row, Some(lanes), emit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn fill(&self, frame: &mut Frame, registers: &Registers, dims: &[Value], version: Version) -> Result<()> {
+        let held = registers.held;
+        for &slot in registers.slots.iter().flatten() {
+            frame.b.store(registers.ty.zero(), slot);
+        }
+        let active = (version == Version::Edge).then_some(&held.touched[..]);
+        self.on_registers(frame, registers, dims, active, &mut |frame, position, at| {
+            let address = frame.address(&held.access, held.ty, at, at.mask, &|_| at.dims[0])?;
+            let (b, slot) = (&frame.b, registers.slot(position));
+            let value = frame.load(&held.access, frame.ty(held.ty)?, address, at.width, at.mask);
+            let mask = at.mask.filter(|_| registers.varies_by_lane);
+            b.store(mask.map_or(value, |mask| b.select(mask, value, b.load(registers.ty, slot))), slot);
+            Ok(())
+        })
+    }
+
+    fn spill(&self, frame: &mut Frame, registers: &Registers, dims: &[Value], version: Version) -> Result<()> {
+        let held = registers.held;
+        let active = (version == Version::Edge || held.stored.is_empty()).then_some(&held.stored[..]);
+        self.on_registers(frame, registers, dims, active, &mut |frame, position, at| {
+            let address = frame.address(&held.access, held.ty, at, at.mask, &|_| at.dims[0])?;
+            frame.store(&held.access, frame.b.load(registers.ty, registers.slot(position)), address, at.width, at.mask);
+            Ok(())
+        })
+    }
+}
+
+impl Registers<'_> {
+    fn slot(&self, position: Position) -> Value {
+        let row = &self.slots[position.row as usize % self.slots.len()];
+        row[position.vector as usize % row.len()]
+    }
+}

@@ -1,0 +1,114 @@
+//! Checks new loops against the dependences: every instance runs once, after all that it depends on,
+//! and every claim of independence holds.
+
+use super::bodies::{self, Storage};
+use super::{Result, ensure, has_any};
+use crate::plan::{Origin, Scheduled};
+use conure_polyhedra::{Aff, Map, Set};
+use conure_scop_model::dependence::{Dependence, Dependences, Kind};
+use conure_scop_model::{LoopKind, Scop, Statement};
+
+/// A statement of the new SCoP that does the work of an old one.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub index: usize,
+    pub statement: &'a Statement,
+    /// The old statement's dimensions.
+    pub dims: &'a [Aff],
+}
+
+pub(super) fn parts_of(scheduled: &Scheduled, old: usize) -> Vec<Part<'_>> {
+    let all = scheduled.origins.iter().zip(&scheduled.scop.statements).enumerate();
+    all.filter_map(|(index, (origin, own))| match origin {
+        Origin::Instance { statement, dims } if *statement == old => Some(Part { index, statement: own, dims }),
+        _ => None,
+    })
+    .collect()
+}
+
+/// Checks that `scheduled` does what `old`, which has these dependences, does.
+pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &Scheduled) -> Result {
+    ensure(scheduled.origins.len() == scheduled.scop.statements.len(), || "a statement has no origin".into())?;
+    check_nesting(&scheduled.scop)?;
+    (0..old.statements.len()).try_for_each(|index| check_cover(&old.statements[index], &parts_of(scheduled, index), &old.context))?;
+    let storage = bodies::check(old, scheduled)?;
+    for dependence in dependences.iter() {
+        for source in parts_of(scheduled, dependence.source.statement) {
+            for sink in parts_of(scheduled, dependence.sink.statement) {
+                let broken = |how: &str| {
+                    let (array, from, to) = (&old.arrays[dependence.array].name, source.statement.name(), sink.statement.name());
+                    format!("the dependence on {array} from {from} to {to} {how}")
+                };
+                check_dependence(&scheduled.scop, &storage, dependence, source, sink, &broken)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The statements of a loop are adjacent, those of a register tile share its loops, and no independent loop holds another.
+fn check_nesting(scop: &Scop) -> Result {
+    for (index, statement) in scop.statements.iter().enumerate() {
+        let kinds: Vec<LoopKind> = statement.loops.iter().map(|&id| scop.loops[id].kind).collect();
+        let tiled = kinds.iter().position(|kind| matches!(kind, LoopKind::Tiled(_)));
+        let mut is_sound = statement.dims() == kinds.len() + 2 * usize::from(tiled.is_some());
+        if let Some(LoopKind::Tiled(tile)) = tiled.map(|depth| kinds[depth]) {
+            for (dim, count) in [(kinds.len(), tile.rows), (kinds.len() + 1, tile.lanes())] {
+                let outside = [Aff::dim(dim).less_than(0), Aff::dim(dim).at_least(i64::from(count))];
+                is_sound = is_sound && !outside.into_iter().try_fold(false, |found, side| has_any(&statement.domain, [side]).map(|any| found || any))?;
+            }
+        }
+        if let Some(previous) = index.checked_sub(1).map(|previous| &scop.statements[previous]) {
+            let shared = statement.common_depth(previous);
+            is_sound &= tiled.is_none_or(|depth| shared <= depth || previous.loops == statement.loops);
+            is_sound &= scop.statements[..index].iter().all(|earlier| earlier.loops.iter().all(|id| !statement.loops[shared..].contains(id)));
+        }
+        ensure(is_sound, || format!("the loops around {} are malformed", statement.name()))?;
+    }
+    Ok(())
+}
+
+fn check_cover(old: &Statement, parts: &[Part], context: &Set) -> Result {
+    let name = old.name();
+    let mut missing = old.domain.intersect_params(context)?;
+    for part in parts {
+        let instances = Map::from_affs(&part.statement.domain.intersect_params(context)?, old.tuple().clone(), part.dims)?;
+        let covered = instances.range()?;
+        ensure(instances.is_injective()? && covered.is_subset(&missing)?, || format!("an instance of {name} runs twice, or is new"))?;
+        missing = missing.subtract(&covered)?;
+    }
+    ensure(missing.is_empty()?, || format!("an instance of {name} never runs"))
+}
+
+fn check_dependence(scop: &Scop, storage: &Storage, dependence: &Dependence, source: Part, sink: Part, broken: &dyn Fn(&str) -> String) -> Result {
+    let width = source.statement.dims();
+    let both = Map::from_sets(&source.statement.domain, &sink.statement.domain)?.wrap();
+    let instances: Vec<Aff> = source.dims.iter().cloned().chain(sink.dims.iter().map(|aff| aff.shift_dims(width))).collect();
+    let mut unordered = dependence.pairs.wrap().preimage(both.tuple().clone(), &instances)?.intersect(&both)?.intersect_params(&scop.context)?;
+    let distance = |dim: usize| Aff::dim(width + dim) - Aff::dim(dim);
+    let is_flow = dependence.kind == Kind::Flow;
+    // A local array's value must stay within an iteration, and a packed one must come from outside it.
+    let local_to = storage.scopes.get(&dependence.array).filter(|_| is_flow).map(|&(depth, _)| depth);
+    let packed_in = storage.packed.get(&(sink.index, dependence.sink.node)).filter(|_| is_flow);
+
+    let shared = source.statement.common_depth(sink.statement);
+    for (depth, &id) in source.statement.loops[..shared].iter().enumerate() {
+        if unordered.is_empty()? {
+            return Ok(());
+        }
+        ensure(!has_any(&unordered, [distance(depth).less_than(0)])?, || broken("runs backwards"))?;
+        let is_parallel = matches!(scop.loops[id].kind, LoopKind::Independent | LoopKind::Threads { .. });
+        if is_parallel || local_to.is_some_and(|scope| depth < scope) {
+            ensure(!has_any(&unordered, [distance(depth).greater_than(0)])?, || broken("crosses iterations that claim to share nothing"))?;
+        }
+        unordered = unordered.constrain([distance(depth).equals(0)])?;
+        if packed_in == Some(&(depth + 1)) {
+            return ensure(unordered.is_empty()?, || broken("is missed by a packed copy"));
+        }
+    }
+    if source.index == sink.index && width > shared {
+        // Rows run in order, and the lanes of a row at once.
+        unordered = unordered.constrain([distance(shared).at_most(0)])?;
+    }
+    ensure(source.index < sink.index || unordered.is_empty()?, || broken("runs backwards, or between lanes"))
+}

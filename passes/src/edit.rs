@@ -1,0 +1,86 @@
+//! Small edits of bodies and statements that several passes share.
+
+use conure_polyhedra::{Aff, Result, Set, Tuple};
+use conure_scop_model::op::Op;
+use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, Scop, Statement};
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+/// Whether running a node matters even if nothing uses its value: it may set `errno`.
+pub(crate) fn has_effect(node: &Node) -> bool {
+    matches!(node.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
+}
+
+/// The `roots` and every node that they use.
+pub(crate) fn slice(body: &Body, roots: impl IntoIterator<Item = NodeId>) -> EntitySet<NodeId> {
+    let mut needed = EntitySet::new();
+    let mut pending: Vec<NodeId> = roots.into_iter().collect();
+    while let Some(id) = pending.pop() {
+        if needed.insert(id) {
+            pending.extend(body[id].inputs());
+        }
+    }
+    needed
+}
+
+/// Appends the `roots` of `from` and what they use to `to`. Gives each copied node's new id.
+pub(crate) fn copy_slice(from: &Body, roots: impl IntoIterator<Item = NodeId>, to: &mut Body) -> SecondaryMap<NodeId, Option<NodeId>> {
+    let needed = slice(from, roots);
+    let mut renamed = SecondaryMap::new();
+    for (id, node) in from.iter().filter(|(id, _)| needed.contains(*id)) {
+        let mut node = node.clone();
+        node.map_inputs(|input| renamed[input].unwrap_or(input));
+        renamed[id] = Some(to.push(node));
+    }
+    renamed
+}
+
+/// A body of only the `roots` and what they use.
+pub(crate) fn keep(body: &Body, roots: impl IntoIterator<Item = NodeId>) -> Body {
+    let mut kept = Body::new();
+    copy_slice(body, roots, &mut kept);
+    kept
+}
+
+/// The nodes that a body runs for: its stores and effects.
+pub(crate) fn roots(body: &Body) -> impl Iterator<Item = NodeId> {
+    body.iter().filter(|(_, node)| node.is_store() || has_effect(node)).map(|(id, _)| id)
+}
+
+/// Replaces counter `i` by `dims[i]` throughout a body.
+pub(crate) fn substitute(body: &mut Body, dims: &[Aff]) {
+    body.values_mut().for_each(|node| node.map_indices(|index| index.substitute(dims)));
+}
+
+/// Whether two accesses of one instance certainly touch different cells.
+pub(crate) fn are_apart(a: &Access, b: &Access) -> bool {
+    let differ = |(a, b): (&&Aff, &&Aff)| (*a - *b).as_constant().is_some_and(|gap| !gap.is_zero());
+    let is_single = a.span == 1 && b.span == 1;
+    a.array != b.array || (is_single && a.affs().zip(b.affs()).is_some_and(|(a, b)| a.iter().zip(&b).any(differ)))
+}
+
+/// Whether a statement touches an array whose dataflow is not exact. Such a statement keeps its
+/// instances and accesses, as no one could tell that changing them keeps the values.
+pub(crate) fn is_pinned(scop: &Scop, statement: &Statement) -> bool {
+    statement.accesses().any(|(_, access)| !scop.has_exact_flow(access.array))
+}
+
+/// `base`, or it with the first suffix that no statement or array has.
+pub(crate) fn fresh_name(scop: &Scop, base: &str) -> String {
+    let is_taken = |name: &str| {
+        scop.statements.iter().any(|statement| statement.name() == name) || scop.arrays.values().any(|array| &*array.name == name)
+    };
+    let mut candidates = std::iter::once(base.to_owned()).chain((1..).map(|suffix| format!("{base}_{suffix}")));
+    candidates.find(|name| !is_taken(name)).unwrap_or_default()
+}
+
+/// Inserts a statement at index `at`, in the loops of `like` and with a name derived from it.
+pub(crate) fn insert(scop: &mut Scop, at: usize, like: &Statement, domain: &Set, body: Body) -> Result<()> {
+    let domain = domain.with_tuple(Tuple::named(fresh_name(scop, like.name()), like.dims()))?;
+    scop.statements.insert(at, Statement { domain, loops: like.loops.clone(), body });
+    Ok(())
+}
+
+/// The counters `0..dims`.
+pub(crate) fn counters(dims: usize) -> Vec<Aff> {
+    (0..dims).map(Aff::dim).collect()
+}

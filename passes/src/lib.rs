@@ -1,0 +1,28 @@
+//! Transforms modelled loop nests for caches, vector units and threads, and checks the result.
+//!
+//! [`optimize`] runs the whole pipeline on a [`Scop`](conure_scop_model::Scop). The passes that free
+//! loops from scalars can also be called one by one, and [`check_values`] judges their result.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod check;
+mod contract;
+mod edit;
+mod graph;
+mod machine;
+mod normalize;
+mod options;
+mod outcome;
+mod pipeline;
+mod plan;
+mod prune;
+mod scalars;
+
+pub use check::{CheckError, check_values};
+pub use machine::Machine;
+pub use options::{Options, Pass};
+pub use outcome::{Action, Declined, Optimized};
+pub use pipeline::optimize;
+pub use prune::prune;
+pub use scalars::{Expansion, Granularity, dce, delicm, expand, forward, simplify, split_statements};

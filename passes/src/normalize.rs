@@ -1,0 +1,128 @@
+//! Restates a SCoP so that it is easier to transform, without changing what runs or in what order.
+
+use crate::edit;
+use conure_polyhedra::{Aff, Atom, Constraint, Result, Set, Tuple};
+use conure_scop_model::guard::AssumptionKind;
+use conure_scop_model::{LoopId, Scop, Statement};
+use indexmap::IndexSet;
+
+/// Leaves the sizes at which a loop is empty to the original code. The clones that LLVM made for
+/// those sizes then drop out, and so do the conditions that guard the others.
+pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
+    let mut deepest_first: Vec<&Statement> = scop.statements.iter().collect();
+    deepest_first.sort_by_key(|statement| std::cmp::Reverse(statement.dims()));
+    let mut runs: Vec<(usize, Set)> = Vec::new();
+    for statement in deepest_first {
+        let when = statement.domain.params()?.without_floors()?.coalesce()?;
+        if !runs.iter().any(|(_, other)| other.is_equal(&when).unwrap_or(false)) {
+            runs.push((statement.dims(), when));
+        }
+    }
+    let mut context = scop.context.clone();
+    let mut assumed = Vec::new();
+    for (depth, when) in runs.iter().filter(|(depth, when)| *depth > 0 && when.disjunct_count() == 1) {
+        for constraint in when.gist(&context)?.constraints()?.into_iter().flatten().filter(|c| !c.is_equality) {
+            let narrowed = context.constrain([constraint.clone()])?;
+            let mut is_harmless = true;
+            for (_, other) in runs.iter().filter(|(other, _)| other >= depth) {
+                is_harmless &= !other.is_disjoint(&narrowed)? || other.is_disjoint(&context)?;
+            }
+            if is_harmless && !narrowed.is_empty()? {
+                context = narrowed;
+                assumed.push(constraint);
+            }
+        }
+    }
+    if assumed.is_empty() {
+        return Ok(());
+    }
+    scop.require(&Set::from_constraints(Tuple::anonymous(0), assumed)?, AssumptionKind::Profitable)?;
+    for mut statement in std::mem::take(&mut scop.statements) {
+        let domain = statement.domain.intersect_params(&scop.context)?;
+        if !domain.is_empty()? {
+            statement.domain = domain.coalesce()?.gist_params(&scop.context)?;
+            scop.statements.push(statement);
+        }
+    }
+    Ok(())
+}
+
+/// Shifts each counter by those outside it so that subscripts have the fewest terms.
+///
+/// `for (j = i; ..) A[j]` is modelled as `A[i + j']` with `j'` from 0. Counting `j = i + j'` instead
+/// makes the loop a direction in the array again, which interchange and tiling need.
+pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<()> {
+    let nested = scop.statements.iter().flat_map(|statement| statement.loops.iter().copied().enumerate());
+    let loops: IndexSet<(usize, LoopId)> = nested.collect();
+    for (depth, id) in loops.into_iter().filter(|&(depth, _)| depth > 0) {
+        let is_inside = |statement: &Statement| statement.loops.get(depth) == Some(&id);
+        let accesses = scop.statements.iter().filter(|statement| is_inside(statement)).flat_map(Statement::accesses);
+        let subscripts: Vec<&Aff> = accesses.filter_map(|(_, access)| access.affs()).flatten().collect();
+        let shifts: IndexSet<Aff> = subscripts.iter().filter_map(|aff| outer_part(aff, depth)).collect();
+        let rebased = |shift: &Aff| [edit::counters(depth), vec![Aff::dim(depth) - shift]].concat();
+        let terms = |shift: &&Aff| {
+            let dims = |aff: &&Aff| aff.substitute(&rebased(shift)).terms().iter().filter(|(atom, _)| matches!(atom, Atom::Dim(_))).count();
+            subscripts.iter().map(dims).sum::<usize>()
+        };
+        let none = Aff::default();
+        let Some(shift) = [&none].into_iter().chain(&shifts).min_by_key(terms).filter(|shift| **shift != none) else {
+            continue;
+        };
+        let old = rebased(shift);
+        for statement in scop.statements.iter_mut().filter(|statement| is_inside(statement)) {
+            let all = [old.clone(), (depth + 1..statement.dims()).map(Aff::dim).collect()].concat();
+            statement.domain = statement.domain.preimage(statement.tuple().clone(), &all)?;
+            edit::substitute(&mut statement.body, &all);
+        }
+    }
+    Ok(())
+}
+
+/// For a subscript `±(counter + shift)`, the shift's terms in the counters outside `depth`.
+fn outer_part(aff: &Aff, depth: usize) -> Option<Aff> {
+    let sign = aff.coefficient(depth);
+    (sign.abs() == 1).then(|| (0..depth).map(|dim| Aff::dim(dim) * &(&aff.coefficient(dim) * &sign)).sum())
+}
+
+/// The most statements that may stand for the border of one.
+const MAX_BORDERS: usize = 6;
+
+/// Splits each statement with clamped subscripts into an interior, where they are affine, and its borders.
+pub(crate) fn split_borders(scop: &mut Scop) -> Result<bool> {
+    let mut changed = false;
+    for at in (0..scop.statements.len()).rev() {
+        let whole = scop.statements[at].clone();
+        let Some(interior) = interior(&whole)?.filter(|_| !edit::is_pinned(scop, &whole)) else { continue };
+        let borders = whole.domain.subtract(&interior.domain)?.coalesce()?.make_disjoint()?.disjuncts();
+        if borders.len() <= MAX_BORDERS {
+            scop.statements[at] = interior;
+            borders.iter().try_for_each(|border| edit::insert(scop, at + 1, &whole, border, whole.body.clone()))?;
+            changed = true;
+        }
+    }
+    Ok(changed)
+}
+
+/// The part of a statement where each piecewise index takes its one case that moves with a counter.
+fn interior(statement: &Statement) -> Result<Option<Statement>> {
+    let mut inside = statement.clone();
+    let moves = |aff: &Aff| (0..statement.dims()).any(|dim| aff.involves_dim(dim));
+    let mut bounds: Vec<Constraint> = Vec::new();
+    let mut chosen = Vec::new();
+    for index in statement.body.values().flat_map(|node| node.indices()).filter(|index| index.as_aff().is_none()) {
+        let function = index.to_pw_aff(statement.tuple())?.intersect_domain(&statement.domain)?;
+        let moving: Vec<&(Set, Aff)> = function.pieces().iter().filter(|(_, value)| moves(value)).collect();
+        let Some((_, value)) = moving.first().filter(|first| moving.iter().all(|other| other.1 == first.1)) else { continue };
+        // The case may also hold by coincidence at the border, so ask where the index has its value.
+        let region = function.eq_set(&conure_polyhedra::PwAff::new(statement.tuple().clone(), value.clone()))?.coalesce()?;
+        if let [constraints] = &region.constraints()?[..] {
+            bounds.extend(constraints.iter().cloned());
+            chosen.push((index, value.clone()));
+        }
+    }
+    inside.domain = statement.domain.constrain(bounds)?.remove_redundancies()?;
+    for node in inside.body.values_mut() {
+        node.map_indices(|index| chosen.iter().find(|(old, _)| *old == index).map_or(index.clone(), |(_, new)| new.clone().into()));
+    }
+    Ok((!chosen.is_empty() && !inside.domain.is_empty()?).then_some(inside))
+}

@@ -1,0 +1,62 @@
+//! What the user may ask of the passes.
+
+use crate::scalars::{Expansion, Granularity};
+
+/// A stage of the pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pass {
+    /// [`split_statements`](crate::split_statements), at the granularity of the options.
+    Split,
+    /// [`simplify`](crate::simplify)
+    Simplify,
+    /// [`forward`](crate::forward)
+    Forward,
+    /// [`delicm`](crate::delicm)
+    Delicm,
+    /// [`dce`](crate::dce)
+    Dce,
+    /// [`expand`](crate::expand)
+    Expand,
+    /// [`prune`](crate::prune)
+    Prune,
+    /// Chooses new loops, tiles, packs and vectorizes. No pass can follow it.
+    Schedule,
+}
+
+impl Pass {
+    /// Every pass.
+    pub const ALL: &[Pass] = &[Pass::Split, Pass::Simplify, Pass::Forward, Pass::Delicm, Pass::Dce, Pass::Expand, Pass::Prune, Pass::Schedule];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Pass::Split => "split",
+            Pass::Simplify => "simplify",
+            Pass::Forward => "forward",
+            Pass::Delicm => "delicm",
+            Pass::Dce => "dce",
+            Pass::Expand => "expand",
+            Pass::Prune => "prune",
+            Pass::Schedule => "schedule",
+        }
+    }
+}
+
+/// How to transform a SCoP.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Transform even where no gain is expected, and run the new code at every size.
+    pub process_unprofitable: bool,
+    /// Put loops on threads.
+    pub parallel: bool,
+    /// Tile every band with this size, at least 1, rather than by the machine's caches.
+    pub tile_size: Option<u32>,
+    /// How much goes into one statement.
+    pub granularity: Granularity,
+    /// Which arrays to expand.
+    pub expansion: Expansion,
+    /// Run just these passes, in this order.
+    pub passes: Option<Vec<Pass>>,
+}

@@ -1,0 +1,86 @@
+//! Splits the bulk of an update out of the cycle that it is caught in.
+//!
+//! In LU factorization the update `A[i][j] -= A[i][k] * A[k][j]` feeds itself, so it is no product.
+//! But within one tile of `k`, the instances whose `i` and `j` lie beyond that tile feed nothing else,
+//! and they are nearly all. Run last, they are a product: the blocked algorithm of LAPACK. In a
+//! triangular solve the mirror image holds: within a tile of rows, the terms from before the tile
+//! wait for nothing, and run first.
+
+use super::Planner;
+use super::baseline::unit;
+use super::cost::Step;
+use super::group::{Group, Piece, Row, counter, linear_part};
+use super::tree::Plan;
+use crate::Action;
+use conure_polyhedra::{Aff, Constraint, Result};
+
+/// The tile sizes along a product's sum: first for the whole, then for what that leaves.
+const SUM_TILES: [u32; 2] = [96, 16];
+/// The tile size along the rows of a matrix-vector product.
+const ROW_TILE: u32 = 8;
+
+impl Planner<'_> {
+    pub(super) fn bulk(&self, group: &Group, band: &[Row]) -> Result<Option<Plan>> {
+        let main = group.heaviest();
+        let piece = &group.pieces[main];
+        let level = group.scope.bulk_splits;
+        let is_perfect = group.own_rows().is_some_and(|rows| rows.len() == band.len());
+        let Some(sum) = band.iter().position(|row| self.sums_along(piece, &row[main])).filter(|_| band.len() == piece.free_dims().len()) else {
+            return Ok(None);
+        };
+        if self.as_product(piece).is_some() && level < SUM_TILES.len() {
+            self.split_bulk(group, band, sum, sum, SUM_TILES[level])
+        } else if band.len() == 2 && level == 0 && !is_perfect {
+            self.split_bulk(group, band, 1 - sum, sum, ROW_TILE)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Whether `row` is a dimension along which all the stores of a piece stay put.
+    fn sums_along(&self, piece: &Piece, row: &Aff) -> bool {
+        let row = linear_part(&piece.reduce(row));
+        piece.free_dims().into_iter().find(|&dim| row == Aff::dim(dim)).is_some_and(|dim| {
+            let direction = unit(piece.solved.len(), dim);
+            let mut stores = piece.body.values().filter(|node| node.is_store()).filter_map(|node| node.access());
+            self.with_model(|model| stores.all(|store| model.step(store, Some(&direction)) == Step::Still))
+        })
+    }
+
+    /// Tiles along row `tiled` of the band. The bulk lies beyond the tile if that is the row `sum`, else before it.
+    fn split_bulk(&self, group: &Group, band: &[Row], tiled: usize, sum: usize, size: u32) -> Result<Option<Plan>> {
+        let size = self.options.tile_size.map_or(size, |asked| asked.max(2));
+        let main = group.heaviest();
+        if group.pieces[main].extent(&band[tiled][main]) <= size.into() {
+            return Ok(None);
+        }
+        let mut descent = self.descend(group);
+        let start = counter(group.depth) * i64::from(size);
+        descent.tile(&band[tiled], size)?;
+        let inside = &mut descent.group;
+        inside.scope.bulk_splits += 1;
+        inside.inherit(band);
+        let mut ordered = Vec::new();
+        for (index, row) in band.iter().enumerate().filter(|&(index, _)| index != tiled) {
+            ordered.extend(inside.carries(row)?.then_some(index));
+        }
+        for (at, piece) in group.pieces.iter().enumerate().filter(|(at, piece)| self.sums_along(piece, &band[sum][*at])) {
+            let clear = |&index: &usize| if tiled == sum { band[index][at].at_least(&start + i64::from(size)) } else { band[index][at].less_than(&start) };
+            let share = f64::from(size) / piece.extent(&band[tiled][at]).max(f64::from(2 * size));
+            let mut parts = vec![(inside.pieces[at].domain.clone(), 1.0 - share)];
+            for bound in ordered.iter().map(clear) {
+                let violated = Constraint { aff: -&bound.aff - 1, is_equality: false };
+                parts.push((parts[0].0.constrain([violated])?, share));
+                parts[0].0 = parts[0].0.constrain([bound])?;
+            }
+            if !parts[0].0.is_empty()? {
+                inside.split(at, parts)?;
+            }
+        }
+        let is_free = inside.components(|_| true).contains(&vec![main]);
+        if !is_free || inside.pieces.len() == group.pieces.len() {
+            return Ok(None);
+        }
+        Ok(Some(self.finish(descent)?.doing(Action::Split).doing(Action::Tiled)))
+    }
+}

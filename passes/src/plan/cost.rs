@@ -1,0 +1,279 @@
+//! The cost model: the cycles that one instance of an innermost loop takes.
+//!
+//! An iteration is limited by the slowest of four things: arithmetic, loads and stores, traffic from
+//! memory, and the latency of a recurrence. The figures are those of a recent out-of-order core. They
+//! need only rank the alternatives, the original loop among them.
+
+use super::group::{Direction, Scope, linear_part};
+use crate::Machine;
+use conure_polyhedra::Aff;
+use conure_scop_model::op::{Binary, Intrinsic, Op, Type};
+use conure_scop_model::{Access, Array, ArrayId, Body, NodeId, NodeKind, RegisterTile, Storage, Stride, Subscript};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use indexmap::IndexSet;
+
+const CACHE_LINE: f64 = 64.0;
+/// The bytes per cycle that stream from beyond the second-level cache, and from within it.
+pub(super) const MEMORY_BANDWIDTH: f64 = 8.0;
+const CACHE_BANDWIDTH: f64 = 32.0;
+/// The cycles lost on each jump to another row of an array, in memory and in cache.
+const MEMORY_JUMP: f64 = 5.0;
+const CACHE_JUMP: f64 = 0.7;
+/// The hardware prefetches this many streams well.
+const STREAMS: f64 = 17.0;
+/// The cycles to enter and leave a loop.
+const LOOP_OVERHEAD: f64 = 12.0;
+
+/// How an address changes along a direction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Step {
+    Still,
+    /// By this many bytes, less than a cache line.
+    Near(i64),
+    /// In a way that is not affine.
+    Irregular,
+    Far,
+}
+
+/// How one statement is traversed. A missing direction stands still.
+pub(super) struct Walk<'a> {
+    pub body: &'a Body,
+    pub inner: &'a Direction,
+    pub row: Option<&'a Direction>,
+    pub lane: Option<&'a Direction>,
+    /// The loop around the innermost one.
+    pub outer: Option<&'a Direction>,
+    /// The loads that wait for the previous iteration.
+    pub recurrences: Vec<NodeId>,
+}
+
+/// An innermost loop.
+pub(super) struct InnerLoop<'a> {
+    pub walks: Vec<Walk<'a>>,
+    pub shape: RegisterTile,
+    /// The instances that it passes along its own direction.
+    pub trips: f64,
+    /// Whether each row waits for the one before it.
+    pub has_serial_rows: bool,
+}
+
+pub(super) const SCALAR: RegisterTile = RegisterTile { rows: 1, vectors: 1, width: 1 };
+
+#[derive(Default)]
+struct Tally {
+    arithmetic: f64,
+    memory: f64,
+    traffic: f64,
+    streams: f64,
+    latency: f64,
+    registers: f64,
+}
+
+pub(super) struct Model<'a> {
+    pub arrays: &'a PrimaryMap<ArrayId, Array>,
+    pub machine: &'a Machine,
+}
+
+/// The cycles between issues of an operation on scalars and on vectors, and its latency.
+fn timing(op: Op, machine: &Machine) -> (f64, f64, f64) {
+    let fma = f64::from(machine.fma_latency);
+    match op {
+        Op::Binary(Binary::FDiv) => (4.5, 10.0, 13.0),
+        Op::Intrinsic(Intrinsic::Sqrt) | Op::LibrarySqrt => (8.0, 17.0, 20.0),
+        Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => (5.0, 60.0, 12.0),
+        Op::Opaque { speculatable: false, .. } => (20.0, 20.0, 30.0),
+        Op::Binary(Binary::FMul) | Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma) => (0.5, 1.0, fma),
+        Op::Binary(Binary::FAdd | Binary::FSub | Binary::Mul) | Op::FCmp(_) => (0.4, 0.7, 3.0),
+        Op::FNeg | Op::Freeze => (0.0, 0.0, 0.0),
+        _ => (0.3, 0.5, 1.0),
+    }
+}
+
+/// The type that a load or store moves.
+pub(super) fn moved_type(body: &Body, node: NodeId) -> Type {
+    if let NodeKind::Store(_, value) = body[node].kind { body[value].ty } else { body[node].ty }
+}
+
+fn slope(aff: &Aff, direction: &Direction) -> i64 {
+    direction.iter().enumerate().map(|(dim, step)| aff.coefficient(dim).to_i64().unwrap_or(1 << 20).saturating_mul(*step)).sum()
+}
+
+impl Model<'_> {
+    /// The lanes per vector for these bodies, or `None` if one of them has no vector form.
+    pub fn vector_width<'b>(&self, bodies: impl IntoIterator<Item = &'b Body>) -> Option<u32> {
+        let mut widest = 1;
+        for (body, id) in bodies.into_iter().flat_map(|body| body.keys().map(move |id| (body, id))) {
+            let (node, ty) = (&body[id], moved_type(body, id));
+            let is_odd = matches!(ty, Type::Int(bits) if bits < 8 || !bits.is_power_of_two());
+            if matches!(ty, Type::Other { .. }) || matches!(node.kind, NodeKind::Apply(Op::Opaque { .. }, ..)) || (is_odd && node.access().is_some()) {
+                return None;
+            }
+            widest = widest.max(if matches!(node.kind, NodeKind::Constant(_) | NodeKind::Invariant(_)) { 1 } else { ty.bytes().next_power_of_two() });
+        }
+        Some(self.machine.vector_bytes / widest).filter(|&width| width > 1)
+    }
+
+    fn stride(&self, access: &Access, dim: usize) -> Option<i64> {
+        let array = &self.arrays[access.array];
+        match &array.storage {
+            Storage::Memory { strides, .. } => match strides[(dim + strides.len()).checked_sub(array.dims())?] {
+                Stride::Fixed(bytes) => Some(bytes),
+                Stride::Runtime(_) => None,
+            },
+            Storage::Scratch { extents } => {
+                let times = |bytes: i64, extent: &Aff| bytes.checked_mul(extent.as_constant()?.to_i64()?);
+                extents[dim + 1..].iter().try_fold(array.element.bytes().into(), times)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn step(&self, access: &Access, direction: Option<&Direction>) -> Step {
+        let Some(direction) = direction else { return Step::Still };
+        let (mut bytes, mut is_irregular) = (0i64, false);
+        for (dim, subscript) in access.subscripts.iter().enumerate() {
+            let Subscript::Index(index) = subscript else {
+                is_irregular = true;
+                continue;
+            };
+            let touches = |aff: &Aff| direction.iter().enumerate().any(|(dim, &step)| step != 0 && aff.involves_dim(dim));
+            let is_bent = index.as_aff().map_or_else(|| index.affs().any(touches), |aff| touches(&(aff - linear_part(aff))));
+            let slope = if is_bent { 1 } else { slope(&index.otherwise, direction) };
+            match self.stride(access, dim).map(|stride| stride.saturating_mul(slope)) {
+                _ if slope == 0 => {}
+                Some(step) if step.unsigned_abs() < CACHE_LINE as u64 => bytes += step,
+                _ => return Step::Far,
+            }
+            is_irregular |= is_bent;
+        }
+        match bytes {
+            _ if is_irregular => Step::Irregular,
+            0 => Step::Still,
+            _ => Step::Near(bytes),
+        }
+    }
+
+    /// Whether each node's value changes along `direction`.
+    pub fn variation(&self, body: &Body, direction: Option<&Direction>) -> SecondaryMap<NodeId, bool> {
+        let mut varies = SecondaryMap::new();
+        for (id, node) in body {
+            let touches = |aff: &Aff| direction.is_some_and(|direction| slope(aff, direction) != 0 || (aff.has_floors() && direction.iter().enumerate().any(|(dim, &step)| step != 0 && aff.involves_dim(dim))));
+            varies[id] = node.indices().flat_map(|index| index.affs()).any(touches) || node.inputs().iter().any(|&input| varies[input]);
+        }
+        varies
+    }
+
+    /// The cycles per instance, or `None` if the tile needs too many registers.
+    pub fn per_instance(&self, inner: &InnerLoop, scope: &Scope) -> Option<f64> {
+        let mut tally = Tally::default();
+        let mut seen = IndexSet::new();
+        for walk in &inner.walks {
+            self.count_instructions(walk, inner.shape, &mut tally);
+            self.count_traffic(walk, inner, scope, &mut seen, &mut tally);
+            tally.latency += self.recurrence_latency(walk);
+        }
+        let (rows, lanes) = (f64::from(inner.shape.rows), f64::from(inner.shape.lanes()));
+        if inner.shape != SCALAR && tally.registers > f64::from(self.machine.registers) - 4.0 {
+            return None;
+        }
+        let latency = if inner.has_serial_rows { tally.latency * rows / 1.5 } else { tally.latency };
+        let limits = [tally.arithmetic + 0.5, tally.memory, tally.traffic * (tally.streams / STREAMS).max(1.0), latency];
+        let iteration = 0.8 * limits.into_iter().fold(0.0, f64::max) + 0.2 * limits.iter().sum::<f64>();
+        let is_strip = inner.walks.iter().all(|walk| walk.lane == Some(walk.inner));
+        let iterations = if is_strip { (inner.trips / lanes).ceil() } else { inner.trips };
+        let instances = rows * if is_strip { inner.trips } else { inner.trips * lanes };
+        Some((iteration * iterations + LOOP_OVERHEAD + 2.0 * tally.registers) / instances)
+    }
+
+    fn count_instructions(&self, walk: &Walk, shape: RegisterTile, tally: &mut Tally) {
+        let body = walk.body;
+        let [by_inner, by_row, by_lane] = [Some(walk.inner), walk.row, walk.lane].map(|direction| self.variation(body, direction));
+        let is_stored = |access: &Access| body.values().any(|node| node.is_store() && node.access().is_some_and(|other| other.array == access.array));
+        let mut distinct_loads = IndexSet::new();
+        let mut is_live = SecondaryMap::<NodeId, bool>::new();
+        for (id, node) in body {
+            let vectors = if by_lane[id] { f64::from(shape.vectors) } else { 1.0 };
+            let copies = vectors * if by_row[id] { f64::from(shape.rows) } else { 1.0 };
+            let is_vector = by_lane[id] && shape.width > 1;
+            is_live[id] = by_inner[id] || node.access().is_some_and(is_stored) || node.inputs().iter().any(|&input| is_live[input]);
+            match &node.kind {
+                NodeKind::Apply(op, ..) if is_live[id] => {
+                    let (scalar, vector, _) = timing(*op, self.machine);
+                    tally.arithmetic += copies * if is_vector { vector } else { scalar };
+                }
+                NodeKind::Index(_) if is_live[id] => tally.arithmetic += copies * 0.5,
+                NodeKind::Load(access) | NodeKind::Store(access, _) => {
+                    if self.step(access, Some(walk.inner)) == Step::Still {
+                        tally.registers += if node.is_load() && (is_vector || is_stored(access)) { copies } else { 0.0 };
+                        continue;
+                    }
+                    let bytes = i64::from(moved_type(body, id).bytes());
+                    let each = match self.step(access, walk.lane) {
+                        Step::Still => 0.5,
+                        Step::Near(step) if step == bytes => 1.2,
+                        Step::Near(step) if step == -bytes => 1.8,
+                        _ => 1.3 * f64::from(shape.width),
+                    };
+                    // A cell that several rows load, or load and store in turn, is moved once.
+                    let mut fresh = 0.0;
+                    for row in 0..shape.rows {
+                        let shifted = |aff: &&Aff| *aff + walk.row.map_or(0, |direction| slope(aff, direction) * i64::from(row));
+                        let cell = access.affs().map(|affs| affs.iter().map(shifted).collect::<Vec<_>>());
+                        let is_shared = cell.is_some() && (!by_row[id] || !is_stored(access) || self.step(access, walk.row) == Step::Still);
+                        fresh += f64::from(distinct_loads.insert((access.array, node.is_store(), cell, (!is_shared).then_some((id, row)))));
+                    }
+                    tally.memory += fresh * vectors * each * if node.is_store() { 2.0 } else { 1.0 };
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn count_traffic(&self, walk: &Walk, inner: &InnerLoop, scope: &Scope, seen: &mut IndexSet<(ArrayId, bool, Vec<Aff>)>, tally: &mut Tally) {
+        let shape = inner.shape;
+        for (id, access) in walk.body.iter().filter_map(|(id, node)| Some((id, node.access()?))) {
+            let lines: Vec<Aff> = walk.body[id].indices().map(|index| linear_part(&index.otherwise)).collect();
+            let [along, across, by_lane, by_outer] = [Some(walk.inner), walk.row, walk.lane, walk.outer].map(|direction| self.step(access, direction));
+            if along == Step::Still || !seen.insert((access.array, walk.body[id].is_store(), lines)) {
+                continue;
+            }
+            let is_large = if walk.outer.is_some() { by_outer != Step::Still } else { access.subscripts.len() > 1 || inner.trips > 1e4 };
+            let is_far = is_large && !scope.is_cached && !scope.fused.contains(&access.array);
+            let (bandwidth, jump) = if is_far { (MEMORY_BANDWIDTH, MEMORY_JUMP) } else { (CACHE_BANDWIDTH, CACHE_JUMP) };
+            let (mut runs, mut bytes) = (1.0, f64::from(moved_type(walk.body, id).bytes()));
+            for (step, count) in [(across, shape.rows), (by_lane, shape.lanes())] {
+                match step {
+                    Step::Still => {}
+                    Step::Far => runs *= f64::from(count),
+                    _ => bytes *= f64::from(count),
+                }
+            }
+            tally.traffic += runs * (bytes / bandwidth + if along == Step::Far { jump + bytes / bandwidth } else { 0.0 });
+            tally.streams += if is_far && walk.body[id].is_load() { runs } else { 0.0 };
+        }
+    }
+
+    /// The longest path from a load that waits for the previous iteration to a store.
+    fn recurrence_latency(&self, walk: &Walk) -> f64 {
+        let mut ready = SecondaryMap::<NodeId, Option<f64>>::new();
+        let mut longest: f64 = 0.0;
+        for (id, node) in walk.body {
+            let operands = node.inputs().iter().filter_map(|&input| ready[input]).reduce(f64::max);
+            ready[id] = match &node.kind {
+                NodeKind::Load(_) if walk.recurrences.contains(&id) => Some(0.0),
+                NodeKind::Apply(op, ..) => operands.map(|cycles| cycles + timing(*op, self.machine).2),
+                _ => operands,
+            };
+            longest = longest.max(ready[id].filter(|_| node.is_store()).unwrap_or(0.0));
+        }
+        longest
+    }
+
+    /// Whether LLVM's own vectorizer would take a loop with these walks, given that its iterations are independent.
+    pub fn llvm_width(&self, walks: &[Walk]) -> Option<u32> {
+        let is_simple = |walk: &Walk| {
+            walk.body.values().filter_map(|node| node.access()).all(|access| matches!(self.step(access, Some(walk.inner)), Step::Still | Step::Near(_)))
+        };
+        self.vector_width(walks.iter().map(|walk| walk.body)).filter(|_| walks.iter().all(is_simple))
+    }
+}

@@ -1,0 +1,180 @@
+//! Fuses components that sweep the same large array, a strip of its rows at a time.
+//!
+//! Each keeps its own inner loops, and so its own best register tile, but the second finds the strip
+//! in cache. A scratch array that is fused over shrinks to one strip.
+
+use super::Planner;
+use super::cost::MEMORY_BANDWIDTH;
+use super::group::{Group, Piece, Row, linear_part};
+use super::tree::Plan;
+use crate::Action;
+use conure_polyhedra::{Aff, Error, Result};
+use conure_scop_model::ArrayId;
+
+/// The rows of a two-dimensional array in one strip.
+const STRIP_ROWS: u32 = 8;
+/// The most rows by which a component may lag behind those before it.
+const MAX_SHIFT: i64 = 16;
+/// The most components that one cluster looks ahead.
+const MAX_REACH: usize = 24;
+
+/// Pieces that are planned together: one component, or several under a common loop.
+pub(super) struct Cluster {
+    pub members: Vec<usize>,
+    pub strip: Option<Strip>,
+}
+
+/// The common loop of a cluster.
+pub(super) struct Strip {
+    /// For each member.
+    row: Row,
+    size: u32,
+    arrays: Vec<ArrayId>,
+}
+
+/// A piece's sweep over an array.
+struct Sweep {
+    array: ArrayId,
+    /// The outermost subscript that moves.
+    row: Aff,
+    /// How many subscripts move.
+    rank: usize,
+}
+
+impl Planner<'_> {
+    fn sweeps(&self, piece: &Piece, group: &Group) -> Vec<Sweep> {
+        let is_product = self.as_product(piece).is_some();
+        let arrays = self.arrays.borrow();
+        let mut sweeps = Vec::new();
+        for access in piece.body.values().filter_map(|node| node.access()).filter(|access| !group.scope.fused.contains(&access.array)) {
+            let moving: Vec<&Aff> = access.affs().unwrap_or_default().into_iter().filter(|aff| piece.moves(aff)).collect();
+            let cells: f64 = moving.iter().map(|aff| piece.extent(aff)).product();
+            let is_scratch = !arrays[access.array].is_memory();
+            let is_large = cells * f64::from(arrays[access.array].element.bytes()) > f64::from(self.machine.l2_bytes);
+            let is_streamed = moving.len() == piece.free_dims().len() || is_scratch;
+            // A product needs all its rows at once to make up for packing.
+            if is_large && is_streamed && moving.len() >= 2 + usize::from(is_product) && !moving[0].has_floors() {
+                sweeps.push(Sweep { array: access.array, row: linear_part(moving[0]), rank: moving.len() });
+            }
+        }
+        sweeps
+    }
+
+    /// The components of a group in a legal order, some of them fused.
+    pub(super) fn clusters(&self, group: &Group) -> Result<Vec<Cluster>> {
+        let mut waiting = group.components(|_| true);
+        let mut clusters = Vec::new();
+        while !waiting.is_empty() {
+            let first = waiting.remove(0);
+            let grown = if group.scope.is_cached || group.scope.bulk_splits > 0 { None } else { self.grow(group, &first, &waiting)? };
+            let Some((hoisted, cluster)) = grown else {
+                clusters.push(Cluster { members: first, strip: None });
+                continue;
+            };
+            waiting.retain(|component| !hoisted.contains(component) && !cluster.members.contains(&component[0]));
+            clusters.extend(hoisted.into_iter().map(|members| Cluster { members, strip: None }));
+            clusters.push(cluster);
+        }
+        Ok(clusters)
+    }
+
+    /// A cluster that starts at `first`, and the components that must move ahead of it.
+    fn grow(&self, group: &Group, first: &[usize], later: &[Vec<usize>]) -> Result<Option<(Vec<Vec<usize>>, Cluster)>> {
+        let mut starts = self.sweeps(&group.pieces[first[0]], group);
+        starts.sort_by_key(|sweep| self.arrays.borrow()[sweep.array].is_memory());
+        let mut tried = Vec::new();
+        for start in starts {
+            if !tried.contains(&start.row) {
+                if let Some(found) = self.grow_along(group, first, later, &start)? {
+                    return Ok(Some(found));
+                }
+                tried.push(start.row);
+            }
+        }
+        Ok(None)
+    }
+
+    fn grow_along(&self, group: &Group, first: &[usize], later: &[Vec<usize>], start: &Sweep) -> Result<Option<(Vec<Vec<usize>>, Cluster)>> {
+        let size = if start.rank > 2 { 1 } else { STRIP_ROWS };
+        let mut strip = Strip { row: Vec::new(), size, arrays: vec![start.array] };
+        let (mut members, mut hoisted, mut left_behind) = (Vec::new(), Vec::new(), Vec::new());
+        let mut best = None;
+        let depends_on = |component: &[usize], others: &[usize]| group.edges.iter().any(|edge| others.contains(&edge.source) && component.contains(&edge.sink));
+        for component in [first].into_iter().chain(later.iter().map(Vec::as_slice)).take(MAX_REACH) {
+            let shared = |&piece: &usize| self.sweeps(&group.pieces[piece], group).into_iter().find(|sweep| strip.arrays.contains(&sweep.array));
+            let is_sharing = component.iter().any(|piece| shared(piece).is_some());
+            if !is_sharing && !depends_on(component, &members) && !depends_on(component, &left_behind) {
+                hoisted.push(component.to_vec());
+                continue;
+            }
+            let rows = component.iter().map(|piece| shared(piece).map(|sweep| sweep.row).or_else(|| self.follower_row(&group.pieces[*piece], &strip)));
+            let joined = match rows.collect::<Option<Row>>().filter(|_| !depends_on(component, &left_behind)) {
+                Some(row) => self.join(group, &members, &strip.row, component, row)?,
+                None => None,
+            };
+            let Some(row) = joined else {
+                if members.is_empty() {
+                    return Ok(None);
+                }
+                left_behind.extend(component);
+                continue;
+            };
+            for (&piece, aff) in component.iter().zip(&row) {
+                let aligned = self.sweeps(&group.pieces[piece], group).into_iter().filter(|sweep| sweep.row == linear_part(aff));
+                strip.arrays.extend(aligned.map(|sweep| sweep.array));
+            }
+            let is_reuse = is_sharing && !members.is_empty();
+            members.extend(component);
+            strip.row.extend(row);
+            if is_reuse {
+                let strip = Strip { row: strip.row.clone(), size, arrays: strip.arrays.clone() };
+                best = Some((hoisted.clone(), Cluster { members: members.clone(), strip: Some(strip) }));
+            }
+        }
+        Ok(best)
+    }
+
+    /// The row for a piece that sweeps none of the strip's arrays: where it touches one, or else its first loop.
+    fn follower_row(&self, piece: &Piece, strip: &Strip) -> Option<Aff> {
+        let arrays = self.arrays.borrow();
+        let mut scratch = piece.body.values().filter_map(|node| node.access()).filter(|access| strip.arrays.contains(&access.array) && !arrays[access.array].is_memory());
+        let own = || Some(Aff::dim(*piece.free_dims().first()?));
+        self.as_product(piece).is_none().then(|| scratch.find_map(|access| Some(linear_part(access.affs()?.first()?))).or_else(own))?
+    }
+
+    /// `row`, shifted so that `component` runs late enough to join `members`, if any shift does.
+    fn join(&self, group: &Group, members: &[usize], theirs: &Row, component: &[usize], row: Row) -> Result<Option<Row>> {
+        let joint = group.select(&[members, component].concat());
+        let mut shift = 0;
+        for edge in joint.edges.iter().filter(|edge| edge.source < members.len() && edge.sink >= members.len()) {
+            let lead = -edge.distance(&[&theirs[..], &row].concat());
+            if edge.has([lead.greater_than(MAX_SHIFT)])? {
+                return Ok(None);
+            }
+            shift = shift.max(edge.pairs.wrap().maximum(&lead)?.unwrap_or_default().to_i64().ok_or(Error::Unbounded)?);
+        }
+        let row: Row = row.iter().map(|aff| aff + shift).collect();
+        let whole = [&theirs[..], &row].concat();
+        // With threads, a common loop must not take the place of parallel ones.
+        let keeps_threads = !self.descend(&joint).wants_threads() || !joint.carries(&whole)?;
+        Ok((keeps_threads && joint.allows(&whole)?).then_some(row))
+    }
+
+    /// Plans a cluster under its common loop.
+    pub(super) fn fused(&self, group: &Group, strip: &Strip) -> Result<Plan> {
+        let mut descent = self.descend(group);
+        descent.tile(&strip.row, strip.size)?;
+        descent.group.scope.fused.extend(&strip.arrays);
+        let mut traffic = 0.0;
+        for array in strip.arrays.iter().collect::<indexmap::IndexSet<_>>() {
+            let contents = &self.arrays.borrow()[*array];
+            let sweeps = group.pieces.iter().filter(|piece| self.sweeps(piece, group).iter().any(|sweep| sweep.array == *array));
+            let cells = sweeps.map(|piece| piece.weight).reduce(f64::min).filter(|_| contents.is_memory());
+            traffic += cells.unwrap_or(0.0) * f64::from(contents.element.bytes()) / MEMORY_BANDWIDTH;
+        }
+        let mut inside = self.plan(&descent.group)?;
+        // Memory streams in while the first component computes, so the two overlap in part.
+        inside.cost += 0.7 * traffic;
+        Ok(descent.close(inside).doing(Action::Fused))
+    }
+}

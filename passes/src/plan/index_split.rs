@@ -1,0 +1,43 @@
+//! Index-set splitting, where all that stops a loop from being vectorized starts or ends on one hyperplane.
+//!
+//! In Floyd and Warshall's `d[i][j] = min(d[i][j], d[i][k] + d[k][j])` the loop over `j` carries
+//! dependences only from and to `j = k`. The parts before and after it are parallel. After Griebl,
+//! Feautrier and Lengauer, "Index set splitting" (2000).
+
+use super::Planner;
+use super::nest::{Nest, Roles};
+use super::tree::Plan;
+use crate::Action;
+use conure_polyhedra::Result;
+
+/// How often the pieces of one statement may be split.
+const MAX_SPLITS: usize = 2;
+
+impl Planner<'_> {
+    /// Splits a piece of a nest so that it may take `roles`, and plans the result.
+    pub(super) fn index_split(&self, nest: &Nest, roles: Roles) -> Result<Option<Plan>> {
+        let group = nest.group;
+        let Some(lane) = roles.lane.filter(|_| group.scope.index_splits < MAX_SPLITS) else { return Ok(None) };
+        for (index, edge) in group.edges.iter().enumerate().filter(|(_, edge)| edge.source == edge.sink) {
+            if !nest.has_pairs(index, nest.all_but(&[Some(lane)]), Some(lane))? {
+                continue;
+            }
+            let others = nest.loops.iter().enumerate().filter(|&(other, _)| other != lane);
+            let pairs = edge.pairs.constrain(others.map(|(_, row)| edge.distance(row).equals(0)))?;
+            let piece = &group.pieces[edge.source];
+            for end in [pairs.domain()?, pairs.range()?] {
+                let equalities = end.affine_hull()?.constraints()?.into_iter().flatten().filter(|constraint| constraint.is_equality);
+                let mut planes = equalities.map(|constraint| piece.reduce(&constraint.aff)).filter(|aff| !aff.has_floors() && piece.moves(aff));
+                let Some(plane) = planes.next() else { continue };
+                let on_plane = 1.0 / piece.extent(&plane);
+                let sides = [(plane.less_than(0), 0.5), (plane.equals(0), on_plane), (plane.greater_than(0), 0.5)];
+                let parts = sides.into_iter().map(|(side, share)| Ok((piece.domain.constrain([side])?, share)));
+                let mut split = group.clone();
+                split.scope.index_splits += 1;
+                split.split(edge.source, parts.collect::<Result<_>>()?)?;
+                return Ok(Some(self.plan(&split)?.doing(Action::Split)));
+            }
+        }
+        Ok(None)
+    }
+}

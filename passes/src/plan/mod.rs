@@ -1,0 +1,194 @@
+//! Chooses the new loops, from the outside in.
+//!
+//! At each level the statements fall into strongly connected components, which run one after the
+//! other unless [`fusion`] finds reuse between them. For each component the scheduler gives a
+//! permutable band, and several strategies propose loops from it: [`product`], [`bulk`],
+//! [`tiling`], [`nest`] and [`index_split`]. The [`cost`] model picks among them. Each strategy
+//! tests the dependences itself, and the checker tests the result again.
+
+mod band;
+mod baseline;
+mod bulk;
+mod cost;
+mod fusion;
+mod group;
+mod index_split;
+mod materialize;
+mod nest;
+mod product;
+mod tiling;
+mod tree;
+
+pub(crate) use materialize::{Origin, Scheduled};
+
+use crate::{Action, Machine, Options, edit};
+use conure_polyhedra::{Aff, Result, Set};
+use conure_scop_model::dependence::{Dependences, Kind};
+use conure_scop_model::{Array, ArrayId, Scop};
+use cost::Model;
+use cranelift_entity::PrimaryMap;
+use group::{Edge, Group, Piece, Row, Scope};
+use std::cell::RefCell;
+use std::rc::Rc;
+use tree::{Descent, Plan};
+
+/// The most conjunctions of a domain that become pieces of their own.
+const MAX_DISJUNCTS: usize = 4;
+/// The widest band of which each row is tried as the outermost loop.
+const MAX_RIVAL_ROWS: usize = 3;
+/// One emitted operation costs as much as this share of the original's run time.
+const CODE_PRICE: f64 = 2e-6;
+
+/// A schedule, with what it is expected to gain.
+pub(crate) struct Proposal {
+    pub scheduled: Scheduled,
+    /// The original's cycles over the new code's.
+    pub gain: f64,
+    /// The parameter values for which the loops are long enough to gain.
+    pub worthwhile: Set,
+    pub actions: Vec<Action>,
+}
+
+struct Planner<'a> {
+    scop: &'a Scop,
+    options: &'a Options,
+    machine: &'a Machine,
+    /// The SCoP's arrays, and the buffers that any plan so far has asked for.
+    arrays: RefCell<PrimaryMap<ArrayId, Array>>,
+    original_cost: f64,
+}
+
+/// Schedules a SCoP.
+pub(crate) fn schedule(scop: &Scop, dependences: &Dependences, options: &Options, machine: &Machine) -> Result<Proposal> {
+    let mut group = whole_group(scop, dependences)?;
+    let weights: Vec<_> = group.pieces.iter().map(|piece| (piece.weight, piece.extents.last().copied().unwrap_or(1.0))).collect();
+    let arrays = RefCell::new(scop.arrays.clone());
+    let original_cost = baseline::original_cost(&Model { arrays: &scop.arrays, machine }, scop, dependences, &weights)?;
+    for at in 0..group.pieces.len() {
+        if (2..=MAX_DISJUNCTS).contains(&group.pieces[at].domain.disjunct_count()) {
+            let parts = group.pieces[at].domain.make_disjoint()?.disjuncts();
+            let share = 1.0 / parts.len() as f64;
+            group.split(at, parts.into_iter().map(|part| (part, share)).collect())?;
+        }
+    }
+    let planner = Planner { scop, options, machine, arrays, original_cost };
+    let plan = planner.plan(&group)?;
+    Ok(Proposal {
+        gain: original_cost / plan.cost.max(1.0),
+        worthwhile: materialize::worthwhile(scop, plan.needs.as_ref())?,
+        scheduled: materialize::materialize(scop, planner.arrays.into_inner(), &plan.tree)?,
+        actions: plan.actions.into_iter().collect(),
+    })
+}
+
+fn whole_group(scop: &Scop, dependences: &Dependences) -> Result<Group> {
+    let mut pieces = Vec::new();
+    for (index, statement) in scop.statements.iter().enumerate() {
+        let mut piece = Piece {
+            statement: index,
+            domain: statement.domain.clone(),
+            body: Rc::new(statement.body.clone()),
+            is_pack: false,
+            solved: edit::counters(statement.dims()),
+            tilings: Vec::new(),
+            band: Vec::new(),
+            extents: baseline::extents(scop, statement)?,
+            weight: 1.0,
+        };
+        piece.solve_equalities()?;
+        piece.weight = piece.volume();
+        pieces.push(piece);
+    }
+    let mut edges: Vec<Edge> = Vec::new();
+    for dependence in dependences.iter() {
+        let (source, sink) = (dependence.source.statement, dependence.sink.statement);
+        let load = (dependence.kind == Kind::Flow).then_some(dependence.sink.node);
+        // Flow dependences come first for each access, and often imply the others.
+        let mut is_known = false;
+        for edge in edges.iter().filter(|edge| load.is_none() && (edge.source, edge.sink) == (source, sink)) {
+            is_known = is_known || dependence.pairs.is_subset(&edge.pairs)?;
+        }
+        if !is_known && !dependence.pairs.intersect_params(&scop.context)?.is_empty()? {
+            edges.push(Edge { source, sink, pairs: dependence.pairs.clone(), load });
+        }
+    }
+    Ok(Group { pieces, edges, depth: 0, scope: Scope::default() })
+}
+
+impl Planner<'_> {
+    fn with_model<T>(&self, ask: impl FnOnce(&Model) -> T) -> T {
+        ask(&Model { arrays: &self.arrays.borrow(), machine: self.machine })
+    }
+
+    fn descend(&self, group: &Group) -> Descent {
+        Descent::new(group.clone(), self.options)
+    }
+
+    /// Plans what is inside the loops of `descent`, and closes them.
+    fn finish(&self, descent: Descent) -> Result<Plan> {
+        let inside = self.plan(&descent.group)?;
+        Ok(descent.close(inside))
+    }
+
+    fn plan(&self, group: &Group) -> Result<Plan> {
+        let mut parts = Vec::new();
+        for cluster in self.clusters(group)? {
+            let members = group.select(&cluster.members);
+            parts.push(match cluster.strip {
+                Some(strip) => self.fused(&members, &strip)?,
+                None => self.component(&members)?,
+            });
+        }
+        Ok(Plan::sequence(parts))
+    }
+
+    fn component(&self, group: &Group) -> Result<Plan> {
+        conure_polyhedra::budget::spend(1000)?;
+        if group.edges.is_empty() && group.pieces.iter().all(|piece| piece.free_dims().is_empty()) {
+            let cost = group.pieces.iter().map(|piece| piece.weight * piece.body.len() as f64).sum();
+            return Ok(Plan::leaves(group.pieces.clone(), cost));
+        }
+        if let Some(plan) = self.product(group)? {
+            return Ok(plan);
+        }
+        let band = self.band(group)?;
+        if let Some(plan) = self.bulk(group, &band)?.map_or_else(|| self.tiled(group, &band), |plan| Ok(Some(plan)))? {
+            return Ok(plan);
+        }
+        match self.nest(group, &band)? {
+            Some(plan) => Ok(plan),
+            None => self.one_loop(group, band),
+        }
+    }
+
+    /// Opens the best row of a band that does not settle the whole nest.
+    fn one_loop(&self, group: &Group, mut band: Vec<Row>) -> Result<Plan> {
+        let share = group.pieces[group.heaviest()].weight / self.original_cost.max(1.0);
+        if band.len() > MAX_RIVAL_ROWS || share < 1e-4 {
+            band.truncate(1);
+        }
+        let mut best = None;
+        for row in band {
+            let mut descent = self.descend(group);
+            descent.tile(&row, 1)?;
+            best = Plan::better(best, Some(self.finish(descent)?));
+        }
+        best.map_or_else(|| self.original_loop(group), Ok)
+    }
+
+    /// Opens the outermost of the group's own loops that carries a dependence. Those left all follow
+    /// the original order, so that is legal, and a cycle always has such a loop.
+    fn original_loop(&self, group: &Group) -> Result<Plan> {
+        let statement = |piece: &Piece| &self.scop.statements[piece.statement];
+        let shared = group.pieces.iter().map(|piece| statement(piece).common_depth(statement(&group.pieces[0]))).min().unwrap_or(0);
+        for dim in 0..shared {
+            let row = group.uniform(Aff::dim(dim));
+            if group.pieces.iter().any(|piece| piece.moves(&row[0])) || group.carries(&row)? {
+                let mut descent = self.descend(group);
+                descent.tile(&row, 1)?;
+                return self.finish(descent);
+            }
+        }
+        Err(conure_polyhedra::Error::Invalid("no loop breaks a cycle of dependences".into()))
+    }
+}

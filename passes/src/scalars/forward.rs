@@ -1,0 +1,164 @@
+//! Operand forwarding: replaces the load of a scalar by a reload from an array that holds its value,
+//! or by a copy of the operations that computed it. Needs and keeps exact values.
+
+use super::zone::{Origin, Values, Zones};
+use crate::edit;
+use conure_polyhedra::{Aff, Map, Result};
+use conure_scop_model::dependence::Place;
+use conure_scop_model::op::{Binary, Intrinsic, Op};
+use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, Scop};
+use cranelift_entity::SecondaryMap;
+use indexmap::{IndexMap, IndexSet};
+
+/// The most operations that are copied for one use.
+const MAX_OPERATIONS: usize = 12;
+/// The most cells that are tried for one use.
+const MAX_CANDIDATES: usize = 6;
+/// A copied tree may have only array loads as leaves, so each round can enable the next.
+const MAX_ROUNDS: usize = 4;
+
+/// Removes loads of scalars. Returns how many.
+pub fn forward(scop: &mut Scop) -> Result<usize> {
+    let mut forwarded = 0;
+    for round in 0..MAX_ROUNDS {
+        let zones = Zones::new(scop);
+        let mut replacements = IndexMap::new();
+        for (place, access) in scop.accesses() {
+            if scop[place].is_load() && scop[place].when.is_none() && scop.arrays[access.array].is_scalar() && zones.can_follow(access) {
+                let reloaded = if round == 0 { reload(&zones, place)? } else { None };
+                if let Some(tree) = reloaded.map_or_else(|| recompute(&zones, place, access), |tree| Ok(Some(tree)))? {
+                    replacements.insert(place, tree);
+                }
+            }
+        }
+        if replacements.is_empty() {
+            break;
+        }
+        forwarded += replacements.len();
+        for (index, statement) in scop.statements.iter_mut().enumerate() {
+            statement.body = splice(&statement.body, |node| replacements.get(&Place { statement: index, node }));
+        }
+    }
+    Ok(forwarded)
+}
+
+/// Replaces nodes by trees, whose last node gives the value.
+fn splice<'a>(body: &Body, tree_for: impl Fn(NodeId) -> Option<&'a Body>) -> Body {
+    let mut spliced = Body::new();
+    let mut renamed: SecondaryMap<NodeId, Option<NodeId>> = SecondaryMap::new();
+    for (id, node) in body {
+        renamed[id] = match tree_for(id).and_then(|tree| Some((tree, tree.last()?.0))) {
+            Some((tree, root)) => edit::copy_slice(tree, [root], &mut spliced)[root],
+            None => {
+                let mut node = node.clone();
+                node.map_inputs(|input| renamed[input].unwrap_or(input));
+                Some(spliced.push(node))
+            }
+        };
+    }
+    spliced
+}
+
+/// One node that gives the load's value: a constant, or a load from an array.
+fn reload(zones: &Zones, place: Place) -> Result<Option<Body>> {
+    let (load, values) = (&zones.scop[place], zones.of_node(place)?);
+    let only = |kind| Some(Body::from_iter([Node { kind, ..load.clone() }]));
+    match values.0.keys().collect::<Vec<_>>()[..] {
+        [&Origin::Constant(_, bits)] => return Ok(only(NodeKind::Constant(bits))),
+        [&Origin::Invariant(id)] => return Ok(only(NodeKind::Invariant(id))),
+        _ => {}
+    }
+    for access in holders(zones, place, &values)?.into_iter().take(MAX_CANDIDATES) {
+        if zones.holds(place, &access, load.ty, &values)? {
+            return Ok(only(NodeKind::Load(access)));
+        }
+    }
+    Ok(None)
+}
+
+/// Accesses that would name, for some instances, a cell that has had the value.
+fn holders(zones: &Zones, place: Place, values: &Values) -> Result<IndexSet<Access>> {
+    let scop = zones.scop;
+    let mut found = IndexSet::new();
+    let mut propose = |like: &Access, cells: &Map| -> Result<()> {
+        let pieces = if cells.is_single_valued()? { cells.lexmin_pieces()? } else { Vec::new() };
+        let affine = pieces.into_iter().map(|(_, affs)| affs).filter(|affs| !affs.iter().any(Aff::has_floors) || like.affs().is_some_and(|own| own.iter().any(|aff| aff.has_floors())));
+        found.extend(affine.map(|affs| Access::new(like.array, affs, alignment(scop, like))));
+        Ok(())
+    };
+    for (other, access) in scop.accesses().filter(|(_, access)| !scop.arrays[access.array].is_scalar() && zones.can_follow(access)) {
+        let statement = &scop.statements[other.statement];
+        let NodeKind::Store(_, stored) = scop[other].kind else { continue };
+        let may_match = statement.body[stored].is_load() || values.0.contains_key(&Origin::Computed(Place { node: stored, ..other }));
+        if may_match && statement.body[stored].ty == scop[place].ty {
+            for (origin, theirs) in &zones.of_node(other)?.0 {
+                if let (Origin::Computed(_), Some(ours)) = (origin, values.0.get(origin)) {
+                    let cells = statement.cells(access, &scop.arrays[access.array])?;
+                    propose(access, &ours.apply_range(&theirs.reverse())?.apply_range(&cells)?)?;
+                }
+            }
+        }
+    }
+    for (origin, cells) in &values.0 {
+        let Origin::Initial(array, _) = *origin else { continue };
+        if let Some((_, like)) = scop.accesses_to(array).next().filter(|_| !scop.arrays[array].is_scalar()) {
+            propose(like, cells)?;
+        }
+    }
+    Ok(found)
+}
+
+/// An alignment that every accessed cell of the array has.
+pub(super) fn alignment(scop: &Scop, like: &Access) -> u32 {
+    scop.accesses_to(like.array).map(|(_, access)| access.align).min().unwrap_or(1)
+}
+
+/// A copy of the operations behind the load, if one store feeds it and their operands are at hand.
+fn recompute(zones: &Zones, place: Place, scalar: &Access) -> Result<Option<Body>> {
+    let scop = zones.scop;
+    let sources = zones.dataflow.sources(place, scalar)?;
+    let [(store, relation)] = &sources.stores[..] else { return Ok(None) };
+    let NodeKind::Store(_, root) = scop[*store].kind else { return Ok(None) };
+    let body = &scop.statements[store.statement].body;
+    let needed = edit::slice(body, [root]);
+    let nodes = || body.iter().filter(|(id, _)| needed.contains(*id));
+    let operations = nodes().filter(|(_, node)| matches!(node.kind, NodeKind::Apply(..))).count();
+    if operations > MAX_OPERATIONS || !nodes().all(|(_, node)| is_copyable(zones, node)) || !sources.initial.intersect_params(&scop.context)?.is_empty()? {
+        return Ok(None);
+    }
+    let Some(instance) = as_function(relation)? else { return Ok(None) };
+    let mut tree = Body::new();
+    let renamed = edit::copy_slice(body, [root], &mut tree);
+    edit::substitute(&mut tree, &instance);
+    for (id, node) in nodes() {
+        let Some(access) = renamed[id].and_then(|copy| tree[copy].access()) else { continue };
+        let values = || zones.of_node(Place { node: id, ..*store })?.through(relation);
+        if scop.is_written(access.array) && !zones.holds(place, access, node.ty, &values()?)? {
+            return Ok(None);
+        }
+    }
+    Ok(Some(tree))
+}
+
+fn is_copyable(zones: &Zones, node: &Node) -> bool {
+    node.when.is_none()
+        && match &node.kind {
+            NodeKind::Load(access) => !zones.scop.arrays[access.array].is_scalar() && zones.can_follow(access),
+            NodeKind::Apply(op, ..) => {
+                let is_dear = matches!(op, Op::Binary(Binary::FDiv) | Op::Intrinsic(Intrinsic::Sqrt) | Op::Opaque { .. });
+                op.is_speculatable() && !is_dear && *op != Op::Freeze
+            }
+            _ => true,
+        }
+}
+
+/// The affine function that a single-valued map is, if it is one.
+fn as_function(map: &Map) -> Result<Option<Vec<Aff>>> {
+    let domain = map.domain()?;
+    for (_, affs) in map.lexmin_pieces()? {
+        if map.is_subset(&Map::from_affs(&domain, map.range_tuple().clone(), &affs)?)? {
+            return Ok(Some(affs));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,107 @@
+//! Splits statements, so that the scheduler can move their parts separately.
+
+use crate::edit;
+use conure_polyhedra::Result;
+use conure_scop_model::op::{Binary, Flags, Op};
+use conure_scop_model::{Access, Array, Body, Node, NodeId, NodeKind, ScalarKind, Scop, Storage};
+use cranelift_entity::{EntityRef, SecondaryMap};
+use petgraph::graph::{DiGraph, NodeIndex};
+
+/// How much goes into one statement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Granularity {
+    /// A basic block.
+    Block,
+    /// Everything up to and including a store to an array.
+    Store,
+    /// One load, store or operation. A product stays with the sum that it may be fused with.
+    Instruction,
+    /// As little as can be without a new scalar between the parts.
+    #[default]
+    ScalarIndependent,
+}
+
+/// Splits the statements of a SCoP. Returns how many more there are.
+pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<usize> {
+    let before = scop.statements.len();
+    for at in (0..before).rev() {
+        let whole = scop.statements[at].clone();
+        let body = &whole.body;
+        let is_array_store = |node: &Node| node.is_store() && node.access().is_some_and(|access| !scop.arrays[access.array].is_scalar());
+        let parts = match granularity {
+            Granularity::Block => continue,
+            Granularity::ScalarIndependent if edit::is_pinned(scop, &whole) => continue,
+            Granularity::ScalarIndependent => independent_parts(scop, body),
+            Granularity::Store => cut(scop, body, body.values().map(is_array_store).collect()),
+            Granularity::Instruction => cut(scop, body, body.values().map(|node| !is_leaf(node)).collect()),
+        };
+        for (offset, part) in parts.into_iter().enumerate() {
+            match offset {
+                0 => scop.statements[at].body = part,
+                _ => edit::insert(scop, at + offset, &whole, &whole.domain, part)?,
+            }
+        }
+    }
+    Ok(scop.statements.len() - before)
+}
+
+/// Whether a node is as good copied as shared.
+fn is_leaf(node: &Node) -> bool {
+    matches!(node.kind, NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Index(_))
+}
+
+/// Groups the stores that share an operation or a scalar, or whose accesses allow no order. Loads are duplicated.
+fn independent_parts(scop: &Scop, body: &Body) -> Vec<Body> {
+    let roots: Vec<NodeId> = edit::roots(body).collect();
+    let slices: Vec<Vec<NodeId>> = roots.iter().map(|&root| edit::slice(body, [root]).iter().collect()).collect();
+    let must_precede = |first: NodeId, second: NodeId| match (body[first].access(), body[second].access()) {
+        (Some(a), Some(b)) if a.array == b.array && scop.arrays[a.array].is_scalar() => true,
+        (Some(a), Some(b)) => first < second && (body[first].is_store() || body[second].is_store()) && !edit::are_apart(a, b),
+        _ => first == second && !is_leaf(&body[first]),
+    };
+    let mut graph = DiGraph::<(), ()>::new();
+    roots.iter().for_each(|_| _ = graph.add_node(()));
+    for (a, b) in (0..roots.len()).flat_map(|a| (0..roots.len()).map(move |b| (a, b))) {
+        if a != b && slices[a].iter().any(|&first| slices[b].iter().any(|&second| must_precede(first, second))) {
+            graph.add_edge(NodeIndex::new(a), NodeIndex::new(b), ());
+        }
+    }
+    crate::graph::components(&graph).into_iter().map(|group| edit::keep(body, group.into_iter().map(|root| roots[root]))).collect()
+}
+
+/// Ends a part after each node for which `ends` holds, but for inside boxed control flow or a pair
+/// that may be fused. Values that cross parts go through new scalars.
+fn cut(scop: &mut Scop, body: &Body, mut ends: Vec<bool>) -> Vec<Body> {
+    for (id, node) in body {
+        let may_fuse = |input: &NodeId| matches!(body[*input].kind, NodeKind::Apply(Op::Binary(Binary::FMul), flags, _) if flags.contains(Flags::CONTRACT));
+        let is_tied = |input: &NodeId| may_fuse(input) || Some(*input) == node.when || body[*input].when.is_some();
+        node.inputs().into_iter().filter(is_tied).for_each(|input| ends[input.index()..id.index()].fill(false));
+    }
+    let mut parts = vec![Body::new()];
+    // Each node's part and id there, and the scalar that carries it further, if any does yet.
+    let mut homes: SecondaryMap<NodeId, Option<(usize, NodeId, Option<Access>)>> = SecondaryMap::new();
+    for (id, node) in body.iter().filter(|(_, node)| !is_leaf(node)) {
+        let current = parts.len() - 1;
+        let mut node = node.clone();
+        node.map_inputs(|input| match &mut homes[input] {
+            None => parts[current].push(body[input].clone()),
+            Some((part, own, _)) if *part == current => *own,
+            Some((part, own, scalar)) => {
+                let scalar = scalar.get_or_insert_with(|| {
+                    let (name, storage) = (edit::fresh_name(scop, "value").into(), Storage::Scalar(ScalarKind::Value));
+                    let scalar = Access::scalar(scop.arrays.push(Array { name, element: body[input].ty, storage }));
+                    parts[*part].push(Node::new(NodeKind::Store(scalar.clone(), *own), conure_scop_model::op::Type::Void));
+                    scalar
+                });
+                parts[current].push(Node::new(NodeKind::Load(scalar.clone()), body[input].ty))
+            }
+        });
+        homes[id] = Some((current, parts[current].push(node), None));
+        if ends[id.index()] {
+            parts.push(Body::new());
+        }
+    }
+    parts.retain(|part| !part.is_empty());
+    parts
+}
