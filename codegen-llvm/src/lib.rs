@@ -6,5 +6,7 @@
 #[allow(unsafe_code)]
 mod ffi;
 mod lift;
+mod lower;
 
 pub use lift::{Lifted, lift};
+pub use lower::{Generated, LowerError, LowerOptions, generate, wire};

@@ -62,13 +62,9 @@ impl Ty {
 }
 
 impl Value {
-    pub(crate) fn llvm_type(self) -> Ty {
-        Ty(unsafe { LLVMTypeOf(self.0) })
-    }
-
     /// The number of its lanes, if it is a vector.
     pub(crate) fn lanes(self) -> Option<u32> {
-        let ty = self.llvm_type().0;
+        let ty = self.ty().0;
         unsafe { (LLVMGetTypeKind(ty) == LLVMTypeKind::LLVMVectorTypeKind).then(|| LLVMGetVectorSize(ty)) }
     }
 
@@ -178,7 +174,7 @@ impl Builder {
     }
 
     pub(crate) fn add_global(&self, name: &str, initial: Value) -> Value {
-        let global = unsafe { LLVMAddGlobal(self.module, initial.llvm_type().0, c_string(name).as_ptr()) };
+        let global = unsafe { LLVMAddGlobal(self.module, initial.ty().0, c_string(name).as_ptr()) };
         unsafe { LLVMSetInitializer(global, initial.0) };
         Builder::private(Value(global))
     }
@@ -255,7 +251,7 @@ impl Builder {
 
     /// Calls a function of the C or OpenMP runtime. Arguments past the first `fixed` are variadic.
     pub(crate) fn call_library(&self, name: &str, result: Ty, arguments: &[Value], fixed: Option<usize>) -> Value {
-        let types: Vec<Ty> = arguments.iter().map(|argument| argument.llvm_type()).collect();
+        let types: Vec<Ty> = arguments.iter().map(|argument| argument.ty()).collect();
         let ty = result.function_returning(&types[..fixed.unwrap_or(types.len())], fixed.is_some());
         let name = c_string(name);
         let mut callee = unsafe { LLVMGetNamedFunction(self.module, name.as_ptr()) };
@@ -398,7 +394,7 @@ impl Builder {
         if value.lanes().is_some() {
             return value;
         }
-        let empty = unsafe { LLVMGetPoison(value.llvm_type().with_lanes(Some(lanes)).0) };
+        let empty = unsafe { LLVMGetPoison(value.ty().with_lanes(Some(lanes)).0) };
         let first = unsafe { LLVMBuildInsertElement(self.raw, empty, value.0, self.i32(0).0, UNNAMED) };
         self.shuffle(Value(first), (0..lanes).map(|_| 0))
     }
@@ -410,7 +406,7 @@ impl Builder {
     }
 
     pub(crate) fn shuffle(&self, vector: Value, lanes: impl Iterator<Item = u32>) -> Value {
-        let unused = Value(unsafe { LLVMGetPoison(vector.llvm_type().0) });
+        let unused = Value(unsafe { LLVMGetPoison(vector.ty().0) });
         self.shuffle_pair(vector, unused, lanes)
     }
 

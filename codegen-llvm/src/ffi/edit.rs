@@ -51,24 +51,49 @@ impl Value {
 }
 
 impl Builder {
-    /// Moves the terminator of `block`, which must not lead to `block` itself, into a new block.
-    /// Leaves the builder at the end of `block`.
-    pub(crate) fn split_off_terminator(&self, block: Block) -> Block {
+    /// Makes the phis of `successor` name `new`, an empty block, where they name `old`, another block.
+    fn rename_predecessor(&self, successor: Block, old: Block, new: Block) {
+        // The API cannot do that directly. But replacing a block also renames it in the successors
+        // of its last terminator, and replacing it back, while `new` has none, leaves those names.
+        self.move_to_end(old);
+        let decoy = self.jump(successor);
         unsafe {
-            let tail = self.add_block(Value(LLVMGetBasicBlockParent(block.0)));
-            LLVMMoveBasicBlockAfter(tail.0, block.0);
-            // The first call renames the block in its successors' phis, which the API cannot do
-            // directly, and also redirects its predecessors. The second undoes only the latter.
-            let (old, new) = (LLVMBasicBlockAsValue(block.0), LLVMBasicBlockAsValue(tail.0));
-            LLVMReplaceAllUsesWith(old, new);
-            LLVMReplaceAllUsesWith(new, old);
-            let terminator = LLVMGetBasicBlockTerminator(block.0);
-            self.move_before(Value(terminator));
-            self.move_to_end(tail);
-            LLVMInsertIntoBuilder(self.raw, LLVMInstructionClone(terminator));
-            LLVMInstructionEraseFromParent(terminator);
-            self.move_to_end(block);
-            tail
+            LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(old.0), LLVMBasicBlockAsValue(new.0));
+            LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(new.0), LLVMBasicBlockAsValue(old.0));
         }
+        decoy.erase();
+    }
+
+    fn add_block_after(&self, block: Block) -> Block {
+        let new = self.add_block(Value(unsafe { LLVMGetBasicBlockParent(block.0) }));
+        unsafe { LLVMMoveBasicBlockAfter(new.0, block.0) };
+        new
+    }
+
+    /// Moves `terminator`, which must not lead to its own block, into a new block, which it returns.
+    /// Leaves the builder at the end of the old one.
+    pub(crate) fn split_off(&self, terminator: Value) -> Block {
+        let block = terminator.containing_block();
+        let tail = self.add_block_after(block);
+        terminator.successors().into_iter().for_each(|successor| self.rename_predecessor(successor, block, tail));
+        self.move_to_end(tail);
+        unsafe {
+            LLVMInstructionRemoveFromParent(terminator.0);
+            LLVMInsertIntoBuilder(self.raw, terminator.0);
+        }
+        self.move_to_end(block);
+        tail
+    }
+
+    /// Puts a new block on the one edge from `terminator` to `target`, and returns its jump.
+    pub(crate) fn split_edge(&self, terminator: Value, target: Block) -> Value {
+        let block = terminator.containing_block();
+        let middle = self.add_block_after(block);
+        self.rename_predecessor(target, block, middle);
+        for (index, _) in terminator.successors().into_iter().enumerate().filter(|&(_, successor)| successor == target) {
+            unsafe { LLVMSetSuccessor(terminator.0, index as u32, middle.0) };
+        }
+        self.move_to_end(middle);
+        self.jump(target)
     }
 }

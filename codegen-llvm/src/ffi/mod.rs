@@ -3,7 +3,13 @@
 //! A handle is a pointer into a module that the crate's caller lends for `'ctx`. Handles are made
 //! only here, and none is kept past the deletion of what it points to.
 
+mod annotate;
+mod build;
+mod edit;
 pub(crate) mod read;
+
+pub(crate) use annotate::Metadata;
+pub(crate) use build::Builder;
 
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMTypeRef, LLVMValueRef};
 use inkwell::values::{AsValueRef, FunctionValue};

@@ -64,7 +64,7 @@ impl Frame<'_> {
     pub fn extreme(&self, intrinsic: &str, values: impl IntoIterator<Item = Value>) -> Result<Value> {
         let pick = |left, right| {
             let pair = self.b.widened([left, right]);
-            self.b.intrinsic(intrinsic, &[pair[0].llvm_type()], &pair)
+            self.b.intrinsic(intrinsic, &[pair[0].ty()], &pair)
         };
         values.into_iter().reduce(pick).ok_or(LowerError::Invalid)
     }

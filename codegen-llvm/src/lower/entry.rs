@@ -55,7 +55,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code, options: &LowerOptions)
 }
 
 fn types_of(values: &[Value]) -> Vec<Ty> {
-    values.iter().map(|value| value.llvm_type()).collect()
+    values.iter().map(|value| value.ty()).collect()
 }
 
 /// Allocates all large scratch arrays as one block, or declines.

@@ -109,12 +109,12 @@ impl<'a> Frame<'a> {
         let computed = self.b.current();
         self.b.jump(join);
         self.b.move_to_end(join);
-        if value.llvm_type() == self.b.void() {
+        if value.ty() == self.b.void() {
             return Ok(value);
         }
-        let merged = self.b.phi(value.llvm_type());
+        let merged = self.b.phi(value.ty());
         merged.add_incoming(value, computed);
-        merged.add_incoming(value.llvm_type().zero(), before);
+        merged.add_incoming(value.ty().zero(), before);
         Ok(merged)
     }
 

@@ -163,14 +163,14 @@ impl Frame<'_> {
     }
 
     fn masked_load(&self, kind: &str, otherwise: Value, pointer: Value, mask: Option<Value>, align: u32) -> Value {
-        let (types, mask) = ([otherwise.llvm_type(), pointer.llvm_type()], self.mask_or_all(mask, otherwise.lanes()));
+        let (types, mask) = ([otherwise.ty(), pointer.ty()], self.mask_or_all(mask, otherwise.lanes()));
         let load = self.b.intrinsic(&format!("masked.{kind}"), &types, &[pointer, mask, otherwise]);
         self.b.align_argument(load, 0, align);
         load
     }
 
     fn masked_store(&self, kind: &str, value: Value, pointer: Value, mask: Option<Value>, align: u32) -> Value {
-        let (types, mask) = ([value.llvm_type(), pointer.llvm_type()], self.mask_or_all(mask, value.lanes()));
+        let (types, mask) = ([value.ty(), pointer.ty()], self.mask_or_all(mask, value.lanes()));
         let store = self.b.intrinsic(&format!("masked.{kind}"), &types, &[value, pointer, mask]);
         self.b.align_argument(store, 1, align);
         store

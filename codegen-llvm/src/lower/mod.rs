@@ -57,6 +57,8 @@ pub struct Generated<'a> {
     functions: Vec<Value>,
     /// The values of the original that the entry takes.
     inputs: Vec<Value>,
+    /// The phis of the exit block that are no outputs, each with the value that the region hands it.
+    passed_through: Vec<(Value, Value)>,
     /// Whether it calls the allocator or OpenMP, or counts its runs.
     uses_runtime: bool,
 }
@@ -97,7 +99,7 @@ pub fn generate<'a>(
     code: &Code,
     options: &LowerOptions,
 ) -> Result<Generated<'a>> {
-    wire::check_site(lifted, site)?;
+    let passed_through = wire::check_site(lifted, scop, site)?;
     let builder = Builder::new(module);
     let unit = Unit { lifted, scop, aliasing: memory::Aliasing::new(&builder, scop), functions: Added::default(), report: Cell::new(None) };
     let entry = entry::emit(&unit, builder, code, options)?;
@@ -105,5 +107,5 @@ pub fn generate<'a>(
         return Err(LowerError::Invalid);
     }
     unit.report.get().inspect(|&report| Builder::new(module).add_destructor(report));
-    Ok(Generated { scop, site, functions: unit.functions.0.take(), inputs: entry.inputs, uses_runtime: entry.uses_runtime })
+    Ok(Generated { scop, site, functions: unit.functions.0.take(), inputs: entry.inputs, passed_through, uses_runtime: entry.uses_runtime })
 }

@@ -67,7 +67,7 @@ impl Frame<'_> {
         let Some(lanes) = value.lanes() else {
             return Ok(b.call_library(name, scalar, &[value], None));
         };
-        let root = b.intrinsic("sqrt", &[value.llvm_type()], &[value]);
+        let root = b.intrinsic("sqrt", &[value.ty()], &[value]);
         let counted = mask.map_or(value, |mask| b.select(mask, value, scalar.zero()));
         let negative = b.cast(Cast::BitCast, b.fcmp(FloatCompare::Olt, counted, scalar.zero()), b.int(lanes));
         let any = b.icmp(conure_scop_model::op::IntCompare::Ne, negative, b.int(lanes).zero());
@@ -75,7 +75,7 @@ impl Frame<'_> {
         let weights = b.node(&[b.text("branch_weights"), b.as_metadata(b.i32(1)), b.as_metadata(b.i32(1 << 20))]);
         b.attach(b.branch(any, rare, join), "prof", weights);
         b.move_to_end(rare);
-        let least = b.intrinsic("vector.reduce.fmin", &[value.llvm_type()], &[counted]);
+        let least = b.intrinsic("vector.reduce.fmin", &[value.ty()], &[counted]);
         b.call_library(name, scalar, &[least], None);
         b.jump(join);
         b.move_to_end(join);

@@ -33,7 +33,7 @@ impl Frame<'_> {
         let mut fields = vec![lower, upper, b.mul(chunk, b.i64(header.step))];
         fields.extend(self.invariants.values().chain(self.slots.values()).chain(counters).filter(|value| !value.is_literal()));
         let worker = self.worker(header, &fields, counters)?;
-        let record = b.record(&fields.iter().map(|field| field.llvm_type()).collect::<Vec<_>>());
+        let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
         let shared = self.alloca(record);
         for (index, &field) in fields.iter().enumerate() {
             b.store(field, b.field_address(record, shared, index));
@@ -49,8 +49,8 @@ impl Frame<'_> {
         let mut frame = Frame::new(self.unit, self.b.another(), ".worker", self.b.void(), &[self.b.pointer()]);
         frame.allow_wide_vectors();
         let (b, shared) = (&frame.b, frame.function.parameter(0));
-        let record = b.record(&fields.iter().map(|field| field.llvm_type()).collect::<Vec<_>>());
-        let field = |index: usize| b.load(fields[index].llvm_type(), b.field_address(record, shared, index));
+        let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
+        let field = |index: usize| b.load(fields[index].ty(), b.field_address(record, shared, index));
         let (upper, chunk) = (field(1), field(2));
         let inner = |&value: &Value| (3..fields.len()).find(|&index| fields[index] == value).map_or(value, field);
         let counters: Vec<Value> = counters.iter().map(inner).collect();

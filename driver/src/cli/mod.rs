@@ -1,0 +1,4 @@
+//! The subcommands. Each returns its error as the message to print.
+
+mod files;
+pub mod opt;

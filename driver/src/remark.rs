@@ -1,0 +1,53 @@
+//! What happened to each loop nest.
+
+use conure_passes::{Action, Declined};
+use conure_scop_model::ir::Location;
+use std::fmt;
+
+/// The verdict on one nest.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Remark {
+    /// The name of its function.
+    pub function: String,
+    /// The name of its SCoP, if it was modelled.
+    pub scop: Option<String>,
+    /// Where its outermost loop starts, if the module has debug information.
+    pub location: Option<Location>,
+    /// How many loops deep it is.
+    pub depth: usize,
+    /// What was done, or why not.
+    pub verdict: Verdict,
+}
+
+/// What was done to a nest, or why not.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It has new code.
+    Optimized(Vec<Action>),
+    /// It was modelled and left alone.
+    Declined(Declined),
+    /// It could not be modelled or lowered, for this reason.
+    Unsupported(String),
+    /// It was left alone because of a fault in conure.
+    Fault(String),
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Location { file, line, column }) = &self.location {
+            write!(f, "{file}:{line}:{column}: ")?;
+        }
+        write!(f, "{}: nest of depth {}: ", self.scop.as_ref().unwrap_or(&self.function), self.depth)?;
+        match &self.verdict {
+            Verdict::Optimized(actions) if actions.is_empty() => write!(f, "optimized: regenerated"),
+            Verdict::Optimized(actions) => {
+                write!(f, "optimized: {}", actions.iter().map(Action::to_string).collect::<Vec<_>>().join(", "))
+            }
+            Verdict::Declined(reason) => write!(f, "left alone: {reason}"),
+            Verdict::Unsupported(reason) => write!(f, "left alone: {reason}"),
+            Verdict::Fault(fault) => write!(f, "left alone after an internal error: {fault}"),
+        }
+    }
+}
