@@ -50,9 +50,17 @@ impl Passes {
         let triple = if named.is_empty() { DEFAULT_TRIPLE.to_owned() } else { named };
         let own = TargetTriple::create(&triple);
         let create = |target: Target| {
-            target.create_target_machine(&own, "", "", OptimizationLevel::Aggressive, RelocMode::Default, CodeModel::Default)
+            target.create_target_machine(
+                &own,
+                "",
+                "",
+                OptimizationLevel::Aggressive,
+                RelocMode::Default,
+                CodeModel::Default,
+            )
         };
-        let machine = Target::from_triple(&own).ok().and_then(create).ok_or_else(|| Error::UnknownTarget(triple.clone()))?;
+        let machine =
+            Target::from_triple(&own).ok().and_then(create).ok_or_else(|| Error::UnknownTarget(triple.clone()))?;
         Ok(Passes { machine, triple })
     }
 

@@ -21,14 +21,17 @@ struct Nest {
 }
 
 pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> Result<Vec<Remark>, Error> {
-    let functions: Vec<FunctionValue> = module.get_functions().filter(|function| function.count_basic_blocks() > 1).collect();
+    let functions: Vec<FunctionValue> =
+        module.get_functions().filter(|function| function.count_basic_blocks() > 1).collect();
     let lifted: Vec<Lifted> = functions.iter().map(|&function| conure_codegen_llvm::lift(module, function)).collect();
     let machine_of = |&function: &FunctionValue| {
         let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
         options.machine.clone().unwrap_or_else(|| Machine::for_target(&passes.triple, &cpu, &features))
     };
-    let jobs: Vec<(&Function, Machine)> = lifted.iter().map(|lifted| &lifted.function).zip(functions.iter().map(machine_of)).collect();
-    let transformed: Vec<Vec<Nest>> = jobs.par_iter().map(|(function, machine)| transform(function, machine, options)).collect();
+    let jobs: Vec<(&Function, Machine)> =
+        lifted.iter().map(|lifted| &lifted.function).zip(functions.iter().map(machine_of)).collect();
+    let transformed: Vec<Vec<Nest>> =
+        jobs.par_iter().map(|(function, machine)| transform(function, machine, options)).collect();
 
     let mut remarks = Vec::new();
     for ((function, lifted), nests) in functions.into_iter().zip(lifted).zip(transformed) {
@@ -49,14 +52,21 @@ fn contained<T>(work: impl FnOnce() -> Result<T, Verdict>) -> Result<T, Verdict>
 }
 
 fn transform(function: &Function, machine: &Machine, options: &Options) -> Vec<Nest> {
-    let left_alone = |location, depth, verdict| Nest { remark: Remark { function: function.name.clone(), scop: None, location, depth, verdict }, new: None };
+    let left_alone = |location, depth, verdict| Nest {
+        remark: Remark { function: function.name.clone(), scop: None, location, depth, verdict },
+        new: None,
+    };
     let mut wanted = DetectOptions::default();
     wanted.single_loops = options.passes.process_unprofitable;
     let detection = match contained(|| Ok(conure_scop_model::detect_with(function, &wanted))) {
         Ok(detection) => detection,
         Err(fault) => return vec![left_alone(None, 0, fault)],
     };
-    let mut nests: Vec<Nest> = detection.scops.into_par_iter().map(|(scop, site)| transform_scop(function, &scop, site, machine, options)).collect();
+    let mut nests: Vec<Nest> = detection
+        .scops
+        .into_par_iter()
+        .map(|(scop, site)| transform_scop(function, &scop, site, machine, options))
+        .collect();
     for rejection in detection.rejections {
         nests.push(left_alone(rejection.location, rejection.depth, Verdict::Unsupported(rejection.reason.to_string())));
     }
@@ -70,22 +80,44 @@ fn transform_scop(function: &Function, scop: &Scop, site: Site, machine: &Machin
             _ => Verdict::Declined(declined),
         })
     });
-    let verdict = result.as_ref().map_or_else(Verdict::clone, |optimized| Verdict::Optimized(optimized.actions.clone()));
+    let verdict =
+        result.as_ref().map_or_else(Verdict::clone, |optimized| Verdict::Optimized(optimized.actions.clone()));
     let depth = scop.statements.iter().map(|statement| statement.loops.len()).max().unwrap_or(0);
-    let remark = Remark { function: function.name.clone(), scop: Some(scop.name.clone()), location: scop.location.clone(), depth, verdict };
+    let remark = Remark {
+        function: function.name.clone(),
+        scop: Some(scop.name.clone()),
+        location: scop.location.clone(),
+        depth,
+        verdict,
+    };
     Nest { remark, new: result.ok().map(|optimized| (optimized, site)) }
 }
 
 /// Lowers and wires the new nests of one function.
-fn rewrite(module: &Module, passes: &Passes, function: FunctionValue, lifted: Lifted, nests: &[Nest], options: &Options) -> Result<Vec<Remark>, Error> {
+fn rewrite(
+    module: &Module,
+    passes: &Passes,
+    function: FunctionValue,
+    lifted: Lifted,
+    nests: &[Nest],
+    options: &Options,
+) -> Result<Vec<Remark>, Error> {
     let mut lowering = LowerOptions::default();
     lowering.instrument = options.instrument;
     let (mut remarks, mut generated) = (Vec::new(), Vec::<Generated>::new());
     for Nest { remark, new } in nests {
         let mut remark = remark.clone();
         if let Some((Optimized { scop, code, .. }, site)) = new {
-            let verdict = |error: LowerError| if error == LowerError::Invalid { Verdict::Fault(error.to_string()) } else { Verdict::Unsupported(error.to_string()) };
-            match contained(|| conure_codegen_llvm::generate(module, &lifted, scop, site, code, &lowering).map_err(verdict)) {
+            let verdict = |error: LowerError| {
+                if error == LowerError::Invalid {
+                    Verdict::Fault(error.to_string())
+                } else {
+                    Verdict::Unsupported(error.to_string())
+                }
+            };
+            match contained(|| {
+                conure_codegen_llvm::generate(module, &lifted, scop, site, code, &lowering).map_err(verdict)
+            }) {
                 Ok(new) => generated.push(new),
                 Err(verdict) => remark.verdict = verdict,
             }
@@ -95,10 +127,15 @@ fn rewrite(module: &Module, passes: &Passes, function: FunctionValue, lifted: Li
         }
         remarks.push(remark);
     }
-    let Some(first) = remarks.iter().find(|remark| matches!(remark.verdict, Verdict::Optimized(_))) else { return Ok(remarks) };
+    let Some(first) = remarks.iter().find(|remark| matches!(remark.verdict, Verdict::Optimized(_))) else {
+        return Ok(remarks);
+    };
     conure_codegen_llvm::wire(module, lifted, &generated);
     if !function.verify(false) {
-        return Err(Error::Fault(Box::new(Remark { verdict: Verdict::Fault("wiring broke the function".into()), ..first.clone() })));
+        return Err(Error::Fault(Box::new(Remark {
+            verdict: Verdict::Fault("wiring broke the function".into()),
+            ..first.clone()
+        })));
     }
     passes.run_on(function, "mem2reg")?;
     generated.iter().flat_map(|new| new.functions(module)).try_for_each(|new| passes.run_on(new, llvm::CLEAN_UP))?;

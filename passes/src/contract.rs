@@ -31,7 +31,10 @@ pub(crate) fn contract(source: &Scop, dependences: &Dependences, scheduled: &mut
             *extent = Aff::constant(length);
             for &place in &places {
                 let shifted = subscript(&scheduled.scop, place, dim)? - &start;
-                scheduled.scop[place].access_mut().into_iter().for_each(|access| access.subscripts[dim] = shifted.clone().into());
+                scheduled.scop[place]
+                    .access_mut()
+                    .into_iter()
+                    .for_each(|access| access.subscripts[dim] = shifted.clone().into());
             }
         }
         scheduled.scop.arrays[array].storage = Storage::Scratch { extents };
@@ -54,9 +57,12 @@ fn lifetime_depth(array: ArrayId, dependences: &Dependences, scheduled: &Schedul
         })
     };
     for flow in dependences.iter().filter(|dependence| dependence.array == array && dependence.kind == Kind::Flow) {
-        for ((source, from), (sink, to)) in pieces(flow.source.statement).flat_map(|source| pieces(flow.sink.statement).map(move |sink| (source, sink))) {
+        for ((source, from), (sink, to)) in
+            pieces(flow.source.statement).flat_map(|source| pieces(flow.sink.statement).map(move |sink| (source, sink)))
+        {
             let both = conure_polyhedra::Map::from_sets(&source.domain, &sink.domain)?.wrap();
-            let instances: Vec<Aff> = from.iter().cloned().chain(to.iter().map(|aff| aff.shift_dims(source.dims()))).collect();
+            let instances: Vec<Aff> =
+                from.iter().cloned().chain(to.iter().map(|aff| aff.shift_dims(source.dims()))).collect();
             let pairs = flow.pairs.wrap().preimage(both.tuple().clone(), &instances)?.intersect(&both)?;
             for dim in 0..limit {
                 if !pairs.constrain([Aff::dim(source.dims() + dim).greater_than(Aff::dim(dim))])?.is_empty()? {
@@ -71,17 +77,25 @@ fn lifetime_depth(array: ArrayId, dependences: &Dependences, scheduled: &Schedul
 
 /// A function of the first `depth` counters from which subscript `dim` never strays far, and how many values it then takes.
 fn window(scop: &Scop, places: &[Place], dim: usize, depth: usize) -> Result<Option<(Aff, Int)>> {
-    let domain = |place: &Place| -> Result<Set> { scop.statements[place.statement].domain.intersect_params(&scop.context) };
+    let domain =
+        |place: &Place| -> Result<Set> { scop.statements[place.statement].domain.intersect_params(&scop.context) };
     let (first, dims) = (subscript(scop, places[0], dim)?, scop.statements[places[0].statement].dims());
     let is_outer = |aff: &Aff| !(depth..dims).any(|inner| aff.involves_dim(inner));
     let inner_part: Aff = (depth..dims).map(|inner| Aff::dim(inner) * &first.coefficient(inner)).sum();
-    let bounds = scop.statements[places[0].statement].domain.constraints()?.into_iter().flatten().map(|constraint| &first - constraint.aff);
+    let bounds = scop.statements[places[0].statement]
+        .domain
+        .constraints()?
+        .into_iter()
+        .flatten()
+        .map(|constraint| &first - constraint.aff);
     let mut best: Option<(Aff, Int)> = None;
     'candidates: for start in [&first - inner_part].into_iter().chain(bounds).filter(is_outer) {
         let (mut lows, mut highs) = (Vec::new(), Vec::new());
         for place in places {
             let (offset, domain) = (subscript(scop, *place, dim)? - &start, domain(place)?);
-            if !domain.constrain([offset.at_least(MAX_EXTENT)])?.is_empty()? || !domain.constrain([offset.at_most(-MAX_EXTENT)])?.is_empty()? {
+            if !domain.constrain([offset.at_least(MAX_EXTENT)])?.is_empty()?
+                || !domain.constrain([offset.at_most(-MAX_EXTENT)])?.is_empty()?
+            {
                 continue 'candidates;
             }
             lows.extend(domain.minimum(&offset)?);

@@ -23,9 +23,13 @@ pub(crate) fn slice(body: &Body, roots: impl IntoIterator<Item = NodeId>) -> Ent
 }
 
 /// Appends the `roots` of `from` and what they use to `to`. Gives each copied node's new id.
-pub(crate) fn copy_slice(from: &Body, roots: impl IntoIterator<Item = NodeId>, to: &mut Body) -> SecondaryMap<NodeId, Option<NodeId>> {
+pub(crate) fn copy_slice(
+    from: &Body,
+    roots: impl IntoIterator<Item = NodeId>,
+    to: &mut Body,
+) -> SecondaryMap<NodeId, Option<NodeId>> {
     let needed = slice(from, roots);
-    let mut renamed = SecondaryMap::new();
+    let mut renamed = SecondaryMap::<NodeId, Option<NodeId>>::new();
     for (id, node) in from.iter().filter(|(id, _)| needed.contains(*id)) {
         let mut node = node.clone();
         node.map_inputs(|input| renamed[input].unwrap_or(input));
@@ -67,7 +71,8 @@ pub(crate) fn is_pinned(scop: &Scop, statement: &Statement) -> bool {
 /// `base`, or it with the first suffix that no statement or array has.
 pub(crate) fn fresh_name(scop: &Scop, base: &str) -> String {
     let is_taken = |name: &str| {
-        scop.statements.iter().any(|statement| statement.name() == name) || scop.arrays.values().any(|array| &*array.name == name)
+        scop.statements.iter().any(|statement| statement.name() == name)
+            || scop.arrays.values().any(|array| &*array.name == name)
     };
     let mut candidates = std::iter::once(base.to_owned()).chain((1..).map(|suffix| format!("{base}_{suffix}")));
     candidates.find(|name| !is_taken(name)).unwrap_or_default()

@@ -46,10 +46,33 @@ impl Machine {
 }
 
 const AVX512_CPUS: &[&str] = &[
-    "x86-64-v4", "znver4", "znver5", "skylake-avx512", "cascadelake", "cooperlake", "cannonlake", "icelake", "tigerlake",
-    "rocketlake", "sapphirerapids", "emeraldrapids", "graniterapids", "diamondrapids",
+    "x86-64-v4",
+    "znver4",
+    "znver5",
+    "skylake-avx512",
+    "cascadelake",
+    "cooperlake",
+    "cannonlake",
+    "icelake",
+    "tigerlake",
+    "rocketlake",
+    "sapphirerapids",
+    "emeraldrapids",
+    "graniterapids",
+    "diamondrapids",
 ];
 const AVX2_CPUS: &[&str] = &[
-    "x86-64-v3", "x86-64-v4", "znver", "haswell", "broadwell", "skylake", "alderlake", "raptorlake", "meteorlake",
-    "arrowlake", "lunarlake", "pantherlake", "sierraforest",
+    "x86-64-v3",
+    "x86-64-v4",
+    "znver",
+    "haswell",
+    "broadwell",
+    "skylake",
+    "alderlake",
+    "raptorlake",
+    "meteorlake",
+    "arrowlake",
+    "lunarlake",
+    "pantherlake",
+    "sierraforest",
 ];

@@ -61,7 +61,9 @@ pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<()> {
         let shifts: IndexSet<Aff> = subscripts.iter().filter_map(|aff| outer_part(aff, depth)).collect();
         let rebased = |shift: &Aff| [edit::counters(depth), vec![Aff::dim(depth) - shift]].concat();
         let terms = |shift: &&Aff| {
-            let dims = |aff: &&Aff| aff.substitute(&rebased(shift)).terms().iter().filter(|(atom, _)| matches!(atom, Atom::Dim(_))).count();
+            let dims = |aff: &&Aff| {
+                aff.substitute(&rebased(shift)).terms().iter().filter(|(atom, _)| matches!(atom, Atom::Dim(_))).count()
+            };
             subscripts.iter().map(dims).sum::<usize>()
         };
         let none = Aff::default();
@@ -112,9 +114,12 @@ fn interior(statement: &Statement) -> Result<Option<Statement>> {
     for index in statement.body.values().flat_map(|node| node.indices()).filter(|index| index.as_aff().is_none()) {
         let function = index.to_pw_aff(statement.tuple())?.intersect_domain(&statement.domain)?;
         let moving: Vec<&(Set, Aff)> = function.pieces().iter().filter(|(_, value)| moves(value)).collect();
-        let Some((_, value)) = moving.first().filter(|first| moving.iter().all(|other| other.1 == first.1)) else { continue };
+        let Some((_, value)) = moving.first().filter(|first| moving.iter().all(|other| other.1 == first.1)) else {
+            continue;
+        };
         // The case may also hold by coincidence at the border, so ask where the index has its value.
-        let region = function.eq_set(&conure_polyhedra::PwAff::new(statement.tuple().clone(), value.clone()))?.coalesce()?;
+        let region =
+            function.eq_set(&conure_polyhedra::PwAff::new(statement.tuple().clone(), value.clone()))?.coalesce()?;
         if let [constraints] = &region.constraints()?[..] {
             bounds.extend(constraints.iter().cloned());
             chosen.push((index, value.clone()));
@@ -122,7 +127,9 @@ fn interior(statement: &Statement) -> Result<Option<Statement>> {
     }
     inside.domain = statement.domain.constrain(bounds)?.remove_redundancies()?;
     for node in inside.body.values_mut() {
-        node.map_indices(|index| chosen.iter().find(|(old, _)| *old == index).map_or(index.clone(), |(_, new)| new.clone().into()));
+        node.map_indices(|index| {
+            chosen.iter().find(|(old, _)| *old == index).map_or(index.clone(), |(_, new)| new.clone().into())
+        });
     }
     Ok((!chosen.is_empty() && !inside.domain.is_empty()?).then_some(inside))
 }

@@ -26,7 +26,16 @@ pub enum Pass {
 
 impl Pass {
     /// Every pass.
-    pub const ALL: &[Pass] = &[Pass::Split, Pass::Simplify, Pass::Forward, Pass::Delicm, Pass::Dce, Pass::Expand, Pass::Prune, Pass::Schedule];
+    pub const ALL: &[Pass] = &[
+        Pass::Split,
+        Pass::Simplify,
+        Pass::Forward,
+        Pass::Delicm,
+        Pass::Dce,
+        Pass::Expand,
+        Pass::Prune,
+        Pass::Schedule,
+    ];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {

@@ -17,7 +17,9 @@ fn default_passes(granularity: Granularity) -> Vec<Pass> {
     use Pass::*;
     match granularity {
         // Without the scalars, more of a statement's stores are independent.
-        Granularity::ScalarIndependent => vec![Simplify, Forward, Simplify, Delicm, Simplify, Split, Dce, Prune, Expand, Schedule],
+        Granularity::ScalarIndependent => {
+            vec![Simplify, Forward, Simplify, Delicm, Simplify, Split, Dce, Prune, Expand, Schedule]
+        }
         _ => vec![Split, Simplify, Forward, Simplify, Delicm, Simplify, Dce, Prune, Expand, Schedule],
     }
 }

@@ -15,13 +15,18 @@ pub fn prune(scop: &Scop) -> Result<Option<Declined>> {
     }
     let scalar_stores = |statement: &Statement| -> Vec<_> {
         let reductions = Reduction::of(statement);
-        let stores = edit::roots(&statement.body).filter(|&node| reductions.iter().all(|reduction| reduction.store != node));
-        stores.filter_map(|node| Some(statement.body[node].access()?.array)).filter(|&array| scop.arrays[array].is_scalar()).collect()
+        let stores =
+            edit::roots(&statement.body).filter(|&node| reductions.iter().all(|reduction| reduction.store != node));
+        stores
+            .filter_map(|node| Some(statement.body[node].access()?.array))
+            .filter(|&array| scop.arrays[array].is_scalar())
+            .collect()
     };
     if nested.iter().any(|statement| scalar_stores(statement).is_empty()) {
         return Ok(None);
     }
     let private = private_depths(scop)?;
-    let is_pinned = |statement: &&Statement| scalar_stores(statement).iter().any(|scalar| !private.contains_key(scalar));
+    let is_pinned =
+        |statement: &&Statement| scalar_stores(statement).iter().any(|scalar| !private.contains_key(scalar));
     Ok(nested.iter().all(is_pinned).then_some(Declined::PinnedByScalars))
 }

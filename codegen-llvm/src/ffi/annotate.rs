@@ -127,7 +127,9 @@ impl Builder {
             let info = LLVMCreateDIBuilder(self.module);
             let ty = LLVMDIBuilderCreateSubroutineType(info, file, null_mut(), 0, LLVMDIFlagZero);
             let flags = LLVMDIFlagArtificial;
-            let own = LLVMDIBuilderCreateFunction(info, file, name, length, name, length, file, line, ty, 1, 1, line, flags, 1);
+            let own = LLVMDIBuilderCreateFunction(
+                info, file, name, length, name, length, file, line, ty, 1, 1, line, flags, 1,
+            );
             LLVMDIBuilderFinalizeSubprogram(info, own);
             LLVMDisposeDIBuilder(info);
             let model = LLVMMetadataAsValue(self.context, model);
@@ -150,7 +152,10 @@ impl Builder {
                 (line, column) = (LLVMDILocationGetLine(location), LLVMDILocationGetColumn(location));
                 location = LLVMDILocationGetInlinedAt(location);
             }
-            LLVMSetCurrentDebugLocation2(self.raw, LLVMDIBuilderCreateDebugLocation(self.context, line, column, scope.0, null_mut()));
+            LLVMSetCurrentDebugLocation2(
+                self.raw,
+                LLVMDIBuilderCreateDebugLocation(self.context, line, column, scope.0, null_mut()),
+            );
         }
     }
 }

@@ -462,7 +462,8 @@ impl Builder {
 
     /// Adds to an integer atomically, and gives its old value.
     pub(crate) fn fetch_add(&self, pointer: Value, value: Value) -> Value {
-        let (op, ordering) = (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
+        let (op, ordering) =
+            (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
         Value(unsafe { LLVMBuildAtomicRMW(self.raw, op, pointer.0, value.0, ordering, 0) })
     }
 }

@@ -90,7 +90,8 @@ impl Builder {
         let block = terminator.containing_block();
         let middle = self.add_block_after(block);
         self.rename_predecessor(target, block, middle);
-        for (index, _) in terminator.successors().into_iter().enumerate().filter(|&(_, successor)| successor == target) {
+        for (index, _) in terminator.successors().into_iter().enumerate().filter(|&(_, successor)| successor == target)
+        {
             unsafe { LLVMSetSuccessor(terminator.0, index as u32, middle.0) };
         }
         self.move_to_end(middle);

@@ -62,7 +62,8 @@ fn types_of(values: &[Value]) -> Vec<Ty> {
 fn allocate(guard: &mut Guard) -> Result<Option<Value>> {
     let scop = guard.frame.unit.scop;
     let loops: IndexSet<_> = scop.statements.iter().flat_map(|statement| statement.loops.iter().copied()).collect();
-    let threaded: Vec<_> = loops.into_iter().filter(|&id| matches!(scop.loops[id].kind, LoopKind::Threads { .. })).collect();
+    let threaded: Vec<_> =
+        loops.into_iter().filter(|&id| matches!(scop.loops[id].kind, LoopKind::Threads { .. })).collect();
     let private: IndexSet<ArrayId> = threaded.iter().flat_map(|&id| private_arrays(scop, id)).collect();
     let b = &guard.frame.b;
     guard.frame.threads = (!threaded.is_empty()).then(|| b.call_library("omp_get_max_threads", b.int(32), &[], None));
@@ -115,7 +116,8 @@ impl Frame<'_> {
                 LoopKind::Tiled(tile) => Some(tile.width),
                 _ => None,
             });
-            let computed = statement.body.values().filter(|node| matches!(node.kind, NodeKind::Apply(..) | NodeKind::Load(_)));
+            let computed =
+                statement.body.values().filter(|node| matches!(node.kind, NodeKind::Apply(..) | NodeKind::Load(_)));
             computed.filter_map(move |node| Some(8 * node.ty.bytes() * width?))
         });
         if let Some(bits) = bits.max() {
@@ -133,11 +135,14 @@ impl Frame<'_> {
         frame.b.add_attribute(frame.function, "noinline");
         frame.allow_wide_vectors();
         let function = frame.function;
-        let inner = |value: &Value| arguments.iter().position(|other| other == value).map_or(*value, |at| function.parameter(at));
+        let inner = |value: &Value| {
+            arguments.iter().position(|other| other == value).map_or(*value, |at| function.parameter(at))
+        };
         frame.invariants = self.invariants.iter().map(|(&id, value)| (id, inner(value))).collect();
         frame.slots = self.slots.iter().map(|(&id, value)| (id, inner(value))).collect();
         frame.threads = self.threads.as_ref().map(inner);
-        let used = scop.accesses().map(|(_, access)| access.array).chain(scop.outputs.iter().map(|output| output.scalar));
+        let used =
+            scop.accesses().map(|(_, access)| access.array).chain(scop.outputs.iter().map(|output| output.scalar));
         used.collect::<IndexSet<_>>().into_iter().try_for_each(|id| frame.reserve(id))?;
 
         frame.code(code, &[])?;

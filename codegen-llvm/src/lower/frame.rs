@@ -44,7 +44,8 @@ impl<'a> Frame<'a> {
         b.move_to_end(second);
         let scope = b.describe_like(function, unit.lifted.llvm);
         let (invariants, slots) = Default::default();
-        let frame = Frame { unit, b, function, invariants, slots, threads: None, independent_loop: None, allocas, scope };
+        let frame =
+            Frame { unit, b, function, invariants, slots, threads: None, independent_loop: None, allocas, scope };
         frame.locate(None);
         frame
     }

@@ -40,7 +40,8 @@ impl Guard<'_, '_> {
     /// Goes on only if `condition` holds and nothing has overflowed.
     pub fn require(&mut self, condition: Value) {
         let b = &self.frame.b;
-        let passes = self.overflows.drain(..).fold(condition, |passes, overflow| b.select(overflow, b.bool(false), passes));
+        let passes =
+            self.overflows.drain(..).fold(condition, |passes, overflow| b.select(overflow, b.bool(false), passes));
         let next = self.frame.block();
         b.branch(passes, next, self.decline);
         b.move_to_end(next);

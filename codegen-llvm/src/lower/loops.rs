@@ -34,7 +34,9 @@ impl Frame<'_> {
     }
 
     pub fn code(&mut self, code: &Code, counters: &[Value]) -> Result<()> {
-        let values = |frame: &Self, exprs: &[Expr]| exprs.iter().map(|expr| frame.expr(expr, counters)).collect::<Result<Vec<_>>>();
+        let values = |frame: &Self, exprs: &[Expr]| {
+            exprs.iter().map(|expr| frame.expr(expr, counters)).collect::<Result<Vec<_>>>()
+        };
         match code {
             Code::Block(codes) => codes.iter().try_for_each(|code| self.code(code, counters)),
             Code::If(condition, then, otherwise) => {

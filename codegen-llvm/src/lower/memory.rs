@@ -27,7 +27,8 @@ impl Aliasing {
         let list = |keep: &dyn Fn(ArrayId) -> bool| {
             b.node(&scopes.iter().filter(|(array, _)| keep(**array)).map(|(_, scope)| *scope).collect::<Vec<_>>())
         };
-        let lists = arrays.iter().map(|&own| (own, (list(&|other| other == own), list(&|other| other != own)))).collect();
+        let lists =
+            arrays.iter().map(|&own| (own, (list(&|other| other == own), list(&|other| other != own)))).collect();
         Aliasing { lists, written: list(&|_| true) }
     }
 }
@@ -80,7 +81,8 @@ impl Frame<'_> {
             Base::Choice(pointers) => {
                 let (pick, mut chosen) = (pick()?, None);
                 for (index, &pointer) in pointers.iter().enumerate() {
-                    let (is_picked, pointer) = (b.icmp(IntCompare::Eq, pick, b.i64(index as i64)), self.invariant(pointer)?);
+                    let (is_picked, pointer) =
+                        (b.icmp(IntCompare::Eq, pick, b.i64(index as i64)), self.invariant(pointer)?);
                     chosen = Some(chosen.map_or(pointer, |other| b.select(is_picked, pointer, other)));
                 }
                 chosen.ok_or(LowerError::Invalid)
@@ -89,7 +91,9 @@ impl Frame<'_> {
                 let entry = b.offset(self.invariant(*table)?, b.mul(pick()?, b.i64(*pitch)));
                 let row = match entry.lanes() {
                     None => b.load(b.pointer(), entry).aligned(1),
-                    Some(lanes) => self.masked_load("gather", b.pointer().with_lanes(Some(lanes)).zero(), entry, mask, 1),
+                    Some(lanes) => {
+                        self.masked_load("gather", b.pointer().with_lanes(Some(lanes)).zero(), entry, mask, 1)
+                    }
                 };
                 b.attach(row, "noalias", self.unit.aliasing.written);
                 Ok(row)

@@ -101,11 +101,24 @@ pub fn generate<'a>(
 ) -> Result<Generated<'a>> {
     let passed_through = wire::check_site(lifted, scop, site)?;
     let builder = Builder::new(module);
-    let unit = Unit { lifted, scop, aliasing: memory::Aliasing::new(&builder, scop), functions: Added::default(), report: Cell::new(None) };
+    let unit = Unit {
+        lifted,
+        scop,
+        aliasing: memory::Aliasing::new(&builder, scop),
+        functions: Added::default(),
+        report: Cell::new(None),
+    };
     let entry = entry::emit(&unit, builder, code, options)?;
     if !unit.functions.0.borrow().iter().all(|function| function.passes_verifier()) {
         return Err(LowerError::Invalid);
     }
     unit.report.get().inspect(|&report| Builder::new(module).add_destructor(report));
-    Ok(Generated { scop, site, functions: unit.functions.0.take(), inputs: entry.inputs, passed_through, uses_runtime: entry.uses_runtime })
+    Ok(Generated {
+        scop,
+        site,
+        functions: unit.functions.0.take(),
+        inputs: entry.inputs,
+        passed_through,
+        uses_runtime: entry.uses_runtime,
+    })
 }

@@ -53,7 +53,9 @@ impl Frame<'_> {
                 b.intrinsic(intrinsic.name(), &[result], &operands)
             }
             (Op::LibrarySqrt, &[value]) => self.library_sqrt(value, ty, mask)?,
-            (Op::Opaque { instruction, .. }, _) if lanes.is_none() => b.copy(self.unit.lifted.values[instruction], &operands),
+            (Op::Opaque { instruction, .. }, _) if lanes.is_none() => {
+                b.copy(self.unit.lifted.values[instruction], &operands)
+            }
             _ => return Err(LowerError::Unsupported("an operation")),
         };
         // A folded operation is one of its operands, which must keep its own flags.

@@ -17,12 +17,19 @@ const CHUNKS_PER_THREAD: i64 = 16;
 
 /// The arrays of which each thread of loop `id` needs its own.
 pub(super) fn private_arrays(scop: &Scop, id: LoopId) -> IndexSet<ArrayId> {
-    let inside = scop.statements.iter().flat_map(|statement| statement.loops.iter().skip_while(move |&&other| other != id));
+    let inside =
+        scop.statements.iter().flat_map(|statement| statement.loops.iter().skip_while(move |&&other| other != id));
     inside.flat_map(|&inner| scop.loops[inner].locals.iter().copied()).collect()
 }
 
 impl Frame<'_> {
-    pub fn threaded(&mut self, header: &For, (lower, upper): (Value, Value), min_trips: u32, counters: &[Value]) -> Result<()> {
+    pub fn threaded(
+        &mut self,
+        header: &For,
+        (lower, upper): (Value, Value),
+        min_trips: u32,
+        counters: &[Value],
+    ) -> Result<()> {
         let b = &self.b;
         let available = self.threads.ok_or(LowerError::Invalid)?;
         let trips = b.add(self.floor_div(b.sub(upper, lower), header.step), b.i64(1));
@@ -31,7 +38,9 @@ impl Frame<'_> {
 
         // The first field is the next iteration to claim.
         let mut fields = vec![lower, upper, b.mul(chunk, b.i64(header.step))];
-        fields.extend(self.invariants.values().chain(self.slots.values()).chain(counters).filter(|value| !value.is_literal()));
+        fields.extend(
+            self.invariants.values().chain(self.slots.values()).chain(counters).filter(|value| !value.is_literal()),
+        );
         let worker = self.worker(header, &fields, counters)?;
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
         let shared = self.alloca(record);

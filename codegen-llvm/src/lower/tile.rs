@@ -68,14 +68,16 @@ impl Frame<'_> {
     }
 
     fn non_negative(&self, affs: &[Aff], placement: &[Aff], dims: &[Value]) -> Result<Value> {
-        let test = |aff: &Aff| Ok(self.b.icmp(IntCompare::Sge, self.aff(&aff.substitute(placement), dims)?, self.b.i64(0)));
+        let test =
+            |aff: &Aff| Ok(self.b.icmp(IntCompare::Sge, self.aff(&aff.substitute(placement), dims)?, self.b.i64(0)));
         Ok(self.all(affs.iter().map(test).collect::<Result<Vec<_>>>()?))
     }
 
     /// Narrows `range` to the interval. Also gives whether any of it is left.
     fn interval(&self, lanes: &Lanes, range: (Value, Value), placement: &[Aff], dims: &[Value]) -> Result<[Value; 3]> {
         let bound = |intrinsic, affs: &[Aff], outer: Value| {
-            let values = affs.iter().map(|aff| self.aff(&aff.substitute(placement), dims)).collect::<Result<Vec<_>>>()?;
+            let values =
+                affs.iter().map(|aff| self.aff(&aff.substitute(placement), dims)).collect::<Result<Vec<_>>>()?;
             self.extreme(intrinsic, [outer].into_iter().chain(values))
         };
         let (first, last) = (bound("smax", &lanes.first, range.0)?, bound("smin", &lanes.last, range.1)?);
@@ -108,7 +110,13 @@ impl<'t> Emitter<'t> {
         self.plain_loop(frame, dims, range, body)
     }
 
-    fn plain_loop(&self, frame: &mut Frame, dims: &[Value], range: (Value, Value), body: Option<Version>) -> Result<()> {
+    fn plain_loop(
+        &self,
+        frame: &mut Frame,
+        dims: &[Value],
+        range: (Value, Value),
+        body: Option<Version>,
+    ) -> Result<()> {
         let kind = LoopKind::Tiled(self.tile.shape);
         frame.count(range, 1, kind, |frame, counter| self.loops(frame, &mut [dims, &[counter]].concat(), body))
     }

@@ -34,10 +34,13 @@ pub(super) fn check_site(lifted: &Lifted, scop: &Scop, site: &Site) -> Result<Ve
     }
     let mut inside = blocks_of(lifted, site);
     inside.extend(site.first.is_none().then_some(entry));
-    let is_output = |phi: &Value| scop.outputs.iter().any(|output| is_exit_phi(scop, output) && lifted.values[output.value] == *phi);
+    let is_output = |phi: &Value| {
+        scop.outputs.iter().any(|output| is_exit_phi(scop, output) && lifted.values[output.value] == *phi)
+    };
     let phis = lifted.blocks[site.exit].instructions().into_iter().take_while(is_phi).filter(|phi| !is_output(phi));
     phis.map(|phi| {
-        let values: IndexSet<Value> = phi.incoming().into_iter().filter(|(block, _)| inside.contains(block)).map(|(_, value)| value).collect();
+        let values: IndexSet<Value> =
+            phi.incoming().into_iter().filter(|(block, _)| inside.contains(block)).map(|(_, value)| value).collect();
         values.first().filter(|_| values.len() == 1).map(|&value| (phi, value)).ok_or(LowerError::Invalid)
     })
     .collect()
@@ -81,7 +84,12 @@ fn insert_call(b: &Builder, lifted: &Lifted, new: &Generated, start: Value) -> V
             value.add_incoming(computed, done);
         } else {
             let allocas = b.another();
-            lifted.llvm.blocks().first().and_then(|first| first.instructions().first().copied()).inspect(|&first| allocas.move_before(first));
+            lifted
+                .llvm
+                .blocks()
+                .first()
+                .and_then(|first| first.instructions().first().copied())
+                .inspect(|&first| allocas.move_before(first));
             let slot = allocas.alloca(value.ty());
             b.store(computed, slot);
             slots.push((value, slot));
@@ -108,7 +116,13 @@ fn merge_live_out(b: &Builder, region: &IndexSet<Block>, value: Value, slot: Val
             }
         }
     }
-    let after = value.containing_block().instructions().into_iter().skip_while(|&other| other != value).skip(1).find(|next| !is_phi(next));
+    let after = value
+        .containing_block()
+        .instructions()
+        .into_iter()
+        .skip_while(|&other| other != value)
+        .skip(1)
+        .find(|next| !is_phi(next));
     after.inspect(|&next| {
         b.move_before(next);
         b.store(value, slot);
@@ -119,7 +133,8 @@ fn merge_live_out(b: &Builder, region: &IndexSet<Block>, value: Value, slot: Val
 fn forget_lifetimes(region: &IndexSet<Block>) {
     let is_marker = |call: &Value| call.callee().is_some_and(|callee| callee.name().starts_with("llvm.lifetime."));
     let markers = region.iter().flat_map(|block| block.instructions()).filter(is_marker);
-    let allocas: IndexSet<Value> = markers.filter_map(|marker| marker.operands().first().copied()).filter(|alloca| !alloca.is_literal()).collect();
+    let allocas: IndexSet<Value> =
+        markers.filter_map(|marker| marker.operands().first().copied()).filter(|alloca| !alloca.is_literal()).collect();
     allocas.into_iter().flat_map(Value::instruction_users).filter(is_marker).for_each(Value::erase);
 }
 
@@ -129,7 +144,8 @@ fn forget_purity(function: Value) {
     let mut next = 0;
     while let Some(&function) = affected.get_index(next) {
         next += 1;
-        let calls: Vec<Value> = function.instruction_users().into_iter().filter(|call| call.callee() == Some(function)).collect();
+        let calls: Vec<Value> =
+            function.instruction_users().into_iter().filter(|call| call.callee() == Some(function)).collect();
         for &holder in calls.iter().chain([&function]) {
             ["memory", "nofree", "nosync", "speculatable"].into_iter().for_each(|name| holder.remove_attribute(name));
         }

@@ -25,18 +25,35 @@ fn make_parser_lenient() {
 pub fn read<'ctx>(context: &'ctx Context, path: &Path) -> Result<Module<'ctx>, String> {
     let name = if is_stream(path) { "<stdin>".into() } else { path.display().to_string() };
     let mut bytes = Vec::new();
-    let read = if is_stream(path) { io::stdin().read_to_end(&mut bytes) } else { std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)) };
+    let read = if is_stream(path) {
+        io::stdin().read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
     read.map_err(|error| format!("cannot read {name}: {error}"))?;
     make_parser_lenient();
-    let buffer = MemoryBuffer::create_from_memory_range_copy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes), &name);
-    context.create_module_from_ir(buffer).map_err(|error| format!("{name} is not valid LLVM IR: {}", error.to_string_lossy().trim_end()))
+    let buffer =
+        MemoryBuffer::create_from_memory_range_copy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes), &name);
+    context
+        .create_module_from_ir(buffer)
+        .map_err(|error| format!("{name} is not valid LLVM IR: {}", error.to_string_lossy().trim_end()))
 }
 
 /// Writes a module. A regular file is replaced whole or not at all.
 pub fn write(module: &Module, as_text: bool, path: &Path) -> Result<(), String> {
-    let bytes = if as_text { module.print_to_string().to_bytes().to_vec() } else { module.write_bitcode_to_memory().as_slice().to_vec() };
-    let result = if is_stream(path) { io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()) } else { replace(path, &bytes) };
-    result.map_err(|error| format!("cannot write {}: {error}", if is_stream(path) { Path::new("<stdout>") } else { path }.display()))
+    let bytes = if as_text {
+        module.print_to_string().to_bytes().to_vec()
+    } else {
+        module.write_bitcode_to_memory().as_slice().to_vec()
+    };
+    let result = if is_stream(path) {
+        io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())
+    } else {
+        replace(path, &bytes)
+    };
+    result.map_err(|error| {
+        format!("cannot write {}: {error}", if is_stream(path) { Path::new("<stdout>") } else { path }.display())
+    })
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

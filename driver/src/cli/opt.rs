@@ -26,8 +26,15 @@ struct PassList(Vec<Pass>);
 
 fn pass_list(names: &str) -> Result<PassList, String> {
     let known = || Pass::ALL.iter().map(|pass| pass.name()).collect::<Vec<_>>().join(", ");
-    let find = |name| Pass::ALL.iter().copied().find(|pass| pass.name() == name).ok_or_else(|| format!("no pass is called `{name}`; there are {}", known()));
-    let passes = names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(find).collect::<Result<Vec<_>, _>>()?;
+    let find = |name| {
+        Pass::ALL
+            .iter()
+            .copied()
+            .find(|pass| pass.name() == name)
+            .ok_or_else(|| format!("no pass is called `{name}`; there are {}", known()))
+    };
+    let passes =
+        names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(find).collect::<Result<Vec<_>, _>>()?;
     let is_early = passes.iter().rev().skip(1).any(|&pass| pass == Pass::Schedule);
     if is_early { Err("no pass can follow `schedule`".into()) } else { Ok(PassList(passes)) }
 }
@@ -100,14 +107,19 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), String> {
     if arguments.debug {
-        tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).without_time().with_writer(std::io::stderr).init();
+        tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::DEBUG)
+            .without_time()
+            .with_writer(std::io::stderr)
+            .init();
     } else {
         // A panic in a nest becomes that nest's remark.
         std::panic::set_hook(Box::new(|_| {}));
     }
     let context = Context::create();
     let module = files::read(&context, &arguments.input)?;
-    let remarks = conure::optimize(&module, &arguments.options()).map_err(|error| format!("{}: {error}", arguments.input.display()))?;
+    let remarks = conure::optimize(&module, &arguments.options())
+        .map_err(|error| format!("{}: {error}", arguments.input.display()))?;
     for remark in remarks {
         match remark.verdict {
             Verdict::Fault(_) => eprintln!("conure: warning: {remark}"),

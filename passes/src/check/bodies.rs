@@ -44,7 +44,8 @@ struct View<'a> {
 }
 
 pub(super) fn check(old: &Scop, scheduled: &Scheduled) -> Result<Storage> {
-    let mut matcher = Matcher { old, scheduled, storage: Storage::default(), shifts: IndexMap::new(), used_packs: Vec::new() };
+    let mut matcher =
+        Matcher { old, scheduled, storage: Storage::default(), shifts: IndexMap::new(), used_packs: Vec::new() };
     matcher.scratch_arrays()?;
     for (index, statement) in old.statements.iter().enumerate() {
         parts_of(scheduled, index).into_iter().try_for_each(|part| matcher.part(&statement.body, part))?;
@@ -71,13 +72,17 @@ impl<'a> Matcher<'a> {
             let (statement, array) = (&scop.statements[place.statement], &scop.arrays[access.array]);
             let mut is_inside = self.storage.scopes.get(&access.array).is_none_or(|&(depth, id)| {
                 let is_shared = |id: &LoopId| scop.loops[*id].kind == LoopKind::Independent;
-                statement.loops.contains(&id) && !statement.loops[..depth].iter().any(is_shared) && !scop.is_visible(access.array)
+                statement.loops.contains(&id)
+                    && !statement.loops[..depth].iter().any(is_shared)
+                    && !scop.is_visible(access.array)
             });
             if let conure_scop_model::Storage::Scratch { extents } = &array.storage {
                 let domain = statement.domain.intersect_params(&scop.context)?;
                 is_inside &= access.affs().is_some() && access.span == 1;
                 for (aff, extent) in access.affs().unwrap_or_default().into_iter().zip(extents) {
-                    is_inside = is_inside && !has_any(&domain, [aff.less_than(0)])? && !has_any(&domain, [aff.at_least(extent)])?;
+                    is_inside = is_inside
+                        && !has_any(&domain, [aff.less_than(0)])?
+                        && !has_any(&domain, [aff.at_least(extent)])?;
                 }
             }
             ensure(is_inside, || format!("{} reaches outside {}", statement.name(), array.name))?;
@@ -91,7 +96,10 @@ impl<'a> Matcher<'a> {
         let mut view = View { part, old, new, instances, counters, pack_depth: None, matched: IndexMap::new() };
         let differs = || format!("{} does not do the work of its origin", part.statement.name());
         ensure(effects(old).len() == effects(new).len(), differs)?;
-        effects(old).into_iter().zip(effects(new)).try_for_each(|(before, after)| self.node(&mut view, before, after))?;
+        effects(old)
+            .into_iter()
+            .zip(effects(new))
+            .try_for_each(|(before, after)| self.node(&mut view, before, after))?;
         view.matched.sort_keys();
         ensure(view.matched.values().is_sorted(), differs)
     }
@@ -111,7 +119,8 @@ impl<'a> Matcher<'a> {
             (NodeKind::Load(ours), NodeKind::Load(theirs)) => {
                 let is_first = |(id, node): (NodeId, &conure_scop_model::Node)| id > before || !node.is_store();
                 self.storage.packed.extend(view.pack_depth.map(|depth| ((view.part.index, before), depth)));
-                (view.pack_depth.is_none() || !self.old.is_written(ours.array) || view.old.iter().all(is_first)) && self.same_cell(view, ours, theirs)?
+                (view.pack_depth.is_none() || !self.old.is_written(ours.array) || view.old.iter().all(is_first))
+                    && self.same_cell(view, ours, theirs)?
             }
             (NodeKind::Store(ours, _), NodeKind::Store(theirs, _)) => self.same_cell(view, ours, theirs)?,
             (NodeKind::Index(ours), NodeKind::Index(theirs)) => {
@@ -125,10 +134,13 @@ impl<'a> Matcher<'a> {
     }
 
     fn same_cell(&mut self, view: &View, ours: &Access, theirs: &Access) -> Result<bool> {
-        let mut is_same = (ours.array, ours.span, ours.subscripts.len()) == (theirs.array, theirs.span, theirs.subscripts.len());
+        let mut is_same =
+            (ours.array, ours.span, ours.subscripts.len()) == (theirs.array, theirs.span, theirs.subscripts.len());
         for (dim, pair) in ours.subscripts.iter().zip(&theirs.subscripts).enumerate() {
             let (old, new) = match pair {
-                (Subscript::Index(old), Subscript::Index(new)) => (old.substitute(view.part.dims), new.substitute(&view.counters)),
+                (Subscript::Index(old), Subscript::Index(new)) => {
+                    (old.substitute(view.part.dims), new.substitute(&view.counters))
+                }
                 (Subscript::Computed(_), Subscript::Computed(_)) => continue,
                 _ => return Ok(false),
             };
@@ -148,25 +160,39 @@ impl<'a> Matcher<'a> {
     /// A load from a buffer must read what one copy computed for it, earlier in the same iteration of the buffer's scope.
     fn packed(&mut self, view: &View<'a>, before: NodeId, buffer: &Access) -> Result {
         let (scop, reader) = (&self.scheduled.scop, view.part.statement);
-        let unfilled = || format!("{} reads a cell of {} that was not packed for it", reader.name(), scop.arrays[buffer.array].name);
-        let stores: Vec<(Place, &Access)> = scop.accesses_to(buffer.array).filter(|(place, _)| scop[*place].is_store()).collect();
+        let unfilled = || {
+            format!("{} reads a cell of {} that was not packed for it", reader.name(), scop.arrays[buffer.array].name)
+        };
+        let stores: Vec<(Place, &Access)> =
+            scop.accesses_to(buffer.array).filter(|(place, _)| scop[*place].is_store()).collect();
         let (&[(store, cell)], Some(&(depth, _))) = (&stores[..], self.storage.scopes.get(&buffer.array)) else {
             return ensure(false, unfilled);
         };
         let copy = &scop.statements[store.statement];
-        let is_earlier = store.statement < view.part.index && copy.common_depth(reader) == depth && scop[store].when.is_none();
-        let only_packs = copy.accesses().all(|(node, access)| copy.body[node].is_load() || !self.old.arrays.is_valid(access.array));
+        let is_earlier =
+            store.statement < view.part.index && copy.common_depth(reader) == depth && scop[store].when.is_none();
+        let only_packs =
+            copy.accesses().all(|(node, access)| copy.body[node].is_load() || !self.old.arrays.is_valid(access.array));
         let place = |statement: &conure_scop_model::Statement, access: &Access| {
-            let affs: Vec<Aff> = dims_from(0, depth).into_iter().chain(access.affs().unwrap_or_default().into_iter().cloned()).collect();
-            Map::from_affs(&statement.domain.intersect_params(&scop.context)?, conure_polyhedra::Tuple::anonymous(affs.len()), &affs)
+            let affs: Vec<Aff> =
+                dims_from(0, depth).into_iter().chain(access.affs().unwrap_or_default().into_iter().cloned()).collect();
+            Map::from_affs(
+                &statement.domain.intersect_params(&scop.context)?,
+                conure_polyhedra::Tuple::anonymous(affs.len()),
+                &affs,
+            )
         };
         let (written, read) = (place(copy, cell)?, place(reader, buffer)?);
-        ensure(is_earlier && only_packs && written.is_injective()? && written.range()?.is_equal(&read.range()?)?, unfilled)?;
+        ensure(
+            is_earlier && only_packs && written.is_injective()? && written.range()?.is_equal(&read.range()?)?,
+            unfilled,
+        )?;
         self.used_packs.push(store.statement);
 
         let instances = read.apply_range(&written.reverse())?.wrap();
         let counters = dims_from(reader.dims(), copy.dims());
-        let mut inner = View { new: &copy.body, instances, counters, pack_depth: Some(depth), matched: IndexMap::new(), ..*view };
+        let mut inner =
+            View { new: &copy.body, instances, counters, pack_depth: Some(depth), matched: IndexMap::new(), ..*view };
         self.node(&mut inner, before, scop[store].inputs()[0])
     }
 }

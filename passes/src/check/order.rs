@@ -30,13 +30,15 @@ pub(super) fn parts_of(scheduled: &Scheduled, old: usize) -> Vec<Part<'_>> {
 pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &Scheduled) -> Result {
     ensure(scheduled.origins.len() == scheduled.scop.statements.len(), || "a statement has no origin".into())?;
     check_nesting(&scheduled.scop)?;
-    (0..old.statements.len()).try_for_each(|index| check_cover(&old.statements[index], &parts_of(scheduled, index), &old.context))?;
+    (0..old.statements.len())
+        .try_for_each(|index| check_cover(&old.statements[index], &parts_of(scheduled, index), &old.context))?;
     let storage = bodies::check(old, scheduled)?;
     for dependence in dependences.iter() {
         for source in parts_of(scheduled, dependence.source.statement) {
             for sink in parts_of(scheduled, dependence.sink.statement) {
                 let broken = |how: &str| {
-                    let (array, from, to) = (&old.arrays[dependence.array].name, source.statement.name(), sink.statement.name());
+                    let (array, from, to) =
+                        (&old.arrays[dependence.array].name, source.statement.name(), sink.statement.name());
                     format!("the dependence on {array} from {from} to {to} {how}")
                 };
                 check_dependence(&scheduled.scop, &storage, dependence, source, sink, &broken)?;
@@ -55,13 +57,18 @@ fn check_nesting(scop: &Scop) -> Result {
         if let Some(LoopKind::Tiled(tile)) = tiled.map(|depth| kinds[depth]) {
             for (dim, count) in [(kinds.len(), tile.rows), (kinds.len() + 1, tile.lanes())] {
                 let outside = [Aff::dim(dim).less_than(0), Aff::dim(dim).at_least(i64::from(count))];
-                is_sound = is_sound && !outside.into_iter().try_fold(false, |found, side| has_any(&statement.domain, [side]).map(|any| found || any))?;
+                is_sound = is_sound
+                    && !outside
+                        .into_iter()
+                        .try_fold(false, |found, side| has_any(&statement.domain, [side]).map(|any| found || any))?;
             }
         }
         if let Some(previous) = index.checked_sub(1).map(|previous| &scop.statements[previous]) {
             let shared = statement.common_depth(previous);
             is_sound &= tiled.is_none_or(|depth| shared <= depth || previous.loops == statement.loops);
-            is_sound &= scop.statements[..index].iter().all(|earlier| earlier.loops.iter().all(|id| !statement.loops[shared..].contains(id)));
+            is_sound &= scop.statements[..index]
+                .iter()
+                .all(|earlier| earlier.loops.iter().all(|id| !statement.loops[shared..].contains(id)));
         }
         ensure(is_sound, || format!("the loops around {} are malformed", statement.name()))?;
     }
@@ -72,19 +79,35 @@ fn check_cover(old: &Statement, parts: &[Part], context: &Set) -> Result {
     let name = old.name();
     let mut missing = old.domain.intersect_params(context)?;
     for part in parts {
-        let instances = Map::from_affs(&part.statement.domain.intersect_params(context)?, old.tuple().clone(), part.dims)?;
+        let instances =
+            Map::from_affs(&part.statement.domain.intersect_params(context)?, old.tuple().clone(), part.dims)?;
         let covered = instances.range()?;
-        ensure(instances.is_injective()? && covered.is_subset(&missing)?, || format!("an instance of {name} runs twice, or is new"))?;
+        ensure(instances.is_injective()? && covered.is_subset(&missing)?, || {
+            format!("an instance of {name} runs twice, or is new")
+        })?;
         missing = missing.subtract(&covered)?;
     }
     ensure(missing.is_empty()?, || format!("an instance of {name} never runs"))
 }
 
-fn check_dependence(scop: &Scop, storage: &Storage, dependence: &Dependence, source: Part, sink: Part, broken: &dyn Fn(&str) -> String) -> Result {
+fn check_dependence(
+    scop: &Scop,
+    storage: &Storage,
+    dependence: &Dependence,
+    source: Part,
+    sink: Part,
+    broken: &dyn Fn(&str) -> String,
+) -> Result {
     let width = source.statement.dims();
     let both = Map::from_sets(&source.statement.domain, &sink.statement.domain)?.wrap();
-    let instances: Vec<Aff> = source.dims.iter().cloned().chain(sink.dims.iter().map(|aff| aff.shift_dims(width))).collect();
-    let mut unordered = dependence.pairs.wrap().preimage(both.tuple().clone(), &instances)?.intersect(&both)?.intersect_params(&scop.context)?;
+    let instances: Vec<Aff> =
+        source.dims.iter().cloned().chain(sink.dims.iter().map(|aff| aff.shift_dims(width))).collect();
+    let mut unordered = dependence
+        .pairs
+        .wrap()
+        .preimage(both.tuple().clone(), &instances)?
+        .intersect(&both)?
+        .intersect_params(&scop.context)?;
     let distance = |dim: usize| Aff::dim(width + dim) - Aff::dim(dim);
     let is_flow = dependence.kind == Kind::Flow;
     // A local array's value must stay within an iteration, and a packed one must come from outside it.
@@ -99,7 +122,9 @@ fn check_dependence(scop: &Scop, storage: &Storage, dependence: &Dependence, sou
         ensure(!has_any(&unordered, [distance(depth).less_than(0)])?, || broken("runs backwards"))?;
         let is_parallel = matches!(scop.loops[id].kind, LoopKind::Independent | LoopKind::Threads { .. });
         if is_parallel || local_to.is_some_and(|scope| depth < scope) {
-            ensure(!has_any(&unordered, [distance(depth).greater_than(0)])?, || broken("crosses iterations that claim to share nothing"))?;
+            ensure(!has_any(&unordered, [distance(depth).greater_than(0)])?, || {
+                broken("crosses iterations that claim to share nothing")
+            })?;
         }
         unordered = unordered.constrain([distance(depth).equals(0)])?;
         if packed_in == Some(&(depth + 1)) {

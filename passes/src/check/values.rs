@@ -38,13 +38,16 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn new(scop: &'a Scop, other: &Scop) -> Self {
-        let inexact: Vec<ArrayId> = scop.arrays.keys().filter(|&array| !scop.has_exact_flow(array) || !other.has_exact_flow(array)).collect();
-        let pinned = scop.accesses().filter(|(_, access)| inexact.contains(&access.array)).map(|(place, _)| place).collect();
+        let inexact: Vec<ArrayId> =
+            scop.arrays.keys().filter(|&array| !scop.has_exact_flow(array) || !other.has_exact_flow(array)).collect();
+        let pinned =
+            scop.accesses().filter(|(_, access)| inexact.contains(&access.array)).map(|(place, _)| place).collect();
         Side { scop, dataflow: Dataflow::new(scop), copies: IndexMap::new(), pinned }
     }
 
     fn stored(&self, array: ArrayId, ty: Type, sources: Sources) -> Copies {
-        let value = |(store, map): (Place, Map)| (Term::Node(Place { node: self.scop[store].inputs()[0], ..store }), map);
+        let value =
+            |(store, map): (Place, Map)| (Term::Node(Place { node: self.scop[store].inputs()[0], ..store }), map);
         Rc::new(sources.stores.into_iter().map(value).chain([(Term::Initial(array, ty), sources.initial)]).collect())
     }
 
@@ -74,22 +77,36 @@ struct Proof<'a> {
 
 /// Checks that `new`, which has the loops of `old`, leaves the same values in the user's memory and the outputs.
 pub fn check_values(old: &Scop, new: &Scop) -> std::result::Result<(), CheckError> {
-    let mut proof = Proof { old: Side::new(old, new), new: Side::new(new, old), claims: IndexSet::new(), trail: Vec::new() };
+    let mut proof =
+        Proof { old: Side::new(old, new), new: Side::new(new, old), claims: IndexSet::new(), trail: Vec::new() };
     proof.pinned_accesses()?;
     for (array, contents) in &old.arrays {
-        let is_pinned = proof.old.pinned.iter().any(|&place| old[place].access().is_some_and(|access| access.array == array));
+        let is_pinned =
+            proof.old.pinned.iter().any(|&place| old[place].access().is_some_and(|access| access.array == array));
         if old.is_visible(array) && !is_pinned && (old.is_written(array) || new.is_written(array)) {
-            let [before, after] = [&proof.old, &proof.new].map(|side| Ok::<_, Error>(side.stored(array, contents.element, side.dataflow.final_sources(array)?)));
+            let [before, after] = [&proof.old, &proof.new]
+                .map(|side| Ok::<_, Error>(side.stored(array, contents.element, side.dataflow.final_sources(array)?)));
             let cells = Set::universe(contents.tuple()).intersect_params(&new.context)?.identity();
-            proof.copies(Some(before?), Some(after?), (Term::Initial(array, contents.element), Term::Initial(array, contents.element)), &cells)?;
+            proof.copies(
+                Some(before?),
+                Some(after?),
+                (Term::Initial(array, contents.element), Term::Initial(array, contents.element)),
+                &cells,
+            )?;
         }
     }
     let mut proved = 0;
     while let Some(&(before, after)) = proof.claims.get_index(proved) {
         proved += 1;
         let (domain, tuple) = (&new.statements[after.statement].domain, old.statements[before.statement].tuple());
-        let same = Map::from_affs(&domain.intersect_params(&new.context)?, tuple.clone(), &dims_from(0, domain.dims()))?.reverse();
-        proof.step(Term::Node(before), Term::Node(after), &same.intersect_domain(&old.statements[before.statement].domain)?)?;
+        let same =
+            Map::from_affs(&domain.intersect_params(&new.context)?, tuple.clone(), &dims_from(0, domain.dims()))?
+                .reverse();
+        proof.step(
+            Term::Node(before),
+            Term::Node(after),
+            &same.intersect_domain(&old.statements[before.statement].domain)?,
+        )?;
     }
     Ok(())
 }
@@ -102,7 +119,8 @@ impl Proof<'_> {
         for (&before, &after) in self.old.pinned.iter().zip(&self.new.pinned) {
             let (old, new) = (&self.old.scop.statements[before.statement], &self.new.scop.statements[after.statement]);
             ensure(old.loops == new.loops, changed)?;
-            let [ours, theirs] = [&old.domain, &new.domain.with_tuple(old.tuple().clone())?].map(|set| set.intersect_params(&self.new.scop.context));
+            let [ours, theirs] = [&old.domain, &new.domain.with_tuple(old.tuple().clone())?]
+                .map(|set| set.intersect_params(&self.new.scop.context));
             ensure(ours?.is_equal(&theirs?)?, changed)?;
             self.claims.insert((before, after));
         }
@@ -144,7 +162,11 @@ impl Proof<'_> {
                 {
                     let Term::Node(theirs) = old else { return ensure(false, || self.differ(old, new)) };
                     let Some(node) = self.old.scop[theirs].when else { return ensure(false, || self.differ(old, new)) };
-                    self.prove(Term::Node(Place { node, ..theirs }), Term::Node(Place { node: condition, ..place }), relation)?;
+                    self.prove(
+                        Term::Node(Place { node, ..theirs }),
+                        Term::Node(Place { node: condition, ..place }),
+                        relation,
+                    )?;
                 }
                 self.trail.push((old, new));
                 self.copies(before, after, (old, new), relation)?;
@@ -155,8 +177,18 @@ impl Proof<'_> {
     }
 
     /// Proves a goal through what its two terms copy. A side with no copies stays as it is.
-    fn copies(&mut self, before: Option<Copies>, after: Option<Copies>, (old, new): (Term, Term), relation: &Map) -> Result {
-        let steps = |copies: Option<Copies>, own| copies.map_or(vec![(own, None)], |copies| copies.iter().map(|(term, map)| (*term, Some(map.clone()))).collect());
+    fn copies(
+        &mut self,
+        before: Option<Copies>,
+        after: Option<Copies>,
+        (old, new): (Term, Term),
+        relation: &Map,
+    ) -> Result {
+        let steps = |copies: Option<Copies>, own| {
+            copies.map_or(vec![(own, None)], |copies| {
+                copies.iter().map(|(term, map)| (*term, Some(map.clone()))).collect()
+            })
+        };
         let after = steps(after, new);
         for (old, back) in steps(before, old) {
             let relation = back.map_or(Ok(relation.clone()), |back| back.reverse().apply_range(relation))?;
@@ -173,15 +205,23 @@ impl Proof<'_> {
     fn nodes(&mut self, before: Place, after: Place, relation: &Map) -> Result {
         let (old, new) = (&self.old.scop[before], &self.new.scop[after]);
         let same_access = |a: &Access, b: &Access| {
-            let kinds = |access: &Access| access.subscripts.iter().map(|subscript| matches!(subscript, Subscript::Index(_))).collect::<Vec<_>>();
+            let kinds = |access: &Access| {
+                access.subscripts.iter().map(|subscript| matches!(subscript, Subscript::Index(_))).collect::<Vec<_>>()
+            };
             let order = self.old.pinned.get_index_of(&before);
-            let is_in_place = order == self.new.pinned.get_index_of(&after) && (order.is_none() || is_identity(relation).unwrap_or(false));
+            let is_in_place = order == self.new.pinned.get_index_of(&after)
+                && (order.is_none() || is_identity(relation).unwrap_or(false));
             (a.array, a.span, kinds(a)) == (b.array, b.span, kinds(b)) && is_in_place
         };
-        let mut is_same = old.ty == new.ty && old.when.is_some() == new.when.is_some() && old.inputs().len() == new.inputs().len();
+        let mut is_same =
+            old.ty == new.ty && old.when.is_some() == new.when.is_some() && old.inputs().len() == new.inputs().len();
         is_same &= match (&old.kind, &new.kind) {
-            (NodeKind::Apply(a, ours, _), NodeKind::Apply(b, theirs, _)) => a == b && ours.fast_math() == theirs.fast_math(),
-            (NodeKind::Load(a), NodeKind::Load(b)) | (NodeKind::Store(a, _), NodeKind::Store(b, _)) => same_access(a, b),
+            (NodeKind::Apply(a, ours, _), NodeKind::Apply(b, theirs, _)) => {
+                a == b && ours.fast_math() == theirs.fast_math()
+            }
+            (NodeKind::Load(a), NodeKind::Load(b)) | (NodeKind::Store(a, _), NodeKind::Store(b, _)) => {
+                same_access(a, b)
+            }
             (NodeKind::Index(_), NodeKind::Index(_)) => true,
             (a, b) => a == b,
         };
@@ -191,7 +231,10 @@ impl Proof<'_> {
         }
         ensure(is_same, || self.differ(Term::Node(before), Term::Node(after)))?;
         let term = |place: Place, node: NodeId| Term::Node(Place { node, ..place });
-        old.inputs().into_iter().zip(new.inputs()).try_for_each(|(ours, theirs)| self.prove(term(before, ours), term(after, theirs), relation))
+        old.inputs()
+            .into_iter()
+            .zip(new.inputs())
+            .try_for_each(|(ours, theirs)| self.prove(term(before, ours), term(after, theirs), relation))
     }
 
     fn differ(&self, old: Term, new: Term) -> String {

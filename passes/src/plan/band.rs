@@ -40,7 +40,8 @@ impl Planner<'_> {
         {
             return Ok(rows);
         }
-        let inherited = (0..group.pieces[0].band.len()).map(|index| group.pieces.iter().map(|piece| piece.band[index].clone()).collect());
+        let inherited = (0..group.pieces[0].band.len())
+            .map(|index| group.pieces.iter().map(|piece| piece.band[index].clone()).collect());
         let inherited = group.independent(inherited.collect());
         if !inherited.is_empty() {
             return Ok(inherited);

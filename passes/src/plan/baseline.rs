@@ -19,7 +19,8 @@ pub(super) fn extents(scop: &Scop, statement: &Statement) -> Result<Vec<f64>> {
     let rank = in_memory.map(|(_, access)| access.subscripts.len()).max().unwrap_or(0);
     let unknown = EXTENTS_BY_RANK[rank.min(EXTENTS_BY_RANK.len() - 1)];
     let affs = |only_stores: bool| {
-        let nodes = statement.body.values().filter(move |node| node.access().is_some() && (node.is_store() || !only_stores));
+        let nodes =
+            statement.body.values().filter(move |node| node.access().is_some() && (node.is_store() || !only_stores));
         nodes.flat_map(|node| node.indices()).flat_map(|index| index.affs())
     };
     let slides = |&dim: &usize| {
@@ -46,7 +47,12 @@ pub(super) fn unit(dims: usize, dim: usize) -> Direction {
 }
 
 /// The cycles that the SCoP takes once LLVM has vectorized the innermost loops that it can.
-pub(super) fn original_cost(model: &Model, scop: &Scop, dependences: &Dependences, weights: &[(f64, f64)]) -> Result<f64> {
+pub(super) fn original_cost(
+    model: &Model,
+    scop: &Scop,
+    dependences: &Dependences,
+    weights: &[(f64, f64)],
+) -> Result<f64> {
     let indices: Vec<usize> = (0..scop.statements.len()).collect();
     let mut total = 0.0;
     for members in indices.chunk_by(|&a, &b| scop.statements[a].loops == scop.statements[b].loops) {
@@ -56,15 +62,23 @@ pub(super) fn original_cost(model: &Model, scop: &Scop, dependences: &Dependence
         let (inner, outer) = (unit(dims, dims - 1), dims.checked_sub(2).map(|dim| unit(dims, dim)));
         let carried = dependences.carried_by(scop, id)?;
         let walk = |&member: &usize| {
-            let waits = carried.iter().map(|(dependence, ..)| dependence).filter(|dependence| dependence.kind == Kind::Flow && dependence.sink.statement == member);
-            let (body, recurrences) = (&scop.statements[member].body, waits.map(|dependence| dependence.sink.node).collect());
+            let waits = carried
+                .iter()
+                .map(|(dependence, ..)| dependence)
+                .filter(|dependence| dependence.kind == Kind::Flow && dependence.sink.statement == member);
+            let (body, recurrences) =
+                (&scop.statements[member].body, waits.map(|dependence| dependence.sink.node).collect());
             Walk { body, inner: &inner, row: None, lane: None, outer: outer.as_ref(), recurrences }
         };
-        let (weight, trips) = members.iter().map(|&member| weights[member]).fold((0.0, 1.0), |a, b| if b.0 > a.0 { b } else { a });
-        let mut nest = InnerLoop { walks: members.iter().map(walk).collect(), shape: SCALAR, trips, has_serial_rows: false };
+        let (weight, trips) =
+            members.iter().map(|&member| weights[member]).fold((0.0, 1.0), |a, b| if b.0 > a.0 { b } else { a });
+        let mut nest =
+            InnerLoop { walks: members.iter().map(walk).collect(), shape: SCALAR, trips, has_serial_rows: false };
         let mut is_vectorized = scop.statements.iter().all(|other| !other.loops.contains(&id) || other.dims() == dims);
         for (dependence, ..) in &carried {
-            let is_reduction = Reduction::of(&scop.statements[dependence.source.statement]).iter().any(|reduction| reduction.is_chain(dependence));
+            let is_reduction = Reduction::of(&scop.statements[dependence.source.statement])
+                .iter()
+                .any(|reduction| reduction.is_chain(dependence));
             is_vectorized &= is_reduction;
         }
         if let Some(width) = model.llvm_width(&nest.walks).filter(|_| is_vectorized) {

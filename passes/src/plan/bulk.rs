@@ -25,7 +25,11 @@ impl Planner<'_> {
         let piece = &group.pieces[main];
         let level = group.scope.bulk_splits;
         let is_perfect = group.own_rows().is_some_and(|rows| rows.len() == band.len());
-        let Some(sum) = band.iter().position(|row| self.sums_along(piece, &row[main])).filter(|_| band.len() == piece.free_dims().len()) else {
+        let Some(sum) = band
+            .iter()
+            .position(|row| self.sums_along(piece, &row[main]))
+            .filter(|_| band.len() == piece.free_dims().len())
+        else {
             return Ok(None);
         };
         if self.as_product(piece).is_some() && level < SUM_TILES.len() {
@@ -64,8 +68,15 @@ impl Planner<'_> {
         for (index, row) in band.iter().enumerate().filter(|&(index, _)| index != tiled) {
             ordered.extend(inside.carries(row)?.then_some(index));
         }
-        for (at, piece) in group.pieces.iter().enumerate().filter(|(at, piece)| self.sums_along(piece, &band[sum][*at])) {
-            let clear = |&index: &usize| if tiled == sum { band[index][at].at_least(&start + i64::from(size)) } else { band[index][at].less_than(&start) };
+        for (at, piece) in group.pieces.iter().enumerate().filter(|(at, piece)| self.sums_along(piece, &band[sum][*at]))
+        {
+            let clear = |&index: &usize| {
+                if tiled == sum {
+                    band[index][at].at_least(&start + i64::from(size))
+                } else {
+                    band[index][at].less_than(&start)
+                }
+            };
             let share = f64::from(size) / piece.extent(&band[tiled][at]).max(f64::from(2 * size));
             let mut parts = vec![(inside.pieces[at].domain.clone(), 1.0 - share)];
             for bound in ordered.iter().map(clear) {

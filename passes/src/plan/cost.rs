@@ -95,7 +95,11 @@ pub(super) fn moved_type(body: &Body, node: NodeId) -> Type {
 }
 
 fn slope(aff: &Aff, direction: &Direction) -> i64 {
-    direction.iter().enumerate().map(|(dim, step)| aff.coefficient(dim).to_i64().unwrap_or(1 << 20).saturating_mul(*step)).sum()
+    direction
+        .iter()
+        .enumerate()
+        .map(|(dim, step)| aff.coefficient(dim).to_i64().unwrap_or(1 << 20).saturating_mul(*step))
+        .sum()
 }
 
 impl Model<'_> {
@@ -105,10 +109,17 @@ impl Model<'_> {
         for (body, id) in bodies.into_iter().flat_map(|body| body.keys().map(move |id| (body, id))) {
             let (node, ty) = (&body[id], moved_type(body, id));
             let is_odd = matches!(ty, Type::Int(bits) if bits < 8 || !bits.is_power_of_two());
-            if matches!(ty, Type::Other { .. }) || matches!(node.kind, NodeKind::Apply(Op::Opaque { .. }, ..)) || (is_odd && node.access().is_some()) {
+            if matches!(ty, Type::Other { .. })
+                || matches!(node.kind, NodeKind::Apply(Op::Opaque { .. }, ..))
+                || (is_odd && node.access().is_some())
+            {
                 return None;
             }
-            widest = widest.max(if matches!(node.kind, NodeKind::Constant(_) | NodeKind::Invariant(_)) { 1 } else { ty.bytes().next_power_of_two() });
+            widest = widest.max(if matches!(node.kind, NodeKind::Constant(_) | NodeKind::Invariant(_)) {
+                1
+            } else {
+                ty.bytes().next_power_of_two()
+            });
         }
         Some(self.machine.vector_bytes / widest).filter(|&width| width > 1)
     }
@@ -136,8 +147,10 @@ impl Model<'_> {
                 is_irregular = true;
                 continue;
             };
-            let touches = |aff: &Aff| direction.iter().enumerate().any(|(dim, &step)| step != 0 && aff.involves_dim(dim));
-            let is_bent = index.as_aff().map_or_else(|| index.affs().any(touches), |aff| touches(&(aff - linear_part(aff))));
+            let touches =
+                |aff: &Aff| direction.iter().enumerate().any(|(dim, &step)| step != 0 && aff.involves_dim(dim));
+            let is_bent =
+                index.as_aff().map_or_else(|| index.affs().any(touches), |aff| touches(&(aff - linear_part(aff))));
             let slope = if is_bent { 1 } else { slope(&index.otherwise, direction) };
             match self.stride(access, dim).map(|stride| stride.saturating_mul(slope)) {
                 _ if slope == 0 => {}
@@ -157,8 +170,15 @@ impl Model<'_> {
     pub fn variation(&self, body: &Body, direction: Option<&Direction>) -> SecondaryMap<NodeId, bool> {
         let mut varies = SecondaryMap::new();
         for (id, node) in body {
-            let touches = |aff: &Aff| direction.is_some_and(|direction| slope(aff, direction) != 0 || (aff.has_floors() && direction.iter().enumerate().any(|(dim, &step)| step != 0 && aff.involves_dim(dim))));
-            varies[id] = node.indices().flat_map(|index| index.affs()).any(touches) || node.inputs().iter().any(|&input| varies[input]);
+            let touches = |aff: &Aff| {
+                direction.is_some_and(|direction| {
+                    slope(aff, direction) != 0
+                        || (aff.has_floors()
+                            && direction.iter().enumerate().any(|(dim, &step)| step != 0 && aff.involves_dim(dim)))
+                })
+            };
+            varies[id] = node.indices().flat_map(|index| index.affs()).any(touches)
+                || node.inputs().iter().any(|&input| varies[input]);
         }
         varies
     }
@@ -177,7 +197,8 @@ impl Model<'_> {
             return None;
         }
         let latency = if inner.has_serial_rows { tally.latency * rows / 1.5 } else { tally.latency };
-        let limits = [tally.arithmetic + 0.5, tally.memory, tally.traffic * (tally.streams / STREAMS).max(1.0), latency];
+        let limits =
+            [tally.arithmetic + 0.5, tally.memory, tally.traffic * (tally.streams / STREAMS).max(1.0), latency];
         let iteration = 0.8 * limits.into_iter().fold(0.0, f64::max) + 0.2 * limits.iter().sum::<f64>();
         let is_strip = inner.walks.iter().all(|walk| walk.lane == Some(walk.inner));
         let iterations = if is_strip { (inner.trips / lanes).ceil() } else { inner.trips };
@@ -187,15 +208,20 @@ impl Model<'_> {
 
     fn count_instructions(&self, walk: &Walk, shape: RegisterTile, tally: &mut Tally) {
         let body = walk.body;
-        let [by_inner, by_row, by_lane] = [Some(walk.inner), walk.row, walk.lane].map(|direction| self.variation(body, direction));
-        let is_stored = |access: &Access| body.values().any(|node| node.is_store() && node.access().is_some_and(|other| other.array == access.array));
+        let [by_inner, by_row, by_lane] =
+            [Some(walk.inner), walk.row, walk.lane].map(|direction| self.variation(body, direction));
+        let is_stored = |access: &Access| {
+            body.values().any(|node| node.is_store() && node.access().is_some_and(|other| other.array == access.array))
+        };
         let mut distinct_loads = IndexSet::new();
         let mut is_live = SecondaryMap::<NodeId, bool>::new();
         for (id, node) in body {
             let vectors = if by_lane[id] { f64::from(shape.vectors) } else { 1.0 };
             let copies = vectors * if by_row[id] { f64::from(shape.rows) } else { 1.0 };
             let is_vector = by_lane[id] && shape.width > 1;
-            is_live[id] = by_inner[id] || node.access().is_some_and(is_stored) || node.inputs().iter().any(|&input| is_live[input]);
+            is_live[id] = by_inner[id]
+                || node.access().is_some_and(is_stored)
+                || node.inputs().iter().any(|&input| is_live[input]);
             match &node.kind {
                 NodeKind::Apply(op, ..) if is_live[id] => {
                     let (scalar, vector, _) = timing(*op, self.machine);
@@ -204,7 +230,8 @@ impl Model<'_> {
                 NodeKind::Index(_) if is_live[id] => tally.arithmetic += copies * 0.5,
                 NodeKind::Load(access) | NodeKind::Store(access, _) => {
                     if self.step(access, Some(walk.inner)) == Step::Still {
-                        tally.registers += if node.is_load() && (is_vector || is_stored(access)) { copies } else { 0.0 };
+                        tally.registers +=
+                            if node.is_load() && (is_vector || is_stored(access)) { copies } else { 0.0 };
                         continue;
                     }
                     let bytes = i64::from(moved_type(body, id).bytes());
@@ -217,10 +244,17 @@ impl Model<'_> {
                     // A cell that several rows load, or load and store in turn, is moved once.
                     let mut fresh = 0.0;
                     for row in 0..shape.rows {
-                        let shifted = |aff: &&Aff| *aff + walk.row.map_or(0, |direction| slope(aff, direction) * i64::from(row));
+                        let shifted =
+                            |aff: &&Aff| *aff + walk.row.map_or(0, |direction| slope(aff, direction) * i64::from(row));
                         let cell = access.affs().map(|affs| affs.iter().map(shifted).collect::<Vec<_>>());
-                        let is_shared = cell.is_some() && (!by_row[id] || !is_stored(access) || self.step(access, walk.row) == Step::Still);
-                        fresh += f64::from(distinct_loads.insert((access.array, node.is_store(), cell, (!is_shared).then_some((id, row)))));
+                        let is_shared = cell.is_some()
+                            && (!by_row[id] || !is_stored(access) || self.step(access, walk.row) == Step::Still);
+                        fresh += f64::from(distinct_loads.insert((
+                            access.array,
+                            node.is_store(),
+                            cell,
+                            (!is_shared).then_some((id, row)),
+                        )));
                     }
                     tally.memory += fresh * vectors * each * if node.is_store() { 2.0 } else { 1.0 };
                 }
@@ -229,17 +263,30 @@ impl Model<'_> {
         }
     }
 
-    fn count_traffic(&self, walk: &Walk, inner: &InnerLoop, scope: &Scope, seen: &mut IndexSet<(ArrayId, bool, Vec<Aff>)>, tally: &mut Tally) {
+    fn count_traffic(
+        &self,
+        walk: &Walk,
+        inner: &InnerLoop,
+        scope: &Scope,
+        seen: &mut IndexSet<(ArrayId, bool, Vec<Aff>)>,
+        tally: &mut Tally,
+    ) {
         let shape = inner.shape;
         for (id, access) in walk.body.iter().filter_map(|(id, node)| Some((id, node.access()?))) {
             let lines: Vec<Aff> = walk.body[id].indices().map(|index| linear_part(&index.otherwise)).collect();
-            let [along, across, by_lane, by_outer] = [Some(walk.inner), walk.row, walk.lane, walk.outer].map(|direction| self.step(access, direction));
+            let [along, across, by_lane, by_outer] =
+                [Some(walk.inner), walk.row, walk.lane, walk.outer].map(|direction| self.step(access, direction));
             if along == Step::Still || !seen.insert((access.array, walk.body[id].is_store(), lines)) {
                 continue;
             }
-            let is_large = if walk.outer.is_some() { by_outer != Step::Still } else { access.subscripts.len() > 1 || inner.trips > 1e4 };
+            let is_large = if walk.outer.is_some() {
+                by_outer != Step::Still
+            } else {
+                access.subscripts.len() > 1 || inner.trips > 1e4
+            };
             let is_far = is_large && !scope.is_cached && !scope.fused.contains(&access.array);
-            let (bandwidth, jump) = if is_far { (MEMORY_BANDWIDTH, MEMORY_JUMP) } else { (CACHE_BANDWIDTH, CACHE_JUMP) };
+            let (bandwidth, jump) =
+                if is_far { (MEMORY_BANDWIDTH, MEMORY_JUMP) } else { (CACHE_BANDWIDTH, CACHE_JUMP) };
             let (mut runs, mut bytes) = (1.0, f64::from(moved_type(walk.body, id).bytes()));
             for (step, count) in [(across, shape.rows), (by_lane, shape.lanes())] {
                 match step {
@@ -248,7 +295,8 @@ impl Model<'_> {
                     _ => bytes *= f64::from(count),
                 }
             }
-            tally.traffic += runs * (bytes / bandwidth + if along == Step::Far { jump + bytes / bandwidth } else { 0.0 });
+            tally.traffic +=
+                runs * (bytes / bandwidth + if along == Step::Far { jump + bytes / bandwidth } else { 0.0 });
             tally.streams += if is_far && walk.body[id].is_load() { runs } else { 0.0 };
         }
     }
@@ -272,7 +320,10 @@ impl Model<'_> {
     /// Whether LLVM's own vectorizer would take a loop with these walks, given that its iterations are independent.
     pub fn llvm_width(&self, walks: &[Walk]) -> Option<u32> {
         let is_simple = |walk: &Walk| {
-            walk.body.values().filter_map(|node| node.access()).all(|access| matches!(self.step(access, Some(walk.inner)), Step::Still | Step::Near(_)))
+            walk.body
+                .values()
+                .filter_map(|node| node.access())
+                .all(|access| matches!(self.step(access, Some(walk.inner)), Step::Still | Step::Near(_)))
         };
         self.vector_width(walks.iter().map(|walk| walk.body)).filter(|_| walks.iter().all(is_simple))
     }

@@ -46,8 +46,14 @@ impl Planner<'_> {
         let is_product = self.as_product(piece).is_some();
         let arrays = self.arrays.borrow();
         let mut sweeps = Vec::new();
-        for access in piece.body.values().filter_map(|node| node.access()).filter(|access| !group.scope.fused.contains(&access.array)) {
-            let moving: Vec<&Aff> = access.affs().unwrap_or_default().into_iter().filter(|aff| piece.moves(aff)).collect();
+        for access in piece
+            .body
+            .values()
+            .filter_map(|node| node.access())
+            .filter(|access| !group.scope.fused.contains(&access.array))
+        {
+            let moving: Vec<&Aff> =
+                access.affs().unwrap_or_default().into_iter().filter(|aff| piece.moves(aff)).collect();
             let cells: f64 = moving.iter().map(|aff| piece.extent(aff)).product();
             let is_scratch = !arrays[access.array].is_memory();
             let is_large = cells * f64::from(arrays[access.array].element.bytes()) > f64::from(self.machine.l2_bytes);
@@ -66,7 +72,11 @@ impl Planner<'_> {
         let mut clusters = Vec::new();
         while !waiting.is_empty() {
             let first = waiting.remove(0);
-            let grown = if group.scope.is_cached || group.scope.bulk_splits > 0 { None } else { self.grow(group, &first, &waiting)? };
+            let grown = if group.scope.is_cached || group.scope.bulk_splits > 0 {
+                None
+            } else {
+                self.grow(group, &first, &waiting)?
+            };
             let Some((hoisted, cluster)) = grown else {
                 clusters.push(Cluster { members: first, strip: None });
                 continue;
@@ -94,20 +104,32 @@ impl Planner<'_> {
         Ok(None)
     }
 
-    fn grow_along(&self, group: &Group, first: &[usize], later: &[Vec<usize>], start: &Sweep) -> Result<Option<(Vec<Vec<usize>>, Cluster)>> {
+    fn grow_along(
+        &self,
+        group: &Group,
+        first: &[usize],
+        later: &[Vec<usize>],
+        start: &Sweep,
+    ) -> Result<Option<(Vec<Vec<usize>>, Cluster)>> {
         let size = if start.rank > 2 { 1 } else { STRIP_ROWS };
         let mut strip = Strip { row: Vec::new(), size, arrays: vec![start.array] };
         let (mut members, mut hoisted, mut left_behind) = (Vec::new(), Vec::new(), Vec::new());
         let mut best = None;
-        let depends_on = |component: &[usize], others: &[usize]| group.edges.iter().any(|edge| others.contains(&edge.source) && component.contains(&edge.sink));
+        let depends_on = |component: &[usize], others: &[usize]| {
+            group.edges.iter().any(|edge| others.contains(&edge.source) && component.contains(&edge.sink))
+        };
         for component in [first].into_iter().chain(later.iter().map(Vec::as_slice)).take(MAX_REACH) {
-            let shared = |&piece: &usize| self.sweeps(&group.pieces[piece], group).into_iter().find(|sweep| strip.arrays.contains(&sweep.array));
+            let shared = |&piece: &usize| {
+                self.sweeps(&group.pieces[piece], group).into_iter().find(|sweep| strip.arrays.contains(&sweep.array))
+            };
             let is_sharing = component.iter().any(|piece| shared(piece).is_some());
             if !is_sharing && !depends_on(component, &members) && !depends_on(component, &left_behind) {
                 hoisted.push(component.to_vec());
                 continue;
             }
-            let rows = component.iter().map(|piece| shared(piece).map(|sweep| sweep.row).or_else(|| self.follower_row(&group.pieces[*piece], &strip)));
+            let rows = component.iter().map(|piece| {
+                shared(piece).map(|sweep| sweep.row).or_else(|| self.follower_row(&group.pieces[*piece], &strip))
+            });
             let joined = match rows.collect::<Option<Row>>().filter(|_| !depends_on(component, &left_behind)) {
                 Some(row) => self.join(group, &members, &strip.row, component, row)?,
                 None => None,
@@ -120,7 +142,8 @@ impl Planner<'_> {
                 continue;
             };
             for (&piece, aff) in component.iter().zip(&row) {
-                let aligned = self.sweeps(&group.pieces[piece], group).into_iter().filter(|sweep| sweep.row == linear_part(aff));
+                let aligned =
+                    self.sweeps(&group.pieces[piece], group).into_iter().filter(|sweep| sweep.row == linear_part(aff));
                 strip.arrays.extend(aligned.map(|sweep| sweep.array));
             }
             let is_reuse = is_sharing && !members.is_empty();
@@ -137,13 +160,26 @@ impl Planner<'_> {
     /// The row for a piece that sweeps none of the strip's arrays: where it touches one, or else its first loop.
     fn follower_row(&self, piece: &Piece, strip: &Strip) -> Option<Aff> {
         let arrays = self.arrays.borrow();
-        let mut scratch = piece.body.values().filter_map(|node| node.access()).filter(|access| strip.arrays.contains(&access.array) && !arrays[access.array].is_memory());
+        let mut scratch = piece
+            .body
+            .values()
+            .filter_map(|node| node.access())
+            .filter(|access| strip.arrays.contains(&access.array) && !arrays[access.array].is_memory());
         let own = || Some(Aff::dim(*piece.free_dims().first()?));
-        self.as_product(piece).is_none().then(|| scratch.find_map(|access| Some(linear_part(access.affs()?.first()?))).or_else(own))?
+        self.as_product(piece)
+            .is_none()
+            .then(|| scratch.find_map(|access| Some(linear_part(access.affs()?.first()?))).or_else(own))?
     }
 
     /// `row`, shifted so that `component` runs late enough to join `members`, if any shift does.
-    fn join(&self, group: &Group, members: &[usize], theirs: &Row, component: &[usize], row: Row) -> Result<Option<Row>> {
+    fn join(
+        &self,
+        group: &Group,
+        members: &[usize],
+        theirs: &Row,
+        component: &[usize],
+        row: Row,
+    ) -> Result<Option<Row>> {
         let joint = group.select(&[members, component].concat());
         let mut shift = 0;
         for edge in joint.edges.iter().filter(|edge| edge.source < members.len() && edge.sink >= members.len()) {
@@ -168,7 +204,8 @@ impl Planner<'_> {
         let mut traffic = 0.0;
         for array in strip.arrays.iter().collect::<indexmap::IndexSet<_>>() {
             let contents = &self.arrays.borrow()[*array];
-            let sweeps = group.pieces.iter().filter(|piece| self.sweeps(piece, group).iter().any(|sweep| sweep.array == *array));
+            let sweeps =
+                group.pieces.iter().filter(|piece| self.sweeps(piece, group).iter().any(|sweep| sweep.array == *array));
             let cells = sweeps.map(|piece| piece.weight).reduce(f64::min).filter(|_| contents.is_memory());
             traffic += cells.unwrap_or(0.0) * f64::from(contents.element.bytes()) / MEMORY_BANDWIDTH;
         }

@@ -85,7 +85,11 @@ pub(super) struct Group {
 
 /// The terms of `aff` that are plain dimensions.
 pub(super) fn linear_part(aff: &Aff) -> Aff {
-    aff.terms().iter().filter(|(atom, _)| matches!(atom, Atom::Dim(_))).map(|(atom, factor)| Aff::from(atom.clone()) * factor).sum()
+    aff.terms()
+        .iter()
+        .filter(|(atom, _)| matches!(atom, Atom::Dim(_)))
+        .map(|(atom, factor)| Aff::from(atom.clone()) * factor)
+        .sum()
 }
 
 impl Piece {
@@ -109,7 +113,8 @@ impl Piece {
         let zero = self.reduce(zero);
         let involved: Vec<usize> = (0..self.solved.len()).filter(|&dim| zero.involves_dim(dim)).collect();
         let rest = |dim| &zero - Aff::dim(dim) * &zero.coefficient(dim);
-        let is_solvable = |&&dim: &&usize| !rest(dim).involves_dim(dim) && (zero.coefficient(dim).abs() == 1 || involved.len() == 1);
+        let is_solvable =
+            |&&dim: &&usize| !rest(dim).involves_dim(dim) && (zero.coefficient(dim).abs() == 1 || involved.len() == 1);
         let dim = match involved.iter().rfind(is_solvable) {
             Some(&dim) => dim,
             None if involved.is_empty() => return Ok(()),
@@ -125,13 +130,19 @@ impl Piece {
     /// The enclosing tiling that bounds `row` most tightly.
     pub fn tiling_of(&self, row: &Aff) -> Option<&Tiling> {
         let wanted = linear_part(&self.reduce(row));
-        self.tilings.iter().filter(|tiling| linear_part(&self.reduce(&tiling.row)) == wanted).min_by_key(|tiling| tiling.size)
+        self.tilings
+            .iter()
+            .filter(|tiling| linear_part(&self.reduce(&tiling.row)) == wanted)
+            .min_by_key(|tiling| tiling.size)
     }
 
     /// The expected trip count of a loop along `row`.
     pub fn extent(&self, row: &Aff) -> f64 {
         let reduced = self.reduce(row);
-        let whole = (0..self.solved.len()).filter(|&dim| reduced.involves_dim(dim)).map(|dim| self.extents[dim]).fold(1.0, f64::max);
+        let whole = (0..self.solved.len())
+            .filter(|&dim| reduced.involves_dim(dim))
+            .map(|dim| self.extents[dim])
+            .fold(1.0, f64::max);
         self.tiling_of(row).map_or(whole, |tiling| whole.min(tiling.size.into()))
     }
 
@@ -152,7 +163,8 @@ impl Piece {
             term.map_or(Some(0), |(_, factor)| factor.to_i64())
         };
         let is_linear = probe.free_dims().is_empty() && !probe.solved.iter().any(Aff::has_floors);
-        is_linear.then(|| names.iter().map(|name| probe.solved.iter().map(|aff| step(aff, name)).collect()).collect())?
+        is_linear
+            .then(|| names.iter().map(|name| probe.solved.iter().map(|aff| step(aff, name)).collect()).collect())?
     }
 }
 
@@ -175,7 +187,10 @@ impl Group {
     }
 
     pub fn heaviest(&self) -> usize {
-        (0..self.pieces.len()).rev().max_by(|&a, &b| self.pieces[a].weight.total_cmp(&self.pieces[b].weight)).unwrap_or(0)
+        (0..self.pieces.len())
+            .rev()
+            .max_by(|&a, &b| self.pieces[a].weight.total_cmp(&self.pieces[b].weight))
+            .unwrap_or(0)
     }
 
     fn any_edge(&self, constraint: impl Fn(&Edge) -> Constraint) -> Result<bool> {
@@ -205,9 +220,15 @@ impl Group {
     /// The group of the given pieces, in that order.
     pub fn select(&self, members: &[usize]) -> Group {
         let position = |piece| members.iter().position(|&member| member == piece);
-        let inside = |edge: &Edge| Some(Edge { source: position(edge.source)?, sink: position(edge.sink)?, ..edge.clone() });
+        let inside =
+            |edge: &Edge| Some(Edge { source: position(edge.source)?, sink: position(edge.sink)?, ..edge.clone() });
         let pieces = members.iter().map(|&member| self.pieces[member].clone()).collect();
-        Group { pieces, edges: self.edges.iter().filter_map(inside).collect(), depth: self.depth, scope: self.scope.clone() }
+        Group {
+            pieces,
+            edges: self.edges.iter().filter_map(inside).collect(),
+            depth: self.depth,
+            scope: self.scope.clone(),
+        }
     }
 
     /// Keeps the instances whose `row` lies from `first` to `first + count - 1`.
@@ -256,7 +277,8 @@ impl Group {
             if domain.is_empty()? {
                 continue;
             }
-            let mut piece = Piece { domain: domain.remove_redundancies()?, weight: whole.weight * share, ..whole.clone() };
+            let mut piece =
+                Piece { domain: domain.remove_redundancies()?, weight: whole.weight * share, ..whole.clone() };
             piece.solve_equalities()?;
             indices.push(if indices.is_empty() { at } else { self.pieces.len() });
             match indices.len() {
@@ -266,7 +288,10 @@ impl Group {
         }
         for edge in std::mem::take(&mut self.edges) {
             let ends = |end| if end == at { indices.clone() } else { vec![end] };
-            for (source, sink) in ends(edge.source).into_iter().flat_map(|source| ends(edge.sink).into_iter().map(move |sink| (source, sink))) {
+            for (source, sink) in ends(edge.source)
+                .into_iter()
+                .flat_map(|source| ends(edge.sink).into_iter().map(move |sink| (source, sink)))
+            {
                 let mut pairs = edge.pairs.clone();
                 if edge.source == at {
                     pairs = pairs.intersect_domain(&self.pieces[source].domain)?;
@@ -287,7 +312,9 @@ impl Piece {
     /// Eliminates the dimensions that the domain itself fixes.
     pub fn solve_equalities(&mut self) -> Result<()> {
         let hull = self.domain.affine_hull()?.constraints()?;
-        for constraint in hull.into_iter().flatten().filter(|constraint| constraint.is_equality && !constraint.aff.has_floors()) {
+        for constraint in
+            hull.into_iter().flatten().filter(|constraint| constraint.is_equality && !constraint.aff.has_floors())
+        {
             let reduced = self.reduce(&constraint.aff);
             if (0..self.solved.len()).any(|dim| reduced.coefficient(dim).abs() == Int::from(1)) {
                 self.solve(&constraint.aff)?;

@@ -26,8 +26,11 @@ impl Planner<'_> {
             let pairs = edge.pairs.constrain(others.map(|(_, row)| edge.distance(row).equals(0)))?;
             let piece = &group.pieces[edge.source];
             for end in [pairs.domain()?, pairs.range()?] {
-                let equalities = end.affine_hull()?.constraints()?.into_iter().flatten().filter(|constraint| constraint.is_equality);
-                let mut planes = equalities.map(|constraint| piece.reduce(&constraint.aff)).filter(|aff| !aff.has_floors() && piece.moves(aff));
+                let equalities =
+                    end.affine_hull()?.constraints()?.into_iter().flatten().filter(|constraint| constraint.is_equality);
+                let mut planes = equalities
+                    .map(|constraint| piece.reduce(&constraint.aff))
+                    .filter(|aff| !aff.has_floors() && piece.moves(aff));
                 let Some(plane) = planes.next() else { continue };
                 let on_plane = 1.0 / piece.extent(&plane);
                 let sides = [(plane.less_than(0), 0.5), (plane.equals(0), on_plane), (plane.greater_than(0), 0.5)];

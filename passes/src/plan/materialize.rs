@@ -49,10 +49,19 @@ impl Scheduled {
         let is_tiled = loops.iter().any(|&id| matches!(self.scop.loops[id].kind, LoopKind::Tiled(_)));
         let dims = loops.len() + if is_tiled { 2 } else { 0 };
         let names: Vec<_> = (0..dims).map(counter_name).collect();
-        let renamed = |aff: &Aff| names.iter().enumerate().fold(piece.reduce(aff), |aff, (dim, name)| aff.substitute_param(name, &Aff::dim(dim)));
-        let constraint = |constraint: &Constraint| Constraint { aff: renamed(&constraint.aff), is_equality: constraint.is_equality };
+        let renamed = |aff: &Aff| {
+            names
+                .iter()
+                .enumerate()
+                .fold(piece.reduce(aff), |aff, (dim, name)| aff.substitute_param(name, &Aff::dim(dim)))
+        };
+        let constraint =
+            |constraint: &Constraint| Constraint { aff: renamed(&constraint.aff), is_equality: constraint.is_equality };
 
-        let tuple = Tuple::named(edit::fresh_name(&self.scop, &format!("{name}{}", if piece.is_pack { "_pack" } else { "" })), dims);
+        let tuple = Tuple::named(
+            edit::fresh_name(&self.scop, &format!("{name}{}", if piece.is_pack { "_pack" } else { "" })),
+            dims,
+        );
         let mut domain = Set::empty(tuple.clone());
         for conjunction in piece.domain.constraints()? {
             domain = domain.union(&Set::from_constraints(tuple.clone(), conjunction.iter().map(constraint))?)?;
@@ -63,13 +72,19 @@ impl Scheduled {
         let mut body = (*piece.body).clone();
         for node in body.values_mut() {
             node.map_indices(|index| {
-                let case = |(constraints, value): &(Vec<Constraint>, Aff)| (constraints.iter().map(constraint).collect(), renamed(value));
+                let case = |(constraints, value): &(Vec<Constraint>, Aff)| {
+                    (constraints.iter().map(constraint).collect(), renamed(value))
+                };
                 Index { cases: index.cases.iter().map(case).collect(), otherwise: renamed(&index.otherwise) }
             });
         }
         self.scop.statements.push(Statement { domain: domain.remove_redundancies()?, loops: loops.to_vec(), body });
         let instance = edit::counters(piece.solved.len()).iter().map(renamed).collect();
-        self.origins.push(if piece.is_pack { Origin::Pack } else { Origin::Instance { statement: piece.statement, dims: instance } });
+        self.origins.push(if piece.is_pack {
+            Origin::Pack
+        } else {
+            Origin::Instance { statement: piece.statement, dims: instance }
+        });
         Ok(())
     }
 }
@@ -81,8 +96,13 @@ pub(super) fn worthwhile(scop: &Scop, needs: Option<&Needs>) -> Result<Set> {
     let Some(needs) = needs else { return Ok(sizes) };
     let domain = &scop.statements[needs.statement].domain;
     for (direction, trips) in &needs.trips {
-        let last: Vec<Aff> = direction.iter().enumerate().map(|(dim, step)| Aff::dim(dim) + step * (i64::from(*trips) - 1)).collect();
-        let long_enough = domain.intersect(&domain.preimage(domain.tuple().clone(), &last)?)?.params()?.without_floors()?.simple_hull()?;
+        let last: Vec<Aff> =
+            direction.iter().enumerate().map(|(dim, step)| Aff::dim(dim) + step * (i64::from(*trips) - 1)).collect();
+        let long_enough = domain
+            .intersect(&domain.preimage(domain.tuple().clone(), &last)?)?
+            .params()?
+            .without_floors()?
+            .simple_hull()?;
         let narrowed = sizes.intersect(&long_enough)?;
         if !narrowed.intersect(&scop.context)?.is_empty()? {
             sizes = narrowed;

@@ -59,9 +59,15 @@ struct Planner<'a> {
 }
 
 /// Schedules a SCoP.
-pub(crate) fn schedule(scop: &Scop, dependences: &Dependences, options: &Options, machine: &Machine) -> Result<Proposal> {
+pub(crate) fn schedule(
+    scop: &Scop,
+    dependences: &Dependences,
+    options: &Options,
+    machine: &Machine,
+) -> Result<Proposal> {
     let mut group = whole_group(scop, dependences)?;
-    let weights: Vec<_> = group.pieces.iter().map(|piece| (piece.weight, piece.extents.last().copied().unwrap_or(1.0))).collect();
+    let weights: Vec<_> =
+        group.pieces.iter().map(|piece| (piece.weight, piece.extents.last().copied().unwrap_or(1.0))).collect();
     let arrays = RefCell::new(scop.arrays.clone());
     let original_cost = baseline::original_cost(&Model { arrays: &scop.arrays, machine }, scop, dependences, &weights)?;
     for at in 0..group.pieces.len() {
@@ -180,7 +186,12 @@ impl Planner<'_> {
     /// the original order, so that is legal, and a cycle always has such a loop.
     fn original_loop(&self, group: &Group) -> Result<Plan> {
         let statement = |piece: &Piece| &self.scop.statements[piece.statement];
-        let shared = group.pieces.iter().map(|piece| statement(piece).common_depth(statement(&group.pieces[0]))).min().unwrap_or(0);
+        let shared = group
+            .pieces
+            .iter()
+            .map(|piece| statement(piece).common_depth(statement(&group.pieces[0])))
+            .min()
+            .unwrap_or(0);
         for dim in 0..shared {
             let row = group.uniform(Aff::dim(dim));
             if group.pieces.iter().any(|piece| piece.moves(&row[0])) || group.carries(&row)? {

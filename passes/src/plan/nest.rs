@@ -60,7 +60,9 @@ pub(super) struct Nest<'a> {
 impl Planner<'_> {
     /// Plans a group that is a perfect nest.
     pub(super) fn nest(&self, group: &Group, band: &[Row]) -> Result<Option<Plan>> {
-        let Some(nest) = Nest::new(self, group, band.to_vec(), true)?.map_or_else(|| self.rigid_nest(group), |nest| Ok(Some(nest)))? else {
+        let Some(nest) = Nest::new(self, group, band.to_vec(), true)?
+            .map_or_else(|| self.rigid_nest(group), |nest| Ok(Some(nest)))?
+        else {
             return Ok(None);
         };
         let (mut best, mut refused) = (None, None);
@@ -88,7 +90,9 @@ impl Planner<'_> {
     fn rigid_nest<'a>(&'a self, group: &'a Group) -> Result<Option<Nest<'a>>> {
         let loops = |piece: &super::group::Piece| (&self.scop.statements[piece.statement].loops, piece.free_dims());
         let is_own_nest = |piece: &super::group::Piece| {
-            loops(piece) == loops(&group.pieces[0]) && piece.solved == group.pieces[0].solved && piece.solved.iter().enumerate().all(|(dim, aff)| *aff == Aff::dim(dim) || !piece.moves(aff))
+            loops(piece) == loops(&group.pieces[0])
+                && piece.solved == group.pieces[0].solved
+                && piece.solved.iter().enumerate().all(|(dim, aff)| *aff == Aff::dim(dim) || !piece.moves(aff))
         };
         let Some(rows) = group.own_rows().filter(|_| group.pieces.iter().all(is_own_nest)) else { return Ok(None) };
         Ok(Nest::new(self, group, rows, false)?.filter(|nest| nest.is_parallel.contains(&true)))
@@ -96,27 +100,52 @@ impl Planner<'_> {
 }
 
 impl<'a> Nest<'a> {
-    fn new(planner: &'a Planner<'a>, group: &'a Group, loops: Vec<Row>, is_permutable: bool) -> Result<Option<Nest<'a>>> {
+    fn new(
+        planner: &'a Planner<'a>,
+        group: &'a Group,
+        loops: Vec<Row>,
+        is_permutable: bool,
+    ) -> Result<Option<Nest<'a>>> {
         let loops: Vec<Row> = loops.into_iter().map(|row| aligned(group, row)).collect();
-        let of_piece = |index: usize| group.pieces[index].directions(&loops.iter().map(|row| &row[index]).collect::<Vec<_>>());
-        let Some(directions) = (0..group.pieces.len()).map(of_piece).collect::<Option<Vec<_>>>().filter(|_| (1..32).contains(&loops.len())) else {
+        let of_piece =
+            |index: usize| group.pieces[index].directions(&loops.iter().map(|row| &row[index]).collect::<Vec<_>>());
+        let Some(directions) = (0..group.pieces.len())
+            .map(of_piece)
+            .collect::<Option<Vec<_>>>()
+            .filter(|_| (1..32).contains(&loops.len()))
+        else {
             return Ok(None);
         };
-        let is_parallel = loops.iter().map(|row| Ok(!group.carries(row)? && (is_permutable || group.allows(row)?))).collect::<Result<_>>()?;
+        let is_parallel = loops
+            .iter()
+            .map(|row| Ok(!group.carries(row)? && (is_permutable || group.allows(row)?)))
+            .collect::<Result<_>>()?;
         let main = group.heaviest();
         let extents = loops.iter().map(|row| group.pieces[main].extent(&row[main])).collect();
         let stride = |model: &Model, index: usize| -> u32 {
             let steps = group.pieces.iter().zip(&directions).flat_map(|(piece, own): (_, &Vec<Direction>)| {
                 piece.body.values().filter_map(move |node| Some(model.step(node.access()?, Some(&own[index]))))
             });
-            steps.map(|step| match step {
-                Step::Still => 0,
-                Step::Far => 8,
-                _ => 1,
-            }).sum()
+            steps
+                .map(|step| match step {
+                    Step::Still => 0,
+                    Step::Far => 8,
+                    _ => 1,
+                })
+                .sum()
         };
         let strides = planner.with_model(|model| (0..loops.len()).map(|index| stride(model, index)).collect());
-        Ok(Some(Nest { planner, group, loops, is_permutable, is_parallel, directions, extents, strides, pairs: RefCell::default() }))
+        Ok(Some(Nest {
+            planner,
+            group,
+            loops,
+            is_permutable,
+            is_parallel,
+            directions,
+            extents,
+            strides,
+            pairs: RefCell::default(),
+        }))
     }
 
     /// Whether an edge has a pair at distance zero along the loops in `zero`, and positive along `positive`.
@@ -129,7 +158,8 @@ impl<'a> Nest<'a> {
             return Ok(known);
         }
         let distance = |index: usize| self.group.edges[edge].distance(&self.loops[index]);
-        let equal = (0..self.loops.len()).filter(|index| zero & (1 << index) != 0).map(|index| distance(index).equals(0));
+        let equal =
+            (0..self.loops.len()).filter(|index| zero & (1 << index) != 0).map(|index| distance(index).equals(0));
         let found = self.group.edges[edge].has(equal.chain(positive.map(|index| distance(index).at_least(1))))?;
         self.pairs.borrow_mut().insert((edge, zero, positive), found);
         Ok(found)
@@ -145,7 +175,10 @@ impl<'a> Nest<'a> {
         let in_one_iteration = self.all_but(&[roles.lane, roles.row.filter(|_| !roles.is_wavefront)]);
         let mut counts = Vec::new();
         for (index, edge) in self.group.edges.iter().enumerate() {
-            if edge.source == edge.sink && roles.lane.is_some() && self.has_pairs(index, self.all_but(&[roles.lane]), roles.lane)? {
+            if edge.source == edge.sink
+                && roles.lane.is_some()
+                && self.has_pairs(index, self.all_but(&[roles.lane]), roles.lane)?
+            {
                 return Ok(None);
             }
             counts.push(edge.source != edge.sink && self.has_pairs(index, in_one_iteration, None)?);
@@ -177,7 +210,9 @@ impl<'a> Nest<'a> {
 
     /// The outer loops that go inside the register tile, as they too only add to its cells.
     fn summing_loops(&self, roles: Roles) -> Vec<usize> {
-        let holds_sums = self.sums_along(roles.inner) && !roles.is_wavefront && [roles.lane, roles.row].into_iter().flatten().all(|index| self.is_parallel[index]);
+        let holds_sums = self.sums_along(roles.inner)
+            && !roles.is_wavefront
+            && [roles.lane, roles.row].into_iter().flatten().all(|index| self.is_parallel[index]);
         let outer = self.outer_loops(roles);
         let count = outer.iter().rev().take_while(|&&index| holds_sums && self.sums_along(index)).count();
         outer[outer.len() - count..].to_vec()
@@ -187,7 +222,9 @@ impl<'a> Nest<'a> {
         let count = self.loops.len();
         let can_move = |index: &usize| self.is_permutable || self.is_parallel[*index];
         let last_fixed = (0..count).rfind(|index| !can_move(index));
-        let optional = |allowed: bool| [None].into_iter().chain((0..count).rev().filter(can_move).filter(move |_| allowed).map(Some));
+        let optional = |allowed: bool| {
+            [None].into_iter().chain((0..count).rev().filter(can_move).filter(move |_| allowed).map(Some))
+        };
         let mut all = Vec::new();
         for inner in (0..count).rev().filter(|index| can_move(index) || Some(*index) == last_fixed) {
             for (lane, row) in optional(can_vectorize).flat_map(|lane| optional(can_tile).map(move |row| (lane, row))) {
@@ -207,7 +244,8 @@ impl<'a> Nest<'a> {
         for piece in &self.group.pieces {
             let constraints = piece.domain.constraints()?;
             let is_plain = |aff: &Aff| !piece.moves(&(aff - linear_part(aff)));
-            can_tile &= constraints.len() == 1 && constraints.iter().flatten().all(|constraint| is_plain(&constraint.aff));
+            can_tile &=
+                constraints.len() == 1 && constraints.iter().flatten().all(|constraint| is_plain(&constraint.aff));
         }
         let bodies = || self.group.pieces.iter().map(|piece| &*piece.body);
         let width = self.planner.with_model(|model| model.vector_width(bodies())).filter(|_| can_tile);
@@ -216,42 +254,65 @@ impl<'a> Nest<'a> {
         for roles in self.roles(can_tile, width.is_some()) {
             conure_polyhedra::budget::spend(100 * nodes as u64)?;
             let rows = if roles.row.is_some() { &ROW_COUNTS[..] } else { &[1] };
-            let (vectors, width) = width.filter(|_| roles.lane.is_some()).map_or((&[1][..], 1), |width| (&VECTOR_COUNTS[..], width));
-            let shapes = rows.iter().flat_map(|&rows| vectors.iter().map(move |&vectors| RegisterTile { rows, vectors, width }));
-            let shapes = shapes.filter(|shape| shape.rows * shape.vectors == 1 || nodes * (shape.rows * shape.vectors) as usize <= MAX_UNROLLED_NODES);
+            let (vectors, width) =
+                width.filter(|_| roles.lane.is_some()).map_or((&[1][..], 1), |width| (&VECTOR_COUNTS[..], width));
+            let shapes =
+                rows.iter().flat_map(|&rows| vectors.iter().map(move |&vectors| RegisterTile { rows, vectors, width }));
+            let shapes = shapes.filter(|shape| {
+                shape.rows * shape.vectors == 1 || nodes * (shape.rows * shape.vectors) as usize <= MAX_UNROLLED_NODES
+            });
             choices.extend(self.cheapest(roles, shapes, nodes)?);
         }
         choices.sort_by(|a, b| a.cost.total_cmp(&b.cost));
         Ok(choices)
     }
 
-    fn cheapest(&self, roles: Roles, shapes: impl Iterator<Item = RegisterTile>, nodes: usize) -> Result<Option<Choice>> {
+    fn cheapest(
+        &self,
+        roles: Roles,
+        shapes: impl Iterator<Item = RegisterTile>,
+        nodes: usize,
+    ) -> Result<Option<Choice>> {
         let lagging = |own: &Vec<Direction>| {
             let lag = |(step, inner): (&i64, &i64)| step - inner * i64::from(roles.is_wavefront);
             roles.row.map(|row| own[row].iter().zip(&own[roles.inner]).map(lag).collect::<Direction>())
         };
         let row_directions: Vec<Option<Direction>> = self.directions.iter().map(lagging).collect();
-        let outer = roles.lane.filter(|&lane| lane != roles.inner).or(roles.row).or(self.outer_loops(roles).last().copied());
+        let outer =
+            roles.lane.filter(|&lane| lane != roles.inner).or(roles.row).or(self.outer_loops(roles).last().copied());
         let mut walks = Vec::new();
         for ((piece, own), row) in self.group.pieces.iter().zip(&self.directions).zip(&row_directions) {
             let (lane, outer) = (roles.lane.map(|lane| &own[lane]), outer.map(|outer| &own[outer]));
-            walks.push(Walk { body: &piece.body, inner: &own[roles.inner], row: row.as_ref(), lane, outer, recurrences: Vec::new() });
+            walks.push(Walk {
+                body: &piece.body,
+                inner: &own[roles.inner],
+                row: row.as_ref(),
+                lane,
+                outer,
+                recurrences: Vec::new(),
+            });
         }
         let mut has_serial_rows = false;
         for (index, edge) in self.group.edges.iter().enumerate() {
             let Some(load) = edge.load else { continue };
-            if roles.lane != Some(roles.inner) && self.has_pairs(index, self.all_but(&[Some(roles.inner)]), Some(roles.inner))? {
+            if roles.lane != Some(roles.inner)
+                && self.has_pairs(index, self.all_but(&[Some(roles.inner)]), Some(roles.inner))?
+            {
                 walks[edge.sink].recurrences.push(load);
             }
-            has_serial_rows |= roles.row.is_some() && !roles.is_wavefront && self.has_pairs(index, self.all_but(&[roles.row]), roles.row)?;
+            has_serial_rows |= roles.row.is_some()
+                && !roles.is_wavefront
+                && self.has_pairs(index, self.all_but(&[roles.row]), roles.row)?;
         }
-        let trips = self.summing_loops(roles).iter().map(|&index| self.extents[index]).product::<f64>() * self.extents[roles.inner];
+        let trips = self.summing_loops(roles).iter().map(|&index| self.extents[index]).product::<f64>()
+            * self.extents[roles.inner];
         let mut inner = InnerLoop { walks, shape: SCALAR, trips, has_serial_rows };
         let weight = self.group.pieces[self.group.heaviest()].weight;
         let price = |shape: RegisterTile| {
             inner.shape = shape;
             let waste = |index: Option<usize>, count: u32| {
-                let extent = index.filter(|&index| index != roles.inner).map_or(count.into(), |index| self.extents[index]);
+                let extent =
+                    index.filter(|&index| index != roles.inner).map_or(count.into(), |index| self.extents[index]);
                 (extent / f64::from(count)).ceil() * f64::from(count) / extent
             };
             let cycles = self.planner.with_model(|model| model.per_instance(&inner, &self.group.scope))?;
@@ -283,13 +344,21 @@ impl<'a> Nest<'a> {
 
         let main = self.group.heaviest();
         let mut plan = Plan::leaves(order.iter().map(|&index| descent.group.pieces[index].clone()).collect(), cost);
-        let used = [Some(roles.inner), roles.lane, roles.row].into_iter().flatten().filter(|&index| self.extents[index] >= MIN_TRIPS.into());
+        let used = [Some(roles.inner), roles.lane, roles.row]
+            .into_iter()
+            .flatten()
+            .filter(|&index| self.extents[index] >= MIN_TRIPS.into());
         let trips = used.map(|index| (self.directions[main][index].clone(), MIN_TRIPS)).collect();
         let piece = &self.group.pieces[main];
         plan.needs = (!piece.is_pack).then_some(Needs { statement: piece.statement, weight: piece.weight, trips });
         if !piece.is_pack && cost > COLD_SHARE * self.planner.original_cost {
             let is_interchanged = self.directions[main][roles.inner].last() == Some(&0);
-            let done = [(is_interchanged, Action::Interchanged), (roles.is_wavefront, Action::Wavefront), (shape.rows > 1, Action::Jammed), (shape.width > 1, Action::Vectorized)];
+            let done = [
+                (is_interchanged, Action::Interchanged),
+                (roles.is_wavefront, Action::Wavefront),
+                (shape.rows > 1, Action::Jammed),
+                (shape.width > 1, Action::Vectorized),
+            ];
             plan.actions.extend(done.into_iter().filter_map(|(applies, action)| applies.then_some(action)));
         }
         Ok(descent.close(plan))
@@ -312,7 +381,9 @@ impl<'a> Nest<'a> {
         }
         // Contraction may give all iterations the same scratch cell.
         let stores = self.group.pieces.iter().flat_map(|piece| piece.body.values()).filter(|node| node.is_store());
-        let mut is_independent = stores.filter_map(|node| node.access()).all(|access| self.planner.arrays.borrow()[access.array].is_memory());
+        let mut is_independent = stores
+            .filter_map(|node| node.access())
+            .all(|access| self.planner.arrays.borrow()[access.array].is_memory());
         for edge in 0..self.group.edges.len() {
             is_independent = is_independent && !self.has_pairs(edge, self.all_but(&[Some(inner)]), Some(inner))?;
         }
@@ -323,7 +394,12 @@ impl<'a> Nest<'a> {
     pub fn has_jumps(&self, roles: Roles) -> bool {
         self.planner.with_model(|model| {
             self.group.pieces.iter().zip(&self.directions).any(|(piece, own)| {
-                let jumps = |access| [Some(roles.inner), roles.lane].into_iter().flatten().any(|index| model.step(access, Some(&own[index])) == Step::Far);
+                let jumps = |access| {
+                    [Some(roles.inner), roles.lane]
+                        .into_iter()
+                        .flatten()
+                        .any(|index| model.step(access, Some(&own[index])) == Step::Far)
+                };
                 piece.body.values().filter_map(|node| node.access()).any(jumps)
             })
         })
@@ -343,11 +419,22 @@ fn aligned(group: &Group, row: Row) -> Row {
 impl Descent {
     /// Opens the strip loops of a register tile and its `loops`, and settles its rows and lanes. If
     /// the lanes run along the last of `loops`, that loop steps over whole strips.
-    pub(super) fn register_tile(&mut self, shape: RegisterTile, row: Option<&Row>, lane: Option<&Row>, loops: &[&Row]) -> Result<()> {
+    pub(super) fn register_tile(
+        &mut self,
+        shape: RegisterTile,
+        row: Option<&Row>,
+        lane: Option<&Row>,
+        loops: &[&Row],
+    ) -> Result<()> {
         let mut starts = [None, None];
         for (start, (along, count)) in starts.iter_mut().zip([(row, shape.rows), (lane, shape.lanes())]) {
             let Some(along) = along.filter(|along| loops.last() != Some(along)) else { continue };
-            let enclosing = |(piece, aff): (&super::group::Piece, &Aff)| piece.tiling_of(aff).filter(|tiling| tiling.size == count && piece.reduce(&tiling.row) == piece.reduce(aff)).map(|tiling| tiling.index.clone());
+            let enclosing = |(piece, aff): (&super::group::Piece, &Aff)| {
+                piece
+                    .tiling_of(aff)
+                    .filter(|tiling| tiling.size == count && piece.reduce(&tiling.row) == piece.reduce(aff))
+                    .map(|tiling| tiling.index.clone())
+            };
             let known: Vec<Option<Aff>> = self.group.pieces.iter().zip(along).map(enclosing).collect();
             *start = known[0].clone().filter(|_| known.iter().all(|other| *other == known[0]));
             if start.is_none() {
@@ -362,7 +449,11 @@ impl Descent {
             if is_strip {
                 starts[1] = Some(counter(self.group.depth));
             }
-            self.open(along, if is_strip { shape.lanes() } else { 1 }, if index == 0 { LoopKind::Tiled(shape) } else { LoopKind::Sequential })?;
+            self.open(
+                along,
+                if is_strip { shape.lanes() } else { 1 },
+                if index == 0 { LoopKind::Tiled(shape) } else { LoopKind::Sequential },
+            )?;
         }
         for (offset, (along, count)) in [(row, shape.rows), (lane, shape.lanes())].into_iter().enumerate() {
             let position = counter(self.group.depth + offset);

@@ -63,12 +63,21 @@ impl Planner<'_> {
         }
         let stores: Vec<&Access> = body.values().filter(|node| node.is_store()).filter_map(Node::access).collect();
         let step = |access, dim| self.with_model(|model| model.step(access, Some(&unit(piece.solved.len(), dim))));
-        let long = free.iter().copied().filter(|&dim| piece.extent(&Aff::dim(dim)) >= MIN_EXTENT || self.options.process_unprofitable);
+        let long = free
+            .iter()
+            .copied()
+            .filter(|&dim| piece.extent(&Aff::dim(dim)) >= MIN_EXTENT || self.options.process_unprofitable);
         let sum = free.iter().copied().rfind(|&dim| stores.iter().all(|&store| step(store, dim) == Step::Still))?;
-        let mut spanning: Vec<usize> = long.clone().filter(|&dim| stores.iter().all(|&store| step(store, dim) != Step::Still)).collect();
-        spanning.sort_by_key(|&dim| (stores.iter().any(|&store| step(store, dim) == Step::Far), std::cmp::Reverse(dim)));
-        let mut pairs = spanning.iter().flat_map(|&lane| spanning.iter().filter(move |&&row| row != lane).map(move |&row| (row, lane)));
-        long.clone().any(|dim| dim == sum).then(|| pairs.find_map(|(row, lane)| self.with_roles(piece, &stores, [row, lane, sum])))?
+        let mut spanning: Vec<usize> =
+            long.clone().filter(|&dim| stores.iter().all(|&store| step(store, dim) != Step::Still)).collect();
+        spanning
+            .sort_by_key(|&dim| (stores.iter().any(|&store| step(store, dim) == Step::Far), std::cmp::Reverse(dim)));
+        let mut pairs = spanning
+            .iter()
+            .flat_map(|&lane| spanning.iter().filter(move |&&row| row != lane).map(move |&row| (row, lane)));
+        long.clone()
+            .any(|dim| dim == sum)
+            .then(|| pairs.find_map(|(row, lane)| self.with_roles(piece, &stores, [row, lane, sum])))?
     }
 
     fn with_roles(&self, piece: &Piece, stores: &[&Access], [row, lane, sum]: [usize; 3]) -> Option<Product> {
@@ -79,7 +88,8 @@ impl Planner<'_> {
         if body.iter().any(|(id, node)| node.is_load() && is_mixed(id) && by_sum[id]) {
             return None;
         }
-        let mut operands: Vec<NodeId> = body.iter().filter(|&(id, _)| is_mixed(id)).flat_map(|(_, node)| node.inputs()).collect();
+        let mut operands: Vec<NodeId> =
+            body.iter().filter(|&(id, _)| is_mixed(id)).flat_map(|(_, node)| node.inputs()).collect();
         // A product that may be fused stays with its sum.
         let may_fuse = |id: &NodeId| matches!(body[*id].kind, NodeKind::Apply(Op::Binary(Binary::FMul), flags, _) if flags.contains(Flags::CONTRACT));
         while let Some(at) = operands.iter().position(|id| may_fuse(id) || body[*id].ty == Type::BOOL) {
@@ -89,12 +99,19 @@ impl Planner<'_> {
         operands.sort_unstable();
         operands.dedup();
         operands.retain(|&id| !is_mixed(id) && by_sum[id]);
-        let (sliver, panel): (Vec<_>, Vec<_>) = operands.iter().filter(|&&id| by_row[id] || by_lane[id]).partition(|&&id| by_row[id]);
-        let is_copyable = |id: NodeId| !matches!(body[id].kind, NodeKind::Apply(op, ..) if !op.is_speculatable() || op == Op::Freeze);
+        let (sliver, panel): (Vec<_>, Vec<_>) =
+            operands.iter().filter(|&&id| by_row[id] || by_lane[id]).partition(|&&id| by_row[id]);
+        let is_copyable =
+            |id: NodeId| !matches!(body[id].kind, NodeKind::Apply(op, ..) if !op.is_speculatable() || op == Op::Freeze);
         if sliver.is_empty() || panel.is_empty() || !edit::slice(body, operands).iter().all(is_copyable) {
             return None;
         }
-        let accumulators = body.iter().filter(|(_, node)| node.is_load() && node.access().is_some_and(|access| stores.iter().any(|store| (store.array, &store.subscripts) == (access.array, &access.subscripts))));
+        let accumulators = body.iter().filter(|(_, node)| {
+            node.is_load()
+                && node.access().is_some_and(|access| {
+                    stores.iter().any(|store| (store.array, &store.subscripts) == (access.array, &access.subscripts))
+                })
+        });
         let width = self.with_model(|model| model.vector_width([body]))?;
         let counts = [stores.len(), sliver.len(), panel.len()].map(|count| count as u32);
         let shape = self.product_shape(counts, width, [row, lane].map(|dim| piece.extent(&Aff::dim(dim))))?;
@@ -105,10 +122,13 @@ impl Planner<'_> {
     fn product_shape(&self, [cells, sliver, panel]: [u32; 3], width: u32, extents: [f64; 2]) -> Option<RegisterTile> {
         let shapes = (2..=8).flat_map(|rows| (1..=4).map(move |vectors| RegisterTile { rows, vectors, width }));
         let temporaries = sliver + panel - 2;
-        let fits = |shape: &RegisterTile| (shape.rows * cells + panel) * shape.vectors + sliver + temporaries <= self.machine.registers;
+        let fits = |shape: &RegisterTile| {
+            (shape.rows * cells + panel) * shape.vectors + sliver + temporaries <= self.machine.registers
+        };
         let cost = |shape: &RegisterTile| {
             let waste = |extent: f64, count: u32| (extent / f64::from(count)).ceil() * f64::from(count) / extent;
-            let loads = f64::from(shape.rows * sliver + 2 * shape.vectors * panel) / f64::from(shape.rows * shape.vectors);
+            let loads =
+                f64::from(shape.rows * sliver + 2 * shape.vectors * panel) / f64::from(shape.rows * shape.vectors);
             let is_odd = f64::from(shape.rows % 2) * 0.1;
             (3.0 + loads + is_odd) * waste(extents[0], shape.rows) * waste(extents[1], shape.lanes())
         };
@@ -121,14 +141,23 @@ impl Planner<'_> {
         let Some(product) = self.as_product(piece) else { return Ok(None) };
         let along = |dim| vec![Aff::dim(dim)];
         let is_convex = matches!(&piece.domain.constraints()?[..], [only] if !only.iter().any(|c| c.aff.has_floors()));
-        let feeds_operand = group.edges.iter().filter_map(|edge| edge.load).any(|load| !product.accumulators.contains(&load));
-        if !is_convex || feeds_operand || !group.allows_all(&group.own_rows().unwrap_or_default())? || group.carries(&along(product.lane))? {
+        let feeds_operand =
+            group.edges.iter().filter_map(|edge| edge.load).any(|load| !product.accumulators.contains(&load));
+        if !is_convex
+            || feeds_operand
+            || !group.allows_all(&group.own_rows().unwrap_or_default())?
+            || group.carries(&along(product.lane))?
+        {
             return Ok(None);
         }
         let Product { row, lane, sum, shape, .. } = product;
 
         let mut outer = self.descend(group);
-        piece.free_dims().into_iter().filter(|dim| ![row, lane, sum].contains(dim)).try_for_each(|dim| outer.tile(&along(dim), 1))?;
+        piece
+            .free_dims()
+            .into_iter()
+            .filter(|dim| ![row, lane, sum].contains(dim))
+            .try_for_each(|dim| outer.tile(&along(dim), 1))?;
         let (depth, lanes) = self.panel_size(&product, piece);
         let sum_start = match outer.group.pieces[0].tiling_of(&Aff::dim(sum)).filter(|tiling| tiling.size <= depth) {
             Some(tiling) => piece.reduce(&(Aff::dim(sum) - &tiling.row)) + &tiling.index * i64::from(tiling.size),
@@ -144,11 +173,13 @@ impl Planner<'_> {
         }
         let strips = lanes / shape.lanes();
         let first_strip = counter(outer.group.depth - 1) * i64::from(strips);
-        let position = |dim, count: u32, strip: Aff| [Aff::dim(sum) - &sum_start, Aff::dim(dim) - strip * i64::from(count)];
+        let position =
+            |dim, count: u32, strip: Aff| [Aff::dim(sum) - &sum_start, Aff::dim(dim) - strip * i64::from(count)];
         let panel_cell = |strip: Aff| [&[&strip - &first_strip][..], &position(lane, shape.lanes(), strip)].concat();
         let panel = self.buffers(piece, &product.panel, row, &[strips, depth, shape.lanes()]);
         outer.declare(panel.arrays.iter().map(|&(_, array)| array));
-        let mut packing = self.packing(&outer.group, &panel, &panel_cell(counter(outer.group.depth)), piece.extents[row])?;
+        let mut packing =
+            self.packing(&outer.group, &panel, &panel_cell(counter(outer.group.depth)), piece.extents[row])?;
         packing.tile(&along(lane), shape.lanes())?;
         let pack_panel = self.finish(packing)?;
 
@@ -157,7 +188,8 @@ impl Planner<'_> {
         let sliver_cell = position(row, shape.rows, counter(outer.group.depth));
         let sliver = self.buffers(piece, &product.sliver, lane, &[depth, shape.rows]);
         middle.declare(sliver.arrays.iter().map(|&(_, array)| array));
-        let pack_sliver = self.finish(self.packing(&middle.group, &sliver, &sliver_cell, piece.extents[lane].min(lanes.into()))?)?;
+        let pack_sliver =
+            self.finish(self.packing(&middle.group, &sliver, &sliver_cell, piece.extents[lane].min(lanes.into()))?)?;
 
         let mut body = (*piece.body).clone();
         for (buffers, cell) in [(&panel, &panel_cell(counter(middle.group.depth))[..]), (&sliver, &sliver_cell)] {
@@ -174,7 +206,8 @@ impl Planner<'_> {
     fn panel_size(&self, product: &Product, piece: &Piece) -> (u32, u32) {
         let bytes = |nodes: &[NodeId]| nodes.iter().map(|&node| piece.body[node].ty.bytes()).sum::<u32>();
         let strip = product.shape.lanes();
-        let deepest = (self.machine.l1_bytes / 2 / (bytes(&product.sliver) * product.shape.rows)).clamp(32, 512) / 16 * 16;
+        let deepest =
+            (self.machine.l1_bytes / 2 / (bytes(&product.sliver) * product.shape.rows)).clamp(32, 512) / 16 * 16;
         let depth = self.options.tile_size.unwrap_or(deepest);
         let depth = piece.tiling_of(&Aff::dim(product.sum)).map_or(depth, |tiling| tiling.size.min(depth));
         let widest = (self.machine.l2_bytes / 2 / (bytes(&product.panel) * depth)).min(MAX_PANEL_LANES);
@@ -201,9 +234,17 @@ impl Planner<'_> {
             body.push(Node::new(NodeKind::Store(access, renamed[node].unwrap_or(node)), Type::Void));
         }
         let idle = Aff::dim(buffers.idle);
-        let domain = piece.domain.project_out(buffers.idle, 1)?.insert_dims(buffers.idle, 1)?.constrain([idle.equals(0)])?;
+        let domain =
+            piece.domain.project_out(buffers.idle, 1)?.insert_dims(buffers.idle, 1)?.constrain([idle.equals(0)])?;
         piece.solve(&idle)?;
-        piece = Piece { domain: domain.remove_redundancies()?, body: Rc::new(body), is_pack: true, weight: piece.weight / reuse, band: Vec::new(), ..piece };
+        piece = Piece {
+            domain: domain.remove_redundancies()?,
+            body: Rc::new(body),
+            is_pack: true,
+            weight: piece.weight / reuse,
+            band: Vec::new(),
+            ..piece
+        };
         let scope = Scope { is_cached: true, ..group.scope.clone() };
         Ok(self.descend(&Group { pieces: vec![piece], edges: Vec::new(), depth: group.depth, scope }))
     }
@@ -212,9 +253,11 @@ impl Planner<'_> {
     fn kernel(&self, group: &Group, product: &Product, body: Body, depth: u32) -> Result<Plan> {
         let piece = &group.pieces[0];
         let [row, lane, sum] = [product.row, product.lane, product.sum].map(|dim| unit(piece.solved.len(), dim));
-        let walk = Walk { body: &body, inner: &sum, row: Some(&row), lane: Some(&lane), outer: None, recurrences: Vec::new() };
+        let walk =
+            Walk { body: &body, inner: &sum, row: Some(&row), lane: Some(&lane), outer: None, recurrences: Vec::new() };
         let inner = InnerLoop { walks: vec![walk], shape: product.shape, trips: depth.into(), has_serial_rows: false };
-        let cycles = self.with_model(|model| model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() }));
+        let cycles =
+            self.with_model(|model| model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() }));
         let cost = piece.weight * cycles.unwrap_or(1.0 / f64::from(product.shape.width));
 
         let mut descent = self.descend(group);
@@ -222,7 +265,12 @@ impl Planner<'_> {
         descent.group.pieces[0].body = Rc::new(body);
         let along = |dim| vec![Aff::dim(dim)];
         descent.open(&along(product.lane), product.shape.lanes(), LoopKind::Sequential)?;
-        descent.register_tile(product.shape, Some(&along(product.row)), Some(&along(product.lane)), &[&along(product.sum)])?;
+        descent.register_tile(
+            product.shape,
+            Some(&along(product.row)),
+            Some(&along(product.lane)),
+            &[&along(product.sum)],
+        )?;
         let mut plan = Plan::leaves(descent.group.pieces.clone(), cost);
         let trips = [row, lane, sum].into_iter().map(|direction| (direction, MIN_TRIPS)).collect();
         plan.needs = Some(Needs { statement: piece.statement, weight: piece.weight, trips });

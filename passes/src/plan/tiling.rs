@@ -34,8 +34,13 @@ impl Group {
     fn bytes_per_point(&self) -> u32 {
         let mut arrays = IndexMap::new();
         for piece in &self.pieces {
-            let moving = piece.body.iter().filter(|(_, node)| node.indices().flat_map(|index| index.affs()).any(|aff| piece.moves(aff)));
-            arrays.extend(moving.filter_map(|(id, node)| Some((node.access()?.array, moved_type(&piece.body, id).bytes()))));
+            let moving = piece
+                .body
+                .iter()
+                .filter(|(_, node)| node.indices().flat_map(|index| index.affs()).any(|aff| piece.moves(aff)));
+            arrays.extend(
+                moving.filter_map(|(id, node)| Some((node.access()?.array, moved_type(&piece.body, id).bytes()))),
+            );
         }
         arrays.values().sum::<u32>().max(1)
     }
@@ -65,7 +70,9 @@ impl Planner<'_> {
         } else if let Some(time) = time_dim(piece, &band[0][main]) {
             return self.time_tiled(group, band, time);
         }
-        let is_serial = band.iter().try_fold(true, |serial, row| Ok::<_, conure_polyhedra::Error>(serial && group.carries(row)?))?;
+        let is_serial = band
+            .iter()
+            .try_fold(true, |serial, row| Ok::<_, conure_polyhedra::Error>(serial && group.carries(row)?))?;
         if is_serial && group.scope.bulk_splits == 0 && self.descend(group).wants_threads() {
             let tiles: Vec<_> = band[..2].iter().map(|row| (row, WAVEFRONT_TILE)).collect();
             return self.in_tiles(group, band, &tiles, 1.0).map(Some);
@@ -82,10 +89,17 @@ impl Planner<'_> {
         if space * f64::from(bytes) < f64::from(self.machine.l2_bytes) {
             return Ok(None);
         }
-        let cell = piece.body.iter().find(|(_, node)| node.is_store()).map_or(8, |(id, _)| moved_type(&piece.body, id).bytes());
+        let cell = piece
+            .body
+            .iter()
+            .find(|(_, node)| node.is_store())
+            .map_or(8, |(id, _)| moved_type(&piece.body, id).bytes());
         let length = STENCIL_ROW_BYTES / cell.max(1);
         let (tiles, least_length) = match band {
-            [time, line] => (vec![(time, 64), (line, (self.machine.l1_bytes / 2 / bytes).next_power_of_two())], self.machine.l1_bytes / bytes),
+            [time, line] => (
+                vec![(time, 64), (line, (self.machine.l1_bytes / 2 / bytes).next_power_of_two())],
+                self.machine.l1_bytes / bytes,
+            ),
             [time, first, line] => (vec![(time, 8), (line, length), (first, 8)], 128),
             [time, first, middle @ .., line] => {
                 let middle = middle.iter().map(|row| (row, 16));
@@ -116,7 +130,9 @@ impl Planner<'_> {
         let mut rest = tiles;
         if let [first, second, others @ ..] = tiles
             && descent.wants_threads()
-            && band.iter().try_fold(true, |serial, row| Ok::<_, conure_polyhedra::Error>(serial && group.carries(row)?))?
+            && band
+                .iter()
+                .try_fold(true, |serial, row| Ok::<_, conure_polyhedra::Error>(serial && group.carries(row)?))?
         {
             descent.wavefront(*first, *second)?;
             rest = others;
@@ -124,7 +140,8 @@ impl Planner<'_> {
         rest.iter().try_for_each(|&(row, size)| descent.tile(row, size))?;
         descent.group.scope.is_cached = true;
         descent.group.inherit(band);
-        let traffic = group.pieces[group.heaviest()].weight * f64::from(group.bytes_per_point()) / MEMORY_BANDWIDTH / reuse;
+        let traffic =
+            group.pieces[group.heaviest()].weight * f64::from(group.bytes_per_point()) / MEMORY_BANDWIDTH / reuse;
         let mut inside = self.plan(&descent.group)?;
         inside.cost += traffic;
         Ok(descent.close(inside).doing(Action::Tiled))

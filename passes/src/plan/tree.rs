@@ -44,7 +44,12 @@ impl Plan {
     }
 
     pub fn sequence(parts: Vec<Plan>) -> Plan {
-        let needs = parts.iter().rev().filter_map(|part| part.needs.as_ref()).max_by(|a, b| a.weight.total_cmp(&b.weight)).cloned();
+        let needs = parts
+            .iter()
+            .rev()
+            .filter_map(|part| part.needs.as_ref())
+            .max_by(|a, b| a.weight.total_cmp(&b.weight))
+            .cloned();
         let actions = parts.iter().flat_map(|part| part.actions.iter().cloned()).collect();
         let cost = parts.iter().map(|part| part.cost).sum();
         Plan { tree: Tree::Sequence(parts.into_iter().map(|part| part.tree).collect()), cost, needs, actions }

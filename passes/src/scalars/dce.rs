@@ -57,7 +57,8 @@ fn live_instances(scop: &Scop) -> Result<Vec<Set>> {
             let read = live[reader].apply(relation)?;
             if !read.is_subset(&live[*writer])? {
                 growth[*writer] += 1;
-                live[*writer] = widened(&scop.statements[*writer].domain, &live[*writer].union(&read)?, growth[*writer])?;
+                live[*writer] =
+                    widened(&scop.statements[*writer].domain, &live[*writer].union(&read)?, growth[*writer])?;
                 is_stale[*writer] = true;
             }
         }

@@ -16,7 +16,8 @@ pub fn delicm(scop: &mut Scop) -> Result<usize> {
     let is_target = |(place, access): &(Place, &Access)| {
         scop[*place].is_store() && !scop.arrays[access.array].is_scalar() && scop.has_exact_flow(access.array)
     };
-    let targets: Vec<(Place, Access)> = scop.accesses().filter(is_target).map(|(place, access)| (place, access.clone())).collect();
+    let targets: Vec<(Place, Access)> =
+        scop.accesses().filter(is_target).map(|(place, access)| (place, access.clone())).collect();
     let mut mapped = 0;
     for (target, mut cell) in targets {
         cell.align = alignment(scop, &cell);
@@ -31,7 +32,12 @@ pub fn delicm(scop: &mut Scop) -> Result<usize> {
             if let Some(changed) = try_mapping(scop, &places, &cell)? {
                 *scop = changed;
                 mapped += 1;
-                pending.extend(places.iter().filter(|&&place| scop[place].is_store()).flat_map(|&place| feeding_scalars(scop, place)));
+                pending.extend(
+                    places
+                        .iter()
+                        .filter(|&&place| scop[place].is_store())
+                        .flat_map(|&place| feeding_scalars(scop, place)),
+                );
             }
         }
     }
@@ -73,7 +79,10 @@ fn try_mapping(scop: &Scop, places: &[Place], cell: &Access) -> Result<Option<Sc
         // A load that gets nothing from the new stores reads what it did before.
         let is_affected = places.contains(&place)
             || after.dataflow.sources(place, access)?.stores.iter().any(|(store, _)| places.contains(store));
-        if is_affected && (scop[place].when.is_some() || !after.of_node(place)?.matches(&*before.of_node(place)?, &scop.context)?) {
+        if is_affected
+            && (scop[place].when.is_some()
+                || !after.of_node(place)?.matches(&*before.of_node(place)?, &scop.context)?)
+        {
             return Ok(None);
         }
     }

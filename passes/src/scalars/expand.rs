@@ -29,7 +29,8 @@ pub enum Expansion {
 pub fn expand(scop: &mut Scop, expansion: Expansion) -> Result<usize> {
     let private = private_depths(scop)?;
     let needs_dependences = private.keys().any(|&array| scop.arrays[array].is_memory());
-    let dependences = if needs_dependences { Dependences::compute(scop, Precision::Value)? } else { Dependences::default() };
+    let dependences =
+        if needs_dependences { Dependences::compute(scop, Precision::Value)? } else { Dependences::default() };
     let mut plans = Vec::new();
     for (&array, &depth) in &private {
         let Some((first, _)) = scop.accesses_to(array).next() else { continue };
@@ -37,8 +38,11 @@ pub fn expand(scop: &mut Scop, expansion: Expansion) -> Result<usize> {
         for (dim, &id) in scop.statements[first.statement].loops[..depth].iter().enumerate() {
             let is_worth_it = scop.arrays[array].is_scalar() || {
                 let carried = dependences.carried_by(scop, id)?;
-                let is_freed = carried.iter().all(|(dependence, ..)| private.get(&dependence.array).is_some_and(|&depth| depth > dim));
-                carried.iter().any(|(dependence, ..)| dependence.array == array) && (is_freed || expansion == Expansion::Maximal)
+                let is_freed = carried
+                    .iter()
+                    .all(|(dependence, ..)| private.get(&dependence.array).is_some_and(|&depth| depth > dim));
+                carried.iter().any(|(dependence, ..)| dependence.array == array)
+                    && (is_freed || expansion == Expansion::Maximal)
             };
             dims.extend(is_worth_it.then_some(dim));
         }
@@ -57,7 +61,11 @@ pub(crate) fn private_depths(scop: &Scop) -> Result<IndexMap<ArrayId, usize>> {
         let mut depth = statement(0).common_depth(statement(accesses.len() - 1));
         // An array whose subscripts tell all those loops' iterations apart has nothing to gain.
         let is_plain = |aff: &&Aff, dim| aff.involves_dim(dim) && !aff.has_floors();
-        let tells_apart = |dim| accesses.iter().all(|(_, access)| access.affs().is_some_and(|affs| affs.iter().any(|aff| is_plain(aff, dim))));
+        let tells_apart = |dim| {
+            accesses
+                .iter()
+                .all(|(_, access)| access.affs().is_some_and(|affs| affs.iter().any(|aff| is_plain(aff, dim))))
+        };
         if accesses.iter().any(|(_, access)| access.affs().is_none()) || (0..depth).all(tells_apart) {
             continue;
         }
@@ -91,20 +99,23 @@ fn expand_array(scop: &mut Scop, array: ArrayId, dims: &[usize]) -> Result<bool>
     let subscripts = |access: &Access| -> Vec<Aff> {
         dims.iter().map(|&dim| Aff::dim(dim)).chain(access.affs().unwrap_or_default().into_iter().cloned()).collect()
     };
-    let accesses: Vec<(Place, Access)> = scop.accesses_to(array).map(|(place, access)| (place, access.clone())).collect();
+    let accesses: Vec<(Place, Access)> =
+        scop.accesses_to(array).map(|(place, access)| (place, access.clone())).collect();
     let mut bounds = Vec::new();
     for dim in 0..dims.len() + scop.arrays[array].dims() {
         let mut values = Set::empty(Tuple::anonymous(1));
         for (place, access) in accesses.iter().filter(|(place, _)| scop[*place].is_store()) {
             let domain = &scop.statements[place.statement].domain;
-            values = values.union(&Map::from_affs(domain, Tuple::anonymous(1), &subscripts(access)[dim..=dim])?.range()?)?;
+            values =
+                values.union(&Map::from_affs(domain, Tuple::anonymous(1), &subscripts(access)[dim..=dim])?.range()?)?;
         }
         let (Some(lower), Some(upper)) = (bound(&values, &scop.context, 1)?, bound(&values, &scop.context, -1)?) else {
             return Ok(false);
         };
         bounds.push((lower, upper));
     }
-    let last_stores = if scop.is_visible(array) { Dataflow::new(scop).final_sources(array)?.stores } else { Vec::new() };
+    let last_stores =
+        if scop.is_visible(array) { Dataflow::new(scop).final_sources(array)?.stores } else { Vec::new() };
 
     let element = scop.arrays[array].element;
     let name = edit::fresh_name(scop, &format!("{}_each", scop.arrays[array].name)).into();

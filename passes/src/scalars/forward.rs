@@ -24,7 +24,11 @@ pub fn forward(scop: &mut Scop) -> Result<usize> {
         let zones = Zones::new(scop);
         let mut replacements = IndexMap::new();
         for (place, access) in scop.accesses() {
-            if scop[place].is_load() && scop[place].when.is_none() && scop.arrays[access.array].is_scalar() && zones.can_follow(access) {
+            if scop[place].is_load()
+                && scop[place].when.is_none()
+                && scop.arrays[access.array].is_scalar()
+                && zones.can_follow(access)
+            {
                 let reloaded = if round == 0 { reload(&zones, place)? } else { None };
                 if let Some(tree) = reloaded.map_or_else(|| recompute(&zones, place, access), |tree| Ok(Some(tree)))? {
                     replacements.insert(place, tree);
@@ -82,14 +86,19 @@ fn holders(zones: &Zones, place: Place, values: &Values) -> Result<IndexSet<Acce
     let mut found = IndexSet::new();
     let mut propose = |like: &Access, cells: &Map| -> Result<()> {
         let pieces = if cells.is_single_valued()? { cells.lexmin_pieces()? } else { Vec::new() };
-        let affine = pieces.into_iter().map(|(_, affs)| affs).filter(|affs| !affs.iter().any(Aff::has_floors) || like.affs().is_some_and(|own| own.iter().any(|aff| aff.has_floors())));
+        let affine = pieces.into_iter().map(|(_, affs)| affs).filter(|affs| {
+            !affs.iter().any(Aff::has_floors) || like.affs().is_some_and(|own| own.iter().any(|aff| aff.has_floors()))
+        });
         found.extend(affine.map(|affs| Access::new(like.array, affs, alignment(scop, like))));
         Ok(())
     };
-    for (other, access) in scop.accesses().filter(|(_, access)| !scop.arrays[access.array].is_scalar() && zones.can_follow(access)) {
+    for (other, access) in
+        scop.accesses().filter(|(_, access)| !scop.arrays[access.array].is_scalar() && zones.can_follow(access))
+    {
         let statement = &scop.statements[other.statement];
         let NodeKind::Store(_, stored) = scop[other].kind else { continue };
-        let may_match = statement.body[stored].is_load() || values.0.contains_key(&Origin::Computed(Place { node: stored, ..other }));
+        let may_match = statement.body[stored].is_load()
+            || values.0.contains_key(&Origin::Computed(Place { node: stored, ..other }));
         if may_match && statement.body[stored].ty == scop[place].ty {
             for (origin, theirs) in &zones.of_node(other)?.0 {
                 if let (Origin::Computed(_), Some(ours)) = (origin, values.0.get(origin)) {
@@ -123,7 +132,10 @@ fn recompute(zones: &Zones, place: Place, scalar: &Access) -> Result<Option<Body
     let needed = edit::slice(body, [root]);
     let nodes = || body.iter().filter(|(id, _)| needed.contains(*id));
     let operations = nodes().filter(|(_, node)| matches!(node.kind, NodeKind::Apply(..))).count();
-    if operations > MAX_OPERATIONS || !nodes().all(|(_, node)| is_copyable(zones, node)) || !sources.initial.intersect_params(&scop.context)?.is_empty()? {
+    if operations > MAX_OPERATIONS
+        || !nodes().all(|(_, node)| is_copyable(zones, node))
+        || !sources.initial.intersect_params(&scop.context)?.is_empty()?
+    {
         return Ok(None);
     }
     let Some(instance) = as_function(relation)? else { return Ok(None) };
@@ -145,7 +157,8 @@ fn is_copyable(zones: &Zones, node: &Node) -> bool {
         && match &node.kind {
             NodeKind::Load(access) => !zones.scop.arrays[access.array].is_scalar() && zones.can_follow(access),
             NodeKind::Apply(op, ..) => {
-                let is_dear = matches!(op, Op::Binary(Binary::FDiv) | Op::Intrinsic(Intrinsic::Sqrt) | Op::Opaque { .. });
+                let is_dear =
+                    matches!(op, Op::Binary(Binary::FDiv) | Op::Intrinsic(Intrinsic::Sqrt) | Op::Opaque { .. });
                 op.is_speculatable() && !is_dear && *op != Op::Freeze
             }
             _ => true,

@@ -28,7 +28,8 @@ pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<usi
     for at in (0..before).rev() {
         let whole = scop.statements[at].clone();
         let body = &whole.body;
-        let is_array_store = |node: &Node| node.is_store() && node.access().is_some_and(|access| !scop.arrays[access.array].is_scalar());
+        let is_array_store =
+            |node: &Node| node.is_store() && node.access().is_some_and(|access| !scop.arrays[access.array].is_scalar());
         let parts = match granularity {
             Granularity::Block => continue,
             Granularity::ScalarIndependent if edit::is_pinned(scop, &whole) => continue,
@@ -57,7 +58,9 @@ fn independent_parts(scop: &Scop, body: &Body) -> Vec<Body> {
     let slices: Vec<Vec<NodeId>> = roots.iter().map(|&root| edit::slice(body, [root]).iter().collect()).collect();
     let must_precede = |first: NodeId, second: NodeId| match (body[first].access(), body[second].access()) {
         (Some(a), Some(b)) if a.array == b.array && scop.arrays[a.array].is_scalar() => true,
-        (Some(a), Some(b)) => first < second && (body[first].is_store() || body[second].is_store()) && !edit::are_apart(a, b),
+        (Some(a), Some(b)) => {
+            first < second && (body[first].is_store() || body[second].is_store()) && !edit::are_apart(a, b)
+        }
         _ => first == second && !is_leaf(&body[first]),
     };
     let mut graph = DiGraph::<(), ()>::new();
@@ -67,7 +70,10 @@ fn independent_parts(scop: &Scop, body: &Body) -> Vec<Body> {
             graph.add_edge(NodeIndex::new(a), NodeIndex::new(b), ());
         }
     }
-    crate::graph::components(&graph).into_iter().map(|group| edit::keep(body, group.into_iter().map(|root| roots[root]))).collect()
+    crate::graph::components(&graph)
+        .into_iter()
+        .map(|group| edit::keep(body, group.into_iter().map(|root| roots[root])))
+        .collect()
 }
 
 /// Ends a part after each node for which `ends` holds, but for inside boxed control flow or a pair
@@ -91,7 +97,8 @@ fn cut(scop: &mut Scop, body: &Body, mut ends: Vec<bool>) -> Vec<Body> {
                 let scalar = scalar.get_or_insert_with(|| {
                     let (name, storage) = (edit::fresh_name(scop, "value").into(), Storage::Scalar(ScalarKind::Value));
                     let scalar = Access::scalar(scop.arrays.push(Array { name, element: body[input].ty, storage }));
-                    parts[*part].push(Node::new(NodeKind::Store(scalar.clone(), *own), conure_scop_model::op::Type::Void));
+                    parts[*part]
+                        .push(Node::new(NodeKind::Store(scalar.clone(), *own), conure_scop_model::op::Type::Void));
                     scalar
                 });
                 parts[current].push(Node::new(NodeKind::Load(scalar.clone()), body[input].ty))

@@ -43,9 +43,10 @@ fn share_values(scop: &Scop, body: &Body) -> Body {
         let is_twin = |other: &Node| other.kind == node.kind && other.ty == node.ty && other.when.is_none();
         let existing = match &node.kind {
             _ if !is_plain => None,
-            NodeKind::Load(access) => {
-                cells.iter().find(|(cell, value)| same_cell(cell, access) && shared[*value].ty == node.ty).map(|(_, value)| *value)
-            }
+            NodeKind::Load(access) => cells
+                .iter()
+                .find(|(cell, value)| same_cell(cell, access) && shared[*value].ty == node.ty)
+                .map(|(_, value)| *value),
             NodeKind::Store(..) | NodeKind::Apply(Op::Freeze, ..) => None,
             _ => shared.iter().find(|(_, other)| is_twin(other)).map(|(id, _)| id),
         };
@@ -68,11 +69,16 @@ fn live_stores(scop: &Scop) -> Result<HashSet<Place>> {
     let dataflow = Dataflow::new(scop);
     let mut pending = Vec::new();
     for (statement, contents) in scop.statements.iter().enumerate() {
-        let is_needed = |node: &Node| edit::has_effect(node) || node.access().is_some_and(|access| !scop.has_exact_flow(access.array));
-        pending.extend(contents.body.iter().filter(|(_, node)| is_needed(node)).map(|(node, _)| Place { statement, node }));
+        let is_needed = |node: &Node| {
+            edit::has_effect(node) || node.access().is_some_and(|access| !scop.has_exact_flow(access.array))
+        };
+        pending.extend(
+            contents.body.iter().filter(|(_, node)| is_needed(node)).map(|(node, _)| Place { statement, node }),
+        );
     }
     for array in scop.arrays.keys().filter(|&array| scop.is_visible(array) && scop.has_exact_flow(array)) {
-        let stores: Vec<Place> = scop.accesses_to(array).map(|(place, _)| place).filter(|&place| scop[place].is_store()).collect();
+        let stores: Vec<Place> =
+            scop.accesses_to(array).map(|(place, _)| place).filter(|&place| scop[place].is_store()).collect();
         match stores[..] {
             [] | [_] => pending.extend(stores),
             _ => pending.extend(dataflow.final_sources(array)?.stores.into_iter().map(|(store, _)| store)),
@@ -101,8 +107,11 @@ fn redundant_stores(scop: &Scop) -> Result<HashSet<Place>> {
         let NodeKind::Store(_, value) = scop[place].kind else { continue };
         let value = &scop[Place { node: value, ..place }];
         // A value that this instance computes can be in the cell only by an earlier store of this body.
-        let is_repeat = |(other, _): (Place, _)| other.statement == place.statement && other.node < place.node && scop[other].kind == scop[place].kind;
-        let may_be_there = !matches!(value.kind, NodeKind::Apply(..) | NodeKind::Index(_)) || scop.accesses_to(access.array).any(is_repeat);
+        let is_repeat = |(other, _): (Place, _)| {
+            other.statement == place.statement && other.node < place.node && scop[other].kind == scop[place].kind
+        };
+        let may_be_there = !matches!(value.kind, NodeKind::Apply(..) | NodeKind::Index(_))
+            || scop.accesses_to(access.array).any(is_repeat);
         if may_be_there && zones.holds(place, access, value.ty, &*zones.of_node(place)?)? {
             redundant.insert(place);
         }

@@ -79,7 +79,10 @@ impl<'a> Zones<'a> {
         let (node, domain) = (&self.scop[place], &self.scop.statements[place.statement].domain);
         let single = |origin, map| Values(IndexMap::from([(origin, map)]));
         let everywhere = || Map::from_sets(domain, &Set::universe(Tuple::anonymous(0)));
-        let own = single(Origin::Computed(place), Map::from_affs(domain, domain.tuple().clone(), &edit::counters(domain.dims()))?);
+        let own = single(
+            Origin::Computed(place),
+            Map::from_affs(domain, domain.tuple().clone(), &edit::counters(domain.dims()))?,
+        );
         let values = Rc::new(match &node.kind {
             NodeKind::Store(_, value) => return self.of_node(Place { node: *value, ..place }),
             NodeKind::Constant(bits) => single(Origin::Constant(node.ty, *bits), everywhere()?),

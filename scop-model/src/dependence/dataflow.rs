@@ -78,7 +78,8 @@ impl<'a> Dataflow<'a> {
     }
 
     fn search(&self, array: ArrayId, cells: &Map, time: Vec<Aff>, direction: Direction) -> Result<Sources> {
-        let stores = self.stores[array.index()].get_or_init(|| self.collect_stores(array)).as_ref().map_err(Clone::clone)?;
+        let stores =
+            self.stores[array.index()].get_or_init(|| self.collect_stores(array)).as_ref().map_err(Clone::clone)?;
         if stores.is_empty() {
             return Ok(Sources { stores: Vec::new(), initial: cells.clone() });
         }
@@ -150,7 +151,8 @@ impl Scop {
     pub fn has_exact_flow(&self, array: ArrayId) -> bool {
         let is_plain = |(place, access): (Place, &Access)| {
             let node = &self[place];
-            let value = if let crate::NodeKind::Store(_, value) = node.kind { Place { node: value, ..place } } else { place };
+            let value =
+                if let crate::NodeKind::Store(_, value) = node.kind { Place { node: value, ..place } } else { place };
             let is_certain = node.is_load() || node.when.is_none();
             access.is_exact() && access.span == 1 && is_certain && self[value].ty == self.arrays[array].element
         };

@@ -57,7 +57,8 @@ impl Reduction {
             match &body[user].kind {
                 _ if body[user].when.is_some() => return None,
                 NodeKind::Apply(op, flags, _) => {
-                    let step = operator(*op, *flags, position).filter(|step| found.is_none_or(|(op, _)| op == *step))?;
+                    let step =
+                        operator(*op, *flags, position).filter(|step| found.is_none_or(|(op, _)| op == *step))?;
                     (value, found) = (user, Some((step, Flags::from_fast_math(flags.fast_math()))));
                 }
                 NodeKind::Store(target, _) if (target.array, &target.subscripts) == (cell.array, &cell.subscripts) => {

@@ -77,7 +77,8 @@ impl Scop {
             callees.insert(domain.tuple().clone(), callee);
             outlines.push(Statement { loops: first.loops[..domain.dims()].to_vec(), domain, body: Body::new() });
         }
-        let schedule = schedule_of(&outlines, &|statement, depth| Some(statement.loops.get(depth)?.index().to_string()))?;
+        let schedule =
+            schedule_of(&outlines, &|statement, depth| Some(statement.loops.get(depth)?.index().to_string()))?;
         let code = convert(&ast::build(&schedule, &self.context)?, &callees, None)?;
         range::check(self, &code)?;
         Ok(code)

@@ -93,7 +93,10 @@ impl Magnitudes<'_> {
         }
         dims.extend([tile.shape.rows, tile.shape.lanes()].map(i128::from));
         self.affs(tile.full.affs(), &dims)?;
-        self.affs(tile.held.iter().flat_map(|held| held.touched.iter().chain(&held.stored)).flat_map(Lanes::affs), &dims)?;
+        self.affs(
+            tile.held.iter().flat_map(|held| held.touched.iter().chain(&held.stored)).flat_map(Lanes::affs),
+            &dims,
+        )?;
         tile.parts.iter().try_for_each(|part| self.affs(part.lanes.affs(), &dims).and(self.body(part.statement, &dims)))
     }
 }

@@ -195,7 +195,13 @@ impl Analysis<'_> {
             let body = &self.scop.statements[statement].body;
             body.values().filter_map(move |node| {
                 let ty = if let NodeKind::Store(_, value) = node.kind { body[value].ty } else { node.ty };
-                Some(Use { statement, access: node.access()?, ty, is_store: node.is_store(), always: node.when.is_none() })
+                Some(Use {
+                    statement,
+                    access: node.access()?,
+                    ty,
+                    is_store: node.is_store(),
+                    always: node.when.is_none(),
+                })
             })
         })
     }

@@ -6,6 +6,7 @@ mod display;
 mod index;
 mod loops;
 mod order;
+mod require;
 mod statement;
 
 pub use array::{Array, ArrayId, Base, ScalarKind, Storage, Stride};
@@ -67,6 +68,8 @@ pub struct Output {
 pub struct Site {
     /// The block whose terminator starts the region. Its other instructions stay outside.
     pub entry: BlockId,
+    /// If set, only the edge from `entry` to this block starts the region.
+    pub first: Option<BlockId>,
     /// The blocks inside.
     pub blocks: Vec<BlockId>,
     /// The block after the region. It may have other predecessors.
