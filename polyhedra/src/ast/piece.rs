@@ -232,7 +232,7 @@ impl Pool {
             return Ok(());
         }
         let stride = self.merge_strides(depth, &mut here);
-        prune(&mut here, context.iter().chain(self.levels.iter().flatten()), is_spare_bound(depth))?;
+        prune(&mut here, context.iter().chain(self.levels[..=depth].iter().flatten()), is_spare_bound(depth))?;
         let side = |is_lower| {
             here.iter().filter(move |c| c.bounds(depth) && c.aff.coefficient(depth).is_positive() == is_lower)
         };

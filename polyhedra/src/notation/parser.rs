@@ -138,6 +138,8 @@ impl<'a> Parser<'a> {
     }
 
     pub fn function_list(&mut self) -> Result<Vec<Vec<PwAff>>> {
+        // The list may have a name, which means nothing here.
+        self.next += usize::from(self.peek(0).kind == Kind::Name);
         self.expect("[")?;
         self.rest_of_list(|parser| {
             parser.params()?;
