@@ -5,9 +5,12 @@
 
 pub mod dependence;
 pub mod guard;
+pub mod interpret;
 pub mod ir;
 pub mod op;
 pub mod program;
 mod scop;
+mod text;
 
 pub use scop::*;
+pub use text::ParseError;

@@ -2,7 +2,6 @@
 
 mod array;
 mod body;
-mod display;
 mod index;
 mod loops;
 mod order;

@@ -1,8 +1,11 @@
-//! Prints a SCoP for people to read.
+//! Prints a SCoP.
 
-use super::{Access, Index, LoopKind, Node, NodeKind, Scop, Statement, Storage, Subscript};
-use crate::op::{Op, Type};
+use crate::op::{Flags, Op, Type};
+use crate::{Access, Array, Base, Index, LoopKind, Node, NodeKind, Scop, Statement, Storage, Stride, Subscript};
 use std::fmt::{Display, Formatter, Result};
+
+/// The flags that decide what the passes may do.
+pub(super) const FLAG_NAMES: [(&str, Flags); 2] = [("reassoc", Flags::REASSOC), ("contract", Flags::CONTRACT)];
 
 fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
@@ -65,14 +68,17 @@ impl Scop {
             NodeKind::Constant(bits) => bits.to_string(),
             NodeKind::Invariant(id) => id.to_string(),
             NodeKind::Index(index) => format!("({index})"),
-            NodeKind::Apply(op, _, operands) => format!("{op} {}", joined(operands, ", ")),
+            NodeKind::Apply(op, flags, operands) => {
+                let set = FLAG_NAMES.iter().filter(|(_, flag)| flags.contains(*flag));
+                format!("{op}{}({})", joined(set.map(|(name, _)| format!("+{name}")), ""), joined(operands, ", "))
+            }
             NodeKind::Load(access) => self.access_text(access),
             NodeKind::Store(access, value) => format!("{} = {value}", self.access_text(access)),
         }
     }
 
     fn write_statement(&self, f: &mut Formatter<'_>, statement: &Statement) -> Result {
-        let indent = "  ".repeat(statement.loops.len() + 1);
+        let indent = "  ".repeat(statement.loops.len());
         writeln!(f, "{indent}{}", statement.domain)?;
         for (id, node) in &statement.body {
             let result = if node.is_store() { String::new() } else { format!("{id}: {} = ", node.ty) };
@@ -84,7 +90,7 @@ impl Scop {
 
     fn write_loops(&self, f: &mut Formatter<'_>, statement: &Statement, from: usize) -> Result {
         for (depth, &id) in statement.loops.iter().enumerate().skip(from) {
-            write!(f, "{}for {depth}", "  ".repeat(depth + 1))?;
+            write!(f, "{}for", "  ".repeat(depth))?;
             match self.loops[id].kind {
                 LoopKind::Sequential => {}
                 LoopKind::Cold => write!(f, " cold")?,
@@ -103,14 +109,11 @@ impl Scop {
 
 impl Display for Scop {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        writeln!(f, "scop {}\n  context {}", self.name, self.context)?;
-        for array in self.arrays.values() {
-            let storage = match &array.storage {
-                Storage::Memory { base, strides } => format!("at {base:?}, strides {strides:?}"),
-                Storage::Scalar(kind) => format!("{kind:?}").to_lowercase(),
-                Storage::Scratch { extents } => format!("scratch [{}]", joined(extents, ", ")),
-            };
-            writeln!(f, "  array {}: {} {storage}", array.name, array.element)?;
+        writeln!(f, "scop {}\ncontext {}", self.name, self.context)?;
+        for (id, array) in &self.arrays {
+            if self.is_visible(id) || self.accesses_to(id).next().is_some() {
+                writeln!(f, "{array}")?;
+            }
         }
         let mut previous = None;
         for statement in &self.statements {
@@ -119,8 +122,27 @@ impl Display for Scop {
             previous = Some(statement);
         }
         for output in &self.outputs {
-            writeln!(f, "  output {}", self.arrays[output.scalar].name)?;
+            writeln!(f, "output {}", self.arrays[output.scalar].name)?;
         }
         Ok(())
+    }
+}
+
+impl Display for Array {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let Array { name, element, storage } = self;
+        match storage {
+            Storage::Memory { base, strides } => {
+                let picked = match base {
+                    Base::Pointer(_) => None,
+                    Base::Choice(_) => Some("choice".to_owned()),
+                    Base::Rows { .. } => Some("rows".to_owned()),
+                };
+                let stride = |stride: &Stride| if let Stride::Fixed(bytes) = stride { bytes.to_string() } else { "*".into() };
+                write!(f, "array {name}: {element} [{}]", joined(picked.into_iter().chain(strides.iter().map(stride)), ", "))
+            }
+            Storage::Scalar(kind) => write!(f, "scalar {name}: {element} {}", format!("{kind:?}").to_lowercase()),
+            Storage::Scratch { extents } => write!(f, "scratch {name}: {element} [{}]", joined(extents, ", ")),
+        }
     }
 }
