@@ -232,7 +232,10 @@ impl Pool {
             return Ok(());
         }
         let stride = self.merge_strides(depth, &mut here);
+        // Only bounds are projected, so no bound may go for the sake of anything else at this level.
+        let guards: Vec<Condition> = here.extract_if(.., |condition| !condition.bounds(depth)).collect();
         prune(&mut here, context.iter().chain(self.levels[..=depth].iter().flatten()), is_spare_bound(depth))?;
+        here.extend(guards);
         let side = |is_lower| {
             here.iter().filter(move |c| c.bounds(depth) && c.aff.coefficient(depth).is_positive() == is_lower)
         };

@@ -26,14 +26,14 @@ pub(super) struct Search<'a> {
     latest: Vec<Latest<'a>>,
     /// From sink to may-source.
     between: Vec<(&'a Reference, Map)>,
-    /// Sink instances for which two must-sources run at the same time.
-    ties: Vec<Set>,
+    /// Whether two must-sources may have run at the same time.
+    has_ties: bool,
 }
 
 impl<'a> Search<'a> {
     pub fn run(sink: &'a Reference, sources: &'a [Reference]) -> Result<Self> {
         let open = Set::from_constraints(Tuple::anonymous(sink.dims), sink.domain.iter().cloned())?;
-        let mut search = Search { sink, open, latest: Vec::new(), between: Vec::new(), ties: Vec::new() };
+        let mut search = Search { sink, open, latest: Vec::new(), between: Vec::new(), has_ties: false };
         let mut candidates = Vec::new();
         for source in sources {
             Pairing::candidates(sink, source, &mut candidates)?;
@@ -60,6 +60,7 @@ impl<'a> Search<'a> {
                 for rival in &mut winners[..earlier] {
                     self.compete(&mut piece, rival)?;
                 }
+                self.has_ties |= matches!(piece.instance, Instance::Tied(_));
                 winners.push(piece);
             }
         }
@@ -125,27 +126,17 @@ impl<'a> Search<'a> {
     /// Takes from each of the two the sink instances for which the other is later.
     fn compete(&mut self, one: &mut Latest, other: &mut Latest) -> Result<()> {
         budget::spend(20)?;
-        let shared = one.sinks.intersect(&other.sinks)?;
-        if shared.is_empty()? {
+        if one.sinks.is_disjoint(&other.sinks)? {
             return Ok(());
         }
-        let (wins, tie) = later(&one.time, &other.time);
+        let (wins, can_tie) = later(&one.time, &other.time);
         for constraints in wins {
             other.sinks = other.sinks.subtract(&one.sinks.constrain(constraints)?)?;
         }
         for constraints in later(&other.time, &one.time).0 {
             one.sinks = one.sinks.subtract(&other.sinks.constrain(constraints)?)?;
         }
-        if let Some(tie) = tie {
-            let mut tied = shared.constrain(tie)?;
-            if let (Instance::Unique(a), Instance::Unique(b)) = (&one.instance, &other.instance)
-                && one.source.statement == other.source.statement
-            {
-                let is_same = a.iter().zip(b).take(one.source.statement.len()).map(|(a, b)| a.equals(b));
-                tied = tied.subtract(&tied.constrain(is_same)?)?;
-            }
-            self.ties.push(tied);
-        }
+        self.has_ties |= can_tie;
         Ok(())
     }
 
@@ -167,68 +158,80 @@ impl<'a> Search<'a> {
 
     /// From sink to source, for constraints on the sink's and the free dimensions.
     fn pairs(&self, candidate: &Candidate, constraints: impl Iterator<Item = Constraint>) -> Result<Map> {
-        let instance = &candidate.pairing.instance;
-        let solved = (self.sink.dims..).zip(instance).filter(|(dim, value)| !value.involves_dim(*dim));
-        Map::universe(Tuple::anonymous(self.sink.dims), Tuple::anonymous(instance.len()))
-            .constrain(solved.map(|(dim, value)| value.equals(Aff::dim(dim))).chain(constraints))
-    }
-
-    /// Drops the dimensions that stand for subscripts, and names the tuples.
-    fn between_statements(&self, pairs: &Map, range: &Tuple) -> Result<Map> {
-        let (domain, dims) = (&self.sink.statement, self.sink.dims);
-        let extra = pairs.range_tuple().len() - range.len();
-        if dims == domain.len() && extra == 0 {
-            return pairs.with_tuples(domain.clone(), range.clone());
+        let (Pairing { source, instance, .. }, dims) = (&candidate.pairing, self.sink.dims);
+        let solved = (dims..).zip(instance).filter(|(dim, value)| !value.involves_dim(*dim));
+        let constraints = solved.map(|(dim, value)| value.equals(Aff::dim(dim))).chain(constraints);
+        let mut flat = Set::from_constraints(Tuple::anonymous(dims + source.dims), constraints)?;
+        if source.dims > source.statement.len() {
+            flat = flat.project_out(dims + source.statement.len(), source.dims - source.statement.len())?;
         }
-        let flat =
-            pairs.wrap().project_out(dims + range.len(), extra)?.project_out(domain.len(), dims - domain.len())?;
-        Map::from_flat(&flat, domain.clone(), range.clone())
+        Map::from_flat(&flat, Tuple::anonymous(dims), source.statement.clone())
     }
 
-    fn to_map(&self, latest: &Latest, sinks: &Set) -> Result<Map> {
-        let statement = &latest.source.statement;
-        let pairs = match &latest.instance {
-            Instance::Unique(instance) => Map::from_affs(sinks, statement.clone(), &instance[..statement.len()])?,
-            Instance::Tied(pairs) => pairs.intersect_domain(sinks)?,
+    /// Drops the sink's dimensions that stand for subscripts, and names it.
+    fn named(&self, pairs: &Map) -> Result<Map> {
+        let statement = &self.sink.statement;
+        let flat = match self.sink.dims - statement.len() {
+            0 => pairs.wrap(),
+            extra => pairs.wrap().project_out(statement.len(), extra)?,
         };
-        self.between_statements(&pairs, statement)
+        Map::from_flat(&flat, statement.clone(), pairs.range_tuple().clone())
     }
 
     /// From sink to source, with the source's index: all that may supply the element.
     pub fn possible(&self) -> Result<Vec<(usize, Map)>> {
-        let musts = self.latest.iter().map(|latest| Ok((latest.source.index, self.to_map(latest, &latest.sinks)?)));
-        let mays = self
-            .between
-            .iter()
-            .map(|(source, pairs)| Ok((source.index, self.between_statements(pairs, &source.statement)?)));
-        musts.chain(mays).collect()
+        let musts =
+            self.latest.iter().map(|latest| Ok((latest.source.index, self.named(&latest.pairs(&latest.sinks)?)?)));
+        musts.chain(self.between.iter().map(|(source, pairs)| Ok((source.index, self.named(pairs)?)))).collect()
     }
 
     /// From sink to source: those that are sure to supply the element.
     pub fn certain(&self) -> Result<Vec<Map>> {
-        let mut doubts = self.ties.clone();
-        if !self.latest.is_empty() {
-            for (_, pairs) in &self.between {
-                doubts.push(pairs.domain()?);
-            }
+        let mut doubts = if self.has_ties { self.contested()? } else { Vec::new() };
+        for (_, pairs) in self.between.iter().filter(|_| !self.latest.is_empty()) {
+            doubts.push(pairs.domain()?);
         }
         let mut maps = Vec::new();
         for latest in &self.latest {
-            let mut sinks = doubts.iter().try_fold(latest.sinks.clone(), |sinks, doubt| sinks.subtract(doubt))?;
-            if let Instance::Tied(pairs) = &latest.instance {
-                let pairs = pairs.intersect_domain(&sinks)?;
-                sinks = sinks.subtract(&pairs.subtract(&pairs.lexmax()?)?.domain()?)?;
-            }
+            let sinks = doubts.iter().try_fold(latest.sinks.clone(), |sinks, doubt| sinks.subtract(doubt))?;
             if !sinks.is_plainly_empty() {
-                maps.push(self.to_map(latest, &sinks)?);
+                maps.push(self.named(&latest.pairs(&sinks)?)?);
             }
         }
         Ok(maps)
     }
 
+    /// The sink instances for which two instances of must-sources are the last.
+    fn contested(&self) -> Result<Vec<Set>> {
+        let mut contested = Vec::new();
+        for (at, one) in self.latest.iter().enumerate() {
+            for other in &self.latest[at..] {
+                let shared = one.sinks.intersect(&other.sinks)?;
+                if one.source.statement != other.source.statement {
+                    contested.push(shared);
+                } else if !shared.is_empty()? {
+                    let pairs = one.pairs(&shared)?.union(&other.pairs(&shared)?)?;
+                    contested.push(pairs.subtract(&pairs.lexmax()?)?.domain()?);
+                }
+            }
+        }
+        Ok(contested)
+    }
+
     /// From sink to element: the accesses without a must-source.
     pub fn unwritten(&self, array: &Tuple) -> Result<Map> {
-        self.between_statements(&Map::from_affs(&self.open, array.clone(), &self.sink.element)?, array)
+        self.named(&Map::from_affs(&self.open, array.clone(), &self.sink.element)?)
+    }
+}
+
+impl Latest<'_> {
+    /// From some of the sink instances to their sources.
+    fn pairs(&self, sinks: &Set) -> Result<Map> {
+        let statement = &self.source.statement;
+        match &self.instance {
+            Instance::Unique(instance) => Map::from_affs(sinks, statement.clone(), &instance[..statement.len()]),
+            Instance::Tied(pairs) => pairs.intersect_domain(sinks),
+        }
     }
 }
 
@@ -236,8 +239,8 @@ fn inhabited<T>(parts: Vec<T>, is_empty: impl Fn(&T) -> Result<bool>) -> Result<
     parts.into_iter().filter_map(|part| is_empty(&part).map(|empty| (!empty).then_some(part)).transpose()).collect()
 }
 
-/// The disjoint cases in which time `a` is later than `b`, and the case in which they are equal.
-fn later(a: &[Aff], b: &[Aff]) -> (Vec<Vec<Constraint>>, Option<Vec<Constraint>>) {
+/// The disjoint cases in which time `a` is later than `b`, and whether they may be equal.
+fn later(a: &[Aff], b: &[Aff]) -> (Vec<Vec<Constraint>>, bool) {
     let (mut cases, mut prefix, zero) = (Vec::new(), Vec::new(), Aff::default());
     for level in 0..a.len().max(b.len()) {
         let gap = a.get(level).unwrap_or(&zero) - b.get(level).unwrap_or(&zero);
@@ -245,7 +248,7 @@ fn later(a: &[Aff], b: &[Aff]) -> (Vec<Vec<Constraint>>, Option<Vec<Constraint>>
             Some(gap) if gap.is_zero() => {}
             Some(gap) => {
                 cases.extend(gap.is_positive().then_some(prefix));
-                return (cases, None);
+                return (cases, false);
             }
             None => {
                 cases.push(prefix.iter().cloned().chain([gap.at_least(1)]).collect());
@@ -253,7 +256,7 @@ fn later(a: &[Aff], b: &[Aff]) -> (Vec<Vec<Constraint>>, Option<Vec<Constraint>>
             }
         }
     }
-    (cases, Some(prefix))
+    (cases, true)
 }
 
 enum Objective<'a> {

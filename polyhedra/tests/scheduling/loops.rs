@@ -1,0 +1,121 @@
+//! Generated loops, run against the order of their schedule.
+
+use std::collections::BTreeMap;
+
+use conure_polyhedra::schedule::{Band, Branch, LoopStyle, Member, Node, Schedule};
+use conure_polyhedra::{Aff, Error, PwAff, Set, Tuple, ast, budget};
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use crate::programs::*;
+
+pub fn anything() -> Set {
+    Set::universe(Tuple::anonymous(0))
+}
+
+pub fn trace(loops: &ast::Node, n: i64) -> Vec<Instance> {
+    let mut trace = Vec::new();
+    loops.run(&size(n), &mut |statement, point| trace.push(instance(statement, point))).unwrap();
+    trace
+}
+
+fn assert_in_order(loops: &ast::Node, statements: &[Statement], sizes: &[i64]) {
+    for &n in sizes {
+        let timed = |s: &Statement| {
+            s.points(n)
+                .iter()
+                .map(|point| (instance(s.domain.tuple(), point), evaluate(&s.time, point, n)))
+                .collect::<Vec<_>>()
+        };
+        let mut times: BTreeMap<_, _> = statements.iter().flat_map(timed).collect();
+        let ran: Vec<_> = trace(loops, n)
+            .iter()
+            .map(|who| times.remove(who).unwrap_or_else(|| panic!("{who:?} is extra at {n} in\n{loops}")))
+            .collect();
+        assert!(times.is_empty(), "{times:?} never run at {n} in\n{loops}");
+        assert!(ran.is_sorted(), "out of order at {n} in\n{loops}");
+    }
+}
+
+/// A band of the statements' times, over a sequence of them.
+fn tree(statements: &[Statement], styles: &[LoopStyle]) -> Schedule {
+    let member = |(at, &style): (usize, &LoopStyle)| {
+        let value = statements.iter().map(|s| PwAff::new(s.domain.tuple().clone(), s.time[at].clone())).collect();
+        Member { style, ..Member::new(value) }
+    };
+    let branches = statements.iter().map(|s| Branch { filter: s.domain.clone().into(), node: Node::Leaf }).collect();
+    let band = Band { members: styles.iter().enumerate().map(member).collect(), permutable: true };
+    Schedule { domain: domain(statements), root: Node::Band(band, Box::new(Node::Sequence(branches))) }
+}
+
+fn style() -> impl Strategy<Value = LoopStyle> {
+    prop::sample::select(vec![LoopStyle::Default, LoopStyle::Atomic, LoopStyle::Separate, LoopStyle::Unroll])
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn maps_run_in_order(statements in program(3)) {
+        assert_in_order(&ast::from_map(&order(&statements), &anything()).unwrap(), &statements, &SIZES);
+    }
+
+    #[test]
+    fn trees_run_in_order_in_every_style(mut statements in program(2), styles in vec(style(), 1..=3)) {
+        let loops = ast::build(&tree(&statements, &styles), &"[n] -> { : n >= 2 }".parse().unwrap()).unwrap();
+        for (index, statement) in statements.iter_mut().enumerate() {
+            statement.time.truncate(styles.len());
+            statement.time.push(Aff::constant(index));
+        }
+        assert_in_order(&loops, &statements, &SIZES[1..]);
+    }
+
+    #[test]
+    fn tiles_run_in_order(mut statements in loop_nest(2), styles in vec(style(), 3), sizes in vec(1u32..=3, 3), isolates: bool) {
+        let mut schedule = tree(&statements, &styles);
+        if isolates { schedule.tile_and_isolate(&[], &sizes) } else { schedule.tile(&[], &sizes) }.unwrap();
+        for statement in &mut statements {
+            let tiles: Vec<Aff> = statement.time.iter().zip(&sizes).map(|(time, &size)| time.floor_div(i64::from(size))).collect();
+            statement.time.splice(..0, tiles);
+        }
+        assert_in_order(&ast::build(&schedule, &anything()).unwrap(), &statements, &SIZES);
+    }
+}
+
+fn code(order: &str) -> String {
+    ast::from_map(&order.parse().unwrap(), &anything()).unwrap().to_string()
+}
+
+#[test]
+fn a_stride_is_a_step_and_a_guard_is_hoisted() {
+    let expected = "if (m >= 3)\n  for (long c0 = 1; c0 <= n; c0 += 3)\n    S(c0);\n";
+    assert_eq!(code("[n, m] -> { S[i] -> [i] : 0 <= i <= n and i mod 3 = 1 and m > 2 }"), expected);
+}
+
+#[test]
+fn a_shift_leaves_no_guard_in_the_inner_loop() {
+    let expected = "S(0);\nfor (long c0 = 1; c0 <= 9; c0 += 1) {\n  S(c0);\n  T(c0 - 1);\n}\nT(9);\n";
+    assert_eq!(code("{ S[i] -> [i, 0] : 0 <= i < 10; T[i] -> [i + 1, 1] : 0 <= i < 10 }"), expected);
+}
+
+#[test]
+fn a_triangle_has_no_empty_tile() {
+    let tiled = code("[n] -> { S[i, j] -> [floor(i/8), floor(j/8), i, j] : 0 <= j <= i < n }");
+    assert!(tiled.contains("for (long c1 = 0; c1 <= c0; c1 += 1)") && !tiled.contains("if"), "{tiled}");
+}
+
+#[test]
+fn full_tiles_unroll_without_guards() {
+    let text = r#"{ domain: "[n] -> { S[i] : 0 <= i < n }", child: { schedule: "[{ S[i] -> [(i)] }]", options: "{ unroll[0] }" } }"#;
+    let mut schedule: Schedule = text.parse().unwrap();
+    schedule.tile_and_isolate(&[], &[2]).unwrap();
+    let code = ast::build(&schedule, &anything()).unwrap().to_string();
+    assert!(code.contains("{\n    S(2 * c0);\n    S(2 * c0 + 1);\n  } else"), "{code}");
+}
+
+#[test]
+fn an_endless_loop_and_a_spent_budget_are_errors() {
+    assert_eq!(ast::from_map(&"{ S[i] -> [i] : i >= 0 }".parse().unwrap(), &anything()), Err(Error::Unbounded));
+    let order = "{ S[i, j] -> [i + j, j] : 0 <= j <= i <= 9 }".parse().unwrap();
+    assert_eq!(budget::with(10, || ast::from_map(&order, &anything())), Err(Error::Budget));
+}

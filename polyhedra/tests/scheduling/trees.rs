@@ -1,0 +1,91 @@
+//! Reading, printing and editing schedule trees.
+
+use conure_polyhedra::schedule::{MAX_NESTING, Node, Schedule};
+use conure_polyhedra::{Aff, Error, PwAff, Tuple, ast};
+
+use crate::loops::{anything, trace};
+
+const TWO_NESTS: &str = r#"
+domain: "[n] -> { S[i, j] : 0 <= i < n and 0 <= j < n; T[i] : 0 <= i < n }"
+child:
+  sequence:
+  - filter: "{ S[i, j] }"
+    child:
+      schedule: "[{ S[i, j] -> [(i)] }, { S[i, j] -> [(j)] }]"
+      permutable: 1
+      coincident: [ 1, 0 ]
+      options: "{ atomic[1] }"
+  - filter: "{ T[i] }"
+    child: { schedule: "[{ T[i] -> [(i)] }]" }
+"#;
+
+/// The instances in the order in which they run at `n = 2`, which a trip through text must keep.
+fn run(schedule: &Schedule) -> String {
+    let [direct, reread] = [schedule.clone(), schedule.to_string().parse().unwrap()]
+        .map(|s| trace(&ast::build(&s, &anything()).unwrap(), 2));
+    assert_eq!(direct, reread);
+    let words =
+        direct.iter().map(|(name, point)| point.iter().fold(name.clone(), |word, value| format!("{word}{value}")));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn text_keeps_the_claims_and_styles() {
+    let windows = format!("\u{feff}{}", TWO_NESTS.replace('\n', "\r\n"));
+    let printed = windows.parse::<Schedule>().unwrap().to_string();
+    assert!(
+        printed.contains("permutable: 1") && printed.contains("coincident: [ 1, 0 ]") && printed.contains("atomic["),
+        "{printed}"
+    );
+    assert_eq!(printed.parse::<Schedule>().unwrap().to_string(), printed);
+}
+
+#[test]
+fn edits_reorder_the_instances() {
+    let mut schedule: Schedule = TWO_NESTS.parse().unwrap();
+    assert_eq!(run(&schedule), "S00 S01 S10 S11 T0 T1");
+    schedule.permute(&[0], &[1, 0]).unwrap();
+    assert_eq!(run(&schedule), "S00 S10 S01 S11 T0 T1");
+    schedule.fuse(&[]).unwrap();
+    assert_eq!(run(&schedule), "S00 S10 T0 S01 S11 T1");
+    schedule.shift(&[], 0, &[PwAff::new(Tuple::named("S", 2), Aff::constant(1))].into_iter().collect()).unwrap();
+    assert_eq!(run(&schedule), "T0 S00 S10 T1 S01 S11");
+    schedule.distribute(&[]).unwrap();
+    assert_eq!(run(&schedule), "S00 S10 S01 S11 T0 T1");
+}
+
+#[test]
+fn grafts_run_once_for_each_prefix() {
+    let mut schedule: Schedule = TWO_NESTS.parse().unwrap();
+    schedule.split(&[0], 1).unwrap();
+    schedule.mark(&[0, 0], "a \"row\"").unwrap();
+    schedule.graft_after(&[0, 0], &"{ [i] -> Out[i] }".parse().unwrap(), Node::Leaf).unwrap();
+    schedule.graft_before(&[0, 0], &"{ [i] -> In[i, k] : 0 <= k <= i }".parse().unwrap(), Node::Leaf).unwrap();
+    assert_eq!(run(&schedule), "In00 S00 S01 Out0 In10 In11 S10 S11 Out1 T0 T1");
+    let flat = trace(&ast::from_map(&schedule.to_map().unwrap(), &anything()).unwrap(), 2);
+    assert_eq!(flat, trace(&ast::build(&schedule, &anything()).unwrap(), 2));
+}
+
+#[test]
+fn a_refused_edit_changes_nothing() {
+    let mut schedule: Schedule = TWO_NESTS.parse().unwrap();
+    let before = schedule.to_string();
+    let results = [
+        schedule.tile(&[], &[2]),
+        schedule.tile(&[0], &[2, 0]),
+        schedule.permute(&[0], &[1, 1]),
+        schedule.split(&[1], 1),
+        schedule.distribute(&[0]),
+        schedule.mark(&[2], "m"),
+    ];
+    assert!(results.iter().all(|result| matches!(result, Err(Error::Invalid(_)))));
+    assert_eq!(schedule.to_string(), before);
+}
+
+#[test]
+fn errors_say_where_they_are() {
+    let error = |text: &str| text.parse::<Schedule>().unwrap_err();
+    assert!(matches!(error(&TWO_NESTS.replace("permutable", "permutible")), Error::Syntax { line: 8, column: 7, .. }));
+    assert!(matches!(error(&TWO_NESTS.replace("T[i] }", "T[i }")), Error::Syntax { line: 11, .. }));
+    assert!(matches!(error(&"- ".repeat(100_000)), Error::Limit { limit: MAX_NESTING, .. }));
+}
