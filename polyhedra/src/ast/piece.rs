@@ -215,7 +215,7 @@ impl Pool {
                 );
             }
             if level > 0 {
-                self.add(relaxed(factor, &rest), Kind::NotNegative, Some(level - 1));
+                self.add(relaxed(factor, &rest), Kind::NotNegative, derived_at.max(Some(level - 1)));
             }
         }
         self.is_empty |= !condition.insert_into(&mut self.levels[level]);
@@ -272,6 +272,8 @@ impl Pool {
     /// Leaves `equality` alone at its level, and moves the `others` outwards.
     fn eliminate(&mut self, depth: usize, equality: Condition, others: Vec<Condition>) {
         if !others.is_empty() || equality.aff.coefficient(depth).abs() != 1 {
+            // What was derived from the others must not come to stand in for them.
+            self.levels[..=depth].iter_mut().for_each(|outer| outer.retain(|known| known.derived_at != Some(depth)));
             let (factor, rest) = equality.split(depth);
             let (size, multiple) = (factor.abs(), if factor.is_negative() { rest } else { -rest });
             for other in others.into_iter().filter(|other| other.derived_at != Some(depth)) {

@@ -143,11 +143,17 @@ impl Corner {
 const MAX_NODES: usize = 1000;
 /// and for a better one after that.
 const PATIENCE: usize = 24;
+/// How often one variable is rounded on the way to a node. Two shifts that must differ by a half would chase each other for ever.
+const MAX_ROUNDINGS: usize = 2;
 
 struct Search<'a> {
     inequalities: &'a mut Inequalities,
     demands: &'a [Vec<Terms>],
     best: Option<Corner>,
+    /// The first point that meets the demands but is not integral.
+    fraction: Option<Vec<i64>>,
+    /// The variables that were rounded on the way to this node.
+    rounded: Vec<usize>,
     nodes_left: usize,
     origin: Corner,
     /// How many of the inequalities are not from branching.
@@ -155,7 +161,8 @@ struct Search<'a> {
 }
 
 /// A lexicographically small integer point that satisfies `inequalities`, and at which each of the `demands` has
-/// a form that is not zero. It is the least unless the search is cut short, which may also make it miss them all.
+/// a form that is not zero. It is the least unless the search is cut short. If that finds only a
+/// rational point, the result is a multiple of it, which need not satisfy the inequalities that are upper limits.
 pub(super) fn minimize(
     variables: usize,
     inequalities: &mut Inequalities,
@@ -166,18 +173,35 @@ pub(super) fn minimize(
         return Ok(None);
     }
     let given = inequalities.ends.len();
-    let mut search = Search { inequalities, demands, best: None, nodes_left: MAX_NODES, origin: origin.clone(), given };
+    let mut search = Search {
+        inequalities,
+        demands,
+        best: None,
+        fraction: None,
+        rounded: Vec::new(),
+        nodes_left: MAX_NODES,
+        origin: origin.clone(),
+        given,
+    };
     search.explore(origin)?;
-    Ok(search.best.map(|corner| corner.point))
+    Ok(search.best.map(|corner| corner.point).or(search.fraction))
 }
 
 impl Search<'_> {
     fn explore(&mut self, corner: Corner) -> Result<()> {
         self.nodes_left -= 1;
+        let roundings = self.rounded.len();
         let unmet = self.demands.iter().find(|forms| forms.iter().all(|form| evaluate(form, &corner.point) == Ok(0)));
         let cases = match unmet {
             Some(forms) => nonzero_cases(forms),
-            None if corner.denominator() > 1 => rounding_cases(&corner),
+            None if let Some(variable) = corner.point.iter().position(|value| value % corner.denominator() != 0) => {
+                self.fraction.get_or_insert_with(|| corner.point.clone());
+                if self.rounded.iter().filter(|&&known| known == variable).count() == MAX_ROUNDINGS {
+                    return Ok(());
+                }
+                self.rounded.push(variable);
+                rounding_cases(variable, corner.point[variable] / corner.denominator())
+            }
             None => {
                 self.nodes_left = self.nodes_left.min(PATIENCE);
                 self.best = Some(corner);
@@ -206,6 +230,7 @@ impl Search<'_> {
             self.explore(child)?;
             self.inequalities.truncate(count);
         }
+        self.rounded.truncate(roundings);
         Ok(())
     }
 
@@ -245,11 +270,8 @@ fn nonzero_cases(forms: &[Terms]) -> Vec<Inequalities> {
     cases
 }
 
-/// The two sides of the first variable that is not an integer.
-fn rounding_cases(corner: &Corner) -> Vec<Inequalities> {
-    let denominator = corner.denominator();
-    let variable = corner.point.iter().position(|value| value % denominator != 0).unwrap_or(0);
-    let floor = corner.point[variable] / denominator;
+/// The two sides of a value between `floor` and the next integer.
+fn rounding_cases(variable: usize, floor: i64) -> Vec<Inequalities> {
     let (mut up, mut down) = (Inequalities::default(), Inequalities::default());
     up.push([(variable, 1)], -floor - 1);
     down.push([(variable, -1)], floor);

@@ -194,6 +194,7 @@ impl<'a> Layout<'a> {
             let mut program = self.program(goal);
             while !demands.is_empty()
                 && let Some(point) = minimize(self.variables, &mut program, &demands)?
+                && point[STRIDE + 1..self.shifts].iter().all(|&part| part <= self.graph.options.max_coefficient.into())
             {
                 let row = self.row(&point);
                 for ((free, form), rank) in free.iter_mut().zip(&row).zip(&mut band.ranks) {

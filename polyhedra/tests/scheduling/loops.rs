@@ -114,6 +114,26 @@ fn full_tiles_unroll_without_guards() {
 }
 
 #[test]
+fn strides_as_wide_as_their_tiles_keep_their_bounds() {
+    let (i, j) = (Aff::dim(0), Aff::dim(1));
+    let cases = [
+        (
+            "S[i, j] : 0 <= i <= n and 0 <= j <= n and i mod 3 = 1 and (i + j) mod 2 = 1",
+            vec![i.floor_div(3), j.floor_div(2), i.clone(), j.clone()],
+        ),
+        (
+            "S[i, j, k] : 0 <= i, j, k <= n and j mod 2 = 0",
+            vec![&i + &j - Aff::dim(2) * 2, i.floor_div(2), &i + &j * 3],
+        ),
+    ];
+    for (domain, time) in cases {
+        let domain = format!("[n] -> {{ {domain} }}").parse().unwrap();
+        let statements = [Statement { domain, time, read: Vec::new(), written: Aff::default(), is_must: true }];
+        assert_in_order(&ast::from_map(&order(&statements), &anything()).unwrap(), &statements, &SIZES);
+    }
+}
+
+#[test]
 fn an_endless_loop_and_a_spent_budget_are_errors() {
     assert_eq!(ast::from_map(&"{ S[i] -> [i] : i >= 0 }".parse().unwrap(), &anything()), Err(Error::Unbounded));
     let order = "{ S[i, j] -> [i + j, j] : 0 <= j <= i <= 9 }".parse().unwrap();

@@ -131,6 +131,18 @@ fn a_parameter_is_used_where_nothing_else_works() {
 }
 
 #[test]
+fn corners_between_the_integers_do_not_end_the_search() {
+    let pairs = "[n] -> { S[i, j] -> S[i, k] : 2k = n - 1 and j < k; S[i, j] -> S[i, k] : 2j = n - 1 and j < k;
+        S[i, j] -> S[h, k] : 2k = n + i - h - 1 and i < h; S[i, j] -> S[i + 2j + 1 - n, k] : 2j >= n;
+        T[i] -> S[h, k] : 2k = -h - 1 and i < h; T[i] -> S[2 - n, k] : i < 2 - n;
+        S[2 - n, j] -> T[h] : h >= 2 - n; S[i, j] -> T[h] : 2j = -i - 1 and i <= h }";
+    let mut problem = problem("[n] -> { S[i, j] : 0 <= i <= n and -1 <= j <= n; T[i] : 0 <= i <= n }", pairs);
+    problem.coincidence = problem.validity.clone();
+    let times = scheduler::compute(&problem, &Options::default()).unwrap().to_map().unwrap();
+    assert!(times.iter().all(|map| map.is_injective().unwrap()));
+}
+
+#[test]
 fn a_cycle_is_an_error() {
     let problem = problem("{ S[i] : 0 <= i < 9; T[i] : 0 <= i < 9 }", "{ S[i] -> T[i]; T[i] -> S[i] }");
     assert!(matches!(scheduler::compute(&problem, &Options::default()), Err(Error::Invalid(_))));
