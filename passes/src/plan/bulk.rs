@@ -33,12 +33,34 @@ impl Planner<'_> {
             return Ok(None);
         };
         if self.as_product(piece).is_some() && level < SUM_TILES.len() {
-            self.split_bulk(group, band, sum, sum, SUM_TILES[level])
+            let mut band = band.to_vec();
+            self.delay_the_rest(group, &mut band[sum])?;
+            self.split_bulk(group, &band, sum, sum, SUM_TILES[level])
         } else if band.len() == 2 && level == 0 && !is_perfect {
             self.split_bulk(group, band, 1 - sum, sum, ROW_TILE)
         } else {
             Ok(None)
         }
+    }
+
+    /// The scheduler runs a statement that finishes a sum along with its last term. One step later, if
+    /// it can wait, it falls in the same tile as the terms that use it, and holds no bulk back.
+    fn delay_the_rest(&self, group: &Group, row: &mut Row) -> Result<()> {
+        let mut waiting: Vec<usize> = (0..row.len()).filter(|&at| !self.sums_along(&group.pieces[at], &row[at])).collect();
+        while !waiting.is_empty() {
+            let mut delayed = row.clone();
+            waiting.iter().for_each(|&at| delayed[at] = &row[at] + 1);
+            let mut blocked = Vec::new();
+            for edge in &group.edges {
+                blocked.extend(edge.has([edge.distance(&delayed).less_than(0)])?.then_some(edge.source));
+            }
+            if blocked.is_empty() {
+                *row = delayed;
+                break;
+            }
+            waiting.retain(|at| !blocked.contains(at));
+        }
+        Ok(())
     }
 
     /// Whether `row` is a dimension along which all the stores of a piece stay put.

@@ -158,7 +158,8 @@ impl Planner<'_> {
             return Ok(plan);
         }
         let band = self.band(group)?;
-        if let Some(plan) = self.bulk(group, &band)?.map_or_else(|| self.tiled(group, &band), |plan| Ok(Some(plan)))? {
+        tracing::debug!(target: "conure::band", "{band:?} for {:?}", group.pieces.iter().map(|piece| self.scop.statements[piece.statement].name()).collect::<Vec<_>>());
+         if let Some(plan) = self.bulk(group, &band)?.map_or_else(|| self.tiled(group, &band), |plan| Ok(Some(plan)))? {
             return Ok(plan);
         }
         match self.nest(group, &band)? {

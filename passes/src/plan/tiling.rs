@@ -107,7 +107,7 @@ impl Planner<'_> {
             }
             _ => return Ok(None),
         };
-        let mut plan = self.in_tiles(group, band, &tiles, tiles[0].1.into())?;
+        let mut plan = self.in_tiles(group, band, &[&tiles[..], &[(&band[0], 1)]].concat(), tiles[0].1.into())?;
         if let Some(needs) = plan.needs.as_mut().filter(|needs| needs.statement == piece.statement) {
             needs.trips.push((unit(piece.solved.len(), piece.solved.len() - 1), least_length));
         }

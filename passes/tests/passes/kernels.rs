@@ -1,0 +1,38 @@
+//! The whole pipeline, on one nest of each kind that it has a strategy for.
+
+use crate::support::*;
+use conure_passes::{Action, Machine, Options};
+
+fn check(text: &str, expected: &[Action], large: &[i64]) {
+    let scop = parse(text);
+    if std::env::var_os("SHOW").is_some() { let t = optimized(&scop, &forced(None,false), &avx512()); println!("{:.2} {:?}\n{}", t.gain, t.actions, t.scop); }
+let tuned = optimized(&scop, &Options::default(), &avx512());
+    assert!(expected.iter().all(|action| tuned.actions.contains(action)), "{:?}\n{}", tuned.actions, tuned.scop);
+    assert_same_results(&scop, &tuned.scop, &[large]);
+    for (options, machine) in [(forced(Some(3), false), avx512()), (forced(Some(2), true), Machine::default()), (forced(None, true), avx512())] {
+        assert_same_results(&scop, &optimized(&scop, &options, &machine).scop, &[&[1], &[2, 0, 3], &[3, 5, 2], &[11, 9, 10]]);
+    }
+}
+
+macro_rules! kernels {
+    ($($name:ident: [$($action:ident),*] at $sizes:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            check(include_str!(concat!("scops/", stringify!($name), ".scop")), &[$(Action::$action),*], &$sizes);
+        }
+    )*};
+}
+
+kernels! {
+    product: [Packed, Vectorized] at [21, 27, 20];
+    triangular_product: [Packed] at [26, 25];
+    lu: [Split, Packed] at [100];
+    scratch_row: [Packed] at [20, 2, 21];
+    stencil: [TimeTiled, Vectorized] at [3, 18, 131];
+    gauss_seidel: [Wavefront] at [2, 19, 131];
+    two_sweeps: [Fused, Jammed] at [19, 21];
+    triangular_solve: [Split, Jammed] at [37];
+    shortest_paths: [Split, Vectorized] at [19];
+    column_filter: [Interchanged, Vectorized] at [18, 21];
+    clamped_blur: [Vectorized] at [17, 35];
+}

@@ -1,0 +1,5 @@
+//! Each test runs SCoPs through the interpreter, before and after the passes.
+
+mod generated;
+mod kernels;
+mod support;
