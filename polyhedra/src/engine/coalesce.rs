@@ -89,9 +89,14 @@ fn is_separated(poly: &Poly, other: &mut Tableau) -> Result<bool> {
 }
 
 fn contains(poly: &Poly, region: &Region) -> Result<bool> {
+    if let Some(point) = region.tableau.patched_point()
+        && !poly.holds_at(&poly.extend_point(&point[..poly.first_local()]))
+    {
+        return Ok(false);
+    }
     let mut region = region.clone();
     for (row, sign) in region.adopt(poly)?.halves() {
-        if region.meets(&matrix::signed(row, -sign, Z::MINUS_ONE))? {
+        if region.may_meet(&matrix::signed(row, -sign, Z::MINUS_ONE))? {
             return Ok(false);
         }
     }
@@ -173,7 +178,7 @@ fn is_within(candidate: &mut Region, first: &Matrix, second: &Matrix) -> Result<
         let mut outside = candidate.clone();
         outside.add(&matrix::violation(cut), false)?;
         for other in second.iter() {
-            if outside.meets(&matrix::violation(other))? {
+            if outside.may_meet(&matrix::violation(other))? {
                 return Ok(false);
             }
         }

@@ -8,7 +8,7 @@
 
 use smallvec::SmallVec;
 
-use super::matrix::{self, Row};
+use super::matrix::{self, Matrix, Row};
 use super::simplify::is_opposite;
 use super::{Poly, Z, pip};
 use crate::{Result, budget};
@@ -76,6 +76,21 @@ impl Poly {
         }
         Ok((first_unknown..self.width()).any(|column| self.define(column, first_unknown))
             || (self.first_local()..first_unknown).rev().any(|column| self.unfold_floor(column)))
+    }
+
+    /// Eliminates the unknowns that go exactly and cheaply, even if values use them. Returns each with the
+    /// bounds that it had. There are no floors.
+    pub(super) fn eliminate_for_now(&mut self) -> Result<Vec<(usize, Matrix)>> {
+        let mut eliminated = Vec::new();
+        for column in (self.first_local()..self.width()).rev() {
+            let bounds = self.bounds(column);
+            if bounds.lower.len() + bounds.upper.len() > 0 && bounds.growth() <= 2 && self.is_exact(column, &bounds) {
+                let rows = bounds.lower.iter().chain(&bounds.upper).map(|&index| &self.inequalities[index]);
+                eliminated.push((column, Matrix::from_rows(self.width(), rows)));
+                self.combine_bounds(column, &bounds)?;
+            }
+        }
+        Ok(eliminated)
     }
 
     fn is_exact(&self, column: usize, bounds: &Bounds) -> bool {

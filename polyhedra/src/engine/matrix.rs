@@ -50,12 +50,12 @@ pub fn last_column(row: &[Z]) -> usize {
 }
 
 /// `target = a * target + b * source`, for rows of one length.
-#[inline]
+#[inline(always)]
 pub fn combine(target: &mut [Z], a: Z, b: Z, source: &[Z]) {
     if a == Z::ONE {
         for (entry, &other) in target.iter_mut().zip(source) {
             if !other.is_zero() {
-                *entry += b * other;
+                *entry = entry.plus_product(b, other);
             }
         }
     } else {
@@ -63,6 +63,39 @@ pub fn combine(target: &mut [Z], a: Z, b: Z, source: &[Z]) {
             *entry = Z::two_products(a, *entry, b, other);
         }
     }
+}
+
+/// One row of a simplex pivot: `target = scale * target + factor * source`, where `target[0]` is a
+/// denominator and `source` lists the nonzero entries of the other row by position.
+#[inline]
+pub fn combine_fraction(target: &mut [Z], mut scale: Z, mut factor: Z, source: &[(usize, Z)]) {
+    if scale != Z::ONE {
+        let common = scale.gcd(factor);
+        if common != Z::ONE {
+            (scale, factor) = (scale.floor_div(common), factor.floor_div(common));
+        }
+    }
+    if scale != Z::ONE {
+        target.iter_mut().for_each(|entry| *entry = *entry * scale);
+    }
+    for &(position, entry) in source {
+        target[position] = target[position].plus_product(factor, entry);
+    }
+    if scale != Z::ONE {
+        Z::reduce_fraction(target);
+    }
+}
+
+/// The nonzero entries after the first, with their positions.
+#[inline]
+pub fn sparse(row: &[Z]) -> SmallVec<[(usize, Z); 16]> {
+    let mut entries = SmallVec::new();
+    for (position, &entry) in row.iter().enumerate().skip(1) {
+        if !entry.is_zero() {
+            entries.push((position, entry));
+        }
+    }
+    entries
 }
 
 /// Clears `target[column]` with a multiple of `source`. `target` is scaled by a positive factor only.

@@ -14,19 +14,20 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
 
-use indexmap::IndexSet;
 use num_bigint::{BigInt, BigUint, Sign};
 use num_integer::Integer;
 use num_traits::ToPrimitive;
 
 use crate::Int;
 
+type Magnitudes = indexmap::IndexSet<BigUint, rustc_hash::FxBuildHasher>;
+
 const WORD_LIMIT: i64 = 1 << 61;
 /// So far above the limit that a word plus a handle is never mistaken for a word.
 const FIRST_HANDLE: i64 = 3 << 61;
 
 thread_local! {
-    static MAGNITUDES: RefCell<IndexSet<BigUint>> = RefCell::default();
+    static MAGNITUDES: RefCell<Magnitudes> = RefCell::default();
     /// The length of `MAGNITUDES`, where it is cheaper to read.
     static COUNT: Cell<usize> = const { Cell::new(0) };
 }
@@ -55,15 +56,16 @@ impl Drop for Scope {
     fn drop(&mut self) {
         if COUNT.get() > self.count {
             COUNT.set(self.count);
-            MAGNITUDES
-                .with_borrow_mut(|all| if self.count == 0 { *all = IndexSet::new() } else { all.truncate(self.count) });
+            MAGNITUDES.with_borrow_mut(|all| {
+                if self.count == 0 { *all = Magnitudes::default() } else { all.truncate(self.count) }
+            });
         }
     }
 }
 
 /// The magnitudes behind the handles of a stored value.
 #[derive(Default)]
-pub struct Table(IndexSet<BigUint>);
+pub struct Table(Magnitudes);
 
 impl Table {
     pub fn is_empty(&self) -> bool {
@@ -138,10 +140,79 @@ impl Z {
         Z(if sign == Sign::Minus { -1 } else { 1 }).with_index(intern(magnitude))
     }
 
+    /// The value, if it is below 2^126 in magnitude.
+    fn to_i128(self) -> Option<i128> {
+        if self.is_word() {
+            return Some(self.0.into());
+        }
+        let magnitude = MAGNITUDES.with_borrow(|all| all[self.index()].to_i128())?;
+        (magnitude >> 126 == 0).then(|| magnitude * i128::from(self.0.signum()))
+    }
+
+    fn from_i128(value: i128) -> Z {
+        i64::try_from(value).ok().map(Z).filter(|word| word.is_word()).unwrap_or_else(|| Z::from_big(value.into()))
+    }
+
+    /// An operation in double words if that is enough, and otherwise in big integers.
+    #[inline]
+    fn widely(self, other: Z, double: fn(i128, i128) -> Option<i128>, big: fn(BigInt, BigInt) -> BigInt) -> Z {
+        match self.to_i128().zip(other.to_i128()).and_then(|(a, b)| double(a, b)) {
+            Some(value) => Z::from_i128(value),
+            None => Z::from_big(big(self.to_big(), other.to_big())),
+        }
+    }
+
     #[cold]
     #[inline(never)]
-    fn slowly(self, other: Z, operation: fn(BigInt, BigInt) -> BigInt) -> Z {
-        Z::from_big(operation(self.to_big(), other.to_big()))
+    fn wide_add(self, other: Z) -> Z {
+        match (self.0, other.0) {
+            (0, _) => other,
+            (_, 0) => self,
+            _ => self.widely(other, i128::checked_add, Add::add),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wide_mul(self, other: Z) -> Z {
+        if self.is_unit() || other.is_unit() {
+            Z(self.0 * other.0)
+        } else {
+            self.widely(other, i128::checked_mul, Mul::mul)
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wide_div(self, divisor: Z) -> Z {
+        match divisor {
+            Z::ONE => self,
+            _ if self.abs() == divisor => self.signum(),
+            _ if self.is_word() => Z(self.0.signum().min(0)),
+            _ => self.widely(divisor, i128::checked_div_euclid, |a, b| a.div_floor(&b)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wide_mod(self, divisor: Z) -> Z {
+        self.widely(divisor, i128::checked_rem_euclid, |a, b| a.mod_floor(&b))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wide_gcd(self, other: Z) -> Z {
+        if self.abs() == other.abs() || other.is_zero() {
+            return self.abs();
+        }
+        if self.is_unit() || other.is_unit() {
+            return Z::ONE;
+        }
+        self.widely(
+            other,
+            |a, b| Some(double_gcd(a.unsigned_abs(), b.unsigned_abs()) as i128),
+            |a, b| big_gcd(a.into_parts().1, b.into_parts().1).into(),
+        )
     }
 
     #[inline]
@@ -177,11 +248,7 @@ impl Z {
     /// `floor(self / divisor)` for a positive divisor.
     #[inline]
     pub fn floor_div(self, divisor: Z) -> Z {
-        if self.is_word() && divisor.is_word() {
-            Z(self.0.div_euclid(divisor.0))
-        } else {
-            self.slowly(divisor, |a, b| a.div_floor(&b))
-        }
+        if self.is_word() && divisor.is_word() { Z(self.0.div_euclid(divisor.0)) } else { self.wide_div(divisor) }
     }
 
     #[inline]
@@ -197,11 +264,7 @@ impl Z {
 
     #[inline]
     pub fn floor_mod(self, divisor: Z) -> Z {
-        if self.is_word() && divisor.is_word() {
-            Z(self.0.rem_euclid(divisor.0))
-        } else {
-            self.slowly(divisor, |a, b| a.mod_floor(&b))
-        }
+        if self.is_word() && divisor.is_word() { Z(self.0.rem_euclid(divisor.0)) } else { self.wide_mod(divisor) }
     }
 
     #[inline]
@@ -212,7 +275,7 @@ impl Z {
     #[inline]
     pub fn gcd(self, other: Z) -> Z {
         if !(self.is_word() && other.is_word()) {
-            return self.slowly(other, |a, b| a.gcd(&b));
+            return self.wide_gcd(other);
         }
         let (mut a, mut b) = (other.0.unsigned_abs(), self.0.unsigned_abs());
         while b > 1 {
@@ -231,6 +294,15 @@ impl Z {
         (a == Z::ONE).then_some(x)
     }
 
+    /// `self + a * b`.
+    #[inline]
+    pub fn plus_product(self, a: Z, b: Z) -> Z {
+        match a.0.checked_mul(b.0).map(|product| Z(self.0.wrapping_add(product))) {
+            Some(sum) if sum.is_word() && self.is_word() => sum,
+            _ => Z::wide_products(self, Z::ONE, a, b),
+        }
+    }
+
     /// `a * b + c * d`.
     #[inline]
     pub fn two_products(a: Z, b: Z, c: Z, d: Z) -> Z {
@@ -243,18 +315,16 @@ impl Z {
 
     #[inline(never)]
     fn wide_products(a: Z, b: Z, c: Z, d: Z) -> Z {
-        if let Some(word) = Z::exact_products(a, b, c, d).and_then(|sum| i64::try_from(sum).ok())
-            && Z(word).is_word()
-        {
-            return Z(word);
+        if a.is_zero() || b.is_zero() || c.is_zero() || d.is_zero() {
+            return a * b + c * d;
         }
-        Z::from_big(a.to_big() * b.to_big() + c.to_big() * d.to_big())
+        Z::double_products(a, b, c, d)
+            .map_or_else(|| Z::from_big(a.to_big() * b.to_big() + c.to_big() * d.to_big()), Z::from_i128)
     }
 
     #[inline]
-    fn exact_products(a: Z, b: Z, c: Z, d: Z) -> Option<i128> {
-        let wide = |value: Z| i128::from(value.0);
-        [a, b, c, d].iter().all(|value| value.is_word()).then(|| wide(a) * wide(b) + wide(c) * wide(d))
+    fn double_products(a: Z, b: Z, c: Z, d: Z) -> Option<i128> {
+        a.to_i128()?.checked_mul(b.to_i128()?)?.checked_add(c.to_i128()?.checked_mul(d.to_i128()?)?)
     }
 
     /// Compares `a * b` with `c * d`.
@@ -269,10 +339,53 @@ impl Z {
 
     #[inline(never)]
     fn compare_wide_products(a: Z, b: Z, c: Z, d: Z) -> Ordering {
-        match Z::exact_products(a, b, -c, d) {
+        let (left, right) = (a.0.signum() * b.0.signum(), c.0.signum() * d.0.signum());
+        if left != right || left == 0 {
+            return left.cmp(&right);
+        }
+        match Z::double_products(a, b, -c, d) {
             Some(difference) => difference.cmp(&0),
             None => (a.to_big() * b.to_big()).cmp(&(c.to_big() * d.to_big())),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn compare_handles(self, other: Z) -> Ordering {
+        let magnitudes = || MAGNITUDES.with_borrow(|all| all[self.index()].cmp(&all[other.index()]));
+        self.0
+            .signum()
+            .cmp(&other.0.signum())
+            .then_with(|| if self.0 < 0 { magnitudes().reverse() } else { magnitudes() })
+    }
+
+    /// Divides a row by the common divisor of its entries, the first of which is positive.
+    #[inline]
+    pub fn reduce_fraction(row: &mut [Z]) {
+        let Ok(mut common) = u32::try_from(row[0].0) else { return super::matrix::reduce(row) };
+        // Denominators are mostly products of tile sizes, so powers of two need no division.
+        if common.is_power_of_two() {
+            let (bits, spread) =
+                row.iter().fold((0, 0), |(bits, spread), entry| (bits | entry.0, spread | entry.spread()));
+            if spread >= Z::NARROW {
+                return super::matrix::reduce(row);
+            }
+            if bits & 1 == 0 {
+                row.iter_mut().for_each(|entry| entry.0 >>= bits.trailing_zeros());
+            }
+            return;
+        }
+        for entry in row[1..].iter().filter(|entry| !entry.is_zero()) {
+            let Ok(mut other) = u32::try_from(entry.0.unsigned_abs()) else { return super::matrix::reduce(row) };
+            other %= common;
+            while other != 0 {
+                (common, other) = (other, common % other);
+            }
+            if common == 1 {
+                return;
+            }
+        }
+        row.iter_mut().for_each(|entry| entry.0 = i64::from(entry.0.unsigned_abs() as u32 / common) * entry.0.signum());
     }
 
     /// Values whose `spread` is below this have products that can be added without a check.
@@ -281,6 +394,36 @@ impl Z {
     #[inline]
     fn spread(self) -> u64 {
         self.0.wrapping_add(1 << 29) as u64
+    }
+}
+
+fn double_gcd(mut a: u128, mut b: u128) -> u128 {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
+}
+
+/// Lehmer's algorithm: the quotients of Euclid's are found on the leading words, many at a time.
+fn big_gcd(a: BigUint, b: BigUint) -> BigUint {
+    let (mut a, mut b) = if a >= b { (a, b) } else { (b, a) };
+    loop {
+        if let Some(small) = b.to_u128() {
+            return if small == 0 { a } else { double_gcd(small, (a % b).to_u128().unwrap_or(0)).into() };
+        }
+        let shift = a.bits() - 62;
+        let leading = |value: &BigUint| (value >> shift).to_i64().unwrap_or(0);
+        let (mut x, mut y, mut p, mut q, mut r, mut s) = (leading(&a), leading(&b), 1i64, 0i64, 0i64, 1i64);
+        while y + r > 0 && y + s > 0 && (x + p) / (y + r) == (x + q) / (y + s) {
+            let quotient = (x + p) / (y + r);
+            (x, y, p, q, r, s) = (y, x - quotient * y, r, s, p - quotient * r, q - quotient * s);
+        }
+        // The two cofactors of each result have opposite signs.
+        let mixed = |u: i64, v: i64| {
+            let (first, second) = (&a * u.unsigned_abs(), &b * v.unsigned_abs());
+            if first >= second { first - second } else { second - first }
+        };
+        (a, b) = if q == 0 { (b.clone(), &a % &b) } else { (mixed(p, q), mixed(r, s)) };
     }
 }
 
@@ -303,7 +446,7 @@ impl Add for Z {
     #[inline]
     fn add(self, other: Z) -> Z {
         let sum = Z(self.0.wrapping_add(other.0));
-        if self.is_word() && sum.is_word() { sum } else { self.slowly(other, Add::add) }
+        if self.is_word() && sum.is_word() { sum } else { self.wide_add(other) }
     }
 }
 
@@ -322,7 +465,7 @@ impl Mul for Z {
         // A handle times anything but zero is no word.
         match self.0.checked_mul(other.0).map(Z) {
             Some(product) if product.is_word() => product,
-            _ => self.slowly(other, Mul::mul),
+            _ => self.wide_mul(other),
         }
     }
 }
@@ -352,11 +495,7 @@ impl SubAssign for Z {
 impl Ord for Z {
     #[inline]
     fn cmp(&self, other: &Z) -> Ordering {
-        if self.is_word() || other.is_word() {
-            self.0.cmp(&other.0)
-        } else {
-            Z::compare_wide_products(*self, Z::ONE, *other, Z::ONE)
-        }
+        if self.is_word() || other.is_word() { self.0.cmp(&other.0) } else { self.compare_handles(*other) }
     }
 }
 

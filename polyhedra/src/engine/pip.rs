@@ -112,14 +112,11 @@ impl Program {
         let (scale, denominator) = (source[column], source[0]);
         matrix::negate(&mut source);
         source[column] = denominator;
+        let source = matrix::sparse(&source);
         for (row, is_satisfied) in self.rows.iter_mut().zip(&mut self.is_satisfied) {
             let factor = std::mem::take(&mut row[column]);
             if !factor.is_zero() {
-                matrix::combine(&mut row[1..], scale, factor, &source[1..]);
-                row[0] = row[0] * scale;
-                if row[0] != Z::ONE {
-                    matrix::reduce(row);
-                }
+                matrix::combine_fraction(row, scale, factor, &source);
                 *is_satisfied &= factor.is_positive();
             }
         }
@@ -189,6 +186,7 @@ impl Program {
 
     /// Makes progress on a fractional unknown. Returns false if no integer solution remains.
     fn round(&mut self, index: usize, context: &mut Region) -> Result<bool> {
+        matrix::reduce(&mut self.rows[index]);
         let (big, denominator) = (self.big(), self.rows[index][0]);
         let deficit = remainder(context, &matrix::signed(self.constant(index), Z::MINUS_ONE, Z::ZERO), denominator)?;
         if big + 1 + deficit.len() > self.rows.width() {

@@ -68,6 +68,16 @@ impl Region {
         })
     }
 
+    /// Like [`meets`](Self::meets), but says yes if a short search does not tell.
+    pub fn may_meet(&mut self, row: &[Z]) -> Result<bool> {
+        if !self.tableau.reaches(row, Z::ONE, Z::ZERO)? {
+            return Ok(false);
+        }
+        let mut tableau = self.tableau.clone();
+        tableau.add_inequality(row)?;
+        decide(&tableau, || Ok(true))
+    }
+
     /// Tells the tableau of the locals that the poly has gained.
     fn catch_up(&mut self) -> Result<()> {
         for column in 1 + self.tableau.variable_count()..self.poly.width() {

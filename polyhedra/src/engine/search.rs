@@ -21,14 +21,20 @@ pub enum Outcome {
     Undecided,
 }
 
-/// Branch and bound, with a few nodes for each variable.
+/// The nodes of branch and bound that are worth trying before a poly is simplified.
+const FIRST_NODES: usize = 4;
+
+/// A short try at branch and bound.
 pub fn branch(tableau: &Tableau) -> Result<Outcome> {
-    explore(tableau, &mut (8 + tableau.variable_count()))
+    explore(tableau, &mut { FIRST_NODES })
 }
 
 fn explore(tableau: &Tableau, nodes: &mut usize) -> Result<Outcome> {
     if tableau.is_empty() {
         return Ok(Outcome::Empty);
+    }
+    if let Some(point) = tableau.patched_point() {
+        return Ok(Outcome::Point(point));
     }
     let Some(column) = tableau.fractional_column() else { return Ok(Outcome::Point(tableau.point())) };
     let below = tableau.sample(column).floor();
@@ -77,8 +83,14 @@ fn solve(mut poly: Poly) -> Result<Option<Row>> {
         if !poly.simplify()? {
             return Ok(None);
         }
+        if !poly.values.is_empty() {
+            let eliminated = poly.eliminate_for_now()?;
+            if !eliminated.is_empty() {
+                return solve_backwards(poly, eliminated);
+            }
+        }
         let mut tableau = Tableau::of(&poly)?;
-        match branch(&tableau)? {
+        match explore(&tableau, &mut (4 + 2 * poly.width()))? {
             Outcome::Point(point) => return Ok(Some(values_at(&poly, &point))),
             Outcome::Empty => return Ok(None),
             Outcome::Undecided => {}
@@ -104,6 +116,18 @@ fn solve(mut poly: Poly) -> Result<Option<Row>> {
         }
     }
     scan(poly)
+}
+
+/// Solves what is left of a poly, and then gives each eliminated column a value between its bounds.
+fn solve_backwards(poly: Poly, eliminated: Vec<(usize, Matrix)>) -> Result<Option<Row>> {
+    let Some(mut point) = find_point(&poly)? else { return Ok(None) };
+    for (column, bounds) in eliminated.into_iter().rev() {
+        point[column] = Z::ZERO;
+        let room = |row: &[Z]| matrix::dot(row, &point).floor_div(row[column].abs());
+        let lowest = bounds.iter().filter(|row| row[column].is_positive()).map(|row| -room(row)).max();
+        point[column] = lowest.or_else(|| bounds.iter().map(room).min()).unwrap_or_default();
+    }
+    Ok(Some(values_at(&poly, &point)))
 }
 
 fn values_at(poly: &Poly, point: &[Z]) -> Row {

@@ -198,7 +198,7 @@ impl Tableau {
                 continue;
             }
             match place {
-                Place::Column(column) => new[column as usize] += factor * new[0],
+                Place::Column(column) => new[column as usize] = new[column as usize].plus_product(factor, new[0]),
                 Place::Row(row) => {
                     let source = &old[row as usize * width..][..end];
                     let (scale, factor) = if source[0] == new[0] {
@@ -216,9 +216,9 @@ impl Tableau {
         if sign.is_negative() {
             matrix::negate(&mut new[1..]);
         }
-        new[1] += shift * new[0];
+        new[1] = new[1].plus_product(shift, new[0]);
         if new[0] != Z::ONE {
-            matrix::reduce(new);
+            Z::reduce_fraction(new);
         }
         index
     }
@@ -262,19 +262,12 @@ impl Tableau {
             matrix::negate(&mut row[1..]);
             row[column] = -row[column];
         }
-        let source = Row::from_slice(row);
-        let scale = source[0];
+        let (scale, source) = (row[0], matrix::sparse(row));
+        let source = &source[..];
         for (other, row) in self.rows.iter_mut().enumerate() {
-            let factor = row[column];
-            if factor.is_zero() || other == index {
-                continue;
-            }
-            let row = &mut row[..end];
-            row[column] = Z::ZERO;
-            matrix::combine(&mut row[1..], scale, factor, &source[1..]);
-            row[0] = row[0] * scale;
-            if row[0] != Z::ONE {
-                matrix::reduce(row);
+            if !row[column].is_zero() && other != index {
+                let factor = std::mem::take(&mut row[column]);
+                matrix::combine_fraction(&mut row[..end], scale, factor, source);
             }
         }
         let (leaving, entering) = (self.row_owners[index], self.column_owners[column]);
@@ -548,8 +541,60 @@ impl Tableau {
         (1..=self.variables.len()).rfind(|&column| !self.sample(column).is_integer())
     }
 
+    /// 1 and an integer point near the sample, if moving single columns by whole steps finds one.
+    pub fn patched_point(&self) -> Option<Row> {
+        let mut constants: SmallVec<[Z; 48]> = self.rows.iter().map(|row| row[1]).collect();
+        let mut point = matrix::zeros(1 + self.variables.len());
+        point[0] = Z::ONE;
+        for (index, (row, &owner)) in self.rows.iter().zip(&self.row_owners).enumerate() {
+            if owner >= 0 || constants[index].is_multiple_of(row[0]) {
+                continue;
+            }
+            let (column, step) = (self.first_live..self.end()).find_map(|column| {
+                let step = step_to_integer(constants[index], row[column], row[0])?;
+                self.can_step(&constants, column, step).then_some((column, step))
+            })?;
+            self.rows
+                .iter()
+                .zip(&mut constants)
+                .for_each(|(row, constant)| *constant = constant.plus_product(step, row[column]));
+            if self.column_owners[column] < 0 {
+                point[1 + !self.column_owners[column] as usize] += step;
+            }
+        }
+        for ((row, &owner), constant) in self.rows.iter().zip(&self.row_owners).zip(constants) {
+            if owner < 0 {
+                point[1 + !owner as usize] = if row[0] == Z::ONE { constant } else { constant.floor_div(row[0]) };
+            }
+        }
+        Some(point)
+    }
+
+    /// Whether moving `column` by `step` keeps the slacks at least zero and the integer variables integer.
+    fn can_step(&self, constants: &[Z], column: usize, step: Z) -> bool {
+        self.rows.iter().zip(&self.row_owners).zip(constants).all(|((row, &owner), &constant)| {
+            let moved = || constant.plus_product(step, row[column]);
+            match owner {
+                _ if row[column].is_zero() => true,
+                0.. => !moved().is_negative(),
+                _ => moved().is_multiple_of(row[0]) || !constant.is_multiple_of(row[0]),
+            }
+        })
+    }
+
     /// 1 and the sample, rounded up.
     pub fn point(&self) -> Row {
         std::iter::once(Z::ONE).chain((1..=self.variables.len()).map(|column| self.sample(column).ceil())).collect()
     }
+}
+
+/// The least positive `step` for which `constant + step * rate` is a multiple of a word-sized `denominator`.
+fn step_to_integer(constant: Z, rate: Z, denominator: Z) -> Option<Z> {
+    if rate.is_zero() || !denominator.is_word() {
+        return None;
+    }
+    let common = rate.gcd(denominator);
+    let period = denominator.floor_div(common);
+    constant.is_multiple_of(common).then_some(())?;
+    Some((-constant.floor_div(common) * rate.floor_div(common).inverse_mod(period)?).floor_mod(period))
 }

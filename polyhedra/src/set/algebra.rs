@@ -182,6 +182,9 @@ impl Set {
         }
         let mut polys: Vec<Poly> = Vec::new();
         for poly in self.aligned(&scope, &params).iter() {
+            if !regions.is_empty() && regions.iter().all(|region| region.poly.is_plain_subset(poly)) {
+                return Ok(self.rebuild(&scope, params.clone(), vec![Poly::universe(params.len() + self.dims())]));
+            }
             let Some(simple) = gist::gist(poly, &regions)? else { continue };
             if !polys.iter().any(|known| simple.is_plain_subset(known)) {
                 polys.retain(|known| !known.is_plain_subset(&simple));
