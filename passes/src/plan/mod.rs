@@ -36,8 +36,10 @@ use tree::{Descent, Plan};
 const MAX_DISJUNCTS: usize = 4;
 /// The widest band of which each row is tried as the outermost loop.
 const MAX_RIVAL_ROWS: usize = 3;
-/// One emitted operation costs as much as this share of the original's run time.
-const CODE_PRICE: f64 = 2e-6;
+/// One emitted operation costs as much as this share of the ideal run time.
+const CODE_PRICE: f64 = 1e-5;
+/// The cycles per instance of well-vectorized code.
+const IDEAL_CYCLES: f64 = 0.25;
 
 /// A schedule, with what it is expected to gain.
 pub(crate) struct Proposal {
@@ -55,7 +57,8 @@ struct Planner<'a> {
     machine: &'a Machine,
     /// The SCoP's arrays, and the buffers that any plan so far has asked for.
     arrays: RefCell<PrimaryMap<ArrayId, Array>>,
-    original_cost: f64,
+    /// The cycles that the best code could hope for, against which small parts and code size are judged.
+    ideal_cost: f64,
 }
 
 /// Schedules a SCoP.
@@ -77,7 +80,7 @@ pub(crate) fn schedule(
             group.split(at, parts.into_iter().map(|part| (part, share)).collect())?;
         }
     }
-    let planner = Planner { scop, options, machine, arrays, original_cost };
+    let planner = Planner { scop, options, machine, arrays, ideal_cost: IDEAL_CYCLES * weights.iter().map(|&(weight, _)| weight).sum::<f64>() };
     let plan = planner.plan(&group)?;
     Ok(Proposal {
         gain: original_cost / plan.cost.max(1.0),
@@ -170,7 +173,7 @@ impl Planner<'_> {
 
     /// Opens the best row of a band that does not settle the whole nest.
     fn one_loop(&self, group: &Group, mut band: Vec<Row>) -> Result<Plan> {
-        let share = group.pieces[group.heaviest()].weight / self.original_cost.max(1.0);
+        let share = group.pieces[group.heaviest()].weight / self.ideal_cost.max(1.0);
         if band.len() > MAX_RIVAL_ROWS || share < 1e-4 {
             band.truncate(1);
         }

@@ -318,7 +318,7 @@ impl<'a> Nest<'a> {
             let cycles = self.planner.with_model(|model| model.per_instance(&inner, &self.group.scope))?;
             let code = nodes as f64 * if shape == SCALAR { 1.0 } else { f64::from(3 * shape.rows * shape.vectors) };
             let cost = weight * cycles * waste(roles.row, shape.rows) * waste(roles.lane, shape.lanes());
-            Some(Choice { roles, shape, cost: cost + code * CODE_PRICE * self.planner.original_cost })
+            Some(Choice { roles, shape, cost: cost + code * CODE_PRICE * self.planner.ideal_cost })
         };
         Ok(shapes.filter_map(price).min_by(|a, b| a.cost.total_cmp(&b.cost)))
     }
@@ -351,7 +351,7 @@ impl<'a> Nest<'a> {
         let trips = used.map(|index| (self.directions[main][index].clone(), MIN_TRIPS)).collect();
         let piece = &self.group.pieces[main];
         plan.needs = (!piece.is_pack).then_some(Needs { statement: piece.statement, weight: piece.weight, trips });
-        if !piece.is_pack && cost > COLD_SHARE * self.planner.original_cost {
+        if !piece.is_pack && cost > COLD_SHARE * self.planner.ideal_cost {
             let is_interchanged = self.directions[main][roles.inner].last() == Some(&0);
             let done = [
                 (is_interchanged, Action::Interchanged),
@@ -376,7 +376,7 @@ impl<'a> Nest<'a> {
     }
 
     fn plain_kind(&self, inner: usize, cost: f64) -> Result<LoopKind> {
-        if cost < COLD_SHARE * self.planner.original_cost {
+        if cost < COLD_SHARE * self.planner.ideal_cost {
             return Ok(LoopKind::Cold);
         }
         // Contraction may give all iterations the same scratch cell.
