@@ -1,5 +1,4 @@
-//! Exact integer sets and maps.
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 

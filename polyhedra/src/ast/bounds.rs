@@ -57,24 +57,34 @@ impl Hull {
         let own: Vec<Vec<Condition>> = pieces.iter().map(bounds_of).collect();
         let mut hull =
             Hull { depth, bounds: shared(own.iter()), cases: Default::default(), stride: common_stride(pieces, depth) };
-        for side in [false, true].into_iter().filter(|_| pieces.len() > 1) {
-            let mut cases = hull.leftovers(&own, side);
-            if pieces.len() <= MAX_PROVED && !cases.is_empty() {
-                for candidate in cases.iter().flatten() {
-                    let holds = |piece: &Piece| {
-                        implies(facts.iter().chain(&piece.pending).chain(&piece.levels[depth]), candidate)
-                    };
-                    if !hull.bounds.contains(candidate)
-                        && pieces.iter().try_fold(true, |all, piece| Ok::<_, crate::Error>(all && holds(piece)?))?
-                    {
-                        hull.bounds.push(candidate.clone());
-                    }
-                }
-                cases = hull.leftovers(&own, side);
-            }
-            hull.cases[usize::from(side)] = cases;
+        if (2..=MAX_PROVED).contains(&pieces.len()) {
+            hull.add_proved(own.iter().flatten(), pieces, facts)?;
         }
+        hull.cases = [false, true].map(|side| hull.leftovers(&own, side));
         Ok(hull)
+    }
+
+    /// Adds the `candidates` that hold on all pieces. A piece with one iteration has no bounds to show that it lies in a tile.
+    fn add_proved<'a>(
+        &mut self,
+        candidates: impl Iterator<Item = &'a Condition>,
+        pieces: &[Piece],
+        facts: &[Condition],
+    ) -> Result<()> {
+        let mut tried: Vec<&Condition> = Vec::new();
+        'candidates: for candidate in candidates {
+            if tried.contains(&candidate) || self.bounds.iter().any(|known| known.has_same_terms(candidate)) {
+                continue;
+            }
+            tried.push(candidate);
+            for piece in pieces {
+                if !implies(facts.iter().chain(&piece.pending).chain(&piece.levels[self.depth]), candidate)? {
+                    continue 'candidates;
+                }
+            }
+            self.bounds.push(candidate.clone());
+        }
+        Ok(())
     }
 
     /// Each piece's bounds on one side that the hull has nothing parallel to. Empty if some piece has none.

@@ -91,7 +91,7 @@ pub(super) fn prune<'a>(
     may_drop: impl Fn(&Condition, &[Condition]) -> bool,
 ) -> Result<()> {
     // The longest go first, so that of two that say the same the simpler stays.
-    conditions.sort_by_key(|condition| condition.aff.terms().len());
+    conditions.sort_by(|a, b| (a.aff.terms().len(), &a.aff).cmp(&(b.aff.terms().len(), &b.aff)));
     for at in (0..conditions.len()).rev() {
         let candidate = conditions.remove(at);
         if !(may_drop(&candidate, conditions)

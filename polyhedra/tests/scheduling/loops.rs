@@ -105,6 +105,15 @@ fn a_triangle_has_no_empty_tile() {
 }
 
 #[test]
+fn a_statement_with_one_iteration_does_not_widen_a_tile() {
+    let text = r#"{ domain: "[n] -> { D[a, i, j] : 8a <= j < 8a + 8 and 0 <= i = j < n; U[a, i, j] : 8a <= j < 8a + 8 and 0 <= i < j < n }",
+        child: { schedule: "[{ D[a, i, j] -> [(a)]; U[a, i, j] -> [(a)] }, { D[a, i, j] -> [(i)]; U[a, i, j] -> [(i)] },
+                             { D[a, i, j] -> [(j)]; U[a, i, j] -> [(j)] }]", options: "{ atomic[x] }" } }"#;
+    let code = ast::build(&text.parse().unwrap(), &anything()).unwrap().to_string();
+    assert!(code.contains("c2 = max(8 * c0, c1); c2 <= min("), "{code}");
+}
+
+#[test]
 fn full_tiles_unroll_without_guards() {
     let text = r#"{ domain: "[n] -> { S[i] : 0 <= i < n }", child: { schedule: "[{ S[i] -> [(i)] }]", options: "{ unroll[0] }" } }"#;
     let mut schedule: Schedule = text.parse().unwrap();
