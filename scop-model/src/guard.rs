@@ -127,3 +127,55 @@ pub enum AssumptionKind {
     /// Sizes are large enough for the new code to pay.
     Profitable,
 }
+
+impl Step {
+    /// The invariants that it reads, with repeats.
+    pub fn inputs(&self) -> Vec<InvariantId> {
+        let mut inputs = Vec::new();
+        self.clone().map_inputs(&mut |id| {
+            inputs.push(id);
+            id
+        });
+        inputs
+    }
+
+    pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
+        match self {
+            Step::Define(_, definition) => definition.map_inputs(replace),
+            Step::Require(formula, _) => formula.map_inputs(replace),
+        }
+    }
+}
+
+impl Definition {
+    pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
+        let (ids, formula): (&mut [InvariantId], _) = match self {
+            Definition::Input(_) => (&mut [], None),
+            Definition::Exact(formula) => (&mut [], Some(formula)),
+            Definition::Apply { operands, when, .. } => (operands, when.as_mut()),
+            Definition::Load { pointer, when, .. } => (std::slice::from_mut(pointer), when.as_mut()),
+        };
+        ids.iter_mut().for_each(|id| *id = replace(*id));
+        formula.into_iter().for_each(|formula| formula.map_inputs(replace));
+    }
+}
+
+impl Formula {
+    pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
+        use Formula::*;
+        match self {
+            Constant(_) => {}
+            Signed(id) | Unsigned(id) => *id = replace(*id),
+            FloorDiv(part, _) => part.map_inputs(replace),
+            Add(left, right) | Sub(left, right) | Mul(left, right) | AtLeast(left, right) | Equal(left, right) => {
+                [left, right].into_iter().for_each(|part| part.map_inputs(replace));
+            }
+            Select(test, then, otherwise) => {
+                [test, then, otherwise].into_iter().for_each(|part| part.map_inputs(replace))
+            }
+            Min(parts) | Max(parts) | And(parts) | Or(parts) => {
+                parts.iter_mut().for_each(|part| part.map_inputs(replace))
+            }
+        }
+    }
+}

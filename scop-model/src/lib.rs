@@ -3,7 +3,10 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod analysis;
+mod build;
 pub mod dependence;
+mod detect;
 pub mod guard;
 pub mod interpret;
 pub mod ir;
@@ -12,5 +15,6 @@ pub mod program;
 mod scop;
 mod text;
 
+pub use detect::{DetectOptions, Detection, Limit, Reason, Rejection, detect, detect_with};
 pub use scop::*;
 pub use text::ParseError;

@@ -11,7 +11,9 @@ impl Interpreter<'_> {
     pub fn run_guard(&mut self, input: &dyn Fn(ValueId) -> u64) -> Result<bool, RunError> {
         for step in &self.scop.guard.steps {
             let goes_on = match step {
-                Step::Define(id, definition) => self.define(*id, definition, input)?.map(|bits| self.invariants[*id] = bits).is_some(),
+                Step::Define(id, definition) => {
+                    self.define(*id, definition, input)?.map(|bits| self.invariants[*id] = bits).is_some()
+                }
                 Step::Require(formula, _) => self.formula(formula).is_some_and(|truth| truth != 0),
             };
             if !goes_on {
@@ -22,7 +24,12 @@ impl Interpreter<'_> {
     }
 
     /// `None` if a formula overflows.
-    fn define(&mut self, id: InvariantId, definition: &Definition, input: &dyn Fn(ValueId) -> u64) -> Result<Option<u64>, RunError> {
+    fn define(
+        &mut self,
+        id: InvariantId,
+        definition: &Definition,
+        input: &dyn Fn(ValueId) -> u64,
+    ) -> Result<Option<u64>, RunError> {
         let types = &self.scop.guard.invariants;
         if let Definition::Apply { when: Some(when), .. } | Definition::Load { when: Some(when), .. } = definition
             && let skipped @ (None | Some(0)) = self.formula(when)
@@ -33,7 +40,8 @@ impl Interpreter<'_> {
             Definition::Input(value) => Some(input(*value)),
             Definition::Exact(formula) => self.formula(formula).map(|value| value as u64),
             Definition::Apply { op, operands, .. } => {
-                let operands: Vec<_> = operands.iter().map(|&operand| (self.invariants[operand], types[operand])).collect();
+                let operands: Vec<_> =
+                    operands.iter().map(|&operand| (self.invariants[operand], types[operand])).collect();
                 Some(apply(*op, types[id], &operands).ok_or(RunError::Operation(*op))?)
             }
             Definition::Load { pointer, .. } => Some(self.memory.read(self.invariants[*pointer], types[id].bytes())),
@@ -56,7 +64,9 @@ impl Interpreter<'_> {
             Formula::FloorDiv(value, divisor) => of(value)?.checked_div_euclid(*divisor),
             Formula::Min(values) => all(values)?.into_iter().min(),
             Formula::Max(values) => all(values)?.into_iter().max(),
-            Formula::Select(condition, then, otherwise) => Some([of(otherwise)?, of(then)?][usize::from(of(condition)? != 0)]),
+            Formula::Select(condition, then, otherwise) => {
+                Some([of(otherwise)?, of(then)?][usize::from(of(condition)? != 0)])
+            }
             Formula::AtLeast(left, right) => Some((of(left)? >= of(right)?).into()),
             Formula::Equal(left, right) => Some((of(left)? == of(right)?).into()),
             Formula::And(parts) => Some((!all(parts)?.contains(&0)).into()),

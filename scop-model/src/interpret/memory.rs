@@ -33,7 +33,11 @@ impl Memory {
 
     /// The bytes that differ from their first values, by address.
     pub fn changes(&self) -> BTreeMap<u64, u8> {
-        self.written.iter().filter(|&(&address, &byte)| byte != initial(address)).map(|(&address, &byte)| (address, byte)).collect()
+        self.written
+            .iter()
+            .filter(|&(&address, &byte)| byte != initial(address))
+            .map(|(&address, &byte)| (address, byte))
+            .collect()
     }
 
     /// The addresses that were read or written.

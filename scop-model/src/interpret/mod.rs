@@ -57,7 +57,13 @@ pub struct Interpreter<'a> {
 impl<'a> Interpreter<'a> {
     /// A run that has yet to get its invariants, from [`Self::run_guard`] or [`Self::lay_out`].
     pub fn new(scop: &'a Scop) -> Self {
-        Interpreter { scop, memory: Memory::default(), invariants: SecondaryMap::new(), private: HashMap::new(), registers: HashMap::new() }
+        Interpreter {
+            scop,
+            memory: Memory::default(),
+            invariants: SecondaryMap::new(),
+            private: HashMap::new(),
+            registers: HashMap::new(),
+        }
     }
 
     /// Sets the invariants without the guard: the parameters as given, arrays far apart, and other values arbitrary.
@@ -85,7 +91,12 @@ impl<'a> Interpreter<'a> {
         Ok(self.scop.outputs.iter().map(|output| self.private.get(&(output.scalar, Vec::new())).copied()).collect())
     }
 
-    fn evaluate(&self, what: &dyn ToString, counters: &[i64], eval: impl Fn(&[Int], &dyn Fn(&Name) -> Option<Int>) -> Option<Int>) -> Result<i64> {
+    fn evaluate(
+        &self,
+        what: &dyn ToString,
+        counters: &[i64],
+        eval: impl Fn(&[Int], &dyn Fn(&Name) -> Option<Int>) -> Option<Int>,
+    ) -> Result<i64> {
         let counters: Vec<Int> = counters.iter().map(|&counter| counter.into()).collect();
         let param = |name: &Name| Some(Int::from(self.invariants[*self.scop.params.get(name)?] as i64));
         eval(&counters, &param).and_then(|value| value.to_i64()).ok_or_else(|| RunError::Arithmetic(what.to_string()))
@@ -100,7 +111,9 @@ impl<'a> Interpreter<'a> {
     }
 
     fn index(&self, index: &Index, dims: &[i64]) -> Result<i64> {
-        let holds = |all: bool, constraint: &Constraint| self.aff(&constraint.aff, dims).map(|value| all && (value == 0 || (value > 0 && !constraint.is_equality)));
+        let holds = |all: bool, constraint: &Constraint| {
+            self.aff(&constraint.aff, dims).map(|value| all && (value == 0 || (value > 0 && !constraint.is_equality)))
+        };
         for (constraints, value) in &index.cases {
             if constraints.iter().try_fold(true, holds)? {
                 return self.aff(value, dims);
@@ -110,14 +123,21 @@ impl<'a> Interpreter<'a> {
     }
 
     fn code(&mut self, code: &Code, counters: &mut Vec<i64>) -> Result {
-        let values = |this: &Self, exprs: &[Expr]| exprs.iter().map(|expr| this.expr(expr, counters)).collect::<Result<Vec<_>>>();
+        let values = |this: &Self, exprs: &[Expr]| {
+            exprs.iter().map(|expr| this.expr(expr, counters)).collect::<Result<Vec<_>>>()
+        };
         match code {
             Code::Block(codes) => codes.iter().try_for_each(|code| self.code(code, counters)),
-            Code::If(condition, then, otherwise) => self.code(if self.expr(condition, counters)? != 0 { then } else { otherwise }, counters),
+            Code::If(condition, then, otherwise) => {
+                self.code(if self.expr(condition, counters)? != 0 { then } else { otherwise }, counters)
+            }
             Code::Run(statement, arguments) => self.statement(*statement, &values(self, arguments)?, None),
             Code::Tile(tile, arguments) => self.tile(tile, &values(self, arguments)?),
             Code::For(header) => {
-                let (own, range) = (&self.scop.loops[header.id], self.expr(&header.lower, counters)?..=self.expr(&header.upper, counters)?);
+                let (own, range) = (
+                    &self.scop.loops[header.id],
+                    self.expr(&header.lower, counters)?..=self.expr(&header.upper, counters)?,
+                );
                 let mut iterations: Vec<i64> = range.step_by(header.step.max(1) as usize).collect();
                 if matches!(own.kind, LoopKind::Independent | LoopKind::Threads { .. }) {
                     iterations.reverse();
@@ -136,7 +156,12 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Narrows an inclusive range to an interval.
-    fn interval(&self, lanes: &Lanes, (mut first, mut last): (i64, i64), dims: &[i64]) -> Result<std::ops::RangeInclusive<i64>> {
+    fn interval(
+        &self,
+        lanes: &Lanes,
+        (mut first, mut last): (i64, i64),
+        dims: &[i64],
+    ) -> Result<std::ops::RangeInclusive<i64>> {
         for aff in &lanes.first {
             first = first.max(self.aff(aff, dims)?);
         }
@@ -162,18 +187,33 @@ impl<'a> Interpreter<'a> {
     fn tile(&mut self, tile: &Tile, outer: &[i64]) -> Result {
         let counters = [outer, &vec![0; tile.loops.len()]].concat();
         for (index, held) in tile.held.iter().enumerate() {
-            for dims in held.touched.iter().map(|lanes| self.positions(tile, lanes, &counters)).collect::<Result<Vec<_>>>()?.concat() {
+            for dims in held
+                .touched
+                .iter()
+                .map(|lanes| self.positions(tile, lanes, &counters))
+                .collect::<Result<Vec<_>>>()?
+                .concat()
+            {
                 let cell = self.cell(&held.access, &dims, &[])?;
                 // A cell that the tile stores before it loads may have no value yet.
-                let value = self.load(&cell, held.ty).or_else(|error| if matches!(error, RunError::Unwritten(_)) { Ok(0) } else { Err(error) })?;
+                let value = self
+                    .load(&cell, held.ty)
+                    .or_else(|error| if matches!(error, RunError::Unwritten(_)) { Ok(0) } else { Err(error) })?;
                 self.registers.insert((index, cell.1), value);
             }
         }
         self.tile_loops(tile, outer, outer.len())?;
         for (index, held) in tile.held.iter().enumerate() {
-            for dims in held.stored.iter().map(|lanes| self.positions(tile, lanes, &counters)).collect::<Result<Vec<_>>>()?.concat() {
+            for dims in held
+                .stored
+                .iter()
+                .map(|lanes| self.positions(tile, lanes, &counters))
+                .collect::<Result<Vec<_>>>()?
+                .concat()
+            {
                 let cell = self.cell(&held.access, &dims, &[])?;
-                let value = self.registers.get(&(index, cell.1.clone())).copied().ok_or_else(|| self.unwritten(cell.0))?;
+                let value =
+                    self.registers.get(&(index, cell.1.clone())).copied().ok_or_else(|| self.unwritten(cell.0))?;
                 self.store(cell, held.ty, value)?;
             }
         }
@@ -187,7 +227,8 @@ impl<'a> Interpreter<'a> {
             return range.try_for_each(|counter| self.tile_loops(tile, &[counters, &[counter]].concat(), outer));
         }
         let (&innermost, others) = counters.split_last().unwrap_or((&0, &[]));
-        let (all, is_full) = (Lanes::default(), self.interval(&tile.full, (innermost, innermost), others)?.contains(&innermost));
+        let (all, is_full) =
+            (Lanes::default(), self.interval(&tile.full, (innermost, innermost), others)?.contains(&innermost));
         for part in &tile.parts {
             for dims in self.positions(tile, if is_full { &all } else { &part.lanes }, counters)? {
                 self.statement(part.statement, &dims, Some(tile))?;
@@ -207,11 +248,14 @@ impl<'a> Interpreter<'a> {
                 NodeKind::Invariant(id) => self.invariants[*id],
                 NodeKind::Index(index) => operation::truncate(self.index(index, dims)? as u64, node.ty),
                 NodeKind::Apply(op, _, operands) => {
-                    let operands: Vec<_> = operands.iter().map(|&operand| (values[operand.index()], body[operand].ty)).collect();
+                    let operands: Vec<_> =
+                        operands.iter().map(|&operand| (values[operand.index()], body[operand].ty)).collect();
                     operation::apply(*op, node.ty, &operands).ok_or(RunError::Operation(*op))?
                 }
                 NodeKind::Load(access) => match (register, self.cell(access, dims, &values)?) {
-                    (Some(index), (array, cell)) => self.registers.get(&(index, cell)).copied().ok_or_else(|| self.unwritten(array))?,
+                    (Some(index), (array, cell)) => {
+                        self.registers.get(&(index, cell)).copied().ok_or_else(|| self.unwritten(array))?
+                    }
                     (None, cell) => self.load(&cell, node.ty)?,
                 },
                 NodeKind::Store(access, stored) => {
@@ -248,14 +292,19 @@ impl<'a> Interpreter<'a> {
             Storage::Scalar(_) => return Ok(None),
             Storage::Scratch { extents } => {
                 let extents = extents.iter().map(|extent| self.aff(extent, &[])).collect::<Result<Vec<_>>>()?;
-                let is_inside = subscripts.iter().zip(extents).all(|(subscript, extent)| (0..extent).contains(subscript));
+                let is_inside =
+                    subscripts.iter().zip(extents).all(|(subscript, extent)| (0..extent).contains(subscript));
                 return if is_inside { Ok(None) } else { Err(out_of_range()) };
             }
         };
         let start = match base {
             Base::Pointer(pointer) => self.invariants[*pointer],
-            Base::Choice(pointers) => self.invariants[*pointers.get(subscripts[0] as usize).ok_or_else(out_of_range)?],
-            Base::Rows { table, pitch } => self.memory.read(self.invariants[*table].wrapping_add_signed(subscripts[0].wrapping_mul(*pitch)), 8),
+            Base::Choice(pointers) => {
+                self.invariants[*pointers.get(subscripts[0] as usize).ok_or_else(out_of_range)?]
+            }
+            Base::Rows { table, pitch } => {
+                self.memory.read(self.invariants[*table].wrapping_add_signed(subscripts[0].wrapping_mul(*pitch)), 8)
+            }
         };
         let offsets = subscripts.iter().rev().zip(strides.iter().rev()).map(|(&subscript, stride)| match *stride {
             Stride::Fixed(bytes) => subscript.wrapping_mul(bytes),

@@ -33,15 +33,18 @@ pub(super) fn apply(op: Op, result: Type, operands: &[(u64, Type)]) -> Option<u6
         (Op::Binary(op), &[(left, ty), (right, _)]) => binary(op, left, right, ty)?,
         (Op::FNeg, &[(value, ty)]) => value ^ (1 << (width(ty) - 1)),
         (Op::ICmp(predicate), &[(left, ty), (right, _)]) => compare_ints(predicate, left, right, ty).into(),
-        (Op::FCmp(predicate), &[(left, ty), (right, _)]) => compare_floats(predicate, float(left, ty).partial_cmp(&float(right, ty))).into(),
+        (Op::FCmp(predicate), &[(left, ty), (right, _)]) => {
+            compare_floats(predicate, float(left, ty).partial_cmp(&float(right, ty))).into()
+        }
         (Op::Cast(op), &[(value, from)]) => cast(op, value, from, result),
         (Op::Select, &[(condition, _), (then, _), (otherwise, _)]) => [otherwise, then][usize::from(condition != 0)],
         (Op::Freeze, &[(value, _)]) => value,
         (Op::PointerAdd, &[(pointer, _), (bytes, _)]) => pointer.wrapping_add(bytes),
         (Op::LibrarySqrt, _) => return apply(Op::Intrinsic(Intrinsic::Sqrt), result, operands),
-        (Op::Intrinsic(op), _) if result.is_float() => {
-            float_bits(float_intrinsic(op, result, &operands.iter().map(|&(bits, ty)| float(bits, ty)).collect::<Vec<_>>())?, result)
-        }
+        (Op::Intrinsic(op), _) if result.is_float() => float_bits(
+            float_intrinsic(op, result, &operands.iter().map(|&(bits, ty)| float(bits, ty)).collect::<Vec<_>>())?,
+            result,
+        ),
         (Op::Intrinsic(Intrinsic::Abs), &[(value, ty)]) => signed(value, ty).unsigned_abs(),
         (Op::Intrinsic(op), &[(left, ty), (right, _)]) => int_intrinsic(op, left, right, ty)?,
         _ => return None,
@@ -75,7 +78,11 @@ fn binary(op: Binary, left: u64, right: u64, ty: Type) -> Option<u64> {
 
 fn compare_ints(predicate: IntCompare, left: u64, right: u64, ty: Type) -> bool {
     use IntCompare::*;
-    let order = if matches!(predicate, Sgt | Sge | Slt | Sle) { signed(left, ty).cmp(&signed(right, ty)) } else { left.cmp(&right) };
+    let order = if matches!(predicate, Sgt | Sge | Slt | Sle) {
+        signed(left, ty).cmp(&signed(right, ty))
+    } else {
+        left.cmp(&right)
+    };
     match order {
         Ordering::Less => matches!(predicate, Ne | Ult | Ule | Slt | Sle),
         Ordering::Equal => matches!(predicate, Eq | Uge | Ule | Sge | Sle),

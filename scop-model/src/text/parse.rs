@@ -42,8 +42,15 @@ impl FromStr for Scop {
     fn from_str(text: &str) -> std::result::Result<Scop, ParseError> {
         let (guard, params, arrays, statements, loops, outputs) = Default::default();
         let context = Set::universe(Tuple::anonymous(0));
-        let scop = Scop { name: String::new(), location: None, guard, params, context, arrays, statements, loops, outputs };
-        let mut parser = Parser { scop, loops: Vec::new(), counters: String::new(), nodes: HashMap::new(), invariants: HashMap::new() };
+        let scop =
+            Scop { name: String::new(), location: None, guard, params, context, arrays, statements, loops, outputs };
+        let mut parser = Parser {
+            scop,
+            loops: Vec::new(),
+            counters: String::new(),
+            nodes: HashMap::new(),
+            invariants: HashMap::new(),
+        };
         for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
             let indentation = line.len() - line.trim_start().len();
             parser.line(indentation, line.trim()).map_err(|message| ParseError { line: index + 1, message })?;
@@ -71,11 +78,15 @@ fn call(text: &str, open: char, close: char) -> Option<(&str, Vec<&str>)> {
 fn parse_type(name: &str) -> Result<Type> {
     let bits = name.strip_prefix('i').and_then(|bits| bits.parse().ok()).filter(|bits| (1..=64).contains(bits));
     let mut others = [Type::F32, Type::F64, Type::Pointer].into_iter();
-    bits.map(Type::Int).or_else(|| others.find(|ty| ty.to_string() == name)).ok_or_else(|| format!("`{name}` is no type"))
+    bits.map(Type::Int)
+        .or_else(|| others.find(|ty| ty.to_string() == name))
+        .ok_or_else(|| format!("`{name}` is no type"))
 }
 
 fn parse_op(name: &str) -> Option<Op> {
-    let plain = [Op::FNeg, Op::Select, Op::Freeze, Op::PointerAdd, Op::LibrarySqrt].into_iter().find(|op| op.to_string() == name);
+    let plain = [Op::FNeg, Op::Select, Op::Freeze, Op::PointerAdd, Op::LibrarySqrt]
+        .into_iter()
+        .find(|op| op.to_string() == name);
     match name.split_once('.') {
         Some(("icmp", predicate)) => IntCompare::from_name(predicate).map(Op::ICmp),
         Some(("fcmp", predicate)) => FloatCompare::from_name(predicate).map(Op::FCmp),
@@ -86,7 +97,8 @@ fn parse_op(name: &str) -> Option<Op> {
 
 impl Parser {
     fn line(&mut self, indentation: usize, line: &str) -> Result<()> {
-        let (keyword, rest) = line.split_once(char::is_whitespace).map_or((line, ""), |(keyword, rest)| (keyword, rest.trim()));
+        let (keyword, rest) =
+            line.split_once(char::is_whitespace).map_or((line, ""), |(keyword, rest)| (keyword, rest.trim()));
         if keyword == "for" || (line.ends_with('}') && keyword != "context") {
             self.loops.retain(|&(outer, _)| outer < indentation);
         }
@@ -117,7 +129,12 @@ impl Parser {
     }
 
     fn array_named(&self, name: &str) -> Result<ArrayId> {
-        self.scop.arrays.iter().find(|(_, array)| &*array.name == name).map(|(id, _)| id).ok_or_else(|| format!("no array is called `{name}`"))
+        self.scop
+            .arrays
+            .iter()
+            .find(|(_, array)| &*array.name == name)
+            .map(|(id, _)| id)
+            .ok_or_else(|| format!("no array is called `{name}`"))
     }
 
     fn array(&mut self, keyword: &str, text: &str) -> Result<()> {
@@ -131,7 +148,12 @@ impl Parser {
             ("scalar", "exitphi") => Storage::Scalar(ScalarKind::ExitPhi),
             ("scratch", _) => {
                 self.counters.clear();
-                Storage::Scratch { extents: list()?.into_iter().map(|extent| Ok(self.index(extent)?.otherwise)).collect::<Result<_>>()? }
+                Storage::Scratch {
+                    extents: list()?
+                        .into_iter()
+                        .map(|extent| Ok(self.index(extent)?.otherwise))
+                        .collect::<Result<_>>()?,
+                }
             }
             _ => {
                 let stride = |text: &str| match text {
@@ -148,28 +170,53 @@ impl Parser {
 
     fn statement(&mut self, line: &str) -> Result<()> {
         let domain: Set = line.parse().map_err(|error| format!("{error}"))?;
-        if domain.dims() != self.loops.len() || domain.param_names().iter().any(|name| !self.scop.params.contains_key(name)) {
+        if domain.dims() != self.loops.len()
+            || domain.param_names().iter().any(|name| !self.scop.params.contains_key(name))
+        {
             return Err("a domain has a dimension per loop, and only the context's parameters".into());
         }
-        let tuple = line.split_once('{').and_then(|(_, rest)| rest.split_once('[')?.1.split_once(']')).map_or("", |(tuple, _)| tuple);
-        let is_new = |name: &&str| name.starts_with(char::is_alphabetic) && name.chars().all(char::is_alphanumeric) && !self.scop.params.contains_key(*name);
+        let tuple = line
+            .split_once('{')
+            .and_then(|(_, rest)| rest.split_once('[')?.1.split_once(']'))
+            .map_or("", |(tuple, _)| tuple);
+        let is_new = |name: &&str| {
+            name.starts_with(char::is_alphabetic)
+                && name.chars().all(char::is_alphanumeric)
+                && !self.scop.params.contains_key(*name)
+        };
         let names = arguments(tuple);
-        let name = |dim: usize| names.get(dim).copied().filter(is_new).filter(|name| !names[..dim].contains(name)).map_or(format!("i{dim}"), str::to_owned);
+        let name = |dim: usize| {
+            names
+                .get(dim)
+                .copied()
+                .filter(is_new)
+                .filter(|name| !names[..dim].contains(name))
+                .map_or(format!("i{dim}"), str::to_owned)
+        };
         self.counters = (0..domain.dims()).map(name).collect::<Vec<_>>().join(", ");
         self.nodes.clear();
-        self.scop.statements.push(Statement { domain, loops: self.loops.iter().map(|&(_, id)| id).collect(), body: Body::new() });
+        self.scop.statements.push(Statement {
+            domain,
+            loops: self.loops.iter().map(|&(_, id)| id).collect(),
+            body: Body::new(),
+        });
         Ok(())
     }
 
     fn index(&self, text: &str) -> Result<Index> {
         let params: Vec<&str> = self.scop.params.keys().map(|name| &**name).collect();
         let function = format!("[{}] -> {{ [{}] -> [({text})] }}", params.join(", "), self.counters);
-        let function: PwAff = function.parse().map_err(|_| format!("`{text}` is not affine in the counters and parameters"))?;
+        let function: PwAff =
+            function.parse().map_err(|_| format!("`{text}` is not affine in the counters and parameters"))?;
         Index::from_pw_aff(&function, &Set::universe(function.tuple().clone())).map_err(|error| error.to_string())
     }
 
     fn body(&mut self) -> Result<&mut Body> {
-        self.scop.statements.last_mut().map(|statement| &mut statement.body).ok_or_else(|| "expected a statement's domain first".into())
+        self.scop
+            .statements
+            .last_mut()
+            .map(|statement| &mut statement.body)
+            .ok_or_else(|| "expected a statement's domain first".into())
     }
 
     fn node(&mut self, line: &str) -> Result<()> {
@@ -177,7 +224,10 @@ impl Parser {
             Some((line, condition)) => (line, Some(self.value(condition.trim(), Some(Type::BOOL), 0)?)),
             None => (line, None),
         };
-        let (target, value) = line.split_once(" = ").map(|(target, value)| (target.trim(), value.trim())).ok_or("expected `TARGET = VALUE`")?;
+        let (target, value) = line
+            .split_once(" = ")
+            .map(|(target, value)| (target.trim(), value.trim()))
+            .ok_or("expected `TARGET = VALUE`")?;
         let id = if let Some((name, ty)) = target.split_once(':').filter(|_| target.starts_with('%')) {
             let id = self.value(value, Some(parse_type(ty.trim())?), 0)?;
             self.nodes.insert(name.trim().to_owned(), id);
@@ -234,7 +284,13 @@ impl Parser {
     fn operation(&mut self, head: &str, texts: &[&str], expected: Option<Type>, depth: usize) -> Result<Node> {
         let mut words = head.split('+');
         let op = words.next().and_then(parse_op).ok_or_else(|| format!("`{head}` is no operation"))?;
-        let flag = |word| FLAG_NAMES.iter().find(|(name, _)| *name == word).map(|&(_, flag)| flag).ok_or_else(|| format!("`{word}` is no flag"));
+        let flag = |word| {
+            FLAG_NAMES
+                .iter()
+                .find(|(name, _)| *name == word)
+                .map(|&(_, flag)| flag)
+                .ok_or_else(|| format!("`{word}` is no flag"))
+        };
         let flags = words.map(flag).try_fold(Flags::NONE, |flags, flag| flag.map(|flag| flags | flag))?;
         let mut operand_type = expected.filter(|_| !matches!(op, Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_)));
         let mut operands = smallvec::SmallVec::new();
@@ -249,7 +305,10 @@ impl Parser {
             Op::Cast(_) => expected,
             _ => operand_type,
         };
-        Ok(Node::new(NodeKind::Apply(op, flags, operands), ty.ok_or_else(|| format!("the type of `{head}` is unknown"))?))
+        Ok(Node::new(
+            NodeKind::Apply(op, flags, operands),
+            ty.ok_or_else(|| format!("the type of `{head}` is unknown"))?,
+        ))
     }
 }
 

@@ -138,8 +138,13 @@ impl Display for Array {
                     Base::Choice(_) => Some("choice".to_owned()),
                     Base::Rows { .. } => Some("rows".to_owned()),
                 };
-                let stride = |stride: &Stride| if let Stride::Fixed(bytes) = stride { bytes.to_string() } else { "*".into() };
-                write!(f, "array {name}: {element} [{}]", joined(picked.into_iter().chain(strides.iter().map(stride)), ", "))
+                let stride =
+                    |stride: &Stride| if let Stride::Fixed(bytes) = stride { bytes.to_string() } else { "*".into() };
+                write!(
+                    f,
+                    "array {name}: {element} [{}]",
+                    joined(picked.into_iter().chain(strides.iter().map(stride)), ", ")
+                )
             }
             Storage::Scalar(kind) => write!(f, "scalar {name}: {element} {}", format!("{kind:?}").to_lowercase()),
             Storage::Scratch { extents } => write!(f, "scratch {name}: {element} [{}]", joined(extents, ", ")),

@@ -1,0 +1,163 @@
+//! Sorts the accesses into arrays by the pointer that they start from.
+
+use super::affine::is_affine;
+use super::alias::Extent;
+use super::draft::{Draft, Touch};
+use super::poly::{Poly, Var};
+use super::shape::{Offset, Shape};
+use super::{Builder, Built, Failure, Recover, not_affine};
+use crate::detect::{Limit, Reason};
+use crate::guard::InvariantId;
+use crate::op::Type;
+use crate::{Array, Base, Storage, Stride, Subscript};
+use std::collections::BTreeSet;
+
+/// The accesses of one array.
+struct Group {
+    /// The pointers that they start from: one, or buffers that are swapped.
+    bases: BTreeSet<InvariantId>,
+    touches: Vec<Touch>,
+}
+
+fn is_pointer(var: &Var) -> bool {
+    match var {
+        Var::Base(_) => true,
+        Var::Field(field) => field.1 == Type::Pointer,
+        Var::Select(select) => select.1.vars().chain(select.2.vars()).any(is_pointer),
+        _ => false,
+    }
+}
+
+/// The part of an address that is a pointer, and the offset from it.
+pub(super) fn split_address(address: &Poly) -> (Poly, Poly) {
+    let pointer = address.filter(|monomial| monomial.iter().any(is_pointer));
+    let offset = address - &pointer;
+    (pointer, offset)
+}
+
+impl Builder<'_> {
+    pub(super) fn shape_arrays(&mut self, draft: &mut Draft) -> Built<Vec<Extent>> {
+        let function = self.function;
+        let mut accesses = std::mem::take(&mut draft.accesses);
+        accesses.sort_by_key(|touch| (touch.segment, touch.source));
+        let mut groups: Vec<Group> = Vec::new();
+        for mut touch in accesses {
+            let source = touch.source;
+            let bases = self.bases(&mut touch).or_blame(|| Failure::at(Reason::Base, function, source))?;
+            let mut group = Group { bases, touches: vec![touch] };
+            let position =
+                groups.iter().position(|other| !other.bases.is_disjoint(&group.bases)).unwrap_or(groups.len());
+            while let Some(found) = groups.iter().rposition(|other| !other.bases.is_disjoint(&group.bases)) {
+                let mut other = groups.remove(found);
+                other.bases.append(&mut group.bases);
+                other.touches.append(&mut group.touches);
+                group = other;
+            }
+            groups.insert(position, group);
+        }
+        Limit::Arrays.check(groups.len())?;
+        let mut extents = Vec::new();
+        for (number, group) in groups.into_iter().enumerate() {
+            let source = group.touches[0].source;
+            self.location = function.values[source].location.clone();
+            extents.extend(
+                self.add_array(draft, number, group).or_blame(|| Failure::at(Reason::NotAffine, function, source))?,
+            );
+        }
+        Ok(extents)
+    }
+
+    fn bases(&mut self, touch: &mut Touch) -> Built<BTreeSet<InvariantId>> {
+        let (pointer, offset) = split_address(&self.simplify(&touch.address, Some(touch.at)));
+        let pointer = if pointer.is_invariant() {
+            Var::Base(self.invariant_of(&pointer, Type::Pointer)?).into()
+        } else {
+            pointer
+        };
+        let mut bases = BTreeSet::new();
+        let has_table = pointer.any(&mut |var| {
+            bases.extend(if let Var::Base(id) = var { Some(*id) } else { None });
+            matches!(var, Var::Field(_) | Var::Data(_))
+        });
+        touch.address = pointer + offset;
+        if has_table || bases.is_empty() { not_affine() } else { Ok(bases) }
+    }
+
+    fn add_array(&mut self, draft: &mut Draft, number: usize, group: Group) -> Built<Vec<Extent>> {
+        let bases: Vec<InvariantId> = group.bases.into_iter().collect();
+        let with_bases = |address: &Poly, factor: usize| {
+            let position = |id: &InvariantId| bases.iter().position(|base| base == id).unwrap_or(0);
+            address.substitute(&|var| {
+                if let Var::Base(id) = var { Some(Poly::constant(factor * position(id))) } else { None }
+            })
+        };
+        let offset =
+            |touch: &Touch| Offset { bytes: with_bases(&touch.address, 0), size: touch.ty.bytes(), at: touch.at };
+        let mut offsets: Vec<Offset> = group.touches.iter().map(offset).collect();
+        let choices: Vec<Poly> =
+            group.touches.iter().map(|touch| with_bases(&touch.address, 1) - with_bases(&touch.address, 0)).collect();
+        let is_written = group.touches.iter().any(|touch| touch.is_write);
+        let shape = self.shape(&mut offsets, is_written)?;
+
+        let start =
+            |&base: &InvariantId| self.invariant_of(&(Poly::from(Var::Base(base)) + &shape.origin), Type::Pointer);
+        let starts = bases.iter().map(start).collect::<Built<Vec<_>>>()?;
+        let base = if let [only] = *starts { Base::Pointer(only) } else { Base::Choice(starts) };
+        self.declare(draft, number, base, &shape, &group.touches, (bases.len() > 1).then_some(choices))?;
+
+        let bounds = self.byte_bounds(&offsets).if_affine()?;
+        let source = group.touches[0].source;
+        Ok(bases
+            .into_iter()
+            .map(|base| Extent { base, bounds: bounds.clone(), is_written, source: Some(source) })
+            .collect())
+    }
+
+    /// The first byte that is accessed, and the one after the last.
+    pub(super) fn byte_bounds(&mut self, offsets: &[Offset]) -> Built<(Poly, Poly)> {
+        let (mut lows, mut highs) = (Vec::new(), Vec::new());
+        for offset in offsets {
+            lows.push(self.lower_bound(&offset.bytes, offset.at)?);
+            highs.push(self.upper_bound(&offset.bytes, offset.at)? + i64::from(offset.size));
+        }
+        Ok((self.least(lows, None), self.greatest(highs, None)))
+    }
+
+    /// Adds an array, and fills in its accesses. `picks` holds each one's subscript for the base.
+    pub(super) fn declare(
+        &mut self,
+        draft: &mut Draft,
+        number: usize,
+        base: Base,
+        shape: &Shape,
+        touches: &[Touch],
+        picks: Option<Vec<Poly>>,
+    ) -> Built<()> {
+        let mut stride = |stride: &Poly| match stride.as_constant() {
+            Some(bytes) => bytes.to_i64().map_or_else(not_affine, |bytes| Ok(Stride::Fixed(bytes))),
+            None => self.invariant_of(stride, Type::I64).map(Stride::Runtime),
+        };
+        let strides = shape.strides.iter().map(&mut stride).collect::<Built<_>>()?;
+        let whole = touches.iter().map(|touch| touch.ty).filter(|ty| ty.bytes() == shape.cell());
+        let element = whole.min_by_key(|ty| !ty.is_float()).unwrap_or_else(|| Type::Int(8 * shape.cell() as u8));
+        let array = draft.arrays.push(Array {
+            name: format!("A{number}").into(),
+            element,
+            storage: Storage::Memory { base, strides },
+        });
+        for (position, touch) in touches.iter().enumerate() {
+            let mut subscripts = Vec::new();
+            for poly in picks.iter().map(|picks| &picks[position]).chain(&shape.subscripts[position]) {
+                subscripts.push(if is_affine(poly) {
+                    Subscript::Index(self.index(poly, touch.at)?)
+                } else {
+                    Subscript::Computed(self.wide_node(draft, touch.segment, poly, touch.at)?)
+                });
+            }
+            if let Some(access) = draft.sketches[touch.segment].nodes[touch.node].access_mut() {
+                (access.array, access.subscripts, access.span) = (array, subscripts, shape.span(touch.ty.bytes()));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! The condition that a truth value or a branch stands for.
+
+use super::condition::Condition;
+use super::graph::VertexId;
+use super::poly::{Poly, Var};
+use super::range::{Range, bits_of, sign_extend};
+use super::variation::Variation;
+use super::{Builder, Built, Mode, Recover, not_affine};
+use crate::guard::{AssumptionKind, Formula};
+use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
+use crate::op::{Binary, IntCompare, Op, Type};
+
+/// The most variables in a condition.
+const MAX_VARS: usize = 400;
+
+impl Builder<'_> {
+    /// When the terminator of `from` leads to `to`.
+    pub(super) fn branch_condition(&mut self, from: BlockId, to: BlockId) -> Built<Condition> {
+        let at = self.graph.of_block(from);
+        self.location = self.function.blocks[from].location.clone();
+        match &self.function.blocks[from].terminator {
+            Terminator::Branch(test, then, otherwise) if then != otherwise => {
+                let condition = self.condition(*test, at)?;
+                Ok(if to == *then { condition } else { condition.not() })
+            }
+            Terminator::Switch(value, cases, default) => {
+                let (selector, ty) = (self.signed(*value, at)?, self.function.values[*value].ty);
+                let listed = cases.iter().filter(|case| (case.1 == to) != (*default == to));
+                let hit = Condition::any_of(listed.map(|case| Condition::zero(&(&selector - sign_extend(case.0, ty)))));
+                Ok(self.decide(&if *default == to { hit.not() } else { hit }, Some(at)))
+            }
+            _ => Ok(Condition::TRUE),
+        }
+    }
+
+    /// When a truth value holds, where `at` uses it.
+    pub(super) fn condition(&mut self, value: ValueId, at: VertexId) -> Built<Condition> {
+        let value = self.forward(value);
+        if let Some(bits) = self.function.constant(value) {
+            return Ok(if bits == 0 { Condition::FALSE } else { Condition::TRUE });
+        }
+        let variation = self.variation[value];
+        if variation == Variation::Data {
+            return not_affine();
+        }
+        // A test of anything but sizes is better off as a flag: that bounds nothing, and is convex.
+        if variation != Variation::Fixed || self.is_size(value) || self.is_connective(value) {
+            let condition = self.nested(|builder| builder.spell_out(value, at)).if_affine()?;
+            if let Some(condition) = condition.filter(|condition| !condition.is_larger_than(MAX_VARS)) {
+                return Ok(self.decide(&condition, (self.mode != Mode::Sizes).then_some(at)));
+            }
+        }
+        let id = if variation == Variation::Fixed { self.invariant(value, at)? } else { self.hoist(value, at)? };
+        let flag = self.flag(Formula::Unsigned(id));
+        Ok(self.decide(&flag, None))
+    }
+
+    fn is_connective(&self, value: ValueId) -> bool {
+        matches!(
+            self.function.values[value].kind,
+            ValueKind::Apply(Op::Binary(Binary::And | Binary::Or | Binary::Xor) | Op::Select, ..)
+        )
+    }
+
+    fn spell_out(&mut self, value: ValueId, at: VertexId) -> Built<Condition> {
+        let is_inside = self.home(value).is_some();
+        let (op, operands) = match &self.function.values[value].kind {
+            ValueKind::Apply(op, _, operands) => (*op, operands),
+            ValueKind::Phi(_) if is_inside => return Ok(Condition::non_negative(-self.phi(value, at)? - 1)),
+            _ => return not_affine(),
+        };
+        let mut operand = |position: usize| self.condition(operands[position], at);
+        Ok(match op {
+            Op::Freeze if is_inside => operand(0)?,
+            Op::Binary(Binary::And) => operand(0)?.and(operand(1)?),
+            Op::Binary(Binary::Or) => operand(0)?.or(operand(1)?),
+            Op::Binary(Binary::Xor) => {
+                let (left, right) = (operand(0)?, operand(1)?);
+                left.not().and(right.clone()).or(left.and(right.not()))
+            }
+            Op::Select => match (operand(0)?, operand(1)?, operand(2)?) {
+                (test, then, otherwise) if then.is_true() => test.or(otherwise),
+                (test, then, otherwise) if otherwise.is_true() => test.not().or(then),
+                (test, then, otherwise) => test.not().and(otherwise).or(test.and(then)),
+            },
+            Op::Cast(crate::op::Cast::Trunc) => {
+                let poly = self.evolve(operands[0], at)?;
+                Condition::non_negative(self.as_number(poly)?.modulo(&2.into()) - 1)
+            }
+            Op::ICmp(predicate) => self.comparison(predicate, operands[0], operands[1], at)?,
+            _ => return not_affine(),
+        })
+    }
+
+    fn comparison(&mut self, predicate: IntCompare, left: ValueId, right: ValueId, at: VertexId) -> Built<Condition> {
+        use IntCompare::*;
+        let is_signed = matches!(predicate, Slt | Sle | Sgt | Sge);
+        match predicate {
+            Eq => self.equal(left, right, at),
+            Ne => Ok(self.equal(left, right, at)?.not()),
+            Slt | Ult => self.less(left, right, is_signed, at),
+            Sgt | Ugt => self.less(right, left, is_signed, at),
+            Sge | Uge => Ok(self.less(left, right, is_signed, at)?.not()),
+            Sle | Ule => Ok(self.less(right, left, is_signed, at)?.not()),
+        }
+    }
+
+    fn equal(&mut self, left: ValueId, right: ValueId, at: VertexId) -> Built<Condition> {
+        let bits = bits_of(self.function.values[left].ty);
+        if bits < 32 && self.mode != Mode::Defer {
+            return Ok(Condition::zero(&(self.signed(left, at)? - self.signed(right, at)?)));
+        }
+        let difference = (self.numeric(left, at)? - self.numeric(right, at)?).wrapped(bits);
+        let difference = self.as_number(difference)?;
+        // Zero is then the only multiple of 2^bits that the difference can be.
+        let most = Range::unsigned(bits.min(62)).high;
+        if !self.require_within(&difference, &Range::new(-&most, most), at)? {
+            return not_affine();
+        }
+        Ok(Condition::zero(&difference))
+    }
+
+    fn less(&mut self, left: ValueId, right: ValueId, is_signed: bool, at: VertexId) -> Built<Condition> {
+        let ty = self.function.values[left].ty;
+        if ty == Type::Pointer {
+            return self.is_below(left, right, at);
+        }
+        let read = if !is_signed && bits_of(ty) < 32 { Self::unsigned } else { Self::signed };
+        let (left, right) = (read(self, left, at)?, read(self, right, at)?);
+        let less = Condition::non_negative(&right - &left - 1);
+        if is_signed || bits_of(ty) < 32 {
+            return Ok(less);
+        }
+        // Read as unsigned, the negative numbers come after all others.
+        let (low, high) = (self.is_natural(&left, at)?, self.is_natural(&right, at)?);
+        Ok(match (low.as_constant(), high.as_constant()) {
+            (_, Some(true)) => low.and(less),
+            (Some(true), _) => high.not().or(less),
+            _ => low.clone().and(high.not().or(less.clone())).or(Condition::all([low.not(), high.not(), less])),
+        })
+    }
+
+    /// When a polynomial is not negative. A size, or a side of a loop's exit test, is assumed never to be.
+    fn is_natural(&mut self, poly: &Poly, at: VertexId) -> Built<Condition> {
+        let condition = Condition::non_negative(poly.clone());
+        let is_length = poly.any(&mut |var| matches!(var, Var::Field(_)));
+        let is_expected = self.mode == Mode::Defer || is_length || self.holds_of_large_sizes(poly);
+        let holds = if is_expected {
+            self.require(&condition, at, AssumptionKind::NoWrap)?
+        } else {
+            self.proves(&condition, at)?
+        };
+        Ok(if holds { Condition::TRUE } else { condition })
+    }
+
+    /// Compares pointers by their distance, which is right if neither has wrapped around.
+    fn is_below(&mut self, left: ValueId, right: ValueId, at: VertexId) -> Built<Condition> {
+        let sides = [self.numeric(left, at)?, self.numeric(right, at)?];
+        let distance = self.as_number(&sides[1] - &sides[0])?;
+        for side in sides {
+            let base = side.filter(|monomial| matches!(monomial, [Var::Address(_)]));
+            let Some(&Var::Address(id)) = base.as_var().filter(|_| self.mode != Mode::Free) else {
+                return not_affine();
+            };
+            self.narrow(id, Range::new(0, 1i64 << 60), AssumptionKind::NoWrap)?;
+            // No object lies in the first page, so an offset that is a little below zero is harmless.
+            let offset = &side - &base;
+            let is_near = Range::new(-4096, 1i64 << 61);
+            if !self.require_within(&offset, &Range::new(-(1i64 << 61), 1i64 << 61), at)? {
+                return not_affine();
+            }
+            if !self.is_non_negative(&offset, None) {
+                let least = if is_near.contains(&self.range(&offset, None)) { &base - 4096 } else { side };
+                let above_zero = Condition::non_negative(least);
+                if above_zero.is_invariant() {
+                    self.assume(&above_zero, AssumptionKind::NoWrap)?;
+                } else if !self.require(&above_zero, at, AssumptionKind::NoWrap)? {
+                    return not_affine();
+                }
+            }
+        }
+        Ok(Condition::non_negative(distance - 1))
+    }
+
+    /// Adds the truth values that follow from `test` being `holds`, through `and`, `or` and `not`.
+    pub(super) fn literals(&self, test: ValueId, holds: bool, found: &mut Vec<(ValueId, bool)>) {
+        let mut pending = vec![(test, holds)];
+        for _ in 0..32 {
+            let Some((test, holds)) = pending.pop() else { return };
+            let ValueKind::Apply(op, _, operands) = &self.function.values[test].kind else {
+                found.push((test, holds));
+                continue;
+            };
+            let constant = |position: usize| self.function.constant(operands[position]);
+            match (op, holds) {
+                (Op::Binary(Binary::And), true) | (Op::Binary(Binary::Or), false) => {
+                    pending.extend(operands.iter().map(|&o| (o, holds)))
+                }
+                (Op::Binary(Binary::Xor), _) if constant(1) == Some(1) => pending.push((operands[0], !holds)),
+                (Op::Select, true) if constant(2) == Some(0) => {
+                    pending.extend([(operands[0], true), (operands[1], true)])
+                }
+                (Op::Select, false) if constant(1) == Some(1) => {
+                    pending.extend([(operands[0], false), (operands[2], false)])
+                }
+                _ => found.push((test, holds)),
+            }
+        }
+        found.append(&mut pending);
+    }
+}

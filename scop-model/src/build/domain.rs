@@ -1,0 +1,258 @@
+//! Where each vertex runs, from the conditions of the branches that control it.
+
+use super::affine::is_affine_condition;
+use super::condition::Condition;
+use super::graph::{LevelId, VertexId};
+use super::poly::{Poly, Var};
+use super::variation::Variation;
+use super::{Builder, Built, Failure, Mode, Recover, not_affine};
+use crate::detect::{Limit, Reason};
+use crate::guard::AssumptionKind;
+use crate::ir::BlockId;
+use conure_polyhedra::{Aff, Set, Tuple};
+
+/// When a vertex is reached from the start of its level, if no exit is taken on the way.
+#[derive(Clone)]
+pub(super) struct Path {
+    pub condition: Condition,
+    /// If not, data has a say too, and the condition is only necessary.
+    pub is_exact: bool,
+}
+
+impl Builder<'_> {
+    pub(super) fn path(&mut self, vertex: VertexId) -> Built<Path> {
+        let vertex = self.graph.leader(vertex);
+        if let Some(path) = self.paths.get(&vertex) {
+            return Ok(path.clone());
+        }
+        let controls = self.graph.vertices[vertex].controls.clone();
+        let mut path =
+            Path { condition: if controls.is_empty() { Condition::TRUE } else { Condition::FALSE }, is_exact: true };
+        for (branch, to) in controls {
+            let before = self.nested(|builder| builder.path(branch))?;
+            let mode = if self.mode == Mode::Defer { Mode::Defer } else { Mode::Assume };
+            let edge = self.in_mode(mode, |builder| builder.static_edge(branch, to, before.is_exact)).if_affine()?;
+            path.is_exact &= before.is_exact && edge.is_some();
+            path.condition = path.condition.or(before.condition.and(edge.unwrap_or(Condition::TRUE)));
+        }
+        if path.condition.is_larger_than(400) {
+            return Err(Failure::in_block(
+                Reason::Limit(Limit::Disjuncts),
+                self.function,
+                self.graph.vertices[vertex].block,
+            ));
+        }
+        self.paths.insert(vertex, path.clone());
+        Ok(path)
+    }
+
+    pub(super) fn exact_path(&mut self, vertex: VertexId) -> Built<Condition> {
+        let path = self.path(vertex)?;
+        if path.is_exact { Ok(path.condition) } else { not_affine() }
+    }
+
+    /// The condition of a branch, if the model is better off knowing it than treating it as data.
+    fn static_edge(&mut self, branch: VertexId, to: BlockId, is_reached_exactly: bool) -> Built<Condition> {
+        let vertices = &self.graph.vertices;
+        let is_controlled = |x: &&VertexId| vertices[**x].controls.iter().any(|control| control.0 == branch);
+        let guards_loop = self.graph.level(branch).vertices.iter().filter(is_controlled).any(|&x| self.is_loop_like(x));
+        let test = self.function.blocks[vertices[branch].block]
+            .terminator
+            .operand()
+            .filter(|_| vertices[branch].inner.is_none());
+        if !guards_loop && (!is_reached_exactly || test.is_some_and(|test| self.variation[test] >= Variation::Table)) {
+            return not_affine();
+        }
+        let mut condition = self.leads_to(branch, &[to])?;
+        if guards_loop && !is_affine_condition(&condition) {
+            self.assume_unit_factors(&condition)?;
+            condition = self.decide(&condition, Some(branch));
+        }
+        // A test that would cut the domain into many parts is cheaper to run than to model.
+        let is_simple = |condition: &Condition| guards_loop || condition.disjuncts(4).is_some();
+        if is_affine_condition(&condition) && is_simple(&condition) && is_simple(&condition.not()) {
+            Ok(condition)
+        } else {
+            not_affine()
+        }
+    }
+
+    /// Assumes that each symbol that multiplies a counter, and is no size, is 1: a convolution's stride.
+    fn assume_unit_factors(&mut self, condition: &Condition) -> Built<()> {
+        let mut factors = Vec::new();
+        condition.map(&mut |poly| {
+            for (monomial, _) in poly.terms() {
+                if let [Var::Symbol(id), Var::Counter(_)] = monomial.as_slice() {
+                    factors.push(*id);
+                }
+            }
+            Condition::TRUE
+        });
+        for id in factors {
+            let is_size = self.invariants[id].origin.is_none_or(|value| self.sizes.contains(&value));
+            if !is_size && !self.rewrites.contains_key(&id) {
+                self.rewrite(id, Poly::constant(1), AssumptionKind::UnitStride)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// When a vertex that runs goes on to one of `targets`.
+    pub(super) fn leads_to(&mut self, vertex: VertexId, targets: &[BlockId]) -> Built<Condition> {
+        let this = &self.graph.vertices[vertex];
+        if this.outgoing.iter().map(|edge| &edge.1).chain(&this.exits).all(|to| targets.contains(to)) {
+            return Ok(Condition::TRUE);
+        }
+        let Some(inner) = this.inner else {
+            let block = this.block;
+            return Ok(Condition::any_of(
+                targets.iter().map(|&to| self.branch_condition(block, to)).collect::<Built<Vec<_>>>()?,
+            ));
+        };
+        self.ends_through(inner, &|builder, x| {
+            builder.graph.vertices[x].exits.iter().copied().filter(|to| targets.contains(to)).collect()
+        })
+    }
+
+    /// When a loop ends through one of the exits that `chosen` picks from each of its vertices.
+    fn ends_through(&mut self, level: LevelId, chosen: &dyn Fn(&Self, VertexId) -> Vec<BlockId>) -> Built<Condition> {
+        let (counter, last) = (Var::Counter(self.graph.levels[level].depth - 1), self.last(level)?);
+        let mut condition = Condition::FALSE;
+        for vertex in self.graph.levels[level].vertices.clone() {
+            let targets = chosen(self, vertex);
+            if !targets.is_empty() {
+                condition = condition.or(self.exact_runs(vertex)?.and(self.leads_to(vertex, &targets)?));
+            }
+        }
+        Ok(condition.substitute(&|var| (*var == counter).then(|| last.clone())))
+    }
+
+    /// When the block `from` leads to `target`, in terms of the counters at `target`.
+    pub(super) fn edge_taken(&mut self, from: BlockId, target: VertexId) -> Built<Condition> {
+        let (source, to) = (self.graph.of_block(from), self.graph.vertices[target].block);
+        let vertex = self.graph.within(self.graph.vertices[target].level, source).map_or_else(not_affine, Ok)?;
+        let this = &self.graph.vertices[vertex];
+        let ways_in = self.flow.predecessors[to].iter().filter(|&&other| {
+            self.live.get(&other).is_some_and(|targets| targets.contains(&to))
+                && self.graph.within(this.level, self.graph.of_block(other)) == Some(vertex)
+        });
+        let edge = match this.inner.filter(|_| ways_in.count() > 1) {
+            Some(inner) if self.graph.vertices[source].level == inner => {
+                self.ends_through(inner, &|_, x| if x == source { vec![to] } else { Vec::new() })?
+            }
+            Some(_) => return not_affine(),
+            None => self.leads_to(vertex, &[to])?,
+        };
+        Ok(self.exact_path(vertex)?.and(edge))
+    }
+
+    fn exact_runs(&mut self, vertex: VertexId) -> Built<Condition> {
+        Ok(self.exact_path(vertex)?.and(self.stays(vertex)))
+    }
+
+    /// When no exit before a vertex is taken.
+    fn stays(&self, vertex: VertexId) -> Condition {
+        let stays = self.graph.level(vertex).trips.iter().flat_map(|trips| &trips.stays);
+        Condition::all(stays.filter(|stay| stay.0.contains(&vertex)).map(|stay| stay.1.clone()))
+    }
+
+    /// Whether a vertex runs in every iteration of the loops around it, if at all.
+    pub(super) fn is_plain_nest(&mut self, vertex: VertexId) -> Built<bool> {
+        for x in self.graph.around(vertex).collect::<Vec<_>>() {
+            let condition = self.path(x)?.condition.and(self.stays(x));
+            let is_smooth = |poly: &Poly| poly.vars().all(|var| matches!(var, Var::Counter(_)) || var.is_invariant());
+            if !condition.is_invariant()
+                || self.graph.level(x).trips.as_ref().is_some_and(|trips| !is_smooth(&trips.last))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The counters for which a vertex may run.
+    pub(super) fn domain(&mut self, vertex: VertexId) -> Built<Set> {
+        let vertex = self.graph.leader(vertex);
+        if let Some(set) = self.sets.get(&vertex) {
+            return Ok(set.clone());
+        }
+        let level = self.graph.vertices[vertex].level;
+        let (first, entry) = (self.graph.levels[level].vertices[0], self.graph.levels[level].vertex);
+        let set = match entry {
+            _ if vertex != first => {
+                let (around, condition) = (self.domain(first)?, self.path(vertex)?.condition.and(self.stays(vertex)));
+                self.restrict(&around, &self.decide(&condition, Some(vertex)))?
+            }
+            Some(entry) => {
+                let (around, last) = (self.domain(entry)?, self.last(level)?);
+                let dims = around.dims();
+                let started = around.insert_dims(dims, 1)?.constrain([Aff::dim(dims).at_least(0)])?;
+                self.restrict(
+                    &started,
+                    &Condition::non_negative(self.simplify(&last, Some(entry)) - Poly::counter(dims)),
+                )?
+            }
+            None => Set::universe(Tuple::anonymous(0)),
+        };
+        self.sets.insert(vertex, set.clone());
+        Ok(set)
+    }
+
+    /// The innermost vertex around `vertex` that might not run although its level is entered.
+    fn anchor(&mut self, vertex: VertexId) -> Built<Option<VertexId>> {
+        for x in self.graph.around(vertex).collect::<Vec<_>>() {
+            let path = self.path(x)?;
+            let is_sure = path.is_exact && self.decide(&path.condition.and(self.stays(x)), None).is_true();
+            if !is_sure || self.graph.level(x).cycle.is_none() && self.graph.level(x).depth > 0 {
+                return Ok(Some(x));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A condition on invariants that holds if a vertex may run at all.
+    pub(super) fn executes(&mut self, vertex: VertexId) -> Built<Condition> {
+        let Some(anchor) = self.anchor(vertex)?.map(|anchor| self.graph.leader(anchor)) else {
+            return Ok(Condition::TRUE);
+        };
+        if !self.executions.contains_key(&anchor) {
+            let domain = self.domain(anchor)?;
+            let context = self.context_around(&domain)?;
+            let condition = self.condition_of(&domain.params()?.coalesce()?.gist(&context)?)?;
+            self.executions.insert(anchor, condition);
+        }
+        Ok(self.decide(&self.executions[&anchor], None))
+    }
+
+    /// Whether data has no say in when a vertex runs.
+    pub(super) fn runs_exactly(&mut self, vertex: VertexId) -> Built<bool> {
+        for x in self.graph.around(vertex).collect::<Vec<_>>() {
+            if !self.path(x)?.is_exact {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Obliges every edge to a doomed block not to be taken.
+    pub(super) fn rule_out_dead_ends(&mut self) -> Built<()> {
+        let function = self.function;
+        for block in self.live.keys().skip(1).copied().collect::<Vec<_>>() {
+            let targets = function.blocks[block].terminator.successors();
+            for to in targets.into_iter().filter(|&to| self.flow.is_doomed[to]).collect::<Vec<_>>() {
+                let blame = |reason| Failure::in_block(reason, function, block);
+                let known_tests = self.tests.len();
+                let taken = self.branch_condition(block, to).or_blame(|| blame(Reason::DataDependentCheck))?;
+                if !self.require(&taken.not(), self.graph.of_block(block), AssumptionKind::DeadExit)? {
+                    return Err(blame(if is_affine_condition(&taken) {
+                        Reason::Infeasible
+                    } else {
+                        Reason::DataDependentCheck
+                    }));
+                }
+                self.tests[known_tests..].iter_mut().for_each(|test| test.block = Some(block));
+            }
+        }
+        Ok(())
+    }
+}

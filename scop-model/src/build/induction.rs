@@ -1,0 +1,293 @@
+//! The polynomials of phis: counters, values that lag behind one, swapped buffers, and joins.
+
+use super::condition::Condition;
+use super::graph::{LevelId, VertexId};
+use super::poly::{Poly, Var};
+use super::range::bits_of;
+use super::{Builder, Built, Mode, Recover, not_affine};
+use crate::guard::{AssumptionKind, Definition};
+use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
+use crate::op::{Binary, Cast, Flags, Op, Type};
+use conure_polyhedra::Int;
+
+type Edges = Vec<(BlockId, ValueId)>;
+
+/// The most buffers that take turns.
+const MAX_PERIOD: usize = 4;
+
+impl Builder<'_> {
+    pub(super) fn phi(&mut self, phi: ValueId, at: VertexId) -> Built<Poly> {
+        let Some(block) = self.home(phi).filter(|_| self.mode != Mode::Sizes) else { return not_affine() };
+        let own = self.graph.of_block(block);
+        let poly = if self.graph.leader(own) != self.graph.leader(at) {
+            self.evolve(phi, own)?
+        } else if self.flow.cycle_headed_by(block).is_some() {
+            self.recurrence(phi, own)?.wrapped(bits_of(self.function.values[phi].ty))
+        } else {
+            self.join(&self.live_incoming(phi), own, Self::evolve_any)?
+        };
+        self.leave(poly, own, at)
+    }
+
+    /// As [`Self::evolve`], and -1 or 0 for a truth value.
+    fn evolve_any(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
+        if self.function.values[value].ty != Type::BOOL {
+            return self.evolve(value, at);
+        }
+        Ok(Poly::select(self.condition(value, at)?, Poly::constant(-1), Poly::default()))
+    }
+
+    /// What a polynomial at `from` has come to at `to`: the loops that lie between have ended.
+    pub(super) fn leave(&mut self, mut poly: Poly, from: VertexId, to: VertexId) -> Built<Poly> {
+        for vertex in self.graph.around(from).collect::<Vec<_>>() {
+            let level = self.graph.vertices[vertex].level;
+            if self.graph.within(level, to).is_some() {
+                break;
+            }
+            let counter = Var::Counter(self.graph.levels[level].depth - 1);
+            if poly.mentions(&counter) {
+                poly = poly.replace(&counter, &self.last(level)?);
+            }
+        }
+        Ok(poly)
+    }
+
+    /// The value at `target` of whichever edge is taken into it.
+    pub(super) fn join(
+        &mut self,
+        edges: &[(BlockId, ValueId)],
+        target: VertexId,
+        mut read: impl FnMut(&mut Self, ValueId, VertexId) -> Built<Poly>,
+    ) -> Built<Poly> {
+        let mut options = Vec::new();
+        for &(from, value) in edges {
+            let source = self.graph.of_block(from);
+            let poly = read(self, value, source)?;
+            options.push((from, self.leave(poly, source, target)?));
+        }
+        let Some((_, mut poly)) = options.pop() else { return not_affine() };
+        let are_alike = options.iter().all(|option| option.1 == poly);
+        for (from, option) in options.into_iter().rev().filter(|_| !are_alike) {
+            poly = Poly::select(self.edge_taken(from, target)?, option, poly);
+        }
+        Ok(poly)
+    }
+
+    /// The edges into a header phi from outside its loop, and those from inside.
+    fn entries_and_latches(&self, phi: ValueId, level: LevelId) -> (Edges, Edges) {
+        self.live_incoming(phi)
+            .into_iter()
+            .partition(|edge| self.graph.within(level, self.graph.of_block(edge.0)).is_none())
+    }
+
+    fn start(&mut self, phi: ValueId, level: LevelId) -> Built<Poly> {
+        let entry = self.graph.levels[level].vertex.map_or_else(not_affine, Ok)?;
+        self.join(&self.entries_and_latches(phi, level).0, entry, Self::evolve_any)
+    }
+
+    fn recurrence(&mut self, phi: ValueId, header: VertexId) -> Built<Poly> {
+        let level = self.graph.vertices[header].level;
+        let depth = self.graph.levels[level].depth - 1;
+        let (counter, latches) = (Poly::counter(depth), self.entries_and_latches(phi, level).1);
+        let start = self.start(phi, level)?;
+        if let Some(step) = self.step(phi, header).if_affine()? {
+            return Ok(start + step * counter);
+        }
+        if let Some(starts) = self.rotation(phi, level)? {
+            return self.take_turns(starts, &counter, self.function.values[phi].ty);
+        }
+        let &[(latch, next)] = latches.as_slice() else { return not_affine() };
+        let latch = self.graph.of_block(latch);
+        let next = self.evolve_any(next, latch)?;
+        let next = self.leave(next, latch, header)?;
+        // A bound or base that is reloaded in every iteration stays what it was.
+        let is_loaded = |var: &Var| matches!(var, Var::Symbol(id) | Var::Base(id) if matches!(self.invariants[*id].definition, Definition::Load { .. }));
+        if next.is_invariant()
+            && start.is_invariant()
+            && next.any(&mut |var| is_loaded(var))
+            && self.is_loaded_start(phi, level)
+        {
+            self.assume_equal(&next, &start)?;
+            return Ok(start);
+        }
+        let previous = next.replace(&Var::Counter(depth), &(&counter - 1));
+        if previous.replace(&Var::Counter(depth), &Poly::default()) == start {
+            return Ok(previous);
+        }
+        Ok(Poly::select(Condition::non_negative(counter - 1), previous, start))
+    }
+
+    /// Whether a phi starts with what is loaded from the address that its back edge loads from.
+    fn is_loaded_start(&self, phi: ValueId, level: LevelId) -> bool {
+        let pointer = |mut value: ValueId| loop {
+            value = self.forward(value);
+            match &self.function.values[value].kind {
+                ValueKind::Load(from) => return Some(self.root(from.pointer)),
+                ValueKind::Apply(Op::Cast(_), _, operands) => value = operands[0],
+                ValueKind::Phi(_) if self.home(value).is_some() => value = self.live_incoming(value).first()?.1,
+                _ => return None,
+            }
+        };
+        let (entries, latches) = self.entries_and_latches(phi, level);
+        let first = entries.first().and_then(|edge| pointer(edge.1));
+        first.is_some() && latches.iter().all(|edge| pointer(edge.1) == first)
+    }
+
+    fn assume_equal(&mut self, left: &Poly, right: &Poly) -> Built<()> {
+        let (left, right) = (self.simplify(left, None), self.simplify(right, None));
+        match left.as_var() {
+            _ if left == right => Ok(()),
+            _ if self.mode == Mode::Free => not_affine(),
+            Some(var @ &Var::Symbol(id)) if !right.mentions(var) => self.rewrite(id, right, AssumptionKind::InRange),
+            _ => self.assume(&Condition::zero(&(left - right)), AssumptionKind::InRange),
+        }
+    }
+
+    /// What each iteration adds to a header phi, if that is the same in all of them.
+    fn step(&mut self, phi: ValueId, header: VertexId) -> Built<Poly> {
+        let level = self.graph.vertices[header].level;
+        let mut steps = Vec::new();
+        for (latch, next) in self.entries_and_latches(phi, level).1 {
+            let (known, at) = (self.known_on_edge(latch, level), self.graph.of_block(latch));
+            let step = self.distance(phi, next, &known, at)?;
+            steps.push(self.leave(step, at, header)?.wrapped(bits_of(self.function.values[phi].ty)));
+        }
+        let step = steps.pop().unwrap_or_default();
+        let is_steady = !step.mentions(&Var::Counter(self.graph.levels[level].depth - 1));
+        if is_steady && steps.iter().all(|other| *other == step) { Ok(step) } else { not_affine() }
+    }
+
+    /// The truth values that are known when a back edge is taken, because no exit was.
+    fn known_on_edge(&self, latch: BlockId, level: LevelId) -> Vec<(ValueId, bool)> {
+        let mut known = Vec::new();
+        for &vertex in &self.graph.levels[level].vertices {
+            let vertex = &self.graph.vertices[vertex];
+            if let (&Terminator::Branch(test, then, _), [exit], None) =
+                (&self.function.blocks[vertex.block].terminator, vertex.exits.as_slice(), vertex.inner)
+                && self.flow.dominates(vertex.block, latch)
+            {
+                self.literals(test, then != *exit, &mut known);
+            }
+        }
+        known
+    }
+
+    /// `value - phi`, if the value is computed by adding to the phi.
+    fn distance(&mut self, phi: ValueId, value: ValueId, known: &[(ValueId, bool)], at: VertexId) -> Built<Poly> {
+        let value = self.forward(value);
+        if value == phi {
+            return Ok(Poly::default());
+        }
+        let (Some(block), Some(header)) = (self.home(value), self.home(phi)) else { return not_affine() };
+        if !self.flow.dominates(header, block) {
+            return not_affine();
+        }
+        self.nested(|builder| match &builder.function.values[value].kind {
+            ValueKind::Apply(Op::Binary(op @ (Binary::Add | Binary::Or)), flags, operands)
+                if *op == Binary::Add || flags.contains(Flags::DISJOINT) =>
+            {
+                match builder.distance(phi, operands[0], known, at).if_affine()? {
+                    Some(distance) => Ok(distance + builder.increment(operands[1], known, at)?),
+                    None => {
+                        Ok(builder.distance(phi, operands[1], known, at)?
+                            + builder.increment(operands[0], known, at)?)
+                    }
+                }
+            }
+            ValueKind::Apply(Op::Binary(Binary::Sub), _, operands) => {
+                Ok(builder.distance(phi, operands[0], known, at)? - builder.increment(operands[1], known, at)?)
+            }
+            ValueKind::Apply(Op::Select, _, operands) => {
+                let holds = builder.truth(operands[0], known).map_or_else(not_affine, Ok)?;
+                builder.distance(phi, operands[if holds { 1 } else { 2 }], known, at)
+            }
+            ValueKind::Address { base, offset, terms } => {
+                let mut sum = builder.distance(phi, *base, known, at)? + *offset;
+                for &(index, factor) in terms {
+                    let is_wide = builder.function.values[index].ty == Type::I64;
+                    sum = sum
+                        + if is_wide { builder.increment(index, known, at)? } else { builder.signed(index, at)? }
+                            * factor;
+                }
+                Ok(sum)
+            }
+            ValueKind::Phi(_) if block != header => builder.distance_of_phi(phi, value, block, known, at),
+            _ => not_affine(),
+        })
+    }
+
+    fn distance_of_phi(
+        &mut self,
+        phi: ValueId,
+        inner: ValueId,
+        block: BlockId,
+        known: &[(ValueId, bool)],
+        at: VertexId,
+    ) -> Built<Poly> {
+        let own = self.graph.of_block(block);
+        let read = |builder: &mut Self, value, at| builder.distance(phi, value, known, at);
+        let distance = if self.flow.cycle_headed_by(block).is_some() {
+            let level = self.graph.vertices[own].level;
+            let entry = self.graph.levels[level].vertex.map_or_else(not_affine, Ok)?;
+            let start = self.join(&self.entries_and_latches(inner, level).0, entry, read)?;
+            start + self.step(inner, own)? * Poly::counter(self.graph.levels[level].depth - 1)
+        } else {
+            self.join(&self.live_incoming(inner), own, read)?
+        };
+        self.leave(distance, own, at)
+    }
+
+    /// An inclusive range steps by `zext(!done)`, which is 1 whenever the loop goes on.
+    fn increment(&mut self, value: ValueId, known: &[(ValueId, bool)], at: VertexId) -> Built<Poly> {
+        if let ValueKind::Apply(Op::Cast(Cast::ZExt), _, operands) = &self.function.values[value].kind
+            && self.function.values[operands[0]].ty == Type::BOOL
+            && let Some(holds) = self.truth(operands[0], known)
+        {
+            return Ok(Poly::constant(i64::from(holds)));
+        }
+        self.evolve(value, at)
+    }
+
+    fn truth(&self, test: ValueId, known: &[(ValueId, bool)]) -> Option<bool> {
+        [true, false].into_iter().find(|&holds| {
+            let mut literals = Vec::new();
+            self.literals(test, holds, &mut literals);
+            literals.iter().all(|literal| known.contains(literal))
+        })
+    }
+
+    /// If phis of one header hand their values round in a circle, the values that `phi` takes in turn.
+    fn rotation(&mut self, phi: ValueId, level: LevelId) -> Built<Option<Vec<Poly>>> {
+        let mut circle = vec![phi];
+        while let Some(&last) = circle.last().filter(|_| circle.len() <= MAX_PERIOD) {
+            let &[(_, next)] = self.entries_and_latches(last, level).1.as_slice() else { break };
+            let next = self.forward(next);
+            if next == phi {
+                return circle.into_iter().map(|member| self.start(member, level)).collect::<Built<_>>().map(Some);
+            }
+            if self.home(next) != self.home(phi) || !matches!(self.function.values[next].kind, ValueKind::Phi(_)) {
+                break;
+            }
+            circle.push(next);
+        }
+        Ok(None)
+    }
+
+    fn take_turns(&mut self, starts: Vec<Poly>, counter: &Poly, ty: Type) -> Built<Poly> {
+        // Buffers that are swapped take their sizes along, and those are as good as always equal.
+        if ty != Type::Pointer && starts.iter().all(|start| start.is_invariant() && start.as_constant().is_none()) {
+            starts[1..].iter().try_for_each(|other| self.assume_equal(other, &starts[0]))?;
+            return Ok(starts[0].clone());
+        }
+        let turn = counter.modulo(&Int::from(starts.len()));
+        if let [even, odd] = starts.as_slice() {
+            return Ok(even + (odd - even) * turn);
+        }
+        let choose = |later, (position, start)| {
+            Poly::select(Condition::non_negative(Poly::constant(position) - &turn), start, later)
+        };
+        let mut turns = starts.into_iter().enumerate().rev();
+        let last = turns.next().map(|turn| turn.1).unwrap_or_default();
+        Ok(turns.fold(last, choose))
+    }
+}

@@ -1,0 +1,218 @@
+//! Builds the model of one region.
+//!
+//! The *sizes* of a region are the invariants that its trip counts depend on. A *vertex* is a block,
+//! or a whole inner loop, of one *level*: the body of a loop, or the region itself. The *domain* of
+//! a vertex holds the counters for which it may run. An *obligation* is a condition that must hold on
+//! a domain for the model to be exact; it is proved, or becomes a test of the guard.
+//!
+//! One [`Builder`] holds all that is known so far, and each file adds the methods for one job.
+
+mod affine;
+mod alias;
+mod arithmetic;
+mod arrays;
+mod assume;
+mod body;
+mod bounds;
+mod compare;
+mod condition;
+mod domain;
+mod draft;
+mod emit;
+mod evolution;
+mod graph;
+mod induction;
+mod invariants;
+mod outputs;
+mod poly;
+mod prune;
+mod range;
+mod segments;
+mod shape;
+mod transfer;
+mod trips;
+mod variation;
+
+use crate::analysis::ControlFlow;
+use crate::detect::{Limit, Reason};
+use crate::guard::{AssumptionKind, InvariantId};
+use crate::ir::{BlockId, Function, Location, ValueId};
+use crate::{Scop, Site};
+use assume::{Obligation, Test};
+use condition::Condition;
+use conure_polyhedra::Set;
+use cranelift_entity::SecondaryMap;
+use graph::{Graph, VertexId};
+use indexmap::IndexMap;
+use invariants::Invariants;
+use poly::Poly;
+use std::collections::{HashMap, HashSet};
+use variation::Variation;
+
+/// Why a region is not modelled, and what is to blame.
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub reason: Reason,
+    pub block: Option<BlockId>,
+    pub location: Option<Location>,
+}
+
+type Built<T> = Result<T, Failure>;
+
+pub(crate) fn model(function: &Function, flow: &ControlFlow, site: &Site, name: String) -> Built<Scop> {
+    let mut builder = Builder::new(function, flow, site);
+    builder.prune()?;
+    builder.settle_variation();
+    builder.graph = Graph::new(&builder)?;
+    builder.mode = Mode::Assume;
+    builder.count_trips()?;
+    builder.rule_out_dead_ends()?;
+    let mut draft = builder.draft_statements()?;
+    Limit::Accesses.check(draft.accesses.len())?;
+    let extents = builder.shape_arrays(&mut draft)?;
+    builder.rule_out_overlap(&extents)?;
+    builder.finish(draft, name)
+}
+
+/// What may be assumed to meet an obligation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// Only that sizes are neither tiny nor huge. There are no domains yet.
+    Sizes,
+    /// Anything plausible: the value is needed for a condition or an address.
+    Assume,
+    /// Anything, to be tested once the loop whose exit is being read has its trip count.
+    Defer,
+    /// Nothing: the value is mere data, and can be computed as the original does.
+    Free,
+}
+
+struct Builder<'a> {
+    function: &'a Function,
+    flow: &'a ControlFlow,
+    site: &'a Site,
+    inside: HashSet<BlockId>,
+    /// The edges that can be taken once the guard has passed, from each block that can be reached.
+    live: IndexMap<BlockId, Vec<BlockId>>,
+    /// The values that trip counts are computed from.
+    sizes: HashSet<ValueId>,
+    /// Each pointer that a write starts from, with the constant part of its offset and its length.
+    writes: Vec<(ValueId, i64, u32)>,
+    variation: SecondaryMap<ValueId, Variation>,
+    graph: Graph,
+    mode: Mode,
+    /// The instruction or block that new assumptions are put down to.
+    location: Option<Location>,
+
+    invariants: Invariants,
+    /// Symbols that the guard shows to equal something simpler.
+    rewrites: IndexMap<InvariantId, Poly>,
+    /// Affine polynomials in several symbols that the guard shows not to be negative.
+    facts: Vec<Poly>,
+    tests: Vec<Test>,
+    deferred: Vec<Obligation>,
+
+    /// The polynomial of a value where a vertex uses it; `None` if it has none.
+    values: HashMap<(ValueId, VertexId), Option<Poly>>,
+    /// The same, found in [`Mode::Free`]. These are right, but may not be the best.
+    free_values: HashMap<(ValueId, VertexId), Option<Poly>>,
+    /// How deep evaluation has recursed.
+    nesting: usize,
+    paths: HashMap<VertexId, domain::Path>,
+    sets: HashMap<VertexId, Set>,
+    maxima: HashMap<(Poly, VertexId), Option<Poly>>,
+    executions: HashMap<VertexId, Condition>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(function: &'a Function, flow: &'a ControlFlow, site: &'a Site) -> Builder<'a> {
+        Builder {
+            function,
+            flow,
+            site,
+            inside: site.blocks.iter().copied().collect(),
+            live: IndexMap::new(),
+            sizes: HashSet::new(),
+            writes: Vec::new(),
+            variation: SecondaryMap::new(),
+            graph: Graph::default(),
+            mode: Mode::Sizes,
+            location: None,
+            invariants: Invariants::default(),
+            rewrites: IndexMap::new(),
+            facts: Vec::new(),
+            tests: Vec::new(),
+            deferred: Vec::new(),
+            values: HashMap::new(),
+            free_values: HashMap::new(),
+            nesting: 0,
+            paths: HashMap::new(),
+            sets: HashMap::new(),
+            maxima: HashMap::new(),
+            executions: HashMap::new(),
+        }
+    }
+
+    /// The block of a value that the region computes.
+    fn home(&self, value: ValueId) -> Option<BlockId> {
+        self.function.values[value].block.filter(|block| self.inside.contains(block))
+    }
+
+    fn in_mode<T>(&mut self, mode: Mode, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.mode, mode);
+        let result = work(self);
+        self.mode = outer;
+        result
+    }
+
+    fn assumption(&self, kind: AssumptionKind) -> crate::guard::Assumption {
+        crate::guard::Assumption { kind, location: self.location.clone() }
+    }
+}
+
+impl Failure {
+    pub fn at(reason: Reason, function: &Function, value: ValueId) -> Failure {
+        Failure { reason, block: function.values[value].block, location: function.values[value].location.clone() }
+    }
+
+    fn in_block(reason: Reason, function: &Function, block: BlockId) -> Failure {
+        Failure { reason, block: Some(block), location: function.blocks[block].location.clone() }
+    }
+}
+
+impl From<Reason> for Failure {
+    fn from(reason: Reason) -> Failure {
+        Failure { reason, block: None, location: None }
+    }
+}
+
+impl From<conure_polyhedra::Error> for Failure {
+    fn from(error: conure_polyhedra::Error) -> Failure {
+        Reason::from(error).into()
+    }
+}
+
+/// The failure that callers may recover from, by treating a value as data.
+fn not_affine<T>() -> Built<T> {
+    Err(Reason::NotAffine.into())
+}
+
+trait Recover<T> {
+    /// Turns [`not_affine`] into `None`.
+    fn if_affine(self) -> Built<Option<T>>;
+    /// Turns [`not_affine`] into a failure that says more.
+    fn or_blame(self, failure: impl FnOnce() -> Failure) -> Built<T>;
+}
+
+impl<T> Recover<T> for Built<T> {
+    fn if_affine(self) -> Built<Option<T>> {
+        match self {
+            Err(Failure { reason: Reason::NotAffine, .. }) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    fn or_blame(self, failure: impl FnOnce() -> Failure) -> Built<T> {
+        self.if_affine()?.ok_or_else(failure)
+    }
+}

@@ -1,0 +1,187 @@
+//! Finds the largest regions of a function that can be modelled.
+//!
+//! Starts are visited in program order, outer loops first. From each, the longest region is tried,
+//! and then shorter ones. So adjacent nests share a SCoP where they can, and a nest that cannot be
+//! modelled gives way to the nests inside it.
+
+mod reason;
+mod region;
+
+pub use reason::{Limit, Reason, Rejection};
+
+use crate::analysis::{ControlFlow, CycleId};
+use crate::build::{self, Failure};
+use crate::ir::{BlockId, Function, Terminator, ValueKind};
+use crate::{Scop, Site};
+use conure_polyhedra::budget;
+use cranelift_entity::SecondaryMap;
+
+/// The steps that modelling one region may take.
+const REGION_STEPS: u64 = 4_000_000;
+/// The steps that failed attempts may take in one function.
+const WASTED_STEPS: u64 = 20_000_000;
+
+/// What was found in a function.
+#[derive(Clone, Debug, Default)]
+pub struct Detection {
+    /// The SCoPs, in program order. No two share a block.
+    pub scops: Vec<(Scop, Site)>,
+    /// One entry for each loop that lies in no SCoP, unless an enclosing loop's entry says the same.
+    pub rejections: Vec<Rejection>,
+}
+
+/// What to look for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DetectOptions {
+    /// Whether to model regions in which no loop holds another. If not, they get no rejection either.
+    pub single_loops: bool,
+}
+
+impl Default for DetectOptions {
+    fn default() -> Self {
+        DetectOptions { single_loops: true }
+    }
+}
+
+/// Models every loop nest of `function` that can be modelled, and says why the others cannot.
+pub fn detect(function: &Function) -> Detection {
+    detect_with(function, &DetectOptions::default())
+}
+
+/// As [`detect`], with options.
+pub fn detect_with(function: &Function, options: &DetectOptions) -> Detection {
+    if !function.has_loops() {
+        return Detection::default();
+    }
+    let flow = ControlFlow::new(function);
+    let min_height = if options.single_loops { 1 } else { 2 };
+    if flow.cycles.values().all(|cycle| cycle.height < min_height) {
+        return Detection::default();
+    }
+    let mut search = Search {
+        function,
+        flow: &flow,
+        min_height,
+        is_barred: SecondaryMap::new(),
+        is_taken: SecondaryMap::new(),
+        failures: SecondaryMap::new(),
+        wasted: 0,
+        scops: Vec::new(),
+    };
+    search.bar_effects();
+    for &entry in flow.order.iter().filter(|&&block| !flow.is_doomed[block]) {
+        search.start_at(entry);
+    }
+    Detection { rejections: search.rejections(), scops: search.scops }
+}
+
+struct Search<'a> {
+    function: &'a Function,
+    flow: &'a ControlFlow,
+    min_height: usize,
+    /// Whether a block can lie in no SCoP.
+    is_barred: SecondaryMap<BlockId, bool>,
+    /// Whether a block lies in a SCoP.
+    is_taken: SecondaryMap<BlockId, bool>,
+    /// Why the smallest region that was tried around each loop failed.
+    failures: SecondaryMap<CycleId, Option<Failure>>,
+    wasted: u64,
+    scops: Vec<(Scop, Site)>,
+}
+
+impl Search<'_> {
+    fn bar_effects(&mut self) {
+        let function = self.function;
+        for &block in self.flow.order.iter().filter(|&&block| !self.flow.is_doomed[block]) {
+            let effect = function.blocks[block].instructions.iter().find_map(|&id| match &function.values[id].kind {
+                ValueKind::Effect(effect, _) => Some(Failure::at(Reason::Effect(effect.clone()), function, id)),
+                _ => None,
+            });
+            let irreducible = self.flow.is_irreducible[block].then_some(Reason::Irreducible);
+            if let Some(failure) = function.veto.map(Reason::Veto).or(irreducible).map(Failure::from).or(effect) {
+                self.is_barred[block] = true;
+                self.flow
+                    .cycles_around(block)
+                    .for_each(|cycle| _ = self.failures[cycle].get_or_insert(failure.clone()));
+            }
+        }
+    }
+
+    fn start_at(&mut self, entry: BlockId) {
+        if self.is_taken[entry] {
+            return;
+        }
+        let terminator = &self.function.blocks[entry].terminator;
+        if matches!(terminator, Terminator::Indirect { .. }) {
+            return;
+        }
+        // A branch to a dead end stays outside: only its other edge starts regions.
+        let successors = &self.flow.successors[entry];
+        let is_whole = successors.len() == terminator.successors().len();
+        if is_whole && self.try_regions(entry, None) || is_whole && successors.len() == 1 {
+            return;
+        }
+        // Wiring one edge changes the terminator, so it starts one region at most.
+        successors
+            .iter()
+            .any(|&first| self.flow.cycle_headed_by(first).is_some() && self.try_regions(entry, Some(first)));
+    }
+
+    fn try_regions(&mut self, entry: BlockId, first: Option<BlockId>) -> bool {
+        let mut sites =
+            region::candidates(self.flow, entry, first, |block| self.is_barred[block] || self.is_taken[block]);
+        while let Some(site) = sites.pop() {
+            let cycles: Vec<CycleId> =
+                site.blocks.iter().filter_map(|&block| self.flow.cycle_headed_by(block)).collect();
+            if cycles.iter().all(|&cycle| self.flow.cycles[cycle].height < self.min_height) {
+                break;
+            }
+            match self.attempt(&site) {
+                Ok(scop) => {
+                    site.blocks.iter().for_each(|&block| self.is_taken[block] = true);
+                    self.scops.push((scop, site));
+                    return true;
+                }
+                Err(failure) => {
+                    match failure.block.filter(|block| site.blocks.contains(block)) {
+                        Some(culprit) => sites.retain(|site| !site.blocks.contains(&culprit)),
+                        // With nothing to blame, halving keeps the number of attempts small.
+                        None if sites.len() > 4 => sites.truncate(sites.len() / 2 + 1),
+                        None => {}
+                    }
+                    cycles.into_iter().for_each(|cycle| self.failures[cycle] = Some(failure.clone()));
+                }
+            }
+        }
+        false
+    }
+
+    fn attempt(&mut self, site: &Site) -> Result<Scop, Failure> {
+        if self.wasted > WASTED_STEPS {
+            return Err(Reason::Budget.into());
+        }
+        let name = format!("{}#{}", self.function.name, self.scops.len());
+        budget::with(REGION_STEPS, || {
+            build::model(self.function, self.flow, site, name).inspect_err(|_| self.wasted += budget::used())
+        })
+    }
+
+    fn rejections(&self) -> Vec<Rejection> {
+        let failure = |cycle| self.failures[cycle].clone().unwrap_or(Reason::NoRegion.into());
+        let is_news =
+            |id, parent: Option<CycleId>| parent.is_none_or(|parent| failure(parent).reason != failure(id).reason);
+        let left_out = self.flow.cycles.iter().filter(|&(id, cycle)| {
+            let is_wanted = cycle.height >= self.min_height && !self.flow.is_doomed[cycle.header];
+            is_wanted && !self.is_taken[cycle.header] && is_news(id, cycle.parent)
+        });
+        let describe = |(id, cycle): (CycleId, &crate::analysis::Cycle)| Rejection {
+            function: self.function.name.clone(),
+            location: self.flow.locate(self.function, id),
+            depth: cycle.height,
+            reason: failure(id).reason,
+            culprit: failure(id).location,
+        };
+        left_out.map(describe).collect()
+    }
+}
