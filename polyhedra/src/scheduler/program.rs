@@ -101,11 +101,18 @@ impl Corner {
             let (terms, constant) = inequalities.get(at);
             let value = sum_products([(evaluate(terms, &self.point)?, 1), (constant, self.denominator())].into_iter())?;
             if value < 0 {
-                budget::spend((self.directions.len() / 16 + inequalities.terms.len() / 32) as u64)?;
+                budget::spend((inequalities.terms.len() / 32) as u64)?;
                 if !self.pivot(terms, value)? {
                     return Ok(false);
                 }
+                while let Some(variable) = self.point.iter().position(|&value| value < 0) {
+                    if !self.pivot(&[(variable, 1)], self.point[variable])? {
+                        return Ok(false);
+                    }
+                }
+                // Repairing the signs may have undone this one too.
                 satisfied = 0;
+                continue;
             }
             satisfied += 1;
             if satisfied == count {
@@ -116,6 +123,7 @@ impl Corner {
     }
 
     fn pivot(&mut self, terms: &[(usize, i64)], value: i64) -> Result<bool> {
+        budget::spend(1 + self.directions.len() as u64 / 16)?;
         let variables = self.point.len() - 1;
         let mut slopes: SmallVec<[(usize, i64); 32]> = SmallVec::new();
         for (at, direction) in self.directions.chunks_exact(variables).enumerate() {
@@ -276,4 +284,30 @@ fn rounding_cases(variable: usize, floor: i64) -> Vec<Inequalities> {
     up.push([(variable, 1)], -floor - 1);
     down.push([(variable, -1)], floor);
     vec![up, down]
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(2000) })]
+
+        #[test]
+        fn the_minimum_is_the_least_point_of_a_box(rows in vec((vec(-2i64..=2, 4), -3i64..=2), 1..5), form in vec(-1i64..=1, 4)) {
+            let mut inequalities = Inequalities::default();
+            (0..4).for_each(|variable| inequalities.push([(variable, -1)], 2));
+            rows.iter().for_each(|(factors, constant)| inequalities.push(factors.iter().copied().enumerate(), *constant));
+            let value = |factors: &[i64], point: &[i64]| factors.iter().zip(point).map(|(a, b)| a * b).sum::<i64>();
+            let least = (0..81).map(|at| vec![at / 27, at / 9 % 3, at / 3 % 3, at % 3, 1]).find(|point| {
+                value(&form, point) != 0 && rows.iter().all(|(factors, constant)| value(factors, point) + constant >= 0)
+            });
+            let found = minimize(4, &mut inequalities, &[vec![form.iter().copied().enumerate().collect()]]).unwrap();
+            prop_assert_eq!(found.filter(|point| point[4] == 1), least);
+        }
+    }
 }

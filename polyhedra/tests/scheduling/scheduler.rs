@@ -102,6 +102,16 @@ fn jacobi_is_skewed_and_shifted_whatever_the_sizes() {
 }
 
 #[test]
+fn each_dimension_of_a_stencil_is_skewed_alone() {
+    let bounds = "0 <= t < n and 0 <= i < n and 0 <= j < n";
+    let near = "(k = i and (l = j - 1 or l = j + 1)) or (l = j and (k = i - 1 or k = i + 1))";
+    let pairs =
+        format!("{{ S[t, i, j] -> T[u, k, l] : u >= t and ({near}); T[t, i, j] -> S[u, k, l] : u > t and ({near}) }}");
+    let problem = problem(&format!("[n] -> {{ S[t, i, j] : {bounds}; T[t, i, j] : {bounds} }}"), &pairs);
+    assert_eq!(rows(&problem, &Options::default()), "[[i0, i0], [2i0 + i1, 2i0 + i1 + 1], [2i0 + i2, 2i0 + i2 + 1]]");
+}
+
+#[test]
 fn lu_has_a_full_band_without_skew() {
     let domain =
         "[n] -> { D[k, i] : 0 <= k < i < n <= 2147483647; U[k, i, j] : 0 <= k < i < n <= 2147483647 and k < j < n }";
