@@ -5,6 +5,7 @@
 mod aff;
 pub mod ast;
 pub mod budget;
+mod closure;
 mod engine;
 mod error;
 pub mod flow;
@@ -12,17 +13,21 @@ mod int;
 mod map;
 pub mod notation;
 mod pw_aff;
+mod relation;
 pub mod schedule;
 pub mod scheduler;
+#[cfg(feature = "serde")]
+mod serialize;
 mod set;
 mod tuple;
 mod union;
 
 pub use aff::{Aff, Atom, Constraint, Floor};
+pub use closure::Closure;
 pub use error::{Error, Result};
 pub use int::Int;
 pub use map::Map;
 pub use pw_aff::{PwAff, UnionPwAff};
-pub use set::{Point, Set};
+pub use set::{Point, Points, Set, Stride};
 pub use tuple::{Name, Tuple};
 pub use union::{UnionMap, UnionSet};

@@ -27,6 +27,13 @@ impl From<&Name> for Name {
     }
 }
 
+impl std::str::FromStr for Name {
+    type Err = std::convert::Infallible;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(text.into())
+    }
+}
+
 impl Deref for Name {
     type Target = str;
     fn deref(&self) -> &str {

@@ -38,7 +38,7 @@ macro_rules! union_of {
                 Self::default()
             }
 
-            fn collect(parts: impl IntoIterator<Item = Result<$part>>) -> Result<Self> {
+            pub(crate) fn collect(parts: impl IntoIterator<Item = Result<$part>>) -> Result<Self> {
                 let parts = parts.into_iter();
                 let mut union =
                     Self { parts: Parts::with_capacity_and_hasher(parts.size_hint().0, Default::default()) };
@@ -219,7 +219,7 @@ impl UnionMap {
     }
 
     /// Combines each part with each part of `other` whose tuple `theirs` is the part's tuple `own`.
-    fn pair_up(
+    pub(crate) fn pair_up(
         &self,
         own: fn(&Map) -> &Tuple,
         other: &UnionMap,

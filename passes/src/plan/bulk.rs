@@ -46,7 +46,8 @@ impl Planner<'_> {
     /// The scheduler runs a statement that finishes a sum along with its last term. One step later, if
     /// it can wait, it falls in the same tile as the terms that use it, and holds no bulk back.
     fn delay_the_rest(&self, group: &Group, row: &mut Row) -> Result<()> {
-        let mut waiting: Vec<usize> = (0..row.len()).filter(|&at| !self.sums_along(&group.pieces[at], &row[at])).collect();
+        let mut waiting: Vec<usize> =
+            (0..row.len()).filter(|&at| !self.sums_along(&group.pieces[at], &row[at])).collect();
         while !waiting.is_empty() {
             let mut delayed = row.clone();
             waiting.iter().for_each(|&at| delayed[at] = &row[at] + 1);

@@ -162,7 +162,7 @@ impl Planner<'_> {
         }
         let band = self.band(group)?;
         tracing::debug!(target: "conure::band", "{band:?} for {:?}", group.pieces.iter().map(|piece| self.scop.statements[piece.statement].name()).collect::<Vec<_>>());
-         if let Some(plan) = self.bulk(group, &band)?.map_or_else(|| self.tiled(group, &band), |plan| Ok(Some(plan)))? {
+        if let Some(plan) = self.bulk(group, &band)?.map_or_else(|| self.tiled(group, &band), |plan| Ok(Some(plan)))? {
             return Ok(plan);
         }
         match self.nest(group, &band)? {

@@ -58,7 +58,12 @@ impl Generator {
             0 => self.pick(&["0", "3"]).to_owned(),
             1 => format!("({})", self.counter()),
             2..8 => self.cell(),
-            _ => format!("{}({}, {})", self.pick(&["add", "mul", "sub", "xor"]), self.value(depth - 1), self.value(depth - 1)),
+            _ => format!(
+                "{}({}, {})",
+                self.pick(&["add", "mul", "sub", "xor"]),
+                self.value(depth - 1),
+                self.value(depth - 1)
+            ),
         }
     }
 
@@ -72,7 +77,15 @@ impl Generator {
             constraints.push(format!("{} {}", self.counter(), self.pick(&["> 0", "= 0", "< m - 1", "mod 2 = 0"])));
         }
         self.statements += 1;
-        self.line(0, &format!("[n, m] -> {{ S{}[{}] : {} }}", self.statements, COUNTERS[..self.depth].join(", "), constraints.join(" and ")));
+        self.line(
+            0,
+            &format!(
+                "[n, m] -> {{ S{}[{}] : {} }}",
+                self.statements,
+                COUNTERS[..self.depth].join(", "),
+                constraints.join(" and ")
+            ),
+        );
         for index in 0..1 + self.below(2) {
             let (cell, value) = (self.cell(), self.value(2));
             let value = if self.below(3) == 0 { format!("sub(mul({cell}, 3), {value})") } else { value };
@@ -88,7 +101,10 @@ impl Generator {
 
     fn block(&mut self) {
         for _ in 0..1 + self.below(2) + usize::from(self.depth == 1) {
-            if self.statements < 6 && self.depth < 3 && self.below(4) >= self.depth.max(1) - usize::from(self.depth == 0) {
+            if self.statements < 6
+                && self.depth < 3
+                && self.below(4) >= self.depth.max(1) - usize::from(self.depth == 0)
+            {
                 let (own, outer) = (COUNTERS[self.depth], self.counter());
                 let upper = if self.depth > 0 && self.below(4) == 0 { outer } else { self.pick(&["n", "m", "n", "4"]) };
                 let lower = if upper != outer && self.below(6) == 0 { outer } else { "0" };
@@ -109,7 +125,13 @@ fn generate(seed: u64) -> conure_scop_model::Scop {
     let header = "scop random\ncontext [n, m] -> { : 0 <= n <= 100000000 and 0 <= m <= 100000000 }\n\
         array A: i64 [*, 8]\narray B: i64 [*, 8]\narray C: i64 [*, 8]\narray x: i64 [8]\narray y: i64 [8]\n\
         scalar s: i64 phi\nscalar t: i64 exitphi\noutput t\n{ Start[] }\n  s[] = 1\n  t[] = 2\n";
-    let mut generator = Generator { state: seed.wrapping_mul(0x9e37_79b9_7f4a_7c15), text: header.into(), statements: 0, constraints: vec!["n >= 0".into()], depth: 0 };
+    let mut generator = Generator {
+        state: seed.wrapping_mul(0x9e37_79b9_7f4a_7c15),
+        text: header.into(),
+        statements: 0,
+        constraints: vec!["n >= 0".into()],
+        depth: 0,
+    };
     generator.block();
     parse(&generator.text)
 }
@@ -132,7 +154,9 @@ fn each_pass_keeps_the_results() {
             options.expansion = Expansion::Maximal;
             match optimize(&scop, &options, &avx512()) {
                 Ok(result) => assert_same_results(&scop, &result.scop, &SIZES[..4]),
-                Err(declined) => assert!(matches!(declined, Declined::Budget(_)), "seed {seed}, {pass:?}: {declined}\n{scop}"),
+                Err(declined) => {
+                    assert!(matches!(declined, Declined::Budget(_)), "seed {seed}, {pass:?}: {declined}\n{scop}")
+                }
             }
         }
     }
@@ -140,7 +164,8 @@ fn each_pass_keeps_the_results() {
 
 #[test]
 fn the_pipeline_keeps_the_results() {
-    let granularities = [Granularity::ScalarIndependent, Granularity::Block, Granularity::Store, Granularity::Instruction];
+    let granularities =
+        [Granularity::ScalarIndependent, Granularity::Block, Granularity::Store, Granularity::Instruction];
     let mut transformed = 0;
     for seed in seeds(60) {
         let scop = generate(seed);
@@ -151,7 +176,10 @@ fn the_pipeline_keeps_the_results() {
                 assert_same_results(&scop, &result.scop, SIZES);
                 transformed += 1;
             }
-            Err(declined) => { eprintln!("seed {seed}: {declined}"); assert!(!matches!(declined, Declined::Illegal(_)), "seed {seed}: {declined}\n{scop}") },
+            Err(declined) => {
+                eprintln!("seed {seed}: {declined}");
+                assert!(!matches!(declined, Declined::Illegal(_)), "seed {seed}: {declined}\n{scop}")
+            }
         }
     }
     assert!(transformed * 4 >= seeds(60).end * 3, "only {transformed} were transformed");

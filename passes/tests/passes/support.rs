@@ -14,7 +14,8 @@ fn run(scop: &Scop, sizes: &[i64]) -> Option<(Memory, Vec<Option<u64>>)> {
     }
     let mut interpreter = Interpreter::new(scop);
     interpreter.lay_out(&param);
-    let outputs = interpreter.run(&scop.program().unwrap()).unwrap_or_else(|error| panic!("{error} at {sizes:?} in\n{scop}"));
+    let outputs =
+        interpreter.run(&scop.program().unwrap()).unwrap_or_else(|error| panic!("{error} at {sizes:?} in\n{scop}"));
     Some((interpreter.memory, outputs))
 }
 
@@ -27,7 +28,10 @@ pub fn assert_same_results(before: &Scop, after: &Scop, all_sizes: &[&[i64]]) {
         let (expected, expected_outputs) = run(before, sizes).unwrap();
         let is_same = memory.changes() == expected.changes() && outputs == expected_outputs;
         assert!(is_same, "results differ at {sizes:?}:\n{before}\n{after}");
-        assert!(memory.touched().is_subset(expected.touched()), "a new address is touched at {sizes:?}:\n{before}\n{after}");
+        assert!(
+            memory.touched().is_subset(expected.touched()),
+            "a new address is touched at {sizes:?}:\n{before}\n{after}"
+        );
         compared = true;
     }
     assert!(compared, "the guard accepts none of the sizes: {}", after.context);

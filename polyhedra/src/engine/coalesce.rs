@@ -14,8 +14,11 @@ use smallvec::SmallVec;
 use super::matrix::{self, Matrix, Row};
 use super::region::is_global;
 use super::tableau::Tableau;
-use super::{Poly, Region, Z};
+use super::{Poly, Region, Z, search};
 use crate::{Result, budget};
+
+/// The most relaxed cuts of one poly to wrap around. More are mostly one ridge, seen through equalities.
+const HINGES: usize = 2;
 
 enum Union {
     Apart,
@@ -54,7 +57,10 @@ pub fn coalesce(polys: Vec<Poly>) -> Result<Vec<Poly>> {
 
 fn unite(a: &mut Region, b: &mut Region) -> Result<Union> {
     budget::spend(4)?;
-    if is_separated(&a.poly, &mut b.tableau)? || is_separated(&b.poly, &mut a.tableau)? {
+    if is_plainly_separated(&a.poly, &b.poly)
+        || is_separated(&a.poly, &mut b.tableau)?
+        || is_separated(&b.poly, &mut a.tableau)?
+    {
         return Ok(Union::Apart);
     }
     // Unknowns in the same columns may be taken for variables: projection distributes over union.
@@ -68,13 +74,52 @@ fn unite(a: &mut Region, b: &mut Region) -> Result<Union> {
             () => Union::Apart,
         });
     }
-    let mut wide = a.clone();
-    let mut other = Region::new(wide.adopt(&b.poly)?)?;
+    let second = rebased(&b.poly, &a.poly);
+    let mut wide = match rebased(&a.poly, second.as_ref().unwrap_or(&b.poly)) {
+        Some(first) => Region::new(first)?,
+        None => a.clone(),
+    };
+    let mut other = Region::new(wide.adopt(second.as_ref().unwrap_or(&b.poly))?)?;
     match unite_aligned(&mut wide, &mut other)? {
         Union::Apart if contains(&a.poly, b)? => Ok(Union::First),
         Union::Apart if contains(&b.poly, a)? => Ok(Union::Second),
         union => Ok(union),
     }
+}
+
+/// `poly` with its strides defined like floors of `model` that differ only in the constant, if it has such.
+/// Then `x mod 3 = 0` and `x mod 3 = 1` are adjacent values of one remainder.
+fn rebased(poly: &Poly, model: &Poly) -> Option<Poly> {
+    let end = poly.first_local();
+    let is_simple = |row: &[Z], column: usize| matrix::is_zero(&row[end..column]);
+    let mut result: Option<Poly> = None;
+    for column in (end..poly.width()).filter(|&column| poly.stride_equality(column).is_some()) {
+        let (own, denominator) = (poly.definition(column), poly.denominator(column));
+        let alike = (end..model.width()).find(|&other| {
+            let row = model.definition(other);
+            row[other] == -denominator && row[1..end] == own[1..end] && is_simple(row, other)
+        });
+        if let Some(constant) = alike.map(|other| model.definition(other)[0])
+            && constant != own[0]
+            && is_simple(own, column)
+        {
+            let result = result.get_or_insert_with(|| poly.clone());
+            result.shear(column, -(constant - own[0]).floor_div(denominator), 0);
+            result.definition_mut(column)[0] = constant;
+        }
+    }
+    result
+}
+
+/// Whether two equalities on the variables differ only in their constants, and by more than one.
+fn is_plainly_separated(a: &Poly, b: &Poly) -> bool {
+    let end = a.first_local();
+    a.equalities.iter().any(|own| {
+        let is_far = |row: &[Z]| {
+            own[0] != row[0] && own[1..end] == row[1..end] && (own[0] - row[0]).abs() > Z::ONE && is_global(row, end)
+        };
+        b.equalities.iter().any(is_far) && is_global(own, end)
+    })
 }
 
 /// Whether a constraint of `poly` on the variables leaves a gap between it and the tableau's points.
@@ -96,7 +141,7 @@ fn contains(poly: &Poly, region: &Region) -> Result<bool> {
     }
     let mut region = region.clone();
     for (row, sign) in region.adopt(poly)?.halves() {
-        if region.may_meet(&matrix::signed(row, -sign, Z::MINUS_ONE))? {
+        if search::may_meet(&mut region.tableau, &matrix::signed(row, -sign, Z::MINUS_ONE))? {
             return Ok(false);
         }
     }
@@ -143,14 +188,16 @@ fn unite_aligned(a: &mut Region, b: &mut Region) -> Result<Union> {
     let (near_a, near_b) = (relaxed(&cuts_a, &mut b.tableau)?, relaxed(&cuts_b, &mut a.tableau)?);
     candidate.inequalities.append(&near_a);
     candidate.inequalities.append(&near_b);
-    let mut candidate = Region::new(candidate)?;
+    let Some(mut candidate) = candidate.without_duplicates()?.map(Region::new).transpose()? else {
+        return Ok(Union::Apart);
+    };
     if is_within(&mut candidate, &cuts_a, &cuts_b)? {
         return Ok(Union::Fused(candidate.poly));
     }
     let before = candidate.poly.inequalities.len();
     let limit = largest_coefficient(&a.poly).max(largest_coefficient(&b.poly));
     for (poly, hinges, cuts) in [(&a.poly, &near_a, &cuts_b), (&b.poly, &near_b, &cuts_a)] {
-        for hinge in hinges.iter() {
+        for hinge in hinges.iter().take(HINGES) {
             wrap(poly, hinge, cuts, limit, &mut candidate)?;
         }
     }
@@ -175,10 +222,10 @@ fn relaxed(cuts: &Matrix, other: &mut Tableau) -> Result<Matrix> {
 fn is_within(candidate: &mut Region, first: &Matrix, second: &Matrix) -> Result<bool> {
     let (first, second) = if first.len() <= second.len() { (first, second) } else { (second, first) };
     for cut in first.iter() {
-        let mut outside = candidate.clone();
-        outside.add(&matrix::violation(cut), false)?;
+        let mut outside = candidate.tableau.clone();
+        outside.add_inequality(&matrix::violation(cut))?;
         for other in second.iter() {
-            if outside.may_meet(&matrix::violation(other))? {
+            if search::may_meet(&mut outside, &matrix::violation(other))? {
                 return Ok(false);
             }
         }

@@ -75,7 +75,40 @@ impl Poly {
             return Ok(true);
         }
         Ok((first_unknown..self.width()).any(|column| self.define(column, first_unknown))
-            || (self.first_local()..first_unknown).rev().any(|column| self.unfold_floor(column)))
+            || (self.first_local()..first_unknown).rev().any(|column| self.unfold_floor(column))
+            || self.merge_unknowns(first_unknown))
+    }
+
+    /// Replaces unknowns that occur only in a few combinations, such as `6 e0 + 7 e1`, by those combinations.
+    fn merge_unknowns(&mut self, first: usize) -> bool {
+        let used = (first..self.width()).filter(|&column| self.inequalities.uses(column)).count();
+        let rows = self.inequalities.iter().filter(|row| !matrix::is_zero(&row[first..])).count();
+        if used < 2 || rows > 2 * (used - 1) || !self.values.is_empty() {
+            return false;
+        }
+        let (mut merged, mut next) = (self.clone(), first);
+        for index in 0..merged.inequalities.len() {
+            if let Some(column) = merged.isolate(next, |poly| &poly.inequalities[index]) {
+                merged.swap_columns(next, column);
+                next += 1;
+            }
+        }
+        let has_fewer = next - first < used;
+        if has_fewer {
+            *self = merged;
+        }
+        has_fewer
+    }
+
+    /// Drops the inequalities that the unknowns can satisfy by moving far along a ray that harms no other.
+    pub(super) fn drop_escapable(&mut self) -> Result<bool> {
+        let first = self.first_unknown();
+        if self.width() - first < 2 || self.values.iter().any(|row| !matrix::is_zero(&row[first..])) {
+            return Ok(false);
+        }
+        let (before, bounded) = (self.inequalities.len(), super::search::bounded_rows(self, first)?);
+        self.inequalities.retain(|index, _| bounded.contains(&index));
+        Ok(bounded.len() < before)
     }
 
     /// Eliminates the unknowns that go exactly and cheaply, even if values use them. Returns each with the
@@ -204,6 +237,22 @@ impl Poly {
         Ok(())
     }
 
+    /// The poly with `column` eliminated over the rationals and left unused. There are no floors.
+    pub(super) fn relaxed(mut self, column: usize) -> Result<Option<Poly>> {
+        let equality = self.equalities.iter().position(|row| !row[column].is_zero());
+        if let Some(index) = equality {
+            let source = Row::from_slice(&self.equalities[index]);
+            self.equalities.swap_remove(index);
+            self.for_each_row(|row| matrix::cancel(row, &source, column));
+        } else {
+            self.relax_unknown(column)?;
+        }
+        match self.without_duplicates()? {
+            Some(poly) if poly.inequalities.len() > GROWTH / 2 => poly.without_redundancy(),
+            poly => Ok(poly),
+        }
+    }
+
     /// A superset without locals: they are eliminated over the rationals.
     pub fn without_locals(mut self) -> Result<Option<Poly>> {
         for column in self.first_local()..self.width() {
@@ -212,19 +261,8 @@ impl Poly {
             }
         }
         for column in (self.first_local()..self.width()).rev() {
-            let equality = self.equalities.iter().position(|row| !row[column].is_zero());
-            if let Some(index) = equality {
-                let source = Row::from_slice(&self.equalities[index]);
-                self.equalities.swap_remove(index);
-                self.for_each_row(|row| matrix::cancel(row, &source, column));
-            } else {
-                self.relax_unknown(column)?;
-            }
-            self.inequalities.iter_mut().for_each(matrix::tighten);
-            if self.inequalities.len() > GROWTH {
-                let Some(lean) = self.without_redundancy()? else { return Ok(None) };
-                self = lean;
-            }
+            let Some(relaxed) = self.relaxed(column)? else { return Ok(None) };
+            self = relaxed;
         }
         self.drop_unused_locals();
         self.simplified()

@@ -15,6 +15,7 @@ pub mod number;
 pub mod pip;
 mod poly;
 mod region;
+pub mod scan;
 mod search;
 mod simplify;
 pub mod subtract;

@@ -68,16 +68,6 @@ impl Region {
         })
     }
 
-    /// Like [`meets`](Self::meets), but says yes if a short search does not tell.
-    pub fn may_meet(&mut self, row: &[Z]) -> Result<bool> {
-        if !self.tableau.reaches(row, Z::ONE, Z::ZERO)? {
-            return Ok(false);
-        }
-        let mut tableau = self.tableau.clone();
-        tableau.add_inequality(row)?;
-        decide(&tableau, || Ok(true))
-    }
-
     /// Tells the tableau of the locals that the poly has gained.
     fn catch_up(&mut self) -> Result<()> {
         for column in 1 + self.tableau.variable_count()..self.poly.width() {
@@ -261,6 +251,9 @@ impl Poly {
             if self.is_plainly_tidy() {
                 return Ok(Some((self, None)));
             }
+            if self.drop_escapable()? {
+                continue;
+            }
             let mut tableau = Tableau::of(&self)?;
             if tableau.is_empty()
                 || (std::mem::take(&mut may_be_empty) && !decide(&tableau, || search::has_point(&self))?)
@@ -274,11 +267,11 @@ impl Poly {
                 return Ok(Some((self, Some(tableau))));
             }
             // With fewer constraints, locals may go; what that leaves is worth another look.
-            let locals = self.locals();
+            let (locals, unknowns) = (self.locals(), self.first_unknown());
             if !self.simplify()? {
                 return Ok(None);
             }
-            if self.locals() == locals {
+            if self.locals() == locals && (self.first_unknown() == unknowns || !self.has_unknowns()) {
                 return Ok(Some((self, None)));
             }
         }

@@ -29,6 +29,16 @@ pub fn branch(tableau: &Tableau) -> Result<Outcome> {
     explore(tableau, &mut { FIRST_NODES })
 }
 
+/// Whether `row >= 0` may hold at an integer point: false only if a short search shows that it does not.
+pub fn may_meet(tableau: &mut Tableau, row: &[Z]) -> Result<bool> {
+    if !tableau.reaches(row, Z::ONE, Z::ZERO)? {
+        return Ok(false);
+    }
+    let mut part = tableau.clone();
+    part.add_inequality(row)?;
+    Ok(!matches!(branch(&part)?, Outcome::Empty))
+}
+
 fn explore(tableau: &Tableau, nodes: &mut usize) -> Result<Outcome> {
     if tableau.is_empty() {
         return Ok(Outcome::Empty);
@@ -99,7 +109,7 @@ fn solve(mut poly: Poly) -> Result<Option<Row>> {
             break tableau;
         }
     };
-    let bounded = bounded_rows(&poly)?;
+    let bounded = bounded_rows(&poly, 1)?;
     let mut rank = 0;
     if bounded.len() < poly.inequalities.len() || !is_full_rank(&poly.inequalities) {
         for &index in &bounded {
@@ -147,11 +157,12 @@ fn is_full_rank(rows: &Matrix) -> bool {
     })
 }
 
-/// The inequalities whose slack has an upper bound: those that vanish on the recession cone.
-fn bounded_rows(poly: &Poly) -> Result<Vec<usize>> {
-    let mut cone = Tableau::new(poly.width() - 1, poly.inequalities.len());
+/// The inequalities whose slack has an upper bound as the columns from `first` on vary: those that vanish on
+/// the recession cone.
+pub fn bounded_rows(poly: &Poly, first: usize) -> Result<Vec<usize>> {
+    let mut cone = Tableau::new(poly.width() - first, poly.inequalities.len());
     for row in poly.inequalities.iter() {
-        cone.add_signed(row, Z::ONE, -row[0])?;
+        cone.add_signed(&row[first - 1..], Z::ONE, -row[first - 1])?;
     }
     let mut bounded = Vec::new();
     for index in 0..poly.inequalities.len() {

@@ -60,6 +60,11 @@ impl Poly {
         Ok(self.simplify()?.then_some(self))
     }
 
+    /// The poly without repeated or parallel inequalities, and with its columns as they are.
+    pub fn without_duplicates(mut self) -> Result<Option<Poly>> {
+        Ok((self.tighten_inequalities()? != Finding::Empty).then_some(self))
+    }
+
     /// Restores the echelon form after variables were moved or equated with new ones, which is too little
     /// work to draw on the budget.
     pub fn resimplified(mut self) -> Option<Poly> {

@@ -20,7 +20,9 @@ mod print;
 
 use std::str::FromStr;
 
-use crate::{Error, Map, PwAff, Result, Set, UnionMap, UnionPwAff, UnionSet};
+use indexmap::IndexMap;
+
+use crate::{Error, Map, PwAff, Result, Set, Tuple, UnionMap, UnionPwAff, UnionSet};
 use parser::Parser;
 
 /// The deepest nesting of parentheses, tuples and operators.
@@ -37,30 +39,39 @@ fn within(count: usize, limit: usize, what: &'static str) -> Result<()> {
 }
 
 /// The one part of a union.
-fn only<T>(mut parts: impl Iterator<Item = T>, union: impl Fn(&T, &T) -> Result<T>) -> Result<T> {
-    let first = parts.next().ok_or_else(|| Error::Invalid("`{ }` has no tuple, so it can only be a union".into()))?;
-    parts.try_fold(first, |all, part| union(&all, &part))
+fn only<T>(parts: Vec<T>, tuple: impl Fn(&T) -> &Tuple) -> Result<T> {
+    if let [first, second, ..] = &parts[..] {
+        return Err(Error::mismatch(tuple(first), tuple(second)));
+    }
+    parts.into_iter().next().ok_or_else(|| Error::Invalid("`{ }` has no tuple, so it can only be a union".into()))
+}
+
+/// One set for each tuple.
+fn grouped(elements: Vec<Set>) -> Vec<Set> {
+    let mut groups: IndexMap<Tuple, Vec<Set>> = IndexMap::new();
+    elements.into_iter().for_each(|set| groups.entry(set.tuple().clone()).or_default().push(set));
+    groups.values().filter_map(|group| Set::concatenate(group)).collect()
 }
 
 fn sets(text: &str) -> Result<Vec<Set>> {
-    Parser::read(text, |parser| parser.braces(Parser::set))
+    Parser::read(text, |parser| parser.braces(Parser::set)).map(grouped)
 }
 
 fn maps(text: &str) -> Result<Vec<Map>> {
-    Parser::read(text, |parser| parser.braces(Parser::map))
+    Ok(grouped(Parser::read(text, |parser| parser.braces(Parser::pairs))?).into_iter().map(Map::of_pairs).collect())
 }
 
 impl FromStr for Set {
     type Err = Error;
     fn from_str(text: &str) -> Result<Set> {
-        only(sets(text)?.into_iter(), Set::union)
+        only(sets(text)?, Set::tuple)
     }
 }
 
 impl FromStr for Map {
     type Err = Error;
     fn from_str(text: &str) -> Result<Map> {
-        only(maps(text)?.into_iter(), Map::union)
+        only(maps(text)?, |map| map.as_set().tuple())
     }
 }
 
@@ -107,7 +118,7 @@ impl FromStr for UnionPwAff {
 impl FromStr for PwAff {
     type Err = Error;
     fn from_str(text: &str) -> Result<PwAff> {
-        only(text.parse::<UnionPwAff>()?.iter().cloned(), |a, b| Err(Error::mismatch(a.tuple(), b.tuple())))
+        only(text.parse::<UnionPwAff>()?.iter().cloned().collect(), PwAff::tuple)
     }
 }
 

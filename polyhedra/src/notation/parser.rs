@@ -7,7 +7,7 @@ use super::formula::{Formula, Value};
 use super::lexer::{self, Kind, Token};
 use super::{MAX_DIGITS, MAX_NESTING, MAX_VARIABLES, within};
 use crate::set::Params;
-use crate::{Aff, Error, Int, Map, Name, PwAff, Result, Set, Tuple};
+use crate::{Aff, Error, Int, Name, PwAff, Result, Set, Tuple};
 
 const COMPARISONS: [&str; 6] = ["<", "<=", "=", "!=", ">=", ">"];
 
@@ -156,12 +156,13 @@ impl<'a> Parser<'a> {
         Ok(set)
     }
 
-    pub fn map(&mut self) -> Result<Map> {
+    /// An element of a map, as a set of pairs.
+    pub fn pairs(&mut self) -> Result<Set> {
         let domain = self.tuple()?;
         self.expect("->")?;
         let tuple = Tuple::pair(domain, self.tuple()?);
         let condition = self.condition()?;
-        self.finish(tuple, condition).map(Map::of_pairs)
+        self.finish(tuple, condition)
     }
 
     /// `S[i] -> [value] : condition`, or `[value] : condition` over the parameters alone.

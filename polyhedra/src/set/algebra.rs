@@ -15,6 +15,9 @@ pub(super) fn keep(polys: &mut Vec<Poly>, mut poly: Poly, prunes: bool) -> Resul
 impl Set {
     /// Whether there is no point, whatever the parameters.
     pub fn is_empty(&self) -> Result<bool> {
+        if self.is_pruned {
+            return Ok(self.is_plainly_empty());
+        }
         let scope = Scope::enter();
         for poly in self.polys(&scope).iter() {
             if poly.has_point()? {
@@ -80,22 +83,27 @@ impl Set {
                 keep(&mut polys, poly.intersection(other), own.len() * others.len() > 1)?;
             }
         }
-        Ok(self.rebuild(&scope, params, polys))
+        Ok(self.rebuild(&scope, params, polys).pruned_if(own.len() * others.len() > 1))
     }
 
-    /// The points in either.
+    /// The points in either. The result has no empty disjunct.
     pub fn union(&self, other: &Set) -> Result<Set> {
         other.expect_tuple(&self.tuple)?;
         let (scope, params) = (Scope::enter(), merge_params(&self.params, &other.params));
         let (own, others) = (self.aligned(&scope, &params), other.aligned(&scope, &params));
         crate::budget::spend((4 + own.len() * others.len() / 4) as u64)?;
-        let mut new = others.iter().filter(|other| !own.iter().any(|poly| other.is_plain_subset(poly))).peekable();
-        if new.peek().is_none() {
-            return Ok(self.with_params(&params));
-        }
         let mut polys = Vec::with_capacity(own.len() + others.len());
-        polys.extend(own.iter().chain(new).cloned());
-        Ok(self.rebuild(&scope, params, polys))
+        for poly in own.iter() {
+            if self.is_pruned || poly.has_point()? {
+                polys.push(poly.clone());
+            }
+        }
+        for poly in others.iter() {
+            if !own.iter().any(|own| poly.is_plain_subset(own)) && (other.is_pruned || poly.has_point()?) {
+                polys.push(poly.clone());
+            }
+        }
+        Ok(self.rebuild(&scope, params, polys).pruned_if(true))
     }
 
     /// The points that are not in `other`. The result has no empty disjunct.
@@ -107,7 +115,7 @@ impl Set {
         for poly in self.aligned(&scope, &params).iter() {
             subtract::subtract(poly, &others, &mut polys)?;
         }
-        Ok(self.rebuild(&scope, params, polys))
+        Ok(self.rebuild(&scope, params, polys).pruned_if(true))
     }
 
     /// The points of the tuple that are not in this set.
@@ -143,12 +151,12 @@ impl Set {
 
     /// The same points, without empty disjuncts or implied constraints, and with implicit equalities stated.
     pub fn remove_redundancies(&self) -> Result<Set> {
-        self.transform_each(Poly::tidied)
+        Ok(self.transform_each(Poly::tidied)?.pruned_if(true))
     }
 
     /// The same points in fewer disjuncts, where pairs of them can be merged. It also removes redundancies.
     pub fn coalesce(&self) -> Result<Set> {
-        self.transform(coalesce::coalesce)
+        Ok(self.transform(coalesce::coalesce)?.pruned_if(true))
     }
 
     /// A superset without floors or existential variables, which are eliminated over the rationals.

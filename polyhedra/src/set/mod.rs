@@ -1,6 +1,7 @@
 //! Sets of integer points: how they are stored, built and read back.
 
 mod algebra;
+mod points;
 mod query;
 mod reshape;
 pub(crate) mod rows;
@@ -11,6 +12,8 @@ use std::sync::Arc;
 use crate::engine::number::Table;
 use crate::engine::{Columns, Poly, Scope, Z};
 use crate::{Constraint, Error, Int, Name, Result, Tuple};
+
+pub use points::{Points, Stride};
 
 /// Sorted names, which fix the order of the parameters' columns.
 pub(crate) type Params = Arc<[Name]>;
@@ -35,6 +38,8 @@ pub struct Set {
     body: Arc<Body>,
     /// Whether it was written without a tuple, and so is printed without one.
     pub(crate) omits_tuple: bool,
+    /// Whether every disjunct is known to have a point.
+    is_pruned: bool,
 }
 
 struct Body {
@@ -80,12 +85,23 @@ impl Set {
             map_entries(&mut polys, |entry| own.store(entry));
             table = (!own.is_empty()).then(|| Box::new(own));
         }
-        Set { tuple, params, body: Arc::new(Body { polys, table }), omits_tuple: false }
+        Set { tuple, params, body: Arc::new(Body { polys, table }), omits_tuple: false, is_pruned: false }
     }
 
     /// A set with the same tuple.
     fn rebuild(&self, scope: &Scope, params: Params, polys: Vec<Poly>) -> Set {
         Set { omits_tuple: self.omits_tuple, ..Set::build(scope, self.tuple.clone(), params, polys) }
+    }
+
+    fn pruned_if(self, is_pruned: bool) -> Set {
+        Set { is_pruned, ..self }
+    }
+
+    /// The disjuncts of all `parts`, which have one tuple and one list of parameters, as they are.
+    pub(crate) fn concatenate(parts: &[Set]) -> Option<Set> {
+        let (scope, first) = (Scope::enter(), parts.first()?);
+        let polys = parts.iter().flat_map(|part| part.polys(&scope).into_owned()).collect();
+        Some(first.rebuild(&scope, first.params.clone(), polys))
     }
 
     /// The disjuncts, which are valid while the scope lasts.
@@ -137,23 +153,19 @@ impl Set {
 
     /// The same constraints under a tuple that is known to have the right length.
     pub(crate) fn relabel(&self, tuple: Tuple) -> Set {
-        Set { tuple, params: self.params.clone(), body: self.body.clone(), omits_tuple: false }
-    }
-
-    /// The same set, which also lists `params`.
-    pub(crate) fn with_params(&self, params: &Params) -> Set {
-        let (scope, params) = (Scope::enter(), merge_params(&self.params, params));
-        if params.len() == self.params.len() {
-            return self.clone();
+        Set {
+            tuple,
+            params: self.params.clone(),
+            body: self.body.clone(),
+            omits_tuple: false,
+            is_pruned: self.is_pruned,
         }
-        let polys = self.aligned(&scope, &params).into_owned();
-        self.rebuild(&scope, params, polys)
     }
 
     /// All points of `tuple`.
     pub fn universe(tuple: Tuple) -> Set {
         let polys = vec![Poly::universe(tuple.len())];
-        Set::build(&Scope::enter(), tuple, Params::default(), polys)
+        Set::build(&Scope::enter(), tuple, Params::default(), polys).pruned_if(true)
     }
 
     /// No point.
@@ -229,7 +241,10 @@ impl Set {
             return vec![self.clone()];
         }
         let scope = Scope::enter();
-        self.polys(&scope).iter().map(|poly| self.rebuild(&scope, self.params.clone(), vec![poly.clone()])).collect()
+        self.polys(&scope)
+            .iter()
+            .map(|poly| self.rebuild(&scope, self.params.clone(), vec![poly.clone()]).pruned_if(self.is_pruned))
+            .collect()
     }
 
     /// The constraints of each disjunct, equalities first.

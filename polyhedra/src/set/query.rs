@@ -86,7 +86,7 @@ impl Set {
         for piece in lexopt::optimum(&self.polys(&scope), outputs, sign)? {
             polys.extend(lexopt::graph(&piece).simplified()?);
         }
-        Ok(self.rebuild(&scope, self.params.clone(), polys))
+        Ok(self.rebuild(&scope, self.params.clone(), polys).pruned_if(true))
     }
 
     /// The same optimum, as functions of the first dimensions, which make up `inputs`.
@@ -98,7 +98,7 @@ impl Set {
             let values = piece.values.iter().map(|row| reader.aff(row)).collect();
             piece.values.truncate(0);
             let polys = if piece.locals() > 0 { piece.simplified()?.into_iter().collect() } else { vec![piece] };
-            pieces.push((Set::build(&scope, inputs.clone(), self.params.clone(), polys), values));
+            pieces.push((Set::build(&scope, inputs.clone(), self.params.clone(), polys).pruned_if(true), values));
         }
         crate::pw_aff::merge_pieces(pieces)
     }

@@ -26,7 +26,7 @@ impl Set {
             }
         };
         let polys = self.polys(&scope).iter().filter_map(place).collect();
-        Set::build(&scope, tuple, self.params.clone(), polys)
+        Set::build(&scope, tuple, self.params.clone(), polys).pruned_if(self.is_pruned)
     }
 
     /// The points whose dimensions from `first` on start with a point of `other`.
@@ -63,7 +63,7 @@ impl Set {
                 }
             }
         }
-        Ok(Set::build(&scope, tuple, params, polys))
+        Ok(Set::build(&scope, tuple, params, polys).pruned_if(prunes || hidden > 0))
     }
 
     /// The set over `tuple`, with dimensions placed past its end made existential. No tableau is built.
@@ -91,7 +91,7 @@ impl Set {
             poly.quantify(hidden);
             polys.extend(poly.tidied()?.filter(|poly| !polys.iter().any(|known| poly.is_plain_subset(known))));
         }
-        Ok(Set::build(&scope, tuple, params, polys))
+        Ok(Set::build(&scope, tuple, params, polys).pruned_if(true))
     }
 
     /// The set over `tuple` that is left without `count` dimensions from `first`.
@@ -119,7 +119,7 @@ impl Set {
             poly.quantify(half);
             polys.extend(poly.tidied()?.filter(|poly| !polys.iter().any(|known| poly.is_plain_subset(known))));
         }
-        Ok(Set::build(&scope, tuple, self.params.clone(), polys))
+        Ok(Set::build(&scope, tuple, self.params.clone(), polys).pruned_if(true))
     }
 
     /// The points without their `count` dimensions from `first`, exactly. The result is anonymous.
