@@ -33,10 +33,11 @@ pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
             }
         }
     }
-    if assumed.is_empty() {
-        return Ok(());
-    }
-    scop.require(&Set::from_constraints(Tuple::anonymous(0), assumed)?, AssumptionKind::Profitable)?;
+    scop.require(&Set::from_constraints(Tuple::anonymous(0), assumed)?, AssumptionKind::Profitable)
+}
+
+/// Drops the statements that never run, and the constraints that the context implies.
+pub(crate) fn tidy_domains(scop: &mut Scop) -> Result<()> {
     for mut statement in std::mem::take(&mut scop.statements) {
         let domain = statement.domain.intersect_params(&scop.context)?;
         if !domain.is_empty()? {

@@ -2,9 +2,10 @@
 
 use super::frame::{Frame, llvm_type};
 use super::guard::Guard;
+use super::instrument::Counters;
 use super::loops::{SCRATCH_ALIGN, stack_bytes};
 use super::threads::private_arrays;
-use super::{LowerError, LowerOptions, Result, Unit, instrument};
+use super::{LowerError, LowerOptions, Result, Unit};
 use crate::ffi::{Builder, Ty, Value};
 use conure_scop_model::guard::{Definition, Step};
 use conure_scop_model::op::{Cast, IntCompare};
@@ -37,7 +38,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code, options: &LowerOptions)
         *value = frame.function.parameter(index);
     }
 
-    let (counts, decline) = (options.instrument.then(|| instrument::counters(&frame)), frame.block());
+    let (counts, decline) = (options.instrument.then(|| (Counters::new(&frame), Counters::now(&frame))), frame.block());
     let mut guard = Guard { frame: &mut frame, inputs, decline, overflows: Vec::new() };
     guard.emit()?;
     let memory = allocate(&mut guard)?;
@@ -46,10 +47,10 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code, options: &LowerOptions)
     if let Some(memory) = memory {
         b.call_library("free", b.void(), &[memory], None);
     }
-    counts.inspect(|[ran, _]| _ = b.fetch_add(*ran, b.i64(1)));
+    counts.inspect(|&(counters, start)| counters.count_run(&frame, start));
     b.ret(Some(b.with_field(returned, 0, b.bool(true))));
     b.move_to_end(decline);
-    counts.inspect(|[_, declined]| _ = b.fetch_add(*declined, b.i64(1)));
+    counts.inspect(|(counters, _)| counters.count_decline(&frame));
     b.ret(Some(result.zero()));
     Ok(Entry { inputs: passed, uses_runtime: options.instrument || memory.is_some() || frame.threads.is_some() })
 }

@@ -157,6 +157,14 @@ impl Planner<'_> {
             let cost = group.pieces.iter().map(|piece| piece.weight * piece.body.len() as f64).sum();
             return Ok(Plan::leaves(group.pieces.clone(), cost));
         }
+        match self.best_strategy(group) {
+            // A band's rows may be too skewed to index the pieces by.
+            Err(conure_polyhedra::Error::Invalid(_)) => self.original_loop(group),
+            result => result,
+        }
+    }
+
+    fn best_strategy(&self, group: &Group) -> Result<Plan> {
         if let Some(plan) = self.product(group)? {
             return Ok(plan);
         }

@@ -14,11 +14,7 @@ use std::collections::HashSet;
 pub fn simplify(scop: &mut Scop) -> Result<usize> {
     let size = |scop: &Scop| scop.statements.iter().map(|statement| statement.body.len()).sum::<usize>();
     let before = size(scop);
-    for statement in std::mem::take(&mut scop.statements) {
-        if !statement.domain.intersect_params(&scop.context)?.is_empty()? {
-            scop.statements.push(statement);
-        }
-    }
+    crate::normalize::tidy_domains(scop)?;
     for index in 0..scop.statements.len() {
         scop.statements[index].body = share_values(scop, &scop.statements[index].body);
     }

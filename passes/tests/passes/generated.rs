@@ -136,9 +136,11 @@ fn generate(seed: u64) -> conure_scop_model::Scop {
     parse(&generator.text)
 }
 
-/// The seeds to try: a few by default, or those below `CONURE_SEEDS`.
+/// The seeds to try: a few by default, or a range such as `0..1000` in `CONURE_SEEDS`.
 fn seeds(default: u64) -> std::ops::Range<u64> {
-    0..std::env::var("CONURE_SEEDS").map_or(default, |count| count.parse().unwrap())
+    let Ok(range) = std::env::var("CONURE_SEEDS") else { return 0..default };
+    let (first, end) = range.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 #[test]
@@ -154,9 +156,7 @@ fn each_pass_keeps_the_results() {
             options.expansion = Expansion::Maximal;
             match optimize(&scop, &options, &avx512()) {
                 Ok(result) => assert_same_results(&scop, &result.scop, &SIZES[..4]),
-                Err(declined) => {
-                    assert!(matches!(declined, Declined::Budget(_)), "seed {seed}, {pass:?}: {declined}\n{scop}")
-                }
+                Err(declined) => assert!(matches!(declined, Declined::Budget(_)), "seed {seed}, {pass:?}: {declined}"),
             }
         }
     }
@@ -176,11 +176,8 @@ fn the_pipeline_keeps_the_results() {
                 assert_same_results(&scop, &result.scop, SIZES);
                 transformed += 1;
             }
-            Err(declined) => {
-                eprintln!("seed {seed}: {declined}");
-                assert!(!matches!(declined, Declined::Illegal(_)), "seed {seed}: {declined}\n{scop}")
-            }
+            Err(declined) => { eprintln!("seed {seed}: {declined}"); assert!(!matches!(declined, Declined::Illegal(_)), "seed {seed}: {declined}") },
         }
     }
-    assert!(transformed * 4 >= seeds(60).end * 3, "only {transformed} were transformed");
+    assert!(transformed * 4 >= seeds(60).count() * 3, "only {transformed} were transformed");
 }

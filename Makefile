@@ -1,0 +1,23 @@
+BUILD_PACKAGES = llvm-22 llvm-22-dev clang-22 g++ libgomp1 python3
+TEST_PACKAGES = $(BUILD_PACKAGES) flang-22 libflang-22-dev
+CONURE = target/release/conure
+
+.PHONY: demo test bench build packages
+
+# Optimizes a matrix product written in C, checks the result and prints the speed-up.
+demo: build
+	benches/kernels/compare benches/kernels/classic/2mm.c --conure $(CONURE) --no-polly
+
+test: packages
+	cargo test --workspace --all-features --locked
+
+# Times every kernel beside LLVM and Polly.
+bench: packages build
+	benches/kernels/compare benches/kernels/classic benches/kernels/wild --conure $(CONURE)
+
+build:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	cargo build --release --locked -p conure
+
+packages:
+	@scripts/install-packages $(TEST_PACKAGES)

@@ -1,0 +1,69 @@
+//! What the new code does at run time beside computing: its guard, its memory, its threads and `errno`.
+
+use crate::support::{FORCED, Workspace};
+
+const PRODUCT: &str = r#"
+#include <stdio.h>
+#include <stdlib.h>
+static double a[64 * 64], b[64 * 64], c[64 * 64];
+__attribute__((noinline)) void product(int n, double C[n][n], double A[n][n], double B[n][n]) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++)
+      for (int k = 0; k < n; k++) C[i][j] += A[i][k] * B[k][j] / 64;
+}
+static void report(int n, void *out) {
+  for (volatile int i = 0; i < 64 * 64; i++) a[i] = i % 7 / 9., b[i] = i % 5 / 7., c[i] = i % 3;
+  product(n, out, (void *)a, (void *)b);
+  for (volatile int i = 0; i < 64 * 64; i += 37) printf("%a %a\n", a[i], c[i]);
+}
+"#;
+
+#[test]
+fn small_sizes_and_overlaps_take_the_fall_back() {
+    let workspace = Workspace::from_c(&format!("{PRODUCT} int main(void) {{ report(61, c); report(3, c); report(61, a); }}"), &[]);
+    assert_eq!(workspace.assert_right(&[]).counts_in("product"), (1, 2));
+    assert_eq!(workspace.assert_right(FORCED).counts_in("product"), (2, 1));
+}
+
+#[test]
+fn the_original_runs_if_allocation_fails() {
+    let failing = "static volatile int fails; void *__libc_malloc(size_t);\n\
+        __attribute__((noinline, optnone)) void *malloc(size_t size) { return fails && size > 65536 ? 0 : __libc_malloc(size); }";
+    let workspace = Workspace::from_c(&format!("{PRODUCT}{failing} int main(void) {{ report(61, c); fails = 1; report(61, c); }}"), &["-fno-builtin"]);
+    assert_eq!(workspace.assert_right(&[]).counts_in("product"), (1, 1));
+}
+
+#[test]
+fn threads_and_debug_information_go_together() {
+    let workspace = Workspace::from_c(&format!("{PRODUCT} int main(void) {{ report(61, c); }}"), &["-g"]);
+    let run = workspace.assert_right(&["--parallel"]);
+    assert!(run.remarks.contains("threaded") && run.counts_in("product") == (1, 0), "{}", run.remarks);
+    let listing = crate::support::text(&workspace.succeed("opt-22", &["-S", "conure.bc"]).stdout);
+    let worker = listing.split("\ndefine ").find(|function| function.lines().next().unwrap().contains(".worker")).unwrap();
+    assert!(worker.lines().any(|line| line.contains("fdiv") && line.contains("!dbg")));
+}
+
+#[test]
+fn only_lanes_that_run_set_errno() {
+    let source = r#"
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+static double a[40][40];
+__attribute__((noinline)) void roots(int n, double a[][40]) {
+  for (int j = 0; j < n; j++)
+    for (int i = 0; i < n; i++) a[i][j] = sqrt(a[i][j] - 1);
+}
+int main(void) {
+  for (volatile int negative = 0; negative < 2; negative++) {
+    for (volatile int i = 0; i < 1600; i++) a[i / 40][i % 40] = 2 + i;
+    a[20][21] = negative ? 0 : 5;
+    errno = 0;
+    roots(35 + negative, a);
+    printf("%d %a\n", errno == EDOM, a[34][34]);
+  }
+}"#;
+    let run = Workspace::from_c(source, &[]).assert_right(&[]);
+    assert!(run.remarks.contains("vectorized") && run.counts_in("roots") == (2, 0), "{}", run.remarks);
+    assert_eq!(run.stdout.lines().map(|line| &line[..1]).collect::<String>(), "01");
+}
