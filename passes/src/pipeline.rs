@@ -44,7 +44,9 @@ pub fn optimize(scop: &Scop, options: &Options, machine: &Machine) -> Result<Opt
     if schedules && weighs_gain {
         stage("normalizing", || normalize::assume_loops_run(&mut original))?;
     }
-    stage("normalizing", || normalize::tidy_domains(&mut original).and_then(|()| normalize::rebase_counters(&mut original)))?;
+    stage("normalizing", || {
+        normalize::tidy_domains(&mut original).and_then(|()| normalize::rebase_counters(&mut original))
+    })?;
     tracing::debug!(target: "conure::model", "\n{original}");
 
     let mut mapped = original.clone();

@@ -21,12 +21,15 @@ impl Counters {
     pub fn new(entry: &Frame) -> Counters {
         let report = Frame::new(entry.unit, entry.b.another(), ".report", entry.b.void(), &[]);
         let b = &report.b;
-        let [ran, declined, nanoseconds] = ["ran", "declined", "nanoseconds"].map(|name| b.add_global(&format!("conure.{name}"), b.i64(0)));
+        let [ran, declined, nanoseconds] =
+            ["ran", "declined", "nanoseconds"].map(|name| b.add_global(&format!("conure.{name}"), b.i64(0)));
         let count = |counter| b.load(b.int(64), counter);
-        let [elapsed, unit] = [count(nanoseconds), b.i64(NANOSECONDS)].map(|value| b.cast(Cast::SiToFp, value, b.double()));
+        let [elapsed, unit] =
+            [count(nanoseconds), b.i64(NANOSECONDS)].map(|value| b.cast(Cast::SiToFp, value, b.double()));
         let seconds = b.binary(Binary::FDiv, elapsed, unit).unwrap_or(elapsed);
         let format = b.add_string("conure: %s: new code ran %lld times (%.6f s), fall-back %lld times\n");
-        let arguments = [b.i32(STANDARD_ERROR), format, b.add_string(&entry.unit.scop.name), count(ran), seconds, count(declined)];
+        let arguments =
+            [b.i32(STANDARD_ERROR), format, b.add_string(&entry.unit.scop.name), count(ran), seconds, count(declined)];
         b.call_library("dprintf", b.int(32), &arguments, Some(2));
         b.ret(None);
         entry.unit.report.set(Some(report.function));

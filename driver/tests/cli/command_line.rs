@@ -80,10 +80,14 @@ fn a_module_with_nothing_to_gain_comes_out_as_from_opt() {
 fn remarks_name_the_source_line_and_the_reason() {
     let opaque = "void log_it(double);\nvoid dump(int n, double a[n][n]) {\n for (int i = 0; i < n; i++)\n  for (int j = 0; j < n; j++) log_it(a[i][j]);\n}";
     let workspace = Workspace::from_c(&format!("{COLUMNS}{opaque}"), &["-g"]);
-    let remarks = text(&workspace.succeed(CONURE, &["opt", "--remarks", "--strict", "input.bc", "-o", "out.bc"]).stderr);
+    let remarks =
+        text(&workspace.succeed(CONURE, &["opt", "--remarks", "--strict", "input.bc", "-o", "out.bc"]).stderr);
     let lines: Vec<&str> = remarks.lines().collect();
     assert!(lines[0].starts_with("program.c:2:") && lines[0].contains("optimized: interchanged"), "{remarks}");
-    assert!(lines[1].starts_with("program.c:7:") && lines[1].contains("left alone") && lines[1].contains("log_it"), "{remarks}");
+    assert!(
+        lines[1].starts_with("program.c:7:") && lines[1].contains("left alone") && lines[1].contains("log_it"),
+        "{remarks}"
+    );
     workspace.succeed("opt-22", &["-passes=verify", "-disable-output", "out.bc"]);
 }
 
@@ -91,7 +95,8 @@ fn remarks_name_the_source_line_and_the_reason() {
 fn the_output_does_not_depend_on_the_number_of_threads() {
     let workspace = Workspace::from_c(&crate::generator::program(&[1, 2, 3, 4]), &[]);
     let outputs = ["1", "4"].map(|threads| {
-        let mut command = workspace.command(CONURE, &["opt", "--process-unprofitable", "--parallel", "-S", "input.bc", "-o", "-"]);
+        let mut command =
+            workspace.command(CONURE, &["opt", "--process-unprofitable", "--parallel", "-S", "input.bc", "-o", "-"]);
         text(&command.env("RAYON_NUM_THREADS", threads).output().unwrap().stdout)
     });
     assert!(outputs[0].contains("conure.loops") && outputs[0] == outputs[1]);
@@ -103,5 +108,8 @@ fn raw_ir_pinned_by_a_scalar_is_one_scop_and_is_pruned() {
     fs::write(workspace.path("pinned.ll"), include_str!("pinned.ll")).unwrap();
     let flags = ["opt", "--raw", "--stmt-granularity=bb", "--passes=prune", "--remarks", "pinned.ll", "-o", "out.bc"];
     let remarks = text(&workspace.succeed(CONURE, &flags).stderr);
-    assert_eq!(remarks, "pinned#0: nest of depth 2: left alone: pruned, as each statement writes a scalar that orders all its iterations\n");
+    assert_eq!(
+        remarks,
+        "pinned#0: nest of depth 2: left alone: pruned, as each statement writes a scalar that orders all its iterations\n"
+    );
 }

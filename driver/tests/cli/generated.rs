@@ -19,10 +19,18 @@ fn check(default: std::ops::Range<u64>, flags: &[&str]) -> f64 {
     for seeds in seeds.chunks(KERNELS_PER_PROGRAM) {
         let source = program(seeds);
         let workspace = Workspace::from_c(&source, &[]);
-        std::fs::write(format!("{}/generated-{}.c", env!("CARGO_TARGET_TMPDIR"), std::thread::current().name().unwrap()), &source).unwrap();
+        std::fs::write(
+            format!("{}/generated-{}.c", env!("CARGO_TARGET_TMPDIR"), std::thread::current().name().unwrap()),
+            &source,
+        )
+        .unwrap();
         let (run, expected) = (workspace.through_conure(&flags), workspace.expected());
         let wrong = run.stdout.lines().zip(expected.lines()).find(|(ours, theirs)| ours != theirs);
-        assert!(run.stdout == expected, "seed and call {wrong:?} differ with {flags:?}; the source is in {}", env!("CARGO_TARGET_TMPDIR"));
+        assert!(
+            run.stdout == expected,
+            "seed and call {wrong:?} differ with {flags:?}; the source is in {}",
+            env!("CARGO_TARGET_TMPDIR")
+        );
         ran += seeds.iter().filter(|seed| run.counts_in(&format!("kernel{seed}")).0 > 0).count();
     }
     println!("{} kernels are right with {flags:?}; the new code ran in {ran}", seeds.len());

@@ -62,8 +62,15 @@ impl Generator {
             9 => format!("larger({}, {})", self.value(depth - 1), self.value(depth - 1)),
             10 if self.is_float => format!("sqrt(fabs((double)({})))", self.value(depth - 1)),
             10 => format!("({} / ({} | 1))", self.cell(), self.cell()),
-            _ if self.is_float => format!("(T)0.5 * ({} {} {})", self.value(depth - 1), self.pick(&["+", "-", "*"]), self.value(depth - 1)),
-            _ => format!("((T){} {} {})", self.value(depth - 1), self.pick(&["+", "-", "*", "^"]), self.value(depth - 1)),
+            _ if self.is_float => format!(
+                "(T)0.5 * ({} {} {})",
+                self.value(depth - 1),
+                self.pick(&["+", "-", "*"]),
+                self.value(depth - 1)
+            ),
+            _ => {
+                format!("((T){} {} {})", self.value(depth - 1), self.pick(&["+", "-", "*", "^"]), self.value(depth - 1))
+            }
         }
     }
 
@@ -117,7 +124,15 @@ impl Generator {
 /// The kernel of one seed, and the function that runs it at several sizes and prints a hash for each.
 fn kernel(seed: u64) -> String {
     let state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let mut generator = Generator { state, body: String::new(), depth: 0, statements: 0, counter_type: "", is_float: false, is_flat: false };
+    let mut generator = Generator {
+        state,
+        body: String::new(),
+        depth: 0,
+        statements: 0,
+        counter_type: "",
+        is_float: false,
+        is_flat: false,
+    };
     let element = generator.pick(&["double", "double", "float", "unsigned", "unsigned long"]);
     generator.counter_type = generator.pick(&["int", "int", "long", "size_t", "unsigned"]);
     generator.is_float = !element.starts_with("unsigned");

@@ -8,7 +8,12 @@ fn compare(kernels: &[&str], flags: &[&str]) {
     let mut arguments = vec!["--conure", CONURE, "--check", "--no-polly"];
     arguments.extend(flags.iter().copied().chain(paths.iter().map(String::as_str)));
     let output = Workspace::new().command(format!("{folder}/compare"), &arguments).output().unwrap();
-    assert!(output.status.success(), "{}{}", crate::support::text(&output.stdout), crate::support::text(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}{}",
+        crate::support::text(&output.stdout),
+        crate::support::text(&output.stderr)
+    );
 }
 
 #[test]

@@ -20,7 +20,8 @@ static void report(int n, void *out) {
 
 #[test]
 fn small_sizes_and_overlaps_take_the_fall_back() {
-    let workspace = Workspace::from_c(&format!("{PRODUCT} int main(void) {{ report(61, c); report(3, c); report(61, a); }}"), &[]);
+    let workspace =
+        Workspace::from_c(&format!("{PRODUCT} int main(void) {{ report(61, c); report(3, c); report(61, a); }}"), &[]);
     assert_eq!(workspace.assert_right(&[]).counts_in("product"), (1, 2));
     assert_eq!(workspace.assert_right(FORCED).counts_in("product"), (2, 1));
 }
@@ -29,7 +30,10 @@ fn small_sizes_and_overlaps_take_the_fall_back() {
 fn the_original_runs_if_allocation_fails() {
     let failing = "static volatile int fails; void *__libc_malloc(size_t);\n\
         __attribute__((noinline, optnone)) void *malloc(size_t size) { return fails && size > 65536 ? 0 : __libc_malloc(size); }";
-    let workspace = Workspace::from_c(&format!("{PRODUCT}{failing} int main(void) {{ report(61, c); fails = 1; report(61, c); }}"), &["-fno-builtin"]);
+    let workspace = Workspace::from_c(
+        &format!("{PRODUCT}{failing} int main(void) {{ report(61, c); fails = 1; report(61, c); }}"),
+        &["-fno-builtin"],
+    );
     assert_eq!(workspace.assert_right(&[]).counts_in("product"), (1, 1));
 }
 
@@ -39,7 +43,8 @@ fn threads_and_debug_information_go_together() {
     let run = workspace.assert_right(&["--parallel"]);
     assert!(run.remarks.contains("threaded") && run.counts_in("product") == (1, 0), "{}", run.remarks);
     let listing = crate::support::text(&workspace.succeed("opt-22", &["-S", "conure.bc"]).stdout);
-    let worker = listing.split("\ndefine ").find(|function| function.lines().next().unwrap().contains(".worker")).unwrap();
+    let worker =
+        listing.split("\ndefine ").find(|function| function.lines().next().unwrap().contains(".worker")).unwrap();
     assert!(worker.lines().any(|line| line.contains("fdiv") && line.contains("!dbg")));
 }
 

@@ -37,7 +37,18 @@ impl Workspace {
     pub fn from_c(source: &str, flags: &[&str]) -> Workspace {
         let workspace = Workspace::new();
         std::fs::write(workspace.path("program.c"), source).unwrap();
-        let raw = ["-O3", "-march=native", "-w", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "program.c", "-o", "input.bc"];
+        let raw = [
+            "-O3",
+            "-march=native",
+            "-w",
+            "-Xclang",
+            "-disable-llvm-passes",
+            "-emit-llvm",
+            "-c",
+            "program.c",
+            "-o",
+            "input.bc",
+        ];
         workspace.succeed("clang-22", &[&raw, flags].concat());
         workspace
     }
@@ -54,12 +65,28 @@ impl Workspace {
 
     pub fn succeed(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Output {
         let output = self.command(&program, arguments).output().unwrap();
-        assert!(output.status.success(), "{:?} {arguments:?}: {}\n{}", program.as_ref(), output.status, text(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{:?} {arguments:?}: {}\n{}",
+            program.as_ref(),
+            output.status,
+            text(&output.stderr)
+        );
         output
     }
 
     fn link_and_run(&self, bitcode: &str) -> Output {
-        let flags = ["-O3", "-march=native", "-Xclang", "-disable-llvm-passes", bitcode, "-l:libgomp.so.1", "-lm", "-o", "program"];
+        let flags = [
+            "-O3",
+            "-march=native",
+            "-Xclang",
+            "-disable-llvm-passes",
+            bitcode,
+            "-l:libgomp.so.1",
+            "-lm",
+            "-o",
+            "program",
+        ];
         self.succeed("clang-22", &flags);
         self.succeed(self.path("program"), &[])
     }

@@ -80,7 +80,13 @@ pub(crate) fn schedule(
             group.split(at, parts.into_iter().map(|part| (part, share)).collect())?;
         }
     }
-    let planner = Planner { scop, options, machine, arrays, ideal_cost: IDEAL_CYCLES * weights.iter().map(|&(weight, _)| weight).sum::<f64>() };
+    let planner = Planner {
+        scop,
+        options,
+        machine,
+        arrays,
+        ideal_cost: IDEAL_CYCLES * weights.iter().map(|&(weight, _)| weight).sum::<f64>(),
+    };
     let plan = planner.plan(&group)?;
     Ok(Proposal {
         gain: original_cost / plan.cost.max(1.0),

@@ -176,7 +176,10 @@ fn the_pipeline_keeps_the_results() {
                 assert_same_results(&scop, &result.scop, SIZES);
                 transformed += 1;
             }
-            Err(declined) => { eprintln!("seed {seed}: {declined}"); assert!(!matches!(declined, Declined::Illegal(_)), "seed {seed}: {declined}") },
+            Err(declined) => {
+                eprintln!("seed {seed}: {declined}");
+                assert!(!matches!(declined, Declined::Illegal(_)), "seed {seed}: {declined}")
+            }
         }
     }
     assert!(transformed * 4 >= seeds(60).count() * 3, "only {transformed} were transformed");
