@@ -1,0 +1,8 @@
+//! Sets and maps against their definitions.
+
+mod api;
+mod enumeration;
+mod laws;
+mod model;
+mod notation;
+mod optimization;
