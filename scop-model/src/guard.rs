@@ -122,6 +122,8 @@ pub enum AssumptionKind {
     DeadExit,
     /// A run-time stride is one element.
     UnitStride,
+    /// A value that is reloaded, or swapped with another, stays the same.
+    SameValue,
     /// Parameters are small enough for the new code's own arithmetic.
     SmallParameters,
     /// Sizes are large enough for the new code to pay.

@@ -144,7 +144,9 @@ impl Builder<'_> {
         if range.contains(&self.range(poly, place)) {
             return Ok(true);
         }
-        let (above, below) = (poly - Poly::constant(&range.low), Poly::constant(&range.high) - poly);
+        // The guard's own arithmetic has 64 bits.
+        let (low, high) = (range.low.clone().max((-1i64 << 62).into()), range.high.clone().min((1i64 << 62).into()));
+        let (above, below) = (poly - Poly::constant(low), Poly::constant(high) - poly);
         self.require(&Condition::non_negative(above).and(Condition::non_negative(below)), at, AssumptionKind::NoWrap)
     }
 

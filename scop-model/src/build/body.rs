@@ -165,13 +165,36 @@ impl Builder<'_> {
     /// A scalar that each predecessor of a phi's block writes.
     pub(super) fn phi_scalar(&mut self, draft: &mut Draft, phi: ValueId, kind: ScalarKind) -> Built<ArrayId> {
         let scalar = draft.scalar(self.function.values[phi].ty, kind);
-        for (from, value) in self.live_incoming(phi) {
-            let at = self.graph.of_block(from);
+        let incoming = self.live_incoming(phi);
+        for &(from, value) in &incoming {
+            let at = self.source_of_edge(from, value, self.vertex_of(phi), &incoming);
             let segment = draft.layout.of_vertex[&at].1;
             let (value, when) = (self.node(draft, segment, value, at)?, self.predicate(draft, segment, at)?);
             draft.sketches[segment].store_scalar((at, END), scalar, value, when);
         }
         Ok(scalar)
+    }
+
+    /// Where to store the value of an edge: after the loops that the edge leaves, unless they compute it.
+    fn source_of_edge(
+        &self,
+        from: BlockId,
+        value: ValueId,
+        target: VertexId,
+        edges: &[(BlockId, ValueId)],
+    ) -> VertexId {
+        let value = self.forward(value);
+        let mut at = self.graph.of_block(from);
+        loop {
+            let level = self.graph.vertices[at].level;
+            let holds = |block| self.graph.within(level, self.graph.of_block(block)).is_some();
+            let is_computed = self.variation[value] >= Variation::Table && self.home(value).is_some_and(holds);
+            let is_only_edge = edges.iter().all(|edge| edge.0 == from || !holds(edge.0));
+            match self.graph.levels[level].vertex {
+                Some(outer) if self.graph.within(level, target).is_none() && is_only_edge && !is_computed => at = outer,
+                _ => return at,
+            }
+        }
     }
 
     /// A phi whose predecessors, of which there are several, all lie in its own segment.

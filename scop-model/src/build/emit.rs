@@ -184,7 +184,8 @@ impl Builder<'_> {
 
     /// Exactly when the original computes an invariant that may trap.
     fn when_computed(&mut self, id: InvariantId) -> Built<Condition> {
-        let blocks = self.invariants[id].blocks.clone();
+        let mut blocks = self.invariants[id].blocks.clone();
+        blocks.retain(|block| self.live.contains_key(block));
         let (mut sure, mut possible) = (Condition::FALSE, Condition::FALSE);
         for &block in &blocks {
             if blocks.iter().any(|&other| other != block && self.flow.dominates(other, block)) {

@@ -65,6 +65,9 @@ impl Builder<'_> {
             ValueKind::Apply(op, flags, operands) if ty != Type::BOOL => {
                 self.operation(*op, *flags, operands, value, at)
             }
+            ValueKind::Phi(_) if is_inside && self.variation[value] == Variation::Fixed => {
+                return self.reload(value, at);
+            }
             ValueKind::Phi(_) if is_inside => return self.phi(value, at),
             _ => not_affine(),
         };
@@ -141,7 +144,10 @@ impl Builder<'_> {
                 {
                     self.require(&Condition::non_negative(&left - &right), at, AssumptionKind::Profitable)?;
                 }
-                Ok(self.greatest([left, right], None))
+                let most = self.greatest([left, right], None);
+                // As a symbol, an invariant maximum can be a stride, and keeps a loop's domain convex.
+                let is_open = most.is_invariant() && most.vars().any(|var| matches!(var, Var::Min(_)));
+                Ok(if is_open { Var::Symbol(self.symbol_of(&most)?).into() } else { most })
             }
             Op::Intrinsic(Intrinsic::Abs) => {
                 let operand = self.signed(operands[0], at)?;

@@ -5,7 +5,7 @@ use super::graph::{LevelId, VertexId};
 use super::poly::{Poly, Var};
 use super::range::bits_of;
 use super::{Builder, Built, Mode, Recover, not_affine};
-use crate::guard::{AssumptionKind, Definition};
+
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
 use crate::op::{Binary, Cast, Flags, Op, Type};
 use conure_polyhedra::Int;
@@ -14,6 +14,22 @@ type Edges = Vec<(BlockId, ValueId)>;
 
 /// The most buffers that take turns.
 const MAX_PERIOD: usize = 4;
+
+/// A polynomial with each counter replaced that a condition pins to one value.
+fn on_equations(poly: &Poly, condition: &Condition) -> Poly {
+    let mut poly = poly.clone();
+    for part in condition.conjuncts() {
+        let Condition::NonNegative(bound) = part else { continue };
+        let Some(counter) = bound.vars().filter(|var| matches!(var, Var::Counter(_))).max() else { continue };
+        if let Some((slope, value)) = bound.split(counter)
+            && slope == Poly::constant(-1)
+            && (value.is_zero() || condition.conjuncts().contains(&Condition::non_negative(-bound)))
+        {
+            poly = poly.replace(counter, &value);
+        }
+    }
+    poly
+}
 
 impl Builder<'_> {
     pub(super) fn phi(&mut self, phi: ValueId, at: VertexId) -> Built<Poly> {
@@ -68,7 +84,14 @@ impl Builder<'_> {
         let Some((_, mut poly)) = options.pop() else { return not_affine() };
         let are_alike = options.iter().all(|option| option.1 == poly);
         for (from, option) in options.into_iter().rev().filter(|_| !are_alike) {
-            poly = Poly::select(self.edge_taken(from, target)?, option, poly);
+            let taken = self.edge_taken(from, target)?;
+            // LLVM folds `n * i` to 0 on the edge where `i` is 0.
+            let is_zero_where = |condition: &Condition| on_equations(&(&option - &poly), condition).is_zero();
+            poly = match () {
+                _ if is_zero_where(&taken) => poly,
+                _ if is_zero_where(&taken.not()) => option,
+                _ => Poly::select(taken, option, poly),
+            };
         }
         Ok(poly)
     }
@@ -100,47 +123,12 @@ impl Builder<'_> {
         let latch = self.graph.of_block(latch);
         let next = self.evolve_any(next, latch)?;
         let next = self.leave(next, latch, header)?;
-        // A bound or base that is reloaded in every iteration stays what it was.
-        let is_loaded = |var: &Var| matches!(var, Var::Symbol(id) | Var::Base(id) if matches!(self.invariants[*id].definition, Definition::Load { .. }));
-        if next.is_invariant()
-            && start.is_invariant()
-            && next.any(&mut |var| is_loaded(var))
-            && self.is_loaded_start(phi, level)
-        {
-            self.assume_equal(&next, &start)?;
-            return Ok(start);
-        }
+
         let previous = next.replace(&Var::Counter(depth), &(&counter - 1));
         if previous.replace(&Var::Counter(depth), &Poly::default()) == start {
             return Ok(previous);
         }
         Ok(Poly::select(Condition::non_negative(counter - 1), previous, start))
-    }
-
-    /// Whether a phi starts with what is loaded from the address that its back edge loads from.
-    fn is_loaded_start(&self, phi: ValueId, level: LevelId) -> bool {
-        let pointer = |mut value: ValueId| loop {
-            value = self.forward(value);
-            match &self.function.values[value].kind {
-                ValueKind::Load(from) => return Some(self.root(from.pointer)),
-                ValueKind::Apply(Op::Cast(_), _, operands) => value = operands[0],
-                ValueKind::Phi(_) if self.home(value).is_some() => value = self.live_incoming(value).first()?.1,
-                _ => return None,
-            }
-        };
-        let (entries, latches) = self.entries_and_latches(phi, level);
-        let first = entries.first().and_then(|edge| pointer(edge.1));
-        first.is_some() && latches.iter().all(|edge| pointer(edge.1) == first)
-    }
-
-    fn assume_equal(&mut self, left: &Poly, right: &Poly) -> Built<()> {
-        let (left, right) = (self.simplify(left, None), self.simplify(right, None));
-        match left.as_var() {
-            _ if left == right => Ok(()),
-            _ if self.mode == Mode::Free => not_affine(),
-            Some(var @ &Var::Symbol(id)) if !right.mentions(var) => self.rewrite(id, right, AssumptionKind::InRange),
-            _ => self.assume(&Condition::zero(&(left - right)), AssumptionKind::InRange),
-        }
     }
 
     /// What each iteration adds to a header phi, if that is the same in all of them.

@@ -34,7 +34,7 @@ pub(super) struct Invariants {
     ids: HashMap<(Definition, Type), InvariantId>,
     of_value: HashMap<ValueId, InvariantId>,
     /// The loads that moved into the guard, each with its address.
-    pub loads: Vec<(InvariantId, Poly)>,
+    pub loads: indexmap::IndexMap<InvariantId, Poly>,
 }
 
 impl Invariants {
@@ -109,10 +109,14 @@ impl Builder<'_> {
             }
             ValueKind::Load(from) if self.mode != Mode::Free && self.variation[value] != Variation::Data => {
                 let pointer = address.insert(self.evolve(from.pointer, at)?);
-                may_trap = !self.is_readable(pointer, ty.bytes());
-                Definition::Load { pointer: self.invariant_of(pointer, Type::Pointer)?, align: 1, when: None }
+                if let Some(earlier) = self.earlier_load(pointer, ty)? {
+                    Definition::Input(earlier)
+                } else {
+                    may_trap = !self.is_readable(pointer, ty.bytes());
+                    Definition::Load { pointer: self.invariant_of(pointer, Type::Pointer)?, align: 1, when: None }
+                }
             }
-            ValueKind::Address { .. } => {
+            ValueKind::Address { .. } | ValueKind::Phi(_) => {
                 let poly = self.evolve(value, at)?;
                 return self.invariant_of(&poly, ty);
             }
@@ -122,9 +126,9 @@ impl Builder<'_> {
             return not_affine();
         }
         let id = self.invariants.intern(definition, ty, self.range_of_value(value));
-        let is_new = *self.invariants[id].origin.get_or_insert(value) == value;
+        self.invariants[id].origin.get_or_insert(value);
         self.invariants[id].blocks.extend(home.filter(|_| may_trap));
-        self.invariants.loads.extend(address.filter(|_| is_new).map(|address| (id, address)));
+        self.invariants.loads.extend(address.map(|address| (id, address)));
         Ok(id)
     }
 

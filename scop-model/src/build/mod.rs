@@ -27,6 +27,7 @@ mod outputs;
 mod poly;
 mod prune;
 mod range;
+mod reload;
 mod segments;
 mod shape;
 mod transfer;

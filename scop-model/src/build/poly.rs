@@ -242,7 +242,23 @@ impl Poly {
             None if then != otherwise => {
                 // What both sides share stays outside, so that a base or stride is still in plain sight.
                 let shared = Poly(then.0.iter().filter(|term| otherwise.0.contains(term)).cloned().collect());
-                Poly::from(Var::Select(Rc::new((condition, then - &shared, otherwise - &shared)))) + shared
+                let (mut then, mut otherwise, mut sum) = (then - &shared, otherwise - &shared, shared);
+                let is_product = |term: &&(Monomial, Int)| term.0.len() > 1 && !term.0.iter().all(Var::is_invariant);
+                if let Some(stride @ Var::Symbol(_)) =
+                    then.0.iter().chain(&otherwise.0).find(is_product).map(|term| term.0[0].clone())
+                {
+                    let stride = Poly::from(stride);
+                    let (ours, theirs) = (then.divide(&stride), otherwise.divide(&stride));
+                    (then, otherwise) = (ours.1, theirs.1);
+                    sum = sum + stride * Poly::select(condition.clone(), ours.0, theirs.0);
+                    return sum + Poly::select(condition, then, otherwise);
+                }
+                let content = then.content().gcd(&otherwise.content());
+                let has_pointer =
+                    [&then, &otherwise].iter().any(|side| side.any(&mut |var| matches!(var, Var::Base(_))));
+                let factor = if has_pointer { Int::from(1) } else { content };
+                let select = Var::Select(Rc::new((condition, then.floor_div(&factor), otherwise.floor_div(&factor))));
+                sum + Poly::term(smallvec![select], factor)
             }
             _ => then,
         }

@@ -55,6 +55,9 @@ impl Builder<'_> {
                     let gate = self.gate(vertex)?.or(around);
                     if let Some(inner) = self.graph.vertices[vertex].inner {
                         self.lay_out(inner, gate, layout)?;
+                        // What the loop's exit gives to phis goes here.
+                        layout.of_vertex.insert(vertex, (layout.segments.len(), layout.segments.len()));
+                        layout.segments.push(Segment { head: vertex, gate, transfer: None });
                         continue;
                     }
                     layout.segments.push(Segment { head: vertex, gate, transfer: None });

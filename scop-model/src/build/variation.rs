@@ -80,7 +80,7 @@ impl Builder<'_> {
     }
 
     /// Whether it is worth assuming that no write touches what a load reads. The guard tests it.
-    fn seems_unwritten(&self, pointer: ValueId, bytes: u32) -> bool {
+    pub(super) fn seems_unwritten(&self, pointer: ValueId, bytes: u32) -> bool {
         let (root, offset, is_whole) = self.root(pointer);
         let misses = |&(_, start, length): &(ValueId, i64, u32)| {
             is_whole && (offset.saturating_add(bytes.into()) <= start || start.saturating_add(length.into()) <= offset)
@@ -98,6 +98,7 @@ impl Builder<'_> {
             let is_number = matches!(value.ty, Type::Int(_) | Type::Pointer);
             let variation = match value.kind {
                 ValueKind::Phi(_) if self.forward(id) != id => self.variation[self.forward(id)],
+                ValueKind::Phi(_) if self.is_reload(id) => Variation::Fixed,
                 ValueKind::Phi(_) => {
                     worst(&self.live_incoming(id).iter().map(|edge| edge.1).collect::<Vec<_>>()).max(Variation::Static)
                 }

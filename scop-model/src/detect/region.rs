@@ -34,7 +34,12 @@ pub(super) fn candidates(
         }
         pending.push(exit);
         let loops = blocks.iter().filter(|&&block| flow.cycle_headed_by(block).is_some()).count();
-        if loops == 0 {
+        let is_only_way_in = |cycle| {
+            blocks.is_empty() || flow.predecessors[exit].iter().filter(|&&from| !flow.contains(cycle, from)).count() > 1
+        };
+        if loops == 0
+            && !flow.cycle_headed_by(exit).is_some_and(|cycle| !flow.contains(cycle, entry) && is_only_way_in(cycle))
+        {
             break;
         }
         let is_entered_once = |&block: &BlockId| {
