@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod calc;
 mod cli;
 
 use clap::{Parser, Subcommand};
@@ -19,10 +20,13 @@ struct Arguments {
 enum Command {
     /// Optimize LLVM IR, as `opt -O3` does and its loop nests beyond that
     Opt(cli::opt::Arguments),
+    /// Calculate with integer sets and maps, schedules and loops
+    Calc(calc::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Arguments::parse().command {
+        Command::Calc(arguments) => calc::run(&arguments).map_err(|error| error.to_string()),
         Command::Opt(arguments) => cli::opt::run(&arguments),
     };
     match result {
