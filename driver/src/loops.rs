@@ -6,7 +6,7 @@
 use crate::llvm::{self, Passes};
 use crate::{Error, Options, Remark, Verdict};
 use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
-use conure_passes::{Declined, Machine, Optimized};
+use conure_passes::{Declined, Granularity, Machine, Optimized};
 use conure_scop_model::ir::Function;
 use conure_scop_model::{DetectOptions, Scop, Site};
 use inkwell::module::Module;
@@ -58,6 +58,7 @@ fn transform(function: &Function, machine: &Machine, options: &Options) -> Vec<N
     };
     let mut wanted = DetectOptions::default();
     wanted.single_loops = options.passes.process_unprofitable;
+    wanted.statement_per_block = options.passes.granularity == Granularity::Block;
     let detection = match contained(|| Ok(conure_scop_model::detect_with(function, &wanted))) {
         Ok(detection) => detection,
         Err(fault) => return vec![left_alone(None, 0, fault)],

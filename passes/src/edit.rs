@@ -1,6 +1,6 @@
 //! Small edits of bodies and statements that several passes share.
 
-use conure_polyhedra::{Aff, Result, Set, Tuple};
+use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
 use conure_scop_model::op::Op;
 use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, Scop, Statement};
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -88,4 +88,15 @@ pub(crate) fn insert(scop: &mut Scop, at: usize, like: &Statement, domain: &Set,
 /// The counters `0..dims`.
 pub(crate) fn counters(dims: usize) -> Vec<Aff> {
     (0..dims).map(Aff::dim).collect()
+}
+
+/// The affine function that a single-valued map is, if it is one.
+pub(crate) fn as_function(map: &Map) -> Result<Option<Vec<Aff>>> {
+    let domain = map.domain()?;
+    for (_, affs) in map.lexmin_pieces()? {
+        if map.is_subset(&Map::from_affs(&domain, map.range_tuple().clone(), &affs)?)? {
+            return Ok(Some(affs));
+        }
+    }
+    Ok(None)
 }

@@ -10,6 +10,7 @@ mod check;
 mod contract;
 mod edit;
 mod graph;
+mod journal;
 mod machine;
 mod normalize;
 mod options;
@@ -18,11 +19,16 @@ mod pipeline;
 mod plan;
 mod prune;
 mod scalars;
+mod steer;
 
 pub use check::{CheckError, check_values};
+pub use journal::{Journal, Stage, Warning};
 pub use machine::Machine;
 pub use options::{Options, Pass};
 pub use outcome::{Action, Declined, Optimized};
-pub use pipeline::optimize;
+pub use pipeline::{optimize, optimize_with};
 pub use prune::prune;
-pub use scalars::{Expansion, Granularity, dce, delicm, expand, forward, simplify, split_statements};
+pub use scalars::{
+    Change, Changes, Expansion, Granularity, Liveness, Zones, dce, delicm, expand, forward, simplify, split_statements,
+};
+pub use steer::{has_pragmas, impose};

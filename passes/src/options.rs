@@ -22,6 +22,8 @@ pub enum Pass {
     Prune,
     /// Chooses new loops, tiles, packs and vectorizes. No pass can follow it.
     Schedule,
+    /// Puts all instances into one loop, in the order that they have. No pass can follow it.
+    Flatten,
 }
 
 impl Pass {
@@ -35,6 +37,7 @@ impl Pass {
         Pass::Expand,
         Pass::Prune,
         Pass::Schedule,
+        Pass::Flatten,
     ];
 
     /// Its name on the command line.
@@ -48,7 +51,13 @@ impl Pass {
             Pass::Expand => "expand",
             Pass::Prune => "prune",
             Pass::Schedule => "schedule",
+            Pass::Flatten => "flatten",
         }
+    }
+
+    /// Whether it gives the SCoP new loops, so that no pass can follow it.
+    pub fn is_last(self) -> bool {
+        matches!(self, Pass::Schedule | Pass::Flatten)
     }
 }
 

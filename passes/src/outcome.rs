@@ -42,6 +42,14 @@ pub enum Action {
     Vectorized,
     /// A loop runs on several threads.
     Threaded,
+    /// A loop's body is repeated, as a pragma asks.
+    Unrolled,
+    /// A loop's statements have loops of their own, as a pragma asks.
+    Distributed,
+    /// All instances run in one loop.
+    Flattened,
+    /// The schedule and the accesses are the user's.
+    Imported,
 }
 
 impl fmt::Display for Action {
@@ -57,6 +65,10 @@ impl fmt::Display for Action {
             Action::Jammed => "unrolled and jammed",
             Action::Vectorized => "vectorized",
             Action::Threaded => "threaded",
+            Action::Unrolled => "unrolled",
+            Action::Distributed => "distributed",
+            Action::Flattened => "flattened",
+            Action::Imported => "scheduled as imported",
         })
     }
 }
@@ -71,6 +83,9 @@ pub enum Declined {
     /// Every statement in a nest writes a scalar that all iterations share.
     #[error("pruned, as each statement writes a scalar that orders all its iterations")]
     PinnedByScalars,
+    /// Its loop pragmas switch transformations off, or ask only for what LLVM does by itself.
+    #[error("its loop pragmas leave it to LLVM")]
+    Pragmas,
     /// The best schedule has only this expected speed-up.
     #[error("no gain is expected (the best schedule is estimated at {0:.2}x)")]
     NoGain(f64),

@@ -1,15 +1,11 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
-use crate::check::{self, CheckError};
-use crate::scalars::{self, Granularity};
-use crate::{Declined, Machine, Optimized, Options, Pass, contract, normalize, plan, prune};
-use conure_polyhedra::{Error, budget};
+use crate::scalars::{self, Changes, Granularity, Liveness};
+use crate::{Declined, Journal, Machine, Optimized, Options, Pass, check, contract, normalize, plan, prune, steer};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::AssumptionKind;
 
-/// The steps that each stage may take; a step is some 15 ns.
-const STAGE_BUDGET: u64 = 20_000_000;
 /// The expected speed-up from which a SCoP is transformed.
 const MIN_GAIN: f64 = 1.2;
 
@@ -24,74 +20,95 @@ fn default_passes(granularity: Granularity) -> Vec<Pass> {
     }
 }
 
-fn stage<T, E: Into<CheckError>>(name: &'static str, work: impl FnOnce() -> Result<T, E>) -> Result<T, Declined> {
-    let (result, steps) = budget::with(STAGE_BUDGET, || (work(), budget::used()));
-    tracing::debug!(target: "conure::budget", "{name} took {steps} steps");
-    result.map_err(|error| match error.into() {
-        CheckError::Illegal(complaint) => Declined::Illegal(complaint),
-        CheckError::Undecided(Error::Budget) => Declined::Budget(name),
-        CheckError::Undecided(error) => Declined::Unsupported(name, error),
-    })
-}
-
 /// Transforms a SCoP, or says why not.
 pub fn optimize(scop: &Scop, options: &Options, machine: &Machine) -> Result<Optimized, Declined> {
-    let passes = options.passes.clone().unwrap_or_else(|| default_passes(options.granularity));
+    optimize_with(scop, options, machine, &mut Journal::default())
+}
+
+/// As [`optimize`], with a record of each stage.
+pub fn optimize_with(
+    scop: &Scop,
+    options: &Options,
+    machine: &Machine,
+    journal: &mut Journal,
+) -> Result<Optimized, Declined> {
+    let mut passes = options.passes.clone().unwrap_or_else(|| default_passes(options.granularity));
+    if !passes.contains(&Pass::Split) {
+        passes.insert(0, Pass::Split);
+    }
     let schedules = passes.contains(&Pass::Schedule);
+    let follows_pragmas = schedules && steer::has_pragmas(scop);
+    passes.retain(|&pass| pass != Pass::Prune || !follows_pragmas);
     let weighs_gain = !options.process_unprofitable;
 
     let mut original = scop.clone();
     if schedules && weighs_gain {
-        stage("normalizing", || normalize::assume_loops_run(&mut original))?;
+        journal.stage("normalizing", || normalize::assume_loops_run(&mut original))?;
     }
-    stage("normalizing", || {
+    journal.stage("normalizing", || {
         normalize::tidy_domains(&mut original).and_then(|()| normalize::rebase_counters(&mut original))
     })?;
+    journal.note(&original, Changes::default());
     tracing::debug!(target: "conure::model", "\n{original}");
 
     let mut mapped = original.clone();
-    for &pass in passes.iter().take_while(|&&pass| pass != Pass::Schedule) {
-        if pass == Pass::Prune && weighs_gain {
-            stage(pass.name(), || prune(&mapped))?.map_or(Ok(()), Err)?;
-        }
-        stage(pass.name(), || run(pass, &mut mapped, options))?;
+    for &pass in passes.iter().take_while(|pass| !pass.is_last()) {
+        run(pass, &mut mapped, options, &passes, journal)?;
     }
-    if schedules {
-        stage("splitting borders", || normalize::split_borders(&mut mapped))?;
+    if schedules && !follows_pragmas {
+        journal.stage("splitting borders", || normalize::split_borders(&mut mapped))?;
     }
-    tracing::debug!(target: "conure::scalars", "\n{mapped}");
 
-    let (scop, actions, gain) = if schedules {
-        let dependences = stage("dependences", || Dependences::compute(&mapped, Precision::Value))?;
-        let mut proposal = stage("scheduling", || plan::schedule(&mapped, &dependences, options, machine))?;
-        stage("contraction", || contract::contract(&mapped, &dependences, &mut proposal.scheduled))?;
+    let (scop, actions, gain) = if follows_pragmas {
+        steer::follow_pragmas(&mapped, options, machine, journal)?
+    } else if passes.contains(&Pass::Flatten) {
+        steer::flatten(&mapped, options, journal)?
+    } else if schedules {
+        let dependences = journal.stage("dependences", || Dependences::compute(&mapped, Precision::Value))?;
+        let mut proposal = journal.stage("scheduling", || plan::schedule(&mapped, &dependences, options, machine))?;
+        journal.stage("contraction", || contract::contract(&mapped, &dependences, &mut proposal.scheduled))?;
+        steer::pass_on(&mapped, &mut proposal.scheduled);
+        journal.note_order(&mapped, &dependences, &proposal.scheduled);
         tracing::debug!(target: "conure::schedule", "gain {:.2}\n{}", proposal.gain, proposal.scheduled.scop);
         if weighs_gain && proposal.gain < MIN_GAIN {
             return Err(Declined::NoGain(proposal.gain));
         }
-        stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;
+        journal.stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;
         let mut scop = proposal.scheduled.scop;
         if weighs_gain {
-            stage("guarding sizes", || scop.require(&proposal.worthwhile, AssumptionKind::Profitable))?;
+            journal.stage("guarding sizes", || scop.require(&proposal.worthwhile, AssumptionKind::Profitable))?;
         }
         (scop, proposal.actions, proposal.gain)
     } else {
         (mapped.clone(), Vec::new(), 1.0)
     };
-    stage("checking values", || check::check_values(&original, &mapped))?;
-    let code = stage("generating loops", || scop.program())?;
+    journal.stage("checking values", || check::check_values(&original, &mapped))?;
+    let code = journal.stage("generating loops", || scop.program())?;
     Ok(Optimized { scop, code, actions, gain })
 }
 
-/// Runs a pass that keeps the loops. Returns how much it changed.
-fn run(pass: Pass, scop: &mut Scop, options: &Options) -> conure_polyhedra::Result<usize> {
-    match pass {
-        Pass::Split => scalars::split_statements(scop, options.granularity),
-        Pass::Simplify => scalars::simplify(scop),
-        Pass::Forward => scalars::forward(scop),
-        Pass::Delicm => scalars::delicm(scop),
-        Pass::Dce => scalars::dce(scop),
-        Pass::Expand => scalars::expand(scop, options.expansion),
-        Pass::Prune | Pass::Schedule => Ok(0),
-    }
+/// Runs a pass that keeps the loops. The first to spend its budget is skipped, as none is needed.
+fn run(pass: Pass, scop: &mut Scop, options: &Options, all: &[Pass], journal: &mut Journal) -> Result<(), Declined> {
+    let (mut changed, may_skip) = (scop.clone(), !journal.stages.iter().any(|stage| stage.is_abandoned));
+    let mut hopeless = None;
+    let result = journal.stage(pass.name(), || match pass {
+        Pass::Split => scalars::split_statements(&mut changed, options.granularity),
+        Pass::Simplify => scalars::simplify(&mut changed),
+        Pass::Forward => scalars::forward(&mut changed),
+        Pass::Delicm => scalars::delicm(&mut changed),
+        Pass::Dce if all.contains(&Pass::Schedule) => scalars::dce(&mut changed, Liveness::Simple),
+        Pass::Dce => scalars::dce(&mut changed, Liveness::Exact),
+        Pass::Expand => scalars::expand(&mut changed, options.expansion),
+        Pass::Prune if !options.process_unprofitable => {
+            hopeless = prune(scop, all.contains(&Pass::Expand))?;
+            Ok(Changes::default())
+        }
+        _ => Ok(Changes::default()),
+    });
+    let changes = match result {
+        Err(Declined::Budget(_)) if may_skip => Changes::default(),
+        result => result.inspect(|_| *scop = changed)?,
+    };
+    journal.note(scop, changes);
+    hopeless.map_or(Ok(()), Err)
 }

@@ -13,6 +13,7 @@ pub mod ir;
 pub mod op;
 pub mod program;
 mod scop;
+pub mod source;
 mod text;
 
 pub use detect::{DetectOptions, Detection, Limit, Reason, Rejection, detect, detect_with};

@@ -35,8 +35,8 @@ fn pass_list(names: &str) -> Result<PassList, String> {
     };
     let passes =
         names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(find).collect::<Result<Vec<_>, _>>()?;
-    let is_early = passes.iter().rev().skip(1).any(|&pass| pass == Pass::Schedule);
-    if is_early { Err("no pass can follow `schedule`".into()) } else { Ok(PassList(passes)) }
+    let is_early = passes.iter().rev().skip(1).any(|pass| pass.is_last());
+    if is_early { Err("no pass can follow `schedule` or `flatten`".into()) } else { Ok(PassList(passes)) }
 }
 
 #[derive(clap::Args)]

@@ -1,9 +1,10 @@
 //! Removes the instances whose results nothing uses.
 //!
 //! The live instances are a least fixed point: those whose stores are the last to a visible cell, and
-//! those that a live instance reads from. A set that keeps growing, as when a statement feeds
-//! itself, is widened so that the search ends.
+//! those that a live instance reads from. For an exact answer, what a statement feeds itself is
+//! followed by transitive closure. A set that keeps growing is widened, so that the search ends.
 
+use super::{Change, Changes};
 use crate::edit;
 use conure_polyhedra::{Map, Result, Set};
 use conure_scop_model::Scop;
@@ -11,25 +12,37 @@ use conure_scop_model::dependence::Dataflow;
 
 /// How often a live set may grow before it is widened.
 const MAX_ROUNDS: usize = 3;
+const MAX_EXACT_ROUNDS: usize = 6;
 
-/// Narrows domains to the live instances. Returns how many it narrowed.
-pub fn dce(scop: &mut Scop) -> Result<usize> {
-    let live = live_instances(scop)?;
-    let mut narrowed = 0;
+/// Which sets of live instances may become domains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Liveness {
+    /// Any, whatever strides and cases they have.
+    Exact,
+    /// Only those that are no harder to scan than the old domain. Others are widened.
+    Simple,
+}
+
+/// Narrows domains to the live instances.
+pub fn dce(scop: &mut Scop, liveness: Liveness) -> Result<Changes> {
+    let live = live_instances(scop, liveness)?;
+    let mut changes = Changes::default();
     for (mut statement, live) in std::mem::take(&mut scop.statements).into_iter().zip(live) {
         let is_whole = statement.domain.intersect_params(&scop.context)?.is_subset(&live)?;
-        narrowed += usize::from(!is_whole);
+        changes.add(Change::NarrowedStatement, usize::from(!is_whole));
         if !is_whole && live.is_empty()? {
+            changes.add(Change::RemovedStatement, 1);
             continue;
         } else if !is_whole {
             statement.domain = live.gist_params(&scop.context)?;
         }
         scop.statements.push(statement);
     }
-    Ok(narrowed)
+    Ok(changes)
 }
 
-fn live_instances(scop: &Scop) -> Result<Vec<Set>> {
+fn live_instances(scop: &Scop, liveness: Liveness) -> Result<Vec<Set>> {
     let dataflow = Dataflow::new(scop);
     let mut live: Vec<Set> = Vec::new();
     for statement in &scop.statements {
@@ -47,18 +60,21 @@ fn live_instances(scop: &Scop) -> Result<Vec<Set>> {
         reads.extend(sources.into_iter().map(|(store, relation)| (place.statement, store.statement, relation)));
     }
     for (live, statement) in live.iter_mut().zip(&scop.statements) {
-        *live = widened(&statement.domain, live, 0)?;
+        *live = widened(&statement.domain, live, 0, liveness)?;
     }
     let mut growth = vec![0; live.len()];
     let mut is_stale = vec![true; live.len()];
     while let Some(reader) = is_stale.iter().rposition(|&stale| stale) {
         is_stale[reader] = false;
         for (_, writer, relation) in reads.iter().filter(|read| read.0 == reader) {
-            let read = live[reader].apply(relation)?;
+            let mut read = live[reader].apply(relation)?;
             if !read.is_subset(&live[*writer])? {
+                if reader == *writer && liveness == Liveness::Exact {
+                    read = live[reader].apply(&relation.transitive_closure()?.relation)?;
+                }
                 growth[*writer] += 1;
                 live[*writer] =
-                    widened(&scop.statements[*writer].domain, &live[*writer].union(&read)?, growth[*writer])?;
+                    widened(&scop.statements[*writer].domain, &live[*writer].union(&read)?, growth[*writer], liveness)?;
                 is_stale[*writer] = true;
             }
         }
@@ -66,11 +82,12 @@ fn live_instances(scop: &Scop) -> Result<Vec<Set>> {
     Ok(live)
 }
 
-/// A superset of `live` that is no harder to scan than the domain. After a few rounds it is the
-/// affine hull, and then the whole domain.
-fn widened(domain: &Set, live: &Set, growth: usize) -> Result<Set> {
-    let live = live.without_floors()?.intersect(domain)?.coalesce()?;
+/// `live`, or a superset that is simple enough. After a few rounds it is the affine hull, and then the whole domain.
+fn widened(domain: &Set, live: &Set, growth: usize, liveness: Liveness) -> Result<Set> {
+    let is_exact = liveness == Liveness::Exact;
+    let live = if is_exact { live.clone() } else { live.without_floors()? }.intersect(domain)?.coalesce()?;
     match growth {
+        0..MAX_EXACT_ROUNDS if is_exact => Ok(live),
         0..MAX_ROUNDS if live.disjunct_count() <= domain.disjunct_count() => Ok(live),
         0..=MAX_ROUNDS => live.affine_hull()?.without_floors()?.intersect(domain),
         _ => Ok(domain.clone()),

@@ -3,45 +3,111 @@
 //! In `for j { x = A[j]; for k { x -= .. } A[j] = x / d }` the cell `A[j]` is unused while `x` lives, so
 //! it can stand for `x`, and the iterations of `j` no longer share anything. Each mapping is guessed
 //! from a store, and kept only if every load still gets its value and every cell its last one.
+//!
+//! If the store runs in only some iterations, the mapping is *partial*: the scalar's statements are
+//! split, and the other iterations keep the scalar. That stands only if they can be rid of it too.
 
 use super::forward::alignment;
-use super::zone::Zones;
+use super::{Change, Changes, Zones, simplify};
 use crate::edit;
 use conure_polyhedra::Result;
 use conure_scop_model::dependence::Place;
-use conure_scop_model::{Access, ArrayId, Scop};
+use conure_scop_model::{Access, ArrayId, NodeId, ScalarKind, Scop, Storage};
+use indexmap::IndexSet;
 
-/// Maps scalars to array cells. Returns how many.
-pub fn delicm(scop: &mut Scop) -> Result<usize> {
+/// Maps scalars to array cells.
+pub fn delicm(scop: &mut Scop) -> Result<Changes> {
+    let mut changes = Changes::default();
+    map_scalars(scop, false, &mut changes)?;
+    let (mut split, mut more) = (scop.clone(), changes.clone());
+    if map_scalars(&mut split, true, &mut more)? {
+        simplify(&mut split)?;
+        if scalar_count(&split) < scalar_count(scop) {
+            (*scop, changes) = (split, more);
+        }
+    }
+    Ok(changes)
+}
+
+fn scalar_count(scop: &Scop) -> usize {
+    scop.arrays.iter().filter(|(id, array)| array.is_scalar() && scop.is_written(*id)).count()
+}
+
+/// Tries each store's cell for the scalars that feed it. Returns whether any mapping is partial.
+fn map_scalars(scop: &mut Scop, may_be_partial: bool, changes: &mut Changes) -> Result<bool> {
     let is_target = |(place, access): &(Place, &Access)| {
         scop[*place].is_store() && !scop.arrays[access.array].is_scalar() && scop.has_exact_flow(access.array)
     };
-    let targets: Vec<(Place, Access)> =
-        scop.accesses().filter(is_target).map(|(place, access)| (place, access.clone())).collect();
-    let mut mapped = 0;
-    for (target, mut cell) in targets {
+    // By name, since splitting moves statements.
+    let named = |(place, access): (Place, &Access)| {
+        (scop.statements[place.statement].name().to_owned(), place.node, access.clone())
+    };
+    let targets: Vec<(String, NodeId, Access)> = scop.accesses().filter(is_target).map(named).collect();
+    let mut has_split = false;
+    for (name, node, mut cell) in targets {
+        let target = |scop: &Scop| Place {
+            statement: scop.statements.iter().position(|other| other.name() == name).unwrap_or(0),
+            node,
+        };
         cell.align = alignment(scop, &cell);
-        let mut pending = feeding_scalars(scop, target);
-        let mut tried = Vec::new();
+        let mut pending = feeding_scalars(scop, target(scop));
+        let mut tried = IndexSet::new();
         while let Some(scalar) = pending.pop() {
-            if tried.contains(&scalar) || !can_stand_for(scop, scalar, target, &cell) {
+            if !can_stand_for(scop, scalar, target(scop), &cell) || !tried.insert(scalar) {
                 continue;
             }
-            tried.push(scalar);
-            let places: Vec<Place> = scop.accesses_to(scalar).map(|(place, _)| place).collect();
-            if let Some(changed) = try_mapping(scop, &places, &cell)? {
-                *scop = changed;
-                mapped += 1;
-                pending.extend(
-                    places
-                        .iter()
-                        .filter(|&&place| scop[place].is_store())
-                        .flat_map(|&place| feeding_scalars(scop, place)),
-                );
-            }
+            let split = if may_be_partial { split_by(scop, scalar, target(scop).statement)? } else { None };
+            let places: Vec<Place> = match &split {
+                Some((_, covered)) => covered.clone(),
+                // The first round has tried this.
+                None if may_be_partial && !has_split => continue,
+                None => scop.accesses_to(scalar).map(|(place, _)| place).collect(),
+            };
+            let Some(changed) = try_mapping(split.as_ref().map_or(scop, |split| &split.0), scalar, &places, &cell)?
+            else {
+                continue;
+            };
+            *scop = changed;
+            has_split |= split.is_some();
+            let is_value = matches!(scop.arrays[scalar].storage, Storage::Scalar(ScalarKind::Value));
+            changes.add(if is_value { Change::MappedValue } else { Change::MappedPhi }, 1);
+            changes.add(Change::PartialMapping, split.is_some().into());
+            let stores = places.iter().filter(|&&place| scop[place].is_store());
+            pending.extend(stores.flat_map(|&place| feeding_scalars(scop, place)));
         }
     }
-    Ok(mapped)
+    Ok(has_split)
+}
+
+/// Splits the statements that use `scalar` into the iterations in which `target` runs and the others. Gives the
+/// scalar's accesses in the former, unless there are no others.
+fn split_by(scop: &Scop, scalar: ArrayId, target: usize) -> Result<Option<(Scop, Vec<Place>)>> {
+    let owner = &scop.statements[target];
+    let users: IndexSet<usize> = scop.accesses_to(scalar).map(|(place, _)| place.statement).collect();
+    let depth = users.iter().map(|&user| scop.statements[user].common_depth(owner)).min().unwrap_or(0);
+    let runs = owner.domain.project_out(depth, owner.dims() - depth)?;
+    let (mut split, mut covered, mut is_partial) = (None, Vec::new(), false);
+    for &user in users.iter().rev() {
+        let whole = &scop.statements[user];
+        let lifted = runs.preimage(whole.tuple().clone(), &edit::counters(depth))?;
+        let (inside, outside) = (whole.domain.intersect(&lifted)?, whole.domain.subtract(&lifted)?);
+        let [has_inside, has_outside] =
+            [&inside, &outside].map(|part| part.intersect_params(&scop.context)?.is_empty().map(|is_empty| !is_empty));
+        let (has_inside, has_outside) = (has_inside?, has_outside?);
+        is_partial |= has_outside;
+        covered.extend(has_inside.then(|| whole.name()));
+        if has_inside && has_outside && !edit::is_pinned(scop, whole) {
+            let split = split.get_or_insert_with(|| scop.clone());
+            split.statements[user].domain = inside.coalesce()?;
+            edit::insert(split, user + 1, whole, &outside.coalesce()?, whole.body.clone())?;
+        }
+    }
+    Ok(is_partial.then(|| {
+        let split = split.unwrap_or_else(|| scop.clone());
+        let places = split.accesses_to(scalar).map(|(place, _)| place);
+        let places = places.filter(|place| covered.contains(&split.statements[place.statement].name())).collect();
+        (split, places)
+    }))
 }
 
 /// The scalars from which a store's value is computed.
@@ -63,13 +129,18 @@ fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, cell: &Access) -> 
         && scop.accesses_to(scalar).all(|(place, _)| scop.statements[place.statement].common_depth(owner) > innermost)
 }
 
-/// The SCoP with `cell` accessed at `places`, if that changes no value.
-fn try_mapping(scop: &Scop, places: &[Place], cell: &Access) -> Result<Option<Scop>> {
+/// The SCoP with `cell` in the place of `scalar` at `places`, if that changes no value.
+fn try_mapping(scop: &Scop, scalar: ArrayId, places: &[Place], cell: &Access) -> Result<Option<Scop>> {
     let mut changed = scop.clone();
     for &place in places {
         changed[place].access_mut().into_iter().for_each(|access| *access = cell.clone());
     }
     let (before, after) = (Zones::new(scop), Zones::new(&changed));
+    for (place, access) in changed.accesses_to(scalar).filter(|(place, _)| changed[*place].is_load()) {
+        if before.dataflow.sources(place, access)?.stores.iter().any(|(store, _)| places.contains(store)) {
+            return Ok(None);
+        }
+    }
     for (store, last) in after.dataflow.final_sources(cell.array)?.stores {
         if places.contains(&store) && !last.intersect_params(&scop.context)?.is_empty()? {
             return Ok(None);

@@ -7,6 +7,7 @@
 //! Collard, "Maximal static expansion" (1998).
 
 use super::forward::alignment;
+use super::{Change, Changes};
 use crate::edit;
 use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
 use conure_scop_model::dependence::{Dataflow, Dependences, Place, Precision};
@@ -25,8 +26,8 @@ pub enum Expansion {
     Maximal,
 }
 
-/// Expands private arrays. Returns how many.
-pub fn expand(scop: &mut Scop, expansion: Expansion) -> Result<usize> {
+/// Expands private arrays.
+pub fn expand(scop: &mut Scop, expansion: Expansion) -> Result<Changes> {
     let private = private_depths(scop)?;
     let needs_dependences = private.keys().any(|&array| scop.arrays[array].is_memory());
     let dependences =
@@ -48,7 +49,11 @@ pub fn expand(scop: &mut Scop, expansion: Expansion) -> Result<usize> {
         }
         plans.extend((!dims.is_empty()).then_some((array, dims)));
     }
-    plans.into_iter().try_fold(0, |count, (array, dims)| Ok(count + usize::from(expand_array(scop, array, &dims)?)))
+    let mut changes = Changes::default();
+    for (array, dims) in plans {
+        changes.add(Change::ExpandedArray, expand_array(scop, array, &dims)?.into());
+    }
+    Ok(changes)
 }
 
 /// For each array that is private to its outermost loop, the number of loops that it is private to.

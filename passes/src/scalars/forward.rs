@@ -2,6 +2,7 @@
 //! or by a copy of the operations that computed it. Needs and keeps exact values.
 
 use super::zone::{Origin, Values, Zones};
+use super::{Change, Changes};
 use crate::edit;
 use conure_polyhedra::{Aff, Map, Result};
 use conure_scop_model::dependence::Place;
@@ -17,9 +18,9 @@ const MAX_CANDIDATES: usize = 6;
 /// A copied tree may have only array loads as leaves, so each round can enable the next.
 const MAX_ROUNDS: usize = 4;
 
-/// Removes loads of scalars. Returns how many.
-pub fn forward(scop: &mut Scop) -> Result<usize> {
-    let mut forwarded = 0;
+/// Removes loads of scalars.
+pub fn forward(scop: &mut Scop) -> Result<Changes> {
+    let mut changes = Changes::default();
     for round in 0..MAX_ROUNDS {
         let zones = Zones::new(scop);
         let mut replacements = IndexMap::new();
@@ -38,12 +39,20 @@ pub fn forward(scop: &mut Scop) -> Result<usize> {
         if replacements.is_empty() {
             break;
         }
-        forwarded += replacements.len();
+        changes.add(Change::ForwardedTree, replacements.len());
+        for node in replacements.values().flat_map(Body::values) {
+            match node.kind {
+                NodeKind::Load(_) => changes.add(Change::ForwardedLoad, 1),
+                NodeKind::Apply(..) => changes.add(Change::CopiedInstruction, 1),
+                NodeKind::Invariant(_) => changes.add(Change::CopiedReadOnly, 1),
+                _ => {}
+            }
+        }
         for (index, statement) in scop.statements.iter_mut().enumerate() {
             statement.body = splice(&statement.body, |node| replacements.get(&Place { statement: index, node }));
         }
     }
-    Ok(forwarded)
+    Ok(changes)
 }
 
 /// Replaces nodes by trees, whose last node gives the value.
@@ -138,7 +147,7 @@ fn recompute(zones: &Zones, place: Place, scalar: &Access) -> Result<Option<Body
     {
         return Ok(None);
     }
-    let Some(instance) = as_function(relation)? else { return Ok(None) };
+    let Some(instance) = edit::as_function(relation)? else { return Ok(None) };
     let mut tree = Body::new();
     let renamed = edit::copy_slice(body, [root], &mut tree);
     edit::substitute(&mut tree, &instance);
@@ -163,15 +172,4 @@ fn is_copyable(zones: &Zones, node: &Node) -> bool {
             }
             _ => true,
         }
-}
-
-/// The affine function that a single-valued map is, if it is one.
-fn as_function(map: &Map) -> Result<Option<Vec<Aff>>> {
-    let domain = map.domain()?;
-    for (_, affs) in map.lexmin_pieces()? {
-        if map.is_subset(&Map::from_affs(&domain, map.range_tuple().clone(), &affs)?)? {
-            return Ok(Some(affs));
-        }
-    }
-    Ok(None)
 }

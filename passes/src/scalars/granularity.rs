@@ -1,9 +1,10 @@
 //! Splits statements, so that the scheduler can move their parts separately.
 
+use super::{Change, Changes};
 use crate::edit;
 use conure_polyhedra::Result;
 use conure_scop_model::op::{Binary, Flags, Op};
-use conure_scop_model::{Access, Array, Body, Node, NodeId, NodeKind, ScalarKind, Scop, Storage};
+use conure_scop_model::{Access, Array, Body, Node, NodeId, NodeKind, ScalarKind, Scop, Statement, Storage};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use petgraph::graph::{DiGraph, NodeIndex};
 
@@ -22,29 +23,40 @@ pub enum Granularity {
     ScalarIndependent,
 }
 
-/// Splits the statements of a SCoP. Returns how many more there are.
-pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<usize> {
-    let before = scop.statements.len();
-    for at in (0..before).rev() {
-        let whole = scop.statements[at].clone();
+/// Splits the statements of a SCoP where its provenance asks for it, and then to a granularity.
+pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<Changes> {
+    let (before, marks) = (scop.statements.len(), scop.provenance.split_after.clone());
+    let is_marked = |node: &Node| node.source.is_some_and(|source| marks.contains(&source));
+    split_each(scop, |scop, Statement { body, .. }| {
+        body.values().any(is_marked).then(|| cut(scop, body, body.values().map(is_marked).collect()))
+    })?;
+    split_each(scop, |scop, whole| {
         let body = &whole.body;
         let is_array_store =
             |node: &Node| node.is_store() && node.access().is_some_and(|access| !scop.arrays[access.array].is_scalar());
-        let parts = match granularity {
-            Granularity::Block => continue,
-            Granularity::ScalarIndependent if edit::is_pinned(scop, &whole) => continue,
+        Some(match granularity {
+            Granularity::Block => return None,
+            Granularity::ScalarIndependent if edit::is_pinned(scop, whole) => return None,
             Granularity::ScalarIndependent => independent_parts(scop, body),
             Granularity::Store => cut(scop, body, body.values().map(is_array_store).collect()),
             Granularity::Instruction => cut(scop, body, body.values().map(|node| !is_leaf(node)).collect()),
-        };
-        for (offset, part) in parts.into_iter().enumerate() {
+        })
+    })?;
+    Ok(Changes::of(Change::NewStatement, scop.statements.len() - before))
+}
+
+/// Replaces each statement by the parts that are given for it.
+fn split_each(scop: &mut Scop, parts: impl Fn(&mut Scop, &Statement) -> Option<Vec<Body>>) -> Result<()> {
+    for at in (0..scop.statements.len()).rev() {
+        let whole = scop.statements[at].clone();
+        for (offset, part) in parts(scop, &whole).into_iter().flatten().enumerate() {
             match offset {
                 0 => scop.statements[at].body = part,
                 _ => edit::insert(scop, at + offset, &whole, &whole.domain, part)?,
             }
         }
     }
-    Ok(scop.statements.len() - before)
+    Ok(())
 }
 
 /// Whether a node is as good copied as shared.

@@ -1,29 +1,73 @@
 //! Removes accesses, operations and statements that make no difference.
 
-use super::zone::Zones;
+use super::{Change, Changes, Zones};
 use crate::edit;
 use conure_polyhedra::Result;
 use conure_scop_model::dependence::{Dataflow, Place};
 use conure_scop_model::op::Op;
 use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, Scop};
 use cranelift_entity::SecondaryMap;
+use indexmap::IndexMap;
 use std::collections::HashSet;
 
 /// Removes repeated loads and operations, stores that change nothing or that nothing reads, and
-/// statements left with no instance or effect. Returns how many nodes went.
-pub fn simplify(scop: &mut Scop) -> Result<usize> {
-    let size = |scop: &Scop| scop.statements.iter().map(|statement| statement.body.len()).sum::<usize>();
-    let before = size(scop);
+/// statements left with no instance or effect. Joins neighbours that store the same value.
+pub fn simplify(scop: &mut Scop) -> Result<Changes> {
+    let count = |scop: &Scop, is_wanted: fn(&Node) -> bool| {
+        scop.statements.iter().flat_map(|statement| statement.body.values()).filter(|node| is_wanted(node)).count()
+    };
+    let is_operation: fn(&Node) -> bool = |node| matches!(node.kind, NodeKind::Apply(..));
+    let (statements, accesses) = (scop.statements.len(), scop.accesses().count());
     crate::normalize::tidy_domains(scop)?;
+    let mut changes = Changes::of(Change::EmptyAccess, accesses - scop.accesses().count());
+    let (loads, operations) = (count(scop, Node::is_load), count(scop, is_operation));
     for index in 0..scop.statements.len() {
         scop.statements[index].body = share_values(scop, &scop.statements[index].body);
     }
+
     // One after the other: a store may be redundant only thanks to one that is dead.
     let live = live_stores(scop)?;
+    for (_, access) in scop.accesses().filter(|(place, _)| scop[*place].is_store() && !live.contains(place)) {
+        changes
+            .add(if scop.arrays[access.array].is_scalar() { Change::DeadAccess } else { Change::OverwrittenWrite }, 1);
+    }
     keep_stores(scop, |place| live.contains(&place));
     let redundant = redundant_stores(scop)?;
-    keep_stores(scop, |place| !redundant.contains(&place));
-    Ok(before - size(scop))
+    redundant.values().for_each(|&change| changes.add(change, 1));
+    keep_stores(scop, |place| !redundant.contains_key(&place));
+    changes.add(Change::DeadAccess, loads - count(scop, Node::is_load));
+    changes.add(Change::DeadInstruction, operations - count(scop, is_operation));
+
+    changes.add(Change::CoalescedWrite, join_twins(scop)?);
+    changes.add(Change::RemovedStatement, statements - scop.statements.len());
+    Ok(changes)
+}
+
+/// Joins adjacent statements with the same body, where one domain as simple as theirs covers both. Returns how many
+/// stores that saves.
+fn join_twins(scop: &mut Scop) -> Result<usize> {
+    let mut saved = 0;
+    for at in (1..scop.statements.len()).rev() {
+        let (first, second) = (&scop.statements[at - 1], &scop.statements[at]);
+        let is_same = |(a, b): (&Node, &Node)| (&a.kind, a.ty, a.when) == (&b.kind, b.ty, b.when);
+        let are_twins = (&first.loops, first.body.len()) == (&second.loops, second.body.len())
+            && first.body.values().zip(second.body.values()).all(is_same);
+        if !are_twins || edit::is_pinned(scop, first) {
+            continue;
+        }
+        let (stores, loads): (Vec<_>, Vec<_>) = first.accesses().partition(|(node, _)| first.body[*node].is_store());
+        let is_idempotent = stores.iter().all(|(_, store)| loads.iter().all(|(_, load)| load.array != store.array));
+        let other = second.domain.with_tuple(first.tuple().clone())?;
+        let both = first.domain.union(&other)?.coalesce()?;
+        if both.disjunct_count() <= first.domain.disjunct_count().max(other.disjunct_count())
+            && (is_idempotent || first.domain.is_disjoint(&other)?)
+        {
+            saved += stores.len();
+            scop.statements[at - 1].domain = both;
+            scop.statements.remove(at);
+        }
+    }
+    Ok(saved)
 }
 
 /// Reuses, within one body, the values of operations and cells that are already at hand.
@@ -95,10 +139,10 @@ fn live_stores(scop: &Scop) -> Result<HashSet<Place>> {
     Ok(live)
 }
 
-/// The stores of a value that the cell holds already.
-fn redundant_stores(scop: &Scop) -> Result<HashSet<Place>> {
+/// The stores of a value that the cell holds already. One that repeats a store of its own body counts as coalesced.
+fn redundant_stores(scop: &Scop) -> Result<IndexMap<Place, Change>> {
     let zones = Zones::new(scop);
-    let mut redundant = HashSet::new();
+    let mut redundant = IndexMap::new();
     for (place, access) in scop.accesses() {
         let NodeKind::Store(_, value) = scop[place].kind else { continue };
         let value = &scop[Place { node: value, ..place }];
@@ -106,10 +150,10 @@ fn redundant_stores(scop: &Scop) -> Result<HashSet<Place>> {
         let is_repeat = |(other, _): (Place, _)| {
             other.statement == place.statement && other.node < place.node && scop[other].kind == scop[place].kind
         };
-        let may_be_there = !matches!(value.kind, NodeKind::Apply(..) | NodeKind::Index(_))
-            || scop.accesses_to(access.array).any(is_repeat);
+        let is_repeated = scop.accesses_to(access.array).any(is_repeat);
+        let may_be_there = is_repeated || !matches!(value.kind, NodeKind::Apply(..) | NodeKind::Index(_));
         if may_be_there && zones.holds(place, access, value.ty, &*zones.of_node(place)?)? {
-            redundant.insert(place);
+            redundant.insert(place, if is_repeated { Change::CoalescedWrite } else { Change::RedundantWrite });
         }
     }
     Ok(redundant)

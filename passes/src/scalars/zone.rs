@@ -10,7 +10,7 @@ use conure_polyhedra::{Map, Result, Set, Tuple};
 use conure_scop_model::dependence::{Dataflow, Place, Sources};
 use conure_scop_model::guard::InvariantId;
 use conure_scop_model::op::Type;
-use conure_scop_model::{Access, ArrayId, NodeKind, Scop};
+use conure_scop_model::{Access, ArrayId, NodeId, NodeKind, Scop};
 use indexmap::IndexMap;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -59,20 +59,43 @@ impl Values {
     }
 }
 
-/// The values of one SCoP, worked out on demand.
-pub(super) struct Zones<'a> {
-    pub scop: &'a Scop,
-    pub dataflow: Dataflow<'a>,
+/// Which cells of one SCoP are live, and what they hold, worked out on demand.
+///
+/// A point in time is named by a node of a statement, and a cell by an access in that statement's counters.
+pub struct Zones<'a> {
+    pub(super) scop: &'a Scop,
+    pub(super) dataflow: Dataflow<'a>,
     known: RefCell<HashMap<Place, Rc<Values>>>,
 }
 
 impl<'a> Zones<'a> {
+    /// The analysis of a SCoP.
     pub fn new(scop: &'a Scop) -> Self {
         Zones { scop, dataflow: Dataflow::new(scop), known: RefCell::default() }
     }
 
+    /// The instances at which the value in `cell`, just before the node at `place`, may still be needed.
+    pub fn live(&self, place: Place, cell: &Access) -> Result<Set> {
+        self.dataflow.live(place, cell)
+    }
+
+    /// The instances at which `cell`, just before the node at `place`, is known to hold what node `value` of the
+    /// same instance gives.
+    pub fn holding(&self, place: Place, cell: &Access, value: NodeId) -> Result<Set> {
+        let value = Place { node: value, ..place };
+        let mut instances = Set::empty(self.scop.statements[place.statement].tuple().clone());
+        if self.can_follow(cell) {
+            let held = self.of_cell(place, cell, self.scop[value].ty)?;
+            for (origin, map) in &self.of_node(value)?.0 {
+                let Some(theirs) = held.0.get(origin) else { continue };
+                instances = instances.union(&map.intersect(theirs)?.domain()?)?;
+            }
+        }
+        instances.coalesce()
+    }
+
     /// The value of a node; for a store, the value that it stores.
-    pub fn of_node(&self, place: Place) -> Result<Rc<Values>> {
+    pub(super) fn of_node(&self, place: Place) -> Result<Rc<Values>> {
         if let Some(values) = self.known.borrow().get(&place) {
             return Ok(values.clone());
         }
@@ -99,12 +122,12 @@ impl<'a> Zones<'a> {
     }
 
     /// Whether [`Zones::of_cell`] can tell what an access reads.
-    pub fn can_follow(&self, access: &Access) -> bool {
+    pub(super) fn can_follow(&self, access: &Access) -> bool {
         access.is_exact() && access.span == 1 && self.scop.has_exact_flow(access.array)
     }
 
     /// What a load of `access` would give just before the node at `place`.
-    pub fn of_cell(&self, place: Place, access: &Access, ty: Type) -> Result<Values> {
+    pub(super) fn of_cell(&self, place: Place, access: &Access, ty: Type) -> Result<Values> {
         let Sources { stores, initial } = self.dataflow.sources(place, access)?;
         let mut values = Values::default();
         values.add(Origin::Initial(access.array, ty), initial)?;
@@ -117,7 +140,7 @@ impl<'a> Zones<'a> {
     }
 
     /// Whether `access` holds `values` just before the node at `place`.
-    pub fn holds(&self, place: Place, access: &Access, ty: Type, values: &Values) -> Result<bool> {
+    pub(super) fn holds(&self, place: Place, access: &Access, ty: Type, values: &Values) -> Result<bool> {
         Ok(self.can_follow(access) && values.matches(&self.of_cell(place, access, ty)?, &self.scop.context)?)
     }
 }

@@ -5,10 +5,6 @@ use conure_passes::{Action, Machine, Options};
 
 fn check(text: &str, expected: &[Action], large: &[i64]) {
     let scop = parse(text);
-    if std::env::var_os("SHOW").is_some() {
-        let t = optimized(&scop, &forced(None, false), &avx512());
-        println!("{:.2} {:?}\n{}", t.gain, t.actions, t.scop);
-    }
     let tuned = optimized(&scop, &Options::default(), &avx512());
     assert!(expected.iter().all(|action| tuned.actions.contains(action)), "{:?}\n{}", tuned.actions, tuned.scop);
     assert_same_results(&scop, &tuned.scop, &[large]);

@@ -10,7 +10,7 @@ use crate::detect::{Limit, Reason};
 use crate::guard::{Assumption, Definition, Formula, Guard, InvariantId, Step};
 use crate::ir::BlockId;
 use crate::op::Type;
-use crate::{Base, Loop, LoopId, NodeKind, Scop, Statement, Storage, Stride};
+use crate::{Base, Loop, LoopId, NodeKind, Provenance, Scop, Statement, Storage, Stride};
 use conure_polyhedra::{Int, Name, Set, Tuple};
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
@@ -68,7 +68,8 @@ impl Writer {
 impl Builder<'_> {
     pub(super) fn finish(mut self, mut draft: Draft, name: String) -> Built<Scop> {
         self.sets.clear();
-        let (statements, loops) = self.statements(&mut draft)?;
+        let mut provenance = Provenance::default();
+        let (statements, loops) = self.statements(&mut draft, &mut provenance)?;
         let mut names = BTreeSet::new();
         for statement in &statements {
             let indices = statement.body.values().flat_map(|node| node.indices()).flat_map(|index| index.affs());
@@ -86,15 +87,29 @@ impl Builder<'_> {
         let context = self.context(&names, &Int::from(i64::MAX))?.remove_redundancies()?;
         let location = self.graph.levels.values().find_map(|level| self.flow.locate(self.function, level.cycle?));
         let (arrays, outputs) = (draft.arrays, draft.outputs);
-        let mut scop =
-            Scop { name, location, guard: Guard::default(), params, context, arrays, statements, loops, outputs };
+        let mut scop = Scop {
+            name,
+            location,
+            guard: Guard::default(),
+            params,
+            context,
+            arrays,
+            statements,
+            loops,
+            outputs,
+            provenance,
+        };
         let mut writer = self.write_guard()?;
         map_invariants(&mut scop, &mut |id| writer.define(id));
         scop.guard = writer.guard;
         Ok(scop)
     }
 
-    fn statements(&mut self, draft: &mut Draft) -> Built<(Vec<Statement>, PrimaryMap<LoopId, Loop>)> {
+    fn statements(
+        &mut self,
+        draft: &mut Draft,
+        provenance: &mut Provenance,
+    ) -> Built<(Vec<Statement>, PrimaryMap<LoopId, Loop>)> {
         let (mut statements, mut loops) = (Vec::new(), PrimaryMap::new());
         let mut loop_ids: HashMap<LevelId, LoopId> = HashMap::new();
         for (segment, sketch) in draft.layout.segments.iter().zip(std::mem::take(&mut draft.sketches)) {
@@ -115,10 +130,13 @@ impl Builder<'_> {
                 let location = self.graph.levels[level]
                     .cycle
                     .map_or_else(of_transfer, |cycle| self.flow.locate(self.function, cycle));
-                *loop_ids.entry(level).or_insert_with(|| loops.push(Loop { location, ..Loop::default() }))
+                let header = self.graph.levels[level].cycle.map(|cycle| self.flow.cycles[cycle].header);
+                *loop_ids.entry(level).or_insert_with(|| loops.push(Loop { location, header, ..Loop::default() }))
             };
             let loops: Vec<LoopId> = around.into_iter().rev().map(&mut loop_id).collect();
             let domain = domain.with_tuple(Tuple::named(format!("S{}", statements.len()), loops.len()))?;
+            let block = self.graph.vertices[segment.head].block;
+            provenance.blocks.extend(domain.tuple().name().map(|name| (name.clone(), block)));
             statements.push(Statement { domain, loops, body });
         }
         Limit::Statements.check(statements.len())?;

@@ -35,7 +35,7 @@ mod trips;
 mod variation;
 
 use crate::analysis::ControlFlow;
-use crate::detect::{Limit, Reason};
+use crate::detect::{DetectOptions, Limit, Reason};
 use crate::guard::{AssumptionKind, InvariantId};
 use crate::ir::{BlockId, Function, Location, ValueId};
 use crate::{Scop, Site};
@@ -60,8 +60,14 @@ pub(crate) struct Failure {
 
 type Built<T> = Result<T, Failure>;
 
-pub(crate) fn model(function: &Function, flow: &ControlFlow, site: &Site, name: String) -> Built<Scop> {
-    let mut builder = Builder::new(function, flow, site);
+pub(crate) fn model(
+    function: &Function,
+    flow: &ControlFlow,
+    site: &Site,
+    name: String,
+    options: &DetectOptions,
+) -> Built<Scop> {
+    let mut builder = Builder::new(function, flow, site, options);
     builder.prune()?;
     builder.settle_variation();
     builder.graph = Graph::new(&builder)?;
@@ -92,6 +98,7 @@ struct Builder<'a> {
     function: &'a Function,
     flow: &'a ControlFlow,
     site: &'a Site,
+    options: &'a DetectOptions,
     inside: HashSet<BlockId>,
     /// The edges that can be taken once the guard has passed, from each block that can be reached.
     live: IndexMap<BlockId, Vec<BlockId>>,
@@ -126,11 +133,12 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(function: &'a Function, flow: &'a ControlFlow, site: &'a Site) -> Builder<'a> {
+    fn new(function: &'a Function, flow: &'a ControlFlow, site: &'a Site, options: &'a DetectOptions) -> Builder<'a> {
         Builder {
             function,
             flow,
             site,
+            options,
             inside: site.blocks.iter().copied().collect(),
             live: IndexMap::new(),
             sizes: HashSet::new(),

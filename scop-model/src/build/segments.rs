@@ -97,7 +97,8 @@ impl Builder<'_> {
             let is_block = |x: &VertexId| self.graph.vertices[*x].inner.is_none();
             let Some(dominator) = self.graph.vertices[vertex].dominator.filter(is_block) else { continue };
             let (head, between) = (heads[&dominator], self.between(dominator, vertex));
-            let runs_with_head = self.graph.leader(head) == self.graph.leader(vertex)
+            let runs_with_head = !self.options.statement_per_block
+                && self.graph.leader(head) == self.graph.leader(vertex)
                 && between.iter().all(|x| *x == vertex || heads[x] == head);
             if (!is_exact || runs_with_head) && !between.iter().any(|&x| self.is_loop_like(x)) {
                 let absorbed: Vec<VertexId> = between.iter().map(|x| heads[x]).collect();

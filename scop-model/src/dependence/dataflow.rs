@@ -66,6 +66,28 @@ impl<'a> Dataflow<'a> {
         self.search(array, &cells, vec![Aff::constant(self.scop.statements.len())], Direction::Before)
     }
 
+    /// The instances just before whose node at `place` the cell of `access` is live: its value may yet
+    /// be loaded, or be what the user sees at the end.
+    pub fn live(&self, place: Place, access: &Access) -> Result<Set> {
+        let (scop, array) = (self.scop, &self.scop.arrays[access.array]);
+        let reversed = |place: Place| -> Vec<Aff> { self.time(place).iter().map(|part| -part).collect() };
+        let mut later = Vec::new();
+        for (other, own) in scop.accesses_to(access.array) {
+            let is_must = own.is_exact() && scop[other].when.is_none();
+            later.push((other, scop.statements[other.statement].cells(own, array)?, reversed(other), is_must));
+        }
+        let candidates: Vec<_> =
+            later.iter().map(|(_, cells, time, is_must)| flow::Access { cells, time, is_must: *is_must }).collect();
+        let (statement, mut time) = (&scop.statements[place.statement], reversed(place));
+        // The node at `place` is itself among the later ones.
+        time.last_mut().into_iter().for_each(|position| *position = &*position + 1);
+        let cells = &statement.cells(access, array)?;
+        let next = flow::last_sources(&flow::Access { cells, time: &time, is_must: true }, &candidates)?;
+        let loaded = next.from.iter().filter(|(index, _)| scop[later[*index].0].is_load()).map(|(_, map)| map);
+        let mut uses = loaded.chain(scop.is_visible(access.array).then_some(&next.unwritten));
+        uses.try_fold(Set::empty(statement.tuple().clone()), |live, map| live.union(&map.domain()?))?.coalesce()
+    }
+
     pub(super) fn nearest_stores(&self, place: Place, access: &Access, direction: Direction) -> Result<Sources> {
         let cells = self.scop.statements[place.statement].cells(access, &self.scop.arrays[access.array])?;
         self.search(access.array, &cells, self.time(place), direction)

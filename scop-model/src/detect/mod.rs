@@ -36,11 +36,13 @@ pub struct Detection {
 pub struct DetectOptions {
     /// Whether to model regions in which no loop holds another. If not, they get no rejection either.
     pub single_loops: bool,
+    /// Whether blocks that always run together are separate statements all the same.
+    pub statement_per_block: bool,
 }
 
 impl Default for DetectOptions {
     fn default() -> Self {
-        DetectOptions { single_loops: true }
+        DetectOptions { single_loops: true, statement_per_block: false }
     }
 }
 
@@ -62,6 +64,7 @@ pub fn detect_with(function: &Function, options: &DetectOptions) -> Detection {
     let mut search = Search {
         function,
         flow: &flow,
+        options,
         min_height,
         is_barred: SecondaryMap::new(),
         is_taken: SecondaryMap::new(),
@@ -79,6 +82,7 @@ pub fn detect_with(function: &Function, options: &DetectOptions) -> Detection {
 struct Search<'a> {
     function: &'a Function,
     flow: &'a ControlFlow,
+    options: &'a DetectOptions,
     min_height: usize,
     /// Whether a block can lie in no SCoP.
     is_barred: SecondaryMap<BlockId, bool>,
@@ -163,7 +167,8 @@ impl Search<'_> {
         }
         let name = format!("{}#{}", self.function.name, self.scops.len());
         budget::with(REGION_STEPS, || {
-            build::model(self.function, self.flow, site, name).inspect_err(|_| self.wasted += budget::used())
+            build::model(self.function, self.flow, site, name, self.options)
+                .inspect_err(|_| self.wasted += budget::used())
         })
     }
 

@@ -92,6 +92,12 @@ impl Access {
         self.subscripts.iter().all(|subscript| matches!(subscript, Subscript::Index(_)))
     }
 
+    /// Whether it touches the same cells in all instances of a statement with `dims` counters.
+    pub fn is_fixed(&self, dims: usize) -> bool {
+        let is_fixed = |index: &Index| !(0..dims).any(|dim| index.involves_dim(dim));
+        self.subscripts.iter().all(|subscript| matches!(subscript, Subscript::Index(index) if is_fixed(index)))
+    }
+
     /// The subscripts, if each is a single affine expression.
     pub fn affs(&self) -> Option<Vec<&Aff>> {
         let aff = |subscript| match subscript {

@@ -1,7 +1,8 @@
 //! Loops, and what the passes tell the back end about them.
 
 use super::ArrayId;
-use crate::ir::Location;
+use crate::ir::{BlockId, Location};
+use crate::source::LoopAttribute;
 use cranelift_entity::entity_impl;
 
 /// A loop of a SCoP.
@@ -18,6 +19,10 @@ pub struct Loop {
     pub locals: Vec<ArrayId>,
     /// Where it starts in the source.
     pub location: Option<Location>,
+    /// The block that heads it, if it is a loop of the original.
+    pub header: Option<BlockId>,
+    /// Its pragmas; once it is scheduled, those that are left for the back end.
+    pub attributes: Vec<LoopAttribute>,
 }
 
 /// How a loop's iterations run.

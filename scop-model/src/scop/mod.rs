@@ -47,6 +47,18 @@ pub struct Scop {
     pub loops: PrimaryMap<LoopId, Loop>,
     /// The scalars whose last values are used after the region.
     pub outputs: Vec<Output>,
+    /// How it relates to the blocks and instructions of its function.
+    pub provenance: Provenance,
+}
+
+/// What ties a SCoP to its function, beyond the source of each node.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Provenance {
+    /// The block in which each statement starts, by the name that it was modelled with.
+    pub blocks: IndexMap<Name, BlockId>,
+    /// The instructions after which the user wants a statement to end.
+    pub split_after: Vec<ValueId>,
 }
 
 /// A value that leaves the region.

@@ -40,10 +40,20 @@ impl FromStr for Scop {
     type Err = ParseError;
 
     fn from_str(text: &str) -> std::result::Result<Scop, ParseError> {
-        let (guard, params, arrays, statements, loops, outputs) = Default::default();
+        let (guard, params, arrays, statements, loops, outputs, provenance) = Default::default();
         let context = Set::universe(Tuple::anonymous(0));
-        let scop =
-            Scop { name: String::new(), location: None, guard, params, context, arrays, statements, loops, outputs };
+        let scop = Scop {
+            name: String::new(),
+            location: None,
+            guard,
+            params,
+            context,
+            arrays,
+            statements,
+            loops,
+            outputs,
+            provenance,
+        };
         let mut parser = Parser {
             scop,
             loops: Vec::new(),

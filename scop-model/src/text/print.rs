@@ -1,11 +1,17 @@
 //! Prints a SCoP.
 
 use crate::op::{Flags, Op, Type};
-use crate::{Access, Array, Base, Index, LoopKind, Node, NodeKind, Scop, Statement, Storage, Stride, Subscript};
+use crate::{
+    Access, Array, Base, Body, Index, LoopKind, Node, NodeId, NodeKind, Scop, Statement, Storage, Stride, Subscript,
+};
+use cranelift_entity::SecondaryMap;
 use std::fmt::{Display, Formatter, Result};
 
 /// The flags that decide what the passes may do.
 pub(super) const FLAG_NAMES: [(&str, Flags); 2] = [("reassoc", Flags::REASSOC), ("contract", Flags::CONTRACT)];
+
+/// The longest operation that is written inside another.
+const MAX_NESTED_TEXT: usize = 80;
 
 fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
@@ -61,7 +67,8 @@ impl Scop {
         format!("{}[{}]{span}", self.arrays[access.array].name, joined(access.subscripts.iter().map(subscript), ", "))
     }
 
-    fn node_text(&self, node: &Node) -> String {
+    /// `operand` gives the text of each node that this one uses.
+    fn node_text(&self, node: &Node, operand: &dyn Fn(&NodeId) -> String) -> String {
         match &node.kind {
             NodeKind::Constant(bits) if node.ty == Type::F64 => format!("{:?}", f64::from_bits(*bits)),
             NodeKind::Constant(bits) if node.ty == Type::F32 => format!("{:?}", f32::from_bits(*bits as u32)),
@@ -70,20 +77,50 @@ impl Scop {
             NodeKind::Index(index) => format!("({index})"),
             NodeKind::Apply(op, flags, operands) => {
                 let set = FLAG_NAMES.iter().filter(|(_, flag)| flags.contains(*flag));
-                format!("{op}{}({})", joined(set.map(|(name, _)| format!("+{name}")), ""), joined(operands, ", "))
+                format!(
+                    "{op}{}({})",
+                    joined(set.map(|(name, _)| format!("+{name}")), ""),
+                    joined(operands.iter().map(operand), ", ")
+                )
             }
             NodeKind::Load(access) => self.access_text(access),
-            NodeKind::Store(access, value) => format!("{} = {value}", self.access_text(access)),
+            NodeKind::Store(access, value) => format!("{} = {}", self.access_text(access), operand(value)),
         }
+    }
+
+    /// Whether a node reads back the same when written inside its one user.
+    fn can_nest(&self, body: &Body, id: NodeId) -> bool {
+        let uses =
+            |(user, node): (NodeId, &Node)| node.inputs().into_iter().filter(move |&x| x == id).map(move |_| user);
+        let [user] = body.iter().flat_map(uses).collect::<Vec<_>>()[..] else { return false };
+        let (node, is_load) = (&body[id], body[id].is_load());
+        let keeps_type = match &body[user].kind {
+            NodeKind::Store(access, value) => *value == id && self.arrays[access.array].element == node.ty,
+            NodeKind::Apply(Op::Cast(_) | Op::ICmp(_) | Op::FCmp(_) | Op::PointerAdd, ..) => is_load,
+            NodeKind::Apply(..) => true,
+            _ => false,
+        };
+        let is_store_between = || body.iter().any(|(other, node)| id < other && other < user && node.is_store());
+        let is_plain_cell = node.access().is_none_or(|access| self.arrays[access.array].element == node.ty);
+        let is_leaf = node.inputs().is_empty() && !is_load;
+        let is_operand = node.when.is_none() && body[user].when != Some(id);
+        keeps_type && is_plain_cell && is_operand && (is_leaf || (body[user].when.is_none() && !is_store_between()))
     }
 
     fn write_statement(&self, f: &mut Formatter<'_>, statement: &Statement) -> Result {
         let indent = "  ".repeat(statement.loops.len());
         writeln!(f, "{indent}{}", statement.domain)?;
+        // The text of each node that is written where it is used.
+        let mut nested: SecondaryMap<NodeId, Option<String>> = SecondaryMap::new();
         for (id, node) in &statement.body {
+            let text = self.node_text(node, &|input| nested[*input].clone().unwrap_or_else(|| input.to_string()));
+            if text.len() <= MAX_NESTED_TEXT && self.can_nest(&statement.body, id) {
+                nested[id] = Some(text);
+                continue;
+            }
             let result = if node.is_store() { String::new() } else { format!("{id}: {} = ", node.ty) };
             let when = node.when.map(|condition| format!(" when {condition}")).unwrap_or_default();
-            writeln!(f, "{indent}  {result}{}{when}", self.node_text(node))?;
+            writeln!(f, "{indent}  {result}{text}{when}")?;
         }
         Ok(())
     }

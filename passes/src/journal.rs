@@ -1,0 +1,111 @@
+//! The record of a SCoP's way through the pipeline.
+
+use crate::check::CheckError;
+use crate::plan::Scheduled;
+use crate::{Changes, Declined};
+use conure_polyhedra::{Error, budget};
+use conure_scop_model::Scop;
+use conure_scop_model::dependence::Dependences;
+use conure_scop_model::ir::Location;
+use std::time::{Duration, Instant};
+
+/// The steps that each stage may take; a step is some 15 ns.
+const STAGE_BUDGET: u64 = 20_000_000;
+
+/// What happened to one SCoP, whether or not it was transformed in the end.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Journal {
+    /// The stages that ran, in order.
+    pub stages: Vec<Stage>,
+    /// The pragmas that were not followed.
+    pub warnings: Vec<Warning>,
+    keeps_scops: bool,
+    pub(crate) reordering: Option<Reordering>,
+}
+
+/// One run of a pass or an analysis.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stage {
+    /// A pass's name, or what the stage does.
+    pub name: &'static str,
+    /// How long it took. Nothing depends on this.
+    pub time: Duration,
+    /// The steps of its budget that it used.
+    pub steps: u64,
+    /// Whether it ran out of budget.
+    pub is_abandoned: bool,
+    /// What it changed.
+    pub changes: Changes,
+    /// The SCoP after it, if it is a pass and the journal is [detailed](Journal::detailed).
+    pub result: Option<Scop>,
+}
+
+/// A request of the user's that was not followed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Warning {
+    /// The loop that it is about.
+    pub location: Option<Location>,
+    /// What was asked, and why it cannot be done.
+    pub message: String,
+}
+
+/// New loops, with the SCoP and the dependences that they were chosen for.
+#[derive(Clone, Debug)]
+pub(crate) struct Reordering {
+    pub source: Scop,
+    pub dependences: Dependences,
+    pub scheduled: Scheduled,
+}
+
+impl Journal {
+    /// A journal that keeps the SCoP after each pass, as statistics and explanations need.
+    pub fn detailed() -> Journal {
+        Journal { keeps_scops: true, ..Journal::default() }
+    }
+
+    /// Runs a stage under its budget.
+    pub(crate) fn stage<T, E: Into<CheckError>>(
+        &mut self,
+        name: &'static str,
+        work: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, Declined> {
+        let start = Instant::now();
+        let (result, steps) = budget::with(STAGE_BUDGET, || (work(), budget::used()));
+        tracing::debug!(target: "conure::budget", "{name} took {steps} steps");
+        let result = result.map_err(|error| match error.into() {
+            CheckError::Illegal(complaint) => Declined::Illegal(complaint),
+            CheckError::Undecided(Error::Budget) => Declined::Budget(name),
+            CheckError::Undecided(error) => Declined::Unsupported(name, error),
+        });
+        let (time, is_abandoned) = (start.elapsed(), matches!(result, Err(Declined::Budget(_))));
+        self.stages.push(Stage { name, time, steps, is_abandoned, changes: Changes::default(), result: None });
+        result
+    }
+
+    /// Notes what the latest stage made of the SCoP.
+    pub(crate) fn note(&mut self, scop: &Scop, changes: Changes) {
+        let Some(stage) = self.stages.last_mut() else { return };
+        macro_rules! trace {
+            ($($name:literal),*) => {
+                match stage.name {
+                    $($name if changes.is_empty() => tracing::debug!(target: concat!("conure::", $name), "{}: no change", scop.name),
+                    $name => tracing::debug!(target: concat!("conure::", $name), "{changes:?}\n{scop}"),)*
+                    _ => {}
+                }
+            };
+        }
+        trace!("split", "simplify", "forward", "delicm", "dce", "expand", "prune");
+        (stage.changes, stage.result) = (changes, self.keeps_scops.then(|| scop.clone()));
+    }
+
+    /// Notes the new loops that the latest stage settled on.
+    pub(crate) fn note_order(&mut self, source: &Scop, dependences: &Dependences, scheduled: &Scheduled) {
+        self.note(&scheduled.scop, Changes::default());
+        let copy =
+            || Reordering { source: source.clone(), dependences: dependences.clone(), scheduled: scheduled.clone() };
+        self.reordering = self.keeps_scops.then(copy);
+    }
+}

@@ -1,0 +1,83 @@
+//! Loop pragmas and statement ends, as LLVM's metadata gives them.
+
+use super::natural_loops;
+use crate::Scop;
+use crate::ir::{BlockId, Function, ValueId};
+use indexmap::IndexMap;
+
+/// One entry of a loop's metadata, such as `llvm.loop.unroll.count` with the operand 4.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoopAttribute {
+    /// LLVM's name for it.
+    pub name: String,
+    /// What follows the name.
+    pub operands: Vec<Operand>,
+}
+
+/// An operand of a [`LoopAttribute`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Operand {
+    /// An integer or truth value.
+    Integer {
+        /// The width of its type.
+        bits: u32,
+        /// Its bits, zero-extended.
+        value: u64,
+    },
+    /// An attribute for a loop that a transformation leaves behind.
+    FollowUp(LoopAttribute),
+}
+
+impl LoopAttribute {
+    /// An attribute with no operand.
+    pub fn flag(name: &str) -> LoopAttribute {
+        LoopAttribute { name: name.to_owned(), operands: Vec::new() }
+    }
+
+    /// An attribute with one integer of this width.
+    pub fn integer(name: &str, bits: u32, value: u64) -> LoopAttribute {
+        LoopAttribute { name: name.to_owned(), operands: vec![Operand::Integer { bits, value }] }
+    }
+
+    /// Its first operand, if that is an integer.
+    pub fn value(&self) -> Option<u64> {
+        if let Some(&Operand::Integer { value, .. }) = self.operands.first() { Some(value) } else { None }
+    }
+
+    /// The attributes among its operands.
+    pub fn follow_ups(&self) -> impl Iterator<Item = &LoopAttribute> {
+        self.operands
+            .iter()
+            .filter_map(|operand| if let Operand::FollowUp(inner) = operand { Some(inner) } else { None })
+    }
+}
+
+/// What a function's metadata asks of an optimizer.
+#[derive(Clone, Debug, Default)]
+pub struct Directives {
+    /// The attributes of each loop, by the block that closes it.
+    pub loops: IndexMap<BlockId, Vec<LoopAttribute>>,
+    /// The instructions that end a statement.
+    pub split_after: Vec<ValueId>,
+}
+
+impl Directives {
+    /// Hands the directives to a SCoP of the function.
+    pub fn attach(&self, function: &Function, scop: &mut Scop) {
+        for natural in if self.loops.is_empty() { Vec::new() } else { natural_loops(function) } {
+            let attributes = natural.latches.iter().find_map(|latch| self.loops.get(latch));
+            for own in scop.loops.values_mut().filter(|own| own.header == Some(natural.header)) {
+                own.attributes = attributes.cloned().unwrap_or_default();
+            }
+        }
+        // A marked instruction may have no node, so the statement ends at the last one before it that has.
+        let has_node = |value: &&ValueId| {
+            scop.statements.iter().any(|statement| statement.body.values().any(|node| node.source == Some(**value)))
+        };
+        let last_modelled = |&marked: &ValueId| {
+            let instructions = &function.blocks[function.values[marked].block?].instructions;
+            instructions.iter().rev().skip_while(|&&value| value != marked).find(has_node).copied()
+        };
+        scop.provenance.split_after = self.split_after.iter().filter_map(last_modelled).collect();
+    }
+}
