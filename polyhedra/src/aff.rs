@@ -131,11 +131,13 @@ impl Aff {
         matches!(self.terms.last(), Some((Atom::Floor(_), _)))
     }
 
-    /// How deeply floors are nested.
-    pub(crate) fn floor_depth(&self) -> usize {
-        let depth =
-            |(atom, _): &(Atom, Int)| if let Atom::Floor(floor) = atom { 1 + floor.numerator.floor_depth() } else { 0 };
-        self.terms.iter().map(depth).max().unwrap_or(0)
+    /// How deeply floors are nested, and the number of terms with those inside floors.
+    pub(crate) fn depth_and_size(&self) -> (usize, usize) {
+        self.terms.iter().fold((0, self.terms.len()), |(depth, size), (atom, _)| {
+            let Atom::Floor(floor) = atom else { return (depth, size) };
+            let inner = floor.numerator.depth_and_size();
+            (depth.max(1 + inner.0), size + inner.1)
+        })
     }
 
     /// The parameters that occur, sorted.

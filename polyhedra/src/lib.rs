@@ -19,6 +19,7 @@ pub mod scheduler;
 #[cfg(feature = "serde")]
 mod serialize;
 mod set;
+mod solve;
 mod tuple;
 mod union;
 

@@ -222,10 +222,6 @@ impl Sides {
 pub(super) fn assign_in(list: &mut Vec<Condition>, depth: usize, value: &Aff) -> bool {
     let changed: Vec<Condition> = list.extract_if(.., |condition| condition.aff.involves_dim(depth)).collect();
     changed.into_iter().all(|condition| {
-        condition.on(assigned(&condition.aff, depth, value)).map_or_else(|holds| holds, |new| new.insert_into(list))
+        condition.on(condition.aff.with_dim(depth, value)).map_or_else(|holds| holds, |new| new.insert_into(list))
     })
-}
-
-pub(super) fn assigned(aff: &Aff, depth: usize, value: &Aff) -> Aff {
-    aff.replace(&|atom| (*atom == Atom::Dim(depth)).then(|| value.clone()))
 }

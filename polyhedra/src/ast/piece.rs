@@ -1,6 +1,6 @@
 //! One conjunction of instances, projected onto each prefix of its counters.
 
-use super::condition::{Condition, Kind, assign_in, assigned, is_opposite, level_of};
+use super::condition::{Condition, Kind, assign_in, is_opposite, level_of};
 use super::facts::{is_spare_bound, prune};
 use crate::{Aff, Atom, Constraint, Error, Int, Result, Tuple, budget};
 
@@ -117,9 +117,7 @@ impl Piece {
         self.pending.append(&mut self.levels[depth]);
         // A derived condition must not come to stand in for those that it was derived from.
         self.pending.retain(|condition| condition.derived_at.is_none_or(|origin| origin > depth));
-        for argument in self.arguments.iter_mut().filter(|argument| argument.involves_dim(depth)) {
-            *argument = assigned(argument, depth, value);
-        }
+        self.arguments.iter_mut().for_each(|argument| argument.assign(depth, value));
         self.levels[depth + 1..].iter_mut().chain([&mut self.pending]).all(|list| assign_in(list, depth, value))
     }
 }
@@ -153,18 +151,11 @@ fn over_counters(dims: usize, domain: &[Constraint], times: &[Aff]) -> (Vec<Cons
             return true;
         }
         let aff = constraint.aff.substitute(&values);
-        let solution = |dim: usize| {
-            let factor = aff.coefficient(dim);
-            (factor.abs() == 1)
-                .then(|| Aff::dim(dim).add_scaled(&-factor, &aff))
-                .filter(|value| !value.involves_dim(dim))
+        let Some((dim, value)) = open.iter().rev().find_map(|&dim| Some((dim, aff.solve_for(dim)?))) else {
+            return true;
         };
-        let Some((dim, value)) = open.iter().rev().find_map(|&dim| Some((dim, solution(dim)?))) else { return true };
         open.retain(|&other| other != dim);
-        values[first..]
-            .iter_mut()
-            .filter(|known| known.involves_dim(dim))
-            .for_each(|known| *known = assigned(known, dim, &value));
+        values[first..].iter_mut().for_each(|known| known.assign(dim, &value));
         false
     });
     if !open.is_empty() {
@@ -286,7 +277,7 @@ impl Pool {
                     };
                     self.add((rest * &size).add_scaled(&own, &multiple), kind, other.derived_at);
                 } else {
-                    self.add(assigned(&other.aff, depth, &multiple.floor_div(&size)), other.kind, other.derived_at);
+                    self.add(other.aff.with_dim(depth, &multiple.floor_div(&size)), other.kind, other.derived_at);
                 }
             }
             self.add(multiple, Kind::MultipleOf(size), None);

@@ -6,7 +6,7 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 
 use super::bounds::shared;
-use super::condition::{Condition, Kind, assigned};
+use super::condition::{Condition, Kind};
 use super::facts::{implies, is_contradiction};
 use super::generate::Position;
 use super::piece::Piece;
@@ -66,7 +66,7 @@ fn precedence(ranges: &[Vec<Piece>], at: Position, inner: &Plan, facts: &[Condit
     let nodes: Vec<_> = ranges.iter().map(|_| needs.add_node(())).collect();
     for (other, others) in ranges.iter().enumerate() {
         let renamed: Vec<Condition> =
-            others[0].levels[depth].iter().filter_map(|c| c.on(assigned(&c.aff, depth, &second)).ok()).collect();
+            others[0].levels[depth].iter().filter_map(|c| c.on(c.aff.with_dim(depth, &second)).ok()).collect();
         for (own, range) in ranges.iter().enumerate().filter(|(own, _)| *own != other) {
             let wins_ties = range.iter().all(|a| others.iter().all(|b| may_lead(a, b, at.inside(), inner)));
             let known =

@@ -57,10 +57,7 @@ pub fn coalesce(polys: Vec<Poly>) -> Result<Vec<Poly>> {
 
 fn unite(a: &mut Region, b: &mut Region) -> Result<Union> {
     budget::spend(4)?;
-    if is_plainly_separated(&a.poly, &b.poly)
-        || is_separated(&a.poly, &mut b.tableau)?
-        || is_separated(&b.poly, &mut a.tableau)?
-    {
+    if is_plainly_separated(&a.poly, &b.poly) || is_separated(&a.poly, b)? || is_separated(&b.poly, a)? {
         return Ok(Union::Apart);
     }
     // Unknowns in the same columns may be taken for variables: projection distributes over union.
@@ -122,11 +119,11 @@ fn is_plainly_separated(a: &Poly, b: &Poly) -> bool {
     })
 }
 
-/// Whether a constraint of `poly` on the variables leaves a gap between it and the tableau's points.
-fn is_separated(poly: &Poly, other: &mut Tableau) -> Result<bool> {
+/// Whether a constraint of `poly` on the variables leaves a gap between it and the other's points.
+fn is_separated(poly: &Poly, other: &mut Region) -> Result<bool> {
     let end = poly.first_local();
     for (row, sign) in poly.halves() {
-        if is_global(row, end) && !other.reaches(&row[..end], sign, Z::ONE)? {
+        if is_global(row, end) && !other.tableau.reaches(&row[..end], sign, Z::ONE)? {
             return Ok(true);
         }
     }
@@ -149,12 +146,13 @@ fn contains(poly: &Poly, region: &Region) -> Result<bool> {
 }
 
 /// Adds the constraints of `poly` that are valid for `other` to `candidate`, and returns the cuts.
-fn classify(poly: &Poly, other: &mut Tableau, candidate: &mut Poly) -> Result<Matrix> {
+fn classify(poly: &Poly, other: &mut Region, candidate: &mut Poly) -> Result<Matrix> {
     let mut cuts = Matrix::new(poly.width());
     for (row, is_equality) in poly.constraints() {
-        let holds = other.implies(row, Z::ONE)?;
+        let is_stated = other.poly.states(row, is_equality);
+        let holds = is_stated || other.tableau.implies(row, Z::ONE)?;
         if is_equality {
-            let holds_opposite = other.implies(row, Z::MINUS_ONE)?;
+            let holds_opposite = is_stated || other.tableau.implies(row, Z::MINUS_ONE)?;
             if holds && holds_opposite {
                 if !candidate.equalities.iter().any(|known| known == row) {
                     candidate.equalities.push(row);
@@ -177,11 +175,11 @@ fn unite_aligned(a: &mut Region, b: &mut Region) -> Result<Union> {
     let mut candidate =
         Poly { equalities: empty(), inequalities: empty(), definitions: a.poly.definitions.clone(), values: empty() };
     candidate.inequalities.reserve(a.poly.constraint_count() + b.poly.constraint_count() + 4);
-    let cuts_a = classify(&a.poly, &mut b.tableau, &mut candidate)?;
+    let cuts_a = classify(&a.poly, b, &mut candidate)?;
     if cuts_a.is_empty() {
         return Ok(Union::First);
     }
-    let cuts_b = classify(&b.poly, &mut a.tableau, &mut candidate)?;
+    let cuts_b = classify(&b.poly, a, &mut candidate)?;
     if cuts_b.is_empty() {
         return Ok(Union::Second);
     }

@@ -322,12 +322,21 @@ impl Poly {
             && self.inequalities.iter().all(|row| !matrix::dot(row, point).is_negative())
     }
 
+    /// Whether `row`, as an equality or an inequality, is one of the constraints, up to a looser constant.
+    #[inline]
+    pub fn states(&self, row: &[Z], is_equality: bool) -> bool {
+        let begins = |own: &[Z]| same(&own[1..], &row[1..]) && matrix::is_zero(&own[row.len()..]);
+        if is_equality {
+            self.equalities.iter().any(|own| own[0] == row[0] && begins(own))
+        } else {
+            self.inequalities.iter().any(|own| begins(own) && own[0] <= row[0])
+        }
+    }
+
     /// Whether each constraint of `other` is, up to a looser constant, one of this poly's.
     pub fn is_plain_subset(&self, other: &Poly) -> bool {
-        let is_implied = |row: &[Z]| self.inequalities.iter().any(|own| same(&own[1..], &row[1..]) && own[0] <= row[0]);
         self.definitions == other.definitions
-            && other.equalities.iter().all(|row| self.equalities.iter().any(|own| same(own, row)))
-            && other.inequalities.iter().all(is_implied)
+            && other.constraints().all(|(row, is_equality)| self.states(row, is_equality))
     }
 
     /// Whether two equalities on the variables differ in their constants alone.

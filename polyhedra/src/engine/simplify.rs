@@ -307,7 +307,7 @@ impl Poly {
     fn tighten_inequalities(&mut self) -> Result<Finding> {
         let mut finding = Finding::Nothing;
         let mut hashes: SmallVec<[i64; 48]> = SmallVec::new();
-        let (first_local, floors) = (self.first_local(), self.locals() > 0);
+        let (first_local, floors) = (self.first_local(), self.first_unknown() > self.first_local());
         let rows = &mut self.inequalities;
         budget::spend((rows.len() * rows.len() / 64) as u64)?;
         // The rows before `kept` are done, and have their hashes in `hashes`.
@@ -406,9 +406,13 @@ pub fn is_opposite(a: &[Z], b: &[Z]) -> bool {
 }
 
 /// What follows if `row` bounds the remainder of a floor; `Nothing` if the definition implies it.
+#[inline]
 fn compare_with_remainder(row: &[Z], first_local: usize, definitions: &matrix::Matrix) -> Option<Finding> {
     let column = first_local + row[first_local..].iter().rposition(|entry| !entry.is_zero())?;
     let remainder = &definitions[column - first_local];
+    if remainder[column].abs() != row[column].abs() {
+        return None;
+    }
     let top = -remainder[column] - Z::ONE;
     // The largest value that the row takes as the remainder runs through `0..=top`.
     let largest = if same(&row[1..], &remainder[1..]) {

@@ -21,7 +21,7 @@ type Cuts<'a> = SmallVec<[(&'a [Z], bool); 16]>;
 fn cuts<'a>(region: &mut Region, other: &'a Poly) -> Result<Option<Cuts<'a>>> {
     let mut cuts = Cuts::new();
     let tableau = &mut region.tableau;
-    for (row, is_equality) in other.constraints() {
+    for (row, is_equality) in other.constraints().filter(|&(row, is_equality)| !region.poly.states(row, is_equality)) {
         let (holds, holds_opposite) =
             (tableau.implies(row, Z::ONE)?, !is_equality || tableau.implies(row, Z::MINUS_ONE)?);
         if (!holds && !tableau.reaches(row, Z::ONE, Z::ZERO)?)
@@ -59,8 +59,8 @@ pub fn split(mut region: Region, other: &Poly, pieces: &mut Vec<Region>) -> Resu
     if region.poly.is_plainly_disjoint(other) {
         return Ok(Some(region));
     }
-    let (mut original, adopted);
-    original = None;
+    let mut original = None;
+    let adopted;
     let other = if shares_floors(&region.poly, other) {
         other
     } else {
@@ -131,8 +131,11 @@ pub fn is_covered(poly: &Poly, others: &[Poly]) -> Result<bool> {
     // The poly that holds this point is the likeliest to hold the rest.
     let adopted = region.adopt(&others[home])?;
     let mut is_inside = true;
-    for (row, sign) in adopted.halves() {
-        if region.meets(&matrix::signed(row, -sign, Z::MINUS_ONE))? {
+    for (row, is_equality) in adopted.constraints() {
+        if !region.poly.states(row, is_equality)
+            && (region.meets(&matrix::violation(row))?
+                || (is_equality && region.meets(&matrix::signed(row, Z::ONE, Z::MINUS_ONE))?))
+        {
             is_inside = false;
             break;
         }

@@ -445,8 +445,27 @@ impl Tableau {
             return Ok(false);
         }
         budget::spend(2 + form.len() as u64 / 4)?;
+        // A form that is asked to be negative is mostly a constraint that the sample satisfies.
+        if !shift.is_negative()
+            && self.integer_value(form).is_some_and(|value| !shift.plus_product(sign, value).is_negative())
+        {
+            return Ok(true);
+        }
         let index = self.push_form(form, sign, shift);
         self.last_reaches_zero(index)
+    }
+
+    /// The value of `form` at the sample, if the rows that it involves have no denominators.
+    #[inline]
+    fn integer_value(&self, form: &[Z]) -> Option<Z> {
+        let mut value = form[0];
+        for (&factor, &place) in form[1..].iter().zip(&self.variables) {
+            if let (false, Place::Row(index)) = (factor.is_zero(), place) {
+                let [Z::ONE, constant, ..] = self.rows[index as usize] else { return None };
+                value = value.plus_product(factor, constant);
+            }
+        }
+        Some(value)
     }
 
     /// Whether `sign * form > -1` at every rational point, so that `sign * form >= 0` at the integer ones.

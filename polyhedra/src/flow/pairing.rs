@@ -4,7 +4,7 @@
 //! the source's dimensions as they arise, so most differences of time become constants, and most levels
 //! are dismissed without any set being built. The dimensions that remain unsolved are *free*.
 
-use super::reference::{Reference, assign, greatest, solve};
+use super::reference::{Reference, greatest};
 use crate::{Aff, Atom, Constraint, Int, Result, budget};
 
 /// Pairs whose times agree on some prefix.
@@ -100,9 +100,9 @@ impl<'a> Pairing<'a> {
             aff = aff.floor_div(common);
         }
         let mut dims = (self.sink.dims..self.sink.dims + self.source.dims).rev();
-        match dims.find_map(|dim| Some((dim, solve(&aff, dim)?))) {
+        match dims.find_map(|dim| Some((dim, aff.solve_for(dim)?))) {
             Some((dim, value)) => {
-                self.instance.iter_mut().chain(&mut self.zeros).for_each(|aff| assign(aff, dim, &value))
+                self.instance.iter_mut().chain(&mut self.zeros).for_each(|aff| aff.assign(dim, &value))
             }
             None => self.zeros.push(aff),
         }

@@ -115,19 +115,6 @@ fn propagate(aff: &Aff, intervals: &mut [Interval]) -> bool {
     has_changed
 }
 
-/// The value of `dim` under `aff = 0`, if that takes no division.
-pub(super) fn solve(aff: &Aff, dim: usize) -> Option<Aff> {
-    let factor = aff.coefficient(dim);
-    (factor.abs() == 1).then(|| Aff::dim(dim).add_scaled(&-factor, aff)).filter(|value| !value.involves_dim(dim))
-}
-
-/// Replaces one dimension in place.
-pub(super) fn assign(aff: &mut Aff, dim: usize, value: &Aff) {
-    if aff.involves_dim(dim) {
-        *aff = aff.replace(&|atom| (*atom == Atom::Dim(dim)).then(|| value.clone()));
-    }
-}
-
 /// Reads one conjunction of `map` as constraints on the inputs and a value for each output, if it shows them.
 fn solve_outputs(constraints: &[Constraint], map: &Map) -> Option<(Vec<Constraint>, Vec<Aff>)> {
     let inputs = map.domain_tuple().len();
@@ -138,7 +125,7 @@ fn solve_outputs(constraints: &[Constraint], map: &Map) -> Option<(Vec<Constrain
     while !open.is_empty() {
         let by_equality = open.iter().enumerate().rev().find_map(|(at, &dim)| {
             let mut equalities = constraints.iter().enumerate().filter(|(_, constraint)| constraint.is_equality);
-            equalities.find_map(|(row, constraint)| Some((at, solve(&constraint.aff, dim)?, vec![row])))
+            equalities.find_map(|(row, constraint)| Some((at, constraint.aff.solve_for(dim)?, vec![row])))
         });
         let (at, value, used) = by_equality.or_else(|| {
             open.iter()
@@ -150,7 +137,7 @@ fn solve_outputs(constraints: &[Constraint], map: &Map) -> Option<(Vec<Constrain
             constraints.swap_remove(row);
         }
         let affs = constraints.iter_mut().map(|constraint| &mut constraint.aff).chain(&mut values);
-        affs.for_each(|aff| assign(aff, dim, &value));
+        affs.for_each(|aff| aff.assign(dim, &value));
     }
     Some((constraints, values))
 }

@@ -1,7 +1,7 @@
 //! What the parser computes with: formulas in disjunctive normal form, and piecewise fractions.
 
-use super::{MAX_DISJUNCTS, within};
-use crate::{Aff, Constraint, Int, Result, budget};
+use super::{MAX_CONJUNCTS, MAX_CONSTRAINTS, MAX_DISJUNCTS, within};
+use crate::{Aff, Constraint, Int, Result};
 
 /// A union of conjunctions.
 #[derive(Clone)]
@@ -12,19 +12,28 @@ impl Formula {
         Formula(vec![Vec::new()])
     }
 
+    /// The number of constraints in all, and in the longest conjunction.
+    fn size(&self) -> (usize, usize) {
+        self.0
+            .iter()
+            .fold((0, 0), |(total, longest), conjunction| (total + conjunction.len(), longest.max(conjunction.len())))
+    }
+
     pub fn and(mut self, other: &Formula) -> Result<Formula> {
+        let (own, others) = (self.size(), other.size());
+        within(self.0.len() * other.0.len(), MAX_DISJUNCTS, "the number of disjuncts")?;
+        within(own.0 * other.0.len() + others.0 * self.0.len(), MAX_CONSTRAINTS, "the number of constraints")?;
+        within(own.1 + others.1, MAX_CONJUNCTS, "the number of constraints in a disjunct")?;
         if let [conjunction] = &other.0[..] {
-            budget::spend((self.0.len() * conjunction.len()) as u64)?;
             self.0.iter_mut().for_each(|own| own.extend_from_slice(conjunction));
             return Ok(self);
         }
-        within(self.0.len() * other.0.len(), MAX_DISJUNCTS, "the number of disjuncts")?;
-        budget::spend((self.0.iter().map(Vec::len).sum::<usize>() * other.0.len()) as u64)?;
         Ok(Formula(self.0.iter().flat_map(|own| other.0.iter().map(move |other| [&own[..], other].concat())).collect()))
     }
 
     pub fn or(mut self, other: Formula) -> Result<Formula> {
         within(self.0.len() + other.0.len(), MAX_DISJUNCTS, "the number of disjuncts")?;
+        within(self.size().0 + other.size().0, MAX_CONSTRAINTS, "the number of constraints")?;
         self.0.extend(other.0);
         Ok(self)
     }

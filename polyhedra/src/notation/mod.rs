@@ -11,7 +11,7 @@
 //! | comparison | chains of `<`, `<=`, `=`, `!=`, `>=`, `>` between lists, as in `0 <= i, j < n` |
 //! | formula | `and`, `or`, `not`, `implies`, `true`, `false`, `exists a, b = floor(i/2) : ..`; also `&&`, `\|\|`, `!` |
 //!
-//! `#` starts a comment. Text past one of this module's limits is refused with [`Error::Limit`].
+//! `#` starts a comment. Keywords, in any case, are no names. Text past one of this module's limits is refused with [`Error::Limit`].
 
 mod formula;
 mod lexer;
@@ -31,6 +31,12 @@ pub const MAX_NESTING: usize = 64;
 pub const MAX_VARIABLES: usize = 1000;
 /// The most disjuncts that one formula may multiply out to.
 pub const MAX_DISJUNCTS: usize = 10_000;
+/// The most constraints that one formula may multiply out to, over all its disjuncts.
+pub const MAX_CONSTRAINTS: usize = 200_000;
+/// The most constraints in one disjunct.
+pub const MAX_CONJUNCTS: usize = 10_000;
+/// The most terms in a product or quotient, counting those inside floors. Each `mod` doubles them.
+pub const MAX_TERMS: usize = 10_000;
 /// The most digits in a number.
 pub const MAX_DIGITS: usize = 10_000;
 

@@ -5,7 +5,7 @@
 
 use super::formula::{Formula, Value};
 use super::lexer::{self, Kind, Token};
-use super::{MAX_DIGITS, MAX_NESTING, MAX_VARIABLES, within};
+use super::{MAX_DIGITS, MAX_NESTING, MAX_TERMS, MAX_VARIABLES, within};
 use crate::set::Params;
 use crate::{Aff, Error, Int, Name, PwAff, Result, Set, Tuple};
 
@@ -414,8 +414,10 @@ impl<'a> Parser<'a> {
             } else {
                 break;
             };
-            let depth = value.0.iter().map(|case| case.numerator.floor_depth()).max().unwrap_or(0);
-            within(depth, MAX_NESTING, "the depth of nesting")?;
+            for (depth, size) in value.0.iter().map(|case| case.numerator.depth_and_size()) {
+                within(depth, MAX_NESTING, "the depth of nesting")?;
+                within(size, MAX_TERMS, "the number of terms")?;
+            }
         }
         Ok(if is_negative { value.negated() } else { value })
     }

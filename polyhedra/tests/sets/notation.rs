@@ -77,6 +77,8 @@ fn text_past_a_limit_is_refused() {
         format!("[i] : {}i{} > 0", "(".repeat(deep), ")".repeat(deep)),
         format!("[i] : {} true", "not ".repeat(deep)),
         "[".repeat(deep),
+        format!("[i] : i {} > 0", (0..50).map(|k| format!("mod {} ", 1000 - k)).collect::<String>()),
+        format!("[i] : {0} > {0}", ["i"; 200].join(", ")),
         format!("[{}0]", "0, ".repeat(MAX_VARIABLES)),
         format!("[{}]", "7".repeat(MAX_DIGITS + 1)),
         format!("[i] : {} true", "(i < 0 or i > 0) and ".repeat(20)),
