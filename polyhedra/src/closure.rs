@@ -19,6 +19,7 @@ const SQUARED_DISJUNCTS: usize = 12;
 
 /// A relation that contains a transitive closure.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Closure<T> {
     /// At least the pairs that a path of one or more steps joins.
     pub relation: T,

@@ -1,7 +1,7 @@
 //! Relations between two tuples.
 
 use crate::engine::Z;
-use crate::{Aff, Constraint, Error, Name, PwAff, Result, Set, Tuple};
+use crate::{Aff, Constraint, Error, Int, Name, PwAff, Result, Set, Tuple};
 
 /// A relation between the integer points of two tuples, which may depend on named parameters.
 ///
@@ -167,6 +167,42 @@ impl Map {
     /// [`Set::project_out_params`], on the pairs.
     pub fn project_out_params(&self, names: &[Name]) -> Result<Map> {
         self.0.project_out_params(names).map(Map)
+    }
+
+    /// [`Set::fix_dim`], on the pairs.
+    pub fn fix_dim(&self, dim: usize, value: impl Into<Int>) -> Result<Map> {
+        self.0.fix_dim(dim, value).map(Map)
+    }
+
+    /// [`Set::fix_param`], on the pairs.
+    pub fn fix_param(&self, name: &str, value: impl Into<Int>) -> Result<Map> {
+        self.0.fix_param(name, value).map(Map)
+    }
+
+    /// The pairs without `count` outputs from `first`. The range becomes anonymous.
+    pub fn project_out_range(&self, first: usize, count: usize) -> Result<Map> {
+        Set::universe(self.range_tuple().clone()).expect_dims(first, count)?;
+        self.with_range_of(&self.0.project_out(self.lengths().0 + first, count)?)
+    }
+
+    /// The pairs with `count` unconstrained outputs before output `at`. The range becomes anonymous.
+    pub fn insert_range_dims(&self, at: usize, count: usize) -> Result<Map> {
+        self.with_range_of(&self.0.insert_dims(at.saturating_add(self.lengths().0), count)?)
+    }
+
+    /// The map from this one's domain tuple to the remaining dimensions of `flat`.
+    fn with_range_of(&self, flat: &Set) -> Result<Map> {
+        Map::from_flat(flat, self.domain_tuple().clone(), Tuple::anonymous(flat.dims() - self.lengths().0))
+    }
+
+    /// The pairs without `count` inputs from `first`. The domain becomes anonymous.
+    pub fn project_out_domain(&self, first: usize, count: usize) -> Result<Map> {
+        Ok(self.reverse().project_out_range(first, count)?.reverse())
+    }
+
+    /// The pairs with `count` unconstrained inputs before input `at`. The domain becomes anonymous.
+    pub fn insert_domain_dims(&self, at: usize, count: usize) -> Result<Map> {
+        Ok(self.reverse().insert_range_dims(at, count)?.reverse())
     }
 
     /// Whether there is no disjunct. A map may be empty without being plainly so.

@@ -75,6 +75,7 @@ pub enum Node {
 
 /// A loop that counts upwards. A member that plainly takes one value gets none: that value replaces its counter.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct For {
     /// The position of its member among the band members from the root. Loops over instances that the schedule
     /// leaves tied have the depths after those.

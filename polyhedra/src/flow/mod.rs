@@ -32,6 +32,7 @@ use search::Search;
 
 /// The result of [`compute`].
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Flow {
     /// From source to sink: the last must-source, where no other source lies between or ties with it.
     pub must: UnionMap,
@@ -54,6 +55,7 @@ pub struct Access<'a> {
 
 /// The result of [`last_sources`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Sources {
     /// For each source that reaches the sink, its index and the map from *sink* instance to *source* instance.
     pub from: Vec<(usize, Map)>,

@@ -11,7 +11,8 @@
 //! | comparison | chains of `<`, `<=`, `=`, `!=`, `>=`, `>` between lists, as in `0 <= i, j < n` |
 //! | formula | `and`, `or`, `not`, `implies`, `true`, `false`, `exists a, b = floor(i/2) : ..`; also `&&`, `\|\|`, `!` |
 //!
-//! `#` starts a comment. Keywords, in any case, are no names. Text past one of this module's limits is refused with [`Error::Limit`].
+//! `#` starts a comment. Keywords, in any case, are no names. Text past one of this module's limits is refused
+//! with [`Error::Limit`].
 
 mod formula;
 mod lexer;

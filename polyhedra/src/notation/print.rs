@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::engine::{Poly, Scope};
 use crate::set::rows::Reader;
-use crate::{Aff, Atom, Constraint, Int, Map, Name, PwAff, Set, UnionMap, UnionPwAff, UnionSet};
+use crate::{Aff, Atom, Constraint, Int, Map, Name, PwAff, Set, Tuple, UnionMap, UnionPwAff, UnionSet};
 
 /// What is being printed over a set's tuple.
 #[derive(Clone, Copy)]
@@ -14,24 +14,30 @@ enum Shape<'a> {
     Function(&'a Aff),
 }
 
-/// The names of an element's variables.
-struct Names<'a> {
-    params: &'a [Name],
-    inputs: usize,
-    dims: usize,
-}
+/// The names of an element's variables: its dimensions, and then its unknowns.
+struct Names(Vec<String>);
 
-impl Names<'_> {
-    fn of(&self, dim: usize) -> String {
-        let mut name = match dim {
-            _ if dim < self.inputs => format!("i{dim}"),
-            _ if dim < self.dims => format!("o{}", dim - self.inputs),
-            _ => format!("e{}", dim - self.dims),
-        };
-        while self.params.iter().any(|param| **param == name) {
-            name.push('\'');
+impl Names {
+    /// Primes keep each name apart from the parameters and from the names before it.
+    fn new(tuple: &Tuple, inputs: usize, unknowns: usize, params: &[Name]) -> Names {
+        let mut names: Vec<String> = Vec::new();
+        for dim in 0..tuple.len() + unknowns {
+            let mut name = match tuple.dim_name(dim) {
+                Some(given) => given.to_string(),
+                None if dim < inputs => format!("i{dim}"),
+                None if dim < tuple.len() => format!("o{}", dim - inputs),
+                None => format!("e{}", dim - tuple.len()),
+            };
+            while params.iter().any(|param| **param == name) || names.contains(&name) {
+                name.push('\'');
+            }
+            names.push(name);
         }
-        name
+        Names(names)
+    }
+
+    fn of(&self, dim: usize) -> String {
+        self.0.get(dim).cloned().unwrap_or_else(|| format!("i{dim}"))
     }
 
     fn aff(&self, aff: &Aff) -> String {
@@ -114,7 +120,8 @@ fn conjunction(mut comparisons: Vec<Comparison>, names: &Names) -> String {
 /// One disjunct, or with `None` the tuple of an empty set.
 fn element(f: &mut fmt::Formatter<'_>, set: &Set, poly: Option<&Poly>, shape: Shape, params: &[Name]) -> fmt::Result {
     let pair = set.tuple().as_pair().filter(|_| matches!(shape, Shape::Map));
-    let names = Names { params, inputs: pair.map_or(set.dims(), |pair| pair.0.len()), dims: set.dims() };
+    let unknowns = poly.map_or(0, |poly| poly.width() - poly.first_unknown());
+    let names = Names::new(set.tuple(), pair.map_or(set.dims(), |pair| pair.0.len()), unknowns, params);
     let constraints = poly.map(|poly| Reader::new(poly, set.param_names()).constraints()).unwrap_or_default();
     let involves = |dim: usize| constraints.iter().filter(|constraint| constraint.aff.involves_dim(dim)).count();
     // A dimension that an equality defines, and nothing else mentions, is written as its value.
@@ -138,9 +145,10 @@ fn element(f: &mut fmt::Formatter<'_>, set: &Set, poly: Option<&Poly>, shape: Sh
         write!(f, " -> [({})]", names.aff(aff))?;
     }
     let colon = if has_tuple { " : " } else { ": " };
-    let Some(poly) = poly else { return write!(f, "{colon}false") };
-    let unknowns: Vec<String> =
-        (0..poly.width() - poly.first_unknown()).map(|unknown| names.of(set.dims() + unknown)).collect();
+    if poly.is_none() {
+        return write!(f, "{colon}false");
+    }
+    let unknowns = &names.0[set.dims()..];
     match conjunction(rest, &names) {
         text if text.is_empty() => f.write_str(if has_tuple { "" } else { ": true" }),
         text if unknowns.is_empty() => write!(f, "{colon}{text}"),

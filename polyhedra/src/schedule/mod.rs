@@ -101,6 +101,7 @@ impl Member {
 
 /// How the loop of a [`Member`] is generated. No style changes the order of the instances.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum LoopStyle {
     /// Several loops where that copies no code, or little and takes guards out of an innermost loop.
     #[default]

@@ -52,6 +52,7 @@ pub struct Problem {
 
 /// Which strongly connected components of statements share loops.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Fusion {
     /// Neighbours with proximity pairs at a bounded distance, if the band loses no depth and no coincident member.
     #[default]

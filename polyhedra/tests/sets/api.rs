@@ -77,6 +77,28 @@ fn pairs_are_rearranged() -> Result<()> {
 }
 
 #[test]
+fn dimensions_of_maps_are_added_fixed_and_removed() {
+    let f = map("[n] -> { A[i, j] -> B[i + j, n] : 0 <= j < 2 }");
+    assert_map(f.project_out_range(1, 1), "{ A[i, j] -> [i + j] : 0 <= j < 2 }");
+    assert_map(f.project_out_domain(1, 1), "[n] -> { [i] -> B[k, n] : i <= k <= i + 1 }");
+    assert_map(f.insert_range_dims(1, 1), "[n] -> { A[i, j] -> [i + j, k, n] : 0 <= j < 2 }");
+    assert_map(f.insert_domain_dims(0, 1), "[n] -> { [k, i, j] -> B[i + j, n] : 0 <= j < 2 }");
+    assert_map(f.fix_dim(2, 5).and_then(|f| f.fix_param("n", 7)), "{ A[i, 5 - i] -> B[5, 7] : 4 <= i <= 5 }");
+    assert!(f.project_out_range(2, 1).is_err() && f.insert_range_dims(3, 1).is_err());
+}
+
+#[test]
+fn names_of_dimensions_that_clash_are_primed() -> Result<()> {
+    let pairs = map("[n] -> { A[i] -> A[j] : i < j < n }");
+    let named =
+        pairs.with_tuples(pairs.domain_tuple().with_dim_names(["n"])?, pairs.range_tuple().with_dim_names(["n"])?)?;
+    assert_eq!(named.to_string(), "[n] -> { A[n'] -> A[n''] : n' < n'' < n }");
+    assert_map(named.to_string().parse(), &pairs.to_string());
+    assert!(pairs.domain_tuple().with_dim_names(["i", "j"]).is_err());
+    Ok(())
+}
+
+#[test]
 fn strides_combine() -> Result<()> {
     assert_eq!(
         set("[n] -> { [i] : (i - n) mod 2 = 0 and i mod 3 = 0 }").stride(0)?,
