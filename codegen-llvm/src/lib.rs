@@ -9,4 +9,4 @@ mod lift;
 mod lower;
 
 pub use lift::{Lifted, lift};
-pub use lower::{Generated, LowerError, LowerOptions, generate, wire};
+pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, generate, wire};

@@ -10,7 +10,8 @@ mod llvm;
 mod loops;
 mod remark;
 
-pub use conure_passes::{Action, Declined, Expansion, Granularity, Machine, Pass};
+pub use conure_codegen_llvm::{ThreadSchedule, Threading};
+pub use conure_passes::{Action, Declined, Expansion, Fusion, Granularity, Overrides, Pass};
 pub use inkwell;
 pub use remark::{Remark, Verdict};
 
@@ -28,8 +29,10 @@ pub struct Options {
     pub instrument: bool,
     /// Skip LLVM's pipelines before and after, so that the IR reaches detection as it is.
     pub raw: bool,
-    /// The target's vector units and caches, in place of what each function's attributes say.
-    pub machine: Option<Machine>,
+    /// Vector units and caches, in place of what each function's attributes say.
+    pub machine: Overrides,
+    /// How loops run on threads, if [`passes`](Options::passes) allows them.
+    pub threading: Threading,
 }
 
 /// Why a module was not optimized.

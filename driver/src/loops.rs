@@ -26,7 +26,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     let lifted: Vec<Lifted> = functions.iter().map(|&function| conure_codegen_llvm::lift(module, function)).collect();
     let machine_of = |&function: &FunctionValue| {
         let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
-        options.machine.clone().unwrap_or_else(|| Machine::for_target(&passes.triple, &cpu, &features))
+        Machine::for_target(&passes.triple, &cpu, &features).with(&options.machine)
     };
     let jobs: Vec<(&Function, Machine)> =
         lifted.iter().map(|lifted| &lifted.function).zip(functions.iter().map(machine_of)).collect();
@@ -105,6 +105,7 @@ fn rewrite(
 ) -> Result<Vec<Remark>, Error> {
     let mut lowering = LowerOptions::default();
     lowering.instrument = options.instrument;
+    lowering.threading = options.threading.clone();
     let (mut remarks, mut generated) = (Vec::new(), Vec::<Generated>::new());
     for Nest { remark, new } in nests {
         let mut remark = remark.clone();

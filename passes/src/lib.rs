@@ -23,8 +23,8 @@ mod steer;
 
 pub use check::{CheckError, check_values};
 pub use journal::{Journal, Stage, Warning};
-pub use machine::Machine;
-pub use options::{Options, Pass};
+pub use machine::{Machine, Overrides};
+pub use options::{Fusion, Options, Pass};
 pub use outcome::{Action, Declined, Optimized};
 pub use pipeline::{optimize, optimize_with};
 pub use prune::prune;

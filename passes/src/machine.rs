@@ -16,6 +16,20 @@ pub struct Machine {
     pub fma_latency: u32,
 }
 
+/// Figures that replace those of a function's target.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Overrides {
+    /// Replaces [`Machine::vector_bytes`].
+    pub vector_bytes: Option<u32>,
+    /// Replaces [`Machine::registers`].
+    pub registers: Option<u32>,
+    /// Replaces [`Machine::l1_bytes`].
+    pub l1_bytes: Option<u32>,
+    /// Replaces [`Machine::l2_bytes`].
+    pub l2_bytes: Option<u32>,
+}
+
 impl Default for Machine {
     /// Baseline x86-64.
     fn default() -> Machine {
@@ -24,6 +38,17 @@ impl Default for Machine {
 }
 
 impl Machine {
+    /// This machine with some of its figures replaced.
+    pub fn with(self, overrides: &Overrides) -> Machine {
+        Machine {
+            vector_bytes: overrides.vector_bytes.map_or(self.vector_bytes, |bytes| 1 << bytes.clamp(1, 256).ilog2()),
+            registers: overrides.registers.unwrap_or(self.registers),
+            l1_bytes: overrides.l1_bytes.unwrap_or(self.l1_bytes),
+            l2_bytes: overrides.l2_bytes.unwrap_or(self.l2_bytes),
+            ..self
+        }
+    }
+
     /// The machine for LLVM's target triple and a function's `target-cpu` and `target-features`.
     pub fn for_target(triple: &str, cpu: &str, features: &str) -> Machine {
         let base = Machine::default();

@@ -1,5 +1,6 @@
 //! What the user may ask of the passes.
 
+use crate::Action;
 use crate::scalars::{Expansion, Granularity};
 
 /// A stage of the pipeline.
@@ -61,6 +62,17 @@ impl Pass {
     }
 }
 
+/// Which nests share outer loops. [`Action::Fused`] among the disabled transformations means none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fusion {
+    /// Those that sweep the same large array.
+    #[default]
+    Reuse,
+    /// Those that touch the same array, whatever its size.
+    Greedy,
+}
+
 /// How to transform a SCoP.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -71,10 +83,32 @@ pub struct Options {
     pub parallel: bool,
     /// Tile every band with this size, at least 1, rather than by the machine's caches.
     pub tile_size: Option<u32>,
+    /// Tile every band with these sizes, outermost loop first. Further loops get `tile_size`, or 32.
+    pub tile_sizes: Vec<u32>,
+    /// Divide those tiles again with these sizes. Further loops are not divided.
+    pub inner_tile_sizes: Vec<u32>,
+    /// The rows, and the vectors per row, of every register tile.
+    pub register_tile: Option<(u32, u32)>,
+    /// Which nests share outer loops.
+    pub fusion: Fusion,
+    /// The transformations that must not be used.
+    pub disabled: Vec<Action>,
     /// How much goes into one statement.
     pub granularity: Granularity,
     /// Which arrays to expand.
     pub expansion: Expansion,
     /// Run just these passes, in this order.
     pub passes: Option<Vec<Pass>>,
+}
+
+impl Options {
+    pub(crate) fn allows(&self, action: Action) -> bool {
+        !self.disabled.contains(&action)
+    }
+
+    /// The size that the user asks for along the loop at `position` in a band.
+    pub(crate) fn asked_tile_size(&self, position: usize) -> Option<u32> {
+        let otherwise = self.tile_size.or((!self.tile_sizes.is_empty()).then_some(32));
+        self.tile_sizes.get(position).copied().or(otherwise).map(|size| size.max(1))
+    }
 }

@@ -50,6 +50,8 @@ pub enum Action {
     Flattened,
     /// The schedule and the accesses are the user's.
     Imported,
+    /// A reduction that may be reordered runs in accumulators of its own.
+    Reassociated,
 }
 
 impl fmt::Display for Action {
@@ -69,6 +71,7 @@ impl fmt::Display for Action {
             Action::Distributed => "distributed",
             Action::Flattened => "flattened",
             Action::Imported => "scheduled as imported",
+            Action::Reassociated => "reassociated",
         })
     }
 }

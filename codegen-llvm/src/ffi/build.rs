@@ -415,6 +415,10 @@ impl Builder {
         Value(unsafe { LLVMBuildShuffleVector(self.raw, first.0, second.0, mask.0, UNNAMED) })
     }
 
+    pub(crate) fn with_lane(&self, vector: Value, lane: u32, value: Value) -> Value {
+        Value(unsafe { LLVMBuildInsertElement(self.raw, vector.0, value.0, self.i32(lane).0, UNNAMED) })
+    }
+
     pub(crate) fn field(&self, record: Value, index: usize) -> Value {
         Value(unsafe { LLVMBuildExtractValue(self.raw, record.0, index as u32, UNNAMED) })
     }

@@ -1,6 +1,7 @@
 //! Runs a statement's body for one instance, or for a vector of lanes. A value stays a scalar for as
 //! long as all lanes agree on it.
 
+use super::blocks::Blocks;
 use super::frame::Frame;
 use super::memory::Address;
 use super::{LowerError, Result};
@@ -48,10 +49,27 @@ impl Instance<'_> {
 }
 
 impl Frame<'_> {
-    pub fn statement(&mut self, statement: &Statement, at: &Instance) -> Result<()> {
-        let mut values = Vec::with_capacity(statement.body.len());
+    /// `turned` holds the blocks of a full tile, with the row and vector of `at`.
+    pub fn statement(
+        &mut self,
+        statement: &Statement,
+        at: &Instance,
+        mut turned: Option<(&mut Blocks, u32, u32)>,
+    ) -> Result<()> {
+        let mut values: Vec<Value> = Vec::with_capacity(statement.body.len());
         for node in statement.body.values() {
             self.locate(node.source);
+            let in_block = match (&mut turned, &node.kind) {
+                (Some((blocks, row, vector)), NodeKind::Load(access)) => blocks.read(self, access, *row, *vector)?,
+                (Some((blocks, row, vector)), NodeKind::Store(access, stored)) => {
+                    Some(values[stored.index()]).filter(|&value| blocks.write(&self.b, access, value, *row, *vector))
+                }
+                _ => None,
+            };
+            if let Some(value) = in_block {
+                values.push(value);
+                continue;
+            }
             let is_harmless = match &node.kind {
                 NodeKind::Apply(op, ..) => op.is_speculatable(),
                 _ => node.access().is_none(),

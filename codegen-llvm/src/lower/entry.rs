@@ -5,7 +5,7 @@ use super::guard::Guard;
 use super::instrument::Counters;
 use super::loops::{SCRATCH_ALIGN, stack_bytes};
 use super::threads::private_arrays;
-use super::{LowerError, LowerOptions, Result, Unit};
+use super::{LowerError, Result, Unit};
 use crate::ffi::{Builder, Ty, Value};
 use conure_scop_model::guard::{Definition, Step};
 use conure_scop_model::op::{Cast, IntCompare};
@@ -21,8 +21,8 @@ pub(super) struct Entry {
     pub uses_runtime: bool,
 }
 
-pub(super) fn emit(unit: &Unit, b: Builder, code: &Code, options: &LowerOptions) -> Result<Entry> {
-    let scop = unit.scop;
+pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
+    let (scop, options) = (unit.scop, unit.options);
     let mut inputs = IndexMap::new();
     for step in &scop.guard.steps {
         if let Step::Define(_, Definition::Input(input)) = step {
@@ -67,7 +67,7 @@ fn allocate(guard: &mut Guard) -> Result<Option<Value>> {
         loops.into_iter().filter(|&id| matches!(scop.loops[id].kind, LoopKind::Threads { .. })).collect();
     let private: IndexSet<ArrayId> = threaded.iter().flat_map(|&id| private_arrays(scop, id)).collect();
     let b = &guard.frame.b;
-    guard.frame.threads = (!threaded.is_empty()).then(|| b.call_library("omp_get_max_threads", b.int(32), &[], None));
+    guard.frame.threads = (!threaded.is_empty()).then(|| guard.frame.thread_limit());
 
     let (mut total, mut offsets) = (b.i64(0), Vec::new());
     for id in scop.accesses().map(|(_, access)| access.array).collect::<IndexSet<_>>() {

@@ -2,6 +2,7 @@
 
 use super::body::Instance;
 use super::frame::Frame;
+use super::threads::threshold;
 use super::{LowerError, Result};
 use crate::ffi::Value;
 use conure_polyhedra::ast::Expr;
@@ -43,16 +44,18 @@ impl Frame<'_> {
                 let condition = self.condition(condition, counters)?;
                 self.if_else(condition, |frame| frame.code(then, counters), |frame| frame.code(otherwise, counters))
             }
-            Code::For(header) => {
-                let range = (self.expr(&header.lower, counters)?, self.expr(&header.upper, counters)?);
-                match self.unit.scop.loops[header.id].kind {
-                    LoopKind::Threads { min_trips } => self.threaded(header, range, min_trips, counters),
-                    kind => self.iterate(header, range, kind, counters),
+            Code::For(header) => match threshold(self.unit.scop, code) {
+                Some(min_work) => self.on_team(code, min_work),
+                None => {
+                    let range = (self.expr(&header.lower, counters)?, self.expr(&header.upper, counters)?);
+                    self.iterate(header, range, self.unit.scop.loops[header.id].kind, counters)
                 }
-            }
-            Code::Run(statement, arguments) => {
-                self.statement(&self.unit.scop.statements[*statement], &Instance::single(values(self, arguments)?))
-            }
+            },
+            Code::Run(statement, arguments) => self.statement(
+                &self.unit.scop.statements[*statement],
+                &Instance::single(values(self, arguments)?),
+                None,
+            ),
             Code::Tile(tile, arguments) => self.tile(tile, &values(self, arguments)?),
             _ => Err(LowerError::Unsupported("a kind of loop")),
         }
@@ -61,10 +64,15 @@ impl Frame<'_> {
     /// Runs the iterations of a loop that lie in `range`.
     pub fn iterate(&mut self, header: &For, range: (Value, Value), kind: LoopKind, counters: &[Value]) -> Result<()> {
         self.count(range, header.step, kind, |frame, counter| {
-            let mut counters = counters.to_vec();
-            counters.resize(header.depth, frame.b.i64(0));
-            counters.push(counter);
-            frame.code(&header.body, &counters)
+            frame.code(&header.body, &frame.with_counter(counters, header, counter))
         })
+    }
+
+    /// The counters inside a loop. Those of outer loops with a single iteration are never used.
+    pub fn with_counter(&self, outer: &[Value], header: &For, counter: Value) -> Vec<Value> {
+        let mut counters = outer.to_vec();
+        counters.resize(header.depth, self.b.i64(0));
+        counters.push(counter);
+        counters
     }
 }

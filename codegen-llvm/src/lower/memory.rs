@@ -7,7 +7,7 @@ use super::{LowerError, Result};
 use crate::ffi::{Builder, Metadata, Ty, Value};
 use conure_polyhedra::Aff;
 use conure_scop_model::op::{IntCompare, Type};
-use conure_scop_model::{Access, ArrayId, Base, NodeId, Scop, Storage, Stride, Subscript};
+use conure_scop_model::{Access, ArrayId, Base, NodeId, RegisterTile, Scop, Storage, Stride, Subscript};
 use indexmap::{IndexMap, IndexSet};
 
 /// A fresh alias scope per array, since the guard proves that a written array overlaps no other.
@@ -42,6 +42,8 @@ pub(super) enum Address {
     Rising(Value),
     /// Adjacent, downwards to an address.
     Falling(Value),
+    /// So many cells apart, upwards from an address.
+    Strided(Value, u32),
     /// At a vector of addresses.
     Scattered(Value),
 }
@@ -114,10 +116,11 @@ impl Frame<'_> {
         let b = &self.b;
         let strides = self.strides(access.array)?;
         let picks = access.subscripts.len().checked_sub(strides.len()).ok_or(LowerError::Invalid)?;
-        let step = at.lane().and_then(|lane| self.lane_step(access, picks, &strides, lane));
         let bytes = i64::from(ty.bytes());
-        let is_adjacent = step == Some(b.i64(bytes)) || step == Some(b.i64(-bytes));
-        let dims = if is_adjacent { at.first_lane(b) } else { at.dims.clone() };
+        let step = at.lane().and_then(|lane| self.step(access, lane));
+        let is_near = |cells: &i64| *cells == -1 || (1..=RegisterTile::MAX_LANE_STRIDE.into()).contains(cells);
+        let cells = step.filter(|step| step % bytes == 0).map(|step| step / bytes).filter(is_near);
+        let dims = if cells.is_some() { at.first_lane(b) } else { at.dims.clone() };
         // Constant parts come last, so that neighbouring accesses share the rest of the address.
         let value_of = |subscript: &Subscript| match subscript {
             Subscript::Computed(node) => Ok((computed(*node), 0)),
@@ -137,29 +140,28 @@ impl Frame<'_> {
         for (value, stride) in varying.chain(constant).filter(|&(value, _)| value != b.i64(0)) {
             pointer = b.offset(pointer, b.mul(value, stride));
         }
-        Ok(match is_adjacent {
-            true if step == Some(b.i64(bytes)) => Address::Rising(pointer),
-            true => Address::Falling(b.offset(pointer, b.i64(-bytes * (i64::from(at.width) - 1)))),
-            false if pointer.lanes().is_some() => Address::Scattered(pointer),
-            false => Address::Single(pointer),
+        Ok(match cells {
+            Some(1) => Address::Rising(pointer),
+            Some(-1) => Address::Falling(b.offset(pointer, b.i64(-bytes * (i64::from(at.width) - 1)))),
+            Some(cells) => Address::Strided(pointer, cells as u32),
+            None if pointer.lanes().is_some() => Address::Scattered(pointer),
+            None => Address::Single(pointer),
         })
     }
 
-    /// The bytes from one lane to the next, if that is a constant.
-    fn lane_step(&self, access: &Access, picks: usize, strides: &[Value], lane: usize) -> Option<Value> {
-        let mut step = self.b.i64(0);
-        for (dim, subscript) in access.subscripts.iter().enumerate() {
-            let Subscript::Index(index) = subscript else { return None };
-            if index.involves_dim(lane) {
-                let (aff, stride) = (index.as_aff()?, strides[dim.checked_sub(picks)?]);
-                let factor = aff.coefficient(lane);
-                if !stride.is_literal() || (aff - Aff::dim(lane) * &factor).involves_dim(lane) {
-                    return None;
-                }
-                step = self.b.add(step, self.b.mul(stride, self.b.i64(factor.to_i64()?)));
+    /// The bytes by which an access moves along dimension `along`, if that is a constant.
+    pub fn step(&self, access: &Access, along: usize) -> Option<i64> {
+        let array = &self.unit.scop.arrays[access.array];
+        let part = |(dim, subscript): (usize, &Subscript)| match subscript {
+            Subscript::Index(index) if !index.involves_dim(along) => Some(0),
+            Subscript::Index(index) => {
+                let (aff, factor) = (index.as_aff()?, index.otherwise.coefficient(along));
+                let is_linear = !(aff - Aff::dim(along) * &factor).involves_dim(along);
+                array.stride(dim).filter(|_| is_linear)?.checked_mul(factor.to_i64()?)
             }
-        }
-        Some(step)
+            Subscript::Computed(_) => None,
+        };
+        access.subscripts.iter().enumerate().map(part).try_fold(0i64, |sum, part| sum.checked_add(part?))
     }
 
     fn mask_or_all(&self, mask: Option<Value>, lanes: Option<u32>) -> Value {
@@ -182,6 +184,13 @@ impl Frame<'_> {
 
     fn reversed(&self, vector: Value) -> Value {
         self.b.shuffle(vector, (0..vector.lanes().unwrap_or(1)).rev())
+    }
+
+    /// The mask of the cells that lanes `cells` apart touch.
+    fn spread_mask(&self, mask: Option<Value>, width: u32, cells: u32) -> Option<Value> {
+        let mask = self.mask_or_all(mask, Some(width));
+        let lanes = (0..width * cells).map(|cell| if cell % cells == 0 { cell / cells } else { width });
+        Some(self.b.shuffle_pair(mask, mask.ty().zero(), lanes))
     }
 
     fn annotated(&self, instruction: Value, array: ArrayId) -> Value {
@@ -208,6 +217,11 @@ impl Frame<'_> {
                 let mask = mask.map(|mask| self.reversed(mask));
                 return self.reversed(self.load(access, ty, Address::Rising(pointer), width, mask));
             }
+            Address::Strided(pointer, cells) => {
+                let mask = self.spread_mask(mask, width, cells);
+                let spread = self.load(access, ty, Address::Rising(pointer), width * cells, mask);
+                return self.b.shuffle(spread, (0..width).map(|lane| lane * cells));
+            }
         };
         self.annotated(load, access.array)
     }
@@ -225,6 +239,11 @@ impl Frame<'_> {
             Address::Falling(pointer) => {
                 let mask = mask.map(|mask| self.reversed(mask));
                 return self.store(access, self.reversed(vector()), Address::Rising(pointer), width, mask);
+            }
+            Address::Strided(pointer, cells) => {
+                let spread = self.b.shuffle(vector(), (0..width * cells).map(|cell| cell / cells));
+                let mask = self.spread_mask(mask, width, cells);
+                return self.store(access, spread, Address::Rising(pointer), width * cells, mask);
             }
         };
         self.annotated(store, access.array)

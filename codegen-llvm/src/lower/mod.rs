@@ -1,10 +1,11 @@
 //! Lowers a scheduled SCoP to new functions, and wires them in beside the original.
 //!
 //! Each SCoP becomes an *entry* function, which runs the guard and allocates scratch memory, and a
-//! *loops* function that it calls; a loop on threads becomes a *worker*. The entry returns whether
+//! *loops* function that it calls; a nest with loops on threads becomes a *worker*. The entry returns whether
 //! the new code ran, then the SCoP's outputs. The original is touched only by [`wire`].
 
 mod arithmetic;
+mod blocks;
 mod body;
 mod entry;
 mod frame;
@@ -47,6 +48,31 @@ type Result<T> = std::result::Result<T, LowerError>;
 pub struct LowerOptions {
     /// Have the program report at exit how often the new code and the original ran.
     pub instrument: bool,
+    /// How loops run on threads.
+    pub threading: Threading,
+}
+
+/// How loops run on threads.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Threading {
+    /// The number of threads, in place of what OpenMP says.
+    pub count: Option<u32>,
+    /// How threads get their chunks.
+    pub schedule: ThreadSchedule,
+    /// The iterations in a chunk, in place of a share that suits the schedule.
+    pub chunk: Option<u32>,
+}
+
+/// How threads get the chunks of a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThreadSchedule {
+    /// Each claims another when it is free.
+    #[default]
+    Dynamic,
+    /// They are dealt out in turn.
+    Static,
 }
 
 /// The verified new code of one SCoP, not yet called from anywhere.
@@ -74,6 +100,7 @@ impl Generated<'_> {
 struct Unit<'a> {
     lifted: &'a Lifted,
     scop: &'a Scop,
+    options: &'a LowerOptions,
     aliasing: memory::Aliasing,
     functions: Added,
     /// The function to call at exit.
@@ -104,11 +131,12 @@ pub fn generate<'a>(
     let unit = Unit {
         lifted,
         scop,
+        options,
         aliasing: memory::Aliasing::new(&builder, scop),
         functions: Added::default(),
         report: Cell::new(None),
     };
-    let entry = entry::emit(&unit, builder, code, options)?;
+    let entry = entry::emit(&unit, builder, code)?;
     if !unit.functions.0.borrow().iter().all(|function| function.passes_verifier()) {
         return Err(LowerError::Invalid);
     }

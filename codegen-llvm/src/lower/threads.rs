@@ -1,19 +1,37 @@
 //! Loops on threads, through the GNU OpenMP ABI.
 //!
-//! The loop's body moves into a worker. Threads claim chunks of iterations from one atomic counter,
-//! which also balances triangular loops.
+//! A whole nest that holds such loops moves into one worker, so a time loop starts its threads once.
+//! Every thread steps through the sequential loops. The first runs what is not shared, and a barrier
+//! stands before and after each loop that is. Threads claim its chunks by drawing tickets from one
+//! atomic counter, which also balances triangular loops.
 
 use super::frame::Frame;
 use super::loops::stack_bytes;
-use super::{LowerError, Result};
+use super::{LowerError, Result, ThreadSchedule};
 use crate::ffi::Value;
+use conure_polyhedra::ast::Expr;
 use conure_scop_model::op::{Cast, IntCompare};
-use conure_scop_model::program::For;
+use conure_scop_model::program::{Code, For};
 use conure_scop_model::{ArrayId, LoopId, LoopKind, Scop};
 use indexmap::IndexSet;
 
-/// Each thread gets about this many chunks.
+/// Each thread gets about this many chunks, if it claims them as it goes.
 const CHUNKS_PER_THREAD: i64 = 16;
+/// Starting threads costs about this many barriers.
+const START_COST: i64 = 4;
+
+/// What each thread of a worker knows.
+#[derive(Clone, Copy)]
+struct Team {
+    thread: Value,
+    size: Value,
+    /// The shared counter of tickets.
+    tickets: Value,
+    /// A slot with the number of tickets that the loops so far have drawn.
+    drawn: Value,
+    /// A slot that says whether the first thread has worked alone since the last barrier.
+    is_ahead: Value,
+}
 
 /// The arrays of which each thread of loop `id` needs its own.
 pub(super) fn private_arrays(scop: &Scop, id: LoopId) -> IndexSet<ArrayId> {
@@ -22,72 +40,207 @@ pub(super) fn private_arrays(scop: &Scop, id: LoopId) -> IndexSet<ArrayId> {
     inside.flat_map(|&inner| scop.loops[inner].locals.iter().copied()).collect()
 }
 
+/// The least work for which any loop in `code` takes threads, if it has such a loop.
+pub(super) fn threshold(scop: &Scop, code: &Code) -> Option<u32> {
+    match code {
+        Code::Block(codes) => codes.iter().filter_map(|code| threshold(scop, code)).min(),
+        Code::If(_, then, otherwise) => [then, otherwise].into_iter().filter_map(|code| threshold(scop, code)).min(),
+        Code::For(header) => match scop.loops[header.id].kind {
+            LoopKind::Threads { min_work } => Some(min_work),
+            _ => threshold(scop, &header.body),
+        },
+        _ => None,
+    }
+}
+
 impl Frame<'_> {
-    pub fn threaded(
-        &mut self,
-        header: &For,
-        (lower, upper): (Value, Value),
-        min_trips: u32,
-        counters: &[Value],
-    ) -> Result<()> {
+    /// Runs an outermost loop in a team of threads, or on this thread alone if it has little work.
+    pub fn on_team(&mut self, code: &Code, min_work: u32) -> Result<()> {
         let b = &self.b;
         let available = self.threads.ok_or(LowerError::Invalid)?;
-        let trips = b.add(self.floor_div(b.sub(upper, lower), header.step), b.i64(1));
-        let chunks = b.mul(b.cast(Cast::ZExt, available, b.int(64)), b.i64(CHUNKS_PER_THREAD));
-        let chunk = self.extreme("smax", [b.udiv(self.extreme("smax", [trips, b.i64(0)])?, chunks), b.i64(1)])?;
-
-        // The first field is the next iteration to claim.
-        let mut fields = vec![lower, upper, b.mul(chunk, b.i64(header.step))];
-        fields.extend(
-            self.invariants.values().chain(self.slots.values()).chain(counters).filter(|value| !value.is_literal()),
-        );
-        let worker = self.worker(header, &fields, counters)?;
+        // The first field is the counter of tickets, and the second says whether there is a team.
+        let has_work = b.icmp(IntCompare::Sge, self.work(code, &[])?, b.i64(START_COST * i64::from(min_work)));
+        let pays = b.and(has_work, b.icmp(IntCompare::Sgt, available, b.i32(1)));
+        let mut fields = vec![b.i64(0), pays];
+        fields.extend(self.invariants.values().chain(self.slots.values()).filter(|value| !value.is_literal()));
+        let worker = self.worker(code, &fields)?;
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
         let shared = self.alloca(record);
         for (index, &field) in fields.iter().enumerate() {
             b.store(field, b.field_address(record, shared, index));
         }
-        let pays = b.icmp(IntCompare::Sge, trips, b.i64(min_trips.into()));
-        let arguments = [worker, shared, b.select(pays, available, b.i32(1)), b.i32(0)];
-        b.call_library("GOMP_parallel", b.void(), &arguments, None);
-        Ok(())
+        let together = |Frame { b, .. }: &mut Self| {
+            b.call_library("GOMP_parallel", b.void(), &[worker, shared, available, b.i32(0)], None);
+            Ok(())
+        };
+        self.if_else(pays, together, |frame| {
+            frame.b.call(worker, &[shared]);
+            Ok(())
+        })
     }
 
-    fn worker(&self, header: &For, fields: &[Value], counters: &[Value]) -> Result<Value> {
-        let scop = self.unit.scop;
+    /// Estimates the operations that `code` runs, from the middle iteration of each loop.
+    fn work(&self, code: &Code, counters: &[Value]) -> Result<Value> {
+        let (b, statements) = (&self.b, &self.unit.scop.statements);
+        let middle_and_trips = |(lower, upper): (&Expr, &Expr), step, counters: &[Value]| {
+            let (lower, upper) = (self.expr(lower, counters)?, self.expr(upper, counters)?);
+            let span = self.extreme("smax", [b.sub(upper, lower), b.i64(0)])?;
+            Ok((b.add(lower, self.floor_div(span, 2)), b.add(self.floor_div(span, step), b.i64(1))))
+        };
+        match code {
+            Code::Block(codes) => {
+                codes.iter().try_fold(b.i64(0), |sum, code| Ok(b.add(sum, self.work(code, counters)?)))
+            }
+            Code::If(_, then, otherwise) => Ok(b.add(self.work(then, counters)?, self.work(otherwise, counters)?)),
+            Code::For(header) => {
+                let (middle, trips) = middle_and_trips((&header.lower, &header.upper), header.step, counters)?;
+                Ok(b.mul(trips, self.work(&header.body, &self.with_counter(counters, header, middle))?))
+            }
+            Code::Run(statement, _) => Ok(b.i64(statements[*statement].body.len() as i64)),
+            Code::Tile(tile, arguments) => {
+                let nodes: usize = tile.parts.iter().map(|part| statements[part.statement].body.len()).sum();
+                let mut work = b.i64(nodes as i64 * i64::from(tile.shape.rows * tile.shape.vectors));
+                let mut dims = arguments.iter().map(|expr| self.expr(expr, counters)).collect::<Result<Vec<_>>>()?;
+                for (lower, upper) in &tile.loops {
+                    let (middle, trips) = middle_and_trips((lower, upper), 1, &dims)?;
+                    dims.push(middle);
+                    work = b.mul(work, trips);
+                }
+                Ok(work)
+            }
+            _ => Err(LowerError::Unsupported("a kind of loop")),
+        }
+    }
+
+    fn worker(&self, code: &Code, fields: &[Value]) -> Result<Value> {
         let mut frame = Frame::new(self.unit, self.b.another(), ".worker", self.b.void(), &[self.b.pointer()]);
         frame.allow_wide_vectors();
+        frame.b.add_attribute(frame.function, "noinline");
         let (b, shared) = (&frame.b, frame.function.parameter(0));
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
         let field = |index: usize| b.load(fields[index].ty(), b.field_address(record, shared, index));
-        let (upper, chunk) = (field(1), field(2));
-        let inner = |&value: &Value| (3..fields.len()).find(|&index| fields[index] == value).map_or(value, field);
-        let counters: Vec<Value> = counters.iter().map(inner).collect();
+        let inner = |&value: &Value| (2..fields.len()).find(|&index| fields[index] == value).map_or(value, field);
         frame.invariants = self.invariants.iter().map(|(&id, value)| (id, inner(value))).collect();
         frame.slots = self.slots.iter().map(|(&id, value)| (id, inner(value))).collect();
 
-        let thread = b.cast(Cast::ZExt, b.call_library("omp_get_thread_num", b.int(32), &[], None), b.int(64));
-        for id in private_arrays(scop, header.id) {
-            if stack_bytes(&scop.arrays[id]).is_some() {
-                frame.reserve(id)?;
-            } else if let Some(&first) = frame.slots.get(&id) {
-                let own = frame.b.offset(first, frame.b.mul(thread, frame.padded_bytes(id)?));
-                frame.slots.insert(id, own);
-            }
-        }
-
-        let (claim, work, done) = (frame.block(), frame.block(), frame.block());
-        let b = &frame.b;
-        b.jump(claim);
-        b.move_to_end(claim);
-        let first = b.fetch_add(shared, chunk);
-        b.branch(b.icmp(IntCompare::Sle, first, upper), work, done);
-        b.move_to_end(work);
-        let last = frame.extreme("smin", [b.add(first, b.sub(chunk, b.i64(1))), upper])?;
-        frame.iterate(header, (first, last), LoopKind::Sequential, &counters)?;
-        frame.b.jump(claim);
-        frame.b.move_to_end(done);
+        // Without a team of its own, OpenMP would answer for the caller's.
+        let has_team = field(1);
+        let ask = |name, alone| {
+            b.select(has_team, b.cast(Cast::ZExt, b.call_library(name, b.int(32), &[], None), b.int(64)), b.i64(alone))
+        };
+        let (thread, size) = (ask("omp_get_thread_num", 0), ask("omp_get_num_threads", 1));
+        let team =
+            Team { thread, size, tickets: shared, drawn: frame.alloca(b.int(64)), is_ahead: frame.alloca(b.int(1)) };
+        b.store(b.i64(0), team.drawn);
+        b.store(b.bool(false), team.is_ahead);
+        frame.team_code(team, code, &[])?;
         frame.b.ret(None);
         Ok(frame.function)
+    }
+
+    fn team_code(&mut self, team: Team, code: &Code, counters: &[Value]) -> Result<()> {
+        let has_threads = threshold(self.unit.scop, code).is_some();
+        match code {
+            Code::Block(codes) => codes.iter().try_for_each(|code| self.team_code(team, code, counters)),
+            Code::If(condition, then, otherwise) if has_threads => self.if_else(
+                self.condition(condition, counters)?,
+                |frame| frame.team_code(team, then, counters),
+                |frame| frame.team_code(team, otherwise, counters),
+            ),
+            Code::For(header) if has_threads => {
+                let range = (self.expr(&header.lower, counters)?, self.expr(&header.upper, counters)?);
+                if let LoopKind::Threads { min_work } = self.unit.scop.loops[header.id].kind {
+                    let has_work =
+                        self.b.icmp(IntCompare::Sge, self.work(code, counters)?, self.b.i64(min_work.into()));
+                    return self.share(team, header, range, has_work, counters);
+                }
+                self.count(range, header.step, LoopKind::Cold, |frame, counter| {
+                    frame.team_code(team, &header.body, &frame.with_counter(counters, header, counter))
+                })
+            }
+            _ => {
+                self.b.store(self.b.bool(true), team.is_ahead);
+                self.when(self.b.icmp(IntCompare::Eq, team.thread, self.b.i64(0)), |frame| frame.code(code, counters))
+            }
+        }
+    }
+
+    fn barrier_if(&mut self, condition: Value) -> Result<()> {
+        self.when(condition, |Frame { b, .. }| {
+            b.call_library("GOMP_barrier", b.void(), &[], None);
+            Ok(())
+        })
+    }
+
+    /// Divides a loop among the team. Without enough work, it is one chunk for the first thread.
+    fn share(
+        &mut self,
+        team: Team,
+        header: &For,
+        range: (Value, Value),
+        has_work: Value,
+        counters: &[Value],
+    ) -> Result<()> {
+        let (b, (lower, upper), options) = (&self.b, range, &self.unit.options.threading);
+        let trips =
+            self.extreme("smax", [b.add(self.floor_div(b.sub(upper, lower), header.step), b.i64(1)), b.i64(0)])?;
+        let several = [trips, team.size].map(|count| b.icmp(IntCompare::Sgt, count, b.i64(1)));
+        let pays = self.all([has_work, several[0], several[1]]);
+        let rounded_up = |count, by| b.udiv(b.add(count, b.sub(by, b.i64(1))), by);
+        let is_dynamic = options.schedule == ThreadSchedule::Dynamic;
+        let usual = rounded_up(trips, b.mul(team.size, b.i64(if is_dynamic { CHUNKS_PER_THREAD } else { 1 })));
+        let chunk = b.select(pays, options.chunk.map_or(usual, |chunk| b.i64(chunk.into())), trips);
+        let chunk = self.extreme("smax", [chunk, b.i64(1)])?;
+        let (chunks, draws) = (rounded_up(trips, chunk), b.and(pays, b.bool(is_dynamic)));
+        let drawn = b.load(b.int(64), team.drawn);
+        // Each thread draws one ticket too many, by which it learns that the loop is done.
+        b.store(b.select(draws, b.add(drawn, b.add(chunks, team.size)), drawn), team.drawn);
+        self.barrier_if(self.b.and(pays, self.b.load(self.b.int(1), team.is_ahead)))?;
+
+        let shared_slots = self.slots.clone();
+        self.privatize(team, header.id)?;
+        let (before, claim, work, done) = (self.b.current(), self.block(), self.block(), self.block());
+        self.b.jump(claim);
+        self.b.move_to_end(claim);
+        let own = self.b.phi(self.b.int(64));
+        own.add_incoming(team.thread, before);
+        let ticket = self.value_when(draws, |Frame { b, .. }| Ok(b.sub(b.fetch_add(team.tickets, b.i64(1)), drawn)))?;
+        let b = &self.b;
+        let ticket = b.select(draws, ticket, own);
+        b.branch(b.icmp(IntCompare::Slt, ticket, chunks), work, done);
+        b.move_to_end(work);
+        let length = b.mul(chunk, b.i64(header.step));
+        let first = b.add(lower, b.mul(ticket, length));
+        let last = self.extreme("smin", [b.add(first, b.sub(length, b.i64(1))), upper])?;
+        self.iterate(header, (first, last), LoopKind::Sequential, counters)?;
+        own.add_incoming(self.b.add(own, team.size), self.b.current());
+        self.b.jump(claim);
+        self.b.move_to_end(done);
+        self.slots = shared_slots;
+
+        self.b.store(self.b.xor(pays, self.b.bool(true)), team.is_ahead);
+        // The end of the team is a barrier too.
+        if counters.is_empty() { Ok(()) } else { self.barrier_if(pays) }
+    }
+
+    /// Points the arrays that are local to a loop at this thread's own copies.
+    fn privatize(&mut self, team: Team, id: LoopId) -> Result<()> {
+        for array in private_arrays(self.unit.scop, id) {
+            if stack_bytes(&self.unit.scop.arrays[array]).is_some() {
+                self.reserve(array)?;
+            } else if let Some(&first) = self.slots.get(&array) {
+                let own = self.b.offset(first, self.b.mul(team.thread, self.padded_bytes(array)?));
+                self.slots.insert(array, own);
+            }
+        }
+        Ok(())
+    }
+
+    /// The most threads that a team may have: one inside a parallel region of the caller's.
+    pub fn thread_limit(&self) -> Value {
+        let b = &self.b;
+        let ask = |name| b.call_library(name, b.int(32), &[], None);
+        let wanted = self.unit.options.threading.count.map_or_else(|| ask("omp_get_max_threads"), |count| b.i32(count));
+        b.select(b.icmp(IntCompare::Eq, ask("omp_in_parallel"), b.i32(0)), wanted, b.i32(1))
     }
 }

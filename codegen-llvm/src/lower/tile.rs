@@ -3,14 +3,16 @@
 //! The body is emitted twice. The *full* version has no masks and runs wherever the whole tile lies
 //! within the domains. The *edge* version branches around idle rows and masks idle lanes.
 
+use super::blocks::Blocks;
 use super::body::Instance;
 use super::frame::Frame;
 use super::{LowerError, Result};
 use crate::ffi::{Ty, Value};
 use conure_polyhedra::Aff;
 use conure_scop_model::LoopKind;
+use conure_scop_model::dependence::Reduction;
 use conure_scop_model::op::{Cast, IntCompare};
-use conure_scop_model::program::{Held, Lanes, Tile};
+use conure_scop_model::program::{Held, Lanes, Part, Tile};
 
 /// The stack slots, promoted to registers later, of one held access.
 struct Registers<'t> {
@@ -117,7 +119,11 @@ impl<'t> Emitter<'t> {
         range: (Value, Value),
         body: Option<Version>,
     ) -> Result<()> {
-        let kind = LoopKind::Tiled(self.tile.shape);
+        // Scalar rows of sums that may be reordered are left open to LLVM's vectorizer.
+        let is_relaxed = |part: &Part| !Reduction::of(&frame.unit.scop.statements[part.statement]).is_empty();
+        let is_open =
+            body == Some(Version::Full) && self.tile.shape.width == 1 && self.tile.parts.iter().all(is_relaxed);
+        let kind = if is_open { LoopKind::Sequential } else { LoopKind::Tiled(self.tile.shape) };
         frame.count(range, 1, kind, |frame, counter| self.loops(frame, &mut [dims, &[counter]].concat(), body))
     }
 
@@ -153,17 +159,28 @@ impl<'t> Emitter<'t> {
     }
 
     fn body(&self, frame: &mut Frame, dims: &[Value], version: Version) -> Result<()> {
-        for part in &self.tile.parts {
-            let statement = &frame.unit.scop.statements[part.statement];
-            let lanes = (version == Version::Edge).then_some(&part.lanes);
-            for row in 0..self.tile.shape.rows {
-                self.on_row(frame, dims, row, lanes, &mut |frame, _, at| frame.statement(statement, at))?;
-            }
+        let (rows, statements) = (self.tile.shape.rows, &frame.unit.scop.statements);
+        let mut blocks = (version == Version::Full).then(|| Blocks::load(frame, self.tile, dims)).transpose()?;
+        let mut run_row = |frame: &mut Frame, dims: &[Value], row| {
+            self.tile.parts.iter().try_for_each(|part| {
+                let lanes = (version == Version::Edge).then_some(&part.lanes);
+                self.on_row(frame, dims, row, lanes, &mut |frame, position, at| {
+                    let turned = blocks.as_mut().map(|blocks| (blocks, row, position.vector));
+                    frame.statement(&statements[part.statement], at, turned)
+                })
+            })
+        };
+        // Rows that share all their registers need not be unrolled at the edge.
+        if version == Version::Edge && rows > 1 && self.registers.iter().all(|registers| registers.slots.len() == 1) {
+            let range = (frame.b.i64(0), frame.b.i64(i64::from(rows) - 1));
+            return frame.count(range, 1, LoopKind::Cold, |frame, row| run_row(frame, &[dims, &[row]].concat(), 0));
         }
-        Ok(())
+        (0..rows).try_for_each(|row| run_row(frame, dims, row))?;
+        blocks.map_or(Ok(()), |blocks| blocks.store(frame))
     }
 
-    /// Calls `emit` on each vector of a row, under the branch and masks that `lanes` asks for.
+    /// Calls `emit` on each vector of a row, under the branch and masks that `lanes` asks for. If `dims`
+    /// has a value for the row's dimension, `row` counts from there.
     ///
     /// One vector of a row may have no lane left. That is harmless, since whatever all its lanes
     /// agree on, another vector of the row computes too.
@@ -177,6 +194,7 @@ impl<'t> Emitter<'t> {
     ) -> Result<()> {
         let (shape, all) = (self.tile.shape, Lanes::default());
         let lanes = lanes.unwrap_or(&all);
+        let dims = &[dims, &[frame.b.i64(0)]].concat()[..=self.row];
         let range = (frame.b.i64(0), frame.b.i64(i64::from(shape.lanes()) - 1));
         let [first, last, any] = frame.interval(lanes, range, &self.placement(Position { row, vector: 0 }), dims)?;
         frame.when(any, |frame| {
@@ -197,7 +215,7 @@ impl<'t> Emitter<'t> {
 
     fn placement(&self, position: Position) -> Vec<Aff> {
         let first_lane = i64::from(position.vector * self.tile.shape.width);
-        let own = [Aff::constant(i64::from(position.row)), Aff::dim(self.row + 1) + first_lane];
+        let own = [Aff::dim(self.row) + i64::from(position.row), Aff::dim(self.row + 1) + first_lane];
         (0..self.row).map(Aff::dim).chain(own).collect()
     }
 
@@ -205,7 +223,7 @@ impl<'t> Emitter<'t> {
         let (b, width) = (&frame.b, self.tile.shape.width);
         let lane = if width == 1 { b.i64(0) } else { b.constant_vector((0..width).map(|lane| b.i64(lane.into()))) };
         let registers = self.registers.iter().map(|registers| (registers.held, registers.slot(position), registers.ty));
-        let dims = [dims, &[b.i64(0), lane]].concat();
+        let dims = [dims, &[lane]].concat();
         Instance { dims, placement: self.placement(position), width, mask, registers: registers.collect() }
     }
 

@@ -2,3 +2,4 @@
 
 mod files;
 pub mod opt;
+mod tuning;

@@ -16,9 +16,10 @@ const GRANULARITIES: &[(&str, Granularity)] = &[
 const EXPANSIONS: &[(&str, Expansion)] = &[("frugal", Expansion::Frugal), ("maximal", Expansion::Maximal)];
 
 /// Parses one of the names in a table.
-fn one_of<T: Copy + Default + Send + Sync>(table: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
-    let value = |name: String| table.iter().find(|(known, _)| *known == name).map_or(T::default(), |&(_, value)| value);
-    PossibleValuesParser::new(table.iter().map(|&(name, _)| name)).map(value)
+pub fn one_of<T: Copy + Send + Sync>(table: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
+    let value =
+        |name: String| table.iter().find(|(known, _)| *known == name).map(|&(_, value)| value).ok_or("unknown name");
+    PossibleValuesParser::new(table.iter().map(|&(name, _)| name)).try_map(value)
 }
 
 #[derive(Clone)]
@@ -87,6 +88,9 @@ pub struct Arguments {
     /// Print each nest as modelled, after the scalar passes, and as scheduled
     #[arg(long, help_heading = "Diagnostics")]
     debug: bool,
+
+    #[command(flatten)]
+    tuning: super::tuning::Tuning,
 }
 
 impl Arguments {
@@ -101,6 +105,7 @@ impl Arguments {
         options.passes.granularity = self.stmt_granularity;
         options.passes.expansion = self.expand;
         options.passes.passes = self.passes.clone().map(|list| list.0);
+        self.tuning.apply(&mut options);
         options
     }
 }

@@ -131,9 +131,10 @@ fn check_dependence(
             return ensure(unordered.is_empty()?, || broken("is missed by a packed copy"));
         }
     }
-    if source.index == sink.index && width > shared {
+    if source.statement.loops == sink.statement.loops && width > shared {
         // Rows run in order, and the lanes of a row at once.
-        unordered = unordered.constrain([distance(shared).at_most(0)])?;
+        ensure(!has_any(&unordered, [distance(shared).less_than(0)])?, || broken("runs backwards"))?;
+        unordered = unordered.constrain([distance(shared).equals(0)])?;
     }
     ensure(source.index < sink.index || unordered.is_empty()?, || broken("runs backwards, or between lanes"))
 }

@@ -72,8 +72,13 @@ pub(super) fn original_cost(
         };
         let (weight, trips) =
             members.iter().map(|&member| weights[member]).fold((0.0, 1.0), |a, b| if b.0 > a.0 { b } else { a });
-        let mut nest =
-            InnerLoop { walks: members.iter().map(walk).collect(), shape: SCALAR, trips, has_serial_rows: false };
+        let mut nest = InnerLoop {
+            walks: members.iter().map(walk).collect(),
+            shape: SCALAR,
+            trips,
+            has_serial_rows: false,
+            is_wavefront: false,
+        };
         let mut is_vectorized = scop.statements.iter().all(|other| !other.loops.contains(&id) || other.dims() == dims);
         for (dependence, ..) in &carried {
             let is_reduction = Reduction::of(&scop.statements[dependence.source.statement])

@@ -21,6 +21,9 @@ const ROW_TILE: u32 = 8;
 
 impl Planner<'_> {
     pub(super) fn bulk(&self, group: &Group, band: &[Row]) -> Result<Option<Plan>> {
+        if !self.options.allows(Action::Split) || !self.options.allows(Action::Tiled) {
+            return Ok(None);
+        }
         let main = group.heaviest();
         let piece = &group.pieces[main];
         let level = group.scope.bulk_splits;
@@ -76,7 +79,7 @@ impl Planner<'_> {
 
     /// Tiles along row `tiled` of the band. The bulk lies beyond the tile if that is the row `sum`, else before it.
     fn split_bulk(&self, group: &Group, band: &[Row], tiled: usize, sum: usize, size: u32) -> Result<Option<Plan>> {
-        let size = self.options.tile_size.map_or(size, |asked| asked.max(2));
+        let size = self.options.asked_tile_size(tiled).map_or(size, |asked| asked.max(2));
         let main = group.heaviest();
         if group.pieces[main].extent(&band[tiled][main]) <= size.into() {
             return Ok(None);

@@ -8,7 +8,7 @@ use super::group::{Direction, Scope, linear_part};
 use crate::Machine;
 use conure_polyhedra::Aff;
 use conure_scop_model::op::{Binary, Intrinsic, Op, Type};
-use conure_scop_model::{Access, Array, ArrayId, Body, NodeId, NodeKind, RegisterTile, Storage, Stride, Subscript};
+use conure_scop_model::{Access, Array, ArrayId, Body, Node, NodeId, NodeKind, RegisterTile, Subscript};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use indexmap::IndexSet;
 
@@ -23,6 +23,10 @@ const CACHE_JUMP: f64 = 0.7;
 const STREAMS: f64 = 17.0;
 /// The cycles to enter and leave a loop.
 const LOOP_OVERHEAD: f64 = 12.0;
+/// The cycles per lane of a gather. A scatter takes twice that.
+const GATHER: f64 = 1.6;
+/// The cycles from the last row of a turned block to the first of the next, through memory.
+const TURN_LATENCY: f64 = 25.0;
 
 /// How an address changes along a direction.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +59,7 @@ pub(super) struct InnerLoop<'a> {
     pub trips: f64,
     /// Whether each row waits for the one before it.
     pub has_serial_rows: bool,
+    pub is_wavefront: bool,
 }
 
 pub(super) const SCALAR: RegisterTile = RegisterTile { rows: 1, vectors: 1, width: 1 };
@@ -67,6 +72,8 @@ struct Tally {
     streams: f64,
     latency: f64,
     registers: f64,
+    /// The cycles per row that gathers and scatters take where turned blocks cannot.
+    unturned: f64,
 }
 
 pub(super) struct Model<'a> {
@@ -92,6 +99,13 @@ fn timing(op: Op, machine: &Machine) -> (f64, f64, f64) {
 /// The type that a load or store moves.
 pub(super) fn moved_type(body: &Body, node: NodeId) -> Type {
     if let NodeKind::Store(_, value) = body[node].kind { body[value].ty } else { body[node].ty }
+}
+
+/// Loads or stores that differ only by constants, and so pass over the same cache lines.
+type Streams = IndexSet<(ArrayId, bool, Vec<Aff>)>;
+
+fn stream(node: &Node, access: &Access) -> (ArrayId, bool, Vec<Aff>) {
+    (access.array, node.is_store(), node.indices().map(|index| linear_part(&index.otherwise)).collect())
 }
 
 fn slope(aff: &Aff, direction: &Direction) -> i64 {
@@ -124,21 +138,6 @@ impl Model<'_> {
         Some(self.machine.vector_bytes / widest).filter(|&width| width > 1)
     }
 
-    fn stride(&self, access: &Access, dim: usize) -> Option<i64> {
-        let array = &self.arrays[access.array];
-        match &array.storage {
-            Storage::Memory { strides, .. } => match strides[(dim + strides.len()).checked_sub(array.dims())?] {
-                Stride::Fixed(bytes) => Some(bytes),
-                Stride::Runtime(_) => None,
-            },
-            Storage::Scratch { extents } => {
-                let times = |bytes: i64, extent: &Aff| bytes.checked_mul(extent.as_constant()?.to_i64()?);
-                extents[dim + 1..].iter().try_fold(array.element.bytes().into(), times)
-            }
-            _ => None,
-        }
-    }
-
     pub fn step(&self, access: &Access, direction: Option<&Direction>) -> Step {
         let Some(direction) = direction else { return Step::Still };
         let (mut bytes, mut is_irregular) = (0i64, false);
@@ -152,7 +151,7 @@ impl Model<'_> {
             let is_bent =
                 index.as_aff().map_or_else(|| index.affs().any(touches), |aff| touches(&(aff - linear_part(aff))));
             let slope = if is_bent { 1 } else { slope(&index.otherwise, direction) };
-            match self.stride(access, dim).map(|stride| stride.saturating_mul(slope)) {
+            match self.arrays[access.array].stride(dim).map(|stride| stride.saturating_mul(slope)) {
                 _ if slope == 0 => {}
                 Some(step) if step.unsigned_abs() < CACHE_LINE as u64 => bytes += step,
                 _ => return Step::Far,
@@ -187,8 +186,9 @@ impl Model<'_> {
     pub fn per_instance(&self, inner: &InnerLoop, scope: &Scope) -> Option<f64> {
         let mut tally = Tally::default();
         let mut seen = IndexSet::new();
+        let mut turned = IndexSet::new();
         for walk in &inner.walks {
-            self.count_instructions(walk, inner.shape, &mut tally);
+            self.count_instructions(walk, inner.shape, &mut turned, &mut tally);
             self.count_traffic(walk, inner, scope, &mut seen, &mut tally);
             tally.latency += self.recurrence_latency(walk);
         }
@@ -196,17 +196,21 @@ impl Model<'_> {
         if inner.shape != SCALAR && tally.registers > f64::from(self.machine.registers) - 4.0 {
             return None;
         }
-        let latency = if inner.has_serial_rows { tally.latency * rows / 1.5 } else { tally.latency };
+        let steps = if inner.walks.iter().all(|walk| walk.row == Some(walk.inner)) { rows } else { 1.0 };
+        let is_through_memory = tally.latency > 0.0 && turned.iter().any(|&(_, is_store, _)| is_store);
+        let latency = tally.latency * if inner.has_serial_rows { rows / 1.5 } else { steps }
+            + if is_through_memory { TURN_LATENCY } else { 0.0 };
         let limits =
             [tally.arithmetic + 0.5, tally.memory, tally.traffic * (tally.streams / STREAMS).max(1.0), latency];
         let iteration = 0.8 * limits.into_iter().fold(0.0, f64::max) + 0.2 * limits.iter().sum::<f64>();
         let is_strip = inner.walks.iter().all(|walk| walk.lane == Some(walk.inner));
-        let iterations = if is_strip { (inner.trips / lanes).ceil() } else { inner.trips };
-        let instances = rows * if is_strip { inner.trips } else { inner.trips * lanes };
-        Some((iteration * iterations + LOOP_OVERHEAD + 2.0 * tally.registers) / instances)
+        let iterations = if is_strip { (inner.trips / lanes).ceil() } else { inner.trips / steps };
+        let instances = rows / steps * if is_strip { inner.trips } else { inner.trips * lanes };
+        let edges = tally.unturned * (rows + if inner.is_wavefront { 2.0 * lanes } else { 0.0 });
+        Some((iteration * iterations + edges + LOOP_OVERHEAD + 2.0 * tally.registers) / instances)
     }
 
-    fn count_instructions(&self, walk: &Walk, shape: RegisterTile, tally: &mut Tally) {
+    fn count_instructions(&self, walk: &Walk, shape: RegisterTile, turned: &mut Streams, tally: &mut Tally) {
         let body = walk.body;
         let [by_inner, by_row, by_lane] =
             [Some(walk.inner), walk.row, walk.lane].map(|direction| self.variation(body, direction));
@@ -235,11 +239,29 @@ impl Model<'_> {
                         continue;
                     }
                     let bytes = i64::from(moved_type(body, id).bytes());
-                    let each = match self.step(access, walk.lane) {
+                    let (width, by_lane) = (f64::from(shape.width), self.step(access, walk.lane));
+                    let effort = if node.is_store() { 2.0 } else { 1.0 };
+                    if shape.can_turn()
+                        && by_lane == Step::Far
+                        && node.when.is_none()
+                        && matches!(self.step(access, walk.row), Step::Near(step) if step.abs() == bytes)
+                    {
+                        // Neighbours of a block that is turned anyway take a shuffle and a single load.
+                        let is_first = turned.insert(stream(node, access));
+                        let shuffles = if is_first { width.log2() } else { 2.0 };
+                        tally.arithmetic += copies * shuffles * 0.6;
+                        tally.memory += if is_first { vectors * width * 0.6 * effort } else { copies * 0.5 };
+                        tally.registers += if is_first { copies * 0.4 } else { 0.0 };
+                        tally.unturned += vectors * width * GATHER * effort;
+                        continue;
+                    }
+                    let most = bytes * i64::from(RegisterTile::MAX_LANE_STRIDE);
+                    let each = match by_lane {
                         Step::Still => 0.5,
                         Step::Near(step) if step == bytes => 1.2,
                         Step::Near(step) if step == -bytes => 1.8,
-                        _ => 1.3 * f64::from(shape.width),
+                        Step::Near(step) if (bytes..=most).contains(&step) => 1.5 * (step / bytes) as f64,
+                        _ => GATHER * width,
                     };
                     // A cell that several rows load, or load and store in turn, is moved once.
                     let mut fresh = 0.0;
@@ -256,27 +278,19 @@ impl Model<'_> {
                             (!is_shared).then_some((id, row)),
                         )));
                     }
-                    tally.memory += fresh * vectors * each * if node.is_store() { 2.0 } else { 1.0 };
+                    tally.memory += fresh * vectors * each * effort;
                 }
                 _ => {}
             }
         }
     }
 
-    fn count_traffic(
-        &self,
-        walk: &Walk,
-        inner: &InnerLoop,
-        scope: &Scope,
-        seen: &mut IndexSet<(ArrayId, bool, Vec<Aff>)>,
-        tally: &mut Tally,
-    ) {
+    fn count_traffic(&self, walk: &Walk, inner: &InnerLoop, scope: &Scope, seen: &mut Streams, tally: &mut Tally) {
         let shape = inner.shape;
         for (id, access) in walk.body.iter().filter_map(|(id, node)| Some((id, node.access()?))) {
-            let lines: Vec<Aff> = walk.body[id].indices().map(|index| linear_part(&index.otherwise)).collect();
             let [along, across, by_lane, by_outer] =
                 [Some(walk.inner), walk.row, walk.lane, walk.outer].map(|direction| self.step(access, direction));
-            if along == Step::Still || !seen.insert((access.array, walk.body[id].is_store(), lines)) {
+            if along == Step::Still || !seen.insert(stream(&walk.body[id], access)) {
                 continue;
             }
             let is_large = if walk.outer.is_some() {

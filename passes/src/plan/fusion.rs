@@ -7,7 +7,7 @@ use super::Planner;
 use super::cost::MEMORY_BANDWIDTH;
 use super::group::{Group, Piece, Row, linear_part};
 use super::tree::Plan;
-use crate::Action;
+use crate::{Action, Fusion};
 use conure_polyhedra::{Aff, Error, Result};
 use conure_scop_model::ArrayId;
 
@@ -56,7 +56,8 @@ impl Planner<'_> {
                 access.affs().unwrap_or_default().into_iter().filter(|aff| piece.moves(aff)).collect();
             let cells: f64 = moving.iter().map(|aff| piece.extent(aff)).product();
             let is_scratch = !arrays[access.array].is_memory();
-            let is_large = cells * f64::from(arrays[access.array].element.bytes()) > f64::from(self.machine.l2_bytes);
+            let is_large = cells * f64::from(arrays[access.array].element.bytes()) > f64::from(self.machine.l2_bytes)
+                || self.options.fusion == Fusion::Greedy;
             let is_streamed = moving.len() == piece.free_dims().len() || is_scratch;
             // A product needs all its rows at once to make up for packing.
             if is_large && is_streamed && moving.len() >= 2 + usize::from(is_product) && !moving[0].has_floors() {
@@ -72,7 +73,7 @@ impl Planner<'_> {
         let mut clusters = Vec::new();
         while !waiting.is_empty() {
             let first = waiting.remove(0);
-            let grown = if group.scope.is_cached || group.scope.bulk_splits > 0 {
+            let grown = if group.scope.is_cached || group.scope.bulk_splits > 0 || !self.options.allows(Action::Fused) {
                 None
             } else {
                 self.grow(group, &first, &waiting)?

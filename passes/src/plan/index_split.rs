@@ -5,7 +5,8 @@
 //! Feautrier and Lengauer, "Index set splitting" (2000).
 
 use super::Planner;
-use super::nest::{Nest, Roles};
+use super::nest::Nest;
+use super::roles::Roles;
 use super::tree::Plan;
 use crate::Action;
 use conure_polyhedra::Result;

@@ -16,6 +16,7 @@ mod index_split;
 mod materialize;
 mod nest;
 mod product;
+mod roles;
 mod tiling;
 mod tree;
 
@@ -175,7 +176,6 @@ impl Planner<'_> {
             return Ok(plan);
         }
         let band = self.band(group)?;
-        tracing::debug!(target: "conure::band", "{band:?} for {:?}", group.pieces.iter().map(|piece| self.scop.statements[piece.statement].name()).collect::<Vec<_>>());
         if let Some(plan) = self.bulk(group, &band)?.map_or_else(|| self.tiled(group, &band), |plan| Ok(Some(plan)))? {
             return Ok(plan);
         }

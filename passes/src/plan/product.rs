@@ -58,7 +58,14 @@ impl Planner<'_> {
         let (body, free) = (&*piece.body, piece.free_dims());
         let is_settled = |(dim, aff): (usize, &Aff)| free.contains(&dim) || !piece.moves(aff);
         let is_plain = body.values().all(|node| node.when.is_none() && node.access().is_none_or(Access::is_exact));
-        if free.len() < 3 || piece.is_pack || !is_plain || !piece.solved.iter().enumerate().all(is_settled) {
+        let needed = [Action::Packed, Action::Tiled, Action::Jammed, Action::Vectorized];
+        let is_allowed = needed.into_iter().all(|action| self.options.allows(action));
+        if free.len() < 3
+            || piece.is_pack
+            || !is_allowed
+            || !is_plain
+            || !piece.solved.iter().enumerate().all(is_settled)
+        {
             return None;
         }
         let stores: Vec<&Access> = body.values().filter(|node| node.is_store()).filter_map(Node::access).collect();
@@ -120,6 +127,9 @@ impl Planner<'_> {
 
     /// The register tile with the fewest loads per update and idle lanes.
     fn product_shape(&self, [cells, sliver, panel]: [u32; 3], width: u32, extents: [f64; 2]) -> Option<RegisterTile> {
+        if let Some((rows, vectors)) = self.options.register_tile {
+            return Some(RegisterTile { rows, vectors, width });
+        }
         let shapes = (2..=8).flat_map(|rows| (1..=4).map(move |vectors| RegisterTile { rows, vectors, width }));
         let temporaries = sliver + panel - 2;
         let fits = |shape: &RegisterTile| {
@@ -208,10 +218,10 @@ impl Planner<'_> {
         let strip = product.shape.lanes();
         let deepest =
             (self.machine.l1_bytes / 2 / (bytes(&product.sliver) * product.shape.rows)).clamp(32, 512) / 16 * 16;
-        let depth = self.options.tile_size.unwrap_or(deepest);
+        let depth = self.options.asked_tile_size(product.sum).unwrap_or(deepest);
         let depth = piece.tiling_of(&Aff::dim(product.sum)).map_or(depth, |tiling| tiling.size.min(depth));
         let widest = (self.machine.l2_bytes / 2 / (bytes(&product.panel) * depth)).min(MAX_PANEL_LANES);
-        (depth, self.options.tile_size.unwrap_or(widest).div_ceil(strip) * strip)
+        (depth, self.options.asked_tile_size(product.lane).unwrap_or(widest.max(1)).div_ceil(strip) * strip)
     }
 
     fn buffers(&self, piece: &Piece, nodes: &[NodeId], idle: usize, extents: &[u32]) -> Buffers {
@@ -255,7 +265,13 @@ impl Planner<'_> {
         let [row, lane, sum] = [product.row, product.lane, product.sum].map(|dim| unit(piece.solved.len(), dim));
         let walk =
             Walk { body: &body, inner: &sum, row: Some(&row), lane: Some(&lane), outer: None, recurrences: Vec::new() };
-        let inner = InnerLoop { walks: vec![walk], shape: product.shape, trips: depth.into(), has_serial_rows: false };
+        let inner = InnerLoop {
+            walks: vec![walk],
+            shape: product.shape,
+            trips: depth.into(),
+            has_serial_rows: false,
+            is_wavefront: false,
+        };
         let cycles =
             self.with_model(|model| model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() }));
         let cost = piece.weight * cycles.unwrap_or(1.0 / f64::from(product.shape.width));

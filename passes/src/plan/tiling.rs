@@ -8,7 +8,8 @@ use super::Planner;
 use super::baseline::unit;
 use super::cost::{MEMORY_BANDWIDTH, moved_type};
 use super::group::{Group, Piece, Row, counter, linear_part};
-use super::nest::{Nest, Roles};
+use super::nest::Nest;
+use super::roles::Roles;
 use super::tree::{Descent, Plan};
 use crate::Action;
 use conure_polyhedra::{Aff, Result};
@@ -60,10 +61,12 @@ impl Planner<'_> {
     pub(super) fn tiled(&self, group: &Group, band: &[Row]) -> Result<Option<Plan>> {
         let main = group.heaviest();
         let piece = &group.pieces[main];
-        if group.scope.is_cached || band.len() < 2 {
+        if group.scope.is_cached || band.len() < 2 || !self.options.allows(Action::Tiled) {
             return Ok(None);
-        } else if let Some(size) = self.options.tile_size {
-            let tiles: Vec<_> = band.iter().map(|row| (row, size)).collect();
+        } else if self.options.asked_tile_size(0).is_some() {
+            let outer = band.iter().enumerate().filter_map(|(at, row)| Some((row, self.options.asked_tile_size(at)?)));
+            let inner = band.iter().zip(self.options.inner_tile_sizes.iter().copied()).filter(|&(_, size)| size > 1);
+            let tiles: Vec<_> = outer.chain(inner).collect();
             return self.in_tiles(group, band, &tiles, 1.0).map(Some);
         } else if band.len() != piece.free_dims().len() {
             return Ok(None);
@@ -86,7 +89,7 @@ impl Planner<'_> {
         let main = group.heaviest();
         let (piece, bytes) = (&group.pieces[main], group.bytes_per_point());
         let space: f64 = piece.volume() / piece.extents[time];
-        if space * f64::from(bytes) < f64::from(self.machine.l2_bytes) {
+        if space * f64::from(bytes) < f64::from(self.machine.l2_bytes) || !self.options.allows(Action::TimeTiled) {
             return Ok(None);
         }
         let cell = piece
@@ -116,7 +119,8 @@ impl Planner<'_> {
 
     /// Blocks a nest in which no order of the loops walks all arrays contiguously.
     pub(super) fn blocked(&self, nest: &Nest, roles: Roles) -> Result<Option<Plan>> {
-        if nest.group.scope.is_cached || nest.loops.len() < 2 || !nest.has_jumps(roles) {
+        let is_allowed = self.options.allows(Action::Tiled);
+        if !is_allowed || nest.group.scope.is_cached || nest.loops.len() < 2 || !nest.has_jumps(roles) {
             return Ok(None);
         }
         let tiles: Vec<_> = nest.loops.iter().map(|row| (row, BLOCK)).collect();
@@ -153,7 +157,7 @@ impl Descent {
     fn wavefront(&mut self, (first, first_size): (&Row, u32), (second, second_size): (&Row, u32)) -> Result<()> {
         let (sum, own) = (counter(self.group.depth), counter(self.group.depth + 1));
         self.open_unconstrained(LoopKind::Sequential);
-        self.open(first, first_size, LoopKind::Threads { min_trips: 2 })?;
+        self.open(first, first_size, self.threaded())?;
         self.group.confine(second, second_size, &(sum - own))
     }
 }

@@ -94,7 +94,12 @@ impl Descent {
         let main = self.group.heaviest();
         let has_trips = self.group.pieces[main].extent(&row[main]) >= 1.5 * f64::from(size);
         let is_threaded = self.wants_threads() && has_trips && !self.group.carries(row)?;
-        self.open(row, size, if is_threaded { LoopKind::Threads { min_trips: 2 } } else { LoopKind::Sequential })
+        self.open(row, size, if is_threaded { self.threaded() } else { LoopKind::Sequential })
+    }
+
+    /// The kind of a loop on threads.
+    pub fn threaded(&self) -> LoopKind {
+        LoopKind::Threads { min_work: self.threads_from.unwrap_or(0.0) as u32 }
     }
 
     pub fn open(&mut self, row: &Row, size: u32, kind: LoopKind) -> Result<()> {

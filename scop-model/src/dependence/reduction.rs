@@ -2,11 +2,11 @@
 
 use super::Dependence;
 use crate::op::{Binary, Flags, Intrinsic, Op, Type};
-use crate::{NodeId, NodeKind, Statement};
+use crate::{Body, NodeId, NodeKind, Statement};
 
 /// A load, a chain of one associative and commutative operator, and a store to the same cell.
 ///
-/// Nothing else in the statement uses the loaded value or a partial result, or touches the array.
+/// Nothing else in the statement uses the loaded value or a partial result, or stores to the array.
 /// Floating-point operators count only if they carry `reassoc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reduction {
@@ -37,14 +37,18 @@ fn operator(op: Op, flags: Flags, position: usize) -> Option<Op> {
 impl Reduction {
     /// The reductions in a statement.
     pub fn of(statement: &Statement) -> Vec<Reduction> {
-        statement.accesses().filter_map(|(node, _)| Reduction::from_load(statement, node)).collect()
+        Reduction::in_body(&statement.body)
     }
 
-    fn from_load(statement: &Statement, load: NodeId) -> Option<Reduction> {
-        let body = &statement.body;
+    /// The reductions in a statement's body.
+    pub fn in_body(body: &Body) -> Vec<Reduction> {
+        body.keys().filter_map(|node| Reduction::from_load(body, node)).collect()
+    }
+
+    fn from_load(body: &Body, load: NodeId) -> Option<Reduction> {
         let NodeKind::Load(cell) = &body[load].kind else { return None };
-        let touches = statement.accesses().filter(|(_, access)| access.array == cell.array);
-        let stores = touches.filter(|(node, _)| body[*node].is_store()).count();
+        let touches = body.values().filter(|node| node.access().is_some_and(|access| access.array == cell.array));
+        let stores = touches.filter(|node| node.is_store()).count();
         if stores != 1 || !cell.is_exact() || body[load].when.is_some() {
             return None;
         }

@@ -229,12 +229,13 @@ impl<'a> Interpreter<'a> {
         let (&innermost, others) = counters.split_last().unwrap_or((&0, &[]));
         let (all, is_full) =
             (Lanes::default(), self.interval(&tile.full, (innermost, innermost), others)?.contains(&innermost));
+        let mut runs = Vec::new();
         for part in &tile.parts {
-            for dims in self.positions(tile, if is_full { &all } else { &part.lanes }, counters)? {
-                self.statement(part.statement, &dims, Some(tile))?;
-            }
+            let positions = self.positions(tile, if is_full { &all } else { &part.lanes }, counters)?;
+            runs.extend(positions.into_iter().map(|dims| (part.statement, dims)));
         }
-        Ok(())
+        runs.sort_by_key(|(_, dims)| dims[counters.len()]);
+        runs.iter().try_for_each(|(statement, dims)| self.statement(*statement, dims, Some(tile)))
     }
 
     fn statement(&mut self, statement: usize, dims: &[i64], tile: Option<&Tile>) -> Result {

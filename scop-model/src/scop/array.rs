@@ -90,6 +90,21 @@ impl Array {
         }
     }
 
+    /// The bytes from one value of a subscript to the next, if that is a constant.
+    pub fn stride(&self, dim: usize) -> Option<i64> {
+        match &self.storage {
+            Storage::Memory { strides, .. } => match strides.get((dim + strides.len()).checked_sub(self.dims())?)? {
+                Stride::Fixed(bytes) => Some(*bytes),
+                Stride::Runtime(_) => None,
+            },
+            Storage::Scratch { extents } => {
+                let times = |bytes: i64, extent: &Aff| bytes.checked_mul(extent.as_constant()?.to_i64()?);
+                extents.get(dim + 1..)?.iter().try_fold(self.element.bytes().into(), times)
+            }
+            Storage::Scalar(_) => None,
+        }
+    }
+
     /// The tuple of its cells.
     pub fn tuple(&self) -> Tuple {
         Tuple::named(&self.name, self.dims())

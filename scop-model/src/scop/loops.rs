@@ -36,10 +36,10 @@ pub enum LoopKind {
     Cold,
     /// An innermost loop whose iterations are independent, for the compiler's own vectorizer.
     Independent,
-    /// On several threads, if it has at least `min_trips` iterations. They are independent.
+    /// On several threads, if it has enough work. Its iterations are independent.
     Threads {
-        /// The trip count from which threads pay.
-        min_trips: u32,
+        /// The operations per run of the loop from which threads pay.
+        min_work: u32,
     },
     /// In order, each working on a whole register tile.
     Tiled(RegisterTile),
@@ -48,8 +48,8 @@ pub enum LoopKind {
 /// A block of instances that run in lock step.
 ///
 /// All statements in the tiled loop share every loop inside it, and have two more dimensions than
-/// loops: a *row* and a *lane*. The innermost loop runs each statement on all rows in order, and each
-/// row on all lanes at once. Rows and lanes outside a statement's domain, which must be one
+/// loops: a *row* and a *lane*. The innermost loop runs the rows in order, in each row the statements
+/// in order, and each on all lanes at once. Rows and lanes outside a statement's domain, which must be one
 /// conjunction, are masked off. Cells that stay the same across the loops are held in registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RegisterTile {
@@ -62,8 +62,16 @@ pub struct RegisterTile {
 }
 
 impl RegisterTile {
+    /// The most cells from one lane to the next for which whole vectors are moved and shuffled.
+    pub const MAX_LANE_STRIDE: u32 = 4;
+
     /// The lanes per row.
     pub fn lanes(self) -> u32 {
         self.vectors * self.width
+    }
+
+    /// Whether cells that are adjacent along its rows can be moved as vectors and transposed.
+    pub fn can_turn(self) -> bool {
+        self.rows.is_power_of_two() && self.width.is_power_of_two() && (2..=self.width).contains(&self.rows)
     }
 }
