@@ -139,7 +139,7 @@ fn mark_parallel_loops(dependences: &Dependences, scheduled: &mut Scheduled, opt
             let kind = if depth + 1 == path.len() && is_innermost {
                 LoopKind::Independent
             } else if wants_threads {
-                LoopKind::Threads { min_trips: 2 }
+                LoopKind::Threads { min_work: 0 }
             } else {
                 continue;
             };
