@@ -39,7 +39,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     }
 
     let (counts, decline) = (options.instrument.then(|| (Counters::new(&frame), Counters::now(&frame))), frame.block());
-    let mut guard = Guard { frame: &mut frame, inputs, decline, overflows: Vec::new() };
+    let mut guard = Guard { frame: &mut frame, inputs, decline, overflows: Vec::new(), entries: Vec::new() };
     guard.emit()?;
     let memory = allocate(&mut guard)?;
     let returned = frame.call_loops(code, result)?;
@@ -52,7 +52,8 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     b.move_to_end(decline);
     counts.inspect(|(counters, _)| counters.count_decline(&frame));
     b.ret(Some(result.zero()));
-    Ok(Entry { inputs: passed, uses_runtime: options.instrument || memory.is_some() || frame.threads.is_some() })
+    let allocates = memory.is_some() || scop.guard.steps.iter().any(|step| matches!(step, Step::Separate(..)));
+    Ok(Entry { inputs: passed, uses_runtime: options.instrument || allocates || frame.threads.is_some() })
 }
 
 fn types_of(values: &[Value]) -> Vec<Ty> {

@@ -16,6 +16,8 @@ pub(super) struct Guard<'f, 'a> {
     pub decline: Block,
     /// Truth values that say whether a result since the last test overflowed.
     pub overflows: Vec<Value>,
+    /// The entries of the row that a scan has reached.
+    pub entries: Vec<Value>,
 }
 
 impl Guard<'_, '_> {
@@ -30,6 +32,8 @@ impl Guard<'_, '_> {
                     let holds = self.truth(formula)?;
                     self.require(holds);
                 }
+                Step::Scan(scan, _) => self.scan(scan)?,
+                Step::Separate(tables, _) => self.separate(tables)?,
                 _ => return Err(LowerError::Unsupported("a step of the guard")),
             }
         }
@@ -106,7 +110,7 @@ impl Guard<'_, '_> {
         self.frame.extreme(intrinsic, values)
     }
 
-    fn number(&mut self, formula: &Formula) -> Result<Value> {
+    pub fn number(&mut self, formula: &Formula) -> Result<Value> {
         let wide = self.frame.b.int(64);
         Ok(match formula {
             Formula::Constant(value) => self.frame.b.i64(*value),
@@ -121,6 +125,7 @@ impl Guard<'_, '_> {
                 }
                 value
             }
+            Formula::Entry(column) => *self.entries.get(*column).ok_or(LowerError::Invalid)?,
             Formula::Add(left, right) => self.arithmetic("sadd", left, right)?,
             Formula::Sub(left, right) => self.arithmetic("ssub", left, right)?,
             Formula::Mul(left, right) => self.arithmetic("smul", left, right)?,
@@ -142,7 +147,7 @@ impl Guard<'_, '_> {
         })
     }
 
-    fn truth(&mut self, formula: &Formula) -> Result<Value> {
+    pub fn truth(&mut self, formula: &Formula) -> Result<Value> {
         let (predicate, (left, right)) = match formula {
             Formula::AtLeast(left, right) => (IntCompare::Sge, self.pair(left, right)?),
             Formula::Equal(left, right) => (IntCompare::Eq, self.pair(left, right)?),

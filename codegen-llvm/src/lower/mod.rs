@@ -14,6 +14,7 @@ mod instrument;
 mod loops;
 mod memory;
 mod operation;
+mod scan;
 mod threads;
 mod tile;
 mod wire;

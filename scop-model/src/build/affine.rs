@@ -21,7 +21,7 @@ pub(super) fn is_affine(poly: &Poly) -> bool {
             Var::Floor(floor) => is_affine(&floor.0),
             Var::Min(options) => options.iter().all(is_affine),
             Var::Select(select) => is_affine_condition(&select.0) && is_affine(&select.1) && is_affine(&select.2),
-            Var::Base(_) | Var::Address(_) | Var::Field(_) | Var::Data(_) => false,
+            Var::Base(_) | Var::Address(_) | Var::Field(_) | Var::Entry(_) | Var::Data(_) => false,
         })
 }
 

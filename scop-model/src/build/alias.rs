@@ -3,6 +3,7 @@
 use super::arrays::split_address;
 use super::condition::Condition;
 use super::poly::{Poly, Var};
+use super::rows::RowExtent;
 use super::{Builder, Built, Failure};
 use crate::detect::Reason;
 use crate::guard::{AssumptionKind, InvariantId};
@@ -27,23 +28,24 @@ fn are_distinct(left: Option<Object>, right: Option<Object>) -> bool {
 }
 
 impl Builder<'_> {
-    pub(super) fn rule_out_overlap(&mut self, arrays: &[Extent]) -> Built<()> {
+    pub(super) fn rule_out_overlap(&mut self, arrays: &[Extent], rows: Vec<RowExtent>) -> Built<()> {
         let mut extents = arrays.to_vec();
         extents.extend(self.loaded_extents(arrays)?);
+        extents.append(&mut self.tables.extents);
         for (position, left) in extents.iter().enumerate() {
             for right in extents[..position].iter().filter(|right| left.is_written || right.is_written) {
                 if left.base != right.base && are_distinct(self.object(left.base), self.object(right.base)) {
                     continue;
                 }
                 self.location = left.source.and_then(|source| self.function.values[source].location.clone());
-                let ((left_start, left_end), (right_start, right_end)) =
-                    (self.ends(left, right)?, self.ends(right, left)?);
+                let (left_start, left_end) = self.ends(left, left.base == right.base)?;
+                let (right_start, right_end) = self.ends(right, left.base == right.base)?;
                 let apart =
                     Condition::non_negative(right_start - left_end).or(Condition::non_negative(left_start - right_end));
                 self.assume(&apart, AssumptionKind::NoAlias)?;
             }
         }
-        Ok(())
+        self.separate_rows(rows, &extents)
     }
 
     /// What the guard loads: one extent per struct, unless the region writes to that struct too.
@@ -73,8 +75,8 @@ impl Builder<'_> {
         Ok(extents)
     }
 
-    /// The addresses at which an extent starts and ends, in the form that suits a comparison with `other`.
-    fn ends(&mut self, extent: &Extent, other: &Extent) -> Built<(Poly, Poly)> {
+    /// The addresses at which an extent starts and ends, or else their distances from its base.
+    pub(super) fn ends(&mut self, extent: &Extent, from_base: bool) -> Built<(Poly, Poly)> {
         let whole = self
             .object(extent.base)
             .and_then(|object| object.bytes)
@@ -83,7 +85,7 @@ impl Builder<'_> {
             let blame = |source| Failure::at(Reason::UnknownExtent, self.function, source);
             return Err(extent.source.map_or(Reason::UnknownExtent.into(), blame));
         };
-        if extent.base == other.base {
+        if from_base {
             return Ok((start, end));
         }
         let mut address = |offset: Poly| {

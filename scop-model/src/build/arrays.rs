@@ -4,12 +4,14 @@ use super::affine::is_affine;
 use super::alias::Extent;
 use super::draft::{Draft, Touch};
 use super::poly::{Poly, Var};
+use super::rows::{RowExtent, row_of};
 use super::shape::{Offset, Shape};
 use super::{Builder, Built, Failure, Recover, not_affine};
 use crate::detect::{Limit, Reason};
 use crate::guard::InvariantId;
 use crate::op::Type;
 use crate::{Array, Base, Storage, Stride, Subscript};
+use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
 /// The accesses of one array.
@@ -19,30 +21,27 @@ struct Group {
     touches: Vec<Touch>,
 }
 
-fn is_pointer(var: &Var) -> bool {
-    match var {
-        Var::Base(_) => true,
-        Var::Field(field) => field.1 == Type::Pointer,
-        Var::Select(select) => select.1.vars().chain(select.2.vars()).any(is_pointer),
-        _ => false,
-    }
-}
-
 /// The part of an address that is a pointer, and the offset from it.
 pub(super) fn split_address(address: &Poly) -> (Poly, Poly) {
-    let pointer = address.filter(|monomial| monomial.iter().any(is_pointer));
+    let pointer = address.filter(|monomial| monomial.iter().any(Var::is_pointer));
     let offset = address - &pointer;
     (pointer, offset)
 }
 
 impl Builder<'_> {
-    pub(super) fn shape_arrays(&mut self, draft: &mut Draft) -> Built<Vec<Extent>> {
+    pub(super) fn shape_arrays(&mut self, draft: &mut Draft) -> Built<(Vec<Extent>, Vec<RowExtent>)> {
         let function = self.function;
         let mut accesses = std::mem::take(&mut draft.accesses);
         accesses.sort_by_key(|touch| (touch.segment, touch.source));
         let mut groups: Vec<Group> = Vec::new();
+        let mut tables: IndexMap<usize, Vec<Touch>> = IndexMap::new();
+        self.adopt_rows(&mut accesses)?;
         for mut touch in accesses {
             let source = touch.source;
+            if let Some((column, _)) = row_of(&split_address(&touch.address).0) {
+                tables.entry(column).or_default().push(touch);
+                continue;
+            }
             let bases = self.bases(&mut touch).or_blame(|| Failure::at(Reason::Base, function, source))?;
             let mut group = Group { bases, touches: vec![touch] };
             let position =
@@ -55,8 +54,14 @@ impl Builder<'_> {
             }
             groups.insert(position, group);
         }
-        Limit::Arrays.check(groups.len())?;
-        let mut extents = Vec::new();
+        Limit::Arrays.check(groups.len() + tables.len())?;
+        let (mut extents, mut rows) = (Vec::new(), Vec::new());
+        for (number, (column, touches)) in (groups.len()..).zip(tables) {
+            let source = touches[0].source;
+            self.location = function.values[source].location.clone();
+            let extent = self.add_row_array(draft, number, column, &touches);
+            rows.push(extent.or_blame(|| Failure::at(Reason::NotAffine, function, source))?);
+        }
         for (number, group) in groups.into_iter().enumerate() {
             let source = group.touches[0].source;
             self.location = function.values[source].location.clone();
@@ -64,7 +69,7 @@ impl Builder<'_> {
                 self.add_array(draft, number, group).or_blame(|| Failure::at(Reason::NotAffine, function, source))?,
             );
         }
-        Ok(extents)
+        Ok((extents, rows))
     }
 
     fn bases(&mut self, touch: &mut Touch) -> Built<BTreeSet<InvariantId>> {
@@ -97,7 +102,7 @@ impl Builder<'_> {
         let choices: Vec<Poly> =
             group.touches.iter().map(|touch| with_bases(&touch.address, 1) - with_bases(&touch.address, 0)).collect();
         let is_written = group.touches.iter().any(|touch| touch.is_write);
-        let shape = self.shape(&mut offsets, is_written)?;
+        let shape = self.shape(&mut offsets, is_written, true)?;
 
         let start =
             |&base: &InvariantId| self.invariant_of(&(Poly::from(Var::Base(base)) + &shape.origin), Type::Pointer);

@@ -195,6 +195,9 @@ impl Builder<'_> {
         if self.is_plainly_true(condition, at)? {
             return Ok(true);
         }
+        if condition.any(&mut |var| matches!(var, Var::Field(_))) {
+            return Ok(self.require_of_entries(condition, at, kind).if_affine()?.is_some());
+        }
         if !is_lenient && let Some(bad) = self.violations(condition, at).if_affine()? {
             return self.exclude(&bad, at, kind);
         }

@@ -85,7 +85,7 @@ impl Builder<'_> {
             },
             Op::Cast(crate::op::Cast::Trunc) => {
                 let poly = self.evolve(operands[0], at)?;
-                Condition::non_negative(self.as_number(poly)?.modulo(&2.into()) - 1)
+                Condition::non_negative(self.as_number(poly, at)?.modulo(&2.into()) - 1)
             }
             Op::ICmp(predicate) => self.comparison(predicate, operands[0], operands[1], at)?,
             _ => return not_affine(),
@@ -111,7 +111,7 @@ impl Builder<'_> {
             return Ok(Condition::zero(&(self.signed(left, at)? - self.signed(right, at)?)));
         }
         let difference = (self.numeric(left, at)? - self.numeric(right, at)?).wrapped(bits);
-        let difference = self.as_number(difference)?;
+        let difference = self.as_number(difference, at)?;
         // Zero is then the only multiple of 2^bits that the difference can be.
         let most = Range::unsigned(bits.min(62)).high;
         if !self.require_within(&difference, &Range::new(-&most, most), at)? {
@@ -143,8 +143,7 @@ impl Builder<'_> {
     /// When a polynomial is not negative. A size, or a side of a loop's exit test, is assumed never to be.
     fn is_natural(&mut self, poly: &Poly, at: VertexId) -> Built<Condition> {
         let condition = Condition::non_negative(poly.clone());
-        let is_length = poly.any(&mut |var| matches!(var, Var::Field(_)));
-        let is_expected = self.mode == Mode::Defer || is_length || self.holds_of_large_sizes(poly);
+        let is_expected = self.mode == Mode::Defer || poly.has_field() || self.holds_of_large_sizes(poly);
         let holds = if is_expected {
             self.require(&condition, at, AssumptionKind::NoWrap)?
         } else {
@@ -156,7 +155,7 @@ impl Builder<'_> {
     /// Compares pointers by their distance, which is right if neither has wrapped around.
     fn is_below(&mut self, left: ValueId, right: ValueId, at: VertexId) -> Built<Condition> {
         let sides = [self.numeric(left, at)?, self.numeric(right, at)?];
-        let distance = self.as_number(&sides[1] - &sides[0])?;
+        let distance = self.as_number(&sides[1] - &sides[0], at)?;
         for side in sides {
             let base = side.filter(|monomial| matches!(monomial, [Var::Address(_)]));
             let Some(&Var::Address(id)) = base.as_var().filter(|_| self.mode != Mode::Free) else {

@@ -233,26 +233,4 @@ impl Builder<'_> {
         }
         Ok(true)
     }
-
-    /// Obliges every edge to a doomed block not to be taken.
-    pub(super) fn rule_out_dead_ends(&mut self) -> Built<()> {
-        let function = self.function;
-        for block in self.live.keys().skip(1).copied().collect::<Vec<_>>() {
-            let targets = function.blocks[block].terminator.successors();
-            for to in targets.into_iter().filter(|&to| self.flow.is_doomed[to]).collect::<Vec<_>>() {
-                let blame = |reason| Failure::in_block(reason, function, block);
-                let known_tests = self.tests.len();
-                let taken = self.branch_condition(block, to).or_blame(|| blame(Reason::DataDependentCheck))?;
-                if !self.require(&taken.not(), self.graph.of_block(block), AssumptionKind::DeadExit)? {
-                    return Err(blame(if is_affine_condition(&taken) {
-                        Reason::Infeasible
-                    } else {
-                        Reason::DataDependentCheck
-                    }));
-                }
-                self.tests[known_tests..].iter_mut().for_each(|test| test.block = Some(block));
-            }
-        }
-        Ok(())
-    }
 }

@@ -55,13 +55,18 @@ impl Writer {
         number
     }
 
+    fn can_write(&self, step: &Step) -> bool {
+        step.inputs().into_iter().all(|id| self.is_ready(id))
+    }
+
+    fn write(&mut self, mut step: Step) {
+        step.map_inputs(&mut |id| self.define(id));
+        self.guard.steps.push(step);
+    }
+
     fn write_ready(&mut self, pending: &mut Vec<Pending>) {
-        let ready: Vec<_> =
-            pending.extract_if(.., |test| test.step.inputs().into_iter().all(|id| self.is_ready(id))).collect();
-        for Pending { mut step, .. } in ready {
-            step.map_inputs(&mut |id| self.define(id));
-            self.guard.steps.push(step);
-        }
+        let ready: Vec<_> = pending.extract_if(.., |test| self.can_write(&test.step)).collect();
+        ready.into_iter().for_each(|test| self.write(test.step));
     }
 }
 
@@ -99,7 +104,7 @@ impl Builder<'_> {
             outputs,
             provenance,
         };
-        let mut writer = self.write_guard()?;
+        let mut writer = self.write_guard(&scop.params.values().copied().collect::<Vec<_>>())?;
         map_invariants(&mut scop, &mut |id| writer.define(id));
         scop.guard = writer.guard;
         Ok(scop)
@@ -157,7 +162,7 @@ impl Builder<'_> {
         Ok(Some(domain))
     }
 
-    fn write_guard(&mut self) -> Built<Writer> {
+    fn write_guard(&mut self, params: &[InvariantId]) -> Built<Writer> {
         let risky: Vec<InvariantId> =
             self.invariants.table.keys().filter(|&id| !self.invariants[id].blocks.is_empty()).collect();
         let mut conditions = Vec::new();
@@ -178,20 +183,33 @@ impl Builder<'_> {
                 *when = if condition.is_true() { None } else { Some(test_formula(&condition)?) };
             }
         }
+        let mut scans = std::mem::take(&mut self.tables.steps);
+        let rank = |block: Option<BlockId>| block.map_or(usize::MAX, |block| self.flow.rank[block]);
+        let rank_of = |id: InvariantId| self.invariants[id].blocks.iter().map(|&block| self.flow.rank[block]).min();
         loop {
-            writer.write_ready(&mut pending);
-            let first_block =
-                |id: InvariantId| self.invariants[id].blocks.iter().copied().min_by_key(|&block| self.flow.rank[block]);
-            let rank = |id: InvariantId| first_block(id).map(|block| self.flow.rank[block]);
-            // A failed check would have kept the original from getting this far.
-            let is_unchecked =
-                |id| pending.iter().filter_map(|test| test.block).any(|block| Some(self.flow.rank[block]) < rank(id));
-            let ready = writer.risky.iter().copied().filter(|&id| writer.has_ready_inputs(id) && !is_unchecked(id));
-            match (ready.min_by_key(|&id| rank(id)), writer.risky.first()) {
-                (Some(id), _) => _ = writer.define(id),
-                (None, Some(&id)) => return Err(self.unsafe_invariant(id)),
-                (None, None) => return Ok(writer),
+            // The test of sizes that the passes add goes right behind its parameters.
+            for &id in params {
+                writer.is_ready(id).then(|| writer.define(id));
             }
+            writer.write_ready(&mut pending);
+            // A failed check would have kept the original from getting any further.
+            let checks = pending.iter().map(|test| test.block).chain(scans.iter().map(|scan| scan.block));
+            let checked = checks.map(rank).min().unwrap_or(usize::MAX);
+            let loads = writer.risky.iter().filter(|&&id| writer.has_ready_inputs(id));
+            let load = loads.filter_map(|&id| Some((rank_of(id)?, id))).min().filter(|load| load.0 <= checked);
+            let ready = scans.iter().enumerate().filter(|(_, scan)| writer.can_write(&scan.step));
+            let scan =
+                ready.map(|(position, scan)| (rank(scan.after), position)).min().filter(|scan| scan.0 <= checked);
+            match (load, scan) {
+                (Some(load), _) if scan.is_none_or(|scan| load.0 <= scan.0) => _ = writer.define(load.1),
+                (_, Some(scan)) => writer.write(scans.remove(scan.1).step),
+                _ => break,
+            }
+        }
+        match writer.risky.first() {
+            Some(&id) => Err(self.unsafe_invariant(id)),
+            None if scans.is_empty() && self.are_tables_settled() => Ok(writer),
+            None => Err(Reason::UnsafeInvariant.into()),
         }
     }
 

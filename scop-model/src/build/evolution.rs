@@ -7,7 +7,7 @@
 use super::affine::is_affine;
 use super::condition::Condition;
 use super::graph::VertexId;
-use super::poly::{Poly, Var, power_of_two};
+use super::poly::{Field, Poly, Reading, Var, power_of_two};
 use super::range::{Range, bits_of, sign_extend};
 use super::variation::Variation;
 use super::{Builder, Built, Mode, Recover, not_affine};
@@ -15,7 +15,6 @@ use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
 use crate::op::{Binary, Cast, Flags, Intrinsic, Op, Type};
 use conure_polyhedra::{Int, budget};
-use std::rc::Rc;
 
 /// How deep the instructions behind a polynomial may be nested.
 const MAX_NESTING: usize = 64;
@@ -79,11 +78,10 @@ impl Builder<'_> {
         if let Some(poly) = poly.if_affine()?.map(|poly| poly.wrapped(bits_of(ty))).filter(is_tame) {
             return Ok(poly);
         }
-        if let (ValueKind::Load(from), Variation::Table) = (kind, self.variation[value]) {
-            let address = self.evolve(from.pointer, at)?;
-            if !address.is_invariant() {
-                return Ok(Var::Field(Rc::new((address, ty))).into());
-            }
+        if let (ValueKind::Load(from), Variation::Table) = (kind, self.variation[value])
+            && let Some(entry) = self.table_entry(value, from.pointer, at)?
+        {
+            return Ok(entry);
         }
         let id =
             if self.variation[value] == Variation::Fixed { self.invariant(value, at)? } else { self.hoist(value, at)? };
@@ -165,9 +163,9 @@ impl Builder<'_> {
     pub(super) fn numeric(&mut self, pointer: ValueId, at: VertexId) -> Built<Poly> {
         let as_number = |var: &Var| match var {
             Var::Base(id) => Some(Var::Address(*id).into()),
-            Var::Field(field) => Some(Var::Field(Rc::new((field.0.clone(), Type::I64))).into())
-                .filter(|_| field.1 == Type::Pointer)
-                .or(Some(var.clone().into())),
+            Var::Field(field) if var.is_pointer() => {
+                Some(Field { reading: Reading::Signed, ..(**field).clone() }.into())
+            }
             _ => None,
         };
         Ok(self.evolve(pointer, at)?.substitute(&as_number))
@@ -247,7 +245,7 @@ impl Builder<'_> {
 
     /// A polynomial modulo 2^`bits`. A mask that is as wide as an `int` is taken for an extension.
     fn low_bits(&mut self, poly: &Poly, bits: u32, at: VertexId) -> Built<Poly> {
-        let poly = self.as_number(poly.clone().wrapped(bits + u32::from(bits < 31)))?;
+        let poly = self.as_number(poly.clone().wrapped(bits + u32::from(bits < 31)), at)?;
         if bits >= 31 && self.require_within(&poly, &Range::unsigned(bits), at)? {
             return Ok(poly);
         }
@@ -258,8 +256,8 @@ impl Builder<'_> {
     }
 
     /// Gives the distance between two pointers a symbol. No other address can be bounded.
-    pub(super) fn as_number(&mut self, poly: Poly) -> Built<Poly> {
-        let poly = self.simplify(&poly, None);
+    pub(super) fn as_number(&mut self, poly: Poly, at: VertexId) -> Built<Poly> {
+        let poly = self.row_lengths(self.simplify(&poly, None), at)?;
         let addresses = poly.filter(|monomial| matches!(monomial, [Var::Address(_)]));
         let poly = match addresses.terms() {
             [(_, first), (_, second)] if (first + second).is_zero() => {
@@ -287,7 +285,13 @@ impl Builder<'_> {
 
     fn read(&mut self, value: ValueId, range: Range, at: VertexId) -> Built<Poly> {
         let poly = self.evolve(value, at)?;
-        let poly = self.as_number(poly)?;
+        let poly = self.as_number(poly, at)?;
+        if let Some(field) = poly.as_var().and_then(Var::as_field)
+            && range.low.is_zero()
+            && range == Range::unsigned(bits_of(self.tables.columns[field.column].ty).min(63))
+        {
+            return Ok(Field { reading: Reading::Unsigned, ..field.clone() }.into());
+        }
         let modulus = &range.high - &range.low + Int::from(1);
         // Narrow integers use their whole range, so only a counter is assumed not to wrap.
         let is_narrow = modulus < 1 << 24;
@@ -313,8 +317,7 @@ impl Builder<'_> {
     pub(super) fn address(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
         let value = self.forward(value);
         let ty = self.function.values[value].ty;
-        let is_table_entry =
-            |poly: &Poly| poly.any(&mut |var| matches!(var, Var::Field(field) if field.1 != Type::Pointer));
+        let is_table_entry = |poly: &Poly| poly.any(&mut |var| var.as_field().is_some() && !var.is_pointer());
         if let Some(poly) = self.evolve(value, at).if_affine()?.filter(|poly| !is_table_entry(poly)) {
             return Ok(poly);
         }
@@ -342,8 +345,7 @@ impl Builder<'_> {
     }
 
     fn narrow_index(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
-        let poly =
-            self.signed(value, at).if_affine()?.filter(|poly| !poly.any(&mut |var| matches!(var, Var::Field(_))));
+        let poly = self.signed(value, at).if_affine()?.filter(|poly| !poly.has_field());
         Ok(poly.unwrap_or_else(|| Var::Data(self.forward(value)).into()))
     }
 }

@@ -125,7 +125,8 @@ impl Builder<'_> {
         let next = self.leave(next, latch, header)?;
 
         let previous = next.replace(&Var::Counter(depth), &(&counter - 1));
-        if previous.replace(&Var::Counter(depth), &Poly::default()) == start {
+        let first = previous.replace(&Var::Counter(depth), &Poly::default());
+        if first == start || self.is_loaded_ahead(&start, &first, level)? {
             return Ok(previous);
         }
         Ok(Poly::select(Condition::non_negative(counter - 1), previous, start))

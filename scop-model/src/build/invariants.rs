@@ -39,10 +39,18 @@ pub(super) struct Invariants {
 
 impl Invariants {
     pub fn intern(&mut self, definition: Definition, ty: Type, range: Range) -> InvariantId {
-        *self.ids.entry((definition.clone(), ty)).or_insert_with(|| {
-            let (narrowed_by, blocks) = ([None, None], Vec::new());
-            self.table.push(Invariant { definition, ty, range, narrowed_by, blocks, origin: None, is_parameter: false })
+        let key = (definition, ty);
+        self.ids.get(&key).copied().unwrap_or_else(|| {
+            let id = self.add(key.0.clone(), ty, range);
+            self.ids.insert(key, id);
+            id
         })
+    }
+
+    /// An invariant that equals no other, so that its definition may still change.
+    pub fn add(&mut self, definition: Definition, ty: Type, range: Range) -> InvariantId {
+        let (narrowed_by, blocks) = ([None, None], Vec::new());
+        self.table.push(Invariant { definition, ty, range, narrowed_by, blocks, origin: None, is_parameter: false })
     }
 
     pub fn apply(&mut self, op: Op, operands: Vec<InvariantId>, ty: Type) -> InvariantId {
@@ -213,6 +221,7 @@ pub(super) fn formula(poly: &Poly) -> Built<Formula> {
                 Var::Select(s) => {
                     Formula::Select(test_formula(&s.0)?.into(), formula(&s.1)?.into(), formula(&s.2)?.into())
                 }
+                Var::Entry(column) => Formula::Entry(*column),
                 Var::Counter(_) | Var::Field(_) | Var::Data(_) => return not_affine(),
             });
         }

@@ -14,6 +14,7 @@ mod arrays;
 mod assume;
 mod body;
 mod bounds;
+mod checks;
 mod compare;
 mod condition;
 mod domain;
@@ -28,8 +29,10 @@ mod poly;
 mod prune;
 mod range;
 mod reload;
+mod rows;
 mod segments;
 mod shape;
+mod tables;
 mod transfer;
 mod trips;
 mod variation;
@@ -76,8 +79,9 @@ pub(crate) fn model(
     builder.rule_out_dead_ends()?;
     let mut draft = builder.draft_statements()?;
     Limit::Accesses.check(draft.accesses.len())?;
-    let extents = builder.shape_arrays(&mut draft)?;
-    builder.rule_out_overlap(&extents)?;
+    let (extents, rows) = builder.shape_arrays(&mut draft)?;
+    builder.settle_tables()?;
+    builder.rule_out_overlap(&extents, rows)?;
     builder.finish(draft, name)
 }
 
@@ -119,6 +123,9 @@ struct Builder<'a> {
     facts: Vec<Poly>,
     tests: Vec<Test>,
     deferred: Vec<Obligation>,
+    tables: tables::Tables,
+    /// The block whose dead end is being ruled out.
+    checked_block: Option<BlockId>,
 
     /// The polynomial of a value where a vertex uses it; `None` if it has none.
     values: HashMap<(ValueId, VertexId), Option<Poly>>,
@@ -152,6 +159,8 @@ impl<'a> Builder<'a> {
             facts: Vec::new(),
             tests: Vec::new(),
             deferred: Vec::new(),
+            tables: tables::Tables::default(),
+            checked_block: None,
             values: HashMap::new(),
             free_values: HashMap::new(),
             nesting: 0,

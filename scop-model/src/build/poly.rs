@@ -6,7 +6,6 @@
 use super::condition::Condition;
 use crate::guard::InvariantId;
 use crate::ir::ValueId;
-use crate::op::Type;
 use conure_polyhedra::Int;
 use smallvec::{SmallVec, smallvec};
 use std::ops::{Add, Mul, Neg, Sub};
@@ -27,10 +26,33 @@ pub(super) enum Var {
     /// The least of two or more.
     Min(Rc<[Poly]>),
     Select(Rc<(Condition, Poly, Poly)>),
-    /// What a table that the region does not write holds at an address: a row's pointer or length.
-    Field(Rc<(Poly, Type)>),
+    Field(Rc<Field>),
+    /// In the test of a scan, the entry of one of its columns.
+    Entry(usize),
     /// An integer that depends on data, read as signed.
     Data(ValueId),
+}
+
+/// What a table that the region does not write holds in one row, such as that row's pointer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Field {
+    pub column: usize,
+    pub row: Poly,
+    pub reading: Reading,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Reading {
+    /// As a pointer, through which memory may be accessed.
+    Pointer,
+    Signed,
+    Unsigned,
+}
+
+impl From<Field> for Poly {
+    fn from(field: Field) -> Poly {
+        Var::Field(Rc::new(field)).into()
+    }
 }
 
 /// A product of variables, sorted.
@@ -52,13 +74,26 @@ impl Var {
                 Var::Floor(floor) => floor.0.any(test),
                 Var::Min(options) => options.iter().any(|option| option.any(test)),
                 Var::Select(select) => select.0.any(test) || select.1.any(test) || select.2.any(test),
-                Var::Field(field) => field.0.any(test),
+                Var::Field(field) => field.row.any(test),
                 _ => false,
             }
     }
 
     pub fn is_invariant(&self) -> bool {
-        !self.any(&mut |var| matches!(var, Var::Counter(_) | Var::Field(_) | Var::Data(_)))
+        !self.any(&mut |var| matches!(var, Var::Counter(_) | Var::Field(_) | Var::Entry(_) | Var::Data(_)))
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        match self {
+            Var::Base(_) => true,
+            Var::Field(field) => field.reading == Reading::Pointer,
+            Var::Select(select) => select.1.vars().chain(select.2.vars()).any(Var::is_pointer),
+            _ => false,
+        }
+    }
+
+    pub fn as_field(&self) -> Option<&Field> {
+        if let Var::Field(field) = self { Some(field) } else { None }
     }
 
     fn substitute(&self, replace: &dyn Fn(&Var) -> Option<Poly>) -> Poly {
@@ -68,7 +103,7 @@ impl Var {
             Var::Select(select) => {
                 Poly::select(select.0.substitute(replace), select.1.substitute(replace), select.2.substitute(replace))
             }
-            Var::Field(field) => Var::Field(Rc::new((field.0.substitute(replace), field.1))).into(),
+            Var::Field(field) => Field { row: field.row.substitute(replace), ..**field }.into(),
             _ => self.clone().into(),
         })
     }
@@ -130,6 +165,10 @@ impl Poly {
 
     pub fn any(&self, test: &mut dyn FnMut(&Var) -> bool) -> bool {
         self.vars().any(|var| var.any(test))
+    }
+
+    pub fn has_field(&self) -> bool {
+        self.any(&mut |var| matches!(var, Var::Field(_)))
     }
 
     pub fn mentions(&self, wanted: &Var) -> bool {
@@ -254,8 +293,7 @@ impl Poly {
                     return sum + Poly::select(condition, then, otherwise);
                 }
                 let content = then.content().gcd(&otherwise.content());
-                let has_pointer =
-                    [&then, &otherwise].iter().any(|side| side.any(&mut |var| matches!(var, Var::Base(_))));
+                let has_pointer = then.vars().chain(otherwise.vars()).any(Var::is_pointer);
                 let factor = if has_pointer { Int::from(1) } else { content };
                 let select = Var::Select(Rc::new((condition, then.floor_div(&factor), otherwise.floor_div(&factor))));
                 sum + Poly::term(smallvec![select], factor)

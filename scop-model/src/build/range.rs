@@ -3,7 +3,7 @@
 use super::Builder;
 use super::condition::Condition;
 use super::graph::VertexId;
-use super::poly::{Poly, Var, power_of_two};
+use super::poly::{Poly, Reading, Var, power_of_two};
 use crate::ir::{ValueId, ValueKind};
 use crate::op::{Binary, Cast, Intrinsic, Op, Type};
 use conure_polyhedra::Int;
@@ -139,7 +139,11 @@ impl Builder<'_> {
                 options.iter().skip(1).fold(self.range(&options[0], at), |least, o| least.least(self.range(o, at)))
             }
             Var::Select(select) => self.range(&select.1, at).hull(self.range(&select.2, at)),
-            Var::Field(field) => Range::of_type(field.1),
+            Var::Field(field) => match (self.tables.columns[field.column].ty, field.reading) {
+                (ty, Reading::Unsigned) => Range::unsigned(bits_of(ty)),
+                (ty, _) => Range::of_type(ty),
+            },
+            Var::Entry(_) => Range::signed(64),
             Var::Data(value) => self.range_of_value(*value),
         }
     }

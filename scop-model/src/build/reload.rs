@@ -6,6 +6,7 @@
 use super::condition::Condition;
 use super::graph::VertexId;
 use super::poly::{Poly, Var};
+use super::variation::Variation;
 use super::{Builder, Built, Mode, Recover, not_affine};
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
@@ -38,11 +39,15 @@ impl Builder<'_> {
     pub(super) fn is_reload(&self, phi: ValueId) -> bool {
         let leaves = self.leaves(phi).unwrap_or_default();
         let is_number = matches!(self.function.values[phi].ty, Type::Int(2..) | Type::Pointer);
-        is_number && leaves.len() > 1 && leaves[1..].iter().all(|&leaf| self.are_alike(leaves[0], leaf, MAX_DEPTH))
+        let is_fixed = |leaf: &ValueId| self.variation[*leaf] == Variation::Fixed;
+        is_number
+            && leaves.len() > 1
+            && leaves.iter().all(is_fixed)
+            && leaves[1..].iter().all(|&leaf| self.are_alike(leaves[0], leaf, MAX_DEPTH))
     }
 
     /// Whether two values are the same invariant expression. Of a phi, only the first input is looked at.
-    fn are_alike(&self, left: ValueId, right: ValueId, depth: usize) -> bool {
+    pub(super) fn are_alike(&self, left: ValueId, right: ValueId, depth: usize) -> bool {
         let first = |value| {
             if self.is_own_phi(value) {
                 self.leaves(value).and_then(|leaves| leaves.first().copied())

@@ -38,13 +38,16 @@ pub(super) struct Shape {
 }
 
 impl Builder<'_> {
-    pub(super) fn shape(&mut self, offsets: &mut [Offset], is_written: bool) -> Built<Shape> {
+    /// Only if the base `can_move` does the origin take what all subscripts share.
+    pub(super) fn shape(&mut self, offsets: &mut [Offset], is_written: bool, can_move: bool) -> Built<Shape> {
         self.assume_unit_stride(offsets)?;
         offsets.iter_mut().for_each(|offset| offset.bytes = self.simplify(&offset.bytes, Some(offset.at)));
         let mut shapes: Vec<Shape> =
             self.stride_options(offsets).into_iter().filter_map(|strides| divide(offsets, strides)).collect();
         for shape in &mut shapes {
-            self.move_to_origin(shape);
+            if can_move {
+                self.move_to_origin(shape);
+            }
             self.borrow(shape, offsets)?;
             into_cells(shape, offsets);
         }
@@ -56,7 +59,9 @@ impl Builder<'_> {
         }
         let subscripts = offsets.iter().map(|offset| vec![offset.bytes.clone()]).collect();
         let mut flat = Shape { origin: Poly::default(), strides: vec![Poly::constant(1)], subscripts };
-        self.move_to_origin(&mut flat);
+        if can_move {
+            self.move_to_origin(&mut flat);
+        }
         into_cells(&mut flat, offsets);
         Ok(flat)
     }

@@ -168,7 +168,11 @@ impl Search<'_> {
         let name = format!("{}#{}", self.function.name, self.scops.len());
         budget::with(REGION_STEPS, || {
             build::model(self.function, self.flow, site, name, self.options)
-                .inspect_err(|_| self.wasted += budget::used())
+                .inspect(|scop| tracing::debug!(target: "conure::guard", "{}\n{}", scop.name, scop.guard))
+                .inspect_err(|failure| {
+                    self.wasted += budget::used();
+                    tracing::debug!(target: "conure::detect", "{}: {} to {}: {failure:?}", self.function.name, site.entry, site.exit);
+                })
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::operation::{apply, signed, truncate};
 use super::{Interpreter, RunError};
-use crate::guard::{Definition, Formula, InvariantId, Step};
+use crate::guard::{Column, Definition, Formula, InvariantId, Rows, Scan, Step};
 use crate::ir::ValueId;
 use crate::op::Type;
 
@@ -15,12 +15,45 @@ impl Interpreter<'_> {
                     self.define(*id, definition, input)?.map(|bits| self.invariants[*id] = bits).is_some()
                 }
                 Step::Require(formula, _) => self.formula(formula).is_some_and(|truth| truth != 0),
+                Step::Scan(scan, _) => self.scan(scan).is_some(),
+                Step::Separate(tables, _) => self.separate(tables).is_some(),
             };
             if !goes_on {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    fn entry(&mut self, column: &Column, row: i64) -> i64 {
+        let address = self.invariants[column.start].wrapping_add_signed(row.wrapping_mul(column.pitch));
+        let bits = truncate(self.memory.read(address, column.ty.bytes()), column.ty);
+        if column.is_unsigned { bits as i64 } else { signed(bits, column.ty) }
+    }
+
+    /// `None` if the guard fails.
+    fn scan(&mut self, scan: &Scan) -> Option<()> {
+        (self.formula(&scan.rows[0])?..=self.formula(&scan.rows[1])?).try_for_each(|row| {
+            let entries: Vec<i64> = scan.columns.iter().map(|column| self.entry(column, row)).collect();
+            (self.formula_in(&scan.test, &entries)? != 0).then_some(())
+        })
+    }
+
+    /// `None` if the guard fails.
+    fn separate(&mut self, tables: &[Rows]) -> Option<()> {
+        let mut spans: Vec<(i64, i64, bool)> = Vec::new();
+        for table in tables {
+            let (low, high) = (self.formula(&table.bytes[0])?, self.formula(&table.bytes[1])?);
+            for row in self.formula(&table.rows[0])?..=self.formula(&table.rows[1])? {
+                let pointer = self.entry(&table.pointers, row);
+                let (start, end) = (pointer.checked_add(low)?, pointer.checked_add(high)?);
+                if spans.iter().any(|other| (table.is_written || other.2) && start < other.1 && other.0 < end) {
+                    return None;
+                }
+                spans.push((start, end, table.is_written));
+            }
+        }
+        Some(())
     }
 
     /// `None` if a formula overflows.
@@ -51,13 +84,18 @@ impl Interpreter<'_> {
 
     /// `None` if it overflows.
     fn formula(&self, formula: &Formula) -> Option<i64> {
-        let of = |formula: &Formula| self.formula(formula);
+        self.formula_in(formula, &[])
+    }
+
+    fn formula_in(&self, formula: &Formula, entries: &[i64]) -> Option<i64> {
+        let of = |formula: &Formula| self.formula_in(formula, entries);
         let all = |formulas: &[Formula]| formulas.iter().map(of).collect::<Option<Vec<i64>>>();
         let ty = |id: &InvariantId| -> Type { self.scop.guard.invariants[*id] };
         match formula {
             Formula::Constant(value) => Some(*value),
             Formula::Signed(id) => Some(signed(self.invariants[*id], ty(id))),
             Formula::Unsigned(id) => self.invariants[*id].try_into().ok(),
+            Formula::Entry(column) => entries.get(*column).copied(),
             Formula::Add(left, right) => of(left)?.checked_add(of(right)?),
             Formula::Sub(left, right) => of(left)?.checked_sub(of(right)?),
             Formula::Mul(left, right) => of(left)?.checked_mul(of(right)?),

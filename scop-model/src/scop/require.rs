@@ -50,11 +50,18 @@ impl Scop {
         if self.context.is_subset(condition)? {
             return Ok(());
         }
-        let is_used = |id: &InvariantId| condition.param_names().iter().any(|name| self.params.get(name) == Some(id));
-        let last_needed = self.guard.steps.iter().rposition(|step| matches!(step, Step::Define(id, _) if is_used(id)));
-        let test = Step::Require(Formula::from_set(condition, &self.params)?, Assumption { kind, location: None });
+        let tests = match Formula::from_set(condition, &self.params)? {
+            Formula::And(parts) => parts,
+            whole => vec![whole],
+        };
+        for test in tests.into_iter().rev() {
+            let test = Step::Require(test, Assumption { kind, location: None });
+            let inputs = test.inputs();
+            let last_needed =
+                self.guard.steps.iter().rposition(|step| matches!(step, Step::Define(id, _) if inputs.contains(id)));
+            self.guard.steps.insert(last_needed.map_or(0, |at| at + 1), test);
+        }
         self.context = self.context.intersect(condition)?.remove_redundancies()?;
-        self.guard.steps.insert(last_needed.map_or(0, |at| at + 1), test);
         Ok(())
     }
 }

@@ -4,6 +4,8 @@
 //! fixed while the SCoP runs) and tests the *assumptions* under which the model is exact. Steps run
 //! in order and the first failed test ends it, so a step may rely on every test before it.
 
+mod print;
+
 use crate::ir::{Location, ValueId};
 use crate::op::{Flags, Op, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -30,6 +32,47 @@ pub enum Step {
     Define(InvariantId, Definition),
     /// Sends execution to the original code unless the formula is true.
     Require(Formula, Assumption),
+    /// Sends execution to the original code unless a formula is true in each row of a table.
+    Scan(Scan, Assumption),
+    /// Sends execution to the original code if a written row overlaps any other row, in any of these tables.
+    Separate(Vec<Rows>, Assumption),
+}
+
+/// One field of each row of a table that the region does not write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// The address of row zero's entry.
+    pub start: InvariantId,
+    /// The bytes from one entry to the next.
+    pub pitch: i64,
+    /// The type of an entry: an integer or a pointer.
+    pub ty: Type,
+    /// Whether an integer of fewer than 64 bits is read as unsigned.
+    pub is_unsigned: bool,
+}
+
+/// A test of a table's rows, in rising order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scan {
+    /// The first row and the last. The original loads from both, unless the last is below the first.
+    pub rows: [Formula; 2],
+    /// What is loaded from each row.
+    pub columns: Vec<Column>,
+    /// The test, which names the row's entries by [`Formula::Entry`].
+    pub test: Formula,
+}
+
+/// The memory behind a table of pointers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rows {
+    /// The pointers.
+    pub pointers: Column,
+    /// The first row and the last, as in a [`Scan`].
+    pub rows: [Formula; 2],
+    /// From each pointer, the first byte that is accessed and the one after the last.
+    pub bytes: [Formula; 2],
+    /// Whether any of them is written.
+    pub is_written: bool,
 }
 
 /// How an invariant is computed.
@@ -75,6 +118,8 @@ pub enum Formula {
     Signed(InvariantId),
     /// An integer read as unsigned.
     Unsigned(InvariantId),
+    /// In a [`Scan`], the current row's entry in one of its columns.
+    Entry(usize),
     /// A sum.
     Add(Box<Formula>, Box<Formula>),
     /// A difference.
@@ -124,6 +169,8 @@ pub enum AssumptionKind {
     UnitStride,
     /// A value that is reloaded, or swapped with another, stays the same.
     SameValue,
+    /// The rows of a table all have one length.
+    Rectangular,
     /// Parameters are small enough for the new code's own arithmetic.
     SmallParameters,
     /// Sizes are large enough for the new code to pay.
@@ -145,6 +192,16 @@ impl Step {
         match self {
             Step::Define(_, definition) => definition.map_inputs(replace),
             Step::Require(formula, _) => formula.map_inputs(replace),
+            Step::Scan(Scan { rows, columns, test }, _) => {
+                columns.iter_mut().for_each(|column| column.start = replace(column.start));
+                rows.iter_mut().chain([test]).for_each(|formula| formula.map_inputs(replace));
+            }
+            Step::Separate(tables, _) => {
+                for Rows { pointers, rows, bytes, .. } in tables {
+                    pointers.start = replace(pointers.start);
+                    rows.iter_mut().chain(bytes).for_each(|formula| formula.map_inputs(replace));
+                }
+            }
         }
     }
 }
@@ -166,7 +223,7 @@ impl Formula {
     pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
         use Formula::*;
         match self {
-            Constant(_) => {}
+            Constant(_) | Entry(_) => {}
             Signed(id) | Unsigned(id) => *id = replace(*id),
             FloorDiv(part, _) => part.map_inputs(replace),
             Add(left, right) | Sub(left, right) | Mul(left, right) | AtLeast(left, right) | Equal(left, right) => {

@@ -1,0 +1,131 @@
+//! Arrays whose rows lie behind a table of pointers: `double **`, `vector<vector<T>>`, `Vec<Vec<T>>`.
+
+use super::affine::is_affine;
+use super::alias::Extent;
+use super::arrays::split_address;
+use super::condition::Condition;
+use super::draft::{Draft, Touch};
+use super::invariants::{formula, test_formula};
+use super::poly::{Field, Poly, Reading, Var};
+use super::shape::Offset;
+use super::tables::{TableStep, Visit};
+use super::{Builder, Built, Failure, Recover, not_affine};
+use crate::Base;
+use crate::detect::Reason;
+use crate::guard::{AssumptionKind, Rows, Scan, Step};
+
+/// The bytes that are accessed in each row of an array.
+pub(super) struct RowExtent {
+    rows: Rows,
+    bytes: (Poly, Poly),
+}
+
+/// The column that a pointer comes from, and its row there.
+pub(super) fn row_of(pointer: &Poly) -> Option<(usize, Poly)> {
+    let mut columns = Vec::new();
+    let is_mixed = pointer.any(&mut |var| {
+        columns.extend(var.as_field().map(|field| field.column));
+        matches!(var, Var::Base(_))
+    });
+    let row = pointer.substitute(&|var| var.as_field().filter(|_| var.is_pointer()).map(|field| field.row.clone()));
+    let column = *columns.first()?;
+    (!is_mixed && is_affine(&row) && columns.iter().all(|&other| other == column)).then_some((column, row))
+}
+
+impl Builder<'_> {
+    /// Puts back in its table a row that does not vary, such as `a[0]`, if other rows of that table do.
+    pub(super) fn adopt_rows(&mut self, touches: &mut [Touch]) -> Built<()> {
+        let mut used = Vec::new();
+        for touch in &*touches {
+            touch.address.any(&mut |var| {
+                used.extend(var.as_field().map(|field| field.column));
+                false
+            });
+        }
+        for touch in touches.iter_mut().filter(|_| !used.is_empty()) {
+            let mut bases = Vec::new();
+            let pointer = split_address(&touch.address).0;
+            pointer.any(&mut |var| {
+                bases.extend(if let Var::Base(id) = var { Some(*id) } else { None });
+                false
+            });
+            for &base in &bases {
+                let Some(field) = self.field_behind(base)?.filter(|field| used.contains(&field.column)) else {
+                    continue;
+                };
+                // One side of a select may not have been loaded, unless that was before the region.
+                let is_earlier = !self.invariants.loads.contains_key(&base);
+                if is_earlier || pointer.as_var() == Some(&Var::Base(base)) {
+                    self.pin(base, &field, touch.at);
+                    touch.address = touch.address.replace(&Var::Base(base), &field.into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_row_array(
+        &mut self,
+        draft: &mut Draft,
+        number: usize,
+        column: usize,
+        touches: &[Touch],
+    ) -> Built<RowExtent> {
+        let (mut offsets, mut picks, mut visits) = (Vec::new(), Vec::new(), Vec::<Visit>::new());
+        for touch in touches {
+            let (pointer, bytes) = split_address(&touch.address);
+            let row = row_of(&pointer).map_or_else(not_affine, Ok)?.1;
+            let visit = self.visit(&Field { column, row: row.clone(), reading: Reading::Pointer }, touch.at);
+            visits.extend((!visits.contains(&visit)).then_some(visit));
+            offsets.push(Offset { bytes, size: touch.ty.bytes(), at: touch.at });
+            picks.push(row);
+        }
+        let is_written = touches.iter().any(|touch| touch.is_write);
+        let shape = self.shape(&mut offsets, is_written, false)?;
+        if !shape.origin.is_zero() {
+            return not_affine();
+        }
+        let range = self.rows_to_scan(&visits, &[])?;
+        let pointers = self.guard_column(&Field { column, row: Poly::default(), reading: Reading::Pointer }, &range)?;
+        let base = Base::Rows { table: pointers.start, pitch: pointers.pitch };
+        self.declare(draft, number, base, &shape, touches, Some(picks))?;
+
+        let function = self.function;
+        let bytes =
+            self.byte_bounds(&offsets).or_blame(|| Failure::at(Reason::UnknownExtent, function, touches[0].source))?;
+        let mut named = |poly: &Poly| -> Built<Poly> {
+            Ok(if poly.as_constant().is_some() { poly.clone() } else { Var::Symbol(self.symbol_of(poly)?).into() })
+        };
+        let (range, bytes) = ([named(&range[0])?, named(&range[1])?], (named(&bytes.0)?, named(&bytes.1)?));
+        let rows = Rows {
+            pointers,
+            rows: [formula(&range[0])?, formula(&range[1])?],
+            bytes: [formula(&bytes.0)?, formula(&bytes.1)?],
+            is_written,
+        };
+        Ok(RowExtent { rows, bytes })
+    }
+
+    /// Keeps written rows apart from everything, and all rows apart from the written `extents`.
+    pub(super) fn separate_rows(&mut self, arrays: Vec<RowExtent>, extents: &[Extent]) -> Built<()> {
+        let assumption = self.assumption(AssumptionKind::NoAlias);
+        let mut steps = Vec::new();
+        for RowExtent { rows, bytes } in &arrays {
+            let (start, end) = (&bytes.0 + Poly::from(Var::Entry(0)), &bytes.1 + Poly::from(Var::Entry(0)));
+            let mut test = Condition::TRUE;
+            for extent in extents.iter().filter(|extent| rows.is_written || extent.is_written) {
+                let (low, high) = self.ends(extent, false)?;
+                test = test.and(Condition::non_negative(low - &end).or(Condition::non_negative(&start - high)));
+            }
+            if !test.is_true() {
+                let scan = Scan { rows: rows.rows.clone(), columns: vec![rows.pointers], test: test_formula(&test)? };
+                steps.push(Step::Scan(scan, assumption.clone()));
+            }
+        }
+        if arrays.iter().any(|array| array.rows.is_written) {
+            steps.push(Step::Separate(arrays.into_iter().map(|array| array.rows).collect(), assumption));
+        }
+        self.tables.steps.extend(steps.into_iter().map(|step| TableStep { step, after: None, block: None }));
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Prints a guard, one step to a line.
+
+use super::{Column, Definition, Formula, Guard, Step};
+use std::fmt::{Display, Formatter, Result};
+
+fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+impl Display for Formula {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let factor = |part: &Formula| match part {
+            Formula::Add(..) | Formula::Sub(..) => format!("({part})"),
+            _ => part.to_string(),
+        };
+        match self {
+            Formula::Constant(value) => write!(f, "{value}"),
+            Formula::Signed(id) => write!(f, "{id}"),
+            Formula::Unsigned(id) => write!(f, "unsigned({id})"),
+            Formula::Entry(column) => write!(f, "entry{column}"),
+            Formula::Add(left, right) => write!(f, "{left} + {right}"),
+            Formula::Sub(left, right) => write!(f, "{left} - {}", factor(right)),
+            Formula::Mul(left, right) => write!(f, "{} * {}", factor(left), factor(right)),
+            Formula::FloorDiv(value, divisor) => write!(f, "floor({} / {divisor})", factor(value)),
+            Formula::Min(parts) => write!(f, "min({})", joined(parts, ", ")),
+            Formula::Max(parts) => write!(f, "max({})", joined(parts, ", ")),
+            Formula::Select(test, then, otherwise) => write!(f, "({test} ? {then} : {otherwise})"),
+            Formula::AtLeast(left, right) => write!(f, "{left} >= {right}"),
+            Formula::Equal(left, right) => write!(f, "{left} = {right}"),
+            Formula::And(parts) => write!(f, "({})", joined(parts, " and ")),
+            Formula::Or(parts) => write!(f, "({})", joined(parts, " or ")),
+        }
+    }
+}
+
+impl Display for Definition {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let when = match self {
+            Definition::Input(value) => return write!(f, "input {value}"),
+            Definition::Exact(formula) => return formula.fmt(f),
+            Definition::Apply { op, operands, when, .. } => {
+                write!(f, "{op}({})", joined(operands, ", ")).map(|()| when)
+            }
+            Definition::Load { pointer, when, .. } => write!(f, "load {pointer}").map(|()| when),
+        };
+        when?.iter().try_for_each(|when| write!(f, " when {when}"))
+    }
+}
+
+impl Display for Column {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "{} at {} + {} * row", self.ty, self.start, self.pitch)
+    }
+}
+
+impl Display for Guard {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        self.steps.iter().try_for_each(|step| match step {
+            Step::Define(id, definition) => writeln!(f, "{id}: {} = {definition}", self.invariants[*id]),
+            Step::Require(test, assumption) => writeln!(f, "{:?}: {test}", assumption.kind),
+            Step::Scan(scan, assumption) => {
+                let (rows, columns) = (joined(&scan.rows, " ..= "), joined(&scan.columns, ", "));
+                writeln!(f, "{:?}: {} for {columns} in rows {rows}", assumption.kind, scan.test)
+            }
+            Step::Separate(tables, assumption) => {
+                let tables = tables.iter().map(|table| {
+                    let (bytes, rows) = (joined(&table.bytes, " .. "), joined(&table.rows, " ..= "));
+                    let verb = if table.is_written { "write" } else { "read" };
+                    format!("{verb} bytes {bytes} of {} in rows {rows}", table.pointers)
+                });
+                writeln!(f, "{:?}: {}", assumption.kind, joined(tables, "; "))
+            }
+        })
+    }
+}
