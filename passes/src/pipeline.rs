@@ -64,21 +64,23 @@ pub fn optimize_with(
     } else if passes.contains(&Pass::Flatten) {
         steer::flatten(&mapped, options, journal)?
     } else if schedules {
+        plan::lay_out_scratch(&mut mapped, machine);
         let dependences = journal.stage("dependences", || Dependences::compute(&mapped, Precision::Value))?;
         let mut proposal = journal.stage("scheduling", || plan::schedule(&mapped, &dependences, options, machine))?;
         journal.stage("contraction", || contract::contract(&mapped, &dependences, &mut proposal.scheduled))?;
         steer::pass_on(&mapped, &mut proposal.scheduled);
         journal.note_order(&mapped, &dependences, &proposal.scheduled);
-        tracing::debug!(target: "conure::schedule", "gain {:.2}\n{}", proposal.gain, proposal.scheduled.scop);
-        if weighs_gain && proposal.gain < MIN_GAIN {
-            return Err(Declined::NoGain(proposal.gain));
+        let gain = proposal.gain();
+        tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}", proposal.scheduled.scop);
+        if weighs_gain && gain < MIN_GAIN {
+            return Err(Declined::NoGain(gain));
         }
         journal.stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;
         let mut scop = proposal.scheduled.scop;
         if weighs_gain {
             journal.stage("guarding sizes", || scop.require(&proposal.worthwhile, AssumptionKind::Profitable))?;
         }
-        (scop, proposal.actions, proposal.gain)
+        (scop, proposal.actions, gain)
     } else {
         (mapped.clone(), Vec::new(), 1.0)
     };

@@ -416,7 +416,22 @@ impl Builder {
     }
 
     pub(crate) fn with_lane(&self, vector: Value, lane: u32, value: Value) -> Value {
-        Value(unsafe { LLVMBuildInsertElement(self.raw, vector.0, value.0, self.i32(lane).0, UNNAMED) })
+        self.with_lane_at(vector, self.i32(lane), value)
+    }
+
+    pub(crate) fn with_lane_at(&self, vector: Value, lane: Value, value: Value) -> Value {
+        Value(unsafe { LLVMBuildInsertElement(self.raw, vector.0, value.0, lane.0, UNNAMED) })
+    }
+
+    /// One lane of a vector, or a scalar as it is.
+    pub(crate) fn lane_at(&self, value: Value, lane: Value) -> Value {
+        value.lanes().map_or(value, |_| Value(unsafe { LLVMBuildExtractElement(self.raw, value.0, lane.0, UNNAMED) }))
+    }
+
+    /// Whether any lane of a mask is set.
+    pub(crate) fn any_lane(&self, mask: Value) -> Value {
+        let bits = self.int(mask.lanes().unwrap_or(1));
+        self.icmp(IntCompare::Ne, self.cast(Cast::BitCast, mask, bits), bits.zero())
     }
 
     pub(crate) fn field(&self, record: Value, index: usize) -> Value {

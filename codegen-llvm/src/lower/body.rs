@@ -7,7 +7,7 @@ use super::memory::Address;
 use super::{LowerError, Result};
 use crate::ffi::{Builder, Ty, Value};
 use conure_polyhedra::Aff;
-use conure_scop_model::program::Held;
+use conure_scop_model::program::{Held, call_parts};
 use conure_scop_model::{Access, Index, Node, NodeId, NodeKind, Statement};
 use cranelift_entity::EntityRef;
 
@@ -57,8 +57,20 @@ impl Frame<'_> {
         mut turned: Option<(&mut Blocks, u32, u32)>,
     ) -> Result<()> {
         let mut values: Vec<Value> = Vec::with_capacity(statement.body.len());
-        for node in statement.body.values() {
+        let mut from_calls: Vec<(NodeId, Value)> = Vec::new();
+        for (id, node) in &statement.body {
             self.locate(node.source);
+            if let Some(parts) = call_parts(&statement.body, id).filter(|_| at.width > 1) {
+                let condition = node.when.map_or(self.b.bool(true), |condition| values[condition.index()]);
+                let lanes = (at.width, self.b.splat(self.narrowed(at.mask, condition), at.width));
+                from_calls.extend(self.call_by_lane(&statement.body, (id, &parts), &values, lanes)?);
+                // A structure has no value as a whole.
+                from_calls.push((id, self.b.bool(false)));
+            }
+            if let Some(&(_, value)) = from_calls.iter().find(|(own, _)| *own == id) {
+                values.push(value);
+                continue;
+            }
             let in_block = match (&mut turned, &node.kind) {
                 (Some((blocks, row, vector)), NodeKind::Load(access)) => blocks.read(self, access, *row, *vector)?,
                 (Some((blocks, row, vector)), NodeKind::Store(access, stored)) => {
@@ -81,14 +93,27 @@ impl Frame<'_> {
                     self.value_when(condition, |frame| emit(frame, at.mask, false))?
                 }
                 Some(condition) => {
-                    // Not `and`, since the condition may be poison in lanes that are masked off.
-                    let mask = at.mask.map_or(condition, |mask| self.b.select(mask, condition, self.b.bool(false)));
-                    emit(self, Some(mask), true)?
+                    let mask = self.narrowed(at.mask, condition);
+                    match self.has_shared_load(statement, node.when, at) {
+                        true => self.value_when(self.b.any_lane(mask), |frame| emit(frame, Some(mask), false))?,
+                        false => emit(self, Some(mask), true)?,
+                    }
                 }
             };
             values.push(value);
         }
         Ok(())
+    }
+
+    /// Not `and`, since the condition may be poison in lanes that are masked off.
+    fn narrowed(&self, mask: Option<Value>, condition: Value) -> Value {
+        mask.map_or(condition, |mask| self.b.select(mask, condition, self.b.bool(false)))
+    }
+
+    /// Whether all lanes load one cell under this condition. A branch is cheaper than gathering it.
+    fn has_shared_load(&self, statement: &Statement, when: Option<NodeId>, at: &Instance) -> bool {
+        let loads = statement.body.values().filter(|node| node.when == when && node.is_load());
+        loads.filter_map(Node::access).any(|access| at.lane().and_then(|lane| self.step(access, lane)) == Some(0))
     }
 
     /// `may_be_empty` says that `mask` may hold no lane, so that even what all lanes agree on must be masked.

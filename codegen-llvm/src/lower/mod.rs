@@ -7,6 +7,7 @@
 mod arithmetic;
 mod blocks;
 mod body;
+mod calls;
 mod entry;
 mod frame;
 mod guard;

@@ -66,21 +66,15 @@ impl Frame<'_> {
     fn library_sqrt(&mut self, value: Value, ty: Type, mask: Option<Value>) -> Result<Value> {
         let (b, scalar) = (&self.b, self.ty(ty)?);
         let name = if ty == Type::F32 { "sqrtf" } else { "sqrt" };
-        let Some(lanes) = value.lanes() else {
+        if value.lanes().is_none() {
             return Ok(b.call_library(name, scalar, &[value], None));
-        };
+        }
         let root = b.intrinsic("sqrt", &[value.ty()], &[value]);
         let counted = mask.map_or(value, |mask| b.select(mask, value, scalar.zero()));
-        let negative = b.cast(Cast::BitCast, b.fcmp(FloatCompare::Olt, counted, scalar.zero()), b.int(lanes));
-        let any = b.icmp(conure_scop_model::op::IntCompare::Ne, negative, b.int(lanes).zero());
-        let (rare, join) = (self.block(), self.block());
-        let weights = b.node(&[b.text("branch_weights"), b.as_metadata(b.i32(1)), b.as_metadata(b.i32(1 << 20))]);
-        b.attach(b.branch(any, rare, join), "prof", weights);
-        b.move_to_end(rare);
-        let least = b.intrinsic("vector.reduce.fmin", &[value.ty()], &[counted]);
-        b.call_library(name, scalar, &[least], None);
-        b.jump(join);
-        b.move_to_end(join);
+        self.rarely(b.any_lane(b.fcmp(FloatCompare::Olt, counted, scalar.zero())), |Frame { b, .. }| {
+            b.call_library(name, scalar, &[b.intrinsic("vector.reduce.fmin", &[value.ty()], &[counted])], None);
+            Ok(())
+        })?;
         Ok(root)
     }
 }

@@ -2,9 +2,10 @@
 
 use super::cost::{InnerLoop, Model, SCALAR, Walk};
 use super::group::{Direction, Scope};
+use crate::edit;
 use conure_polyhedra::{Aff, Result};
-use conure_scop_model::dependence::{Dependences, Kind, Reduction};
-use conure_scop_model::{RegisterTile, Scop, Statement};
+use conure_scop_model::dependence::{Dependences, Kind, Place, Reduction};
+use conure_scop_model::{Access, Body, RegisterTile, Scop, Statement, Subscript};
 
 /// The expected trip count of a loop of unknown length, by the most dimensions that any array has.
 const EXTENTS_BY_RANK: [f64; 5] = [1000.0, 100_000.0, 1000.0, 200.0, 64.0];
@@ -12,12 +13,54 @@ const EXTENTS_BY_RANK: [f64; 5] = [1000.0, 100_000.0, 1000.0, 200.0, 64.0];
 const REPEATS: f64 = 100.0;
 /// That of one of several loops that slide a window over an array, as in a convolution.
 const WINDOW: f64 = 3.0;
+/// A dimension of an array that is no longer than this holds the parts of an element.
+const SHORT: f64 = 4.0;
 
-/// The expected number of values of each dimension of a statement.
-pub(super) fn extents(scop: &Scop, statement: &Statement) -> Result<Vec<f64>> {
-    let in_memory = scop.accesses().filter(|(_, access)| scop.arrays[access.array].is_memory());
-    let rank = in_memory.map(|(_, access)| access.subscripts.len()).max().unwrap_or(0);
-    let unknown = EXTENTS_BY_RANK[rank.min(EXTENTS_BY_RANK.len() - 1)];
+/// The number of values of each dimension of a statement, where it is bounded by a constant.
+fn known_extents(scop: &Scop, statement: &Statement) -> Result<Vec<Option<f64>>> {
+    let domain = statement.domain.intersect_params(&scop.context)?;
+    let extent = |dim| {
+        let (low, high) = (domain.minimum(&Aff::dim(dim))?, domain.maximum(&Aff::dim(dim))?);
+        let known = low.zip(high).and_then(|(low, high)| (&high - &low).to_i64()).map(|span| span as f64 + 1.0);
+        Ok(known.filter(|&known| known < 1e7))
+    };
+    (0..statement.dims()).map(extent).collect()
+}
+
+/// The expected trip count of a loop of unknown length, and the expected extents of each statement.
+pub(super) fn extents(scop: &Scop) -> Result<(f64, Vec<Vec<f64>>)> {
+    let known = scop.statements.iter().map(|statement| known_extents(scop, statement)).collect::<Result<Vec<_>>>()?;
+    let rank = |(place, access): (Place, &Access)| {
+        let long =
+            known[place.statement].iter().enumerate().filter(|(_, known)| known.is_none_or(|count| count > SHORT));
+        let is_long = |subscript: &&Subscript| match subscript {
+            Subscript::Index(index) => long.clone().any(|(dim, _)| index.affs().any(|aff| advances(aff, dim))),
+            Subscript::Computed(_) => true,
+        };
+        if scop.arrays[access.array].is_memory() { access.subscripts.iter().filter(is_long).count() } else { 0 }
+    };
+    let unknown = EXTENTS_BY_RANK[scop.accesses().map(rank).max().unwrap_or(0).min(EXTENTS_BY_RANK.len() - 1)];
+    Ok((
+        unknown,
+        scop.statements.iter().zip(&known).map(|(statement, known)| guess(statement, known, unknown)).collect(),
+    ))
+}
+
+/// Whether a subscript grows with a dimension. A remainder, which picks one of a few buffers, does not.
+pub(super) fn advances(aff: &Aff, dim: usize) -> bool {
+    // Every small divisor divides this.
+    const STEP: i64 = 720_720;
+    let stepped = || [edit::counters(dim), vec![Aff::dim(dim) + STEP]].concat();
+    aff.involves_dim(dim) && (!aff.has_floors() || aff.substitute(&stepped()) != *aff)
+}
+
+/// Whether no subscript grows with a dimension.
+pub(super) fn is_time(body: &Body, dim: usize) -> bool {
+    let subscripts = body.values().filter(|node| node.access().is_some()).flat_map(|node| node.indices());
+    !subscripts.flat_map(|index| index.affs()).any(|aff| advances(aff, dim))
+}
+
+fn guess(statement: &Statement, known: &[Option<f64>], unknown: f64) -> Vec<f64> {
     let affs = |only_stores: bool| {
         let nodes =
             statement.body.values().filter(move |node| node.access().is_some() && (node.is_store() || !only_stores));
@@ -28,16 +71,11 @@ pub(super) fn extents(scop: &Scop, statement: &Statement) -> Result<Vec<f64>> {
         affs(false).any(is_offset) && !affs(true).any(|aff| aff.involves_dim(dim))
     };
     let windows: Vec<usize> = (0..statement.dims()).filter(slides).collect();
-    let domain = statement.domain.intersect_params(&scop.context)?;
-    let extent = |dim| {
-        let (low, high) = (domain.minimum(&Aff::dim(dim))?, domain.maximum(&Aff::dim(dim))?);
-        let known = low.zip(high).and_then(|(low, high)| (&high - &low).to_i64()).map(|span| span as f64 + 1.0);
-        Ok(match known.filter(|&known| known < 1e7) {
-            Some(known) => known,
-            None if windows.len() > 1 && windows.contains(&dim) => WINDOW,
-            None if affs(false).any(|aff| !aff.coefficient(dim).is_zero()) => unknown,
-            None => REPEATS,
-        })
+    let extent = |dim| match known[dim] {
+        Some(known) => known,
+        None if windows.len() > 1 && windows.contains(&dim) => WINDOW,
+        None if affs(false).any(|aff| advances(aff, dim)) => unknown,
+        None => REPEATS,
     };
     (0..statement.dims()).map(extent).collect()
 }
@@ -60,6 +98,8 @@ pub(super) fn original_cost(
         let Some(&id) = first.loops.last() else { continue };
         let dims = first.dims();
         let (inner, outer) = (unit(dims, dims - 1), dims.checked_sub(2).map(|dim| unit(dims, dim)));
+        // A time loop brings nothing into cache.
+        let outer = outer.filter(|_| !is_time(&first.body, dims - 2));
         let carried = dependences.carried_by(scop, id)?;
         let walk = |&member: &usize| {
             let waits = carried
@@ -78,6 +118,7 @@ pub(super) fn original_cost(
             trips,
             has_serial_rows: false,
             is_wavefront: false,
+            stalls: 0,
         };
         let mut is_vectorized = scop.statements.iter().all(|other| !other.loops.contains(&id) || other.dims() == dims);
         for (dependence, ..) in &carried {

@@ -7,7 +7,8 @@
 use super::group::{Direction, Scope, linear_part};
 use crate::Machine;
 use conure_polyhedra::Aff;
-use conure_scop_model::op::{Binary, Intrinsic, Op, Type};
+use conure_scop_model::op::{Binary, FloatCompare, Intrinsic, Op, Type};
+use conure_scop_model::program::call_parts;
 use conure_scop_model::{Access, Array, ArrayId, Body, Node, NodeId, NodeKind, RegisterTile, Subscript};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use indexmap::IndexSet;
@@ -25,6 +26,10 @@ const STREAMS: f64 = 17.0;
 const LOOP_OVERHEAD: f64 = 12.0;
 /// The cycles per lane of a gather. A scatter takes twice that.
 const GATHER: f64 = 1.6;
+/// The cycles to take one lane's operands out of their vectors for a call, and to put the result back.
+const LANE_CALL: f64 = 5.0;
+/// The cycles that a load waits for a recent store that it only partly overlaps.
+const FORWARDING_STALL: f64 = 12.0;
 /// The cycles from the last row of a turned block to the first of the next, through memory.
 const TURN_LATENCY: f64 = 25.0;
 
@@ -60,6 +65,8 @@ pub(super) struct InnerLoop<'a> {
     /// Whether each row waits for the one before it.
     pub has_serial_rows: bool,
     pub is_wavefront: bool,
+    /// The loads of lanes that were just stored at another offset.
+    pub stalls: usize,
 }
 
 pub(super) const SCALAR: RegisterTile = RegisterTile { rows: 1, vectors: 1, width: 1 };
@@ -96,6 +103,21 @@ fn timing(op: Op, machine: &Machine) -> (f64, f64, f64) {
     }
 }
 
+/// The call that a node is, or that it takes a part of the result of.
+fn call_of(body: &Body, id: NodeId) -> Option<NodeId> {
+    let NodeKind::Apply(Op::Opaque { .. }, _, operands) = &body[id].kind else { return None };
+    let has_part = |&call: &NodeId| call_parts(body, call).is_some_and(|parts| call == id || parts.contains(&id));
+    [id].into_iter().chain(operands.iter().copied()).find(has_part)
+}
+
+/// Whether a node runs only where a value is NaN, as the slow path of a complex product does.
+fn is_rare(body: &Body, id: NodeId) -> bool {
+    let is_nan_test = |id: NodeId| matches!(body[id].kind, NodeKind::Apply(Op::FCmp(FloatCompare::Uno), ..));
+    body[id]
+        .when
+        .is_some_and(|condition| is_nan_test(condition) || body[condition].inputs().into_iter().any(is_nan_test))
+}
+
 /// The type that a load or store moves.
 pub(super) fn moved_type(body: &Body, node: NodeId) -> Type {
     if let NodeKind::Store(_, value) = body[node].kind { body[value].ty } else { body[node].ty }
@@ -121,6 +143,9 @@ impl Model<'_> {
     pub fn vector_width<'b>(&self, bodies: impl IntoIterator<Item = &'b Body>) -> Option<u32> {
         let mut widest = 1;
         for (body, id) in bodies.into_iter().flat_map(|body| body.keys().map(move |id| (body, id))) {
+            if call_of(body, id).is_some() {
+                continue;
+            }
             let (node, ty) = (&body[id], moved_type(body, id));
             let is_odd = matches!(ty, Type::Int(bits) if bits < 8 || !bits.is_power_of_two());
             if matches!(ty, Type::Other { .. })
@@ -200,8 +225,12 @@ impl Model<'_> {
         let is_through_memory = tally.latency > 0.0 && turned.iter().any(|&(_, is_store, _)| is_store);
         let latency = tally.latency * if inner.has_serial_rows { rows / 1.5 } else { steps }
             + if is_through_memory { TURN_LATENCY } else { 0.0 };
-        let limits =
-            [tally.arithmetic + 0.5, tally.memory, tally.traffic * (tally.streams / STREAMS).max(1.0), latency];
+        let limits = [
+            tally.arithmetic + 0.5,
+            tally.memory + inner.stalls as f64 * FORWARDING_STALL * f64::from(inner.shape.vectors),
+            tally.traffic * (tally.streams / STREAMS).max(1.0),
+            latency,
+        ];
         let iteration = 0.8 * limits.into_iter().fold(0.0, f64::max) + 0.2 * limits.iter().sum::<f64>();
         let is_strip = inner.walks.iter().all(|walk| walk.lane == Some(walk.inner));
         let iterations = if is_strip { (inner.trips / lanes).ceil() } else { inner.trips / steps };
@@ -227,6 +256,12 @@ impl Model<'_> {
                 || node.access().is_some_and(is_stored)
                 || node.inputs().iter().any(|&input| is_live[input]);
             match &node.kind {
+                NodeKind::Apply(op, ..) if is_live[id] && call_of(body, id).is_some() => {
+                    let each = if is_vector { f64::from(shape.width) * LANE_CALL } else { 0.0 };
+                    let calls = timing(*op, self.machine).0 * if is_vector { f64::from(shape.width) } else { 1.0 };
+                    let is_made = call_of(body, id) == Some(id) && !is_rare(body, id);
+                    tally.arithmetic += copies * if is_made { calls + each } else { 0.2 };
+                }
                 NodeKind::Apply(op, ..) if is_live[id] => {
                     let (scalar, vector, _) = timing(*op, self.machine);
                     tally.arithmetic += copies * if is_vector { vector } else { scalar };
@@ -323,6 +358,7 @@ impl Model<'_> {
             let operands = node.inputs().iter().filter_map(|&input| ready[input]).reduce(f64::max);
             ready[id] = match &node.kind {
                 NodeKind::Load(_) if walk.recurrences.contains(&id) => Some(0.0),
+                NodeKind::Apply(..) if is_rare(walk.body, id) => None,
                 NodeKind::Apply(op, ..) => operands.map(|cycles| cycles + timing(*op, self.machine).2),
                 _ => operands,
             };
@@ -334,10 +370,8 @@ impl Model<'_> {
     /// Whether LLVM's own vectorizer would take a loop with these walks, given that its iterations are independent.
     pub fn llvm_width(&self, walks: &[Walk]) -> Option<u32> {
         let is_simple = |walk: &Walk| {
-            walk.body
-                .values()
-                .filter_map(|node| node.access())
-                .all(|access| matches!(self.step(access, Some(walk.inner)), Step::Still | Step::Near(_)))
+            let is_near = |access| matches!(self.step(access, Some(walk.inner)), Step::Still | Step::Near(_));
+            walk.body.iter().all(|(id, node)| node.access().is_none_or(is_near) && call_of(walk.body, id).is_none())
         };
         self.vector_width(walks.iter().map(|walk| walk.body)).filter(|_| walks.iter().all(is_simple))
     }

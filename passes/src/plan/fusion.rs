@@ -4,14 +4,15 @@
 //! in cache. A scratch array that is fused over shrinks to one strip.
 
 use super::Planner;
+use super::baseline::advances;
 use super::cost::MEMORY_BANDWIDTH;
 use super::group::{Group, Piece, Row, linear_part};
 use super::tree::Plan;
 use crate::{Action, Fusion};
 use conure_polyhedra::{Aff, Error, Result};
-use conure_scop_model::ArrayId;
+use conure_scop_model::{Access, ArrayId};
 
-/// The rows of a two-dimensional array in one strip.
+/// The fewest rows of a two-dimensional array in one strip. It must also fill a vector.
 const STRIP_ROWS: u32 = 8;
 /// The most rows by which a component may lag behind those before it.
 const MAX_SHIFT: i64 = 16;
@@ -37,8 +38,20 @@ struct Sweep {
     array: ArrayId,
     /// The outermost subscript that moves.
     row: Aff,
-    /// How many subscripts move.
-    rank: usize,
+    /// The rows in a strip.
+    size: u32,
+}
+
+/// The subscripts of an access that sweep it. A remainder, which picks one of a few buffers, does not.
+fn moving<'a>(piece: &Piece, access: &'a Access) -> Vec<&'a Aff> {
+    let sweeps = |aff: &&Aff| piece.free_dims().into_iter().any(|dim| advances(&piece.reduce(aff), dim));
+    access.affs().unwrap_or_default().into_iter().filter(sweeps).collect()
+}
+
+/// The cells that an access sweeps, and in how many dimensions.
+fn span(piece: &Piece, access: &Access) -> (f64, usize) {
+    let moving = moving(piece, access);
+    (moving.iter().map(|aff| piece.extent(aff)).product(), moving.len())
 }
 
 impl Planner<'_> {
@@ -52,16 +65,23 @@ impl Planner<'_> {
             .filter_map(|node| node.access())
             .filter(|access| !group.scope.fused.contains(&access.array))
         {
-            let moving: Vec<&Aff> =
-                access.affs().unwrap_or_default().into_iter().filter(|aff| piece.moves(aff)).collect();
-            let cells: f64 = moving.iter().map(|aff| piece.extent(aff)).product();
+            let moving = moving(piece, access);
             let is_scratch = !arrays[access.array].is_memory();
-            let is_large = cells * f64::from(arrays[access.array].element.bytes()) > f64::from(self.machine.l2_bytes)
-                || self.options.fusion == Fusion::Greedy;
+            // All that touch a scratch array must share a loop before it can shrink.
+            let peers = group.pieces.iter().filter(|_| is_scratch).flat_map(|peer| {
+                let own = peer.body.values().filter_map(|node| node.access());
+                own.filter(|own| own.array == access.array).map(move |own| span(peer, own))
+            });
+            let (cells, rank) = peers.fold(span(piece, access), |a, b| if b.0 > a.0 { b } else { a });
+            let bytes = arrays[access.array].element.bytes();
+            let is_large =
+                cells * f64::from(bytes) > f64::from(self.machine.l2_bytes) || self.options.fusion == Fusion::Greedy;
             let is_streamed = moving.len() == piece.free_dims().len() || is_scratch;
             // A product needs all its rows at once to make up for packing.
-            if is_large && is_streamed && moving.len() >= 2 + usize::from(is_product) && !moving[0].has_floors() {
-                sweeps.push(Sweep { array: access.array, row: linear_part(moving[0]), rank: moving.len() });
+            let is_deep = rank >= 2 && moving.len() > if is_product { 2 } else { 0 };
+            if is_large && is_streamed && is_deep && !moving[0].has_floors() {
+                let size = if rank > 2 { 1 } else { STRIP_ROWS.max(self.machine.vector_bytes / bytes.max(4)) };
+                sweeps.push(Sweep { array: access.array, row: linear_part(moving[0]), size });
             }
         }
         sweeps
@@ -112,7 +132,7 @@ impl Planner<'_> {
         later: &[Vec<usize>],
         start: &Sweep,
     ) -> Result<Option<(Vec<Vec<usize>>, Cluster)>> {
-        let size = if start.rank > 2 { 1 } else { STRIP_ROWS };
+        let size = start.size;
         let mut strip = Strip { row: Vec::new(), size, arrays: vec![start.array] };
         let (mut members, mut hoisted, mut left_behind) = (Vec::new(), Vec::new(), Vec::new());
         let mut best = None;

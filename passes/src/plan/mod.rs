@@ -13,6 +13,7 @@ mod cost;
 mod fusion;
 mod group;
 mod index_split;
+mod layout;
 mod materialize;
 mod nest;
 mod product;
@@ -20,15 +21,17 @@ mod roles;
 mod tiling;
 mod tree;
 
+pub(crate) use layout::lay_out_scratch;
 pub(crate) use materialize::{Origin, Scheduled};
 
 use crate::{Action, Machine, Options, edit};
 use conure_polyhedra::{Aff, Result, Set};
 use conure_scop_model::dependence::{Dependences, Kind};
-use conure_scop_model::{Array, ArrayId, Scop};
+use conure_scop_model::{Array, ArrayId, Scop, Storage};
 use cost::Model;
 use cranelift_entity::PrimaryMap;
 use group::{Edge, Group, Piece, Row, Scope};
+use indexmap::IndexSet;
 use std::cell::RefCell;
 use std::rc::Rc;
 use tree::{Descent, Plan};
@@ -42,14 +45,39 @@ const CODE_PRICE: f64 = 1e-5;
 /// The cycles per instance of well-vectorized code.
 const IDEAL_CYCLES: f64 = 0.25;
 
+/// The cycles per byte of touching memory for the first time, beyond what the allocator keeps at hand.
+const FRESH_BYTE: f64 = 0.7;
+const REUSED_BYTES: f64 = 1e6;
+
 /// A schedule, with what it is expected to gain.
 pub(crate) struct Proposal {
     pub scheduled: Scheduled,
-    /// The original's cycles over the new code's.
-    pub gain: f64,
+    original_cost: f64,
+    cost: f64,
+    /// The expected value of a size that is not known.
+    long_extent: f64,
     /// The parameter values for which the loops are long enough to gain.
     pub worthwhile: Set,
     pub actions: Vec<Action>,
+}
+
+impl Proposal {
+    /// The original's cycles over the new code's, with the scratch arrays at their present size.
+    pub fn gain(&self) -> f64 {
+        let scop = &self.scheduled.scop;
+        let bytes = |array: ArrayId| match &scop.arrays[array].storage {
+            Storage::Scratch { extents } => {
+                let count = |extent: &Aff| extent.as_constant().and_then(|count| count.to_i64());
+                let cells: f64 =
+                    extents.iter().map(|extent| count(extent).map_or(self.long_extent, |count| count as f64)).product();
+                cells * f64::from(scop.arrays[array].element.bytes())
+            }
+            _ => 0.0,
+        };
+        let used: IndexSet<ArrayId> = scop.accesses().map(|(_, access)| access.array).collect();
+        let fresh = (used.into_iter().map(bytes).sum::<f64>() - REUSED_BYTES).max(0.0);
+        self.original_cost / (self.cost + fresh * FRESH_BYTE).max(1.0)
+    }
 }
 
 struct Planner<'a> {
@@ -69,7 +97,8 @@ pub(crate) fn schedule(
     options: &Options,
     machine: &Machine,
 ) -> Result<Proposal> {
-    let mut group = whole_group(scop, dependences)?;
+    let (long_extent, extents) = baseline::extents(scop)?;
+    let mut group = whole_group(scop, dependences, extents)?;
     let weights: Vec<_> =
         group.pieces.iter().map(|piece| (piece.weight, piece.extents.last().copied().unwrap_or(1.0))).collect();
     let arrays = RefCell::new(scop.arrays.clone());
@@ -90,16 +119,18 @@ pub(crate) fn schedule(
     };
     let plan = planner.plan(&group)?;
     Ok(Proposal {
-        gain: original_cost / plan.cost.max(1.0),
+        original_cost,
+        cost: plan.cost,
+        long_extent,
         worthwhile: materialize::worthwhile(scop, plan.needs.as_ref())?,
         scheduled: materialize::materialize(scop, planner.arrays.into_inner(), &plan.tree)?,
         actions: plan.actions.into_iter().collect(),
     })
 }
 
-fn whole_group(scop: &Scop, dependences: &Dependences) -> Result<Group> {
+fn whole_group(scop: &Scop, dependences: &Dependences, extents: Vec<Vec<f64>>) -> Result<Group> {
     let mut pieces = Vec::new();
-    for (index, statement) in scop.statements.iter().enumerate() {
+    for (index, (statement, extents)) in scop.statements.iter().zip(extents).enumerate() {
         let mut piece = Piece {
             statement: index,
             domain: statement.domain.clone(),
@@ -108,7 +139,7 @@ fn whole_group(scop: &Scop, dependences: &Dependences) -> Result<Group> {
             solved: edit::counters(statement.dims()),
             tilings: Vec::new(),
             band: Vec::new(),
-            extents: baseline::extents(scop, statement)?,
+            extents,
             weight: 1.0,
         };
         piece.solve_equalities()?;
@@ -180,6 +211,11 @@ impl Planner<'_> {
             return Ok(plan);
         }
         match self.nest(group, &band)? {
+            // Inside the outermost loop, the statements may fall apart into better nests.
+            Some(plan) if group.pieces.len() > 1 && band.len() > 2 => {
+                let apart = self.one_loop(group, band[..1].to_vec())?;
+                Ok(if plan.cost < 0.95 * apart.cost { plan } else { apart })
+            }
             Some(plan) => Ok(plan),
             None => self.one_loop(group, band),
         }

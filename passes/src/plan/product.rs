@@ -57,7 +57,8 @@ impl Planner<'_> {
     pub(super) fn as_product(&self, piece: &Piece) -> Option<Product> {
         let (body, free) = (&*piece.body, piece.free_dims());
         let is_settled = |(dim, aff): (usize, &Aff)| free.contains(&dim) || !piece.moves(aff);
-        let is_plain = body.values().all(|node| node.when.is_none() && node.access().is_none_or(Access::is_exact));
+        let is_plain =
+            body.values().all(|node| node.access().is_none_or(|access| access.is_exact() && node.when.is_none()));
         let needed = [Action::Packed, Action::Tiled, Action::Jammed, Action::Vectorized];
         let is_allowed = needed.into_iter().all(|action| self.options.allows(action));
         if free.len() < 3
@@ -99,7 +100,10 @@ impl Planner<'_> {
             body.iter().filter(|&(id, _)| is_mixed(id)).flat_map(|(_, node)| node.inputs()).collect();
         // A product that may be fused stays with its sum.
         let may_fuse = |id: &NodeId| matches!(body[*id].kind, NodeKind::Apply(Op::Binary(Binary::FMul), flags, _) if flags.contains(Flags::CONTRACT));
-        while let Some(at) = operands.iter().position(|id| may_fuse(id) || body[*id].ty == Type::BOOL) {
+        // A negation is free where it is used.
+        let is_free = |id: &NodeId| matches!(body[*id].kind, NodeKind::Apply(Op::FNeg, ..));
+        let is_unstorable = |id: &NodeId| matches!(body[*id].ty, Type::BOOL | Type::Other { .. });
+        while let Some(at) = operands.iter().position(|id| may_fuse(id) || is_free(id) || is_unstorable(id)) {
             let id = operands.swap_remove(at);
             operands.extend(body[id].inputs());
         }
@@ -108,8 +112,10 @@ impl Planner<'_> {
         operands.retain(|&id| !is_mixed(id) && by_sum[id]);
         let (sliver, panel): (Vec<_>, Vec<_>) =
             operands.iter().filter(|&&id| by_row[id] || by_lane[id]).partition(|&&id| by_row[id]);
-        let is_copyable =
-            |id: NodeId| !matches!(body[id].kind, NodeKind::Apply(op, ..) if !op.is_speculatable() || op == Op::Freeze);
+        let is_copyable = |id: NodeId| {
+            body[id].when.is_none()
+                && !matches!(body[id].kind, NodeKind::Apply(op, ..) if !op.is_speculatable() || op == Op::Freeze)
+        };
         if sliver.is_empty() || panel.is_empty() || !edit::slice(body, operands).iter().all(is_copyable) {
             return None;
         }
@@ -195,8 +201,15 @@ impl Planner<'_> {
 
         let mut middle = self.descend(&outer.group);
         middle.tile(&along(row), shape.rows)?;
-        let sliver_cell = position(row, shape.rows, counter(outer.group.depth));
-        let sliver = self.buffers(piece, &product.sliver, lane, &[depth, shape.rows]);
+        let (mut sliver_cell, mut extents) =
+            (position(row, shape.rows, counter(outer.group.depth)), [depth, shape.rows]);
+        // The tile loads a sliver cell by cell, so it may keep the layout of its source. The padding
+        // spreads its rows over the sets of the cache.
+        if self.lies_along(piece, &product.sliver, sum) {
+            sliver_cell.reverse();
+            extents = [shape.rows, depth + shape.width];
+        }
+        let sliver = self.buffers(piece, &product.sliver, lane, &extents);
         middle.declare(sliver.arrays.iter().map(|&(_, array)| array));
         let pack_sliver =
             self.finish(self.packing(&middle.group, &sliver, &sliver_cell, piece.extents[lane].min(lanes.into()))?)?;
@@ -210,6 +223,14 @@ impl Planner<'_> {
         let kernel = self.kernel(&middle.group, &product, edit::keep(&body, edit::roots(&body)), depth)?;
         let inside = middle.close(Plan::sequence(vec![pack_sliver, kernel]));
         Ok(Some(outer.close(Plan::sequence(vec![pack_panel, inside])).doing(Action::Packed).doing(Action::Tiled)))
+    }
+
+    /// Whether all that `nodes` load is contiguous along `dim`.
+    fn lies_along(&self, piece: &Piece, nodes: &[NodeId], dim: usize) -> bool {
+        let direction = unit(piece.solved.len(), dim);
+        let used = edit::slice(&piece.body, nodes.iter().copied());
+        let mut loads = used.iter().filter_map(|id| piece.body[id].access());
+        self.with_model(|model| loads.all(|access| model.step(access, Some(&direction)) != Step::Far))
     }
 
     /// The extents of a panel along the sum and the lanes.
@@ -271,6 +292,7 @@ impl Planner<'_> {
             trips: depth.into(),
             has_serial_rows: false,
             is_wavefront: false,
+            stalls: 0,
         };
         let cycles =
             self.with_model(|model| model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() }));

@@ -167,7 +167,7 @@ impl Nest<'_> {
             let [row, lane, outer] = [roles.row, roles.lane, outer].map(|index| index.map(|index| &own[index]));
             walks.push(Walk { body: &piece.body, inner: &own[roles.inner], row, lane, outer, recurrences: Vec::new() });
         }
-        let mut has_serial_rows = false;
+        let (mut has_serial_rows, mut stalls) = (false, 0);
         for (index, edge) in self.group.edges.iter().enumerate() {
             let Some(load) = edge.load else { continue };
             let carried = |along: usize| self.has_pairs(index, self.all_but(&[Some(along)]), Some(along));
@@ -175,6 +175,7 @@ impl Nest<'_> {
             if roles.lane != Some(roles.inner) && (carried(roles.inner)? || lagging_lane.map_or(Ok(false), carried)?) {
                 walks[edge.sink].recurrences.push(load);
             }
+            stalls += usize::from(edge.source != edge.sink && roles.lane.map_or(Ok(false), carried)?);
             has_serial_rows |= !roles.is_wavefront && roles.jam().map_or(Ok(false), carried)?;
         }
         let reduction_width = self.reduction_width(roles, &walks)?;
@@ -183,7 +184,8 @@ impl Nest<'_> {
         }
         let trips = self.summing_loops(roles).iter().map(|&index| self.extents[index]).product::<f64>()
             * self.extents[roles.inner];
-        let mut inner = InnerLoop { walks, shape: SCALAR, trips, has_serial_rows, is_wavefront: roles.is_wavefront };
+        let mut inner =
+            InnerLoop { walks, shape: SCALAR, trips, has_serial_rows, is_wavefront: roles.is_wavefront, stalls };
         let weight = self.group.pieces[self.group.heaviest()].weight;
         let price = |shape: RegisterTile| {
             let by_llvm = |width| RegisterTile { vectors: (4 / shape.rows).max(1), width, ..shape };

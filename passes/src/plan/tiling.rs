@@ -5,7 +5,7 @@
 //! parallelizer and locality optimizer", 2008).
 
 use super::Planner;
-use super::baseline::unit;
+use super::baseline::{is_time, unit};
 use super::cost::{MEMORY_BANDWIDTH, moved_type};
 use super::group::{Group, Piece, Row, counter, linear_part};
 use super::nest::Nest;
@@ -51,9 +51,7 @@ impl Group {
 fn time_dim(piece: &Piece, row: &Aff) -> Option<usize> {
     let row = linear_part(&piece.reduce(row));
     let dim = piece.free_dims().into_iter().find(|&dim| row == Aff::dim(dim))?;
-    let mut subscripts = piece.body.values().filter(|node| node.access().is_some()).flat_map(|node| node.indices());
-    // A remainder, which picks one of a few buffers, does not count.
-    subscripts.all(|index| index.otherwise.coefficient(dim).is_zero() || index.otherwise.has_floors()).then_some(dim)
+    is_time(&piece.body, dim).then_some(dim)
 }
 
 impl Planner<'_> {

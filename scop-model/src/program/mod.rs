@@ -1,8 +1,10 @@
 //! The loop program of a SCoP: what a back end emits, and what the interpreter runs.
 
+mod calls;
 mod range;
 mod tile;
 
+pub use calls::call_parts;
 pub use tile::{Held, Lanes, Part, Tile};
 
 use crate::scop::schedule_of;
