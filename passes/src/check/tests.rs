@@ -1,1 +1,294 @@
+//! Each test hands the checker a right transformation, and wrong ones that differ from it in one point.
 
+use super::{CheckError, check_schedule, check_values};
+use crate::plan::{self, Origin, Scheduled};
+use crate::steer::{nest, times};
+use crate::{Expansion, Machine, Options, contract, expand};
+use conure_polyhedra::{Aff, Map};
+use conure_scop_model::dependence::{Dependences, Place, Precision};
+use conure_scop_model::op::{Binary, Op};
+use conure_scop_model::{LoopKind, NodeKind, RegisterTile, Scop, Storage};
+
+const HEADER: &str = "scop test\ncontext [n] -> { : 8 <= n <= 100000 }\n\
+    array A: i64 [*, 8]\narray B: i64 [*, 8]\narray C: i64 [*, 8]\narray x: i64 [8]\nscalar s: i64 phi\n";
+
+/// Iteration `(i, j)` needs `(i - 1, j + 1)`.
+const SLANTED: &str = "
+for
+  for
+    [n] -> { S[i, j] : 0 <= i < n and 0 <= j < n }
+      A[i + 1, j] = add(A[i, j + 1], 1)";
+
+const PAIR: &str = "
+for
+  [n] -> { S[i] : 0 <= i < n }
+    x[i] = A[i, 0]
+  [n] -> { T[i] : 0 <= i < n }
+    A[i, 0] = mul(x[i], 2)";
+
+const ROW_SUMS: &str = "
+for
+  [n] -> { Clear[i] : 0 <= i < n }
+    s[] = 0
+  for
+    [n] -> { Add[i, j] : 0 <= i < n and 0 <= j < n }
+      s[] = add(s[], A[i, j])
+  [n] -> { Keep[i] : 0 <= i < n }
+    x[i] = add(s[], B[i, 0])";
+
+const PRODUCT: &str = "
+for
+  for
+    for
+      [n] -> { S[i, j, k] : 0 <= i < n and 0 <= j < n and 0 <= k < n }
+        C[i, j] = add(C[i, j], mul(A[i, k], B[k, j]))";
+
+fn parse(statements: &str) -> Scop {
+    format!("{HEADER}{statements}").parse().unwrap()
+}
+
+fn at_times(scop: &Scop, times: &[&str]) -> Scheduled {
+    let times: Vec<Map> = times.iter().map(|time| time.parse().unwrap()).collect();
+    nest::realize(scop, &times::nests_for(scop, &times).unwrap()).unwrap()
+}
+
+fn judge(scop: &Scop, scheduled: &Scheduled) -> Result<(), CheckError> {
+    check_schedule(scop, &Dependences::compute(scop, Precision::Value).unwrap(), scheduled)
+}
+
+#[track_caller]
+fn assert_refused(verdict: Result<(), CheckError>, complaint: &str) {
+    assert!(matches!(&verdict, Err(CheckError::Illegal(text)) if text.contains(complaint)), "{verdict:?}");
+}
+
+/// Asserts that `right` is accepted, and refused once it is spoilt.
+#[track_caller]
+fn assert_spoilt(scop: &Scop, right: &Scheduled, complaint: &str, spoil: impl FnOnce(&mut Scheduled)) {
+    assert_eq!(judge(scop, right), Ok(()));
+    let mut wrong = right.clone();
+    spoil(&mut wrong);
+    assert_refused(judge(scop, &wrong), complaint);
+}
+
+fn claim(scheduled: &mut Scheduled, depth: usize, kind: LoopKind) {
+    let id = scheduled.scop.statements[0].loops[depth];
+    scheduled.scop.loops[id].kind = kind;
+}
+
+fn shift_subscript(scop: &mut Scop, place: Place) {
+    let access = scop[place].access_mut().unwrap();
+    access.subscripts[0] = (access.affs().unwrap()[0] + 1).into();
+}
+
+#[test]
+fn a_dependence_must_not_run_backwards() {
+    let scop = parse(SLANTED);
+    for right in ["[i, j]", "[i, -j]", "[i + j, i]", "[floor(i/4), floor((i + j)/4), i, j]"] {
+        assert_eq!(judge(&scop, &at_times(&scop, &[&format!("{{ S[i, j] -> {right} }}")])), Ok(()), "{right}");
+    }
+    for wrong in ["[j, i]", "[-i, j]", "[i + j, j]", "[floor(i/4), floor(j/4), i, j]"] {
+        let scheduled = at_times(&scop, &[&format!("{{ S[i, j] -> {wrong} }}")]);
+        assert_refused(judge(&scop, &scheduled), "the dependence on A from S to S runs backwards");
+    }
+}
+
+#[test]
+fn statements_keep_their_order_within_an_iteration() {
+    let scop = parse(PAIR);
+    let order = |first, second| judge(&scop, &at_times(&scop, &[first, second]));
+    assert_eq!(order("{ S[i] -> [0, -i] }", "{ T[i] -> [1, i] }"), Ok(()));
+    assert_eq!(order("{ S[i] -> [i, 1] }", "{ T[i] -> [i + 1, 0] }"), Ok(()));
+    assert_refused(order("{ S[i] -> [i, 1] }", "{ T[i] -> [i, 0] }"), "from S to T");
+    assert_refused(order("{ S[i] -> [i + 1, 0] }", "{ T[i] -> [i, 1] }"), "from S to T");
+}
+
+#[test]
+fn anti_and_output_dependences_count() {
+    for body in ["x[i] = x[i + 1]", "x[0] = A[i, 0]"] {
+        let scop = parse(&format!("for\n  [n] -> {{ S[i] : 0 <= i < n }}\n    {body}"));
+        assert_refused(judge(&scop, &at_times(&scop, &["{ S[i] -> [-i] }"])), "the dependence on x");
+    }
+}
+
+#[test]
+fn a_parallel_loop_must_carry_nothing() {
+    let scop = parse(SLANTED);
+    for kind in [LoopKind::Independent, LoopKind::Threads { min_work: 0 }] {
+        let mut rows = at_times(&scop, &["{ S[i, j] -> [i, j] }"]);
+        claim(&mut rows, 1, kind);
+        assert_spoilt(&scop, &rows, "claim to share nothing", |wrong| claim(wrong, 0, kind));
+        let diagonals = at_times(&scop, &["{ S[i, j] -> [i + j, i] }"]);
+        assert_spoilt(&scop, &diagonals, "claim to share nothing", |wrong| claim(wrong, 1, kind));
+    }
+}
+
+#[test]
+fn lanes_must_not_depend_on_each_other() {
+    let in_lanes = |body: &str| {
+        let scop = parse(&format!("for\n  [n] -> {{ S[i] : 0 <= i < n }}\n    {body}"));
+        let mut scheduled = at_times(&scop, &["{ S[i] -> [i] }"]);
+        claim(&mut scheduled, 0, LoopKind::Tiled(RegisterTile { rows: 1, vectors: 1, width: 4 }));
+        let (statement, dims) = (&mut scheduled.scop.statements[0], vec![Aff::dim(0) * 4 + Aff::dim(2)]);
+        statement.domain = "[n] -> { S[c, 0, lane] : 0 <= lane < 4 and 0 <= 4c + lane < n }".parse().unwrap();
+        crate::edit::substitute(&mut statement.body, &dims);
+        scheduled.origins[0] = Origin::Instance { statement: 0, dims };
+        judge(&scop, &scheduled)
+    };
+    assert_eq!(in_lanes("x[i + 4] = add(x[i], 1)"), Ok(()));
+    assert_refused(in_lanes("x[i + 3] = add(x[i], 1)"), "between lanes");
+}
+
+#[test]
+fn every_instance_runs_once() {
+    let scop = parse(SLANTED);
+    let right = at_times(&scop, &["{ S[i, j] -> [i, j] }"]);
+    let with_domain = |bounds: &'static str| {
+        move |wrong: &mut Scheduled| {
+            wrong.scop.statements[0].domain = format!("[n] -> {{ S[i, j] : 0 <= i < n and {bounds} }}").parse().unwrap()
+        }
+    };
+    assert_spoilt(&scop, &right, "never runs", with_domain("0 <= j < n - 1"));
+    assert_spoilt(&scop, &right, "or is new", with_domain("0 <= j <= n"));
+    assert_spoilt(&scop, &right, "runs twice", |wrong| {
+        wrong.scop.statements.push(wrong.scop.statements[0].clone());
+        wrong.origins.push(wrong.origins[0].clone());
+    });
+}
+
+#[test]
+fn bodies_stay_what_they_were() {
+    let scop = parse(SLANTED);
+    let right = at_times(&scop, &["{ S[i, j] -> [i + j, i] }"]);
+    for (place, _) in right.scop.accesses() {
+        assert_spoilt(&scop, &right, "does not compute", |wrong| shift_subscript(&mut wrong.scop, place));
+    }
+    assert_spoilt(&scop, &right, "does not compute", |wrong| {
+        for node in wrong.scop.statements[0].body.values_mut() {
+            if let NodeKind::Apply(op, ..) = &mut node.kind {
+                *op = Op::Binary(Binary::Sub);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_contracted_array_keeps_its_values_within_its_loop() {
+    let mut scop = parse(ROW_SUMS);
+    expand(&mut scop, Expansion::Frugal).unwrap();
+    let copies = scop.arrays.keys().next_back().unwrap();
+    let in_strips = [
+        "{ Clear[i] -> [floor(i/4), 0, 0, i] }",
+        "{ Add[i, j] -> [floor(i/4), 1, j, i] }",
+        "{ Keep[i] -> [floor(i/4), 2, 0, i] }",
+    ];
+    let mut right = at_times(&scop, &in_strips);
+    contract::contract(&scop, &Dependences::compute(&scop, Precision::Value).unwrap(), &mut right).unwrap();
+    assert_eq!(right.scop.arrays[copies].to_string(), "scratch s_each: i64 [4]");
+    assert_spoilt(&scop, &right, "reaches outside s_each", |wrong| {
+        wrong.scop.arrays[copies].storage = Storage::Scratch { extents: vec![Aff::constant(3)] };
+    });
+    assert_spoilt(&scop, &right, "does not compute", |wrong| {
+        for (place, _) in right.scop.accesses_to(copies) {
+            wrong.scop[place].access_mut().unwrap().subscripts[0] = Aff::default().into();
+        }
+    });
+
+    let delayed = ["{ Clear[i] -> [i, 0, 0] }", "{ Add[i, j] -> [i, 1, j] }", "{ Keep[i] -> [i + 1, 2, 0] }"];
+    assert_spoilt(&scop, &at_times(&scop, &delayed), "claim to share nothing", |wrong| {
+        let outermost = wrong.scop.statements[0].loops[0];
+        wrong.scop.loops[outermost].locals.push(copies);
+    });
+}
+
+#[test]
+fn a_packed_buffer_holds_the_operands_that_are_read_from_it() {
+    let scop = parse(&PRODUCT.replace("C[i, j] = add(C[i, j],", "C[i, j] = sub(mul(C[i, j], 3),"));
+    let dependences = Dependences::compute(&scop, Precision::Value).unwrap();
+    let machine = Machine::for_target("x86_64", "znver4", "");
+    let right = plan::schedule(&scop, &dependences, &Options::default(), &machine).unwrap().scheduled;
+    let pack = right.origins.iter().position(|origin| matches!(origin, Origin::Pack)).unwrap();
+    let (source, _) = right.scop.accesses().find(|(place, _)| place.statement == pack).unwrap();
+    assert_spoilt(&scop, &right, "does not compute", |wrong| shift_subscript(&mut wrong.scop, source));
+    assert_spoilt(&scop, &right, "was not packed for it", |wrong| {
+        let domain = &mut wrong.scop.statements[pack].domain;
+        *domain = domain.constrain([Aff::dim(0).at_least(1)]).unwrap();
+    });
+    assert_spoilt(&scop, &right, "was not packed for it", |wrong| {
+        wrong.scop.statements.remove(pack);
+        wrong.origins.remove(pack);
+    });
+}
+
+/// Judges a SCoP against itself with pieces of its text replaced.
+fn judge_edit(text: &str, edits: &[(&str, &str)]) -> Result<(), CheckError> {
+    assert!(edits.iter().all(|(old, _)| text.contains(old)));
+    let edited = edits.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new));
+    check_values(&parse(text), &parse(&edited))
+}
+
+#[test]
+fn a_scalar_may_live_only_in_a_cell_that_is_unused() {
+    assert_eq!(judge_edit(ROW_SUMS, &[("s[]", "x[i]")]), Ok(()));
+    // A cell that is read later, one that is left changed, and one that is done with.
+    for cell in ["B[i, 0]", "C[i, 0]", "x[0]"] {
+        assert_refused(judge_edit(ROW_SUMS, &[("s[]", cell)]), "takes the place of another value");
+    }
+    assert_refused(judge_edit(ROW_SUMS, &[("s[] = 0", "x[i] = 0")]), "takes the place of another value");
+}
+
+#[test]
+fn a_reload_must_come_before_its_cell_is_overwritten() {
+    let text = "
+for
+  [n] -> { Save[i] : 0 <= i < n }
+    s[] = mul(x[i], 3)
+  [n] -> { Change[i] : 0 <= i < n }
+    x[i + 1] = 0
+  [n] -> { Use[i] : 0 <= i < n }
+    A[i, 0] = s[]";
+    let forwarded = [("= s[]", "= mul(x[i], 3)")];
+    assert_eq!(judge_edit(text, &forwarded), Ok(()));
+    assert_refused(judge_edit(&text.replace("x[i + 1] =", "x[i] ="), &forwarded), "another value");
+    assert_refused(judge_edit(text, &[("= s[]", "= mul(x[i], 4)")]), "another value");
+}
+
+#[test]
+fn only_dead_instances_may_go() {
+    let text = "for\n  [n] -> { S[i] : 0 <= i < n }\n    x[0] = A[i, 0]";
+    assert_eq!(judge_edit(text, &[("0 <= i < n", "i = n - 1")]), Ok(()));
+    assert_refused(judge_edit(text, &[("0 <= i < n", "0 <= i < n - 1")]), "another value");
+    assert_refused(judge_edit(ROW_SUMS, &[("0 <= j < n", "0 < j < n")]), "another value");
+}
+
+#[test]
+fn copies_of_an_expanded_scalar_must_not_collide() {
+    let text = "scratch each: i64 [n]
+for
+  [n] -> { Start[i] : 0 <= i < n }
+    each[i] = mul(x[i], x[i])
+for
+  [n] -> { End[i] : 0 <= i < n }
+    A[i, 0] = each[i]";
+    assert_eq!(judge_edit(text, &[("each[i]", "each[n - 1 - i]")]), Ok(()));
+    assert_refused(judge_edit(text, &[("each[i]", "each[floor(i/2)]")]), "another value");
+}
+
+#[test]
+fn stores_under_a_condition_stay_as_they_are() {
+    let text = "
+for
+  [n] -> { S[i] : 0 <= i < n }
+    %c: i1 = icmp.slt(A[i, 0], 0)
+    x[i] = 1 when %c";
+    assert_eq!(judge_edit(text, &[]), Ok(()));
+    assert_refused(judge_edit(text, &[(" when %c", "")]), "another value");
+    assert_refused(judge_edit(text, &[("icmp.slt", "icmp.sle")]), "another value");
+    assert_refused(judge_edit(text, &[("0 <= i", "1 <= i")]), "moved or changed");
+}
+
+#[test]
+fn a_spent_budget_is_no_verdict() {
+    let scop = parse(ROW_SUMS);
+    let verdict = conure_polyhedra::budget::with(10, || check_values(&scop, &scop));
+    assert_eq!(verdict, Err(CheckError::Undecided(conure_polyhedra::Error::Budget)));
+}

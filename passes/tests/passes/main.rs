@@ -2,4 +2,5 @@
 
 mod generated;
 mod kernels;
+mod scalars;
 mod support;

@@ -1,0 +1,269 @@
+//! Each scalar pass on small SCoPs: what it makes of them, and near misses that it must leave alone.
+
+use crate::support::{assert_same_results, parse};
+use conure_passes::{Change, Changes, Declined, Expansion, Granularity, Liveness, Zones};
+use conure_passes::{check_values, dce, delicm, expand, forward, prune, simplify, split_statements};
+use conure_polyhedra::{Result, Set};
+use conure_scop_model::Scop;
+use expect_test::{Expect, expect};
+
+const HEADER: &str = "scop test\ncontext [n] -> { : 1 <= n <= 1000 }\narray A: i64 [*, 8]\narray B: i64 [*, 8]\n\
+    array x: i64 [8]\narray y: i64 [8]\nscalar s: i64 phi\nscalar t: i64 value\n";
+
+/// In `text`, `{ S[i, j] }` stands for a statement whose counters all run from 0 to below `n`.
+pub fn scop(text: &str) -> Scop {
+    let complete = |line: &str| {
+        let Some((head, rest)) = line.split_once("{ ") else { return line.to_owned() };
+        let (tuple, rest) = rest.split_once(']').unwrap();
+        let counters = tuple.split_once('[').unwrap().1.split(", ").filter(|counter| !counter.is_empty());
+        let bounds: String = counters.map(|counter| format!(" and 0 <= {counter} < n")).collect();
+        format!("{head}[n] -> {{ {tuple}] : n > 0{bounds}{}", rest.replace(':', "and"))
+    };
+    parse(&format!("{HEADER}{}", text.lines().map(complete).collect::<Vec<_>>().join("\n")))
+}
+
+/// The changes, the scratch arrays and the statements.
+pub fn listing(changes: &Changes, scop: &Scop) -> String {
+    let counts: Vec<String> = changes.iter().map(|(change, count)| format!("{count} {change:?}")).collect();
+    let text = scop.to_string();
+    let is_shown = |line: &&str| !["scop", "context", "array", "scalar"].iter().any(|word| line.starts_with(word));
+    let lines = text.lines().filter(is_shown).map(|line| line.replace("[n] -> ", "") + "\n");
+    format!("{}\n{}", counts.join(", "), lines.collect::<String>())
+}
+
+/// Runs a pass, has the interpreter and the checker confirm its result, and compares that with the snapshot.
+#[track_caller]
+fn check(pass: impl Fn(&mut Scop) -> Result<Changes>, text: &str, snapshot: Expect) {
+    let before = scop(text);
+    let mut after = before.clone();
+    let changes = pass(&mut after).unwrap();
+    assert_same_results(&before, &after, &[&[1], &[2], &[7]]);
+    assert_eq!(check_values(&before, &after), Ok(()));
+    snapshot.assert_eq(&listing(&changes, &after));
+}
+
+#[track_caller]
+pub fn refuses(pass: impl Fn(&mut Scop) -> Result<Changes>, text: &str) {
+    let mut before = scop(text);
+    before.statements.iter_mut().for_each(|own| own.domain = own.domain.gist_params(&before.context).unwrap());
+    let mut after = before.clone();
+    let changes = pass(&mut after).unwrap();
+    assert!(changes.is_empty(), "{}", listing(&changes, &after));
+    assert_same_results(&before, &after, &[&[1], &[2], &[7]]);
+}
+
+fn split(granularity: Granularity) -> impl Fn(&mut Scop) -> Result<Changes> {
+    move |scop| split_statements(scop, granularity)
+}
+
+const THREE_STORES: &str = "
+for
+  { S[i] }
+    %square: i64 = mul(A[i, 0], A[i, 1])
+    x[i] = %square
+    B[i, 0] = 7
+    y[i] = add(%square, 1)";
+
+#[test]
+fn a_block_stays_whole() {
+    refuses(split(Granularity::Block), THREE_STORES);
+}
+
+#[test]
+fn a_statement_ends_after_each_store() {
+    check(split(Granularity::Store), THREE_STORES, expect![[""]]);
+}
+
+#[test]
+fn a_statement_holds_one_instruction() {
+    check(split(Granularity::Instruction), THREE_STORES, expect![[""]]);
+}
+
+#[test]
+fn boxed_control_flow_and_fusable_pairs_are_not_cut() {
+    let text = "array f: f64 [8]
+for
+  { S[i] }
+    %c: i1 = icmp.slt(x[i], 0)
+    %v: i64 = y[i] when %c
+    A[i, 0] = %v when %c
+  { T[i] }
+    %a: f64 = f[i]
+    f[i] = fadd+contract(fmul+contract(%a, %a), 1.0)";
+    check(split(Granularity::Instruction), text, expect![[""]]);
+}
+
+#[test]
+fn independent_stores_part_without_a_scalar() {
+    check(split(Granularity::ScalarIndependent), THREE_STORES, expect![[""]]);
+    let swap = "for\n  { S[i] }\n    %x: i64 = x[i]\n    %y: i64 = y[i]\n    x[i] = %y\n    y[i] = %x";
+    refuses(split(Granularity::ScalarIndependent), swap);
+}
+
+#[test]
+fn simplify_removes_overwritten_writes() {
+    let text = "for\n  { S[i] }\n    x[i] = mul(y[i], 3)\n  { T[i] }\n    x[i] = 2";
+    check(simplify, text, expect![[""]]);
+    refuses(simplify, &text.replace("x[i] = 2", "x[i] = add(x[i], 2)"));
+    refuses(simplify, &text.replace("T[i]", "T[i] : i > 0"));
+    refuses(simplify, &text.replace("x[i] = 2", "%c: i1 = icmp.slt(y[i], 0)\n    x[i] = 2 when %c"));
+}
+
+#[test]
+fn simplify_removes_writes_of_what_the_cell_holds() {
+    let text = "for\n  { S[i] }\n    t[] = x[i]\n  { T[i] }\n    x[i + 1] = 1\n  { U[i] }\n    x[i] = t[]";
+    check(simplify, text, expect![[""]]);
+    refuses(simplify, &text.replace("x[i + 1] = 1", "x[i] = 1\n  { V[i] }\n    y[i] = x[i]"));
+}
+
+#[test]
+fn simplify_removes_what_never_runs_or_is_never_used() {
+    let text = "
+for
+  { Never[i] : i > n }
+    x[i] = 1
+  { S[i] }
+    %unused: i64 = mul(A[i, 0], 5)
+    t[] = add(y[i], 1)
+    x[i] = y[i]";
+    check(simplify, text, expect![[""]]);
+    refuses(simplify, "for\n  { S[i] }\n    t[] = add(y[i], 1)\noutput t");
+    refuses(simplify, "array f: f64 [8]\nfor\n  { SetsErrno[i] }\n    %root: f64 = sqrt(f[i])");
+}
+
+#[test]
+fn simplify_coalesces_writes_of_one_value() {
+    let text = "for\n  { S[i] : i < 3 }\n    x[i] = y[i]\n  { T[i] : i >= 3 }\n    x[i] = y[i]";
+    check(simplify, text, expect![[""]]);
+    refuses(simplify, &text.replace("i < 3", "i < 4").replace("= y[i]", "= add(x[i], 1)"));
+}
+
+const SCALED_ROWS: &str = "
+for
+  { Scale[i] }
+    t[] = mul(x[i], 3)
+  for
+    { Use[i, j] }
+      A[i, j] = add(A[i, j], t[])";
+
+#[test]
+fn forward_copies_an_operand_tree() {
+    check(forward, SCALED_ROWS, expect![[""]]);
+    refuses(forward, &SCALED_ROWS.replace("A[i, j] =", "x[j] ="));
+    refuses(forward, &SCALED_ROWS.replace("mul(x[i], 3)", "sdiv(3, x[i])"));
+    refuses(forward, &SCALED_ROWS.replace("mul(x[i], 3)", "freeze(x[i])"));
+}
+
+#[test]
+fn forward_reloads_from_a_cell_that_holds_the_value() {
+    let text = "
+{ Start[] }
+  s[] = x[0]
+for
+  { Step[i] }
+    %next: i64 = add(s[], y[i])
+    x[i + 1] = %next
+    s[] = %next";
+    check(forward, text, expect![[""]]);
+    refuses(forward, &format!("{text}\n  {{ Spoil[i] : i = 3 }}\n    x[i + 1] = 0"));
+}
+
+const ROW_SUMS: &str = "
+for
+  { Clear[i] }
+    s[] = 0
+  for
+    { Add[i, j] }
+      s[] = add(mul(s[], 3), A[i, j])
+  { Keep[i] }
+    x[i] = s[]";
+
+#[test]
+fn delicm_maps_an_accumulator_to_its_cell() {
+    check(delicm, ROW_SUMS, expect![[""]]);
+    refuses(delicm, &ROW_SUMS.replace("A[i, j]", "x[j]"));
+    refuses(delicm, &ROW_SUMS.replace("x[i] = s[]", "x[i] = add(x[i], s[])"));
+    refuses(delicm, &format!("{ROW_SUMS}\noutput s"));
+}
+
+#[test]
+fn delicm_maps_onto_a_cell_that_holds_the_same_value() {
+    let text = ROW_SUMS.replace("s[] = 0", "s[] = x[i]").replace("x[i] = s[]", "x[i] = mul(s[], s[])");
+    check(delicm, &text, expect![[""]]);
+}
+
+#[test]
+fn delicm_maps_only_the_iterations_that_store() {
+    check(delicm, &ROW_SUMS.replace("Keep[i]", "Keep[i] : i > 2"), expect![[""]]);
+}
+
+const SCRATCH_ROW: &str = "
+for
+  for
+    { Fill[i, j] }
+      x[j] = mul(A[i, j], 3)
+  for
+    { Drain[i, j] }
+      A[i, j] = x[n - 1 - j]";
+
+#[test]
+fn expand_gives_each_iteration_its_own_scalar() {
+    let frugal = |scop: &mut Scop| expand(scop, Expansion::Frugal);
+    check(frugal, &format!("{ROW_SUMS}\noutput s"), expect![[""]]);
+    refuses(frugal, &ROW_SUMS.replace("Clear[i]", "Clear[i] : i = 0"));
+}
+
+#[test]
+fn expand_writes_a_scratch_row_back() {
+    let frugal = |scop: &mut Scop| expand(scop, Expansion::Frugal);
+    check(frugal, SCRATCH_ROW, expect![[""]]);
+    refuses(frugal, &SCRATCH_ROW.replace("x[n - 1 - j]", "x[n - j]"));
+}
+
+#[test]
+fn only_maximal_expansion_copies_for_a_loop_that_stays_sequential() {
+    let text = SCRATCH_ROW.replace("A[i, j] =", "A[i + 1, j] =");
+    refuses(|scop| expand(scop, Expansion::Frugal), &text);
+    assert_eq!(expand(&mut scop(&text), Expansion::Maximal).unwrap().count(Change::ExpandedArray), 1);
+}
+
+#[test]
+fn dce_keeps_the_instances_that_feed_a_result() {
+    let text = "scratch row: i64 [n + 2]
+for
+  { Start[i] }
+    row[i] = y[i]
+for
+  { Step[i] : i >= 2 }
+    row[i] = mul(row[i - 2], 3)
+{ Keep[] : n > 6 }
+  x[0] = row[6]";
+    check(|scop| dce(scop, Liveness::Exact), text, expect![[""]]);
+    check(|scop| dce(scop, Liveness::Simple), &ROW_SUMS.replace("x[i]", "x[0]"), expect![[""]]);
+    refuses(|scop| dce(scop, Liveness::Exact), ROW_SUMS);
+}
+
+#[test]
+fn prune_drops_only_what_scalars_pin() {
+    let verdict = |text: &str, will_expand| prune(&scop(text), will_expand).unwrap();
+    assert_eq!(verdict(THREE_STORES, true), Some(Declined::NothingToReorder));
+    assert_eq!(verdict(ROW_SUMS, false), Some(Declined::PinnedByScalars));
+    assert_eq!(verdict(&ROW_SUMS.replace("Clear[i]", "Clear[i] : i = 0"), true), Some(Declined::PinnedByScalars));
+    assert_eq!(verdict(ROW_SUMS, true), None);
+    assert_eq!(verdict(&ROW_SUMS.replace("mul(s[], 3)", "s[]"), false), None);
+    assert_eq!(verdict(&ROW_SUMS.replace("s[]", "x[i]"), false), None);
+}
+
+#[test]
+fn zones_say_when_a_cell_is_live_and_what_it_holds() {
+    let scop = scop(
+        "for\n  { S[i] }\n    t[] = x[i]\n  { T[i] : i >= 2 }\n    x[i] = 0\n  { U[i] }\n    y[i] = t[]\n  \
+         { V[i] : i >= 5 }\n    x[i] = 1",
+    );
+    let zones = Zones::new(&scop);
+    let cell = scop.accesses().next().unwrap().1;
+    let (load, _) = scop.accesses().find(|(place, _)| place.statement == 2).unwrap();
+    let is = |set: Set, text: &str| set.is_equal(&text.parse().unwrap()).unwrap();
+    assert!(is(zones.live(load, cell).unwrap(), "[n] -> { U[i] : 0 <= i < n and i < 5 }"));
+    assert!(is(zones.holding(load, cell, load.node).unwrap(), "[n] -> { U[i] : 0 <= i < n and i < 2 }"));
+}
