@@ -6,14 +6,16 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod flags;
 mod llvm;
 mod loops;
 mod remark;
 
 pub use conure_codegen_llvm::{ThreadSchedule, Threading};
 pub use conure_passes::{Action, Declined, Expansion, Fusion, Granularity, Overrides, Pass};
+pub use flags::Flags;
 pub use inkwell;
-pub use remark::{Remark, Verdict};
+pub use remark::{Remark, Report, Verdict};
 
 use inkwell::module::Module;
 
@@ -53,8 +55,8 @@ pub enum Error {
     Fault(Box<Remark>),
 }
 
-/// Optimizes a module as `opt -O3` does, and its loop nests beyond that. Returns a remark per nest.
-pub fn optimize(module: &Module, options: &Options) -> Result<Vec<Remark>, Error> {
+/// Optimizes a module as `opt -O3` does, and its loop nests beyond that.
+pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
     module.verify().map_err(|error| Error::InvalidModule(error.to_string().trim_end().to_owned()))?;
     let passes = llvm::Passes::for_module(module)?;
     if !options.raw {
@@ -64,5 +66,5 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Vec<Remark>, Error
     if !options.raw {
         passes.run(module, llvm::FINISH)?;
     }
-    Ok(remarks)
+    Ok(Report { remarks })
 }

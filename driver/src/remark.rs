@@ -4,6 +4,14 @@ use conure_passes::{Action, Declined};
 use conure_scop_model::ir::Location;
 use std::fmt;
 
+/// What happened to a module.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// One per nest.
+    pub remarks: Vec<Remark>,
+}
+
 /// The verdict on one nest.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

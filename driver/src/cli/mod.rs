@@ -2,4 +2,3 @@
 
 mod files;
 pub mod opt;
-mod tuning;

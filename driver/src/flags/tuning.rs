@@ -1,9 +1,9 @@
 //! The flags that override the cost model, the machine model and the use of threads.
 
-use super::opt::one_of;
+use super::one_of;
+use crate::{Action, Fusion, Options, ThreadSchedule};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use conure::{Action, Fusion, Options, ThreadSchedule};
 
 const FUSIONS: &[(&str, Fusion)] = &[("reuse", Fusion::Reuse), ("greedy", Fusion::Greedy)];
 const SCHEDULES: &[(&str, ThreadSchedule)] =
