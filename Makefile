@@ -1,8 +1,8 @@
 BUILD_PACKAGES = llvm-22 llvm-22-dev clang-22 g++ libgomp1 python3
-TEST_PACKAGES = $(BUILD_PACKAGES) flang-22 libflang-22-dev
+TEST_PACKAGES = $(BUILD_PACKAGES) flang-22 libflang-22-dev lld-22 libomp-22-dev autoconf cmake meson ninja-build
 CONURE = target/release/conure
 
-.PHONY: demo test bench build packages
+.PHONY: demo test bench dist build packages
 
 # Optimizes a matrix product written in C, checks the result and prints the speed-up.
 demo: build
@@ -14,6 +14,10 @@ test: packages
 # Times every kernel beside LLVM and Polly.
 bench: packages build
 	benches/kernels/compare benches/kernels/classic benches/kernels/wild --conure $(CONURE)
+
+# An archive and a Debian package, in target/dist.
+dist: build
+	scripts/package target/release target/dist
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)

@@ -2,22 +2,31 @@
 //!
 //! [`optimize`] stands in for `opt -O3`. It finds the loop nests of a module that have static control,
 //! reorders them for caches, vector units and threads, and leaves every result the same to the bit.
+//!
+//! ```
+#![doc = include_str!("../examples/jit.rs")]
+//! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
 mod flags;
 mod llvm;
 mod loops;
+#[cfg(feature = "plugin")]
+mod plugin;
 mod remark;
+mod words;
 
 pub use conure_codegen_llvm::{ThreadSchedule, Threading};
 pub use conure_passes::{Action, Declined, Expansion, Fusion, Granularity, Overrides, Pass};
 pub use flags::Flags;
 pub use inkwell;
 pub use remark::{Remark, Report, Verdict};
+pub use words::FlagError;
 
 use inkwell::module::Module;
+use inkwell::targets::{InitializationConfig, Target};
 
 /// How to optimize a module.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +67,7 @@ pub enum Error {
 /// Optimizes a module as `opt -O3` does, and its loop nests beyond that.
 pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
     module.verify().map_err(|error| Error::InvalidModule(error.to_string().trim_end().to_owned()))?;
+    Target::initialize_all(&InitializationConfig::default());
     let passes = llvm::Passes::for_module(module)?;
     if !options.raw {
         passes.run(module, llvm::SIMPLIFY)?;
@@ -67,4 +77,12 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
         passes.run(module, llvm::FINISH)?;
     }
     Ok(Report { remarks })
+}
+
+/// Optimizes only the loop nests, for a caller with a pipeline of its own.
+///
+/// The module must be valid, and its target initialized. The best place is after LLVM's simplification and before
+/// its vectorizer.
+pub fn optimize_loops(module: &Module, options: &Options) -> Result<Report, Error> {
+    Ok(Report { remarks: loops::optimize(module, &llvm::Passes::for_module(module)?, options)? })
 }

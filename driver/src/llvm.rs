@@ -5,7 +5,7 @@ use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
+use inkwell::targets::{CodeModel, RelocMode, Target, TargetMachine, TargetTriple};
 use inkwell::values::FunctionValue;
 
 /// The first half of `-O3`: everything up to the vectorizer.
@@ -45,7 +45,6 @@ pub(crate) struct Passes {
 
 impl Passes {
     pub fn for_module(module: &Module) -> Result<Passes, Error> {
-        Target::initialize_all(&InitializationConfig::default());
         let named = module.get_triple().as_str().to_string_lossy().into_owned();
         let triple = if named.is_empty() { DEFAULT_TRIPLE.to_owned() } else { named };
         let own = TargetTriple::create(&triple);

@@ -5,12 +5,27 @@
 mod calc;
 mod cli;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use cli::toolchain::Tool;
+use cli::{cargo, compiler, unpack};
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  make CC=\"conure cc\" CFLAGS=\"-O3 -march=native\"
+  cmake -B build -DCMAKE_CXX_COMPILER=conure-cxx -DCMAKE_BUILD_TYPE=Release
+  conure fc -O3 -Rpass=conure model.f90
+  CONURE_FLAGS=--parallel conure cargo run --release
+  conure opt -O3 --remarks kernel.bc -o fast.bc
+
+The compilers and cargo take the flags of `conure opt --help` from CONURE_FLAGS.";
 
 /// A polyhedral loop optimizer for LLVM IR
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "conure", version, after_help = EXAMPLES, args_override_self = true)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -18,18 +33,66 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run clang with conure; takes clang's arguments
+    Cc,
+    /// Run clang++ with conure; takes its arguments
+    #[command(name = "c++")]
+    Cxx,
+    /// Run flang with conure; takes its arguments
+    Fc,
+    /// Run cargo with conure, as in `conure cargo build --release`
+    Cargo,
     /// Optimize LLVM IR, as `opt -O3` does and its loop nests beyond that
-    Opt(cli::opt::Arguments),
+    Opt(Box<cli::opt::Arguments>),
     /// Calculate with integer sets and maps, schedules and loops
     Calc(calc::Arguments),
+    /// Try each compiler on a small loop nest, and say what to install
+    Doctor,
+    /// Print the path of the pass plugin, for -fpass-plugin= and the like
+    Plugin,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Manual { folder: std::path::PathBuf },
+}
+
+fn print(bytes: &[u8]) -> Result<(), String> {
+    std::io::stdout().write_all(bytes).map_err(|error| format!("cannot write <stdout>: {error}"))
+}
+
+fn run(words: &[OsString]) -> Result<(), String> {
+    if let [program, rest @ ..] = words
+        && cargo::is_wrapper(program)
+    {
+        return cargo::wrap_rustc(rest);
+    }
+    let (head, rest) = words.split_at(words.len().min(2));
+    let own = match head.get(1).and_then(|name| name.to_str()) {
+        Some("cc" | "c++" | "fc" | "cargo") => Vec::new(),
+        Some("opt") => cli::polly::replace_flags(rest),
+        _ => rest.to_vec(),
+    };
+    match Arguments::parse_from(head.iter().chain(&own)).command {
+        Command::Cc => compiler::run(Tool::Clang, rest),
+        Command::Cxx => compiler::run(Tool::ClangCxx, rest),
+        Command::Fc => compiler::run(Tool::Flang, rest),
+        Command::Cargo => cargo::run(rest),
+        Command::Opt(arguments) => cli::opt::run(&arguments),
+        Command::Calc(arguments) => calc::run(&arguments).map_err(|error| error.to_string()),
+        Command::Doctor => cli::doctor::run(),
+        Command::Plugin => print(&[unpack::Folder::open()?.plugin()?.as_os_str().as_bytes(), b"\n"].concat()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "conure", &mut script);
+            print(&script)
+        }
+        Command::Manual { folder } => clap_mangen::generate_to(Arguments::command(), &folder)
+            .map_err(|error| format!("cannot write into {}: {error}", folder.display())),
+    }
 }
 
 fn main() -> ExitCode {
-    let result = match Arguments::parse().command {
-        Command::Calc(arguments) => calc::run(&arguments).map_err(|error| error.to_string()),
-        Command::Opt(arguments) => cli::opt::run(&arguments),
-    };
-    match result {
+    match run(&std::env::args_os().collect::<Vec<_>>()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(message) => {
             eprintln!("conure: error: {message}");

@@ -2,6 +2,10 @@
 //!
 //! [`optimize`] runs the whole pipeline on a [`Scop`](conure_scop_model::Scop). The passes that free
 //! loops from scalars can also be called one by one, and [`check_values`] judges their result.
+//!
+//! ```
+#![doc = include_str!("../examples/own_pass.rs")]
+//! ```
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

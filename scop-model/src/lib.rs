@@ -1,4 +1,8 @@
 //! Finds loop nests with static control (SCoPs) in a small SSA IR, and models them as integer sets.
+//!
+//! ```
+#![doc = include_str!("../examples/parallel_loops.rs")]
+//! ```
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

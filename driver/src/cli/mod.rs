@@ -1,4 +1,10 @@
 //! The subcommands. Each returns its error as the message to print.
 
+pub mod cargo;
+pub mod compiler;
+pub mod doctor;
 mod files;
 pub mod opt;
+pub mod polly;
+pub mod toolchain;
+pub mod unpack;

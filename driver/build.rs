@@ -1,0 +1,24 @@
+//! Compiles the plugin's C++ half, and tells the command where LLVM's tools are.
+
+use std::env;
+
+fn main() -> Result<(), env::VarError> {
+    const SHIM: &str = "src/plugin/shim.cpp";
+    println!("cargo::rerun-if-changed={SHIM}");
+    for key in ["VERSION", "BIN", "LIB"] {
+        println!("cargo::rustc-env=CONURE_LLVM_{key}={}", env::var(format!("DEP_CONURE_LLVM_{key}"))?);
+    }
+    if env::var_os("CARGO_FEATURE_PLUGIN").is_some() {
+        // Some hosts are built without run-time type information. The shim does no work worth optimizing.
+        cc::Build::new()
+            .cpp(true)
+            .std("c++17")
+            .opt_level(0)
+            .debug(false)
+            .flags(["-fno-rtti", "-fno-exceptions", "-fvisibility=hidden", "-isystem"])
+            .flag(env::var("DEP_CONURE_LLVM_INCLUDE")?)
+            .file(SHIM)
+            .compile("shim");
+    }
+    Ok(())
+}

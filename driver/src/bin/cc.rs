@@ -1,0 +1,7 @@
+//! `conure cc` in one word.
+
+mod forward;
+
+fn main() -> std::process::ExitCode {
+    forward::to("cc")
+}

@@ -1,0 +1,7 @@
+//! `conure fc` in one word.
+
+mod forward;
+
+fn main() -> std::process::ExitCode {
+    forward::to("fc")
+}

@@ -1,0 +1,55 @@
+//! The tools of the LLVM that conure was built with.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const LLVM_VERSION: &str = env!("CONURE_LLVM_VERSION");
+pub const LIBRARY_FOLDER: &str = env!("CONURE_LLVM_LIB");
+
+pub fn major(version: &str) -> &str {
+    version.split('.').next().unwrap_or(version)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Clang,
+    ClangCxx,
+    Flang,
+    Lld,
+}
+
+impl Tool {
+    /// Its name, and that of its Debian package, both without the version.
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Tool::Clang => ("clang", "clang"),
+            Tool::ClangCxx => ("clang++", "clang"),
+            Tool::Flang => ("flang", "flang"),
+            Tool::Lld => ("ld.lld", "lld"),
+        }
+    }
+
+    /// Looks in LLVM's own folder, and then on the path for the name with the version.
+    pub fn find(self) -> Result<PathBuf, String> {
+        let ((name, package), major) = (self.names(), major(LLVM_VERSION));
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let on_path = std::env::split_paths(&path).map(|folder| folder.join(format!("{name}-{major}")));
+        let mut places = [Path::new(env!("CONURE_LLVM_BIN")).join(name)].into_iter().chain(on_path);
+        let missing = || format!("LLVM {major}'s {name} is missing; on Debian, install the package {package}-{major}");
+        places.find(|place| place.is_file()).ok_or_else(missing)
+    }
+
+    /// Its command, under the name with the version, which its messages then start with.
+    pub fn command(self) -> Result<Command, String> {
+        let mut command = Command::new(self.find()?);
+        command.arg0(format!("{}-{}", self.names().0, major(LLVM_VERSION)));
+        Ok(command)
+    }
+}
+
+/// Becomes the command, which so keeps its exit status, signals and streams. Returns only why that failed.
+pub fn become_command(mut command: Command) -> String {
+    let error = command.exec();
+    format!("cannot run {}: {error}", command.get_program().display())
+}

@@ -1,0 +1,63 @@
+//! The files that the command carries, and the private folder into which it unpacks them on first use.
+
+use std::fs::{DirBuilder, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+static PLUGIN: (&[u8], u64) = conure_embed::plugin!();
+
+/// A folder for this build of conure, which only this user can write.
+pub struct Folder(PathBuf);
+
+impl Folder {
+    /// Opens the folder in the user's cache, or among the temporary files if there is no cache to write to.
+    pub fn open() -> Result<Folder, String> {
+        let user = rustix::process::geteuid().as_raw();
+        let absolute = |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+        let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+        let temporary = std::env::temp_dir().join(format!("conure-{user}"));
+        let open = |root: &Path| {
+            let own = root.join(format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), PLUGIN.1));
+            make_private(root, user).and_then(|()| make_private(&own, user)).and_then(|()| std::path::absolute(own))
+        };
+        let folder = cache.and_then(|cache| open(&cache.join("conure")).ok()).map_or_else(|| open(&temporary), Ok);
+        folder.map(Folder).map_err(|error| {
+            format!("cannot unpack into {}: {error}; set XDG_CACHE_HOME to a folder of your own", temporary.display())
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The path of a file with these contents. It appears whole, however many compilers start at once.
+    pub fn file(&self, name: &str, contents: &[u8]) -> Result<PathBuf, String> {
+        let path = self.0.join(name);
+        if path.metadata().is_ok_and(|metadata| metadata.len() == contents.len() as u64) {
+            return Ok(path);
+        }
+        let write = || -> io::Result<()> {
+            let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o600)).tempfile_in(&self.0)?;
+            file.write_all(contents)?;
+            Ok(file.persist(&path).map(drop)?)
+        };
+        write().map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        Ok(path)
+    }
+
+    pub fn plugin(&self) -> Result<PathBuf, String> {
+        self.file("libconure.so", PLUGIN.0)
+    }
+}
+
+/// Compilers load code from the folder, so one that someone else could fill is refused.
+fn make_private(path: &Path, user: u32) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let metadata = path.symlink_metadata()?;
+    if metadata.is_dir() && metadata.uid() == user && metadata.mode() & 0o022 == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::other("it is not a folder that only you can write"))
+    }
+}

@@ -1,0 +1,122 @@
+//! The pass plugin, for clang, flang, opt and lld. `shim.cpp` is its other half.
+
+#![allow(unsafe_code)]
+
+use crate::{Flags, Remark, Verdict};
+use inkwell::llvm_sys::prelude::LLVMModuleRef;
+use inkwell::module::Module;
+use std::error::Error;
+use std::ffi::{c_char, c_void};
+use std::io::Write;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
+
+/// Bytes lent to or by the shim.
+#[repr(C)]
+struct Text<'a> {
+    start: *const u8,
+    length: usize,
+    lender: PhantomData<&'a str>,
+}
+
+impl<'a> From<&'a str> for Text<'a> {
+    fn from(text: &'a str) -> Text<'a> {
+        Text { start: text.as_ptr(), length: text.len(), lender: PhantomData }
+    }
+}
+
+type Optimizer = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize);
+type Registrar = unsafe extern "C" fn(pass_builder: *mut c_void);
+
+unsafe extern "C" {
+    safe fn conure_connect(optimizer: Optimizer) -> Registrar;
+    fn conure_remark(
+        module: LLVMModuleRef,
+        function: Text,
+        file: Text,
+        line: u32,
+        column: u32,
+        is_optimized: bool,
+        message: Text,
+    );
+    fn conure_error(module: LLVMModuleRef, message: Text);
+}
+
+/// LLVM's `PassPluginLibraryInfo`.
+#[repr(C)]
+struct PluginInfo {
+    api_version: u32,
+    name: *const c_char,
+    version: *const c_char,
+    register: Registrar,
+    before_code_generation: *const c_void,
+}
+
+#[unsafe(export_name = "llvmGetPassPluginInfo")]
+extern "C" fn plugin_info() -> PluginInfo {
+    PluginInfo {
+        api_version: 2,
+        name: c"conure".as_ptr(),
+        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
+        register: conure_connect(run_pass),
+        before_code_generation: std::ptr::null(),
+    }
+}
+
+/// `options` points to the `count` values of `-conure=`.
+unsafe extern "C" fn run_pass(raw: LLVMModuleRef, options: *const Text, count: usize) {
+    // SAFETY: the shim lends the module and the texts for this call, and the module is not dropped.
+    let (module, options) = unsafe {
+        let text = |text: &Text| String::from_utf8_lossy(std::slice::from_raw_parts(text.start, text.length));
+        let options: Vec<_> = std::slice::from_raw_parts(options, count).iter().map(text).collect();
+        (ManuallyDrop::new(Module::new(raw)), options.join(" "))
+    };
+    // New code always starts as a new function, so a module without one is as it was.
+    let last = module.get_last_function();
+    let failure = match catch_unwind(AssertUnwindSafe(|| optimize(&module, &options))) {
+        Ok(Ok(())) => return,
+        Ok(Err(error)) => error.to_string(),
+        Err(_) if module.get_last_function() == last => {
+            return tell("conure: warning: the module is left alone after an internal error; --debug shows it\n");
+        }
+        Err(_) => "an internal error left the module half rewritten; --debug shows it".to_owned(),
+    };
+    // SAFETY: the module is alive, and the text outlives the call.
+    unsafe { conure_error(raw, failure.as_str().into()) };
+}
+
+fn optimize(module: &Module, options: &str) -> Result<(), Box<dyn Error>> {
+    static SET_UP: Once = Once::new();
+    let flags = Flags::from_words(&[Flags::words_of_environment()?, Flags::split(options)?].concat())?;
+    SET_UP.call_once(|| flags.set_up_process());
+    let report = crate::optimize_loops(module, &flags.options())?;
+    tell(&flags.publish(&report)?);
+    report.remarks.iter().for_each(|remark| pass_on(module, remark));
+    Ok(())
+}
+
+/// Warnings bypass the host's diagnostics, where `-Werror` would turn them into a broken build.
+fn tell(text: &str) {
+    _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// Hands a remark to the host, for `-Rpass` and optimization records.
+fn pass_on(module: &Module, remark: &Remark) {
+    let (file, line, column) = remark.location.as_ref().map_or(("", 0, 0), |at| (&*at.file, at.line, at.column));
+    let message = Remark { location: None, ..remark.clone() }.to_string();
+    let (function, is_optimized) = (remark.function.as_str(), matches!(remark.verdict, Verdict::Optimized(_)));
+    // SAFETY: the module is alive, and the texts outlive the call.
+    unsafe {
+        conure_remark(
+            module.as_mut_ptr(),
+            function.into(),
+            file.into(),
+            line,
+            column,
+            is_optimized,
+            message.as_str().into(),
+        );
+    }
+}

@@ -1,0 +1,105 @@
+// The part of the pass plugin that needs LLVM's C++ interface: a place in the pipeline, an option, and remarks.
+
+#include "llvm/Analysis/GlobalsModRef.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+
+using namespace llvm;
+
+// Laid out as its namesake in mod.rs.
+struct Text {
+  const char *Start;
+  size_t Length;
+
+  StringRef str() const { return {Start, Length}; }
+};
+
+using Optimizer = void (*)(Module *, const Text *Flags, size_t Count);
+
+namespace {
+
+constexpr char Name[] = "conure";
+// Named metadata by which link-time optimization sees that a module has been here.
+constexpr char Visited[] = "conure.visited";
+
+Optimizer Optimize;
+
+cl::list<std::string> &flags() {
+  static cl::list<std::string> Flags(Name, cl::desc("Options for conure, as `conure opt` takes them"));
+  return Flags;
+}
+
+struct ConurePass : PassInfoMixin<ConurePass> {
+  static StringRef name() { return Name; }
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    if (M.getNamedMetadata(Visited))
+      return PreservedAnalyses::all();
+    M.getOrInsertNamedMetadata(Visited);
+    SmallVector<Text> Flags;
+    for (const std::string &Flag : flags())
+      Flags.push_back({Flag.data(), Flag.size()});
+    Optimize(&M, Flags.data(), Flags.size());
+    // What is known of the globals outlives a pass unless it is given up by name.
+    return PreservedAnalyses::none().abandon<GlobalsAA>();
+  }
+};
+
+void registerCallbacks(PassBuilder &Builder) {
+  Builder.registerOptimizerEarlyEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, ThinOrFullLTOPhase) {
+    if (Level.getSpeedupLevel() < 2 || Level.isOptimizingForSize())
+      return;
+    Passes.addPass(ConurePass());
+    Passes.addPass(RequireAnalysisPass<GlobalsAA, Module>());
+  });
+  Builder.registerPipelineParsingCallback(
+      [](StringRef Asked, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
+        if (Asked == Name)
+          Passes.addPass(ConurePass());
+        return Asked == Name;
+      });
+}
+
+// A remark's file comes from a scope, so one is borrowed from the nearest instruction in that file.
+DiagnosticLocation locate(Function &F, StringRef File, unsigned Line, unsigned Column) {
+  const DILocation *Nearest = nullptr;
+  auto Distance = [&](const DILocation *At) { return std::abs(long(At->getLine()) - long(Line)); };
+  for (Instruction &I : instructions(F))
+    if (const DILocation *At = I.getDebugLoc())
+      if (File.ends_with(At->getFilename()) && (!Nearest || Distance(At) < Distance(Nearest)))
+        Nearest = At;
+  if (!Nearest)
+    return F.getSubprogram();
+  return DebugLoc(DILocation::get(F.getContext(), Line, Column, Nearest->getScope()));
+}
+
+} // namespace
+
+extern "C" {
+
+auto conure_connect(Optimizer Given) -> void (*)(PassBuilder &) {
+  Optimize = Given;
+  flags();
+  return registerCallbacks;
+}
+
+void conure_remark(Module *M, Text FunctionName, Text File, unsigned Line, unsigned Column, bool IsOptimized,
+                   Text Message) {
+  LLVMContext &Context = M->getContext();
+  Function *F = M->getFunction(FunctionName.str());
+  bool IsWanted = Context.getLLVMRemarkStreamer() || Context.getDiagHandlerPtr()->isAnyRemarkEnabled(Name);
+  if (!IsWanted || !F || F->empty())
+    return;
+  DiagnosticLocation At = locate(*F, File.str(), Line, Column);
+  if (IsOptimized)
+    Context.diagnose(OptimizationRemark(Name, "Optimized", At, &F->front()) << Message.str());
+  else
+    Context.diagnose(OptimizationRemarkMissed(Name, "LeftAlone", At, &F->front()) << Message.str());
+}
+
+void conure_error(Module *M, Text Message) { M->getContext().emitError(Twine("conure: ") + Message.str()); }
+}

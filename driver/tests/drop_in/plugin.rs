@@ -1,0 +1,71 @@
+//! The plugin in each of its hosts, with no wrapper.
+
+use crate::project::c_project;
+
+const CLANG: &str = "clang-22 -fpass-plugin=\"$(conure plugin)\"";
+const RAW_IR: &str = "clang-22 -O3 -Xclang -disable-llvm-passes -emit-llvm -c product.c";
+
+#[test]
+fn it_runs_from_the_second_level_up() {
+    let (project, expected) = c_project();
+    project.assert_optimized(&format!("{CLANG} -O2 -g main.c product.c; ./a.out"), "product", &expected);
+    for level in ["-O0", "-O1", "-Os"] {
+        let compile = |clang| project.succeed(&format!("{clang} {level} -S product.c -o -"));
+        assert_eq!(compile(CLANG), compile("clang-22"));
+    }
+}
+
+#[test]
+fn code_without_a_nest_is_as_it_was() {
+    let (project, _) = c_project();
+    let compile = |clang| project.succeed(&format!("{clang} -O3 -S main.c -o -"));
+    assert_eq!(compile(CLANG), compile("clang-22"));
+}
+
+#[test]
+fn opt_runs_it_in_a_pipeline_and_by_name() {
+    let (project, expected) = c_project();
+    for passes in ["-O3", "'-passes=thinlto-pre-link<O3>'", "'-passes=default<O1>,conure'"] {
+        project
+            .succeed(&format!("{RAW_IR}; opt-22 -load-pass-plugin \"$(conure plugin)\" {passes} product.bc -o new.bc"));
+        project.assert_optimized("clang-22 main.c new.bc; ./a.out", "product", &expected);
+    }
+}
+
+#[test]
+fn link_time_optimization_transforms_a_nest_once() {
+    let (project, expected) = c_project();
+    let link = "clang-22 -O3 -fuse-ld=lld -Xlinker --load-pass-plugin=\"$(conure plugin)\" main.o product.o";
+    // Without the plugin in the compiler, the linker meets the nest in `product`, and inlined in `main`.
+    for (clang, kind, nests) in [(CLANG, "thin", 1), (CLANG, "full", 1), ("clang-22", "thin", 2)] {
+        let build = format!("export CONURE_FLAGS='--instrument --remarks'; {clang} -O3 -flto={kind} -c *.c; {link}");
+        assert_eq!(project.succeed(&build).err.matches("optimized:").count(), nests, "{build}");
+        project.assert_optimized("./a.out", "#", &expected);
+    }
+}
+
+#[test]
+fn remarks_reach_the_host() {
+    let (project, _) = c_project();
+    let compile = |flags| project.succeed(&format!("{CLANG} -O3 -c {flags}")).err;
+    let passed = compile("product.c -Rpass=conure -Rpass-missed=conure");
+    assert!(passed.starts_with("product.c:2:3: remark: ") && passed.contains("[-Rpass=conure]"), "{passed}");
+    project.write(
+        "calls.c",
+        "void g(void); void f(int n) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) g(); }",
+    );
+    assert_eq!(compile("calls.c -Rpass=conure"), "");
+    let missed = compile("calls.c -Rpass-missed=conure");
+    assert!(missed.starts_with("calls.c:1:") && missed.contains("[-Rpass-missed=conure]"), "{missed}");
+    assert_eq!(compile("product.c -fsave-optimization-record -foptimization-record-passes=conure"), "");
+    assert!(project.read("product.opt.yaml").starts_with("--- !Passed\nPass:            conure\n"));
+}
+
+#[test]
+fn it_takes_options_and_names_a_bad_one() {
+    let (project, _) = c_project();
+    let compile = |flags| project.run(&format!("{CLANG} -O3 -c product.c {flags}"));
+    assert!(compile("-mllvm '-conure=--remarks --parallel'").err.contains("threaded"));
+    let bad = compile("-mllvm -conure=--tile-size=0");
+    assert!(bad.code == Some(1) && bad.err.contains("invalid value '0' for '--tile-size"), "{bad:?}");
+}

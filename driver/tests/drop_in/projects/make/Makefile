@@ -1,0 +1,4 @@
+CFLAGS = -O3 -Wall -Werror -MMD
+
+program: main.o product.o
+	$(CC) $(LDFLAGS) $^ -o $@

@@ -1,0 +1,2 @@
+project('product', 'c', default_options: ['buildtype=release', 'werror=true'])
+executable('program', 'main.c', 'product.c')

@@ -1,0 +1,87 @@
+//! The wrappers beside the compilers that they run.
+
+use crate::project::c_project;
+
+#[test]
+fn status_and_diagnostics_are_the_compilers() {
+    let (project, _) = c_project();
+    project.write("wrong.c", "int f(void) { int unused; return g; }\n");
+    project.write("empty.s", "nop\n");
+    for arguments in [
+        "",
+        "-Wall -c wrong.c",
+        "-c missing.c",
+        "--no-such-flag",
+        "-dumpversion",
+        "-E product.c",
+        "-M -O3 product.c",
+        "-Werror -c empty.s",
+        "-Werror -O3 -fsyntax-only -xc - <product.c",
+        "-Werror -O3 -c -- product.c",
+        "-Werror -O3 -r main.c product.c -o all.o",
+        "-Werror -O3 -static main.c product.c",
+        "-Werror -O3 -shared -fPIC product.c",
+        "-Werror -O3 --target=aarch64-linux-gnu -c product.c",
+        "-cc1 -version",
+        "product.c -o",
+    ] {
+        let (ours, theirs) = (format!("conure cc {arguments}"), format!("clang-22 {arguments}"));
+        assert_eq!(project.run(&ours), project.run(&theirs), "{arguments}");
+    }
+    assert_eq!(project.run("CC=false conure cc -v").code, Some(0));
+}
+
+#[test]
+fn the_openmp_runtime_is_linked_only_to_threaded_code() {
+    let (project, expected) = c_project();
+    let runtimes = |compile: &str, link: &str| {
+        let build = format!("conure cc -O3 -c {compile} main.c product.c; conure cc {link} main.o product.o");
+        project.assert_optimized(&format!("{build}; ./a.out"), "product", &expected);
+        let needed = project.succeed("readelf -d a.out").out;
+        [needed.contains("libgomp"), needed.contains("libomp")]
+    };
+    assert_eq!(runtimes("", ""), [false, false]);
+    assert_eq!(runtimes("-mllvm -conure=--parallel", ""), [true, false]);
+    assert_eq!(runtimes("-mllvm -polly-parallel", "-fopenmp"), [false, true]);
+    assert_eq!(runtimes("-mllvm -polly-parallel", "-mllvm -polly-omp-backend=LLVM"), [false, true]);
+    assert_eq!(runtimes("-flto -mllvm -polly-parallel", "-flto -fuse-ld=lld"), [true, false]);
+}
+
+#[test]
+fn a_line_for_polly_works_and_polly_does_not_run() {
+    let (project, expected) = c_project();
+    let flags =
+        "-mllvm -polly -mllvm -polly-parallel -mllvm -polly-report -mllvm -polly-ignore-aliasing -mllvm -polly-tc-opt";
+    project.write("flags", &format!("\u{feff}{}\r\n", flags.replace(' ', "\r\n")));
+    for flags in [flags, "@flags"] {
+        let compiled =
+            project.succeed(&format!("conure cc -O3 -Werror {flags} -fno-discard-value-names -S -emit-llvm product.c"));
+        assert_eq!(compiled.err.matches("warning").count(), 1, "{}", compiled.err);
+        assert!(compiled.err.contains("-polly-ignore-aliasing -polly-tc-opt") && compiled.err.contains("threaded"));
+        assert!(!project.read("product.ll").contains("polly"));
+        project.assert_optimized("conure cc -w main.c product.ll; ./a.out", "product", &expected);
+    }
+    let off = project.succeed("conure cc -O3 -mllvm -polly=false -S product.c -o -");
+    assert_eq!(off, project.succeed("clang-22 -O3 -S product.c -o -"));
+}
+
+#[test]
+fn conure_opt_takes_the_same_flags() {
+    let (project, _) = c_project();
+    project.succeed("clang-22 -O3 -Xclang -disable-llvm-passes -emit-llvm -c product.c");
+    let optimize = |flags| project.succeed(&format!("conure opt -O3 -S {flags} product.bc -o -"));
+    let translated = optimize("-polly -polly-default-tile-size=4 -polly-default-tile-size 8 --polly-parallel");
+    assert_eq!(translated, optimize("--tile-size=8 --parallel"));
+    assert_ne!(translated, optimize(""));
+}
+
+#[test]
+fn a_bad_flag_stops_the_build_before_it_starts() {
+    let (project, _) = c_project();
+    for (flags, cause) in [("--paralel", "unexpected argument '--paralel'"), ("\\\"--parallel", "does not end")] {
+        for command in ["cc -c product.c", "cargo build"] {
+            let run = project.run(&format!("CONURE_FLAGS={flags} conure {command}"));
+            assert!(run.code == Some(1) && run.err.contains(cause), "{run:?}");
+        }
+    }
+}
