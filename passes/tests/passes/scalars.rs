@@ -71,12 +71,40 @@ fn a_block_stays_whole() {
 
 #[test]
 fn a_statement_ends_after_each_store() {
-    check(split(Granularity::Store), THREE_STORES, expect![[""]]);
+    check(split(Granularity::Store), THREE_STORES, expect![[r#"
+        2 NewStatement
+        for
+          { S[i0] : n >= 1 and 0 <= i0 < n }
+            %2: i64 = mul(A[i0, 0], A[i0, 1])
+            x[i0] = %2
+            value[] = %2
+          { S_1[i0] : n >= 1 and 0 <= i0 < n }
+            B[i0, 0] = 7
+          { S_2[i0] : n >= 1 and 0 <= i0 < n }
+            y[i0] = add(value[], 1)
+    "#]]);
 }
 
 #[test]
 fn a_statement_holds_one_instruction() {
-    check(split(Granularity::Instruction), THREE_STORES, expect![[""]]);
+    check(split(Granularity::Instruction), THREE_STORES, expect![[r#"
+        6 NewStatement
+        for
+          { S[i0] : n >= 1 and 0 <= i0 < n }
+            value[] = A[i0, 0]
+          { S_1[i0] : n >= 1 and 0 <= i0 < n }
+            value_1[] = A[i0, 1]
+          { S_2[i0] : n >= 1 and 0 <= i0 < n }
+            value_2[] = mul(value[], value_1[])
+          { S_3[i0] : n >= 1 and 0 <= i0 < n }
+            x[i0] = value_2[]
+          { S_4[i0] : n >= 1 and 0 <= i0 < n }
+            B[i0, 0] = 7
+          { S_5[i0] : n >= 1 and 0 <= i0 < n }
+            value_3[] = add(value_2[], 1)
+          { S_6[i0] : n >= 1 and 0 <= i0 < n }
+            y[i0] = value_3[]
+    "#]]);
 }
 
 #[test]
@@ -90,12 +118,37 @@ for
   { T[i] }
     %a: f64 = f[i]
     f[i] = fadd+contract(fmul+contract(%a, %a), 1.0)";
-    check(split(Granularity::Instruction), text, expect![[""]]);
+    check(split(Granularity::Instruction), text, expect![[r#"
+        3 NewStatement
+        for
+          { S[i0] : n >= 1 and 0 <= i0 < n }
+            value_2[] = x[i0]
+          { S_1[i0] : n >= 1 and 0 <= i0 < n }
+            %1: i64 = 0
+            %2: i1 = icmp.slt(value_2[], %1)
+            %3: i64 = y[i0] when %2
+            A[i0, 0] = %3 when %2
+          { T[i0] : n >= 1 and 0 <= i0 < n }
+            value[] = f[i0]
+          { T_1[i0] : n >= 1 and 0 <= i0 < n }
+            value_1[] = fadd+contract(fmul+contract(value[], value[]), 1.0)
+          { T_2[i0] : n >= 1 and 0 <= i0 < n }
+            f[i0] = value_1[]
+    "#]]);
 }
 
 #[test]
 fn independent_stores_part_without_a_scalar() {
-    check(split(Granularity::ScalarIndependent), THREE_STORES, expect![[""]]);
+    check(split(Granularity::ScalarIndependent), THREE_STORES, expect![[r#"
+        1 NewStatement
+        for
+          { S[i0] : n >= 1 and 0 <= i0 < n }
+            %2: i64 = mul(A[i0, 0], A[i0, 1])
+            x[i0] = %2
+            y[i0] = add(%2, 1)
+          { S_1[i0] : n >= 1 and 0 <= i0 < n }
+            B[i0, 0] = 7
+    "#]]);
     let swap = "for\n  { S[i] }\n    %x: i64 = x[i]\n    %y: i64 = y[i]\n    x[i] = %y\n    y[i] = %x";
     refuses(split(Granularity::ScalarIndependent), swap);
 }
@@ -103,7 +156,12 @@ fn independent_stores_part_without_a_scalar() {
 #[test]
 fn simplify_removes_overwritten_writes() {
     let text = "for\n  { S[i] }\n    x[i] = mul(y[i], 3)\n  { T[i] }\n    x[i] = 2";
-    check(simplify, text, expect![[""]]);
+    check(simplify, text, expect![[r#"
+        1 OverwrittenWrite, 1 DeadAccess, 1 DeadInstruction, 1 RemovedStatement
+        for
+          { T[i0] : 0 <= i0 < n }
+            x[i0] = 2
+    "#]]);
     refuses(simplify, &text.replace("x[i] = 2", "x[i] = add(x[i], 2)"));
     refuses(simplify, &text.replace("T[i]", "T[i] : i > 0"));
     refuses(simplify, &text.replace("x[i] = 2", "%c: i1 = icmp.slt(y[i], 0)\n    x[i] = 2 when %c"));
@@ -112,7 +170,14 @@ fn simplify_removes_overwritten_writes() {
 #[test]
 fn simplify_removes_writes_of_what_the_cell_holds() {
     let text = "for\n  { S[i] }\n    t[] = x[i]\n  { T[i] }\n    x[i + 1] = 1\n  { U[i] }\n    x[i] = t[]";
-    check(simplify, text, expect![[""]]);
+    check(simplify, text, expect![[r#"
+        1 RedundantWrite, 1 DeadAccess, 1 RemovedStatement
+        for
+          { S[i0] : 0 <= i0 < n }
+            t[] = x[i0]
+          { T[i0] : 0 <= i0 < n }
+            x[i0 + 1] = 1
+    "#]]);
     refuses(simplify, &text.replace("x[i + 1] = 1", "x[i] = 1\n  { V[i] }\n    y[i] = x[i]"));
 }
 
@@ -126,7 +191,12 @@ for
     %unused: i64 = mul(A[i, 0], 5)
     t[] = add(y[i], 1)
     x[i] = y[i]";
-    check(simplify, text, expect![[""]]);
+    check(simplify, text, expect![[r#"
+        1 EmptyAccess, 3 DeadAccess, 2 DeadInstruction, 1 RemovedStatement
+        for
+          { S[i0] : 0 <= i0 < n }
+            x[i0] = y[i0]
+    "#]]);
     refuses(simplify, "for\n  { S[i] }\n    t[] = add(y[i], 1)\noutput t");
     refuses(simplify, "array f: f64 [8]\nfor\n  { SetsErrno[i] }\n    %root: f64 = sqrt(f[i])");
 }
@@ -134,7 +204,12 @@ for
 #[test]
 fn simplify_coalesces_writes_of_one_value() {
     let text = "for\n  { S[i] : i < 3 }\n    x[i] = y[i]\n  { T[i] : i >= 3 }\n    x[i] = y[i]";
-    check(simplify, text, expect![[""]]);
+    check(simplify, text, expect![[r#"
+        1 CoalescedWrite, 1 RemovedStatement
+        for
+          { S[i0] : 0 <= i0 < n }
+            x[i0] = y[i0]
+    "#]]);
     refuses(simplify, &text.replace("i < 3", "i < 4").replace("= y[i]", "= add(x[i], 1)"));
 }
 
@@ -148,7 +223,15 @@ for
 
 #[test]
 fn forward_copies_an_operand_tree() {
-    check(forward, SCALED_ROWS, expect![[""]]);
+    check(forward, SCALED_ROWS, expect![[r#"
+        1 ForwardedTree, 1 ForwardedLoad, 1 CopiedInstruction
+        for
+          { Scale[i0] : n >= 1 and 0 <= i0 < n }
+            t[] = mul(x[i0], 3)
+          for
+            { Use[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              A[i0, i1] = add(A[i0, i1], mul(x[i0], 3))
+    "#]]);
     refuses(forward, &SCALED_ROWS.replace("A[i, j] =", "x[j] ="));
     refuses(forward, &SCALED_ROWS.replace("mul(x[i], 3)", "sdiv(3, x[i])"));
     refuses(forward, &SCALED_ROWS.replace("mul(x[i], 3)", "freeze(x[i])"));
@@ -164,7 +247,16 @@ for
     %next: i64 = add(s[], y[i])
     x[i + 1] = %next
     s[] = %next";
-    check(forward, text, expect![[""]]);
+    check(forward, text, expect![[r#"
+        1 ForwardedTree, 1 ForwardedLoad
+        { Start[] : n >= 1 }
+          s[] = x[0]
+        for
+          { Step[i0] : n >= 1 and 0 <= i0 < n }
+            %2: i64 = add(x[i0], y[i0])
+            x[i0 + 1] = %2
+            s[] = %2
+    "#]]);
     refuses(forward, &format!("{text}\n  {{ Spoil[i] : i = 3 }}\n    x[i + 1] = 0"));
 }
 
@@ -180,7 +272,17 @@ for
 
 #[test]
 fn delicm_maps_an_accumulator_to_its_cell() {
-    check(delicm, ROW_SUMS, expect![[""]]);
+    check(delicm, ROW_SUMS, expect![[r#"
+        1 MappedPhi
+        for
+          { Clear[i0] : n >= 1 and 0 <= i0 < n }
+            x[i0] = 0
+          for
+            { Add[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              x[i0] = add(mul(x[i0], 3), A[i0, i1])
+          { Keep[i0] : n >= 1 and 0 <= i0 < n }
+            x[i0] = x[i0]
+    "#]]);
     refuses(delicm, &ROW_SUMS.replace("A[i, j]", "x[j]"));
     refuses(delicm, &ROW_SUMS.replace("x[i] = s[]", "x[i] = add(x[i], s[])"));
     refuses(delicm, &format!("{ROW_SUMS}\noutput s"));
@@ -189,12 +291,30 @@ fn delicm_maps_an_accumulator_to_its_cell() {
 #[test]
 fn delicm_maps_onto_a_cell_that_holds_the_same_value() {
     let text = ROW_SUMS.replace("s[] = 0", "s[] = x[i]").replace("x[i] = s[]", "x[i] = mul(s[], s[])");
-    check(delicm, &text, expect![[""]]);
+    check(delicm, &text, expect![[r#"
+        1 MappedPhi
+        for
+          { Clear[i0] : n >= 1 and 0 <= i0 < n }
+            x[i0] = x[i0]
+          for
+            { Add[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              x[i0] = add(mul(x[i0], 3), A[i0, i1])
+          { Keep[i0] : n >= 1 and 0 <= i0 < n }
+            x[i0] = mul(x[i0], x[i0])
+    "#]]);
 }
 
 #[test]
 fn delicm_maps_only_the_iterations_that_store() {
-    check(delicm, &ROW_SUMS.replace("Keep[i]", "Keep[i] : i > 2"), expect![[""]]);
+    check(delicm, &ROW_SUMS.replace("Keep[i]", "Keep[i] : i > 2"), expect![[r#"
+        1 MappedPhi, 1 PartialMapping
+        for
+          { Clear[i0] : 3 <= i0 < n }
+            x[i0] = 0
+          for
+            { Add[i0, i1] : 3 <= i0 < n and 0 <= i1 < n }
+              x[i0] = add(mul(x[i0], 3), A[i0, i1])
+    "#]]);
 }
 
 const SCRATCH_ROW: &str = "
@@ -209,14 +329,40 @@ for
 #[test]
 fn expand_gives_each_iteration_its_own_scalar() {
     let frugal = |scop: &mut Scop| expand(scop, Expansion::Frugal);
-    check(frugal, &format!("{ROW_SUMS}\noutput s"), expect![[""]]);
+    check(frugal, &format!("{ROW_SUMS}\noutput s"), expect![[r#"
+        1 ExpandedArray
+        scratch s_each: i64 [n]
+        for
+          { Clear[i0] : n >= 1 and 0 <= i0 < n }
+            s_each[i0] = 0
+          for
+            { Add[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              s_each[i0] = add(mul(s_each[i0], 3), A[i0, i1])
+            { Add_1[n - 1, n - 1] }
+              s[] = s_each[i0]
+          { Keep[i0] : n >= 1 and 0 <= i0 < n }
+            x[i0] = s_each[i0]
+        output s
+    "#]]);
     refuses(frugal, &ROW_SUMS.replace("Clear[i]", "Clear[i] : i = 0"));
 }
 
 #[test]
 fn expand_writes_a_scratch_row_back() {
     let frugal = |scop: &mut Scop| expand(scop, Expansion::Frugal);
-    check(frugal, SCRATCH_ROW, expect![[""]]);
+    check(frugal, SCRATCH_ROW, expect![[r#"
+        1 ExpandedArray
+        scratch x_each: i64 [n, n]
+        for
+          for
+            { Fill[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              x_each[i0, i1] = mul(A[i0, i1], 3)
+            { Fill_1[n - 1, i1] : 0 <= i1 < n }
+              x[i1] = x_each[i0, i1]
+          for
+            { Drain[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              A[i0, i1] = x_each[i0, n - i1 - 1]
+    "#]]);
     refuses(frugal, &SCRATCH_ROW.replace("x[n - 1 - j]", "x[n - j]"));
 }
 
@@ -238,8 +384,29 @@ for
     row[i] = mul(row[i - 2], 3)
 { Keep[] : n > 6 }
   x[0] = row[6]";
-    check(|scop| dce(scop, Liveness::Exact), text, expect![[""]]);
-    check(|scop| dce(scop, Liveness::Simple), &ROW_SUMS.replace("x[i]", "x[0]"), expect![[""]]);
+    check(|scop| dce(scop, Liveness::Exact), text, expect![[r#"
+        2 NarrowedStatement
+        scratch row: i64 [n + 2]
+        for
+          { Start[0] : n >= 7 }
+            row[i0] = y[i0]
+        for
+          { Step[6] : n >= 7; Step[i0] : (i0) mod 2 = 0 and n >= 7 and 2 <= i0 <= 4 }
+            row[i0] = mul(row[i0 - 2], 3)
+        { Keep[] : n >= 7 }
+          x[0] = row[6]
+    "#]]);
+    check(|scop| dce(scop, Liveness::Simple), &ROW_SUMS.replace("x[i]", "x[0]"), expect![[r#"
+        3 NarrowedStatement
+        for
+          { Clear[n - 1] }
+            s[] = 0
+          for
+            { Add[n - 1, i1] : 0 <= i1 < n }
+              s[] = add(mul(s[], 3), A[i0, i1])
+          { Keep[n - 1] }
+            x[0] = s[]
+    "#]]);
     refuses(|scop| dce(scop, Liveness::Exact), ROW_SUMS);
 }
 
