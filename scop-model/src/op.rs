@@ -104,7 +104,7 @@ named_enum! {
     Cast {
         Trunc = "trunc", ZExt = "zext", SExt = "sext", FpTrunc = "fptrunc", FpExt = "fpext",
         FpToUi = "fptoui", FpToSi = "fptosi", UiToFp = "uitofp", SiToFp = "sitofp",
-        PtrToInt = "ptrtoint", BitCast = "bitcast",
+        PtrToInt = "ptrtoint", IntToPtr = "inttoptr", BitCast = "bitcast",
     }
 }
 

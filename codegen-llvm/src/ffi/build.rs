@@ -375,6 +375,7 @@ impl Builder {
             Cast::UiToFp => LLVMUIToFP,
             Cast::SiToFp => LLVMSIToFP,
             Cast::PtrToInt => LLVMPtrToInt,
+            Cast::IntToPtr => LLVMIntToPtr,
             _ => LLVMBitCast,
         };
         // A cast to the value's own type builds nothing.

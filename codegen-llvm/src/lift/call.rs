@@ -27,6 +27,9 @@ impl Lifter {
         if let Some(kind) = name.strip_prefix("llvm.").and_then(|name| self.intrinsic(name, call)) {
             return kind;
         }
+        if let Some(kind) = self.heap_call(call).or_else(|| self.fortran_call(&name, call)) {
+            return kind;
+        }
         let has = |name| attribute(call, Slot::Function, name).is_some();
         let touched = |value: ffi::Value| value.attribute_value(Slot::Function, "memory").unwrap_or(u64::MAX);
         let memory = touched(call) & touched(callee);

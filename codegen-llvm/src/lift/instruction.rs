@@ -15,7 +15,9 @@ impl Lifter {
             _ if instruction.is_volatile() => self.effect(Effect::Volatile, instruction),
             _ if instruction.is_atomic() => self.effect(Effect::Atomic, instruction),
             (Some(LLVMCall), _) => self.call(instruction),
-            (Some(LLVMInvoke), _) => self.effect(Effect::Call(instruction.callee().map(ffi::Value::name)), instruction),
+            (Some(LLVMInvoke), _) => self
+                .heap_call(instruction)
+                .unwrap_or_else(|| self.effect(Effect::Call(instruction.callee().map(ffi::Value::name)), instruction)),
             (Some(LLVMAlloca), _) => self.effect(Effect::Allocation, instruction),
             (Some(LLVMPHI), _) => {
                 let incoming = instruction.incoming().into_iter();
@@ -35,7 +37,7 @@ impl Lifter {
             (
                 Some(
                     LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector | LLVMExtractValue | LLVMInsertValue
-                    | LLVMIntToPtr | LLVMPtrToAddr | LLVMAddrSpaceCast | LLVMFRem,
+                    | LLVMPtrToAddr | LLVMAddrSpaceCast | LLVMFRem,
                 ),
                 _,
             ) => self.opaque(instruction, true),
@@ -127,6 +129,7 @@ fn operation(instruction: ffi::Value) -> Option<Op> {
         LLVMUIToFP => Op::Cast(Cast::UiToFp),
         LLVMSIToFP => Op::Cast(Cast::SiToFp),
         LLVMPtrToInt => Op::Cast(Cast::PtrToInt),
+        LLVMIntToPtr => Op::Cast(Cast::IntToPtr),
         LLVMBitCast => Op::Cast(Cast::BitCast),
         LLVMSelect => Op::Select,
         LLVMFreeze => Op::Freeze,

@@ -2,6 +2,7 @@
 
 mod call;
 mod instruction;
+mod runtime;
 
 use crate::ffi;
 use crate::ffi::read::{Layout, Opcode, Slot, TypeKind};
@@ -38,6 +39,7 @@ pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
         block_ids: blocks.iter().map(|(id, &block)| (block, id)).collect(),
         types: IndexSet::new(),
         files: IndexSet::new(),
+        parts: Vec::new(),
     };
     for (position, argument) in (0..).zip(llvm.arguments()) {
         let id = lifter.value(argument);
@@ -74,6 +76,8 @@ struct Lifter {
     block_ids: HashMap<ffi::Block, BlockId>,
     types: IndexSet<ffi::Ty>,
     files: IndexSet<Arc<str>>,
+    /// The steps that the current instruction is spelled out in, which LLVM has no values for.
+    parts: Vec<ValueId>,
 }
 
 impl Lifter {
@@ -146,11 +150,18 @@ impl Lifter {
         let mut lift = |instruction| {
             let (value, kind, location) =
                 (self.value(instruction), self.instruction(instruction), self.location(instruction));
-            let lifted = &mut self.function.values[value];
-            (lifted.kind, lifted.block, lifted.location) = (kind, Some(id), location);
-            value
+            self.function.values[value].kind = kind;
+            let mut parts = std::mem::take(&mut self.parts);
+            if !parts.contains(&value) {
+                parts.push(value);
+            }
+            for &part in &parts {
+                let lifted = &mut self.function.values[part];
+                (lifted.block, lifted.location) = (Some(id), location.clone());
+            }
+            parts
         };
-        let instructions = instructions.into_iter().map(&mut lift).collect();
+        let instructions = instructions.into_iter().flat_map(&mut lift).collect();
         ir::Block { instructions, terminator, location: last.and_then(|last| self.location(last)) }
     }
 

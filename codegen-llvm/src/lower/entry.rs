@@ -44,7 +44,12 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     let memory = allocate(&mut guard)?;
     let returned = frame.call_loops(code, result)?;
     let b = &frame.b;
-    if let Some(memory) = memory {
+    let buffers = scop.guard.steps.iter().filter_map(|step| match step {
+        Step::Define(id, Definition::Buffer(_)) => frame.invariants.get(id).copied(),
+        _ => None,
+    });
+    let memory: Vec<Value> = buffers.chain(memory).collect();
+    for &memory in &memory {
         b.call_library("free", b.void(), &[memory], None);
     }
     counts.inspect(|&(counters, start)| counters.count_run(&frame, start));
@@ -52,7 +57,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     b.move_to_end(decline);
     counts.inspect(|(counters, _)| counters.count_decline(&frame));
     b.ret(Some(result.zero()));
-    let allocates = memory.is_some() || scop.guard.steps.iter().any(|step| matches!(step, Step::Separate(..)));
+    let allocates = !memory.is_empty() || scop.guard.steps.iter().any(|step| matches!(step, Step::Separate(..)));
     Ok(Entry { inputs: passed, uses_runtime: options.instrument || allocates || frame.threads.is_some() })
 }
 

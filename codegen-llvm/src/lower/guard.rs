@@ -59,6 +59,7 @@ impl Guard<'_, '_> {
                 let value = self.number(formula)?;
                 return self.frame.from_bits(value, ty);
             }
+            Definition::Buffer(bytes) => return self.buffer(bytes),
             Definition::Apply { op, flags, operands, when } => {
                 let operands = operands.iter().map(|&id| self.frame.invariant(id)).collect::<Result<Vec<_>>>()?;
                 self.only(when, op.is_speculatable(), |frame| frame.operation(*op, *flags, ty, &operands, None))?
@@ -69,6 +70,21 @@ impl Guard<'_, '_> {
             _ => return Err(LowerError::Unsupported("a definition of the guard")),
         };
         Ok(if value.is_literal() { value } else { self.frame.b.freeze(value) })
+    }
+
+    /// Allocates memory, and has every later failure free it.
+    fn buffer(&mut self, bytes: &Formula) -> Result<Value> {
+        let bytes = self.number(bytes)?;
+        self.require(self.frame.b.icmp(IntCompare::Sgt, bytes, self.frame.b.i64(0)));
+        let memory = self.frame.b.call_library("malloc", self.frame.b.pointer(), &[bytes], None);
+        self.require(self.frame.b.icmp(IntCompare::Ne, memory, self.frame.b.pointer().zero()));
+        let (b, release) = (&self.frame.b, self.frame.block());
+        let current = b.current();
+        b.move_to_end(release);
+        b.call_library("free", b.void(), &[memory], None);
+        b.jump(std::mem::replace(&mut self.decline, release));
+        b.move_to_end(current);
+        Ok(memory)
     }
 
     /// Computes a value where `when` holds. Unless it is harmless, earlier overflows decline first.

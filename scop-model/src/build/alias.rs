@@ -34,7 +34,9 @@ impl Builder<'_> {
         extents.append(&mut self.tables.extents);
         for (position, left) in extents.iter().enumerate() {
             for right in extents[..position].iter().filter(|right| left.is_written || right.is_written) {
-                if left.base != right.base && are_distinct(self.object(left.base), self.object(right.base)) {
+                let is_new = self.is_buffer(left.base) || self.is_buffer(right.base);
+                if left.base != right.base && (is_new || are_distinct(self.object(left.base), self.object(right.base)))
+                {
                     continue;
                 }
                 self.location = left.source.and_then(|source| self.function.values[source].location.clone());
@@ -45,6 +47,7 @@ impl Builder<'_> {
                 self.assume(&apart, AssumptionKind::NoAlias)?;
             }
         }
+        extents.retain(|extent| !self.is_buffer(extent.base));
         self.separate_rows(rows, &extents)
     }
 

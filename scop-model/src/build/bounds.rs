@@ -87,13 +87,10 @@ impl Builder<'_> {
                     self.corner(&floor.0, at)?.floor_div(&floor.1),
                 ]
             }
-            Var::Data(_) => {
-                let range = self.range_of_var(&var, None);
-                if range.magnitude() > 1 << 20 {
-                    return not_affine();
-                }
-                vec![Poly::constant(range.low), Poly::constant(range.high)]
-            }
+            Var::Data(value) => match self.range_of_var(&var, None) {
+                range if range.magnitude() > 1 << 20 => self.remainder_range(*value, at)?.to_vec(),
+                range => vec![Poly::constant(range.low), Poly::constant(range.high)],
+            },
             Var::Min(options) => options.to_vec(),
             Var::Select(select) => vec![select.1.clone(), select.2.clone()],
             _ => return not_affine(),

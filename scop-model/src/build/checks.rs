@@ -13,6 +13,10 @@ impl Builder<'_> {
     /// Obliges every edge to a doomed block not to be taken.
     pub(super) fn rule_out_dead_ends(&mut self) -> Built<()> {
         for block in self.live.keys().skip(1).copied().collect::<Vec<_>>() {
+            // Only an allocation, which the new code leaves out, can throw in a region.
+            if matches!(self.function.blocks[block].terminator, Terminator::Indirect { .. }) {
+                continue;
+            }
             let targets = self.function.blocks[block].terminator.successors();
             for to in targets.into_iter().filter(|&to| self.flow.is_doomed[to]).collect::<Vec<_>>() {
                 let known_tests = self.tests.len();

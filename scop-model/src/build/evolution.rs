@@ -60,6 +60,11 @@ impl Builder<'_> {
         let poly = match kind {
             ValueKind::Constant(bits) => Ok(Poly::constant(sign_extend(*bits, ty))),
             ValueKind::Address { .. } => self.sum_address(value, at, Self::evolve, Self::signed),
+            ValueKind::Apply(Op::Cast(Cast::IntToPtr), _, operands) => self.pointer_in(operands[0], at),
+            ValueKind::Load(_) if self.variation[value] == Variation::Static => {
+                return self.take_turns(value, ty, at)?.map_or_else(not_affine, Ok);
+            }
+            ValueKind::Load(_) if self.variation[value] == Variation::Fixed && is_inside => self.described(value, at),
             ValueKind::Apply(Op::Freeze, _, operands) if is_inside => self.evolve(operands[0], at),
             ValueKind::Apply(op, flags, operands) if ty != Type::BOOL => {
                 self.operation(*op, *flags, operands, value, at)
@@ -114,6 +119,7 @@ impl Builder<'_> {
                 let one = Poly::constant(if cast == Cast::ZExt { 1 } else { -1 });
                 Ok(Poly::select(self.condition(operands[0], at)?, one, Poly::default()))
             }
+            Op::Cast(Cast::ZExt) if from == Type::BOOL => self.has_remainder(operands[0], at),
             Op::Cast(Cast::Trunc) => self.evolve(operands[0], at),
             Op::Cast(Cast::SExt) => self.signed(operands[0], at),
             Op::Cast(Cast::ZExt) => self.unsigned(operands[0], at),
@@ -131,9 +137,16 @@ impl Builder<'_> {
             Op::Intrinsic(kind @ (Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax)) => {
                 let read =
                     if matches!(kind, Intrinsic::SMin | Intrinsic::SMax) { Self::signed } else { Self::unsigned };
-                let (left, right) = (read(self, operands[0], at)?, read(self, operands[1], at)?);
+                let (left, right) =
+                    (read(self, operands[0], at).if_affine()?, read(self, operands[1], at).if_affine()?);
+                let (left, right) = match (left, right, kind) {
+                    (Some(left), Some(right), _) => (left, right),
+                    (None, Some(limit), Intrinsic::UMin) => return self.capped(operands[0], limit, at),
+                    (Some(limit), None, Intrinsic::UMin) => return self.capped(operands[1], limit, at),
+                    _ => return not_affine(),
+                };
                 if matches!(kind, Intrinsic::SMin | Intrinsic::UMin) {
-                    return Ok(self.least([left, right], None));
+                    return self.whole_chunk(left, right, at);
                 }
                 // Fortran clamps each extent at zero. Sizes are assumed to be past that.
                 if right.as_constant().is_some_and(|floor| floor <= 1)
@@ -157,6 +170,15 @@ impl Builder<'_> {
             }
             _ => not_affine(),
         }
+    }
+
+    /// The unsigned minimum of a value that may be negative, and so huge, and a limit that is not.
+    fn capped(&mut self, value: ValueId, limit: Poly, at: VertexId) -> Built<Poly> {
+        let number = self.signed(value, at)?;
+        if !self.require_within(&limit, &Range::signed(bits_of(self.function.values[value].ty)), at)? {
+            return not_affine();
+        }
+        Ok(Poly::select(Condition::non_negative(number.clone()), self.least([number, limit.clone()], None), limit))
     }
 
     /// The address that a pointer holds.
@@ -201,6 +223,7 @@ impl Builder<'_> {
             (Binary::SRem, _, Some(divisor)) => {
                 self.signed(left, at)? - self.truncated_quotient(left, &divisor, at)? * Poly::constant(divisor)
             }
+            (Binary::UDiv | Binary::URem | Binary::SDiv | Binary::SRem, ..) => self.divide(op, left, right, at)?,
             (Binary::And | Binary::Or | Binary::Xor, ..) => {
                 self.bitwise(op, left, constant.map_or_else(not_affine, Ok)?, at)?
             }
@@ -300,6 +323,16 @@ impl Builder<'_> {
         }
         if is_narrow && poly.is_invariant() {
             return not_affine();
+        }
+        // LLVM may widen a counter that starts at `-n` with zeros, if only its low bits are used.
+        let is_negative = range.low.is_zero()
+            && poly.degree() == 1
+            && self.holds_of_large_sizes(&-&poly)
+            && poly.constant_term() <= 0;
+        if is_negative && modulus == 1i64 << 32 && self.require_within(&poly, &Range::signed(32), at)? {
+            return Ok(
+                Poly::select(Condition::non_negative(poly.clone()), Poly::default(), Poly::constant(modulus)) + poly
+            );
         }
         if (!is_narrow || self.mode == Mode::Defer) && self.require_within(&poly, &range, at)? {
             return Ok(poly);

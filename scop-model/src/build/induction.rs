@@ -8,12 +8,8 @@ use super::{Builder, Built, Mode, Recover, not_affine};
 
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
 use crate::op::{Binary, Cast, Flags, Op, Type};
-use conure_polyhedra::Int;
 
 type Edges = Vec<(BlockId, ValueId)>;
-
-/// The most buffers that take turns.
-const MAX_PERIOD: usize = 4;
 
 /// A polynomial with each counter replaced that a condition pins to one value.
 fn on_equations(poly: &Poly, condition: &Condition) -> Poly {
@@ -46,7 +42,7 @@ impl Builder<'_> {
     }
 
     /// As [`Self::evolve`], and -1 or 0 for a truth value.
-    fn evolve_any(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
+    pub(super) fn evolve_any(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
         if self.function.values[value].ty != Type::BOOL {
             return self.evolve(value, at);
         }
@@ -97,7 +93,7 @@ impl Builder<'_> {
     }
 
     /// The edges into a header phi from outside its loop, and those from inside.
-    fn entries_and_latches(&self, phi: ValueId, level: LevelId) -> (Edges, Edges) {
+    pub(super) fn entries_and_latches(&self, phi: ValueId, level: LevelId) -> (Edges, Edges) {
         self.live_incoming(phi)
             .into_iter()
             .partition(|edge| self.graph.within(level, self.graph.of_block(edge.0)).is_none())
@@ -116,8 +112,8 @@ impl Builder<'_> {
         if let Some(step) = self.step(phi, header).if_affine()? {
             return Ok(start + step * counter);
         }
-        if let Some(starts) = self.rotation(phi, level)? {
-            return self.take_turns(starts, &counter, self.function.values[phi].ty);
+        if let Some(turns) = self.take_turns(phi, self.function.values[phi].ty, header)? {
+            return Ok(turns);
         }
         let &[(latch, next)] = latches.as_slice() else { return not_affine() };
         let latch = self.graph.of_block(latch);
@@ -243,40 +239,5 @@ impl Builder<'_> {
             self.literals(test, holds, &mut literals);
             literals.iter().all(|literal| known.contains(literal))
         })
-    }
-
-    /// If phis of one header hand their values round in a circle, the values that `phi` takes in turn.
-    fn rotation(&mut self, phi: ValueId, level: LevelId) -> Built<Option<Vec<Poly>>> {
-        let mut circle = vec![phi];
-        while let Some(&last) = circle.last().filter(|_| circle.len() <= MAX_PERIOD) {
-            let &[(_, next)] = self.entries_and_latches(last, level).1.as_slice() else { break };
-            let next = self.forward(next);
-            if next == phi {
-                return circle.into_iter().map(|member| self.start(member, level)).collect::<Built<_>>().map(Some);
-            }
-            if self.home(next) != self.home(phi) || !matches!(self.function.values[next].kind, ValueKind::Phi(_)) {
-                break;
-            }
-            circle.push(next);
-        }
-        Ok(None)
-    }
-
-    fn take_turns(&mut self, starts: Vec<Poly>, counter: &Poly, ty: Type) -> Built<Poly> {
-        // Buffers that are swapped take their sizes along, and those are as good as always equal.
-        if ty != Type::Pointer && starts.iter().all(|start| start.is_invariant() && start.as_constant().is_none()) {
-            starts[1..].iter().try_for_each(|other| self.assume_equal(other, &starts[0]))?;
-            return Ok(starts[0].clone());
-        }
-        let turn = counter.modulo(&Int::from(starts.len()));
-        if let [even, odd] = starts.as_slice() {
-            return Ok(even + (odd - even) * turn);
-        }
-        let choose = |later, (position, start)| {
-            Poly::select(Condition::non_negative(Poly::constant(position) - &turn), start, later)
-        };
-        let mut turns = starts.into_iter().enumerate().rev();
-        let last = turns.next().map(|turn| turn.1).unwrap_or_default();
-        Ok(turns.fold(last, choose))
     }
 }

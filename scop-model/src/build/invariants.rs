@@ -32,7 +32,7 @@ pub(super) struct Invariant {
 pub(super) struct Invariants {
     pub table: PrimaryMap<InvariantId, Invariant>,
     ids: HashMap<(Definition, Type), InvariantId>,
-    of_value: HashMap<ValueId, InvariantId>,
+    pub of_value: HashMap<ValueId, InvariantId>,
     /// The loads that moved into the guard, each with its address.
     pub loads: indexmap::IndexMap<InvariantId, Poly>,
 }
@@ -103,6 +103,9 @@ impl Builder<'_> {
         let (ty, home) = (function.values[value].ty, self.home(value));
         let (mut may_trap, mut address) = (false, None);
         let definition = match &function.values[value].kind {
+            &ValueKind::Constant(bits) if matches!(ty, Type::Int(_)) => {
+                Definition::Exact(Formula::Constant(bits as i64))
+            }
             _ if home.is_none() => Definition::Input(value),
             // A constant operand of an opaque call may have to stay a constant.
             ValueKind::Apply(Op::Opaque { .. }, _, operands)
@@ -124,6 +127,7 @@ impl Builder<'_> {
                     Definition::Load { pointer: self.invariant_of(pointer, Type::Pointer)?, align: 1, when: None }
                 }
             }
+            ValueKind::Allocate { bytes, .. } => return self.buffer(value, *bytes),
             ValueKind::Address { .. } | ValueKind::Phi(_) => {
                 let poly = self.evolve(value, at)?;
                 return self.invariant_of(&poly, ty);
@@ -141,7 +145,7 @@ impl Builder<'_> {
     }
 
     /// Whether bytes at an address may be loaded anywhere in the function.
-    fn is_readable(&self, address: &Poly, bytes: u32) -> bool {
+    pub(super) fn is_readable(&self, address: &Poly, bytes: u32) -> bool {
         let Some(&Var::Base(base)) = address.without_constant().as_var() else { return false };
         let room = self.object(base).map_or(0, |object| object.readable).checked_sub(bytes.into());
         let offset = address.constant_term().to_i64().and_then(|offset| u64::try_from(offset).ok());

@@ -11,17 +11,21 @@ mod affine;
 mod alias;
 mod arithmetic;
 mod arrays;
+mod assign;
 mod assume;
 mod body;
 mod bounds;
+mod cells;
 mod checks;
 mod compare;
 mod condition;
+mod division;
 mod domain;
 mod draft;
 mod emit;
 mod evolution;
 mod graph;
+mod heap;
 mod induction;
 mod invariants;
 mod outputs;
@@ -32,6 +36,7 @@ mod reload;
 mod rows;
 mod segments;
 mod shape;
+mod swap;
 mod tables;
 mod transfer;
 mod trips;
@@ -50,7 +55,7 @@ use graph::{Graph, VertexId};
 use indexmap::IndexMap;
 use invariants::Invariants;
 use poly::Poly;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use variation::Variation;
 
 /// Why a region is not modelled, and what is to blame.
@@ -75,10 +80,12 @@ pub(crate) fn model(
     builder.settle_variation();
     builder.graph = Graph::new(&builder)?;
     builder.mode = Mode::Assume;
+    builder.find_temporaries()?;
     builder.count_trips()?;
     builder.rule_out_dead_ends()?;
     let mut draft = builder.draft_statements()?;
     Limit::Accesses.check(draft.accesses.len())?;
+    builder.confirm_cells(&draft)?;
     let (extents, rows) = builder.shape_arrays(&mut draft)?;
     builder.settle_tables()?;
     builder.rule_out_overlap(&extents, rows)?;
@@ -111,6 +118,12 @@ struct Builder<'a> {
     /// Each pointer that a write starts from, with the constant part of its offset and its length.
     writes: Vec<(ValueId, i64, u32)>,
     variation: SecondaryMap<ValueId, Variation>,
+    /// The invariant that each of some loads is sure to find, because the region stored it there.
+    stored: HashMap<ValueId, ValueId>,
+    /// The pointers to the cells that values were followed through.
+    followed: BTreeSet<ValueId>,
+    /// The descriptors of the arrays that are assigned whole.
+    descriptors: Vec<ValueId>,
     graph: Graph,
     mode: Mode,
     /// The instruction or block that new assumptions are put down to.
@@ -151,6 +164,9 @@ impl<'a> Builder<'a> {
             sizes: HashSet::new(),
             writes: Vec::new(),
             variation: SecondaryMap::new(),
+            stored: HashMap::new(),
+            followed: BTreeSet::new(),
+            descriptors: Vec::new(),
             graph: Graph::default(),
             mode: Mode::Sizes,
             location: None,

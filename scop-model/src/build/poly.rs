@@ -275,10 +275,23 @@ impl Poly {
         -Poly::min_of(options.into_iter().map(Neg::neg))
     }
 
+    /// Without the selects that a condition decides.
+    fn given(self, condition: &Condition) -> Poly {
+        if !self.vars().any(|var| matches!(var, Var::Select(_))) {
+            return self;
+        }
+        self.substitute(&|var| match var {
+            Var::Select(select) if select.0 == *condition => Some(select.1.clone()),
+            Var::Select(select) if select.0.not() == *condition => Some(select.2.clone()),
+            _ => Some(var.clone().into()),
+        })
+    }
+
     pub fn select(condition: Condition, then: Poly, otherwise: Poly) -> Poly {
         match condition.as_constant() {
             Some(false) => otherwise,
             None if then != otherwise => {
+                let (then, otherwise) = (then.given(&condition), otherwise.given(&condition.not()));
                 // What both sides share stays outside, so that a base or stride is still in plain sight.
                 let shared = Poly(then.0.iter().filter(|term| otherwise.0.contains(term)).cloned().collect());
                 let (mut then, mut otherwise, mut sum) = (then - &shared, otherwise - &shared, shared);
@@ -294,7 +307,7 @@ impl Poly {
                 }
                 let content = then.content().gcd(&otherwise.content());
                 let has_pointer = then.vars().chain(otherwise.vars()).any(Var::is_pointer);
-                let factor = if has_pointer { Int::from(1) } else { content };
+                let factor = if has_pointer { Int::from(1) } else { content.max(Int::from(1)) };
                 let select = Var::Select(Rc::new((condition, then.floor_div(&factor), otherwise.floor_div(&factor))));
                 sum + Poly::term(smallvec![select], factor)
             }

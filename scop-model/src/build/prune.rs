@@ -71,6 +71,9 @@ impl Builder<'_> {
             if let ValueKind::Fill { length, .. } | ValueKind::Copy { length, .. } = function.values[id].kind {
                 pending.push(length);
             }
+            if let ValueKind::Assign(assign) = &function.values[id].kind {
+                pending.extend(assign.to.dims.iter().chain(&assign.from.dims).map(|dim| dim[0]));
+            }
         }
         while let Some(id) = pending.pop() {
             if !self.sizes.insert(id) {
@@ -156,7 +159,7 @@ impl Builder<'_> {
             for &id in &self.function.blocks[block].instructions {
                 let kind = &self.function.values[id].kind;
                 weight.has_writes |= kind.destination().is_some();
-                weight.loops.extend(matches!(kind, ValueKind::Fill { .. } | ValueKind::Copy { .. }).then_some(depth));
+                weight.loops.extend(kind.is_transfer().then_some(depth));
             }
         }
         weight.loops.sort_unstable_by(|left, right| right.cmp(left));

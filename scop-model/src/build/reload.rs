@@ -9,8 +9,8 @@ use super::poly::{Poly, Var};
 use super::variation::Variation;
 use super::{Builder, Built, Mode, Recover, not_affine};
 use crate::guard::AssumptionKind;
-use crate::ir::{ValueId, ValueKind};
-use crate::op::Type;
+use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
+use crate::op::{IntCompare, Op, Type};
 
 /// The most phis in a web, and how deep its inputs are compared.
 const MAX_PHIS: usize = 24;
@@ -21,7 +21,8 @@ impl Builder<'_> {
     fn leaves(&self, phi: ValueId) -> Option<Vec<ValueId>> {
         let (mut phis, mut leaves, mut next) = (vec![phi], Vec::new(), 0);
         while let Some(&phi) = phis.get(next) {
-            for input in self.function.values[phi].kind.operands() {
+            let ValueKind::Phi(incoming) = &self.function.values[phi].kind else { return None };
+            for input in incoming.iter().map(|&(from, value)| self.before_folding(value, from, phi)) {
                 let list = if self.is_own_phi(input) { &mut phis } else { &mut leaves };
                 list.extend((!list.contains(&input)).then_some(input));
             }
@@ -29,6 +30,15 @@ impl Builder<'_> {
         }
         leaves.sort_by_key(|&leaf| self.home(leaf).map(|block| self.flow.rank[block]));
         Some(leaves)
+    }
+
+    /// What a phi's input was before LLVM replaced it by the constant that its edge compares it with.
+    fn before_folding(&self, value: ValueId, from: BlockId, phi: ValueId) -> ValueId {
+        let function = self.function;
+        let Terminator::Branch(test, then, otherwise) = function.blocks[from].terminator else { return value };
+        let ValueKind::Apply(Op::ICmp(IntCompare::Eq), _, sides) = &function.values[test].kind else { return value };
+        let is_equal = sides[1] == value && then != otherwise && function.values[phi].block == Some(then);
+        if is_equal && function.constant(value).is_some() { sides[0] } else { value }
     }
 
     fn is_own_phi(&self, value: ValueId) -> bool {

@@ -7,7 +7,7 @@
 use super::graph::{LevelId, VertexId};
 use super::{Builder, Built, Failure};
 use crate::detect::Reason;
-use crate::ir::{BlockId, ValueId, ValueKind};
+use crate::ir::{BlockId, ValueId};
 use std::collections::HashMap;
 
 /// The edge whose being taken lets a segment run.
@@ -38,7 +38,7 @@ impl Builder<'_> {
     }
 
     fn is_transfer(&self, value: ValueId) -> bool {
-        matches!(self.function.values[value].kind, ValueKind::Fill { .. } | ValueKind::Copy { .. })
+        self.function.values[value].kind.is_transfer()
     }
 
     /// Whether a vertex is a loop, or holds what becomes one.

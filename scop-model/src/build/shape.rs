@@ -52,9 +52,17 @@ impl Builder<'_> {
             into_cells(shape, offsets);
         }
         if let Some(mut shape) = self.tightest(shapes, offsets)? {
-            self.split_constant_rows(&mut shape, offsets)?;
             if !is_written || self.assume_distinct(&shape, offsets).if_affine()?.is_some() {
-                return Ok(shape);
+                let whole = shape.clone();
+                self.split_constant_rows(&mut shape, offsets)?;
+                let outer = whole.strides.len() - 1;
+                let inner = Shape {
+                    origin: Poly::default(),
+                    strides: shape.strides[outer..].to_vec(),
+                    subscripts: shape.subscripts.iter().map(|row| row[outer..].to_vec()).collect(),
+                };
+                let is_distinct = !is_written || self.assume_distinct(&inner, offsets).if_affine()?.is_some();
+                return Ok(if is_distinct { shape } else { whole });
             }
         }
         let subscripts = offsets.iter().map(|offset| vec![offset.bytes.clone()]).collect();

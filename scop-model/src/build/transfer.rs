@@ -32,7 +32,7 @@ impl Builder<'_> {
         let (to, from, byte, length, may_overlap) = match self.function.values[source].kind {
             ValueKind::Fill { to, byte, length } => (to, None, Some(byte), length, false),
             ValueKind::Copy { to, from, length, may_overlap } => (to, Some(from), None, length, may_overlap),
-            _ => return not_affine(),
+            _ => return self.draft_assign(draft, segment, source),
         };
         let places: Vec<Place> = [to].into_iter().chain(from).collect();
         let addresses =
@@ -49,24 +49,41 @@ impl Builder<'_> {
             draft.accesses.iter().filter(|touch| pointers.contains(&split_address(&touch.address).0)).collect();
         let length = self.unsigned(length, outer)?;
         let (ty, length) = self.unit(&peers, &places, length)?;
-        let (at, offset) = self.add_loops(&peers, length, ty.bytes(), outer)?;
+        let is_whole = addresses.iter().all(|address| split_address(address).1.is_invariant());
+        let (at, offset) = self.add_loops(&peers, length, ty.bytes(), is_whole, outer)?;
+        let align = |place: &Place| place.align.min(1 << ty.bytes().trailing_zeros());
+        let sides: Vec<_> =
+            addresses.iter().zip(&places).map(|(address, place)| (address + &offset, align(place))).collect();
+        let value = byte.map(|byte| self.pattern(draft, segment, byte, ty, outer)).transpose()?;
+        self.draft_move(draft, segment, (at, ty), &sides, value)
+    }
 
-        let when = self.predicate(draft, segment, outer)?;
+    /// Moves a segment to `at`, where it stores to the first of `sides` either `value` or what is at the second.
+    pub(super) fn draft_move(
+        &mut self,
+        draft: &mut Draft,
+        segment: usize,
+        (at, ty): (VertexId, Type),
+        sides: &[(Poly, u32)],
+        value: Option<NodeId>,
+    ) -> Built<()> {
+        let source = draft.layout.segments[segment].transfer.map_or_else(not_affine, Ok)?;
+        let when = self.predicate(draft, segment, draft.layout.segments[segment].head)?;
         draft.layout.segments[segment].head = at;
         let access = |builder: &mut Self, draft: &mut Draft, position: usize, stored: Option<NodeId>| {
-            let blank = blank_access(places[position].align.min(1 << ty.bytes().trailing_zeros()));
+            let blank = blank_access(sides[position].1);
             let node = match stored {
                 Some(value) => Node::new(NodeKind::Store(blank, value), Type::Void),
                 None => Node::new(NodeKind::Load(blank), ty),
             };
             let node = draft.sketches[segment].place((at, 1 - position), Node { when, source: Some(source), ..node });
-            let address = &addresses[position] + &offset;
+            let address = sides[position].0.clone();
             builder
                 .touch(draft, Touch { segment, node, address, at, ty, is_write: stored.is_some(), source })
                 .map(|()| node)
         };
-        let value = match byte {
-            Some(byte) => self.pattern(draft, segment, byte, ty, outer)?,
+        let value = match value {
+            Some(value) => value,
             None => access(self, draft, 1, None)?,
         };
         access(self, draft, 0, Some(value)).map(drop)
@@ -98,6 +115,7 @@ impl Builder<'_> {
         peers: &[&Touch],
         mut length: Poly,
         unit: u32,
+        is_whole: bool,
         mut at: VertexId,
     ) -> Built<(VertexId, Poly)> {
         let unit = Poly::constant(i64::from(unit));
@@ -107,6 +125,21 @@ impl Builder<'_> {
         let has_rows = strides.iter().any(|stride| stride.degree() > 0);
         let mut offset = Poly::default();
         length = self.simplify(&length, None);
+        let is_unrelated = |builder: &Self, length: &Poly| {
+            length.any(&mut |var| {
+                matches!(var, Var::Symbol(id) if !builder.invariants[*id].is_parameter)
+                    && !peers.iter().any(|touch| touch.address.mentions(var))
+            })
+        };
+        // All of a matrix, by a length that says nothing of its rows.
+        if has_rows && (is_whole || self.graph.depth(at) == 0) && length.degree() == 1 && is_unrelated(self, &length) {
+            if self.graph.depth(at) == 0 {
+                return not_affine();
+            }
+            let rows = self.quotient_symbol(&length, &strides[0])? * &strides[0];
+            self.assume(&Condition::zero(&(&length - &rows)), AssumptionKind::InRange)?;
+            length = rows;
+        }
         for stride in strides.into_iter().chain([unit.clone()]) {
             let (count, rest) = length.divide(&stride);
             let is_row = stride != unit
@@ -116,29 +149,26 @@ impl Builder<'_> {
             if !(rest.is_zero() && is_affine(&count) && is_row) && stride != unit {
                 continue;
             }
-            // All of a matrix, by a length that says nothing of its rows, would never pass the guard.
-            let is_blind = has_rows && offset.is_zero() && self.graph.depth(at) == 0 && stride == unit;
-            if !is_affine(&count)
-                || is_blind
-                    && count.any(&mut |var| {
-                        matches!(var, Var::Symbol(id) if !self.invariants[*id].is_parameter)
-                            && !peers.iter().any(|touch| touch.address.mentions(var))
-                    })
-            {
-                return not_affine();
-            }
             self.assume(&Condition::non_negative(&stride - 1), AssumptionKind::InRange)?;
-            self.bound_symbols(&count)?;
             offset = offset + &stride * Poly::counter(self.graph.depth(at));
-            let level = self.graph.add_level(at)?;
-            self.graph.levels[level].trips = Some(self.set_trips(count - 1, Vec::new(), at)?);
-            at = self.graph.add_vertex(self.graph.vertices[at].block, level);
+            at = self.add_loop(count, at)?;
             if stride == unit {
                 break;
             }
             length = stride;
         }
         Ok((at, offset))
+    }
+
+    /// Adds a loop of `count` iterations where `at` runs, and returns its body.
+    pub(super) fn add_loop(&mut self, count: Poly, at: VertexId) -> Built<VertexId> {
+        if !is_affine(&count) {
+            return not_affine();
+        }
+        self.bound_symbols(&count)?;
+        let level = self.graph.add_level(at)?;
+        self.graph.levels[level].trips = Some(self.set_trips(count - 1, Vec::new(), at)?);
+        Ok(self.graph.add_vertex(self.graph.vertices[at].block, level))
     }
 
     /// A value all of whose bytes are `byte`.

@@ -11,7 +11,6 @@ use super::poly::{Poly, Var};
 use super::{Builder, Built, Failure, Mode, Recover, not_affine};
 use crate::detect::{Limit, Reason};
 use crate::guard::AssumptionKind;
-use crate::op::{Binary, Op, Type};
 
 /// If `when` holds of the outer counters, the loop ends in iteration `first` at the latest.
 #[derive(PartialEq)]
@@ -195,10 +194,7 @@ impl Builder<'_> {
         if rest.is_zero() {
             return Ok(whole);
         }
-        // Clamped, so that the division is harmless wherever the guard does it.
-        let numerator = self.invariant_of(&Poly::max_of([distance + step - 1, Poly::default()]), Type::I64)?;
-        let divisor = self.invariant_of(&Poly::max_of([step.clone(), Poly::constant(1)]), Type::I64)?;
-        Ok(Var::Symbol(self.invariants.apply(Op::Binary(Binary::SDiv), vec![numerator, divisor], Type::I64)).into())
+        self.quotient_symbol(&(distance + step - 1), step)
     }
 }
 

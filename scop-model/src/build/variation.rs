@@ -1,6 +1,7 @@
 //! A first, syntactic sorting of the region's values by what they depend on.
 
 use super::Builder;
+use super::cells::Content;
 use crate::ir::{BlockId, ValueId, ValueKind};
 use crate::op::Type;
 
@@ -28,18 +29,45 @@ impl Builder<'_> {
         live
     }
 
-    /// What a value stands for, past any phis that have only one live input.
+    /// What a value stands for, past phis that have only one live input and loads of what was just stored.
     pub(super) fn forward(&self, mut value: ValueId) -> ValueId {
-        while let Some(block) = self.home(value).filter(|&block| self.flow.cycle_headed_by(block).is_none()) {
-            let incoming = self.live_incoming(value);
-            match incoming.first() {
-                Some(&(_, only)) if incoming.iter().all(|edge| edge.1 == only) && self.live.contains_key(&block) => {
-                    value = only
+        loop {
+            let same = match (&self.function.values[value].kind, self.function.values[value].block) {
+                (ValueKind::Load(_), _) => self.stored.get(&value).copied(),
+                (ValueKind::Phi(_), Some(block))
+                    if self.inside.contains(&block) && self.flow.cycle_headed_by(block).is_none() =>
+                {
+                    let incoming = self.live_incoming(value);
+                    let is_only =
+                        |only: &ValueId| incoming.iter().all(|edge| edge.1 == *only) && self.live.contains_key(&block);
+                    incoming.first().map(|edge| edge.1).filter(is_only)
                 }
-                _ => break,
-            }
+                _ => None,
+            };
+            let Some(same) = same else { return value };
+            value = same;
         }
-        value
+    }
+
+    /// How a load of a number varies, if the region writes to the same object.
+    fn sort_written_load(&mut self, load: ValueId) -> Variation {
+        let ty = self.function.values[load].ty;
+        self.stored.remove(&load);
+        let variation = match self.content_of(load) {
+            None => return Variation::Data,
+            Some(Content::Stored(value))
+                if self.variation[value] == Variation::Fixed && self.function.values[value].ty == ty =>
+            {
+                self.stored.insert(load, value);
+                Variation::Fixed
+            }
+            _ if self.circle(load).is_some() => Variation::Static,
+            _ => return Variation::Data,
+        };
+        if self.followed.is_empty() {
+            self.follow_cells();
+        }
+        variation
     }
 
     /// The pointer that an address is computed from, the constant part of the offset, and whether
@@ -71,10 +99,19 @@ impl Builder<'_> {
         let function = self.function;
         for &id in self.site.blocks.iter().flat_map(|&block| &function.blocks[block].instructions) {
             let kind = &function.values[id].kind;
+            if let ValueKind::Assign(assign) = kind {
+                self.descriptors.extend([assign.to.descriptor, assign.from.descriptor]);
+            }
             let Some(to) = kind.destination() else { continue };
-            let bytes =
-                if let ValueKind::Store(_, value) = *kind { function.values[value].ty.bytes() } else { u32::MAX };
-            let (root, offset, _) = self.root(to.pointer);
+            let (root, offset, is_whole) = self.root(to.pointer);
+            let bytes = match *kind {
+                ValueKind::Store(_, value) => Some(function.values[value].ty.bytes()),
+                ValueKind::Fill { length, .. } | ValueKind::Copy { length, .. } if is_whole => {
+                    function.constant(length).and_then(|bytes| bytes.try_into().ok())
+                }
+                _ => None,
+            };
+            let bytes = bytes.unwrap_or(u32::MAX);
             self.writes.push((root, offset, bytes));
         }
     }
@@ -108,6 +145,8 @@ impl Builder<'_> {
                         other => other,
                     }
                 }
+                ValueKind::Load(_) if is_number => self.sort_written_load(id),
+                ValueKind::Allocate { bytes, .. } if self.variation[bytes] == Variation::Fixed => Variation::Fixed,
                 ValueKind::Apply(..) | ValueKind::Address { .. } => worst(&value.kind.operands()),
                 _ => Variation::Data,
             };

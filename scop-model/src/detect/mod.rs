@@ -100,6 +100,9 @@ impl Search<'_> {
         for &block in self.flow.order.iter().filter(|&&block| !self.flow.is_doomed[block]) {
             let effect = function.blocks[block].instructions.iter().find_map(|&id| match &function.values[id].kind {
                 ValueKind::Effect(effect, _) => Some(Failure::at(Reason::Effect(effect.clone()), function, id)),
+                ValueKind::Allocate { call, .. } | ValueKind::Release(_, call) if !self.has_temporaries(block) => {
+                    Some(Failure::at(Reason::Effect(call.clone()), function, id))
+                }
                 _ => None,
             });
             let irreducible = self.flow.is_irreducible[block].then_some(Reason::Irreducible);
@@ -110,6 +113,18 @@ impl Search<'_> {
                     .for_each(|cycle| _ = self.failures[cycle].get_or_insert(failure.clone()));
             }
         }
+    }
+
+    /// Whether the innermost loop around a block both takes memory and gives some back.
+    fn has_temporaries(&self, block: BlockId) -> bool {
+        let Some(cycle) = self.flow.innermost[block] else { return false };
+        let blocks =
+            self.flow.order[self.flow.rank[self.flow.cycles[cycle].header]..].iter().take(Limit::Blocks.most());
+        let own = blocks.filter(|&&other| self.flow.innermost[other] == Some(cycle));
+        let kinds =
+            own.flat_map(|&other| &self.function.blocks[other].instructions).map(|&id| &self.function.values[id].kind);
+        kinds.clone().any(|kind| matches!(kind, ValueKind::Allocate { .. }))
+            && kinds.clone().any(|kind| matches!(kind, ValueKind::Release(..)))
     }
 
     fn start_at(&mut self, entry: BlockId) {
@@ -126,10 +141,9 @@ impl Search<'_> {
         if is_whole && self.try_regions(entry, None) || is_whole && successors.len() == 1 {
             return;
         }
-        // Wiring one edge changes the terminator, so it starts one region at most.
-        successors
-            .iter()
-            .any(|&first| self.flow.cycle_headed_by(first).is_some() && self.try_regions(entry, Some(first)));
+        for &first in successors.iter().filter(|&&first| self.flow.cycle_headed_by(first).is_some()) {
+            self.try_regions(entry, Some(first));
+        }
     }
 
     fn try_regions(&mut self, entry: BlockId, first: Option<BlockId>) -> bool {

@@ -103,6 +103,8 @@ pub enum Definition {
         /// Where the original would load it; `None` for always.
         when: Option<Formula>,
     },
+    /// A pointer to so many bytes from the heap, kept until the new code ends. The guard fails if there are none.
+    Buffer(Formula),
 }
 
 /// Exact integer arithmetic on invariants. Truth values are 0 and 1.
@@ -210,7 +212,7 @@ impl Definition {
     pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
         let (ids, formula): (&mut [InvariantId], _) = match self {
             Definition::Input(_) => (&mut [], None),
-            Definition::Exact(formula) => (&mut [], Some(formula)),
+            Definition::Exact(formula) | Definition::Buffer(formula) => (&mut [], Some(formula)),
             Definition::Apply { operands, when, .. } => (operands, when.as_mut()),
             Definition::Load { pointer, when, .. } => (std::slice::from_mut(pointer), when.as_mut()),
         };

@@ -37,6 +37,7 @@ impl Display for Definition {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         let when = match self {
             Definition::Input(value) => return write!(f, "input {value}"),
+            Definition::Buffer(bytes) => return write!(f, "buffer of {bytes} bytes"),
             Definition::Exact(formula) => return formula.fmt(f),
             Definition::Apply { op, operands, when, .. } => {
                 write!(f, "{op}({})", joined(operands, ", ")).map(|()| when)

@@ -72,6 +72,7 @@ impl Interpreter<'_> {
         let bits = match definition {
             Definition::Input(value) => Some(input(*value)),
             Definition::Exact(formula) => self.formula(formula).map(|value| value as u64),
+            Definition::Buffer(bytes) => self.formula(bytes).map(|_| u64::from(id.as_u32() + 1) << 52),
             Definition::Apply { op, operands, .. } => {
                 let operands: Vec<_> =
                     operands.iter().map(|&operand| (self.invariants[operand], types[operand])).collect();

@@ -102,7 +102,7 @@ fn compare_floats(predicate: FloatCompare, order: Option<Ordering>) -> bool {
 
 fn cast(op: Cast, value: u64, from: Type, to: Type) -> u64 {
     match op {
-        Cast::Trunc | Cast::ZExt | Cast::PtrToInt | Cast::BitCast => value,
+        Cast::Trunc | Cast::ZExt | Cast::PtrToInt | Cast::IntToPtr | Cast::BitCast => value,
         Cast::SExt => signed(value, from) as u64,
         Cast::FpTrunc | Cast::FpExt => float_bits(float(value, from), to),
         Cast::FpToUi => float(value, from) as u64,

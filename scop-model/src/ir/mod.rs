@@ -142,10 +142,45 @@ pub enum ValueKind {
         /// Whether the ranges may overlap in part.
         may_overlap: bool,
     },
+    /// Copies one strided array to another, as Fortran's runtime library does.
+    Assign(Box<Assign>),
+    /// Takes memory from the heap, aligned to at most 16 bytes, in a call that may be left out.
+    Allocate {
+        /// The number of bytes, unsigned.
+        bytes: ValueId,
+        /// What it amounts to where no SCoP can do without it.
+        call: Effect,
+    },
+    /// Gives back what was allocated at a pointer.
+    Release(ValueId, Effect),
     /// A note to the optimizer that may be dropped, such as `llvm.assume`, with its operands.
     Hint(Vec<ValueId>),
     /// Anything that no SCoP may hold, with its operands.
     Effect(Effect, Vec<ValueId>),
+}
+
+/// An assignment of a whole array, whose elements are all read before any is written.
+#[derive(Clone, Debug)]
+pub struct Assign {
+    /// The array that is written.
+    pub to: Section,
+    /// The array that is read.
+    pub from: Section,
+    /// The bytes in an element.
+    pub element: ValueId,
+    /// A truth value. Unless it holds and the extents agree, the assignment may do anything.
+    pub is_plain: ValueId,
+}
+
+/// The elements of a strided array.
+#[derive(Clone, Debug)]
+pub struct Section {
+    /// The pointer to its descriptor, which the other values are loaded from.
+    pub descriptor: ValueId,
+    /// The pointer to its first element.
+    pub base: ValueId,
+    /// The extent and the stride in bytes of each dimension, innermost first.
+    pub dims: Vec<[ValueId; 2]>,
 }
 
 /// An address in memory.
@@ -255,6 +290,11 @@ impl ValueKind {
             ValueKind::Store(to, value) => smallvec![to.pointer, *value],
             ValueKind::Fill { to, byte, length } => smallvec![to.pointer, *byte, *length],
             ValueKind::Copy { to, from, length, .. } => smallvec![to.pointer, from.pointer, *length],
+            ValueKind::Assign(assign) => {
+                let dims = assign.to.dims.iter().chain(&assign.from.dims).flatten().copied();
+                dims.chain([assign.to.base, assign.from.base, assign.element, assign.is_plain]).collect()
+            }
+            ValueKind::Allocate { bytes: operand, .. } | ValueKind::Release(operand, _) => smallvec![*operand],
             ValueKind::Hint(operands) | ValueKind::Effect(_, operands) => operands.as_slice().into(),
         }
     }
@@ -263,8 +303,14 @@ impl ValueKind {
     pub fn destination(&self) -> Option<Place> {
         match *self {
             ValueKind::Store(to, _) | ValueKind::Fill { to, .. } | ValueKind::Copy { to, .. } => Some(to),
+            ValueKind::Assign(ref assign) => Some(Place { pointer: assign.to.base, align: 1 }),
             _ => None,
         }
+    }
+
+    /// Whether it moves many bytes at once, and so stands for loops.
+    pub fn is_transfer(&self) -> bool {
+        matches!(self, ValueKind::Fill { .. } | ValueKind::Copy { .. } | ValueKind::Assign(_))
     }
 }
 
