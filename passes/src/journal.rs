@@ -1,9 +1,9 @@
 //! The record of a SCoP's way through the pipeline.
 
 use crate::check::CheckError;
-use crate::plan::Scheduled;
+use crate::plan::{Origin, Scheduled};
 use crate::{Changes, Declined};
-use conure_polyhedra::{Error, budget};
+use conure_polyhedra::{Aff, Error, budget};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::Dependences;
 use conure_scop_model::ir::Location;
@@ -21,7 +21,8 @@ pub struct Journal {
     /// The pragmas that were not followed.
     pub warnings: Vec<Warning>,
     keeps_scops: bool,
-    pub(crate) reordering: Option<Reordering>,
+    /// The new loops, if some were chosen and the journal is [detailed](Journal::detailed).
+    pub reordering: Option<Reordering>,
 }
 
 /// One run of a pass or an analysis.
@@ -54,10 +55,33 @@ pub struct Warning {
 
 /// New loops, with the SCoP and the dependences that they were chosen for.
 #[derive(Clone, Debug)]
-pub(crate) struct Reordering {
+pub struct Reordering {
+    /// The SCoP after the scalar passes, in its old loops.
     pub source: Scop,
+    /// Its dependences.
     pub dependences: Dependences,
-    pub scheduled: Scheduled,
+    scheduled: Scheduled,
+}
+
+impl Reordering {
+    /// The SCoP in its new loops.
+    pub fn result(&self) -> &Scop {
+        &self.scheduled.scop
+    }
+
+    /// For a statement of the result, the index of the source's statement whose work it does, and that one's counters
+    /// as functions of its own. A statement that packs operands has none.
+    pub fn origin(&self, statement: usize) -> Option<(usize, &[Aff])> {
+        match self.scheduled.origins.get(statement)? {
+            Origin::Instance { statement, dims } => Some((*statement, dims)),
+            Origin::Pack => None,
+        }
+    }
+
+    /// The dependences between the statements of the result. Their nodes are those of the source.
+    pub fn new_dependences(&self) -> Result<Dependences, Error> {
+        crate::steer::carry_over(&self.dependences, &self.scheduled)
+    }
 }
 
 impl Journal {
@@ -97,7 +121,7 @@ impl Journal {
                 }
             };
         }
-        trace!("split", "simplify", "forward", "delicm", "dce", "expand", "prune");
+        trace!("split", "simplify", "forward", "delicm", "dce", "detach", "expand", "prune");
         (stage.changes, stage.result) = (changes, self.keeps_scops.then(|| scop.clone()));
     }
 

@@ -25,14 +25,15 @@ mod prune;
 mod scalars;
 mod steer;
 
-pub use check::{CheckError, check_values};
-pub use journal::{Journal, Stage, Warning};
+pub use check::{CheckError, check_reductions, check_values};
+pub use journal::{Journal, Reordering, Stage, Warning};
 pub use machine::{Machine, Overrides};
 pub use options::{Fusion, Options, Pass};
 pub use outcome::{Action, Declined, Optimized};
 pub use pipeline::{optimize, optimize_with};
 pub use prune::prune;
 pub use scalars::{
-    Change, Changes, Expansion, Granularity, Liveness, Zones, dce, delicm, expand, forward, simplify, split_statements,
+    Change, Changes, Expansion, Granularity, Liveness, Zones, dce, delicm, detach, expand, forward, simplify,
+    split_statements,
 };
 pub use steer::{has_pragmas, impose};

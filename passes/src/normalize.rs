@@ -3,7 +3,9 @@
 use crate::edit;
 use conure_polyhedra::{Aff, Atom, Constraint, Result, Set, Tuple};
 use conure_scop_model::guard::AssumptionKind;
-use conure_scop_model::{LoopId, Scop, Statement};
+use conure_scop_model::op::{Flags, Op};
+use conure_scop_model::{Body, LoopId, Node, NodeId, NodeKind, Scop, Statement};
+use cranelift_entity::EntityRef;
 use indexmap::IndexSet;
 
 /// Leaves the sizes at which a loop is empty to the original code. The clones that LLVM made for
@@ -46,6 +48,42 @@ pub(crate) fn tidy_domains(scop: &mut Scop) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Restates `A[i] = v; A[i] = w when c` as `A[i] = select(c, w, v)`, which leaves no doubt about what a load gets.
+pub(crate) fn settle_stores(scop: &mut Scop) {
+    let is_uncertain = |node: &Node| node.is_store() && node.when.is_some();
+    for statement in scop.statements.iter_mut().filter(|statement| statement.body.values().any(is_uncertain)) {
+        let (mut body, mut renamed) = (Body::new(), Vec::<NodeId>::new());
+        // The certain stores whose values their cells still hold, and those that nothing can have read.
+        let (mut current, mut unread, mut dropped) = (Vec::<NodeId>::new(), Vec::new(), Vec::new());
+        for mut node in statement.body.values().cloned() {
+            node.map_inputs(|input| renamed[input.index()]);
+            if let (NodeKind::Store(cell, value), Some(condition)) = (&mut node.kind, node.when)
+                && let Some((earlier, old)) = current.iter().find_map(|&id| match &body[id].kind {
+                    NodeKind::Store(own, old) if own.is_same_cell(cell) && body[*old].ty == body[*value].ty => {
+                        cell.align = own.align;
+                        Some((id, *old))
+                    }
+                    _ => None,
+                })
+            {
+                let choice = NodeKind::Apply(Op::Select, Flags::NONE, [condition, *value, old].into());
+                *value = body.push(Node { source: node.source, ..Node::new(choice, body[old].ty) });
+                node.when = None;
+                dropped.extend(unread.contains(&earlier).then_some(earlier));
+            }
+            if let Some(cell) = node.access() {
+                let is_apart = |id: &NodeId| body[*id].access().is_some_and(|own| edit::are_apart(own, cell));
+                if node.is_store() { &mut current } else { &mut unread }.retain(is_apart);
+            }
+            if node.is_store() && node.when.is_none() {
+                [&mut current, &mut unread].into_iter().for_each(|stores| stores.push(body.next_key()));
+            }
+            renamed.push(body.push(node));
+        }
+        statement.body = edit::keep(&body, body.keys().filter(|id| !dropped.contains(id)));
+    }
 }
 
 /// Shifts each counter by those outside it so that subscripts have the fewest terms.

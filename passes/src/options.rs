@@ -17,6 +17,8 @@ pub enum Pass {
     Delicm,
     /// [`dce`](crate::dce)
     Dce,
+    /// [`detach`](crate::detach)
+    Detach,
     /// [`expand`](crate::expand)
     Expand,
     /// [`prune`](crate::prune)
@@ -35,6 +37,7 @@ impl Pass {
         Pass::Forward,
         Pass::Delicm,
         Pass::Dce,
+        Pass::Detach,
         Pass::Expand,
         Pass::Prune,
         Pass::Schedule,
@@ -49,6 +52,7 @@ impl Pass {
             Pass::Forward => "forward",
             Pass::Delicm => "delicm",
             Pass::Dce => "dce",
+            Pass::Detach => "detach",
             Pass::Expand => "expand",
             Pass::Prune => "prune",
             Pass::Schedule => "schedule",
@@ -99,6 +103,8 @@ pub struct Options {
     pub expansion: Expansion,
     /// Run just these passes, in this order.
     pub passes: Option<Vec<Pass>>,
+    /// Leave these passes out.
+    pub skipped: Vec<Pass>,
 }
 
 impl Options {

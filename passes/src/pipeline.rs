@@ -1,7 +1,9 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
 use crate::scalars::{self, Changes, Granularity, Liveness};
-use crate::{Declined, Journal, Machine, Optimized, Options, Pass, check, contract, normalize, plan, prune, steer};
+use crate::{
+    Action, Declined, Journal, Machine, Optimized, Options, Pass, check, contract, normalize, plan, prune, steer,
+};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::AssumptionKind;
@@ -14,9 +16,9 @@ fn default_passes(granularity: Granularity) -> Vec<Pass> {
     match granularity {
         // Without the scalars, more of a statement's stores are independent.
         Granularity::ScalarIndependent => {
-            vec![Simplify, Forward, Simplify, Delicm, Simplify, Split, Dce, Prune, Expand, Schedule]
+            vec![Simplify, Forward, Simplify, Delicm, Simplify, Split, Dce, Detach, Prune, Expand, Schedule]
         }
-        _ => vec![Split, Simplify, Forward, Simplify, Delicm, Simplify, Dce, Prune, Expand, Schedule],
+        _ => vec![Split, Simplify, Forward, Simplify, Delicm, Simplify, Dce, Detach, Prune, Expand, Schedule],
     }
 }
 
@@ -36,30 +38,43 @@ pub fn optimize_with(
     if !passes.contains(&Pass::Split) {
         passes.insert(0, Pass::Split);
     }
+    passes.retain(|pass| {
+        !options.skipped.contains(pass) && (*pass != Pass::Detach || options.allows(Action::Reassociated))
+    });
     let schedules = passes.contains(&Pass::Schedule);
     let follows_pragmas = schedules && steer::has_pragmas(scop);
-    passes.retain(|&pass| pass != Pass::Prune || !follows_pragmas);
+    passes.retain(|pass| !(follows_pragmas && matches!(pass, Pass::Prune | Pass::Detach)));
     let weighs_gain = !options.process_unprofitable;
 
     let mut original = scop.clone();
     if schedules && weighs_gain {
         journal.stage("normalizing", || normalize::assume_loops_run(&mut original))?;
     }
+    normalize::settle_stores(&mut original);
     journal.stage("normalizing", || {
         normalize::tidy_domains(&mut original).and_then(|()| normalize::rebase_counters(&mut original))
     })?;
     journal.note(&original, Changes::default());
     tracing::debug!(target: "conure::model", "\n{original}");
 
-    let mut mapped = original.clone();
+    // The forms that the SCoP has had since the last one that is known to be right.
+    let (mut mapped, mut history, mut is_reassociated) = (original, Vec::new(), false);
     for &pass in passes.iter().take_while(|pass| !pass.is_last()) {
-        run(pass, &mut mapped, options, &passes, journal)?;
+        let Some(before) = run(pass, &mut mapped, options, &passes, journal)? else { continue };
+        if pass == Pass::Detach {
+            check_values(&std::mem::take(&mut history), &before, journal)?;
+            journal.stage("checking reductions", || check::check_reductions(&before, &mapped))?;
+            is_reassociated = true;
+        } else {
+            history.push(before);
+        }
     }
+    history.push(mapped.clone());
     if schedules && !follows_pragmas {
         journal.stage("splitting borders", || normalize::split_borders(&mut mapped))?;
     }
 
-    let (scop, actions, gain) = if follows_pragmas {
+    let (scop, mut actions, gain) = if follows_pragmas {
         steer::follow_pragmas(&mapped, options, machine, journal)?
     } else if passes.contains(&Pass::Flatten) {
         steer::flatten(&mapped, options, journal)?
@@ -84,13 +99,32 @@ pub fn optimize_with(
     } else {
         (mapped.clone(), Vec::new(), 1.0)
     };
-    journal.stage("checking values", || check::check_values(&original, &mapped))?;
+    check_values(&history, &mapped, journal)?;
+    actions.extend(is_reassociated.then_some(Action::Reassociated));
     let code = journal.stage("generating loops", || scop.program())?;
     Ok(Optimized { scop, code, actions, gain })
 }
 
-/// Runs a pass that keeps the loops. The first to spend its budget is skipped, as none is needed.
-fn run(pass: Pass, scop: &mut Scop, options: &Options, all: &[Pass], journal: &mut Journal) -> Result<(), Declined> {
+/// Proves that `last` computes what the first SCoP of its history does: at once, or failing that, pass by pass.
+fn check_values(history: &[Scop], last: &Scop, journal: &mut Journal) -> Result<(), Declined> {
+    let mut check = |old, new| journal.stage("checking values", || check::check_values(old, new));
+    match history.first().map_or(Ok(()), |first| check(first, last)) {
+        Err(Declined::Budget(_)) if history.len() > 1 => {
+            history.iter().zip(history[1..].iter().chain([last])).try_for_each(|(old, new)| check(old, new))
+        }
+        verdict => verdict,
+    }
+}
+
+/// Runs a pass that keeps the loops, and returns the old SCoP if it changed. The first to spend its budget is
+/// skipped, as none is needed.
+fn run(
+    pass: Pass,
+    scop: &mut Scop,
+    options: &Options,
+    all: &[Pass],
+    journal: &mut Journal,
+) -> Result<Option<Scop>, Declined> {
     let (mut changed, may_skip) = (scop.clone(), !journal.stages.iter().any(|stage| stage.is_abandoned));
     let mut hopeless = None;
     let result = journal.stage(pass.name(), || match pass {
@@ -100,6 +134,7 @@ fn run(pass: Pass, scop: &mut Scop, options: &Options, all: &[Pass], journal: &m
         Pass::Delicm => scalars::delicm(&mut changed),
         Pass::Dce if all.contains(&Pass::Schedule) => scalars::dce(&mut changed, Liveness::Simple),
         Pass::Dce => scalars::dce(&mut changed, Liveness::Exact),
+        Pass::Detach => scalars::detach(&mut changed),
         Pass::Expand => scalars::expand(&mut changed, options.expansion),
         Pass::Prune if !options.process_unprofitable => {
             hopeless = prune(scop, all.contains(&Pass::Expand))?;
@@ -107,10 +142,12 @@ fn run(pass: Pass, scop: &mut Scop, options: &Options, all: &[Pass], journal: &m
         }
         _ => Ok(Changes::default()),
     });
-    let changes = match result {
-        Err(Declined::Budget(_)) if may_skip => Changes::default(),
-        result => result.inspect(|_| *scop = changed)?,
+    let (changes, before) = match result {
+        Err(Declined::Budget(_)) if may_skip => (Changes::default(), None),
+        result => (result?, Some(std::mem::replace(scop, changed))),
     };
+    // Simplification also shares values, which it does not count.
+    let before = before.filter(|_| !changes.is_empty() || pass == Pass::Simplify);
     journal.note(scop, changes);
-    hopeless.map_or(Ok(()), Err)
+    hopeless.map_or(Ok(before), Err)
 }

@@ -175,6 +175,10 @@ impl Flags {
     pub const NONE: Flags = Flags(0);
     /// `reassoc`
     pub const REASSOC: Flags = Flags(1);
+    /// `nnan`
+    pub const NO_NANS: Flags = Flags(1 << 1);
+    /// `ninf`
+    pub const NO_INFINITIES: Flags = Flags(1 << 2);
     /// `contract`
     pub const CONTRACT: Flags = Flags(1 << 5);
     /// `nsw`

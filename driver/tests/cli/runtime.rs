@@ -45,7 +45,7 @@ fn threads_and_debug_information_go_together() {
     let listing = crate::support::text(&workspace.succeed("opt-22", &["-S", "conure.bc"]).stdout);
     let worker =
         listing.split("\ndefine ").find(|function| function.lines().next().unwrap().contains(".worker")).unwrap();
-    assert!(worker.lines().any(|line| line.contains("fdiv") && line.contains("!dbg")));
+    assert!(worker.lines().any(|line| line.contains("fmul") && line.contains("!dbg")));
 }
 
 #[test]

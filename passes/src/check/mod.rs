@@ -1,18 +1,21 @@
 //! The legality checker: proves that a transformed SCoP computes what the original does.
 //!
 //! It shares no logic with the passes, and works in two steps. [`values`] compares the original with
-//! the SCoP after the scalar passes, which has the same loops but other storage. [`order`] and
+//! the SCoP after the scalar passes, which has the same loops but other storage, and [`reductions`]
+//! bridges the one pass that reorders operations. [`order`] and
 //! [`bodies`] compare that with the scheduled SCoP, which has other loops, packed operands and
 //! contracted arrays.
 
 mod bodies;
 mod order;
+mod reductions;
 mod values;
 
 #[cfg(test)]
 mod tests;
 
 pub(crate) use order::check_schedule;
+pub use reductions::check_reductions;
 pub use values::check_values;
 
 use conure_polyhedra::{Aff, Constraint, Set};

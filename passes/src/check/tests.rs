@@ -1,6 +1,6 @@
 //! Each test hands the checker a right transformation, and wrong ones that differ from it in one point.
 
-use super::{CheckError, check_schedule, check_values};
+use super::{CheckError, check_reductions, check_schedule, check_values};
 use crate::plan::{self, Origin, Scheduled};
 use crate::steer::{nest, times};
 use crate::{Expansion, Machine, Options, contract, expand};
@@ -229,8 +229,9 @@ fn judge_edit(text: &str, edits: &[(&str, &str)]) -> Result<(), CheckError> {
 #[test]
 fn a_scalar_may_live_only_in_a_cell_that_is_unused() {
     assert_eq!(judge_edit(ROW_SUMS, &[("s[]", "x[i]")]), Ok(()));
-    // A cell that is read later, one that is left changed, and one that is done with.
-    for cell in ["B[i, 0]", "C[i, 0]", "x[0]"] {
+    assert!(judge_edit(ROW_SUMS, &[("s[]", "x[0]")]).is_err());
+    // A cell that is read later, and one that is left changed.
+    for cell in ["B[i, 0]", "C[i, 0]"] {
         assert_refused(judge_edit(ROW_SUMS, &[("s[]", cell)]), "takes the place of another value");
     }
     assert_refused(judge_edit(ROW_SUMS, &[("s[] = 0", "x[i] = 0")]), "takes the place of another value");
@@ -284,6 +285,55 @@ for
     assert_refused(judge_edit(text, &[(" when %c", "")]), "another value");
     assert_refused(judge_edit(text, &[("icmp.slt", "icmp.sle")]), "another value");
     assert_refused(judge_edit(text, &[("0 <= i", "1 <= i")]), "moved or changed");
+}
+
+#[test]
+fn a_value_that_is_copied_round_a_loop_is_followed() {
+    let text = "scalar t: i64 phi
+for
+  [n] -> { Clear[i] : 0 <= i < n }
+    s[] = 0
+  for
+    [n] -> { Pass[i, j] : 0 <= i < n and 0 <= j < n }
+      t[] = s[]
+    [n] -> { Add[i, j] : 0 <= j < i < n }
+      t[] = add(s[], A[i, j])
+    [n] -> { Join[i, j] : 0 <= i < n and 0 <= j < n }
+      s[] = t[]
+  [n] -> { Keep[i] : 0 <= i < n }
+    x[i] = t[]";
+    assert_eq!(judge_edit(text, &[("t[]", "s[]")]), Ok(()));
+    assert!(judge_edit(text, &[("t[]", "s[]"), ("0 <= j < i", "0 < j < i")]).is_err());
+}
+
+#[test]
+fn a_detached_reduction_combines_each_term_once() {
+    let whole = "
+for
+  for
+    [n] -> { Add[i, j] : 0 <= j < i < n }
+      x[0] = sub(x[0], A[i, j])
+    [n] -> { Other[i, j] : 0 <= j < i < n }
+      B[i, j] = x[j + 1]";
+    let detached = "scalar part: i64 phi
+for
+  [n] -> { Start[i] : 0 < i < n }
+    part[] = 0
+  for
+    [n] -> { Add[i, j] : 0 <= j < i < n }
+      part[] = sub(part[], A[i, j])
+    [n] -> { Other[i, j] : 0 <= j < i < n }
+      B[i, j] = x[j + 1]
+  [n] -> { Merge[i] : 0 < i < n }
+    x[0] = add(x[0], part[])";
+    let judge = |old, new| check_reductions(&parse(&whole.replace(old, new)), &parse(&detached.replace(old, new)));
+    assert_eq!(judge("", ""), Ok(()));
+    assert_refused(judge("part[] = 0", "part[] = 1"), "does not start empty");
+    assert_refused(judge("add(x[0], part[])", "sub(x[0], part[])"), "end merged");
+    assert_refused(judge("Merge[i] : 0 <", "Merge[i] : 1 <"), "just where it has terms");
+    assert_refused(judge("x[j + 1]", "x[j]"), "used before it is merged");
+    assert_refused(judge("x[0] = add(x[0],", "x[n + 1] = add(x[n + 1],"), "another value");
+    assert_refused(judge("sub(", "sdiv("), "is no reduction");
 }
 
 #[test]

@@ -6,13 +6,18 @@
 //! widened to all instances and proved once, which closes the induction over loops. After Verdoolaege,
 //! Janssens and Bruynooghe, "Equivalence checking of static affine programs using widening to handle
 //! recurrences" (2009).
+//!
+//! A value may be copied round a loop, with more copies in one SCoP than in the other. Then only the later of
+//! the two loads is replaced, until both stand in the same instance.
 
 use super::{CheckError, Result, agree_on, dims_from, ensure, is_zero_on};
 use conure_polyhedra::{Aff, Error, Map, Set};
 use conure_scop_model::dependence::{Dataflow, Place, Sources};
 use conure_scop_model::op::Type;
-use conure_scop_model::{Access, ArrayId, NodeId, NodeKind, Scop, Subscript};
+use conure_scop_model::{Access, ArrayId, Node, NodeId, NodeKind, Scop, Statement, Subscript};
 use indexmap::{IndexMap, IndexSet};
+use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::rc::Rc;
 
 /// How often one pair of loads may recur in a chain of copies that never lines up.
@@ -32,6 +37,7 @@ struct Side<'a> {
     scop: &'a Scop,
     dataflow: Dataflow<'a>,
     copies: IndexMap<Place, Copies>,
+    cyclic: IndexMap<Term, bool>,
     /// The accesses to arrays without exact dataflow, in order.
     pinned: IndexSet<Place>,
 }
@@ -42,7 +48,7 @@ impl<'a> Side<'a> {
             scop.arrays.keys().filter(|&array| !scop.has_exact_flow(array) || !other.has_exact_flow(array)).collect();
         let pinned =
             scop.accesses().filter(|(_, access)| inexact.contains(&access.array)).map(|(place, _)| place).collect();
-        Side { scop, dataflow: Dataflow::new(scop), copies: IndexMap::new(), pinned }
+        Side { scop, dataflow: Dataflow::new(scop), copies: IndexMap::new(), cyclic: IndexMap::new(), pinned }
     }
 
     fn stored(&self, array: ArrayId, ty: Type, sources: Sources) -> Copies {
@@ -64,21 +70,52 @@ impl<'a> Side<'a> {
         }
         Ok(self.copies.get(&place).cloned())
     }
+
+    /// Whether following a term's copies can go on for ever.
+    fn reaches_cycle(&mut self, term: Term) -> Result<bool> {
+        if let Some(&known) = self.cyclic.get(&term) {
+            return Ok(known);
+        }
+        self.cyclic.insert(term, true);
+        let mut reaches = false;
+        for (source, _) in self.unfold(term)?.iter().flat_map(|copies| copies.iter()) {
+            reaches = reaches || self.reaches_cycle(*source)?;
+        }
+        self.cyclic.insert(term, reaches);
+        Ok(reaches)
+    }
 }
 
 struct Proof<'a> {
     old: Side<'a>,
     new: Side<'a>,
-    /// Pairs of nodes that are to be equal in every instance.
-    claims: IndexSet<(Place, Place)>,
+    /// For each new statement, the old one that its name says it comes from. Only the search relies on this.
+    ancestors: Vec<Option<usize>>,
+    /// Pairs of nodes that are to be equal in every instance, and whether that is a guess about copies.
+    claims: IndexMap<(Place, Place), bool>,
+    /// Whether the claim being proved is such a guess, so that its failure shows nothing.
+    is_guessing: bool,
     /// The loads being followed.
     trail: Vec<(Term, Term)>,
 }
 
 /// Checks that `new`, which has the loops of `old`, leaves the same values in the user's memory and the outputs.
 pub fn check_values(old: &Scop, new: &Scop) -> std::result::Result<(), CheckError> {
-    let mut proof =
-        Proof { old: Side::new(old, new), new: Side::new(new, old), claims: IndexSet::new(), trail: Vec::new() };
+    let idle_arrays: Vec<ArrayId> = idle_stores(old).map(|(_, array)| array).collect();
+    let [old, new] = [old, new].map(|scop| without_idle_stores(scop, &idle_arrays));
+    let (old, new) = (&*old, &*new);
+    let ancestor = |statement: &Statement| {
+        let mut names = std::iter::successors(Some(statement.name()), |name| Some(name.rsplit_once('_')?.0));
+        names.find_map(|name| old.statements.iter().position(|other| other.name() == name))
+    };
+    let mut proof = Proof {
+        old: Side::new(old, new),
+        new: Side::new(new, old),
+        ancestors: new.statements.iter().map(ancestor).collect(),
+        claims: IndexMap::new(),
+        is_guessing: false,
+        trail: Vec::new(),
+    };
     proof.pinned_accesses()?;
     for (array, contents) in &old.arrays {
         let is_pinned =
@@ -96,19 +133,47 @@ pub fn check_values(old: &Scop, new: &Scop) -> std::result::Result<(), CheckErro
         }
     }
     let mut proved = 0;
-    while let Some(&(before, after)) = proof.claims.get_index(proved) {
-        proved += 1;
+    while let Some((&(before, after), &is_guess)) = proof.claims.get_index(proved) {
+        (proved, proof.is_guessing) = (proved + 1, is_guess);
         let (domain, tuple) = (&new.statements[after.statement].domain, old.statements[before.statement].tuple());
         let same =
             Map::from_affs(&domain.intersect_params(&new.context)?, tuple.clone(), &dims_from(0, domain.dims()))?
                 .reverse();
-        proof.step(
-            Term::Node(before),
-            Term::Node(after),
-            &same.intersect_domain(&old.statements[before.statement].domain)?,
-        )?;
+        let same = same.intersect_domain(&old.statements[before.statement].domain)?;
+        match proof.step(Term::Node(before), Term::Node(after), &same) {
+            Err(CheckError::Illegal(_)) if is_guess => return Err(Error::Budget.into()),
+            result => result?,
+        }
     }
     Ok(())
+}
+
+/// The stores that put back what their instance has just loaded from the same cell.
+fn idle_stores(scop: &Scop) -> impl Iterator<Item = (Place, ArrayId)> {
+    let is_idle = |&(place, cell): &(Place, &Access)| {
+        let (body, NodeKind::Store(_, value)) = (&scop.statements[place.statement].body, &scop[place].kind) else {
+            return false;
+        };
+        let changes_it = |(id, node): (NodeId, &Node)| match &node.kind {
+            NodeKind::Store(other, stored) if (*value..place.node).contains(&id) && other.array == cell.array => {
+                stored != value && !crate::edit::are_apart(other, cell)
+            }
+            _ => false,
+        };
+        matches!(&body[*value].kind, NodeKind::Load(source) if source.is_same_cell(cell))
+            && body[*value].when.is_none()
+            && scop.has_exact_flow(cell.array)
+            && !body.iter().any(changes_it)
+    };
+    scop.accesses().filter(is_idle).map(|(place, cell)| (place, cell.array))
+}
+
+fn without_idle_stores<'a>(scop: &'a Scop, arrays: &[ArrayId]) -> Cow<'a, Scop> {
+    let mut stripped = Cow::Borrowed(scop);
+    for (place, _) in idle_stores(scop).filter(|(_, array)| arrays.contains(array)) {
+        stripped.to_mut()[place] = Node::new(NodeKind::Constant(0), Type::BOOL);
+    }
+    stripped
 }
 
 impl Proof<'_> {
@@ -122,7 +187,7 @@ impl Proof<'_> {
             let [ours, theirs] = [&old.domain, &new.domain.with_tuple(old.tuple().clone())?]
                 .map(|set| set.intersect_params(&self.new.scop.context));
             ensure(ours?.is_equal(&theirs?)?, changed)?;
-            self.claims.insert((before, after));
+            self.claims.insert((before, after), false);
         }
         Ok(())
     }
@@ -139,8 +204,11 @@ impl Proof<'_> {
             let recurrences = self.trail.iter().filter(|&&pair| pair == (old, new)).count();
             let is_inductive = is_operation(&self.old.scop[before].kind) && is_operation(&self.new.scop[after].kind);
             let is_pinned = self.old.pinned.contains(&before) && self.new.pinned.contains(&after);
-            if (is_inductive || is_pinned || recurrences > 0) && self.is_aligned(before, after, relation)? {
-                self.claims.insert((before, after));
+            let is_copied_round = self.ancestors[after.statement] == Some(before.statement)
+                && self.old.reaches_cycle(old)?
+                && self.new.reaches_cycle(new)?;
+            if (is_inductive || is_pinned || is_copied_round) && self.is_aligned(before, after, relation)? {
+                self.claims.entry((before, after)).or_insert(self.is_guessing || is_copied_round);
                 return Ok(());
             } else if recurrences >= MAX_RECURRENCES {
                 return Err(Error::Budget.into());
@@ -169,11 +237,41 @@ impl Proof<'_> {
                     )?;
                 }
                 self.trail.push((old, new));
-                self.copies(before, after, (old, new), relation)?;
+                match (old, new) {
+                    (Term::Node(ours), Term::Node(theirs))
+                        if before.is_some()
+                            && after.is_some()
+                            && self.new.scop[theirs].when.is_none()
+                            && (self.old.reaches_cycle(old)? || self.new.reaches_cycle(new)?) =>
+                    {
+                        for (order, part) in self.by_order(ours, theirs, relation)? {
+                            let before = before.clone().filter(|_| order.is_ge());
+                            self.copies(before, after.clone().filter(|_| order.is_le()), (old, new), &part)?;
+                        }
+                    }
+                    _ => self.copies(before, after, (old, new), relation)?,
+                }
                 self.trail.pop();
                 Ok(())
             }
         }
+    }
+
+    /// Divides a relation by whether the old instance runs before the new one, with it, or after it.
+    fn by_order(&self, old: Place, new: Place, relation: &Map) -> Result<Vec<(Ordering, Map)>> {
+        let statement = &self.old.scop.statements[old.statement];
+        let (mut parts, mut level) = (Vec::new(), relation.clone());
+        for dim in 0..statement.common_depth(&self.new.scop.statements[new.statement]) {
+            let lead = Aff::dim(dim) - Aff::dim(statement.dims() + dim);
+            for (order, side) in [(Ordering::Less, lead.less_than(0)), (Ordering::Greater, lead.greater_than(0))] {
+                let part = level.constrain([side])?;
+                parts.extend((!part.is_empty()?).then_some((order, part)));
+            }
+            level = level.constrain([lead.equals(0)])?;
+        }
+        let order = self.ancestors[new.statement].map_or(Ordering::Equal, |ancestor| old.statement.cmp(&ancestor));
+        parts.extend((!level.is_empty()?).then_some((order, level)));
+        Ok(parts)
     }
 
     /// Proves a goal through what its two terms copy. A side with no copies stays as it is.

@@ -34,6 +34,10 @@ pub enum Change {
     MappedPhi,
     /// Such a mapping holds for only some of the instances.
     PartialMapping,
+    /// A scalar was mapped to another.
+    CoalescedScalar,
+    /// A reduction got an accumulator of its own.
+    DetachedReduction,
     /// An array or scalar got a copy per iteration.
     ExpandedArray,
     /// A statement lost instances.

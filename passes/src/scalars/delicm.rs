@@ -8,24 +8,28 @@
 //! split, and the other iterations keep the scalar. That stands only if they can be rid of it too.
 
 use super::forward::alignment;
-use super::{Change, Changes, Zones, simplify};
+use super::zone::{Origin, Values};
+use super::{Change, Changes, Zones, coalesce, simplify};
 use crate::edit;
-use conure_polyhedra::Result;
-use conure_scop_model::dependence::Place;
+use conure_polyhedra::{Map, Result};
+use conure_scop_model::dependence::{Dataflow, Place, Sources};
 use conure_scop_model::{Access, ArrayId, NodeId, ScalarKind, Scop, Storage};
 use indexmap::IndexSet;
+use std::rc::Rc;
 
-/// Maps scalars to array cells.
+/// Maps scalars to array cells, and those that remain onto each other.
 pub fn delicm(scop: &mut Scop) -> Result<Changes> {
     let mut changes = Changes::default();
     map_scalars(scop, false, &mut changes)?;
     let (mut split, mut more) = (scop.clone(), changes.clone());
     if map_scalars(&mut split, true, &mut more)? {
-        simplify(&mut split)?;
-        if scalar_count(&split) < scalar_count(scop) {
+        let mut simplified = split.clone();
+        simplify(&mut simplified)?;
+        if scalar_count(&simplified) < scalar_count(scop) {
             (*scop, changes) = (split, more);
         }
     }
+    changes.add(Change::CoalescedScalar, coalesce::coalesce(scop)?);
     Ok(changes)
 }
 
@@ -130,33 +134,69 @@ fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, cell: &Access) -> 
 }
 
 /// The SCoP with `cell` in the place of `scalar` at `places`, if that changes no value.
-fn try_mapping(scop: &Scop, scalar: ArrayId, places: &[Place], cell: &Access) -> Result<Option<Scop>> {
+pub(super) fn try_mapping(scop: &Scop, scalar: ArrayId, places: &[Place], cell: &Access) -> Result<Option<Scop>> {
     let mut changed = scop.clone();
     for &place in places {
         changed[place].access_mut().into_iter().for_each(|access| *access = cell.clone());
     }
-    let (before, after) = (Zones::new(scop), Zones::new(&changed));
+    let (before, after) = (Zones::new(scop), Dataflow::new(&changed));
+    let is_fed = |sources: &Sources| sources.stores.iter().any(|(store, _)| places.contains(store));
+    let untouched = Origin::Initial(cell.array, scop.arrays[cell.array].element);
     for (place, access) in changed.accesses_to(scalar).filter(|(place, _)| changed[*place].is_load()) {
-        if before.dataflow.sources(place, access)?.stores.iter().any(|(store, _)| places.contains(store)) {
+        if is_fed(&before.dataflow.sources(place, access)?) {
             return Ok(None);
         }
     }
-    for (store, last) in after.dataflow.final_sources(cell.array)?.stores {
-        if places.contains(&store) && !last.intersect_params(&scop.context)?.is_empty()? {
-            return Ok(None);
+    if scop.is_visible(cell.array) {
+        let last = after.final_sources(cell.array)?;
+        if is_fed(&last) {
+            // Only stores count as old values, so that no cell is written that was not.
+            let mut old = before.dataflow.final_sources(cell.array)?;
+            old.initial = nowhere(&old.initial);
+            let new = other_sources(scop, Sources { initial: old.initial.clone(), ..last }, &old)?;
+            if !are_equal(&before, new, untouched, || before.of_sources(old, untouched).map(Rc::new))? {
+                return Ok(None);
+            }
         }
     }
     for (place, access) in changed.accesses_to(cell.array).filter(|(place, _)| changed[*place].is_load()) {
+        let (mut new, is_moved) = (after.sources(place, access)?, places.contains(&place));
         // A load that gets nothing from the new stores reads what it did before.
-        let is_affected = places.contains(&place)
-            || after.dataflow.sources(place, access)?.stores.iter().any(|(store, _)| places.contains(store));
-        if is_affected
-            && (scop[place].when.is_some()
-                || !after.of_node(place)?.matches(&*before.of_node(place)?, &scop.context)?)
-        {
-            return Ok(None);
+        if let Some(old) = scop[place].access().filter(|_| is_moved || is_fed(&new)) {
+            new.initial = if is_moved { new.initial } else { nowhere(&new.initial) };
+            let new = other_sources(scop, new, &before.dataflow.sources(place, old)?)?;
+            if scop[place].when.is_some() || !are_equal(&before, new, untouched, || before.of_node(place))? {
+                return Ok(None);
+            }
         }
     }
     drop(after);
     Ok(Some(changed))
+}
+
+fn nowhere(map: &Map) -> Map {
+    Map::empty(map.domain_tuple().clone(), map.range_tuple().clone())
+}
+
+/// `new` without the reads that, by `old`, get the same node of the same instance.
+fn other_sources(scop: &Scop, mut new: Sources, old: &Sources) -> Result<Sources> {
+    let value = |store: Place| (store.statement, scop[store].inputs()[0]);
+    for (store, relation) in &mut new.stores {
+        for (_, known) in old.stores.iter().filter(|(other, _)| value(*other) == value(*store)) {
+            *relation = if relation.is_subset(known)? { nowhere(relation) } else { relation.subtract(known)? };
+        }
+    }
+    new.stores.retain(|(_, relation)| !relation.is_plainly_empty());
+    Ok(new)
+}
+
+/// Whether the sources give the expected values. Both are named in the old SCoP, which is right by induction over time.
+fn are_equal(
+    zones: &Zones,
+    sources: Sources,
+    untouched: Origin,
+    expected: impl FnOnce() -> Result<Rc<Values>>,
+) -> Result<bool> {
+    let values = zones.of_sources(sources, untouched)?;
+    Ok(values.0.is_empty() || values.matches(&*expected()?, &zones.scop.context)?)
 }

@@ -61,32 +61,36 @@ pub(crate) fn private_depths(scop: &Scop) -> Result<IndexMap<ArrayId, usize>> {
     let dataflow = Dataflow::new(scop);
     let mut depths = IndexMap::new();
     for array in scop.arrays.keys().filter(|&array| scop.is_written(array) && scop.has_exact_flow(array)) {
-        let accesses: Vec<(Place, &Access)> = scop.accesses_to(array).collect();
-        let statement = |index: usize| &scop.statements[accesses[index].0.statement];
-        let mut depth = statement(0).common_depth(statement(accesses.len() - 1));
-        // An array whose subscripts tell all those loops' iterations apart has nothing to gain.
-        let is_plain = |aff: &&Aff, dim| aff.involves_dim(dim) && !aff.has_floors();
-        let tells_apart = |dim| {
-            accesses
-                .iter()
-                .all(|(_, access)| access.affs().is_some_and(|affs| affs.iter().any(|aff| is_plain(aff, dim))))
-        };
-        if accesses.iter().any(|(_, access)| access.affs().is_none()) || (0..depth).all(tells_apart) {
-            continue;
-        }
-        for &(place, access) in accesses.iter().filter(|(place, _)| scop[*place].is_load()) {
-            let sources = dataflow.sources(place, access)?;
-            depth *= usize::from(sources.initial.intersect_params(&scop.context)?.is_empty()?);
-            for (_, relation) in &sources.stores {
-                depth = shared_depth(relation, depth)?;
-            }
-            if depth == 0 {
-                break;
-            }
-        }
+        let depth = private_depth(scop, &dataflow, array)?;
         depths.extend((depth > 0).then_some((array, depth)));
     }
     Ok(depths)
+}
+
+/// The number of loops, from the outermost, whose iterations could each have a copy of an array with exact flow.
+pub(super) fn private_depth(scop: &Scop, dataflow: &Dataflow, array: ArrayId) -> Result<usize> {
+    let accesses: Vec<(Place, &Access)> = scop.accesses_to(array).collect();
+    let Some(((first, _), (last, _))) = accesses.first().zip(accesses.last()) else { return Ok(0) };
+    let mut depth = scop.statements[first.statement].common_depth(&scop.statements[last.statement]);
+    // An array whose subscripts tell all those loops' iterations apart has nothing to gain.
+    let is_plain = |aff: &&Aff, dim| aff.involves_dim(dim) && !aff.has_floors();
+    let tells_apart = |dim| {
+        accesses.iter().all(|(_, access)| access.affs().is_some_and(|affs| affs.iter().any(|aff| is_plain(aff, dim))))
+    };
+    if accesses.iter().any(|(_, access)| access.affs().is_none()) || (0..depth).all(tells_apart) {
+        return Ok(0);
+    }
+    for &(place, access) in accesses.iter().filter(|(place, _)| scop[*place].is_load()) {
+        let sources = dataflow.sources(place, access)?;
+        depth *= usize::from(sources.initial.intersect_params(&scop.context)?.is_empty()?);
+        for (_, relation) in &sources.stores {
+            depth = shared_depth(relation, depth)?;
+        }
+        if depth == 0 {
+            break;
+        }
+    }
+    Ok(depth)
 }
 
 /// How many counters, up to `limit`, each reading instance shares with its source.

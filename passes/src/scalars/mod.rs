@@ -3,8 +3,10 @@
 //! Each keeps the loops and the order of the statements, and returns what it changed.
 
 mod changes;
+mod coalesce;
 mod dce;
 mod delicm;
+mod detach;
 mod expand;
 mod forward;
 mod granularity;
@@ -14,6 +16,7 @@ mod zone;
 pub use changes::{Change, Changes};
 pub use dce::{Liveness, dce};
 pub use delicm::delicm;
+pub use detach::detach;
 pub use expand::{Expansion, expand};
 pub(crate) use expand::{private_depths, scratch_alignment};
 pub use forward::forward;

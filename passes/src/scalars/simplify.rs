@@ -75,7 +75,6 @@ fn share_values(scop: &Scop, body: &Body) -> Body {
     let mut shared = Body::new();
     let mut renamed: SecondaryMap<NodeId, Option<NodeId>> = SecondaryMap::new();
     let mut cells: Vec<(Access, NodeId)> = Vec::new();
-    let same_cell = |a: &Access, b: &Access| (a.array, &a.subscripts, a.span) == (b.array, &b.subscripts, b.span);
     for (id, node) in body {
         let mut node = node.clone();
         node.map_inputs(|input| renamed[input].unwrap_or(input));
@@ -85,7 +84,7 @@ fn share_values(scop: &Scop, body: &Body) -> Body {
             _ if !is_plain => None,
             NodeKind::Load(access) => cells
                 .iter()
-                .find(|(cell, value)| same_cell(cell, access) && shared[*value].ty == node.ty)
+                .find(|(cell, value)| cell.is_same_cell(access) && shared[*value].ty == node.ty)
                 .map(|(_, value)| *value),
             NodeKind::Store(..) | NodeKind::Apply(Op::Freeze, ..) => None,
             _ => shared.iter().find(|(_, other)| is_twin(other)).map(|(id, _)| id),
@@ -152,7 +151,14 @@ fn redundant_stores(scop: &Scop) -> Result<IndexMap<Place, Change>> {
         };
         let is_repeated = scop.accesses_to(access.array).any(is_repeat);
         let may_be_there = is_repeated || !matches!(value.kind, NodeKind::Apply(..) | NodeKind::Index(_));
-        if may_be_there && zones.holds(place, access, value.ty, &*zones.of_node(place)?)? {
+        let is_written_back = value.when.is_none()
+            && matches!(&value.kind, NodeKind::Load(source) if source.is_same_cell(access))
+            && zones.can_follow(access)
+            && !scop.accesses_to(access.array).any(|(other, own)| {
+                let is_earlier = other.statement == place.statement && other.node < place.node;
+                is_earlier && scop[other].is_store() && !edit::are_apart(own, access)
+            });
+        if is_written_back || (may_be_there && zones.holds(place, access, value.ty, &*zones.of_node(place)?)?) {
             redundant.insert(place, if is_repeated { Change::CoalescedWrite } else { Change::RedundantWrite });
         }
     }

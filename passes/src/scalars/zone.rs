@@ -128,9 +128,13 @@ impl<'a> Zones<'a> {
 
     /// What a load of `access` would give just before the node at `place`.
     pub(super) fn of_cell(&self, place: Place, access: &Access, ty: Type) -> Result<Values> {
-        let Sources { stores, initial } = self.dataflow.sources(place, access)?;
+        self.of_sources(self.dataflow.sources(place, access)?, Origin::Initial(access.array, ty))
+    }
+
+    /// What a read with these sources gives. `untouched` names the cells that nothing has stored to.
+    pub(super) fn of_sources(&self, Sources { stores, initial }: Sources, untouched: Origin) -> Result<Values> {
         let mut values = Values::default();
-        values.add(Origin::Initial(access.array, ty), initial)?;
+        values.add(untouched, initial)?;
         for (store, relation) in stores {
             for (origin, map) in self.of_node(store)?.through(&relation)?.0 {
                 values.add(origin, map)?;

@@ -1,7 +1,8 @@
 //! Seeded random SCoPs through each pass alone, and through the whole pipeline.
 
 use crate::support::*;
-use conure_passes::{Declined, Expansion, Granularity, Machine, Pass, optimize};
+use conure_passes::{Declined, Expansion, Granularity, Journal, Machine, Pass, check_values, impose, optimize};
+use conure_polyhedra::{Aff, Map, Tuple, UnionMap};
 use std::fmt::Write;
 
 const SIZES: &[&[i64]] = &[&[0, 2], &[1, 1], &[3, 4], &[6, 5], &[10, 9]];
@@ -44,7 +45,7 @@ impl Generator {
 
     fn cell(&mut self) -> String {
         match self.below(10) {
-            0..=2 => self.pick(&["s[]", "t[]"]).to_owned(),
+            0..=2 => self.pick(&["s[]", "t[]", "u[]"]).to_owned(),
             3 | 4 => format!("{}[{}]", self.pick(&["x", "y"]), self.subscript(1)),
             _ => {
                 let (row, column) = [(0, 1), (0, 1), (0, 2), (2, 1), (1, 0)][self.below(5)];
@@ -88,9 +89,17 @@ impl Generator {
         );
         for index in 0..1 + self.below(2) {
             let (cell, value) = (self.cell(), self.value(2));
-            let value = if self.below(3) == 0 { format!("sub(mul({cell}, 3), {value})") } else { value };
+            let value = match self.below(8) {
+                0 | 1 => format!("sub(mul({cell}, 3), {value})"),
+                2 | 3 => format!("{}({cell}, {value})", self.pick(&["add", "sub", "llvm.smax"])),
+                4 | 5 if cell.ends_with("[]") => self.pick(&["s[]", "t[]", "u[]"]).to_owned(),
+                _ => value,
+            };
             if self.below(12) == 0 && !cell.ends_with("[]") {
                 let tested = self.cell();
+                if self.below(2) == 0 {
+                    self.line(1, &format!("{cell} = {tested}"));
+                }
                 self.line(1, &format!("%c{index}: i1 = icmp.slt(mul({tested}, 77), 0)"));
                 self.line(1, &format!("{cell} = {value} when %c{index}"));
             } else {
@@ -124,7 +133,7 @@ impl Generator {
 fn generate(seed: u64) -> conure_scop_model::Scop {
     let header = "scop random\ncontext [n, m] -> { : 0 <= n <= 100000000 and 0 <= m <= 100000000 }\n\
         array A: i64 [*, 8]\narray B: i64 [*, 8]\narray C: i64 [*, 8]\narray x: i64 [8]\narray y: i64 [8]\n\
-        scalar s: i64 phi\nscalar t: i64 exitphi\noutput t\n{ Start[] }\n  s[] = 1\n  t[] = 2\n";
+        scalar s: i64 phi\nscalar u: i64 value\nscalar t: i64 exitphi\noutput t\n{ Start[] }\n  s[] = 1\n  t[] = 2\n  u[] = 3\n";
     let mut generator = Generator {
         state: seed.wrapping_mul(0x9e37_79b9_7f4a_7c15),
         text: header.into(),
@@ -149,7 +158,7 @@ fn each_pass_keeps_the_results() {
     let granularities = [Granularity::Store, Granularity::Instruction, Granularity::ScalarIndependent];
     for seed in seeds(30) {
         let scop = generate(seed);
-        for pass in [Split, Simplify, Forward, Delicm, Dce, Expand] {
+        for pass in [Split, Simplify, Forward, Delicm, Dce, Detach, Expand] {
             let mut options = forced(None, false);
             options.passes = Some(vec![pass]);
             options.granularity = granularities[seed as usize % 3];
@@ -160,6 +169,41 @@ fn each_pass_keeps_the_results() {
             }
         }
     }
+}
+
+/// The checker must agree with the interpreter on random changes of order, and of the cells that scalars use.
+#[test]
+fn the_checker_accepts_only_what_keeps_the_results() {
+    let mut verdicts = [[0; 2]; 2];
+    for seed in seeds(40) {
+        let scop = generate(seed);
+        let mut random = Generator { state: !seed, text: String::new(), statements: 0, constraints: vec![], depth: 0 };
+        let mut times = UnionMap::new();
+        for (index, statement) in scop.statements.iter().enumerate() {
+            let mut time = scop.time(index);
+            time.resize(7, Aff::default());
+            match if index == 0 { 9 } else { random.below(20) } {
+                0 => time[1] = -&time[1],
+                1 => time[1] = &time[1] + 1,
+                2 => time.swap(1, 3),
+                3 => time[2] = Aff::constant(random.below(7)),
+                _ => {}
+            }
+            times.insert(Map::from_affs(&statement.domain, Tuple::anonymous(7), &time).unwrap()).unwrap();
+        }
+        let reordered = impose(&scop, &scop, &times, &forced(None, true), &mut Journal::default());
+        verdicts[0][usize::from(reordered.is_ok())] += 1;
+        reordered.inspect(|new| assert_same_results(&scop, &new.scop, &SIZES[..4])).ok();
+
+        let [from, to] = [["s[]", "u[]"], ["u[]", "t[]"], ["s[]", "t[]"]][random.below(3)];
+        let remapped = parse(&scop.to_string().replace(from, to));
+        let is_accepted = check_values(&scop, &remapped).is_ok();
+        verdicts[1][usize::from(is_accepted)] += 1;
+        if is_accepted {
+            assert_same_results(&scop, &remapped, &SIZES[..4]);
+        }
+    }
+    assert!(verdicts.concat().iter().all(|&count| count >= 2), "{verdicts:?}");
 }
 
 #[test]

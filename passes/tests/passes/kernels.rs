@@ -37,9 +37,11 @@ kernels! {
     scratch_row: [Packed] at [20, 2, 21];
     stencil: [TimeTiled, Vectorized] at [3, 18, 131];
     gauss_seidel: [Wavefront] at [2, 19, 131];
-    two_sweeps: [Fused, Jammed] at [19, 21];
-    triangular_solve: [Split, Jammed] at [37];
+    two_sweeps: [Fused] at [43, 45];
+    triangular_solve: [Split] at [45];
     shortest_paths: [Split, Vectorized] at [19];
     column_filter: [Interchanged, Vectorized] at [18, 21];
+    folding: [Reassociated, Vectorized] at [50];
+    column_total: [Reassociated, Vectorized] at [45, 50];
     clamped_blur: [Vectorized] at [17, 35];
 }

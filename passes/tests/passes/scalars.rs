@@ -2,7 +2,9 @@
 
 use crate::support::{assert_same_results, parse};
 use conure_passes::{Change, Changes, Declined, Expansion, Granularity, Liveness, Zones};
-use conure_passes::{check_values, dce, delicm, expand, forward, prune, simplify, split_statements};
+use conure_passes::{
+    check_reductions, check_values, dce, delicm, detach, expand, forward, prune, simplify, split_statements,
+};
 use conure_polyhedra::{Result, Set};
 use conure_scop_model::Scop;
 use expect_test::{Expect, expect};
@@ -71,7 +73,10 @@ fn a_block_stays_whole() {
 
 #[test]
 fn a_statement_ends_after_each_store() {
-    check(split(Granularity::Store), THREE_STORES, expect![[r#"
+    check(
+        split(Granularity::Store),
+        THREE_STORES,
+        expect![[r#"
         2 NewStatement
         for
           { S[i0] : n >= 1 and 0 <= i0 < n }
@@ -82,12 +87,16 @@ fn a_statement_ends_after_each_store() {
             B[i0, 0] = 7
           { S_2[i0] : n >= 1 and 0 <= i0 < n }
             y[i0] = add(value[], 1)
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn a_statement_holds_one_instruction() {
-    check(split(Granularity::Instruction), THREE_STORES, expect![[r#"
+    check(
+        split(Granularity::Instruction),
+        THREE_STORES,
+        expect![[r#"
         6 NewStatement
         for
           { S[i0] : n >= 1 and 0 <= i0 < n }
@@ -104,7 +113,8 @@ fn a_statement_holds_one_instruction() {
             value_3[] = add(value_2[], 1)
           { S_6[i0] : n >= 1 and 0 <= i0 < n }
             y[i0] = value_3[]
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -118,7 +128,10 @@ for
   { T[i] }
     %a: f64 = f[i]
     f[i] = fadd+contract(fmul+contract(%a, %a), 1.0)";
-    check(split(Granularity::Instruction), text, expect![[r#"
+    check(
+        split(Granularity::Instruction),
+        text,
+        expect![[r#"
         3 NewStatement
         for
           { S[i0] : n >= 1 and 0 <= i0 < n }
@@ -134,12 +147,16 @@ for
             value_1[] = fadd+contract(fmul+contract(value[], value[]), 1.0)
           { T_2[i0] : n >= 1 and 0 <= i0 < n }
             f[i0] = value_1[]
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn independent_stores_part_without_a_scalar() {
-    check(split(Granularity::ScalarIndependent), THREE_STORES, expect![[r#"
+    check(
+        split(Granularity::ScalarIndependent),
+        THREE_STORES,
+        expect![[r#"
         1 NewStatement
         for
           { S[i0] : n >= 1 and 0 <= i0 < n }
@@ -148,7 +165,8 @@ fn independent_stores_part_without_a_scalar() {
             y[i0] = add(%2, 1)
           { S_1[i0] : n >= 1 and 0 <= i0 < n }
             B[i0, 0] = 7
-    "#]]);
+    "#]],
+    );
     let swap = "for\n  { S[i] }\n    %x: i64 = x[i]\n    %y: i64 = y[i]\n    x[i] = %y\n    y[i] = %x";
     refuses(split(Granularity::ScalarIndependent), swap);
 }
@@ -156,12 +174,16 @@ fn independent_stores_part_without_a_scalar() {
 #[test]
 fn simplify_removes_overwritten_writes() {
     let text = "for\n  { S[i] }\n    x[i] = mul(y[i], 3)\n  { T[i] }\n    x[i] = 2";
-    check(simplify, text, expect![[r#"
+    check(
+        simplify,
+        text,
+        expect![[r#"
         1 OverwrittenWrite, 1 DeadAccess, 1 DeadInstruction, 1 RemovedStatement
         for
           { T[i0] : 0 <= i0 < n }
             x[i0] = 2
-    "#]]);
+    "#]],
+    );
     refuses(simplify, &text.replace("x[i] = 2", "x[i] = add(x[i], 2)"));
     refuses(simplify, &text.replace("T[i]", "T[i] : i > 0"));
     refuses(simplify, &text.replace("x[i] = 2", "%c: i1 = icmp.slt(y[i], 0)\n    x[i] = 2 when %c"));
@@ -170,14 +192,18 @@ fn simplify_removes_overwritten_writes() {
 #[test]
 fn simplify_removes_writes_of_what_the_cell_holds() {
     let text = "for\n  { S[i] }\n    t[] = x[i]\n  { T[i] }\n    x[i + 1] = 1\n  { U[i] }\n    x[i] = t[]";
-    check(simplify, text, expect![[r#"
+    check(
+        simplify,
+        text,
+        expect![[r#"
         1 RedundantWrite, 1 DeadAccess, 1 RemovedStatement
         for
           { S[i0] : 0 <= i0 < n }
             t[] = x[i0]
           { T[i0] : 0 <= i0 < n }
             x[i0 + 1] = 1
-    "#]]);
+    "#]],
+    );
     refuses(simplify, &text.replace("x[i + 1] = 1", "x[i] = 1\n  { V[i] }\n    y[i] = x[i]"));
 }
 
@@ -191,12 +217,16 @@ for
     %unused: i64 = mul(A[i, 0], 5)
     t[] = add(y[i], 1)
     x[i] = y[i]";
-    check(simplify, text, expect![[r#"
+    check(
+        simplify,
+        text,
+        expect![[r#"
         1 EmptyAccess, 3 DeadAccess, 2 DeadInstruction, 1 RemovedStatement
         for
           { S[i0] : 0 <= i0 < n }
             x[i0] = y[i0]
-    "#]]);
+    "#]],
+    );
     refuses(simplify, "for\n  { S[i] }\n    t[] = add(y[i], 1)\noutput t");
     refuses(simplify, "array f: f64 [8]\nfor\n  { SetsErrno[i] }\n    %root: f64 = sqrt(f[i])");
 }
@@ -204,12 +234,16 @@ for
 #[test]
 fn simplify_coalesces_writes_of_one_value() {
     let text = "for\n  { S[i] : i < 3 }\n    x[i] = y[i]\n  { T[i] : i >= 3 }\n    x[i] = y[i]";
-    check(simplify, text, expect![[r#"
+    check(
+        simplify,
+        text,
+        expect![[r#"
         1 CoalescedWrite, 1 RemovedStatement
         for
           { S[i0] : 0 <= i0 < n }
             x[i0] = y[i0]
-    "#]]);
+    "#]],
+    );
     refuses(simplify, &text.replace("i < 3", "i < 4").replace("= y[i]", "= add(x[i], 1)"));
 }
 
@@ -223,7 +257,10 @@ for
 
 #[test]
 fn forward_copies_an_operand_tree() {
-    check(forward, SCALED_ROWS, expect![[r#"
+    check(
+        forward,
+        SCALED_ROWS,
+        expect![[r#"
         1 ForwardedTree, 1 ForwardedLoad, 1 CopiedInstruction
         for
           { Scale[i0] : n >= 1 and 0 <= i0 < n }
@@ -231,7 +268,8 @@ fn forward_copies_an_operand_tree() {
           for
             { Use[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
               A[i0, i1] = add(A[i0, i1], mul(x[i0], 3))
-    "#]]);
+    "#]],
+    );
     refuses(forward, &SCALED_ROWS.replace("A[i, j] =", "x[j] ="));
     refuses(forward, &SCALED_ROWS.replace("mul(x[i], 3)", "sdiv(3, x[i])"));
     refuses(forward, &SCALED_ROWS.replace("mul(x[i], 3)", "freeze(x[i])"));
@@ -247,7 +285,10 @@ for
     %next: i64 = add(s[], y[i])
     x[i + 1] = %next
     s[] = %next";
-    check(forward, text, expect![[r#"
+    check(
+        forward,
+        text,
+        expect![[r#"
         1 ForwardedTree, 1 ForwardedLoad
         { Start[] : n >= 1 }
           s[] = x[0]
@@ -256,7 +297,8 @@ for
             %2: i64 = add(x[i0], y[i0])
             x[i0 + 1] = %2
             s[] = %2
-    "#]]);
+    "#]],
+    );
     refuses(forward, &format!("{text}\n  {{ Spoil[i] : i = 3 }}\n    x[i + 1] = 0"));
 }
 
@@ -272,7 +314,10 @@ for
 
 #[test]
 fn delicm_maps_an_accumulator_to_its_cell() {
-    check(delicm, ROW_SUMS, expect![[r#"
+    check(
+        delicm,
+        ROW_SUMS,
+        expect![[r#"
         1 MappedPhi
         for
           { Clear[i0] : n >= 1 and 0 <= i0 < n }
@@ -282,7 +327,8 @@ fn delicm_maps_an_accumulator_to_its_cell() {
               x[i0] = add(mul(x[i0], 3), A[i0, i1])
           { Keep[i0] : n >= 1 and 0 <= i0 < n }
             x[i0] = x[i0]
-    "#]]);
+    "#]],
+    );
     refuses(delicm, &ROW_SUMS.replace("A[i, j]", "x[j]"));
     refuses(delicm, &ROW_SUMS.replace("x[i] = s[]", "x[i] = add(x[i], s[])"));
     refuses(delicm, &format!("{ROW_SUMS}\noutput s"));
@@ -291,7 +337,10 @@ fn delicm_maps_an_accumulator_to_its_cell() {
 #[test]
 fn delicm_maps_onto_a_cell_that_holds_the_same_value() {
     let text = ROW_SUMS.replace("s[] = 0", "s[] = x[i]").replace("x[i] = s[]", "x[i] = mul(s[], s[])");
-    check(delicm, &text, expect![[r#"
+    check(
+        delicm,
+        &text,
+        expect![[r#"
         1 MappedPhi
         for
           { Clear[i0] : n >= 1 and 0 <= i0 < n }
@@ -301,20 +350,142 @@ fn delicm_maps_onto_a_cell_that_holds_the_same_value() {
               x[i0] = add(mul(x[i0], 3), A[i0, i1])
           { Keep[i0] : n >= 1 and 0 <= i0 < n }
             x[i0] = mul(x[i0], x[i0])
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn delicm_maps_only_the_iterations_that_store() {
-    check(delicm, &ROW_SUMS.replace("Keep[i]", "Keep[i] : i > 2"), expect![[r#"
-        1 MappedPhi, 1 PartialMapping
+    check(
+        delicm,
+        &ROW_SUMS.replace("Keep[i]", "Keep[i] : i > 2"),
+        expect![[r#"
+            1 MappedPhi, 1 PartialMapping
+            for
+              { Clear[i0] : 3 <= i0 < n }
+                x[i0] = 0
+              { Clear_1[i0] : 0 <= i0 < n and i0 <= 2 }
+                s[] = 0
+              for
+                { Add[i0, i1] : 3 <= i0 < n and 0 <= i1 < n }
+                  x[i0] = add(mul(x[i0], 3), A[i0, i1])
+                { Add_1[i0, i1] : 0 <= i0 < n and i0 <= 2 and 0 <= i1 < n }
+                  s[] = add(mul(s[], 3), A[i0, i1])
+              { Keep[i0] : n >= 1 and 3 <= i0 < n }
+                x[i0] = x[i0]
+        "#]],
+    );
+}
+
+#[test]
+fn delicm_maps_onto_a_cell_that_gets_every_partial_result() {
+    let text = "
+for
+  { Clear[i] }
+    s[] = y[i]
+  for
+    { Add[i, j] }
+      %sum: i64 = add(s[], A[i, j])
+      x[i] = %sum
+      s[] = %sum";
+    check(
+        delicm,
+        text,
+        expect![[r#"
+        1 MappedPhi
         for
-          { Clear[i0] : 3 <= i0 < n }
-            x[i0] = 0
+          { Clear[i0] : n >= 1 and 0 <= i0 < n }
+            x[i0] = y[i0]
           for
-            { Add[i0, i1] : 3 <= i0 < n and 0 <= i1 < n }
-              x[i0] = add(mul(x[i0], 3), A[i0, i1])
-    "#]]);
+            { Add[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              %2: i64 = add(x[i0], A[i0, i1])
+              x[i0] = %2
+              x[i0] = %2
+    "#]],
+    );
+    refuses(delicm, &text.replace("x[i] = %sum", "x[i] = add(%sum, 1)"));
+}
+
+#[test]
+fn delicm_joins_the_scalars_of_one_variable() {
+    let text = "
+{ Clear[] }
+  s[] = 0
+for
+  { Pass[i] }
+    t[] = s[]
+  { Add[i] : i > 2 }
+    t[] = add(s[], x[i])
+  { Join[i] }
+    s[] = t[]
+output s";
+    check(
+        delicm,
+        text,
+        expect![[r#"
+        1 CoalescedScalar
+        { Clear[] : n >= 1 }
+          s[] = 0
+        for
+          { Pass[i0] : n >= 1 and 0 <= i0 < n }
+            s[] = s[]
+          { Add[i0] : n >= 1 and 3 <= i0 < n }
+            s[] = add(s[], x[i0])
+          { Join[i0] : n >= 1 and 0 <= i0 < n }
+            s[] = s[]
+        output s
+    "#]],
+    );
+    refuses(delicm, &text.replace("    s[] = t[]", "    y[0] = sub(t[], s[])\n    s[] = t[]"));
+}
+
+#[test]
+fn delicm_keeps_a_copy_that_frees_its_reader() {
+    let text = "
+{ Seed[] }
+  s[] = 1
+for
+  { Take[i] }
+    t[] = s[]
+  for
+    { Use[i, j] }
+      A[i, j] = t[]
+  { Step[i] }
+    s[] = mul(s[], 3)";
+    refuses(delicm, text);
+}
+
+const COLUMN_TOTAL: &str = "
+for
+  for
+    { Add[i, j] : j < i }
+      x[0] = sub(x[0], A[j, i])";
+
+#[test]
+fn detach_gives_each_outer_iteration_an_accumulator() {
+    let before = scop(COLUMN_TOTAL);
+    let mut after = before.clone();
+    let changes = detach(&mut after).unwrap();
+    assert_same_results(&before, &after, &[&[1], &[2], &[7]]);
+    assert_eq!(check_reductions(&before, &after), Ok(()));
+    expect![[r#"
+        1 DetachedReduction
+        for
+          { Add_2[i0] : 1 <= i0 < n }
+            part[] = 0
+          for
+            { Add[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n and i1 < i0 }
+              part[] = sub(part[], A[i1, i0])
+          { Add_1[i0] : 1 <= i0 < n }
+            x[0] = add(x[0], part[])
+    "#]]
+    .assert_eq(&listing(&changes, &after));
+
+    refuses(detach, &COLUMN_TOTAL.replace("x[0]", "x[i]"));
+    refuses(detach, &COLUMN_TOTAL.replace("A[j, i]", "x[j]"));
+    let in_floats = "array f: f64 [8]\nfor\n  for\n    { Add[i, j] }\n      f[0] = fadd(f[0], f[i + j + 1])";
+    refuses(detach, in_floats);
+    assert!(!detach(&mut scop(&in_floats.replace("fadd", "fadd+reassoc"))).unwrap().is_empty());
 }
 
 const SCRATCH_ROW: &str = "
@@ -329,7 +500,10 @@ for
 #[test]
 fn expand_gives_each_iteration_its_own_scalar() {
     let frugal = |scop: &mut Scop| expand(scop, Expansion::Frugal);
-    check(frugal, &format!("{ROW_SUMS}\noutput s"), expect![[r#"
+    check(
+        frugal,
+        &format!("{ROW_SUMS}\noutput s"),
+        expect![[r#"
         1 ExpandedArray
         scratch s_each: i64 [n]
         for
@@ -343,14 +517,18 @@ fn expand_gives_each_iteration_its_own_scalar() {
           { Keep[i0] : n >= 1 and 0 <= i0 < n }
             x[i0] = s_each[i0]
         output s
-    "#]]);
+    "#]],
+    );
     refuses(frugal, &ROW_SUMS.replace("Clear[i]", "Clear[i] : i = 0"));
 }
 
 #[test]
 fn expand_writes_a_scratch_row_back() {
     let frugal = |scop: &mut Scop| expand(scop, Expansion::Frugal);
-    check(frugal, SCRATCH_ROW, expect![[r#"
+    check(
+        frugal,
+        SCRATCH_ROW,
+        expect![[r#"
         1 ExpandedArray
         scratch x_each: i64 [n, n]
         for
@@ -362,7 +540,8 @@ fn expand_writes_a_scratch_row_back() {
           for
             { Drain[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
               A[i0, i1] = x_each[i0, n - i1 - 1]
-    "#]]);
+    "#]],
+    );
     refuses(frugal, &SCRATCH_ROW.replace("x[n - 1 - j]", "x[n - j]"));
 }
 
@@ -384,7 +563,10 @@ for
     row[i] = mul(row[i - 2], 3)
 { Keep[] : n > 6 }
   x[0] = row[6]";
-    check(|scop| dce(scop, Liveness::Exact), text, expect![[r#"
+    check(
+        |scop| dce(scop, Liveness::Exact),
+        text,
+        expect![[r#"
         2 NarrowedStatement
         scratch row: i64 [n + 2]
         for
@@ -395,8 +577,12 @@ for
             row[i0] = mul(row[i0 - 2], 3)
         { Keep[] : n >= 7 }
           x[0] = row[6]
-    "#]]);
-    check(|scop| dce(scop, Liveness::Simple), &ROW_SUMS.replace("x[i]", "x[0]"), expect![[r#"
+    "#]],
+    );
+    check(
+        |scop| dce(scop, Liveness::Simple),
+        &ROW_SUMS.replace("x[i]", "x[0]"),
+        expect![[r#"
         3 NarrowedStatement
         for
           { Clear[n - 1] }
@@ -406,7 +592,8 @@ for
               s[] = add(mul(s[], 3), A[i0, i1])
           { Keep[n - 1] }
             x[0] = s[]
-    "#]]);
+    "#]],
+    );
     refuses(|scop| dce(scop, Liveness::Exact), ROW_SUMS);
 }
 

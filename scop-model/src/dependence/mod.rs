@@ -162,7 +162,7 @@ impl Dependences {
         let mut smallest: Option<Int> = None;
         let mut only_reductions = true;
         for (dependence, depth, pairs) in self.carried_by(scop, id)? {
-            only_reductions = only_reductions && self.only_accumulates(scop, id, dependence)?;
+            only_reductions = only_reductions && reduction::only_accumulates(scop, depth, dependence)?;
             let distance = pairs.wrap().minimum(&dependence.distance(depth))?;
             smallest = smallest.into_iter().chain(distance).min();
         }
@@ -171,29 +171,6 @@ impl Dependences {
             Some(_) if only_reductions => Parallelism::ReductionParallel,
             Some(distance) => Parallelism::Carried(distance),
         })
-    }
-
-    /// Whether a dependence links two updates by one operator, whose partial results nothing else in the loop touches.
-    fn only_accumulates(&self, scop: &Scop, id: LoopId, dependence: &Dependence) -> Result<bool> {
-        let operator = |place: Place| {
-            let mut reductions = Reduction::of(&scop.statements[place.statement]).into_iter();
-            reductions.find(|own| own.load == place.node || own.store == place.node).map(|own| own.operator)
-        };
-        let depth_in = |place: Place| scop.statements[place.statement].loops.iter().position(|&other| other == id);
-        let wanted = operator(dependence.source);
-        let is_update = |other: &Dependence| operator(other.source) == wanted && operator(other.sink) == wanted;
-        if wanted.is_none() || !is_update(dependence) {
-            return Ok(false);
-        }
-        let touches_update = |other: &&Dependence| operator(other.source) == wanted || operator(other.sink) == wanted;
-        for other in self.of_array(dependence.array).filter(touches_update).filter(|other| !is_update(other)) {
-            if let (Some(depth), Some(_)) = (depth_in(other.source), depth_in(other.sink))
-                && !other.pairs.constrain((0..depth).map(|outer| other.distance(outer).equals(0)))?.is_empty()?
-            {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }
 

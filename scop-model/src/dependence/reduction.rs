@@ -1,8 +1,9 @@
 //! Recognizes updates `cell = cell ∘ term` whose terms may be combined in any order.
 
-use super::Dependence;
+use super::{Dependence, Place};
 use crate::op::{Binary, Flags, Intrinsic, Op, Type};
-use crate::{Body, NodeId, NodeKind, Statement};
+use crate::{Body, NodeId, NodeKind, Scop, Statement};
+use conure_polyhedra::{Aff, Map, Result, Tuple};
 
 /// A load, a chain of one associative and commutative operator, and a store to the same cell.
 ///
@@ -16,8 +17,41 @@ pub struct Reduction {
     pub store: NodeId,
     /// Combines two partial results.
     pub operator: Op,
-    /// The fast-math flags of the last operation.
+    /// The fast-math flags that all its operations have.
     pub flags: Flags,
+}
+
+/// Whether a dependence that the loop at `depth` carries links two updates by one operator, whose partial results
+/// nothing else in the loop touches.
+pub(super) fn only_accumulates(scop: &Scop, depth: usize, dependence: &Dependence) -> Result<bool> {
+    let operator = |place: Place| {
+        let mut reductions = Reduction::of(&scop.statements[place.statement]).into_iter();
+        reductions.find(|own| own.load == place.node || own.store == place.node).map(|own| own.operator)
+    };
+    let (wanted, owner) = (operator(dependence.source), &scop.statements[dependence.source.statement]);
+    let mut is_alone = wanted.is_some() && operator(dependence.sink) == wanted;
+    for (other, _) in scop.accesses_to(dependence.array) {
+        if is_alone && scop.statements[other.statement].common_depth(owner) > depth && operator(other) != wanted {
+            is_alone = !scop.may_meet(dependence.source, other, depth)?;
+        }
+    }
+    Ok(is_alone)
+}
+
+impl Scop {
+    /// Whether two accesses may touch the same cell while their first `depth` counters agree.
+    pub fn may_meet(&self, first: Place, second: Place, depth: usize) -> Result<bool> {
+        let Some((a, b)) = self[first].access().zip(self[second].access()).filter(|(a, b)| a.array == b.array) else {
+            return Ok(false);
+        };
+        let cells = |place: Place, access| {
+            let statement = &self.statements[place.statement];
+            let outer: Vec<Aff> = (0..depth).map(Aff::dim).collect();
+            let iteration = Map::from_affs(&statement.domain, Tuple::anonymous(depth), &outer)?;
+            iteration.reverse().apply_range(&statement.cells(access, &self.arrays[a.array])?)
+        };
+        Ok(!cells(first, a)?.intersect(&cells(second, b)?)?.intersect_params(&self.context)?.is_empty()?)
+    }
 }
 
 /// The operator that `op` applies to its operand at `position`, if it may be reassociated.
@@ -63,9 +97,10 @@ impl Reduction {
                 NodeKind::Apply(op, flags, _) => {
                     let step =
                         operator(*op, *flags, position).filter(|step| found.is_none_or(|(op, _)| op == *step))?;
-                    (value, found) = (user, Some((step, Flags::from_fast_math(flags.fast_math()))));
+                    let shared = flags.fast_math() & found.map_or(u32::MAX, |(_, flags): (_, Flags)| flags.fast_math());
+                    (value, found) = (user, Some((step, Flags::from_fast_math(shared))));
                 }
-                NodeKind::Store(target, _) if (target.array, &target.subscripts) == (cell.array, &cell.subscripts) => {
+                NodeKind::Store(target, _) if target.is_same_cell(cell) => {
                     return found.map(|(operator, flags)| Reduction { load, store: user, operator, flags });
                 }
                 _ => return None,
@@ -81,9 +116,14 @@ impl Reduction {
             && is_own(dependence.sink.node)
     }
 
-    /// The bits of the value of type `ty` that the operator ignores. Floating-point minima and maxima have none.
+    /// The bits of the value of type `ty` that the operator ignores, and that its flags allow.
     pub fn identity(&self, ty: Type) -> Option<u64> {
-        let float = |value: f32| if ty == Type::F32 { u64::from(value.to_bits()) } else { f64::from(value).to_bits() };
+        if !matches!(ty, Type::Int(_) | Type::F32 | Type::F64) {
+            return None;
+        }
+        let float = |value: f64| if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() };
+        let finite = if ty == Type::F32 { f32::MAX.into() } else { f64::MAX };
+        let largest = if self.flags.contains(Flags::NO_INFINITIES) { finite } else { f64::INFINITY };
         let ones = if let Type::Int(bits) = ty { u64::MAX >> (64 - bits) } else { 0 };
         Some(match self.operator {
             Op::Binary(Binary::Add | Binary::Or | Binary::Xor) | Op::Intrinsic(Intrinsic::UMax) => 0,
@@ -93,6 +133,11 @@ impl Reduction {
             Op::Intrinsic(Intrinsic::SMax) => ones ^ (ones >> 1),
             Op::Binary(Binary::FAdd) => float(-0.0),
             Op::Binary(Binary::FMul) => float(1.0),
+            Op::Intrinsic(Intrinsic::MinNum | Intrinsic::MaxNum) if !self.flags.contains(Flags::NO_NANS) => {
+                float(f64::NAN)
+            }
+            Op::Intrinsic(Intrinsic::MinNum | Intrinsic::Minimum) => float(largest),
+            Op::Intrinsic(Intrinsic::MaxNum | Intrinsic::Maximum) => float(-largest),
             _ => return None,
         })
     }

@@ -92,6 +92,11 @@ impl Access {
         self.subscripts.iter().all(|subscript| matches!(subscript, Subscript::Index(_)))
     }
 
+    /// Whether it names the same cells as another access of its statement, in the same words.
+    pub fn is_same_cell(&self, other: &Access) -> bool {
+        (self.array, &self.subscripts, self.span) == (other.array, &other.subscripts, other.span)
+    }
+
     /// Whether it touches the same cells in all instances of a statement with `dims` counters.
     pub fn is_fixed(&self, dims: usize) -> bool {
         let is_fixed = |index: &Index| !(0..dims).any(|dim| index.involves_dim(dim));

@@ -1,0 +1,73 @@
+//! Checks that reductions with accumulators of their own combine each term once, and show no partial result.
+//!
+//! Each new accumulator is put back into the cell that it is merged with, and what is left must be the original.
+
+use super::{CheckError, Result, check_values, dims_from, ensure};
+use conure_polyhedra::Map;
+use conure_scop_model::dependence::{Place, Reduction};
+use conure_scop_model::op::Flags;
+use conure_scop_model::{ArrayId, NodeKind, Scop};
+
+/// Checks that `new` is `old` but for reductions that run in new scalars.
+pub fn check_reductions(old: &Scop, new: &Scop) -> std::result::Result<(), CheckError> {
+    let mut attached = new.clone();
+    for part in new.arrays.keys().skip(old.arrays.len()).rev() {
+        attach(&mut attached, part)?;
+    }
+    check_values(old, &attached)
+}
+
+fn attach(scop: &mut Scop, part: ArrayId) -> Result {
+    let name = scop.arrays[part].name.clone();
+    let wrong = |what: &str| CheckError::Illegal(format!("the accumulator {name} {what}"));
+    let places: Vec<Place> = scop.accesses_to(part).map(|(place, _)| place).collect();
+    let [start, load, store, result] = places[..] else { return Err(wrong("is used elsewhere")) };
+    let [first, update, last] = [start, load, result].map(|place| &scop.statements[place.statement]);
+    let reduction = Reduction::of(update).into_iter().find(|own| own.load == load.node && own.store == store.node);
+    let reduction = reduction.filter(|_| load.statement == store.statement).ok_or_else(|| wrong("is no reduction"))?;
+
+    let identity = reduction.identity(scop[load].ty).map(NodeKind::Constant);
+    let is_started = matches!(&first.body.values().collect::<Vec<_>>()[..], [value, store]
+        if Some(&value.kind) == identity.as_ref() && store.is_store() && store.when.is_none());
+    let merge = Reduction::of(last).pop().filter(|merge| {
+        let is_one_step = |node: &conure_scop_model::Node| match &node.kind {
+            NodeKind::Apply(op, flags, operands) => {
+                (*op, *flags) == (reduction.operator, reduction.flags) && operands[..] == [merge.load, result.node]
+            }
+            _ => false,
+        };
+        last.body.len() == 4 && last.body.values().any(is_one_step) && scop[result].when.is_none()
+    });
+    let merge = merge.filter(|_| is_started).ok_or_else(|| wrong("does not start empty and end merged"))?;
+    let chain = crate::edit::slice(&update.body, [store.node]);
+    let may_wrap = chain.iter().all(|id| match update.body[id].kind {
+        NodeKind::Apply(_, flags, _) if crate::edit::slice(&update.body, [id]).contains(load.node) => {
+            flags == Flags::from_fast_math(flags.fast_math())
+        }
+        _ => true,
+    });
+    ensure(may_wrap, || format!("the accumulator {name} claims not to wrap"))?;
+
+    let depth = first.dims();
+    let is_around = first.loops == last.loops && update.loops.starts_with(&first.loops) && depth < update.dims();
+    ensure(is_around, || format!("the accumulator {name} is not merged in the loop that starts it"))?;
+    let runs = Map::from_affs(&update.domain, first.tuple().clone(), &dims_from(0, depth))?.range()?;
+    for domain in [&first.domain, &last.domain.with_tuple(first.tuple().clone())?] {
+        let is_exact = domain.intersect_params(&scop.context)?.is_equal(&runs.intersect_params(&scop.context)?)?;
+        ensure(is_exact, || format!("the accumulator {name} is not started and merged just where it has terms"))?;
+    }
+    let cell = Place { node: merge.load, ..result };
+    for (other, _) in
+        scop.accesses().filter(|(place, _)| (start.statement..result.statement).contains(&place.statement))
+    {
+        ensure(!scop.may_meet(cell, other, depth)?, || format!("the cell of {name} is used before it is merged"))?;
+    }
+
+    let cell = scop[cell].access().cloned().ok_or_else(|| wrong("has no cell"))?;
+    for place in [load, store] {
+        scop[place].access_mut().into_iter().for_each(|access| *access = cell.clone());
+    }
+    scop.statements.remove(result.statement);
+    scop.statements.remove(start.statement);
+    Ok(())
+}
