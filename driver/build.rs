@@ -9,6 +9,8 @@ fn main() -> Result<(), env::VarError> {
         println!("cargo::rustc-env=CONURE_LLVM_{key}={}", env::var(format!("DEP_CONURE_LLVM_{key}"))?);
     }
     if env::var_os("CARGO_FEATURE_PLUGIN").is_some() {
+        // A host unloads its plugins as it exits, while the thread pool may still be starting.
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
         // Some hosts are built without run-time type information. The shim does no work worth optimizing.
         cc::Build::new()
             .cpp(true)

@@ -23,6 +23,13 @@ fn code_without_a_nest_is_as_it_was() {
 }
 
 #[test]
+fn the_host_cannot_unmap_it_under_its_threads() {
+    let (project, _) = c_project();
+    let trace = project.succeed(&format!("LD_DEBUG=files {CLANG} -c main.c")).err;
+    assert!(trace.contains("libconure.so") && !trace.contains("libconure.so [0];  destroying"));
+}
+
+#[test]
 fn opt_runs_it_in_a_pipeline_and_by_name() {
     let (project, expected) = c_project();
     for passes in ["-O3", "'-passes=thinlto-pre-link<O3>'", "'-passes=default<O1>,conure'"] {
@@ -36,10 +43,9 @@ fn opt_runs_it_in_a_pipeline_and_by_name() {
 fn link_time_optimization_transforms_a_nest_once() {
     let (project, expected) = c_project();
     let link = "clang-22 -O3 -fuse-ld=lld -Xlinker --load-pass-plugin=\"$(conure plugin)\" main.o product.o";
-    // Without the plugin in the compiler, the linker meets the nest in `product`, and inlined in `main`.
-    for (clang, kind, nests) in [(CLANG, "thin", 1), (CLANG, "full", 1), ("clang-22", "thin", 2)] {
+    for (clang, kind) in [(CLANG, "thin"), (CLANG, "full"), ("clang-22", "thin")] {
         let build = format!("export CONURE_FLAGS='--instrument --remarks'; {clang} -O3 -flto={kind} -c *.c; {link}");
-        assert_eq!(project.succeed(&build).err.matches("optimized:").count(), nests, "{build}");
+        assert_eq!(project.succeed(&build).err.matches("optimized:").count(), 1, "{build}");
         project.assert_optimized("./a.out", "#", &expected);
     }
 }
