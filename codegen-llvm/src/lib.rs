@@ -5,8 +5,10 @@
 
 #[allow(unsafe_code)]
 mod ffi;
+mod inline;
 mod lift;
 mod lower;
 
+pub use inline::{Inlining, inlinings};
 pub use lift::{Lifted, lift};
 pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, generate, wire};

@@ -11,6 +11,7 @@
 #![warn(missing_docs)]
 
 mod flags;
+mod inline;
 mod llvm;
 mod loops;
 #[cfg(feature = "plugin")]
@@ -40,6 +41,8 @@ pub struct Options {
     pub instrument: bool,
     /// Skip LLVM's pipelines before and after, so that the IR reaches detection as it is.
     pub raw: bool,
+    /// Inline no call for the sake of the nest around it.
+    pub no_inlining: bool,
     /// Vector units and caches, in place of what each function's attributes say.
     pub machine: Overrides,
     /// How loops run on threads, if [`passes`](Options::passes) allows them.

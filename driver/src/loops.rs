@@ -21,13 +21,13 @@ struct Nest {
 }
 
 pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> Result<Vec<Remark>, Error> {
+    if !options.no_inlining {
+        crate::inline::inline(module, passes, options)?;
+    }
     let functions: Vec<FunctionValue> =
         module.get_functions().filter(|function| function.count_basic_blocks() > 1).collect();
     let lifted: Vec<Lifted> = functions.iter().map(|&function| conure_codegen_llvm::lift(module, function)).collect();
-    let machine_of = |&function: &FunctionValue| {
-        let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
-        Machine::for_target(&passes.triple, &cpu, &features).with(&options.machine)
-    };
+    let machine_of = |&function: &FunctionValue| machine(function, passes, options);
     let jobs: Vec<(&Function, Machine)> =
         lifted.iter().map(|lifted| &lifted.function).zip(functions.iter().map(machine_of)).collect();
     let transformed: Vec<Vec<Nest>> =
@@ -41,6 +41,22 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
         passes.run(module, "always-inline")?;
     }
     Ok(remarks)
+}
+
+fn machine(function: FunctionValue, passes: &Passes, options: &Options) -> Machine {
+    let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
+    Machine::for_target(&passes.triple, &cpu, &features).with(&options.machine)
+}
+
+/// The regions of a function that would be transformed. Nothing is changed or reported.
+pub(crate) fn transformed_sites(
+    function: FunctionValue,
+    lifted: &Lifted,
+    passes: &Passes,
+    options: &Options,
+) -> Vec<Site> {
+    let nests = transform(&lifted.function, &machine(function, passes, options), options);
+    nests.into_iter().filter_map(|nest| Some(nest.new?.1)).collect()
 }
 
 /// Turns a panic into the verdict that reports it.

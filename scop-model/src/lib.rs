@@ -20,6 +20,8 @@ mod scop;
 pub mod source;
 mod text;
 
-pub use detect::{DetectOptions, Detection, Limit, Reason, Rejection, detect, detect_with};
+pub use detect::{
+    DetectOptions, Detection, Limit, Obstacle, Reason, Rejection, detect, detect_with, is_inlinable, obstacles,
+};
 pub use scop::*;
 pub use text::ParseError;

@@ -46,6 +46,22 @@ impl Value {
         }
     }
 
+    /// Whether two functions have the same string attributes, which name their targets and their treatment of floats.
+    pub(crate) fn is_built_like(self, other: Value) -> bool {
+        let keys = ["target-cpu", "target-features", "denormal-fp-math", "denormal-fp-math-f32"];
+        keys.into_iter().all(|key| {
+            let [ours, theirs] = [self, other].map(|function| unsafe {
+                LLVMGetStringAttributeAtIndex(
+                    function.0,
+                    LLVMAttributeFunctionIndex,
+                    key.as_ptr().cast(),
+                    key.len() as u32,
+                )
+            });
+            ours == theirs
+        })
+    }
+
     /// Gives a function the string attributes of another, which name its target and its treatment
     /// of floats, and those of its other attributes that are named.
     pub(crate) fn inherit_attributes(self, from: Value, named: &[&str]) {
@@ -70,6 +86,10 @@ impl Builder {
 
     pub(crate) fn add_attribute(&self, function: Value, name: &str) {
         unsafe { LLVMAddAttributeAtIndex(function.0, LLVMAttributeFunctionIndex, self.attribute(name, 0)) }
+    }
+
+    pub(crate) fn add_call_attribute(&self, call: Value, name: &str) {
+        unsafe { LLVMAddCallSiteAttribute(call.0, LLVMAttributeFunctionIndex, self.attribute(name, 0)) }
     }
 
     pub(crate) fn add_string_attribute(&self, function: Value, key: &str, value: &str) {

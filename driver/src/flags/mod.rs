@@ -65,6 +65,9 @@ pub struct Flags {
     /// Skip LLVM's pipelines before and after
     #[arg(long, help_heading = "Steering")]
     raw: bool,
+    /// Inline no call for the sake of the nest around it
+    #[arg(long, help_heading = "Steering")]
+    no_inlining: bool,
 
     /// Print a line per nest on standard error, saying what was done or why not
     #[arg(long, help_heading = "Diagnostics")]
@@ -90,6 +93,7 @@ impl Flags {
         options.strict = self.strict;
         options.instrument = self.instrument;
         options.raw = self.raw;
+        options.no_inlining = self.no_inlining;
         options.passes.parallel = self.parallel;
         options.passes.process_unprofitable = self.process_unprofitable;
         options.passes.tile_size = self.tile_size;

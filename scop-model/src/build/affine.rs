@@ -81,7 +81,7 @@ impl Builder<'_> {
     }
 
     /// Notes what the definition of a new parameter says of it.
-    fn relate(&mut self, symbol: InvariantId, definition: &Poly) {
+    pub(super) fn relate(&mut self, symbol: InvariantId, definition: &Poly) {
         let this = Poly::from(Var::Symbol(symbol));
         let facts = match definition.as_var().filter(|_| !self.invariants[symbol].is_parameter) {
             Some(Var::Floor(floor)) => {
@@ -92,7 +92,9 @@ impl Builder<'_> {
             _ => Vec::new(),
         };
         let is_plain = |fact: &Poly| fact.degree() == 1 && fact.vars().all(|var| matches!(var, Var::Symbol(_)));
-        self.facts.extend(facts.into_iter().filter(is_plain));
+        for fact in facts.into_iter().filter(is_plain) {
+            self.facts.extend((!self.facts.contains(&fact)).then_some(fact));
+        }
     }
 
     pub(super) fn poly_of(&self, aff: &Aff) -> Built<Poly> {

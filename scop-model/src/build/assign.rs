@@ -6,9 +6,10 @@ use super::draft::Draft;
 use super::graph::VertexId;
 use super::poly::{Poly, Var};
 use super::variation::Variation;
-use super::{Builder, Built, Mode, not_affine};
-use crate::guard::AssumptionKind;
-use crate::ir::{ValueId, ValueKind};
+use super::{Builder, Built, Failure, Mode, not_affine};
+use crate::detect::Reason;
+use crate::guard::{AssumptionKind, Formula};
+use crate::ir::{Value, ValueId, ValueKind};
 use crate::op::Type;
 
 impl Builder<'_> {
@@ -25,14 +26,12 @@ impl Builder<'_> {
             let ValueKind::Store(to, value) = function.values[id].kind else { return None };
             (self.root(to.pointer) == (cell.root, cell.offset, true)).then_some(value)
         });
-        // An array that was not allocated at that time has no address or extents yet.
-        let is_known = |value: &ValueId| {
-            let is_null = function.values[*value].block.is_none()
-                && ty == Type::Pointer
-                && function.values[*value].object.is_none();
-            function.values[*value].ty == ty && function.constant(*value) != Some(0) && !is_null
-        };
-        let stored = stored.filter(is_known).map_or_else(not_affine, Ok)?;
+        let stored = stored.filter(|&value| function.values[value].ty == ty).map_or_else(not_affine, Ok)?;
+        let Value { kind, object, .. } = &function.values[stored];
+        if ty == Type::Pointer && matches!((kind, object), (ValueKind::External, None)) {
+            // It is null, so the first assignment allocates the array.
+            return Err(Failure::at(Reason::BlockTransfer, function, load));
+        }
         let [now, then] = [self.hoist(load, at)?, self.invariant(stored, at)?].map(|id| Poly::from(Var::Symbol(id)));
         self.assume(&Condition::zero(&(now - then)), AssumptionKind::SameValue)?;
         self.evolve(stored, at)
@@ -45,7 +44,7 @@ impl Builder<'_> {
             return not_affine();
         }
         let is_plain = self.invariant(assign.is_plain, at)?;
-        let is_plain = self.flag(crate::guard::Formula::Unsigned(is_plain));
+        let is_plain = self.flag(Formula::Unsigned(is_plain));
         self.assume(&is_plain, AssumptionKind::SameValue)?;
 
         let (outer, sections) = (at, [&assign.to, &assign.from]);

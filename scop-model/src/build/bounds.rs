@@ -75,12 +75,7 @@ impl Builder<'_> {
             return not_affine();
         }
         let ends = match &var {
-            Var::Counter(depth) => {
-                vec![
-                    Poly::default(),
-                    self.graph.trips(at, *depth).map_or_else(not_affine, |trips| Ok(trips.last.clone()))?,
-                ]
-            }
+            Var::Counter(depth) => self.counter_ends(*depth, at)?.to_vec(),
             Var::Floor(floor) => {
                 vec![
                     (-self.corner(&-&floor.0, at)?).floor_div(&floor.1),
@@ -104,6 +99,24 @@ impl Builder<'_> {
         }
         let is_least = matches!(var, Var::Min(_)) && is_rising == Some(true);
         Ok(if is_least { self.least(bounds, None) } else { self.greatest(bounds, None) })
+    }
+
+    /// A counter's first and last value where `at` runs. The guard of an inner loop may cut a few off.
+    fn counter_ends(&self, depth: usize, at: VertexId) -> Built<[Poly; 2]> {
+        let last = self.graph.trips(at, depth).map_or_else(not_affine, |trips| Ok(trips.last.clone()))?;
+        let mut ends = [Poly::default(), last];
+        let paths = self.graph.around(at).filter_map(|vertex| self.paths.get(&self.graph.leader(vertex)));
+        for condition in paths.flat_map(|path| path.condition.conjuncts()) {
+            let Condition::NonNegative(poly) = condition else { continue };
+            let Some((slope, rest)) = poly.split(&Var::Counter(depth)) else { continue };
+            let is_ahead = |gap: Poly| gap.as_constant().is_some_and(|gap| gap.is_positive());
+            if slope == Poly::constant(1) && is_ahead(-&rest - &ends[0]) {
+                ends[0] = -rest;
+            } else if slope == Poly::constant(-1) && is_ahead(&ends[1] - &rest) {
+                ends[1] = rest;
+            }
+        }
+        Ok(ends)
     }
 
     /// Whether a slope is never negative (`true`) or never positive. Strides are assumed not to be negative.

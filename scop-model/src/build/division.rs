@@ -39,17 +39,22 @@ impl Builder<'_> {
         let (more, rest) = if is_rising || rest.invariant_part().degree() == 0 {
             self.wrap_around(&rest, &divisor, at)?
         } else {
-            // What is left of a slice: it falls by less than a row, so the rows in it do not change.
-            let rows = self.quotient_symbol(&rest.invariant_part(), &divisor)?;
-            let rest = rest - &rows * &divisor;
-            let fits = Condition::non_negative(rest.clone()).and(Condition::non_negative(&divisor - &rest - 1));
-            self.require(&fits, at, AssumptionKind::InRange)?.then_some((rows, rest)).map_or_else(not_affine, Ok)?
+            self.whole_rows(&rest, &divisor, at)?
         };
         self.assume(&Condition::non_negative(&divisor - 1), AssumptionKind::InRange)?;
         if !self.require(&Condition::non_negative(numerator), at, AssumptionKind::NoWrap)? {
             return not_affine();
         }
         Ok(if matches!(op, Binary::UDiv | Binary::SDiv) { whole + more } else { rest })
+    }
+
+    /// The quotient and remainder of what is left of a slice, assuming that it falls by less than a row.
+    pub(super) fn whole_rows(&mut self, length: &Poly, row: &Poly, at: VertexId) -> Built<(Poly, Poly)> {
+        let rows = self.quotient_symbol(&length.invariant_part(), row)?;
+        let rest = length - &rows * row;
+        let fits = Condition::non_negative(rest.clone()).and(Condition::non_negative(row - &rest - 1));
+        let is_falling = length.terms().iter().all(|term| term.1.is_negative() || term.0.iter().all(Var::is_invariant));
+        if is_falling && self.require(&fits, at, AssumptionKind::InRange)? { Ok((rows, rest)) } else { not_affine() }
     }
 
     /// The quotient and remainder of an index that passes either end of its range by less than one period.

@@ -146,7 +146,8 @@ impl Builder<'_> {
                     _ => return not_affine(),
                 };
                 if matches!(kind, Intrinsic::SMin | Intrinsic::UMin) {
-                    return self.whole_chunk(left, right, at);
+                    let least = self.whole_chunk(left, right, at)?;
+                    return self.named(least);
                 }
                 // Fortran clamps each extent at zero. Sizes are assumed to be past that.
                 if right.as_constant().is_some_and(|floor| floor <= 1)
@@ -156,9 +157,7 @@ impl Builder<'_> {
                     self.require(&Condition::non_negative(&left - &right), at, AssumptionKind::Profitable)?;
                 }
                 let most = self.greatest([left, right], None);
-                // As a symbol, an invariant maximum can be a stride, and keeps a loop's domain convex.
-                let is_open = most.is_invariant() && most.vars().any(|var| matches!(var, Var::Min(_)));
-                Ok(if is_open { Var::Symbol(self.symbol_of(&most)?).into() } else { most })
+                self.named(most)
             }
             Op::Intrinsic(Intrinsic::Abs) => {
                 let operand = self.signed(operands[0], at)?;
@@ -170,6 +169,16 @@ impl Builder<'_> {
             }
             _ => not_affine(),
         }
+    }
+
+    /// A symbol in place of an invariant minimum or maximum. It can be a stride, and keeps a loop's domain simple.
+    fn named(&mut self, extreme: Poly) -> Built<Poly> {
+        if !extreme.is_invariant() || !extreme.vars().any(|var| matches!(var, Var::Min(_))) {
+            return Ok(extreme);
+        }
+        let symbol = self.symbol_of(&extreme)?;
+        self.relate(symbol, &extreme);
+        Ok(Var::Symbol(symbol).into())
     }
 
     /// The unsigned minimum of a value that may be negative, and so huge, and a limit that is not.

@@ -9,8 +9,9 @@
 use super::condition::Condition;
 use super::graph::VertexId;
 use super::poly::{Monomial, Poly, Var};
-use super::{Builder, Built, Recover, not_affine};
-use crate::guard::{AssumptionKind, Definition};
+use super::{Builder, Built, Failure, Recover, not_affine};
+use crate::detect::Reason;
+use crate::guard::{AssumptionKind, Definition, InvariantId, Step};
 use crate::ir::ValueKind;
 use conure_polyhedra::Int;
 use std::collections::BTreeMap;
@@ -52,6 +53,9 @@ impl Builder<'_> {
             into_cells(shape, offsets);
         }
         if let Some(mut shape) = self.tightest(shapes, offsets)? {
+            if is_written {
+                self.refuse_flat_loops(&shape, offsets)?;
+            }
             if !is_written || self.assume_distinct(&shape, offsets).if_affine()?.is_some() {
                 let whole = shape.clone();
                 self.split_constant_rows(&mut shape, offsets)?;
@@ -278,6 +282,37 @@ impl Builder<'_> {
             subscripts.insert(dim, row + Poly::constant(carry));
         }
         Ok(split)
+    }
+
+    /// Fails if a loop runs through a matrix as through one long row, since the guard would never pass.
+    fn refuse_flat_loops(&mut self, shape: &Shape, offsets: &[Offset]) -> Built<()> {
+        for dim in 1..shape.strides.len() {
+            let (mut flat, mut known) = (Vec::new(), shape.strides[dim - 1].clone());
+            for (subscripts, offset) in shape.subscripts.iter().zip(offsets) {
+                let Some(most) = self.upper_bound(&subscripts[dim], offset.at).if_affine()? else { continue };
+                if subscripts[..dim].iter().all(Poly::is_invariant) && !subscripts[dim].is_invariant() {
+                    flat.push((most * &shape.strides[dim], offset.at));
+                } else {
+                    known = known + most.map_coefficients(Int::abs) * &shape.strides[dim];
+                }
+            }
+            for (most, at) in flat {
+                let is_related = most.degree() == 0 || most.any(&mut |var| self.is_mentioned(var, &known));
+                if !is_related || most.degree() > known.degree() {
+                    return Err(Failure::in_block(Reason::FlatLoop, self.function, self.graph.vertices[at].block));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a variable is in a polynomial, or is a symbol for something made of that polynomial's.
+    fn is_mentioned(&self, var: &Var, poly: &Poly) -> bool {
+        let &Var::Symbol(id) = var else { return false };
+        let definition = &self.invariants[id].definition;
+        let is_part = |part: InvariantId| poly.mentions(&Var::Symbol(part));
+        let parts = Step::Define(id, definition.clone()).inputs();
+        is_part(id) || matches!(definition, Definition::Exact(_)) && parts.into_iter().any(is_part)
     }
 
     /// Has the guard test that different subscripts are different cells.

@@ -169,7 +169,7 @@ impl Builder<'_> {
                     starts.push(-rest.floor_div(&step));
                 }
                 Some(_) => others.push(comparison),
-                None if is_rising => starts.push(self.steps_to_cover(&-rest, &slope)?),
+                None if is_rising => starts.push(self.steps_to_cover(&-rest, &slope, entry)?),
                 None => {
                     self.assume(&Condition::non_negative(-slope), AssumptionKind::NoWrap)?;
                     others.push(comparison);
@@ -188,13 +188,17 @@ impl Builder<'_> {
     }
 
     /// `distance / step`, rounded up, for a step that is not a constant.
-    fn steps_to_cover(&mut self, distance: &Poly, step: &Poly) -> Built<Poly> {
+    fn steps_to_cover(&mut self, distance: &Poly, step: &Poly, at: VertexId) -> Built<Poly> {
         self.assume(&Condition::non_negative(step - 1), AssumptionKind::NoWrap)?;
         let (whole, rest) = distance.divide(step);
         if rest.is_zero() {
             return Ok(whole);
         }
-        self.quotient_symbol(&(distance + step - 1), step)
+        match rest.as_constant() {
+            Some(one) if one == 1 => Ok(whole + 1),
+            _ if distance.is_invariant() => self.quotient_symbol(&(distance + step - 1), step),
+            _ => Ok(whole + self.whole_rows(&(rest + step - 1), step, at)?.0),
+        }
     }
 }
 

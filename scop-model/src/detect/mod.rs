@@ -4,9 +4,11 @@
 //! and then shorter ones. So adjacent nests share a SCoP where they can, and a nest that cannot be
 //! modelled gives way to the nests inside it.
 
+mod calls;
 mod reason;
 mod region;
 
+pub use calls::{Obstacle, is_inlinable, obstacles};
 pub use reason::{Limit, Reason, Rejection};
 
 use crate::analysis::{ControlFlow, CycleId};
@@ -102,6 +104,10 @@ impl Search<'_> {
                 ValueKind::Effect(effect, _) => Some(Failure::at(Reason::Effect(effect.clone()), function, id)),
                 ValueKind::Allocate { call, .. } | ValueKind::Release(_, call) if !self.has_temporaries(block) => {
                     Some(Failure::at(Reason::Effect(call.clone()), function, id))
+                }
+                // Outside loops it often allocates its array, and there is little to gain.
+                ValueKind::Assign(_) if self.flow.innermost[block].is_none() => {
+                    Some(Failure::at(Reason::BlockTransfer, function, id))
                 }
                 _ => None,
             });

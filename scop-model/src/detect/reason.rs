@@ -55,6 +55,9 @@ pub enum Reason {
     /// A `memset`, `memcpy` or `memmove` cannot be written as a loop.
     #[error("a block copy or fill has overlapping operands, or a length that does not fit its array's shape")]
     BlockTransfer,
+    /// One loop writes or reads a matrix by a flat index, and another by rows and columns.
+    #[error("a single loop runs through all the rows of a matrix")]
+    FlatLoop,
     /// The guard needs a load or division that may trap where the original would not have run it.
     #[error("a bound or base is loaded or divided where the guard cannot safely do the same")]
     UnsafeInvariant,

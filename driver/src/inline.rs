@@ -1,0 +1,32 @@
+//! Inlines the calls that keep a nest from being transformed. It tries them on a copy of the module first.
+
+use crate::llvm::Passes;
+use crate::{Error, Options, loops};
+use conure_codegen_llvm::{Inlining, inlinings};
+use inkwell::module::Module;
+
+/// Tidies a caller, and keeps its loops' headers.
+const TIDY: &str = "sroa,early-cse<memssa>,instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),gvn,dse";
+
+fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Error> {
+    chosen.iter().for_each(|inlining| inlining.request(module));
+    passes.run(module, "always-inline")?;
+    chosen.iter().try_for_each(|inlining| passes.run_on(inlining.caller, TIDY))
+}
+
+pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Result<(), Error> {
+    let mut candidates = inlinings(module);
+    if candidates.is_empty() {
+        return Ok(());
+    }
+    let copy = module.clone();
+    let trials = inlinings(&copy);
+    apply(&copy, passes, &trials)?;
+    let mut gains = trials.iter().map(|trial| {
+        let lifted = conure_codegen_llvm::lift(&copy, trial.caller);
+        let sites = loops::transformed_sites(trial.caller, &lifted, passes, options);
+        sites.iter().any(|site| trial.is_inside(&lifted, site))
+    });
+    candidates.retain(|_| gains.next() == Some(true));
+    if candidates.is_empty() { Ok(()) } else { apply(module, passes, &candidates) }
+}
