@@ -1,6 +1,7 @@
 //! Each test runs SCoPs through the interpreter, before and after the passes.
 
 mod generated;
+mod generator;
 mod kernels;
 mod scalars;
 mod support;

@@ -1,0 +1,57 @@
+//! No text makes a parser panic, and what it accepts is printed as text that means the same.
+
+use crate::within_budget;
+use conure_polyhedra::schedule::Schedule;
+use conure_polyhedra::{Result, UnionMap, UnionPwAff, UnionSet, ast};
+use conure_scop_model::Scop;
+
+fn graph(function: &UnionPwAff) -> Result<UnionMap> {
+    let mut graph = UnionMap::new();
+    function.iter().try_for_each(|part| graph.insert(part.to_map()?))?;
+    Ok(graph)
+}
+
+pub fn notation(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    within_budget(|| {
+        let (set, map, function) = (text.parse::<UnionSet>(), text.parse::<UnionMap>(), text.parse::<UnionPwAff>());
+        if let Ok(set) = &set {
+            assert!(set.to_string().parse::<UnionSet>()?.is_equal(set)?, "{set}");
+        }
+        if let Ok(map) = &map {
+            assert!(map.to_string().parse::<UnionMap>()?.is_equal(map)?, "{map}");
+        }
+        if let Ok(function) = &function {
+            assert!(graph(&function.to_string().parse()?)?.is_equal(&graph(function)?)?, "{function}");
+        }
+        Ok(set.is_ok() || map.is_ok())
+    })
+}
+
+pub fn schedule_tree(bytes: &[u8]) -> bool {
+    within_budget(|| {
+        let Ok(tree) = String::from_utf8_lossy(bytes).parse::<Schedule>() else { return Ok(false) };
+        let again: Schedule = tree.to_string().parse()?;
+        assert!(again.domain.is_equal(&tree.domain)?, "{tree}");
+        // A tree that parses may still leave a statement without a time, or a loop without an end.
+        let Ok(times) = tree.to_map() else { return Ok(false) };
+        assert!(again.to_map()?.is_equal(&times)?, "{tree}");
+        Ok(ast::build(&tree, &"{ : }".parse()?).is_ok_and(|loops| !loops.to_string().is_empty()))
+    })
+}
+
+pub fn scop_text(bytes: &[u8]) -> bool {
+    within_budget(|| {
+        let Ok(scop) = String::from_utf8_lossy(bytes).parse::<Scop>() else { return Ok(false) };
+        // The parser reports a spent budget as an error of its own.
+        let again = scop.to_string().parse::<Scop>();
+        conure_polyhedra::budget::spend(1)?;
+        let again = again.unwrap_or_else(|error| panic!("{error} in\n{scop}"));
+        assert_eq!(again.statements.len(), scop.statements.len(), "{scop}");
+        for (ours, theirs) in scop.statements.iter().zip(&again.statements) {
+            assert!(ours.domain.is_equal(&theirs.domain)?, "{scop}");
+            assert_eq!(ours.accesses().count(), theirs.accesses().count(), "{scop}");
+        }
+        Ok(scop.program().is_ok())
+    })
+}
