@@ -14,7 +14,7 @@ const REPEATS: f64 = 100.0;
 /// That of one of several loops that slide a window over an array, as in a convolution.
 const WINDOW: f64 = 3.0;
 /// A dimension of an array that is no longer than this holds the parts of an element.
-const SHORT: f64 = 4.0;
+pub(super) const SHORT: f64 = 4.0;
 
 /// The number of values of each dimension of a statement, where it is bounded by a constant.
 fn known_extents(scop: &Scop, statement: &Statement) -> Result<Vec<Option<f64>>> {

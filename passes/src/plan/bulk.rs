@@ -12,7 +12,7 @@ use super::cost::Step;
 use super::group::{Group, Piece, Row, counter, linear_part};
 use super::tree::Plan;
 use crate::Action;
-use conure_polyhedra::{Aff, Constraint, Result};
+use conure_polyhedra::{Aff, Constraint, Result, Set};
 
 /// The tile sizes along a product's sum: first for the whole, then for what that leaves.
 const SUM_TILES: [u32; 2] = [96, 16];
@@ -94,8 +94,10 @@ impl Planner<'_> {
         for (index, row) in band.iter().enumerate().filter(|&(index, _)| index != tiled) {
             ordered.extend(inside.carries(row)?.then_some(index));
         }
-        for (at, piece) in group.pieces.iter().enumerate().filter(|(at, piece)| self.sums_along(piece, &band[sum][*at]))
-        {
+        // What the last split leaves falls apart into a small block on the diagonal and panels beside it.
+        let frees_panels = tiled == sum && inside.scope.bulk_splits == SUM_TILES.len();
+        for (at, piece) in group.pieces.iter().enumerate() {
+            let is_sum = self.sums_along(piece, &band[sum][at]);
             let clear = |&index: &usize| {
                 if tiled == sum {
                     band[index][at].at_least(&start + i64::from(size))
@@ -104,14 +106,26 @@ impl Planner<'_> {
                 }
             };
             let share = f64::from(size) / piece.extent(&band[tiled][at]).max(f64::from(2 * size));
-            let mut parts = vec![(inside.pieces[at].domain.clone(), 1.0 - share)];
-            for bound in ordered.iter().map(clear) {
-                let violated = Constraint { aff: -&bound.aff - 1, is_equality: false };
-                parts.push((parts[0].0.constrain([violated])?, share));
-                parts[0].0 = parts[0].0.constrain([bound])?;
-            }
-            if !parts[0].0.is_empty()? {
-                inside.split(at, parts)?;
+            let (whole, bounds) = (&inside.pieces[at].domain, ordered.iter().map(clear));
+            let bulk = whole.constrain(bounds.clone())?;
+            let parts = if frees_panels {
+                let share = |index: &usize| f64::from(size) / piece.extent(&band[*index][at]).max(f64::from(2 * size));
+                cells(whole, bounds.zip(ordered.iter().map(share)))?
+            } else if is_sum && !bulk.is_empty()? {
+                let rest = whole.subtract(&bulk)?.coalesce()?.make_disjoint()?.disjuncts();
+                [(bulk, 1.0 - share)].into_iter().chain(rest.into_iter().map(|part| (part, share))).collect()
+            } else {
+                continue;
+            };
+            let count = inside.pieces.len();
+            inside.split(at, parts)?;
+            for part in [at].into_iter().chain(count..inside.pieces.len()) {
+                let part = &mut inside.pieces[part];
+                for index in ordered.iter().filter(|_| tiled == sum) {
+                    if part.domain.constrain([clear(index)])?.is_empty()? {
+                        part.shorten(&band[*index][at], size);
+                    }
+                }
             }
         }
         let is_free = inside.components(|_| true).contains(&vec![main]);
@@ -120,4 +134,20 @@ impl Planner<'_> {
         }
         Ok(Some(self.finish(descent)?.doing(Action::Split).doing(Action::Tiled)))
     }
+}
+
+/// Divides a set by each bound, which the given share of it violates. The part within all bounds comes first.
+fn cells(whole: &Set, bounds: impl Iterator<Item = (Constraint, f64)>) -> Result<Vec<(Set, f64)>> {
+    let mut parts = vec![(whole.clone(), 1.0)];
+    for (bound, share) in bounds {
+        let violated = Constraint { aff: -&bound.aff - 1, is_equality: false };
+        for (part, weight) in std::mem::take(&mut parts) {
+            let (within, beyond) = (part.constrain([bound.clone()])?, part.constrain([violated.clone()])?);
+            match within.is_empty()? || beyond.is_empty()? {
+                true => parts.push((part, weight)),
+                false => parts.extend([(within, weight * (1.0 - share)), (beyond, weight * share)]),
+            }
+        }
+    }
+    Ok(parts)
 }

@@ -22,6 +22,9 @@ const MEMORY_JUMP: f64 = 5.0;
 const CACHE_JUMP: f64 = 0.7;
 /// The hardware prefetches this many streams well.
 const STREAMS: f64 = 17.0;
+/// So many addresses stay in registers. Each further one costs some cycles per iteration.
+const POINTERS: usize = 12;
+const SPILLED_POINTER: f64 = 1.5;
 /// The cycles to enter and leave a loop.
 const LOOP_OVERHEAD: f64 = 12.0;
 /// The cycles per lane of a gather. A scatter takes twice that.
@@ -81,6 +84,8 @@ struct Tally {
     registers: f64,
     /// The cycles per row that gathers and scatters take where turned blocks cannot.
     unturned: f64,
+    /// The rows of arrays that need an address of their own.
+    pointers: IndexSet<(ArrayId, Vec<Aff>)>,
 }
 
 pub(super) struct Model<'a> {
@@ -225,12 +230,10 @@ impl Model<'_> {
         let is_through_memory = tally.latency > 0.0 && turned.iter().any(|&(_, is_store, _)| is_store);
         let latency = tally.latency * if inner.has_serial_rows { rows / 1.5 } else { steps }
             + if is_through_memory { TURN_LATENCY } else { 0.0 };
-        let limits = [
-            tally.arithmetic + 0.5,
-            tally.memory + inner.stalls as f64 * FORWARDING_STALL * f64::from(inner.shape.vectors),
-            tally.traffic * (tally.streams / STREAMS).max(1.0),
-            latency,
-        ];
+        let stalls = inner.stalls as f64 * FORWARDING_STALL * f64::from(inner.shape.vectors);
+        tally.memory += stalls + tally.pointers.len().saturating_sub(POINTERS) as f64 * SPILLED_POINTER;
+        let limits =
+            [tally.arithmetic + 0.5, tally.memory, tally.traffic * (tally.streams / STREAMS).max(1.0), latency];
         let iteration = 0.8 * limits.into_iter().fold(0.0, f64::max) + 0.2 * limits.iter().sum::<f64>();
         let is_strip = inner.walks.iter().all(|walk| walk.lane == Some(walk.inner));
         let iterations = if is_strip { (inner.trips / lanes).ceil() } else { inner.trips / steps };
@@ -314,6 +317,13 @@ impl Model<'_> {
                         )));
                     }
                     tally.memory += fresh * vectors * each * effort;
+                    let rows = if self.step(access, walk.row) == Step::Far { shape.rows } else { 1 };
+                    for (row, affs) in (0..rows).filter_map(|row| Some((i64::from(row), access.affs()?))) {
+                        let outer = (0..affs.len()).filter(|&dim| self.arrays[access.array].stride(dim).is_none());
+                        let shifted =
+                            |dim: usize| affs[dim] + walk.row.map_or(0, |along| slope(affs[dim], along) * row);
+                        tally.pointers.insert((access.array, outer.map(shifted).collect()));
+                    }
                 }
                 _ => {}
             }

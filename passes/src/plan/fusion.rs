@@ -4,7 +4,7 @@
 //! in cache. A scratch array that is fused over shrinks to one strip.
 
 use super::Planner;
-use super::baseline::advances;
+use super::baseline::{SHORT, advances};
 use super::cost::MEMORY_BANDWIDTH;
 use super::group::{Group, Piece, Row, linear_part};
 use super::tree::Plan;
@@ -26,6 +26,7 @@ pub(super) struct Cluster {
 }
 
 /// The common loop of a cluster.
+#[derive(Clone)]
 pub(super) struct Strip {
     /// For each member.
     row: Row,
@@ -42,16 +43,12 @@ struct Sweep {
     size: u32,
 }
 
-/// The subscripts of an access that sweep it. A remainder, which picks one of a few buffers, does not.
-fn moving<'a>(piece: &Piece, access: &'a Access) -> Vec<&'a Aff> {
-    let sweeps = |aff: &&Aff| piece.free_dims().into_iter().any(|dim| advances(&piece.reduce(aff), dim));
-    access.affs().unwrap_or_default().into_iter().filter(sweeps).collect()
-}
-
-/// The cells that an access sweeps, and in how many dimensions.
-fn span(piece: &Piece, access: &Access) -> (f64, usize) {
-    let moving = moving(piece, access);
-    (moving.iter().map(|aff| piece.extent(aff)).product(), moving.len())
+/// The cells that an access sweeps, and the subscripts along which it does.
+fn span(piece: &Piece, access: &Access) -> (f64, Vec<usize>) {
+    let affs = access.affs().unwrap_or_default();
+    let sweeps = |&at: &usize| piece.free_dims().into_iter().any(|dim| advances(&piece.reduce(affs[at]), dim));
+    let moving: Vec<usize> = (0..affs.len()).filter(|at| sweeps(at) && piece.extent(affs[*at]) > SHORT).collect();
+    (moving.iter().map(|&at| piece.extent(affs[at])).product(), moving)
 }
 
 impl Planner<'_> {
@@ -65,23 +62,22 @@ impl Planner<'_> {
             .filter_map(|node| node.access())
             .filter(|access| !group.scope.fused.contains(&access.array))
         {
-            let moving = moving(piece, access);
             let is_scratch = !arrays[access.array].is_memory();
             // All that touch a scratch array must share a loop before it can shrink.
             let peers = group.pieces.iter().filter(|_| is_scratch).flat_map(|peer| {
                 let own = peer.body.values().filter_map(|node| node.access());
                 own.filter(|own| own.array == access.array).map(move |own| span(peer, own))
             });
-            let (cells, rank) = peers.fold(span(piece, access), |a, b| if b.0 > a.0 { b } else { a });
+            let (cells, moving) = peers.fold(span(piece, access), |a, b| if b.0 > a.0 { b } else { a });
+            let Some((affs, &first)) = access.affs().zip(moving.first()) else { continue };
             let bytes = arrays[access.array].element.bytes();
             let is_large =
                 cells * f64::from(bytes) > f64::from(self.machine.l2_bytes) || self.options.fusion == Fusion::Greedy;
             let is_streamed = moving.len() == piece.free_dims().len() || is_scratch;
             // A product needs all its rows at once to make up for packing.
-            let is_deep = rank >= 2 && moving.len() > if is_product { 2 } else { 0 };
-            if is_large && is_streamed && is_deep && !moving[0].has_floors() {
-                let size = if rank > 2 { 1 } else { STRIP_ROWS.max(self.machine.vector_bytes / bytes.max(4)) };
-                sweeps.push(Sweep { array: access.array, row: linear_part(moving[0]), size });
+            if is_large && is_streamed && moving.len() >= 2 + usize::from(is_product) && !affs[first].has_floors() {
+                let size = if moving.len() > 2 { 1 } else { STRIP_ROWS.max(self.machine.vector_bytes / bytes.max(4)) };
+                sweeps.push(Sweep { array: access.array, row: linear_part(affs[first]), size });
             }
         }
         sweeps
@@ -116,8 +112,13 @@ impl Planner<'_> {
         let mut tried = Vec::new();
         for start in starts {
             if !tried.contains(&start.row) {
-                if let Some(found) = self.grow_along(group, first, later, &start)? {
-                    return Ok(Some(found));
+                let strip = |arrays| Strip { row: Vec::new(), size: start.size, arrays };
+                if let Some((hoisted, cluster)) = self.grow_along(group, first, later, strip(vec![start.array]))? {
+                    // What was moved ahead may share an array that only a later member brought in.
+                    let arrays = cluster.strip.as_ref().filter(|_| !hoisted.is_empty()).map(|own| own.arrays.clone());
+                    let again = arrays.map(|arrays| self.grow_along(group, first, later, strip(arrays))).transpose()?;
+                    let wider = again.flatten().filter(|(_, other)| other.members.len() > cluster.members.len());
+                    return Ok(wider.or(Some((hoisted, cluster))));
                 }
                 tried.push(start.row);
             }
@@ -130,10 +131,8 @@ impl Planner<'_> {
         group: &Group,
         first: &[usize],
         later: &[Vec<usize>],
-        start: &Sweep,
+        mut strip: Strip,
     ) -> Result<Option<(Vec<Vec<usize>>, Cluster)>> {
-        let size = start.size;
-        let mut strip = Strip { row: Vec::new(), size, arrays: vec![start.array] };
         let (mut members, mut hoisted, mut left_behind) = (Vec::new(), Vec::new(), Vec::new());
         let mut best = None;
         let depends_on = |component: &[usize], others: &[usize]| {
@@ -171,8 +170,7 @@ impl Planner<'_> {
             members.extend(component);
             strip.row.extend(row);
             if is_reuse {
-                let strip = Strip { row: strip.row.clone(), size, arrays: strip.arrays.clone() };
-                best = Some((hoisted.clone(), Cluster { members: members.clone(), strip: Some(strip) }));
+                best = Some((hoisted.clone(), Cluster { members: members.clone(), strip: Some(strip.clone()) }));
             }
         }
         Ok(best)

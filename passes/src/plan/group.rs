@@ -146,6 +146,14 @@ impl Piece {
         self.tiling_of(row).map_or(whole, |tiling| whole.min(tiling.size.into()))
     }
 
+    /// Expects at most `count` values of the dimension that `row` follows.
+    pub fn shorten(&mut self, row: &Aff, count: u32) {
+        let row = linear_part(&self.reduce(row));
+        if let Some(dim) = self.free_dims().into_iter().find(|&dim| row == Aff::dim(dim)) {
+            self.extents[dim] = self.extents[dim].min(count.into());
+        }
+    }
+
     /// The expected number of its instances in one iteration of the loops so far.
     pub fn volume(&self) -> f64 {
         self.free_dims().into_iter().map(|dim| self.extent(&Aff::dim(dim))).product()

@@ -18,6 +18,7 @@ mod materialize;
 mod nest;
 mod product;
 mod roles;
+mod stencil;
 mod tiling;
 mod tree;
 
@@ -45,6 +46,8 @@ const CODE_PRICE: f64 = 1e-5;
 /// The cycles per instance of well-vectorized code.
 const IDEAL_CYCLES: f64 = 0.25;
 
+/// The cycles from a store in one loop to the first result of the next loop that needs it.
+const HANDOVER: f64 = 20.0;
 /// The cycles per byte of touching memory for the first time, beyond what the allocator keeps at hand.
 const FRESH_BYTE: f64 = 0.7;
 const REUSED_BYTES: f64 = 1e6;
@@ -231,7 +234,14 @@ impl Planner<'_> {
         for row in band {
             let mut descent = self.descend(group);
             descent.tile(&row, 1)?;
-            best = Plan::better(best, Some(self.finish(descent)?));
+            // Each iteration waits for the last, and short loops inside it cannot hide that.
+            let main = &descent.group.pieces[group.heaviest()];
+            let waits =
+                if group.carries(&row)? { main.weight / main.volume() * group.pieces.len() as f64 } else { 0.0 };
+            let mut plan = self.finish(descent)?;
+            plan.cost += waits * HANDOVER;
+            tracing::debug!(target: "conure::plan", "depth {}: a loop along {} costs {:.3e}", group.depth, row[group.heaviest()], plan.cost);
+            best = Plan::better(best, Some(plan));
         }
         best.map_or_else(|| self.original_loop(group), Ok)
     }
