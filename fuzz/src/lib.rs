@@ -29,7 +29,9 @@ fn within_budget(property: impl FnOnce() -> conure_polyhedra::Result<bool>) -> b
 macro_rules! target {
     ($property:ident) => {
         #[cfg(fuzzing)]
-        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = $crate::$property(bytes));
+        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+            $crate::$property(bytes);
+        });
 
         #[cfg(not(fuzzing))]
         fn main() -> std::io::Result<()> {
