@@ -156,6 +156,7 @@ fn a_text_that_is_no_scop_is_refused_at_its_line() {
         ("array A: i65 [8]", "line 1: `i65` is no type"),
         ("scalar s: i8 phi\n{ S[] }\n  t[] = 1", "line 3: no array is called `t`"),
         ("array A: i8 [1]\nfor\n { S[i] }\n  A[i * i] = 1", "line 4: `i * i` is not affine"),
+        ("context [n] -> { : n > 0 }\ncontext { : }", "line 2: there is one context"),
         ("for\n{ S[i] }", "line 2: a domain has a dimension per loop"),
     ] {
         let error = text.parse::<Scop>().unwrap_err().to_string();

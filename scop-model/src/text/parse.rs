@@ -115,6 +115,9 @@ impl Parser {
         match keyword {
             "" => {}
             "scop" => rest.clone_into(&mut self.scop.name),
+            "context" if !self.scop.params.is_empty() || !self.scop.statements.is_empty() => {
+                return Err("there is one context, before the statements".into());
+            }
             "context" => {
                 self.scop.context = rest.parse().map_err(|error| format!("{error}"))?;
                 for name in self.scop.context.param_names().to_vec() {
