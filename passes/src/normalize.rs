@@ -165,10 +165,21 @@ fn interior(statement: &Statement) -> Result<Option<Statement>> {
         }
     }
     inside.domain = statement.domain.constrain(bounds)?.remove_redundancies()?;
+    inside.domain = whole_sums(statement, &inside.domain)?.unwrap_or(inside.domain);
     for node in inside.body.values_mut() {
         node.map_indices(|index| {
             chosen.iter().find(|(old, _)| *old == index).map_or(index.clone(), |(_, new)| new.clone().into())
         });
     }
     Ok((!chosen.is_empty() && !inside.domain.is_empty()?).then_some(inside))
+}
+
+/// The part of `inside` in which a cell's sum never leaves it, so that the borders have cells of their own.
+fn whole_sums(statement: &Statement, inside: &Set) -> Result<Option<Set>> {
+    let stores = || statement.body.values().filter(|node| node.is_store()).flat_map(|node| node.indices());
+    let sums = (0..statement.dims()).rev().take_while(|&dim| stores().all(|index| !index.involves_dim(dim))).count();
+    let first = statement.dims() - sums;
+    let leaving = statement.domain.subtract(inside)?.project_out(first, sums)?.insert_dims(first, sums)?;
+    let whole = inside.subtract(&leaving.with_tuple(statement.tuple().clone())?)?.coalesce()?;
+    Ok((whole.disjunct_count() == 1).then_some(whole))
 }

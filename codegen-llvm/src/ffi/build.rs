@@ -429,6 +429,11 @@ impl Builder {
         value.lanes().map_or(value, |_| Value(unsafe { LLVMBuildExtractElement(self.raw, value.0, lane.0, UNNAMED) }))
     }
 
+    /// Hints that an address will be read soon. It need not be valid.
+    pub(crate) fn prefetch(&self, pointer: Value) {
+        self.intrinsic("prefetch", &[pointer.ty()], &[pointer, self.i32(0), self.i32(3), self.i32(1)]);
+    }
+
     /// Whether any lane of a mask is set.
     pub(crate) fn any_lane(&self, mask: Value) -> Value {
         let bits = self.int(mask.lanes().unwrap_or(1));

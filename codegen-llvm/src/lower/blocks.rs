@@ -8,12 +8,13 @@
 use super::body::Instance;
 use super::frame::Frame;
 use super::memory::Address;
+use super::windows::Windows;
 use super::{LowerError, Result};
 use crate::ffi::{Builder, Value};
 use conure_polyhedra::Aff;
 use conure_scop_model::op::Type;
 use conure_scop_model::program::Tile;
-use conure_scop_model::{Access, NodeKind, RegisterTile};
+use conure_scop_model::{Access, Index, NodeKind, RegisterTile, Subscript};
 use indexmap::{IndexMap, IndexSet};
 
 /// The accesses whose subscripts differ only by constants, and those constants.
@@ -40,6 +41,8 @@ pub(super) struct Blocks<'t> {
     accesses: Vec<Turned<'t>>,
     /// A vector and its lane, or a scalar.
     cells: IndexMap<Cell, (Value, u32)>,
+    /// Serves the loads whose lanes are adjacent.
+    windows: Windows<'t>,
 }
 
 impl Turned<'_> {
@@ -62,7 +65,13 @@ impl<'t> Blocks<'t> {
     /// Finds the accesses to turn, and loads the blocks that are worth it.
     pub fn load(frame: &Frame<'t>, tile: &Tile, dims: &[Value]) -> Result<Blocks<'t>> {
         let accesses = turned_accesses(frame, tile, dims.len());
-        let mut blocks = Blocks { shape: tile.shape, dims: dims.to_vec(), accesses, cells: IndexMap::new() };
+        let mut blocks = Blocks {
+            shape: tile.shape,
+            dims: dims.to_vec(),
+            accesses,
+            cells: IndexMap::new(),
+            windows: Windows::new(frame, tile, dims),
+        };
         let mut wanted = blocks.cells_from_memory();
         loop {
             let covered = |turned: &Turned| turned.cells(tile.shape).filter(|cell| wanted.contains(cell)).count();
@@ -91,13 +100,7 @@ impl<'t> Blocks<'t> {
     }
 
     fn pointer(&self, frame: &Frame, turned: &Turned, row: u32, lane: u32) -> Result<Value> {
-        let mut at = Instance::single([&self.dims[..], &[frame.b.i64(0); 2]].concat());
-        let own = [row, lane].map(|offset| Aff::constant(i64::from(offset)));
-        at.placement = (0..self.dims.len()).map(Aff::dim).chain(own).collect();
-        match frame.address(turned.access, turned.ty, &at, None, &|_| at.dims[0])? {
-            Address::Single(pointer) => Ok(pointer),
-            _ => Err(LowerError::Invalid),
-        }
+        cell_pointer(frame, turned.access, turned.ty, &self.dims, [row, lane])
     }
 
     /// Where the run of cells starts that each lane of a vector covers.
@@ -124,9 +127,9 @@ impl<'t> Blocks<'t> {
         self.accesses.iter().position(|turned| std::ptr::eq(turned.access, access))
     }
 
-    /// The value of a load in one vector of one row, if it is a turned access.
+    /// The value of a load in one vector of one row, unless it is to be loaded as usual.
     pub fn read(&mut self, frame: &Frame, access: &Access, row: u32, vector: u32) -> Result<Option<Value>> {
-        let Some(index) = self.position(access) else { return Ok(None) };
+        let Some(index) = self.position(access) else { return self.windows.read(frame, access, row, vector) };
         let (turned, width) = (&self.accesses[index], self.shape.width);
         for lane in vector * width..(vector + 1) * width {
             if !self.cells.contains_key(&turned.cell(row, lane)) {
@@ -214,15 +217,32 @@ fn turned_accesses<'t>(frame: &Frame<'t>, tile: &Tile, row: usize) -> Vec<Turned
     turned
 }
 
+/// The address of the cell in one row and lane of a tile whose other counters are `dims`.
+pub(super) fn cell_pointer(frame: &Frame, access: &Access, ty: Type, dims: &[Value], place: [u32; 2]) -> Result<Value> {
+    let mut at = Instance::single([dims, &[frame.b.i64(0); 2]].concat());
+    at.placement = (0..dims.len()).map(Aff::dim).chain(place.map(|offset| Aff::constant(i64::from(offset)))).collect();
+    match frame.address(access, ty, &at, None, &|_| at.dims[0])? {
+        Address::Single(pointer) => Ok(pointer),
+        _ => Err(LowerError::Invalid),
+    }
+}
+
 /// For each subscript, its terms outside the tile, and its constant and steps per row and per lane.
-fn split_subscripts(access: &Access, row: usize) -> Option<(Vec<Aff>, Vec<[i64; 3]>)> {
-    let split = |aff: &Aff| {
-        let small = |value: &conure_polyhedra::Int| value.to_i64().filter(|value| value.unsigned_abs() < 1 << 48);
-        let parts = [small(aff.constant_term())?, small(&aff.coefficient(row))?, small(&aff.coefficient(row + 1))?];
-        let rest = aff - parts[0] - Aff::dim(row) * parts[1] - Aff::dim(row + 1) * parts[2];
+pub(super) fn split_subscripts(access: &Access, row: usize) -> Option<(Vec<Index>, Vec<[i64; 3]>)> {
+    let small = |value: &conure_polyhedra::Int| value.to_i64().filter(|value| value.unsigned_abs() < 1 << 48);
+    let split = |subscript: &Subscript| {
+        let Subscript::Index(index) = subscript else { return None };
+        let (rest, parts) = match index.as_aff() {
+            None => (index.clone(), [0; 3]),
+            Some(aff) => {
+                let parts =
+                    [small(aff.constant_term())?, small(&aff.coefficient(row))?, small(&aff.coefficient(row + 1))?];
+                ((aff - parts[0] - Aff::dim(row) * parts[1] - Aff::dim(row + 1) * parts[2]).into(), parts)
+            }
+        };
         (!rest.involves_dim(row) && !rest.involves_dim(row + 1)).then_some((rest, parts))
     };
-    access.affs()?.into_iter().map(split).collect()
+    access.subscripts.iter().map(split).collect()
 }
 
 /// Joins vectors of one length, of which there are a power of two.

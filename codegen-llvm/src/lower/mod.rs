@@ -15,9 +15,11 @@ mod instrument;
 mod loops;
 mod memory;
 mod operation;
+mod prefetch;
 mod scan;
 mod threads;
 mod tile;
+mod windows;
 mod wire;
 
 pub use wire::wire;

@@ -161,6 +161,9 @@ impl<'t> Emitter<'t> {
     fn body(&self, frame: &mut Frame, dims: &[Value], version: Version) -> Result<()> {
         let (rows, statements) = (self.tile.shape.rows, &frame.unit.scop.statements);
         let mut blocks = (version == Version::Full).then(|| Blocks::load(frame, self.tile, dims)).transpose()?;
+        if version == Version::Full {
+            frame.prefetch(self.tile, dims)?;
+        }
         let mut run_row = |frame: &mut Frame, dims: &[Value], row| {
             self.tile.parts.iter().try_for_each(|part| {
                 let lanes = (version == Version::Edge).then_some(&part.lanes);

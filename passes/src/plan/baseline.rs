@@ -60,6 +60,19 @@ pub(super) fn is_time(body: &Body, dim: usize) -> bool {
     !subscripts.flat_map(|index| index.affs()).any(|aff| advances(aff, dim))
 }
 
+/// Whether a statement with clamped subscripts has a twin without them.
+pub(super) fn is_border(scop: &Scop, index: usize) -> bool {
+    let own = &scop.statements[index];
+    let cases = |statement: &Statement| {
+        statement.body.values().flat_map(|node| node.indices()).map(|index| index.cases.len()).sum::<usize>()
+    };
+    let is_twin = |other: &&Statement| {
+        other.loops == own.loops
+            && other.body.values().map(|node| node.source).eq(own.body.values().map(|node| node.source))
+    };
+    scop.statements[..index].iter().filter(is_twin).any(|other| cases(other) < cases(own))
+}
+
 fn guess(statement: &Statement, known: &[Option<f64>], unknown: f64) -> Vec<f64> {
     let affs = |only_stores: bool| {
         let nodes =
@@ -95,6 +108,8 @@ pub(super) fn original_cost(
     let mut total = 0.0;
     for members in indices.chunk_by(|&a, &b| scop.statements[a].loops == scop.statements[b].loops) {
         let first = &scop.statements[members[0]];
+        // The original has no loops of their own for borders, but pays for their clamps everywhere.
+        let (borders, members): (Vec<usize>, Vec<usize>) = members.iter().partition(|&&at| is_border(scop, at));
         let Some(&id) = first.loops.last() else { continue };
         let dims = first.dims();
         let (inner, outer) = (unit(dims, dims - 1), dims.checked_sub(2).map(|dim| unit(dims, dim)));
@@ -120,7 +135,8 @@ pub(super) fn original_cost(
             is_wavefront: false,
             stalls: 0,
         };
-        let mut is_vectorized = scop.statements.iter().all(|other| !other.loops.contains(&id) || other.dims() == dims);
+        let mut is_vectorized = borders.is_empty()
+            && scop.statements.iter().all(|other| !other.loops.contains(&id) || other.dims() == dims);
         for (dependence, ..) in &carried {
             let is_reduction = Reduction::of(&scop.statements[dependence.source.statement])
                 .iter()

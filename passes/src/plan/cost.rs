@@ -9,9 +9,9 @@ use crate::Machine;
 use conure_polyhedra::Aff;
 use conure_scop_model::op::{Binary, FloatCompare, Intrinsic, Op, Type};
 use conure_scop_model::program::call_parts;
-use conure_scop_model::{Access, Array, ArrayId, Body, Node, NodeId, NodeKind, RegisterTile, Subscript};
+use conure_scop_model::{Access, Array, ArrayId, Base, Body, Node, NodeId, NodeKind, RegisterTile, Storage, Subscript};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 const CACHE_LINE: f64 = 64.0;
 /// The bytes per cycle that stream from beyond the second-level cache, and from within it.
@@ -231,7 +231,8 @@ impl Model<'_> {
         let latency = tally.latency * if inner.has_serial_rows { rows / 1.5 } else { steps }
             + if is_through_memory { TURN_LATENCY } else { 0.0 };
         let stalls = inner.stalls as f64 * FORWARDING_STALL * f64::from(inner.shape.vectors);
-        tally.memory += stalls + tally.pointers.len().saturating_sub(POINTERS) as f64 * SPILLED_POINTER;
+        let spilled = if turned.is_empty() { tally.pointers.len().saturating_sub(POINTERS) } else { 0 };
+        tally.memory += stalls + spilled as f64 * SPILLED_POINTER;
         let limits =
             [tally.arithmetic + 0.5, tally.memory, tally.traffic * (tally.streams / STREAMS).max(1.0), latency];
         let iteration = 0.8 * limits.into_iter().fold(0.0, f64::max) + 0.2 * limits.iter().sum::<f64>();
@@ -246,10 +247,17 @@ impl Model<'_> {
         let body = walk.body;
         let [by_inner, by_row, by_lane] =
             [Some(walk.inner), walk.row, walk.lane].map(|direction| self.variation(body, direction));
+        // A load from one of two swapped buffers is not affected by a store to the other.
         let is_stored = |access: &Access| {
-            body.values().any(|node| node.is_store() && node.access().is_some_and(|other| other.array == access.array))
+            let is_other_buffer = |other: &Access| {
+                let is_swapped =
+                    matches!(&self.arrays[access.array].storage, Storage::Memory { base: Base::Choice(_), .. });
+                is_swapped && other.subscripts[0] != access.subscripts[0]
+            };
+            let mut stores = body.values().filter(|node| node.is_store()).filter_map(Node::access);
+            stores.any(|other| other.array == access.array && !is_other_buffer(other))
         };
-        let mut distinct_loads = IndexSet::new();
+        let (mut distinct_loads, mut lines) = (IndexSet::new(), IndexMap::<_, usize>::new());
         let mut is_live = SecondaryMap::<NodeId, bool>::new();
         for (id, node) in body {
             let vectors = if by_lane[id] { f64::from(shape.vectors) } else { 1.0 };
@@ -302,21 +310,28 @@ impl Model<'_> {
                         _ => GATHER * width,
                     };
                     // A cell that several rows load, or load and store in turn, is moved once.
-                    let mut fresh = 0.0;
                     for row in 0..shape.rows {
                         let shifted =
                             |aff: &&Aff| *aff + walk.row.map_or(0, |direction| slope(aff, direction) * i64::from(row));
-                        let cell = access.affs().map(|affs| affs.iter().map(shifted).collect::<Vec<_>>());
+                        let mut cell = access.affs().map(|affs| affs.iter().map(shifted).collect::<Vec<_>>());
                         let is_shared = cell.is_some()
                             && (!by_row[id] || !is_stored(access) || self.step(access, walk.row) == Step::Still);
-                        fresh += f64::from(distinct_loads.insert((
-                            access.array,
-                            node.is_store(),
-                            cell,
-                            (!is_shared).then_some((id, row)),
-                        )));
+                        let own = (!is_shared).then_some((id, row));
+                        if !distinct_loads.insert((access.array, node.is_store(), cell.clone(), own)) {
+                            continue;
+                        }
+                        // Of overlapping vectors, only those at the two ends are loaded.
+                        let mut loaded = vectors;
+                        if by_lane == Step::Near(bytes) && !is_stored(access) && shape.shuffles_neighbours(node.ty) {
+                            cell.iter_mut()
+                                .filter_map(|cell| cell.last_mut())
+                                .for_each(|last| *last = linear_part(last));
+                            let seen = lines.entry((access.array, cell)).and_modify(|seen| *seen += 1).or_insert(0);
+                            loaded = [vectors, 1.0, 0.0][(*seen).min(2)];
+                            tally.arithmetic += (vectors - loaded) * 0.5;
+                        }
+                        tally.memory += loaded * each * effort;
                     }
-                    tally.memory += fresh * vectors * each * effort;
                     let rows = if self.step(access, walk.row) == Step::Far { shape.rows } else { 1 };
                     for (row, affs) in (0..rows).filter_map(|row| Some((i64::from(row), access.affs()?))) {
                         let outer = (0..affs.len()).filter(|&dim| self.arrays[access.array].stride(dim).is_none());
@@ -356,7 +371,7 @@ impl Model<'_> {
             }
             tally.traffic +=
                 runs * (bytes / bandwidth + if along == Step::Far { jump + bytes / bandwidth } else { 0.0 });
-            tally.streams += if is_far && walk.body[id].is_load() { runs } else { 0.0 };
+            tally.streams += if walk.body[id].is_load() { runs } else { 0.0 } * if is_far { 1.0 } else { 0.5 };
         }
     }
 

@@ -44,7 +44,7 @@ struct Sweep {
 }
 
 /// The cells that an access sweeps, and the subscripts along which it does.
-fn span(piece: &Piece, access: &Access) -> (f64, Vec<usize>) {
+pub(super) fn span(piece: &Piece, access: &Access) -> (f64, Vec<usize>) {
     let affs = access.affs().unwrap_or_default();
     let sweeps = |&at: &usize| piece.free_dims().into_iter().any(|dim| advances(&piece.reduce(affs[at]), dim));
     let moving: Vec<usize> = (0..affs.len()).filter(|at| sweeps(at) && piece.extent(affs[*at]) > SHORT).collect();
@@ -71,8 +71,9 @@ impl Planner<'_> {
             let (cells, moving) = peers.fold(span(piece, access), |a, b| if b.0 > a.0 { b } else { a });
             let Some((affs, &first)) = access.affs().zip(moving.first()) else { continue };
             let bytes = arrays[access.array].element.bytes();
-            let is_large =
-                cells * f64::from(bytes) > f64::from(self.machine.l2_bytes) || self.options.fusion == Fusion::Greedy;
+            let is_large = cells * f64::from(bytes)
+                > f64::from(self.machine.l2_bytes) / if is_scratch { 4.0 } else { 1.0 }
+                || self.options.fusion == Fusion::Greedy;
             let is_streamed = moving.len() == piece.free_dims().len() || is_scratch;
             // A product needs all its rows at once to make up for packing.
             if is_large && is_streamed && moving.len() >= 2 + usize::from(is_product) && !affs[first].has_floors() {
@@ -219,13 +220,15 @@ impl Planner<'_> {
     pub(super) fn fused(&self, group: &Group, strip: &Strip) -> Result<Plan> {
         let mut descent = self.descend(group);
         descent.tile(&strip.row, strip.size)?;
-        descent.group.scope.fused.extend(&strip.arrays);
+        // A single plane may still be too large for the cache.
+        descent.group.scope.fused.extend(strip.arrays.iter().filter(|_| strip.size > 1));
         let mut traffic = 0.0;
         for array in strip.arrays.iter().collect::<indexmap::IndexSet<_>>() {
             let contents = &self.arrays.borrow()[*array];
             let sweeps =
                 group.pieces.iter().filter(|piece| self.sweeps(piece, group).iter().any(|sweep| sweep.array == *array));
-            let cells = sweeps.map(|piece| piece.weight).reduce(f64::min).filter(|_| contents.is_memory());
+            let cells =
+                sweeps.map(|piece| piece.weight).reduce(f64::min).filter(|_| contents.is_memory() && strip.size > 1);
             traffic += cells.unwrap_or(0.0) * f64::from(contents.element.bytes()) / MEMORY_BANDWIDTH;
         }
         let mut inside = self.plan(&descent.group)?;

@@ -67,6 +67,8 @@ pub(super) struct Scope {
     pub is_threaded: bool,
     /// Whether all the data of the group fit in cache.
     pub is_cached: bool,
+    /// Whether that is so only because each cell is used at once, in small blocks.
+    pub is_blocked: bool,
     /// The arrays that fusion has brought into cache.
     pub fused: Vec<ArrayId>,
     /// How often the bulk of an update was split off.

@@ -48,6 +48,8 @@ const IDEAL_CYCLES: f64 = 0.25;
 
 /// The cycles from a store in one loop to the first result of the next loop that needs it.
 const HANDOVER: f64 = 20.0;
+/// The share of a statement's instances that one of its borders is taken to hold.
+const BORDER_SHARE: f64 = 0.005;
 /// The cycles per byte of touching memory for the first time, beyond what the allocator keeps at hand.
 const FRESH_BYTE: f64 = 0.7;
 const REUSED_BYTES: f64 = 1e6;
@@ -146,7 +148,8 @@ fn whole_group(scop: &Scop, dependences: &Dependences, extents: Vec<Vec<f64>>) -
             weight: 1.0,
         };
         piece.solve_equalities()?;
-        piece.weight = piece.volume();
+        let all: f64 = piece.extents.iter().product();
+        piece.weight = piece.volume().min(if baseline::is_border(scop, index) { BORDER_SHARE * all } else { all });
         pieces.push(piece);
     }
     let mut edges: Vec<Edge> = Vec::new();

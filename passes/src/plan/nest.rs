@@ -4,17 +4,21 @@
 
 use super::Planner;
 use super::cost::{Model, SCALAR, Step};
+use super::fusion::span;
 use super::group::{Direction, Group, Row, counter};
 use super::roles::{Choice, Roles};
 use super::tree::{Descent, Needs, Plan};
 use crate::Action;
 use conure_polyhedra::{Aff, Result};
-use conure_scop_model::{LoopKind, RegisterTile};
+use conure_scop_model::{Access, ArrayId, LoopKind, RegisterTile};
+use indexmap::IndexSet;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
 /// The trip count from which a loop is worth rearranging.
 const MIN_TRIPS: u32 = 16;
+/// The trip count from which prefetching along a loop pays.
+const MIN_STREAM: f64 = 128.0;
 /// A nest with less than this share of the cycles is left in plain loops.
 const COLD_SHARE: f64 = 2e-3;
 
@@ -213,6 +217,7 @@ impl<'a> Nest<'a> {
             let [row, lane] = [roles.row, roles.lane].map(|index| index.map(along));
             let loops: Vec<&Row> = summing.iter().map(|&index| &self.loops[index]).chain([&inner]).collect();
             descent.register_tile(shape, row, lane, &loops)?;
+            descent.stream(self.streams(roles));
         }
 
         let main = self.group.heaviest();
@@ -235,6 +240,27 @@ impl<'a> Nest<'a> {
             plan.actions.extend(done.into_iter().filter_map(|(applies, action)| applies.then_some(action)));
         }
         Ok(descent.close(plan))
+    }
+
+    /// The large arrays that the inner loop reads for the first time in a while.
+    fn streams(&self, roles: Roles) -> IndexSet<ArrayId> {
+        let (scope, mut streams) = (&self.group.scope, IndexSet::new());
+        if (scope.is_cached && !scope.is_blocked) || (self.extents[roles.inner] < MIN_STREAM && !scope.is_blocked) {
+            return streams;
+        }
+        let arrays = self.planner.arrays.borrow();
+        for piece in &self.group.pieces {
+            let is_large = |access: &&Access| {
+                let (cells, moving) = span(piece, access);
+                let is_swept =
+                    moving.len() == piece.free_dims().len() || cells > f64::from(self.planner.machine.l2_bytes);
+                arrays[access.array].is_memory() && moving.len() > 1 && is_swept
+            };
+            streams.extend(
+                piece.body.values().filter_map(|node| node.access()).filter(is_large).map(|access| access.array),
+            );
+        }
+        streams
     }
 
     /// If only the inner loop is parallel, gives each thread a strip of it.

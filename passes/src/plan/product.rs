@@ -276,7 +276,7 @@ impl Planner<'_> {
             band: Vec::new(),
             ..piece
         };
-        let scope = Scope { is_cached: true, ..group.scope.clone() };
+        let scope = Scope { is_cached: true, is_blocked: false, ..group.scope.clone() };
         Ok(self.descend(&Group { pieces: vec![piece], edges: Vec::new(), depth: group.depth, scope }))
     }
 

@@ -32,7 +32,7 @@ impl Planner<'_> {
         let (mut tiles, side, least_length) = match band {
             [time, line] => {
                 let length = fitting(self.machine.l1_bytes / 2);
-                (vec![(time, 64), (line, length)], 2 * length, self.machine.l1_bytes / bytes)
+                (vec![(time, 64), (line, length)], 2 * length, self.machine.l2_bytes / 2 / bytes)
             }
             [time, first, line] => (vec![(time, 16), (line, fitting(ROW_BYTES)), (first, 8)], 128, 128),
             [time, first, middle @ .., _] => {

@@ -117,6 +117,7 @@ impl Planner<'_> {
             group.pieces[group.heaviest()].weight * f64::from(group.bytes_per_point()) / MEMORY_BANDWIDTH / reuse;
         tiles.iter().try_for_each(|&(row, size)| descent.tile(row, size))?;
         descent.group.scope.is_cached = true;
+        descent.group.scope.is_blocked = reuse <= 1.0;
         descent.group.inherit(band);
         let mut inside = self.plan(&descent.group)?;
         inside.cost += traffic;

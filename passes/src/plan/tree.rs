@@ -122,6 +122,13 @@ impl Descent {
         }
     }
 
+    /// Has the register tile prefetch these arrays.
+    pub fn stream(&mut self, arrays: IndexSet<ArrayId>) {
+        if let Some(tiled) = self.loops.iter_mut().find(|header| matches!(header.kind, LoopKind::Tiled(_))) {
+            tiled.streams.extend(arrays);
+        }
+    }
+
     /// Closes the loops around `inside`.
     pub fn close(self, mut inside: Plan) -> Plan {
         for header in self.loops.into_iter().rev() {

@@ -5,9 +5,10 @@
 //! `n - 16b - 1`. The tile is *full* if `8a + 7 < m` and `16b + 15 < n`. `C` is *held*, as `k` does not move it.
 
 use crate::op::Type;
-use crate::{Access, NodeKind, RegisterTile, Scop};
+use crate::{Access, ArrayId, NodeId, NodeKind, RegisterTile, Scop, Subscript};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Atom, Constraint, Error, Int, Map, Result, Set, Tuple};
+use indexmap::IndexMap;
 
 /// The loops of a register tile. Its expressions are over its statements' dimensions.
 #[derive(Clone, Debug)]
@@ -22,6 +23,10 @@ pub struct Tile {
     pub full: Lanes,
     /// The cells to keep in registers.
     pub held: Vec<Held>,
+    /// The arrays to prefetch.
+    pub streams: Vec<ArrayId>,
+    /// The other loads that always run and that no store of the tile affects, by statement and node.
+    pub unchanged: Vec<(usize, NodeId)>,
 }
 
 /// A statement of a register tile.
@@ -156,7 +161,9 @@ impl Tile {
             parts.push(Part { statement, lanes: Lanes::solve(conjunction, row + 1)? });
         }
         let held = analysis.held(&parts)?;
-        Ok((domain.coalesce()?, Tile { shape, loops, parts, full: Lanes::solve(everywhere, row - 1)?, held }))
+        let streams = scop.loops[scop.statements[statements[0]].loops[outer]].streams.clone();
+        let (full, unchanged) = (Lanes::solve(everywhere, row - 1)?, analysis.unchanged()?);
+        Ok((domain.coalesce()?, Tile { shape, loops, parts, full, held, streams, unchanged }))
     }
 }
 
@@ -235,6 +242,37 @@ impl Analysis<'_> {
             held.push(Held { access: access.clone(), ty, touched, stored, ignores_masks });
         }
         Ok(held)
+    }
+
+    fn unchanged(&self) -> Result<Vec<(usize, NodeId)>> {
+        // Swapped buffers are one array, whose first subscript tells them apart.
+        let buffer = |access: &'_ Access| match access.subscripts.first() {
+            Some(Subscript::Index(index)) if !(self.outer..self.row + 2).any(|dim| index.involves_dim(dim)) => {
+                Some(index.clone())
+            }
+            _ => None,
+        };
+        let (mut unchanged, mut known) = (Vec::new(), IndexMap::new());
+        for &statement in self.statements {
+            let own = &self.scop.statements[statement];
+            let loads = own.accesses().filter(|&(id, access)| own.body[id].is_load() && access.span == 1);
+            for (id, access) in loads.filter(|&(id, access)| own.body[id].when.is_none() && !self.stays(access)) {
+                let mut is_unchanged = true;
+                for store in self.accesses().filter(|other| other.is_store && other.access.array == access.array) {
+                    is_unchanged &= match buffer(access).zip(buffer(store.access)) {
+                        Some(pair) if known.contains_key(&pair) => known[&pair],
+                        Some((ours, theirs)) if ours != theirs => {
+                            let tuple = self.known_outside.tuple();
+                            let same = ours.to_pw_aff(tuple)?.eq_set(&theirs.to_pw_aff(tuple)?)?;
+                            *known.entry((ours, theirs)).or_insert(same.is_disjoint(&self.known_outside)?)
+                        }
+                        _ => false,
+                    };
+                }
+                unchanged.extend(is_unchanged.then_some((statement, id)));
+            }
+        }
+        Ok(unchanged)
     }
 
     fn stays(&self, access: &Access) -> bool {

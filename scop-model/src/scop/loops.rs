@@ -2,6 +2,7 @@
 
 use super::ArrayId;
 use crate::ir::{BlockId, Location};
+use crate::op::Type;
 use crate::source::LoopAttribute;
 use cranelift_entity::entity_impl;
 
@@ -17,6 +18,8 @@ pub struct Loop {
     pub kind: LoopKind,
     /// Scratch arrays that carry no value into or out of an iteration. Each thread has its own.
     pub locals: Vec<ArrayId>,
+    /// For a register tile: the arrays that it reads from beyond the caches, and so should prefetch.
+    pub streams: Vec<ArrayId>,
     /// Where it starts in the source.
     pub location: Option<Location>,
     /// The block that heads it, if it is a loop of the original.
@@ -68,6 +71,11 @@ impl RegisterTile {
     /// The lanes per row.
     pub fn lanes(self) -> u32 {
         self.vectors * self.width
+    }
+
+    /// Whether vectors of `ty` that overlap are made by shuffles, as each spans a whole cache line.
+    pub fn shuffles_neighbours(self, ty: Type) -> bool {
+        self.width * ty.bytes() >= 64 && ty.bytes() >= 4
     }
 
     /// Whether cells that are adjacent along its rows can be moved as vectors and transposed.
