@@ -33,6 +33,7 @@ mod poly;
 mod prune;
 mod range;
 mod reload;
+mod reroll;
 mod rows;
 mod segments;
 mod shape;
@@ -89,7 +90,9 @@ pub(crate) fn model(
     let (extents, rows) = builder.shape_arrays(&mut draft)?;
     builder.settle_tables()?;
     builder.rule_out_overlap(&extents, rows)?;
-    builder.finish(draft, name)
+    let mut scop = builder.finish(draft, name)?;
+    reroll::reroll(&mut scop)?;
+    Ok(scop)
 }
 
 /// What may be assumed to meet an obligation.

@@ -204,9 +204,22 @@ impl Builder<'_> {
         -self.least(options.into_iter().map(|option| -option), at)
     }
 
+    /// `q` for `s·q` and `q - 1` for `s·q - 1`, which have the same signs if the symbol `s` is positive.
+    fn without_factor(&self, poly: Poly) -> Poly {
+        let (rest, constant) = (poly.without_constant(), poly.constant_term());
+        let is_factor = |var: &&Var| {
+            matches!(var, Var::Symbol(id) if self.invariants[*id].range.low.is_positive())
+                && rest.terms().iter().all(|term| term.0.contains(var))
+        };
+        match rest.vars().find(is_factor).filter(|_| poly.degree() > 1 && (constant == 0 || constant == -1)) {
+            Some(factor) => rest.divide(&factor.clone().into()).0 + Poly::constant(constant),
+            None => poly,
+        }
+    }
+
     /// Drops the comparisons whose outcome is known.
     pub(super) fn decide(&self, condition: &Condition, at: Option<VertexId>) -> Condition {
-        let simpler = condition.map(&mut |poly| Condition::non_negative(self.simplify(poly, at)));
+        let simpler = condition.map(&mut |poly| Condition::non_negative(self.without_factor(self.simplify(poly, at))));
         simpler.map(&mut |poly| match () {
             _ if self.is_non_negative(poly, at) => Condition::TRUE,
             _ if self.is_non_negative(&(-poly - 1), at) => Condition::FALSE,
