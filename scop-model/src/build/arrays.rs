@@ -122,8 +122,12 @@ impl Builder<'_> {
     pub(super) fn byte_bounds(&mut self, offsets: &[Offset]) -> Built<(Poly, Poly)> {
         let (mut lows, mut highs) = (Vec::new(), Vec::new());
         for offset in offsets {
-            lows.push(self.lower_bound(&offset.bytes, offset.at)?);
-            highs.push(self.upper_bound(&offset.bytes, offset.at)? + i64::from(offset.size));
+            let (low, high) = match self.checked_bounds(offset) {
+                Some(bounds) => bounds,
+                None => (self.lower_bound(&offset.bytes, offset.at)?, self.upper_bound(&offset.bytes, offset.at)?),
+            };
+            lows.push(low);
+            highs.push(high + i64::from(offset.size));
         }
         Ok((self.least(lows, None), self.greatest(highs, None)))
     }

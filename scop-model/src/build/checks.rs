@@ -3,11 +3,20 @@
 use super::affine::is_affine_condition;
 use super::condition::Condition;
 use super::graph::VertexId;
+use super::poly::Poly;
+use super::shape::Offset;
 use super::{Builder, Built, Failure, Recover, not_affine};
 use crate::detect::Reason;
 use crate::guard::AssumptionKind;
 use crate::ir::{BlockId, Terminator, ValueKind};
-use crate::op::{IntCompare, Op};
+use crate::op::{IntCompare, Op, Type};
+
+/// A bounds check, which passes if an index lies from zero to `most`.
+pub(super) struct Fit {
+    index: Poly,
+    most: Poly,
+    block: BlockId,
+}
 
 impl Builder<'_> {
     /// Obliges every edge to a doomed block not to be taken.
@@ -33,7 +42,12 @@ impl Builder<'_> {
         let at = self.graph.of_block(block);
         let taken = self.branch_condition(block, to).if_affine()?;
         let reason = match &taken {
-            Some(taken) if self.require(&taken.not(), at, AssumptionKind::DeadExit)? => return Ok(()),
+            Some(taken) if self.require(&taken.not(), at, AssumptionKind::DeadExit)? => {
+                let is_scanned = taken.any(&mut |var| var.as_field().is_some());
+                let fit = if is_scanned { self.fit(block, to, at).if_affine()? } else { None };
+                self.checked_indices.extend(fit);
+                return Ok(());
+            }
             Some(taken) if is_affine_condition(taken) => Reason::Infeasible,
             _ if self.bound_index(block, to, at).if_affine()?.is_some() => return Ok(()),
             _ => Reason::DataDependentCheck,
@@ -41,8 +55,31 @@ impl Builder<'_> {
         Err(Failure::in_block(reason, self.function, block))
     }
 
+    /// The least and the greatest offset of an access, if a check that the guard rules out tells them.
+    pub(super) fn checked_bounds(&self, offset: &Offset) -> Option<(Poly, Poly)> {
+        let (block, size) = (self.graph.vertices[offset.at].block, i64::from(offset.size));
+        self.checked_indices.iter().find_map(|fit| {
+            let start = self.simplify(&(&offset.bytes - &fit.index * size), Some(offset.at));
+            let is_checked = fit.block != block && self.flow.dominates(fit.block, block);
+            let is_near =
+                self.graph.within(self.graph.vertices[self.graph.of_block(fit.block)].level, offset.at).is_some();
+            let applies = start.is_invariant() && fit.most.is_invariant() && is_checked && is_near;
+            applies.then(|| (start.clone(), start + &fit.most * size))
+        })
+    }
+
     /// Rules out a failed bounds check by the range of the data in its index: a byte fits a table of 256.
     fn bound_index(&mut self, block: BlockId, to: BlockId, at: VertexId) -> Built<()> {
+        let Fit { index, most, .. } = self.fit(block, to, at)?;
+        let test = self.everywhere(&Condition::non_negative(most - &index).and(Condition::non_negative(index)), at)?;
+        if self.decide(&test, None).as_constant() == Some(false) {
+            return not_affine();
+        }
+        self.assume(&test, AssumptionKind::DeadExit)
+    }
+
+    /// The bounds check whose failure leads from `block` to `to`.
+    fn fit(&mut self, block: BlockId, to: BlockId, at: VertexId) -> Built<Fit> {
         let function = self.function;
         let Terminator::Branch(test, then, _) = function.blocks[block].terminator else { return not_affine() };
         let ValueKind::Apply(Op::ICmp(predicate), _, operands) = &function.values[test].kind else {
@@ -55,12 +92,9 @@ impl Builder<'_> {
             (IntCompare::Uge, false) | (IntCompare::Ult, true) => (operands[1], operands[0], 0),
             _ => return not_affine(),
         };
-        let (index, length) = (self.address(index, at)?, self.signed(length, at)?);
-        let fits = Condition::non_negative(&length - &index - slack).and(Condition::non_negative(index));
-        let test = self.everywhere(&fits, at)?;
-        if self.decide(&test, None).as_constant() == Some(false) {
-            return not_affine();
-        }
-        self.assume(&test, AssumptionKind::DeadExit)
+        let most = self.signed(length, at)? - slack;
+        let is_natural = self.require(&Condition::non_negative(&most + 1), at, AssumptionKind::NoWrap)?;
+        let is_wide = function.values[index].ty == Type::I64;
+        if is_natural && is_wide { Ok(Fit { index: self.address(index, at)?, most, block }) } else { not_affine() }
     }
 }

@@ -3,7 +3,7 @@
 use super::condition::Condition;
 use super::graph::{LevelId, VertexId};
 use super::poly::{Poly, Var};
-use super::range::bits_of;
+use super::range::{bits_of, sign_extend};
 use super::{Builder, Built, Mode, Recover, not_affine};
 
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
@@ -34,7 +34,9 @@ impl Builder<'_> {
         let poly = if self.graph.leader(own) != self.graph.leader(at) {
             self.evolve(phi, own)?
         } else if self.flow.cycle_headed_by(block).is_some() {
-            self.recurrence(phi, own)?.wrapped(bits_of(self.function.values[phi].ty))
+            let (poly, bits) = (self.recurrence(phi, own)?, bits_of(self.function.values[phi].ty));
+            // A truth value is exactly -1 or 0.
+            if bits == 1 { poly } else { poly.wrapped(bits) }
         } else {
             self.join(&self.live_incoming(phi), own, Self::evolve_any)?
         };
@@ -109,13 +111,17 @@ impl Builder<'_> {
         let depth = self.graph.levels[level].depth - 1;
         let (counter, latches) = (Poly::counter(depth), self.entries_and_latches(phi, level).1);
         let start = self.start(phi, level)?;
-        if let Some(step) = self.step(phi, header).if_affine()? {
+        let is_truth = self.function.values[phi].ty == Type::BOOL;
+        if let Some(step) = self.step(phi, header).if_affine()?.filter(|step| !is_truth || step.is_zero()) {
             return Ok(start + step * counter);
         }
         if let Some(turns) = self.take_turns(phi, self.function.values[phi].ty, header)? {
             return Ok(turns);
         }
         let &[(latch, next)] = latches.as_slice() else { return not_affine() };
+        if let Some(other) = self.flipped(phi, next, &start) {
+            return Ok(&start + (other - &start) * counter.modulo(&2.into()));
+        }
         let latch = self.graph.of_block(latch);
         let next = self.evolve_any(next, latch)?;
         let next = self.leave(next, latch, header)?;
@@ -126,6 +132,20 @@ impl Builder<'_> {
             return Ok(previous);
         }
         Ok(Poly::select(Condition::non_negative(counter - 1), previous, start))
+    }
+
+    /// The other value of a phi that starts at a constant and flips in each iteration, as by `side = 1 - side`.
+    fn flipped(&self, phi: ValueId, next: ValueId, start: &Poly) -> Option<Poly> {
+        let (function, start) = (self.function, start.as_constant()?.to_i64()?);
+        let ValueKind::Apply(Op::Binary(op), _, operands) = &function.values[self.forward(next)].kind else {
+            return None;
+        };
+        let constant = |value| Some(sign_extend(function.constant(value)?, function.values[phi].ty));
+        Some(Poly::constant(match (op, [operands[0], operands[1]]) {
+            (Binary::Xor, [own, mask]) if own == phi => start ^ constant(mask)?,
+            (Binary::Sub, [sum, own]) if own == phi => constant(sum)?.wrapping_sub(start),
+            _ => return None,
+        }))
     }
 
     /// What each iteration adds to a header phi, if that is the same in all of them.

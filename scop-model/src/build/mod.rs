@@ -142,6 +142,7 @@ struct Builder<'a> {
     tables: tables::Tables,
     /// The block whose dead end is being ruled out.
     checked_block: Option<BlockId>,
+    checked_indices: Vec<checks::Fit>,
 
     /// The polynomial of a value where a vertex uses it; `None` if it has none.
     values: HashMap<(ValueId, VertexId), Option<Poly>>,
@@ -180,6 +181,7 @@ impl<'a> Builder<'a> {
             deferred: Vec::new(),
             tables: tables::Tables::default(),
             checked_block: None,
+            checked_indices: Vec::new(),
             values: HashMap::new(),
             free_values: HashMap::new(),
             nesting: 0,

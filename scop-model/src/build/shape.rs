@@ -84,7 +84,18 @@ impl Builder<'_> {
         let mut vars: Vec<&Var> = offset.vars().filter(|var| !var.is_invariant()).collect();
         vars.sort();
         vars.dedup();
-        let slope = |var: &Var| offset.filter(|monomial| monomial.contains(var)).divide(&var.clone().into()).0;
+        // A remainder such as `j - 2·floor(j / 2)` goes nowhere, so it is no part of the stride of `j`.
+        let drift = |var: &Var| -> Int {
+            let of_term = |(monomial, coefficient): &(Monomial, Int)| match monomial.as_slice() {
+                [Var::Floor(floor)] => Some((floor.0.split(var)?.0.as_constant()? * coefficient).floor_div(&floor.1)),
+                _ => None,
+            };
+            offset.terms().iter().filter_map(of_term).sum()
+        };
+        let slope = |var: &Var| match offset.filter(|monomial| monomial.contains(var)).divide(&var.clone().into()).0 {
+            slope if slope.degree() > 0 => slope + Poly::constant(drift(var)),
+            slope => slope,
+        };
         let positive =
             |slope: Poly| if slope.leading_term().is_some_and(|term| term.1.is_negative()) { -slope } else { slope };
         vars.into_iter().map(slope).filter(Poly::is_invariant).map(positive).collect()
