@@ -304,7 +304,9 @@ impl Builder<'_> {
                 if subscripts[..dim].iter().all(Poly::is_invariant) && !subscripts[dim].is_invariant() {
                     flat.push((most * &shape.strides[dim], offset.at));
                 } else {
-                    known = known + most.map_coefficients(Int::abs) * &shape.strides[dim];
+                    let counts = (0..self.graph.depth(offset.at)).filter_map(|depth| self.graph.trips(offset.at, depth));
+                    let sizes = counts.map(|trips| trips.last.invariant_part()).chain([most]);
+                    known = sizes.fold(known, |sum, size| sum + size.map_coefficients(Int::abs) * &shape.strides[dim]);
                 }
             }
             for (most, at) in flat {
