@@ -11,23 +11,30 @@
 #![warn(missing_docs)]
 
 mod flags;
+mod import;
 mod inline;
 mod llvm;
 mod loops;
 #[cfg(feature = "plugin")]
 mod plugin;
 mod remark;
+mod report;
+mod select;
 mod words;
 
 pub use conure_codegen_llvm::{ThreadSchedule, Threading};
 pub use conure_passes::{Action, Declined, Expansion, Fusion, Granularity, Overrides, Pass};
 pub use flags::Flags;
+pub use import::JscopFolder;
 pub use inkwell;
-pub use remark::{Remark, Report, Verdict};
+pub use remark::{Remark, Verdict};
+pub use report::{Explanation, Nest, Note, Report, Statistics};
+pub use select::{Regex, Selection};
 pub use words::FlagError;
 
 use inkwell::module::Module;
 use inkwell::targets::{InitializationConfig, Target};
+use std::path::PathBuf;
 
 /// How to optimize a module.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +54,25 @@ pub struct Options {
     pub machine: Overrides,
     /// How loops run on threads, if [`passes`](Options::passes) allows them.
     pub threading: Threading,
+    /// Which nests may be transformed.
+    pub selection: Selection,
+    /// Give the SCoPs that have a file in this folder its schedules and accesses.
+    pub import: Option<JscopFolder>,
+    /// Keep each SCoP's way through the passes, which a report's statistics and explanation are made from.
+    pub record: bool,
+    /// Model a statement per block, as JSCoP files do.
+    pub statement_per_block: bool,
+    /// Keep the text of the module, or of each function with loops, before and after its nests are rewritten.
+    pub dump: Option<Dump>,
+}
+
+/// How much IR goes into one dump.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dump {
+    /// The module.
+    Module,
+    /// A function.
+    Functions,
 }
 
 /// Why a module was not optimized.
@@ -65,6 +91,12 @@ pub enum Error {
     /// A fault in conure, under [`Options::strict`] or past the point where a nest can be left alone.
     #[error("{0}")]
     Fault(Box<Remark>),
+    /// A JSCoP file cannot be read, or is refused for this reason.
+    #[error("cannot import {}: {}", .0.display(), .1)]
+    Import(PathBuf, String),
+    /// A file that the flags ask for cannot be written.
+    #[error("cannot write {}: {}", .0.display(), .1)]
+    Write(PathBuf, String),
 }
 
 /// Optimizes a module as `opt -O3` does, and its loop nests beyond that.
@@ -75,11 +107,11 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
     if !options.raw {
         passes.run(module, llvm::SIMPLIFY)?;
     }
-    let remarks = loops::optimize(module, &passes, options)?;
+    let report = loops::optimize(module, &passes, options)?;
     if !options.raw {
         passes.run(module, llvm::FINISH)?;
     }
-    Ok(Report { remarks })
+    Ok(report)
 }
 
 /// Optimizes only the loop nests, for a caller with a pipeline of its own.
@@ -87,5 +119,5 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
 /// The module must be valid, and its target initialized. The best place is after LLVM's simplification and before
 /// its vectorizer.
 pub fn optimize_loops(module: &Module, options: &Options) -> Result<Report, Error> {
-    Ok(Report { remarks: loops::optimize(module, &llvm::Passes::for_module(module)?, options)? })
+    loops::optimize(module, &llvm::Passes::for_module(module)?, options)
 }

@@ -4,48 +4,72 @@
 //! data, and runs on a thread pool.
 
 use crate::llvm::{self, Passes};
-use crate::{Error, Options, Remark, Verdict};
+use crate::report::{FunctionRecord, ScopRecord};
+use crate::{Dump, Error, Options, Remark, Report, Verdict, import};
 use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
-use conure_passes::{Declined, Granularity, Machine, Optimized};
-use conure_scop_model::ir::Function;
-use conure_scop_model::{DetectOptions, Scop, Site};
+use conure_passes::{Declined, Granularity, Journal, Machine};
+use conure_scop_model::source::Directives;
+use conure_scop_model::{DetectOptions, Site};
 use inkwell::module::Module;
-use inkwell::values::FunctionValue;
+use inkwell::values::{AnyValue, FunctionValue};
 use rayon::prelude::*;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
-/// A nest, with its new form if it has one.
-struct Nest {
-    remark: Remark,
-    new: Option<(Optimized, Site)>,
+/// All that the thread pool needs of a function.
+struct Job {
+    record: FunctionRecord,
+    directives: Directives,
+    machine: Machine,
 }
 
-pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> Result<Vec<Remark>, Error> {
+pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> Result<Report, Error> {
+    let mut report =
+        Report { module: module.get_source_file_name().to_string_lossy().into_owned(), ..Report::default() };
+    report.before = dump(module, options);
     if !options.no_inlining {
         crate::inline::inline(module, passes, options)?;
     }
-    let functions: Vec<FunctionValue> =
-        module.get_functions().filter(|function| function.count_basic_blocks() > 1).collect();
-    let lifted: Vec<Lifted> = functions.iter().map(|&function| conure_codegen_llvm::lift(module, function)).collect();
-    let machine_of = |&function: &FunctionValue| machine(function, passes, options);
-    let jobs: Vec<(&Function, Machine)> =
-        lifted.iter().map(|lifted| &lifted.function).zip(functions.iter().map(machine_of)).collect();
-    let transformed: Vec<Vec<Nest>> =
-        jobs.par_iter().map(|(function, machine)| transform(function, machine, options)).collect();
+    let functions = module.get_functions().filter(|function| function.count_basic_blocks() > 1);
+    let functions: Vec<(FunctionValue, Lifted)> = functions
+        .filter(|function| options.selection.has_function(&function.get_name().to_string_lossy()))
+        .map(|function| (function, conure_codegen_llvm::lift(module, function)))
+        .filter(|(_, lifted)| lifted.function.has_loops())
+        .collect();
+    let jobs: Vec<Job> =
+        functions.iter().map(|(function, lifted)| Job::new(*function, lifted, passes, options)).collect();
+    let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();
+    let records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
 
-    let mut remarks = Vec::new();
-    for ((function, lifted), nests) in functions.into_iter().zip(lifted).zip(transformed) {
-        remarks.extend(rewrite(module, passes, function, lifted, &nests, options)?);
+    let mut allowance = options.selection.limit.unwrap_or(usize::MAX);
+    for ((function, lifted), mut record) in functions.into_iter().zip(records) {
+        rewrite(module, passes, function, lifted, &mut record, &mut allowance, options)?;
+        report.remarks.extend(record.remarks());
+        report.warnings.extend(record.warnings());
+        report.functions.extend(options.record.then_some(record));
     }
-    if remarks.iter().any(|remark| matches!(remark.verdict, Verdict::Optimized(_))) {
+    if report.remarks.iter().any(|remark| matches!(remark.verdict, Verdict::Optimized(_))) {
         passes.run(module, "always-inline")?;
     }
-    Ok(remarks)
+    report.after = dump(module, options);
+    Ok(report)
 }
 
-fn machine(function: FunctionValue, passes: &Passes, options: &Options) -> Machine {
-    let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
-    Machine::for_target(&passes.triple, &cpu, &features).with(&options.machine)
+fn dump(module: &Module, options: &Options) -> Vec<(Option<String>, String)> {
+    let of_function = |function: FunctionValue| {
+        (Some(function.get_name().to_string_lossy().into_owned()), function.print_to_string().to_string())
+    };
+    match options.dump {
+        None => Vec::new(),
+        Some(Dump::Module) => vec![(None, module.print_to_string().to_string())],
+        Some(Dump::Functions) => {
+            let functions = module.get_functions().filter(|function| function.count_basic_blocks() > 1);
+            functions
+                .filter(|own| options.selection.has_function(&own.get_name().to_string_lossy()))
+                .map(of_function)
+                .collect()
+        }
+    }
 }
 
 /// The regions of a function that would be transformed. Nothing is changed or reported.
@@ -55,8 +79,14 @@ pub(crate) fn transformed_sites(
     passes: &Passes,
     options: &Options,
 ) -> Vec<Site> {
-    let nests = transform(&lifted.function, &machine(function, passes, options), options);
-    nests.into_iter().filter_map(|nest| Some(nest.new?.1)).collect()
+    let is_selected = options.selection.has_function(&lifted.function.name);
+    let record = is_selected.then(|| Job::new(function, lifted, passes, options).run(options).ok()).flatten();
+    record
+        .into_iter()
+        .flat_map(|record| record.scops)
+        .filter(|own| own.optimized.is_some())
+        .map(|own| own.site)
+        .collect()
 }
 
 /// Turns a panic into the verdict that reports it.
@@ -67,95 +97,126 @@ fn contained<T>(work: impl FnOnce() -> Result<T, Verdict>) -> Result<T, Verdict>
     })
 }
 
-fn transform(function: &Function, machine: &Machine, options: &Options) -> Vec<Nest> {
-    let left_alone = |location, depth, verdict| Nest {
-        remark: Remark { function: function.name.clone(), scop: None, location, depth, verdict },
-        new: None,
-    };
-    let mut wanted = DetectOptions::default();
-    wanted.single_loops = options.passes.process_unprofitable;
-    wanted.statement_per_block = options.passes.granularity == Granularity::Block;
-    let detection = match contained(|| Ok(conure_scop_model::detect_with(function, &wanted))) {
-        Ok(detection) => detection,
-        Err(fault) => return vec![left_alone(None, 0, fault)],
-    };
-    let mut nests: Vec<Nest> = detection
-        .scops
-        .into_par_iter()
-        .map(|(scop, site)| transform_scop(function, &scop, site, machine, options))
-        .collect();
-    for rejection in detection.rejections {
-        nests.push(left_alone(rejection.location, rejection.depth, Verdict::Unsupported(rejection.reason.to_string())));
+impl Job {
+    fn new(function: FunctionValue, lifted: &Lifted, passes: &Passes, options: &Options) -> Job {
+        let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
+        let directives = lifted.directives();
+        let needs_names = options.record || options.import.is_some() || !directives.loops.is_empty();
+        let names = if needs_names { lifted.names() } else { Default::default() };
+        Job {
+            record: FunctionRecord { function: lifted.function.clone(), names, ..FunctionRecord::default() },
+            directives,
+            machine: Machine::for_target(&passes.triple, &cpu, &features).with(&options.machine),
+        }
     }
-    nests
+
+    fn run(mut self, options: &Options) -> Result<FunctionRecord, Error> {
+        self.detect(options);
+        let files =
+            options.import.as_ref().map(|folder| folder.files_of(&self.record)).transpose()?.unwrap_or_default();
+        let mut scops = std::mem::take(&mut self.record.scops);
+        let transform = |(index, own): (usize, &mut ScopRecord)| {
+            let result = match files.get(index).and_then(Option::as_ref) {
+                _ if !options.selection.has_scop(&own.scop.name) => Err(Verdict::Skipped),
+                Some((path, file)) => {
+                    let (optimized, warnings) =
+                        import::impose(file, &self.record, &own.scop, options, &mut own.journal)
+                            .map_err(|why| Error::Import(path.clone(), why))?;
+                    own.warnings = warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
+                    Ok(optimized)
+                }
+                None => contained(|| {
+                    let result =
+                        conure_passes::optimize_with(&own.scop, &options.passes, &self.machine, &mut own.journal);
+                    result.map_err(|declined| match declined {
+                        Declined::Illegal(_) => Verdict::Fault(declined.to_string()),
+                        _ => Verdict::Declined(declined),
+                    })
+                }),
+            };
+            own.verdict = result.as_ref().map_or_else(Verdict::clone, |new| Verdict::Optimized(new.actions.clone()));
+            own.optimized = result.ok();
+            Ok(())
+        };
+        let results: Vec<Result<(), Error>> = scops.par_iter_mut().enumerate().map(transform).collect();
+        results.into_iter().collect::<Result<(), Error>>().map(|()| FunctionRecord { scops, ..self.record })
+    }
+
+    fn detect(&mut self, options: &Options) {
+        let (record, start, mut wanted) = (&mut self.record, Instant::now(), DetectOptions::default());
+        let speaks_jscop = options.statement_per_block || options.import.is_some();
+        wanted.single_loops = options.passes.process_unprofitable || speaks_jscop;
+        wanted.statement_per_block = options.passes.granularity == Granularity::Block || speaks_jscop;
+        let detection = contained(|| {
+            let mut detection = conure_scop_model::detect_with(&record.function, &wanted);
+            for (scop, _) in &mut detection.scops {
+                self.directives.attach(&record.function, scop);
+                record.names.apply(&record.function, scop);
+            }
+            Ok(detection)
+        });
+        record.fault = detection.as_ref().err().cloned();
+        let detection = detection.unwrap_or_default();
+        let waiting = |(scop, site)| {
+            let journal = if options.record { Journal::detailed() } else { Journal::default() };
+            ScopRecord { scop, site, journal, optimized: None, verdict: Verdict::Skipped, warnings: Vec::new() }
+        };
+        (record.scops, record.rejections) = (detection.scops.into_iter().map(waiting).collect(), detection.rejections);
+        record.detection_time = start.elapsed();
+    }
 }
 
-fn transform_scop(function: &Function, scop: &Scop, site: Site, machine: &Machine, options: &Options) -> Nest {
-    let result = contained(|| {
-        conure_passes::optimize(scop, &options.passes, machine).map_err(|declined| match declined {
-            Declined::Illegal(_) => Verdict::Fault(declined.to_string()),
-            _ => Verdict::Declined(declined),
-        })
-    });
-    let verdict =
-        result.as_ref().map_or_else(Verdict::clone, |optimized| Verdict::Optimized(optimized.actions.clone()));
-    let depth = scop.statements.iter().map(|statement| statement.loops.len()).max().unwrap_or(0);
-    let remark = Remark {
-        function: function.name.clone(),
-        scop: Some(scop.name.clone()),
-        location: scop.location.clone(),
-        depth,
-        verdict,
-    };
-    Nest { remark, new: result.ok().map(|optimized| (optimized, site)) }
-}
-
-/// Lowers and wires the new nests of one function.
+/// Lowers and wires the new nests of one function, as long as the allowance lasts.
 fn rewrite(
     module: &Module,
     passes: &Passes,
     function: FunctionValue,
     lifted: Lifted,
-    nests: &[Nest],
+    record: &mut FunctionRecord,
+    allowance: &mut usize,
     options: &Options,
-) -> Result<Vec<Remark>, Error> {
-    let mut lowering = LowerOptions::default();
+) -> Result<(), Error> {
+    let (start, mut lowering) = (Instant::now(), LowerOptions::default());
     lowering.instrument = options.instrument;
     lowering.threading = options.threading.clone();
-    let (mut remarks, mut generated) = (Vec::new(), Vec::<Generated>::new());
-    for Nest { remark, new } in nests {
-        let mut remark = remark.clone();
-        if let Some((Optimized { scop, code, .. }, site)) = new {
-            let verdict = |error: LowerError| {
-                if error == LowerError::Invalid {
-                    Verdict::Fault(error.to_string())
-                } else {
-                    Verdict::Unsupported(error.to_string())
-                }
-            };
-            match contained(|| {
-                conure_codegen_llvm::generate(module, &lifted, scop, site, code, &lowering).map_err(verdict)
-            }) {
-                Ok(new) => generated.push(new),
-                Err(verdict) => remark.verdict = verdict,
-            }
-        }
-        if options.strict && matches!(remark.verdict, Verdict::Fault(_)) {
-            return Err(Error::Fault(Box::new(remark)));
-        }
-        remarks.push(remark);
-    }
-    let Some(first) = remarks.iter().find(|remark| matches!(remark.verdict, Verdict::Optimized(_))) else {
-        return Ok(remarks);
+    let refusal = |error: LowerError| match error {
+        LowerError::Invalid => Verdict::Fault(error.to_string()),
+        _ => Verdict::Unsupported(error.to_string()),
     };
-    conure_codegen_llvm::wire(module, lifted, &generated);
-    if !function.verify(false) {
-        return Err(Error::Fault(Box::new(Remark {
-            verdict: Verdict::Fault("wiring broke the function".into()),
-            ..first.clone()
-        })));
+    let mut generated = Vec::<Generated>::new();
+    for ScopRecord { optimized, site, verdict, .. } in &mut record.scops {
+        let Some(new) = optimized else { continue };
+        let generate = || conure_codegen_llvm::generate(module, &lifted, &new.scop, site, &new.code, &lowering);
+        match if *allowance == 0 { Err(Verdict::Skipped) } else { contained(|| generate().map_err(refusal)) } {
+            Ok(new) => {
+                generated.push(new);
+                *allowance -= 1;
+            }
+            Err(why) => *verdict = why,
+        }
     }
-    passes.run_on(function, "mem2reg")?;
-    generated.iter().flat_map(|new| new.functions(module)).try_for_each(|new| passes.run_on(new, llvm::CLEAN_UP))?;
-    Ok(remarks)
+    let mut is_broken = false;
+    if !generated.is_empty() {
+        conure_codegen_llvm::wire(module, lifted, &generated);
+        is_broken = !function.verify(false);
+        if !is_broken {
+            passes.run_on(function, "mem2reg")?;
+            let mut added = generated.iter().flat_map(|new| new.functions(module));
+            added.try_for_each(|new| passes.run_on(new, llvm::CLEAN_UP))?;
+        }
+    }
+    drop(generated);
+    record.lowering_time = start.elapsed();
+    for remark in record.remarks() {
+        tracing::debug!(target: "conure::verdict", "{remark}");
+        match remark.verdict {
+            Verdict::Fault(_) if options.strict => return Err(Error::Fault(Box::new(remark))),
+            Verdict::Optimized(_) if is_broken => {
+                let verdict = Verdict::Fault("wiring broke the function".into());
+                return Err(Error::Fault(Box::new(Remark { verdict, ..remark })));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }

@@ -19,6 +19,7 @@ Examples:
   cmake -B build -DCMAKE_CXX_COMPILER=conure-cxx -DCMAKE_BUILD_TYPE=Release
   conure fc -O3 -Rpass=conure model.f90
   CONURE_FLAGS=--parallel conure cargo run --release
+  conure explain kernel.c -- -march=native
   conure opt -O3 --remarks kernel.bc -o fast.bc
 
 The compilers and cargo take the flags of `conure opt --help` from CONURE_FLAGS.";
@@ -44,6 +45,10 @@ enum Command {
     Cargo,
     /// Optimize LLVM IR, as `opt -O3` does and its loop nests beyond that
     Opt(Box<cli::opt::Arguments>),
+    /// Show on its source lines what happens to each loop nest, and why
+    Explain(Box<cli::explain::Arguments>),
+    /// Add up files of statistics
+    Stats(cli::stats::Arguments),
     /// Calculate with integer sets and maps, schedules and loops
     Calc(calc::Arguments),
     /// Try each compiler on a small loop nest, and say what to install
@@ -78,6 +83,8 @@ fn run(words: &[OsString]) -> Result<(), String> {
         Command::Fc => compiler::run(Tool::Flang, rest),
         Command::Cargo => cargo::run(rest),
         Command::Opt(arguments) => cli::opt::run(&arguments),
+        Command::Explain(arguments) => print(cli::explain::run(&arguments)?.as_bytes()),
+        Command::Stats(arguments) => print(cli::stats::run(&arguments)?.as_bytes()),
         Command::Calc(arguments) => calc::run(&arguments).map_err(|error| error.to_string()),
         Command::Doctor => cli::doctor::run(),
         Command::Plugin => print(&[unpack::Folder::open()?.plugin()?.as_os_str().as_bytes(), b"\n"].concat()),

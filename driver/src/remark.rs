@@ -4,14 +4,6 @@ use conure_passes::{Action, Declined};
 use conure_scop_model::ir::Location;
 use std::fmt;
 
-/// What happened to a module.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Report {
-    /// One per nest.
-    pub remarks: Vec<Remark>,
-}
-
 /// The verdict on one nest.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -38,6 +30,8 @@ pub enum Verdict {
     Declined(Declined),
     /// It could not be modelled or lowered, for this reason.
     Unsupported(String),
+    /// The [selection](crate::Selection) leaves it out.
+    Skipped,
     /// It was left alone because of a fault in conure.
     Fault(String),
 }
@@ -48,7 +42,14 @@ impl fmt::Display for Remark {
             write!(f, "{file}:{line}:{column}: ")?;
         }
         write!(f, "{}: nest of depth {}: ", self.scop.as_ref().unwrap_or(&self.function), self.depth)?;
-        match &self.verdict {
+        self.verdict.fmt(f)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Verdict::Skipped => write!(f, "left alone: the flags do not select it"),
             Verdict::Optimized(actions) if actions.is_empty() => write!(f, "optimized: regenerated"),
             Verdict::Optimized(actions) => {
                 write!(f, "optimized: {}", actions.iter().map(Action::to_string).collect::<Vec<_>>().join(", "))

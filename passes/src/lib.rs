@@ -24,6 +24,7 @@ mod plan;
 mod prune;
 mod scalars;
 mod steer;
+mod summary;
 
 pub use check::{CheckError, check_reductions, check_values};
 pub use journal::{Journal, Reordering, Stage, Warning};
@@ -37,3 +38,4 @@ pub use scalars::{
     split_statements,
 };
 pub use steer::{has_pragmas, impose};
+pub use summary::Shape;

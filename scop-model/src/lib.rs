@@ -14,6 +14,7 @@ mod detect;
 pub mod guard;
 pub mod interpret;
 pub mod ir;
+pub mod jscop;
 pub mod op;
 pub mod program;
 mod scop;

@@ -6,6 +6,7 @@
 mod annotate;
 mod build;
 mod edit;
+mod metadata;
 pub(crate) mod read;
 
 pub(crate) use annotate::Metadata;

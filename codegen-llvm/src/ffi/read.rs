@@ -34,7 +34,7 @@ fn present(value: LLVMValueRef) -> Option<Value> {
 }
 
 /// `start` is null, or points to `length` bytes.
-unsafe fn string_at(start: *const c_char, length: usize) -> String {
+pub(super) unsafe fn string_at(start: *const c_char, length: usize) -> String {
     if start.is_null() {
         return String::new();
     }
@@ -240,19 +240,6 @@ impl Value {
             _ => return None,
         };
         (!attribute.is_null()).then(|| unsafe { LLVMGetEnumAttributeValue(attribute) })
-    }
-
-    /// The line and column of an instruction, if it has any.
-    pub(crate) fn position(self) -> Option<(u32, u32)> {
-        let line =
-            if self.kind() == Kind::LLVMInstructionValueKind { unsafe { LLVMGetDebugLocLine(self.0) } } else { 0 };
-        (line > 0).then(|| (line, unsafe { LLVMGetDebugLocColumn(self.0) }))
-    }
-
-    /// The source file of an instruction.
-    pub(crate) fn file(self) -> Option<String> {
-        let mut length = 0;
-        self.position().map(|_| unsafe { string_at(LLVMGetDebugLocFilename(self.0, &mut length), length as usize) })
     }
 }
 

@@ -3,6 +3,7 @@
 mod call;
 mod instruction;
 mod runtime;
+mod source;
 
 use crate::ffi;
 use crate::ffi::read::{Layout, Opcode, Slot, TypeKind};
@@ -132,8 +133,8 @@ impl Lifter {
     }
 
     fn location(&mut self, instruction: ffi::Value) -> Option<Location> {
-        let (line, column) = instruction.position()?;
-        let (index, _) = self.files.insert_full(instruction.file()?.into());
+        let (file, line, column) = source::position(instruction)?;
+        let (index, _) = self.files.insert_full(file.into());
         Some(Location { file: self.files[index].clone(), line, column })
     }
 

@@ -40,7 +40,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
 
     let (counts, decline) = (options.instrument.then(|| (Counters::new(&frame), Counters::now(&frame))), frame.block());
     let mut guard = Guard { frame: &mut frame, inputs, decline, overflows: Vec::new(), entries: Vec::new() };
-    guard.emit()?;
+    guard.emit(counts.as_ref().map(|(counters, _)| counters))?;
     let memory = allocate(&mut guard)?;
     let returned = frame.call_loops(code, result)?;
     let b = &frame.b;
@@ -52,7 +52,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     for &memory in &memory {
         b.call_library("free", b.void(), &[memory], None);
     }
-    counts.inspect(|&(counters, start)| counters.count_run(&frame, start));
+    counts.as_ref().inspect(|(counters, start)| counters.count_run(&frame, *start));
     b.ret(Some(b.with_field(returned, 0, b.bool(true))));
     b.move_to_end(decline);
     counts.inspect(|(counters, _)| counters.count_decline(&frame));

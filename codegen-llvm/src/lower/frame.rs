@@ -5,6 +5,7 @@ use crate::ffi::{Block, Builder, Metadata, Ty, Value};
 use conure_scop_model::guard::InvariantId;
 use conure_scop_model::ir::ValueId;
 use conure_scop_model::op::{IntCompare, Type};
+use conure_scop_model::source::{LoopAttribute, Operand};
 use conure_scop_model::{ArrayId, LoopKind};
 use indexmap::IndexMap;
 
@@ -21,6 +22,8 @@ pub(super) struct Frame<'a> {
     pub threads: Option<Value>,
     /// The ID of the independent loop that is being emitted.
     pub independent_loop: Option<Metadata>,
+    /// The pragmas for the next loop that is emitted.
+    pub pragmas: Vec<LoopAttribute>,
     /// Stands before the jump that ends the first block.
     allocas: Builder,
     scope: Option<Metadata>,
@@ -44,8 +47,18 @@ impl<'a> Frame<'a> {
         b.move_to_end(second);
         let scope = b.describe_like(function, unit.lifted.llvm);
         let (invariants, slots) = Default::default();
-        let frame =
-            Frame { unit, b, function, invariants, slots, threads: None, independent_loop: None, allocas, scope };
+        let frame = Frame {
+            unit,
+            b,
+            function,
+            invariants,
+            slots,
+            threads: None,
+            independent_loop: None,
+            pragmas: Vec::new(),
+            allocas,
+            scope,
+        };
         frame.locate(None);
         frame
     }
@@ -132,6 +145,7 @@ impl<'a> Frame<'a> {
         self.b.move_to_end(header);
         let counter = self.b.phi(self.b.int(64));
         let id = self.loop_id(kind);
+        self.pragmas.clear();
         self.independent_loop = (kind == LoopKind::Independent).then_some(id);
         body(self, counter)?;
         self.independent_loop = None;
@@ -147,12 +161,21 @@ impl<'a> Frame<'a> {
     pub fn loop_id(&self, kind: LoopKind) -> Metadata {
         let b = &self.b;
         let mut hints = vec![b.node(&[b.text("llvm.loop.mustprogress")])];
-        if matches!(kind, LoopKind::Cold | LoopKind::Tiled(_)) {
+        hints.extend(self.pragmas.iter().map(|pragma| attribute(b, pragma)));
+        if matches!(kind, LoopKind::Cold | LoopKind::Tiled(_)) && self.pragmas.is_empty() {
             hints.push(b.node(&[b.text("llvm.loop.isvectorized"), b.as_metadata(b.i32(1))]));
             hints.push(b.node(&[b.text("llvm.loop.unroll.disable")]));
         }
         b.distinct_node(&hints)
     }
+}
+
+fn attribute(b: &Builder, LoopAttribute { name, operands }: &LoopAttribute) -> Metadata {
+    let operands = operands.iter().map(|operand| match operand {
+        Operand::Integer { bits, value } => b.as_metadata(b.int(*bits).constant(*value)),
+        Operand::FollowUp(inner) => attribute(b, inner),
+    });
+    b.node(&[b.text(name)].into_iter().chain(operands).collect::<Vec<_>>())
 }
 
 pub(super) fn llvm_type(unit: &Unit, b: &Builder, ty: Type) -> Result<Ty> {

@@ -1,6 +1,7 @@
 //! The guard's steps. Each failed test, and each overflow, leaves for the block that declines.
 
 use super::frame::Frame;
+use super::instrument::Counters;
 use super::{LowerError, Result};
 use crate::ffi::{Block, Value};
 use conure_scop_model::guard::{Definition, Formula, InvariantId, Step};
@@ -21,8 +22,9 @@ pub(super) struct Guard<'f, 'a> {
 }
 
 impl Guard<'_, '_> {
-    pub fn emit(&mut self) -> Result<()> {
+    pub fn emit(&mut self, counters: Option<&Counters>) -> Result<()> {
         for step in &self.frame.unit.scop.guard.steps {
+            counters.inspect(|counters| counters.blame(self.frame, step.assumption()));
             match step {
                 Step::Define(id, definition) => {
                     let value = self.define(*id, definition)?;
@@ -38,6 +40,7 @@ impl Guard<'_, '_> {
             }
         }
         self.require(self.frame.b.bool(true));
+        counters.inspect(|counters| counters.blame(self.frame, None));
         Ok(())
     }
 

@@ -63,6 +63,7 @@ impl Frame<'_> {
 
     /// Runs the iterations of a loop that lie in `range`.
     pub fn iterate(&mut self, header: &For, range: (Value, Value), kind: LoopKind, counters: &[Value]) -> Result<()> {
+        self.pragmas.clone_from(&self.unit.scop.loops[header.id].attributes);
         self.count(range, header.step, kind, |frame, counter| {
             frame.code(&header.body, &frame.with_counter(counters, header, counter))
         })

@@ -3,8 +3,10 @@
 pub mod cargo;
 pub mod compiler;
 pub mod doctor;
+pub mod explain;
 mod files;
 pub mod opt;
 pub mod polly;
+pub mod stats;
 pub mod toolchain;
 pub mod unpack;

@@ -1,10 +1,12 @@
 //! The flags that `conure opt`, the plugin and the compiler wrappers share.
 
+mod diagnostics;
 mod tuning;
 
-use crate::{Error, Expansion, Granularity, Options, Pass, Remark, Report, Verdict};
+use crate::{Error, Expansion, Granularity, JscopFolder, Options, Pass, Regex, Report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
+use std::path::PathBuf;
 
 const GRANULARITIES: &[(&str, Granularity)] = &[
     ("bb", Granularity::Block),
@@ -24,17 +26,14 @@ fn one_of<T: Copy + Send + Sync>(table: &'static [(&'static str, T)]) -> impl Ty
 #[derive(Clone, Debug)]
 struct PassList(Vec<Pass>);
 
-fn pass_list(names: &str) -> Result<PassList, String> {
+fn pass(name: &str) -> Result<Pass, String> {
     let known = || Pass::ALL.iter().map(|pass| pass.name()).collect::<Vec<_>>().join(", ");
-    let find = |name| {
-        Pass::ALL
-            .iter()
-            .copied()
-            .find(|pass| pass.name() == name)
-            .ok_or_else(|| format!("no pass is called `{name}`; there are {}", known()))
-    };
-    let passes =
-        names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(find).collect::<Result<Vec<_>, _>>()?;
+    let found = Pass::ALL.iter().copied().find(|pass| pass.name() == name.trim());
+    found.ok_or_else(|| format!("no pass is called `{name}`; there are {}", known()))
+}
+
+fn pass_list(names: &str) -> Result<PassList, String> {
+    let passes = names.split(',').filter(|name| !name.trim().is_empty()).map(pass).collect::<Result<Vec<_>, _>>()?;
     let is_early = passes.iter().rev().skip(1).any(|pass| pass.is_last());
     if is_early { Err("no pass can follow `schedule` or `flatten`".into()) } else { Ok(PassList(passes)) }
 }
@@ -69,19 +68,33 @@ pub struct Flags {
     #[arg(long, help_heading = "Steering")]
     no_inlining: bool,
 
-    /// Print a line per nest on standard error, saying what was done or why not
-    #[arg(long, help_heading = "Diagnostics")]
-    remarks: bool,
-    /// Have the program report at exit how often each nest's new code and its fall-back ran
-    #[arg(long, help_heading = "Diagnostics")]
-    instrument: bool,
-    /// Fail on an internal error or a failed legality check, rather than leave that nest alone
-    #[arg(long, help_heading = "Diagnostics")]
-    strict: bool,
-    /// Print each nest as modelled, after the scalar passes, and as scheduled
-    #[arg(long, help_heading = "Diagnostics")]
-    debug: bool,
+    /// Leave these passes out
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = pass, help_heading = "Steering")]
+    skip_passes: Vec<Pass>,
+    /// Transform only the functions whose symbols match
+    #[arg(long, value_name = "REGEX", help_heading = "Steering")]
+    only_function: Vec<Regex>,
+    /// Leave the functions whose symbols match to LLVM
+    #[arg(long, value_name = "REGEX", help_heading = "Steering")]
+    skip_function: Vec<Regex>,
+    /// Transform only the SCoPs with these names, such as gemm#0
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = "Steering")]
+    only_scop: Vec<String>,
+    /// Transform only the first N SCoPs, for bisecting
+    #[arg(long, value_name = "N", help_heading = "Steering")]
+    limit: Option<usize>,
+    /// Write each SCoP into this folder as JSCoP
+    #[arg(long, value_name = "FOLDER", help_heading = "Steering")]
+    export_jscop: Option<PathBuf>,
+    /// Take schedules and accesses from the JSCoP files in this folder
+    #[arg(long, value_name = "FOLDER", help_heading = "Steering")]
+    import_jscop: Option<PathBuf>,
+    /// Import the files that end in .jscop.SUFFIX
+    #[arg(long, value_name = "SUFFIX", help_heading = "Steering")]
+    jscop_suffix: Option<String>,
 
+    #[command(flatten)]
+    diagnostics: diagnostics::Diagnostics,
     #[command(flatten)]
     tuning: tuning::Tuning,
 }
@@ -90,8 +103,6 @@ impl Flags {
     /// The options that the flags ask for.
     pub fn options(&self) -> Options {
         let mut options = Options::default();
-        options.strict = self.strict;
-        options.instrument = self.instrument;
         options.raw = self.raw;
         options.no_inlining = self.no_inlining;
         options.passes.parallel = self.parallel;
@@ -100,6 +111,15 @@ impl Flags {
         options.passes.granularity = self.stmt_granularity;
         options.passes.expansion = self.expand;
         options.passes.passes = self.passes.clone().map(|list| list.0);
+        options.passes.skipped.clone_from(&self.skip_passes);
+        options.selection.only_functions.clone_from(&self.only_function);
+        options.selection.skipped_functions.clone_from(&self.skip_function);
+        options.selection.only_scops.clone_from(&self.only_scop);
+        options.selection.limit = self.limit;
+        options.import = self.import_jscop.clone().map(|path| JscopFolder { path, suffix: self.jscop_suffix.clone() });
+        options.statement_per_block = self.export_jscop.is_some();
+        options.record = self.export_jscop.is_some();
+        self.diagnostics.apply(&mut options);
         self.tuning.apply(&mut options);
         options
     }
@@ -107,20 +127,15 @@ impl Flags {
     /// Sets up the process for these flags: the trace on standard error, or else silence for contained panics.
     /// Call it once, before optimizing.
     pub fn set_up_process(&self) {
-        if self.debug {
-            let trace = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).without_time();
-            _ = trace.with_writer(std::io::stderr).try_init();
-        } else {
-            std::panic::set_hook(Box::new(|_| {}));
-        }
+        self.diagnostics.set_up_process();
     }
 
     /// Writes the files that the flags ask for about an optimized module, and returns the text for standard error.
     pub fn publish(&self, report: &Report) -> Result<String, Error> {
-        let line = |remark: &Remark| match remark.verdict {
-            Verdict::Fault(_) => Some(format!("conure: warning: {remark}\n")),
-            _ => self.remarks.then(|| format!("{remark}\n")),
-        };
-        Ok(report.remarks.iter().filter_map(line).collect())
+        for (name, text) in self.export_jscop.iter().flat_map(|_| report.jscop_files()) {
+            let path = self.export_jscop.clone().unwrap_or_default().join(name + ".jscop");
+            diagnostics::save(&path, &text.map_err(|error| Error::Write(path.clone(), error.to_string()))?)?;
+        }
+        self.diagnostics.publish(report)
     }
 }

@@ -16,6 +16,8 @@ pub struct Workspace(TempDir);
 pub struct Run {
     pub stdout: String,
     pub remarks: String,
+    /// What `--instrument` has it print.
+    pub report: String,
     /// Per SCoP: its name, and how often its new code and its fall-back ran.
     pub counts: Vec<(String, u64, u64)>,
 }
@@ -105,7 +107,9 @@ impl Workspace {
             let words: Vec<&str> = line.split_whitespace().collect();
             (words[1].trim_end_matches(':').to_owned(), words[5].parse().unwrap(), words[10].parse().unwrap())
         };
-        Run { stdout: text(&output.stdout), remarks, counts: text(&output.stderr).lines().map(count).collect() }
+        let report = text(&output.stderr);
+        let counts = report.lines().filter(|line| line.contains("new code ran")).map(count).collect();
+        Run { report, stdout: text(&output.stdout), remarks, counts }
     }
 
     /// Runs the program through conure, and asserts that it prints what it does through LLVM.

@@ -4,6 +4,7 @@
 //! and then shorter ones. So adjacent nests share a SCoP where they can, and a nest that cannot be
 //! modelled gives way to the nests inside it.
 
+mod advice;
 mod calls;
 mod reason;
 mod region;
@@ -206,6 +207,7 @@ impl Search<'_> {
         });
         let describe = |(id, cycle): (CycleId, &crate::analysis::Cycle)| Rejection {
             function: self.function.name.clone(),
+            header: cycle.header,
             location: self.flow.locate(self.function, id),
             depth: cycle.height,
             reason: failure(id).reason,

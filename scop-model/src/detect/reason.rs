@@ -1,6 +1,6 @@
 //! Why a loop nest is not modelled.
 
-use crate::ir::{Effect, Location};
+use crate::ir::{BlockId, Effect, Location};
 use std::fmt;
 
 /// A loop nest that lies in no SCoP as a whole. Loops inside it may.
@@ -8,7 +8,9 @@ use std::fmt;
 pub struct Rejection {
     /// The name of its function.
     pub function: String,
-    /// Where its outermost loop starts.
+    /// The block that heads its outermost loop.
+    pub header: BlockId,
+    /// Where that loop starts.
     pub location: Option<Location>,
     /// How deep it is: 1 for a single loop.
     pub depth: usize,

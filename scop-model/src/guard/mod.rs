@@ -4,6 +4,7 @@
 //! fixed while the SCoP runs) and tests the *assumptions* under which the model is exact. Steps run
 //! in order and the first failed test ends it, so a step may rely on every test before it.
 
+mod describe;
 mod print;
 
 use crate::ir::{Location, ValueId};
@@ -177,6 +178,8 @@ pub enum AssumptionKind {
     SmallParameters,
     /// Sizes are large enough for the new code to pay.
     Profitable,
+    /// Parameters lie in the context of an imported schedule.
+    Imported,
 }
 
 impl Step {

@@ -1,8 +1,11 @@
 //! What the user wrote beside the computation: names, pragmas and the loops as such.
 
 mod directives;
+mod names;
 
 pub use directives::{Directives, LoopAttribute, Operand};
+pub use names::Names;
+pub(crate) use names::identifier;
 
 use crate::analysis::ControlFlow;
 use crate::ir::{BlockId, Function, Location};

@@ -1,0 +1,78 @@
+//! What a function's metadata says of its source: places, names and pragmas.
+
+use super::Lifted;
+use crate::ffi::Value;
+use conure_scop_model::ir::ValueId;
+use conure_scop_model::source::{Directives, LoopAttribute, Names, Operand};
+use std::collections::HashMap;
+
+/// How deep follow-up attributes may nest.
+const MAX_FOLLOW_UPS: usize = 6;
+/// The stems of the loop attributes that ask for a transformation or forbid one.
+const TRANSFORMATIONS: [&str; 7] =
+    ["unroll", "vectorize", "isvectorized", "interleave", "distribute", "disable_nonforced", "pipeline"];
+
+/// Where the user's own source has an instruction: a library's inlined code counts as its call, and the branch that
+/// closes a loop as the loop's start.
+pub(super) fn position(instruction: Value) -> Option<(String, u32, u32)> {
+    let is_library =
+        |file: &str| ["/usr/include/", "/include/c++/", "/rustc/", "/rustlib/"].iter().any(|x| file.contains(x));
+    let known = |value: Value| value.positions().filter(|&(_, line, _)| line > 0);
+    let own = |value: Value| known(value).find(|(file, ..)| !is_library(file)).or_else(|| known(value).next());
+    let start = instruction.metadata("llvm.loop").and_then(|id| id.elements().get(1).copied()?);
+    start.and_then(own).or_else(|| own(instruction))
+}
+
+/// The attributes that a loop's ID or a follow-up lists.
+fn attributes(list: Value, depth: usize) -> Vec<LoopAttribute> {
+    let mut found = Vec::new();
+    for node in list.elements().into_iter().flatten().filter(|&node| node != list && depth < MAX_FOLLOW_UPS) {
+        let elements = node.elements();
+        let is_wanted = |name: &String| {
+            name.strip_prefix("llvm.loop.")
+                .is_some_and(|name| TRANSFORMATIONS.iter().any(|stem| name.starts_with(stem)))
+        };
+        if elements.first() == Some(&Some(node)) {
+            found.extend(attributes(node, depth + 1));
+        } else if let Some(name) = elements.first().and_then(|name| (*name)?.text()).filter(is_wanted) {
+            let integer =
+                |value: &Value| Some(Operand::Integer { bits: value.ty().int_width()?, value: value.constant_bits()? });
+            let follow_ups = attributes(node, depth + 1).into_iter().map(Operand::FollowUp);
+            found.push(LoopAttribute {
+                name,
+                operands: elements.iter().flatten().filter_map(integer).chain(follow_ups).collect(),
+            });
+        }
+    }
+    found
+}
+
+impl Lifted {
+    /// The function's loop pragmas and `polly_split_after` marks.
+    pub fn directives(&self) -> Directives {
+        let mut directives = Directives::default();
+        for (id, block) in &self.blocks {
+            let own = block.terminator().and_then(|last| last.metadata("llvm.loop")).map(|list| attributes(list, 0));
+            directives.loops.extend(own.filter(|own| !own.is_empty()).map(|own| (id, own)));
+        }
+        let marked = self.values.iter().filter(|(_, value)| value.metadata("polly_split_after").is_some());
+        directives.split_after = marked.map(|(id, _)| id).collect();
+        directives
+    }
+
+    /// The names that the IR and its debug information give.
+    pub fn names(&self) -> Names {
+        let mut names = Names { function: self.llvm.source_name(), ..Names::default() };
+        self.blocks.iter().for_each(|(id, block)| names.blocks[id] = block.name());
+        self.values.iter().for_each(|(id, value)| names.values[id] = value.name());
+        let ids: HashMap<Value, ValueId> = self.values.iter().map(|(id, &value)| (value, id)).collect();
+        let instructions = self.blocks.values().flat_map(|block| block.instructions());
+        let mut variables: Vec<_> = instructions.flat_map(Value::variables).collect();
+        variables.retain(|own| !own.name.starts_with("__") && !["this", "self", "iter"].contains(&&*own.name));
+        variables.sort_by_key(|variable| variable.is_inlined);
+        for variable in variables.into_iter().rev() {
+            ids.get(&variable.value).into_iter().for_each(|&id| names.variables[id].clone_from(&variable.name));
+        }
+        names
+    }
+}

@@ -1,0 +1,438 @@
+//! Works out the statistics from the records. Every counter is a sum, so that it exists even when it is zero.
+
+use super::statistics::{SCALAR_STAGES, WRITE_KINDS};
+use super::{BUDGET, Report, ScopRecord, Statistics};
+use crate::{Declined, Verdict};
+use conure_passes::{Action, Change, Reordering, Shape, Stage};
+use conure_polyhedra::{Result, budget};
+use conure_scop_model::dependence::{Dependences, Parallelism, Precision};
+use conure_scop_model::guard::AssumptionKind;
+use conure_scop_model::program::Code;
+use conure_scop_model::source::natural_loops;
+use conure_scop_model::{LoopId, LoopKind, Reason, ScalarKind, Scop, Statement, Storage};
+use indexmap::{IndexMap, IndexSet};
+use std::fmt::Write;
+use std::time::Duration;
+
+/// The deepest SCoPs that have a counter of their own.
+const MAX_DEPTH: usize = 6;
+
+const SIMPLIFY: &[(&str, &[Change])] = &[
+    ("overwritten_writes", &[Change::OverwrittenWrite]),
+    ("redundant_writes", &[Change::RedundantWrite]),
+    ("coalesced_writes", &[Change::CoalescedWrite]),
+    ("empty_partial_accesses", &[Change::EmptyAccess]),
+    ("dead_accesses", &[Change::DeadAccess]),
+    ("dead_instructions", &[Change::DeadInstruction]),
+    ("statements_removed", &[Change::RemovedStatement]),
+];
+const PASSES: &[(&str, &[(&str, &[Change])])] = &[
+    ("split", &[("statements_added", &[Change::NewStatement])]),
+    ("simplify1", SIMPLIFY),
+    (
+        "forward",
+        &[
+            ("operand_trees", &[Change::ForwardedTree]),
+            ("loads", &[Change::ForwardedLoad]),
+            ("instructions_copied", &[Change::CopiedInstruction]),
+            ("read_only_copied", &[Change::CopiedReadOnly]),
+        ],
+    ),
+    (
+        "delicm",
+        &[
+            ("scalars_mapped", &[Change::MappedValue, Change::MappedPhi]),
+            ("partial_mappings", &[Change::PartialMapping]),
+            ("scalars_coalesced", &[Change::CoalescedScalar]),
+        ],
+    ),
+    ("simplify2", SIMPLIFY),
+    ("dce", &[("instance_sets_removed", &[Change::NarrowedStatement])]),
+    ("detach", &[("reductions", &[Change::DetachedReduction])]),
+    ("expand", &[("arrays_expanded", &[Change::ExpandedArray])]),
+];
+
+/// Sums over the same items into one group of counters.
+struct Group<'a, T> {
+    statistics: &'a mut Statistics,
+    name: &'a str,
+    items: &'a [T],
+}
+
+impl<T> Group<'_, T> {
+    fn sum<N: Into<usize>>(&mut self, counter: &str, value: impl Fn(&T) -> N) -> &mut Self {
+        let total: usize = self.items.iter().map(|item| value(item).into()).sum();
+        self.statistics.add(&format!("{}.{counter}", self.name), total as u64);
+        self
+    }
+}
+
+impl Statistics {
+    fn group<'a, T>(&'a mut self, name: &'a str, items: &'a [T]) -> Group<'a, T> {
+        Group { statistics: self, name, items }
+    }
+}
+
+impl ScopRecord {
+    /// The loops of the function that lie in it.
+    fn loops(&self) -> usize {
+        self.scop.loops.values().filter(|own| own.header.is_some()).count()
+    }
+
+    /// The runs of a pass, each with the SCoP before it. `simplify1` is the first of its kind, and `simplify2` the others.
+    fn runs(&self, pass: &str) -> Vec<(&Scop, &Stage)> {
+        let (mut before, mut runs) = (&self.scop, Vec::new());
+        for stage in &self.journal.stages {
+            runs.extend((stage.name == pass.trim_end_matches(['1', '2'])).then_some((before, stage)));
+            before = stage.result.as_ref().unwrap_or(before);
+        }
+        match pass {
+            "simplify1" => runs.into_iter().take(1).collect(),
+            "simplify2" => runs.into_iter().skip(1).collect(),
+            _ => runs,
+        }
+    }
+
+    fn is_pruned(&self) -> bool {
+        matches!(self.verdict, Verdict::Declined(Declined::NothingToReorder | Declined::PinnedByScalars))
+    }
+}
+
+impl Report {
+    /// The counters of every stage. They are all zero unless [`Options::record`](crate::Options::record) was set.
+    pub fn statistics(&self) -> Statistics {
+        let (mut all, scops) = (Statistics::default(), self.scops().map(|(_, scop)| scop).collect::<Vec<_>>());
+        self.count_detection(&mut all, &scops);
+        count_scalar_passes(&mut all, &scops);
+        count_pruning(&mut all, &scops);
+        count_scheduling(&mut all, &scops);
+        count_code(&mut all, &scops);
+        all
+    }
+
+    fn count_detection(&self, all: &mut Statistics, scops: &[&ScopRecord]) {
+        all.group("detect", &self.functions).sum("loops_seen", |own| natural_loops(&own.function).len());
+        let mut detect = all.group("detect", scops);
+        detect.sum("regions_accepted", |_| true).sum("loops_in_scops", |own| own.loops());
+        for depth in 1..=MAX_DEPTH {
+            let name = format!("scops_of_depth_{depth}{}", if depth == MAX_DEPTH { "_or_more" } else { "" });
+            detect.sum(&name, |own| own.depth().min(MAX_DEPTH) == depth);
+        }
+        let rejections: Vec<_> = self.functions.iter().flat_map(|function| &function.rejections).collect();
+        for name in Reason::NAMES {
+            all.group("detect", &rejections).sum(&format!("rejected_{name}"), |own| own.reason.name() == *name);
+        }
+        let mut model = all.group("model", scops);
+        model.sum("scops_feasible", |_| true).sum("affine_loops", |own| own.loops()).sum("boxed_loops", |_| false);
+        model.sum("scops_guarded", |own| own.scop.guard.assumptions().next().is_some());
+        for &kind in AssumptionKind::ALL {
+            model.sum(&format!("assumed_{}", kind.words().0), |own| {
+                let scop = own.optimized.as_ref().map_or(&own.scop, |new| &new.scop);
+                scop.guard.assumptions().filter(|assumption| assumption.kind == kind).count()
+            });
+        }
+        all.group("model", &rejections).sum("abandoned", |own| own.reason == Reason::Budget);
+    }
+
+    /// The time and the budget that each stage took, as a table.
+    pub fn timings(&self) -> String {
+        let mut rows: IndexMap<&str, (usize, Duration, u64)> = IndexMap::new();
+        let mut add = |name, time, steps| {
+            let row = rows.entry(name).or_default();
+            *row = (row.0 + 1, row.1 + time, row.2 + steps);
+        };
+        self.functions.iter().for_each(|own| add("detection", own.detection_time, 0));
+        self.scops()
+            .flat_map(|(_, own)| &own.journal.stages)
+            .for_each(|stage| add(stage.name, stage.time, stage.steps));
+        self.functions.iter().for_each(|own| add("lowering", own.lowering_time, 0));
+        let mut table = format!("{:22}{:>6}{:>10}{:>12}\n", "stage", "runs", "ms", "steps");
+        for (name, (runs, time, steps)) in rows {
+            let steps = if steps > 0 { steps.to_string() } else { "-".to_owned() };
+            _ = writeln!(table, "{name:22}{runs:>6}{:>10.2}{steps:>12}", time.as_secs_f64() * 1e3);
+        }
+        table
+    }
+}
+
+fn count_scalar_passes(all: &mut Statistics, scops: &[&ScopRecord]) {
+    for &(pass, counters) in PASSES {
+        let runs: Vec<_> = scops.iter().map(|own| own.runs(pass)).collect();
+        let mut group = all.group(pass, &runs);
+        group.sum("scops_processed", |runs| !runs.is_empty());
+        group.sum("scops_modified", |runs| runs.iter().any(|(_, stage)| !stage.changes.is_empty()));
+        group.sum("statements_modified", |runs| {
+            runs.iter().map(|&(before, stage)| modified(before, stage)).sum::<usize>()
+        });
+        group.sum("abandoned", |runs| runs.iter().any(|(_, stage)| stage.is_abandoned));
+        for &(counter, changes) in counters {
+            let count = |stage: &Stage| changes.iter().map(|&change| stage.changes.count(change)).sum::<usize>();
+            group.sum(counter, |runs| runs.iter().map(|(_, stage)| count(stage)).sum::<usize>());
+        }
+    }
+    for stage in SCALAR_STAGES {
+        let after = |own: &&'_ ScopRecord| match stage {
+            "model" => Some(own.scop.clone()),
+            _ => own.runs(stage).last()?.1.result.clone(),
+        };
+        let results: Vec<Scop> = scops.iter().filter_map(after).collect();
+        for kind in WRITE_KINDS {
+            let mut group = all.group(stage, &results);
+            group.sum(&format!("{kind}_writes"), |scop| writes(scop, kind, 0));
+            group.sum(&format!("{kind}_writes_in_loops"), |scop| writes(scop, kind, 1));
+        }
+    }
+}
+
+/// The statements that a pass changed or removed.
+fn modified(before: &Scop, stage: &Stage) -> usize {
+    let Some(after) = stage.result.as_ref().filter(|_| !stage.changes.is_empty()) else { return 0 };
+    let is_same = |old: &Statement, new: &Statement| {
+        old.name() == new.name() && old.body == new.body && old.domain.to_string() == new.domain.to_string()
+    };
+    before.statements.iter().filter(|old| !after.statements.iter().any(|new| is_same(old, new))).count()
+}
+
+/// The stores of one kind in statements at least so deep.
+fn writes(scop: &Scop, kind: &str, depth: usize) -> usize {
+    let stores = scop.accesses().filter(|(place, _)| scop[*place].is_store());
+    let of_kind = stores.filter(|(place, access)| {
+        let dims = scop.statements[place.statement].dims();
+        let own = match scop.arrays[access.array].storage {
+            Storage::Scalar(ScalarKind::Value) => "value",
+            Storage::Scalar(_) => "phi",
+            _ if access.is_fixed(dims) => "singleton",
+            _ => "",
+        };
+        own == kind && dims >= depth
+    });
+    of_kind.count()
+}
+
+fn count_pruning(all: &mut Statistics, scops: &[&ScopRecord]) {
+    let processed: Vec<_> = scops.iter().filter(|own| !own.runs("prune").is_empty()).collect();
+    let mut prune = all.group("prune", &processed);
+    prune
+        .sum("scops_processed", |_| true)
+        .sum("abandoned", |own| own.runs("prune").iter().any(|run| run.1.is_abandoned));
+    for (fate, is_pruned) in [("pruned", true), ("survived", false)] {
+        let loops = |own: &&&ScopRecord| if own.is_pruned() == is_pruned { own.loops() } else { 0 };
+        prune.sum(&format!("scops_{fate}"), |own| own.is_pruned() == is_pruned).sum(&format!("loops_{fate}"), loops);
+        prune.sum(&format!("affine_loops_{fate}"), loops).sum(&format!("boxed_loops_{fate}"), |_| false);
+    }
+}
+
+fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
+    let has_spent = |own: &ScopRecord, is_wanted: &dyn Fn(&str) -> bool| matches!(own.verdict, Verdict::Declined(Declined::Budget(stage)) if is_wanted(stage));
+    let is_planning = |stage: &str| {
+        ["dependences", "scheduling", "contraction", "following pragmas", "flatten", "importing"].contains(&stage)
+    };
+    let is_optimized = |own: &ScopRecord| own.journal.reordering.is_some() && own.optimized.is_some();
+    let mut schedule = all.group("schedule", scops);
+    schedule.sum("scops_processed", |own| own.journal.stages.iter().any(|stage| is_planning(stage.name)));
+    schedule.sum("scops_rescheduled", |own| own.journal.reordering.is_some());
+    schedule.sum("loops_rescheduled", |own| own.journal.reordering.as_ref().map_or(0, |_| own.loops()));
+    schedule.sum("scops_optimized", |own| is_optimized(own));
+    schedule.sum("affine_loops_optimized", |own| if is_optimized(own) { own.loops() } else { 0 });
+    schedule.sum("boxed_loops_optimized", |_| false).sum("abandoned", |own| has_spent(own, &is_planning));
+    all.group("check", scops).sum("abandoned", |own| has_spent(own, &|stage| stage.starts_with("checking")));
+    all.group("ast", scops).sum("abandoned", |own| has_spent(own, &|stage| stage == "generating loops"));
+
+    let shapes_of = |order: &Reordering| -> Vec<Shape> {
+        let shapes = (0..order.source.statements.len()).map(|statement| order.shape(statement));
+        budget::with(BUDGET, || shapes.filter_map(|shape| shape.ok()?).collect())
+    };
+    let reorderings = |is_wanted: fn(&ScopRecord) -> bool| {
+        scops.iter().filter(move |own| is_wanted(own)).filter_map(|own| own.journal.reordering.as_ref())
+    };
+    let shapes: Vec<Shape> = reorderings(|own| own.optimized.is_some()).flat_map(shapes_of).collect();
+    all.group("schedule", &shapes)
+        .sum("first_level_tilings", |shape| !shape.tiles.is_empty())
+        .sum("second_level_tilings", |shape| shape.tiles.len() > 1)
+        .sum("register_tilings", |shape| shape.jam.is_some())
+        .sum("vector_strips", |shape| shape.vector.is_some_and(|(_, lanes)| lanes.is_some()))
+        .sum("products", |shape| shape.is_packed);
+
+    let of_original = |order: &Reordering| Tree::new(&order.source, &order.dependences, 0);
+    let of_result = |order: &Reordering| {
+        let packs = (0..order.result().statements.len()).filter(|&index| order.origin(index).is_none()).count();
+        Tree::new(order.result(), &order.new_dependences()?, packs)
+    };
+    let points: [(_, fn(&ScopRecord) -> bool, &dyn Fn(&Reordering) -> Result<Tree>); 3] = [
+        ("original", |_| true, &of_original),
+        ("scheduled", |_| true, &of_result),
+        ("final", |own| own.generated().is_some(), &of_result),
+    ];
+    for (point, is_wanted, tree) in points {
+        let trees: Vec<Tree> =
+            reorderings(is_wanted).filter_map(|order| budget::with(BUDGET, || tree(order)).ok()).collect();
+        all.group(&format!("tree_{point}"), &trees)
+            .sum("bands", |tree| tree.bands)
+            .sum("band_members", |tree| tree.members)
+            .sum("coincident_members", |tree| tree.coincident)
+            .sum("permutable_bands", |tree| tree.permutable)
+            .sum("filters", |tree| tree.filters)
+            .sum("extension_nodes", |tree| tree.extensions);
+    }
+}
+
+/// The size of a SCoP's schedule tree, in which each chain of perfectly nested loops is a band.
+#[derive(Default)]
+struct Tree {
+    bands: usize,
+    members: usize,
+    coincident: usize,
+    permutable: usize,
+    filters: usize,
+    extensions: usize,
+}
+
+impl Tree {
+    fn new(scop: &Scop, dependences: &Dependences, extensions: usize) -> Result<Tree> {
+        let mut tree = Tree { extensions, ..Tree::default() };
+        tree.add(scop, dependences, &scop.statements, 0).map(|()| tree)
+    }
+
+    fn add(&mut self, scop: &Scop, dependences: &Dependences, statements: &[Statement], depth: usize) -> Result<()> {
+        let children: Vec<&[Statement]> = statements.chunk_by(|a, b| a.common_depth(b) > depth).collect();
+        self.filters += if children.len() > 1 { children.len() } else { 0 };
+        for child in children.into_iter().filter(|child| child[0].loops.len() > depth) {
+            let end = child[0].common_depth(&child[child.len() - 1]);
+            let band = &child[0].loops[depth..end];
+            let is_inside = |statement: usize| scop.statements[statement].loops.get(depth) == Some(&band[0]);
+            let mut is_permutable = band.len() > 1;
+            for own in dependences.iter().filter(|own| is_inside(own.source.statement) && is_inside(own.sink.statement))
+            {
+                let open = own.pairs.constrain((0..depth).map(|outer| own.distance(outer).equals(0)))?;
+                for member in depth..end {
+                    is_permutable = is_permutable && open.constrain([own.distance(member).less_than(0)])?.is_empty()?;
+                }
+            }
+            for &id in band {
+                self.coincident += usize::from(dependences.carried_by(scop, id)?.is_empty());
+            }
+            (self.bands, self.members) = (self.bands + 1, self.members + band.len());
+            self.permutable += usize::from(is_permutable);
+            self.add(scop, dependences, child, end)?;
+        }
+        Ok(())
+    }
+}
+
+/// A loop of a program.
+struct For {
+    id: LoopId,
+    is_innermost: bool,
+    outer: Vec<LoopId>,
+}
+
+/// The loops of a program, and how many conditions it has.
+fn outline(scop: &Scop, code: &Code, outer: &[LoopId], loops: &mut Vec<For>) -> usize {
+    match code {
+        Code::Block(codes) => codes.iter().map(|code| outline(scop, code, outer, loops)).sum(),
+        Code::If(_, then, otherwise) => 1 + outline(scop, then, outer, loops) + outline(scop, otherwise, outer, loops),
+        Code::For(header) => {
+            let before = loops.len();
+            let conditions = outline(scop, &header.body, &[outer, &[header.id]].concat(), loops);
+            loops.push(For { id: header.id, is_innermost: loops.len() == before, outer: outer.to_vec() });
+            conditions
+        }
+        Code::Tile(tile, _) => {
+            let all = tile.parts.first().map_or(&[][..], |part| &scop.statements[part.statement].loops);
+            let own = |depth: usize| For {
+                id: all[depth],
+                is_innermost: depth + 1 == all.len(),
+                outer: all[..depth].to_vec(),
+            };
+            loops.extend((all.len().saturating_sub(tile.loops.len())..all.len()).map(own));
+            0
+        }
+        _ => 0,
+    }
+}
+
+/// The new code of a SCoP.
+struct Program<'a> {
+    record: &'a ScopRecord,
+    scop: &'a Scop,
+    loops: Vec<For>,
+    conditions: usize,
+    parallel: IndexSet<LoopId>,
+    reducing: IndexSet<LoopId>,
+}
+
+fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
+    let mut programs = Vec::new();
+    for (own, new) in scops.iter().filter_map(|own| Some((own, own.optimized.as_ref()?))) {
+        let (mut loops, mut parallel, mut reducing) = (Vec::new(), IndexSet::new(), IndexSet::new());
+        let conditions = outline(&new.scop, &new.code, &[], &mut loops);
+        _ = budget::with(BUDGET, || -> Result<()> {
+            let in_place = || Dependences::compute(&new.scop, Precision::Value);
+            let dependences = own.journal.reordering.as_ref().map_or_else(in_place, Reordering::new_dependences)?;
+            for For { id, .. } in &loops {
+                if dependences.carried_by(&new.scop, *id)?.is_empty() {
+                    parallel.insert(*id);
+                }
+            }
+            // Reductions are told by their nodes, so by the dependences of the new statements themselves.
+            let dependences = in_place()?;
+            for For { id, .. } in &loops {
+                if !parallel.contains(id) && dependences.parallelism(&new.scop, *id)? == Parallelism::ReductionParallel
+                {
+                    reducing.insert(*id);
+                }
+            }
+            Ok(())
+        });
+        programs.push(Program { record: own, scop: &new.scop, loops, conditions, parallel, reducing });
+    }
+    let count = |Program { loops, .. }: &Program, is_wanted: &dyn Fn(&For) -> bool| {
+        loops.iter().filter(|own| is_wanted(own)).count()
+    };
+    let is_threaded = |scop: &Scop, own: &For| matches!(scop.loops[own.id].kind, LoopKind::Threads { .. });
+    let is_vector = |scop: &Scop, own: &For| {
+        let kinds = own.outer.iter().chain([&own.id]).map(|&id| scop.loops[id].kind);
+        own.is_innermost
+            && kinds
+                .into_iter()
+                .any(|kind| kind == LoopKind::Independent || matches!(kind, LoopKind::Tiled(tile) if tile.width > 1))
+    };
+    let is_beneficial = |own: &ScopRecord| {
+        own.optimized.as_ref().is_some_and(|new| new.gain > 1.0 || new.actions.contains(&Action::Imported))
+    };
+    all.group("ast", &programs)
+        .sum("scops_processed", |_| true)
+        .sum("affine_loops_processed", |program| program.record.loops())
+        .sum("boxed_loops_processed", |_| false)
+        .sum("scops_beneficial", |program| is_beneficial(program.record))
+        .sum(
+            "affine_loops_beneficial",
+            |program| if is_beneficial(program.record) { program.record.loops() } else { 0 },
+        )
+        .sum("boxed_loops_beneficial", |_| false)
+        .sum("for_loops", |program| program.loops.len())
+        .sum("parallel_loops", |program| count(program, &|own| program.parallel.contains(&own.id)))
+        .sum("innermost_parallel_loops", |program| {
+            count(program, &|own| own.is_innermost && program.parallel.contains(&own.id))
+        })
+        .sum("outermost_parallel_loops", |program| {
+            count(program, &|own| {
+                program.parallel.contains(&own.id) && !own.outer.iter().any(|id| program.parallel.contains(id))
+            })
+        })
+        .sum("reduction_parallel_loops", |program| count(program, &|own| program.reducing.contains(&own.id)))
+        .sum("loops_executed_in_parallel", |program| count(program, &|own| is_threaded(program.scop, own)))
+        .sum("if_conditions", |program| program.conditions);
+    all.group("codegen", &programs).sum("scops_processed", |_| true);
+    programs.retain(|program| program.record.generated().is_some());
+    all.group("codegen", &programs)
+        .sum("scops_generated", |_| true)
+        .sum("affine_loops", |program| program.record.loops())
+        .sum("boxed_loops", |_| false)
+        .sum("sequential_loops", |program| {
+            count(program, &|own| !is_threaded(program.scop, own) && !is_vector(program.scop, own))
+        })
+        .sum("parallel_loops", |program| count(program, &|own| is_threaded(program.scop, own)))
+        .sum("vector_loops", |program| count(program, &|own| is_vector(program.scop, own)))
+        .sum("if_conditions", |program| program.conditions);
+}

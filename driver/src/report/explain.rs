@@ -1,0 +1,349 @@
+//! A verdict for each loop nest, in the terms of its source.
+
+use super::{BUDGET, FunctionRecord, Report, ScopRecord};
+use crate::{Declined, Verdict};
+use conure_passes::{Action, Reordering};
+use conure_polyhedra::{Result, budget};
+use conure_scop_model::dependence::{Dependence, Dependences, Kind, Parallelism, Place, Precision, Reduction};
+use conure_scop_model::ir::Location;
+use conure_scop_model::op::Flags;
+use conure_scop_model::source::natural_loops;
+use conure_scop_model::{LoopId, NodeKind, Scop, Statement};
+use indexmap::{IndexMap, IndexSet};
+
+/// The verdicts on a module's loop nests, in the order of the source.
+#[derive(Clone, Debug)]
+pub struct Explanation<'a> {
+    /// One for each nest. Copies that inlining or unswitching made count once if they share a verdict.
+    pub nests: Vec<Nest>,
+    pub(super) report: &'a Report,
+}
+
+/// The verdict on one loop nest.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Nest {
+    /// Where its outermost loop starts.
+    pub location: Option<Location>,
+    /// Its function's name in the source, or else its symbol.
+    pub function: String,
+    /// How many loops deep it is.
+    pub depth: usize,
+    /// Whether it has new code.
+    pub is_optimized: bool,
+    /// What was done, or what is in the way. The first sums it up.
+    pub reasons: Vec<Note>,
+    /// What must hold at run time for the new code to run.
+    pub assumptions: Vec<String>,
+    /// What the user could change, or that nothing would help.
+    pub help: Option<String>,
+    /// Its SCoP among all of the report's, and the heaviest of its statements as they were scheduled.
+    pub(super) subject: Option<(usize, Option<usize>)>,
+}
+
+/// A sentence, perhaps about a place of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Note {
+    /// What it says.
+    pub text: String,
+    /// The construct that it is about.
+    pub location: Option<Location>,
+}
+
+impl Nest {
+    /// `optimized` or `left alone`.
+    pub fn verdict(&self) -> &'static str {
+        if self.is_optimized { "optimized" } else { "left alone" }
+    }
+
+    fn note(&mut self, text: impl Into<String>, location: Option<Location>) {
+        let note = Note { text: text.into(), location };
+        self.reasons.extend((!self.reasons.contains(&note)).then_some(note));
+    }
+}
+
+impl Report {
+    /// The verdict on each nest. There are none unless [`Options::record`](crate::Options::record) was set.
+    pub fn explanation(&self) -> Explanation<'_> {
+        let mut nests = Vec::new();
+        for (index, (function, scop)) in self.scops().enumerate() {
+            nests.extend(modelled(function, scop, index));
+        }
+        self.functions.iter().for_each(|function| nests.extend(unmodelled(function)));
+        // Of a loop's copies, the one that tells most stands first.
+        nests.sort_by_key(|nest| {
+            let place = nest.location.as_ref().map(|at| (at.file.clone(), at.line, at.column));
+            (place.clone(), place.map(|_| (!nest.is_optimized, nest.subject.is_none(), std::cmp::Reverse(nest.depth))))
+        });
+        nests.dedup_by(|copy, first| {
+            let is_same = copy.function == first.function || copy.is_optimized == first.is_optimized;
+            copy.location.is_some() && copy.location == first.location && is_same
+        });
+        Explanation { nests, report: self }
+    }
+}
+
+fn blank(record: &FunctionRecord, location: &Option<Location>, depth: usize) -> Nest {
+    let function = record.names.function.clone().unwrap_or_else(|| record.function.name.clone());
+    Nest { location: location.clone(), function, depth, ..Nest::default() }
+}
+
+/// The nests that were rejected, and the outermost loops that detection passed over.
+fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
+    let mut nests = Vec::new();
+    for natural in natural_loops(&record.function) {
+        let mut nest = blank(record, &natural.location, natural.height);
+        let is_modelled = record.scops.iter().any(|own| own.site.blocks.contains(&natural.header));
+        if let Some(rejection) = record.rejections.iter().find(|own| own.header == natural.header) {
+            nest.note(rejection.reason.to_string(), rejection.culprit.clone());
+            nest.help = Some(rejection.reason.advice().to_owned());
+        } else if natural.parent.is_some() || is_modelled {
+            continue;
+        } else if let Some(fault) = &record.fault {
+            nest.note(fault.to_string(), None);
+            nest.help = Some(FAULT.to_owned());
+        } else {
+            nest.note(if natural.height == 1 { SINGLE } else { "it only runs on the way to an error" }, None);
+            nest.help = Some(LEFT_TO_LLVM.to_owned());
+        }
+        nests.push(nest);
+    }
+    nests
+}
+
+const SINGLE: &str = "it is a single loop, with nothing to reorder";
+const LEFT_TO_LLVM: &str = "nothing needs to be done; LLVM optimizes it as usual";
+const FAULT: &str = "this is a fault in conure; please report it";
+
+/// The nests of a SCoP.
+fn modelled(record: &FunctionRecord, own: &ScopRecord, index: usize) -> Vec<Nest> {
+    let scop = own.mapped();
+    let mut outermost: IndexMap<LoopId, usize> = IndexMap::new();
+    for statement in own.scop.statements.iter().filter(|statement| statement.dims() > 0) {
+        let depth = outermost.entry(statement.loops[0]).or_default();
+        *depth = statement.dims().max(*depth);
+    }
+    let mut nests = Vec::new();
+    for (id, depth) in outermost {
+        let inside = scop.statements.iter().enumerate().filter(|(_, statement)| statement.loops.first() == Some(&id));
+        let main = inside.rev().max_by_key(|(_, statement)| (statement.dims(), statement.body.len())).map(|(at, _)| at);
+        let mut nest = blank(record, &scop.loops[id].location, depth);
+        (nest.is_optimized, nest.subject) = (own.generated().is_some(), Some((index, main)));
+        match main {
+            Some(main) => Teller { record, own, scop, main, nest: &mut nest }.tell(),
+            // A copy for sizes at which an inner loop is empty.
+            None => continue,
+        }
+        for warning in &own.journal.warnings {
+            let is_own = |statement: &Statement| {
+                statement.loops.first() == Some(&id)
+                    && statement.loops.iter().any(|&x| scop.loops[x].location == warning.location)
+            };
+            if scop.statements.iter().any(is_own) {
+                nest.note(&warning.message, warning.location.clone());
+            }
+        }
+        nests.push(nest);
+    }
+    nests
+}
+
+/// Puts one nest of a SCoP into words, by its heaviest statement.
+struct Teller<'a> {
+    record: &'a FunctionRecord,
+    own: &'a ScopRecord,
+    /// The SCoP after the scalar passes.
+    scop: &'a Scop,
+    main: usize,
+    nest: &'a mut Nest,
+}
+
+/// A loop's counter in the source, or else its line or its depth.
+pub(super) fn loop_name(record: &FunctionRecord, scop: &Scop, statement: &Statement, depth: usize) -> String {
+    let header = &scop.loops[statement.loops[depth]];
+    let line = |id: &LoopId| scop.loops[*id].location.as_ref().map(|at| at.line);
+    let is_alone = statement.loops.iter().filter(|other| line(other) == line(&statement.loops[depth])).count() == 1;
+    match (record.names.of_loop(&record.function, header), &header.location) {
+        (Some(counter), _) => format!("`{counter}`"),
+        (None, Some(location)) if is_alone => format!("the loop at line {}", location.line),
+        _ => format!("loop {} of {}", depth + 1, statement.loops.len()),
+    }
+}
+
+impl Teller<'_> {
+    fn name(&self, depth: usize) -> String {
+        loop_name(self.record, self.scop, &self.scop.statements[self.main], depth)
+    }
+
+    fn place(&self, place: Place) -> Option<Location> {
+        let body = &self.scop.statements[place.statement].body;
+        let nodes = [place.node].into_iter().chain(body[place.node].inputs()).chain(body.keys().rev());
+        nodes.into_iter().find_map(|node| self.record.function.values[body[node].source?].location.clone())
+    }
+
+    fn array(&self, place: Place) -> String {
+        let name = self.scop[place].access().map_or("", |access| &self.scop.arrays[access.array].name);
+        format!("`{}`", name.trim_end_matches("_each"))
+    }
+
+    fn tell(&mut self) {
+        let help = match &self.own.verdict {
+            Verdict::Optimized(actions) => return self.optimized(actions),
+            Verdict::Declined(Declined::NothingToReorder) => {
+                self.nest.note(SINGLE, None);
+                LEFT_TO_LLVM
+            }
+            Verdict::Declined(declined @ (Declined::NoGain(_) | Declined::PinnedByScalars)) => {
+                self.nest.note(declined.to_string().replace("pruned, as ", ""), None);
+                budget::with(BUDGET, || self.obstacles()).unwrap_or(LEFT_TO_LLVM)
+            }
+            Verdict::Declined(declined) => {
+                self.nest.note(declined.to_string(), None);
+                match declined {
+                    Declined::Pragmas => "remove the pragmas to let conure choose the loops",
+                    _ => "split the nest into smaller functions that are not inlined",
+                }
+            }
+            other => {
+                self.nest.note(other.to_string().trim_start_matches("left alone: "), None);
+                match other {
+                    Verdict::Skipped => "drop --only-scop or --limit",
+                    Verdict::Fault(_) => FAULT,
+                    _ => "nothing can be done",
+                }
+            }
+        };
+        self.nest.help = Some(help.to_owned());
+    }
+
+    fn optimized(&mut self, actions: &[Action]) {
+        let details = self.own.journal.reordering.as_ref().map(|order| budget::with(BUDGET, || self.details(order)));
+        let mut details = details.and_then(Result::ok).unwrap_or_default();
+        let told_apart = [
+            Action::Interchanged,
+            Action::Tiled,
+            Action::Packed,
+            Action::Jammed,
+            Action::Vectorized,
+            Action::Fused,
+            Action::Threaded,
+        ];
+        let is_heaviest = self.nest.depth == self.own.depth();
+        let others = actions.iter().filter(|action| is_heaviest && !told_apart.contains(action));
+        others.for_each(|&action| _ = details.entry(action).or_default());
+        let summary = details.keys().map(Action::to_string).collect::<Vec<_>>().join(", ");
+        self.nest
+            .note(if summary.is_empty() { "regenerated in its old order, beside other nests" } else { &summary }, None);
+        details.values().filter(|detail| !detail.is_empty()).for_each(|detail| self.nest.note(detail, None));
+        let assumptions = self.own.optimized.iter().flat_map(|new| new.scop.guard.assumptions());
+        let kinds: IndexSet<&str> = assumptions.map(|assumption| assumption.kind.words().1).collect();
+        self.nest.assumptions = kinds.into_iter().map(str::to_owned).collect();
+    }
+
+    fn details(&self, order: &Reordering) -> Result<IndexMap<Action, String>> {
+        let mut details = IndexMap::new();
+        let Some(shape) = order.shape(self.main)? else { return Ok(details) };
+        let new = &order.result().statements;
+        let partners = (0..new.len()).filter(|&other| new[other].common_depth(&new[shape.part]) > 0);
+        let partners = partners.filter_map(|other| self.scop.statements[order.origin(other)?.0].loops.first());
+        let partners: IndexSet<String> = partners
+            .filter(|&id| Some(id) != self.scop.statements[self.main].loops.first())
+            .map(|&id| {
+                self.scop.loops[id]
+                    .location
+                    .as_ref()
+                    .map_or("another nest".into(), |at| format!("the nest at line {}", at.line))
+            })
+            .collect();
+        if !partners.is_empty() {
+            details.insert(Action::Fused, format!("fused with {}", Vec::from_iter(partners).join(" and ")));
+        }
+        if !shape.order.is_sorted() {
+            let names: Vec<String> = shape.order.iter().map(|&depth| self.name(depth)).collect();
+            details.insert(Action::Interchanged, format!("the order is now {}, outermost first", names.join(", ")));
+        }
+        let level = |sizes: &Vec<(usize, i64)>| {
+            sizes
+                .iter()
+                .map(|&(depth, size)| format!("{size} along {}", self.name(depth)))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        if !shape.tiles.is_empty() {
+            let levels: Vec<String> = shape.tiles.iter().map(level).collect();
+            details.insert(Action::Tiled, format!("tiles of {}", levels.join("; within them, ")));
+        }
+        if shape.is_packed {
+            details.insert(Action::Packed, "operands are copied into contiguous buffers".to_owned());
+        }
+        if let Some((depth, rows)) = shape.jam {
+            details.insert(Action::Jammed, format!("{rows} iterations of {} run side by side", self.name(depth)));
+        }
+        if let Some((depth, lanes)) = shape.vector {
+            let lanes = lanes.map_or("LLVM's vectors run".to_owned(), |lanes| format!("{lanes} vector lanes run"));
+            details.insert(Action::Vectorized, format!("{lanes} along {}", self.name(depth)));
+        }
+        if let Some(depth) = shape.threads {
+            details.insert(Action::Threaded, format!("threads share the iterations of {}", self.name(depth)));
+        }
+        Ok(details)
+    }
+
+    /// Notes what orders the loops around the heaviest statement, and returns the advice.
+    fn obstacles(&mut self) -> Result<&'static str> {
+        let (scop, statement) = (self.scop, &self.scop.statements[self.main]);
+        let dependences = Dependences::compute(scop, Precision::Value)?;
+        let (mut advice, mut is_inner_free) = (None, true);
+        for (depth, &id) in statement.loops.iter().enumerate().rev() {
+            if !matches!(dependences.parallelism(scop, id)?, Parallelism::Carried(_)) {
+                continue;
+            }
+            let carried = dependences.carried_by(scop, id)?;
+            let rank = |own: &&Dependence| (own.kind != Kind::Flow, own.sink.statement != self.main);
+            let Some(own) = carried.iter().map(|(own, ..)| *own).min_by_key(rank) else { continue };
+            let (array, counter) = (self.array(own.sink), self.name(depth));
+            let is_exact =
+                [own.source, own.sink].iter().all(|&end| scop[end].access().is_some_and(|access| access.is_exact()));
+            let (text, help) = match own.kind {
+                _ if !is_exact => (
+                    format!("a subscript of {array} depends on data, so iterations of {counter} may collide"),
+                    "nothing can be done while a subscript is loaded from memory",
+                ),
+                Kind::Flow if self.is_strict_sum(own) => (
+                    format!("the floating-point reduction into {array} must keep its order along {counter}"),
+                    "if rounding may change, allow reassociation, as with -ffast-math",
+                ),
+                Kind::Flow => (
+                    format!("this needs {array} from an earlier iteration of {counter}"),
+                    "nothing can be done short of changing the algorithm, whose steps depend on each other",
+                ),
+                _ => (
+                    format!("iterations of {counter} reuse the same cells of {array}"),
+                    "give each iteration its own cells, or write them on every path before they are read",
+                ),
+            };
+            self.nest.note(text, self.place(own.sink));
+            is_inner_free &= depth + 1 < statement.dims();
+            advice = advice.or(Some(help));
+        }
+        let has_calls =
+            statement.body.values().any(|node| matches!(node.kind, NodeKind::Apply(op, ..) if !op.is_speculatable()));
+        Ok(match advice {
+            Some(advice) if !is_inner_free => advice,
+            _ if has_calls => "nothing can be done, as divisions or library calls take most of the time",
+            _ => "nothing needs to be done; the inner loop is independent and in a good order for LLVM",
+        })
+    }
+
+    /// Whether a dependence is that of a reduction, but for the lack of `reassoc`.
+    fn is_strict_sum(&self, dependence: &Dependence) -> bool {
+        let mut body = self.scop.statements[dependence.sink.statement].body.clone();
+        for node in body.values_mut() {
+            if let NodeKind::Apply(_, flags, _) = &mut node.kind {
+                *flags = *flags | Flags::REASSOC;
+            }
+        }
+        self.scop[dependence.sink].ty.is_float() && Reduction::in_body(&body).iter().any(|own| own.is_chain(dependence))
+    }
+}

@@ -1,0 +1,147 @@
+//! What happened to a module, and the views of that: statistics, listings, graphs and explanations.
+
+mod count;
+mod dot;
+mod explain;
+mod html;
+mod listing;
+mod picture;
+mod render;
+mod statistics;
+
+pub use explain::{Explanation, Nest, Note};
+pub(crate) use listing::Listing;
+pub use statistics::Statistics;
+
+use crate::{Remark, Verdict};
+use conure_passes::{Journal, Optimized};
+use conure_scop_model::ir::Function;
+use conure_scop_model::source::Names;
+use conure_scop_model::{Rejection, Scop, Site, jscop};
+use std::time::Duration;
+
+/// The steps that a view may spend on one SCoP.
+const BUDGET: u64 = 100_000_000;
+
+/// What happened to a module.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// One per nest.
+    pub remarks: Vec<Remark>,
+    /// The pragmas, and the parts of imported files, that were not followed.
+    pub warnings: Vec<String>,
+    /// The [dumps](crate::Options::dump) from before the nests were rewritten, each with its function's name if it is of one.
+    pub before: Vec<(Option<String>, String)>,
+    /// Those from afterwards.
+    pub after: Vec<(Option<String>, String)>,
+    /// The name of the module's source.
+    pub(crate) module: String,
+    /// Empty unless [`Options::record`](crate::Options::record) is set.
+    pub(crate) functions: Vec<FunctionRecord>,
+}
+
+/// What happened to a function with loops.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FunctionRecord {
+    pub function: Function,
+    pub names: Names,
+    pub scops: Vec<ScopRecord>,
+    pub rejections: Vec<Rejection>,
+    /// A fault in detection.
+    pub fault: Option<Verdict>,
+    pub detection_time: Duration,
+    pub lowering_time: Duration,
+}
+
+/// What happened to a SCoP.
+#[derive(Clone, Debug)]
+pub(crate) struct ScopRecord {
+    /// As it was modelled.
+    pub scop: Scop,
+    pub site: Site,
+    pub journal: Journal,
+    /// What the passes made of it. The verdict says whether that was lowered.
+    pub optimized: Option<Optimized>,
+    pub verdict: Verdict,
+    pub warnings: Vec<String>,
+}
+
+impl ScopRecord {
+    /// Its new form, if that is in the module.
+    pub fn generated(&self) -> Option<&Optimized> {
+        self.optimized.as_ref().filter(|_| matches!(self.verdict, Verdict::Optimized(_)))
+    }
+
+    /// It after the scalar passes, in its old loops.
+    pub fn mapped(&self) -> &Scop {
+        let latest = || self.journal.stages.iter().rev().find_map(|stage| stage.result.as_ref());
+        self.journal.reordering.as_ref().map(|order| &order.source).or_else(latest).unwrap_or(&self.scop)
+    }
+
+    pub fn depth(&self) -> usize {
+        self.scop.statements.iter().map(|statement| statement.loops.len()).max().unwrap_or(0)
+    }
+}
+
+impl FunctionRecord {
+    pub fn remarks(&self) -> Vec<Remark> {
+        let remark = |scop, location: &Option<_>, depth, verdict| Remark {
+            function: self.function.name.clone(),
+            scop,
+            location: location.clone(),
+            depth,
+            verdict,
+        };
+        let modelled = self
+            .scops
+            .iter()
+            .map(|own| remark(Some(own.scop.name.clone()), &own.scop.location, own.depth(), own.verdict.clone()));
+        let rejected = self
+            .rejections
+            .iter()
+            .map(|own| remark(None, &own.location, own.depth, Verdict::Unsupported(own.reason.to_string())));
+        modelled.chain(rejected).chain(self.fault.clone().map(|fault| remark(None, &None, 0, fault))).collect()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for own in &self.scops {
+            for warning in &own.journal.warnings {
+                let place = warning.location.as_ref().map_or(own.scop.name.clone(), ToString::to_string);
+                all.push(format!("{place}: {}", warning.message));
+            }
+            all.extend(own.warnings.iter().cloned());
+        }
+        all
+    }
+}
+
+impl Report {
+    fn scops(&self) -> impl Iterator<Item = (&FunctionRecord, &ScopRecord)> + Clone {
+        self.functions.iter().flat_map(|function| function.scops.iter().map(move |scop| (function, scop)))
+    }
+
+    /// Each SCoP as JSCoP: the name of its file, less the extension, and its text or why it has none.
+    pub(crate) fn jscop_files(&self) -> impl Iterator<Item = (String, conure_polyhedra::Result<String>)> {
+        self.scops().map(|(FunctionRecord { function, names, .. }, own)| {
+            let (mut scop, region) = (own.scop.clone(), jscop::region_name(names, &own.scop, &own.site));
+            let text = jscop::name_like_polly(function, names, &mut scop)
+                .and_then(|()| jscop::export(names, &scop, &own.site));
+            (format!("{}___{}", file_stem(&function.name), file_stem(&region)), text)
+        })
+    }
+}
+
+/// A name as part of a file's name. One that is too long or holds a slash gets a hash, so that it stays distinct.
+pub(crate) fn file_stem(name: &str) -> String {
+    const MAX_BYTES: usize = 120;
+    if name.len() <= MAX_BYTES && !name.contains(['/', '\0']) {
+        return name.to_owned();
+    }
+    let hash = name
+        .bytes()
+        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let last = name.rsplit(['/', '\0']).next().unwrap_or_default();
+    format!("{}-{hash:016x}", &last[..last.floor_char_boundary(MAX_BYTES - 20)])
+}

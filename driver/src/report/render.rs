@@ -1,0 +1,103 @@
+//! An explanation as diagnostics on source lines, and as JSON.
+
+use super::{Explanation, Nest};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use conure_scop_model::ir::Location;
+use serde_json::{Value, json};
+use std::ops::Range;
+
+/// The version of the JSON form.
+const VERSION: u32 = 1;
+
+/// The bytes to underline: a loop's line, or else the word at the location.
+fn span(source: &str, location: &Location, is_loop: bool) -> Option<Range<usize>> {
+    let line = source.split_inclusive('\n').nth(location.line.checked_sub(1)? as usize)?;
+    let offset = line.as_ptr().addr() - source.as_ptr().addr();
+    let line = line.trim_end();
+    let (indent, column) = (line.len() - line.trim_start().len(), (location.column as usize).saturating_sub(1));
+    let Some(rest) = line.get(column..).filter(|rest| !is_loop && column >= indent && !rest.is_empty()) else {
+        return Some(offset + indent..offset + line.trim_end_matches([' ', '{']).len().max(indent));
+    };
+    let word = rest.find(|character: char| !character.is_alphanumeric() && character != '_').unwrap_or(rest.len());
+    Some(offset + column..offset + column + word.max(rest.ceil_char_boundary(1)))
+}
+
+impl Explanation<'_> {
+    /// A diagnostic per nest. `source` gives the text of a file that the debug information names.
+    pub fn to_text<'s>(&self, source: &dyn Fn(&str) -> Option<&'s str>, has_colors: bool) -> String {
+        let renderer = if has_colors { Renderer::styled() } else { Renderer::plain() }.term_width(160);
+        let mut text: String =
+            self.nests.iter().map(|nest| renderer.render(&[diagnostic(nest, source)]) + "\n\n").collect();
+        let optimized = self.nests.iter().filter(|nest| nest.is_optimized).count();
+        text += &format!("{optimized} of {} loop nests optimized\n", self.nests.len());
+        text
+    }
+
+    /// An object with the format's `version`, and `nests`.
+    pub fn to_json(&self) -> String {
+        let place = |location: &Option<Location>| {
+            let at = location.as_ref();
+            json!({ "file": at.map(|at| &*at.file), "line": at.map(|at| at.line), "column": at.map(|at| at.column) })
+        };
+        let nest = |nest: &Nest| {
+            let mut object = place(&nest.location);
+            let culprits = nest.reasons.iter().filter(|note| note.location.is_some()).map(|note| {
+                let mut culprit = place(&note.location);
+                culprit["reason"] = json!(note.text);
+                culprit
+            });
+            object["function"] = json!(nest.function);
+            object["depth"] = json!(nest.depth);
+            object["verdict"] = json!(nest.verdict());
+            object["reasons"] = nest.reasons.iter().map(|note| note.text.as_str()).collect();
+            object["culprits"] = culprits.collect();
+            object["assumptions"] = json!(nest.assumptions);
+            object["help"] = json!(nest.help);
+            object
+        };
+        format!("{:#}\n", json!({ "version": VERSION, "nests": self.nests.iter().map(nest).collect::<Value>() }))
+    }
+}
+
+fn diagnostic<'a, 's: 'a>(nest: &'a Nest, source: &dyn Fn(&str) -> Option<&'s str>) -> Group<'a> {
+    let level = if nest.is_optimized { Level::NOTE } else { Level::WARNING }.with_name(nest.verdict());
+    let mut group = Group::with_title(level.primary_title(nest.reasons.first().map_or("", |note| &note.text)));
+    let label = format!("nest of depth {} in `{}`", nest.depth, nest.function);
+    let mut notes: Vec<(usize, &super::Note)> = nest.reasons.iter().enumerate().collect();
+    let shown =
+        nest.location.as_ref().and_then(|at| source(&at.file).and_then(|text| Some((at, text, span(text, at, true)?))));
+    if let Some((at, text, own)) = shown {
+        let mut snippet =
+            Snippet::source(text).path(&*at.file).annotation(AnnotationKind::Primary.span(own).label(label));
+        for (index, note) in std::mem::take(&mut notes) {
+            match note
+                .location
+                .as_ref()
+                .filter(|other| other.file == at.file)
+                .and_then(|other| span(text, other, false))
+            {
+                Some(own) => {
+                    snippet = snippet.annotation(AnnotationKind::Context.span(own).label(if index == 0 {
+                        "here"
+                    } else {
+                        &note.text
+                    }))
+                }
+                None => notes.push((index, note)),
+            }
+        }
+        group = group.element(snippet);
+    } else {
+        let origin = |at: &'a Location| Origin::path(&*at.file).line(at.line as usize).char_column(at.column as usize);
+        group = group.elements(nest.location.iter().map(origin)).element(Level::NOTE.message(label));
+    }
+    let footnotes = notes.into_iter().filter_map(|(index, note)| match &note.location {
+        Some(location) => Some(format!("{location}: {}", if index == 0 { "here" } else { &note.text })),
+        None => (index > 0).then(|| note.text.clone()),
+    });
+    let guard =
+        (!nest.assumptions.is_empty()).then(|| format!("the old loops run unless\n{}", nest.assumptions.join(",\n")));
+    group
+        .elements(footnotes.chain(guard).map(|text| Level::NOTE.message(text)))
+        .elements(nest.help.iter().map(|help| Level::HELP.message(help)))
+}

@@ -1,0 +1,54 @@
+//! A guard's assumptions, in words.
+
+use super::{Assumption, AssumptionKind, Guard, Step};
+use std::fmt;
+
+impl AssumptionKind {
+    /// Every kind.
+    pub const ALL: &[AssumptionKind] = {
+        use AssumptionKind::*;
+        &[NoAlias, NoWrap, InRange, DeadExit, UnitStride, SameValue, Rectangular, SmallParameters, Profitable, Imported]
+    };
+
+    /// Its name among the statistics, and what it says.
+    pub fn words(self) -> (&'static str, &'static str) {
+        match self {
+            AssumptionKind::NoAlias => ("no_alias", "no written array overlaps another"),
+            AssumptionKind::NoWrap => ("no_wrap", "index arithmetic does not wrap"),
+            AssumptionKind::InRange => ("in_range", "subscripts stay within their rows"),
+            AssumptionKind::DeadExit => ("dead_exit", "no bounds check or assertion fails"),
+            AssumptionKind::UnitStride => ("unit_stride", "adjacent elements are contiguous"),
+            AssumptionKind::SameValue => ("same_value", "sizes that are reloaded or swapped stay the same"),
+            AssumptionKind::Rectangular => ("rectangular", "all rows have one length"),
+            AssumptionKind::SmallParameters => ("small_parameters", "sizes are far from overflow"),
+            AssumptionKind::Profitable => ("profitable", "the loops are long enough to gain"),
+            AssumptionKind::Imported => ("imported", "the imported context holds"),
+        }
+    }
+}
+
+impl fmt::Display for Assumption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind.words().1)?;
+        self.location.iter().try_for_each(|location| write!(f, " ({location})"))
+    }
+}
+
+impl Step {
+    /// What it tests, if it is a test.
+    pub fn assumption(&self) -> Option<&Assumption> {
+        match self {
+            Step::Define(..) => None,
+            Step::Require(_, assumption) | Step::Scan(_, assumption) | Step::Separate(_, assumption) => {
+                Some(assumption)
+            }
+        }
+    }
+}
+
+impl Guard {
+    /// What each of its tests assumes.
+    pub fn assumptions(&self) -> impl Iterator<Item = &Assumption> {
+        self.steps.iter().filter_map(Step::assumption)
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds the accesses that a JSCoP file changes.
+
+use super::export::type_name;
+use super::file::{Entry, File, Result};
+use super::import::{Params, is_numbered, mismatch};
+use crate::dependence::Place;
+use crate::op::Type;
+use crate::{Access, Array, ArrayId, Index, NodeKind, Scop, Statement, Storage, Subscript};
+use conure_polyhedra::{Aff, Map, PwAff, Set, Tuple};
+use indexmap::IndexMap;
+
+/// An entry's accesses, but for those to scalars.
+pub(super) fn of_arrays(entry: &Entry) -> impl Iterator<Item = &(bool, Map)> {
+    entry.accesses.iter().filter(|(_, cells)| !cells.range_tuple().is_empty())
+}
+
+fn array_name(cells: &Map) -> &str {
+    cells.range_tuple().name().map_or("", |name| name)
+}
+
+/// The SCoP with the file's accesses, and a warning for each statement that keeps its own.
+pub(super) fn remap(
+    file: &File,
+    scop: &Scop,
+    entries: &[Option<&Entry>],
+    params: &Params,
+) -> Result<(Scop, Vec<String>)> {
+    let (mut pairs, mut warnings) = (Vec::new(), Vec::new());
+    for (index, entry) in entries.iter().enumerate().filter_map(|(index, entry)| Some((index, (*entry)?))) {
+        match line_up(scop, index, entry) {
+            Some(own) => pairs.extend(own.into_iter().map(|(place, cells)| (place, entry, cells))),
+            None => warnings.push(format!("the accesses of {} do not line up with the file's, and stay", entry.name)),
+        }
+    }
+    let mut arrays: IndexMap<String, ArrayId> =
+        scop.arrays.iter().map(|(id, own)| (own.name.to_string(), id)).collect();
+    let mut remapped = scop.clone();
+    for (place, entry, cells) in pairs {
+        let (statement, name) = (&scop.statements[place.statement], array_name(cells));
+        let Some(old) = scop[place].access().filter(|old| old.is_exact() && old.span == 1) else { continue };
+        let ty = match scop[place].kind {
+            NodeKind::Store(_, value) => statement.body[value].ty,
+            _ => scop[place].ty,
+        };
+        if !arrays.contains_key(name) {
+            let declared = file.arrays.iter().find(|own| own.name == name);
+            let id = match declared.and_then(|own| Some((own.sizes.as_ref()?, &own.ty))) {
+                Some((sizes, declared)) if *declared == type_name(ty) => {
+                    let storage = Storage::Scratch { extents: sizes.iter().map(|&size| Aff::constant(size)).collect() };
+                    remapped.arrays.push(Array { name: name.into(), element: ty, storage })
+                }
+                Some(_) => {
+                    return mismatch(format!("{name} does not hold the {} that {} needs", type_name(ty), entry.name));
+                }
+                None if is_numbered(name, "MemRef") => old.array,
+                None => return mismatch(format!("the SCoP has no array {name}, and the file gives it no sizes")),
+            };
+            arrays.insert(name.to_owned(), id);
+        }
+        let (id, array) = (arrays[name], &remapped.arrays[arrays[name]]);
+        let Some(cells) = reshaped(&params.translate(cells, entry, statement)?, array)? else {
+            warnings.push(format!("{name} has another shape than in the file, so {} keeps its access", entry.name));
+            continue;
+        };
+        let cells = cells.intersect_params(&scop.context)?;
+        if id == old.array && cells.is_equal(&statement.cells(old, array)?.intersect_params(&scop.context)?)? {
+            continue;
+        } else if array.element != ty {
+            return mismatch(format!("{name} does not hold the {} that {} needs", type_name(ty), entry.name));
+        }
+        let subscripts = subscripts(&cells, statement, &scop.context)?;
+        let Some(subscripts) = subscripts else {
+            return mismatch(format!("an access of {} to {name} does not give each instance one cell", entry.name));
+        };
+        let align = if array.is_memory() || matches!(ty, Type::Other { .. }) {
+            1
+        } else {
+            ty.bytes() & ty.bytes().wrapping_neg()
+        };
+        let new = Access { array: id, subscripts, span: 1, align };
+        remapped[place].access_mut().into_iter().for_each(|access| *access = new.clone());
+    }
+    Ok((remapped, warnings))
+}
+
+/// Pairs a statement's accesses with an entry's: all of them if conure wrote it, and else those to arrays.
+fn line_up<'a>(scop: &Scop, index: usize, entry: &'a Entry) -> Option<Vec<(Place, &'a Map)>> {
+    let own = || scop.accesses().filter(|(place, _)| place.statement == index);
+    let pair = |ours: Vec<(Place, &Access)>, theirs: Vec<&'a (bool, Map)>| {
+        let fits = |(&(place, access), (is_write, cells)): (&(Place, &Access), &&(bool, Map))| {
+            scop[place].is_store() == *is_write
+                && (!cells.range_tuple().is_empty() || array_name(cells) == &*scop.arrays[access.array].name)
+        };
+        let is_alike = ours.len() == theirs.len() && ours.iter().zip(&theirs).all(fits);
+        is_alike.then(|| ours.iter().zip(theirs).map(|((place, _), (_, cells))| (*place, cells)).collect())
+    };
+    let in_arrays = own().filter(|(_, access)| !scop.arrays[access.array].is_scalar()).collect();
+    let pairs =
+        pair(own().collect(), entry.accesses.iter().collect()).or_else(|| pair(in_arrays, of_arrays(entry).collect()));
+    pairs.filter(|_| entry.domain.dims() == scop.statements[index].dims())
+}
+
+/// The cells in the array's own subscripts. Polly gives an array with constant strides a single one.
+fn reshaped(cells: &Map, array: &Array) -> Result<Option<Map>> {
+    if cells.range_tuple().len() == array.dims() {
+        return Ok(Some(cells.with_tuples(cells.domain_tuple().clone(), array.tuple())?));
+    }
+    let strides: Option<Vec<i64>> = (0..array.dims()).map(|dim| array.stride(dim).filter(|&bytes| bytes > 0)).collect();
+    let Some(strides) = strides.filter(|_| cells.range_tuple().len() == 1 && array.is_memory()) else {
+        return Ok(None);
+    };
+    let mut bytes = Aff::dim(0) * i64::from(array.element.bytes());
+    let mut subscripts = Vec::new();
+    for stride in strides {
+        subscripts.push(bytes.floor_div(stride));
+        bytes = bytes.modulo(stride);
+    }
+    let linear = Set::universe(cells.range_tuple().clone());
+    Ok(Some(cells.apply_range(&Map::from_affs(&linear, array.tuple(), &subscripts)?)?))
+}
+
+fn subscripts(cells: &Map, statement: &Statement, context: &Set) -> Result<Option<Vec<Subscript>>> {
+    let domain = statement.domain.intersect_params(context)?;
+    if !cells.is_single_valued()? || !domain.is_subset(&cells.domain()?)? {
+        return Ok(None);
+    }
+    let (pieces, tuple): (_, &Tuple) = (cells.lexmin_pieces()?, statement.tuple());
+    let subscript = |dim: usize| {
+        let values = pieces.iter().map(|(set, affs)| (set.clone(), affs[dim].clone())).collect();
+        Ok(Subscript::Index(Index::from_pw_aff(&PwAff::from_pieces(tuple.clone(), values)?, &domain)?))
+    };
+    (0..cells.range_tuple().len()).map(subscript).collect::<Result<_>>().map(Some)
+}
