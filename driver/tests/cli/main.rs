@@ -2,8 +2,12 @@
 
 mod command_line;
 mod forms;
+mod diagnostics;
+mod explain;
 mod generated;
 mod generator;
+mod jscop;
 mod kernels;
 mod runtime;
+mod steering;
 mod support;
