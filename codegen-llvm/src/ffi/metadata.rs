@@ -20,6 +20,7 @@ pub(crate) type Position = (String, u32, u32);
 pub(crate) struct Variable {
     pub name: String,
     pub value: Value,
+    pub file: String,
     pub is_inlined: bool,
 }
 
@@ -115,6 +116,7 @@ impl Value {
             Some(Variable {
                 value: Value(some(if is_plain { LLVMDbgVariableRecordGetValue(record, 0) } else { null_mut() })?),
                 name: self.wrap(LLVMDbgVariableRecordGetVariable(record))?.text_at(VARIABLE_NAME)?,
+                file: positions(LLVMDbgRecordGetDebugLoc(record)).next()?.0,
                 is_inlined: positions(LLVMDbgRecordGetDebugLoc(record)).nth(1).is_some(),
             })
         };

@@ -2,7 +2,7 @@
 
 use super::Lifted;
 use crate::ffi::Value;
-use conure_scop_model::ir::ValueId;
+use conure_scop_model::ir::{Location, ValueId};
 use conure_scop_model::source::{Directives, LoopAttribute, Names, Operand};
 use std::collections::HashMap;
 
@@ -15,10 +15,9 @@ const TRANSFORMATIONS: [&str; 7] =
 /// Where the user's own source has an instruction: a library's inlined code counts as its call, and the branch that
 /// closes a loop as the loop's start.
 pub(super) fn position(instruction: Value) -> Option<(String, u32, u32)> {
-    let is_library =
-        |file: &str| ["/usr/include/", "/include/c++/", "/rustc/", "/rustlib/"].iter().any(|x| file.contains(x));
     let known = |value: Value| value.positions().filter(|&(_, line, _)| line > 0);
-    let own = |value: Value| known(value).find(|(file, ..)| !is_library(file)).or_else(|| known(value).next());
+    let own =
+        |value: Value| known(value).find(|(file, ..)| !Location::is_library(file)).or_else(|| known(value).next());
     let start = instruction.metadata("llvm.loop").and_then(|id| id.elements().get(1).copied()?);
     start.and_then(own).or_else(|| own(instruction))
 }
@@ -68,7 +67,11 @@ impl Lifted {
         let ids: HashMap<Value, ValueId> = self.values.iter().map(|(id, &value)| (value, id)).collect();
         let instructions = self.blocks.values().flat_map(|block| block.instructions());
         let mut variables: Vec<_> = instructions.flat_map(Value::variables).collect();
-        variables.retain(|own| !own.name.starts_with("__") && !["this", "self", "iter"].contains(&&*own.name));
+        variables.retain(|own| {
+            !own.name.starts_with("__")
+                && !Location::is_library(&own.file)
+                && !["this", "self", "iter"].contains(&&*own.name)
+        });
         variables.sort_by_key(|variable| variable.is_inlined);
         for variable in variables.into_iter().rev() {
             ids.get(&variable.value).into_iter().for_each(|&id| names.variables[id].clone_from(&variable.name));

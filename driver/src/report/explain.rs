@@ -91,6 +91,13 @@ fn blank(record: &FunctionRecord, location: &Option<Location>, depth: usize) -> 
 
 /// The nests that were rejected, and the outermost loops that detection passed over.
 fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
+    // A loop of the compiler's library, or a peeled copy of a modelled one.
+    let is_noise = |location: &Option<Location>| {
+        let mut modelled = record.scops.iter().flat_map(|own| own.scop.loops.values());
+        location
+            .as_ref()
+            .is_some_and(|at| Location::is_library(&at.file) || modelled.any(|own| own.location == *location))
+    };
     let mut nests = Vec::new();
     for natural in natural_loops(&record.function) {
         let mut nest = blank(record, &natural.location, natural.height);
@@ -98,7 +105,7 @@ fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
         if let Some(rejection) = record.rejections.iter().find(|own| own.header == natural.header) {
             nest.note(rejection.reason.to_string(), rejection.culprit.clone());
             nest.help = Some(rejection.reason.advice().to_owned());
-        } else if natural.parent.is_some() || is_modelled {
+        } else if natural.parent.is_some() || is_modelled || is_noise(&natural.location) {
             continue;
         } else if let Some(fault) = &record.fault {
             nest.note(fault.to_string(), None);
@@ -183,8 +190,16 @@ impl Teller<'_> {
     }
 
     fn array(&self, place: Place) -> String {
-        let name = self.scop[place].access().map_or("", |access| &self.scop.arrays[access.array].name);
-        format!("`{}`", name.trim_end_matches("_each"))
+        let Some(array) = self.scop[place].access().map(|access| &self.scop.arrays[access.array]) else {
+            return String::new();
+        };
+        let name = array.name.trim_end_matches("_each");
+        let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
+        match stem.strip_suffix('_') {
+            _ if ["phi", "val"].contains(&stem) && stem != name => "a variable".to_owned(),
+            Some(stem) if !array.is_memory() => format!("`{stem}`"),
+            _ => format!("`{name}`"),
+        }
     }
 
     fn tell(&mut self) {

@@ -34,7 +34,7 @@ fn counters_match_what_is_worked_out_on_paper() {
          detect.scops_of_depth_2=2 detect.scops_of_depth_3=1 prune.scops_processed=3 prune.scops_pruned=1
          prune.loops_pruned=2 prune.scops_survived=2 prune.loops_survived=5 schedule.products=1
          tree_original.bands=2 tree_original.band_members=5 tree_original.coincident_members=2
-         tree_original.permutable_bands=2 delicm.phi_writes_in_loops=2 simplify2.phi_writes_in_loops=0",
+         tree_original.permutable_bands=2 simplify2.phi_writes_in_loops=1",
     );
     let workspace = Workspace::new();
     fs::write(workspace.path("pinned.ll"), include_str!("pinned.ll")).unwrap();

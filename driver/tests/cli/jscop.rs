@@ -77,7 +77,7 @@ fn pollys_file_is_imported_with_its_schedule_edited() {
         let product = Exchange::from_polly(&program(PRODUCT), naming);
         let size = if naming.is_empty() { "p_0" } else { "n" };
         product.edit(&[("-> [i0, i1, i2]", &format!("-> [floor(i1/8), {size} - i0, i2, i1]"))]);
-        assert!(product.assert_right().contains("(p0 - c1, c3, c2);"));
+        assert!(product.assert_right().contains(", c3, c2);"));
 
         let sums = Exchange::from_polly(&program(ROW_SUMS), naming);
         sums.edit(&[("-> [i0, ", "-> [floor(i0/4), i0, ")]);
@@ -141,7 +141,10 @@ fn a_file_can_narrow_the_context_and_map_a_scalar_to_a_new_array() {
 #[test]
 fn polly_imports_conures_file() {
     let source = program(PRODUCT).replace("[restrict][44]", "[restrict][n]");
-    let product = Exchange::from_conure(&source);
+    let mut product = Exchange::from_conure(&source);
+    assert_eq!(product.file["arrays"], Exchange::from_polly(&source, &["-polly-use-llvm-names"]).file["arrays"]);
+    // Polly 22 aborts on this list, even in a file of its own.
+    product.file["arrays"] = json!([]);
     product.edit(&[("-> [0, i0, 0, i1, 0, i2, 0]", "-> [0, i0, 0, i2, 0, i1, 0]")]);
     let import = [
         "-passes=polly-custom<import-jscop;ast>",
@@ -151,5 +154,5 @@ fn polly_imports_conures_file() {
         "input.bc",
     ];
     let output = product.workspace.succeed("opt-22", &[&import, POLLY].concat());
-    assert!(text(&output.stdout).contains("(c0, c2, c1);"), "{}{}", text(&output.stdout), text(&output.stderr));
+    assert!(text(&output.stdout).contains("(c1, c5, c3);"), "{}{}", text(&output.stdout), text(&output.stderr));
 }

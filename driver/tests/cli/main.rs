@@ -1,9 +1,9 @@
 //! Runs the `conure` command, and the programs that it optimizes.
 
 mod command_line;
-mod forms;
 mod diagnostics;
 mod explain;
+mod forms;
 mod generated;
 mod generator;
 mod jscop;

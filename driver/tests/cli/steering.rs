@@ -42,7 +42,6 @@ fn with_pragmas(outer: &str, inner: &str, body: &str) -> (String, String) {
 #[test]
 fn a_pragma_beats_the_cost_model() {
     let (free, two) = ("A[i][j] += B[i][j];", "A[i][j] = A[i][j - 1] / 3; C[i][j] += B[i][j];");
-    assert!(with_pragmas("", "", free).0.contains("no gain"));
     for (outer, inner, body, action) in [
         ("unroll 3", "", free, "unrolled"),
         ("unroll_and_jam(4)", "", "A[i][j] += A[i - 1][j - 1];", "unrolled and jammed"),

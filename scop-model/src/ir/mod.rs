@@ -29,6 +29,14 @@ pub struct Location {
     pub column: u32,
 }
 
+impl Location {
+    /// Whether a file, as debug information names it, belongs to a compiler's own library.
+    pub fn is_library(file: &str) -> bool {
+        ["/usr/include/", "/include/c++/", "/rustc/", "/rustlib/"].iter().any(|folder| file.contains(folder))
+            || ["library/core/", "library/alloc/", "library/std/"].iter().any(|folder| file.starts_with(folder))
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)

@@ -58,13 +58,17 @@ pub(super) fn remap(
             arrays.insert(name.to_owned(), id);
         }
         let (id, array) = (arrays[name], &remapped.arrays[arrays[name]]);
-        let Some(cells) = reshaped(&params.translate(cells, entry, statement)?, array)? else {
+        let cells = params.translate(cells, entry, statement)?.intersect_params(&scop.context)?;
+        let own = statement.cells(old, &scop.arrays[old.array])?.intersect_params(&scop.context)?;
+        if id == old.array && is_same(&own, &cells, array)? {
+            continue;
+        }
+        let Some(cells) = reshaped(&cells, array)? else {
             warnings.push(format!("{name} has another shape than in the file, so {} keeps its access", entry.name));
             continue;
         };
-        let cells = cells.intersect_params(&scop.context)?;
-        if id == old.array && cells.is_equal(&statement.cells(old, array)?.intersect_params(&scop.context)?)? {
-            continue;
+        if !is_inside(&cells, array)? {
+            return mismatch(format!("{} reaches outside {name}", entry.name));
         } else if array.element != ty {
             return mismatch(format!("{name} does not hold the {} that {} needs", type_name(ty), entry.name));
         }
@@ -100,15 +104,38 @@ fn line_up<'a>(scop: &Scop, index: usize, entry: &'a Entry) -> Option<Vec<(Place
     pairs.filter(|_| entry.domain.dims() == scop.statements[index].dims())
 }
 
-/// The cells in the array's own subscripts. Polly gives an array with constant strides a single one.
+/// The strides of an array that a file gives a single subscript, as Polly does where they are constants.
+fn flat_strides(cells: &Map, array: &Array) -> Option<Vec<i64>> {
+    let strides = (0..array.dims()).map(|dim| array.stride(dim).filter(|&bytes| bytes > 0));
+    strides.collect::<Option<_>>().filter(|_| cells.range_tuple().len() == 1 && array.is_memory())
+}
+
+fn is_same(own: &Map, cells: &Map, array: &Array) -> Result<bool> {
+    let own = match flat_strides(cells, array) {
+        Some(strides) => {
+            let bytes: Aff = strides.iter().enumerate().map(|(dim, &stride)| Aff::dim(dim) * stride).sum();
+            let flat = [bytes.floor_div(i64::from(array.element.bytes().max(1)))];
+            own.apply_range(&Map::from_affs(&Set::universe(array.tuple()), Tuple::anonymous(1), &flat)?)?
+        }
+        None => own.clone(),
+    };
+    let is_comparable = own.range_tuple().len() == cells.range_tuple().len();
+    Ok(is_comparable && own.with_tuples(cells.domain_tuple().clone(), cells.range_tuple().clone())?.is_equal(cells)?)
+}
+
+fn is_inside(cells: &Map, array: &Array) -> Result<bool> {
+    let Storage::Scratch { extents } = &array.storage else { return Ok(true) };
+    let bounds =
+        extents.iter().enumerate().flat_map(|(dim, end)| [Aff::dim(dim).at_least(0), Aff::dim(dim).less_than(end)]);
+    Ok(cells.range()?.is_subset(&Set::from_constraints(array.tuple(), bounds)?)?)
+}
+
+/// The cells in the array's own subscripts, if they can be put so.
 fn reshaped(cells: &Map, array: &Array) -> Result<Option<Map>> {
     if cells.range_tuple().len() == array.dims() {
         return Ok(Some(cells.with_tuples(cells.domain_tuple().clone(), array.tuple())?));
     }
-    let strides: Option<Vec<i64>> = (0..array.dims()).map(|dim| array.stride(dim).filter(|&bytes| bytes > 0)).collect();
-    let Some(strides) = strides.filter(|_| cells.range_tuple().len() == 1 && array.is_memory()) else {
-        return Ok(None);
-    };
+    let Some(strides) = flat_strides(cells, array) else { return Ok(None) };
     let mut bytes = Aff::dim(0) * i64::from(array.element.bytes());
     let mut subscripts = Vec::new();
     for stride in strides {

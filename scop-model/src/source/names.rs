@@ -99,10 +99,12 @@ impl Names {
         for array in scop.arrays.keys() {
             let stored = |(place, _): (crate::dependence::Place, _)| match scop[place].kind {
                 NodeKind::Store(_, value) => self.variable(scop.statements[place.statement].body[value].source?),
-                _ => None,
+                _ => self.variable(scop[place].source?),
             };
+            let as_output =
+                || scop.outputs.iter().find(|own| own.scalar == array).and_then(|own| self.variable(own.value));
             let name = match scop.arrays[array].is_scalar() {
-                true => scop.accesses_to(array).find_map(stored),
+                true => scop.accesses_to(array).find_map(stored).or_else(as_output),
                 false => scop.bases_of(function, array).find_map(|base| self.of_value(function, base)),
             };
             if let Some(name) = name.map(identifier).filter(|name| !name.starts_with(|x: char| x.is_ascii_digit())) {
