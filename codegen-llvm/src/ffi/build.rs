@@ -434,6 +434,18 @@ impl Builder {
         self.intrinsic("prefetch", &[pointer.ty()], &[pointer, self.i32(0), self.i32(3), self.i32(1)]);
     }
 
+    /// Loads a counter, and with it all that its writers did before.
+    pub(crate) fn load_acquire(&self, pointer: Value) -> Value {
+        let load = self.load(self.int(64), pointer).aligned(8);
+        unsafe { LLVMSetOrdering(load.0, LLVMAtomicOrdering::LLVMAtomicOrderingAcquire) };
+        load
+    }
+
+    /// Room on the stack for a number of values that is known only at run time.
+    pub(crate) fn alloca_many(&self, ty: Ty, count: Value) -> Value {
+        Value(unsafe { LLVMBuildArrayAlloca(self.raw, ty.0, count.0, UNNAMED) })
+    }
+
     /// Whether any lane of a mask is set.
     pub(crate) fn any_lane(&self, mask: Value) -> Value {
         let bits = self.int(mask.lanes().unwrap_or(1));
@@ -487,8 +499,7 @@ impl Builder {
 
     /// Adds to an integer atomically, and gives its old value.
     pub(crate) fn fetch_add(&self, pointer: Value, value: Value) -> Value {
-        let (op, ordering) =
-            (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
+        let (op, ordering) = (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, LLVMAtomicOrdering::LLVMAtomicOrderingRelease);
         Value(unsafe { LLVMBuildAtomicRMW(self.raw, op, pointer.0, value.0, ordering, 0) })
     }
 }

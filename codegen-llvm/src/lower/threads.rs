@@ -2,8 +2,9 @@
 //!
 //! A whole nest that holds such loops moves into one worker, so a time loop starts its threads once.
 //! Every thread steps through the sequential loops. The first runs what is not shared, and a barrier
-//! stands before and after each loop that is. Threads claim its chunks by drawing tickets from one
-//! atomic counter, which also balances triangular loops.
+//! stands before and after each loop that is. Each thread owns a contiguous share of the chunks, so it
+//! finds its data in its own cache the next time round. It claims them by drawing tickets from the
+//! share's counter, and then helps with its neighbours' shares, which balances triangular loops.
 
 use super::frame::Frame;
 use super::loops::stack_bytes;
@@ -20,15 +21,27 @@ const CHUNKS_PER_THREAD: i64 = 16;
 /// Starting threads costs about this many barriers.
 const START_COST: i64 = 4;
 
+/// The most shares that one thread works on.
+const MAX_VISITS: i64 = 8;
+/// Counters lie on cache lines of their own.
+const COUNTER_BYTES: i64 = 128;
+/// How often a thread looks at a barrier before it yields its core.
+const SPINS: i64 = 20_000;
+/// The fields of the shared record before the invariants: tickets, arrivals, and whether there is a team.
+const OWN_FIELDS: usize = 3;
+
 /// What each thread of a worker knows.
 #[derive(Clone, Copy)]
 struct Team {
     thread: Value,
     size: Value,
-    /// The shared counter of tickets.
+    /// A counter of tickets for each thread.
     tickets: Value,
-    /// A slot with the number of tickets that the loops so far have drawn.
+    /// A slot with the number of tickets that the loops so far have drawn from each.
     drawn: Value,
+    /// The shared count of arrivals at barriers, and a slot with what it was after the last one.
+    arrivals: Value,
+    awaited: Value,
     /// A slot that says whether the first thread has worked alone since the last barrier.
     is_ahead: Value,
 }
@@ -56,12 +69,17 @@ pub(super) fn threshold(scop: &Scop, code: &Code) -> Option<u32> {
 impl Frame<'_> {
     /// Runs an outermost loop in a team of threads, or on this thread alone if it has little work.
     pub fn on_team(&mut self, code: &Code, min_work: u32) -> Result<()> {
-        let b = &self.b;
         let available = self.threads.ok_or(LowerError::Invalid)?;
-        // The first field is the counter of tickets, and the second says whether there is a team.
+        let count = self.b.cast(Cast::ZExt, available, self.b.int(64));
+        let tickets = self.b.alloca_many(self.b.int(8).array_of(COUNTER_BYTES as u64), count).aligned(8);
+        self.count((self.b.i64(0), self.b.sub(count, self.b.i64(1))), 1, LoopKind::Cold, |Frame { b, .. }, thread| {
+            b.store(b.i64(0), b.offset(tickets, b.mul(thread, b.i64(COUNTER_BYTES))));
+            Ok(())
+        })?;
+        let b = &self.b;
         let has_work = b.icmp(IntCompare::Sge, self.work(code, &[])?, b.i64(START_COST * i64::from(min_work)));
         let pays = b.and(has_work, b.icmp(IntCompare::Sgt, available, b.i32(1)));
-        let mut fields = vec![b.i64(0), pays];
+        let mut fields = vec![tickets, b.i64(0), pays];
         fields.extend(self.invariants.values().chain(self.slots.values()).filter(|value| !value.is_literal()));
         let worker = self.worker(code, &fields)?;
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
@@ -119,19 +137,29 @@ impl Frame<'_> {
         let (b, shared) = (&frame.b, frame.function.parameter(0));
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
         let field = |index: usize| b.load(fields[index].ty(), b.field_address(record, shared, index));
-        let inner = |&value: &Value| (2..fields.len()).find(|&index| fields[index] == value).map_or(value, field);
+        let inner =
+            |&value: &Value| (OWN_FIELDS..fields.len()).find(|&index| fields[index] == value).map_or(value, field);
         frame.invariants = self.invariants.iter().map(|(&id, value)| (id, inner(value))).collect();
         frame.slots = self.slots.iter().map(|(&id, value)| (id, inner(value))).collect();
 
         // Without a team of its own, OpenMP would answer for the caller's.
-        let has_team = field(1);
+        let has_team = field(2);
         let ask = |name, alone| {
             b.select(has_team, b.cast(Cast::ZExt, b.call_library(name, b.int(32), &[], None), b.int(64)), b.i64(alone))
         };
         let (thread, size) = (ask("omp_get_thread_num", 0), ask("omp_get_num_threads", 1));
-        let team =
-            Team { thread, size, tickets: shared, drawn: frame.alloca(b.int(64)), is_ahead: frame.alloca(b.int(1)) };
-        b.store(b.i64(0), team.drawn);
+        let ([drawn, awaited], is_ahead) = ([(); 2].map(|()| frame.alloca(b.int(64))), frame.alloca(b.int(1)));
+        let team = Team {
+            thread,
+            size,
+            tickets: field(0),
+            drawn,
+            arrivals: b.field_address(record, shared, 1),
+            awaited,
+            is_ahead,
+        };
+        b.store(b.i64(0), drawn);
+        b.store(b.i64(0), awaited);
         b.store(b.bool(false), team.is_ahead);
         frame.team_code(team, code, &[])?;
         frame.b.ret(None);
@@ -165,9 +193,29 @@ impl Frame<'_> {
         }
     }
 
-    fn barrier_if(&mut self, condition: Value) -> Result<()> {
-        self.when(condition, |Frame { b, .. }| {
-            b.call_library("GOMP_barrier", b.void(), &[], None);
+    /// Waits for the whole team. OpenMP's own barrier spins for milliseconds, and so stalls a thread
+    /// that the system has put on the same core. This one soon yields.
+    fn barrier_if(&mut self, team: Team, condition: Value) -> Result<()> {
+        self.when(condition, |frame| {
+            let (b, before) = (&frame.b, frame.b.current());
+            let (wait, retry, rest, done) = (frame.block(), frame.block(), frame.block(), frame.block());
+            let awaited = b.add(b.load(b.int(64), team.awaited), team.size);
+            b.store(awaited, team.awaited);
+            b.fetch_add(team.arrivals, b.i64(1));
+            b.jump(wait);
+            b.move_to_end(wait);
+            let spins = b.phi(b.int(64));
+            let next = b.add(spins, b.i64(1));
+            b.branch(b.icmp(IntCompare::Sge, b.load_acquire(team.arrivals), awaited), done, retry);
+            b.move_to_end(retry);
+            b.branch(b.icmp(IntCompare::Slt, spins, b.i64(SPINS)), wait, rest);
+            b.move_to_end(rest);
+            b.call_library("sched_yield", b.int(32), &[], None);
+            b.jump(wait);
+            for (value, block) in [(b.i64(0), before), (next, retry), (spins, rest)] {
+                spins.add_incoming(value, block);
+            }
+            b.move_to_end(done);
             Ok(())
         })
     }
@@ -192,35 +240,46 @@ impl Frame<'_> {
         let chunk = b.select(pays, options.chunk.map_or(usual, |chunk| b.i64(chunk.into())), trips);
         let chunk = self.extreme("smax", [chunk, b.i64(1)])?;
         let (chunks, draws) = (rounded_up(trips, chunk), b.and(pays, b.bool(is_dynamic)));
-        let drawn = b.load(b.int(64), team.drawn);
-        // Each thread draws one ticket too many, by which it learns that the loop is done.
-        b.store(b.select(draws, b.add(drawn, b.add(chunks, team.size)), drawn), team.drawn);
-        self.barrier_if(self.b.and(pays, self.b.load(self.b.int(1), team.is_ahead)))?;
+        let (per_thread, drawn) = (rounded_up(chunks, team.size), b.load(b.int(64), team.drawn));
+        let visits = b.select(draws, self.extreme("smin", [team.size, b.i64(MAX_VISITS)])?, b.i64(1));
+        // Each visitor draws one ticket too many, by which it learns that a share is done.
+        b.store(b.select(draws, b.add(drawn, b.add(per_thread, visits)), drawn), team.drawn);
+        self.barrier_if(team, self.b.and(pays, self.b.load(self.b.int(1), team.is_ahead)))?;
 
         let shared_slots = self.slots.clone();
         self.privatize(team, header.id)?;
-        let (before, claim, work, done) = (self.b.current(), self.block(), self.block(), self.block());
-        self.b.jump(claim);
-        self.b.move_to_end(claim);
-        let own = self.b.phi(self.b.int(64));
-        own.add_incoming(team.thread, before);
-        let ticket = self.value_when(draws, |Frame { b, .. }| Ok(b.sub(b.fetch_add(team.tickets, b.i64(1)), drawn)))?;
-        let b = &self.b;
-        let ticket = b.select(draws, ticket, own);
-        b.branch(b.icmp(IntCompare::Slt, ticket, chunks), work, done);
-        b.move_to_end(work);
-        let length = b.mul(chunk, b.i64(header.step));
-        let first = b.add(lower, b.mul(ticket, length));
-        let last = self.extreme("smin", [b.add(first, b.sub(length, b.i64(1))), upper])?;
-        self.iterate(header, (first, last), LoopKind::Sequential, counters)?;
-        own.add_incoming(self.b.add(own, team.size), self.b.current());
-        self.b.jump(claim);
-        self.b.move_to_end(done);
+        let range = (self.b.i64(0), self.b.sub(visits, self.b.i64(1)));
+        self.count(range, 1, LoopKind::Cold, |frame, visit| {
+            let (b, before) = (&frame.b, frame.b.current());
+            let (claim, work, done) = (frame.block(), frame.block(), frame.block());
+            let next = b.add(team.thread, visit);
+            let owner = b.select(b.icmp(IntCompare::Slt, next, team.size), next, b.sub(next, team.size));
+            let counter = b.offset(team.tickets, b.mul(owner, b.i64(COUNTER_BYTES)));
+            b.jump(claim);
+            b.move_to_end(claim);
+            let turn = b.phi(b.int(64));
+            turn.add_incoming(b.i64(0), before);
+            let ticket = frame.value_when(draws, |Frame { b, .. }| Ok(b.sub(b.fetch_add(counter, b.i64(1)), drawn)))?;
+            let b = &frame.b;
+            let ticket = b.select(draws, ticket, turn);
+            b.branch(b.icmp(IntCompare::Slt, ticket, per_thread), work, done);
+            b.move_to_end(work);
+            let index =
+                b.select(draws, b.add(b.mul(owner, per_thread), ticket), b.add(b.mul(ticket, team.size), owner));
+            let length = b.mul(chunk, b.i64(header.step));
+            let first = b.add(lower, b.mul(index, length));
+            let last = frame.extreme("smin", [b.add(first, b.sub(length, b.i64(1))), upper])?;
+            frame.iterate(header, (first, last), LoopKind::Sequential, counters)?;
+            turn.add_incoming(frame.b.add(turn, frame.b.i64(1)), frame.b.current());
+            frame.b.jump(claim);
+            frame.b.move_to_end(done);
+            Ok(())
+        })?;
         self.slots = shared_slots;
 
         self.b.store(self.b.xor(pays, self.b.bool(true)), team.is_ahead);
         // The end of the team is a barrier too.
-        if counters.is_empty() { Ok(()) } else { self.barrier_if(pays) }
+        if counters.is_empty() { Ok(()) } else { self.barrier_if(team, pays) }
     }
 
     /// Points the arrays that are local to a loop at this thread's own copies.

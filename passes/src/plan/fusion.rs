@@ -7,6 +7,7 @@ use super::Planner;
 use super::baseline::{SHORT, advances};
 use super::cost::MEMORY_BANDWIDTH;
 use super::group::{Group, Piece, Row, linear_part};
+use super::tiling::WAVEFRONT_TILE;
 use super::tree::Plan;
 use crate::{Action, Fusion};
 use conure_polyhedra::{Aff, Error, Result};
@@ -212,13 +213,33 @@ impl Planner<'_> {
         let row: Row = row.iter().map(|aff| aff + shift).collect();
         let whole = [&theirs[..], &row].concat();
         // With threads, a common loop must not take the place of parallel ones.
-        let keeps_threads = !self.descend(&joint).wants_threads() || !joint.carries(&whole)?;
+        let keeps_threads =
+            !self.descend(&joint).wants_threads() || !joint.carries(&whole)? || self.columns(&joint, &whole)?.is_some();
         Ok((keeps_threads && joint.allows(&whole)?).then_some(row))
+    }
+
+    /// If each piece is a nest of two loops: the one across `row`, if it may be tiled along with it.
+    fn columns(&self, group: &Group, row: &Row) -> Result<Option<Row>> {
+        let across = |(piece, own): (&Piece, &Aff)| match piece.free_dims()[..] {
+            [first, second] => [second, first].map(Aff::dim).into_iter().find(|other| *other != linear_part(own)),
+            _ => None,
+        };
+        let Some(columns) = group.pieces.iter().zip(row).map(across).collect::<Option<Row>>() else { return Ok(None) };
+        Ok(group.allows(&columns)?.then_some(columns))
     }
 
     /// Plans a cluster under its common loop.
     pub(super) fn fused(&self, group: &Group, strip: &Strip) -> Result<Plan> {
         let mut descent = self.descend(group);
+        if descent.wants_threads()
+            && group.carries(&strip.row)?
+            && let Some(columns) = self.columns(group, &strip.row)?
+        {
+            match group.carries(&columns)? {
+                true => descent.wavefront((&strip.row, WAVEFRONT_TILE[0]), (&columns, WAVEFRONT_TILE[1]))?,
+                false => descent.tile(&columns, WAVEFRONT_TILE[1] / 2)?,
+            }
+        }
         descent.tile(&strip.row, strip.size)?;
         // A single plane may still be too large for the cache.
         descent.group.scope.fused.extend(strip.arrays.iter().filter(|_| strip.size > 1));

@@ -1,10 +1,11 @@
-//! Index-set splitting, where all that stops a loop from being vectorized starts or ends on one hyperplane.
+//! Index-set splitting, where all that stops a loop from running on vectors or threads starts or ends on one hyperplane.
 //!
 //! In Floyd and Warshall's `d[i][j] = min(d[i][j], d[i][k] + d[k][j])` the loop over `j` carries
 //! dependences only from and to `j = k`. The parts before and after it are parallel. After Griebl,
 //! Feautrier and Lengauer, "Index set splitting" (2000).
 
 use super::Planner;
+use super::group::{Group, Row};
 use super::nest::Nest;
 use super::roles::Roles;
 use super::tree::Plan;
@@ -17,14 +18,23 @@ const MAX_SPLITS: usize = 2;
 impl Planner<'_> {
     /// Splits a piece of a nest so that it may take `roles`, and plans the result.
     pub(super) fn index_split(&self, nest: &Nest, roles: Roles) -> Result<Option<Plan>> {
-        let group = nest.group;
-        let Some(lane) = roles.lane.filter(|_| group.scope.index_splits < MAX_SPLITS) else { return Ok(None) };
-        for (index, edge) in group.edges.iter().enumerate().filter(|(_, edge)| edge.source == edge.sink) {
-            if !nest.has_pairs(index, nest.all_but(&[Some(lane)]), Some(lane))? {
+        let Some(lane) = roles.lane else { return Ok(None) };
+        let others: Vec<&Row> =
+            (0..nest.loops.len()).filter(|&other| other != lane).map(|other| &nest.loops[other]).collect();
+        self.split_along(nest.group, &nest.loops[lane], &others)
+    }
+
+    /// Splits a piece so that a loop along `row`, inside the `outer` ones, carries less. Plans the result.
+    pub(super) fn split_along(&self, group: &Group, row: &Row, outer: &[&Row]) -> Result<Option<Plan>> {
+        if group.scope.index_splits >= MAX_SPLITS || !self.options.allows(Action::Split) {
+            return Ok(None);
+        }
+        for edge in group.edges.iter().filter(|edge| edge.source == edge.sink) {
+            let inside = outer.iter().map(|other| edge.distance(other).equals(0));
+            let pairs = edge.pairs.constrain(inside.chain([edge.distance(row).at_least(1)]))?;
+            if pairs.is_empty()? {
                 continue;
             }
-            let others = nest.loops.iter().enumerate().filter(|&(other, _)| other != lane);
-            let pairs = edge.pairs.constrain(others.map(|(_, row)| edge.distance(row).equals(0)))?;
             let piece = &group.pieces[edge.source];
             for end in [pairs.domain()?, pairs.range()?] {
                 let equalities =

@@ -213,6 +213,11 @@ impl Planner<'_> {
             return Ok(plan);
         }
         let band = self.band(group)?;
+        let (usual, threaded) = (self.with_band(group, band.clone())?, self.serial_band(group, &band)?);
+        Ok(threaded.filter(|plan| plan.cost < 1.1 * usual.cost).unwrap_or(usual))
+    }
+
+    fn with_band(&self, group: &Group, band: Vec<Row>) -> Result<Plan> {
         if let Some(plan) = self.bulk(group, &band)?.map_or_else(|| self.tiled(group, &band), |plan| Ok(Some(plan)))? {
             return Ok(plan);
         }

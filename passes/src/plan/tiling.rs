@@ -16,10 +16,14 @@ use conure_polyhedra::{Aff, Result};
 use conure_scop_model::LoopKind;
 use indexmap::IndexMap;
 
+/// What the short rows of blocks cost, as the hardware prefetches them badly.
+const SHORT_ROWS: f64 = 1.2;
+/// The instances from which a wavefront inside another loop makes up for its start and end.
+const MIN_WAVEFRONT: f64 = 1e7;
 /// The side of a block.
 const BLOCK: u32 = 64;
-/// The side of a tile whose only purpose is a wavefront.
-const WAVEFRONT_TILE: u32 = 256;
+/// The rows and columns of a tile whose only purpose is a wavefront.
+pub(super) const WAVEFRONT_TILE: [u32; 2] = [128, 1024];
 
 impl Group {
     /// Remembers the band that the group is being tiled in, whose rows stay legal inside.
@@ -57,7 +61,7 @@ fn time_dim(piece: &Piece, row: &Aff) -> Option<usize> {
 }
 
 impl Planner<'_> {
-    /// Tiles a band if the user asks for it, or it crosses time, or threads need it.
+    /// Tiles a band if the user asks for it, or it crosses time.
     pub(super) fn tiled(&self, group: &Group, band: &[Row]) -> Result<Option<Plan>> {
         let main = group.heaviest();
         let piece = &group.pieces[main];
@@ -68,16 +72,44 @@ impl Planner<'_> {
             let inner = band.iter().zip(self.options.inner_tile_sizes.iter().copied()).filter(|&(_, size)| size > 1);
             let tiles: Vec<_> = outer.chain(inner).collect();
             return self.in_tiles(group, band, &tiles, 1.0).map(Some);
-        } else if band.len() != piece.free_dims().len() {
+        }
+        match time_dim(piece, &band[0][main]).filter(|_| band.len() == piece.free_dims().len()) {
+            Some(time) => self.time_tiled(group, band, time),
+            None => Ok(None),
+        }
+    }
+
+    /// Finds work for threads in a band with no parallel row, unless it is a stencil or holds a product.
+    pub(super) fn serial_band(&self, group: &Group, band: &[Row]) -> Result<Option<Plan>> {
+        let main = group.heaviest();
+        let piece = &group.pieces[main];
+        let is_free = self.options.asked_tile_size(0).is_none() && self.options.allows(Action::Tiled);
+        if !is_free
+            || group.scope.is_cached
+            || group.scope.bulk_splits > 0
+            || band.len() < 2
+            || !self.descend(group).wants_threads()
+            || time_dim(piece, &band[0][main]).is_some()
+            || (band.len() > 2 && self.as_product(piece).is_some())
+            || !group.carries_all(band)?
+        {
             return Ok(None);
-        } else if let Some(time) = time_dim(piece, &band[0][main]) {
-            return self.time_tiled(group, band, time);
         }
-        if group.scope.bulk_splits == 0 && self.descend(group).wants_threads() && group.carries_all(band)? {
-            let tiles: Vec<_> = band[..2].iter().map(|row| (row, WAVEFRONT_TILE)).collect();
-            return self.in_tiles(group, band, &tiles, 1.0).map(Some);
+        if let Some(plan) = self.split_along(group, &band[0], &[])? {
+            return Ok(Some(plan));
         }
-        Ok(None)
+        if group.depth > 0 && piece.volume() < MIN_WAVEFRONT {
+            return Ok(None);
+        } else if piece.free_dims().len() == 2 {
+            return self
+                .in_tiles(group, band, &[(&band[0], WAVEFRONT_TILE[0]), (&band[1], WAVEFRONT_TILE[1])], 1.0)
+                .map(Some);
+        }
+        // With a further loop inside, a small tile has enough work, but its data need not fit in cache.
+        let mut descent = self.descend(group);
+        descent.wavefront((&band[0], BLOCK), (&band[1], BLOCK))?;
+        descent.group.inherit(band);
+        Ok(Some(self.finish(descent)?.doing(Action::Tiled)))
     }
 
     /// Blocks a nest in which no order of the loops walks all arrays contiguously.
@@ -88,7 +120,8 @@ impl Planner<'_> {
         }
         let tiles: Vec<_> = nest.loops.iter().map(|row| (row, BLOCK)).collect();
         let reuse = if nest.loops.len() > 2 { BLOCK.into() } else { 1.0 };
-        self.in_tiles(nest.group, &nest.loops, &tiles, reuse).map(Some)
+        let plan = self.in_tiles(nest.group, &nest.loops, &tiles, reuse)?;
+        Ok(Some(Plan { cost: plan.cost * SHORT_ROWS, ..plan }))
     }
 
     /// Opens loops over `tiles`, as a wavefront if threads have no parallel loop.

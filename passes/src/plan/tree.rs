@@ -10,6 +10,8 @@ use indexmap::IndexSet;
 const THREADED_VOLUME: f64 = 30_000.0;
 /// What threads are taken to gain.
 const THREAD_GAIN: f64 = 2.0;
+/// The cycles that threads lose at the end of a loop, in waiting and in fetching what the others wrote.
+const BARRIER: f64 = 5000.0;
 
 /// New loops around pieces that have no free dimension left.
 #[derive(Clone, Debug)]
@@ -75,12 +77,14 @@ pub(super) struct Descent {
     loops: Vec<Loop>,
     /// The instances per run from which a parallel loop gets threads; `None` for never.
     pub threads_from: Option<f64>,
+    /// How often the loop on threads is expected to run.
+    barriers: f64,
 }
 
 impl Descent {
     pub fn new(group: Group, options: &crate::Options) -> Descent {
         let volume = if options.process_unprofitable { 0.0 } else { THREADED_VOLUME };
-        Descent { group, loops: Vec::new(), threads_from: options.parallel.then_some(volume) }
+        Descent { group, loops: Vec::new(), barriers: 0.0, threads_from: options.parallel.then_some(volume) }
     }
 
     /// Whether the next loop would get threads if it were parallel.
@@ -103,6 +107,10 @@ impl Descent {
     }
 
     pub fn open(&mut self, row: &Row, size: u32, kind: LoopKind) -> Result<()> {
+        if matches!(kind, LoopKind::Threads { .. }) {
+            let main = &self.group.pieces[self.group.heaviest()];
+            self.barriers = main.weight / main.volume();
+        }
         self.group.confine(row, size, &counter(self.group.depth))?;
         self.open_unconstrained(kind);
         Ok(())
@@ -133,7 +141,7 @@ impl Descent {
     pub fn close(self, mut inside: Plan) -> Plan {
         for header in self.loops.into_iter().rev() {
             if matches!(header.kind, LoopKind::Threads { .. }) {
-                inside.cost /= THREAD_GAIN;
+                inside.cost = inside.cost / THREAD_GAIN + self.barriers * BARRIER;
                 inside.actions.insert(Action::Threaded);
             }
             inside.tree = Tree::Loop(header, Box::new(inside.tree));
