@@ -8,7 +8,8 @@ use super::variation::Variation;
 use super::{Builder, Built, Mode, Recover, not_affine};
 use crate::guard::{AssumptionKind, Formula};
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
-use crate::op::{Binary, IntCompare, Op, Type};
+use crate::op::{Binary, Flags, IntCompare, Op, Type};
+use conure_polyhedra::budget;
 
 /// The most variables in a condition.
 const MAX_VARS: usize = 400;
@@ -110,6 +111,15 @@ impl Builder<'_> {
         if bits < 32 && self.mode != Mode::Defer {
             return Ok(Condition::zero(&(self.signed(left, at)? - self.signed(right, at)?)));
         }
+        // Rust tests for the one numerator at which a signed division overflows.
+        if bits == 64 && self.function.constant(right) == Some(1 << 63) {
+            let number = self.signed(left, at)?;
+            return if self.require_within(&number, &Range::signed(62), at)? {
+                Ok(Condition::FALSE)
+            } else {
+                not_affine()
+            };
+        }
         let difference = (self.numeric(left, at)? - self.numeric(right, at)?).wrapped(bits);
         let difference = self.as_number(difference, at)?;
         // Zero is then the only multiple of 2^bits that the difference can be.
@@ -125,6 +135,9 @@ impl Builder<'_> {
         if ty == Type::Pointer {
             return self.is_below(left, right, at);
         }
+        if is_signed && let Some(condition) = self.merged_signs(left, right, at).if_affine()? {
+            return Ok(condition);
+        }
         let read = if !is_signed && bits_of(ty) < 32 { Self::unsigned } else { Self::signed };
         let (left, right) = (read(self, left, at)?, read(self, right, at)?);
         let less = Condition::non_negative(&right - &left - 1);
@@ -138,6 +151,30 @@ impl Builder<'_> {
             (Some(true), _) => high.not().or(less),
             _ => low.clone().and(high.not().or(less.clone())).or(Condition::all([low.not(), high.not(), less])),
         })
+    }
+
+    /// `left < right`, signed, where LLVM merged two tests of signs: `(x | y) < 0`, or `-1 < (x | y)`.
+    fn merged_signs(&mut self, left: ValueId, right: ValueId, at: VertexId) -> Built<Condition> {
+        let function = self.function;
+        let number = |value| Some(sign_extend(function.constant(value)?, function.values[left].ty));
+        let (merged, is_negative) = match (number(left), number(right)) {
+            (_, Some(0)) => (left, true),
+            (Some(-1), _) => (right, false),
+            _ => return not_affine(),
+        };
+        let parts = |value: ValueId| match &function.values[value].kind {
+            ValueKind::Apply(Op::Binary(Binary::Or), flags, parts) if !flags.contains(Flags::DISJOINT) => Some(parts),
+            _ => None,
+        };
+        let (mut pending, mut all) = (parts(merged).map_or_else(not_affine, Ok)?.to_vec(), Condition::TRUE);
+        while let Some(part) = pending.pop() {
+            budget::spend(60)?;
+            match parts(part) {
+                Some(parts) => pending.extend(parts),
+                None => all = all.and(Condition::non_negative(self.signed(part, at)?)),
+            }
+        }
+        Ok(if is_negative { all.not() } else { all })
     }
 
     /// When a polynomial is not negative. A size, or a side of a loop's exit test, is assumed never to be.

@@ -5,10 +5,11 @@ use super::condition::Condition;
 use super::graph::VertexId;
 use super::poly::{Monomial, Poly, Var};
 use super::variation::Variation;
-use super::{Builder, Built, Mode, Recover, not_affine};
+use super::{Builder, Built, Failure, Mode, Recover, not_affine};
+use crate::detect::Reason;
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
-use crate::op::{Binary, Cast, IntCompare, Op, Type};
+use crate::op::{Binary, Cast, IntCompare, Intrinsic, Op, Type};
 use conure_polyhedra::Int;
 
 impl Builder<'_> {
@@ -35,14 +36,16 @@ impl Builder<'_> {
         if numerator.is_invariant() || divisor.degree() == 0 || !is_affine(&whole) || !is_affine(&rest) {
             return not_affine();
         }
+        let may_be_negative = matches!(op, Binary::SDiv | Binary::SRem) && whole.is_zero();
         let is_rising = rest.terms().iter().any(|term| term.1.is_positive() && !term.0.iter().all(Var::is_invariant));
         let (more, rest) = if is_rising || rest.invariant_part().degree() == 0 {
-            self.wrap_around(&rest, &divisor, at)?
+            self.wrap_around(&rest, &divisor, may_be_negative, at)?
         } else {
             self.whole_rows(&rest, &divisor, at)?
         };
         self.assume(&Condition::non_negative(&divisor - 1), AssumptionKind::InRange)?;
-        if !self.require(&Condition::non_negative(numerator), at, AssumptionKind::NoWrap)? {
+        let least = if may_be_negative { &divisor - 1 } else { Poly::default() };
+        if !self.require(&Condition::non_negative(numerator + least), at, AssumptionKind::NoWrap)? {
             return not_affine();
         }
         Ok(if matches!(op, Binary::UDiv | Binary::SDiv) { whole + more } else { rest })
@@ -58,7 +61,8 @@ impl Builder<'_> {
     }
 
     /// The quotient and remainder of an index that passes either end of its range by less than one period.
-    fn wrap_around(&mut self, index: &Poly, period: &Poly, at: VertexId) -> Built<(Poly, Poly)> {
+    /// Rounding `towards_zero` leaves a negative index as it is.
+    fn wrap_around(&mut self, index: &Poly, period: &Poly, towards_zero: bool, at: VertexId) -> Built<(Poly, Poly)> {
         let most = self.in_mode(Mode::Free, |builder| builder.corner(index, at))?;
         let is_related = period.vars().any(|var| most.mentions(var));
         if !is_related || self.sample(&(period * 3 - most)).is_none_or(|room| room.is_negative()) {
@@ -67,7 +71,7 @@ impl Builder<'_> {
         let (mut quotient, mut remainder) = (Poly::default(), index.clone());
         for (sign, inside) in [(1, period - index - 1), (-1, index.clone())] {
             let (stays, is_near) = (Condition::non_negative(inside.clone()), Condition::non_negative(inside + period));
-            if self.is_plainly_true(&stays, at)? {
+            if towards_zero && sign < 0 || self.is_plainly_true(&stays, at)? {
                 continue;
             }
             if !self.require(&is_near, at, AssumptionKind::InRange)? {
@@ -96,6 +100,37 @@ impl Builder<'_> {
             }
         }
         Ok(self.least([left, right], None))
+    }
+
+    /// The size of a chunk, if `value` is `min(size, left)` in a loop that then takes it from `left`; and that phi.
+    pub(super) fn chunk_size(&self, value: ValueId) -> Option<(ValueId, ValueId)> {
+        let function = self.function;
+        let ValueKind::Apply(Op::Intrinsic(Intrinsic::UMin), _, operands) = &function.values[value].kind else {
+            return None;
+        };
+        [(operands[0], operands[1]), (operands[1], operands[0])].into_iter().find(|&(size, left)| {
+            let ValueKind::Phi(incoming) = &function.values[left].kind else { return false };
+            let is_taken = |edge: &(_, ValueId)| {
+                matches!(&function.values[edge.1].kind, ValueKind::Apply(Op::Binary(Binary::Sub), _, parts) if **parts == [left, value])
+            };
+            self.variation[size] == Variation::Fixed && self.home(left).is_some() && incoming.iter().any(is_taken)
+        })
+    }
+
+    /// Has the guard test that the chunks which were taken to be whole are.
+    pub(super) fn require_whole_chunks(&mut self) -> Built<()> {
+        for block in self.live.keys().skip(1).copied().collect::<Vec<_>>() {
+            for &id in &self.function.blocks[block].instructions {
+                let Some((size, left)) = self.chunk_size(id).filter(|_| self.forward(id) != id) else { continue };
+                let at = self.graph.of_block(block);
+                let (size, left) = (self.signed(size, at)?, self.signed(left, at)?);
+                let is_whole = Condition::non_negative(left - &size).and(Condition::non_negative(size));
+                if !self.require(&is_whole, at, AssumptionKind::InRange)? {
+                    return Err(Failure::at(Reason::TripCount, self.function, id));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// 1 if a test finds a remainder and else 0, as a difference of floors. That is how Rust rounds up.

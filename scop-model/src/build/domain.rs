@@ -2,7 +2,7 @@
 
 use super::affine::is_affine_condition;
 use super::condition::Condition;
-use super::graph::{LevelId, VertexId};
+use super::graph::{LevelId, Vertex, VertexId};
 use super::poly::{Poly, Var};
 use super::variation::Variation;
 use super::{Builder, Built, Failure, Mode, Recover, not_affine};
@@ -222,6 +222,29 @@ impl Builder<'_> {
             self.executions.insert(anchor, condition);
         }
         Ok(self.decide(&self.executions[&anchor], None))
+    }
+
+    /// A vertex above `vertex` that runs exactly, and from which each way through its level passes one of `group`.
+    pub(super) fn leads_into(&mut self, vertex: VertexId, group: &[VertexId]) -> Built<Option<VertexId>> {
+        let mut above = Some(vertex);
+        while let Some(start) = above {
+            if self.runs_exactly(start)? {
+                let (mut pending, mut seen) = (vec![start], Vec::new());
+                while let Some(next) = pending.pop() {
+                    let Vertex { outgoing, exits, .. } = &self.graph.vertices[next];
+                    if group.contains(&next) || seen.contains(&next) {
+                        continue;
+                    } else if outgoing.is_empty() || !exits.is_empty() || outgoing.iter().any(|edge| edge.0.is_none()) {
+                        return Ok(None);
+                    }
+                    seen.push(next);
+                    pending.extend(outgoing.iter().filter_map(|edge| edge.0));
+                }
+                return Ok(Some(start));
+            }
+            above = self.graph.vertices[start].dominator;
+        }
+        Ok(None)
     }
 
     /// Whether data has no say in when a vertex runs.

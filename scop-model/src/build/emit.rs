@@ -228,8 +228,10 @@ impl Builder<'_> {
                 continue;
             }
             let at = self.graph.of_block(block);
-            let side = if self.runs_exactly(at)? { &mut sure } else { &mut possible };
-            *side = side.clone().or(self.executes(at)?);
+            let group: Vec<VertexId> = blocks.iter().map(|&block| self.graph.of_block(block)).collect();
+            let start = self.leads_into(at, &group)?;
+            let side = if start.is_some() { &mut sure } else { &mut possible };
+            *side = side.clone().or(self.executes(start.unwrap_or(at))?);
         }
         let is_covered = self.decide(&sure.not().and(possible), None).as_constant() == Some(false);
         if is_covered { Ok(sure) } else { Err(self.unsafe_invariant(id)) }

@@ -83,6 +83,7 @@ pub(crate) fn model(
     builder.mode = Mode::Assume;
     builder.find_temporaries()?;
     builder.count_trips()?;
+    builder.require_whole_chunks()?;
     builder.rule_out_dead_ends()?;
     let mut draft = builder.draft_statements()?;
     Limit::Accesses.check(draft.accesses.len())?;
@@ -121,7 +122,7 @@ struct Builder<'a> {
     /// Each pointer that a write starts from, with the constant part of its offset and its length.
     writes: Vec<(ValueId, i64, u32)>,
     variation: SecondaryMap<ValueId, Variation>,
-    /// The invariant that each of some loads is sure to find, because the region stored it there.
+    /// The invariant that each of some loads is sure to find, and the size of each chunk of a slice.
     stored: HashMap<ValueId, ValueId>,
     /// The pointers to the cells that values were followed through.
     followed: BTreeSet<ValueId>,

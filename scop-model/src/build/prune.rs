@@ -50,6 +50,13 @@ impl Builder<'_> {
                     targets = vec![side];
                 }
             }
+            if let (Terminator::Switch(size, cases, default), 2..) =
+                (&self.function.blocks[block].terminator, targets.len())
+                && targets.contains(default)
+                && self.is_past_cases(*size, cases).if_affine()? == Some(true)
+            {
+                targets = vec![*default];
+            }
             reached.extend(&targets);
             self.live.insert(block, targets);
         }
@@ -124,6 +131,11 @@ impl Builder<'_> {
         let heavy = usize::from(weights[1] > weights[0]);
         let depths = self.site.blocks.iter().map(|&block| self.flow.cycles_around(block).count());
         let is_deepest = weights[heavy].loops.first().copied() >= depths.max();
+        let allocates = |block: &BlockId| {
+            let mut kinds = self.function.blocks[*block].instructions.iter().map(|&id| &self.function.values[id].kind);
+            kinds.any(|kind| matches!(kind, ValueKind::Allocate { .. }))
+        };
+        let is_deepest = is_deepest || reach[heavy].difference(&reach[1 - heavy]).any(allocates);
         let is_clone = weights[1 - heavy].has_writes || !weights[1 - heavy].loops.is_empty();
         if weights[0].loops == weights[1].loops || !(is_deepest || is_clone) {
             return Ok(None);
@@ -137,6 +149,20 @@ impl Builder<'_> {
         }
         self.assume(&large, AssumptionKind::Profitable)?;
         Ok(Some(sides[heavy]))
+    }
+
+    /// Whether the guard can insist that a size is larger than the cases that LLVM made copies for.
+    fn is_past_cases(&mut self, size: ValueId, cases: &[(u64, BlockId)]) -> Built<bool> {
+        let most = cases.iter().map(|case| case.0).max().filter(|&most| most <= 2);
+        let Some(most) = most.filter(|_| self.variation[size] == Variation::Fixed && self.is_size(size)) else {
+            return Ok(false);
+        };
+        let room = self.signed(size, VertexId::ENTRY)? - Poly::constant(most + 1);
+        let is_size = self.holds_of_large_sizes(&room) && room.degree() > 0;
+        if is_size {
+            self.assume(&Condition::non_negative(room), AssumptionKind::Profitable)?;
+        }
+        Ok(is_size)
     }
 
     /// The blocks of the region that can follow `start` without a back edge.

@@ -72,10 +72,12 @@ impl Builder<'_> {
         touches: &[Touch],
     ) -> Built<RowExtent> {
         let (mut offsets, mut picks, mut visits) = (Vec::new(), Vec::new(), Vec::<Visit>::new());
+        let pointers = Field { column, row: Poly::default(), reading: Reading::Pointer };
         for touch in touches {
             let (pointer, bytes) = split_address(&touch.address);
             let row = row_of(&pointer).map_or_else(not_affine, Ok)?.1;
             let visit = self.visit(&Field { column, row: row.clone(), reading: Reading::Pointer }, touch.at);
+            let visit = self.made_sure(visit, std::slice::from_ref(&pointers))?;
             visits.extend((!visits.contains(&visit)).then_some(visit));
             offsets.push(Offset { bytes, size: touch.ty.bytes(), at: touch.at });
             picks.push(row);
@@ -86,7 +88,7 @@ impl Builder<'_> {
             return not_affine();
         }
         let range = self.rows_to_scan(&visits, &[])?;
-        let pointers = self.guard_column(&Field { column, row: Poly::default(), reading: Reading::Pointer }, &range)?;
+        let pointers = self.guard_column(&pointers, &range)?;
         let base = Base::Rows { table: pointers.start, pitch: pointers.pitch };
         self.declare(draft, number, base, &shape, touches, Some(picks))?;
 

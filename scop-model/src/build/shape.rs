@@ -238,18 +238,13 @@ impl Builder<'_> {
     /// and the fields of a struct.
     fn split_constant_rows(&mut self, shape: &mut Shape, offsets: &[Offset]) -> Built<()> {
         let (dim, mut tried) = (shape.strides.len() - 1, Int::from(1));
-        if shape
-            .subscripts
-            .iter()
-            .any(|row| row[dim].vars().any(|var| matches!(var, Var::Floor(_)) && !var.is_invariant()))
-        {
-            return Ok(());
-        }
         loop {
             let terms = shape.subscripts.iter().flat_map(|row| row[dim].terms());
             let mut lengths: Vec<Int> =
                 terms.filter(|term| !term.0.iter().all(Var::is_invariant)).map(|term| term.1.abs()).collect();
-            lengths.retain(|length| *length > tried);
+            lengths.retain(|length| {
+                *length > tried && shape.subscripts.iter().all(|row| keeps_floors_whole(&row[dim], length))
+            });
             lengths.sort();
             lengths.dedup();
             let Some(shortest) = lengths.first().cloned() else { return Ok(()) };
@@ -304,7 +299,8 @@ impl Builder<'_> {
                 if subscripts[..dim].iter().all(Poly::is_invariant) && !subscripts[dim].is_invariant() {
                     flat.push((most * &shape.strides[dim], offset.at));
                 } else {
-                    let counts = (0..self.graph.depth(offset.at)).filter_map(|depth| self.graph.trips(offset.at, depth));
+                    let counts =
+                        (0..self.graph.depth(offset.at)).filter_map(|depth| self.graph.trips(offset.at, depth));
                     let sizes = counts.map(|trips| trips.last.invariant_part()).chain([most]);
                     known = sizes.fold(known, |sum, size| sum + size.map_coefficients(Int::abs) * &shape.strides[dim]);
                 }
@@ -373,6 +369,14 @@ impl Shape {
     pub fn span(&self, size: u32) -> u32 {
         size / self.cell()
     }
+}
+
+/// Whether rows of some length would keep each floor in a subscript together with the counters in it.
+fn keeps_floors_whole(subscript: &Poly, length: &Int) -> bool {
+    subscript.vars().filter(|var| matches!(var, Var::Floor(_)) && !var.is_invariant()).all(|floor| {
+        let is_related = |var: &Var| !var.is_invariant() && floor.any(&mut |inner| inner == var);
+        subscript.filter(|monomial| monomial.iter().any(is_related)).content().floor_mod(length).is_zero()
+    })
 }
 
 /// Divides each offset by the strides in turn. What remains is a last subscript, in bytes.

@@ -273,6 +273,18 @@ impl Builder<'_> {
         Ok([end(rows.dim_min(0)?, 0)?, end(rows.dim_max(0)?, -1)?].map(|end| self.simplify(&end, None)))
     }
 
+    /// A visit that data has no say in, if all sides of the branches above it load the same fields.
+    pub(super) fn made_sure(&mut self, visit: Visit, fields: &[Field]) -> Built<Visit> {
+        let mut starts = Vec::new();
+        for field in fields {
+            let loads =
+                self.tables.columns[field.column].loads.iter().filter(|load| load.row == &visit.row + &field.row);
+            let group: Vec<VertexId> = loads.map(|load| load.at).chain([visit.at]).collect();
+            starts.push(self.leads_into(visit.at, &group)?);
+        }
+        Ok(Visit { at: starts.into_iter().min().flatten().unwrap_or(visit.at), ..visit })
+    }
+
     /// The rows of some visits. Those that depend on data must lie among the `others` that do not.
     pub(super) fn rows_to_scan(&mut self, visits: &[Visit], others: &[Visit]) -> Built<[Poly; 2]> {
         let (mut sure, mut unsure) = (Vec::new(), Vec::new());
@@ -316,6 +328,9 @@ impl Builder<'_> {
     /// Defines the common lengths, and writes the scans.
     pub(super) fn settle_tables(&mut self) -> Built<()> {
         let mut scans = std::mem::take(&mut self.tables.scans);
+        for scan in &mut scans {
+            scan.visit = self.made_sure(scan.visit.clone(), &scan.fields)?;
+        }
         scans.sort_by_key(|scan| scan.visit.at);
         let mut undefined = self.tables.lengths.clone();
         let mut done: Vec<(&Scan, [Poly; 2])> = Vec::new();

@@ -3,7 +3,7 @@
 use super::Builder;
 use super::cells::Content;
 use crate::ir::{BlockId, ValueId, ValueKind};
-use crate::op::Type;
+use crate::op::{Intrinsic, Op, Type};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Variation {
@@ -29,11 +29,13 @@ impl Builder<'_> {
         live
     }
 
-    /// What a value stands for, past phis that have only one live input and loads of what was just stored.
+    /// What a value stands for, past phis that have only one live input, and values that equal an invariant.
     pub(super) fn forward(&self, mut value: ValueId) -> ValueId {
         loop {
             let same = match (&self.function.values[value].kind, self.function.values[value].block) {
-                (ValueKind::Load(_), _) => self.stored.get(&value).copied(),
+                (ValueKind::Load(_) | ValueKind::Apply(Op::Intrinsic(Intrinsic::UMin), ..), _) => {
+                    self.stored.get(&value).copied()
+                }
                 (ValueKind::Phi(_), Some(block))
                     if self.inside.contains(&block) && self.flow.cycle_headed_by(block).is_none() =>
                 {
@@ -147,6 +149,17 @@ impl Builder<'_> {
                 }
                 ValueKind::Load(_) if is_number => self.sort_written_load(id),
                 ValueKind::Allocate { bytes, .. } if self.variation[bytes] == Variation::Fixed => Variation::Fixed,
+                ValueKind::Apply(Op::Intrinsic(Intrinsic::UMin), _, ref operands) => match self.chunk_size(id) {
+                    Some((size, _)) => {
+                        self.stored.insert(id, size);
+                        Variation::Fixed
+                    }
+                    None => {
+                        let variation = worst(operands);
+                        self.stored.remove(&id);
+                        variation
+                    }
+                },
                 ValueKind::Apply(..) | ValueKind::Address { .. } => worst(&value.kind.operands()),
                 _ => Variation::Data,
             };
