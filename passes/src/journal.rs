@@ -21,6 +21,7 @@ pub struct Journal {
     /// The pragmas that were not followed.
     pub warnings: Vec<Warning>,
     keeps_scops: bool,
+    pub(crate) budget: Option<u64>,
     /// The new loops, if some were chosen and the journal is [detailed](Journal::detailed).
     pub reordering: Option<Reordering>,
 }
@@ -97,7 +98,7 @@ impl Journal {
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, Declined> {
         let start = Instant::now();
-        let (result, steps) = budget::with(STAGE_BUDGET, || (work(), budget::used()));
+        let (result, steps) = budget::with(self.budget.unwrap_or(STAGE_BUDGET), || (work(), budget::used()));
         tracing::debug!(target: "conure::budget", "{name} took {steps} steps");
         let result = result.map_err(|error| match error.into() {
             CheckError::Illegal(complaint) => Declined::Illegal(complaint),

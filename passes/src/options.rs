@@ -105,6 +105,8 @@ pub struct Options {
     pub passes: Option<Vec<Pass>>,
     /// Leave these passes out.
     pub skipped: Vec<Pass>,
+    /// The steps that each stage may take on one SCoP, in place of 20 million.
+    pub budget: Option<u64>,
 }
 
 impl Options {

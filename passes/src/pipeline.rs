@@ -34,6 +34,7 @@ pub fn optimize_with(
     machine: &Machine,
     journal: &mut Journal,
 ) -> Result<Optimized, Declined> {
+    journal.budget = options.budget;
     let mut passes = options.passes.clone().unwrap_or_else(|| default_passes(options.granularity));
     if !passes.contains(&Pass::Split) {
         passes.insert(0, Pass::Split);

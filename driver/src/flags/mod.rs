@@ -71,6 +71,9 @@ pub struct Flags {
     /// Leave these passes out
     #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = pass, help_heading = "Steering")]
     skip_passes: Vec<Pass>,
+    /// The steps that each pass may take on one SCoP, in place of 20 million
+    #[arg(long, value_name = "STEPS", help_heading = "Steering")]
+    budget: Option<u64>,
     /// Transform only the functions whose symbols match
     #[arg(long, value_name = "REGEX", help_heading = "Steering")]
     only_function: Vec<Regex>,
@@ -111,6 +114,7 @@ impl Flags {
         options.passes.granularity = self.stmt_granularity;
         options.passes.expansion = self.expand;
         options.passes.passes = self.passes.clone().map(|list| list.0);
+        options.passes.budget = self.budget;
         options.passes.skipped.clone_from(&self.skip_passes);
         options.selection.only_functions.clone_from(&self.only_function);
         options.selection.skipped_functions.clone_from(&self.skip_function);

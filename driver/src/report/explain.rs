@@ -111,7 +111,7 @@ fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
             nest.note(fault.to_string(), None);
             nest.help = Some(FAULT.to_owned());
         } else {
-            nest.note(if natural.height == 1 { SINGLE } else { "it only runs on the way to an error" }, None);
+            nest.note(if natural.height == 1 { SINGLE } else { "the function never returns from it, or only fails" }, None);
             nest.help = Some(LEFT_TO_LLVM.to_owned());
         }
         nests.push(nest);
@@ -216,6 +216,7 @@ impl Teller<'_> {
             Verdict::Declined(declined) => {
                 self.nest.note(declined.to_string(), None);
                 match declined {
+                    Declined::Budget(_) => "raise --budget, or split the nest into functions that are not inlined",
                     Declined::Pragmas => "remove the pragmas to let conure choose the loops",
                     _ => "split the nest into smaller functions that are not inlined",
                 }

@@ -1,9 +1,9 @@
 //! SCoPs, dependences, schedules and loops, as text.
 
 use super::{BUDGET, FunctionRecord, Report};
-use conure_passes::Pass;
+use conure_passes::{Pass, Reordering};
 use conure_polyhedra::ast::Expr;
-use conure_polyhedra::{Result, budget};
+use conure_polyhedra::{Aff, Result, budget};
 use conure_scop_model::dependence::{Dependences, Kind, Precision};
 use conure_scop_model::program::Code;
 use conure_scop_model::{LoopKind, Scop};
@@ -34,7 +34,7 @@ impl Report {
                 Listing::Scops => add("as modelled", &|| Ok(format!("{}{}", own.scop, legend(function, &own.scop)))),
                 Listing::Dependences => add("dependences", &|| dependences(&own.scop)),
                 Listing::Schedule => add("schedule", &|| Ok(last.schedule_tree()?.to_string())),
-                Listing::Ast => add("loops", &|| Ok(loops(last, &last.program()?))),
+                Listing::Ast => add("loops", &|| Ok(loops(last, &last.program()?, own.optimized.as_ref().and(own.journal.reordering.as_ref())))),
                 Listing::After(Pass::Schedule | Pass::Flatten) => {
                     let result = own.journal.reordering.iter().map(|order| order.result());
                     result.for_each(|scop| add("after scheduling", &|| Ok(scop.to_string())));
@@ -64,14 +64,16 @@ fn dependences(scop: &Scop) -> Result<String> {
 }
 
 /// A SCoP's program as C-like loops around calls of its statements.
-pub(super) fn loops(scop: &Scop, code: &Code) -> String {
-    let mut printer = Printer { scop, text: String::new() };
+pub(super) fn loops(scop: &Scop, code: &Code, order: Option<&Reordering>) -> String {
+    let mut printer = Printer { scop, order, text: String::new() };
     printer.code(code, 0);
     printer.text
 }
 
 struct Printer<'a> {
     scop: &'a Scop,
+    /// What gave the SCoP its loops, if they are new.
+    order: Option<&'a Reordering>,
     text: String,
 }
 
@@ -85,15 +87,28 @@ impl Printer<'_> {
         self.line(level, &format!("for (c{depth} = {lower}; c{depth} <= {upper}; c{depth}{step}) {{{note}"));
     }
 
-    fn call(&mut self, level: usize, statement: usize, arguments: &[String]) {
-        self.line(level, &format!("{}({});", self.scop.statements[statement].name(), arguments.join(", ")));
+    /// Calls a statement with its original counters.
+    fn call(&mut self, level: usize, statement: usize, note: &str) {
+        let own = &self.scop.statements[statement];
+        let counters: Vec<Aff> = (0..own.dims()).map(Aff::dim).collect();
+        let dims = self.order.and_then(|order| order.origin(statement)).map_or(&counters[..], |(_, dims)| dims);
+        let arguments: Vec<String> = dims.iter().map(|dim| Expr::from_aff(dim).to_string()).collect();
+        self.line(level, &format!("{}({});{note}", own.name(), arguments.join(", ")));
+    }
+
+    /// Sets the counters that have no loop.
+    fn pin(&mut self, level: usize, values: &[Expr]) {
+        let pinned = values.iter().enumerate().filter(|(depth, value)| !matches!(value, Expr::Counter(own) if own == depth));
+        pinned.for_each(|(depth, value)| self.line(level, &format!("c{depth} = {value};")));
     }
 
     fn code(&mut self, code: &Code, level: usize) {
-        let texts = |exprs: &[Expr]| exprs.iter().map(Expr::to_string).collect::<Vec<_>>();
         match code {
             Code::Block(codes) => codes.iter().for_each(|code| self.code(code, level)),
-            Code::Run(statement, arguments) => self.call(level, *statement, &texts(arguments)),
+            Code::Run(statement, arguments) => {
+self.pin(level, arguments);
+self.call(level, *statement, "");
+}
             Code::If(condition, then, otherwise) => {
                 self.line(level, &format!("if ({condition}) {{"));
                 self.code(then, level + 1);
@@ -114,16 +129,13 @@ impl Printer<'_> {
                 self.line(level, "}");
             }
             Code::Tile(tile, outer) => {
-                let mut arguments = texts(outer);
-                let pinned = arguments.iter().enumerate().filter(|(depth, value)| **value != format!("c{depth}"));
-                pinned.for_each(|(depth, value)| self.line(level, &format!("c{depth} = {value};")));
+                self.pin(level, outer);
                 for (inner, (lower, upper)) in tile.loops.iter().enumerate() {
-                    self.open(level + inner, arguments.len(), (lower, upper), 1, "");
-                    arguments.push(format!("c{}", arguments.len()));
+                    self.open(level + inner, outer.len() + inner, (lower, upper), 1, "");
                 }
-                arguments.extend([tile.shape.rows, tile.shape.lanes()].map(|count| format!("0..{count}")));
-                self.line(level + tile.loops.len(), "// a register tile of rows and lanes, masked at the edges");
-                tile.parts.iter().for_each(|part| self.call(level + tile.loops.len(), part.statement, &arguments));
+                let (row, rows, lanes) = (outer.len() + tile.loops.len(), tile.shape.rows, tile.shape.lanes());
+                let note = format!(" // at once for c{row} < {rows} rows and c{} < {lanes} lanes, masked at the edges", row + 1);
+                tile.parts.iter().for_each(|part| self.call(level + tile.loops.len(), part.statement, &note));
                 (0..tile.loops.len()).rev().for_each(|inner| self.line(level + inner, "}"));
             }
             _ => {}

@@ -17,7 +17,6 @@ KERNEL(irreducible) {
     if (j < m) goto first;
   }
 }
-KERNEL(no_region) { for (;;) NEST A[i][j] += 1; }
 KERNEL(trip_count) { for (long i = 0; i < n; i++) for (long j = 0; A[i][j] > 0; j++) A[i][j] = 0; }
 UNIQUE(dependent_loop) {
   for (long i = 0; i < n; i++) {
@@ -34,6 +33,8 @@ void unsafe_invariant(long n, double A[restrict][n], double *restrict x, long *s
 }
 KERNEL(infeasible) { for (long i = 0; i < n; i++) for (unsigned char j = 250; j != 100; j++) A[i][j] += 1; }
 #define LOOP(c) for (long c = 0; c < n; c++)
+KERNEL(empty) { NEST; }
+KERNEL(flat_loop) { LOOP(t) { for (long i = 0; i < n * n; i++) A[0][i] += 1; NEST A[j][i] *= 2; } }
 KERNEL(limit) { LOOP(a) LOOP(b) LOOP(c) LOOP(d) LOOP(e) LOOP(f) LOOP(g) LOOP(h) LOOP(k) NEST x[a + b + c + d + e + f + g + h + k + i + j] += 1; }
 
 UNIQUE(depth_4) { LOOP(a) LOOP(b) NEST A[i][j] = A[i][j] / 2 + B[a][b]; }
@@ -43,6 +44,10 @@ void no_wrap(unsigned n, unsigned ld, float *restrict a) { for (unsigned i = 0; 
 KERNEL(dead_exit) { NEST { if (i + j >= m) abort(); A[j][i] += 1; } }
 struct row { double *cells; long length; };
 void rectangular(long n, struct row *rows) { for (long i = 0; i < n; i++) for (long j = 0; j < rows[i].length; j++) rows[i].cells[j] *= 2; }
+struct line { long n; double *cells; };
+void same_value(long n, struct line a, struct line b) {
+  LOOP(t) { for (long i = 1; i < a.n; i++) b.cells[i] = a.cells[i - 1]; struct line c = a; a = b; b = c; }
+}
 UNIQUE(forwarded) { for (long i = 0; i < n; i++) { double scale = x[i] * m; for (long j = 0; j < n; j++) A[j][i] *= scale; } }
 UNIQUE(mapped) {
   for (long i = 0; i < n; i++) {

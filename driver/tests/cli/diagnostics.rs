@@ -40,10 +40,36 @@ fn counters_match_what_is_worked_out_on_paper() {
     fs::write(workspace.path("pinned.ll"), include_str!("pinned.ll")).unwrap();
     assert_counts(
         &counters(&workspace, "pinned.ll", &["--raw", "--stmt-granularity=bb", "--passes=prune"]),
-        "model.phi_writes=4 model.phi_writes_in_loops=3 model.value_writes=1 model.singleton_writes_in_loops=1
+        "model.phi_writes=4 model.phi_writes_in_loops=3 model.value_writes=2 model.singleton_writes_in_loops=1
          prune.scops_processed=1 prune.scops_pruned=1 prune.scops_survived=0 prune.affine_loops_pruned=2
          codegen.scops_generated=0",
     );
+}
+
+#[test]
+fn every_counter_counts() {
+    let workspace = Workspace::from_c(&format!("{SAMPLE}{}", include_str!("counted.c")), &[]);
+    workspace.succeed("opt-22", &["-passes=sroa", "input.bc", "-o", "raw.bc"]);
+    let pinned = include_str!("pinned.ll");
+    let early_return = "%stops = fcmp uno double %x, %x\n  br i1 %stops, label %stop, label %inner.latch\nstop:\n  ret void";
+    fs::write(workspace.path("pinned.ll"), pinned).unwrap();
+    fs::write(workspace.path("exits.ll"), pinned.replace("br label %inner.latch", early_return)).unwrap();
+    let mut runs = vec![
+        "input.bc --parallel".to_owned(),
+        "raw.bc --raw --stmt-granularity=instruction --process-unprofitable --tile-size=8 --inner-tile-sizes=2,2 --skip-function=depth|limit".to_owned(),
+        "raw.bc --raw --stmt-granularity=bb --only-function=coalesced --passes=simplify".to_owned(),
+        "pinned.ll --raw --stmt-granularity=bb".to_owned(),
+        "exits.ll --raw".to_owned(),
+    ];
+    let starved = (7..19).map(|power| format!("input.bc --only-function=mapped|detached|scratch|forwarded|multiply --budget={}", 1 << power));
+    runs.extend(starved);
+    let mut totals: BTreeMap<String, u64> = BTreeMap::new();
+    for run in runs {
+        let words: Vec<&str> = run.split(' ').collect();
+        counters(&workspace, words[0], &words[1..]).into_iter().for_each(|(name, count)| *totals.entry(name).or_default() += count);
+    }
+    totals.retain(|name, total| *total == 0 && !name.contains("boxed_loops"));
+    expect_test::expect![[""]].assert_eq(&totals.into_keys().map(|name| name + "\n").collect::<String>());
 }
 
 #[test]

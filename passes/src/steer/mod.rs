@@ -31,6 +31,7 @@ pub fn impose(
     journal: &mut Journal,
 ) -> std::result::Result<Optimized, Declined> {
     let mut mapped = remapped.clone();
+    journal.budget = options.budget;
     journal.stage("checking accesses", || check_footprint(scop, remapped))?;
     journal.note(scop, Default::default());
     journal.stage("checking values", || check::check_values(scop, remapped))?;
