@@ -111,7 +111,10 @@ fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
             nest.note(fault.to_string(), None);
             nest.help = Some(FAULT.to_owned());
         } else {
-            nest.note(if natural.height == 1 { SINGLE } else { "the function never returns from it, or only fails" }, None);
+            nest.note(
+                if natural.height == 1 { SINGLE } else { "the function never returns from it, or only fails" },
+                None,
+            );
             nest.help = Some(LEFT_TO_LLVM.to_owned());
         }
         nests.push(nest);

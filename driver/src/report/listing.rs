@@ -34,7 +34,9 @@ impl Report {
                 Listing::Scops => add("as modelled", &|| Ok(format!("{}{}", own.scop, legend(function, &own.scop)))),
                 Listing::Dependences => add("dependences", &|| dependences(&own.scop)),
                 Listing::Schedule => add("schedule", &|| Ok(last.schedule_tree()?.to_string())),
-                Listing::Ast => add("loops", &|| Ok(loops(last, &last.program()?, own.optimized.as_ref().and(own.journal.reordering.as_ref())))),
+                Listing::Ast => add("loops", &|| {
+                    Ok(loops(last, &last.program()?, own.optimized.as_ref().and(own.journal.reordering.as_ref())))
+                }),
                 Listing::After(Pass::Schedule | Pass::Flatten) => {
                     let result = own.journal.reordering.iter().map(|order| order.result());
                     result.for_each(|scop| add("after scheduling", &|| Ok(scop.to_string())));
@@ -98,7 +100,8 @@ impl Printer<'_> {
 
     /// Sets the counters that have no loop.
     fn pin(&mut self, level: usize, values: &[Expr]) {
-        let pinned = values.iter().enumerate().filter(|(depth, value)| !matches!(value, Expr::Counter(own) if own == depth));
+        let pinned =
+            values.iter().enumerate().filter(|(depth, value)| !matches!(value, Expr::Counter(own) if own == depth));
         pinned.for_each(|(depth, value)| self.line(level, &format!("c{depth} = {value};")));
     }
 
@@ -106,9 +109,9 @@ impl Printer<'_> {
         match code {
             Code::Block(codes) => codes.iter().for_each(|code| self.code(code, level)),
             Code::Run(statement, arguments) => {
-self.pin(level, arguments);
-self.call(level, *statement, "");
-}
+                self.pin(level, arguments);
+                self.call(level, *statement, "");
+            }
             Code::If(condition, then, otherwise) => {
                 self.line(level, &format!("if ({condition}) {{"));
                 self.code(then, level + 1);
@@ -134,7 +137,10 @@ self.call(level, *statement, "");
                     self.open(level + inner, outer.len() + inner, (lower, upper), 1, "");
                 }
                 let (row, rows, lanes) = (outer.len() + tile.loops.len(), tile.shape.rows, tile.shape.lanes());
-                let note = format!(" // at once for c{row} < {rows} rows and c{} < {lanes} lanes, masked at the edges", row + 1);
+                let note = format!(
+                    " // at once for c{row} < {rows} rows and c{} < {lanes} lanes, masked at the edges",
+                    row + 1
+                );
                 tile.parts.iter().for_each(|part| self.call(level + tile.loops.len(), part.statement, &note));
                 (0..tile.loops.len()).rev().for_each(|inner| self.line(level + inner, "}"));
             }
