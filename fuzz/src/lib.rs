@@ -9,7 +9,7 @@ mod sets;
 mod tests;
 
 pub use calculator::calculator;
-pub use parsers::{notation, schedule_tree, scop_text};
+pub use parsers::{jscop, notation, schedule_tree, scop_text};
 pub use pipeline::passes;
 pub use sets::set_operations;
 

@@ -3,7 +3,7 @@
 use crate::within_budget;
 use conure_polyhedra::schedule::Schedule;
 use conure_polyhedra::{Result, UnionMap, UnionPwAff, UnionSet, ast};
-use conure_scop_model::Scop;
+use conure_scop_model::{Scop, jscop};
 
 fn graph(function: &UnionPwAff) -> Result<UnionMap> {
     let mut graph = UnionMap::new();
@@ -38,6 +38,10 @@ pub fn schedule_tree(bytes: &[u8]) -> bool {
         assert!(again.to_map()?.is_equal(&times)?, "{tree}");
         Ok(ast::build(&tree, &"{ : }".parse()?).is_ok_and(|loops| !loops.to_string().is_empty()))
     })
+}
+
+pub fn jscop(bytes: &[u8]) -> bool {
+    within_budget(|| Ok(String::from_utf8_lossy(bytes).parse::<jscop::File>().is_ok()))
 }
 
 pub fn scop_text(bytes: &[u8]) -> bool {

@@ -49,6 +49,11 @@ fn scop_text() {
 }
 
 #[test]
+fn jscop() {
+    on_edited_files(crate::jscop, "seeds/jscop", 500);
+}
+
+#[test]
 fn calculator() {
     on_edited_files(crate::calculator, "seeds/calculator", 500);
 }

@@ -73,6 +73,7 @@ fn conure_opt_takes_the_same_flags() {
     let translated = optimize("-polly -polly-default-tile-size=4 -polly-default-tile-size 8 --polly-parallel");
     assert_eq!(translated, optimize("--tile-size=8 --parallel"));
     assert_ne!(translated, optimize(""));
+    assert!(!optimize("-polly=false").out.contains("conure"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod table;
 
 use conure::Flags;
 use std::ffi::OsString;
-use table::{ANY, Effect, RULES, Rule};
+use table::{ANY, Effect, FOLDER, RULES, Rule};
 
 /// What some of Polly's flags ask of conure.
 #[derive(Debug, Default, PartialEq)]
@@ -36,7 +36,7 @@ fn is_switch(name: &str) -> bool {
 }
 
 /// What one flag does, and conure's flags for it. `None` if conure has nothing of the kind.
-fn look_up(flag: &str) -> Option<(Effect, Vec<String>)> {
+fn look_up(flag: &str, folder: &str) -> Option<(Effect, Vec<String>)> {
     let (name, value) = parts(flag);
     let value = match value {
         None | Some("1" | "true" | "True" | "TRUE") if is_switch(name) => "true",
@@ -48,7 +48,9 @@ fn look_up(flag: &str) -> Option<(Effect, Vec<String>)> {
         return (is_switch(name) && matches!(value, "true" | "false")).then_some((Effect::Default, Vec::new()));
     };
     let flags: Vec<String> = match rule.effect {
+        Effect::Flags(flag) if flag.contains(FOLDER) => vec![flag.replace(FOLDER, folder)],
         Effect::Flags(flags) => flags.split(' ').map(|flag| flag.replace(ANY, value)).collect(),
+        Effect::Each(flag) => value.split(',').map(|item| flag.replace(ANY, item)).collect(),
         Effect::Ignored => return None,
         _ => Vec::new(),
     };
@@ -59,13 +61,15 @@ fn look_up(flag: &str) -> Option<(Effect, Vec<String>)> {
 /// Also returns the flags that were ignored.
 fn translate_quietly(flags: &[String]) -> (Translation, Vec<&str>) {
     let (mut translation, mut ignored) = (Translation::default(), Vec::new());
+    let names_folder = |(name, _): &(&str, _)| rules(name).any(|rule| rule.effect == Effect::Folder);
+    let folder = flags.iter().map(|flag| parts(flag)).rfind(names_folder).and_then(|(_, folder)| folder).unwrap_or(".");
     for (index, flag) in flags.iter().enumerate() {
         let name = parts(flag).0;
         let adds_up = rules(name).any(|rule| rule.value == ANY);
         if !adds_up && flags[index + 1..].iter().any(|later| parts(later).0 == name) {
             continue;
         }
-        match look_up(flag) {
+        match look_up(flag, folder) {
             Some((Effect::Libomp, _)) => translation.wants_libomp = true,
             Some((Effect::Off, _)) => translation.is_off = true,
             Some((_, flags)) => translation.flags.extend(flags),
@@ -117,7 +121,7 @@ mod tests {
     fn every_rule_gives_flags_that_conure_takes() {
         for rule in RULES.iter().filter(|rule| rule.effect != Effect::Ignored) {
             let flag = format!("-{}={}", rule.name, rule.value.replace(ANY, "128"));
-            assert_eq!(look_up(&flag).map(|found| found.0), Some(rule.effect), "{flag}");
+            assert_eq!(look_up(&flag, ".").map(|found| found.0), Some(rule.effect), "{flag}");
         }
         assert!(Flags::from_words(&words(table::NO_FUNCTION)).is_ok());
     }
@@ -137,6 +141,12 @@ mod tests {
     }
 
     #[test]
+    fn lists_are_split_and_the_folder_is_shared() {
+        let flags = words("-polly-export -polly-only-func=a.*,b -polly-import-jscop-dir=here");
+        assert_eq!(translate(&flags).flags, ["--export-jscop=here", "--only-function=a.*", "--only-function=b"]);
+    }
+
+    #[test]
     fn opt_takes_values_in_the_next_word() {
         let given = words("-O3 -polly in.ll -mllvm -polly-parallel -polly-num-threads 2 -o - -- -polly");
         assert_eq!(replace_flags(&given), words::<OsString>("--parallel --threads=2 -O3 in.ll -o - -- -polly"));
@@ -150,6 +160,8 @@ mod tests {
             let value = if *value == "true" { String::new() } else { format!("={value}") };
             let effect = match effect {
                 Effect::Flags(flags) => &format!("`{flags}`"),
+                Effect::Each(flag) => &format!("`{flag}` for each item of the list"),
+                Effect::Folder => "sets `FOLDER` above",
                 Effect::Default => "the default",
                 Effect::Ignored => "ignored",
                 Effect::Libomp => "links libomp",

@@ -1,16 +1,22 @@
 //! The table behind both the translation and `docs/polly-flags.md`.
 
-use Effect::{Default, Flags, Ignored, Libomp, Off};
+use Effect::{Default, Each, Flags, Folder, Ignored, Libomp, Off};
 
 /// Stands for a flag's value, on both sides.
 pub const ANY: &str = "VALUE";
+/// Stands for the value of the flag whose effect is [`Folder`].
+pub const FOLDER: &str = "FOLDER";
 /// What `-polly=false` means to `conure opt`.
-pub const NO_FUNCTION: &str = "--passes=";
+pub const NO_FUNCTION: &str = "--skip-function=^";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     /// conure's flags, between spaces.
     Flags(&'static str),
+    /// One flag of conure's for each item of a list.
+    Each(&'static str),
+    /// Names the folder for other flags.
+    Folder,
     /// conure does this anyway.
     Default,
     /// Dropped with a warning.
@@ -66,9 +72,38 @@ pub const RULES: &[Rule] = &[
     rule("polly-stmt-granularity", "bb", Flags("--stmt-granularity=bb"), ""),
     rule("polly-stmt-granularity", "store", Flags("--stmt-granularity=store"), ""),
     rule("polly-stmt-granularity", "scalar-indep", Flags("--stmt-granularity=scalar-indep"), ""),
+    rule("polly-enable-simplify", "false", Flags("--skip-passes=simplify"), ""),
+    rule("polly-enable-optree", "false", Flags("--skip-passes=forward"), ""),
+    rule("polly-enable-delicm", "false", Flags("--skip-passes=delicm"), ""),
+    rule("polly-enable-prune-unprofitable", "false", Flags("--skip-passes=prune"), ""),
     rule("polly-enable-mse", "true", Flags("--expand=maximal"), ""),
+    rule("polly-enable-mse", "false", Flags("--skip-passes=expand"), ""),
+    rule("polly-run-dce", "false", Flags("--skip-passes=dce"), ""),
+    rule("polly-run-inliner", "false", Flags("--no-inlining"), ""),
+    rule("polly-unprofitable-scalar-accs", "false", Flags("--skip-passes=prune"), ""),
+    rule("polly-disable-multiplicative-reductions", "true", Flags("--disable=reassociate --skip-passes=detach"), "keeps the order of sums too"),
+    rule("polly-invariant-load-hoisting", "false", Ignored, "invariant loads are always hoisted, behind the guard"),
+    rule("polly-rtc-max-parameters", ANY, Default, "the guard has no limit of its own on parameters"),
     rule("polly-ignore-aliasing", "true", Ignored, "the guard stays"),
 
+    rule("polly-only-func", ANY, Each("--only-function=VALUE"), ""),
+    rule("polly-ignore-func", ANY, Each("--skip-function=VALUE"), ""),
+    rule("polly-only-region", ANY, Flags("--only-scop=VALUE"), "takes the name in conure's remarks, such as `gemm#0`"),
+    rule("polly-export", "true", Flags("--export-jscop=FOLDER"), ""),
+    rule("polly-import", "true", Flags("--import-jscop=FOLDER"), ""),
+    rule("polly-import-jscop-dir", ANY, Folder, "the current folder by default"),
+    rule("polly-import-jscop-postfix", ANY, Flags("--jscop-suffix=VALUE"), ""),
+
+    rule("polly-dot", "true", Flags("--dot"), ""),
+    rule("polly-dot-only", "true", Flags("--dot"), ""),
+    rule("polly-dump-before", "true", Flags("--dump-before"), ""),
+    rule("polly-dump-before-file", ANY, Flags("--dump-before=VALUE"), ""),
+    rule("polly-dump-after", "true", Flags("--dump-after"), ""),
+    rule("polly-dump-after-file", ANY, Flags("--dump-after=VALUE"), ""),
+    rule("polly-print-scops", "true", Flags("--print=scops"), ""),
+    rule("polly-print-deps", "true", Flags("--print=dependences"), ""),
+    rule("polly-print-opt-isl", "true", Flags("--print=schedule"), ""),
+    rule("polly-print-ast", "true", Flags("--print=ast"), ""),
     rule("polly-report", "true", Flags("--remarks"), ""),
     rule("polly-debug", "true", Flags("--debug"), ""),
     rule("polly-codegen-perf-monitoring", "true", Flags("--instrument"), ""),
