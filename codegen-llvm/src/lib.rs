@@ -1,4 +1,8 @@
 //! Lifts LLVM IR to conure's small IR, and lowers scheduled SCoPs back to LLVM IR.
+//!
+//! [`lift()`] reads a function. [`generate`] makes a new function of a transformed SCoP, and leaves the original as it
+//! is. [`wire`] then calls the new functions behind their guards. The `conure` crate does all this for a module, and is
+//! the one to start from.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]

@@ -68,6 +68,7 @@ pub struct Options {
 
 /// How much IR goes into one dump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Dump {
     /// The module.
     Module,

@@ -37,5 +37,5 @@ pub use scalars::{
     Change, Changes, Expansion, Granularity, Liveness, Zones, dce, delicm, detach, expand, forward, simplify,
     split_statements,
 };
-pub use steer::{has_pragmas, impose};
+pub use steer::impose;
 pub use summary::Shape;

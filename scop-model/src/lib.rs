@@ -1,5 +1,13 @@
 //! Finds loop nests with static control (SCoPs) in a small SSA IR, and models them as integer sets.
 //!
+//! | To | Use |
+//! |---|---|
+//! | write a nest down, or read one | [`Scop`], which parses from text and prints as text; [`jscop`] |
+//! | ask what depends on what, and which loops are parallel | [`dependence`] |
+//! | run it | [`interpret`] |
+//! | write a front end | [`ir`], [`op`], [`detect()`], and [`source`] for names and pragmas |
+//! | write a back end | [`guard`] and [`program`] |
+//!
 //! ```
 #![doc = include_str!("../examples/parallel_loops.rs")]
 //! ```

@@ -103,7 +103,7 @@ fn steers(scop: &Scop, id: LoopId, attribute: &LoopAttribute) -> bool {
 }
 
 /// Whether a SCoP's pragmas decide its loops, in place of the cost model.
-pub fn has_pragmas(scop: &Scop) -> bool {
+pub(crate) fn has_pragmas(scop: &Scop) -> bool {
     scop.loops.iter().any(|(id, own)| own.attributes.iter().any(|attribute| steers(scop, id, attribute)))
 }
 

@@ -9,7 +9,7 @@ pub(crate) mod nest;
 mod pragma;
 pub(crate) mod times;
 
-pub use attributes::has_pragmas;
+pub(crate) use attributes::has_pragmas;
 pub(crate) use attributes::pass_on;
 
 use crate::check::{self, CheckError};

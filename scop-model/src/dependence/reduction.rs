@@ -10,6 +10,7 @@ use conure_polyhedra::{Aff, Map, Result, Tuple};
 /// Nothing else in the statement uses the loaded value or a partial result, or stores to the array.
 /// Floating-point operators count only if they carry `reassoc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Reduction {
     /// The load of the accumulator.
     pub load: NodeId,

@@ -5,6 +5,7 @@ use crate::ir::{BlockId, Effect, Function, ValueId, ValueKind};
 
 /// A call in a loop that has no other effects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Obstacle {
     /// The call.
     pub call: ValueId,

@@ -26,6 +26,7 @@ const WASTED_STEPS: u64 = 20_000_000;
 
 /// What was found in a function.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Detection {
     /// The SCoPs, in program order. No two share a block.
     pub scops: Vec<(Scop, Site)>,

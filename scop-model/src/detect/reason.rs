@@ -5,6 +5,7 @@ use std::fmt;
 
 /// A loop nest that lies in no SCoP as a whole. Loops inside it may.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Rejection {
     /// The name of its function.
     pub function: String,

@@ -308,7 +308,7 @@ impl ValueKind {
     }
 
     /// The memory that it writes.
-    pub fn destination(&self) -> Option<Place> {
+    pub(crate) fn destination(&self) -> Option<Place> {
         match *self {
             ValueKind::Store(to, _) | ValueKind::Fill { to, .. } | ValueKind::Copy { to, .. } => Some(to),
             ValueKind::Assign(ref assign) => Some(Place { pointer: assign.to.base, align: 1 }),
@@ -317,7 +317,7 @@ impl ValueKind {
     }
 
     /// Whether it moves many bytes at once, and so stands for loops.
-    pub fn is_transfer(&self) -> bool {
+    pub(crate) fn is_transfer(&self) -> bool {
         matches!(self, ValueKind::Fill { .. } | ValueKind::Copy { .. } | ValueKind::Assign(_))
     }
 }
