@@ -128,9 +128,9 @@ impl Frame<'_> {
     ) -> Result<Value> {
         let value_of = |id: NodeId| values[id.index()];
         Ok(match &node.kind {
-            NodeKind::Constant(bits) => self.from_bits(self.b.i64(*bits as i64), node.ty)?,
+            NodeKind::Constant(bits) => self.with_bits(self.b.i64(*bits as i64), node.ty)?,
             NodeKind::Invariant(id) => self.invariant(*id)?,
-            NodeKind::Index(index) => self.from_bits(self.index(&at.place(index), &at.dims)?, node.ty)?,
+            NodeKind::Index(index) => self.with_bits(self.index(&at.place(index), &at.dims)?, node.ty)?,
             NodeKind::Apply(op, flags, operands) => {
                 let operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
                 let varies = may_be_empty || operands.iter().any(|operand| operand.lanes().is_some());

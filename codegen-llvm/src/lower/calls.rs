@@ -61,7 +61,7 @@ impl Frame<'_> {
     fn scalar(&mut self, body: &Body, id: NodeId, operand: impl Fn(NodeId) -> (Value, Option<Value>)) -> Result<Value> {
         let NodeKind::Apply(op, flags, operands) = &body[id].kind else { return Err(LowerError::Invalid) };
         let value = |&id: &NodeId| match body[id].kind {
-            NodeKind::Constant(bits) => self.from_bits(self.b.i64(bits as i64), body[id].ty),
+            NodeKind::Constant(bits) => self.with_bits(self.b.i64(bits as i64), body[id].ty),
             _ => Ok(match operand(id) {
                 (value, Some(lane)) => self.b.lane_at(value, lane),
                 (value, None) => value,

@@ -60,7 +60,7 @@ impl Guard<'_, '_> {
             Definition::Input(input) => *self.inputs.get(input).ok_or(LowerError::Invalid)?,
             Definition::Exact(formula) => {
                 let value = self.number(formula)?;
-                return self.frame.from_bits(value, ty);
+                return self.frame.with_bits(value, ty);
             }
             Definition::Buffer(bytes) => return self.buffer(bytes),
             Definition::Apply { op, flags, operands, when } => {

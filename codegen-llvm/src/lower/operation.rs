@@ -7,7 +7,7 @@ use conure_scop_model::op::{Cast, Flags, FloatCompare, Intrinsic, Op, Type};
 
 impl Frame<'_> {
     /// The value of type `ty` with the low bits of a 64-bit integer.
-    pub fn from_bits(&self, bits: Value, ty: Type) -> Result<Value> {
+    pub fn with_bits(&self, bits: Value, ty: Type) -> Result<Value> {
         let b = &self.b;
         let width = match ty {
             Type::Int(width) => width.into(),

@@ -95,11 +95,11 @@ impl<'t> Emitter<'t> {
         let mut dims = outer.to_vec();
         dims.resize(self.row, frame.b.i64(0));
         self.registers.iter().try_for_each(|registers| self.fill(frame, registers, &dims, transfers))?;
-        self.loops(frame, &mut outer.to_vec(), body)?;
+        self.loops(frame, outer, body)?;
         self.registers.iter().try_for_each(|registers| self.spill(frame, registers, &dims, transfers))
     }
 
-    fn loops(&self, frame: &mut Frame, dims: &mut Vec<Value>, body: Option<Version>) -> Result<()> {
+    fn loops(&self, frame: &mut Frame, dims: &[Value], body: Option<Version>) -> Result<()> {
         let remaining = self.row - dims.len();
         if remaining == 0 {
             return self.body(frame, dims, body.unwrap_or(Version::Edge));
@@ -124,7 +124,7 @@ impl<'t> Emitter<'t> {
         let is_open =
             body == Some(Version::Full) && self.tile.shape.width == 1 && self.tile.parts.iter().all(is_relaxed);
         let kind = if is_open { LoopKind::Sequential } else { LoopKind::Tiled(self.tile.shape) };
-        frame.count(range, 1, kind, |frame, counter| self.loops(frame, &mut [dims, &[counter]].concat(), body))
+        frame.count(range, 1, kind, |frame, counter| self.loops(frame, &[dims, &[counter]].concat(), body))
     }
 
     /// The innermost loop, with the edge version before and after a run of the full one.

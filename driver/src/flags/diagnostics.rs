@@ -118,7 +118,7 @@ impl Diagnostics {
         if let Some(folder) = &self.dot {
             report.graphs().try_for_each(|(name, graph)| save(&folder.join(file_stem(name) + ".dot"), &graph))?;
         }
-        let statistics = (self.stats || self.stats_json.is_some()).then(|| report.statistics()).unwrap_or_default();
+        let statistics = if self.stats || self.stats_json.is_some() { report.statistics() } else { Default::default() };
         self.stats_json.iter().try_for_each(|path| save(&of_module(path, ".json"), &statistics.to_json()))?;
 
         let listings = self.print.iter().copied().chain(self.print_after.iter().copied().map(Listing::After));

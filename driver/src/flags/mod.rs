@@ -105,9 +105,7 @@ pub struct Flags {
 impl Flags {
     /// The options that the flags ask for.
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.raw = self.raw;
-        options.no_inlining = self.no_inlining;
+        let mut options = Options { raw: self.raw, no_inlining: self.no_inlining, ..Options::default() };
         options.passes.parallel = self.parallel;
         options.passes.process_unprofitable = self.process_unprofitable;
         options.passes.tile_size = self.tile_size;

@@ -17,7 +17,10 @@ use std::time::Duration;
 /// The deepest SCoPs that have a counter of their own.
 const MAX_DEPTH: usize = 6;
 
-const SIMPLIFY: &[(&str, &[Change])] = &[
+/// A counter's name, and the changes that it adds up.
+type Counter = (&'static str, &'static [Change]);
+
+const SIMPLIFY: &[Counter] = &[
     ("overwritten_writes", &[Change::OverwrittenWrite]),
     ("redundant_writes", &[Change::RedundantWrite]),
     ("coalesced_writes", &[Change::CoalescedWrite]),
@@ -26,7 +29,7 @@ const SIMPLIFY: &[(&str, &[Change])] = &[
     ("dead_instructions", &[Change::DeadInstruction]),
     ("statements_removed", &[Change::RemovedStatement]),
 ];
-const PASSES: &[(&str, &[(&str, &[Change])])] = &[
+const PASSES: &[(&str, &[Counter])] = &[
     ("split", &[("statements_added", &[Change::NewStatement])]),
     ("simplify1", SIMPLIFY),
     (
@@ -242,10 +245,8 @@ fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
         let shapes = (0..order.source.statements.len()).map(|statement| order.shape(statement));
         budget::with(BUDGET, || shapes.filter_map(|shape| shape.ok()?).collect())
     };
-    let reorderings = |is_wanted: fn(&ScopRecord) -> bool| {
-        scops.iter().filter(move |own| is_wanted(own)).filter_map(|own| own.journal.reordering.as_ref())
-    };
-    let shapes: Vec<Shape> = reorderings(|own| own.optimized.is_some()).flat_map(shapes_of).collect();
+    let kept = scops.iter().filter(|own| own.optimized.is_some()).filter_map(|own| own.journal.reordering.as_ref());
+    let shapes: Vec<Shape> = kept.flat_map(shapes_of).collect();
     all.group("schedule", &shapes)
         .sum("first_level_tilings", |shape| !shape.tiles.is_empty())
         .sum("second_level_tilings", |shape| shape.tiles.len() > 1)
@@ -253,19 +254,15 @@ fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
         .sum("vector_strips", |shape| shape.vector.is_some_and(|(_, lanes)| lanes.is_some()))
         .sum("products", |shape| shape.is_packed);
 
-    let of_original = |order: &Reordering| Tree::new(&order.source, &order.dependences, 0);
-    let of_result = |order: &Reordering| {
+    let (mut original, mut scheduled, mut last) = (Vec::new(), Vec::new(), Vec::new());
+    for (own, order) in scops.iter().filter_map(|own| Some((own, own.journal.reordering.as_ref()?))) {
         let packs = (0..order.result().statements.len()).filter(|&index| order.origin(index).is_none()).count();
-        Tree::new(order.result(), &order.new_dependences()?, packs)
-    };
-    let points: [(_, fn(&ScopRecord) -> bool, &dyn Fn(&Reordering) -> Result<Tree>); 3] = [
-        ("original", |_| true, &of_original),
-        ("scheduled", |_| true, &of_result),
-        ("final", |own| own.generated().is_some(), &of_result),
-    ];
-    for (point, is_wanted, tree) in points {
-        let trees: Vec<Tree> =
-            reorderings(is_wanted).filter_map(|order| budget::with(BUDGET, || tree(order)).ok()).collect();
+        let new = budget::with(BUDGET, || Tree::new(order.result(), &order.new_dependences()?, packs)).ok();
+        original.extend(budget::with(BUDGET, || Tree::new(&order.source, &order.dependences, 0)));
+        scheduled.extend(new);
+        last.extend(new.filter(|_| own.generated().is_some()));
+    }
+    for (point, trees) in [("original", original), ("scheduled", scheduled), ("final", last)] {
         all.group(&format!("tree_{point}"), &trees)
             .sum("bands", |tree| tree.bands)
             .sum("band_members", |tree| tree.members)
@@ -277,7 +274,7 @@ fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
 }
 
 /// The size of a SCoP's schedule tree, in which each chain of perfectly nested loops is a band.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Tree {
     bands: usize,
     members: usize,

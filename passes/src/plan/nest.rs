@@ -36,8 +36,11 @@ pub(super) struct Nest<'a> {
     /// How far the addresses jump along each loop.
     strides: Vec<u32>,
     /// Answers of [`Nest::has_pairs`].
-    pairs: RefCell<HashMap<(usize, u32, Option<usize>), bool>>,
+    pairs: RefCell<HashMap<Question, bool>>,
 }
+
+/// The arguments of [`Nest::has_pairs`].
+type Question = (usize, u32, Option<usize>);
 
 impl Planner<'_> {
     /// Plans a group that is a perfect nest.
@@ -245,7 +248,7 @@ impl<'a> Nest<'a> {
     /// The large arrays that the inner loop reads for the first time in a while.
     fn streams(&self, roles: Roles) -> IndexSet<ArrayId> {
         let (scope, mut streams) = (&self.group.scope, IndexSet::new());
-        if (scope.is_cached && !scope.is_blocked) || (self.extents[roles.inner] < MIN_STREAM && !scope.is_blocked) {
+        if !scope.is_blocked && (scope.is_cached || self.extents[roles.inner] < MIN_STREAM) {
             return streams;
         }
         let arrays = self.planner.arrays.borrow();

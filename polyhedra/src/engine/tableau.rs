@@ -506,7 +506,8 @@ impl Tableau {
         // Turns the slack `s` into `-s - 1`, and back.
         let flip = |row: &mut [Z]| {
             matrix::negate(&mut row[1..]);
-            row[1] = row[1] - row[0];
+            let denominator = row[0];
+            row[1] -= denominator;
         };
         self.row_owners[index] = NOBODY;
         flip(&mut self.rows[index]);

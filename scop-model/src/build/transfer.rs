@@ -173,7 +173,7 @@ impl Builder<'_> {
 
     /// A value all of whose bytes are `byte`.
     fn pattern(&mut self, draft: &mut Draft, segment: usize, byte: ValueId, ty: Type, at: VertexId) -> Built<NodeId> {
-        let (ones, int) = (u64::MAX / 255 >> (64 - 8 * ty.bytes()), Type::Int(8 * ty.bytes() as u8));
+        let (ones, int) = ((u64::MAX / 255) >> (64 - 8 * ty.bytes()), Type::Int(8 * ty.bytes() as u8));
         if let Some(byte) = self.function.constant(byte) {
             return Ok(draft.sketches[segment].constant(byte * ones, ty));
         }

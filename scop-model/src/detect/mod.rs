@@ -146,7 +146,7 @@ impl Search<'_> {
         // A branch to a dead end stays outside: only its other edge starts regions.
         let successors = &self.flow.successors[entry];
         let is_whole = successors.len() == terminator.successors().len();
-        if is_whole && self.try_regions(entry, None) || is_whole && successors.len() == 1 {
+        if is_whole && (self.try_regions(entry, None) || successors.len() == 1) {
             return;
         }
         for &first in successors.iter().filter(|&&first| self.flow.cycle_headed_by(first).is_some()) {

@@ -105,11 +105,11 @@ impl Access {
 
     /// The subscripts, if each is a single affine expression.
     pub fn affs(&self) -> Option<Vec<&Aff>> {
-        let aff = |subscript| match subscript {
-            &Subscript::Index(ref index) => index.as_aff(),
+        let affs = self.subscripts.iter().map(|subscript| match subscript {
+            Subscript::Index(index) => index.as_aff(),
             Subscript::Computed(_) => None,
-        };
-        self.subscripts.iter().map(aff).collect()
+        });
+        affs.collect()
     }
 }
 
