@@ -9,7 +9,7 @@ use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::AssumptionKind;
 
 /// The expected speed-up from which a SCoP is transformed.
-const MIN_GAIN: f64 = 1.2;
+const MIN_GAIN: f64 = 1.3;
 
 fn default_passes(granularity: Granularity) -> Vec<Pass> {
     use Pass::*;
@@ -92,11 +92,13 @@ pub fn optimize_with(
             return Err(Declined::NoGain(gain));
         }
         journal.stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;
-        let mut scop = proposal.scheduled.scop;
         if weighs_gain {
-            journal.stage("guarding sizes", || scop.require(&proposal.worthwhile, AssumptionKind::Profitable))?;
+            journal.stage("guarding sizes", || {
+                let sizes = proposal.worthwhile(&mapped)?;
+                proposal.scheduled.scop.require(&sizes, AssumptionKind::Profitable)
+            })?;
         }
-        (scop, proposal.actions, gain)
+        (proposal.scheduled.scop, proposal.actions, gain)
     } else {
         (mapped.clone(), Vec::new(), 1.0)
     };

@@ -10,9 +10,8 @@ use super::{LowerError, Result};
 use crate::ffi::{Ty, Value};
 use conure_polyhedra::Aff;
 use conure_scop_model::LoopKind;
-use conure_scop_model::dependence::Reduction;
 use conure_scop_model::op::{Cast, IntCompare};
-use conure_scop_model::program::{Held, Lanes, Part, Tile};
+use conure_scop_model::program::{Held, Lanes, Tile};
 
 /// The stack slots, promoted to registers later, of one held access.
 struct Registers<'t> {
@@ -119,11 +118,7 @@ impl<'t> Emitter<'t> {
         range: (Value, Value),
         body: Option<Version>,
     ) -> Result<()> {
-        // Scalar rows of sums that may be reordered are left open to LLVM's vectorizer.
-        let is_relaxed = |part: &Part| !Reduction::of(&frame.unit.scop.statements[part.statement]).is_empty();
-        let is_open =
-            body == Some(Version::Full) && self.tile.shape.width == 1 && self.tile.parts.iter().all(is_relaxed);
-        let kind = if is_open { LoopKind::Sequential } else { LoopKind::Tiled(self.tile.shape) };
+        let kind = LoopKind::Tiled(self.tile.shape);
         frame.count(range, 1, kind, |frame, counter| self.loops(frame, &[dims, &[counter]].concat(), body))
     }
 

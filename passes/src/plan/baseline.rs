@@ -5,6 +5,8 @@ use super::group::{Direction, Scope};
 use crate::edit;
 use conure_polyhedra::{Aff, Result};
 use conure_scop_model::dependence::{Dependences, Kind, Place, Reduction};
+use conure_scop_model::guard::{AssumptionKind, Step};
+use conure_scop_model::op::Type;
 use conure_scop_model::{Access, Body, RegisterTile, Scop, Statement, Subscript};
 
 /// The expected trip count of a loop of unknown length, by the most dimensions that any array has.
@@ -13,6 +15,8 @@ const EXTENTS_BY_RANK: [f64; 5] = [1000.0, 100_000.0, 1000.0, 200.0, 64.0];
 const REPEATS: f64 = 100.0;
 /// That of one of several loops that slide a window over an array, as in a convolution.
 const WINDOW: f64 = 3.0;
+/// The cycles per vector of a sum of narrow integers.
+const PACKED_SUM: f64 = 2.5;
 /// A dimension of an array that is no longer than this holds the parts of an element.
 pub(super) const SHORT: f64 = 4.0;
 
@@ -97,6 +101,12 @@ pub(super) fn unit(dims: usize, dim: usize) -> Direction {
     (0..dims).map(|other| i64::from(other == dim)).collect()
 }
 
+/// Whether a loop sums bytes or half words, for which processors have instructions of their own.
+fn sums_narrow_integers(walk: &Walk) -> bool {
+    let mut terms = walk.body.iter().filter(|(id, node)| node.is_load() && !walk.recurrences.contains(id));
+    terms.all(|(_, node)| matches!(node.ty, Type::Int(..=16)))
+}
+
 /// The cycles that the SCoP takes once LLVM has vectorized the innermost loops that it can.
 pub(super) fn original_cost(
     model: &Model,
@@ -105,6 +115,9 @@ pub(super) fn original_cost(
     weights: &[(f64, f64)],
 ) -> Result<f64> {
     let indices: Vec<usize> = (0..scop.statements.len()).collect();
+    let has_checks = scop.guard.steps.iter().any(|step| {
+        matches!(step, Step::Require(_, assumption) | Step::Scan(_, assumption) if assumption.kind == AssumptionKind::DeadExit)
+    });
     let mut total = 0.0;
     for members in indices.chunk_by(|&a, &b| scop.statements[a].loops == scop.statements[b].loops) {
         let first = &scop.statements[members[0]];
@@ -147,7 +160,10 @@ pub(super) fn original_cost(
             nest.shape = RegisterTile { rows: 1, vectors: if trips >= f64::from(4 * width) { 4 } else { 1 }, width };
             nest.walks.iter_mut().for_each(|walk| walk.lane = Some(&inner));
         }
-        total += weight * model.per_instance(&nest, &Scope::default()).unwrap_or(1.0);
+        let is_packed =
+            !has_checks && nest.shape != SCALAR && !carried.is_empty() && nest.walks.iter().all(sums_narrow_integers);
+        let cycles = model.per_instance(&nest, &Scope::default()).unwrap_or(1.0);
+        total += weight * if is_packed { cycles.min(PACKED_SUM / f64::from(nest.shape.width)) } else { cycles };
     }
     Ok(total)
 }

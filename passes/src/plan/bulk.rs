@@ -16,7 +16,7 @@ use conure_polyhedra::{Aff, Constraint, Result, Set};
 
 /// The tile sizes along a product's sum: first for the whole, then for what that leaves.
 const SUM_TILES: [u32; 2] = [96, 16];
-/// The tile size along the rows of a matrix-vector product.
+/// The tile size along the rows or the terms of a matrix-vector product.
 const ROW_TILE: u32 = 8;
 
 impl Planner<'_> {
@@ -40,7 +40,8 @@ impl Planner<'_> {
             self.delay_the_rest(group, &mut band[sum])?;
             self.split_bulk(group, &band, sum, sum, SUM_TILES[level])
         } else if band.len() == 2 && level == 0 && !is_perfect {
-            self.split_bulk(group, band, 1 - sum, sum, ROW_TILE)
+            let [by_rows, by_terms] = [1 - sum, sum].map(|tiled| self.split_bulk(group, band, tiled, sum, ROW_TILE));
+            Ok(Plan::better(by_rows?, by_terms?))
         } else {
             Ok(None)
         }
@@ -94,17 +95,20 @@ impl Planner<'_> {
         for (index, row) in band.iter().enumerate().filter(|&(index, _)| index != tiled) {
             ordered.extend(inside.carries(row)?.then_some(index));
         }
+        let beyond = |index: usize, at: usize| band[index][at].at_least(&start + i64::from(size));
+        // Along a sum, the bulk lies before the tile only where nothing lies beyond, as above the pivots of Gauss-Jordan.
+        let mut lies_beyond = vec![false; band.len()];
+        for &index in ordered.iter().filter(|_| tiled == sum) {
+            lies_beyond[index] = !inside.pieces[main].domain.constrain([beyond(index, main)])?.is_empty()?;
+        }
         // What the last split leaves falls apart into a small block on the diagonal and panels beside it.
-        let frees_panels = tiled == sum && inside.scope.bulk_splits == SUM_TILES.len();
+        // A bulk that runs first needs its own panel apart from the start.
+        let is_last = inside.scope.bulk_splits == SUM_TILES.len();
+        let frees_panels = tiled == sum && (is_last || ordered.iter().any(|&index| !lies_beyond[index]));
         for (at, piece) in group.pieces.iter().enumerate() {
             let is_sum = self.sums_along(piece, &band[sum][at]);
-            let clear = |&index: &usize| {
-                if tiled == sum {
-                    band[index][at].at_least(&start + i64::from(size))
-                } else {
-                    band[index][at].less_than(&start)
-                }
-            };
+            let clear =
+                |&index: &usize| if lies_beyond[index] { beyond(index, at) } else { band[index][at].less_than(&start) };
             let share = f64::from(size) / piece.extent(&band[tiled][at]).max(f64::from(2 * size));
             let (whole, bounds) = (&inside.pieces[at].domain, ordered.iter().map(clear));
             let bulk = whole.constrain(bounds.clone())?;

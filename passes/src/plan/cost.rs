@@ -37,7 +37,7 @@ const FORWARDING_STALL: f64 = 12.0;
 const TURN_LATENCY: f64 = 25.0;
 
 /// How an address changes along a direction.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Step {
     Still,
     /// By this many bytes, less than a cache line.

@@ -1,7 +1,7 @@
 //! Turns a plan into a SCoP whose statements are indexed by the counters of the new loops.
 
 use super::group::{Piece, counter_name};
-use super::tree::{Needs, Tree};
+use super::tree::Tree;
 use crate::edit;
 use conure_polyhedra::{Aff, Constraint, Result, Set, Tuple};
 use conure_scop_model::{Array, ArrayId, Index, LoopId, LoopKind, Scop, Statement};
@@ -87,26 +87,4 @@ impl Scheduled {
         });
         Ok(())
     }
-}
-
-/// The parameter values for which the heaviest statement's loops are as long as it needs. A loop
-/// that can never be that long asks for nothing.
-pub(super) fn worthwhile(scop: &Scop, needs: Option<&Needs>) -> Result<Set> {
-    let mut sizes = Set::universe(Tuple::anonymous(0));
-    let Some(needs) = needs else { return Ok(sizes) };
-    let domain = &scop.statements[needs.statement].domain;
-    for (direction, trips) in &needs.trips {
-        let last: Vec<Aff> =
-            direction.iter().enumerate().map(|(dim, step)| Aff::dim(dim) + step * (i64::from(*trips) - 1)).collect();
-        let long_enough = domain
-            .intersect(&domain.preimage(domain.tuple().clone(), &last)?)?
-            .params()?
-            .without_floors()?
-            .simple_hull()?;
-        let narrowed = sizes.intersect(&long_enough)?;
-        if !narrowed.intersect(&scop.context)?.is_empty()? {
-            sizes = narrowed;
-        }
-    }
-    sizes.gist(&scop.context)
 }

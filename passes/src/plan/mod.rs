@@ -10,6 +10,7 @@ mod band;
 mod baseline;
 mod bulk;
 mod cost;
+mod footprint;
 mod fusion;
 mod group;
 mod index_split;
@@ -18,6 +19,7 @@ mod materialize;
 mod nest;
 mod product;
 mod roles;
+mod sizes;
 mod stencil;
 mod tiling;
 mod tree;
@@ -26,13 +28,14 @@ pub(crate) use layout::lay_out_scratch;
 pub(crate) use materialize::{Origin, Scheduled};
 
 use crate::{Action, Machine, Options, edit};
-use conure_polyhedra::{Aff, Result, Set};
+use conure_polyhedra::{Aff, Result, Set, Tuple};
 use conure_scop_model::dependence::{Dependences, Kind};
 use conure_scop_model::{Array, ArrayId, Scop, Storage};
 use cost::Model;
 use cranelift_entity::PrimaryMap;
 use group::{Edge, Group, Piece, Row, Scope};
 use indexmap::IndexSet;
+use sizes::Needs;
 use std::cell::RefCell;
 use std::rc::Rc;
 use tree::{Descent, Plan};
@@ -61,8 +64,7 @@ pub(crate) struct Proposal {
     cost: f64,
     /// The expected value of a size that is not known.
     long_extent: f64,
-    /// The parameter values for which the loops are long enough to gain.
-    pub worthwhile: Set,
+    needs: Option<Needs>,
     pub actions: Vec<Action>,
 }
 
@@ -82,6 +84,13 @@ impl Proposal {
         let used: IndexSet<ArrayId> = scop.accesses().map(|(_, access)| access.array).collect();
         let fresh = (used.into_iter().map(bytes).sum::<f64>() - REUSED_BYTES).max(0.0);
         self.original_cost / (self.cost + fresh * FRESH_BYTE).max(1.0)
+    }
+
+    /// The parameter values for which the loops of `scop`, the one that was scheduled, are long enough to gain.
+    pub fn worthwhile(&self, scop: &Scop) -> Result<Set> {
+        self.needs
+            .as_ref()
+            .map_or_else(|| Ok(Set::universe(Tuple::anonymous(0))), |needs| needs.sizes(scop, self.gain()))
     }
 }
 
@@ -127,7 +136,7 @@ pub(crate) fn schedule(
         original_cost,
         cost: plan.cost,
         long_extent,
-        worthwhile: materialize::worthwhile(scop, plan.needs.as_ref())?,
+        needs: plan.needs,
         scheduled: materialize::materialize(scop, planner.arrays.into_inner(), &plan.tree)?,
         actions: plan.actions.into_iter().collect(),
     })

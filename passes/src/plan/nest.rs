@@ -7,7 +7,8 @@ use super::cost::{Model, SCALAR, Step};
 use super::fusion::span;
 use super::group::{Direction, Group, Row, counter};
 use super::roles::{Choice, Roles};
-use super::tree::{Descent, Needs, Plan};
+use super::sizes::{Needs, Trips};
+use super::tree::{Descent, Plan};
 use crate::Action;
 use conure_polyhedra::{Aff, Result};
 use conure_scop_model::{Access, ArrayId, LoopKind, RegisterTile};
@@ -220,16 +221,17 @@ impl<'a> Nest<'a> {
             let [row, lane] = [roles.row, roles.lane].map(|index| index.map(along));
             let loops: Vec<&Row> = summing.iter().map(|&index| &self.loops[index]).chain([&inner]).collect();
             descent.register_tile(shape, row, lane, &loops)?;
-            descent.stream(self.streams(roles));
+            // Scalar loops are slow enough for the hardware to keep up.
+            if shape.width > 1 {
+                descent.stream(self.streams(roles));
+            }
         }
 
         let main = self.group.heaviest();
         let mut plan = Plan::leaves(order.iter().map(|&index| descent.group.pieces[index].clone()).collect(), cost);
-        // The edges of a turned tile are slow, so full tiles must outnumber them.
-        let least = if roles.row == Some(roles.inner) { MIN_TRIPS.max(5 * shape.lanes()) } else { MIN_TRIPS };
         let used = [Some(roles.inner), roles.lane, roles.row].into_iter().flatten();
         let long = used.filter(|&index| self.extents[index] >= MIN_TRIPS.into());
-        let trips = long.map(|index| (self.directions[main][index].clone(), least)).collect();
+        let trips = long.map(|index| self.trips(index, choice)).collect();
         let piece = &self.group.pieces[main];
         plan.needs = (!piece.is_pack).then_some(Needs { statement: piece.statement, weight: piece.weight, trips });
         if !piece.is_pack && cost > COLD_SHARE * self.planner.ideal_cost {
@@ -243,6 +245,19 @@ impl<'a> Nest<'a> {
             plan.actions.extend(done.into_iter().filter_map(|(applies, action)| applies.then_some(action)));
         }
         Ok(descent.close(plan))
+    }
+
+    fn trips(&self, index: usize, &Choice { roles, shape, .. }: &Choice) -> Trips {
+        // The edges of a turned tile are slow, so full tiles must outnumber them.
+        let is_turned = roles.row == Some(roles.inner);
+        let usual = if is_turned { MIN_TRIPS.max(5 * shape.width).max(2 * shape.lanes()) } else { MIN_TRIPS };
+        let least = match index {
+            _ if roles.is_wavefront || shape.width == 1 || (is_turned && index == roles.inner) => usual,
+            _ if is_turned => 2 * shape.lanes(),
+            _ if Some(index) == roles.lane => shape.width.min(usual),
+            _ => 2,
+        };
+        Trips { direction: self.directions[self.group.heaviest()][index].clone(), usual, least }
     }
 
     /// The large arrays that the inner loop reads for the first time in a while.

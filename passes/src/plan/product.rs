@@ -18,7 +18,8 @@ use super::Planner;
 use super::baseline::unit;
 use super::cost::{InnerLoop, Step, Walk};
 use super::group::{Group, Piece, Scope, counter};
-use super::tree::{Descent, Needs, Plan};
+use super::sizes::{Needs, Trips};
+use super::tree::{Descent, Plan};
 use crate::scalars::scratch_alignment;
 use crate::{Action, edit};
 use conure_polyhedra::{Aff, Result};
@@ -310,7 +311,9 @@ impl Planner<'_> {
             &[&along(product.sum)],
         )?;
         let mut plan = Plan::leaves(descent.group.pieces.clone(), cost);
-        let trips = [row, lane, sum].into_iter().map(|direction| (direction, MIN_TRIPS)).collect();
+        let trips = [(row, 4), (lane, 6), (sum, 3)]
+            .map(|(direction, least)| Trips { direction, usual: MIN_TRIPS, least })
+            .into();
         plan.needs = Some(Needs { statement: piece.statement, weight: piece.weight, trips });
         plan.actions.extend([Action::Jammed, Action::Vectorized]);
         Ok(descent.close(plan))

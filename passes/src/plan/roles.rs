@@ -134,8 +134,7 @@ impl Nest<'_> {
 
     /// The lanes with which LLVM vectorizes the inner loop, if it carries only sums that may be reordered.
     fn reduction_width(&self, roles: Roles, walks: &[Walk]) -> Result<Option<u32>> {
-        let is_plain = roles.lane.is_none() && roles.jam().is_none_or(|row| self.is_parallel[row]);
-        if !is_plain || !self.sums_along(roles.inner) {
+        if roles.lane.is_some() || roles.row.is_some() || !self.sums_along(roles.inner) {
             return Ok(None);
         }
         for (index, edge) in self.group.edges.iter().enumerate() {
@@ -188,7 +187,7 @@ impl Nest<'_> {
             InnerLoop { walks, shape: SCALAR, trips, has_serial_rows, is_wavefront: roles.is_wavefront, stalls };
         let weight = self.group.pieces[self.group.heaviest()].weight;
         let price = |shape: RegisterTile| {
-            let by_llvm = |width| RegisterTile { vectors: (4 / shape.rows).max(1), width, ..shape };
+            let by_llvm = |width| RegisterTile { rows: 1, vectors: 4, width };
             inner.shape = reduction_width.map_or(shape, by_llvm);
             let waste = |index: Option<usize>, count: u32| {
                 let extent =

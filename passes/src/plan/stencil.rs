@@ -10,6 +10,7 @@
 use super::Planner;
 use super::baseline::unit;
 use super::group::{Group, Row};
+use super::sizes::Trips;
 use super::tree::Plan;
 use crate::Action;
 use conure_polyhedra::Result;
@@ -52,7 +53,8 @@ impl Planner<'_> {
         tiles.push((&band[0], 1));
         let mut plan = self.finish_tiles(descent, band, &tiles, steps.into())?;
         if let Some(needs) = plan.needs.as_mut().filter(|needs| needs.statement == piece.statement) {
-            needs.trips.push((unit(piece.solved.len(), piece.solved.len() - 1), least_length));
+            let direction = unit(piece.solved.len(), piece.solved.len() - 1);
+            needs.trips.push(Trips { direction, usual: least_length, least: least_length });
         }
         Ok(Some(plan.doing(Action::TimeTiled)))
     }

@@ -6,22 +6,26 @@
 
 use super::Planner;
 use super::baseline::is_time;
-use super::cost::{MEMORY_BANDWIDTH, moved_type};
-use super::group::{Group, Piece, Row, counter, linear_part};
+use super::cost::{MEMORY_BANDWIDTH, Step, moved_type};
+use super::footprint::{self, Footprint};
+use super::group::{Direction, Group, Piece, Row, counter, linear_part};
 use super::nest::Nest;
 use super::roles::Roles;
 use super::tree::{Descent, Plan};
 use crate::Action;
 use conure_polyhedra::{Aff, Result};
-use conure_scop_model::LoopKind;
-use indexmap::IndexMap;
+use conure_scop_model::{ArrayId, Body, LoopKind, NodeId};
+use indexmap::{IndexMap, IndexSet};
 
 /// What the short rows of blocks cost, as the hardware prefetches them badly.
 const SHORT_ROWS: f64 = 1.2;
 /// The instances from which a wavefront inside another loop makes up for its start and end.
 const MIN_WAVEFRONT: f64 = 1e7;
-/// The side of a block.
+/// The side of a tile whose data need not fit in cache.
 const BLOCK: u32 = 64;
+/// A block takes this fraction of the second-level cache, as its rows may crowd into few sets.
+const CACHE_SHARE: u32 = 8;
+const MAX_SIDE: u32 = 256;
 /// The rows and columns of a tile whose only purpose is a wavefront.
 pub(super) const WAVEFRONT_TILE: [u32; 2] = [128, 1024];
 
@@ -118,8 +122,38 @@ impl Planner<'_> {
         if !is_allowed || nest.group.scope.is_cached || nest.loops.len() < 2 || !nest.has_jumps(roles) {
             return Ok(None);
         }
-        let tiles: Vec<_> = nest.loops.iter().map(|row| (row, BLOCK)).collect();
-        let reuse = if nest.loops.len() > 2 { BLOCK.into() } else { 1.0 };
+        let steps: IndexSet<(ArrayId, u32, Vec<Step>)> = self.with_model(|model| {
+            let pieces = nest.group.pieces.iter().zip(&nest.directions);
+            let nodes = pieces.flat_map(|(piece, own)| piece.body.keys().map(move |id| (&*piece.body, id, own)));
+            let describe = |(body, id, own): (&Body, NodeId, &Vec<Direction>)| {
+                let access = body[id].access()?;
+                let steps = own.iter().map(|direction| model.step(access, Some(direction))).collect();
+                Some((access.array, moved_type(body, id).bytes(), steps))
+            };
+            nodes.filter_map(describe).collect()
+        });
+        let footprint = |(_, element_bytes, steps): &(_, u32, Vec<Step>)| Footprint {
+            element_bytes: *element_bytes,
+            moves: steps.iter().map(|&step| step != Step::Still).collect(),
+        };
+        // A loop along which every access jumps needs no room in cache, as it goes outside the others.
+        let has_reuse = |at: usize| steps.iter().any(|(.., steps)| steps[at] != Step::Far);
+        let limit = |at: usize| has_reuse(at).then(|| MAX_SIDE.min(nest.extents[at] as u32));
+        let (footprints, limits): (Vec<_>, Vec<_>) =
+            (steps.iter().map(footprint).collect(), (0..nest.loops.len()).map(limit).collect());
+        let Some(sides) = footprint::block(&footprints, &limits, self.machine.l2_bytes / CACHE_SHARE) else {
+            return Ok(None);
+        };
+        let tiles: Vec<_> = nest
+            .loops
+            .iter()
+            .enumerate()
+            .map(|(at, row)| (row, if has_reuse(at) { sides[at] } else { BLOCK }))
+            .collect();
+        let uses = |footprint: &Footprint| -> f64 {
+            sides.iter().zip(&footprint.moves).filter(|pair| !*pair.1).map(|pair| f64::from(*pair.0)).product()
+        };
+        let reuse = footprints.iter().map(uses).fold(f64::INFINITY, f64::min);
         let plan = self.in_tiles(nest.group, &nest.loops, &tiles, reuse)?;
         Ok(Some(Plan { cost: plan.cost * SHORT_ROWS, ..plan }))
     }

@@ -1,6 +1,7 @@
 //! A plan for a group: its loops, their cost, and what was done.
 
-use super::group::{Direction, Group, Piece, Row, counter};
+use super::group::{Group, Piece, Row, counter};
+use super::sizes::Needs;
 use crate::Action;
 use conure_polyhedra::Result;
 use conure_scop_model::{ArrayId, Loop, LoopKind};
@@ -19,14 +20,6 @@ pub(super) enum Tree {
     Sequence(Vec<Tree>),
     Loop(Loop, Box<Tree>),
     Leaf(Box<Piece>),
-}
-
-/// The trip counts from which the new loops of a statement pay.
-#[derive(Clone, Debug)]
-pub(super) struct Needs {
-    pub statement: usize,
-    pub weight: f64,
-    pub trips: Vec<(Direction, u32)>,
 }
 
 #[derive(Clone, Debug)]

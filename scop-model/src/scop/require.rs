@@ -44,8 +44,8 @@ impl Formula {
 }
 
 impl Scop {
-    /// Has the guard test one conjunction of constraints on the parameters, as soon as they are
-    /// known, and narrows the context to it.
+    /// Has the guard test a condition on the parameters, as soon as they are known, and narrows the
+    /// context to it. Alternatives that only bear on profit leave their hull, which is simpler to generate code for.
     pub fn require(&mut self, condition: &Set, kind: AssumptionKind) -> Result<()> {
         if self.context.is_subset(condition)? {
             return Ok(());
@@ -61,7 +61,9 @@ impl Scop {
                 self.guard.steps.iter().rposition(|step| matches!(step, Step::Define(id, _) if inputs.contains(id)));
             self.guard.steps.insert(last_needed.map_or(0, |at| at + 1), test);
         }
-        self.context = self.context.intersect(condition)?.remove_redundancies()?;
+        let is_loose = kind == AssumptionKind::Profitable && condition.disjunct_count() > 1;
+        let hull = if is_loose { &condition.simple_hull()? } else { condition };
+        self.context = self.context.intersect(hull)?.remove_redundancies()?;
         Ok(())
     }
 }
