@@ -87,7 +87,7 @@ impl ControlFlow {
 }
 
 /// The blocks where the function ends normally. One that never returns, such as a `main` that calls
-/// `exit`, ends at the stop with the most dominators.
+/// `exit`, ends at the stop with the most dominators, or else at its last back edge.
 fn ends(function: &Function, order: &[BlockId], dominators: &Dominators) -> Vec<BlockId> {
     let blocks = || order.iter().copied();
     let returns: Vec<_> =
@@ -96,5 +96,8 @@ fn ends(function: &Function, order: &[BlockId], dominators: &Dominators) -> Vec<
         return returns;
     }
     let stops = blocks().filter(|&block| matches!(function.blocks[block].terminator, Terminator::Stop));
-    stops.max_by_key(|block| dominators.depth(block.index())).into_iter().collect()
+    let repeats = |&block: &BlockId| {
+        function.blocks[block].terminator.successors().iter().any(|to| dominators.dominates(to.index(), block.index()))
+    };
+    stops.max_by_key(|block| dominators.depth(block.index())).or_else(|| blocks().rfind(repeats)).into_iter().collect()
 }

@@ -39,7 +39,13 @@ impl Builder<'_> {
         let may_be_negative = matches!(op, Binary::SDiv | Binary::SRem) && whole.is_zero();
         let is_rising = rest.terms().iter().any(|term| term.1.is_positive() && !term.0.iter().all(Var::is_invariant));
         let (more, rest) = if is_rising || rest.invariant_part().degree() == 0 {
-            self.wrap_around(&rest, &divisor, may_be_negative, at)?
+            let parts = self.wrap_around(&rest, &divisor, may_be_negative, at);
+            if let (Err(_), Some(&Var::Counter(counter))) = (&parts, numerator.as_var())
+                && self.is_divided(left, right)
+            {
+                self.ask_for_rows(counter, right, at);
+            }
+            parts?
         } else {
             self.whole_rows(&rest, &divisor, at)?
         };

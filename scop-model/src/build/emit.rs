@@ -71,7 +71,7 @@ impl Writer {
 }
 
 impl Builder<'_> {
-    pub(super) fn finish(mut self, mut draft: Draft, name: String) -> Built<Scop> {
+    pub(super) fn finish(&mut self, mut draft: Draft, name: String) -> Built<Scop> {
         self.sets.clear();
         let mut provenance = Provenance::default();
         let (statements, loops) = self.statements(&mut draft, &mut provenance)?;

@@ -9,7 +9,7 @@ use super::poly::Poly;
 use super::{Builder, Built};
 use crate::analysis::CycleId;
 use crate::detect::Limit;
-use crate::ir::BlockId;
+use crate::ir::{BlockId, ValueId};
 use conure_polyhedra::Int;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use std::collections::HashMap;
@@ -59,6 +59,8 @@ pub(super) struct Level {
     /// In an order that follows the edges.
     pub vertices: Vec<VertexId>,
     pub trips: Option<Trips>,
+    /// The length of a row, if it is a flat loop that the level around it cuts into rows.
+    pub width: Option<ValueId>,
     /// Whether its trips are being counted.
     pub is_open: bool,
 }
@@ -92,8 +94,15 @@ impl Graph {
                 cycle.and_then(|cycle| levels.get(&cycle).copied()).filter(|_| is_inside).unwrap_or(LevelId::TOP)
             };
             if let Some(cycle) = flow.cycle_headed_by(block).filter(|_| is_inside) {
-                let vertex = graph.add_vertex(block, level_of(&levels, flow.cycles[cycle].parent));
+                let mut vertex = graph.add_vertex(block, level_of(&levels, flow.cycles[cycle].parent));
+                let width = builder.widths.get(&cycle).copied();
+                if width.is_some() {
+                    let rows = graph.add_level(vertex)?;
+                    graph.vertices[vertex].inner = Some(rows);
+                    vertex = graph.add_vertex(block, rows);
+                }
                 let level = graph.add_level(vertex)?;
+                graph.levels[level].width = width;
                 (graph.levels[level].cycle, graph.vertices[vertex].inner) = (Some(cycle), Some(level));
                 levels.insert(cycle, level);
             }

@@ -109,7 +109,7 @@ impl Builder<'_> {
     fn recurrence(&mut self, phi: ValueId, header: VertexId) -> Built<Poly> {
         let level = self.graph.vertices[header].level;
         let depth = self.graph.levels[level].depth - 1;
-        let (counter, latches) = (Poly::counter(depth), self.entries_and_latches(phi, level).1);
+        let (counter, latches) = (self.iteration(level)?, self.entries_and_latches(phi, level).1);
         let start = self.start(phi, level)?;
         let is_truth = self.function.values[phi].ty == Type::BOOL;
         if let Some(step) = self.step(phi, header).if_affine()?.filter(|step| !is_truth || step.is_zero()) {
@@ -121,6 +121,9 @@ impl Builder<'_> {
         let &[(latch, next)] = latches.as_slice() else { return not_affine() };
         if let Some(other) = self.flipped(phi, next, &start) {
             return Ok(&start + (other - &start) * counter.modulo(&2.into()));
+        }
+        if self.graph.levels[level].width.is_some() {
+            return not_affine();
         }
         let latch = self.graph.of_block(latch);
         let next = self.evolve_any(next, latch)?;
@@ -158,7 +161,7 @@ impl Builder<'_> {
             steps.push(self.leave(step, at, header)?.wrapped(bits_of(self.function.values[phi].ty)));
         }
         let step = steps.pop().unwrap_or_default();
-        let is_steady = !step.mentions(&Var::Counter(self.graph.levels[level].depth - 1));
+        let is_steady = !self.iteration(level)?.vars().any(|var| matches!(var, Var::Counter(_)) && step.mentions(var));
         if is_steady && steps.iter().all(|other| *other == step) { Ok(step) } else { not_affine() }
     }
 
@@ -235,7 +238,7 @@ impl Builder<'_> {
             let level = self.graph.vertices[own].level;
             let entry = self.graph.levels[level].vertex.map_or_else(not_affine, Ok)?;
             let start = self.join(&self.entries_and_latches(inner, level).0, entry, read)?;
-            start + self.step(inner, own)? * Poly::counter(self.graph.levels[level].depth - 1)
+            start + self.step(inner, own)? * self.iteration(level)?
         } else {
             self.join(&self.live_incoming(inner), own, read)?
         };

@@ -24,6 +24,7 @@ mod domain;
 mod draft;
 mod emit;
 mod evolution;
+mod flat;
 mod graph;
 mod heap;
 mod induction;
@@ -52,6 +53,7 @@ use assume::{Obligation, Test};
 use condition::Condition;
 use conure_polyhedra::Set;
 use cranelift_entity::SecondaryMap;
+use flat::Widths;
 use graph::{Graph, VertexId};
 use indexmap::IndexMap;
 use invariants::Invariants;
@@ -76,10 +78,26 @@ pub(crate) fn model(
     name: String,
     options: &DetectOptions,
 ) -> Built<Scop> {
-    let mut builder = Builder::new(function, flow, site, options);
+    let (mut widths, mut first_failure) = (Widths::new(), None);
+    loop {
+        let mut builder = Builder::new(function, flow, site, options);
+        builder.widths = widths.clone();
+        let failure = match attempt(&mut builder, name.clone()) {
+            Ok(scop) => return Ok(scop),
+            Err(failure) => first_failure.get_or_insert(failure),
+        };
+        // Flat loops are tried again as two loops each.
+        if builder.widths.len() == widths.len() || failure.reason == Reason::Budget {
+            return Err(failure.clone());
+        }
+        widths = builder.widths;
+    }
+}
+
+fn attempt(builder: &mut Builder, name: String) -> Built<Scop> {
     builder.prune()?;
     builder.settle_variation();
-    builder.graph = Graph::new(&builder)?;
+    builder.graph = Graph::new(builder)?;
     builder.mode = Mode::Assume;
     builder.find_temporaries()?;
     builder.count_trips()?;
@@ -129,6 +147,7 @@ struct Builder<'a> {
     /// The descriptors of the arrays that are assigned whole.
     descriptors: Vec<ValueId>,
     graph: Graph,
+    widths: Widths,
     mode: Mode,
     /// The instruction or block that new assumptions are put down to.
     location: Option<Location>,
@@ -173,6 +192,7 @@ impl<'a> Builder<'a> {
             followed: BTreeSet::new(),
             descriptors: Vec::new(),
             graph: Graph::default(),
+            widths: Widths::new(),
             mode: Mode::Sizes,
             location: None,
             invariants: Invariants::default(),

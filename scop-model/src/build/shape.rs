@@ -305,11 +305,22 @@ impl Builder<'_> {
                     known = sizes.fold(known, |sum, size| sum + size.map_coefficients(Int::abs) * &shape.strides[dim]);
                 }
             }
-            for (most, at) in flat {
+            flat.retain(|(most, _)| {
                 let is_related = most.degree() == 0 || most.any(&mut |var| self.is_mentioned(var, &known));
-                if !is_related || most.degree() > known.degree() {
-                    return Err(Failure::in_block(Reason::FlatLoop, self.function, self.graph.vertices[at].block));
+                !is_related || most.degree() > known.degree()
+            });
+            // Outside other loops, a flat loop is better off in a SCoP of its own.
+            if let Some(&Var::Symbol(row)) = shape.strides[dim - 1].divide(&shape.strides[dim]).0.as_var()
+                && let Some(width) = self.invariants[row].origin
+            {
+                for &(_, at) in &flat {
+                    if let depth @ 2.. = self.graph.depth(at) {
+                        self.ask_for_rows(depth - 1, width, at);
+                    }
                 }
+            }
+            if let Some(&(_, at)) = flat.first() {
+                return Err(Failure::in_block(Reason::FlatLoop, self.function, self.graph.vertices[at].block));
             }
         }
         Ok(())

@@ -94,7 +94,7 @@ impl Builder<'_> {
             starts[1..].iter().try_for_each(|other| self.assume_equal(other, &starts[0]))?;
             return Ok(Some(starts[0].clone()));
         }
-        let turn = Poly::counter(self.graph.depth(header) - 1).modulo(&Int::from(starts.len()));
+        let turn = self.iteration(self.graph.vertices[header].level)?.modulo(&Int::from(starts.len()));
         let choose = |later, (position, start)| {
             Poly::select(Condition::non_negative(Poly::constant(position) - &turn), start, later)
         };

@@ -33,7 +33,10 @@ impl Builder<'_> {
     /// The counter of a loop in its last iteration.
     pub(super) fn last(&mut self, level: LevelId) -> Built<Poly> {
         if self.graph.levels[level].trips.is_none() && !std::mem::replace(&mut self.graph.levels[level].is_open, true) {
-            self.graph.levels[level].trips = Some(self.find_trips(level)?);
+            match self.graph.levels[level].width.map(|_| level).or(self.flat_loop_in(level)) {
+                Some(flat) => self.count_rows(flat)?,
+                None => self.graph.levels[level].trips = Some(self.find_trips(level)?),
+            }
         }
         self.graph.levels[level].trips.as_ref().map_or_else(not_affine, |trips| Ok(trips.last.clone()))
     }
@@ -106,7 +109,7 @@ impl Builder<'_> {
     }
 
     /// The condition of each exit, as if no earlier one were taken, with the vertices that it skips.
-    fn exits(&mut self, level: LevelId) -> Built<Vec<(Condition, Vec<VertexId>)>> {
+    pub(super) fn exits(&mut self, level: LevelId) -> Built<Vec<(Condition, Vec<VertexId>)>> {
         let order = self.graph.levels[level].vertices.clone();
         let mut groups: Vec<(Condition, Vec<VertexId>)> = Vec::new();
         for &vertex in &order {

@@ -128,6 +128,23 @@ KERNEL void after_flat_loop(double *c, const double *a, int size) {
         c[i * size + j] += a[i * size + k] * a[k * size + j];
 }
 
+// expect flat_in_time: depth 3, new 1, old 0
+KERNEL void flat_in_time(double *u, double *v, int rows, int cols, int steps) {
+  for (int t = 0; t < steps; t++) {
+    for (int i = 1; i < rows; i++)
+      for (int j = 1; j < cols; j++)
+        v[i * cols + j] = (u[(i - 1) * cols + j] + u[i * cols + j - 1]) / 2;
+    for (int cell = 0; cell < rows * cols; cell++)
+      u[cell] = (u[cell] + v[cell]) / 2;
+  }
+}
+
+// expect by_one_counter: depth 2, new 1, old 1
+KERNEL void by_one_counter(double *to, const double *from, int count, int rows, int cols) {
+  for (int cell = 0; cell < count; cell++)
+    to[cell % cols * rows + cell / cols] = from[cell];
+}
+
 #define TERMS(k) y[j] += x[j] / (k), y[j] += x[j] / (k + 1), y[j] += x[j] / (k + 2), y[j] += x[j] / (k + 3);
 void too_long_for_llvm(double *y, const double *x, int count) {
   for (int j = 0; j < count; j++) {
@@ -166,6 +183,9 @@ void run(int size) {
   with_temporary(cells, cells, n);
   unrolled((void *)floats(N * M), (void *)floats(CELLS), n);
   after_flat_loop(doubles(N * N), doubles(N * N), n);
+  flat_in_time(doubles(N * M), doubles(N * M), n, m, n);
+  by_one_counter(doubles(N * M), doubles(N * M), n * m, n, m);
+  by_one_counter(doubles(N * M), doubles(N * M), n * m - 1, n, m);
   with_call(doubles(N * M), doubles(M), n, m);
 
   struct image from = {m, n, bytes(N * M)}, to = {m, n, bytes(N * M)};
