@@ -93,7 +93,7 @@ fn remarks_name_the_source_line_and_the_reason() {
 
 #[test]
 fn the_output_does_not_depend_on_the_number_of_threads() {
-    let workspace = Workspace::from_c(&crate::generator::program(&[1, 2, 3, 4]), &[]);
+    let workspace = Workspace::from_c(include_str!("counted.c"), &[]);
     let outputs = ["1", "4"].map(|threads| {
         let mut command =
             workspace.command(CONURE, &["opt", "--process-unprofitable", "--parallel", "-S", "input.bc", "-o", "-"]);

@@ -5,7 +5,6 @@ mod diagnostics;
 mod explain;
 mod forms;
 mod generated;
-mod generator;
 mod jscop;
 mod kernels;
 mod runtime;

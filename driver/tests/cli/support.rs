@@ -23,6 +23,15 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn new(stdout: String, remarks: String, report: String) -> Run {
+        let count = |line: &str| {
+            let words: Vec<&str> = line.split_whitespace().collect();
+            (words[1].trim_end_matches(':').to_owned(), words[5].parse().unwrap(), words[10].parse().unwrap())
+        };
+        let counts = report.lines().filter(|line| line.contains("new code ran")).map(count).collect();
+        Run { stdout, remarks, report, counts }
+    }
+
     /// How often the new code and the fall-backs of a function's SCoPs ran.
     pub fn counts_in(&self, function: &str) -> (u64, u64) {
         let own = self.counts.iter().filter(|(name, ..)| name.split('#').next() == Some(function));
@@ -103,13 +112,7 @@ impl Workspace {
         let always = ["opt", "-O3", "--strict", "--instrument", "--remarks", "input.bc", "-o", "conure.bc"];
         let remarks = text(&self.succeed(CONURE, &[&always, flags].concat()).stderr);
         let output = self.link_and_run("conure.bc");
-        let count = |line: &str| {
-            let words: Vec<&str> = line.split_whitespace().collect();
-            (words[1].trim_end_matches(':').to_owned(), words[5].parse().unwrap(), words[10].parse().unwrap())
-        };
-        let report = text(&output.stderr);
-        let counts = report.lines().filter(|line| line.contains("new code ran")).map(count).collect();
-        Run { report, stdout: text(&output.stdout), remarks, counts }
+        Run::new(text(&output.stdout), remarks, text(&output.stderr))
     }
 
     /// Runs the program through conure, and asserts that it prints what it does through LLVM.

@@ -1,0 +1,169 @@
+//! One generated program: a kernel, the function that the runner enters it by, and the calls to make.
+
+use super::calls::calls;
+use super::nests::{Line, nests};
+use super::random::Random;
+use super::spelling::{Speller, bracketed};
+use super::style::{Language, Layout, SIDE, Style};
+
+/// A program is compiled twice.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Unoptimized, and telling the runner of each access and iteration.
+    Reference,
+    Subject,
+}
+
+#[derive(Clone)]
+pub struct Program {
+    pub seed: u64,
+    style: Style,
+    lines: Vec<Line>,
+    result: &'static str,
+    pub calls: Vec<String>,
+}
+
+impl Program {
+    pub fn new(seed: u64, language: Language) -> Program {
+        let random = &mut Random::new(seed);
+        let nests = nests(random, language.name());
+        let style = Style::new(random, language, &nests);
+        let lines = Speller { style: &style, random }.lines(&nests.lines);
+        let result = random.pick(&["alpha", "alpha", "s", "s + t + real(q)"]);
+        Program { seed, calls: calls(random, &style, &nests), style, lines, result }
+    }
+
+    /// The programs that lack one line with all inside it, or one load.
+    pub fn simpler(&self) -> Vec<Program> {
+        let mut simpler: Vec<_> =
+            simpler(&self.lines).into_iter().map(|lines| Program { lines, ..self.clone() }).collect();
+        simpler.extend((self.result != "alpha").then(|| Program { result: "alpha", ..self.clone() }));
+        simpler
+    }
+
+    pub fn text(&self, role: Role) -> String {
+        let (language, seed) = (self.style.language, self.seed);
+        let mut body = String::new();
+        print(&self.lines, 1, &mut body);
+        let text = language.either(Program::in_c as fn(&Program, &str) -> String, Program::in_rust)(self, &body);
+        let (names, [open, close, tick]) = match role {
+            Role::Subject => (["kernel", "subject"], ["", "", ""]),
+            Role::Reference => (["original", "reference"], [language.either("seen(", "seen!("), ")", " tick();"]),
+        };
+        let text =
+            text.replace("KERNEL", &format!("{}{seed}", names[0])).replace("ENTRY", &format!("{}{seed}", names[1]));
+        text.replace('«', open).replace('»', close).replace(" ¤", tick)
+    }
+
+    fn in_c(&self, body: &str) -> String {
+        let Program { style, seed, result, .. } = self;
+        let restrict = if style.is_restricted { "restrict " } else { "" };
+        let matrices = [("T", "a"), ("S", "b"), ("T", "c")];
+        let each = |form: &str| {
+            let one = |(at, (ty, name))| form.replace('$', &format!("{at}")).replace('%', ty).replace('@', name);
+            matrices.into_iter().enumerate().map(one).collect::<String>()
+        };
+        let (mut parameters, mut arguments) = ("I n, I m, I p, W ld".to_owned(), "n, m, p, ld".to_owned());
+        let [mut globals, mut before, mut after] = [const { String::new() }; 3];
+        parameters += &each(&match style.layout {
+            Layout::Flat | Layout::Strided | Layout::Fields => format!(", % *{restrict}@"),
+            Layout::Variable => format!(", % (*{restrict}@)[ld]"),
+            Layout::Fixed => format!(", % (*{restrict}@)[{SIDE}]"),
+            Layout::Rows => ", % **@".to_owned(),
+            Layout::Global => String::new(),
+        });
+        if style.layout == Layout::Global {
+            globals = each(&format!("#define @ @{seed}\nstatic % @[{SIDE}][{SIDE}];\n"));
+            let cells = "&«*(char (*)[sizeof @])call->arrays[$].cells»";
+            before = each(&format!("  __builtin_memcpy(@, {cells}, sizeof @);\n"));
+            after = each(&format!("  __builtin_memcpy({cells}, @, sizeof @);\n"));
+        } else {
+            arguments += &each(", call->arrays[$].cells");
+        }
+        if style.layout == Layout::Fields {
+            globals = format!("struct data{seed} {{ I n, m, p; W ld; T *a; S *b; T *c; }};\n");
+            (parameters, arguments) = (format!("struct data{seed} *d"), format!("&(struct data{seed}){{{arguments}}}"));
+        }
+        let pragma = if style.is_exact { "#pragma clang fp reassociate(on)\n" } else { "" };
+        let [element, narrow, index, wide] =
+            [style.element, style.narrow, style.index, style.wide_index()].map(|it| it.c);
+        format!(
+            "
+#define T {element}
+#define S {narrow}
+#define I {index}
+#define W {wide}
+{globals}__attribute__((noinline)) T KERNEL({parameters}, W step, I origin, T alpha,
+    T *{restrict}x, S *{restrict}y, unsigned char *{restrict}z) {{
+{pragma}  T s = 1, t = 2, w[640] = {{0}};
+  W q = 0;
+{body}  return {result};
+}}
+void ENTRY(struct call *call) {{
+  long n = call->n, m = call->m, p = call->p, ld = call->ld;
+{before}  T result = KERNEL({arguments}, call->step, call->origin, 3, call->arrays[3].cells, call->arrays[4].cells, call->arrays[5].cells);
+  *(T *)call->result = result;
+{after}}}
+{}",
+            ["T", "S", "I", "W", "a", "b", "c"].map(|name| format!("#undef {name}\n")).concat()
+        )
+    }
+
+    fn in_rust(&self, body: &str) -> String {
+        let Program { style, seed, result, .. } = self;
+        let [wide, narrow] = ["T", "S"].map(|cell| match style.layout {
+            Layout::Rows => format!("&'a mut [&'a mut [{cell}]]"),
+            Layout::Fixed => format!("&'a mut [[{cell}; {SIDE}]]"),
+            _ => format!("&'a mut [{cell}]"),
+        });
+        let result = result.replace("real", "real!");
+        format!(
+            r#"
+mod program{seed} {{
+use super::*;
+type T = {};
+type S = {};
+type I = {};
+#[unsafe(no_mangle)]
+#[inline(never)]
+unsafe fn KERNEL<'a>(n: I, m: I, p: I, ld: I, step: I, origin: I, alpha: T,
+    mut a: {wide}, b: {narrow}, mut c: {wide}, x: &mut [T], y: &mut [S], z: &[u8]) -> T {{
+  let (mut s, mut t, mut q, mut w) = (1 as T, 2 as T, 0 as I, [0 as T; 640]);
+{body}  {result}
+}}
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ENTRY(call: &mut Call) {{
+  let ([n, m, p, ld, step, origin], [a, b, c, x, y, z]) = (call.numbers, &call.arrays);
+  *call.result.cast() = KERNEL(n as I, m as I, p as I, ld as I, step as I, origin as I, 3 as T,
+      a.slice(), b.slice(), c.slice(), x.slice(), y.slice(), z.slice());
+}}
+}}
+"#,
+            style.element.rust, style.narrow.rust, style.index.rust
+        )
+    }
+}
+
+fn print(lines: &[Line], depth: usize, text: &mut String) {
+    for line in lines {
+        *text += &format!("{}{}\n", "  ".repeat(depth), line.text);
+        print(&line.inside, depth + 1, text);
+        if line.text.ends_with(['{', '¤']) {
+            *text += &format!("{}}}\n", "  ".repeat(depth));
+        }
+    }
+}
+
+fn simpler(lines: &[Line]) -> Vec<Vec<Line>> {
+    let with = |at: usize, new: &[Line]| [&lines[..at], new, &lines[at + 1..]].concat();
+    let mut all: Vec<_> = (0..lines.len()).map(|at| with(at, &[])).collect();
+    for (at, Line { text, inside }) in lines.iter().enumerate() {
+        all.extend(text.starts_with("if").then(|| with(at, inside)));
+        all.extend(simpler(inside).into_iter().map(|inside| with(at, &[Line::new(text, inside)])));
+        for (start, _) in text.match_indices('«').filter(|&(start, _)| start > 0 && !text[..start].ends_with('«')) {
+            let rest = bracketed(&text[start..], ['«', '»']).unwrap().1;
+            all.push(with(at, &[Line::new(format!("{}alpha{rest}", &text[..start]), inside.clone())]));
+        }
+    }
+    all
+}
