@@ -2,7 +2,8 @@
  *
  * The reference reports each access. A call in which it strays, runs too long or meets undefined behaviour is dropped.
  * The subject runs twice: with an unreadable page right after the last byte that the reference touched in each array,
- * and with one right before the first. Under AddressSanitizer, the long gaps in between are out of bounds too. */
+ * and with one right before the first. Under AddressSanitizer, the long gaps in between are out of bounds too,
+ * except in row tables, which the guard walks. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <setjmp.h>
@@ -31,7 +32,7 @@ static struct kind {
   int part, bytes;
 } element, narrow, bits = {'u', 1, 1};
 static struct call sizes;
-static int row_bytes, is_checked, first, second;
+static int aborts, row_bytes, is_checked, first, second;
 static char twist[16];
 static long shift;
 
@@ -171,14 +172,15 @@ static void try_subject(void (*kernel)(struct call *), enum outcome expected, in
     fill(&subject, index, filled[index].low, filled[index].high);
     fill(&reference, index, filled[index].low, spans[index].low);
     fill(&reference, index, spans[index].high, filled[index].high);
-    if (__asan_poison_memory_region)
+    if (__asan_poison_memory_region && index < ARRAYS)
       poison_gaps(index);
   }
   demand(run(&subject, kernel) == expected && !strcmp(subject.said, reference.said), "how it ends", -1);
-  for (int index = 0; index < ARENAS && __asan_poison_memory_region; index++)
+  for (int index = 0; index < ARRAYS && __asan_poison_memory_region; index++)
     __asan_unpoison_memory_region(subject.origins[index] + spans[index].low, spans[index].high - spans[index].low);
   demand(is_same(element, subject.result, reference.result, sizeof subject.result), "the result", -1);
-  for (int array = 0; array < ARRAYS; array++) {
+  /* LLVM drops the stores that only an abort would follow. */
+  for (int array = 0; array < ARRAYS && !(aborts && expected == FAILED); array++) {
     long low = filled[array].low, bytes = filled[array].high - low;
     demand(is_same(kind_of(array), subject.origins[array] + low, reference.origins[array] + low, bytes), "array ", array);
   }
@@ -224,7 +226,8 @@ int main(int count, char **arguments) {
     mprotect(arena(&subject, index), ARENA, PROT_READ | PROT_WRITE);
     reference.origins[index] = arena(&reference, index) + ARENA / 2;
   }
-  FILE *calls = fopen(arguments[count - 1], "r");
+  aborts = count > 2 && !strcmp(arguments[2], "aborts");
+  FILE *calls = fopen(arguments[1], "r");
   for (char line[256], seed[24]; fgets(line, sizeof line, calls);) {
     sscanf(line, "%23s %c %d %d %c %d %d %d %d %ld %ld %ld %ld %ld %ld %15s %d %d %ld", seed, &element.letter,
            &element.part, &element.bytes, &narrow.letter, &narrow.part, &narrow.bytes, &row_bytes, &is_checked, &sizes.n,

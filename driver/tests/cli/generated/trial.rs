@@ -56,7 +56,7 @@ impl Bench {
         let (more, flags) = (setting.front_end.join(" "), setting.flags.join(" "));
         let sanitizer = if setting.has_sanitizer { "-fsanitize=address" } else { "" };
         if setting.language == Language::C {
-            let clang = format!("clang-22 -w -march={processor} {more} -c");
+            let clang = format!("clang-22 -w -fexceptions -march={processor} {more} -c");
             let traps = format!("-fsanitize={UNDEFINED} -fsanitize-trap=all -ftrap-function=drop");
             step("front end", format!("{clang} {traps} -g0 reference.c"))?;
             step("front end", format!("{clang} {sanitizer} -O3 -Xclang -disable-llvm-passes -emit-llvm subject.c"))?;
@@ -78,8 +78,9 @@ impl Bench {
         };
         let objects = format!("runner.o reference.o optimized.o {runtime} -l:libgomp.so.1 -lm");
         step("linker", format!("clang-22 -fuse-ld=lld -rdynamic {objects} -o program"))?;
+        let panics = if more.contains("panic=abort") { "aborts" } else { "unwinds" };
         let variables = format!("OMP_NUM_THREADS={threads} OMP_WAIT_POLICY=passive ASAN_OPTIONS=detect_leaks=0");
-        let (stdout, report) = step("run", format!("env {variables} ./program calls.txt"))?;
+        let (stdout, report) = step("run", format!("env {variables} ./program calls.txt {panics}"))?;
         Ok(Run::new(stdout, remarks, report))
     }
 
