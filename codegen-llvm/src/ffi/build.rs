@@ -121,6 +121,10 @@ impl Builder {
         Builder { raw: unsafe { LLVMCreateBuilderInContext(context) }, module, context }
     }
 
+    pub(crate) fn triple(&self) -> String {
+        unsafe { std::ffi::CStr::from_ptr(LLVMGetTarget(self.module)) }.to_string_lossy().into_owned()
+    }
+
     pub(crate) fn void(&self) -> Ty {
         Ty(unsafe { LLVMVoidTypeInContext(self.context) })
     }

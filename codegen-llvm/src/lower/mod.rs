@@ -17,6 +17,7 @@ mod memory;
 mod operation;
 mod prefetch;
 mod scan;
+mod system;
 mod threads;
 mod tile;
 mod windows;

@@ -27,8 +27,11 @@ const MAX_VISITS: i64 = 8;
 const COUNTER_BYTES: i64 = 128;
 /// How often a thread looks at a barrier before it yields its core.
 const SPINS: i64 = 20_000;
-/// The fields of the shared record before the invariants: tickets, arrivals, and whether there is a team.
-const OWN_FIELDS: usize = 3;
+/// Beside its counter, each thread leaves its `errno` for the caller.
+const ERRNO_OFFSET: i64 = 8;
+/// The fields of the shared record before the invariants: tickets, arrivals, whether there is a team, and the
+/// caller's core.
+const OWN_FIELDS: usize = 4;
 
 /// What each thread of a worker knows.
 #[derive(Clone, Copy)]
@@ -72,14 +75,16 @@ impl Frame<'_> {
         let available = self.threads.ok_or(LowerError::Invalid)?;
         let count = self.b.cast(Cast::ZExt, available, self.b.int(64));
         let tickets = self.b.alloca_many(self.b.int(8).array_of(COUNTER_BYTES as u64), count).aligned(8);
-        self.count((self.b.i64(0), self.b.sub(count, self.b.i64(1))), 1, LoopKind::Cold, |Frame { b, .. }, thread| {
-            b.store(b.i64(0), b.offset(tickets, b.mul(thread, b.i64(COUNTER_BYTES))));
+        let everyone = (self.b.i64(0), self.b.sub(count, self.b.i64(1)));
+        self.count(everyone, 1, LoopKind::Cold, |frame, thread| {
+            frame.b.store(frame.b.i64(0), frame.own(tickets, thread, 0));
+            frame.b.store(frame.b.i32(0), frame.own(tickets, thread, ERRNO_OFFSET));
             Ok(())
         })?;
         let b = &self.b;
         let has_work = b.icmp(IntCompare::Sge, self.work(code, &[])?, b.i64(START_COST * i64::from(min_work)));
         let pays = b.and(has_work, b.icmp(IntCompare::Sgt, available, b.i32(1)));
-        let mut fields = vec![tickets, b.i64(0), pays];
+        let mut fields = vec![tickets, b.i64(0), pays, self.core()];
         fields.extend(self.invariants.values().chain(self.slots.values()).filter(|value| !value.is_literal()));
         let worker = self.worker(code, &fields)?;
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
@@ -87,14 +92,26 @@ impl Frame<'_> {
         for (index, &field) in fields.iter().enumerate() {
             b.store(field, b.field_address(record, shared, index));
         }
-        let together = |Frame { b, .. }: &mut Self| {
-            b.call_library("GOMP_parallel", b.void(), &[worker, shared, available, b.i32(0)], None);
-            Ok(())
+        let together = |frame: &mut Self| {
+            frame.b.call_library("GOMP_parallel", frame.b.void(), &[worker, shared, available, frame.b.i32(0)], None);
+            let Some(errno) = frame.errno() else { return Ok(()) };
+            frame.count(everyone, 1, LoopKind::Cold, |frame, thread| {
+                let code = frame.b.load(frame.b.int(32), frame.own(tickets, thread, ERRNO_OFFSET));
+                frame.when(frame.b.icmp(IntCompare::Ne, code, frame.b.i32(0)), |Frame { b, .. }| {
+                    b.store(code, errno);
+                    Ok(())
+                })
+            })
         };
         self.if_else(pays, together, |frame| {
             frame.b.call(worker, &[shared]);
             Ok(())
         })
+    }
+
+    /// The address of a field in a thread's own cache line.
+    fn own(&self, lines: Value, thread: Value, offset: i64) -> Value {
+        self.b.offset(lines, self.b.add(self.b.mul(thread, self.b.i64(COUNTER_BYTES)), self.b.i64(offset)))
     }
 
     /// Estimates the operations that `code` runs, from the middle iteration of each loop.
@@ -161,7 +178,19 @@ impl Frame<'_> {
         b.store(b.i64(0), drawn);
         b.store(b.i64(0), awaited);
         b.store(b.bool(false), team.is_ahead);
+        let (is_helper, callers_core) = (b.icmp(IntCompare::Ne, thread, b.i64(0)), field(3));
+        let errno = frame.errno();
+        frame.when(is_helper, |frame| {
+            frame.leave(callers_core)?;
+            errno.inspect(|&errno| _ = frame.b.store(frame.b.i32(0), errno));
+            Ok(())
+        })?;
         frame.team_code(team, code, &[])?;
+        if let Some(errno) = errno {
+            let b = &frame.b;
+            let code = b.select(is_helper, b.load(b.int(32), errno), b.i32(0));
+            b.store(code, frame.own(team.tickets, thread, ERRNO_OFFSET));
+        }
         frame.b.ret(None);
         Ok(frame.function)
     }
@@ -254,7 +283,7 @@ impl Frame<'_> {
             let (claim, work, done) = (frame.block(), frame.block(), frame.block());
             let next = b.add(team.thread, visit);
             let owner = b.select(b.icmp(IntCompare::Slt, next, team.size), next, b.sub(next, team.size));
-            let counter = b.offset(team.tickets, b.mul(owner, b.i64(COUNTER_BYTES)));
+            let counter = frame.own(team.tickets, owner, 0);
             b.jump(claim);
             b.move_to_end(claim);
             let turn = b.phi(b.int(64));

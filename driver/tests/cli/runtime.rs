@@ -62,13 +62,18 @@ __attribute__((noinline)) void roots(int n, double a[][40]) {
 int main(void) {
   for (volatile int negative = 0; negative < 2; negative++) {
     for (volatile int i = 0; i < 1600; i++) a[i / 40][i % 40] = 2 + i;
-    a[20][21] = negative ? 0 : 5;
+    a[33][34] = negative ? 0 : 5;
     errno = 0;
     roots(35 + negative, a);
     printf("%d %a\n", errno == EDOM, a[34][34]);
   }
 }"#;
-    let run = Workspace::from_c(source, &[]).assert_right(&[]);
-    assert!(run.remarks.contains("vectorized") && run.counts_in("roots") == (2, 0), "{}", run.remarks);
-    assert_eq!(run.stdout.lines().map(|line| &line[..1]).collect::<String>(), "01");
+    let workspace = Workspace::from_c(source, &[]);
+    // Dealt out in turn, the negative cell falls to the second thread.
+    let threaded = ["--parallel", "--threads=2", "--thread-schedule=static", "--process-unprofitable"];
+    for (flags, action) in [(&[][..], "vectorized"), (&threaded, "threaded")] {
+        let run = workspace.assert_right(flags);
+        assert!(run.remarks.contains(action) && run.counts_in("roots") == (2, 0), "{}", run.remarks);
+        assert_eq!(run.stdout.lines().map(|line| &line[..1]).collect::<String>(), "01");
+    }
 }

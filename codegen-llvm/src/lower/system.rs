@@ -1,0 +1,61 @@
+//! What a team's threads ask of Linux and its C library. On other targets they ask nothing.
+
+use super::Result;
+use super::frame::Frame;
+use crate::ffi::Value;
+use conure_scop_model::NodeKind;
+use conure_scop_model::op::{Cast, IntCompare, Op};
+
+/// The size of a `cpu_set_t`.
+const MASK_BYTES: u32 = 128;
+
+impl Frame<'_> {
+    fn is_on_linux(&self) -> bool {
+        let triple = self.b.triple();
+        let is_64_bit = ["x86_64", "aarch64"].iter().any(|family| triple.starts_with(&format!("{family}-")));
+        is_64_bit && ["-linux-gnu", "-linux-musl"].iter().any(|system| triple.ends_with(system))
+    }
+
+    /// The number of the core that this thread runs on, or -1.
+    pub fn core(&self) -> Value {
+        let b = &self.b;
+        if self.is_on_linux() { b.call_library("sched_getcpu", b.int(32), &[], None) } else { b.i32(u32::MAX) }
+    }
+
+    /// Moves this thread off `core`, and leaves it as free to move as it was. The system tends to wake a
+    /// thread on its waker's core, and takes milliseconds to part the two.
+    pub fn leave(&mut self, core: Value) -> Result<()> {
+        if !self.is_on_linux() {
+            return Ok(());
+        }
+        let b = &self.b;
+        let is_known = b.icmp(IntCompare::Ult, core, b.i32(8 * MASK_BYTES));
+        self.rarely(b.and(is_known, b.icmp(IntCompare::Eq, self.core(), core)), |frame| {
+            let mask = frame.alloca(frame.b.int(8).array_of(MASK_BYTES.into())).aligned(8);
+            let affinity = |Frame { b, .. }: &Self, name| {
+                b.call_library(name, b.int(32), &[b.i32(0), b.i64(MASK_BYTES.into()), mask], None)
+            };
+            let has_mask = frame.b.icmp(IntCompare::Eq, affinity(frame, "sched_getaffinity"), frame.b.i32(0));
+            frame.when(has_mask, |frame| {
+                let (b, core) = (&frame.b, frame.b.cast(Cast::ZExt, core, frame.b.int(64)));
+                let byte = b.offset(mask, b.ashr(core, b.i64(3)));
+                let bits = b.constant_vector((0..8).map(|bit| b.int(8).constant(0xff ^ (1 << bit))));
+                let allowed = b.load(b.int(8), byte);
+                b.store(b.and(allowed, b.lane_at(bits, b.and(core, b.i64(7)))), byte);
+                affinity(frame, "sched_setaffinity");
+                b.store(allowed, byte);
+                affinity(frame, "sched_setaffinity");
+                Ok(())
+            })
+        })
+    }
+
+    /// The address of this thread's `errno`, if the SCoP may set it.
+    pub fn errno(&self) -> Option<Value> {
+        let mut nodes = self.unit.scop.statements.iter().flat_map(|statement| statement.body.values());
+        let may_set = nodes.any(|node| {
+            matches!(node.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
+        });
+        (may_set && self.is_on_linux()).then(|| self.b.call_library("__errno_location", self.b.pointer(), &[], None))
+    }
+}
