@@ -18,6 +18,8 @@ use conure_polyhedra::{Aff, Constraint, Result, Set};
 const SUM_TILES: [u32; 2] = [96, 16];
 /// The tile size along the rows or the terms of a matrix-vector product.
 const ROW_TILE: u32 = 8;
+/// The rows of a larger tile around those, whose bulk threads can share.
+const THREAD_TILE: u32 = 192;
 
 impl Planner<'_> {
     pub(super) fn bulk(&self, group: &Group, band: &[Row]) -> Result<Option<Plan>> {
@@ -41,7 +43,14 @@ impl Planner<'_> {
             self.split_bulk(group, &band, sum, sum, SUM_TILES[level])
         } else if band.len() == 2 && level == 0 && !is_perfect {
             let [by_rows, by_terms] = [1 - sum, sum].map(|tiled| self.split_bulk(group, band, tiled, sum, ROW_TILE));
-            Ok(Plan::better(by_rows?, by_terms?))
+            let for_threads = match self.descend(group).wants_threads() {
+                true => self.split_bulk(group, band, 1 - sum, sum, THREAD_TILE)?,
+                false => None,
+            };
+            Ok(Plan::better(
+                Plan::better(by_rows?, by_terms?),
+                for_threads.filter(|plan| plan.actions.contains(&Action::Threaded)),
+            ))
         } else {
             Ok(None)
         }
@@ -80,6 +89,7 @@ impl Planner<'_> {
 
     /// Tiles along row `tiled` of the band. The bulk lies beyond the tile if that is the row `sum`, else before it.
     fn split_bulk(&self, group: &Group, band: &[Row], tiled: usize, sum: usize, size: u32) -> Result<Option<Plan>> {
+        let counts_as_level = size != THREAD_TILE || self.options.asked_tile_size(tiled).is_some();
         let size = self.options.asked_tile_size(tiled).map_or(size, |asked| asked.max(2));
         let main = group.heaviest();
         if group.pieces[main].extent(&band[tiled][main]) <= size.into() {
@@ -89,7 +99,7 @@ impl Planner<'_> {
         let start = counter(group.depth) * i64::from(size);
         descent.tile(&band[tiled], size)?;
         let inside = &mut descent.group;
-        inside.scope.bulk_splits += 1;
+        inside.scope.bulk_splits += usize::from(counts_as_level);
         inside.inherit(band);
         let mut ordered = Vec::new();
         for (index, row) in band.iter().enumerate().filter(|&(index, _)| index != tiled) {

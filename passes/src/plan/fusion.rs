@@ -91,7 +91,11 @@ impl Planner<'_> {
         let mut clusters = Vec::new();
         while !waiting.is_empty() {
             let first = waiting.remove(0);
-            let grown = if group.scope.is_cached || group.scope.bulk_splits > 0 || !self.options.allows(Action::Fused) {
+            let grown = if group.scope.is_cached
+                || group.scope.is_fusion_done
+                || group.scope.bulk_splits > 0
+                || !self.options.allows(Action::Fused)
+            {
                 None
             } else {
                 self.grow(group, &first, &waiting)?
@@ -213,8 +217,9 @@ impl Planner<'_> {
         let row: Row = row.iter().map(|aff| aff + shift).collect();
         let whole = [&theirs[..], &row].concat();
         // With threads, a common loop must not take the place of parallel ones.
-        let keeps_threads =
-            !self.descend(&joint).wants_threads() || !joint.carries(&whole)? || self.columns(&joint, &whole)?.is_some();
+        let keeps_threads = !self.descend(&joint).wants_threads()
+            || !joint.carries(&whole)?
+            || joint.pieces.iter().all(|piece| piece.free_dims().len() == 2);
         Ok((keeps_threads && joint.allows(&whole)?).then_some(row))
     }
 
@@ -231,18 +236,20 @@ impl Planner<'_> {
     /// Plans a cluster under its common loop.
     pub(super) fn fused(&self, group: &Group, strip: &Strip) -> Result<Plan> {
         let mut descent = self.descend(group);
-        if descent.wants_threads()
-            && group.carries(&strip.row)?
-            && let Some(columns) = self.columns(group, &strip.row)?
-        {
-            match group.carries(&columns)? {
-                true => descent.wavefront((&strip.row, WAVEFRONT_TILE[0]), (&columns, WAVEFRONT_TILE[1]))?,
-                false => descent.tile(&columns, WAVEFRONT_TILE[1] / 2)?,
+        let mut size = strip.size;
+        if descent.wants_threads() && group.carries(&strip.row)? {
+            match self.columns(group, &strip.row)? {
+                Some(columns) if group.carries(&columns)? => {
+                    descent.wavefront((&strip.row, WAVEFRONT_TILE[0]), (&columns, WAVEFRONT_TILE[1]))?
+                }
+                Some(columns) => descent.tile(&columns, WAVEFRONT_TILE[1] / 2)?,
+                // Each component has threads of its own, within a strip that the last-level cache holds.
+                None => (size, descent.group.scope.is_fusion_done) = (WAVEFRONT_TILE[0], true),
             }
         }
-        descent.tile(&strip.row, strip.size)?;
+        descent.tile(&strip.row, size)?;
         // A single plane may still be too large for the cache.
-        descent.group.scope.fused.extend(strip.arrays.iter().filter(|_| strip.size > 1));
+        descent.group.scope.fused.extend(strip.arrays.iter().filter(|_| strip.size > 1 && size == strip.size));
         let mut traffic = 0.0;
         for array in strip.arrays.iter().collect::<indexmap::IndexSet<_>>() {
             let contents = &self.arrays.borrow()[*array];

@@ -71,6 +71,8 @@ pub(super) struct Scope {
     pub is_blocked: bool,
     /// The arrays that fusion has brought into cache.
     pub fused: Vec<ArrayId>,
+    /// Whether they share a strip that is too large for that, and should not be divided further.
+    pub is_fusion_done: bool,
     /// How often the bulk of an update was split off.
     pub bulk_splits: usize,
     pub index_splits: usize,

@@ -283,11 +283,13 @@ impl<'a> Nest<'a> {
 
     /// If only the inner loop is parallel, gives each thread a strip of it.
     fn open_thread_strip(&self, descent: &mut Descent, roles: Roles, outer: &[usize]) -> Result<()> {
-        const STRIP: u32 = 256;
+        const STRIP_BYTES: u32 = 2048;
         let strips = [roles.jam(), roles.lane.filter(|&lane| lane != roles.inner)];
         let is_served = outer.iter().copied().chain(strips.into_iter().flatten()).any(|index| self.is_parallel[index]);
         if descent.wants_threads() && !is_served && self.is_parallel[roles.inner] {
-            descent.tile(&self.loops[roles.inner], STRIP)?;
+            let values = self.group.pieces.iter().flat_map(|piece| piece.body.values()).filter(|node| node.is_load());
+            let narrowest = values.map(|node| node.ty.bytes()).min().unwrap_or(8).clamp(4, 8);
+            descent.tile(&self.loops[roles.inner], STRIP_BYTES / narrowest)?;
         }
         Ok(())
     }
