@@ -7,6 +7,7 @@ mod forms;
 mod generated;
 mod jscop;
 mod kernels;
+mod regressions;
 mod runtime;
 mod steering;
 mod support;

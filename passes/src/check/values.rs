@@ -201,7 +201,6 @@ impl Proof<'_> {
     fn prove(&mut self, old: Term, new: Term, relation: &Map) -> Result {
         if let (Term::Node(before), Term::Node(after)) = (old, new) {
             let is_operation = |kind: &NodeKind| matches!(kind, NodeKind::Apply(..));
-            let recurrences = self.trail.iter().filter(|&&pair| pair == (old, new)).count();
             let is_inductive = is_operation(&self.old.scop[before].kind) && is_operation(&self.new.scop[after].kind);
             let is_pinned = self.old.pinned.contains(&before) && self.new.pinned.contains(&after);
             let is_copied_round = self.ancestors[after.statement] == Some(before.statement)
@@ -210,9 +209,10 @@ impl Proof<'_> {
             if (is_inductive || is_pinned || is_copied_round) && self.is_aligned(before, after, relation)? {
                 self.claims.entry((before, after)).or_insert(self.is_guessing || is_copied_round);
                 return Ok(());
-            } else if recurrences >= MAX_RECURRENCES {
-                return Err(Error::Budget.into());
             }
+        }
+        if self.trail.iter().filter(|&&pair| pair == (old, new)).count() >= MAX_RECURRENCES {
+            return Err(Error::Budget.into());
         }
         self.step(old, new, relation)
     }

@@ -127,7 +127,10 @@ impl Nest<'_> {
             let copies = (shape.rows * shape.vectors) as usize;
             let is_small = copies == 1 || nodes * copies <= MAX_UNROLLED_NODES;
             let can_turn = roles.row == Some(roles.inner) && shape.can_turn();
-            asked.is_some() || (is_small && (can_turn || (roles.row != Some(roles.inner) && shape.rows <= MAX_JAM)))
+            let is_usual = is_small && (can_turn || (roles.row != Some(roles.inner) && shape.rows <= MAX_JAM));
+            // A plain loop has no rows or lanes to stand for another loop.
+            (asked.is_some() || is_usual)
+                && (*shape != SCALAR || roles.row.or(roles.lane).is_none_or(|it| it == roles.inner))
         };
         all.filter(is_useful).collect()
     }

@@ -196,7 +196,7 @@ impl Builder<'_> {
             return Ok(true);
         }
         if condition.any(&mut |var| matches!(var, Var::Field(_))) {
-            return Ok(self.require_of_entries(condition, at, kind).if_affine()?.is_some());
+            return Ok(self.require_of_entries(condition, at).if_affine()?.is_some());
         }
         if !is_lenient && let Some(bad) = self.violations(condition, at).if_affine()? {
             return self.exclude(&bad, at, kind);

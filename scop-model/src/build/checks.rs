@@ -8,7 +8,7 @@ use super::shape::Offset;
 use super::{Builder, Built, Failure, Recover, not_affine};
 use crate::detect::Reason;
 use crate::guard::AssumptionKind;
-use crate::ir::{BlockId, Terminator, ValueKind};
+use crate::ir::{BlockId, Effect, Terminator, ValueKind};
 use crate::op::{IntCompare, Op, Type};
 
 /// A bounds check, which passes if an index lies from zero to `most`.
@@ -53,6 +53,21 @@ impl Builder<'_> {
             _ => Reason::DataDependentCheck,
         };
         Err(Failure::in_block(reason, self.function, block))
+    }
+
+    /// Whether the check that ends a block calls one of Rust's own panics.
+    pub(super) fn panics(&self, block: BlockId) -> bool {
+        let function = self.function;
+        let is_panic = |id| matches!(&function.values[id].kind, ValueKind::Effect(Effect::Call(Some(name)), _) if name.contains("4core"));
+        let mut failures = function.blocks[block].terminator.successors().to_vec();
+        failures.retain(|&to| self.flow.is_doomed[to]);
+        let mut next = 0;
+        while let Some(&failure) = failures.get(next) {
+            let successors = function.blocks[failure].terminator.successors();
+            failures.extend(successors.into_iter().filter(|to| !failures.contains(to)).collect::<Vec<_>>());
+            next += 1;
+        }
+        failures.iter().any(|&failure| function.blocks[failure].instructions.iter().copied().any(is_panic))
     }
 
     /// The least and the greatest offset of an access, if a check that the guard rules out tells them.

@@ -197,12 +197,13 @@ impl Builder<'_> {
     }
 
     /// Has the guard scan a table for entries that would fail a bounds check.
-    pub(super) fn require_of_entries(&mut self, test: &Condition, at: VertexId, kind: AssumptionKind) -> Built<()> {
+    pub(super) fn require_of_entries(&mut self, test: &Condition, at: VertexId) -> Built<()> {
         let (Condition::NonNegative(poly), Some(_)) = (test, self.checked_block) else { return not_affine() };
         let of_fields = poly.filter(|monomial| monomial.iter().any(|var| var.as_field().is_some()));
         let (fields, visit, entries) = self.in_one_row(&of_fields, at)?;
         let test = Condition::non_negative(entries + self.lower_bound(&(poly - &of_fields), at)?);
-        self.scan(fields, visit, test, kind);
+        // All that one check needs shares a scan, which stops where the check would.
+        self.scan(fields, visit, test, AssumptionKind::DeadExit);
         Ok(())
     }
 
@@ -332,6 +333,7 @@ impl Builder<'_> {
             scan.visit = self.made_sure(scan.visit.clone(), &scan.fields)?;
         }
         scans.sort_by_key(|scan| scan.visit.at);
+        self.allow_for_sentinels(&scans)?;
         let mut undefined = self.tables.lengths.clone();
         let mut done: Vec<(&Scan, [Poly; 2])> = Vec::new();
         for scan in &scans {
@@ -360,6 +362,22 @@ impl Builder<'_> {
             done.push((scan, rows));
         }
         if undefined.is_empty() { Ok(()) } else { Err(Reason::UnsafeInvariant.into()) }
+    }
+
+    /// A table may end at the entry that fails a check, unless it is a Rust slice. Then the guard may walk only
+    /// that table, and only in the original's direction.
+    fn allow_for_sentinels(&mut self, scans: &[Scan]) -> Built<()> {
+        let Some((check, block)) =
+            scans.iter().find_map(|scan| Some((scan, scan.block.filter(|&it| !self.panics(it))?)))
+        else {
+            return Ok(());
+        };
+        let steps = &check.visit.row - check.visit.row.invariant_part();
+        let is_rising = steps.terms().iter().all(|term| matches!(*term.0, [Var::Counter(_)]) && term.1.is_positive());
+        if scans.len() == 1 && is_rising && self.is_plain_nest(check.visit.at)? {
+            return Ok(());
+        }
+        Err(Failure::in_block(Reason::DataDependentCheck, self.function, block))
     }
 
     /// Defines a common length as that of one row, which the original loads if `block` runs at all.

@@ -1,4 +1,5 @@
 #include "harness.h"
+#include <setjmp.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -145,6 +146,26 @@ KERNEL void by_one_counter(double *to, const double *from, int count, int rows, 
     to[cell % cols * rows + cell / cols] = from[cell];
 }
 
+static jmp_buf at_sentinel;
+
+// expect up_to_sentinel: depth 2, new 1, old 1
+KERNEL void up_to_sentinel(double *a, const unsigned *codes, int rows, int cols) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < cols; j++) {
+      if (codes[j] > 9)
+        longjmp(at_sentinel, 1);
+      a[i * cols + j] += codes[j];
+    }
+}
+
+static void stop_at_sentinel(int count, unsigned last) {
+  unsigned *codes = (unsigned *)floats(count);
+  for (volatile int i = 0; i < count; i++)
+    codes[i] = i + 1 < count ? 3 : last;
+  if (!setjmp(at_sentinel))
+    up_to_sentinel(doubles(N * M), codes, n, m);
+}
+
 #define TERMS(k) y[j] += x[j] / (k), y[j] += x[j] / (k + 1), y[j] += x[j] / (k + 2), y[j] += x[j] / (k + 3);
 void too_long_for_llvm(double *y, const double *x, int count) {
   for (int j = 0; j < count; j++) {
@@ -186,6 +207,7 @@ void run(int size) {
   flat_in_time(doubles(N * M), doubles(N * M), n, m, n);
   by_one_counter(doubles(N * M), doubles(N * M), n * m, n, m);
   by_one_counter(doubles(N * M), doubles(N * M), n * m - 1, n, m);
+  stop_at_sentinel(M, 9), stop_at_sentinel(3, 10);
   with_call(doubles(N * M), doubles(M), n, m);
 
   struct image from = {m, n, bytes(N * M)}, to = {m, n, bytes(N * M)};

@@ -13,8 +13,10 @@ use crate::support::Run;
 use program::{Program, Role};
 use setting::{ROUND, Setting, TURNS};
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::Path;
-use trial::Bench;
+use std::sync::Mutex;
+use trial::{Bench, Fault};
 
 const DEFAULT_SEEDS: &str = "0..75";
 
@@ -60,69 +62,90 @@ impl Tally {
             }
         }
     }
+}
 
-    fn print(&self) {
-        println!("{:24}{:>10}{:>13}{:>14}", "", "programs", "transformed", "ran new code");
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "{:24}{:>10}{:>13}{:>14}", "", "programs", "transformed", "ran new code")?;
         for (group, [all, transformed, ran]) in &self.programs {
-            println!("{group:24}{all:>10}{transformed:>13}{ran:>14}");
+            writeln!(f, "{group:24}{all:>10}{transformed:>13}{ran:>14}")?;
         }
-        println!("programs that ran each transformation: {:?}", self.actions);
-        println!("{} calls were right, and {} were dropped as invalid", self.right_calls, self.dropped_calls);
-        println!("faults: {:?}; wrong through LLVM alone: {:?}", self.faults, self.excused);
+        writeln!(f, "programs that ran each transformation: {:?}", self.actions)?;
+        writeln!(f, "{} calls were right, and {} were dropped as invalid", self.right_calls, self.dropped_calls)?;
+        writeln!(f, "faults: {:?}; wrong through LLVM alone: {:?}", self.faults, self.excused)
     }
 }
 
-fn check(bench: &mut Bench, programs: &[Program], setting: &Setting, tally: &mut Tally) {
+/// Tries some programs together, and narrows a failure down to those at fault. Returns whether there was none.
+fn check(bench: &mut Bench, programs: &[Program], setting: &Setting, tally: &Mutex<Tally>) -> bool {
     let fault = match bench.trial(programs, setting, true) {
-        Ok(run) => return tally.count(programs, setting, &run),
+        Ok(run) => {
+            tally.lock().unwrap().count(programs, setting, &run);
+            return true;
+        }
         Err(fault) => fault,
     };
-    let [program] = programs else {
-        let known = tally.faults.len() + tally.excused.len();
-        programs.chunks(1).for_each(|one| check(bench, one, setting, tally));
-        if tally.faults.len() + tally.excused.len() == known {
+    let seed = programs[0].seed;
+    if let [program] = programs {
+        if let Err(fault) = bench.trial(programs, setting, false) {
             println!(
-                "the programs with {} fail only together, in the {}: {}",
-                programs[0].seed, fault.step, fault.output
+                "{seed} fails without conure, in the {}: {}{}",
+                fault.step,
+                fault.output,
+                program.text(Role::Subject)
             );
-            tally.faults.push(programs[0].seed);
+            tally.lock().unwrap().excused.push(seed);
+            return false;
         }
-        return;
-    };
-    let seed = program.seed;
-    if let Err(fault) = bench.trial(programs, setting, false) {
-        println!("{seed} fails without conure, in the {}: {}{}", fault.step, fault.output, program.text(Role::Subject));
-        return tally.excused.push(seed);
+        let (program, fault) = bench.shrink(program.clone(), setting.clone(), fault);
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated-{seed}"));
+        bench.save(&folder);
+        let (Fault { step, output }, text, folder) = (fault, program.text(Role::Subject), folder.display());
+        println!("{seed} fails in the {step}: {output}{text}To see it again, run trial.sh in {folder}\n");
+    } else {
+        let names = |program: &Program| [format!("kernel{}#", program.seed), format!("call {} ", program.seed)];
+        let is_named = |program: &Program| names(program).iter().any(|name| fault.output.contains(name));
+        let (mut suspects, mut others): (Vec<_>, Vec<_>) = programs.iter().cloned().partition(is_named);
+        if suspects.is_empty() || others.is_empty() {
+            suspects = programs.to_vec();
+            others = suspects.split_off(programs.len() / 2);
+        }
+        if [suspects, others].map(|part| check(bench, &part, setting, tally)).contains(&false) {
+            return false;
+        }
+        println!("the programs with {seed} fail only together, in the {}: {}", fault.step, fault.output);
     }
-    let (program, fault) = bench.shrink(program.clone(), setting.clone(), fault);
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated-{seed}"));
-    std::fs::write(bench.workspace.path("trial.sh"), &bench.script).unwrap();
-    bench.workspace.succeed("cp", &["-rT", ".", folder.to_str().unwrap()]);
-    println!("{seed} fails in the {}: {}{}", fault.step, fault.output, program.text(Role::Subject));
-    println!("To see it again, run trial.sh in {}\n", folder.display());
-    tally.faults.push(seed);
+    tally.lock().unwrap().faults.push(seed);
+    false
 }
 
-/// `CONURE_SEEDS` gives another range of seeds, and `CONURE_FLAGS` more flags for all of them.
+/// `CONURE_SEEDS` gives another range of seeds, `CONURE_FLAGS` more flags, and `CONURE_JOBS` the trials at a time.
 #[test]
 fn programs() {
-    let seeds = std::env::var("CONURE_SEEDS").unwrap_or(DEFAULT_SEEDS.to_owned());
+    let variable = |name: &str, default: &str| std::env::var(name).unwrap_or(default.to_owned());
+    let seeds = variable("CONURE_SEEDS", DEFAULT_SEEDS);
     let (first, end) = seeds.split_once("..").expect("CONURE_SEEDS is a range such as 0..500");
     let mut batches: BTreeMap<_, Vec<u64>> = BTreeMap::new();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         batches.entry((seed / ROUND, seed % TURNS)).or_default().push(seed);
     }
-    let (mut bench, mut tally) = (Bench::new(), Tally::default());
-    for ((round, turn), seeds) in batches {
-        let mut setting = Setting::of(seeds[0]);
-        setting.flags.extend(std::env::var("CONURE_FLAGS").unwrap_or_default().split_whitespace().map(str::to_owned));
-        let programs: Vec<_> = seeds.iter().map(|&seed| Program::new(seed, setting.language)).collect();
-        check(&mut bench, &programs, &setting, &mut tally);
-        if turn == TURNS - 1 {
-            println!("after round {round}:");
-            tally.print();
+    let (batches, tally) = (Mutex::new(batches), Mutex::new(Tally::default()));
+    let work = || {
+        let mut bench = Bench::new();
+        for ((round, turn), seeds) in std::iter::from_fn(|| batches.lock().unwrap().pop_first()) {
+            if turn == 0 && seeds[0].to_string() != first {
+                println!("before round {round}:\n{}", tally.lock().unwrap());
+            }
+            let mut setting = Setting::of(seeds[0]);
+            setting.flags.extend(variable("CONURE_FLAGS", "").split_whitespace().map(str::to_owned));
+            let programs: Vec<_> = seeds.iter().map(|&seed| Program::new(seed, setting.language)).collect();
+            check(&mut bench, &programs, &setting, &tally);
         }
-    }
+    };
+    std::thread::scope(|scope| (0..variable("CONURE_JOBS", "1").parse().unwrap()).for_each(|_| _ = scope.spawn(work)));
+
+    let tally = tally.into_inner().unwrap();
+    println!("in the end:\n{tally}");
     assert!(tally.faults.is_empty(), "these seeds fail: {:?}", tally.faults);
     let [all, _, ran] = tally.programs["all"];
     assert!(tally.excused.len() <= all / 500, "these seeds fail without conure: {:?}", tally.excused);

@@ -8,8 +8,9 @@
 //! an index, and `n`, `m` and `p` are sizes. `«...»` marks an access that is written in the language itself.
 //!
 //! In `shapes.txt`, `{x|y}` is either text, and all `{1:x|y}` with one digit choose alike. A shape's tags are `c` or
-//! `rust` for its language, `plain` if it needs flat arrays of one type, `cubes` if it has three subscripts, and
-//! `exact` if it computes small integers from small integers, so that any order of its sums gives the same result.
+//! `rust` for its language, `plain` if it needs flat arrays of one type, `cubes` if it has three subscripts, `apart`
+//! if its arrays must not overlap, and `exact` if it computes small integers from small integers, so that any
+//! order of its sums gives the same result.
 
 use super::random::Random;
 use regex_lite::{Captures, Regex};

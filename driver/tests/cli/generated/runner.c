@@ -203,6 +203,9 @@ static int compare(void (*original)(struct call *), void (*kernel)(struct call *
   }
   if (is_moved || (is_checked && (outcome == FAILED || is_twisted("short"))))
     outcome = run_reference(original);
+  /* All of a slice may be read, even if a panic keeps the reference from getting there. */
+  for (int array = 0; array < ARRAYS && is_checked && outcome == FAILED; array++)
+    touch(reference.origins[row_bytes && array < MATRICES ? ARRAYS + array : array], places[array].bytes);
   for (int is_at_top = 0; is_at_top < 2 && outcome != DROPPED; is_at_top++)
     try_subject(kernel, outcome, is_at_top);
   return outcome != DROPPED;

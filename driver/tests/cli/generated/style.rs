@@ -136,7 +136,7 @@ impl Style {
             layout,
             sizes,
             stride,
-            is_restricted: !is_c || (layout != Rows && random.one_in(3)),
+            is_restricted: !is_c || has("apart") || (layout != Rows && random.one_in(3)),
             is_exact: has("exact") && is_c && matches!(element, F64 | F32) && random.one_in(2),
         }
     }

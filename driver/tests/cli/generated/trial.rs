@@ -4,6 +4,7 @@ use super::program::{Program, Role};
 use super::setting::Setting;
 use super::style::Language;
 use crate::support::{CONURE, Run, Workspace, text};
+use std::path::Path;
 
 /// The processor time that one step may take on one program.
 const SECONDS: usize = 10;
@@ -17,9 +18,9 @@ pub struct Fault {
 
 /// A folder that holds the runner, and the files of the latest trial.
 pub struct Bench {
-    pub workspace: Workspace,
+    workspace: Workspace,
     /// The commands of the latest trial.
-    pub script: String,
+    script: String,
 }
 
 impl Bench {
@@ -49,8 +50,11 @@ impl Bench {
             if output.status.success() {
                 return Ok((stdout, stderr));
             }
-            let last: Vec<&str> = stdout.lines().rev().take(2).collect();
-            Err(Fault { step, output: format!("{}\n{}\n{stderr}", output.status, last.join("\n")) })
+            let last = stdout.lines().rev().take_while(|line| !["right", "dropped"].contains(line));
+            let errors =
+                stderr.lines().filter(|line| line.contains("internal error") || !line.contains(": nest of depth"));
+            let lines: Vec<&str> = last.chain(errors.take(8)).collect();
+            Err(Fault { step, output: format!("{}\n{}\n", output.status, lines.join("\n")) })
         };
         let Setting { processor, back_end, threads, .. } = setting;
         let (more, flags) = (setting.front_end.join(" "), setting.flags.join(" "));
@@ -93,6 +97,12 @@ impl Bench {
         }
         let calls = programs.iter().flat_map(|it| it.calls.iter().map(|call| format!("{} {call}\n", it.seed)));
         write("calls.txt", calls.collect());
+    }
+
+    /// Copies the latest trial, with its commands in `trial.sh`.
+    pub fn save(&self, folder: &Path) {
+        std::fs::write(self.workspace.path("trial.sh"), &self.script).unwrap();
+        self.workspace.succeed("cp", &["-rT", ".", folder.to_str().unwrap()]);
     }
 
     /// Takes parts from a program, and flags from its setting, for as long as the same step goes wrong.
