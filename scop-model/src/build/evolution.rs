@@ -112,7 +112,8 @@ impl Builder<'_> {
 
     fn operation(&mut self, op: Op, flags: Flags, operands: &[ValueId], value: ValueId, at: VertexId) -> Built<Poly> {
         let is_fixed = self.variation[value] == Variation::Fixed;
-        let from = self.function.values[operands[0]].ty;
+        // A pure call may have no operands.
+        let Some(from) = operands.first().map(|&first| self.function.values[first].ty) else { return not_affine() };
         match op {
             Op::Binary(op) => self.binary(op, flags, operands[0], operands[1], at),
             Op::Cast(cast @ (Cast::ZExt | Cast::SExt)) if from == Type::BOOL && !is_fixed => {
