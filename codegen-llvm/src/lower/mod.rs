@@ -122,15 +122,18 @@ impl Drop for Added {
     }
 }
 
-/// Emits `code`, the program of `scop`, into new functions of `module`, and verifies them.
+/// Emits `code`, the program of `scop`, into new functions of `module`, and verifies them. `earlier` holds what
+/// was generated for the function's earlier regions.
 pub fn generate<'a>(
     module: &Module,
     lifted: &Lifted,
     scop: &'a Scop,
     site: &'a Site,
     code: &Code,
+    earlier: &[Generated],
     options: &LowerOptions,
 ) -> Result<Generated<'a>> {
+    wire::check_inputs(lifted, scop, earlier)?;
     let passed_through = wire::check_site(lifted, scop, site)?;
     let builder = Builder::new(module);
     let unit = Unit {

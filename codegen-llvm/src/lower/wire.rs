@@ -4,6 +4,7 @@ use super::{Generated, LowerError, Result};
 use crate::Lifted;
 use crate::ffi::read::Opcode;
 use crate::ffi::{Block, Builder, Value};
+use conure_scop_model::guard::{Definition, Step};
 use conure_scop_model::{Output, ScalarKind, Scop, Site, Storage};
 use indexmap::IndexSet;
 use inkwell::module::Module;
@@ -18,6 +19,22 @@ fn is_exit_phi(scop: &Scop, output: &Output) -> bool {
 
 fn blocks_of(lifted: &Lifted, site: &Site) -> IndexSet<Block> {
     site.blocks.iter().map(|&block| lifted.blocks[block]).collect()
+}
+
+/// Refuses a guard that has traced a value back to one that an earlier region's new code does not compute.
+pub(super) fn check_inputs(lifted: &Lifted, scop: &Scop, earlier: &[Generated]) -> Result<()> {
+    let is_bypassed = |step: &Step| {
+        let Step::Define(_, Definition::Input(value)) = step else { return false };
+        let Some(block) = lifted.function.values.get(*value).and_then(|value| value.block) else { return false };
+        let hides = |other: &Generated| {
+            other.site.blocks.contains(&block) && other.scop.outputs.iter().all(|output| output.value != *value)
+        };
+        earlier.iter().any(hides)
+    };
+    match scop.guard.steps.iter().any(is_bypassed) {
+        true => Err(LowerError::Unsupported("a guard that needs a value from inside another new nest")),
+        false => Ok(()),
+    }
 }
 
 /// Makes sure that wiring cannot fail. Returns the exit's phis that are no outputs, with their values.
