@@ -24,6 +24,10 @@ pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
     let mut assumed = Vec::new();
     for (depth, when) in runs.iter().filter(|(depth, when)| *depth > 0 && when.disjunct_count() == 1) {
         for constraint in when.gist(&context)?.constraints()?.into_iter().flatten().filter(|c| !c.is_equality) {
+            // That a lesser loop runs says nothing about which setting of a flag is usual.
+            if *depth < runs[0].0 && involves_flag(&constraint.aff, &scop.context)? {
+                continue;
+            }
             let narrowed = context.constrain([constraint.clone()])?;
             let mut is_harmless = true;
             for (_, other) in runs.iter().filter(|(other, _)| other >= depth) {
@@ -36,6 +40,18 @@ pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
         }
     }
     scop.require(&Set::from_constraints(Tuple::anonymous(0), assumed)?, AssumptionKind::Profitable)
+}
+
+/// Whether `aff` holds a parameter that is never more than 1.
+fn involves_flag(aff: &Aff, context: &Set) -> Result<bool> {
+    for (atom, _) in aff.terms() {
+        if let Atom::Param(name) = atom
+            && context.maximum(&Aff::param(name.clone()))?.is_some_and(|most| most <= 1)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Drops the statements that never run, and the constraints that the context implies.

@@ -86,6 +86,9 @@ pub enum Declined {
     /// Every statement in a nest writes a scalar that all iterations share.
     #[error("pruned, as each statement writes a scalar that orders all its iterations")]
     PinnedByScalars,
+    /// The data decide which of its inner loops run, and those that do already run along rows.
+    #[error("pruned, as it skips whole rows where the data say so")]
+    SkipsRows,
     /// Its loop pragmas switch transformations off, or ask only for what LLVM does by itself.
     #[error("its loop pragmas leave it to LLVM")]
     Pragmas,

@@ -51,6 +51,11 @@ pub fn optimize_with(
     if schedules && weighs_gain {
         journal.stage("normalizing", || normalize::assume_loops_run(&mut original))?;
     }
+    if weighs_gain && passes.contains(&Pass::Prune) && prune::skips_rows(&original) {
+        return journal
+            .stage(Pass::Prune.name(), || Ok::<_, conure_polyhedra::Error>(()))
+            .and(Err(Declined::SkipsRows));
+    }
     normalize::settle_stores(&mut original);
     journal.stage("normalizing", || {
         normalize::tidy_domains(&mut original).and_then(|()| normalize::rebase_counters(&mut original))

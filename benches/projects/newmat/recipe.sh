@@ -2,6 +2,7 @@
 
 fetch() {
   debian_source newmat
+  touch config.h
   make -f nm_gnu.mak tmt CXX=clang++-22 CXXFLAGS="-std=gnu++98 -w"
 }
 clean() { rm -f $(ar t libnewmat.a) libnewmat.a; }

@@ -1,6 +1,6 @@
 extern crate rulinalg;
 
-use rulinalg::matrix::decomposition::{Cholesky, PartialPivLu};
+use rulinalg::matrix::decomposition::PartialPivLu;
 use rulinalg::matrix::{BaseMatrix, Matrix};
 use std::hint::black_box;
 use std::time::Instant;
@@ -18,6 +18,6 @@ fn measure<T, F: Fn(Matrix<f64>) -> T>(name: &str, routine: F) {
 
 fn main() {
     measure("LU", |matrix| PartialPivLu::decompose(matrix).unwrap());
-    measure("Cholesky", |matrix| Cholesky::decompose(matrix).unwrap());
+    measure("Cholesky", |matrix| matrix.cholesky().unwrap());
     measure("transpose", |matrix| matrix.transpose());
 }

@@ -97,7 +97,8 @@ impl ScopRecord {
     }
 
     fn is_pruned(&self) -> bool {
-        matches!(self.verdict, Verdict::Declined(Declined::NothingToReorder | Declined::PinnedByScalars))
+        use Declined::{NothingToReorder, PinnedByScalars, SkipsRows};
+        matches!(self.verdict, Verdict::Declined(NothingToReorder | PinnedByScalars | SkipsRows))
     }
 }
 

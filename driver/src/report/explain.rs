@@ -220,6 +220,7 @@ impl Teller<'_> {
                 self.nest.note(declined.to_string(), None);
                 match declined {
                     Declined::Budget(_) => "raise --budget, or split the nest into functions that are not inlined",
+                    Declined::SkipsRows => "remove the test if few rows are skipped",
                     Declined::Pragmas => "remove the pragmas to let conure choose the loops",
                     _ => "split the nest into smaller functions that are not inlined",
                 }

@@ -77,3 +77,68 @@ int main(void) {
         assert_eq!(run.stdout.lines().map(|line| &line[..1]).collect::<String>(), "01");
     }
 }
+
+#[test]
+fn a_guard_does_not_reach_into_a_nest_that_is_bypassed() {
+    let source = r#"
+#include <stdio.h>
+static double a[4096];
+static int digits[] = {1, 2, 1, 3};
+__attribute__((noinline)) void shifted(int n, int count, int *digits, double *a) {
+  int offset = 0, weight = 1, k = 0;
+  do offset += digits[k] * weight, weight *= digits[k]; while (++k != count);
+  int start = offset * n;
+  if (start == n) return;
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++) a[start + j * 32 + i] += i - j;
+}
+int main(void) {
+  for (volatile int count = 1; count < 5; count++) shifted(9 + count, count, digits, a);
+  for (volatile int i = 0; i < 4096; i += 7) printf("%a\n", a[i]);
+}"#;
+    let run = Workspace::from_c(source, &[]).assert_right(FORCED);
+    assert!(run.remarks.contains("inside another new nest") && run.counts_in("shifted") == (4, 0), "{}", run.remarks);
+}
+
+#[test]
+fn each_nest_that_a_flag_may_choose_gets_new_code() {
+    let source = r#"
+#include <stdio.h>
+static double a[64 * 64], b[64 * 64], c[64 * 64];
+#define NEST for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++)
+__attribute__((noinline)) void products(int n, int kind, double C[n][n], double A[n][n], double B[n][n]) {
+  if (kind == 'N') NEST C[i][j] += A[i][k] * B[k][j];
+  else if (kind == 'T') NEST C[i][j] += A[k][i] * B[k][j];
+  else NEST C[i][j] += A[i][k] * B[j][k];
+}
+__attribute__((noinline)) void sparse(int n, double C[n][n], double A[n][n], double B[n][n]) {
+  for (int i = 0; i < n; i++)
+    for (int k = 0; k < n; k++)
+      if (A[i][k] != 0)
+        for (int j = 0; j < n; j++) C[i][j] += A[i][k] * B[k][j];
+}
+int main(void) {
+  for (volatile int i = 0; i < 64 * 64; i++) a[i] = i % 7 / 9., b[i] = i % 5 / 7.;
+  for (volatile int i = 0; i < 3; i++) products(61, "NTC"[i], (void *)c, (void *)a, (void *)b);
+  sparse(61, (void *)c, (void *)a, (void *)b);
+  for (volatile int i = 0; i < 64 * 64; i += 37) printf("%a\n", c[i]);
+}"#;
+    let run = Workspace::from_c(source, &[]).assert_right(&[]);
+    assert_eq!(run.counts_in("products"), (3, 0), "{}", run.remarks);
+    assert!(run.remarks.contains("sparse#0: nest of depth 3: left alone: pruned, as it skips"), "{}", run.remarks);
+}
+
+#[test]
+fn a_pure_call_without_arguments_is_an_invariant() {
+    let source = r#"
+#include <ctype.h>
+#include <stdio.h>
+static char text[] = "Some Words In Title Case";
+__attribute__((noinline)) int letters(const char *text) {
+  int count = 0;
+  while (*text && !isspace(*text)) text++, count++;
+  return count;
+}
+int main(void) { printf("%d\n", letters(text)); }"#;
+    assert_eq!(Workspace::from_c(source, &[]).assert_right(FORCED).stdout, "4\n");
+}

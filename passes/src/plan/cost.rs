@@ -146,8 +146,12 @@ fn slope(aff: &Aff, direction: &Direction) -> i64 {
 impl Model<'_> {
     /// The lanes per vector for these bodies, or `None` if one of them has no vector form.
     pub fn vector_width<'b>(&self, bodies: impl IntoIterator<Item = &'b Body>) -> Option<u32> {
+        self.width_of(bodies.into_iter().flat_map(|body| body.keys().map(move |id| (body, id))))
+    }
+
+    fn width_of<'b>(&self, nodes: impl Iterator<Item = (&'b Body, NodeId)>) -> Option<u32> {
         let mut widest = 1;
-        for (body, id) in bodies.into_iter().flat_map(|body| body.keys().map(move |id| (body, id))) {
+        for (body, id) in nodes {
             if call_of(body, id).is_some() {
                 continue;
             }
@@ -398,6 +402,9 @@ impl Model<'_> {
             let is_near = |access| matches!(self.step(access, Some(walk.inner)), Step::Still | Step::Near(_));
             walk.body.iter().all(|(id, node)| node.access().is_none_or(is_near) && call_of(walk.body, id).is_none())
         };
-        self.vector_width(walks.iter().map(|walk| walk.body)).filter(|_| walks.iter().all(is_simple))
+        // A condition from another statement is no load to LLVM.
+        let is_condition = |body: &Body, id| moved_type(body, id) == Type::BOOL && body[id].access().is_some();
+        let nodes = walks.iter().flat_map(|walk| walk.body.keys().map(|id| (walk.body, id)));
+        self.width_of(nodes.filter(|&(body, id)| !is_condition(body, id))).filter(|_| walks.iter().all(is_simple))
     }
 }

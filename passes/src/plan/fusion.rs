@@ -52,6 +52,17 @@ pub(super) fn span(piece: &Piece, access: &Access) -> (f64, Vec<usize>) {
     (moving.iter().map(|&at| piece.extent(affs[at])).product(), moving)
 }
 
+/// Whether some value of the parameters runs both `piece` and one of `others`.
+fn run_together(group: &Group, others: &[usize], piece: usize) -> Result<bool> {
+    let own = group.pieces[piece].domain.params()?;
+    for &other in others {
+        if !group.pieces[other].domain.intersect_params(&own)?.is_empty()? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 impl Planner<'_> {
     fn sweeps(&self, piece: &Piece, group: &Group) -> Vec<Sweep> {
         let is_product = self.as_product(piece).is_some();
@@ -172,7 +183,7 @@ impl Planner<'_> {
                     self.sweeps(&group.pieces[piece], group).into_iter().filter(|sweep| sweep.row == linear_part(aff));
                 strip.arrays.extend(aligned.map(|sweep| sweep.array));
             }
-            let is_reuse = is_sharing && !members.is_empty();
+            let is_reuse = is_sharing && run_together(group, &members, component[0])?;
             members.extend(component);
             strip.row.extend(row);
             if is_reuse {

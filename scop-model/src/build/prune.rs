@@ -2,13 +2,14 @@
 //!
 //! LLVM guards each loop against being empty, and clones whole nests for the case that an inner loop
 //! is, or that a stride is one element. Only one version is worth modelling. The guard sends the
-//! others to the original code.
+//! others to the original code. Nests between which a flag chooses are all worth it, each in a region of its own.
 
 use super::condition::Condition;
 use super::graph::VertexId;
 use super::poly::{Poly, Var};
 use super::variation::Variation;
-use super::{Builder, Built, Recover};
+use super::{Builder, Built, Failure, Recover};
+use crate::detect::Reason;
 use crate::guard::AssumptionKind;
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
 use crate::op::{Binary, Op};
@@ -56,6 +57,9 @@ impl Builder<'_> {
                 && self.is_past_cases(*size, cases).if_affine()? == Some(true)
             {
                 targets = vec![*default];
+            }
+            if self.chooses_a_nest(block, &targets)? {
+                return Err(Failure::in_block(Reason::NoRegion, self.function, block));
             }
             reached.extend(&targets);
             self.live.insert(block, targets);
@@ -163,6 +167,24 @@ impl Builder<'_> {
             self.assume(&Condition::non_negative(room), AssumptionKind::Profitable)?;
         }
         Ok(is_size)
+    }
+
+    /// Whether `block` lies outside the region's loops, and a flag decides there which of several nests runs. Their
+    /// gains, and the sizes from which they gain, have nothing to do with each other.
+    fn chooses_a_nest(&self, block: BlockId, targets: &[BlockId]) -> Built<bool> {
+        let flow = self.flow;
+        let is_outermost = flow.innermost[block].is_none_or(|cycle| !self.inside.contains(&flow.cycles[cycle].header));
+        let is_flag = |test: ValueId| self.variation[test] == Variation::Fixed && !self.is_size(test);
+        let test = self.function.blocks[block].terminator.operand();
+        if targets.len() < 2 || !is_outermost || !test.is_some_and(is_flag) {
+            return Ok(false);
+        }
+        budget::spend((targets.len() * self.inside.len()) as u64)?;
+        let heads_nest = |&own: &BlockId| flow.cycle_headed_by(own).is_some_and(|cycle| flow.cycles[cycle].height > 1);
+        let nests = |&target: &BlockId| self.reach(target).into_iter().filter(heads_nest).collect();
+        let mut nests: Vec<HashSet<BlockId>> = targets.iter().map(nests).collect();
+        nests.sort_by_key(HashSet::len);
+        Ok(nests.windows(2).any(|pair| !pair[0].is_subset(&pair[1])))
     }
 
     /// The blocks of the region that can follow `start` without a back edge.
