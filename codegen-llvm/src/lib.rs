@@ -8,11 +8,13 @@
 #![warn(missing_docs)]
 
 #[allow(unsafe_code)]
+mod align;
 mod ffi;
 mod inline;
 mod lift;
 mod lower;
 
+pub use align::align_loops;
 pub use inline::{Inlining, inlinings};
 pub use lift::{Lifted, lift};
 pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, generate, wire};

@@ -112,6 +112,7 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
     if !options.raw {
         passes.run(module, llvm::FINISH)?;
     }
+    conure_codegen_llvm::align_loops(module);
     Ok(report)
 }
 
@@ -120,5 +121,7 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
 /// The module must be valid, and its target initialized. The best place is after LLVM's simplification and before
 /// its vectorizer.
 pub fn optimize_loops(module: &Module, options: &Options) -> Result<Report, Error> {
-    loops::optimize(module, &llvm::Passes::for_module(module)?, options)
+    let report = loops::optimize(module, &llvm::Passes::for_module(module)?, options)?;
+    conure_codegen_llvm::align_loops(module);
+    Ok(report)
 }

@@ -111,6 +111,15 @@ pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<()> {
     let loops: IndexSet<(usize, LoopId)> = nested.collect();
     for (depth, id) in loops.into_iter().filter(|&(depth, _)| depth > 0) {
         let is_inside = |statement: &Statement| statement.loops.get(depth) == Some(&id);
+        // A window of fixed length is best left a box.
+        let mut is_box = true;
+        for statement in scop.statements.iter().filter(|statement| is_inside(statement)) {
+            let is_slanted = |aff: &Aff| aff.involves_dim(depth) && (0..depth).any(|outer| aff.involves_dim(outer));
+            is_box &= !statement.domain.constraints()?.iter().flatten().any(|constraint| is_slanted(&constraint.aff));
+        }
+        if is_box {
+            continue;
+        }
         let accesses = scop.statements.iter().filter(|statement| is_inside(statement)).flat_map(Statement::accesses);
         let subscripts: Vec<&Aff> = accesses.filter_map(|(_, access)| access.affs()).flatten().collect();
         let shifts: IndexSet<Aff> = subscripts.iter().filter_map(|aff| outer_part(aff, depth)).collect();

@@ -10,6 +10,8 @@ use conure_scop_model::guard::AssumptionKind;
 
 /// The expected speed-up from which a SCoP is transformed.
 const MIN_GAIN: f64 = 1.3;
+/// That for unroll-and-jam alone, whose gains in traffic the model tends to overrate.
+const MIN_SCALAR_GAIN: f64 = 2.2;
 
 fn default_passes(granularity: Granularity) -> Vec<Pass> {
     use Pass::*;
@@ -93,7 +95,8 @@ pub fn optimize_with(
         journal.note_order(&mapped, &dependences, &proposal.scheduled);
         let gain = proposal.gain();
         tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}", proposal.scheduled.scop);
-        if weighs_gain && gain < MIN_GAIN {
+        let is_scalar = proposal.actions.iter().all(|action| *action == Action::Jammed) && !proposal.actions.is_empty();
+        if weighs_gain && gain < if is_scalar { MIN_SCALAR_GAIN } else { MIN_GAIN } {
             return Err(Declined::NoGain(gain));
         }
         journal.stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;

@@ -82,6 +82,9 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) {
         merge_live_out(&b, &blocks_of(&lifted, site), value, slot);
     }
     generated.iter().for_each(|new| forget_lifetimes(&blocks_of(&lifted, new.site)));
+    if !generated.is_empty() {
+        b.add_string_attribute(lifted.llvm, crate::align::MARK, "");
+    }
     if generated.iter().any(|new| new.uses_runtime) {
         forget_purity(lifted.llvm);
     }

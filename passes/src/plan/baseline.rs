@@ -163,7 +163,7 @@ pub(super) fn original_cost(
         let is_packed =
             !has_checks && nest.shape != SCALAR && !carried.is_empty() && nest.walks.iter().all(sums_narrow_integers);
         let cycles = model.per_instance(&nest, &Scope::default()).unwrap_or(1.0);
-        total += weight * if is_packed { cycles.min(PACKED_SUM / f64::from(nest.shape.width)) } else { cycles };
+        total += weight * if is_packed { cycles.min(PACKED_SUM / trips.min(nest.shape.width.into())) } else { cycles };
     }
     Ok(total)
 }

@@ -261,6 +261,11 @@ impl Model<'_> {
             let mut stores = body.values().filter(|node| node.is_store()).filter_map(Node::access);
             stores.any(|other| other.array == access.array && !is_other_buffer(other))
         };
+        // Stores of a turned block wait, so no other access to their array may pass them.
+        let is_one_stream = |node: &Node, access: &Access| {
+            let mut others = body.values().filter_map(|other| Some(stream(other, other.access()?)));
+            others.all(|(array, _, subscripts)| array != access.array || subscripts == stream(node, access).2)
+        };
         let (mut distinct_loads, mut lines) = (IndexSet::new(), IndexMap::<_, usize>::new());
         let mut is_live = SecondaryMap::<NodeId, bool>::new();
         for (id, node) in body {
@@ -294,6 +299,7 @@ impl Model<'_> {
                     if shape.can_turn()
                         && by_lane == Step::Far
                         && node.when.is_none()
+                        && (!is_stored(access) || is_one_stream(node, access))
                         && matches!(self.step(access, walk.row), Step::Near(step) if step.abs() == bytes)
                     {
                         // Neighbours of a block that is turned anyway take a shuffle and a single load.
@@ -313,6 +319,12 @@ impl Model<'_> {
                         Step::Near(step) if (bytes..=most).contains(&step) => 1.5 * (step / bytes) as f64,
                         _ => GATHER * width,
                     };
+                    // A gather is a long run of micro-operations, behind which no arithmetic hides.
+                    if matches!(by_lane, Step::Far | Step::Irregular) {
+                        let is_by_row = self.step(access, walk.row) != Step::Still;
+                        let indexing = if by_lane == Step::Irregular { 1.5 } else { 1.0 };
+                        tally.arithmetic += if is_by_row { copies } else { vectors } * each * indexing;
+                    }
                     // A cell that several rows load, or load and store in turn, is moved once.
                     for row in 0..shape.rows {
                         let shifted =

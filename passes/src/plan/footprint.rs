@@ -15,10 +15,10 @@ pub(super) struct Footprint {
 }
 
 /// The sides of a block whose footprints together fit in `capacity` bytes: the shortest side as long
-/// as can be, and then the volume as large. A loop with no `limit`, the longest useful side, gets 1.
-pub(super) fn block(footprints: &[Footprint], limits: &[Option<u32>], capacity: u32) -> Option<Vec<u32>> {
+/// as can be, and then the volume as large. `limits` are the longest useful sides.
+pub(super) fn block(footprints: &[Footprint], limits: &[u32], capacity: u32) -> Option<Vec<u32>> {
     let mut problem = ProblemVariables::new();
-    let exponent = |limit: &Option<u32>| limit.map_or(0, |limit| limit.next_power_of_two().ilog2());
+    let exponent = |limit: &u32| limit.next_power_of_two().ilog2();
     let exponents: Vec<Variable> =
         limits.iter().map(|limit| problem.add(variable().integer().min(0).max(exponent(limit)))).collect();
     let longest = limits.iter().map(exponent).max()?;
@@ -26,7 +26,7 @@ pub(super) fn block(footprints: &[Footprint], limits: &[Option<u32>], capacity: 
     // Among equal volumes, the inner loops get the longer sides.
     let volume: Expression = exponents.iter().enumerate().map(|(at, &side)| side * (1.0 + at as f64 / 64.0)).sum();
     let mut model = problem.maximise(shortest * 64 + volume).using(microlp);
-    for (&side, limit) in exponents.iter().zip(limits).filter(|(_, limit)| limit.is_some()) {
+    for (&side, limit) in exponents.iter().zip(limits) {
         // A loop that is short anyway does not hold the others back.
         model.add_constraint((side + f64::from(longest - exponent(limit))).geq(shortest));
     }
@@ -48,23 +48,22 @@ mod tests {
     }
 
     #[test]
-    fn a_transposition_gets_the_squarest_block_that_fits() {
+    fn the_block_is_the_squarest_that_fits() {
         let footprints = doubles(&[[true, true], [true, true]]);
-        assert_eq!(block(&footprints, &[Some(256); 2], 64 << 10), Some(vec![64, 64]));
-        assert_eq!(block(&footprints, &[Some(256); 2], 32 << 10), Some(vec![32, 64]));
+        assert_eq!(block(&footprints, &[256; 2], 64 << 10), Some(vec![64, 64]));
+        assert_eq!(block(&footprints, &[256; 2], 32 << 10), Some(vec![32, 64]));
     }
 
     #[test]
-    fn idle_and_short_loops_leave_their_room_to_the_others() {
+    fn a_short_loop_leaves_its_room_to_the_others() {
         let footprints = doubles(&[[true; 3], [true; 3]]);
-        assert_eq!(block(&footprints, &[None, Some(256), Some(256)], 64 << 10), Some(vec![1, 64, 64]));
-        let sides = block(&footprints, &[Some(4), Some(256), Some(256)], 64 << 10).unwrap();
+        let sides = block(&footprints, &[4, 256, 256], 64 << 10).unwrap();
         assert!(sides[0] <= 4 && sides[1] >= 32 && sides.iter().product::<u32>() == 4096, "{sides:?}");
     }
 
     #[test]
     fn an_access_bounds_only_the_loops_that_it_moves_along() {
         let footprints = doubles(&[[true, true, false], [true, false, true], [false, true, true]]);
-        assert_eq!(block(&footprints, &[Some(256); 3], 96 << 10), Some(vec![64; 3]));
+        assert_eq!(block(&footprints, &[256; 3], 96 << 10), Some(vec![64; 3]));
     }
 }

@@ -67,8 +67,6 @@ pub(super) struct Scope {
     pub is_threaded: bool,
     /// Whether all the data of the group fit in cache.
     pub is_cached: bool,
-    /// Whether that is so only because each cell is used at once, in small blocks.
-    pub is_blocked: bool,
     /// The arrays that fusion has brought into cache.
     pub fused: Vec<ArrayId>,
     /// Whether they share a strip that is too large for that, and should not be divided further.

@@ -254,16 +254,17 @@ impl<'a> Nest<'a> {
         let least = match index {
             _ if roles.is_wavefront || shape.width == 1 || (is_turned && index == roles.inner) => usual,
             _ if is_turned => 2 * shape.lanes(),
-            _ if Some(index) == roles.lane => shape.width.min(usual),
+            _ if Some(index) == roles.lane => 4,
             _ => 2,
         };
-        Trips { direction: self.directions[self.group.heaviest()][index].clone(), usual, least }
+        let paid = if Some(index) == roles.lane { shape.lanes() } else { 1 };
+        Trips { direction: self.directions[self.group.heaviest()][index].clone(), usual, least, paid }
     }
 
     /// The large arrays that the inner loop reads for the first time in a while.
     fn streams(&self, roles: Roles) -> IndexSet<ArrayId> {
         let (scope, mut streams) = (&self.group.scope, IndexSet::new());
-        if !scope.is_blocked && (scope.is_cached || self.extents[roles.inner] < MIN_STREAM) {
+        if scope.is_cached || self.extents[roles.inner] < MIN_STREAM {
             return streams;
         }
         let arrays = self.planner.arrays.borrow();

@@ -277,7 +277,7 @@ impl Planner<'_> {
             band: Vec::new(),
             ..piece
         };
-        let scope = Scope { is_cached: true, is_blocked: false, ..group.scope.clone() };
+        let scope = Scope { is_cached: true, ..group.scope.clone() };
         Ok(self.descend(&Group { pieces: vec![piece], edges: Vec::new(), depth: group.depth, scope }))
     }
 
@@ -311,8 +311,8 @@ impl Planner<'_> {
             &[&along(product.sum)],
         )?;
         let mut plan = Plan::leaves(descent.group.pieces.clone(), cost);
-        let trips = [(row, 4), (lane, 6), (sum, 3)]
-            .map(|(direction, least)| Trips { direction, usual: MIN_TRIPS, least })
+        let trips = [(row, 4, 1), (lane, 6, product.shape.lanes()), (sum, 3, 1)]
+            .map(|(direction, least, paid)| Trips { direction, usual: MIN_TRIPS, least, paid })
             .into();
         plan.needs = Some(Needs { statement: piece.statement, weight: piece.weight, trips });
         plan.actions.extend([Action::Jammed, Action::Vectorized]);

@@ -12,8 +12,10 @@ const MODEST_GAIN: f64 = 1.8;
 const LARGE_GAIN: f64 = 3.5;
 /// The trip count that a modest gain needs, in nests of up to two loops and in deeper ones.
 const MODEST_TRIPS: [u32; 2] = [160, 32];
-/// The trip count that makes up for short loops beside it.
-const LONG: u32 = 256;
+/// The trip count that makes up for short loops beside it, in nests of up to three loops and in deeper ones.
+const LONG: [u32; 2] = [256, 32];
+/// The gain that must be left when lanes are idle.
+const SAFE_GAIN: f64 = 3.0;
 
 /// The trip counts that one loop needs.
 #[derive(Clone, Debug)]
@@ -22,6 +24,8 @@ pub(super) struct Trips {
     pub usual: u32,
     /// Where another loop is long.
     pub least: u32,
+    /// The iterations that are paid for even if fewer run: the lanes along it.
+    pub paid: u32,
 }
 
 /// What the new loops of a statement need.
@@ -51,9 +55,12 @@ impl Needs {
         let floor = if gain < MODEST_GAIN { MODEST_TRIPS[usize::from(domain.tuple().len() > 2)] } else { 0 };
         let mut sizes: Set = all(&|trips| trips.usual.max(floor))?;
         if gain >= LARGE_GAIN {
-            let short = all(&|trips| trips.least)?;
+            let short =
+                all(&|trips| trips.least.max((SAFE_GAIN * f64::from(trips.paid) / gain) as u32).min(trips.usual))?;
             for trips in &self.trips {
-                if let Some(skinny) = narrow(&short, &trips.direction, LONG.max(trips.usual))? {
+                if let Some(skinny) =
+                    narrow(&short, &trips.direction, LONG[usize::from(domain.tuple().len() > 3)].max(trips.usual))?
+                {
                     sizes = sizes.union(&skinny)?;
                 }
             }

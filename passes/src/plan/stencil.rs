@@ -54,7 +54,7 @@ impl Planner<'_> {
         let mut plan = self.finish_tiles(descent, band, &tiles, steps.into())?;
         if let Some(needs) = plan.needs.as_mut().filter(|needs| needs.statement == piece.statement) {
             let direction = unit(piece.solved.len(), piece.solved.len() - 1);
-            needs.trips.push(Trips { direction, usual: least_length, least: least_length });
+            needs.trips.push(Trips { direction, usual: least_length, least: least_length, paid: 1 });
         }
         Ok(Some(plan.doing(Action::TimeTiled)))
     }

@@ -23,8 +23,7 @@ const SHORT_ROWS: f64 = 1.2;
 const MIN_WAVEFRONT: f64 = 1e7;
 /// The side of a tile whose data need not fit in cache.
 const BLOCK: u32 = 64;
-/// A block takes this fraction of the second-level cache, as its rows may crowd into few sets.
-const CACHE_SHARE: u32 = 8;
+/// The longest side of a block.
 const MAX_SIDE: u32 = 256;
 /// The rows and columns of a tile whose only purpose is a wavefront.
 pub(super) const WAVEFRONT_TILE: [u32; 2] = [128, 1024];
@@ -116,7 +115,7 @@ impl Planner<'_> {
         Ok(Some(self.finish(descent)?.doing(Action::Tiled)))
     }
 
-    /// Blocks a nest in which no order of the loops walks all arrays contiguously.
+    /// Blocks a nest that reuses all its arrays, and in which no order of the loops walks them all contiguously.
     pub(super) fn blocked(&self, nest: &Nest, roles: Roles) -> Result<Option<Plan>> {
         let is_allowed = self.options.allows(Action::Tiled);
         if !is_allowed || nest.group.scope.is_cached || nest.loops.len() < 2 || !nest.has_jumps(roles) {
@@ -136,24 +135,18 @@ impl Planner<'_> {
             element_bytes: *element_bytes,
             moves: steps.iter().map(|&step| step != Step::Still).collect(),
         };
-        // A loop along which every access jumps needs no room in cache, as it goes outside the others.
-        let has_reuse = |at: usize| steps.iter().any(|(.., steps)| steps[at] != Step::Far);
-        let limit = |at: usize| has_reuse(at).then(|| MAX_SIDE.min(nest.extents[at] as u32));
-        let (footprints, limits): (Vec<_>, Vec<_>) =
-            (steps.iter().map(footprint).collect(), (0..nest.loops.len()).map(limit).collect());
-        let Some(sides) = footprint::block(&footprints, &limits, self.machine.l2_bytes / CACHE_SHARE) else {
+        let footprints: Vec<Footprint> = steps.iter().map(footprint).collect();
+        // Where each cell of an array is used once, the hardware does better with long rows than with blocks.
+        if footprints.iter().any(|footprint| !footprint.moves.contains(&false)) {
             return Ok(None);
-        };
-        let tiles: Vec<_> = nest
-            .loops
-            .iter()
-            .enumerate()
-            .map(|(at, row)| (row, if has_reuse(at) { sides[at] } else { BLOCK }))
-            .collect();
+        }
+        let limits: Vec<u32> = nest.extents.iter().map(|&extent| MAX_SIDE.min(extent as u32)).collect();
+        let Some(sides) = footprint::block(&footprints, &limits, self.machine.l2_bytes / 2) else { return Ok(None) };
         let uses = |footprint: &Footprint| -> f64 {
             sides.iter().zip(&footprint.moves).filter(|pair| !*pair.1).map(|pair| f64::from(*pair.0)).product()
         };
         let reuse = footprints.iter().map(uses).fold(f64::INFINITY, f64::min);
+        let tiles: Vec<_> = nest.loops.iter().zip(sides.iter().copied()).collect();
         let plan = self.in_tiles(nest.group, &nest.loops, &tiles, reuse)?;
         Ok(Some(Plan { cost: plan.cost * SHORT_ROWS, ..plan }))
     }
@@ -184,7 +177,6 @@ impl Planner<'_> {
             group.pieces[group.heaviest()].weight * f64::from(group.bytes_per_point()) / MEMORY_BANDWIDTH / reuse;
         tiles.iter().try_for_each(|&(row, size)| descent.tile(row, size))?;
         descent.group.scope.is_cached = true;
-        descent.group.scope.is_blocked = reuse <= 1.0;
         descent.group.inherit(band);
         let mut inside = self.plan(&descent.group)?;
         inside.cost += traffic;
