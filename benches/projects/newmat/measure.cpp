@@ -16,4 +16,9 @@ int main() {
   MEASURE("LU", , CroutMatrix factors(a));
   MEASURE("Cholesky", , lower = Cholesky(symmetric));
   MEASURE("QR", c = a, QRZ(c, upper));
+  DiagonalMatrix values;
+  SymmetricMatrix corner = symmetric.SymSubMatrix(1, n / 2);
+  MEASURE("eigenvectors", , EigenValues(corner, values, c));
+  ColumnVector signal = a.AsColumn(), real, imaginary;
+  MEASURE("FFT", , FFT(signal, signal, real, imaginary));
 }

@@ -5,7 +5,7 @@ fetch() {
   touch config.h
   make -f nm_gnu.mak tmt CXX=clang++-22 CXXFLAGS="-std=gnu++98 -w"
 }
-clean() { rm -f $(ar t libnewmat.a) libnewmat.a; }
+clean() { find . -name "*.[ao]" ! -name "tmt*" -delete; }
 build() { make -f nm_gnu.mak libnewmat.a CXX="$CXX" CXXFLAGS="-std=gnu++98 -w $FLAGS"; }
 sizes() { size -A libnewmat.a; }
 
