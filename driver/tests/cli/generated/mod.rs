@@ -10,12 +10,14 @@ mod style;
 mod trial;
 
 use crate::support::Run;
+use nests::Line;
 use program::{Program, Role};
 use setting::{ROUND, Setting, TURNS};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::Mutex;
+use style::Language;
 use trial::{Bench, Fault};
 
 const DEFAULT_SEEDS: &str = "0..75";
@@ -150,4 +152,18 @@ fn programs() {
     let [all, _, ran] = tally.programs["all"];
     assert!(tally.excused.len() <= all / 500, "these seeds fail without conure: {:?}", tally.excused);
     assert!(all < TURNS as usize || 2 * ran >= all, "the new code ran in only {ran} of {all} programs");
+}
+
+#[test]
+fn a_difference_is_found_and_shrunk() {
+    let setting = Setting { language: Language::C, front_end: &[], has_sanitizer: false, ..Setting::of(0) };
+    let mut program = Program::new(0, Language::C);
+    // Only the subject's name starts with a k.
+    let spoilt = "«x[2]» += __func__[0] == 'k';";
+    program.lines.push(Line::new(spoilt, Vec::new()));
+    let mut bench = Bench::new();
+    let fault = bench.trial(std::slice::from_ref(&program), &setting, true).err().unwrap();
+    let (program, fault) = bench.shrink(program, setting, fault);
+    assert!(fault.output.contains("wrong: array x"), "{}", fault.output);
+    assert_eq!(program.lines.iter().map(|line| &line.text).collect::<Vec<_>>(), [spoilt]);
 }

@@ -18,7 +18,7 @@ pub enum Role {
 pub struct Program {
     pub seed: u64,
     style: Style,
-    lines: Vec<Line>,
+    pub lines: Vec<Line>,
     result: &'static str,
     pub calls: Vec<String>,
 }
