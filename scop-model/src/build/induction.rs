@@ -7,7 +7,7 @@ use super::range::{bits_of, sign_extend};
 use super::{Builder, Built, Mode, Recover, not_affine};
 
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
-use crate::op::{Binary, Cast, Flags, Op, Type};
+use crate::op::{Binary, Cast, Flags, IntCompare, Op, Type};
 
 type Edges = Vec<(BlockId, ValueId)>;
 
@@ -186,6 +186,11 @@ impl Builder<'_> {
         if value == phi {
             return Ok(Poly::default());
         }
+        if let Some(bits) = self.function.constant(value) {
+            // LLVM folds `i + 1` to 1 on a path that only `i == 0` takes.
+            let own = self.sure_value(phi, at).map_or_else(not_affine, Ok)?;
+            return Ok(Poly::constant(sign_extend(bits.wrapping_sub(own), self.function.values[phi].ty)));
+        }
         let (Some(block), Some(header)) = (self.home(value), self.home(phi)) else { return not_affine() };
         if !self.flow.dominates(header, block) {
             return not_affine();
@@ -221,6 +226,18 @@ impl Builder<'_> {
             }
             ValueKind::Phi(_) if block != header => builder.distance_of_phi(phi, value, block, known, at),
             _ => not_affine(),
+        })
+    }
+
+    /// The constant that a branch has found a value to equal, wherever `at` runs.
+    fn sure_value(&self, value: ValueId, at: VertexId) -> Option<u64> {
+        let (function, flow) = (self.function, self.flow);
+        self.live.keys().find_map(|&block| {
+            let Terminator::Branch(test, then, otherwise) = function.blocks[block].terminator else { return None };
+            let ValueKind::Apply(Op::ICmp(IntCompare::Eq), _, sides) = &function.values[test].kind else { return None };
+            let is_only_way = then != otherwise && *flow.predecessors[then] == [block];
+            let applies = sides[0] == value && is_only_way && flow.dominates(then, self.graph.vertices[at].block);
+            function.constant(sides[1]).filter(|_| applies)
         })
     }
 

@@ -146,6 +146,22 @@ KERNEL void by_one_counter(double *to, const double *from, int count, int rows, 
     to[cell % cols * rows + cell / cols] = from[cell];
 }
 
+// expect first_column_apart: depth 3, new 1, old 0
+KERNEL void first_column_apart(int size, double a[size][size], double *diagonal) {
+  for (int j = 0; j < size; j++) {
+    double pivot = a[j][j] + size;
+    for (int k = 0; k < j; k++)
+      pivot -= a[j][k] * a[j][k] * diagonal[k];
+    diagonal[j] = pivot;
+    for (int i = j + 1; i < size; i++) {
+      double sum = a[i][j];
+      for (int k = 0; k < j; k++)
+        sum -= a[i][k] * a[j][k] * diagonal[k];
+      a[i][j] = sum / pivot;
+    }
+  }
+}
+
 static jmp_buf at_sentinel;
 
 // expect up_to_sentinel: depth 2, new 1, old 1
@@ -208,6 +224,7 @@ void run(int size) {
   by_one_counter(doubles(N * M), doubles(N * M), n * m, n, m);
   by_one_counter(doubles(N * M), doubles(N * M), n * m - 1, n, m);
   stop_at_sentinel(M, 9), stop_at_sentinel(3, 10);
+  first_column_apart(n, (void *)doubles(N * N), doubles(N));
   with_call(doubles(N * M), doubles(M), n, m);
 
   struct image from = {m, n, bytes(N * M)}, to = {m, n, bytes(N * M)};

@@ -156,7 +156,7 @@ fn programs() {
 
 #[test]
 fn a_difference_is_found_and_shrunk() {
-    let setting = Setting { language: Language::C, front_end: &[], has_sanitizer: false, ..Setting::of(0) };
+    let setting = Setting { language: Language::C, front_end: Vec::new(), has_sanitizer: false, ..Setting::of(0) };
     let mut program = Program::new(0, Language::C);
     // Only the subject's name starts with a k.
     let spoilt = "«x[2]» += __func__[0] == 'k';";

@@ -32,7 +32,7 @@ pub struct Setting {
     pub processor: &'static str,
     pub flags: Vec<String>,
     /// More flags for the front end.
-    pub front_end: &'static [&'static str],
+    pub front_end: Vec<&'static str>,
     pub has_sanitizer: bool,
     /// The level of LLVM's back end, which is not under test and so mostly runs at its fastest.
     pub back_end: &'static str,
@@ -85,12 +85,15 @@ impl Setting {
             ],
             &[&["-Cpanic=abort"], &["-Cpanic=unwind"], &["-Cpanic=unwind", "-Cdebuginfo=1"]],
         );
+        let mut front_end = random.pick(front_ends).to_vec();
+        // Unrolled fall-backs take a third of the time to compile.
+        front_end.extend((language == Language::C && !random.one_in(4)).then_some("-fno-unroll-loops"));
         Setting {
             kind,
             language,
             processor: random.pick(&processors()),
             flags: flags.split_whitespace().map(str::to_owned).collect(),
-            front_end: random.pick(front_ends),
+            front_end,
             has_sanitizer: language == Language::C && random.one_in(6),
             back_end: if random.one_in(10) { "-O2" } else { "-O0" },
             threads: random.between(2, 5),
