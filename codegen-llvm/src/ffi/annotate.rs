@@ -2,6 +2,7 @@
 
 use super::Value;
 use super::build::Builder;
+use super::read::string_at;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMMetadataRef};
@@ -33,6 +34,15 @@ impl Value {
         }
     }
 
+    /// Removes from a call what would make poison in its arguments or its result undefined behaviour.
+    pub(super) fn tolerate_poison(self) {
+        let count = if self.callee().is_some() { 1 + self.operands().len() as u32 } else { 0 };
+        for name in ["noundef", "dereferenceable", "dereferenceable_or_null"] {
+            (0..count)
+                .for_each(|index| unsafe { LLVMRemoveCallSiteEnumAttribute(self.0, index, attribute_kind(name)) });
+        }
+    }
+
     /// Removes an attribute from a function or a call, and from each of a function's parameters.
     pub(crate) fn remove_attribute(self, name: &str) {
         let kind = attribute_kind(name);
@@ -49,29 +59,22 @@ impl Value {
     /// Whether two functions have the same string attributes, which name their targets and their treatment of floats.
     pub(crate) fn is_built_like(self, other: Value) -> bool {
         let keys = ["target-cpu", "target-features", "denormal-fp-math", "denormal-fp-math-f32"];
-        keys.into_iter().all(|key| {
-            let [ours, theirs] = [self, other].map(|function| unsafe {
-                LLVMGetStringAttributeAtIndex(
-                    function.0,
-                    LLVMAttributeFunctionIndex,
-                    key.as_ptr().cast(),
-                    key.len() as u32,
-                )
-            });
-            ours == theirs
-        })
+        keys.into_iter().all(|key| self.string_attribute(key) == other.string_attribute(key))
     }
 
-    /// Gives a function the string attributes of another, which name its target and its treatment
-    /// of floats, and those of its other attributes that are named.
-    pub(crate) fn inherit_attributes(self, from: Value, named: &[&str]) {
+    /// Gives a function those attributes of another that are `named`, and the string attributes that `is_wanted`.
+    pub(crate) fn inherit_attributes(self, from: Value, named: &[&str], is_wanted: impl Fn(&str) -> bool) {
         unsafe {
             let count = LLVMGetAttributeCountAtIndex(from.0, LLVMAttributeFunctionIndex);
             let mut attributes = vec![null_mut(); count as usize];
             LLVMGetAttributesAtIndex(from.0, LLVMAttributeFunctionIndex, attributes.as_mut_ptr());
             for attribute in attributes {
-                let is_named = || named.iter().any(|name| attribute_kind(name) == LLVMGetEnumAttributeKind(attribute));
-                if LLVMIsStringAttribute(attribute) != 0 || is_named() {
+                let mut length = 0;
+                let is_inherited = match LLVMIsStringAttribute(attribute) {
+                    0 => named.iter().any(|name| attribute_kind(name) == LLVMGetEnumAttributeKind(attribute)),
+                    _ => is_wanted(&string_at(LLVMGetStringAttributeKind(attribute, &mut length), length as usize)),
+                };
+                if is_inherited {
                     LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute);
                 }
             }
@@ -101,9 +104,13 @@ impl Builder {
         }
     }
 
-    pub(crate) fn align_argument(&self, call: Value, argument: u32, bytes: u32) {
+    pub(super) fn add_argument_attribute(&self, call: Value, argument: u32, name: &str, value: u64) {
         let index = LLVMAttributeReturnIndex + 1 + argument;
-        unsafe { LLVMAddCallSiteAttribute(call.0, index, self.attribute("align", bytes.into())) }
+        unsafe { LLVMAddCallSiteAttribute(call.0, index, self.attribute(name, value)) }
+    }
+
+    pub(crate) fn align_argument(&self, call: Value, argument: u32, bytes: u32) {
+        self.add_argument_attribute(call, argument, "align", bytes.into());
     }
 
     pub(crate) fn text(&self, text: &str) -> Metadata {

@@ -24,7 +24,7 @@ impl Drop for Builder {
     }
 }
 
-fn c_string(text: &str) -> CString {
+pub(super) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "")).unwrap_or_default()
 }
 
@@ -72,6 +72,11 @@ impl Value {
         unsafe { LLVMIsConstant(self.0) != 0 }
     }
 
+    /// Whether it means the same in any function and on any thread, so that it need not be passed.
+    pub(crate) fn is_universal(self) -> bool {
+        self.is_literal() && !self.is_thread_dependent()
+    }
+
     pub(crate) fn parameter(self, index: usize) -> Value {
         Value(unsafe { LLVMGetParam(self.0, index as u32) })
     }
@@ -83,6 +88,12 @@ impl Value {
     /// Sets the alignment of a load, store or alloca.
     pub(crate) fn aligned(self, bytes: u32) -> Value {
         unsafe { LLVMSetAlignment(self.0, bytes) };
+        self
+    }
+
+    /// Keeps a load or store as it is.
+    pub(crate) fn volatile(self) -> Value {
+        unsafe { LLVMSetVolatile(self.0, 1) };
         self
     }
 
@@ -243,7 +254,7 @@ impl Builder {
         Value(unsafe { LLVMBuildPhi(self.raw, ty.0, UNNAMED) })
     }
 
-    fn call_as(&self, ty: Ty, callee: Value, arguments: &[Value]) -> Value {
+    pub(super) fn call_as(&self, ty: Ty, callee: Value, arguments: &[Value]) -> Value {
         let mut arguments = raw_values(arguments);
         let count = arguments.len() as u32;
         Value(unsafe { LLVMBuildCall2(self.raw, ty.0, callee.0, arguments.as_mut_ptr(), count, UNNAMED) })
@@ -251,18 +262,6 @@ impl Builder {
 
     pub(crate) fn call(&self, function: Value, arguments: &[Value]) -> Value {
         self.call_as(Ty(unsafe { LLVMGlobalGetValueType(function.0) }), function, arguments)
-    }
-
-    /// Calls a function of the C or OpenMP runtime. Arguments past the first `fixed` are variadic.
-    pub(crate) fn call_library(&self, name: &str, result: Ty, arguments: &[Value], fixed: Option<usize>) -> Value {
-        let types: Vec<Ty> = arguments.iter().map(|argument| argument.ty()).collect();
-        let ty = result.function_returning(&types[..fixed.unwrap_or(types.len())], fixed.is_some());
-        let name = c_string(name);
-        let mut callee = unsafe { LLVMGetNamedFunction(self.module, name.as_ptr()) };
-        if callee.is_null() {
-            callee = unsafe { LLVMAddFunction(self.module, name.as_ptr(), ty.0) };
-        }
-        self.call_as(ty, Value(callee), arguments)
     }
 
     /// Calls `llvm.NAME`, overloaded on `types`.
@@ -472,6 +471,7 @@ impl Builder {
                 LLVMSetOperand(copy, index as u32, operand.0);
             }
             Value(copy).clear_metadata();
+            Value(copy).tolerate_poison();
             LLVMInsertIntoBuilder(self.raw, copy);
             Value(copy)
         }

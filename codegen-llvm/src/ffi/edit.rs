@@ -17,6 +17,12 @@ impl Value {
         }
     }
 
+    /// Where an instruction has `value` among its operands, which include a call's bundles and its callee.
+    pub(crate) fn positions_of(self, value: Value) -> Vec<usize> {
+        let count = unsafe { LLVMGetNumOperands(self.0) } as usize;
+        (0..count).filter(|&index| unsafe { LLVMGetOperand(self.0, index as u32) } == value.0).collect()
+    }
+
     pub(crate) fn set_operand(self, index: usize, value: Value) {
         unsafe { LLVMSetOperand(self.0, index as u32, value.0) }
     }

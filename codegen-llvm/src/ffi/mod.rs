@@ -6,6 +6,7 @@
 mod annotate;
 mod build;
 mod edit;
+mod library;
 mod metadata;
 pub(crate) mod read;
 

@@ -128,6 +128,42 @@ impl Value {
         (1..count).map(|index| Value(unsafe { LLVMGetSwitchCaseValue(self.0, index) })).collect()
     }
 
+    /// The pad or `catchswitch` that a `catchret`, `catchpad` or `catchswitch` belongs to.
+    pub(crate) fn catch_parent(self) -> Option<Value> {
+        match self.opcode()? {
+            Opcode::LLVMCatchRet | Opcode::LLVMCatchSwitch => self.operands().first().copied(),
+            Opcode::LLVMCatchPad => self.operands().last().copied(),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a constant that names a thread-local variable, and so differs between threads.
+    pub(crate) fn is_thread_dependent(self) -> bool {
+        match self.kind() {
+            Kind::LLVMGlobalVariableValueKind => unsafe { LLVMIsThreadLocal(self.0) != 0 },
+            Kind::LLVMConstantExprValueKind => self.operands().into_iter().any(Value::is_thread_dependent),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn is_undefined(self) -> bool {
+        unsafe { LLVMIsUndef(self.0) != 0 }
+    }
+
+    /// The value of a function's string attribute.
+    pub(crate) fn string_attribute(self, key: &str) -> Option<String> {
+        let (function, mut length) = (present(unsafe { LLVMIsAFunction(self.0) })?, 0);
+        unsafe {
+            let found = LLVMGetStringAttributeAtIndex(
+                function.0,
+                LLVMAttributeFunctionIndex,
+                key.as_ptr().cast(),
+                key.len() as u32,
+            );
+            (!found.is_null()).then(|| string_at(LLVMGetStringAttributeValue(found, &mut length), length as usize))
+        }
+    }
+
     /// The incoming blocks and values of a phi.
     pub(crate) fn incoming(self) -> Vec<(Block, Value)> {
         let count = if self.is(&[Opcode::LLVMPHI]) { unsafe { LLVMCountIncoming(self.0) } } else { 0 };

@@ -34,7 +34,7 @@ pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
     let blocks: PrimaryMap<BlockId, ffi::Block> = llvm.blocks().into_iter().collect();
     let mut lifter = Lifter {
         layout,
-        function: ir::Function { name: llvm.name(), veto: veto(llvm, layout), ..Default::default() },
+        function: ir::Function { name: llvm.name(), veto: veto(module, llvm, layout), ..Default::default() },
         values: PrimaryMap::new(),
         value_ids: HashMap::new(),
         block_ids: blocks.iter().map(|(id, &block)| (block, id)).collect(),
@@ -53,11 +53,15 @@ pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
     Lifted { function: lifter.function, llvm, values: lifter.values, blocks, types: lifter.types.into_iter().collect() }
 }
 
-fn veto(function: ffi::Value, layout: Layout) -> Option<&'static str> {
+fn veto(module: &Module, function: ffi::Value, layout: Layout) -> Option<&'static str> {
     let attribute = ["optnone", "strictfp", "naked", "presplitcoroutine"]
         .into_iter()
         .find(|name| function.attribute_value(Slot::Function, name).is_some());
-    attribute.or((!layout.is_little_endian_64()).then_some("not for a 64-bit little-endian target"))
+    // These lack a heap, a stack in the default address space, or calls with many arguments.
+    let triple = module.get_triple();
+    let is_device =
+        ["nvptx", "amdgcn", "spir", "bpf"].iter().any(|name| triple.as_str().to_bytes().starts_with(name.as_bytes()));
+    attribute.or((is_device || !layout.is_little_endian_64()).then_some("not for a 64-bit little-endian CPU"))
 }
 
 fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value) -> Option<Object> {

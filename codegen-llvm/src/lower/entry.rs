@@ -8,7 +8,7 @@ use super::threads::private_arrays;
 use super::{LowerError, Result, Unit};
 use crate::ffi::{Builder, Ty, Value};
 use conure_scop_model::guard::{Definition, Step};
-use conure_scop_model::op::{Cast, IntCompare};
+use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::program::Code;
 use conure_scop_model::{ArrayId, LoopKind, NodeKind, Storage};
 use indexmap::{IndexMap, IndexSet};
@@ -42,6 +42,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     let mut guard = Guard { frame: &mut frame, inputs, decline, overflows: Vec::new(), entries: Vec::new() };
     guard.emit(counts.as_ref().map(|(counters, _)| counters))?;
     let memory = allocate(&mut guard)?;
+    tracing::debug!(target: "conure::budget", starts = %"lowering");
     let returned = frame.call_loops(code, result)?;
     let b = &frame.b;
     let buffers = scop.guard.steps.iter().filter_map(|step| match step {
@@ -95,9 +96,8 @@ fn allocate(guard: &mut Guard) -> Result<Option<Value>> {
         return Ok(None);
     }
     guard.require(guard.frame.b.icmp(IntCompare::Sle, total, guard.frame.b.i64(SCRATCH_LIMIT)));
-    let (b, align) = (&guard.frame.b, i64::from(SCRATCH_ALIGN));
-    let memory = b.call_library("malloc", b.pointer(), &[b.add(total, b.i64(align))], None);
-    guard.require(b.icmp(IntCompare::Ne, memory, b.pointer().zero()));
+    let align = i64::from(SCRATCH_ALIGN);
+    let memory = guard.allocate(guard.frame.b.add(total, guard.frame.b.i64(align)))?;
     let b = &guard.frame.b;
     let padding = b.and(b.sub(b.i64(0), b.cast(Cast::PtrToInt, memory, b.int(64))), b.i64(align - 1));
     for (id, offset) in offsets {
@@ -127,8 +127,15 @@ impl Frame<'_> {
                 statement.body.values().filter(|node| matches!(node.kind, NodeKind::Apply(..) | NodeKind::Load(_)));
             computed.filter_map(move |node| Some(8 * node.ty.bytes() * width?))
         });
-        if let Some(bits) = bits.max() {
-            self.b.add_string_attribute(self.function, "min-legal-vector-width", &bits.to_string());
+        // Without the attribute there is no limit. It also decides how vectors are passed, so then it must stay.
+        const KEY: &str = "min-legal-vector-width";
+        let old = self.function.string_attribute(KEY).and_then(|old| old.parse::<u32>().ok());
+        let outputs = scop.outputs.iter().map(|output| scop.arrays[output.scalar].element);
+        let mut passed = scop.guard.invariants.values().copied().chain(outputs);
+        if let Some((old, bits)) = old.zip(bits.max())
+            && !passed.any(|ty| matches!(ty, Type::Other { bytes: 33.., .. }))
+        {
+            self.b.add_string_attribute(self.function, KEY, &old.max(bits).to_string());
         }
     }
 
@@ -136,7 +143,7 @@ impl Frame<'_> {
     fn call_loops(&self, code: &Code, result: Ty) -> Result<Value> {
         let scop = self.unit.scop;
         let known = self.invariants.values().chain(self.slots.values()).chain(&self.threads);
-        let arguments: IndexSet<Value> = known.copied().filter(|value| !value.is_literal()).collect();
+        let arguments: IndexSet<Value> = known.copied().filter(|value| !value.is_universal()).collect();
         let arguments: Vec<Value> = arguments.into_iter().collect();
         let mut frame = Frame::new(self.unit, self.b.another(), ".loops", result, &types_of(&arguments));
         frame.b.add_attribute(frame.function, "noinline");

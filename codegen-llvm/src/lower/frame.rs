@@ -9,6 +9,21 @@ use conure_scop_model::source::{LoopAttribute, Operand};
 use conure_scop_model::{ArrayId, LoopKind};
 use indexmap::IndexMap;
 
+/// The attributes that say how a function's code is made, checked or hardened.
+#[rustfmt::skip]
+const INHERITED: &[&str] = &[
+    "uwtable", "vscale_range", "null_pointer_is_valid", "noimplicitfloat", "noredzone", "noprofile",
+    "sanitize_address", "sanitize_hwaddress", "sanitize_memory", "sanitize_memtag", "sanitize_thread",
+    "disable_sanitizer_instrumentation", "nosanitize_bounds", "nosanitize_coverage",
+    "ssp", "sspstrong", "sspreq", "safestack", "shadowcallstack", "speculative_load_hardening", "fn_ret_thunk_extern",
+];
+/// How the string attributes start that give one function a role. The others name its target and its treatment of floats.
+#[rustfmt::skip]
+const ROLES: &[&str] = &[
+    "interrupt", "dontcall-", "alloc-", "instrument-function-", "function-instrument", "wasm-export-name", "thunk",
+    "aarch64_new_", "_ZGV",
+];
+
 /// A function being built.
 pub(super) struct Frame<'a> {
     pub unit: &'a Unit<'a>,
@@ -35,9 +50,7 @@ impl<'a> Frame<'a> {
         let name = format!("{}.conure{role}", unit.scop.name.replace('#', "."));
         let function = b.add_function(&name, result.function_returning(parameters, false));
         unit.functions.0.borrow_mut().push(function);
-        let sanitizers = ["sanitize_address", "sanitize_hwaddress", "sanitize_memory", "sanitize_thread"];
-        let others = ["uwtable", "vscale_range", "null_pointer_is_valid", "noimplicitfloat", "noredzone"];
-        function.inherit_attributes(unit.lifted.llvm, &[&sanitizers[..], &others].concat());
+        function.inherit_attributes(unit.lifted.llvm, INHERITED, |key| !ROLES.iter().any(|role| key.starts_with(role)));
         b.add_attribute(function, "nounwind");
 
         let (first, second) = (b.add_block(function), b.add_block(function));

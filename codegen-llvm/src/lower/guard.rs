@@ -72,15 +72,21 @@ impl Guard<'_, '_> {
             })?,
             _ => return Err(LowerError::Unsupported("a definition of the guard")),
         };
-        Ok(if value.is_literal() { value } else { self.frame.b.freeze(value) })
+        Ok(if value.is_literal() && !value.is_undefined() { value } else { self.frame.b.freeze(value) })
+    }
+
+    /// Goes on only with memory from the heap.
+    pub fn allocate(&mut self, bytes: Value) -> Result<Value> {
+        let memory = self.frame.malloc(bytes)?;
+        self.require(self.frame.b.icmp(IntCompare::Ne, memory, self.frame.b.pointer().zero()));
+        Ok(memory)
     }
 
     /// Allocates memory, and has every later failure free it.
     fn buffer(&mut self, bytes: &Formula) -> Result<Value> {
         let bytes = self.number(bytes)?;
         self.require(self.frame.b.icmp(IntCompare::Sgt, bytes, self.frame.b.i64(0)));
-        let memory = self.frame.b.call_library("malloc", self.frame.b.pointer(), &[bytes], None);
-        self.require(self.frame.b.icmp(IntCompare::Ne, memory, self.frame.b.pointer().zero()));
+        let memory = self.allocate(bytes)?;
         let (b, release) = (&self.frame.b, self.frame.block());
         let current = b.current();
         b.move_to_end(release);

@@ -134,9 +134,7 @@ impl Guard<'_, '_> {
             self.require(fits);
         }
         self.require(self.frame.b.icmp(IntCompare::Sgt, count, self.frame.b.i64(0)));
-        let b = &self.frame.b;
-        let spans = b.call_library("malloc", b.pointer(), &[b.mul(count, b.i64(SPAN_BYTES))], None);
-        self.require(b.icmp(IntCompare::Ne, spans, b.pointer().zero()));
+        let spans = self.allocate(self.frame.b.mul(count, self.frame.b.i64(SPAN_BYTES)))?;
         for (table, rows, start, length, shift) in parts {
             self.frame.count(rows, 1, LoopKind::Cold, |frame, row| {
                 let (b, address) = (&frame.b, frame.span_at(spans, frame.b.add(row, shift)));

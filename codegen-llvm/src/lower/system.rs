@@ -56,6 +56,35 @@ impl Frame<'_> {
         let may_set = nodes.any(|node| {
             matches!(node.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
         });
-        (may_set && self.is_on_linux()).then(|| self.b.call_library("__errno_location", self.b.pointer(), &[], None))
+        may_set.then(|| self.errno_address()).flatten()
+    }
+
+    fn errno_address(&self) -> Option<Value> {
+        self.is_on_linux().then(|| self.b.call_library("__errno_location", self.b.pointer(), &[], None))
+    }
+
+    /// Whether the program may have no C library.
+    fn may_be_freestanding(&self) -> bool {
+        let has_no_system = self.b.triple().split('-').any(|part| ["none", "uefi", "elf"].contains(&part));
+        has_no_system || self.unit.lifted.llvm.string_attribute("no-builtins").is_some()
+    }
+
+    /// Memory from the heap; or null, also in a program that has no heap. `errno` stays as it was.
+    pub fn malloc(&mut self, bytes: Value) -> Result<Value> {
+        let b = &self.b;
+        let functions = [("malloc", b.pointer(), b.int(64)), ("free", b.void(), b.pointer())];
+        let has_heap = self.all(functions.map(|(name, result, parameter)| {
+            let ty = result.function_returning(&[parameter], false);
+            b.icmp(IntCompare::Ne, b.library_function(name, ty, self.may_be_freestanding()), b.pointer().zero())
+        }));
+        self.value_when(has_heap, |frame| {
+            let b = &frame.b;
+            // Volatile, since LLVM takes it that `malloc` leaves `errno` alone.
+            let errno = (!frame.may_be_freestanding()).then(|| frame.errno_address()).flatten();
+            let saved = errno.map(|errno| (errno, b.load(b.int(32), errno).volatile()));
+            let memory = b.call_library("malloc", b.pointer(), &[bytes], None);
+            saved.inspect(|&(errno, old)| _ = b.store(old, errno).volatile());
+            Ok(memory)
+        })
     }
 }

@@ -85,7 +85,7 @@ impl Frame<'_> {
         let has_work = b.icmp(IntCompare::Sge, self.work(code, &[])?, b.i64(START_COST * i64::from(min_work)));
         let pays = b.and(has_work, b.icmp(IntCompare::Sgt, available, b.i32(1)));
         let mut fields = vec![tickets, b.i64(0), pays, self.core()];
-        fields.extend(self.invariants.values().chain(self.slots.values()).filter(|value| !value.is_literal()));
+        fields.extend(self.invariants.values().chain(self.slots.values()).filter(|value| !value.is_universal()));
         let worker = self.worker(code, &fields)?;
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
         let shared = self.alloca(record);

@@ -37,6 +37,21 @@ pub(super) fn check_inputs(lifted: &Lifted, scop: &Scop, earlier: &[Generated]) 
     }
 }
 
+/// Whether a block may belong to a handler in which LLVM deletes each call that has no `funclet` bundle.
+fn lies_in_funclet(function: Value, block: Block) -> bool {
+    let is_pad = |it: Value| matches!(it.opcode(), Some(Opcode::LLVMCatchPad | Opcode::LLVMCleanupPad));
+    let pads = function.blocks().into_iter().filter(|block| block.instructions().into_iter().any(is_pad));
+    let (mut reached, mut next) = (pads.collect::<IndexSet<_>>(), 0);
+    while let Some(inner) = reached.get_index(next) {
+        // A `catchret` names its pad, that its `catchswitch`, and that the handler around it or the constant `none`.
+        let outer = |last: &Value| (0..3).try_fold(*last, |inner, _| inner.catch_parent());
+        let stays = |last: &Value| outer(last).is_none_or(|handler| !handler.is_literal());
+        reached.extend(inner.terminator().filter(stays).into_iter().flat_map(Value::successors));
+        next += 1;
+    }
+    reached.contains(&block)
+}
+
 /// Makes sure that wiring cannot fail. Returns the exit's phis that are no outputs, with their values.
 pub(super) fn check_site(lifted: &Lifted, scop: &Scop, site: &Site) -> Result<Vec<(Value, Value)>> {
     let entry = lifted.blocks[site.entry];
@@ -48,6 +63,9 @@ pub(super) fn check_site(lifted: &Lifted, scop: &Scop, site: &Site) -> Result<Ve
     };
     if !can_split {
         return Err(LowerError::Unsupported("a call at this way into the nest"));
+    }
+    if lies_in_funclet(lifted.llvm, entry) {
+        return Err(LowerError::Unsupported("a call in a Windows exception handler"));
     }
     let mut inside = blocks_of(lifted, site);
     inside.extend(site.first.is_none().then_some(entry));
@@ -129,7 +147,7 @@ fn merge_live_out(b: &Builder, region: &IndexSet<Block>, value: Value, slot: Val
     for user in value.instruction_users().into_iter().collect::<IndexSet<_>>() {
         // A phi uses a value at the end of a predecessor, and needs one load for all edges from it.
         let mut loads = indexmap::IndexMap::new();
-        for (index, _) in user.operands().into_iter().enumerate().filter(|&(_, operand)| operand == value) {
+        for index in user.positions_of(value) {
             let at = if is_phi(&user) { user.incoming()[index].0.terminator() } else { Some(user) };
             if let Some(at) = at.filter(|at| !region.contains(&at.containing_block())) {
                 user.set_operand(index, *loads.entry(at).or_insert_with(|| load_before(at)));

@@ -28,11 +28,13 @@ fn small_sizes_and_overlaps_take_the_fall_back() {
 
 #[test]
 fn the_original_runs_if_allocation_fails() {
-    let failing = "static volatile int fails; void *__libc_malloc(size_t);\n\
-        __attribute__((noinline, optnone)) void *malloc(size_t size) { return fails && size > 65536 ? 0 : __libc_malloc(size); }";
+    let failing = "#include <errno.h>\nstatic volatile int fails; void *__libc_malloc(size_t);\n\
+        __attribute__((noinline, optnone)) void *malloc(size_t size) { return fails && size > 65536 ? errno = ENOMEM, NULL : __libc_malloc(size); }";
     let workspace = Workspace::from_c(
-        &format!("{PRODUCT}{failing} int main(void) {{ report(61, c); fails = 1; report(61, c); }}"),
-        &["-fno-builtin"],
+        &format!(
+            "{PRODUCT}{failing} int main(void) {{ report(61, c); fails = 1; errno = 0; report(61, c); return errno; }}"
+        ),
+        &["-fno-builtin-malloc"],
     );
     assert_eq!(workspace.assert_right(&[]).counts_in("product"), (1, 1));
 }

@@ -1,0 +1,42 @@
+//! Calls of the C and OpenMP runtimes.
+
+use super::build::{Builder, c_string};
+use super::{Ty, Value};
+use inkwell::llvm_sys::LLVMLinkage::*;
+use inkwell::llvm_sys::core::*;
+
+impl Builder {
+    /// The runtime's function of this name. A `static` of the user's that has the name gives it up.
+    /// If it `may_be_absent` and the module does not name it yet, its address is null in a program without it.
+    pub(crate) fn library_function(&self, name: &str, ty: Ty, may_be_absent: bool) -> Value {
+        let (text, local) = (c_string(name), format!("{name}.local"));
+        unsafe {
+            let namesakes = [
+                LLVMGetNamedFunction(self.module, text.as_ptr()),
+                LLVMGetNamedGlobal(self.module, text.as_ptr()),
+                LLVMGetNamedGlobalAlias(self.module, text.as_ptr(), name.len()),
+                LLVMGetNamedGlobalIFunc(self.module, text.as_ptr(), name.len()),
+            ];
+            if let Some(known) = namesakes.into_iter().find(|known| !known.is_null()) {
+                if !matches!(LLVMGetLinkage(known), LLVMInternalLinkage | LLVMPrivateLinkage) {
+                    return Value(known);
+                }
+                LLVMSetValueName2(known, local.as_ptr().cast(), local.len());
+            }
+            let declared = LLVMAddFunction(self.module, text.as_ptr(), ty.0);
+            LLVMSetLinkage(declared, if may_be_absent { LLVMExternalWeakLinkage } else { LLVMExternalLinkage });
+            Value(declared)
+        }
+    }
+
+    /// Arguments past the first `fixed` are variadic, and no `int` is negative.
+    pub(crate) fn call_library(&self, name: &str, result: Ty, arguments: &[Value], fixed: Option<usize>) -> Value {
+        let types: Vec<Ty> = arguments.iter().map(|argument| argument.ty()).collect();
+        let ty = result.function_returning(&types[..fixed.unwrap_or(types.len())], fixed.is_some());
+        let call = self.call_as(ty, self.library_function(name, ty, false), arguments);
+        // On PowerPC, RISC-V and others, the caller widens them to a register.
+        let narrow = (0..).zip(&types).filter(|&(_, &ty)| ty == self.int(32));
+        narrow.for_each(|(index, _)| self.add_argument_attribute(call, index, "signext", 0));
+        call
+    }
+}
