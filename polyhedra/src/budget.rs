@@ -58,6 +58,12 @@ pub fn spend(steps: u64) -> Result<()> {
     })
 }
 
+/// Draws `steps` for work that cannot stop here. If that is more than was left, the next [`spend`] fails.
+#[inline]
+pub(crate) fn charge(steps: u64) {
+    METER.with(|meter| meter.now.set(meter.now.get().saturating_add(steps).min(meter.end.get())));
+}
+
 /// The steps drawn so far in the innermost scope.
 pub fn used() -> u64 {
     METER.with(|meter| meter.now.get() - meter.start.get())

@@ -7,6 +7,8 @@
 //!
 //! A handle lives until the [`Scope`] in which it was made ends. Values that outlive an operation
 //! carry their magnitudes with them in a [`Table`].
+//!
+//! Callers draw steps by the size of their rows, as if all entries were words. What large ones cost is charged here.
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
@@ -18,7 +20,7 @@ use num_bigint::{BigInt, BigUint, Sign};
 use num_integer::Integer;
 use num_traits::ToPrimitive;
 
-use crate::Int;
+use crate::{Int, budget};
 
 type Magnitudes = indexmap::IndexSet<BigUint, rustc_hash::FxBuildHasher>;
 
@@ -83,7 +85,14 @@ impl Table {
     }
 }
 
+/// Charges for one operation that reads or makes a magnitude.
+fn charge_for(magnitude: &BigUint) {
+    let words = magnitude.bits() / 64;
+    budget::charge(4 + words + words * words / 16);
+}
+
 fn intern(magnitude: BigUint) -> usize {
+    charge_for(&magnitude);
     MAGNITUDES.with_borrow_mut(|all| {
         let index = all.insert_full(magnitude).0;
         COUNT.set(all.len());
@@ -129,7 +138,9 @@ impl Z {
             return self.0.into();
         }
         let sign = if self.0 < 0 { Sign::Minus } else { Sign::Plus };
-        BigInt::from_biguint(sign, MAGNITUDES.with_borrow(|all| all[self.index()].clone()))
+        let magnitude = MAGNITUDES.with_borrow(|all| all[self.index()].clone());
+        charge_for(&magnitude);
+        BigInt::from_biguint(sign, magnitude)
     }
 
     pub fn from_big(value: BigInt) -> Z {
@@ -145,6 +156,7 @@ impl Z {
         if self.is_word() {
             return Some(self.0.into());
         }
+        budget::charge(1);
         let magnitude = MAGNITUDES.with_borrow(|all| all[self.index()].to_i128())?;
         (magnitude >> 126 == 0).then(|| magnitude * i128::from(self.0.signum()))
     }
@@ -398,6 +410,7 @@ impl Z {
 }
 
 fn double_gcd(mut a: u128, mut b: u128) -> u128 {
+    budget::charge(u64::from(128 - a.min(b).leading_zeros()) / 2);
     while b != 0 {
         (a, b) = (b, a % b);
     }
@@ -411,6 +424,7 @@ fn big_gcd(a: BigUint, b: BigUint) -> BigUint {
         if let Some(small) = b.to_u128() {
             return if small == 0 { a } else { double_gcd(small, (a % b).to_u128().unwrap_or(0)).into() };
         }
+        budget::charge(30 + a.bits() / 64);
         let shift = a.bits() - 62;
         let leading = |value: &BigUint| (value >> shift).to_i64().unwrap_or(0);
         let (mut x, mut y, mut p, mut q, mut r, mut s) = (leading(&a), leading(&b), 1i64, 0i64, 0i64, 1i64);
