@@ -9,7 +9,7 @@ demo: build
 	benches/kernels/compare benches/kernels/classic/2mm.c --conure $(CONURE) --no-polly
 
 test: packages
-	cargo test --workspace --all-features --locked
+	cargo test --workspace --exclude conure-benches --all-features --locked
 
 # Times every kernel beside LLVM and Polly.
 bench: packages build
