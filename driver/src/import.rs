@@ -36,7 +36,7 @@ impl JscopFolder {
         paths.sort();
         let mut files = vec![None; record.scops.len()];
         for path in paths {
-            let text = std::fs::read_to_string(&path).map_err(|error| refuse(&path, &error))?;
+            let text = crate::disk::read_text(&path).map_err(|error| refuse(&path, &error))?;
             let file: File = text.parse().map_err(|error: JscopError| refuse(&path, &error))?;
             // A block with no name cannot be told by the number that Polly prints for it.
             let named = record.scops.iter().rposition(|scop| file.is_about(&record.names, &scop.site));

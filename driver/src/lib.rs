@@ -10,6 +10,7 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+mod disk;
 mod flags;
 mod import;
 mod inline;

@@ -28,16 +28,27 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
         Report { module: module.get_source_file_name().to_string_lossy().into_owned(), ..Report::default() };
     report.before = dump(module, options);
     if !options.no_inlining {
-        crate::inline::inline(module, passes, options)?;
+        match contained(|| Ok(crate::inline::inline(module, passes, options))) {
+            Ok(result) => result?,
+            Err(fault) => note_fault(&mut report, "inlining".into(), fault, options)?,
+        }
     }
-    let functions = module.get_functions().filter(|function| function.count_basic_blocks() > 1);
-    let functions: Vec<(FunctionValue, Lifted)> = functions
-        .filter(|function| options.selection.has_function(&function.get_name().to_string_lossy()))
-        .map(|function| (function, conure_codegen_llvm::lift(module, function)))
-        .filter(|(_, lifted)| lifted.function.has_loops())
-        .collect();
-    let jobs: Vec<Job> =
-        functions.iter().map(|(function, lifted)| Job::new(*function, lifted, passes, options)).collect();
+    let (mut functions, mut jobs) = (Vec::new(), Vec::new());
+    for function in selected(module, options) {
+        let prepare = || {
+            tracing::debug!(target: "conure::budget", starts = %"lifting");
+            let lifted = Some(conure_codegen_llvm::lift(module, function)).filter(|own| own.function.has_loops());
+            Ok(lifted.map(|lifted| (Job::new(function, &lifted, passes, options), lifted)))
+        };
+        match contained(prepare) {
+            Ok(Some((job, lifted))) => {
+                jobs.push(job);
+                functions.push((function, lifted));
+            }
+            Ok(None) => {}
+            Err(fault) => note_fault(&mut report, name_of(function), fault, options)?,
+        }
+    }
     let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();
     let records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
 
@@ -55,20 +66,33 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     Ok(report)
 }
 
+fn name_of(function: FunctionValue) -> String {
+    function.get_name().to_string_lossy().into_owned()
+}
+
+/// The functions that may hold loops, and that the options select.
+fn selected<'ctx>(module: &Module<'ctx>, options: &Options) -> impl Iterator<Item = FunctionValue<'ctx>> {
+    let is_wanted =
+        |&own: &FunctionValue| own.count_basic_blocks() > 1 && options.selection.has_function(&name_of(own));
+    module.get_functions().filter(is_wanted)
+}
+
+/// Reports a fault that belongs to no one nest.
+fn note_fault(report: &mut Report, function: String, verdict: Verdict, options: &Options) -> Result<(), Error> {
+    let remark = Remark { function, scop: None, location: None, depth: 0, verdict };
+    if options.strict {
+        return Err(Error::Fault(Box::new(remark)));
+    }
+    report.remarks.push(remark);
+    Ok(())
+}
+
 fn dump(module: &Module, options: &Options) -> Vec<(Option<String>, String)> {
-    let of_function = |function: FunctionValue| {
-        (Some(function.get_name().to_string_lossy().into_owned()), function.print_to_string().to_string())
-    };
+    let of_function = |function: FunctionValue| (Some(name_of(function)), function.print_to_string().to_string());
     match options.dump {
         None => Vec::new(),
         Some(Dump::Module) => vec![(None, module.print_to_string().to_string())],
-        Some(Dump::Functions) => {
-            let functions = module.get_functions().filter(|function| function.count_basic_blocks() > 1);
-            functions
-                .filter(|own| options.selection.has_function(&own.get_name().to_string_lossy()))
-                .map(of_function)
-                .collect()
-        }
+        Some(Dump::Functions) => selected(module, options).map(of_function).collect(),
     }
 }
 
@@ -119,9 +143,10 @@ impl Job {
             let result = match files.get(index).and_then(Option::as_ref) {
                 _ if !options.selection.has_scop(&own.scop.name) => Err(Verdict::Skipped),
                 Some((path, file)) => {
-                    let (optimized, warnings) =
-                        import::impose(file, &self.record, &own.scop, options, &mut own.journal)
-                            .map_err(|why| Error::Import(path.clone(), why))?;
+                    let imposed =
+                        contained(|| Ok(import::impose(file, &self.record, &own.scop, options, &mut own.journal)));
+                    let imposed = imposed.unwrap_or_else(|fault| Err(fault.to_string()));
+                    let (optimized, warnings) = imposed.map_err(|why| Error::Import(path.clone(), why))?;
                     own.warnings = warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
                     Ok(optimized)
                 }
@@ -147,6 +172,7 @@ impl Job {
         let speaks_jscop = options.statement_per_block || options.import.is_some();
         wanted.single_loops = options.passes.process_unprofitable || speaks_jscop;
         wanted.statement_per_block = options.passes.granularity == Granularity::Block || speaks_jscop;
+        wanted.budget = options.passes.budget.unwrap_or(wanted.budget);
         let detection = contained(|| {
             let mut detection = conure_scop_model::detect_with(&record.function, &wanted);
             for (scop, _) in &mut detection.scops {

@@ -4,6 +4,7 @@
 
 mod calc;
 mod cli;
+mod disk;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use cli::toolchain::Tool;
@@ -99,10 +100,11 @@ fn run(words: &[OsString]) -> Result<(), String> {
 }
 
 fn main() -> ExitCode {
-    match run(&std::env::args_os().collect::<Vec<_>>()) {
+    let result = std::panic::catch_unwind(|| run(&std::env::args_os().collect::<Vec<_>>()));
+    match result.unwrap_or_else(|_| Err("an internal error, which --debug shows; please report it".into())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(message) => {
-            eprintln!("conure: error: {message}");
+            _ = writeln!(std::io::stderr(), "conure: error: {message}");
             ExitCode::FAILURE
         }
     }

@@ -4,6 +4,8 @@ use conure_passes::{Action, Declined};
 use conure_scop_model::ir::Location;
 use std::fmt;
 
+const HOW_TO_REPORT: &str = "please report it, with the IR that --dump-before writes and the flags";
+
 /// The verdict on one nest.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -14,7 +16,7 @@ pub struct Remark {
     pub scop: Option<String>,
     /// Where its outermost loop starts, if the module has debug information.
     pub location: Option<Location>,
-    /// How many loops deep it is.
+    /// How many loops deep it is; 0 for a fault that concerns a whole function.
     pub depth: usize,
     /// What was done, or why not.
     pub verdict: Verdict,
@@ -41,7 +43,10 @@ impl fmt::Display for Remark {
         if let Some(Location { file, line, column }) = &self.location {
             write!(f, "{file}:{line}:{column}: ")?;
         }
-        write!(f, "{}: nest of depth {}: ", self.scop.as_ref().unwrap_or(&self.function), self.depth)?;
+        write!(f, "{}: ", self.scop.as_ref().unwrap_or(&self.function))?;
+        if self.depth > 0 {
+            write!(f, "nest of depth {}: ", self.depth)?;
+        }
         self.verdict.fmt(f)
     }
 }
@@ -56,7 +61,7 @@ impl fmt::Display for Verdict {
             }
             Verdict::Declined(reason) => write!(f, "left alone: {reason}"),
             Verdict::Unsupported(reason) => write!(f, "left alone: {reason}"),
-            Verdict::Fault(fault) => write!(f, "left alone after an internal error: {fault}"),
+            Verdict::Fault(fault) => write!(f, "left alone after an internal error: {fault}; {HOW_TO_REPORT}"),
         }
     }
 }

@@ -98,9 +98,13 @@ impl Journal {
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, Declined> {
         let start = Instant::now();
-        let (result, steps) = budget::with(self.budget.unwrap_or(STAGE_BUDGET), || (work(), budget::used()));
+        let (result, steps) = budget::with(self.budget.unwrap_or(STAGE_BUDGET), || {
+            tracing::debug!(target: "conure::budget", starts = %name);
+            let result = budget::spend(1).map_err(CheckError::from).and_then(|()| work().map_err(Into::into));
+            (result, budget::used())
+        });
         tracing::debug!(target: "conure::budget", "{name} took {steps} steps");
-        let result = result.map_err(|error| match error.into() {
+        let result = result.map_err(|error| match error {
             CheckError::Illegal(complaint) => Declined::Illegal(complaint),
             CheckError::Undecided(Error::Budget) => Declined::Budget(name),
             CheckError::Undecided(error) => Declined::Unsupported(name, error),

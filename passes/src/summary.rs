@@ -61,12 +61,21 @@ impl Reordering {
 
         let domain = part.domain.intersect_params(&scop.context)?;
         let threaded = kinds(part).iter().position(|kind| matches!(kind, LoopKind::Threads { .. }));
+        let extents_of = |value| (0..=loops).map(|fixed| extent(&domain, fixed, value)).collect();
+        let all_extents: Vec<Vec<i64>> = dims.iter().map(extents_of).collect::<Result<_>>()?;
+        let settles = |depth: usize, own: &[i64]| own[depth] > own[loops] && own[depth + 1] == own[loops];
         let mut settled = Vec::new();
-        for (old, value) in dims.iter().enumerate() {
-            let extents = (0..=loops).map(|fixed| extent(&domain, fixed, value)).collect::<Result<Vec<_>>>()?;
+        for (old, extents) in all_extents.iter().enumerate() {
             let steps = (0..loops).filter(|&depth| extents[depth + 1] < extents[depth]);
-            let sizes = steps.clone().map(|depth| extents[depth + 1]).filter(|&size| size > extents[loops]);
-            for (level, size) in sizes.enumerate() {
+            let mut sizes = Vec::new();
+            for depth in steps.clone().filter(|&depth| extents[depth + 1] > extents[loops]) {
+                // Until the counter that a tile is skewed by is settled, the tile seems wider than it is.
+                if all_extents.iter().any(|other| settles(depth, other)) {
+                    sizes.pop();
+                }
+                sizes.push(extents[depth + 1]);
+            }
+            for (level, size) in sizes.into_iter().enumerate() {
                 shape.tiles.resize(shape.tiles.len().max(level + 1), Vec::new());
                 shape.tiles[level].push((old, size));
             }

@@ -1,4 +1,4 @@
-//! What a team's threads ask of Linux and its C library. On other targets they ask nothing.
+//! What new code asks of the system, unseen by the program: memory, and on Linux cores and `errno`.
 
 use super::Result;
 use super::frame::Frame;

@@ -102,7 +102,7 @@ pub fn run(Arguments { file, format, compiler_flags, flags }: &Arguments) -> Res
     options.record = true;
     let report = conure::optimize(&files::read(&context, &input)?, &options);
     let report = report.map_err(|error| format!("{}: {error}", file.display()))?;
-    eprint!("{}", flags.publish(&report).map_err(|error| error.to_string())?);
+    files::tell(&flags.publish(&report).map_err(|error| error.to_string())?);
 
     let explanation = report.explanation();
     let mut sources: HashMap<&str, Option<String>> = HashMap::new();
@@ -115,10 +115,10 @@ pub fn run(Arguments { file, format, compiler_flags, flags }: &Arguments) -> Res
             .or_insert_with(|| Some(String::from_utf8_lossy(&read()?).trim_start_matches('\u{feff}').to_owned()));
     }
     if sources.is_empty() && !explanation.nests.is_empty() {
-        eprintln!(
-            "conure: warning: {} has no debug information; compile it with -g to see source lines",
-            file.display()
-        );
+        let name = file.display();
+        files::tell(&format!(
+            "conure: warning: {name} has no debug information; compile it with -g to see source lines\n"
+        ));
     }
     let source = |name: &str| sources.get(name)?.as_deref();
     Ok(match format {

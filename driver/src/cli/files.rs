@@ -1,13 +1,15 @@
 //! Reads and writes modules, with `-` for the standard streams.
 
+use super::crash;
+use crate::disk;
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Write};
 use std::path::Path;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const MAX_MODULE_MIB: u64 = 1024;
 
 fn is_stream(path: &Path) -> bool {
     path == Path::new("-")
@@ -24,19 +26,30 @@ fn make_parser_lenient() {
 /// Reads text or bitcode.
 pub fn read<'ctx>(context: &'ctx Context, path: &Path) -> Result<Module<'ctx>, String> {
     let name = if is_stream(path) { "<stdin>".into() } else { path.display().to_string() };
-    let mut bytes = Vec::new();
     let read = if is_stream(path) {
-        io::stdin().read_to_end(&mut bytes)
+        disk::read_at_most(MAX_MODULE_MIB, io::stdin(), 0)
     } else {
-        std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+        std::fs::File::open(path).and_then(|file| disk::read_at_most(MAX_MODULE_MIB, &file, file.metadata()?.len()))
     };
-    read.map_err(|error| format!("cannot read {name}: {error}"))?;
+    let bytes = read.map_err(|error| format!("cannot read {name}: {error}"))?;
     make_parser_lenient();
     let buffer =
         MemoryBuffer::create_from_memory_range_copy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes), &name);
-    context
-        .create_module_from_ir(buffer)
-        .map_err(|error| format!("{name} is not valid LLVM IR: {}", error.to_string_lossy().trim_end()))
+    crash::report_as(&format!(
+        "{name} is not valid LLVM IR: it is corrupt or nested too deeply, and crashed LLVM's reader"
+    ));
+    let module = context.create_module_from_ir(buffer);
+    crash::report_as(&format!(
+        "{name}: LLVM crashed, or memory ran out. If `opt -O3` can handle this file, please report it"
+    ));
+    module.map_err(|error| {
+        format!("{name} is not valid LLVM IR, as bitcode or UTF-8 text: {}", error.to_string_lossy().trim_end())
+    })
+}
+
+/// Writes to standard error. That it is closed or full must not cost the output.
+pub fn tell(text: &str) {
+    _ = io::stderr().write_all(text.as_bytes());
 }
 
 /// Writes a module. A regular file is replaced whole or not at all.
@@ -49,21 +62,9 @@ pub fn write(module: &Module, as_text: bool, path: &Path) -> Result<(), String> 
     let result = if is_stream(path) {
         io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())
     } else {
-        replace(path, &bytes)
+        disk::replace(path, &bytes)
     };
     result.map_err(|error| {
         format!("cannot write {}: {error}", if is_stream(path) { Path::new("<stdout>") } else { path }.display())
     })
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = std::fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return std::fs::write(path, bytes);
-    }
-    let path = if existing.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
-    let permissions = existing.map_or(std::fs::Permissions::from_mode(0o666), |metadata| metadata.permissions());
-    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
-    file.write_all(bytes)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

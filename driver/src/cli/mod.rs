@@ -2,6 +2,7 @@
 
 pub mod cargo;
 pub mod compiler;
+mod crash;
 pub mod doctor;
 pub mod explain;
 mod files;

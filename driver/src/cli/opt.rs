@@ -27,6 +27,6 @@ pub fn run(Arguments { input, output, as_text, flags, .. }: &Arguments) -> Resul
     let module = files::read(&context, input)?;
     let report =
         conure::optimize(&module, &flags.options()).map_err(|error| format!("{}: {error}", input.display()))?;
-    eprint!("{}", flags.publish(&report).map_err(|error| error.to_string())?);
+    files::tell(&flags.publish(&report).map_err(|error| error.to_string())?);
     files::write(&module, *as_text, output)
 }

@@ -16,7 +16,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<String, String> {
     let mut total = conure::Report::default().statistics();
     for file in &arguments.files {
-        let text = std::fs::read_to_string(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+        let text = crate::disk::read_text(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
         total.add_json(&text).map_err(|error| format!("{} holds no statistics: {error}", file.display()))?;
     }
     Ok(if arguments.json { total.to_json() } else { total.to_string() })

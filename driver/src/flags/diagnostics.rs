@@ -71,7 +71,10 @@ pub struct Diagnostics {
 
 /// Writes a file, and first makes its folder.
 pub(super) fn save(path: &Path, text: &str) -> Result<(), Error> {
-    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    let written = path
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| crate::disk::replace(path, text.as_bytes()));
     written.map_err(|error| Error::Write(path.to_owned(), error.to_string()))
 }
 
@@ -90,7 +93,8 @@ impl Diagnostics {
             self.debug_only.iter().map(|part| format!("conure::{part}")).chain(self.debug.then(|| "conure".into()));
         let targets: Targets = parts.map(|target| (target, Level::DEBUG)).collect();
         if targets.iter().next().is_some() {
-            let trace = tracing_subscriber::fmt::layer().without_time().with_writer(std::io::stderr);
+            let trace =
+                tracing_subscriber::fmt::layer().without_time().log_internal_errors(false).with_writer(std::io::stderr);
             _ = tracing_subscriber::registry().with(trace).with(targets).try_init();
         } else {
             std::panic::set_hook(Box::new(|_| {}));

@@ -71,7 +71,7 @@ pub struct Flags {
     /// Leave these passes out
     #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = pass, help_heading = "Steering")]
     skip_passes: Vec<Pass>,
-    /// The steps that each pass may take on one SCoP, in place of 20 million
+    /// The steps that each stage may take on one SCoP, in place of 20 million
     #[arg(long, value_name = "STEPS", help_heading = "Steering")]
     budget: Option<u64>,
     /// Transform only the functions whose symbols match

@@ -124,7 +124,7 @@ fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
 
 const SINGLE: &str = "it is a single loop, with nothing to reorder";
 const LEFT_TO_LLVM: &str = "nothing needs to be done; LLVM optimizes it as usual";
-const FAULT: &str = "this is a fault in conure; please report it";
+const FAULT: &str = "this is a fault in conure";
 
 /// The nests of a SCoP.
 fn modelled(record: &FunctionRecord, own: &ScopRecord, index: usize) -> Vec<Nest> {
@@ -199,7 +199,16 @@ impl Teller<'_> {
         let name = array.name.trim_end_matches("_each");
         let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
         match stem.strip_suffix('_') {
-            _ if ["phi", "val"].contains(&stem) && stem != name => "a variable".to_owned(),
+            _ if ["phi", "val"].contains(&stem) && stem != name => {
+                // Scalars that were joined keep one name, but what is stored in them may have the user's.
+                let stored = self.scop.accesses().filter(|(_, own)| self.scop.arrays[own.array].name == array.name);
+                let sources = stored.filter_map(|(place, _)| match self.scop[place].kind {
+                    NodeKind::Store(_, value) => self.scop.statements[place.statement].body[value].source,
+                    _ => None,
+                });
+                let mut variables = sources.map(|source| &self.record.names.variables[source]);
+                variables.find(|name| !name.is_empty()).map_or("a variable".to_owned(), |name| format!("`{name}`"))
+            }
             Some(stem) if !array.is_memory() => format!("`{stem}`"),
             _ => format!("`{name}`"),
         }

@@ -33,6 +33,53 @@ fn bad_inputs_get_one_message_and_leave_the_output_alone() {
 }
 
 #[test]
+fn corrupt_bitcode_never_ends_in_a_bare_crash() {
+    let workspace = Workspace::from_c(COLUMNS, &["-g"]);
+    let bitcode = fs::read(workspace.path("input.bc")).unwrap();
+    for index in (4..bitcode.len()).step_by(bitcode.len() / 60) {
+        let mut corrupt = bitcode.clone();
+        corrupt[index] ^= 1 << (index % 8);
+        fs::write(workspace.path("bad.bc"), corrupt).unwrap();
+        let output =
+            workspace.command(CONURE, &["opt", "--raw", "--limit=0", "bad.bc", "-o", "out.bc"]).output().unwrap();
+        let is_named = output.status.code() == Some(1) && text(&output.stderr).contains("error: ");
+        assert!(output.status.success() || is_named, "byte {index}: {}, {}", output.status, text(&output.stderr));
+    }
+}
+
+#[test]
+fn inputs_past_the_limits_are_refused() {
+    let workspace = Workspace::new();
+    fs::File::create(workspace.path("huge.bc")).unwrap().set_len(1 << 40).unwrap();
+    assert!(refusal(&workspace, "huge.bc").contains("larger than the limit of 1024 MiB"));
+    fs::write(workspace.path("deep.ll"), format!("@x = external global {}", "{".repeat(1 << 22))).unwrap();
+    assert!(refusal(&workspace, "deep.ll").contains("nested too deeply"));
+    let output = workspace.command(CONURE, &["stats", "/dev/zero"]).output().unwrap();
+    assert!(text(&output.stderr).contains("larger than the limit of 16 MiB"));
+}
+
+#[test]
+fn an_empty_module_and_typed_pointers_are_read() {
+    let workspace = Workspace::new();
+    let typed = include_str!("pinned.ll").replace("ptr ", "double* ");
+    for (source, expected) in [("", "source_filename"), (&*typed, "define void @pinned(i32 %n, i32 %m, ptr ")] {
+        fs::write(workspace.path("in.ll"), source).unwrap();
+        assert!(text(&workspace.succeed(CONURE, &["opt", "-S", "in.ll", "-o", "-"]).stdout).contains(expected));
+    }
+}
+
+#[test]
+fn a_closed_pipe_costs_only_what_goes_into_it() {
+    let workspace = Workspace::from_c(COLUMNS, &[]);
+    let closed = || std::io::pipe().unwrap().1;
+    let output = workspace.command(CONURE, &["opt", "input.bc", "-o", "-"]).stdout(closed()).output().unwrap();
+    assert!(output.status.code() == Some(1) && text(&output.stderr).contains("cannot write <stdout>: Broken pipe"));
+    let mut talkative = workspace.command(CONURE, &["opt", "--debug", "--remarks", "-S", "input.bc", "-o", "out.ll"]);
+    assert!(talkative.stderr(closed()).status().unwrap().success());
+    assert!(fs::read_to_string(workspace.path("out.ll")).unwrap().contains("conure.loops"));
+}
+
+#[test]
 fn text_as_editors_save_it_gives_the_same_output() {
     let workspace = Workspace::new();
     let outputs = [NO_LOOPS.to_owned(), format!("\u{feff}{}", NO_LOOPS.replace('\n', "\r\n"))].map(|source| {
@@ -64,6 +111,16 @@ fn a_full_disk_is_an_error() {
     let workspace = Workspace::from_c(COLUMNS, &[]);
     let output = workspace.command(CONURE, &["opt", "input.bc", "-o", "/dev/full"]).output().unwrap();
     assert!(!output.status.success() && text(&output.stderr).contains("No space left"));
+
+    // A limit on the size of files stands in for a disk that fills up halfway.
+    let before = fs::read(workspace.path("input.bc")).unwrap();
+    for flags in ["-o input.bc", "--dump-before=input.bc -o /dev/null"] {
+        let line = format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" opt input.bc {flags}");
+        let output = workspace.command("sh", &["-c", &line, CONURE]).output().unwrap();
+        assert!(text(&output.stderr).contains("cannot write input.bc: File too large"), "{}", text(&output.stderr));
+        assert_eq!(fs::read(workspace.path("input.bc")).unwrap(), before);
+        assert_eq!(fs::read_dir(workspace.path("")).unwrap().count(), 2);
+    }
 }
 
 #[test]
@@ -93,13 +150,18 @@ fn remarks_name_the_source_line_and_the_reason() {
 
 #[test]
 fn the_output_does_not_depend_on_the_number_of_threads() {
-    let workspace = Workspace::from_c(include_str!("counted.c"), &[]);
-    let outputs = ["1", "4"].map(|threads| {
-        let mut command =
-            workspace.command(CONURE, &["opt", "--process-unprofitable", "--parallel", "-S", "input.bc", "-o", "-"]);
-        text(&command.env("RAYON_NUM_THREADS", threads).output().unwrap().stdout)
-    });
-    assert!(outputs[0].contains("conure.loops") && outputs[0] == outputs[1]);
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/kernels");
+    let kernels = ["classic/2mm", "classic/gramschmidt", "wild/heat_struct"];
+    let sources = kernels.map(|name| fs::read_to_string(format!("{folder}/{name}.c")).unwrap());
+    for source in sources.iter().chain([&include_str!("counted.c").to_owned()]) {
+        let workspace = Workspace::from_c(source, &["-iquote", folder]);
+        let outputs = ["1", "2"].map(|threads| {
+            let mut command = workspace.command(CONURE, &["opt", "--parallel", "input.bc", "-o", "-"]);
+            command.args((!sources.contains(source)).then_some("--process-unprofitable"));
+            command.env("RAYON_NUM_THREADS", threads).output().unwrap().stdout
+        });
+        assert!(text(&outputs[0]).contains("conure.loops") && outputs[0] == outputs[1]);
+    }
 }
 
 #[test]

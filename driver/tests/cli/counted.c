@@ -34,7 +34,7 @@ void unsafe_invariant(long n, double A[restrict][n], double *restrict x, long *s
 KERNEL(infeasible) { for (long i = 0; i < n; i++) for (unsigned char j = 250; j != 100; j++) A[i][j] += 1; }
 #define LOOP(c) for (long c = 0; c < n; c++)
 KERNEL(empty) { NEST; }
-KERNEL(flat_loop) { LOOP(t) { for (long i = 0; i < n * n; i++) A[0][i] += 1; NEST A[j][i] *= 2; } }
+KERNEL(flat_loop) { LOOP(t) { for (long i = 0; i < n * (n + 2); i++) x[i] += 1; NEST x[j * (n + 2) + i] *= 2; } }
 KERNEL(limit) { LOOP(a) LOOP(b) LOOP(c) LOOP(d) LOOP(e) LOOP(f) LOOP(g) LOOP(h) LOOP(k) NEST x[a + b + c + d + e + f + g + h + k + i + j] += 1; }
 
 UNIQUE(depth_4) { LOOP(a) LOOP(b) NEST A[i][j] = A[i][j] / 2 + B[a][b]; }
@@ -60,5 +60,9 @@ UNIQUE(scratch_row) { for (long i = 0; i < n; i++) { LOOP(j) x[j] = A[i][j] * 2;
 UNIQUE(overwritten) { NEST A[i][j] = B[j][i] * 3; NEST A[i][j] = i; NEST x[j] = B[i][j] * 2; }
 UNIQUE(redundant) { for (long i = 0; i < n; i++) { double old = x[i]; for (long j = 0; j < i; j++) x[j] += A[i][j]; x[i] = old; } }
 UNIQUE(coalesced) { NEST if (j < m) { A[j][i] = x[i]; } NEST { if (j < i) B[j][i] = 1; else B[j][i] = 1; } }
+UNIQUE(coalesced_late) { NEST { double early = x[i]; if (j < i) B[j][i] = early; else B[j][i] = x[i]; } }
+struct view { char *cells; long step, pitch; };
+void unit_stride(long n, struct view *v) { NEST *(double *)(v->cells + i * v->step + j * v->pitch) *= 2; }
+void not_affine(long n, char **rows) { NEST *(double *)(rows[i] + 3 + 8 * j) += 1; }
 int detached(long n, int A[n][n]) { int sum = 0; NEST sum += A[j][i]; return sum; }
 void dot_products(long n, int A[restrict][n], int *restrict x, int *restrict y) { NEST y[i] += A[i][j] * x[j]; }

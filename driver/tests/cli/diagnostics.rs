@@ -55,17 +55,14 @@ fn every_counter_counts() {
         "%stops = fcmp uno double %x, %x\n  br i1 %stops, label %stop, label %inner.latch\nstop:\n  ret void";
     fs::write(workspace.path("pinned.ll"), pinned).unwrap();
     fs::write(workspace.path("exits.ll"), pinned.replace("br label %inner.latch", early_return)).unwrap();
-    let mut runs = vec![
-        "input.bc --parallel".to_owned(),
-        "raw.bc --raw --stmt-granularity=instruction --process-unprofitable --tile-size=8 --inner-tile-sizes=2,2 --skip-function=depth|limit".to_owned(),
-        "raw.bc --raw --stmt-granularity=bb --only-function=coalesced --passes=simplify".to_owned(),
-        "pinned.ll --raw --stmt-granularity=bb".to_owned(),
-        "exits.ll --raw".to_owned(),
+    let runs = [
+        "input.bc --parallel",
+        "raw.bc --raw --stmt-granularity=instruction --process-unprofitable --tile-size=8 --inner-tile-sizes=2,2 --skip-function=depth|limit",
+        "raw.bc --raw --stmt-granularity=bb --only-function=coalesced --passes=simplify,forward,simplify",
+        "pinned.ll --raw --stmt-granularity=bb",
+        "exits.ll --raw",
+        "pinned.ll --raw --budget=10",
     ];
-    let starved = (7..19).map(|power| {
-        format!("input.bc --only-function=mapped|detached|scratch|forwarded|multiply --budget={}", 1 << power)
-    });
-    runs.extend(starved);
     let mut totals: BTreeMap<String, u64> = BTreeMap::new();
     for run in runs {
         let words: Vec<&str> = run.split(' ').collect();
@@ -73,20 +70,13 @@ fn every_counter_counts() {
             .into_iter()
             .for_each(|(name, count)| *totals.entry(name).or_default() += count);
     }
-    totals.retain(|name, total| *total == 0 && !name.contains("boxed_loops"));
+    // The tests of faults see each stage abandoned, and those of JSCoP an imported assumption.
+    totals.retain(|name, total| *total == 0 && !name.contains("boxed_loops") && !name.ends_with(".abandoned"));
     expect_test::expect![[r#"
-        ast.abandoned
-        detach.abandoned
         detect.rejected_internal
-        detect.rejected_not_affine
-        model.abandoned
         model.assumed_imported
-        model.assumed_unit_stride
-        prune.abandoned
         simplify1.empty_partial_accesses
-        simplify2.coalesced_writes
         simplify2.empty_partial_accesses
-        split.abandoned
         tree_original.extension_nodes
     "#]]
     .assert_eq(&totals.into_keys().map(|name| name + "\n").collect::<String>());

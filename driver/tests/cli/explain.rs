@@ -28,6 +28,18 @@ fn each_nest_gets_a_verdict_on_its_line() {
 }
 
 #[test]
+fn skewed_tiles_are_told_by_their_own_sizes() {
+    let source = "void sweep(int steps, int n, double a[n][n], double b[n][n]) {
+      for (int t = 0; t < steps; t++) {
+        for (int y = 1; y < n - 1; y++) for (int x = 1; x < n - 1; x++) b[y][x] = a[y - 1][x] + a[y + 1][x] + a[y][x + 1];
+        for (int y = 1; y < n - 1; y++) for (int x = 1; x < n - 1; x++) a[y][x] = b[y - 1][x] + b[y + 1][x] + b[y][x - 1];
+      }
+    }";
+    let verdict = explain("sweep.c", source, &["--tile-sizes=4,32,32", "--process-unprofitable"]);
+    assert!(verdict.contains("tiles of 4 along `t`, 32 along `y`, 32 along `x`\n"), "{verdict}");
+}
+
+#[test]
 fn json_has_the_main_nest_of_each_language() {
     let fortran = "subroutine scale(n, grid)\n  real :: grid(n, n)\n  do row = 1, n\n    do column = 1, n\n      \
         grid(row, column) = 2 * grid(row, column)\n    end do\n  end do\nend\n";

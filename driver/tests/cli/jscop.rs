@@ -130,12 +130,9 @@ fn a_file_can_narrow_the_context_and_map_a_scalar_to_a_new_array() {
     sums.assert_refused(&[], "reaches outside Sums");
     sums.edit(&[("{  :  }", "{ : n <= 30 }")]);
     sums.assert_right();
-    assert!(
-        sums.workspace
-            .through_conure(IMPORT)
-            .report
-            .contains("4 times it was not true that the imported context holds")
-    );
+    let run = sums.workspace.through_conure(&[IMPORT, &["--stats"]].concat());
+    assert!(run.report.contains("4 times it was not true that the imported context holds"), "{}", run.report);
+    assert!(run.remarks.contains("1  model.assumed_imported"), "{}", run.remarks);
 }
 
 #[test]

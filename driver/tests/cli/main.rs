@@ -3,10 +3,12 @@
 mod command_line;
 mod diagnostics;
 mod explain;
+mod faults;
 mod forms;
 mod generated;
 mod jscop;
 mod kernels;
+mod platform;
 mod regressions;
 mod runtime;
 mod steering;

@@ -49,6 +49,7 @@ advice! {
     "infeasible": Reason::Infeasible =>
         "use counters and subscripts that are wide enough not to wrap, and keep subscripts within their rows",
     "empty": Reason::Empty => "nothing needs to be done",
-    "limit": Reason::Limit(_) | Reason::Budget => "split the nest into smaller functions that are not inlined",
+    "limit": Reason::Limit(_) => "split the nest into smaller functions that are not inlined",
+    "budget": Reason::Budget => "raise --budget, or split the nest into functions that are not inlined",
     "internal": Reason::Internal(_) => "this is a fault in conure; please report it",
 }

@@ -19,10 +19,8 @@ use crate::{Scop, Site};
 use conure_polyhedra::budget;
 use cranelift_entity::SecondaryMap;
 
-/// The steps that modelling one region may take.
-const REGION_STEPS: u64 = 4_000_000;
-/// The steps that failed attempts may take in one function.
-const WASTED_STEPS: u64 = 20_000_000;
+/// So many attempts that each spend their whole share use up a function's budget.
+const SHARES: u64 = 5;
 
 /// What was found in a function.
 #[derive(Clone, Debug, Default)]
@@ -42,11 +40,13 @@ pub struct DetectOptions {
     pub single_loops: bool,
     /// Whether blocks that always run together are separate statements all the same.
     pub statement_per_block: bool,
+    /// The steps that failed attempts may take in one function. One attempt may take a fifth of them.
+    pub budget: u64,
 }
 
 impl Default for DetectOptions {
     fn default() -> Self {
-        DetectOptions { single_loops: true, statement_per_block: false }
+        DetectOptions { single_loops: true, statement_per_block: false, budget: 20_000_000 }
     }
 }
 
@@ -184,11 +184,12 @@ impl Search<'_> {
     }
 
     fn attempt(&mut self, site: &Site) -> Result<Scop, Failure> {
-        if self.wasted > WASTED_STEPS {
+        if self.wasted > self.options.budget {
             return Err(Reason::Budget.into());
         }
         let name = format!("{}#{}", self.function.name, self.scops.len());
-        budget::with(REGION_STEPS, || {
+        budget::with(self.options.budget / SHARES, || {
+            tracing::debug!(target: "conure::budget", starts = %"detection");
             build::model(self.function, self.flow, site, name, self.options)
                 .inspect(|scop| tracing::debug!(target: "conure::guard", "{}\n{}", scop.name, scop.guard))
                 .inspect_err(|failure| {
