@@ -2,10 +2,10 @@
 
 use super::{Change, Changes};
 use crate::edit;
-use conure_polyhedra::Result;
+use conure_polyhedra::{Result, budget};
 use conure_scop_model::op::{Binary, Flags, Op};
 use conure_scop_model::{Access, Array, Body, Node, NodeId, NodeKind, ScalarKind, Scop, Statement, Storage};
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use petgraph::graph::{DiGraph, NodeIndex};
 
 /// How much goes into one statement.
@@ -46,10 +46,11 @@ pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<Cha
 }
 
 /// Replaces each statement by the parts that are given for it.
-fn split_each(scop: &mut Scop, parts: impl Fn(&mut Scop, &Statement) -> Option<Vec<Body>>) -> Result<()> {
+fn split_each(scop: &mut Scop, parts: impl Fn(&mut Scop, &Statement) -> Option<Result<Vec<Body>>>) -> Result<()> {
     for at in (0..scop.statements.len()).rev() {
         let whole = scop.statements[at].clone();
-        for (offset, part) in parts(scop, &whole).into_iter().flatten().enumerate() {
+        for (offset, part) in parts(scop, &whole).transpose()?.into_iter().flatten().enumerate() {
+            budget::spend(scop.statements.len() as u64)?;
             match offset {
                 0 => scop.statements[at].body = part,
                 _ => edit::insert(scop, at + offset, &whole, &whole.domain, part)?,
@@ -65,32 +66,33 @@ fn is_leaf(node: &Node) -> bool {
 }
 
 /// Groups the stores that share an operation or a scalar, or whose accesses allow no order. Loads are duplicated.
-fn independent_parts(scop: &Scop, body: &Body) -> Vec<Body> {
+fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
     let roots: Vec<NodeId> = edit::roots(body).collect();
-    let slices: Vec<Vec<NodeId>> = roots.iter().map(|&root| edit::slice(body, [root]).iter().collect()).collect();
-    let must_precede = |first: NodeId, second: NodeId| match (body[first].access(), body[second].access()) {
-        (Some(a), Some(b)) if a.array == b.array && scop.arrays[a.array].is_scalar() => true,
-        (Some(a), Some(b)) => {
-            first < second && (body[first].is_store() || body[second].is_store()) && !edit::are_apart(a, b)
-        }
-        _ => first == second && !is_leaf(&body[first]),
+    let slices: Vec<EntitySet<NodeId>> = roots.iter().map(|&root| edit::slice(body, [root])).collect();
+    let accesses: Vec<Vec<(NodeId, &Access)>> =
+        slices.iter().map(|slice| slice.iter().filter_map(|id| Some((id, body[id].access()?))).collect()).collect();
+    let must_precede = |&(first, a): &(NodeId, &Access), &(second, b): &(NodeId, &Access)| {
+        let is_ordered = first < second && (body[first].is_store() || body[second].is_store());
+        a.array == b.array && scop.arrays[a.array].is_scalar() || is_ordered && !edit::are_apart(a, b)
     };
+    let is_operation = |id: NodeId| body[id].access().is_none() && !is_leaf(&body[id]);
     let mut graph = DiGraph::<(), ()>::new();
     roots.iter().for_each(|_| _ = graph.add_node(()));
-    for (a, b) in (0..roots.len()).flat_map(|a| (0..roots.len()).map(move |b| (a, b))) {
-        if a != b && slices[a].iter().any(|&first| slices[b].iter().any(|&second| must_precede(first, second))) {
+    for (a, b) in (0..roots.len()).flat_map(|a| (0..roots.len()).map(move |b| (a, b))).filter(|(a, b)| a != b) {
+        budget::spend((body.len() / 16 + accesses[a].len() * accesses[b].len()) as u64)?;
+        if slices[a].iter().any(|id| slices[b].contains(id) && is_operation(id))
+            || accesses[a].iter().any(|first| accesses[b].iter().any(|second| must_precede(first, second)))
+        {
             graph.add_edge(NodeIndex::new(a), NodeIndex::new(b), ());
         }
     }
-    crate::graph::components(&graph)
-        .into_iter()
-        .map(|group| edit::keep(body, group.into_iter().map(|root| roots[root])))
-        .collect()
+    let groups = crate::graph::components(&graph).into_iter();
+    Ok(groups.map(|group| edit::keep(body, group.into_iter().map(|root| roots[root]))).collect())
 }
 
 /// Ends a part after each node for which `ends` holds, but for inside boxed control flow or a pair
 /// that may be fused. Values that cross parts go through new scalars.
-fn cut(scop: &mut Scop, body: &Body, mut ends: Vec<bool>) -> Vec<Body> {
+fn cut(scop: &mut Scop, body: &Body, mut ends: Vec<bool>) -> Result<Vec<Body>> {
     for (id, node) in body {
         let may_fuse = |input: &NodeId| matches!(body[*input].kind, NodeKind::Apply(Op::Binary(Binary::FMul), flags, _) if flags.contains(Flags::CONTRACT));
         let is_tied = |input: &NodeId| may_fuse(input) || Some(*input) == node.when || body[*input].when.is_some();
@@ -100,6 +102,8 @@ fn cut(scop: &mut Scop, body: &Body, mut ends: Vec<bool>) -> Vec<Body> {
     // Each node's part and id there, and the scalar that carries it further, if any does yet.
     let mut homes: SecondaryMap<NodeId, Option<(usize, NodeId, Option<Access>)>> = SecondaryMap::new();
     for (id, node) in body.iter().filter(|(_, node)| !is_leaf(node)) {
+        // Finding a scalar's name takes this long.
+        budget::spend((scop.arrays.len() * scop.arrays.len() / 8) as u64)?;
         let current = parts.len() - 1;
         let mut node = node.clone();
         node.map_inputs(|input| match &mut homes[input] {
@@ -122,5 +126,5 @@ fn cut(scop: &mut Scop, body: &Body, mut ends: Vec<bool>) -> Vec<Body> {
         }
     }
     parts.retain(|part| !part.is_empty());
-    parts
+    Ok(parts)
 }

@@ -8,7 +8,7 @@ use conure_scop_model::op::Op;
 use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, Scop};
 use cranelift_entity::SecondaryMap;
 use indexmap::IndexMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// Removes repeated loads and operations, stores that change nothing or that nothing reads, and
 /// statements left with no instance or effect. Joins neighbours that store the same value.
@@ -74,12 +74,11 @@ fn join_twins(scop: &mut Scop) -> Result<usize> {
 fn share_values(scop: &Scop, body: &Body) -> Body {
     let mut shared = Body::new();
     let mut renamed: SecondaryMap<NodeId, Option<NodeId>> = SecondaryMap::new();
-    let mut cells: Vec<(Access, NodeId)> = Vec::new();
+    let (mut cells, mut computed) = (Vec::<(Access, NodeId)>::new(), HashMap::new());
     for (id, node) in body {
         let mut node = node.clone();
         node.map_inputs(|input| renamed[input].unwrap_or(input));
         let is_plain = node.when.is_none() && node.access().is_none_or(|access| scop.has_exact_flow(access.array));
-        let is_twin = |other: &Node| other.kind == node.kind && other.ty == node.ty && other.when.is_none();
         let existing = match &node.kind {
             _ if !is_plain => None,
             NodeKind::Load(access) => cells
@@ -87,7 +86,7 @@ fn share_values(scop: &Scop, body: &Body) -> Body {
                 .find(|(cell, value)| cell.is_same_cell(access) && shared[*value].ty == node.ty)
                 .map(|(_, value)| *value),
             NodeKind::Store(..) | NodeKind::Apply(Op::Freeze, ..) => None,
-            _ => shared.iter().find(|(_, other)| is_twin(other)).map(|(id, _)| id),
+            kind => computed.get(&(kind.clone(), node.ty)).copied(),
         };
         let new = existing.unwrap_or_else(|| shared.push(node.clone()));
         renamed[id] = Some(new);
@@ -97,6 +96,7 @@ fn share_values(scop: &Scop, body: &Body) -> Body {
                 cells.retain(|(cell, _)| edit::are_apart(cell, &access));
                 cells.push((access, value));
             }
+            kind if is_plain && existing.is_none() => _ = computed.insert((kind, node.ty), new),
             _ => {}
         }
     }

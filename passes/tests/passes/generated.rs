@@ -33,6 +33,43 @@ fn each_pass_keeps_the_results() {
     }
 }
 
+/// Spoils what each pass makes of a SCoP. The checker may accept only what the interpreter cannot tell from the original.
+#[test]
+fn the_checker_refuses_the_spoilt_output_of_each_pass() {
+    use Pass::*;
+    for pass in [Split, Simplify, Forward, Delicm, Dce, Expand] {
+        let mut refused = [0; 3];
+        for seed in seeds(12) {
+            let (scop, mut options, mut random) = (generate(seed, &[]), forced(None, false), Generator::new(!seed));
+            (options.passes, options.granularity) = (Some(vec![pass]), Granularity::Store);
+            let Ok(right) = optimize(&scop, &options, &avx512()) else { continue };
+            for (fault, count) in refused.iter_mut().enumerate() {
+                let mut spoilt = right.scop.clone();
+                let (at, statements) = (random.below(spoilt.statements.len()), &mut spoilt.statements);
+                match fault {
+                    0 => _ = statements.remove(at),
+                    1 => {
+                        match (at + 1..statements.len()).find(|&next| statements[next].loops == statements[at].loops) {
+                            Some(next) => statements.swap(at, next),
+                            None => continue,
+                        }
+                    }
+                    _ => {
+                        let mut stores = statements[at].body.values_mut().filter(|node| node.is_store());
+                        let Some(access) = stores.next().and_then(|node| node.access_mut()) else { continue };
+                        access.subscripts.iter_mut().for_each(|subscript| *subscript = Aff::default().into());
+                    }
+                }
+                match check_values(&scop, &spoilt) {
+                    Ok(()) => assert_same_results(&scop, &spoilt, &SIZES[..4]),
+                    Err(_) => *count += 1,
+                }
+            }
+        }
+        assert!(refused.iter().all(|&count| count > 0), "{pass:?}: {refused:?}");
+    }
+}
+
 /// The checker must agree with the interpreter on random changes of order, and of the cells that scalars use.
 #[test]
 fn the_checker_accepts_only_what_keeps_the_results() {
