@@ -7,8 +7,8 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-#[allow(unsafe_code)]
 mod align;
+#[allow(unsafe_code)]
 mod ffi;
 mod inline;
 mod lift;
