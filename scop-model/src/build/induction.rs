@@ -79,9 +79,13 @@ impl Builder<'_> {
             let poly = read(self, value, source)?;
             options.push((from, self.leave(poly, source, target)?));
         }
+        // A constant is often a special case of another option, so it must not be the default.
+        options.sort_by_key(|option| option.1.as_constant().is_none());
         let Some((_, mut poly)) = options.pop() else { return not_affine() };
-        let are_alike = options.iter().all(|option| option.1 == poly);
-        for (from, option) in options.into_iter().rev().filter(|_| !are_alike) {
+        for (from, option) in options.into_iter().rev() {
+            if option == poly {
+                continue;
+            }
             let taken = self.edge_taken(from, target)?;
             // LLVM folds `n * i` to 0 on the edge where `i` is 0.
             let is_zero_where = |condition: &Condition| on_equations(&(&option - &poly), condition).is_zero();

@@ -146,7 +146,7 @@ KERNEL void by_one_counter(double *to, const double *from, int count, int rows, 
     to[cell % cols * rows + cell / cols] = from[cell];
 }
 
-// expect first_column_apart: depth 2, new 16, old 1
+// expect first_column_apart: depth 3, new 1, old 0
 KERNEL void first_column_apart(int size, double a[size][size], double *diagonal) {
   for (int j = 0; j < size; j++) {
     double pivot = a[j][j] + size;

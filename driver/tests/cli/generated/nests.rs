@@ -135,7 +135,8 @@ impl Author<'_> {
             self.spoil(&mut line.inside);
             return self.counters.truncate(outer);
         }
-        if line.text.contains(['«', '.']) || line.text.starts_with("T ") {
+        // Lines in the language itself stay, as do their neighbours: Rust's iterators have borrowed the arrays.
+        if line.text.contains(['«', '.']) || line.text.starts_with(['T', '*']) {
             return;
         } else if let Some([counter, low, high]) = line.range() {
             let outer = self.counter();
