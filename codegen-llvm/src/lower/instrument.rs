@@ -1,4 +1,4 @@
-//! Counts a SCoP's runs the time in its new code and the failures of each assumption, and reports them when the program exits.
+//! Counts a SCoP's runs, the time in its new code and the failures of each assumption, for a report at exit.
 
 use super::frame::Frame;
 use crate::ffi::Value;
