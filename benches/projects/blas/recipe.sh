@@ -20,8 +20,7 @@ check() {
        /FAIL|FATAL|SUSPECT/ { print "FAIL", FILENAME, $0 }' BLAS/TESTING/*.out
 }
 
-measure() {
+timer() {
   clang-22 -O2 -c "$HERE/measure.c"
   flang-22 measure.o librefblas.a -o measure
-  ./measure
 }

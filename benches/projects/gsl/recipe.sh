@@ -16,7 +16,6 @@ check() {
   for part in cblas linalg eigen matrix vector permutation sort; do verdict "$part" make -C "$part" check; done
 }
 
-measure() {
+timer() {
   clang-22 -O2 -I. "$HERE/measure.c" $(for part in $PARTS; do echo "$part"/.libs/*.a; done) -lm -o measure
-  ./measure
 }

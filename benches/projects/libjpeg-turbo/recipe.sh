@@ -10,7 +10,6 @@ sizes() { size -A build/libturbojpeg.a; }
 
 check() { (cd build && ctest || true) | awk '/Test +#/ { print (/ Passed / ? "PASS" : "FAIL"), $4 }'; }
 
-measure() {
+timer() {
   clang-22 -O2 -I. "$HERE/measure.c" build/libturbojpeg.a -o measure
-  ./measure
 }

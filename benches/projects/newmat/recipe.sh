@@ -16,7 +16,6 @@ check() {
                /^Number of non-zero/ { for (i = 1; i <= count; i++) print (i < $NF ? "FAIL" : "PASS"), i }'
 }
 
-measure() {
+timer() {
   clang++-22 -std=gnu++98 -w -O2 -I. "$HERE/measure.cpp" libnewmat.a -o measure
-  ./measure
 }

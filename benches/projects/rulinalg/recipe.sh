@@ -22,4 +22,7 @@ check() {
     awk '/^test .* \.\.\. / { print ($NF == "ok" ? "PASS" : "FAIL"), $2 }'
 }
 
-measure() { $CARGO run --release --example measure; }
+timer() {
+  $CARGO build --release --example measure
+  cp target/release/examples/measure .
+}
