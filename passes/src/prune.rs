@@ -50,8 +50,11 @@ pub(crate) fn skips_rows(scop: &Scop) -> bool {
                 .iter()
                 .all(|id| !moves(&body[id]) && !body[id].access().is_some_and(is_written))
         };
+        // A vector with a stride that is not known has a last subscript of 0. No other loop could walk it better.
         let is_along_row = |access: &Access| {
-            access.affs().is_some_and(|affs| affs.iter().rev().skip(1).all(|aff| !aff.involves_dim(depth - 1)))
+            let affs = access.affs().unwrap_or_default();
+            let last_moving = affs.iter().rposition(|aff| (0..depth).any(|dim| aff.involves_dim(dim)));
+            access.is_exact() && affs[..last_moving.unwrap_or(0)].iter().all(|aff| !aff.involves_dim(depth - 1))
         };
         body.values().filter_map(Node::access).all(is_along_row)
             && body

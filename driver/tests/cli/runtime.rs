@@ -113,6 +113,11 @@ __attribute__((noinline)) void products(int n, int kind, double C[n][n], double 
   else if (kind == 'T') NEST C[i][j] += A[k][i] * B[k][j];
   else NEST C[i][j] += A[i][k] * B[j][k];
 }
+__attribute__((noinline)) void strided(int n, int step, double *y, double A[n][n], double *x) {
+  for (int i = 0; i < n; i++)
+    if (x[i] != 0)
+      for (int j = 0; j < n; j++) y[j * step] += x[i] * A[i][j];
+}
 __attribute__((noinline)) void sparse(int n, double C[n][n], double A[n][n], double B[n][n]) {
   for (int i = 0; i < n; i++)
     for (int k = 0; k < n; k++)
@@ -127,7 +132,7 @@ int main(void) {
 }"#;
     let run = Workspace::from_c(source, &[]).assert_right(&[]);
     assert_eq!(run.counts_in("products"), (3, 0), "{}", run.remarks);
-    assert!(run.remarks.contains("sparse#0: nest of depth 3: left alone: pruned, as it skips"), "{}", run.remarks);
+    assert_eq!(run.remarks.matches("pruned, as it skips whole rows").count(), 2, "{}", run.remarks);
 }
 
 #[test]
