@@ -11,9 +11,11 @@ demo: build
 test: packages
 	cargo test --workspace --exclude conure-benches --all-features --locked
 
-# Times every kernel beside LLVM and Polly.
+# Times every kernel beside LLVM and Polly, and the products beside OpenBLAS.
 bench: packages build
 	benches/kernels/compare benches/kernels/classic benches/kernels/wild --conure $(CONURE)
+	@scripts/install-packages libopenblas-dev
+	benches/blas/compare $(CONURE)
 
 # An archive and a Debian package, in target/dist.
 dist: build

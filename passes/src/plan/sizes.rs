@@ -8,7 +8,7 @@ use super::group::Direction;
 use conure_polyhedra::{Aff, Result, Set, Tuple};
 use conure_scop_model::Scop;
 
-const MODEST_GAIN: f64 = 1.8;
+const MODEST_GAIN: f64 = 3.0;
 const LARGE_GAIN: f64 = 3.5;
 /// The trip count that a modest gain needs, in nests of up to two loops and in deeper ones.
 const MODEST_TRIPS: [u32; 2] = [160, 32];

@@ -34,8 +34,9 @@ kernels! {
     product: [Packed, Vectorized] at [21, 27, 20];
     triangular_product: [Packed] at [26, 25];
     lu: [Split, Packed] at [100];
+    above_the_pivots: [Split, Packed] at [100];
     scratch_row: [Packed] at [20, 2, 21];
-    stencil: [TimeTiled, Vectorized] at [3, 18, 131];
+    stencil: [TimeTiled, Vectorized] at [2, 162, 161];
     gauss_seidel: [Wavefront] at [2, 19, 131];
     two_sweeps: [Fused] at [43, 45];
     triangular_solve: [Split] at [45];
@@ -43,5 +44,21 @@ kernels! {
     column_filter: [Interchanged, Vectorized] at [18, 21];
     folding: [Reassociated, Vectorized] at [50];
     column_total: [Reassociated, Vectorized] at [45, 50];
-    clamped_blur: [Vectorized] at [17, 35];
+    clamped_blur: [Vectorized] at [160, 163];
+}
+
+#[test]
+fn threads_find_work_where_no_outer_loop_is_parallel() {
+    let mut options = Options::default();
+    options.parallel = true;
+    for (text, expected, sizes) in [
+        (include_str!("scops/triangular_solve.scop"), Action::Split, &[230][..]),
+        (include_str!("scops/both_ways.scop"), Action::Fused, &[165, 163]),
+        (include_str!("scops/stencil.scop"), Action::TimeTiled, &[2, 162, 161]),
+    ] {
+        let scop = parse(text);
+        let tuned = optimized(&scop, &options, &avx512());
+        assert!(tuned.actions.contains(&Action::Threaded) && tuned.actions.contains(&expected), "{}", tuned.scop);
+        assert_same_results(&scop, &tuned.scop, &[sizes]);
+    }
 }
