@@ -8,6 +8,7 @@ use crate::report::{FunctionRecord, ScopRecord};
 use crate::{Dump, Error, Options, Remark, Report, Verdict, import};
 use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
 use conure_passes::{Declined, Granularity, Journal, Machine};
+use conure_polyhedra::budget;
 use conure_scop_model::source::Directives;
 use conure_scop_model::{DetectOptions, Site};
 use inkwell::module::Module;
@@ -174,7 +175,9 @@ impl Job {
         wanted.statement_per_block = options.passes.granularity == Granularity::Block || speaks_jscop;
         wanted.budget = options.passes.budget.unwrap_or(wanted.budget);
         let detection = contained(|| {
-            let mut detection = conure_scop_model::detect_with(&record.function, &wanted);
+            let detect = || (conure_scop_model::detect_with(&record.function, &wanted), budget::used());
+            let (mut detection, steps) = budget::with(u64::MAX, detect);
+            record.detection_steps = steps;
             for (scop, _) in &mut detection.scops {
                 self.directives.attach(&record.function, scop);
                 record.names.apply(&record.function, scop);

@@ -145,7 +145,7 @@ impl Report {
             let row = rows.entry(name).or_default();
             *row = (row.0 + 1, row.1 + time, row.2 + steps);
         };
-        self.functions.iter().for_each(|own| add("detection", own.detection_time, 0));
+        self.functions.iter().for_each(|own| add("detection", own.detection_time, own.detection_steps));
         self.scops()
             .flat_map(|(_, own)| &own.journal.stages)
             .for_each(|stage| add(stage.name, stage.time, stage.steps));

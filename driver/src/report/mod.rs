@@ -51,6 +51,7 @@ pub(crate) struct FunctionRecord {
     /// A fault in detection.
     pub fault: Option<Verdict>,
     pub detection_time: Duration,
+    pub detection_steps: u64,
     pub lowering_time: Duration,
 }
 

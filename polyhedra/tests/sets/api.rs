@@ -149,3 +149,13 @@ fn budgets_nest_and_repeat() {
     assert_eq!(budget::with(steps - 1, cost).0, Err(Error::Budget));
     assert_eq!(budget::with(1000, || triangle.count(&at(1 << 60))), Err(Error::Budget));
 }
+
+#[test]
+fn large_numbers_draw_more_steps() {
+    let steps = |digits: usize| {
+        let [a, b, c, d] = ["3", "7", "1", "9"].map(|digit| format!("{}{digit}", "4".repeat(digits)));
+        let slab: Set = format!("{{ [x, y] : 0 <= {a}x + {b}y <= {d} and 1 <= {c}x - {d}y <= {b} }}").parse().unwrap();
+        budget::with(u64::MAX, || slab.lexmin().map(|_| budget::used())).unwrap()
+    };
+    assert!(steps(1000) > 20 * steps(1), "{} and {}", steps(1000), steps(1));
+}
