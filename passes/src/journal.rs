@@ -91,6 +91,11 @@ impl Journal {
         Journal { keeps_scops: true, ..Journal::default() }
     }
 
+    /// The steps that each stage may take.
+    pub(crate) fn budget(&self) -> u64 {
+        self.budget.unwrap_or(STAGE_BUDGET)
+    }
+
     /// Runs a stage under its budget.
     pub(crate) fn stage<T, E: Into<CheckError>>(
         &mut self,
@@ -98,7 +103,7 @@ impl Journal {
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, Declined> {
         let start = Instant::now();
-        let (result, steps) = budget::with(self.budget.unwrap_or(STAGE_BUDGET), || {
+        let (result, steps) = budget::with(self.budget(), || {
             tracing::debug!(target: "conure::budget", starts = %name);
             let result = budget::spend(1).map_err(CheckError::from).and_then(|()| work().map_err(Into::into));
             (result, budget::used())

@@ -4,6 +4,7 @@ use crate::scalars::{self, Changes, Granularity, Liveness};
 use crate::{
     Action, Declined, Journal, Machine, Optimized, Options, Pass, check, contract, normalize, plan, prune, steer,
 };
+use conure_polyhedra::budget;
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::AssumptionKind;
@@ -136,14 +137,17 @@ fn run(
     all: &[Pass],
     journal: &mut Journal,
 ) -> Result<Option<Scop>, Declined> {
-    let (mut changed, may_skip) = (scop.clone(), !journal.stages.iter().any(|stage| stage.is_abandoned));
-    let mut hopeless = None;
+    let may_skip = !journal.stages.iter().any(|stage| stage.is_abandoned && stage.name != Pass::Dce.name());
+    let (mut changed, mut hopeless, tenth) = (scop.clone(), None, journal.budget() / 10);
     let result = journal.stage(pass.name(), || match pass {
         Pass::Split => scalars::split_statements(&mut changed, options.granularity),
         Pass::Simplify => scalars::simplify(&mut changed),
         Pass::Forward => scalars::forward(&mut changed),
         Pass::Delicm => scalars::delicm(&mut changed),
-        Pass::Dce if all.contains(&Pass::Schedule) => scalars::dce(&mut changed, Liveness::Simple),
+        // It seldom finds anything, and is dear where the dependences will be.
+        Pass::Dce if all.contains(&Pass::Schedule) => {
+            budget::with(tenth, || scalars::dce(&mut changed, Liveness::Simple))
+        }
         Pass::Dce => scalars::dce(&mut changed, Liveness::Exact),
         Pass::Detach => scalars::detach(&mut changed),
         Pass::Expand => scalars::expand(&mut changed, options.expansion),
@@ -154,7 +158,7 @@ fn run(
         _ => Ok(Changes::default()),
     });
     let (changes, before) = match result {
-        Err(Declined::Budget(_)) if may_skip => (Changes::default(), None),
+        Err(Declined::Budget(_)) if may_skip || pass == Pass::Dce => (Changes::default(), None),
         result => (result?, Some(std::mem::replace(scop, changed))),
     };
     // Simplification also shares values, which it does not count.

@@ -8,7 +8,7 @@
 //! A handle lives until the [`Scope`] in which it was made ends. Values that outlive an operation
 //! carry their magnitudes with them in a [`Table`].
 //!
-//! Callers draw steps by the size of their rows, as if all entries were words. What large ones cost is charged here.
+//! Callers draw steps by the size of their rows, as if all entries were small. Large ones and divisions are charged here.
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
@@ -387,6 +387,7 @@ impl Z {
             }
             return;
         }
+        budget::charge(1 + row.len() as u64 / 4);
         for entry in row[1..].iter().filter(|entry| !entry.is_zero()) {
             let Ok(mut other) = u32::try_from(entry.0.unsigned_abs()) else { return super::matrix::reduce(row) };
             other %= common;
