@@ -13,7 +13,15 @@ impl Display for Schedule {
 }
 
 fn write_entry(f: &mut Formatter<'_>, indent: usize, key: &str, value: &dyn Display) -> fmt::Result {
-    writeln!(f, "{:indent$}{key}: \"{}\"", "", value.to_string().replace('\\', "\\\\").replace('"', "\\\""))
+    write!(f, "{:indent$}{key}: \"", "")?;
+    for letter in value.to_string().chars() {
+        match letter {
+            '\\' | '"' => write!(f, "\\{letter}")?,
+            _ if letter.is_control() => write!(f, "\\x{:02x}", u32::from(letter))?,
+            _ => write!(f, "{letter}")?,
+        }
+    }
+    writeln!(f, "\"")
 }
 
 fn write_child(f: &mut Formatter<'_>, indent: usize, node: &Node) -> fmt::Result {

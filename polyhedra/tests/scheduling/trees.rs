@@ -89,3 +89,12 @@ fn errors_say_where_they_are() {
     assert!(matches!(error(&TWO_NESTS.replace("T[i] }", "T[i }")), Error::Syntax { line: 11, .. }));
     assert!(matches!(error(&"- ".repeat(100_000)), Error::Limit { limit: MAX_NESTING, .. }));
 }
+
+#[test]
+fn a_mark_may_hold_any_text() {
+    let mut tree: Schedule = TWO_NESTS.parse().unwrap();
+    let name = "two\r\nlines, \"quotes\", \\ and \0\u{85}é";
+    tree.mark(&[], name).unwrap();
+    let again: Schedule = tree.to_string().parse().unwrap();
+    assert!(matches!(again.node(&[]), Ok(Node::Mark(read, _)) if read.to_string() == name), "{tree}");
+}
