@@ -211,6 +211,9 @@ static int compare(void (*original)(struct call *), void (*kernel)(struct call *
   return outcome != DROPPED;
 }
 
+/* On a busy machine, a thread that yields at each barrier waits far longer for its turn than one that sleeps. */
+int sched_yield(void) { return usleep(20); }
+
 static char *reserve(int protection) {
   return mmap(0, (long)ARENAS * (ARENA + FENCE) + FENCE, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
