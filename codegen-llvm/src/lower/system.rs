@@ -50,6 +50,27 @@ impl Frame<'_> {
         })
     }
 
+    /// Lets other threads run. A short sleep keeps this one's turn on a busy machine, where yielding would
+    /// put it behind every other process.
+    pub fn rest(&self) {
+        const CLOCK_MONOTONIC: u32 = 1;
+        const NANOSECONDS: i64 = 20_000;
+        let b = &self.b;
+        if !self.is_on_linux() {
+            b.call_library("sched_yield", b.int(32), &[], None);
+            return;
+        }
+        let duration = self.alloca(b.int(64).array_of(2));
+        b.store(b.i64(0), duration);
+        b.store(b.i64(NANOSECONDS), b.offset(duration, b.i64(8)));
+        b.call_library(
+            "clock_nanosleep",
+            b.int(32),
+            &[b.i32(CLOCK_MONOTONIC), b.i32(0), duration, b.pointer().zero()],
+            None,
+        );
+    }
+
     /// The address of this thread's `errno`, if the SCoP may set it.
     pub fn errno(&self) -> Option<Value> {
         let mut nodes = self.unit.scop.statements.iter().flat_map(|statement| statement.body.values());

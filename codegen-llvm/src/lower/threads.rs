@@ -25,8 +25,8 @@ const START_COST: i64 = 4;
 const MAX_VISITS: i64 = 8;
 /// Counters lie on cache lines of their own.
 const COUNTER_BYTES: i64 = 128;
-/// How often a thread looks at a barrier before it yields its core.
-const SPINS: i64 = 20_000;
+/// How often a thread looks at a barrier before it gives up its core: for some hundred microseconds.
+const SPINS: i64 = 600_000;
 /// Beside its counter, each thread leaves its `errno` for the caller.
 const ERRNO_OFFSET: i64 = 8;
 /// The fields of the shared record before the invariants: tickets, arrivals, whether there is a team, and the
@@ -223,7 +223,7 @@ impl Frame<'_> {
     }
 
     /// Waits for the whole team. OpenMP's own barrier spins for milliseconds, and so stalls a thread
-    /// that the system has put on the same core. This one soon yields.
+    /// that the system has put on the same core. This one soon rests.
     fn barrier_if(&mut self, team: Team, condition: Value) -> Result<()> {
         self.when(condition, |frame| {
             let (b, before) = (&frame.b, frame.b.current());
@@ -239,7 +239,7 @@ impl Frame<'_> {
             b.move_to_end(retry);
             b.branch(b.icmp(IntCompare::Slt, spins, b.i64(SPINS)), wait, rest);
             b.move_to_end(rest);
-            b.call_library("sched_yield", b.int(32), &[], None);
+            frame.rest();
             b.jump(wait);
             for (value, block) in [(b.i64(0), before), (next, retry), (spins, rest)] {
                 spins.add_incoming(value, block);
