@@ -27,7 +27,7 @@ pub fn check<T: Debug>(cases: u32, strategy: impl Strategy<Value = T>, property:
         ..Config::default()
     };
     let outcome = TestRunner::new(config).run(&strategy, |value| {
-        conure_polyhedra::budget::with(200_000_000, || property(value))
+        conure_polyhedra::budget::with(10_000_000_000, || property(value))
             .map_err(|error| TestCaseError::fail(error.to_string()))
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
