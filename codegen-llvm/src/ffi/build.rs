@@ -42,6 +42,21 @@ impl Ty {
         lanes.map_or(self, |lanes| Ty(unsafe { LLVMVectorType(self.0, lanes) }))
     }
 
+    /// The size of a vector of numbers.
+    pub(crate) fn vector_bits(self) -> Option<u32> {
+        unsafe {
+            let element =
+                (LLVMGetTypeKind(self.0) == LLVMTypeKind::LLVMVectorTypeKind).then(|| LLVMGetElementType(self.0))?;
+            let bits = match LLVMGetTypeKind(element) {
+                LLVMTypeKind::LLVMIntegerTypeKind => LLVMGetIntTypeWidth(element),
+                LLVMTypeKind::LLVMFloatTypeKind => 32,
+                LLVMTypeKind::LLVMDoubleTypeKind => 64,
+                _ => return None,
+            };
+            Some(bits * LLVMGetVectorSize(self.0))
+        }
+    }
+
     pub(crate) fn array_of(self, count: u64) -> Ty {
         Ty(unsafe { LLVMArrayType2(self.0, count) })
     }

@@ -6,7 +6,7 @@ use super::frame::Frame;
 use super::{LowerError, Result};
 use crate::ffi::{Builder, Metadata, Ty, Value};
 use conure_polyhedra::Aff;
-use conure_scop_model::op::{IntCompare, Type};
+use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::{Access, ArrayId, Base, NodeId, RegisterTile, Scop, Storage, Stride, Subscript};
 use indexmap::{IndexMap, IndexSet};
 
@@ -175,6 +175,19 @@ impl Frame<'_> {
         load
     }
 
+    /// Keeps a masked load an instruction of its own. With AVX-512, LLVM 22 folds one into an operation
+    /// with the same mask, and may unfold it again without the mask, which then reads past the array.
+    fn unfoldable(&self, load: Value) -> Value {
+        let b = &self.b;
+        match load.ty().vector_bits().filter(|bits| bits % 32 == 0 && b.triple().starts_with("x86_64")) {
+            Some(bits) => {
+                let floats = b.cast(Cast::BitCast, load, b.float().with_lanes(Some(bits / 32)));
+                b.cast(Cast::BitCast, b.intrinsic("arithmetic.fence", &[floats.ty()], &[floats]), load.ty())
+            }
+            None => load,
+        }
+    }
+
     fn masked_store(&self, kind: &str, value: Value, pointer: Value, mask: Option<Value>, align: u32) -> Value {
         let (types, mask) = ([value.ty(), pointer.ty()], self.mask_or_all(mask, value.lanes()));
         let store = self.b.intrinsic(&format!("masked.{kind}"), &types, &[value, pointer, mask]);
@@ -211,7 +224,10 @@ impl Frame<'_> {
         let load = match address {
             Address::Single(pointer) => self.b.load(ty, pointer).aligned(access.align),
             Address::Rising(pointer) if mask.is_none() => self.b.load(vector, pointer).aligned(access.align),
-            Address::Rising(pointer) => self.masked_load("load", vector.zero(), pointer, mask, access.align),
+            Address::Rising(pointer) => {
+                let load = self.masked_load("load", vector.zero(), pointer, mask, access.align);
+                return self.unfoldable(self.annotated(load, access.array));
+            }
             Address::Scattered(pointers) => self.masked_load("gather", vector.zero(), pointers, mask, access.align),
             Address::Falling(pointer) => {
                 let mask = mask.map(|mask| self.reversed(mask));

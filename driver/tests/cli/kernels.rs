@@ -26,6 +26,12 @@ fn wild_with_threads() {
     compare(&["wild"], &["--parallel"]);
 }
 
+/// Here statements of one tile pass values through masked cells, which tempts LLVM to drop a load's mask.
+#[test]
+fn edges_keep_their_masks() {
+    compare(&["classic/deriche.c"], &["--flags=--stmt-granularity=instruction"]);
+}
+
 #[test]
 fn traps_forced() {
     compare(&["traps"], &["--flags=--process-unprofitable --tile-size=3"]);
