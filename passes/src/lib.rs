@@ -14,6 +14,7 @@ mod check;
 mod contract;
 mod edit;
 mod graph;
+mod idling;
 mod journal;
 mod machine;
 mod normalize;

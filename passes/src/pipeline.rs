@@ -11,8 +11,9 @@ use conure_scop_model::guard::AssumptionKind;
 
 /// The expected speed-up from which a SCoP is transformed.
 const MIN_GAIN: f64 = 1.3;
-/// That for unroll-and-jam alone, whose gains in traffic the model tends to overrate.
-const MIN_SCALAR_GAIN: f64 = 2.2;
+/// That where the model tends to overrate the saving in traffic: for unroll-and-jam alone, and with scratch
+/// arrays that may overflow the cache.
+const MIN_DOUBTFUL_GAIN: f64 = 2.8;
 
 fn default_passes(granularity: Granularity) -> Vec<Pass> {
     use Pass::*;
@@ -97,7 +98,7 @@ pub fn optimize_with(
         let gain = proposal.gain();
         tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}", proposal.scheduled.scop);
         let is_scalar = proposal.actions.iter().all(|action| *action == Action::Jammed) && !proposal.actions.is_empty();
-        if weighs_gain && gain < if is_scalar { MIN_SCALAR_GAIN } else { MIN_GAIN } {
+        if weighs_gain && gain < if is_scalar || proposal.has_large_scratch() { MIN_DOUBTFUL_GAIN } else { MIN_GAIN } {
             return Err(Declined::NoGain(gain));
         }
         journal.stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;
@@ -114,6 +115,9 @@ pub fn optimize_with(
     check_values(&history, &mapped, journal)?;
     actions.extend(is_reassociated.then_some(Action::Reassociated));
     let code = journal.stage("generating loops", || scop.program())?;
+    if schedules && !follows_pragmas && crate::idling::has_idle_loop(&code) {
+        return Err(Declined::NoGain(0.0));
+    }
     Ok(Optimized { scop, code, actions, gain })
 }
 

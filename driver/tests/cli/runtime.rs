@@ -51,6 +51,25 @@ int main(void) {
 }
 
 #[test]
+fn loops_that_would_mostly_idle_are_not_generated() {
+    let source = r#"
+#include <stdio.h>
+static double c[300][300];
+__attribute__((noinline)) void crossing(int n, int m, int p, double c[][300]) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++)
+      for (int k = 0; k < p; k++) c[j][(k > 1 ? k : 1) - 1] -= 9, c[i][j] = 3;
+}
+int main(void) {
+  static volatile int n = 30;
+  crossing(n, n + 1, n + 2, c);
+  printf("%a %a\n", c[3][7], c[30][2]);
+}"#;
+    let run = Workspace::from_c(source, &["-fno-unroll-loops"]).assert_right(&["--process-unprofitable"]);
+    assert!(run.counts_in("crossing") == (0, 0) && run.remarks.contains("no gain"), "{}", run.remarks);
+}
+
+#[test]
 fn the_original_runs_if_allocation_fails() {
     let failing = "#include <errno.h>\nstatic volatile int fails; void *__libc_malloc(size_t);\n\
         __attribute__((noinline, optnone)) void *malloc(size_t size) { return fails && size > 65536 ? errno = ENOMEM, NULL : __libc_malloc(size); }";

@@ -86,6 +86,15 @@ impl Proposal {
         self.original_cost / (self.cost + fresh * FRESH_BYTE).max(1.0)
     }
 
+    /// Whether a scratch array in use has two or more extents that depend on parameters.
+    pub fn has_large_scratch(&self) -> bool {
+        let scop = &self.scheduled.scop;
+        scop.accesses().any(|(_, access)| match &scop.arrays[access.array].storage {
+            Storage::Scratch { extents } => extents.iter().filter(|extent| extent.as_constant().is_none()).count() > 1,
+            _ => false,
+        })
+    }
+
     /// The parameter values for which the loops of `scop`, the one that was scheduled, are long enough to gain.
     pub fn worthwhile(&self, scop: &Scop) -> Result<Set> {
         self.needs
