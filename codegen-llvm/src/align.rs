@@ -8,25 +8,39 @@ use inkwell::module::Module;
 /// The attribute of a function that has been wired.
 pub(crate) const MARK: &str = "conure-guarded";
 
-/// Aligns the loops of one block in each function that holds a guard. Call it as late as possible, since
+/// The most blocks of a loop that is aligned. Bounds checks divide even a short one.
+const MAX_BLOCKS: usize = 4;
+/// The most instructions of a loop that is expected to fit in half a cache line.
+const HALF_LINE: usize = 10;
+
+/// Aligns the short loops of each function that holds a guard. Call it as late as possible, since
 /// the remainder of an unrolled loop does not inherit the hint.
 pub fn align_loops(module: &Module) {
     let b = Builder::new(module);
     for function in module.get_functions() {
         if function.get_string_attribute(AttributeLoc::Function, MARK).is_some() {
             function.remove_string_attribute(AttributeLoc::Function, MARK);
-            Value::from(function).blocks().into_iter().for_each(|block| align_loop(&b, block));
+            let blocks = Value::from(function).blocks();
+            (0..blocks.len()).for_each(|at| align_loop(&b, &blocks[at.saturating_sub(MAX_BLOCKS - 1)..=at]));
         }
     }
 }
 
-fn align_loop(b: &Builder, block: Block) {
+/// Aligns the loop that the last of these adjacent blocks closes, if it starts among them.
+fn align_loop(b: &Builder, blocks: &[Block]) {
     const HINT: &str = "llvm.loop.align";
-    let Some(latch) = block.terminator().filter(|latch| latch.successors().contains(&block)) else { return };
+    let Some(latch) = blocks.last().and_then(|block| block.terminator()) else { return };
+    let Some(header) = blocks.iter().position(|block| latch.successors().contains(block)) else { return };
+    let leads_on = |pair: &[Block]| pair[0].terminator().is_some_and(|end| end.successors().contains(&pair[1]));
+    if !blocks[header..].windows(2).all(leads_on) {
+        return;
+    }
+    let length: usize = blocks[header..].iter().map(|block| block.instructions().len()).sum();
+    let bytes = if length <= HALF_LINE { 32 } else { 64 };
     let hints: Vec<Value> = latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
     let is_alignment = |hint: &Value| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(HINT);
     if !hints.iter().any(is_alignment) {
-        let own = b.node(&[b.text(HINT), b.as_metadata(b.i32(32))]);
+        let own = b.node(&[b.text(HINT), b.as_metadata(b.i32(bytes))]);
         let all: Vec<_> = hints.into_iter().map(|hint| b.as_metadata(hint)).chain([own]).collect();
         b.attach(latch, "llvm.loop", b.distinct_node(&all));
     }

@@ -53,10 +53,11 @@ impl Needs {
             })
         };
         let floor = if gain < MODEST_GAIN { MODEST_TRIPS[usize::from(domain.tuple().len() > 2)] } else { 0 };
-        let mut sizes: Set = all(&|trips| trips.usual.max(floor))?;
+        let lanes_for = |wanted: f64, trips: &Trips| trips.paid.min((wanted * f64::from(trips.paid) / gain) as u32);
+        // With no long loop, set-up weighs on top of the idle lanes.
+        let mut sizes: Set = all(&|trips| trips.usual.max(floor).max(lanes_for(2.0 * SAFE_GAIN, trips)))?;
         if gain >= LARGE_GAIN {
-            let short =
-                all(&|trips| trips.least.max((SAFE_GAIN * f64::from(trips.paid) / gain) as u32).min(trips.usual))?;
+            let short = all(&|trips| trips.least.max(lanes_for(SAFE_GAIN, trips)))?;
             for trips in &self.trips {
                 if let Some(skinny) =
                     narrow(&short, &trips.direction, LONG[usize::from(domain.tuple().len() > 3)].max(trips.usual))?
