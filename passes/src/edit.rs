@@ -1,14 +1,8 @@
 //! Small edits of bodies and statements that several passes share.
 
 use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
-use conure_scop_model::op::Op;
-use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, Scop, Statement};
+use conure_scop_model::{Access, Body, NodeId, Scop, Statement};
 use cranelift_entity::{EntitySet, SecondaryMap};
-
-/// Whether running a node matters even if nothing uses its value: it may set `errno`.
-pub(crate) fn has_effect(node: &Node) -> bool {
-    matches!(node.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
-}
 
 /// The `roots` and every node that they use.
 pub(crate) fn slice(body: &Body, roots: impl IntoIterator<Item = NodeId>) -> EntitySet<NodeId> {
@@ -47,7 +41,7 @@ pub(crate) fn keep(body: &Body, roots: impl IntoIterator<Item = NodeId>) -> Body
 
 /// The nodes that a body runs for: its stores and effects.
 pub(crate) fn roots(body: &Body) -> impl Iterator<Item = NodeId> {
-    body.iter().filter(|(_, node)| node.is_store() || has_effect(node)).map(|(id, _)| id)
+    body.iter().filter(|(_, node)| node.is_store() || node.has_effect()).map(|(id, _)| id)
 }
 
 /// Replaces counter `i` by `dims[i]` throughout a body.

@@ -60,7 +60,7 @@ impl Reordering {
         };
 
         let domain = part.domain.intersect_params(&scop.context)?;
-        let threaded = kinds(part).iter().position(|kind| matches!(kind, LoopKind::Threads { .. }));
+        let threaded = kinds(part).iter().position(|kind| kind.threads_from().is_some());
         let extents_of = |value| (0..=loops).map(|fixed| extent(&domain, fixed, value)).collect();
         let all_extents: Vec<Vec<i64>> = dims.iter().map(extents_of).collect::<Result<_>>()?;
         let settles = |depth: usize, own: &[i64]| own[depth] > own[loops] && own[depth + 1] == own[loops];

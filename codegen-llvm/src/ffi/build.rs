@@ -459,6 +459,12 @@ impl Builder {
         load
     }
 
+    /// Stores 64 bits. A thread that acquires them sees all that this one wrote before.
+    pub(crate) fn store_release(&self, value: Value, pointer: Value) {
+        let store = self.store(value, pointer).aligned(8);
+        unsafe { LLVMSetOrdering(store.0, LLVMAtomicOrdering::LLVMAtomicOrderingRelease) };
+    }
+
     /// Room on the stack for a number of values that is known only at run time.
     pub(crate) fn alloca_many(&self, ty: Ty, count: Value) -> Value {
         Value(unsafe { LLVMBuildArrayAlloca(self.raw, ty.0, count.0, UNNAMED) })

@@ -70,8 +70,7 @@ fn types_of(values: &[Value]) -> Vec<Ty> {
 fn allocate(guard: &mut Guard) -> Result<Option<Value>> {
     let scop = guard.frame.unit.scop;
     let loops: IndexSet<_> = scop.statements.iter().flat_map(|statement| statement.loops.iter().copied()).collect();
-    let threaded: Vec<_> =
-        loops.into_iter().filter(|&id| matches!(scop.loops[id].kind, LoopKind::Threads { .. })).collect();
+    let threaded: Vec<_> = loops.into_iter().filter(|&id| scop.loops[id].kind.threads_from().is_some()).collect();
     let private: IndexSet<ArrayId> = threaded.iter().flat_map(|&id| private_arrays(scop, id)).collect();
     let b = &guard.frame.b;
     guard.frame.threads = (!threaded.is_empty()).then(|| guard.frame.thread_limit());

@@ -1,5 +1,6 @@
 //! The state of one function under construction, and structured control flow in it.
 
+use super::pipeline::Leg;
 use super::{LowerError, Result, Unit};
 use crate::ffi::{Block, Builder, Metadata, Ty, Value};
 use conure_scop_model::guard::InvariantId;
@@ -35,6 +36,8 @@ pub(super) struct Frame<'a> {
     pub slots: IndexMap<ArrayId, Value>,
     /// The most threads that a loop may use, if any does.
     pub threads: Option<Value>,
+    /// The iteration of a pipelined loop that is being emitted.
+    pub leg: Option<Leg>,
     /// The ID of the independent loop that is being emitted.
     pub independent_loop: Option<Metadata>,
     /// The pragmas for the next loop that is emitted.
@@ -67,6 +70,7 @@ impl<'a> Frame<'a> {
             invariants,
             slots,
             threads: None,
+            leg: None,
             independent_loop: None,
             pragmas: Vec::new(),
             allocas,

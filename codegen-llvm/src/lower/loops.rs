@@ -65,6 +65,9 @@ impl Frame<'_> {
     pub fn iterate(&mut self, header: &For, range: (Value, Value), kind: LoopKind, counters: &[Value]) -> Result<()> {
         self.pragmas.clone_from(&self.unit.scop.loops[header.id].attributes);
         self.count(range, header.step, kind, |frame, counter| {
+            if let LoopKind::Stages { gap } = kind {
+                frame.enter_stage(counter, gap)?;
+            }
             frame.code(&header.body, &frame.with_counter(counters, header, counter))
         })
     }

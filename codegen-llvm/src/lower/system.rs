@@ -3,8 +3,8 @@
 use super::Result;
 use super::frame::Frame;
 use crate::ffi::Value;
-use conure_scop_model::NodeKind;
-use conure_scop_model::op::{Cast, IntCompare, Op};
+use conure_scop_model::Node;
+use conure_scop_model::op::{Cast, IntCompare};
 
 /// The size of a `cpu_set_t`.
 const MASK_BYTES: u32 = 128;
@@ -74,10 +74,7 @@ impl Frame<'_> {
     /// The address of this thread's `errno`, if the SCoP may set it.
     pub fn errno(&self) -> Option<Value> {
         let mut nodes = self.unit.scop.statements.iter().flat_map(|statement| statement.body.values());
-        let may_set = nodes.any(|node| {
-            matches!(node.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
-        });
-        may_set.then(|| self.errno_address()).flatten()
+        nodes.any(Node::has_effect).then(|| self.errno_address()).flatten()
     }
 
     fn errno_address(&self) -> Option<Value> {

@@ -8,6 +8,8 @@
 
 use super::frame::Frame;
 use super::loops::stack_bytes;
+use super::pipeline::has_all_stages;
+use super::team::{ERRNO, LINE_BYTES, Run, TICKETS, Team};
 use super::{LowerError, Result, ThreadSchedule};
 use crate::ffi::Value;
 use conure_polyhedra::ast::Expr;
@@ -23,31 +25,9 @@ const START_COST: i64 = 4;
 
 /// The most shares that one thread works on.
 const MAX_VISITS: i64 = 8;
-/// Counters lie on cache lines of their own.
-const COUNTER_BYTES: i64 = 128;
-/// How often a thread looks at a barrier before it gives up its core: for some hundred microseconds.
-const SPINS: i64 = 600_000;
-/// Beside its counter, each thread leaves its `errno` for the caller.
-const ERRNO_OFFSET: i64 = 8;
-/// The fields of the shared record before the invariants: tickets, arrivals, whether there is a team, and the
-/// caller's core.
+/// The fields of the shared record before the invariants: the threads' lines, arrivals, whether there is a team, and
+/// the caller's core.
 const OWN_FIELDS: usize = 4;
-
-/// What each thread of a worker knows.
-#[derive(Clone, Copy)]
-struct Team {
-    thread: Value,
-    size: Value,
-    /// A counter of tickets for each thread.
-    tickets: Value,
-    /// A slot with the number of tickets that the loops so far have drawn from each.
-    drawn: Value,
-    /// The shared count of arrivals at barriers, and a slot with what it was after the last one.
-    arrivals: Value,
-    awaited: Value,
-    /// A slot that says whether the first thread has worked alone since the last barrier.
-    is_ahead: Value,
-}
 
 /// The arrays of which each thread of loop `id` needs its own.
 pub(super) fn private_arrays(scop: &Scop, id: LoopId) -> IndexSet<ArrayId> {
@@ -56,15 +36,12 @@ pub(super) fn private_arrays(scop: &Scop, id: LoopId) -> IndexSet<ArrayId> {
     inside.flat_map(|&inner| scop.loops[inner].locals.iter().copied()).collect()
 }
 
-/// The least work for which any loop in `code` takes threads, if it has such a loop.
+/// The most work that any loop in `code` needs to take threads, if it has such a loop.
 pub(super) fn threshold(scop: &Scop, code: &Code) -> Option<u32> {
     match code {
-        Code::Block(codes) => codes.iter().filter_map(|code| threshold(scop, code)).min(),
-        Code::If(_, then, otherwise) => [then, otherwise].into_iter().filter_map(|code| threshold(scop, code)).min(),
-        Code::For(header) => match scop.loops[header.id].kind {
-            LoopKind::Threads { min_work } => Some(min_work),
-            _ => threshold(scop, &header.body),
-        },
+        Code::Block(codes) => codes.iter().filter_map(|code| threshold(scop, code)).max(),
+        Code::If(_, then, otherwise) => [then, otherwise].into_iter().filter_map(|code| threshold(scop, code)).max(),
+        Code::For(header) => scop.loops[header.id].kind.threads_from().or_else(|| threshold(scop, &header.body)),
         _ => None,
     }
 }
@@ -74,17 +51,16 @@ impl Frame<'_> {
     pub fn on_team(&mut self, code: &Code, min_work: u32) -> Result<()> {
         let available = self.threads.ok_or(LowerError::Invalid)?;
         let count = self.b.cast(Cast::ZExt, available, self.b.int(64));
-        let tickets = self.b.alloca_many(self.b.int(8).array_of(COUNTER_BYTES as u64), count).aligned(8);
+        let lines = self.b.alloca_many(self.b.int(8).array_of(LINE_BYTES as u64), count).aligned(8);
         let everyone = (self.b.i64(0), self.b.sub(count, self.b.i64(1)));
         self.count(everyone, 1, LoopKind::Cold, |frame, thread| {
-            frame.b.store(frame.b.i64(0), frame.own(tickets, thread, 0));
-            frame.b.store(frame.b.i32(0), frame.own(tickets, thread, ERRNO_OFFSET));
+            frame.clear_line(lines, thread);
             Ok(())
         })?;
         let b = &self.b;
         let has_work = b.icmp(IntCompare::Sge, self.work(code, &[])?, b.i64(START_COST * i64::from(min_work)));
         let pays = b.and(has_work, b.icmp(IntCompare::Sgt, available, b.i32(1)));
-        let mut fields = vec![tickets, b.i64(0), pays, self.core()];
+        let mut fields = vec![lines, b.i64(0), pays, self.core()];
         fields.extend(self.invariants.values().chain(self.slots.values()).filter(|value| !value.is_universal()));
         let worker = self.worker(code, &fields)?;
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
@@ -96,7 +72,7 @@ impl Frame<'_> {
             frame.b.call_library("GOMP_parallel", frame.b.void(), &[worker, shared, available, frame.b.i32(0)], None);
             let Some(errno) = frame.errno() else { return Ok(()) };
             frame.count(everyone, 1, LoopKind::Cold, |frame, thread| {
-                let code = frame.b.load(frame.b.int(32), frame.own(tickets, thread, ERRNO_OFFSET));
+                let code = frame.b.load(frame.b.int(32), frame.own(lines, thread, ERRNO));
                 frame.when(frame.b.icmp(IntCompare::Ne, code, frame.b.i32(0)), |Frame { b, .. }| {
                     b.store(code, errno);
                     Ok(())
@@ -107,11 +83,6 @@ impl Frame<'_> {
             frame.b.call(worker, &[shared]);
             Ok(())
         })
-    }
-
-    /// The address of a field in a thread's own cache line.
-    fn own(&self, lines: Value, thread: Value, offset: i64) -> Value {
-        self.b.offset(lines, self.b.add(self.b.mul(thread, self.b.i64(COUNTER_BYTES)), self.b.i64(offset)))
     }
 
     /// Estimates the operations that `code` runs, from the middle iteration of each loop.
@@ -165,31 +136,21 @@ impl Frame<'_> {
             b.select(has_team, b.cast(Cast::ZExt, b.call_library(name, b.int(32), &[], None), b.int(64)), b.i64(alone))
         };
         let (thread, size) = (ask("omp_get_thread_num", 0), ask("omp_get_num_threads", 1));
-        let ([drawn, awaited], is_ahead) = ([(); 2].map(|()| frame.alloca(b.int(64))), frame.alloca(b.int(1)));
-        let team = Team {
-            thread,
-            size,
-            tickets: field(0),
-            drawn,
-            arrivals: b.field_address(record, shared, 1),
-            awaited,
-            is_ahead,
-        };
-        b.store(b.i64(0), drawn);
-        b.store(b.i64(0), awaited);
-        b.store(b.bool(false), team.is_ahead);
+        let team = frame.new_team(thread, size, field(0), b.field_address(record, shared, 1));
         let (is_helper, callers_core) = (b.icmp(IntCompare::Ne, thread, b.i64(0)), field(3));
         let errno = frame.errno();
-        frame.when(is_helper, |frame| {
+        let report = |frame: &mut Frame| {
             frame.leave(callers_core)?;
+            frame.check_in(team);
             errno.inspect(|&errno| _ = frame.b.store(frame.b.i32(0), errno));
             Ok(())
-        })?;
+        };
+        frame.if_else(is_helper, report, |frame| frame.make_way(team))?;
         frame.team_code(team, code, &[])?;
         if let Some(errno) = errno {
             let b = &frame.b;
             let code = b.select(is_helper, b.load(b.int(32), errno), b.i32(0));
-            b.store(code, frame.own(team.tickets, thread, ERRNO_OFFSET));
+            b.store(code, frame.own(team.lines, thread, ERRNO));
         }
         frame.b.ret(None);
         Ok(frame.function)
@@ -206,10 +167,8 @@ impl Frame<'_> {
             ),
             Code::For(header) if has_threads => {
                 let range = (self.expr(&header.lower, counters)?, self.expr(&header.upper, counters)?);
-                if let LoopKind::Threads { min_work } = self.unit.scop.loops[header.id].kind {
-                    let has_work =
-                        self.b.icmp(IntCompare::Sge, self.work(code, counters)?, self.b.i64(min_work.into()));
-                    return self.share(team, header, range, has_work, counters);
+                if let Some(min_work) = self.unit.scop.loops[header.id].kind.threads_from() {
+                    return self.divide(team, header, range, min_work, code, counters);
                 }
                 self.count(range, header.step, LoopKind::Cold, |frame, counter| {
                     frame.team_code(team, &header.body, &frame.with_counter(counters, header, counter))
@@ -222,47 +181,41 @@ impl Frame<'_> {
         }
     }
 
-    /// Waits for the whole team. OpenMP's own barrier spins for milliseconds, and so stalls a thread
-    /// that the system has put on the same core. This one soon rests.
-    fn barrier_if(&mut self, team: Team, condition: Value) -> Result<()> {
-        self.when(condition, |frame| {
-            let (b, before) = (&frame.b, frame.b.current());
-            let (wait, retry, rest, done) = (frame.block(), frame.block(), frame.block(), frame.block());
-            let awaited = b.add(b.load(b.int(64), team.awaited), team.size);
-            b.store(awaited, team.awaited);
-            b.fetch_add(team.arrivals, b.i64(1));
-            b.jump(wait);
-            b.move_to_end(wait);
-            let spins = b.phi(b.int(64));
-            let next = b.add(spins, b.i64(1));
-            b.branch(b.icmp(IntCompare::Sge, b.load_acquire(team.arrivals), awaited), done, retry);
-            b.move_to_end(retry);
-            b.branch(b.icmp(IntCompare::Slt, spins, b.i64(SPINS)), wait, rest);
-            b.move_to_end(rest);
-            frame.rest();
-            b.jump(wait);
-            for (value, block) in [(b.i64(0), before), (next, retry), (spins, rest)] {
-                spins.add_incoming(value, block);
-            }
-            b.move_to_end(done);
-            Ok(())
-        })
-    }
-
-    /// Divides a loop among the team. Without enough work, it is one chunk for the first thread.
-    fn share(
+    /// Divides the loop `code` among the team. Without enough work, the first thread runs it alone.
+    fn divide(
         &mut self,
         team: Team,
         header: &For,
-        range: (Value, Value),
-        has_work: Value,
+        (lower, upper): (Value, Value),
+        min_work: u32,
+        code: &Code,
         counters: &[Value],
     ) -> Result<()> {
-        let (b, (lower, upper), options) = (&self.b, range, &self.unit.options.threading);
+        let (b, scop) = (&self.b, self.unit.scop);
         let trips =
             self.extreme("smax", [b.add(self.floor_div(b.sub(upper, lower), header.step), b.i64(1)), b.i64(0)])?;
+        let has_work = b.icmp(IntCompare::Sge, self.work(code, counters)?, b.i64(min_work.into()));
         let several = [trips, team.size].map(|count| b.icmp(IntCompare::Sgt, count, b.i64(1)));
-        let pays = self.all([has_work, several[0], several[1]]);
+        let pays = self.all([has_work, several[0], several[1], b.bool(has_all_stages(scop, &header.body))]);
+        self.barrier_if(team, self.b.and(pays, self.b.load(self.b.int(1), team.is_ahead)))?;
+
+        let shared_slots = self.slots.clone();
+        self.privatize(team, header.id)?;
+        let run = Run { header, lower, upper, trips, pays };
+        match scop.loops[header.id].kind {
+            LoopKind::Pipelined { .. } => self.pipeline(team, run, counters)?,
+            _ => self.share(team, run, counters)?,
+        }
+        self.slots = shared_slots;
+
+        self.b.store(self.b.xor(pays, self.b.bool(true)), team.is_ahead);
+        // The end of the team is a barrier too.
+        if counters.is_empty() { Ok(()) } else { self.barrier_if(team, pays) }
+    }
+
+    /// Deals out independent iterations in chunks.
+    fn share(&mut self, team: Team, Run { header, lower, upper, trips, pays }: Run, counters: &[Value]) -> Result<()> {
+        let (b, options) = (&self.b, &self.unit.options.threading);
         let rounded_up = |count, by| b.udiv(b.add(count, b.sub(by, b.i64(1))), by);
         let is_dynamic = options.schedule == ThreadSchedule::Dynamic;
         let usual = rounded_up(trips, b.mul(team.size, b.i64(if is_dynamic { CHUNKS_PER_THREAD } else { 1 })));
@@ -273,17 +226,13 @@ impl Frame<'_> {
         let visits = b.select(draws, self.extreme("smin", [team.size, b.i64(MAX_VISITS)])?, b.i64(1));
         // Each visitor draws one ticket too many, by which it learns that a share is done.
         b.store(b.select(draws, b.add(drawn, b.add(per_thread, visits)), drawn), team.drawn);
-        self.barrier_if(team, self.b.and(pays, self.b.load(self.b.int(1), team.is_ahead)))?;
-
-        let shared_slots = self.slots.clone();
-        self.privatize(team, header.id)?;
         let range = (self.b.i64(0), self.b.sub(visits, self.b.i64(1)));
         self.count(range, 1, LoopKind::Cold, |frame, visit| {
             let (b, before) = (&frame.b, frame.b.current());
             let (claim, work, done) = (frame.block(), frame.block(), frame.block());
             let next = b.add(team.thread, visit);
             let owner = b.select(b.icmp(IntCompare::Slt, next, team.size), next, b.sub(next, team.size));
-            let counter = frame.own(team.tickets, owner, 0);
+            let counter = frame.own(team.lines, owner, TICKETS);
             b.jump(claim);
             b.move_to_end(claim);
             let turn = b.phi(b.int(64));
@@ -303,12 +252,7 @@ impl Frame<'_> {
             frame.b.jump(claim);
             frame.b.move_to_end(done);
             Ok(())
-        })?;
-        self.slots = shared_slots;
-
-        self.b.store(self.b.xor(pays, self.b.bool(true)), team.is_ahead);
-        // The end of the team is a barrier too.
-        if counters.is_empty() { Ok(()) } else { self.barrier_if(team, pays) }
+        })
     }
 
     /// Points the arrays that are local to a loop at this thread's own copies.

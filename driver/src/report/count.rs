@@ -390,7 +390,7 @@ fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
     let count = |Program { loops, .. }: &Program, is_wanted: &dyn Fn(&For) -> bool| {
         loops.iter().filter(|own| is_wanted(own)).count()
     };
-    let is_threaded = |scop: &Scop, own: &For| matches!(scop.loops[own.id].kind, LoopKind::Threads { .. });
+    let is_threaded = |scop: &Scop, own: &For| scop.loops[own.id].kind.threads_from().is_some();
     let is_vector = |scop: &Scop, own: &For| {
         let kinds = own.outer.iter().chain([&own.id]).map(|&id| scop.loops[id].kind);
         own.is_innermost

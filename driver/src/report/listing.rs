@@ -124,6 +124,8 @@ impl Printer<'_> {
             Code::For(header) => {
                 let note = match self.scop.loops[header.id].kind {
                     LoopKind::Threads { .. } => " // on threads",
+                    LoopKind::Pipelined { .. } => " // on threads, as a pipeline",
+                    LoopKind::Stages { .. } => " // the stages of the pipeline",
                     LoopKind::Independent => " // independent",
                     _ => "",
                 };

@@ -6,7 +6,8 @@ use super::{Result, ensure, has_any};
 use crate::plan::{Origin, Scheduled};
 use conure_polyhedra::{Aff, Map, Set};
 use conure_scop_model::dependence::{Dependence, Dependences, Kind};
-use conure_scop_model::{LoopKind, Scop, Statement};
+use conure_scop_model::{LoopId, LoopKind, Scop, Statement};
+use std::collections::HashMap;
 
 /// A statement of the new SCoP that does the work of an old one.
 #[derive(Clone, Copy)]
@@ -30,6 +31,7 @@ pub(super) fn parts_of(scheduled: &Scheduled, old: usize) -> Vec<Part<'_>> {
 pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &Scheduled) -> Result {
     ensure(scheduled.origins.len() == scheduled.scop.statements.len(), || "a statement has no origin".into())?;
     check_nesting(&scheduled.scop)?;
+    check_stages(&scheduled.scop)?;
     (0..old.statements.len())
         .try_for_each(|index| check_cover(&old.statements[index], &parts_of(scheduled, index), &old.context))?;
     let storage = bodies::check(old, scheduled)?;
@@ -71,6 +73,24 @@ fn check_nesting(scop: &Scop) -> Result {
                 .all(|earlier| earlier.loops.iter().all(|id| !statement.loops[shared..].contains(id)));
         }
         ensure(is_sound, || format!("the loops around {} are malformed", statement.name()))?;
+    }
+    Ok(())
+}
+
+fn is_stages(scop: &Scop, id: LoopId) -> bool {
+    matches!(scop.loops[id].kind, LoopKind::Stages { .. })
+}
+
+/// A loop of stages lies directly in a pipelined loop, which has no other.
+fn check_stages(scop: &Scop) -> Result {
+    let mut stages = HashMap::new();
+    for statement in &scop.statements {
+        for (depth, &id) in statement.loops.iter().enumerate().filter(|(_, id)| is_stages(scop, **id)) {
+            let is_sound = statement.loops[..depth].last().is_some_and(|&outer| {
+                matches!(scop.loops[outer].kind, LoopKind::Pipelined { .. }) && *stages.entry(outer).or_insert(id) == id
+            });
+            ensure(is_sound, || format!("the stages around {} are malformed", statement.name()))?;
+        }
     }
     Ok(())
 }
@@ -125,6 +145,12 @@ fn check_dependence(
             ensure(!has_any(&unordered, [distance(depth).greater_than(0)])?, || {
                 broken("crosses iterations that claim to share nothing")
             })?;
+        }
+        if matches!(scop.loops[id].kind, LoopKind::Pipelined { .. }) {
+            let is_staged = depth + 1 < shared && is_stages(scop, source.statement.loops[depth + 1]);
+            let to_earlier_stage = is_staged.then(|| distance(depth + 1).less_than(0));
+            let overtakes = has_any(&unordered, to_earlier_stage.into_iter().chain([distance(depth).greater_than(0)]))?;
+            ensure(!overtakes, || broken("is not awaited in a pipeline"))?;
         }
         unordered = unordered.constrain([distance(depth).equals(0)])?;
         if packed_in == Some(&(depth + 1)) {

@@ -123,6 +123,20 @@ fn a_parallel_loop_must_carry_nothing() {
 }
 
 #[test]
+fn a_pipeline_must_await_all_that_it_carries() {
+    let scop = parse(SLANTED);
+    let pipelined = |time: &str| {
+        let mut scheduled = at_times(&scop, &[&format!("{{ S[i, j] -> {time} }}")]);
+        claim(&mut scheduled, 0, LoopKind::Pipelined { min_work: 0 });
+        claim(&mut scheduled, 1, LoopKind::Stages { gap: 0 });
+        scheduled
+    };
+    assert_refused(judge(&scop, &pipelined("[i, j]")), "is not awaited");
+    assert_spoilt(&scop, &pipelined("[i, i + j]"), "is not awaited", |wrong| claim(wrong, 1, LoopKind::Sequential));
+    assert_spoilt(&scop, &pipelined("[i, -j]"), "malformed", |wrong| claim(wrong, 0, LoopKind::Sequential));
+}
+
+#[test]
 fn lanes_must_not_depend_on_each_other() {
     let in_lanes = |body: &str| {
         let scop = parse(&format!("for\n  [n] -> {{ S[i] : 0 <= i < n }}\n    {body}"));

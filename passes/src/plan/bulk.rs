@@ -21,6 +21,14 @@ const ROW_TILE: u32 = 8;
 /// The rows of a larger tile around those, whose bulk threads can share.
 const THREAD_TILE: u32 = 192;
 
+/// What a split is for.
+enum Tile {
+    /// One of the levels of blocking, with its size.
+    Level(u32),
+    /// A bulk for threads to share, around those levels.
+    ForThreads,
+}
+
 impl Planner<'_> {
     pub(super) fn bulk(&self, group: &Group, band: &[Row]) -> Result<Option<Plan>> {
         if !self.options.allows(Action::Split) || !self.options.allows(Action::Tiled) {
@@ -40,11 +48,12 @@ impl Planner<'_> {
         if self.as_product(piece).is_some() && level < SUM_TILES.len() {
             let mut band = band.to_vec();
             self.delay_the_rest(group, &mut band[sum])?;
-            self.split_bulk(group, &band, sum, sum, SUM_TILES[level])
+            self.split_bulk(group, &band, sum, sum, Tile::Level(SUM_TILES[level]))
         } else if band.len() == 2 && level == 0 && !is_perfect {
-            let [by_rows, by_terms] = [1 - sum, sum].map(|tiled| self.split_bulk(group, band, tiled, sum, ROW_TILE));
+            let [by_rows, by_terms] =
+                [1 - sum, sum].map(|tiled| self.split_bulk(group, band, tiled, sum, Tile::Level(ROW_TILE)));
             let for_threads = match self.descend(group).wants_threads() {
-                true => self.split_bulk(group, band, 1 - sum, sum, THREAD_TILE)?,
+                true => self.split_bulk(group, band, 1 - sum, sum, Tile::ForThreads)?,
                 false => None,
             };
             Ok(Plan::better(
@@ -88,8 +97,11 @@ impl Planner<'_> {
     }
 
     /// Tiles along row `tiled` of the band. The bulk lies beyond the tile if that is the row `sum`, else before it.
-    fn split_bulk(&self, group: &Group, band: &[Row], tiled: usize, sum: usize, size: u32) -> Result<Option<Plan>> {
-        let counts_as_level = size != THREAD_TILE || self.options.asked_tile_size(tiled).is_some();
+    fn split_bulk(&self, group: &Group, band: &[Row], tiled: usize, sum: usize, tile: Tile) -> Result<Option<Plan>> {
+        let (size, counts_as_level) = match tile {
+            Tile::Level(size) => (size, true),
+            Tile::ForThreads => (THREAD_TILE, self.options.asked_tile_size(tiled).is_some()),
+        };
         let size = self.options.asked_tile_size(tiled).map_or(size, |asked| asked.max(2));
         let main = group.heaviest();
         if group.pieces[main].extent(&band[tiled][main]) <= size.into() {

@@ -2,19 +2,26 @@
 //!
 //! Each keeps its own inner loops, and so its own best register tile, but the second finds the strip
 //! in cache. A scratch array that is fused over shrinks to one strip.
+//!
+//! Where strips depend on each other, threads take them in turn, and only the components that carry
+//! the dependence wait for the strip before.
 
 use super::Planner;
 use super::baseline::{SHORT, advances};
 use super::cost::MEMORY_BANDWIDTH;
 use super::group::{Group, Piece, Row, linear_part};
-use super::tiling::WAVEFRONT_TILE;
 use super::tree::Plan;
 use crate::{Action, Fusion};
 use conure_polyhedra::{Aff, Error, Result};
-use conure_scop_model::{Access, ArrayId};
+use conure_scop_model::{Access, ArrayId, LoopKind};
 
 /// The fewest rows of a two-dimensional array in one strip. It must also fill a vector.
 const STRIP_ROWS: u32 = 8;
+/// The rows of a strip that threads share.
+const SHARED_STRIP_ROWS: u32 = 128;
+/// The rows of a strip in a pipeline, and the columns in one of its stages.
+const PIPELINED_STRIP_ROWS: u32 = 16;
+const STAGE_COLUMNS: u32 = 1024;
 /// The most rows by which a component may lag behind those before it.
 const MAX_SHIFT: i64 = 16;
 /// The most components that one cluster looks ahead.
@@ -33,6 +40,15 @@ pub(super) struct Strip {
     row: Row,
     size: u32,
     arrays: Vec<ArrayId>,
+}
+
+/// The pieces of a pipelined cluster: those in its stages, and those that wait for no other strip.
+struct Staged {
+    before: Vec<usize>,
+    members: Vec<usize>,
+    /// For each member.
+    columns: Row,
+    after: Vec<usize>,
 }
 
 /// A piece's sweep over an array.
@@ -244,21 +260,48 @@ impl Planner<'_> {
         Ok(group.allows(&columns)?.then_some(columns))
     }
 
+    /// Finds the components through which strips along `row` must pass in turn, if they have columns to pass by.
+    fn staged(&self, group: &Group, row: &Row) -> Result<Option<Staged>> {
+        let mut ends = Vec::new();
+        for edge in &group.edges {
+            if edge.has([edge.distance(row).at_least(1)])? {
+                ends.extend([edge.source, edge.sink]);
+            }
+        }
+        let components = group.components(|_| true);
+        let waits = |component: &Vec<usize>| component.iter().any(|piece| ends.contains(piece));
+        let Some((first, last)) = components.iter().position(waits).zip(components.iter().rposition(waits)) else {
+            return Ok(None);
+        };
+        let members = components[first..=last].concat();
+        let own_row = members.iter().map(|&member| row[member].clone()).collect();
+        let (before, after) = (components[..first].concat(), components[last + 1..].concat());
+        Ok(self.columns(&group.select(&members), &own_row)?.map(|columns| Staged { before, members, columns, after }))
+    }
+
+    /// Plans one strip of a pipeline.
+    fn in_stages(&self, group: &Group, staged: &Staged) -> Result<Plan> {
+        let mut descent = self.descend(&group.select(&staged.members));
+        descent.open(&staged.columns, STAGE_COLUMNS, LoopKind::Stages { gap: 0 })?;
+        let [before, after] = [&staged.before, &staged.after].map(|members| self.plan(&group.select(members)));
+        Ok(Plan::sequence(vec![before?, self.finish(descent)?, after?]))
+    }
+
     /// Plans a cluster under its common loop.
     pub(super) fn fused(&self, group: &Group, strip: &Strip) -> Result<Plan> {
         let mut descent = self.descend(group);
-        let mut size = strip.size;
+        let (mut size, mut staged) = (strip.size, None);
         if descent.wants_threads() && group.carries(&strip.row)? {
-            match self.columns(group, &strip.row)? {
-                Some(columns) if group.carries(&columns)? => {
-                    descent.wavefront((&strip.row, WAVEFRONT_TILE[0]), (&columns, WAVEFRONT_TILE[1]))?
-                }
-                Some(columns) => descent.tile(&columns, WAVEFRONT_TILE[1] / 2)?,
+            staged = self.staged(group, &strip.row)?.filter(|_| size > 1);
+            if staged.is_none() {
                 // Each component has threads of its own, within a strip that the last-level cache holds.
-                None => (size, descent.group.scope.is_fusion_done) = (WAVEFRONT_TILE[0], true),
+                (size, descent.group.scope.is_fusion_done) = (SHARED_STRIP_ROWS, true);
             }
         }
-        descent.tile(&strip.row, size)?;
+        match staged {
+            Some(_) => descent.open(&strip.row, size.max(PIPELINED_STRIP_ROWS), descent.pipelined())?,
+            None => descent.tile(&strip.row, size)?,
+        }
         // A single plane may still be too large for the cache.
         descent.group.scope.fused.extend(strip.arrays.iter().filter(|_| strip.size > 1 && size == strip.size));
         let mut traffic = 0.0;
@@ -270,7 +313,10 @@ impl Planner<'_> {
                 sweeps.map(|piece| piece.weight).reduce(f64::min).filter(|_| contents.is_memory() && strip.size > 1);
             traffic += cells.unwrap_or(0.0) * f64::from(contents.element.bytes()) / MEMORY_BANDWIDTH;
         }
-        let mut inside = self.plan(&descent.group)?;
+        let mut inside = match staged {
+            Some(staged) => self.in_stages(&descent.group, &staged)?,
+            None => self.plan(&descent.group)?,
+        };
         // Memory streams in while the first component computes, so the two overlap in part.
         inside.cost += 0.7 * traffic;
         Ok(descent.close(inside).doing(Action::Fused))

@@ -197,6 +197,8 @@ impl Planner<'_> {
         outer.declare(panel.arrays.iter().map(|&(_, array)| array));
         let mut packing =
             self.packing(&outer.group, &panel, &panel_cell(counter(outer.group.depth)), piece.extents[row])?;
+        // A copy waits for memory, so threads pay from fewer instances.
+        packing.threads_from = packing.threads_from.map(|volume| volume / 8.0);
         packing.tile(&along(lane), shape.lanes())?;
         let pack_panel = self.finish(packing)?;
 

@@ -47,7 +47,7 @@ impl Planner<'_> {
         if descent.wants_threads() && group.carries(&band[1])? {
             match mirror(group, &band[0], &band[1])? {
                 Some(mirror) => descent.wavefront((&band[1], side), (&mirror, side))?,
-                None => descent.wavefront((&band[0], 4), (&band[1], side / 2))?,
+                None => descent.pipeline((&band[0], 4), (&band[1], side / 2), 0)?,
             }
         }
         tiles.push((&band[0], 1));

@@ -1,8 +1,7 @@
 //! Cache tiles for bands: across time for stencils, and in blocks for nests that jump through memory.
 //!
-//! Tiles that depend on each other run on threads as a wavefront: with tile numbers `a` and `b`, those
-//! with one sum `a + b` are independent (Bondhugula et al., "A practical automatic polyhedral
-//! parallelizer and locality optimizer", 2008).
+//! Tiles that depend on each other run on threads as a pipeline: each thread takes a row of tiles, and stays
+//! behind the one with the row before.
 
 use super::Planner;
 use super::baseline::is_time;
@@ -19,14 +18,14 @@ use indexmap::{IndexMap, IndexSet};
 
 /// What the short rows of blocks cost, as the hardware prefetches them badly.
 const SHORT_ROWS: f64 = 1.2;
-/// The instances from which a wavefront inside another loop makes up for its start and end.
-const MIN_WAVEFRONT: f64 = 1e7;
+/// The instances from which a pipeline inside another loop makes up for its start and end.
+const MIN_PIPELINE: f64 = 1e7;
 /// The side of a tile whose data need not fit in cache.
-const BLOCK: u32 = 64;
+const BLOCK: u32 = 32;
 /// The longest side of a block.
 const MAX_SIDE: u32 = 256;
-/// The rows and columns of a tile whose only purpose is a wavefront.
-pub(super) const WAVEFRONT_TILE: [u32; 2] = [128, 1024];
+/// The rows and columns of a tile whose only purpose is a pipeline.
+const PIPELINE_TILE: [u32; 2] = [128, 1024];
 
 impl Group {
     /// Remembers the band that the group is being tiled in, whose rows stay legal inside.
@@ -101,16 +100,17 @@ impl Planner<'_> {
         if let Some(plan) = self.split_along(group, &band[0], &[])? {
             return Ok(Some(plan));
         }
-        if group.depth > 0 && piece.volume() < MIN_WAVEFRONT {
+        if group.depth > 0 && piece.volume() < MIN_PIPELINE {
             return Ok(None);
         } else if piece.free_dims().len() == 2 {
             return self
-                .in_tiles(group, band, &[(&band[0], WAVEFRONT_TILE[0]), (&band[1], WAVEFRONT_TILE[1])], 1.0)
+                .in_tiles(group, band, &[(&band[0], PIPELINE_TILE[0]), (&band[1], PIPELINE_TILE[1])], 1.0)
                 .map(Some);
         }
-        // With a further loop inside, a small tile has enough work, but its data need not fit in cache.
+        // With a further loop inside, a small tile has enough work, but its data need not fit in cache. It goes over
+        // the cache lines at its borders many times, so no thread may work on the next tile.
         let mut descent = self.descend(group);
-        descent.wavefront((&band[0], BLOCK), (&band[1], BLOCK))?;
+        descent.pipeline((&band[0], BLOCK), (&band[1], BLOCK), 1)?;
         descent.group.inherit(band);
         Ok(Some(self.finish(descent)?.doing(Action::Tiled)))
     }
@@ -151,14 +151,14 @@ impl Planner<'_> {
         Ok(Some(Plan { cost: plan.cost * SHORT_ROWS, ..plan }))
     }
 
-    /// Opens loops over `tiles`, as a wavefront if threads have no parallel loop.
+    /// Opens loops over `tiles`, as a pipeline if threads have no parallel loop.
     fn in_tiles(&self, group: &Group, band: &[Row], tiles: &[(&Row, u32)], reuse: f64) -> Result<Plan> {
         let mut descent = self.descend(group);
         if let [first, second, others @ ..] = tiles
             && descent.wants_threads()
             && group.carries_all(band)?
         {
-            descent.wavefront(*first, *second)?;
+            descent.pipeline(*first, *second, 0)?;
             return self.finish_tiles(descent, band, others, reuse);
         }
         self.finish_tiles(descent, band, tiles, reuse)
@@ -185,7 +185,19 @@ impl Planner<'_> {
 }
 
 impl Descent {
-    /// Opens a loop over the sum of two tile numbers, and one on threads over the first of them.
+    /// Opens a pipelined loop over tiles, and its loop of stages.
+    pub(super) fn pipeline(
+        &mut self,
+        (row, size): (&Row, u32),
+        (stages, stage_size): (&Row, u32),
+        gap: u32,
+    ) -> Result<()> {
+        self.open(row, size, self.pipelined())?;
+        self.open(stages, stage_size, LoopKind::Stages { gap })
+    }
+
+    /// Opens a loop over the sum of two tile numbers, and one on threads over the first of them (Bondhugula et al.,
+    /// "A practical automatic polyhedral parallelizer and locality optimizer", 2008).
     pub(super) fn wavefront(
         &mut self,
         (first, first_size): (&Row, u32),

@@ -99,8 +99,13 @@ impl Descent {
         LoopKind::Threads { min_work: self.threads_from.unwrap_or(0.0) as u32 }
     }
 
+    /// The kind of a loop whose iterations follow each other through a loop of stages.
+    pub fn pipelined(&self) -> LoopKind {
+        LoopKind::Pipelined { min_work: self.threads_from.unwrap_or(0.0) as u32 }
+    }
+
     pub fn open(&mut self, row: &Row, size: u32, kind: LoopKind) -> Result<()> {
-        if matches!(kind, LoopKind::Threads { .. }) {
+        if kind.threads_from().is_some() {
             let main = &self.group.pieces[self.group.heaviest()];
             self.barriers = main.weight / main.volume();
         }
@@ -111,7 +116,7 @@ impl Descent {
 
     /// Opens a loop whose counter only later constraints will use.
     pub fn open_unconstrained(&mut self, kind: LoopKind) {
-        self.group.scope.is_threaded |= matches!(kind, LoopKind::Threads { .. });
+        self.group.scope.is_threaded |= kind.threads_from().is_some();
         self.group.depth += 1;
         self.loops.push(Loop { kind, ..Loop::default() });
     }
@@ -133,7 +138,7 @@ impl Descent {
     /// Closes the loops around `inside`.
     pub fn close(self, mut inside: Plan) -> Plan {
         for header in self.loops.into_iter().rev() {
-            if matches!(header.kind, LoopKind::Threads { .. }) {
+            if header.kind.threads_from().is_some() {
                 inside.cost = inside.cost / THREAD_GAIN + self.barriers * BARRIER;
                 inside.actions.insert(Action::Threaded);
             }

@@ -46,7 +46,8 @@ fn live_instances(scop: &Scop, liveness: Liveness) -> Result<Vec<Set>> {
     let dataflow = Dataflow::new(scop);
     let mut live: Vec<Set> = Vec::new();
     for statement in &scop.statements {
-        let is_needed = edit::is_pinned(scop, statement) || statement.body.values().any(edit::has_effect);
+        let is_needed =
+            edit::is_pinned(scop, statement) || statement.body.values().any(conure_scop_model::Node::has_effect);
         live.push(if is_needed { statement.domain.clone() } else { Set::empty(statement.tuple().clone()) });
     }
     for array in scop.arrays.keys().filter(|&array| scop.is_visible(array) && scop.is_written(array)) {

@@ -108,9 +108,8 @@ fn live_stores(scop: &Scop) -> Result<HashSet<Place>> {
     let dataflow = Dataflow::new(scop);
     let mut pending = Vec::new();
     for (statement, contents) in scop.statements.iter().enumerate() {
-        let is_needed = |node: &Node| {
-            edit::has_effect(node) || node.access().is_some_and(|access| !scop.has_exact_flow(access.array))
-        };
+        let is_needed =
+            |node: &Node| node.has_effect() || node.access().is_some_and(|access| !scop.has_exact_flow(access.array));
         pending.extend(
             contents.body.iter().filter(|(_, node)| is_needed(node)).map(|(node, _)| Place { statement, node }),
         );
@@ -171,7 +170,7 @@ fn keep_stores(scop: &mut Scop, is_kept: impl Fn(Place) -> bool) {
     for (statement, contents) in scop.statements.iter_mut().enumerate() {
         let is_root = |&(node, contents): &(NodeId, &Node)| {
             let is_pinned = contents.access().is_some_and(|access| inexact.contains(&access.array));
-            is_pinned || edit::has_effect(contents) || (contents.is_store() && is_kept(Place { statement, node }))
+            is_pinned || contents.has_effect() || (contents.is_store() && is_kept(Place { statement, node }))
         };
         contents.body = edit::keep(&contents.body, contents.body.iter().filter(is_root).map(|(node, _)| node));
     }

@@ -114,6 +114,11 @@ impl Access {
 }
 
 impl Node {
+    /// Whether running it matters even if nothing uses its value: it may set `errno`.
+    pub fn has_effect(&self) -> bool {
+        matches!(self.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
+    }
+
     /// A node that always runs and has no source.
     pub fn new(kind: NodeKind, ty: Type) -> Node {
         Node { kind, ty, when: None, source: None }

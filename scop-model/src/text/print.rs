@@ -133,6 +133,8 @@ impl Scop {
                 LoopKind::Cold => write!(f, " cold")?,
                 LoopKind::Independent => write!(f, " independent")?,
                 LoopKind::Threads { .. } => write!(f, " threads")?,
+                LoopKind::Pipelined { .. } => write!(f, " pipelined")?,
+                LoopKind::Stages { .. } => write!(f, " stages")?,
                 LoopKind::Tiled(tile) => write!(f, " tile {}x{}x{}", tile.rows, tile.vectors, tile.width)?,
             }
             for &array in &self.loops[id].locals {

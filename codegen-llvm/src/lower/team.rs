@@ -1,0 +1,136 @@
+//! What the threads of a team know of each other, and how they wait.
+
+use super::Result;
+use super::frame::Frame;
+use crate::ffi::Value;
+use conure_scop_model::op::IntCompare;
+use conure_scop_model::program::For;
+
+/// Each thread has cache lines of its own, with the fields below.
+pub(super) const LINE_BYTES: i64 = 128;
+/// The counter from which tickets for its share of a loop are drawn.
+pub(super) const TICKETS: i64 = 0;
+/// Its `errno`, left for the caller.
+pub(super) const ERRNO: i64 = 8;
+/// The iterations of all pipelines so far, up to the last that it has finished.
+pub(super) const FINISHED: i64 = 16;
+/// The stage that it has reached in a pipeline.
+pub(super) const STAGE: i64 = 24;
+/// For the first thread: how many others have started.
+const STARTED: i64 = 32;
+
+/// How often a waiting thread looks before it gives up its core: for some hundred microseconds.
+const SPINS: i64 = 600_000;
+/// How often the first thread looks for the others before it suspects that they wait for its core.
+const START_SPINS: i64 = 20_000;
+
+/// What each thread of a worker knows.
+#[derive(Clone, Copy)]
+pub(super) struct Team {
+    pub thread: Value,
+    pub size: Value,
+    pub lines: Value,
+    /// A slot with the number of tickets that the loops so far have drawn from each counter.
+    pub drawn: Value,
+    /// A slot with the iterations of the pipelines so far.
+    pub piped: Value,
+    /// A slot that says whether the first thread has worked alone since the last barrier.
+    pub is_ahead: Value,
+    /// The shared count of arrivals at barriers, and a slot with what it was after the last one.
+    arrivals: Value,
+    awaited: Value,
+}
+
+/// One run of a loop on threads.
+#[derive(Clone, Copy)]
+pub(super) struct Run<'a> {
+    pub header: &'a For,
+    pub lower: Value,
+    pub upper: Value,
+    pub trips: Value,
+    /// Whether the whole team takes part, and not the first thread alone.
+    pub pays: Value,
+}
+
+impl Frame<'_> {
+    pub fn new_team(&self, thread: Value, size: Value, lines: Value, arrivals: Value) -> Team {
+        let [drawn, piped, awaited, is_ahead] = [64, 64, 64, 1].map(|bits| {
+            let slot = self.alloca(self.b.int(bits));
+            self.b.store(self.b.int(bits).zero(), slot);
+            slot
+        });
+        Team { thread, size, lines, drawn, piped, is_ahead, arrivals, awaited }
+    }
+
+    /// The address of a field in a thread's own cache line.
+    pub fn own(&self, lines: Value, thread: Value, field: i64) -> Value {
+        self.b.offset(lines, self.b.add(self.b.mul(thread, self.b.i64(LINE_BYTES)), self.b.i64(field)))
+    }
+
+    pub fn clear_line(&self, lines: Value, thread: Value) {
+        for (field, value) in [(TICKETS, 0), (ERRNO, 0), (FINISHED, 0), (STAGE, i64::MIN), (STARTED, 0)] {
+            self.b.store(self.b.i64(value), self.own(lines, thread, field));
+        }
+    }
+
+    /// Tells the first thread that this one runs.
+    pub fn check_in(&self, team: Team) {
+        self.b.fetch_add(self.own(team.lines, self.b.i64(0), STARTED), self.b.i64(1));
+    }
+
+    /// Yields the first thread's core once if others are late. One that was woken on this core could
+    /// otherwise not leave it before the next tick of the clock.
+    pub fn make_way(&mut self, team: Team) -> Result<()> {
+        let (started, others) = (self.own(team.lines, self.b.i64(0), STARTED), self.b.sub(team.size, self.b.i64(1)));
+        let have_started = |Frame { b, .. }: &Self| b.icmp(IntCompare::Sge, b.load_acquire(started), others);
+        self.spin(START_SPINS, have_started, |frame| {
+            frame.b.call_library("sched_yield", frame.b.int(32), &[], None);
+            false
+        });
+        Ok(())
+    }
+
+    /// Waits for `has_come`. OpenMP's own waits spin for milliseconds, and so stall a thread that the system has
+    /// put on the same core. This one soon rests.
+    pub fn wait_until(&self, has_come: impl FnOnce(&Self) -> Value) {
+        self.spin(SPINS, has_come, |frame| {
+            frame.rest();
+            true
+        });
+    }
+
+    /// Looks for `has_come`; after `spins` times, `tire` acts and says whether to look again.
+    fn spin(&self, spins: i64, has_come: impl FnOnce(&Self) -> Value, tire: impl FnOnce(&Self) -> bool) {
+        let (b, before) = (&self.b, self.b.current());
+        let (look, retry, tired, done) = (self.block(), self.block(), self.block(), self.block());
+        b.jump(look);
+        b.move_to_end(look);
+        let looks = b.phi(b.int(64));
+        let next = b.add(looks, b.i64(1));
+        looks.add_incoming(b.i64(0), before);
+        looks.add_incoming(next, retry);
+        b.branch(has_come(self), done, retry);
+        b.move_to_end(retry);
+        b.branch(b.icmp(IntCompare::Slt, looks, b.i64(spins)), look, tired);
+        b.move_to_end(tired);
+        if tire(self) {
+            looks.add_incoming(looks, tired);
+            b.jump(look);
+        } else {
+            b.jump(done);
+        }
+        b.move_to_end(done);
+    }
+
+    /// Waits for the whole team.
+    pub fn barrier_if(&mut self, team: Team, condition: Value) -> Result<()> {
+        self.when(condition, |frame| {
+            let b = &frame.b;
+            let awaited = b.add(b.load(b.int(64), team.awaited), team.size);
+            b.store(awaited, team.awaited);
+            b.fetch_add(team.arrivals, b.i64(1));
+            frame.wait_until(|Frame { b, .. }| b.icmp(IntCompare::Sge, b.load_acquire(team.arrivals), awaited));
+            Ok(())
+        })
+    }
+}
