@@ -10,11 +10,13 @@
 mod align;
 #[allow(unsafe_code)]
 mod ffi;
+mod finished;
 mod inline;
 mod lift;
 mod lower;
 
 pub use align::align_loops;
+pub use finished::hide_finished;
 pub use inline::{Inlining, inlinings};
 pub use lift::{Lifted, lift};
 pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, generate, wire};

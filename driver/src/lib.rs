@@ -111,7 +111,10 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
     }
     let report = loops::optimize(module, &passes, options)?;
     if !options.raw {
-        passes.run(module, llvm::FINISH)?;
+        conure_codegen_llvm::hide_finished(module, true);
+        let finished = passes.run(module, llvm::FINISH);
+        conure_codegen_llvm::hide_finished(module, false);
+        finished?;
     }
     conure_codegen_llvm::align_loops(module);
     Ok(report)

@@ -32,7 +32,7 @@ pub(crate) const FINISH: &str = "\
 
 /// For generated functions, since the second half has none of these ahead of the vectorizer.
 pub(crate) const CLEAN_UP: &str = "\
-    sroa,early-cse<memssa>,simplifycfg,instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),gvn,dse,adce";
+    sroa,early-cse,simplifycfg,instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,dse,adce";
 
 /// The target of a module that names none, so that the output does not depend on the host.
 const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";

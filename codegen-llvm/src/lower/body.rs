@@ -158,6 +158,8 @@ impl Frame<'_> {
                     self.store(access, value_of(*stored), address, at.width, mask)
                 }
             },
+            // A full tile asks once for all its rows and lanes.
+            NodeKind::Prefetch(_) => self.b.bool(false),
             _ => return Err(LowerError::Unsupported("a kind of node")),
         })
     }

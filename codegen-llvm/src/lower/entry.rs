@@ -165,7 +165,7 @@ impl Frame<'_> {
             let value = frame.b.load(frame.ty(scop.arrays[output.scalar].element)?, slot);
             returned = frame.b.with_field(returned, index + 1, value);
         }
-        frame.b.ret(Some(returned));
+        frame.finish(Some(returned));
         Ok(self.b.call(function, &arguments))
     }
 }

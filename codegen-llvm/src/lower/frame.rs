@@ -42,6 +42,8 @@ pub(super) struct Frame<'a> {
     pub independent_loop: Option<Metadata>,
     /// The pragmas for the next loop that is emitted.
     pub pragmas: Vec<LoopAttribute>,
+    /// Whether it holds a loop that is left for LLVM to vectorize or unroll.
+    pub has_open_loop: bool,
     /// Stands before the jump that ends the first block.
     allocas: Builder,
     scope: Option<Metadata>,
@@ -73,6 +75,7 @@ impl<'a> Frame<'a> {
             leg: None,
             independent_loop: None,
             pragmas: Vec::new(),
+            has_open_loop: false,
             allocas,
             scope,
         };
@@ -164,7 +167,7 @@ impl<'a> Frame<'a> {
         let id = self.loop_id(kind);
         self.pragmas.clear();
         self.independent_loop = (kind == LoopKind::Independent).then_some(id);
-        body(self, counter)?;
+        body(self, if kind == LoopKind::Cold { self.opaque(counter) } else { counter })?;
         self.independent_loop = None;
         let next = self.b.add(counter, self.b.i64(step)).without_signed_wrap();
         counter.add_incoming(lower, before);
@@ -173,6 +176,12 @@ impl<'a> Frame<'a> {
         self.b.attach(latch, "llvm.loop", id);
         self.b.move_to_end(after);
         Ok(())
+    }
+
+    /// The same value, in which LLVM sees no recurrence. Its strength reduction takes a quarter of the back end's
+    /// time, and only adds spills where a loop is not a hot, innermost one.
+    pub fn opaque(&self, counter: Value) -> Value {
+        self.b.intrinsic("expect", &[counter.ty()], &[counter, self.b.i64(0)])
     }
 
     pub fn loop_id(&self, kind: LoopKind) -> Metadata {

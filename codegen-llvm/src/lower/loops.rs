@@ -21,6 +21,15 @@ pub(super) fn stack_bytes(array: &Array) -> Option<i64> {
     extents.iter().try_fold(array.element.bytes().into(), times).filter(|bytes| (0..=STACK_LIMIT).contains(bytes))
 }
 
+fn has_loops(code: &Code) -> bool {
+    match code {
+        Code::Block(codes) => codes.iter().any(has_loops),
+        Code::If(_, then, otherwise) => has_loops(then) || has_loops(otherwise),
+        Code::Run(..) => false,
+        _ => true,
+    }
+}
+
 impl Frame<'_> {
     /// Makes room on the stack for `id`, if it belongs there.
     pub fn reserve(&mut self, id: ArrayId) -> Result<()> {
@@ -64,12 +73,22 @@ impl Frame<'_> {
     /// Runs the iterations of a loop that lie in `range`.
     pub fn iterate(&mut self, header: &For, range: (Value, Value), kind: LoopKind, counters: &[Value]) -> Result<()> {
         self.pragmas.clone_from(&self.unit.scop.loops[header.id].attributes);
-        self.count(range, header.step, kind, |frame, counter| {
+        let is_outer = has_loops(&header.body) && self.pragmas.is_empty();
+        self.has_open_loop |= !self.pragmas.is_empty() || (!is_outer && kind != LoopKind::Cold);
+        self.count(range, header.step, if is_outer { LoopKind::Cold } else { kind }, |frame, counter| {
             if let LoopKind::Stages { gap } = kind {
                 frame.enter_stage(counter, gap)?;
             }
             frame.code(&header.body, &frame.with_counter(counters, header, counter))
         })
+    }
+
+    /// Ends a function of loops.
+    pub fn finish(&self, result: Option<Value>) {
+        self.b.ret(result);
+        if !self.has_open_loop {
+            self.b.add_string_attribute(self.function, crate::finished::MARK, "");
+        }
     }
 
     /// The counters inside a loop. Those of outer loops with a single iteration are never used.

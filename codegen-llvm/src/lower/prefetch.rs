@@ -4,6 +4,7 @@ use super::Result;
 use super::blocks::{cell_pointer, split_subscripts};
 use super::frame::Frame;
 use crate::ffi::Value;
+use conure_scop_model::NodeKind;
 use conure_scop_model::program::Tile;
 use indexmap::IndexSet;
 
@@ -12,9 +13,33 @@ const CACHE_LINE: i64 = 64;
 const DISTANCE: i64 = 1024;
 
 impl Frame<'_> {
+    /// Asks for the cells that the next tile along the lanes will hold in registers.
+    pub fn prefetch_held(&self, tile: &Tile, dims: &[Value]) -> Result<()> {
+        let (shape, row) = (tile.shape, dims.len());
+        for held in tile.held.iter().filter(|held| tile.streams.contains(&held.access.array)) {
+            let Some(step) = self.step(&held.access, row + 1).filter(|step| (1..CACHE_LINE).contains(step)) else {
+                continue;
+            };
+            let bytes = step * i64::from(shape.lanes());
+            for own in 0..if self.step(&held.access, row) == Some(0) { 1 } else { shape.rows } {
+                let pointer = cell_pointer(self, &held.access, held.ty, dims, [own, 0])?;
+                // The line in which the next tile starts is here already, unless this one ends with a line.
+                for line in (bytes..2 * bytes).rev().step_by(CACHE_LINE as usize) {
+                    self.b.prefetch(self.b.offset(pointer, self.b.i64(line)));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Emits the hints of one iteration of a full tile, whose counters are `dims`.
     pub fn prefetch(&self, tile: &Tile, dims: &[Value]) -> Result<()> {
         let (scop, shape, row) = (self.unit.scop, tile.shape, dims.len());
+        for node in tile.parts.iter().flat_map(|part| scop.statements[part.statement].body.values()) {
+            if let NodeKind::Prefetch(access) = &node.kind {
+                self.b.prefetch(cell_pointer(self, access, scop.arrays[access.array].element, dims, [0, 0])?);
+            }
+        }
         let mut families = IndexSet::new();
         let accesses = tile.parts.iter().flat_map(|part| scop.statements[part.statement].accesses());
         for (_, access) in accesses.filter(|(_, access)| tile.streams.contains(&access.array)) {

@@ -152,7 +152,7 @@ impl Frame<'_> {
             let code = b.select(is_helper, b.load(b.int(32), errno), b.i32(0));
             b.store(code, frame.own(team.lines, thread, ERRNO));
         }
-        frame.b.ret(None);
+        frame.finish(None);
         Ok(frame.function)
     }
 

@@ -9,9 +9,9 @@ use super::frame::Frame;
 use super::{LowerError, Result};
 use crate::ffi::{Ty, Value};
 use conure_polyhedra::Aff;
-use conure_scop_model::LoopKind;
 use conure_scop_model::op::{Cast, IntCompare};
-use conure_scop_model::program::{Held, Lanes, Tile};
+use conure_scop_model::program::{Held, Lanes, Part, Tile};
+use conure_scop_model::{Access, LoopKind, RegisterTile, Statement};
 
 /// The stack slots, promoted to registers later, of one held access.
 struct Registers<'t> {
@@ -94,6 +94,9 @@ impl<'t> Emitter<'t> {
         let mut dims = outer.to_vec();
         dims.resize(self.row, frame.b.i64(0));
         self.registers.iter().try_for_each(|registers| self.fill(frame, registers, &dims, transfers))?;
+        if transfers == Version::Full {
+            frame.prefetch_held(self.tile, &dims)?;
+        }
         self.loops(frame, outer, body)?;
         self.registers.iter().try_for_each(|registers| self.spill(frame, registers, &dims, transfers))
     }
@@ -162,6 +165,9 @@ impl<'t> Emitter<'t> {
         let mut run_row = |frame: &mut Frame, dims: &[Value], row| {
             self.tile.parts.iter().try_for_each(|part| {
                 let lanes = (version == Version::Edge).then_some(&part.lanes);
+                if lanes.is_some() && self.is_scalar_at_edge(frame, &statements[part.statement]) {
+                    return self.lane_by_lane(frame, dims, row, part);
+                }
                 self.on_row(frame, dims, row, lanes, &mut |frame, position, at| {
                     let turned = blocks.as_mut().map(|blocks| (blocks, row, position.vector));
                     frame.statement(&statements[part.statement], at, turned)
@@ -175,6 +181,31 @@ impl<'t> Emitter<'t> {
         }
         (0..rows).try_for_each(|row| run_row(frame, dims, row))?;
         blocks.map_or(Ok(()), |blocks| blocks.store(frame))
+    }
+
+    /// Whether a statement gathers or scatters cells of under four bytes. No processor does that, and LLVM
+    /// would emit a branch for each of the many lanes.
+    fn is_scalar_at_edge(&self, frame: &Frame, statement: &Statement) -> bool {
+        let is_scattered = |access: &Access| {
+            let bytes = frame.unit.scop.arrays[access.array].element.bytes();
+            let reach = i64::from(bytes * RegisterTile::MAX_LANE_STRIDE);
+            bytes < 4 && frame.step(access, self.row + 1).is_none_or(|step| step.abs() > reach)
+        };
+        self.tile.shape.width > 1 && self.registers.is_empty() && statement.accesses().any(|(_, own)| is_scattered(own))
+    }
+
+    /// Runs a part on one row in a scalar loop. Its lanes do not depend on each other.
+    fn lane_by_lane(&self, frame: &mut Frame, dims: &[Value], row: u32, part: &Part) -> Result<()> {
+        let dims = &[dims, &[frame.b.i64(0)]].concat()[..=self.row];
+        let placement = self.placement(Position { row, vector: 0 });
+        let range = (frame.b.i64(0), frame.b.i64(i64::from(self.tile.shape.lanes()) - 1));
+        let [first, last, any] = frame.interval(&part.lanes, range, &placement, dims)?;
+        frame.when(any, |frame| {
+            frame.count((first, last), 1, LoopKind::Tiled(self.tile.shape), |frame, lane| {
+                let at = Instance { placement, ..Instance::single([dims, &[lane]].concat()) };
+                frame.statement(&frame.unit.scop.statements[part.statement], &at, None)
+            })
+        })
     }
 
     /// Calls `emit` on each vector of a row, under the branch and masks that `lanes` asks for. If `dims`

@@ -3,5 +3,5 @@
 mod forward;
 
 fn main() -> std::process::ExitCode {
-    forward::to("cc")
+    forward::to(forward::Tool::Clang, "cc")
 }

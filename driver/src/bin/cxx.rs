@@ -3,5 +3,5 @@
 mod forward;
 
 fn main() -> std::process::ExitCode {
-    forward::to("c++")
+    forward::to(forward::Tool::ClangCxx, "c++")
 }

@@ -3,5 +3,5 @@
 mod forward;
 
 fn main() -> std::process::ExitCode {
-    forward::to("fc")
+    forward::to(forward::Tool::Flang, "fc")
 }

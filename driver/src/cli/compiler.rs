@@ -78,6 +78,13 @@ impl Line {
 
 /// The compiler's command for these arguments.
 pub fn command(tool: Tool, arguments: &[OsString]) -> Result<Command, String> {
+    let folder = Folder::open()?;
+    folder.plugin()?;
+    command_in(&folder, tool, arguments)
+}
+
+/// The same, given a folder that holds the plugin.
+pub fn command_in(folder: &Folder, tool: Tool, arguments: &[OsString]) -> Result<Command, String> {
     let mut command = tool.command()?;
     // The compiler's inner stages take no configuration.
     if arguments.first().is_some_and(|first| ["-cc1", "-cc1as", "-fc1"].iter().any(|stage| first == stage)) {
@@ -90,8 +97,6 @@ pub fn command(tool: Tool, arguments: &[OsString]) -> Result<Command, String> {
     let words = [inherited, flags, line.conure.clone()].concat();
     let has_threads = Flags::from_words(&words).map_err(|error| error.to_string())?.options().passes.parallel;
 
-    let folder = Folder::open()?;
-    folder.plugin()?;
     let mut configuration = String::from(if is_off { "" } else { "-fpass-plugin=<CFGDIR>/libconure.so\n" });
     // Objects from earlier commands may be threaded, whatever this one's flags. The linker drops an unused runtime.
     if !line.has_any(WITHOUT_RUNTIME) && (has_threads || !line.has_any(FOREIGN_TARGET)) {

@@ -5,7 +5,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-static PLUGIN: (&[u8], u64) = conure_embed::plugin!();
+const CARRIED: (&[u8], u64) = conure_embed::plugin!();
+const PLUGIN_NAME: &str = "libconure.so";
+// Apart, so that a program that only looks for the plugin does not hold its bytes.
+static PLUGIN: &[u8] = CARRIED.0;
+const PLUGIN_BYTES: usize = CARRIED.0.len();
+const PLUGIN_HASH: u64 = CARRIED.1;
 
 /// A folder for this build of conure, which only this user can write.
 pub struct Folder(PathBuf);
@@ -18,7 +23,7 @@ impl Folder {
         let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
         let temporary = std::env::temp_dir().join(format!("conure-{user}"));
         let open = |root: &Path| {
-            let own = root.join(format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), PLUGIN.1));
+            let own = root.join(format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), PLUGIN_HASH));
             make_private(root, user).and_then(|()| make_private(&own, user)).and_then(|()| std::path::absolute(own))
         };
         let folder = cache.and_then(|cache| open(&cache.join("conure")).ok()).map_or_else(|| open(&temporary), Ok);
@@ -34,7 +39,7 @@ impl Folder {
     /// The path of a file with these contents. It appears whole, however many compilers start at once.
     pub fn file(&self, name: &str, contents: &[u8]) -> Result<PathBuf, String> {
         let path = self.0.join(name);
-        if path.metadata().is_ok_and(|metadata| metadata.len() == contents.len() as u64) {
+        if self.holds(name, contents.len()) {
             return Ok(path);
         }
         let write = || -> io::Result<()> {
@@ -47,7 +52,15 @@ impl Folder {
     }
 
     pub fn plugin(&self) -> Result<PathBuf, String> {
-        self.file("libconure.so", PLUGIN.0)
+        if self.has_plugin() { Ok(self.0.join(PLUGIN_NAME)) } else { self.file(PLUGIN_NAME, PLUGIN) }
+    }
+
+    pub fn has_plugin(&self) -> bool {
+        self.holds(PLUGIN_NAME, PLUGIN_BYTES)
+    }
+
+    fn holds(&self, name: &str, bytes: usize) -> bool {
+        self.0.join(name).metadata().is_ok_and(|metadata| metadata.len() == bytes as u64)
     }
 }
 

@@ -28,10 +28,11 @@ impl<'a> From<&'a str> for Text<'a> {
 }
 
 type Optimizer = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize);
+type Hider = unsafe extern "C" fn(LLVMModuleRef, is_hidden: bool);
 type Registrar = unsafe extern "C" fn(pass_builder: *mut c_void);
 
 unsafe extern "C" {
-    safe fn conure_connect(optimizer: Optimizer) -> Registrar;
+    safe fn conure_connect(optimizer: Optimizer, hider: Hider) -> Registrar;
     fn conure_remark(
         module: LLVMModuleRef,
         function: Text,
@@ -60,7 +61,7 @@ extern "C" fn plugin_info() -> PluginInfo {
         api_version: 2,
         name: c"conure".as_ptr(),
         version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
-        register: conure_connect(run_pass),
+        register: conure_connect(run_pass, hide_finished),
         before_code_generation: std::ptr::null(),
     }
 }
@@ -85,6 +86,11 @@ unsafe extern "C" fn run_pass(raw: LLVMModuleRef, options: *const Text, count: u
     };
     // SAFETY: the module is alive, and the text outlives the call.
     unsafe { conure_error(raw, failure.as_str().into()) };
+}
+
+unsafe extern "C" fn hide_finished(raw: LLVMModuleRef, is_hidden: bool) {
+    // SAFETY: the shim lends the module for this call, and it is not dropped.
+    conure_codegen_llvm::hide_finished(&ManuallyDrop::new(unsafe { Module::new(raw) }), is_hidden);
 }
 
 fn optimize(module: &Module, options: &str) -> Result<(), Box<dyn Error>> {

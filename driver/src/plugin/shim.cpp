@@ -19,6 +19,7 @@ struct Text {
 };
 
 using Optimizer = void (*)(Module *, const Text *Flags, size_t Count);
+using Hider = void (*)(Module *, bool IsHidden);
 
 namespace {
 
@@ -27,6 +28,7 @@ constexpr char Name[] = "conure";
 constexpr char Visited[] = "conure.visited";
 
 Optimizer Optimize;
+Hider Hide;
 
 cl::list<std::string> &flags() {
   static cl::list<std::string> Flags(Name, cl::desc("Options for conure, as `conure opt` takes them"));
@@ -49,13 +51,31 @@ struct ConurePass : PassInfoMixin<ConurePass> {
   }
 };
 
+// Keeps the passes between two of these away from the functions that need none of them.
+struct HidePass : PassInfoMixin<HidePass> {
+  bool IsHidden;
+
+  explicit HidePass(bool IsHidden) : IsHidden(IsHidden) {}
+  static StringRef name() { return "conure-hide"; }
+  // No bisection may leave a function hidden from the back end.
+  static bool isRequired() { return true; }
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    Hide(&M, IsHidden);
+    return PreservedAnalyses::all();
+  }
+};
+
 void registerCallbacks(PassBuilder &Builder) {
   Builder.registerOptimizerEarlyEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, ThinOrFullLTOPhase) {
     if (Level.getSpeedupLevel() < 2 || Level.isOptimizingForSize())
       return;
     Passes.addPass(ConurePass());
     Passes.addPass(RequireAnalysisPass<GlobalsAA, Module>());
+    Passes.addPass(HidePass(true));
   });
+  Builder.registerOptimizerLastEPCallback(
+      [](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase) { Passes.addPass(HidePass(false)); });
   Builder.registerPipelineParsingCallback(
       [](StringRef Asked, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
         if (Asked == Name)
@@ -81,8 +101,9 @@ DiagnosticLocation locate(Function &F, StringRef File, unsigned Line, unsigned C
 
 extern "C" {
 
-auto conure_connect(Optimizer Given) -> void (*)(PassBuilder &) {
-  Optimize = Given;
+auto conure_connect(Optimizer GivenOptimizer, Hider GivenHider) -> void (*)(PassBuilder &) {
+  Optimize = GivenOptimizer;
+  Hide = GivenHider;
   flags();
   return registerCallbacks;
 }

@@ -12,6 +12,8 @@
 //!         for lanes in strips { load cells; for sums { update cells }; store cells } } }
 //! ```
 //!
+//! Meanwhile the tile prefetches the next one's cells and the next sliver.
+//!
 //! Each cell takes its terms in the original order, so the result is the same to the bit.
 
 use super::Planner;
@@ -24,7 +26,7 @@ use crate::scalars::scratch_alignment;
 use crate::{Action, edit};
 use conure_polyhedra::{Aff, Result};
 use conure_scop_model::op::{Binary, Flags, Op, Type};
-use conure_scop_model::{Access, Array, ArrayId, Body, LoopKind, Node, NodeId, NodeKind, RegisterTile, Storage};
+use conure_scop_model::{Access, Array, ArrayId, Base, Body, LoopKind, Node, NodeId, NodeKind, RegisterTile, Storage};
 use cranelift_entity::EntityRef;
 use std::rc::Rc;
 
@@ -100,7 +102,14 @@ impl Planner<'_> {
         let mut operands: Vec<NodeId> =
             body.iter().filter(|&(id, _)| is_mixed(id)).flat_map(|(_, node)| node.inputs()).collect();
         // A product that may be fused stays with its sum.
-        let may_fuse = |id: &NodeId| matches!(body[*id].kind, NodeKind::Apply(Op::Binary(Binary::FMul), flags, _) if flags.contains(Flags::CONTRACT));
+        let is_factor = |id: &NodeId| {
+            let mut users = body.values().filter(|node| node.inputs().contains(id));
+            users.all(|node| matches!(node.kind, NodeKind::Apply(Op::Binary(Binary::FMul), ..)))
+        };
+        let may_fuse = |id: &NodeId| {
+            matches!(body[*id].kind, NodeKind::Apply(Op::Binary(Binary::FMul), flags, _) if flags.contains(Flags::CONTRACT))
+                && !is_factor(id)
+        };
         // A negation is free where it is used.
         let is_free = |id: &NodeId| matches!(body[*id].kind, NodeKind::Apply(Op::FNeg, ..));
         let is_unstorable = |id: &NodeId| matches!(body[*id].ty, Type::BOOL | Type::Other { .. });
@@ -223,9 +232,34 @@ impl Planner<'_> {
                 body[node].kind = NodeKind::Load(Access::new(array, cell.to_vec(), scratch_alignment(body[node].ty)));
             }
         }
-        let kernel = self.kernel(&middle.group, &product, edit::keep(&body, edit::roots(&body)), depth)?;
+        let mut body = edit::keep(&body, edit::roots(&body));
+        // Along the panel, each tile fetches one row of the next sliver.
+        let next_row =
+            (counter(outer.group.depth) + 1) * i64::from(shape.rows) + counter(middle.group.depth) - &first_strip;
+        for access in self.sliver_sources(piece, &product, &next_row) {
+            body.push(Node::new(NodeKind::Prefetch(access), Type::Void));
+        }
+        let kernel = self.kernel(&middle.group, &product, body, depth)?;
         let inside = middle.close(Plan::sequence(vec![pack_sliver, kernel]));
         Ok(Some(outer.close(Plan::sequence(vec![pack_panel, inside])).doing(Action::Packed).doing(Action::Tiled)))
+    }
+
+    /// A cell of each array that the sliver comes from, in the given row. A table of rows may hold no such row.
+    fn sliver_sources(&self, piece: &Piece, product: &Product, row: &Aff) -> Vec<Access> {
+        let mut dims = edit::counters(piece.solved.len());
+        dims[product.row] = row.clone();
+        let (arrays, mut sources) = (self.arrays.borrow(), Vec::<Access>::new());
+        for id in edit::slice(&piece.body, product.sliver.iter().copied()).iter() {
+            let Some((access, affs)) = piece.body[id].access().and_then(|own| Some((own, own.affs()?))) else {
+                continue;
+            };
+            let is_flat = matches!(arrays[access.array].storage, Storage::Memory { base: Base::Pointer(_), .. });
+            let is_matrix = [product.row, product.sum].iter().all(|&dim| affs.iter().any(|aff| aff.involves_dim(dim)));
+            if is_flat && is_matrix && sources.iter().all(|other| other.array != access.array) {
+                sources.push(Access::new(access.array, affs.iter().map(|aff| aff.substitute(&dims)), 1));
+            }
+        }
+        sources
     }
 
     /// Whether all that `nodes` load is contiguous along `dim`.
@@ -312,6 +346,9 @@ impl Planner<'_> {
             Some(&along(product.lane)),
             &[&along(product.sum)],
         )?;
+        descent.stream(
+            product.accumulators.iter().filter_map(|&id| piece.body[id].access()).map(|own| own.array).collect(),
+        );
         let mut plan = Plan::leaves(descent.group.pieces.clone(), cost);
         let trips = [(row, 4, 1), (lane, 6, product.shape.lanes()), (sum, 3, 1)]
             .map(|(direction, least, paid)| Trips { direction, usual: MIN_TRIPS, least, paid })

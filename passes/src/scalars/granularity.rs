@@ -65,7 +65,8 @@ fn is_leaf(node: &Node) -> bool {
     matches!(node.kind, NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Index(_))
 }
 
-/// Groups the stores that share an operation or a scalar, or whose accesses allow no order. Loads are duplicated.
+/// Groups the stores that share an operation, a scalar or all of several operands, or whose accesses allow no
+/// order. Loads are duplicated.
 fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
     let roots: Vec<NodeId> = edit::roots(body).collect();
     let slices: Vec<EntitySet<NodeId>> = roots.iter().map(|&root| edit::slice(body, [root])).collect();
@@ -76,11 +77,23 @@ fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
         a.array == b.array && scop.arrays[a.array].is_scalar() || is_ordered && !edit::are_apart(a, b)
     };
     let is_operation = |id: NodeId| body[id].access().is_none() && !is_leaf(&body[id]);
+    // As the two parts of a complex product are. Apart, each would load or pack all the operands again.
+    let operands = |at: usize| -> Vec<NodeId> {
+        let own = body[roots[at]].access().map(|store| store.array);
+        accesses[at].iter().filter(|(_, access)| Some(access.array) != own).map(|&(id, _)| id).collect()
+    };
+    let are_twins = |a: usize, b: usize| {
+        let stores = body[roots[a]].access().zip(body[roots[b]].access());
+        stores.is_some_and(|(first, second)| move_alike(first, second))
+            && operands(a).len() > 2
+            && operands(a) == operands(b)
+    };
     let mut graph = DiGraph::<(), ()>::new();
     roots.iter().for_each(|_| _ = graph.add_node(()));
     for (a, b) in (0..roots.len()).flat_map(|a| (0..roots.len()).map(move |b| (a, b))).filter(|(a, b)| a != b) {
         budget::spend((body.len() / 16 + accesses[a].len() * accesses[b].len()) as u64)?;
         if slices[a].iter().any(|id| slices[b].contains(id) && is_operation(id))
+            || are_twins(a, b)
             || accesses[a].iter().any(|first| accesses[b].iter().any(|second| must_precede(first, second)))
         {
             graph.add_edge(NodeIndex::new(a), NodeIndex::new(b), ());
@@ -88,6 +101,13 @@ fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
     }
     let groups = crate::graph::components(&graph).into_iter();
     Ok(groups.map(|group| edit::keep(body, group.into_iter().map(|root| roots[root]))).collect())
+}
+
+/// Whether the subscripts of two accesses differ by constants at most.
+fn move_alike(first: &Access, second: &Access) -> bool {
+    first.affs().zip(second.affs()).is_some_and(|(first, second)| {
+        first.len() == second.len() && first.iter().zip(&second).all(|(&a, &b)| (a - b).as_constant().is_some())
+    })
 }
 
 /// Ends a part after each node for which `ends` holds, but for inside boxed control flow or a pair

@@ -247,6 +247,7 @@ impl<'a> Interpreter<'a> {
                 _ if node.when.is_some_and(|condition| values[condition.index()] == 0) => 0,
                 NodeKind::Constant(bits) => *bits,
                 NodeKind::Invariant(id) => self.invariants[*id],
+                NodeKind::Prefetch(_) => 0,
                 NodeKind::Index(index) => operation::truncate(self.index(index, dims)? as u64, node.ty),
                 NodeKind::Apply(op, _, operands) => {
                     let operands: Vec<_> =

@@ -46,6 +46,8 @@ pub enum NodeKind {
     Load(Access),
     /// Writes a node's value to a cell.
     Store(Access, NodeId),
+    /// In a register tile, asks for a cell that will be needed later. It touches nothing, so the cell need not exist.
+    Prefetch(Access),
 }
 
 /// The cell that a load or store touches.
@@ -185,7 +187,8 @@ impl Node {
     /// The functions of the counters that it holds: its value or its subscripts.
     pub fn indices(&self) -> impl Iterator<Item = &Index> {
         let own = if let NodeKind::Index(index) = &self.kind { Some(index) } else { None };
-        let subscripts = self.access().into_iter().flat_map(|access| &access.subscripts);
+        let named = if let NodeKind::Prefetch(access) = &self.kind { Some(access) } else { self.access() };
+        let subscripts = named.into_iter().flat_map(|access| &access.subscripts);
         own.into_iter().chain(subscripts.filter_map(|subscript| match subscript {
             Subscript::Index(index) => Some(index),
             Subscript::Computed(_) => None,
@@ -197,7 +200,10 @@ impl Node {
         if let NodeKind::Index(index) = &mut self.kind {
             *index = replace(index);
         }
-        for subscript in self.access_mut().into_iter().flat_map(|access| &mut access.subscripts) {
+        let (NodeKind::Load(access) | NodeKind::Store(access, _) | NodeKind::Prefetch(access)) = &mut self.kind else {
+            return;
+        };
+        for subscript in &mut access.subscripts {
             if let Subscript::Index(index) = subscript {
                 *index = replace(index);
             }

@@ -74,6 +74,7 @@ impl Scop {
             NodeKind::Constant(bits) if node.ty == Type::F32 => format!("{:?}", f32::from_bits(*bits as u32)),
             NodeKind::Constant(bits) => bits.to_string(),
             NodeKind::Invariant(id) => id.to_string(),
+            NodeKind::Prefetch(access) => format!("prefetch({})", self.access_text(access)),
             NodeKind::Index(index) => format!("({index})"),
             NodeKind::Apply(op, flags, operands) => {
                 let set = FLAG_NAMES.iter().filter(|(_, flag)| flags.contains(*flag));
@@ -118,7 +119,11 @@ impl Scop {
                 nested[id] = Some(text);
                 continue;
             }
-            let result = if node.is_store() { String::new() } else { format!("{id}: {} = ", node.ty) };
+            let result = if node.is_store() || matches!(node.kind, NodeKind::Prefetch(_)) {
+                String::new()
+            } else {
+                format!("{id}: {} = ", node.ty)
+            };
             let when = node.when.map(|condition| format!(" when {condition}")).unwrap_or_default();
             writeln!(f, "{indent}  {result}{text}{when}")?;
         }
