@@ -182,8 +182,10 @@ impl Model<'_> {
             };
             let touches =
                 |aff: &Aff| direction.iter().enumerate().any(|(dim, &step)| step != 0 && aff.involves_dim(dim));
-            let is_bent =
-                index.as_aff().map_or_else(|| index.affs().any(touches), |aff| touches(&(aff - linear_part(aff))));
+            let is_bent = index.as_aff().map_or_else(
+                || index.affs().any(touches),
+                |aff| aff.has_floors() && touches(&(aff - linear_part(aff))),
+            );
             let slope = if is_bent { 1 } else { slope(&index.otherwise, direction) };
             match self.arrays[access.array].stride(dim).map(|stride| stride.saturating_mul(slope)) {
                 _ if slope == 0 => {}

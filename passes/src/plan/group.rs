@@ -87,6 +87,9 @@ pub(super) struct Group {
 
 /// The terms of `aff` that are plain dimensions.
 pub(super) fn linear_part(aff: &Aff) -> Aff {
+    if aff.constant_term() == &Int::from(0) && aff.terms().iter().all(|(atom, _)| matches!(atom, Atom::Dim(_))) {
+        return aff.clone();
+    }
     aff.terms()
         .iter()
         .filter(|(atom, _)| matches!(atom, Atom::Dim(_)))

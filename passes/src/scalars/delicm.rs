@@ -127,7 +127,14 @@ fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, cell: &Access) -> 
     let owner = &scop.statements[target.statement];
     let moves = |dim: &usize| scop[target].indices().any(|index| index.involves_dim(*dim));
     let Some(innermost) = (0..owner.dims()).rfind(moves) else { return false };
-    scop.arrays[scalar].element == scop.arrays[cell.array].element
+    // A statement that loads both needs two values at once.
+    let needs_both = |(place, _): (Place, &Access)| {
+        let statement = &scop.statements[place.statement];
+        scop[place].is_load()
+            && statement.accesses().any(|(id, own)| statement.body[id].is_load() && own.is_same_cell(cell))
+    };
+    !scop.accesses_to(scalar).any(needs_both)
+        && scop.arrays[scalar].element == scop.arrays[cell.array].element
         && !scop.is_visible(scalar)
         && scop.has_exact_flow(scalar)
         && scop.accesses_to(scalar).all(|(place, _)| scop.statements[place.statement].common_depth(owner) > innermost)
@@ -147,6 +154,18 @@ pub(super) fn try_mapping(scop: &Scop, scalar: ArrayId, places: &[Place], cell: 
             return Ok(None);
         }
     }
+    for (place, access) in changed.accesses_to(cell.array).filter(|(place, _)| changed[*place].is_load()) {
+        let (mut new, is_moved) = (after.sources(place, access)?, places.contains(&place));
+        // A load that gets nothing from the new stores reads what it did before.
+        if let Some(old) = scop[place].access().filter(|_| is_moved || is_fed(&new)) {
+            new.initial = if is_moved { new.initial } else { nowhere(&new.initial) };
+            let new = other_sources(scop, new, &before.dataflow.sources(place, old)?)?;
+            if scop[place].when.is_some() || !are_equal(&before, new, untouched, || before.of_node(place))? {
+                return Ok(None);
+            }
+        }
+    }
+    // Last, as it is the dearest test and the one that fails least.
     if scop.is_visible(cell.array) {
         let last = after.final_sources(cell.array)?;
         if is_fed(&last) {
@@ -155,17 +174,6 @@ pub(super) fn try_mapping(scop: &Scop, scalar: ArrayId, places: &[Place], cell: 
             old.initial = nowhere(&old.initial);
             let new = other_sources(scop, Sources { initial: old.initial.clone(), ..last }, &old)?;
             if !are_equal(&before, new, untouched, || before.of_sources(old, untouched).map(Rc::new))? {
-                return Ok(None);
-            }
-        }
-    }
-    for (place, access) in changed.accesses_to(cell.array).filter(|(place, _)| changed[*place].is_load()) {
-        let (mut new, is_moved) = (after.sources(place, access)?, places.contains(&place));
-        // A load that gets nothing from the new stores reads what it did before.
-        if let Some(old) = scop[place].access().filter(|_| is_moved || is_fed(&new)) {
-            new.initial = if is_moved { new.initial } else { nowhere(&new.initial) };
-            let new = other_sources(scop, new, &before.dataflow.sources(place, old)?)?;
-            if scop[place].when.is_some() || !are_equal(&before, new, untouched, || before.of_node(place))? {
                 return Ok(None);
             }
         }
