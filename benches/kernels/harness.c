@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-enum { PAGE = 4096, MAX_BUFFERS = 256, MAX_REPEATS = 2000 };
+enum { PAGE = 4096, MAX_BUFFERS = 256, MAX_REPEATS = 1 << 23 };
 enum placement { FENCE_AFTER, FENCE_BEFORE, STAGGERED };
 enum kind { F64, F32, RAW };
 
@@ -18,9 +18,12 @@ static struct buffer {
   enum kind kind;
 } buffers[MAX_BUFFERS];
 static int buffer_count;
+/* Repeated runs ask for the same buffers, and keep them. */
+static int keeps_buffers;
 static enum placement placement;
 static uint64_t seed, hash;
-static double started, elapsed;
+static int64_t started;
+static double elapsed;
 
 static void fail(const char *why) {
   fprintf(stderr, "harness: %s\n", why);
@@ -41,6 +44,10 @@ static void mix(uint64_t word) {
 static void *allocate(long count, size_t element, enum kind kind) {
   if (buffer_count == MAX_BUFFERS || count < 0) fail("bad buffer request");
   size_t size = count * element;
+  if (keeps_buffers && buffers[buffer_count].mapping) {
+    if (buffers[buffer_count].size != size) fail("a repeated run asks for other buffers");
+    return buffers[buffer_count++].data;
+  }
   size_t lead = placement == STAGGERED ? 16 + 208 * (buffer_count % 16) : 0;
   size_t usable = (lead + size + PAGE - 1) / PAGE * PAGE;
   char *mapping = mmap(0, usable + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -83,14 +90,14 @@ void result(double value) {
   mix(word);
 }
 
-static double now(void) {
+static int64_t nanoseconds(void) {
   struct timespec t;
   clock_gettime(CLOCK_MONOTONIC, &t);
-  return t.tv_sec + t.tv_nsec * 1e-9;
+  return t.tv_sec * INT64_C(1000000000) + t.tv_nsec;
 }
 
-void start(void) { started = now(); }
-void stop(void) { elapsed += now() - started; }
+void start(void) { started = nanoseconds(); }
+void stop(void) { elapsed += (nanoseconds() - started) * 1e-9; }
 
 static unsigned long run_and_hash(int n, enum placement where) {
   placement = where;
@@ -102,7 +109,7 @@ static unsigned long run_and_hash(int n, enum placement where) {
     if (b->kind == F64) for (size_t i = 0; i < b->size / 8; i++) result(((double *)b->data)[i]);
     if (b->kind == F32) for (size_t i = 0; i < b->size / 4; i++) result(((float *)b->data)[i]);
     if (b->kind == RAW) for (size_t i = 0; i < b->size; i++) mix((unsigned char)b->data[i]);
-    munmap(b->mapping, b->mapped);
+    if (!keeps_buffers) munmap(b->mapping, b->mapped);
   }
   return hash;
 }
@@ -123,17 +130,21 @@ int main(int argc, char **argv) {
     unsigned long timed_hash = limit ? run_and_hash(limit, STAGGERED) : 0;
     printf("%.6f %016lx\n", elapsed, timed_hash);
   } else if (argc == 3 && !strcmp(argv[1], "time")) {
-    /* The median of many short runs, which a few interruptions do not move. */
+    /* The mean of the middle half of many short runs: interruptions do not move it, and it is finer than the clock. */
     static double times[MAX_REPEATS];
     unsigned long timed_hash = 0;
     int repeats = 0;
+    keeps_buffers = 1;
     for (double total = 0; limit && repeats < MAX_REPEATS && total < 0.05; total += elapsed) {
       elapsed = 0;
       timed_hash = run_and_hash(atoi(argv[2]), STAGGERED);
       times[repeats++] = elapsed;
     }
     qsort(times, repeats, sizeof *times, ascending);
-    printf("%.9f %016lx\n", times[repeats / 2], timed_hash);
+    int outer = repeats / 4;
+    double sum = 0;
+    for (int i = outer; i < repeats - outer; i++) sum += times[i];
+    printf("%.12f %016lx\n", limit ? sum / (repeats - 2 * outer) : 0, timed_hash);
   } else {
     fail("usage: PROGRAM check | time [SIZE]");
   }

@@ -11,8 +11,7 @@ impl Frame<'_> {
     /// Emits `then` out of the way of the usual path.
     pub fn rarely(&mut self, condition: Value, then: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let (b, rare, join) = (&self.b, self.block(), self.block());
-        let weights = b.node(&[b.text("branch_weights"), b.as_metadata(b.i32(1)), b.as_metadata(b.i32(1 << 20))]);
-        b.attach(b.branch(condition, rare, join), "prof", weights);
+        self.branch_rarely(condition, rare, join);
         b.move_to_end(rare);
         then(self)?;
         self.b.jump(join);

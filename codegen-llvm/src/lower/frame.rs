@@ -130,6 +130,13 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
+    /// Branches to `rare` if `condition` holds, and lays the code out for the other case.
+    pub fn branch_rarely(&self, condition: Value, rare: Block, usual: Block) {
+        let b = &self.b;
+        let weights = b.node(&[b.text("branch_weights"), b.as_metadata(b.i32(1)), b.as_metadata(b.i32(1 << 20))]);
+        b.attach(b.branch(condition, rare, usual), "prof", weights);
+    }
+
     pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.if_else(condition, then, |_| Ok(()))
     }

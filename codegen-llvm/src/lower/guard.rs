@@ -4,7 +4,7 @@ use super::frame::Frame;
 use super::instrument::Counters;
 use super::{LowerError, Result};
 use crate::ffi::{Block, Value};
-use conure_scop_model::guard::{Definition, Formula, InvariantId, Step};
+use conure_scop_model::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step};
 use conure_scop_model::ir::ValueId;
 use conure_scop_model::op::{Cast, IntCompare, Type};
 use indexmap::IndexMap;
@@ -29,6 +29,15 @@ impl Guard<'_, '_> {
                 Step::Define(id, definition) => {
                     let value = self.define(*id, definition)?;
                     self.frame.invariants.insert(*id, value);
+                }
+                // Only small sizes feel the guard. As the usual case, they leave by a branch of their own.
+                Step::Require(
+                    formula @ Formula::AtLeast(size, _),
+                    Assumption { kind: AssumptionKind::Profitable, .. },
+                ) if matches!(**size, Formula::Max(_)) => {
+                    let (is_large, next) = (self.truth(formula)?, self.frame.block());
+                    self.frame.branch_rarely(is_large, next, self.decline);
+                    self.frame.b.move_to_end(next);
                 }
                 Step::Require(formula, _) => {
                     let holds = self.truth(formula)?;

@@ -1,10 +1,10 @@
 //! Turns conditions on the parameters into tests of the guard.
 
 use super::Scop;
-use crate::guard::{Assumption, AssumptionKind, Formula, InvariantId, Step};
+use crate::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step};
 use conure_polyhedra::ast::Expr;
-use conure_polyhedra::{Error, Int, Name, Result, Set};
-use indexmap::IndexMap;
+use conure_polyhedra::{Atom, Constraint, Error, Int, Name, Result, Set};
+use indexmap::{IndexMap, IndexSet};
 
 impl Formula {
     /// The formula for an expression in the parameters alone.
@@ -55,15 +55,60 @@ impl Scop {
             whole => vec![whole],
         };
         for test in tests.into_iter().rev() {
-            let test = Step::Require(test, Assumption { kind, location: None });
-            let inputs = test.inputs();
-            let last_needed =
-                self.guard.steps.iter().rposition(|step| matches!(step, Step::Define(id, _) if inputs.contains(id)));
-            self.guard.steps.insert(last_needed.map_or(0, |at| at + 1), test);
+            self.insert_test(test, kind);
         }
         let is_loose = kind == AssumptionKind::Profitable && condition.disjunct_count() > 1;
+        if is_loose && let Some(test) = self.some_size_is_large(condition)? {
+            let at = self.insert_test(test, kind);
+            // Small sizes feel every test, so they get no other, unless a load or a division needs it.
+            let is_harmless = |step: &Step| {
+                matches!(step, Step::Require(..) | Step::Define(_, Definition::Input(_) | Definition::Exact(_)))
+            };
+            let first = self.guard.steps[..at].iter().rposition(|step| !is_harmless(step)).map_or(0, |last| last + 1);
+            let steps = &mut self.guard.steps[first..=at];
+            steps.sort_by_key(|step| matches!(step, Step::Require(..)));
+            let defined = steps.partition_point(|step| matches!(step, Step::Define(..)));
+            steps[defined..].rotate_right(1);
+        }
         let hull = if is_loose { &condition.simple_hull()? } else { condition };
         self.context = self.context.intersect(hull)?.remove_redundancies()?;
         Ok(())
+    }
+
+    /// Inserts a test right after the last value that it needs, and returns where.
+    fn insert_test(&mut self, test: Formula, kind: AssumptionKind) -> usize {
+        let test = Step::Require(test, Assumption { kind, location: None });
+        let at = test.inputs().into_iter().filter_map(|id| self.defined_at(id)).max().map_or(0, |at| at + 1);
+        self.guard.steps.insert(at, test);
+        at
+    }
+
+    fn defined_at(&self, wanted: InvariantId) -> Option<usize> {
+        self.guard.steps.iter().position(|step| matches!(step, Step::Define(id, _) if *id == wanted))
+    }
+
+    /// One comparison that all alternatives of `sizes` imply, if each bounds some parameter from below.
+    fn some_size_is_large(&self, sizes: &Set) -> Result<Option<Formula>> {
+        let lower_bound = |constraint: &Constraint| match constraint.aff.terms() {
+            [(Atom::Param(name), factor)] if *factor == 1 => {
+                Some((constraint.aff.constant_term().to_i64()?.checked_neg()?, *self.params.get(name)?))
+            }
+            _ => None,
+        };
+        let largest = |alternative: &Vec<Constraint>| alternative.iter().filter_map(lower_bound).max();
+        let Some(bounds) = sizes.constraints()?.iter().map(largest).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let large: IndexSet<InvariantId> = bounds.iter().map(|&(_, id)| self.early_ceiling(id)).collect();
+        let most = Box::new(Formula::Max(large.into_iter().map(Formula::Signed).collect()));
+        Ok(bounds.iter().min().map(|&(least, _)| Formula::AtLeast(most, Box::new(Formula::Constant(least)))))
+    }
+
+    /// A value that is no less than `id`, and known sooner if that is a minimum.
+    fn early_ceiling(&self, id: InvariantId) -> InvariantId {
+        let Some(Definition::Exact(Formula::Min(operands))) = self.definition(id) else { return id };
+        let plain =
+            operands.iter().filter_map(|operand| if let Formula::Signed(own) = operand { Some(*own) } else { None });
+        plain.min_by_key(|&own| self.defined_at(own)).unwrap_or(id)
     }
 }
