@@ -28,7 +28,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     let mut report =
         Report { module: module.get_source_file_name().to_string_lossy().into_owned(), ..Report::default() };
     report.before = dump(module, options);
-    if !options.no_inlining {
+    if !options.no_inlining && options.selection.limit != Some(0) {
         match contained(|| Ok(crate::inline::inline(module, passes, options))) {
             Ok(result) => result?,
             Err(fault) => note_fault(&mut report, "inlining".into(), fault, options)?,

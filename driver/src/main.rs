@@ -94,7 +94,8 @@ fn run(words: &[OsString]) -> Result<(), String> {
             clap_complete::generate(shell, &mut Arguments::command(), "conure", &mut script);
             print(&script)
         }
-        Command::Manual { folder } => clap_mangen::generate_to(Arguments::command(), &folder)
+        Command::Manual { folder } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Arguments::command(), &folder))
             .map_err(|error| format!("cannot write into {}: {error}", folder.display())),
     }
 }

@@ -165,7 +165,8 @@ fn run(
         Err(Declined::Budget(_)) if may_skip || pass == Pass::Dce => (Changes::default(), None),
         result => (result?, Some(std::mem::replace(scop, changed))),
     };
-    // Simplification also shares values, which it does not count.
+    // A pass must count every edit, or the check of values may start after it. Only simplification, which also
+    // shares values, does not.
     let before = before.filter(|_| !changes.is_empty() || pass == Pass::Simplify);
     journal.note(scop, changes);
     hopeless.map_or(Ok(before), Err)

@@ -522,9 +522,19 @@ impl Builder {
         Value(unsafe { LLVMBuildStore(self.raw, value.0, pointer.0) })
     }
 
-    /// Adds to an integer atomically, and gives its old value.
+    /// Adds to a counter and gives its old value. It publishes what this thread did before, and sees what the
+    /// counter's earlier writers did.
     pub(crate) fn fetch_add(&self, pointer: Value, value: Value) -> Value {
-        let (op, ordering) = (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, LLVMAtomicOrdering::LLVMAtomicOrderingRelease);
+        self.update(LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, pointer, value)
+    }
+
+    /// Likewise, raises it to `value` unless it is there already.
+    pub(crate) fn fetch_max(&self, pointer: Value, value: Value) -> Value {
+        self.update(LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpMax, pointer, value)
+    }
+
+    fn update(&self, op: LLVMAtomicRMWBinOp, pointer: Value, value: Value) -> Value {
+        let ordering = LLVMAtomicOrdering::LLVMAtomicOrderingAcquireRelease;
         Value(unsafe { LLVMBuildAtomicRMW(self.raw, op, pointer.0, value.0, ordering, 0) })
     }
 }

@@ -29,6 +29,20 @@ impl Builder {
         }
     }
 
+    /// A 64-bit variable, at first zero, that all modules of a program share.
+    pub(crate) fn shared_word(&self, name: &str) -> Value {
+        let text = c_string(name);
+        unsafe {
+            let mut global = LLVMGetNamedGlobal(self.module, text.as_ptr());
+            if global.is_null() {
+                global = LLVMAddGlobal(self.module, self.int(64).0, text.as_ptr());
+                LLVMSetInitializer(global, self.i64(0).0);
+                LLVMSetLinkage(global, LLVMWeakAnyLinkage);
+            }
+            Value(global)
+        }
+    }
+
     /// Arguments past the first `fixed` are variadic, and no `int` is negative.
     pub(crate) fn call_library(&self, name: &str, result: Ty, arguments: &[Value], fixed: Option<usize>) -> Value {
         let types: Vec<Ty> = arguments.iter().map(|argument| argument.ty()).collect();

@@ -5,7 +5,7 @@ use super::{LowerError, Result, Unit};
 use crate::ffi::{Block, Builder, Metadata, Ty, Value};
 use conure_scop_model::guard::InvariantId;
 use conure_scop_model::ir::ValueId;
-use conure_scop_model::op::{IntCompare, Type};
+use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::source::{LoopAttribute, Operand};
 use conure_scop_model::{ArrayId, LoopKind};
 use indexmap::IndexMap;
@@ -22,7 +22,7 @@ const INHERITED: &[&str] = &[
 #[rustfmt::skip]
 const ROLES: &[&str] = &[
     "interrupt", "dontcall-", "alloc-", "instrument-function-", "function-instrument", "wasm-export-name", "thunk",
-    "aarch64_new_", "_ZGV",
+    "aarch64_new_", "_ZGV", "conure-",
 ];
 
 /// A function being built.
@@ -188,7 +188,9 @@ impl<'a> Frame<'a> {
     /// The same value, in which LLVM sees no recurrence. Its strength reduction takes a quarter of the back end's
     /// time, and only adds spills where a loop is not a hot, innermost one.
     pub fn opaque(&self, counter: Value) -> Value {
-        self.b.intrinsic("expect", &[counter.ty()], &[counter, self.b.i64(0)])
+        // At even odds, so that it says nothing if a later compiler reads it as a hint.
+        let even = self.b.cast(Cast::BitCast, self.b.i64(0.5f64.to_bits() as i64), self.b.double());
+        self.b.intrinsic("expect.with.probability", &[counter.ty()], &[counter, self.b.i64(0), even])
     }
 
     pub fn loop_id(&self, kind: LoopKind) -> Metadata {

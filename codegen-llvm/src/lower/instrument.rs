@@ -6,7 +6,7 @@ use conure_scop_model::guard::Assumption;
 use conure_scop_model::op::{Binary, Cast, IntCompare};
 
 const STANDARD_ERROR: u32 = 2;
-const CLOCK_MONOTONIC: u32 = 1;
+pub(super) const CLOCK_MONOTONIC: u32 = 1;
 const NANOSECONDS: i64 = 1_000_000_000;
 
 /// The globals that count.

@@ -73,6 +73,7 @@ impl Frame<'_> {
     /// Runs the iterations of a loop that lie in `range`.
     pub fn iterate(&mut self, header: &For, range: (Value, Value), kind: LoopKind, counters: &[Value]) -> Result<()> {
         self.pragmas.clone_from(&self.unit.scop.loops[header.id].attributes);
+        // LLVM has nothing to gain on an outer loop, so it is treated as a cold one.
         let is_outer = has_loops(&header.body) && self.pragmas.is_empty();
         self.has_open_loop |= !self.pragmas.is_empty() || (!is_outer && kind != LoopKind::Cold);
         self.count(range, header.step, if is_outer { LoopKind::Cold } else { kind }, |frame, counter| {

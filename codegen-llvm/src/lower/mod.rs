@@ -24,6 +24,7 @@ mod threads;
 mod tile;
 mod windows;
 mod wire;
+mod work;
 
 pub use wire::wire;
 

@@ -1,7 +1,9 @@
-//! What new code asks of the system, unseen by the program: memory, and on Linux cores and `errno`.
+//! What new code asks of the system, unseen by the program: memory, the floating-point mode, and on Linux
+//! cores, the process and `errno`.
 
 use super::Result;
 use super::frame::Frame;
+use super::instrument::CLOCK_MONOTONIC;
 use crate::ffi::Value;
 use conure_scop_model::Node;
 use conure_scop_model::op::{Cast, IntCompare};
@@ -50,10 +52,57 @@ impl Frame<'_> {
         })
     }
 
+    /// Whether this process was forked from one that may have had a team. libgomp would wait for threads that are gone.
+    pub fn is_forked(&self) -> Value {
+        let b = &self.b;
+        if !self.is_on_linux() {
+            return b.bool(false);
+        }
+        let own = b.cast(Cast::ZExt, b.call_library("getpid", b.int(32), &[], None), b.int(64));
+        let record = b.shared_word("__conure_threads_pid");
+        let known = b.load_acquire(record);
+        let first = b.select(b.icmp(IntCompare::Eq, known, b.i64(0)), own, known);
+        b.store_release(first, record);
+        b.icmp(IntCompare::Ne, first, own)
+    }
+
+    fn has_sse(&self) -> bool {
+        let features = self.unit.lifted.llvm.string_attribute("target-features").unwrap_or_default();
+        self.b.triple().starts_with("x86_64") && features.split(',').all(|feature| feature != "-sse")
+    }
+
+    fn is_aarch64(&self) -> bool {
+        ["aarch64", "arm64"].iter().any(|family| self.b.triple().starts_with(family))
+    }
+
+    /// How this thread rounds, and whether it flushes denormals. Zero on targets other than x86-64 and AArch64.
+    pub fn float_mode(&self) -> Value {
+        let b = &self.b;
+        if self.has_sse() {
+            let slot = self.alloca(b.int(32));
+            b.intrinsic("x86.sse.stmxcsr", &[], &[slot]);
+            b.cast(Cast::ZExt, b.load(b.int(32), slot), b.int(64))
+        } else if self.is_aarch64() {
+            b.intrinsic("aarch64.get.fpcr", &[], &[])
+        } else {
+            b.i64(0)
+        }
+    }
+
+    pub fn set_float_mode(&self, mode: Value) {
+        let b = &self.b;
+        if self.has_sse() {
+            let slot = self.alloca(b.int(32));
+            b.store(b.cast(Cast::Trunc, mode, b.int(32)), slot);
+            b.intrinsic("x86.sse.ldmxcsr", &[], &[slot]);
+        } else if self.is_aarch64() {
+            b.intrinsic("aarch64.set.fpcr", &[], &[mode]);
+        }
+    }
+
     /// Lets other threads run. A short sleep keeps this one's turn on a busy machine, where yielding would
     /// put it behind every other process.
     pub fn rest(&self) {
-        const CLOCK_MONOTONIC: u32 = 1;
         const NANOSECONDS: i64 = 20_000;
         let b = &self.b;
         if !self.is_on_linux() {

@@ -3,7 +3,7 @@
 use super::Result;
 use super::frame::Frame;
 use crate::ffi::Value;
-use conure_scop_model::op::IntCompare;
+use conure_scop_model::op::{Cast, IntCompare};
 use conure_scop_model::program::For;
 
 /// Each thread has cache lines of its own, with the fields below.
@@ -12,15 +12,18 @@ pub(super) const LINE_BYTES: i64 = 128;
 pub(super) const TICKETS: i64 = 0;
 /// Its `errno`, left for the caller.
 pub(super) const ERRNO: i64 = 8;
-/// The iterations of all pipelines so far, up to the last that it has finished.
+/// The last iteration of a pipeline that was finished on this line, counted on from one run to the next.
 pub(super) const FINISHED: i64 = 16;
-/// The stage that it has reached in a pipeline.
+/// The stage that the iteration on this line has reached.
 pub(super) const STAGE: i64 = 24;
-/// For the first thread: how many others have started.
-const STARTED: i64 = 32;
+/// On the first line only: how many threads have started, the next iteration of a pipeline, and how many waits in
+/// pipelines were long.
+const STARTED: i64 = 64;
+pub(super) const NEXT_LEG: i64 = 72;
+pub(super) const LONG_WAITS: i64 = 80;
 
 /// How often a waiting thread looks before it gives up its core: for some hundred microseconds.
-const SPINS: i64 = 600_000;
+pub(super) const SPINS: i64 = 600_000;
 /// How often the first thread looks for the others before it suspects that they wait for its core.
 const START_SPINS: i64 = 20_000;
 
@@ -32,7 +35,7 @@ pub(super) struct Team {
     pub lines: Value,
     /// A slot with the number of tickets that the loops so far have drawn from each counter.
     pub drawn: Value,
-    /// A slot with the iterations of the pipelines so far.
+    /// A slot with the number from which the next pipeline counts its iterations.
     pub piped: Value,
     /// A slot that says whether the first thread has worked alone since the last barrier.
     pub is_ahead: Value,
@@ -68,7 +71,9 @@ impl Frame<'_> {
     }
 
     pub fn clear_line(&self, lines: Value, thread: Value) {
-        for (field, value) in [(TICKETS, 0), (ERRNO, 0), (FINISHED, 0), (STAGE, i64::MIN), (STARTED, 0)] {
+        for (field, value) in
+            [(TICKETS, 0), (ERRNO, 0), (FINISHED, 0), (STAGE, i64::MIN), (STARTED, 0), (NEXT_LEG, 0), (LONG_WAITS, 0)]
+        {
             self.b.store(self.b.i64(value), self.own(lines, thread, field));
         }
     }
@@ -80,27 +85,31 @@ impl Frame<'_> {
 
     /// Yields the first thread's core once if others are late. One that was woken on this core could
     /// otherwise not leave it before the next tick of the clock.
-    pub fn make_way(&mut self, team: Team) -> Result<()> {
+    pub fn make_way(&self, team: Team) {
         let (started, others) = (self.own(team.lines, self.b.i64(0), STARTED), self.b.sub(team.size, self.b.i64(1)));
         let have_started = |Frame { b, .. }: &Self| b.icmp(IntCompare::Sge, b.load_acquire(started), others);
-        self.spin(START_SPINS, have_started, |frame| {
+        self.spin(START_SPINS, have_started, |frame, _| {
             frame.b.call_library("sched_yield", frame.b.int(32), &[], None);
             false
         });
-        Ok(())
     }
 
     /// Waits for `has_come`. OpenMP's own waits spin for milliseconds, and so stall a thread that the system has
     /// put on the same core. This one soon rests.
-    pub fn wait_until(&self, has_come: impl FnOnce(&Self) -> Value) {
-        self.spin(SPINS, has_come, |frame| {
+    /// A `tally` counts the waits that come to that.
+    pub fn wait_until(&self, tally: Option<Value>, has_come: impl FnOnce(&Self) -> Value) {
+        self.spin(SPINS, has_come, |frame, is_first_time| {
+            tally.inspect(|&tally| {
+                _ = frame.b.fetch_add(tally, frame.b.cast(Cast::ZExt, is_first_time, frame.b.int(64)))
+            });
             frame.rest();
             true
         });
     }
 
-    /// Looks for `has_come`; after `spins` times, `tire` acts and says whether to look again.
-    fn spin(&self, spins: i64, has_come: impl FnOnce(&Self) -> Value, tire: impl FnOnce(&Self) -> bool) {
+    /// Looks for `has_come`; after `spins` times, `tire` is told whether it acts for the first time, and says whether to
+    /// look again.
+    fn spin(&self, spins: i64, has_come: impl FnOnce(&Self) -> Value, tire: impl FnOnce(&Self, Value) -> bool) {
         let (b, before) = (&self.b, self.b.current());
         let (look, retry, tired, done) = (self.block(), self.block(), self.block(), self.block());
         b.jump(look);
@@ -113,8 +122,8 @@ impl Frame<'_> {
         b.move_to_end(retry);
         b.branch(b.icmp(IntCompare::Slt, looks, b.i64(spins)), look, tired);
         b.move_to_end(tired);
-        if tire(self) {
-            looks.add_incoming(looks, tired);
+        if tire(self, b.icmp(IntCompare::Eq, looks, b.i64(spins))) {
+            looks.add_incoming(next, tired);
             b.jump(look);
         } else {
             b.jump(done);
@@ -129,7 +138,7 @@ impl Frame<'_> {
             let awaited = b.add(b.load(b.int(64), team.awaited), team.size);
             b.store(awaited, team.awaited);
             b.fetch_add(team.arrivals, b.i64(1));
-            frame.wait_until(|Frame { b, .. }| b.icmp(IntCompare::Sge, b.load_acquire(team.arrivals), awaited));
+            frame.wait_until(None, |Frame { b, .. }| b.icmp(IntCompare::Sge, b.load_acquire(team.arrivals), awaited));
             Ok(())
         })
     }

@@ -8,11 +8,9 @@
 
 use super::frame::Frame;
 use super::loops::stack_bytes;
-use super::pipeline::has_all_stages;
 use super::team::{ERRNO, LINE_BYTES, Run, TICKETS, Team};
 use super::{LowerError, Result, ThreadSchedule};
 use crate::ffi::Value;
-use conure_polyhedra::ast::Expr;
 use conure_scop_model::op::{Cast, IntCompare};
 use conure_scop_model::program::{Code, For};
 use conure_scop_model::{ArrayId, LoopId, LoopKind, Scop};
@@ -26,8 +24,8 @@ const START_COST: i64 = 4;
 /// The most shares that one thread works on.
 const MAX_VISITS: i64 = 8;
 /// The fields of the shared record before the invariants: the threads' lines, arrivals, whether there is a team, and
-/// the caller's core.
-const OWN_FIELDS: usize = 4;
+/// the caller's core and floating-point mode.
+const OWN_FIELDS: usize = 5;
 
 /// The arrays of which each thread of loop `id` needs its own.
 pub(super) fn private_arrays(scop: &Scop, id: LoopId) -> IndexSet<ArrayId> {
@@ -60,7 +58,7 @@ impl Frame<'_> {
         let b = &self.b;
         let has_work = b.icmp(IntCompare::Sge, self.work(code, &[])?, b.i64(START_COST * i64::from(min_work)));
         let pays = b.and(has_work, b.icmp(IntCompare::Sgt, available, b.i32(1)));
-        let mut fields = vec![lines, b.i64(0), pays, self.core()];
+        let mut fields = vec![lines, b.i64(0), pays, self.core(), self.float_mode()];
         fields.extend(self.invariants.values().chain(self.slots.values()).filter(|value| !value.is_universal()));
         let worker = self.worker(code, &fields)?;
         let record = b.record(&fields.iter().map(|field| field.ty()).collect::<Vec<_>>());
@@ -85,39 +83,6 @@ impl Frame<'_> {
         })
     }
 
-    /// Estimates the operations that `code` runs, from the middle iteration of each loop.
-    fn work(&self, code: &Code, counters: &[Value]) -> Result<Value> {
-        let (b, statements) = (&self.b, &self.unit.scop.statements);
-        let middle_and_trips = |(lower, upper): (&Expr, &Expr), step, counters: &[Value]| {
-            let (lower, upper) = (self.expr(lower, counters)?, self.expr(upper, counters)?);
-            let span = self.extreme("smax", [b.sub(upper, lower), b.i64(0)])?;
-            Ok((b.add(lower, self.floor_div(span, 2)), b.add(self.floor_div(span, step), b.i64(1))))
-        };
-        match code {
-            Code::Block(codes) => {
-                codes.iter().try_fold(b.i64(0), |sum, code| Ok(b.add(sum, self.work(code, counters)?)))
-            }
-            Code::If(_, then, otherwise) => Ok(b.add(self.work(then, counters)?, self.work(otherwise, counters)?)),
-            Code::For(header) => {
-                let (middle, trips) = middle_and_trips((&header.lower, &header.upper), header.step, counters)?;
-                Ok(b.mul(trips, self.work(&header.body, &self.with_counter(counters, header, middle))?))
-            }
-            Code::Run(statement, _) => Ok(b.i64(statements[*statement].body.len() as i64)),
-            Code::Tile(tile, arguments) => {
-                let nodes: usize = tile.parts.iter().map(|part| statements[part.statement].body.len()).sum();
-                let mut work = b.i64(nodes as i64 * i64::from(tile.shape.rows * tile.shape.vectors));
-                let mut dims = arguments.iter().map(|expr| self.expr(expr, counters)).collect::<Result<Vec<_>>>()?;
-                for (lower, upper) in &tile.loops {
-                    let (middle, trips) = middle_and_trips((lower, upper), 1, &dims)?;
-                    dims.push(middle);
-                    work = b.mul(work, trips);
-                }
-                Ok(work)
-            }
-            _ => Err(LowerError::Unsupported("a kind of loop")),
-        }
-    }
-
     fn worker(&self, code: &Code, fields: &[Value]) -> Result<Value> {
         let mut frame = Frame::new(self.unit, self.b.another(), ".worker", self.b.void(), &[self.b.pointer()]);
         frame.allow_wide_vectors();
@@ -138,20 +103,28 @@ impl Frame<'_> {
         let (thread, size) = (ask("omp_get_thread_num", 0), ask("omp_get_num_threads", 1));
         let team = frame.new_team(thread, size, field(0), b.field_address(record, shared, 1));
         let (is_helper, callers_core) = (b.icmp(IntCompare::Ne, thread, b.i64(0)), field(3));
-        let errno = frame.errno();
+        let (errno, own_mode, callers_mode) = (frame.errno(), frame.float_mode(), field(4));
         let report = |frame: &mut Frame| {
             frame.leave(callers_core)?;
             frame.check_in(team);
+            frame.set_float_mode(callers_mode);
             errno.inspect(|&errno| _ = frame.b.store(frame.b.i32(0), errno));
             Ok(())
         };
-        frame.if_else(is_helper, report, |frame| frame.make_way(team))?;
+        frame.if_else(is_helper, report, |frame| {
+            frame.make_way(team);
+            Ok(())
+        })?;
         frame.team_code(team, code, &[])?;
         if let Some(errno) = errno {
             let b = &frame.b;
             let code = b.select(is_helper, b.load(b.int(32), errno), b.i32(0));
             b.store(code, frame.own(team.lines, thread, ERRNO));
         }
+        frame.when(is_helper, |frame| {
+            frame.set_float_mode(own_mode);
+            Ok(())
+        })?;
         frame.finish(None);
         Ok(frame.function)
     }
@@ -195,16 +168,20 @@ impl Frame<'_> {
         let trips =
             self.extreme("smax", [b.add(self.floor_div(b.sub(upper, lower), header.step), b.i64(1)), b.i64(0)])?;
         let has_work = b.icmp(IntCompare::Sge, self.work(code, counters)?, b.i64(min_work.into()));
+        let is_pipelined = matches!(scop.loops[header.id].kind, LoopKind::Pipelined { .. });
+        let middle = self.with_counter(counters, header, b.add(lower, self.floor_div(b.sub(upper, lower), 2)));
+        let can_overlap = if is_pipelined { self.legs_overlap(&header.body, &middle, min_work)? } else { b.bool(true) };
         let several = [trips, team.size].map(|count| b.icmp(IntCompare::Sgt, count, b.i64(1)));
-        let pays = self.all([has_work, several[0], several[1], b.bool(has_all_stages(scop, &header.body))]);
+        let pays = self.all([has_work, several[0], several[1], can_overlap]);
         self.barrier_if(team, self.b.and(pays, self.b.load(self.b.int(1), team.is_ahead)))?;
 
         let shared_slots = self.slots.clone();
         self.privatize(team, header.id)?;
         let run = Run { header, lower, upper, trips, pays };
-        match scop.loops[header.id].kind {
-            LoopKind::Pipelined { .. } => self.pipeline(team, run, counters)?,
-            _ => self.share(team, run, counters)?,
+        if is_pipelined {
+            self.pipeline(team, run, self.work(&header.body, &middle)?, counters)?;
+        } else {
+            self.share(team, run, counters)?;
         }
         self.slots = shared_slots;
 
@@ -268,11 +245,12 @@ impl Frame<'_> {
         Ok(())
     }
 
-    /// The most threads that a team may have: one inside a parallel region of the caller's.
+    /// The most threads that a team may have: one inside a parallel region of the caller's, or after a fork.
     pub fn thread_limit(&self) -> Value {
         let b = &self.b;
         let ask = |name| b.call_library(name, b.int(32), &[], None);
-        let wanted = self.unit.options.threading.count.map_or_else(|| ask("omp_get_max_threads"), |count| b.i32(count));
-        b.select(b.icmp(IntCompare::Eq, ask("omp_in_parallel"), b.i32(0)), wanted, b.i32(1))
+        let wanted =
+            self.unit.options.threading.count.map_or_else(|| ask("omp_get_max_threads"), |count| b.i32(count.max(1)));
+        b.select(b.or(b.icmp(IntCompare::Ne, ask("omp_in_parallel"), b.i32(0)), self.is_forked()), b.i32(1), wanted)
     }
 }

@@ -52,11 +52,8 @@ struct ConurePass : PassInfoMixin<ConurePass> {
 };
 
 // Keeps the passes between two of these away from the functions that need none of them.
-struct HidePass : PassInfoMixin<HidePass> {
-  bool IsHidden;
-
-  explicit HidePass(bool IsHidden) : IsHidden(IsHidden) {}
-  static StringRef name() { return "conure-hide"; }
+template <bool IsHidden> struct HidePass : PassInfoMixin<HidePass<IsHidden>> {
+  static StringRef name() { return IsHidden ? "conure-hide" : "conure-show"; }
   // No bisection may leave a function hidden from the back end.
   static bool isRequired() { return true; }
 
@@ -72,15 +69,21 @@ void registerCallbacks(PassBuilder &Builder) {
       return;
     Passes.addPass(ConurePass());
     Passes.addPass(RequireAnalysisPass<GlobalsAA, Module>());
-    Passes.addPass(HidePass(true));
+    Passes.addPass(HidePass<true>());
   });
   Builder.registerOptimizerLastEPCallback(
-      [](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase) { Passes.addPass(HidePass(false)); });
+      [](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase) { Passes.addPass(HidePass<false>()); });
   Builder.registerPipelineParsingCallback(
       [](StringRef Asked, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
         if (Asked == Name)
           Passes.addPass(ConurePass());
-        return Asked == Name;
+        else if (Asked == HidePass<true>::name())
+          Passes.addPass(HidePass<true>());
+        else if (Asked == HidePass<false>::name())
+          Passes.addPass(HidePass<false>());
+        else
+          return false;
+        return true;
       });
 }
 

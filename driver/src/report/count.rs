@@ -1,16 +1,15 @@
 //! Works out the statistics from the records. Every counter is a sum, so that it exists even when it is zero.
 
+use super::count_loops::{Tree, count_code};
 use super::statistics::{SCALAR_STAGES, WRITE_KINDS};
 use super::{BUDGET, Report, ScopRecord, Statistics};
 use crate::{Declined, Verdict};
-use conure_passes::{Action, Change, Reordering, Shape, Stage};
-use conure_polyhedra::{Result, budget};
-use conure_scop_model::dependence::{Dependences, Parallelism, Precision};
+use conure_passes::{Change, Reordering, Shape, Stage};
+use conure_polyhedra::budget;
 use conure_scop_model::guard::AssumptionKind;
-use conure_scop_model::program::Code;
 use conure_scop_model::source::natural_loops;
-use conure_scop_model::{LoopId, LoopKind, Reason, ScalarKind, Scop, Statement, Storage};
-use indexmap::{IndexMap, IndexSet};
+use conure_scop_model::{Reason, ScalarKind, Scop, Statement, Storage};
+use indexmap::IndexMap;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -56,14 +55,14 @@ const PASSES: &[(&str, &[Counter])] = &[
 ];
 
 /// Sums over the same items into one group of counters.
-struct Group<'a, T> {
+pub(super) struct Group<'a, T> {
     statistics: &'a mut Statistics,
     name: &'a str,
     items: &'a [T],
 }
 
 impl<T> Group<'_, T> {
-    fn sum<N: Into<usize>>(&mut self, counter: &str, value: impl Fn(&T) -> N) -> &mut Self {
+    pub(super) fn sum<N: Into<usize>>(&mut self, counter: &str, value: impl Fn(&T) -> N) -> &mut Self {
         let total: usize = self.items.iter().map(|item| value(item).into()).sum();
         self.statistics.add(&format!("{}.{counter}", self.name), total as u64);
         self
@@ -71,14 +70,14 @@ impl<T> Group<'_, T> {
 }
 
 impl Statistics {
-    fn group<'a, T>(&'a mut self, name: &'a str, items: &'a [T]) -> Group<'a, T> {
+    pub(super) fn group<'a, T>(&'a mut self, name: &'a str, items: &'a [T]) -> Group<'a, T> {
         Group { statistics: self, name, items }
     }
 }
 
 impl ScopRecord {
     /// The loops of the function that lie in it.
-    fn loops(&self) -> usize {
+    pub(super) fn loops(&self) -> usize {
         self.scop.loops.values().filter(|own| own.header.is_some()).count()
     }
 
@@ -275,165 +274,4 @@ fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
             .sum("filters", |tree| tree.filters)
             .sum("extension_nodes", |tree| tree.extensions);
     }
-}
-
-/// The size of a SCoP's schedule tree, in which each chain of perfectly nested loops is a band.
-#[derive(Clone, Copy, Default)]
-struct Tree {
-    bands: usize,
-    members: usize,
-    coincident: usize,
-    permutable: usize,
-    filters: usize,
-    extensions: usize,
-}
-
-impl Tree {
-    fn new(scop: &Scop, dependences: &Dependences, extensions: usize) -> Result<Tree> {
-        let mut tree = Tree { extensions, ..Tree::default() };
-        tree.add(scop, dependences, &scop.statements, 0).map(|()| tree)
-    }
-
-    fn add(&mut self, scop: &Scop, dependences: &Dependences, statements: &[Statement], depth: usize) -> Result<()> {
-        let children: Vec<&[Statement]> = statements.chunk_by(|a, b| a.common_depth(b) > depth).collect();
-        self.filters += if children.len() > 1 { children.len() } else { 0 };
-        for child in children.into_iter().filter(|child| child[0].loops.len() > depth) {
-            let end = child[0].common_depth(&child[child.len() - 1]);
-            let band = &child[0].loops[depth..end];
-            let is_inside = |statement: usize| scop.statements[statement].loops.get(depth) == Some(&band[0]);
-            let mut is_permutable = band.len() > 1;
-            for own in dependences.iter().filter(|own| is_inside(own.source.statement) && is_inside(own.sink.statement))
-            {
-                let open = own.pairs.constrain((0..depth).map(|outer| own.distance(outer).equals(0)))?;
-                for member in depth..end {
-                    is_permutable = is_permutable && open.constrain([own.distance(member).less_than(0)])?.is_empty()?;
-                }
-            }
-            for &id in band {
-                self.coincident += usize::from(dependences.carried_by(scop, id)?.is_empty());
-            }
-            (self.bands, self.members) = (self.bands + 1, self.members + band.len());
-            self.permutable += usize::from(is_permutable);
-            self.add(scop, dependences, child, end)?;
-        }
-        Ok(())
-    }
-}
-
-/// A loop of a program.
-struct For {
-    id: LoopId,
-    is_innermost: bool,
-    outer: Vec<LoopId>,
-}
-
-/// The loops of a program, and how many conditions it has.
-fn outline(scop: &Scop, code: &Code, outer: &[LoopId], loops: &mut Vec<For>) -> usize {
-    match code {
-        Code::Block(codes) => codes.iter().map(|code| outline(scop, code, outer, loops)).sum(),
-        Code::If(_, then, otherwise) => 1 + outline(scop, then, outer, loops) + outline(scop, otherwise, outer, loops),
-        Code::For(header) => {
-            let before = loops.len();
-            let conditions = outline(scop, &header.body, &[outer, &[header.id]].concat(), loops);
-            loops.push(For { id: header.id, is_innermost: loops.len() == before, outer: outer.to_vec() });
-            conditions
-        }
-        Code::Tile(tile, _) => {
-            let all = tile.parts.first().map_or(&[][..], |part| &scop.statements[part.statement].loops);
-            let own = |depth: usize| For {
-                id: all[depth],
-                is_innermost: depth + 1 == all.len(),
-                outer: all[..depth].to_vec(),
-            };
-            loops.extend((all.len().saturating_sub(tile.loops.len())..all.len()).map(own));
-            0
-        }
-        _ => 0,
-    }
-}
-
-/// The new code of a SCoP.
-struct Program<'a> {
-    record: &'a ScopRecord,
-    scop: &'a Scop,
-    loops: Vec<For>,
-    conditions: usize,
-    parallel: IndexSet<LoopId>,
-    reducing: IndexSet<LoopId>,
-}
-
-fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
-    let mut programs = Vec::new();
-    for (own, new) in scops.iter().filter_map(|own| Some((own, own.optimized.as_ref()?))) {
-        let (mut loops, mut parallel, mut reducing) = (Vec::new(), IndexSet::new(), IndexSet::new());
-        let conditions = outline(&new.scop, &new.code, &[], &mut loops);
-        _ = budget::with(BUDGET, || -> Result<()> {
-            let in_place = || Dependences::compute(&new.scop, Precision::Value);
-            let dependences = own.journal.reordering.as_ref().map_or_else(in_place, Reordering::new_dependences)?;
-            for For { id, .. } in &loops {
-                if dependences.carried_by(&new.scop, *id)?.is_empty() {
-                    parallel.insert(*id);
-                }
-            }
-            // Reductions are told by their nodes, so by the dependences of the new statements themselves.
-            let dependences = in_place()?;
-            for For { id, .. } in &loops {
-                if !parallel.contains(id) && dependences.parallelism(&new.scop, *id)? == Parallelism::ReductionParallel
-                {
-                    reducing.insert(*id);
-                }
-            }
-            Ok(())
-        });
-        programs.push(Program { record: own, scop: &new.scop, loops, conditions, parallel, reducing });
-    }
-    let count = |Program { loops, .. }: &Program, is_wanted: &dyn Fn(&For) -> bool| {
-        loops.iter().filter(|own| is_wanted(own)).count()
-    };
-    let is_threaded = |scop: &Scop, own: &For| scop.loops[own.id].kind.threads_from().is_some();
-    let is_vector = |scop: &Scop, own: &For| {
-        let kinds = own.outer.iter().chain([&own.id]).map(|&id| scop.loops[id].kind);
-        own.is_innermost
-            && kinds
-                .into_iter()
-                .any(|kind| kind == LoopKind::Independent || matches!(kind, LoopKind::Tiled(tile) if tile.width > 1))
-    };
-    let is_beneficial = |own: &ScopRecord| {
-        own.optimized.as_ref().is_some_and(|new| new.gain > 1.0 || new.actions.contains(&Action::Imported))
-    };
-    all.group("ast", &programs)
-        .sum("scops_processed", |_| true)
-        .sum("affine_loops_processed", |program| program.record.loops())
-        .sum("boxed_loops_processed", |_| false)
-        .sum("scops_beneficial", |program| is_beneficial(program.record))
-        .sum(
-            "affine_loops_beneficial",
-            |program| if is_beneficial(program.record) { program.record.loops() } else { 0 },
-        )
-        .sum("boxed_loops_beneficial", |_| false)
-        .sum("for_loops", |program| program.loops.len())
-        .sum("parallel_loops", |program| count(program, &|own| program.parallel.contains(&own.id)))
-        .sum("innermost_parallel_loops", |program| {
-            count(program, &|own| own.is_innermost && program.parallel.contains(&own.id))
-        })
-        .sum("outermost_parallel_loops", |program| {
-            count(program, &|own| {
-                program.parallel.contains(&own.id) && !own.outer.iter().any(|id| program.parallel.contains(id))
-            })
-        })
-        .sum("reduction_parallel_loops", |program| count(program, &|own| program.reducing.contains(&own.id)))
-        .sum("loops_executed_in_parallel", |program| count(program, &|own| is_threaded(program.scop, own)))
-        .sum("if_conditions", |program| program.conditions);
-    all.group("codegen", &programs).sum("scops_processed", |_| true);
-    programs.retain(|program| program.record.generated().is_some());
-    all.group("codegen", &programs)
-        .sum("scops_generated", |_| true)
-        .sum("affine_loops", |program| program.record.loops())
-        .sum("boxed_loops", |_| false)
-        .sum("sequential_loops", |program| {
-            count(program, &|own| !is_threaded(program.scop, own) && !is_vector(program.scop, own))
-        })
-        .sum("parallel_loops", |program| count(program, &|own| is_threaded(program.scop, own)))
-        .sum("vector_loops", |program| count(program, &|own| is_vector(program.scop, own)))
-        .sum("if_conditions", |program| program.conditions);
 }

@@ -1,6 +1,7 @@
 //! What happened to a module, and the views of that: statistics, listings, graphs and explanations.
 
 mod count;
+mod count_loops;
 mod dot;
 mod explain;
 mod html;

@@ -48,6 +48,20 @@ fn corrupt_bitcode_never_ends_in_a_bare_crash() {
 }
 
 #[test]
+fn bitcode_of_a_later_epoch_is_refused() {
+    let workspace = Workspace::from_c(COLUMNS, &[]);
+    let mut bitcode = fs::read(workspace.path("input.bc")).unwrap();
+    // The first block names the producer. Its stand-in is one word: in 5 bits a plain record, and in 6 each its code
+    // for the epoch, its length and the epoch.
+    let words = u32::from_le_bytes(bitcode[8..12].try_into().unwrap()) as usize;
+    let block = [1u32, 3 | (2 << 5) | (1 << 11) | (1 << 17)];
+    bitcode.splice(8..12 + 4 * words, block.into_iter().flat_map(u32::to_le_bytes));
+    fs::write(workspace.path("later.bc"), bitcode).unwrap();
+    let message = refusal(&workspace, "later.bc");
+    assert!(message.contains("later.bc") && message.contains("epoch"), "{message}");
+}
+
+#[test]
 fn inputs_past_the_limits_are_refused() {
     let workspace = Workspace::new();
     fs::File::create(workspace.path("huge.bc")).unwrap().set_len(1 << 40).unwrap();

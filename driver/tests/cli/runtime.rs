@@ -93,6 +93,52 @@ fn threads_and_debug_information_go_together() {
     assert!(worker.lines().any(|line| line.contains("fmul") && line.contains("!dbg")));
 }
 
+/// A recurrence that runs as a pipeline, and whose values fade into denormals.
+const SWEEP: &str = r#"
+#include <stdio.h>
+#include <string.h>
+enum { ROWS = 700, COLUMNS = 3000 };
+static double a[ROWS][COLUMNS];
+__attribute__((noinline)) void sweep(int n, int m, double a[][COLUMNS]) {
+  for (int i = 1; i < n; i++)
+    for (int j = 1; j < m; j++) a[i][j] = a[i - 1][j] * .25 + a[i][j - 1] * .25;
+}
+static void report(void) {
+  static volatile int n = ROWS, m = COLUMNS;
+  unsigned long hash = 0, bits;
+  for (volatile int i = 0; i < n; i++) a[i][0] = 1;
+  sweep(n, m, a);
+  for (volatile int i = 0; i < n * m; i++) memcpy(&bits, &a[i / m][i % m], 8), hash = hash * 31 + bits;
+  printf("%lx\n", hash), fflush(stdout);
+}
+"#;
+
+#[test]
+fn a_pipeline_is_right_on_any_number_of_threads() {
+    let workspace = Workspace::from_c(&format!("{SWEEP} int main(void) {{ report(); report(); }}"), &[]);
+    for threads in ["--threads=1", "--threads=2", "--threads=7"] {
+        let run = workspace.assert_right(&["--parallel", threads]);
+        assert!(run.remarks.contains("threaded") && run.counts_in("sweep") == (2, 0), "{}", run.remarks);
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn threads_take_the_floating_point_mode_of_the_caller() {
+    let main = "int main(void) { report(); __builtin_ia32_ldmxcsr(0x9fc0); report(); __builtin_ia32_ldmxcsr(0x1f80); report(); }";
+    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel", "--threads=2"]);
+    let hashes: Vec<&str> = run.stdout.lines().collect();
+    assert!(hashes[0] != hashes[1] && hashes[0] == hashes[2] && run.counts_in("sweep") == (3, 0), "{hashes:?}");
+}
+
+#[test]
+fn a_forked_child_does_not_wait_for_the_threads_of_its_parent() {
+    let main = "#include <unistd.h>\n#include <sys/wait.h>\n\
+        int main(void) { int status; report(); if (!fork()) alarm(20), report(), _exit(0); wait(&status); return !!status; }";
+    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel", "--threads=2"]);
+    assert!(run.remarks.contains("threaded") && run.stdout.lines().count() == 2, "{}", run.remarks);
+}
+
 #[test]
 fn only_lanes_that_run_set_errno() {
     let source = r#"

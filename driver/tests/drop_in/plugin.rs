@@ -30,6 +30,16 @@ fn the_host_cannot_unmap_it_under_its_threads() {
 }
 
 #[test]
+fn a_printed_pipeline_can_be_replayed() {
+    let (project, expected) = c_project();
+    let opt = "opt-22 -load-pass-plugin \"$(conure plugin)\" product.bc";
+    project
+        .succeed(&format!("{RAW_IR}; {opt} -passes=\"$({opt} -O3 -print-pipeline-passes -disable-output)\" -o new.bc"));
+    assert!(!project.succeed("opt-22 -S new.bc").out.contains("optnone"));
+    project.assert_optimized("clang-22 main.c new.bc; ./a.out", "product", &expected);
+}
+
+#[test]
 fn opt_runs_it_in_a_pipeline_and_by_name() {
     let (project, expected) = c_project();
     for passes in ["-O3", "'-passes=thinlto-pre-link<O3>'", "'-passes=default<O1>,conure'"] {

@@ -1,6 +1,6 @@
 //! The legality checker: proves that a transformed SCoP computes what the original does.
 //!
-//! It shares no logic with the passes, and works in two steps. [`values`] compares the original with
+//! It shares none of the passes' reasoning, and works in two steps. [`values`] compares the original with
 //! the SCoP after the scalar passes, which has the same loops but other storage, and [`reductions`]
 //! bridges the one pass that reorders operations. [`order`] and
 //! [`bodies`] compare that with the scheduled SCoP, which has other loops, packed operands and

@@ -50,7 +50,7 @@ pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &
     Ok(())
 }
 
-/// The statements of a loop are adjacent, those of a register tile share its loops, and no independent loop holds another.
+/// The statements of a loop are adjacent, and those of a register tile share its loops.
 fn check_nesting(scop: &Scop) -> Result {
     for (index, statement) in scop.statements.iter().enumerate() {
         let kinds: Vec<LoopKind> = statement.loops.iter().map(|&id| scop.loops[id].kind).collect();
@@ -148,6 +148,8 @@ fn check_dependence(
         }
         if matches!(scop.loops[id].kind, LoopKind::Pipelined { .. }) {
             let is_staged = depth + 1 < shared && is_stages(scop, source.statement.loops[depth + 1]);
+            // A copy for this loop's own buffer runs ahead of the stages.
+            let is_staged = is_staged && packed_in != Some(&(depth + 1));
             let to_earlier_stage = is_staged.then(|| distance(depth + 1).less_than(0));
             let overtakes = has_any(&unordered, to_earlier_stage.into_iter().chain([distance(depth).greater_than(0)]))?;
             ensure(!overtakes, || broken("is not awaited in a pipeline"))?;

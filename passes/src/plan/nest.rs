@@ -251,6 +251,9 @@ impl<'a> Nest<'a> {
         // The edges of a turned tile are slow, so full tiles must outnumber them.
         let is_turned = roles.row == Some(roles.inner);
         let usual = if is_turned { MIN_TRIPS.max(5 * shape.width).max(2 * shape.lanes()) } else { MIN_TRIPS };
+        // A wavefront has such edges for as many steps as it has lanes, at both ends of every strip.
+        let is_ramped = is_turned && roles.is_wavefront && index == roles.inner;
+        let usual = if is_ramped { usual.max(12 * shape.lanes()) } else { usual };
         let least = match index {
             _ if roles.is_wavefront || shape.width == 1 || (is_turned && index == roles.inner) => usual,
             _ if is_turned => 2 * shape.lanes(),

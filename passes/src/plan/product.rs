@@ -101,11 +101,11 @@ impl Planner<'_> {
         }
         let mut operands: Vec<NodeId> =
             body.iter().filter(|&(id, _)| is_mixed(id)).flat_map(|(_, node)| node.inputs()).collect();
-        // A product that may be fused stays with its sum.
         let is_factor = |id: &NodeId| {
             let mut users = body.values().filter(|node| node.inputs().contains(id));
             users.all(|node| matches!(node.kind, NodeKind::Apply(Op::Binary(Binary::FMul), ..)))
         };
+        // A product that may be fused stays with its sum.
         let may_fuse = |id: &NodeId| {
             matches!(body[*id].kind, NodeKind::Apply(Op::Binary(Binary::FMul), flags, _) if flags.contains(Flags::CONTRACT))
                 && !is_factor(id)

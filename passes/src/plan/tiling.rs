@@ -1,4 +1,4 @@
-//! Cache tiles for bands: across time for stencils, and in blocks for nests that jump through memory.
+//! Cache tiles for bands: those that the user asks for, and blocks for nests that jump through memory.
 //!
 //! Tiles that depend on each other run on threads as a pipeline: each thread takes a row of tiles, and stays
 //! behind the one with the row before.

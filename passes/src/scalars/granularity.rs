@@ -77,11 +77,11 @@ fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
         a.array == b.array && scop.arrays[a.array].is_scalar() || is_ordered && !edit::are_apart(a, b)
     };
     let is_operation = |id: NodeId| body[id].access().is_none() && !is_leaf(&body[id]);
-    // As the two parts of a complex product are. Apart, each would load or pack all the operands again.
     let operands = |at: usize| -> Vec<NodeId> {
         let own = body[roots[at]].access().map(|store| store.array);
         accesses[at].iter().filter(|(_, access)| Some(access.array) != own).map(|&(id, _)| id).collect()
     };
+    // Twins, such as the two parts of a complex product, would each load or pack all the operands again.
     let are_twins = |a: usize, b: usize| {
         let stores = body[roots[a]].access().zip(body[roots[b]].access());
         stores.is_some_and(|(first, second)| move_alike(first, second))

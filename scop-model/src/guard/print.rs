@@ -1,11 +1,8 @@
 //! Prints a guard, one step to a line.
 
 use super::{Column, Definition, Formula, Guard, Step};
+use crate::text::joined;
 use std::fmt::{Display, Formatter, Result};
-
-fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
-}
 
 impl Display for Formula {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {

@@ -217,12 +217,13 @@ impl Analysis<'_> {
         let mut held = Vec::new();
         let mut seen: Vec<&Access> = Vec::new();
         for Use { access, ty, .. } in self.accesses() {
-            if seen.iter().any(|other| same_cell(other, access)) || !self.stays(access) {
+            if seen.iter().any(|other| Access::is_same_cell(other, access)) || !self.stays(access) {
                 continue;
             }
             seen.push(access);
             let on_array = self.accesses().filter(|other| other.access.array == access.array);
-            let (group, others): (Vec<Use>, Vec<Use>) = on_array.partition(|other| same_cell(other.access, access));
+            let (group, others): (Vec<Use>, Vec<Use>) =
+                on_array.partition(|other| Access::is_same_cell(other.access, access));
             let is_stored = group.iter().any(|member| member.is_store);
             let is_uniform = group.iter().all(|member| member.always && member.ty == ty);
             if !is_uniform || (is_stored && !self.has_own_cells(access)) || self.conflicts(&group, &others)? {
@@ -337,13 +338,9 @@ fn involves(access: &Access, dim: usize) -> bool {
     access.affs().unwrap_or_default().iter().any(|aff| aff.involves_dim(dim))
 }
 
-fn same_cell(a: &Access, b: &Access) -> bool {
-    (a.array, &a.subscripts, a.span) == (b.array, &b.subscripts, b.span)
-}
-
 impl Held {
     /// Whether `access` uses these registers.
     pub fn holds(&self, access: &Access) -> bool {
-        same_cell(&self.access, access)
+        Access::is_same_cell(&self.access, access)
     }
 }

@@ -21,7 +21,7 @@ pub type Body = PrimaryMap<NodeId, Node>;
 pub struct Node {
     /// What it does.
     pub kind: NodeKind,
-    /// The type of its value; [`Type::Void`] for a store.
+    /// The type of its value; [`Type::Void`] for a store or a prefetch.
     pub ty: Type,
     /// Control flow that depends on data is boxed into one statement: this node runs only if that
     /// truth value, which is never poison, holds. Otherwise its value is unspecified.

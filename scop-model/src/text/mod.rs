@@ -25,4 +25,6 @@
 mod parse;
 mod print;
 
+pub(crate) use print::joined;
+
 pub use parse::ParseError;

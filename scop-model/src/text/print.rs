@@ -13,7 +13,7 @@ pub(super) const FLAG_NAMES: [(&str, Flags); 2] = [("reassoc", Flags::REASSOC), 
 /// The longest operation that is written inside another.
 const MAX_NESTED_TEXT: usize = 80;
 
-fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+pub(crate) fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
