@@ -117,10 +117,12 @@ impl<'a> Matcher<'a> {
                 return self.packed(view, before, buffer);
             }
             (NodeKind::Load(ours), NodeKind::Load(theirs)) => {
-                let is_first = |(id, node): (NodeId, &conure_scop_model::Node)| id > before || !node.is_store();
+                // No dependence tells of a store in the same instance, which a copy would miss.
+                let is_first = |(id, node): (NodeId, &conure_scop_model::Node)| {
+                    id > before || !node.is_store() || node.access().is_some_and(|store| store.array != ours.array)
+                };
                 self.storage.packed.extend(view.pack_depth.map(|depth| ((view.part.index, before), depth)));
-                (view.pack_depth.is_none() || !self.old.is_written(ours.array) || view.old.iter().all(is_first))
-                    && self.same_cell(view, ours, theirs)?
+                (view.pack_depth.is_none() || view.old.iter().all(is_first)) && self.same_cell(view, ours, theirs)?
             }
             (NodeKind::Store(ours, _), NodeKind::Store(theirs, _)) => self.same_cell(view, ours, theirs)?,
             (NodeKind::Index(ours), NodeKind::Index(theirs)) => {

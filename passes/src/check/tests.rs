@@ -137,6 +137,29 @@ fn a_pipeline_must_await_all_that_it_carries() {
 }
 
 #[test]
+fn an_operand_is_packed_only_if_no_store_before_it_may_feed_it() {
+    for (other, is_packed) in [("D[i, j]", true), ("A[i + n, j]", false)] {
+        let scop = parse(&format!(
+            "array D: i64 [*, 8]
+for
+  [n] -> {{ T[i] : 0 <= i < n }}
+    A[i, 0] = 1
+for
+  for
+    for
+      [n] -> {{ S[i, j, k] : 0 <= i < n and 0 <= j < n and 0 <= k < n }}
+        {other} = add({other}, B[k, j])
+        C[i, j] = add(C[i, j], mul(A[i, k], B[k, j]))"
+        ));
+        let dependences = Dependences::compute(&scop, Precision::Value).unwrap();
+        let machine = Machine::for_target("x86_64-unknown-linux-gnu", "", "");
+        let proposal = plan::schedule(&scop, &dependences, &Options::default(), &machine).unwrap();
+        assert_eq!(judge(&scop, &proposal.scheduled), Ok(()), "{other}");
+        assert_eq!(proposal.actions.contains(&crate::Action::Packed), is_packed, "{other}");
+    }
+}
+
+#[test]
 fn lanes_must_not_depend_on_each_other() {
     let in_lanes = |body: &str| {
         let scop = parse(&format!("for\n  [n] -> {{ S[i] : 0 <= i < n }}\n    {body}"));

@@ -122,8 +122,15 @@ impl Planner<'_> {
         operands.retain(|&id| !is_mixed(id) && by_sum[id]);
         let (sliver, panel): (Vec<_>, Vec<_>) =
             operands.iter().filter(|&&id| by_row[id] || by_lane[id]).partition(|&&id| by_row[id]);
+        let follows_store = |id: NodeId| {
+            let mut stores = body.iter().filter(|&(other, node)| other < id && node.is_store());
+            body[id]
+                .access()
+                .is_some_and(|load| stores.any(|(_, node)| node.access().is_some_and(|own| own.array == load.array)))
+        };
         let is_copyable = |id: NodeId| {
             body[id].when.is_none()
+                && !follows_store(id)
                 && !matches!(body[id].kind, NodeKind::Apply(op, ..) if !op.is_speculatable() || op == Op::Freeze)
         };
         if sliver.is_empty() || panel.is_empty() || !edit::slice(body, operands).iter().all(is_copyable) {
