@@ -1,18 +1,29 @@
 //! Finds loops that mostly do nothing.
 //!
 //! Where each statement of a loop runs in one iteration only, and those iterations may come in any order,
-//! the loop scans the whole gap between them. That costs a factor of the problem's size.
+//! the loop scans the whole gap between them. That costs a factor of the problem's size. So do several
+//! nested loops that each span the ranges of different statements.
 
 use conure_polyhedra::ast::Expr;
 use conure_scop_model::program::Code;
 
+/// The most loops around a statement that may each span the hull of several ranges.
+const MAX_HULLS: usize = 2;
+
 pub(crate) fn has_idle_loop(code: &Code) -> bool {
+    idles(code, 0)
+}
+
+fn idles(code: &Code, hulls: usize) -> bool {
     match code {
-        Code::Block(codes) => codes.iter().any(has_idle_loop),
-        Code::If(_, then, otherwise) => has_idle_loop(then) || has_idle_loop(otherwise),
+        Code::Block(codes) => codes.iter().any(|code| idles(code, hulls)),
+        Code::If(_, then, otherwise) => idles(then, hulls) || idles(otherwise, hulls),
         Code::For(header) => {
-            let is_hull = matches!(header.lower, Expr::Min(_)) || matches!(header.upper, Expr::Max(_));
-            (is_hull && is_pinned(&header.body, header.depth)) || has_idle_loop(&header.body)
+            let (below, above) = (matches!(header.lower, Expr::Min(_)), matches!(header.upper, Expr::Max(_)));
+            let hulls = hulls + usize::from(below && above);
+            ((below || above) && is_pinned(&header.body, header.depth))
+                || hulls > MAX_HULLS
+                || idles(&header.body, hulls)
         }
         _ => false,
     }

@@ -97,7 +97,7 @@ impl Frame<'_> {
         self.code(&run.header.body, &self.with_counter(counters, run.header, self.opaque(counter)))?;
         self.leg = None;
 
-        self.wait_until(Some(leg.long_waits), |frame| frame.has_finished(leg));
+        self.wait_until(leg.long_waits, |frame| frame.has_finished(leg));
         // In this order, so that no later leg on this line seems to have reached this stage.
         self.b.store_release(self.b.i64(i64::MIN), leg.own_stage);
         self.b.store_release(self.b.add(number, self.b.i64(1)), self.own(team.lines, own, FINISHED));
@@ -116,7 +116,7 @@ impl Frame<'_> {
             b.select(frame.has_finished(leg), b.i64(i64::MAX), b.load_acquire(leg.stage))
         };
         self.b.store_release(self.extreme("smin", [reached(self), stage])?, leg.own_stage);
-        self.wait_until(Some(leg.long_waits), |frame| {
+        self.wait_until(leg.long_waits, |frame| {
             frame.b.icmp(IntCompare::Sgt, reached(frame), frame.b.add(stage, frame.b.i64(gap.into())))
         });
         Ok(())

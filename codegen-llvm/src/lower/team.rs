@@ -24,6 +24,8 @@ pub(super) const LONG_WAITS: i64 = 80;
 
 /// How often a waiting thread looks before it gives up its core: for some hundred microseconds.
 pub(super) const SPINS: i64 = 600_000;
+/// The fewest that it comes down to at barriers where it keeps looking in vain, as when threads share a core.
+const FEWEST_SPINS: i64 = SPINS / 16;
 /// How often the first thread looks for the others before it suspects that they wait for its core.
 const START_SPINS: i64 = 20_000;
 
@@ -42,6 +44,8 @@ pub(super) struct Team {
     /// The shared count of arrivals at barriers, and a slot with what it was after the last one.
     arrivals: Value,
     awaited: Value,
+    /// A slot with how often it will look at the next barrier.
+    patience: Value,
 }
 
 /// One run of a loop on threads.
@@ -62,7 +66,9 @@ impl Frame<'_> {
             self.b.store(self.b.int(bits).zero(), slot);
             slot
         });
-        Team { thread, size, lines, drawn, piped, is_ahead, arrivals, awaited }
+        let patience = self.alloca(self.b.int(64));
+        self.b.store(self.b.i64(SPINS), patience);
+        Team { thread, size, lines, drawn, piped, is_ahead, arrivals, awaited, patience }
     }
 
     /// The address of a field in a thread's own cache line.
@@ -88,7 +94,7 @@ impl Frame<'_> {
     pub fn make_way(&self, team: Team) {
         let (started, others) = (self.own(team.lines, self.b.i64(0), STARTED), self.b.sub(team.size, self.b.i64(1)));
         let have_started = |Frame { b, .. }: &Self| b.icmp(IntCompare::Sge, b.load_acquire(started), others);
-        self.spin(START_SPINS, have_started, |frame, _| {
+        self.spin(self.b.i64(START_SPINS), have_started, |frame, _| {
             frame.b.call_library("sched_yield", frame.b.int(32), &[], None);
             false
         });
@@ -96,12 +102,10 @@ impl Frame<'_> {
 
     /// Waits for `has_come`. OpenMP's own waits spin for milliseconds, and so stall a thread that the system has
     /// put on the same core. This one soon rests.
-    /// A `tally` counts the waits that come to that.
-    pub fn wait_until(&self, tally: Option<Value>, has_come: impl FnOnce(&Self) -> Value) {
-        self.spin(SPINS, has_come, |frame, is_first_time| {
-            tally.inspect(|&tally| {
-                _ = frame.b.fetch_add(tally, frame.b.cast(Cast::ZExt, is_first_time, frame.b.int(64)))
-            });
+    /// `tally` counts the waits that come to that.
+    pub fn wait_until(&self, tally: Value, has_come: impl FnOnce(&Self) -> Value) {
+        self.spin(self.b.i64(SPINS), has_come, |frame, is_first_time| {
+            frame.b.fetch_add(tally, frame.b.cast(Cast::ZExt, is_first_time, frame.b.int(64)));
             frame.rest();
             true
         });
@@ -109,7 +113,7 @@ impl Frame<'_> {
 
     /// Looks for `has_come`; after `spins` times, `tire` is told whether it acts for the first time, and says whether to
     /// look again.
-    fn spin(&self, spins: i64, has_come: impl FnOnce(&Self) -> Value, tire: impl FnOnce(&Self, Value) -> bool) {
+    fn spin(&self, spins: Value, has_come: impl FnOnce(&Self) -> Value, tire: impl FnOnce(&Self, Value) -> bool) {
         let (b, before) = (&self.b, self.b.current());
         let (look, retry, tired, done) = (self.block(), self.block(), self.block(), self.block());
         b.jump(look);
@@ -120,9 +124,9 @@ impl Frame<'_> {
         looks.add_incoming(next, retry);
         b.branch(has_come(self), done, retry);
         b.move_to_end(retry);
-        b.branch(b.icmp(IntCompare::Slt, looks, b.i64(spins)), look, tired);
+        b.branch(b.icmp(IntCompare::Slt, looks, spins), look, tired);
         b.move_to_end(tired);
-        if tire(self, b.icmp(IntCompare::Eq, looks, b.i64(spins))) {
+        if tire(self, b.icmp(IntCompare::Eq, looks, spins)) {
             looks.add_incoming(next, tired);
             b.jump(look);
         } else {
@@ -138,7 +142,16 @@ impl Frame<'_> {
             let awaited = b.add(b.load(b.int(64), team.awaited), team.size);
             b.store(awaited, team.awaited);
             b.fetch_add(team.arrivals, b.i64(1));
-            frame.wait_until(None, |Frame { b, .. }| b.icmp(IntCompare::Sge, b.load_acquire(team.arrivals), awaited));
+            let spins = b.load(b.int(64), team.patience);
+            let more = frame.extreme("smin", [b.add(spins, spins), b.i64(SPINS)])?;
+            let fewer = frame.extreme("smax", [b.ashr(spins, b.i64(2)), b.i64(FEWEST_SPINS)])?;
+            b.store(more, team.patience);
+            let have_arrived = |Frame { b, .. }: &Self| b.icmp(IntCompare::Sge, b.load_acquire(team.arrivals), awaited);
+            frame.spin(spins, have_arrived, |frame, _| {
+                frame.b.store(fewer, team.patience);
+                frame.rest();
+                true
+            });
             Ok(())
         })
     }

@@ -224,6 +224,14 @@ impl Proof<'_> {
             (None, None, Term::Node(before), Term::Node(after)) => self.nodes(before, after, relation),
             (None, None, ..) => ensure(old == new && is_identity(relation)?, || self.differ(old, new)),
             (before, after, ..) => {
+                // Conditional loads are compared with each other, so one waits until the other side has its own.
+                let is_conditional =
+                    |scop: &Scop, term| matches!(term, Term::Node(place) if scop[place].when.is_some());
+                let (before, after) = match (is_conditional(self.old.scop, old), is_conditional(self.new.scop, new)) {
+                    (true, false) if after.is_some() => (None, after),
+                    (false, true) if before.is_some() => (before, None),
+                    _ => (before, after),
+                };
                 // A load under a condition gives its value only where that holds.
                 if let Term::Node(place) = new
                     && let Some(condition) = self.new.scop[place].when.filter(|_| after.is_some())

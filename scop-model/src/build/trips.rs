@@ -60,11 +60,14 @@ impl Builder<'_> {
             }
             stays.push((later.clone(), stay));
         }
-        if !self.require(
-            &Condition::any_of(endings.iter().map(|ending| ending.when.clone())),
-            entry,
-            AssumptionKind::NoWrap,
-        )? {
+        // Where the loop is never entered, even "never ends" would be granted.
+        if endings.is_empty()
+            || !self.require(
+                &Condition::any_of(endings.iter().map(|ending| ending.when.clone())),
+                entry,
+                AssumptionKind::NoWrap,
+            )?
+        {
             return not_affine();
         }
         if let [only] = endings.as_mut_slice() {

@@ -155,6 +155,17 @@ fn programs() {
 }
 
 #[test]
+fn seeds_that_once_failed() {
+    let (mut bench, tally) = (Bench::new(), Mutex::new(Tally::default()));
+    // A load packed after a store, a loop with no exit that is never entered, conditional loads behind copies,
+    // and nested loops that idle.
+    for seed in [43176, 49776, 50964, 52189] {
+        let setting = Setting::of(seed);
+        assert!(check(&mut bench, &[Program::new(seed, setting.language)], &setting, &tally), "{seed}");
+    }
+}
+
+#[test]
 fn a_difference_is_found_and_shrunk() {
     let setting = Setting { language: Language::C, front_end: Vec::new(), has_sanitizer: false, ..Setting::of(0) };
     let mut program = Program::new(0, Language::C);
