@@ -12,6 +12,7 @@
 
 mod check;
 mod contract;
+mod dense;
 mod edit;
 mod graph;
 mod idling;

@@ -2,7 +2,7 @@
 
 use crate::scalars::{self, Changes, Granularity, Liveness};
 use crate::{
-    Action, Declined, Journal, Machine, Optimized, Options, Pass, check, contract, normalize, plan, prune, steer,
+    Action, Declined, Journal, Machine, Optimized, Options, Pass, check, contract, dense, normalize, plan, prune, steer,
 };
 use conure_polyhedra::budget;
 use conure_scop_model::Scop;
@@ -55,10 +55,12 @@ pub fn optimize_with(
     if schedules && weighs_gain {
         journal.stage("normalizing", || normalize::assume_loops_run(&mut original))?;
     }
+    let mut premises = Vec::new();
     if weighs_gain && passes.contains(&Pass::Prune) && prune::skips_rows(&original) {
-        return journal
-            .stage(Pass::Prune.name(), || Ok::<_, conure_polyhedra::Error>(()))
-            .and(Err(Declined::SkipsRows));
+        premises = journal.stage(Pass::Prune.name(), || dense::assume(&mut original))?;
+        if premises.is_empty() || prune::skips_rows(&original) {
+            return Err(Declined::SkipsRows);
+        }
     }
     normalize::settle_stores(&mut original);
     journal.stage("normalizing", || {
@@ -84,7 +86,7 @@ pub fn optimize_with(
         journal.stage("splitting borders", || normalize::split_borders(&mut mapped))?;
     }
 
-    let (scop, mut actions, gain) = if follows_pragmas {
+    let (mut scop, mut actions, gain) = if follows_pragmas {
         steer::follow_pragmas(&mapped, options, machine, journal)?
     } else if passes.contains(&Pass::Flatten) {
         steer::flatten(&mapped, options, journal)?
@@ -97,8 +99,8 @@ pub fn optimize_with(
         journal.note_order(&mapped, &dependences, &proposal.scheduled);
         let gain = proposal.gain();
         tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}", proposal.scheduled.scop);
-        let is_scalar = proposal.actions.iter().all(|action| *action == Action::Jammed) && !proposal.actions.is_empty();
-        if weighs_gain && gain < if is_scalar || proposal.has_large_scratch() { MIN_DOUBTFUL_GAIN } else { MIN_GAIN } {
+        let is_doubtful = proposal.only_jams() || proposal.has_large_scratch();
+        if weighs_gain && gain < if is_doubtful { MIN_DOUBTFUL_GAIN } else { MIN_GAIN } {
             return Err(Declined::NoGain(gain));
         }
         journal.stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;
@@ -114,7 +116,8 @@ pub fn optimize_with(
     };
     check_values(&history, &mapped, journal)?;
     actions.extend(is_reassociated.then_some(Action::Reassociated));
-    let code = journal.stage("generating loops", || scop.program())?;
+    let code =
+        journal.stage("generating loops", || dense::inspect(&mut scop, premises).and_then(|()| scop.program()))?;
     if schedules && !follows_pragmas && crate::idling::has_idle_loop(&code) {
         return Err(Declined::NoGain(0.0));
     }

@@ -14,7 +14,7 @@ use crate::ffi::{Builder, Value};
 use conure_polyhedra::Aff;
 use conure_scop_model::op::Type;
 use conure_scop_model::program::Tile;
-use conure_scop_model::{Access, Index, NodeKind, RegisterTile, Subscript};
+use conure_scop_model::{Access, Index, RegisterTile, Subscript};
 use indexmap::{IndexMap, IndexSet};
 
 /// The accesses whose subscripts differ only by constants, and those constants.
@@ -195,7 +195,7 @@ fn turned_accesses<'t>(frame: &Frame<'t>, tile: &Tile, row: usize) -> Vec<Turned
             if tile.held.iter().any(|held| held.holds(access)) {
                 continue;
             }
-            let ty = if let NodeKind::Store(_, value) = node.kind { body[value].ty } else { node.ty };
+            let ty = node.moved_type(body);
             let (bytes, by_row, by_lane) =
                 (i64::from(ty.bytes()), frame.step(access, row), frame.step(access, row + 1));
             let is_turned = node.when.is_none()

@@ -49,13 +49,13 @@ impl Instance<'_> {
 }
 
 impl Frame<'_> {
-    /// `turned` holds the blocks of a full tile, with the row and vector of `at`.
+    /// `turned` holds the blocks of a full tile, with the row and vector of `at`. Returns the value of each node.
     pub fn statement(
         &mut self,
         statement: &Statement,
         at: &Instance,
         mut turned: Option<(&mut Blocks, u32, u32)>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Value>> {
         let mut values: Vec<Value> = Vec::with_capacity(statement.body.len());
         let mut from_calls: Vec<(NodeId, Value)> = Vec::new();
         for (id, node) in &statement.body {
@@ -82,6 +82,10 @@ impl Frame<'_> {
                 values.push(value);
                 continue;
             }
+            if let Some(record) = self.record_of(&statement.body, id, at) {
+                values.push(self.move_record(&statement.body, id, &record, at, &values)?);
+                continue;
+            }
             let is_harmless = match &node.kind {
                 NodeKind::Apply(op, ..) => op.is_speculatable(),
                 _ => node.access().is_none(),
@@ -102,7 +106,7 @@ impl Frame<'_> {
             };
             values.push(value);
         }
-        Ok(())
+        Ok(values)
     }
 
     /// Not `and`, since the condition may be poison in lanes that are masked off.

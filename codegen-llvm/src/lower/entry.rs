@@ -43,7 +43,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     guard.emit(counts.as_ref().map(|(counters, _)| counters))?;
     let memory = allocate(&mut guard)?;
     tracing::debug!(target: "conure::budget", starts = %"lowering");
-    let returned = frame.call_loops(code, result)?;
+    let returned = frame.outline(".loops", result, |frame| frame.run_loops(code, result))?;
     let b = &frame.b;
     let buffers = scop.guard.steps.iter().filter_map(|step| match step {
         Step::Define(id, Definition::Buffer(_)) => frame.invariants.get(id).copied(),
@@ -138,13 +138,12 @@ impl Frame<'_> {
         }
     }
 
-    /// Emits the loops function and calls it. It returns `result` with the outputs filled in.
-    fn call_loops(&self, code: &Code, result: Ty) -> Result<Value> {
-        let scop = self.unit.scop;
+    /// Emits a function that knows all that this one does, and calls it.
+    pub fn outline(&self, role: &str, result: Ty, body: impl FnOnce(&mut Frame) -> Result<Value>) -> Result<Value> {
         let known = self.invariants.values().chain(self.slots.values()).chain(&self.threads);
         let arguments: IndexSet<Value> = known.copied().filter(|value| !value.is_universal()).collect();
         let arguments: Vec<Value> = arguments.into_iter().collect();
-        let mut frame = Frame::new(self.unit, self.b.another(), ".loops", result, &types_of(&arguments));
+        let mut frame = Frame::new(self.unit, self.b.another(), role, result, &types_of(&arguments));
         frame.b.add_attribute(frame.function, "noinline");
         frame.allow_wide_vectors();
         let function = frame.function;
@@ -154,18 +153,25 @@ impl Frame<'_> {
         frame.invariants = self.invariants.iter().map(|(&id, value)| (id, inner(value))).collect();
         frame.slots = self.slots.iter().map(|(&id, value)| (id, inner(value))).collect();
         frame.threads = self.threads.as_ref().map(inner);
-        let used =
-            scop.accesses().map(|(_, access)| access.array).chain(scop.outputs.iter().map(|output| output.scalar));
-        used.collect::<IndexSet<_>>().into_iter().try_for_each(|id| frame.reserve(id))?;
-
-        frame.code(code, &[])?;
-        let mut returned = result.zero();
-        for (index, output) in scop.outputs.iter().enumerate() {
-            let slot = *frame.slots.get(&output.scalar).ok_or(LowerError::Invalid)?;
-            let value = frame.b.load(frame.ty(scop.arrays[output.scalar].element)?, slot);
-            returned = frame.b.with_field(returned, index + 1, value);
-        }
+        let returned = body(&mut frame)?;
         frame.finish(Some(returned));
         Ok(self.b.call(function, &arguments))
+    }
+
+    /// Emits the SCoP's loops. Returns `result` with the outputs filled in.
+    fn run_loops(&mut self, code: &Code, result: Ty) -> Result<Value> {
+        let scop = self.unit.scop;
+        let used =
+            scop.accesses().map(|(_, access)| access.array).chain(scop.outputs.iter().map(|output| output.scalar));
+        used.collect::<IndexSet<_>>().into_iter().try_for_each(|id| self.reserve(id))?;
+
+        self.code(code, &[])?;
+        let mut returned = result.zero();
+        for (index, output) in scop.outputs.iter().enumerate() {
+            let slot = *self.slots.get(&output.scalar).ok_or(LowerError::Invalid)?;
+            let value = self.b.load(self.ty(scop.arrays[output.scalar].element)?, slot);
+            returned = self.b.with_field(returned, index + 1, value);
+        }
+        Ok(returned)
     }
 }

@@ -45,6 +45,10 @@ impl Guard<'_, '_> {
                 }
                 Step::Scan(scan, _) => self.scan(scan)?,
                 Step::Separate(tables, _) => self.separate(tables)?,
+                Step::Inspect(inspection, _) => {
+                    self.require(self.frame.b.bool(true));
+                    self.require(self.frame.inspect(inspection)?);
+                }
                 _ => return Err(LowerError::Unsupported("a step of the guard")),
             }
         }

@@ -60,11 +60,9 @@ impl Frame<'_> {
                     self.iterate(header, range, self.unit.scop.loops[header.id].kind, counters)
                 }
             },
-            Code::Run(statement, arguments) => self.statement(
-                &self.unit.scop.statements[*statement],
-                &Instance::single(values(self, arguments)?),
-                None,
-            ),
+            Code::Run(statement, arguments) => self
+                .statement(&self.unit.scop.statements[*statement], &Instance::single(values(self, arguments)?), None)
+                .map(drop),
             Code::Tile(tile, arguments) => self.tile(tile, &values(self, arguments)?),
             _ => Err(LowerError::Unsupported("a kind of loop")),
         }

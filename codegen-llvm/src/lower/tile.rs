@@ -170,7 +170,7 @@ impl<'t> Emitter<'t> {
                 }
                 self.on_row(frame, dims, row, lanes, &mut |frame, position, at| {
                     let turned = blocks.as_mut().map(|blocks| (blocks, row, position.vector));
-                    frame.statement(&statements[part.statement], at, turned)
+                    frame.statement(&statements[part.statement], at, turned).map(drop)
                 })
             })
         };
@@ -203,7 +203,7 @@ impl<'t> Emitter<'t> {
         frame.when(any, |frame| {
             frame.count((first, last), 1, LoopKind::Tiled(self.tile.shape), |frame, lane| {
                 let at = Instance { placement, ..Instance::single([dims, &[lane]].concat()) };
-                frame.statement(&frame.unit.scop.statements[part.statement], &at, None)
+                frame.statement(&frame.unit.scop.statements[part.statement], &at, None).map(drop)
             })
         })
     }

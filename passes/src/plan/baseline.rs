@@ -108,17 +108,24 @@ fn sums_narrow_integers(walk: &Walk) -> bool {
 }
 
 /// The cycles that the SCoP takes once LLVM has vectorized the innermost loops that it can.
+#[derive(Clone, Copy, Default)]
+pub(super) struct OriginalCost {
+    pub total: f64,
+    /// The part of them that is spent in those loops.
+    pub in_vectors: f64,
+}
+
 pub(super) fn original_cost(
     model: &Model,
     scop: &Scop,
     dependences: &Dependences,
     weights: &[(f64, f64)],
-) -> Result<f64> {
+) -> Result<OriginalCost> {
     let indices: Vec<usize> = (0..scop.statements.len()).collect();
     let has_checks = scop.guard.steps.iter().any(|step| {
         matches!(step, Step::Require(_, assumption) | Step::Scan(_, assumption) if assumption.kind == AssumptionKind::DeadExit)
     });
-    let mut total = 0.0;
+    let mut cost = OriginalCost::default();
     for members in indices.chunk_by(|&a, &b| scop.statements[a].loops == scop.statements[b].loops) {
         let first = &scop.statements[members[0]];
         // The original has no loops of their own for borders, but pays for their clamps everywhere.
@@ -163,7 +170,10 @@ pub(super) fn original_cost(
         let is_packed =
             !has_checks && nest.shape != SCALAR && !carried.is_empty() && nest.walks.iter().all(sums_narrow_integers);
         let cycles = model.per_instance(&nest, &Scope::default()).unwrap_or(1.0);
-        total += weight * if is_packed { cycles.min(PACKED_SUM / trips.min(nest.shape.width.into())) } else { cycles };
+        let cycles =
+            weight * if is_packed { cycles.min(PACKED_SUM / trips.min(nest.shape.width.into())) } else { cycles };
+        cost.total += cycles;
+        cost.in_vectors += if nest.shape == SCALAR { 0.0 } else { cycles };
     }
-    Ok(total)
+    Ok(cost)
 }

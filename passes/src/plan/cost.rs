@@ -123,11 +123,6 @@ fn is_rare(body: &Body, id: NodeId) -> bool {
         .is_some_and(|condition| is_nan_test(condition) || body[condition].inputs().into_iter().any(is_nan_test))
 }
 
-/// The type that a load or store moves.
-pub(super) fn moved_type(body: &Body, node: NodeId) -> Type {
-    if let NodeKind::Store(_, value) = body[node].kind { body[value].ty } else { body[node].ty }
-}
-
 /// Loads or stores that differ only by constants, and so pass over the same cache lines.
 type Streams = IndexSet<(ArrayId, bool, Vec<Aff>)>;
 
@@ -155,7 +150,7 @@ impl Model<'_> {
             if call_of(body, id).is_some() {
                 continue;
             }
-            let (node, ty) = (&body[id], moved_type(body, id));
+            let (node, ty) = (&body[id], body[id].moved_type(body));
             let is_odd = matches!(ty, Type::Int(bits) if bits < 8 || !bits.is_power_of_two());
             if matches!(ty, Type::Other { .. })
                 || matches!(node.kind, NodeKind::Apply(Op::Opaque { .. }, ..))
@@ -295,7 +290,7 @@ impl Model<'_> {
                             if node.is_load() && (is_vector || is_stored(access)) { copies } else { 0.0 };
                         continue;
                     }
-                    let bytes = i64::from(moved_type(body, id).bytes());
+                    let bytes = i64::from(body[id].moved_type(body).bytes());
                     let (width, by_lane) = (f64::from(shape.width), self.step(access, walk.lane));
                     let effort = if node.is_store() { 2.0 } else { 1.0 };
                     if shape.can_turn()
@@ -379,7 +374,7 @@ impl Model<'_> {
             let is_far = is_large && !scope.is_cached && !scope.fused.contains(&access.array);
             let (bandwidth, jump) =
                 if is_far { (MEMORY_BANDWIDTH, MEMORY_JUMP) } else { (CACHE_BANDWIDTH, CACHE_JUMP) };
-            let (mut runs, mut bytes) = (1.0, f64::from(moved_type(walk.body, id).bytes()));
+            let (mut runs, mut bytes) = (1.0, f64::from(walk.body[id].moved_type(walk.body).bytes()));
             for (step, count) in [(across, shape.rows), (by_lane, shape.lanes())] {
                 match step {
                     Step::Still => {}
@@ -417,7 +412,7 @@ impl Model<'_> {
             walk.body.iter().all(|(id, node)| node.access().is_none_or(is_near) && call_of(walk.body, id).is_none())
         };
         // A condition from another statement is no load to LLVM.
-        let is_condition = |body: &Body, id| moved_type(body, id) == Type::BOOL && body[id].access().is_some();
+        let is_condition = |body: &Body, id| body[id].moved_type(body) == Type::BOOL && body[id].access().is_some();
         let nodes = walks.iter().flat_map(|walk| walk.body.keys().map(|id| (walk.body, id)));
         self.width_of(nodes.filter(|&(body, id)| !is_condition(body, id))).filter(|_| walks.iter().all(is_simple))
     }

@@ -60,7 +60,7 @@ const REUSED_BYTES: f64 = 1e6;
 /// A schedule, with what it is expected to gain.
 pub(crate) struct Proposal {
     pub scheduled: Scheduled,
-    original_cost: f64,
+    original_cost: baseline::OriginalCost,
     cost: f64,
     /// The expected value of a size that is not known.
     long_extent: f64,
@@ -83,7 +83,14 @@ impl Proposal {
         };
         let used: IndexSet<ArrayId> = scop.accesses().map(|(_, access)| access.array).collect();
         let fresh = (used.into_iter().map(bytes).sum::<f64>() - REUSED_BYTES).max(0.0);
-        self.original_cost / (self.cost + fresh * FRESH_BYTE).max(1.0)
+        self.original_cost.total / (self.cost + fresh * FRESH_BYTE).max(1.0)
+    }
+
+    /// Whether unroll-and-jam is all that the new loops have over LLVM's.
+    pub fn only_jams(&self) -> bool {
+        let has_vectors = self.original_cost.in_vectors > 0.9 * self.original_cost.total;
+        let is_old = |action: &Action| *action == Action::Jammed || (*action == Action::Vectorized && has_vectors);
+        self.actions.contains(&Action::Jammed) && self.actions.iter().all(is_old)
     }
 
     /// Whether a scratch array in use has two or more extents that depend on parameters.

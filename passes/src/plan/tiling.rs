@@ -5,7 +5,7 @@
 
 use super::Planner;
 use super::baseline::is_time;
-use super::cost::{MEMORY_BANDWIDTH, Step, moved_type};
+use super::cost::{MEMORY_BANDWIDTH, Step};
 use super::footprint::{self, Footprint};
 use super::group::{Direction, Group, Piece, Row, counter, linear_part};
 use super::nest::Nest;
@@ -48,7 +48,7 @@ impl Group {
                 .iter()
                 .filter(|(_, node)| node.indices().flat_map(|index| index.affs()).any(|aff| piece.moves(aff)));
             arrays.extend(
-                moving.filter_map(|(id, node)| Some((node.access()?.array, moved_type(&piece.body, id).bytes()))),
+                moving.filter_map(|(_, node)| Some((node.access()?.array, node.moved_type(&piece.body).bytes()))),
             );
         }
         arrays.values().sum::<u32>().max(1)
@@ -127,7 +127,7 @@ impl Planner<'_> {
             let describe = |(body, id, own): (&Body, NodeId, &Vec<Direction>)| {
                 let access = body[id].access()?;
                 let steps = own.iter().map(|direction| model.step(access, Some(direction))).collect();
-                Some((access.array, moved_type(body, id).bytes(), steps))
+                Some((access.array, body[id].moved_type(body).bytes(), steps))
             };
             nodes.filter_map(describe).collect()
         });

@@ -219,19 +219,23 @@ impl Builder<'_> {
 
     /// The shape whose rows overlap least at typical sizes; the first of several.
     fn tightest(&mut self, mut shapes: Vec<Shape>, offsets: &[Offset]) -> Built<Option<Shape>> {
-        let mut excesses = Vec::new();
+        let mut fits = Vec::new();
         for shape in shapes.iter().filter(|_| shapes.len() > 1) {
-            let mut excess = Int::default();
+            let (mut excess, mut width) = (Int::default(), Int::default());
+            let typical = |size: Option<Int>| size.map_or(Int::from(i64::MAX), |size| size.max(Int::default()));
             for dim in 1..shape.strides.len() {
                 let reach =
                     self.spread(shape, dim, offsets).if_affine()?.map(|spread| (spread + 1) * &shape.strides[dim]);
-                let overlap = reach.and_then(|reach| self.sample(&(reach - &shape.strides[dim - 1])));
-                excess += overlap.map_or(Int::from(i64::MAX), |overlap| overlap.max(Int::default()));
+                excess += typical(reach.as_ref().and_then(|reach| self.sample(&(reach - &shape.strides[dim - 1]))));
+                width += typical(reach.and_then(|reach| self.sample(&reach)));
             }
-            excesses.push(excess);
+            fits.push((excess, width));
         }
-        let best = (0..excesses.len()).min_by_key(|&position| &excesses[position]).unwrap_or(0);
-        Ok((!shapes.is_empty()).then(|| shapes.swap_remove(best)))
+        let best = (0..fits.len()).min_by_key(|&position| &fits[position].0).unwrap_or(0);
+        // Loops that start on the diagonal step by a row and a cell. The rows are no wider for that.
+        let is_plain = |shape: &Shape| shape.strides.iter().all(|stride| stride.terms().len() == 1);
+        let plain = (0..fits.len()).find(|&other| is_plain(&shapes[other]) && fits[other] == fits[best]);
+        Ok((!shapes.is_empty()).then(|| shapes.swap_remove(plain.unwrap_or(best))))
     }
 
     /// Splits the innermost subscript by its constant strides, smallest first: rows of a fixed length,

@@ -7,7 +7,19 @@ impl AssumptionKind {
     /// Every kind.
     pub const ALL: &[AssumptionKind] = {
         use AssumptionKind::*;
-        &[NoAlias, NoWrap, InRange, DeadExit, UnitStride, SameValue, Rectangular, SmallParameters, Profitable, Imported]
+        &[
+            NoAlias,
+            NoWrap,
+            InRange,
+            DeadExit,
+            UnitStride,
+            SameValue,
+            Rectangular,
+            SmallParameters,
+            Profitable,
+            Imported,
+            Dense,
+        ]
     };
 
     /// Its name among the statistics, and what it says.
@@ -23,6 +35,7 @@ impl AssumptionKind {
             AssumptionKind::SmallParameters => ("small_parameters", "sizes are far from overflow"),
             AssumptionKind::Profitable => ("profitable", "the loops are long enough to gain"),
             AssumptionKind::Imported => ("imported", "the imported context holds"),
+            AssumptionKind::Dense => ("dense", "no test of the data skips an inner loop"),
         }
     }
 }
@@ -39,9 +52,10 @@ impl Step {
     pub fn assumption(&self) -> Option<&Assumption> {
         match self {
             Step::Define(..) => None,
-            Step::Require(_, assumption) | Step::Scan(_, assumption) | Step::Separate(_, assumption) => {
-                Some(assumption)
-            }
+            Step::Require(_, assumption)
+            | Step::Scan(_, assumption)
+            | Step::Separate(_, assumption)
+            | Step::Inspect(_, assumption) => Some(assumption),
         }
     }
 }

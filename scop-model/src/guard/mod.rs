@@ -5,7 +5,10 @@
 //! in order and the first failed test ends it, so a step may rely on every test before it.
 
 mod describe;
+mod inspection;
 mod print;
+
+pub use inspection::Inspection;
 
 use crate::ir::{Location, ValueId};
 use crate::op::{Flags, Op, Type};
@@ -37,6 +40,8 @@ pub enum Step {
     Scan(Scan, Assumption),
     /// Sends execution to the original code if a written row overlaps any other row, in any of these tables.
     Separate(Vec<Rows>, Assumption),
+    /// Sends execution to the original code unless a test of the user's arrays is true at each point of a domain.
+    Inspect(Box<Inspection>, Assumption),
 }
 
 /// One field of each row of a table that the region does not write.
@@ -180,10 +185,12 @@ pub enum AssumptionKind {
     Profitable,
     /// Parameters lie in the context of an imported schedule.
     Imported,
+    /// No test of the data skips an inner loop.
+    Dense,
 }
 
 impl Step {
-    /// The invariants that it reads, with repeats.
+    /// The invariants that it names, with repeats. An inspection also reads those behind arrays and parameters.
     pub fn inputs(&self) -> Vec<InvariantId> {
         let mut inputs = Vec::new();
         self.clone().map_inputs(&mut |id| {
@@ -201,6 +208,7 @@ impl Step {
                 columns.iter_mut().for_each(|column| column.start = replace(column.start));
                 rows.iter_mut().chain([test]).for_each(|formula| formula.map_inputs(replace));
             }
+            Step::Inspect(inspection, _) => inspection.map_inputs(replace),
             Step::Separate(tables, _) => {
                 for Rows { pointers, rows, bytes, .. } in tables {
                     pointers.start = replace(pointers.start);

@@ -60,6 +60,9 @@ impl Display for Guard {
                 let (rows, columns) = (joined(&scan.rows, " ..= "), joined(&scan.columns, ", "));
                 writeln!(f, "{:?}: {} for {columns} in rows {rows}", assumption.kind, scan.test)
             }
+            Step::Inspect(inspection, assumption) => {
+                writeln!(f, "{:?}: the test of {}", assumption.kind, inspection.test.domain)
+            }
             Step::Separate(tables, assumption) => {
                 let tables = tables.iter().map(|table| {
                     let (bytes, rows) = (joined(&table.bytes, " .. "), joined(&table.rows, " ..= "));

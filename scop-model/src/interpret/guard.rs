@@ -2,9 +2,11 @@
 
 use super::operation::{apply, signed, truncate};
 use super::{Interpreter, RunError};
+use crate::Statement;
 use crate::guard::{Column, Definition, Formula, InvariantId, Rows, Scan, Step};
 use crate::ir::ValueId;
 use crate::op::Type;
+use crate::program::Code;
 
 impl Interpreter<'_> {
     /// Runs the guard on the bits of its inputs. Returns whether the new code may run.
@@ -17,12 +19,41 @@ impl Interpreter<'_> {
                 Step::Require(formula, _) => self.formula(formula).is_some_and(|truth| truth != 0),
                 Step::Scan(scan, _) => self.scan(scan).is_some(),
                 Step::Separate(tables, _) => self.separate(tables).is_some(),
+                Step::Inspect(inspection, _) => self.inspect(&inspection.test, &inspection.code, &[])?,
             };
             if !goes_on {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    fn inspect(&mut self, test: &Statement, code: &Code, counters: &[i64]) -> Result<bool, RunError> {
+        let mut holds = true;
+        match code {
+            Code::Block(codes) => {
+                for code in codes {
+                    holds = holds && self.inspect(test, code, counters)?;
+                }
+            }
+            Code::If(condition, then, otherwise) => {
+                let arm = if self.expr(condition, counters)? != 0 { then } else { otherwise };
+                holds = self.inspect(test, arm, counters)?;
+            }
+            Code::For(header) => {
+                let range = self.expr(&header.lower, counters)?..=self.expr(&header.upper, counters)?;
+                let mut outer = counters.to_vec();
+                outer.resize(header.depth, 0);
+                for counter in range.step_by(header.step.max(1) as usize) {
+                    holds = holds && self.inspect(test, &header.body, &[&outer[..], &[counter]].concat())?;
+                }
+            }
+            Code::Run(_, arguments) | Code::Tile(_, arguments) => {
+                let dims = arguments.iter().map(|expr| self.expr(expr, counters)).collect::<Result<Vec<_>, _>>()?;
+                holds = self.body(&test.body, &dims, None)?.last().is_some_and(|&truth| truth != 0);
+            }
+        }
+        Ok(holds)
     }
 
     fn entry(&mut self, column: &Column, row: i64) -> i64 {

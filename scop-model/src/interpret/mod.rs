@@ -13,7 +13,7 @@ pub use memory::Memory;
 use crate::guard::InvariantId;
 use crate::op::{Op, Type};
 use crate::program::{Code, Lanes, Tile};
-use crate::{Access, ArrayId, Base, Index, LoopKind, NodeKind, Scop, Storage, Stride, Subscript};
+use crate::{Access, ArrayId, Base, Body, Index, LoopKind, NodeKind, Scop, Storage, Stride, Subscript};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Constraint, Int, Name};
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -239,7 +239,11 @@ impl<'a> Interpreter<'a> {
     }
 
     fn statement(&mut self, statement: usize, dims: &[i64], tile: Option<&Tile>) -> Result {
-        let body = &self.scop.statements[statement].body;
+        self.body(&self.scop.statements[statement].body, dims, tile).map(drop)
+    }
+
+    /// Runs one instance of a body, and returns the bits of its nodes.
+    fn body(&mut self, body: &Body, dims: &[i64], tile: Option<&Tile>) -> Result<Vec<u64>> {
         let mut values: Vec<u64> = Vec::with_capacity(body.len());
         for node in body.values() {
             let register = node.access().and_then(|access| tile?.held.iter().position(|held| held.holds(access)));
@@ -270,7 +274,7 @@ impl<'a> Interpreter<'a> {
             };
             values.push(value);
         }
-        Ok(())
+        Ok(values)
     }
 
     fn cell(&self, access: &Access, dims: &[i64], values: &[u64]) -> Result<Cell> {

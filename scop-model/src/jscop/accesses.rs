@@ -5,7 +5,7 @@ use super::file::{Entry, File, Result};
 use super::import::{Params, is_numbered, mismatch};
 use crate::dependence::Place;
 use crate::op::Type;
-use crate::{Access, Array, ArrayId, Index, NodeKind, Scop, Statement, Storage, Subscript};
+use crate::{Access, Array, ArrayId, Index, Scop, Statement, Storage, Subscript};
 use conure_polyhedra::{Aff, Map, PwAff, Set, Tuple};
 use indexmap::IndexMap;
 
@@ -38,10 +38,7 @@ pub(super) fn remap(
     for (place, entry, cells) in pairs {
         let (statement, name) = (&scop.statements[place.statement], array_name(cells));
         let Some(old) = scop[place].access().filter(|old| old.is_exact() && old.span == 1) else { continue };
-        let ty = match scop[place].kind {
-            NodeKind::Store(_, value) => statement.body[value].ty,
-            _ => scop[place].ty,
-        };
+        let ty = scop[place].moved_type(&statement.body);
         if !arrays.contains_key(name) {
             let declared = file.arrays.iter().find(|own| own.name == name);
             let id = match declared.and_then(|own| Some((own.sizes.as_ref()?, &own.ty))) {

@@ -5,7 +5,7 @@
 //! `n - 16b - 1`. The tile is *full* if `8a + 7 < m` and `16b + 15 < n`. `C` is *held*, as `k` does not move it.
 
 use crate::op::Type;
-use crate::{Access, ArrayId, NodeId, NodeKind, RegisterTile, Scop, Subscript};
+use crate::{Access, ArrayId, NodeId, RegisterTile, Scop, Subscript};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Atom, Constraint, Error, Int, Map, Result, Set, Tuple};
 use indexmap::IndexMap;
@@ -201,7 +201,7 @@ impl Analysis<'_> {
         self.statements.iter().flat_map(|&statement| {
             let body = &self.scop.statements[statement].body;
             body.values().filter_map(move |node| {
-                let ty = if let NodeKind::Store(_, value) = node.kind { body[value].ty } else { node.ty };
+                let ty = node.moved_type(body);
                 Some(Use {
                     statement,
                     access: node.access()?,

@@ -142,6 +142,11 @@ impl Node {
         }
     }
 
+    /// The type of its value, or of the one that it stores.
+    pub fn moved_type(&self, body: &Body) -> Type {
+        if let NodeKind::Store(_, value) = self.kind { body[value].ty } else { self.ty }
+    }
+
     /// Whether it is a store.
     pub fn is_store(&self) -> bool {
         matches!(self.kind, NodeKind::Store(..))

@@ -1,0 +1,135 @@
+//! Assumes that tests of the data skip no inner loop, as `if (a[i][k] != 0)` would in a product of sparse matrices.
+//!
+//! New loops would pay for each row that the original skips. But if the guard first makes all the tests and finds them
+//! true, the nest is an ordinary one. That takes a loop less than the nest, and ends at the first that is false.
+
+use crate::edit;
+use conure_polyhedra::{Aff, Result, Set};
+use conure_scop_model::dependence::{Dataflow, Place};
+use conure_scop_model::guard::{Assumption, AssumptionKind, Inspection, Step};
+use conure_scop_model::op::{Binary, Op, Type};
+use conure_scop_model::{Body, NodeId, NodeKind, Scop, Statement};
+use cranelift_entity::EntityRef;
+
+/// With fewer loops, a nest waits for memory and has little to gain.
+const MIN_DEPTH: usize = 3;
+/// Around shorter loops, tests that fail at the very end would slow the original down by over a tenth.
+const MIN_TRIPS: i64 = 64;
+const TRUE: NodeKind = NodeKind::Constant(1);
+
+/// What must hold at each point of a domain: the last node of a body.
+pub(crate) struct Premise {
+    domain: Set,
+    body: Body,
+}
+
+/// Takes for true each test around the deepest loops that the guard could make, and returns them.
+pub(crate) fn assume(scop: &mut Scop) -> Result<Vec<Premise>> {
+    let depth = scop.statements.iter().map(Statement::dims).max().unwrap_or(0);
+    let deepest = || scop.statements.iter().filter(|statement| statement.dims() == depth);
+    let flags: Vec<Place> =
+        scop.accesses().map(|(place, _)| place).filter(|&place| is_flag(scop, place, depth)).collect();
+    let mut long = Set::empty(scop.context.tuple().clone());
+    for statement in deepest() {
+        long = long.union(&statement.domain.constrain([Aff::dim(depth - 1).at_least(MIN_TRIPS - 1)])?.params()?)?;
+    }
+    let long = long.without_floors()?.coalesce()?.gist(&scop.context)?;
+    if depth < MIN_DEPTH || long.is_disjoint(&scop.context)? {
+        return Ok(Vec::new());
+    }
+    let (dataflow, mut premises, mut assumed) = (Dataflow::new(scop), Vec::<Premise>::new(), Vec::new());
+    for flag in flags {
+        let Some(own) = premises_of(scop, &dataflow, flag)? else { continue };
+        assumed.push(flag);
+        for premise in own {
+            let is_alike =
+                |known: &&mut Premise| known.body == premise.body && known.domain.tuple() == premise.domain.tuple();
+            match premises.iter_mut().find(is_alike) {
+                Some(known) => known.domain = known.domain.union(&premise.domain)?.coalesce()?,
+                None => premises.push(premise),
+            }
+        }
+    }
+    for &flag in &assumed {
+        scop[flag].kind = TRUE;
+    }
+    if !assumed.is_empty() {
+        scop.statements.iter_mut().for_each(|statement| statement.body = without_true_tests(&statement.body));
+        scop.require(&long, AssumptionKind::Profitable)?;
+    }
+    Ok(premises)
+}
+
+/// Has the guard test the premises, after all else.
+pub(crate) fn inspect(scop: &mut Scop, premises: Vec<Premise>) -> Result<()> {
+    for Premise { domain, body } in premises {
+        let inspection = Inspection::new(scop, domain, body)?;
+        let assumption = Assumption { kind: AssumptionKind::Dense, location: None };
+        scop.guard.steps.push(Step::Inspect(Box::new(inspection), assumption));
+    }
+    Ok(())
+}
+
+/// Whether a statement in `depth` loops loads a scalar that decides if its stores run.
+fn is_flag(scop: &Scop, place: Place, depth: usize) -> bool {
+    let (statement, node) = (&scop.statements[place.statement], &scop[place]);
+    let conditions = statement.body.values().filter(|node| node.is_store()).filter_map(|node| node.when);
+    statement.dims() == depth
+        && node.ty == Type::BOOL
+        && node.access().is_some_and(|cell| scop.arrays[cell.array].is_scalar())
+        && edit::slice(&statement.body, conditions).contains(place.node)
+}
+
+/// What makes a load true, if that depends only on what memory holds before the SCoP.
+fn premises_of(scop: &Scop, dataflow: &Dataflow, flag: Place) -> Result<Option<Vec<Premise>>> {
+    let Some(scalar) = scop[flag].access().filter(|cell| scop.has_exact_flow(cell.array)) else { return Ok(None) };
+    let (sources, mut premises) = (dataflow.sources(flag, scalar)?, Vec::new());
+    for (store, instances) in sources.stores {
+        let NodeKind::Store(_, value) = scop[store].kind else { return Ok(None) };
+        let statement = &scop.statements[store.statement];
+        for node in edit::slice(&statement.body, [value]).iter() {
+            let is_known = match statement.body[node].access() {
+                Some(cell) => {
+                    scop.arrays[cell.array].is_memory()
+                        && dataflow.sources(Place { node, ..store }, cell)?.stores.is_empty()
+                }
+                None => !statement.body[node].has_effect(),
+            };
+            if !is_known || statement.dims() >= scop.statements[flag.statement].dims() {
+                return Ok(None);
+            }
+        }
+        premises.push(along_rows(&instances.range()?.coalesce()?, edit::keep(&statement.body, [value]))?);
+    }
+    Ok(sources.initial.intersect_params(&scop.context)?.is_empty()?.then_some(premises))
+}
+
+/// Makes innermost the counter that walks along a row of the first array that is read.
+fn along_rows(domain: &Set, mut body: Body) -> Result<Premise> {
+    let dims = domain.dims();
+    let first = body.values().find_map(|node| node.access()?.affs()).unwrap_or_default();
+    let is_along = |&dim: &usize| {
+        first
+            .split_last()
+            .is_some_and(|(column, rows)| column.involves_dim(dim) && !rows.iter().any(|row| row.involves_dim(dim)))
+    };
+    let mut counters = edit::counters(dims);
+    (0..dims).rfind(is_along).into_iter().for_each(|dim| counters.swap(dim, dims - 1));
+    edit::substitute(&mut body, &counters);
+    Ok(Premise { domain: domain.preimage(domain.tuple().clone(), &counters)?, body })
+}
+
+/// The same body, in which no node asks about a constant truth.
+fn without_true_tests(body: &Body) -> Body {
+    let (mut new, mut renamed) = (Body::new(), Vec::<NodeId>::new());
+    for mut node in body.values().cloned() {
+        node.map_inputs(|input| renamed[input.index()]);
+        let is_true = |id: NodeId| new[id].kind == TRUE && new[id].ty == Type::BOOL;
+        node.when = node.when.filter(|&condition| !is_true(condition));
+        renamed.push(match &node.kind {
+            NodeKind::Apply(Op::Select | Op::Binary(Binary::And), _, operands) if is_true(operands[0]) => operands[1],
+            _ => new.push(node),
+        });
+    }
+    new
+}
