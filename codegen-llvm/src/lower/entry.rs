@@ -46,7 +46,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     let returned = frame.outline(".loops", result, |frame| frame.run_loops(code, result))?;
     let b = &frame.b;
     let buffers = scop.guard.steps.iter().filter_map(|step| match step {
-        Step::Define(id, Definition::Buffer(_)) => frame.invariants.get(id).copied(),
+        Step::Define(id, Definition::Buffer(_) | Definition::Table { .. }) => frame.invariants.get(id).copied(),
         _ => None,
     });
     let memory: Vec<Value> = buffers.chain(memory).collect();

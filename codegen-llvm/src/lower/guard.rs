@@ -75,7 +75,8 @@ impl Guard<'_, '_> {
                 let value = self.number(formula)?;
                 return self.frame.with_bits(value, ty);
             }
-            Definition::Buffer(bytes) => return self.buffer(bytes),
+            Definition::Buffer(bytes) => return self.number(bytes).and_then(|bytes| self.buffer(bytes)),
+            Definition::Table { first, last, offset } => return self.table(*first, last, offset),
             Definition::Apply { op, flags, operands, when } => {
                 let operands = operands.iter().map(|&id| self.frame.invariant(id)).collect::<Result<Vec<_>>>()?;
                 self.only(when, op.is_speculatable(), |frame| frame.operation(*op, *flags, ty, &operands, None))?
@@ -96,8 +97,7 @@ impl Guard<'_, '_> {
     }
 
     /// Allocates memory, and has every later failure free it.
-    fn buffer(&mut self, bytes: &Formula) -> Result<Value> {
-        let bytes = self.number(bytes)?;
+    pub fn buffer(&mut self, bytes: Value) -> Result<Value> {
         self.require(self.frame.b.icmp(IntCompare::Sgt, bytes, self.frame.b.i64(0)));
         let memory = self.allocate(bytes)?;
         let (b, release) = (&self.frame.b, self.frame.block());

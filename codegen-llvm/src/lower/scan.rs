@@ -1,4 +1,4 @@
-//! The steps of the guard that walk tables.
+//! The steps of the guard that walk or make tables.
 //!
 //! To show that rows are apart, each becomes a 128-bit *span*: its start, then its length, then whether
 //! it is written. Sorted, a span overlaps an earlier one only if it starts before that one's end.
@@ -8,11 +8,11 @@ use super::frame::Frame;
 use super::guard::Guard;
 use crate::ffi::Value;
 use conure_scop_model::LoopKind;
-use conure_scop_model::guard::{Column, Formula, Rows, Scan};
+use conure_scop_model::guard::{Column, Formula, InvariantId, Rows, Scan};
 use conure_scop_model::op::{Cast, IntCompare, Type};
 
 const SPAN_BYTES: i64 = 16;
-/// The most rows that are sorted, and the most bytes in one.
+/// The most rows that are sorted or listed, and the most bytes in one.
 const MAX_ROWS: i64 = 1 << 24;
 const MAX_ROW_BYTES: i64 = 1 << 48;
 
@@ -117,6 +117,23 @@ impl Guard<'_, '_> {
             guard.require(holds);
             Ok(())
         })
+    }
+
+    /// Makes a table of the pointers `first + offset`.
+    pub fn table(&mut self, first: InvariantId, last: &Formula, offset: &Formula) -> Result<Value> {
+        let (first, last) = (self.frame.invariant(first)?, self.number(last)?);
+        self.require(self.frame.b.icmp(IntCompare::Ult, last, self.frame.b.i64(MAX_ROWS)));
+        let bytes = |frame: &Frame, rows| frame.b.mul(rows, frame.b.i64(Type::Pointer.bytes().into()));
+        let table = self.buffer(bytes(self.frame, self.frame.b.add(last, self.frame.b.i64(1))))?;
+        let (inputs, decline) = (self.inputs.clone(), self.decline);
+        self.frame.count((self.frame.b.i64(0), last), 1, LoopKind::Cold, |frame, row| {
+            let mut guard = Guard { frame, inputs, decline, overflows: Vec::new(), entries: vec![row] };
+            let offset = guard.number(offset)?;
+            guard.require(guard.frame.b.bool(true));
+            frame.b.store(frame.b.offset(first, offset), frame.b.offset(table, bytes(frame, row)));
+            Ok(())
+        })?;
+        Ok(table)
     }
 
     pub fn separate(&mut self, tables: &[Rows]) -> Result<()> {

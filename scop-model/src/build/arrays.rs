@@ -102,13 +102,18 @@ impl Builder<'_> {
         let choices: Vec<Poly> =
             group.touches.iter().map(|touch| with_bases(&touch.address, 1) - with_bases(&touch.address, 0)).collect();
         let is_written = group.touches.iter().any(|touch| touch.is_write);
-        let shape = self.shape(&mut offsets, is_written, true)?;
+        let mut triangle = self.as_triangle(&offsets).filter(|_| !is_written && bases.len() == 1);
+        let shape = self.shape(triangle.as_mut().map_or(&mut offsets, |own| &mut own.offsets), is_written, true)?;
 
         let start =
             |&base: &InvariantId| self.invariant_of(&(Poly::from(Var::Base(base)) + &shape.origin), Type::Pointer);
         let starts = bases.iter().map(start).collect::<Built<Vec<_>>>()?;
-        let base = if let [only] = *starts { Base::Pointer(only) } else { Base::Choice(starts) };
-        self.declare(draft, number, base, &shape, &group.touches, (bases.len() > 1).then_some(choices))?;
+        let (base, picks) = match (&starts[..], triangle) {
+            (&[first], Some(triangle)) => (self.table_of(&triangle, first)?, Some(triangle.rows)),
+            (&[only], None) => (Base::Pointer(only), None),
+            _ => (Base::Choice(starts), Some(choices)),
+        };
+        self.declare(draft, number, base, &shape, &group.touches, picks)?;
 
         let bounds = self.byte_bounds(&offsets).if_affine()?;
         let source = group.touches[0].source;

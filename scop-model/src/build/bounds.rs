@@ -66,14 +66,14 @@ impl Builder<'_> {
     /// An upper bound from the trip counts alone.
     pub(super) fn corner(&mut self, poly: &Poly, at: VertexId) -> Built<Poly> {
         budget::spend(100)?;
+        if poly.vars().any(|var| matches!(var, Var::Floor(_))) && poly.doubled() != poly * 2 {
+            return Ok(self.corner(&poly.doubled(), at)?.floor_div(&2.into()));
+        }
         // Compound variables sort after counters, and inner counters after outer ones.
         let Some(var) = poly.vars().filter(|var| !var.is_invariant()).max().cloned() else { return Ok(poly.clone()) };
         let slope: Poly = poly.filter(|monomial| monomial.contains(&var)).divide(&var.clone().into()).0;
         let rest = poly.filter(|monomial| !monomial.contains(&var));
-        let is_rising = self.sign(&slope, at)?;
-        if slope.mentions(&var) && (is_rising.is_none() || !matches!(var, Var::Counter(_))) {
-            return not_affine();
-        }
+        let is_rising = if slope.mentions(&var) { Some(self.trend(poly, &var, at)?) } else { self.sign(&slope, at)? };
         let ends = match &var {
             Var::Counter(depth) => self.counter_ends(*depth, at)?.to_vec(),
             Var::Floor(floor) => {
@@ -99,6 +99,20 @@ impl Builder<'_> {
         }
         let is_least = matches!(var, Var::Min(_)) && is_rising == Some(true);
         Ok(if is_least { self.least(bounds, None) } else { self.greatest(bounds, None) })
+    }
+
+    /// Whether a polynomial with powers of a counter never falls (`true`) or never rises along it.
+    fn trend(&mut self, poly: &Poly, counter: &Var, at: VertexId) -> Built<bool> {
+        let moved = |by: i64| poly.replace(counter, &(Poly::from(counter.clone()) + by));
+        // Each of these covers all steps between the counter's values, and one more at another end.
+        for step in [moved(1) - poly, poly - moved(-1)].iter().filter(|_| matches!(counter, Var::Counter(_))) {
+            for (is_rising, side) in [(true, step.clone()), (false, -step)] {
+                if self.is_non_negative(&side, Some(at)) || self.is_plainly_true(&Condition::non_negative(side), at)? {
+                    return Ok(is_rising);
+                }
+            }
+        }
+        not_affine()
     }
 
     /// A counter's first and last value where `at` runs. The guard of an inner loop may cut a few off.

@@ -250,6 +250,9 @@ impl Builder<'_> {
     /// A quotient that is rounded towards zero.
     fn truncated_quotient(&mut self, value: ValueId, divisor: &Int, at: VertexId) -> Built<Poly> {
         let numerator = self.signed(value, at)?;
+        if *divisor == 2 && numerator.is_even() {
+            return Ok(numerator.floor_div(divisor));
+        }
         let is_natural = Condition::non_negative(numerator.clone());
         let is_size = self.holds_of_large_sizes(&numerator) && self.is_size(value) || self.mode == Mode::Defer;
         if is_size && self.require(&is_natural, at, AssumptionKind::NoWrap)? || self.proves(&is_natural, at)? {

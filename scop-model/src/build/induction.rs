@@ -116,8 +116,8 @@ impl Builder<'_> {
         let (counter, latches) = (self.iteration(level)?, self.entries_and_latches(phi, level).1);
         let start = self.start(phi, level)?;
         let is_truth = self.function.values[phi].ty == Type::BOOL;
-        if let Some(step) = self.step(phi, header).if_affine()?.filter(|step| !is_truth || step.is_zero()) {
-            return Ok(start + step * counter);
+        if let Some(sum) = self.advance(phi, header).if_affine()?.filter(|sum| !is_truth || sum.is_zero()) {
+            return Ok(start + sum);
         }
         if let Some(turns) = self.take_turns(phi, self.function.values[phi].ty, header)? {
             return Ok(turns);
@@ -155,8 +155,8 @@ impl Builder<'_> {
         }))
     }
 
-    /// What each iteration adds to a header phi, if that is the same in all of them.
-    fn step(&mut self, phi: ValueId, header: VertexId) -> Built<Poly> {
+    /// What the iterations so far have added to a header phi, if each adds a constant more than the one before.
+    fn advance(&mut self, phi: ValueId, header: VertexId) -> Built<Poly> {
         let level = self.graph.vertices[header].level;
         let mut steps = Vec::new();
         for (latch, next) in self.entries_and_latches(phi, level).1 {
@@ -165,8 +165,15 @@ impl Builder<'_> {
             steps.push(self.leave(step, at, header)?.wrapped(bits_of(self.function.values[phi].ty)));
         }
         let step = steps.pop().unwrap_or_default();
-        let is_steady = !self.iteration(level)?.vars().any(|var| matches!(var, Var::Counter(_)) && step.mentions(var));
-        if is_steady && steps.iter().all(|other| *other == step) { Ok(step) } else { not_affine() }
+        let count = self.iteration(level)?;
+        if steps.iter().any(|other| *other != step) {
+            return not_affine();
+        } else if !count.vars().any(|var| matches!(var, Var::Counter(_)) && step.mentions(var)) {
+            return Ok(step * count);
+        }
+        let (growth, first) = count.as_var().and_then(|counter| step.split(counter)).map_or_else(not_affine, Ok)?;
+        let growth = growth.as_constant().map_or_else(not_affine, Ok)?;
+        Ok(first * &count + (&count * &count - &count).floor_div(&2.into()) * Poly::constant(growth))
     }
 
     /// The truth values that are known when a back edge is taken, because no exit was.
@@ -259,7 +266,7 @@ impl Builder<'_> {
             let level = self.graph.vertices[own].level;
             let entry = self.graph.levels[level].vertex.map_or_else(not_affine, Ok)?;
             let start = self.join(&self.entries_and_latches(inner, level).0, entry, read)?;
-            start + self.step(inner, own)? * self.iteration(level)?
+            start + self.advance(inner, own)?
         } else {
             self.join(&self.live_incoming(inner), own, read)?
         };

@@ -30,6 +30,7 @@ mod heap;
 mod induction;
 mod invariants;
 mod outputs;
+mod packed;
 mod poly;
 mod prune;
 mod range;

@@ -250,6 +250,27 @@ impl Poly {
         quotient + Poly::from(Var::Floor(Rc::new((numerator, divisor.floor_div(&common)))))
     }
 
+    /// Whether it is even for all integers, as `i² + i` is.
+    pub fn is_even(&self) -> bool {
+        let without_powers = |(monomial, coefficient): &(Monomial, Int)| {
+            let mut monomial = monomial.clone();
+            monomial.dedup();
+            (monomial, coefficient.clone())
+        };
+        self.0.iter().map(without_powers).collect::<Poly>().content().floor_mod(&2.into()).is_zero()
+    }
+
+    /// Twice this, without the floors in terms such as `floor((i² + i) / 2)`, which never round.
+    pub fn doubled(&self) -> Poly {
+        let twice = |(monomial, coefficient): &(Monomial, Int)| match &monomial[..] {
+            [half @ Var::Floor(floor)] if floor.1 == 2 && !half.is_invariant() && floor.0.is_even() => {
+                &floor.0 * Poly::constant(coefficient)
+            }
+            _ => Poly::term(monomial.clone(), coefficient + coefficient),
+        };
+        self.0.iter().flat_map(|term| twice(term).0).collect()
+    }
+
     pub fn modulo(&self, divisor: &Int) -> Poly {
         self - self.floor_div(divisor) * Poly::constant(divisor)
     }

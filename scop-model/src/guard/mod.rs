@@ -111,6 +111,15 @@ pub enum Definition {
     },
     /// A pointer to so many bytes from the heap, kept until the new code ends. The guard fails if there are none.
     Buffer(Formula),
+    /// A table of pointers, on the heap like a [`Definition::Buffer`]. The guard fails if it would be huge.
+    Table {
+        /// What the offsets count from.
+        first: InvariantId,
+        /// The number of the last row, not negative.
+        last: Formula,
+        /// The bytes to the row that is numbered by [`Formula::Entry`] 0.
+        offset: Formula,
+    },
 }
 
 /// Exact integer arithmetic on invariants. Truth values are 0 and 1.
@@ -223,6 +232,10 @@ impl Definition {
     pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
         let (ids, formula): (&mut [InvariantId], _) = match self {
             Definition::Input(_) => (&mut [], None),
+            Definition::Table { first, last, offset } => {
+                last.map_inputs(replace);
+                (std::slice::from_mut(first), Some(offset))
+            }
             Definition::Exact(formula) | Definition::Buffer(formula) => (&mut [], Some(formula)),
             Definition::Apply { operands, when, .. } => (operands, when.as_mut()),
             Definition::Load { pointer, when, .. } => (std::slice::from_mut(pointer), when.as_mut()),

@@ -35,6 +35,9 @@ impl Display for Definition {
         let when = match self {
             Definition::Input(value) => return write!(f, "input {value}"),
             Definition::Buffer(bytes) => return write!(f, "buffer of {bytes} bytes"),
+            Definition::Table { first, last, offset } => {
+                return write!(f, "table of {first} + {offset} for entry0 in 0 ..= {last}");
+            }
             Definition::Exact(formula) => return formula.fmt(f),
             Definition::Apply { op, operands, when, .. } => {
                 write!(f, "{op}({})", joined(operands, ", ")).map(|()| when)

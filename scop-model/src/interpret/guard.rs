@@ -100,10 +100,18 @@ impl Interpreter<'_> {
         {
             return Ok(skipped.map(|_| 0));
         }
+        let heap = u64::from(id.as_u32() + 1) << 52;
         let bits = match definition {
             Definition::Input(value) => Some(input(*value)),
             Definition::Exact(formula) => self.formula(formula).map(|value| value as u64),
-            Definition::Buffer(bytes) => self.formula(bytes).map(|_| u64::from(id.as_u32() + 1) << 52),
+            Definition::Buffer(bytes) => self.formula(bytes).map(|_| heap),
+            Definition::Table { first, last, offset } => self.formula(last).and_then(|last| {
+                (0..=last).try_fold(heap, |table, row| {
+                    let pointer = self.invariants[*first].wrapping_add_signed(self.formula_in(offset, &[row])?);
+                    self.memory.write(table + 8 * row as u64, 8, pointer);
+                    Some(table)
+                })
+            }),
             Definition::Apply { op, operands, .. } => {
                 let operands: Vec<_> =
                     operands.iter().map(|&operand| (self.invariants[operand], types[operand])).collect();
