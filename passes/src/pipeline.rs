@@ -9,12 +9,6 @@ use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::AssumptionKind;
 
-/// The expected speed-up from which a SCoP is transformed.
-const MIN_GAIN: f64 = 1.3;
-/// That where the model tends to overrate the saving in traffic: for unroll-and-jam alone, and with scratch
-/// arrays that may overflow the cache.
-const MIN_DOUBTFUL_GAIN: f64 = 2.8;
-
 fn default_passes(granularity: Granularity) -> Vec<Pass> {
     use Pass::*;
     match granularity {
@@ -99,8 +93,7 @@ pub fn optimize_with(
         journal.note_order(&mapped, &dependences, &proposal.scheduled);
         let gain = proposal.gain();
         tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}", proposal.scheduled.scop);
-        let is_doubtful = proposal.only_jams() || proposal.has_large_scratch();
-        if weighs_gain && gain < if is_doubtful { MIN_DOUBTFUL_GAIN } else { MIN_GAIN } {
+        if weighs_gain && gain < proposal.least_gain() {
             return Err(Declined::NoGain(gain));
         }
         journal.stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;

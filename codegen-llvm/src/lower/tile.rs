@@ -8,10 +8,13 @@ use super::body::Instance;
 use super::frame::Frame;
 use super::{LowerError, Result};
 use crate::ffi::{Ty, Value};
-use conure_polyhedra::Aff;
+use conure_polyhedra::{Aff, budget};
 use conure_scop_model::op::{Cast, IntCompare};
 use conure_scop_model::program::{Held, Lanes, Part, Tile};
 use conure_scop_model::{Access, LoopKind, RegisterTile, Statement};
+
+/// The steps in which a tile's shared cells must be found.
+const SHARING_BUDGET: u64 = 1_000_000;
 
 /// The stack slots, promoted to registers later, of one held access.
 struct Registers<'t> {
@@ -27,6 +30,8 @@ struct Emitter<'t> {
     /// The dimension of the row.
     row: usize,
     registers: Vec<Registers<'t>>,
+    /// Those that last for one iteration.
+    shared: Vec<Registers<'t>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +51,9 @@ impl Frame<'_> {
     pub fn tile(&mut self, tile: &Tile, outer: &[Value]) -> Result<()> {
         let row = outer.len() + tile.loops.len();
         let registers = tile.held.iter().map(|held| self.registers(tile, held, row)).collect::<Result<_>>()?;
-        let emitter = Emitter { tile, row, registers };
+        let mut emitter = Emitter { tile, row, registers, shared: Vec::new() };
+        let cells = emitter.shared_cells(self);
+        emitter.shared = cells.iter().map(|held| self.registers(tile, held, row)).collect::<Result<_>>()?;
         let full = &tile.full;
         if tile.loops.len() == 1 && full.first.is_empty() && full.last.is_empty() {
             // An empty loop is no full tile, since it must not load the registers.
@@ -88,6 +95,23 @@ impl Frame<'_> {
 }
 
 impl<'t> Emitter<'t> {
+    /// The cells to pass from row to row in registers. LLVM sees to that for whole vectors, but not for masked or
+    /// scattered ones.
+    fn shared_cells(&self, frame: &Frame) -> Vec<Held> {
+        let scop = frame.unit.scop;
+        let has_scalars =
+            self.tile.parts.iter().any(|part| self.is_scalar_at_edge(frame, &scop.statements[part.statement]));
+        if has_scalars || self.tile.shape.width == 1 {
+            return Vec::new();
+        }
+        let mut cells = budget::with(SHARING_BUDGET, || self.tile.shared(scop)).unwrap_or_default();
+        // The fields of a record move better together.
+        cells.retain(|held| {
+            frame.step(&held.access, self.row + 1).is_none_or(|step| step.abs() == i64::from(held.ty.bytes()))
+        });
+        cells
+    }
+
     /// Loads the registers, runs the loops, and writes the registers back. Without a `body`, each
     /// iteration picks its version.
     fn whole(&self, frame: &mut Frame, outer: &[Value], transfers: Version, body: Option<Version>) -> Result<()> {
@@ -157,6 +181,12 @@ impl<'t> Emitter<'t> {
     }
 
     fn body(&self, frame: &mut Frame, dims: &[Value], version: Version) -> Result<()> {
+        self.shared.iter().try_for_each(|registers| self.fill(frame, registers, dims, version))?;
+        self.rows(frame, dims, version)?;
+        self.shared.iter().try_for_each(|registers| self.spill(frame, registers, dims, version))
+    }
+
+    fn rows(&self, frame: &mut Frame, dims: &[Value], version: Version) -> Result<()> {
         let (rows, statements) = (self.tile.shape.rows, &frame.unit.scop.statements);
         let mut blocks = (version == Version::Full).then(|| Blocks::load(frame, self.tile, dims)).transpose()?;
         if version == Version::Full {
@@ -251,7 +281,8 @@ impl<'t> Emitter<'t> {
     fn instance(&self, frame: &Frame, dims: &[Value], position: Position, mask: Option<Value>) -> Instance<'t> {
         let (b, width) = (&frame.b, self.tile.shape.width);
         let lane = if width == 1 { b.i64(0) } else { b.constant_vector((0..width).map(|lane| b.i64(lane.into()))) };
-        let registers = self.registers.iter().map(|registers| (registers.held, registers.slot(position), registers.ty));
+        let all = self.registers.iter().chain(&self.shared);
+        let registers = all.map(|registers| (registers.held, registers.slot(position), registers.ty));
         let dims = [dims, &[lane]].concat();
         Instance { dims, placement: self.placement(position), width, mask, registers: registers.collect() }
     }

@@ -40,6 +40,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use tree::{Descent, Plan};
 
+/// The expected speed-up from which a SCoP is transformed.
+const MIN_GAIN: f64 = 1.3;
+/// That in a triangle or band, whose masked tiles the model does not price.
+const MIN_SLANTED_GAIN: f64 = 1.9;
+/// That where the model tends to overrate the saving in traffic: for unroll-and-jam alone, and with scratch
+/// arrays that may overflow the cache.
+const MIN_DOUBTFUL_GAIN: f64 = 2.8;
+
 /// The most conjunctions of a domain that become pieces of their own.
 const MAX_DISJUNCTS: usize = 4;
 /// The widest band of which each row is tried as the outermost loop.
@@ -86,15 +94,26 @@ impl Proposal {
         self.original_cost.total / (self.cost + fresh * FRESH_BYTE).max(1.0)
     }
 
+    /// The expected gain from which the new loops are taken.
+    pub fn least_gain(&self) -> f64 {
+        if self.only_jams() || self.has_large_scratch() {
+            MIN_DOUBTFUL_GAIN
+        } else if self.needs.as_ref().is_some_and(|needs| !needs.slanted.is_empty()) {
+            MIN_SLANTED_GAIN
+        } else {
+            MIN_GAIN
+        }
+    }
+
     /// Whether unroll-and-jam is all that the new loops have over LLVM's.
-    pub fn only_jams(&self) -> bool {
+    fn only_jams(&self) -> bool {
         let has_vectors = self.original_cost.in_vectors > 0.9 * self.original_cost.total;
         let is_old = |action: &Action| *action == Action::Jammed || (*action == Action::Vectorized && has_vectors);
         self.actions.contains(&Action::Jammed) && self.actions.iter().all(is_old)
     }
 
     /// Whether a scratch array in use has two or more extents that depend on parameters.
-    pub fn has_large_scratch(&self) -> bool {
+    fn has_large_scratch(&self) -> bool {
         let scop = &self.scheduled.scop;
         scop.accesses().any(|(_, access)| match &scop.arrays[access.array].storage {
             Storage::Scratch { extents } => extents.iter().filter(|extent| extent.as_constant().is_none()).count() > 1,

@@ -233,7 +233,7 @@ impl<'a> Nest<'a> {
         let long = used.filter(|&index| self.extents[index] >= MIN_TRIPS.into());
         let trips = long.map(|index| self.trips(index, choice)).collect();
         let piece = &self.group.pieces[main];
-        plan.needs = (!piece.is_pack).then_some(Needs { statement: piece.statement, weight: piece.weight, trips });
+        plan.needs = (!piece.is_pack).then(|| Needs::new(self.planner.scop, piece, trips)).transpose()?;
         if !piece.is_pack && cost > COLD_SHARE * self.planner.ideal_cost {
             let is_interchanged = self.directions[main][roles.inner].last() == Some(&0);
             let done = [

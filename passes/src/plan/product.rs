@@ -360,7 +360,7 @@ impl Planner<'_> {
         let trips = [(row, 4, 1), (lane, 6, product.shape.lanes()), (sum, 3, 1)]
             .map(|(direction, least, paid)| Trips { direction, usual: MIN_TRIPS, least, paid })
             .into();
-        plan.needs = Some(Needs { statement: piece.statement, weight: piece.weight, trips });
+        plan.needs = Some(Needs::new(self.scop, piece, trips)?);
         plan.actions.extend([Action::Jammed, Action::Vectorized]);
         Ok(descent.close(plan))
     }

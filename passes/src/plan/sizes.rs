@@ -4,14 +4,17 @@
 //! gain comes from traffic alone, and so needs data that overflow the first-level cache. A large one
 //! survives a short loop, if another is long.
 
-use super::group::Direction;
-use conure_polyhedra::{Aff, Result, Set, Tuple};
+use super::group::{Direction, Piece};
+use conure_polyhedra::{Aff, Constraint, Result, Set, Tuple};
 use conure_scop_model::Scop;
 
 const MODEST_GAIN: f64 = 3.0;
 const LARGE_GAIN: f64 = 3.5;
+const HUGE_GAIN: f64 = 7.0;
 /// The trip count that a modest gain needs, in nests of up to two loops and in deeper ones.
 const MODEST_TRIPS: [u32; 2] = [160, 32];
+/// That which the sides of a triangle or band need, as each strip ends in masked tiles: usually, and for a huge gain.
+const SLANTED_TRIPS: [u32; 2] = [128, 32];
 /// The trip count that makes up for short loops beside it, in nests of up to three loops and in deeper ones.
 const LONG: [u32; 2] = [256, 32];
 /// The gain that must be left when lanes are idle.
@@ -34,9 +37,19 @@ pub(super) struct Needs {
     pub statement: usize,
     pub weight: f64,
     pub trips: Vec<Trips>,
+    /// The dimensions whose bounds move with each other, as in a triangle or a band.
+    pub slanted: Vec<usize>,
 }
 
 impl Needs {
+    pub fn new(scop: &Scop, piece: &Piece, trips: Vec<Trips>) -> Result<Needs> {
+        let domain = &scop.statements[piece.statement].domain;
+        let dims_of = |bound: &Constraint| (0..domain.dims()).filter(|&dim| bound.aff.involves_dim(dim)).collect();
+        let bounds: Vec<Vec<usize>> = domain.constraints()?.iter().flatten().map(dims_of).collect();
+        let slanted = bounds.into_iter().filter(|dims| dims.len() > 1).flatten().collect();
+        Ok(Needs { statement: piece.statement, weight: piece.weight, trips, slanted })
+    }
+
     /// The parameter values for which the loops are long enough. A loop that can never be that long asks for nothing.
     pub fn sizes(&self, scop: &Scop, gain: f64) -> Result<Set> {
         let domain = &scop.statements[self.statement].domain;
@@ -47,16 +60,20 @@ impl Needs {
             let narrowed = sizes.intersect(&starts.params()?.without_floors()?.simple_hull()?)?;
             Ok((!narrowed.is_disjoint(&scop.context)?).then_some(narrowed))
         };
+        let is_deep = domain.dims() > 2;
+        let is_huge = is_deep && gain >= HUGE_GAIN;
         let all = |count: &dyn Fn(&Trips) -> u32| {
             self.trips.iter().try_fold(Set::universe(Tuple::anonymous(0)), |sizes, trips| {
-                Ok(narrow(&sizes, &trips.direction, count(trips))?.unwrap_or(sizes))
+                let is_slanted = self.slanted.iter().any(|&dim| trips.direction[dim] != 0);
+                let count = count(trips).max(if is_slanted { SLANTED_TRIPS[usize::from(is_huge)] } else { 0 });
+                Ok(narrow(&sizes, &trips.direction, count)?.unwrap_or(sizes))
             })
         };
-        let floor = if gain < MODEST_GAIN { MODEST_TRIPS[usize::from(domain.tuple().len() > 2)] } else { 0 };
+        let floor = if gain < MODEST_GAIN { MODEST_TRIPS[usize::from(is_deep)] } else { 0 };
         let lanes_for = |wanted: f64, trips: &Trips| trips.paid.min((wanted * f64::from(trips.paid) / gain) as u32);
         // With no long loop, set-up weighs on top of the idle lanes.
         let mut sizes: Set = all(&|trips| trips.usual.max(floor).max(lanes_for(2.0 * SAFE_GAIN, trips)))?;
-        if gain >= LARGE_GAIN {
+        if gain >= LARGE_GAIN && (is_huge || self.slanted.is_empty()) {
             let short = all(&|trips| trips.least.max(lanes_for(SAFE_GAIN, trips)))?;
             for trips in &self.trips {
                 if let Some(skinny) =

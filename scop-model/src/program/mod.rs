@@ -2,6 +2,7 @@
 
 mod calls;
 mod range;
+mod shared;
 mod tile;
 
 pub use calls::call_parts;

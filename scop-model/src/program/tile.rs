@@ -106,18 +106,18 @@ fn extreme(combine: fn(Vec<Expr>) -> Expr, mut exprs: Vec<Expr>) -> Result<Expr>
     if exprs.len() > 1 { Ok(combine(exprs)) } else { exprs.pop().ok_or(Error::Unbounded) }
 }
 
-struct Analysis<'a> {
-    scop: &'a Scop,
-    statements: &'a [usize],
-    shape: RegisterTile,
+pub(super) struct Analysis<'a> {
+    pub scop: &'a Scop,
+    pub statements: &'a [usize],
+    pub shape: RegisterTile,
     /// The number of dimensions outside the tile's loops.
-    outer: usize,
+    pub outer: usize,
     /// The dimension of the row. The lane's is the next.
-    row: usize,
+    pub row: usize,
     /// What holds wherever the innermost loop's body runs.
-    known: Set,
+    pub known: Set,
     /// What holds wherever the tile runs, though its loops be empty.
-    known_outside: Set,
+    pub known_outside: Set,
 }
 
 impl Tile {
@@ -197,7 +197,7 @@ impl Analysis<'_> {
     }
 
     /// Each access in the tile, with its statement, its type and whether it stores.
-    fn accesses(&self) -> impl Iterator<Item = Use<'_>> {
+    pub fn accesses(&self) -> impl Iterator<Item = Use<'_>> {
         self.statements.iter().flat_map(|&statement| {
             let body = &self.scop.statements[statement].body;
             body.values().filter_map(move |node| {
@@ -276,12 +276,12 @@ impl Analysis<'_> {
         Ok(unchanged)
     }
 
-    fn stays(&self, access: &Access) -> bool {
+    pub fn stays(&self, access: &Access) -> bool {
         access.span == 1 && access.affs().is_some() && !(self.outer..self.row).any(|dim| involves(access, dim))
     }
 
     /// Whether two registers of a held access never stand for the same cell.
-    fn has_own_cells(&self, access: &Access) -> bool {
+    pub fn has_own_cells(&self, access: &Access) -> bool {
         let affs = access.affs().unwrap_or_default();
         let is_linear = |aff: &&Aff| !aff.terms().iter().any(|(atom, _)| matches!(atom, Atom::Floor(_)));
         let steps = |dim| affs.iter().map(|aff| aff.coefficient(dim)).collect::<Vec<Int>>();
@@ -300,7 +300,7 @@ impl Analysis<'_> {
         Map::from_flat(&cells, Tuple::anonymous(self.outer), array.tuple())
     }
 
-    fn conflicts(&self, group: &[Use], others: &[Use]) -> Result<bool> {
+    pub fn conflicts(&self, group: &[Use], others: &[Use]) -> Result<bool> {
         for member in group {
             for other in others.iter().filter(|other| other.is_store || member.is_store) {
                 if !self.footprint(member)?.is_disjoint(&self.footprint(other)?)? {
@@ -326,15 +326,15 @@ impl Analysis<'_> {
 }
 
 #[derive(Clone, Copy)]
-struct Use<'a> {
-    statement: usize,
-    access: &'a Access,
-    ty: Type,
-    is_store: bool,
-    always: bool,
+pub(super) struct Use<'a> {
+    pub statement: usize,
+    pub access: &'a Access,
+    pub ty: Type,
+    pub is_store: bool,
+    pub always: bool,
 }
 
-fn involves(access: &Access, dim: usize) -> bool {
+pub(super) fn involves(access: &Access, dim: usize) -> bool {
     access.affs().unwrap_or_default().iter().any(|aff| aff.involves_dim(dim))
 }
 
