@@ -10,7 +10,8 @@
 //! In `shapes.txt`, `{x|y}` is either text, and all `{1:x|y}` with one digit choose alike. A shape's tags are `c` or
 //! `rust` for its language, `plain` if it needs flat arrays of one type, `cubes` if it has three subscripts, `apart`
 //! if its arrays must not overlap, and `exact` if it computes small integers from small integers, so that any
-//! order of its sums gives the same result.
+//! order of its sums gives the same result. A number is the first seed that may use the shape: a new one leaves the
+//! programs of earlier seeds as they are.
 
 use super::random::Random;
 use regex_lite::{Captures, Regex};
@@ -54,13 +55,14 @@ pub struct Nests {
 
 struct Author<'a> {
     random: &'a mut Random,
+    seed: u64,
     /// The counters in scope.
     counters: Vec<String>,
     statements: usize,
 }
 
-pub fn nests(random: &mut Random, language: &str) -> Nests {
-    let mut author = Author { random, counters: Vec::new(), statements: 0 };
+pub fn nests(random: &mut Random, seed: u64, language: &str) -> Nests {
+    let mut author = Author { random, seed, counters: Vec::new(), statements: 0 };
     let (mut lines, mut tags, count) = (Vec::new(), Vec::new(), author.random.pick(&[1, 1, 1, 1, 1, 2]));
     let mut is_exact = count == 1;
     for _ in 0..count {
@@ -91,7 +93,9 @@ impl Author<'_> {
             (text, title.split_once(": ").map_or(Vec::new(), |(_, tags)| tags.split(' ').collect()))
         });
         let other = if language == "c" { "rust" } else { "c" };
-        let (text, tags) = self.random.pick(&shapes.filter(|(_, tags)| !tags.contains(&other)).collect::<Vec<_>>());
+        let bars = |tag: &&str| *tag == other || tag.parse().is_ok_and(|first: u64| self.seed < first);
+        let shapes: Vec<_> = shapes.filter(|(_, tags)| !tags.iter().any(bars)).collect();
+        let (text, tags) = self.random.pick(&shapes);
         let shared: [usize; 10] = std::array::from_fn(|_| self.random.below(12));
         let text = CHOICE.replace_all(text, |choice: &Captures| {
             let options: Vec<&str> = choice[2].split('|').collect();

@@ -26,7 +26,7 @@ pub struct Program {
 impl Program {
     pub fn new(seed: u64, language: Language) -> Program {
         let random = &mut Random::new(seed);
-        let nests = nests(random, language.name());
+        let nests = nests(random, seed, language.name());
         let style = Style::new(random, language, &nests);
         let lines = Speller { style: &style, random }.lines(&nests.lines);
         let result = random.pick(&["alpha", "alpha", "s", "s + t + real(q)"]);
