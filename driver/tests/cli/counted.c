@@ -66,3 +66,4 @@ void unit_stride(long n, struct view *v) { NEST *(double *)(v->cells + i * v->st
 void not_affine(long n, char **rows) { NEST *(double *)(rows[i] + 3 + 8 * j) += 1; }
 int detached(long n, int A[n][n]) { int sum = 0; NEST sum += A[j][i]; return sum; }
 void dot_products(long n, int A[restrict][n], int *restrict x, int *restrict y) { NEST y[i] += A[i][j] * x[j]; }
+KERNEL(dense) { LOOP(k) LOOP(i) if (B[k][i] != 0) LOOP(j) A[i][j] += B[k][i] * B[k][j]; }

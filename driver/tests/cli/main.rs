@@ -6,6 +6,7 @@ mod explain;
 mod faults;
 mod forms;
 mod generated;
+mod irregular;
 mod jscop;
 mod kernels;
 mod platform;

@@ -207,21 +207,14 @@ __attribute__((noinline)) void strided(int n, int step, double *y, double A[n][n
     if (x[i] != 0)
       for (int j = 0; j < n; j++) y[j * step] += x[i] * A[i][j];
 }
-__attribute__((noinline)) void sparse(int n, double C[n][n], double A[n][n], double B[n][n]) {
-  for (int i = 0; i < n; i++)
-    for (int k = 0; k < n; k++)
-      if (A[i][k] != 0)
-        for (int j = 0; j < n; j++) C[i][j] += A[i][k] * B[k][j];
-}
 int main(void) {
   for (volatile int i = 0; i < 64 * 64; i++) a[i] = i % 7 / 9., b[i] = i % 5 / 7.;
   for (volatile int i = 0; i < 3; i++) products(61, "NTC"[i], (void *)c, (void *)a, (void *)b);
-  sparse(61, (void *)c, (void *)a, (void *)b);
   for (volatile int i = 0; i < 64 * 64; i += 37) printf("%a\n", c[i]);
 }"#;
     let run = Workspace::from_c(source, &[]).assert_right(&[]);
     assert_eq!(run.counts_in("products"), (3, 0), "{}", run.remarks);
-    assert_eq!(run.remarks.matches("pruned, as it skips whole rows").count(), 2, "{}", run.remarks);
+    assert_eq!(run.remarks.matches("pruned, as it skips whole rows").count(), 1, "{}", run.remarks);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::condition::Condition;
 use super::graph::{LevelId, VertexId};
 use super::poly::{Poly, Var};
-use super::range::{bits_of, sign_extend};
+use super::range::{Range, bits_of, sign_extend};
 use super::{Builder, Built, Mode, Recover, not_affine};
 
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
@@ -117,7 +117,10 @@ impl Builder<'_> {
         let start = self.start(phi, level)?;
         let is_truth = self.function.values[phi].ty == Type::BOOL;
         if let Some(sum) = self.advance(phi, header).if_affine()?.filter(|sum| !is_truth || sum.is_zero()) {
-            return Ok(start + sum);
+            let poly = start + sum;
+            let Some(&bits) = self.narrow_phis.get(&phi) else { return Ok(poly) };
+            let number = self.as_number(poly, header)?;
+            return if self.require_within(&number, &Range::signed(bits), header)? { Ok(number) } else { not_affine() };
         }
         if let Some(turns) = self.take_turns(phi, self.function.values[phi].ty, header)? {
             return Ok(turns);
@@ -197,6 +200,10 @@ impl Builder<'_> {
         if value == phi {
             return Ok(Poly::default());
         }
+        if let Some(bits) = self.extended_bits(phi, value) {
+            self.narrow_phis.entry(phi).and_modify(|known| *known = bits.min(*known)).or_insert(bits);
+            return Ok(Poly::default());
+        }
         if let Some(bits) = self.function.constant(value) {
             // LLVM folds `i + 1` to 1 on a path that only `i == 0` takes.
             let own = self.sure_value(phi, at).map_or_else(not_affine, Ok)?;
@@ -240,6 +247,19 @@ impl Builder<'_> {
         })
     }
 
+    /// From how many low bits a value extends a phi's sign, as LLVM does for an `int` index that it has widened.
+    fn extended_bits(&self, phi: ValueId, value: ValueId) -> Option<u32> {
+        let shift = |value: ValueId, kind: Binary| match &self.function.values[value].kind {
+            ValueKind::Apply(Op::Binary(op), _, operands) if *op == kind => {
+                Some((operands[0], self.function.constant(operands[1])?))
+            }
+            _ => None,
+        };
+        let (raised, by) = shift(value, Binary::AShr)?;
+        let bits = bits_of(self.function.values[phi].ty).checked_sub(by.try_into().ok()?)?;
+        (bits > 0 && shift(raised, Binary::Shl)? == (phi, by)).then_some(bits)
+    }
+
     /// The constant that a branch has found a value to equal, wherever `at` runs.
     fn sure_value(&self, value: ValueId, at: VertexId) -> Option<u64> {
         let (function, flow) = (self.function, self.flow);
@@ -266,7 +286,11 @@ impl Builder<'_> {
             let level = self.graph.vertices[own].level;
             let entry = self.graph.levels[level].vertex.map_or_else(not_affine, Ok)?;
             let start = self.join(&self.entries_and_latches(inner, level).0, entry, read)?;
-            start + self.advance(inner, own)?
+            let sum = self.advance(inner, own)?;
+            if self.narrow_phis.contains_key(&inner) {
+                return not_affine();
+            }
+            start + sum
         } else {
             self.join(&self.live_incoming(inner), own, read)?
         };

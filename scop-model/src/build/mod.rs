@@ -169,6 +169,8 @@ struct Builder<'a> {
     values: HashMap<(ValueId, VertexId), Option<Poly>>,
     /// The same, found in [`Mode::Free`]. These are right, but may not be the best.
     free_values: HashMap<(ValueId, VertexId), Option<Poly>>,
+    /// Header phis that each iteration extends from so many low bits. Their steps hold only if that changes nothing.
+    narrow_phis: HashMap<ValueId, u32>,
     /// How deep evaluation has recursed.
     nesting: usize,
     paths: HashMap<VertexId, domain::Path>,
@@ -206,6 +208,7 @@ impl<'a> Builder<'a> {
             checked_indices: Vec::new(),
             values: HashMap::new(),
             free_values: HashMap::new(),
+            narrow_phis: HashMap::new(),
             nesting: 0,
             paths: HashMap::new(),
             sets: HashMap::new(),
