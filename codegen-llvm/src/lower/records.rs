@@ -9,6 +9,7 @@ use super::memory::Address;
 use super::{LowerError, Result};
 use crate::ffi::Value;
 use conure_scop_model::op::Type;
+use conure_scop_model::program::Held;
 use conure_scop_model::{Access, Body, NodeId, NodeKind, RegisterTile};
 use cranelift_entity::EntityRef;
 
@@ -27,16 +28,36 @@ fn distance(own: &Access, other: &Access) -> Option<i64> {
 }
 
 impl Frame<'_> {
+    /// The number of cells from one lane's record to the next, if the records lie close enough to move together.
+    fn field_count(&self, access: &Access, ty: Type, lane: usize) -> Option<i64> {
+        let (bytes, step) = (i64::from(ty.bytes()), self.step(access, lane)?);
+        let (count, array) = (step / bytes.max(1), &self.unit.scop.arrays[access.array]);
+        let is_packed = array.stride(array.dims().checked_sub(1)?) == Some(bytes) && count * bytes == step;
+        (is_packed && (2..=RegisterTile::MAX_LANE_STRIDE.into()).contains(&count)).then_some(count)
+    }
+
+    /// Sorts a tile's held cells into whole records, by rising address. Each of the others stands alone.
+    pub fn held_records<'t>(&self, cells: &'t [Held], lane: usize) -> Vec<Vec<&'t Held>> {
+        let mut rest: Vec<&Held> = cells.iter().collect();
+        let mut records = Vec::new();
+        while let Some(&own) = rest.first() {
+            let is_alike = |peer: &&Held| (peer.ty, &peer.touched, &peer.stored) == (own.ty, &own.touched, &own.stored);
+            let field = |cell| {
+                rest.iter().copied().filter(is_alike).find(|peer| distance(&own.access, &peer.access) == Some(cell))
+            };
+            let record = |count: i64| (1 - count..=0).find_map(|first| (first..first + count).map(field).collect());
+            let fields: Vec<&Held> = self.field_count(&own.access, own.ty, lane).and_then(record).unwrap_or(vec![own]);
+            rest.retain(|&other| !fields.iter().any(|&field| std::ptr::eq(field, other)));
+            records.push(fields);
+        }
+        records
+    }
+
     /// The record that a load or store has a field of.
     pub fn record_of(&self, body: &Body, id: NodeId, at: &Instance) -> Option<Record> {
         let (node, own) = (&body[id], body[id].access()?);
         let ty = node.moved_type(body);
-        let (bytes, step) = (i64::from(ty.bytes()), self.step(own, at.lane()?)?);
-        let (count, array) = (step / bytes.max(1), &self.unit.scop.arrays[own.array]);
-        let is_packed = array.stride(array.dims().checked_sub(1)?) == Some(bytes) && count * bytes == step;
-        if !is_packed || !(2..=RegisterTile::MAX_LANE_STRIDE.into()).contains(&count) || node.when.is_some() {
-            return None;
-        }
+        let count = self.field_count(own, ty, at.lane()?).filter(|_| node.when.is_none())?;
         let is_held = |access: &Access| at.registers.iter().any(|(held, ..)| held.access.array == access.array);
         let peers: Vec<(i64, NodeId)> = (body.iter())
             .filter(|(_, peer)| {
@@ -67,31 +88,54 @@ impl Frame<'_> {
         at: &Instance,
         values: &[Value],
     ) -> Result<Value> {
-        let (b, width, count) = (&self.b, at.width, record.fields.len() as u32);
         if body[id].is_store() && record.fields.iter().any(|&later| later > id) {
-            return Ok(b.bool(false));
+            return Ok(self.b.bool(false));
         }
         let first = body[record.fields[0]].access().ok_or(LowerError::Invalid)?;
-        let Address::Strided(pointer, _) = self.address(first, record.ty, at, at.mask, &|_| at.dims[0])? else {
-            return Err(LowerError::Invalid);
-        };
-        let (address, cells) = (Address::Rising(pointer), width * count);
-        let mask = at.mask.map(|mask| b.shuffle(b.splat(mask, width), (0..cells).map(|cell| cell / count)));
         if body[id].is_load() {
-            let field = record.fields.iter().position(|&own| own == id).unwrap_or(0) as u32;
-            let whole = self.load(first, self.ty(record.ty)?, address, cells, mask);
-            return Ok(b.shuffle(whole, (0..width).map(|lane| lane * count + field)));
+            let field = record.fields.iter().position(|&own| own == id).unwrap_or(0);
+            return Ok(self.load_fields(first, record.ty, record.fields.len(), at)?[field]);
         }
         let stored = record.fields.iter().filter_map(|&store| match body[store].kind {
-            NodeKind::Store(_, value) => Some(b.splat(values[value.index()], width)),
+            NodeKind::Store(_, value) => Some(values[value.index()]),
             _ => None,
         });
-        let spread = stored.map(|value| b.shuffle(value, (0..cells).map(|cell| cell / count)));
+        self.store_fields(first, record.ty, &stored.collect::<Vec<_>>(), at)
+    }
+
+    /// Where the cells of all lanes' records lie, and which are in use. One field alone may lie anywhere.
+    fn cells(&self, first: &Access, ty: Type, count: u32, at: &Instance) -> Result<(Address, Option<Value>)> {
+        let (b, width) = (&self.b, at.width);
+        let spread = |mask| b.shuffle(b.splat(mask, width), (0..width * count).map(|cell| cell / count));
+        match self.address(first, ty, at, at.mask, &|_| at.dims[0])? {
+            address if count == 1 => Ok((address, at.mask)),
+            Address::Strided(pointer, cells) if cells == count => Ok((Address::Rising(pointer), at.mask.map(spread))),
+            _ => Err(LowerError::Invalid),
+        }
+    }
+
+    /// Loads `count` fields, starting with `first`.
+    pub fn load_fields(&self, first: &Access, ty: Type, count: usize, at: &Instance) -> Result<Vec<Value>> {
+        let (width, count) = (at.width, count as u32);
+        let (address, mask) = self.cells(first, ty, count, at)?;
+        let whole = self.load(first, self.ty(ty)?, address, width * count, mask);
+        let field = |field| self.b.shuffle(whole, (0..width).map(|lane| lane * count + field));
+        Ok(if count == 1 { vec![whole] } else { (0..count).map(field).collect() })
+    }
+
+    /// Stores a value to each field, starting with `first`.
+    pub fn store_fields(&self, first: &Access, ty: Type, values: &[Value], at: &Instance) -> Result<Value> {
+        let (b, count) = (&self.b, values.len() as u32);
+        let ((address, mask), cells) = (self.cells(first, ty, count, at)?, at.width * count);
+        let spread = |&value: &Value| match count {
+            1 => value,
+            _ => b.shuffle(b.splat(value, at.width), (0..cells).map(|cell| cell / count)),
+        };
         let blend = |(_, whole): (u32, Value), (field, next): (u32, Value)| {
             let lanes = (0..cells).map(|cell| if cell % count == field { cells + cell } else { cell });
             (field, b.shuffle_pair(whole, next, lanes))
         };
-        let (_, whole) = (0..).zip(spread).reduce(blend).ok_or(LowerError::Invalid)?;
+        let (_, whole) = (0..).zip(values.iter().map(spread)).reduce(blend).ok_or(LowerError::Invalid)?;
         Ok(self.store(first, whole, address, cells, mask))
     }
 }

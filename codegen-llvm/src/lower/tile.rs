@@ -29,9 +29,10 @@ struct Emitter<'t> {
     tile: &'t Tile,
     /// The dimension of the row.
     row: usize,
-    registers: Vec<Registers<'t>>,
+    /// By record, then by field.
+    registers: Vec<Vec<Registers<'t>>>,
     /// Those that last for one iteration.
-    shared: Vec<Registers<'t>>,
+    shared: Vec<Vec<Registers<'t>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,10 +51,10 @@ struct Position {
 impl Frame<'_> {
     pub fn tile(&mut self, tile: &Tile, outer: &[Value]) -> Result<()> {
         let row = outer.len() + tile.loops.len();
-        let registers = tile.held.iter().map(|held| self.registers(tile, held, row)).collect::<Result<_>>()?;
+        let registers = self.record_registers(tile, &tile.held, row)?;
         let mut emitter = Emitter { tile, row, registers, shared: Vec::new() };
         let cells = emitter.shared_cells(self);
-        emitter.shared = cells.iter().map(|held| self.registers(tile, held, row)).collect::<Result<_>>()?;
+        emitter.shared = self.record_registers(tile, &cells, row)?;
         let full = &tile.full;
         if tile.loops.len() == 1 && full.first.is_empty() && full.last.is_empty() {
             // An empty loop is no full tile, since it must not load the registers.
@@ -64,6 +65,14 @@ impl Frame<'_> {
         } else {
             emitter.whole(self, outer, Version::Edge, None)
         }
+    }
+
+    fn record_registers<'t>(&self, tile: &Tile, cells: &'t [Held], row: usize) -> Result<Vec<Vec<Registers<'t>>>> {
+        let records = match tile.shape.width {
+            1 => cells.iter().map(|held| vec![held]).collect(),
+            _ => self.held_records(cells, row + 1),
+        };
+        records.iter().map(|fields| fields.iter().map(|held| self.registers(tile, held, row)).collect()).collect()
     }
 
     fn registers<'t>(&self, tile: &Tile, held: &'t Held, row: usize) -> Result<Registers<'t>> {
@@ -117,12 +126,12 @@ impl<'t> Emitter<'t> {
     fn whole(&self, frame: &mut Frame, outer: &[Value], transfers: Version, body: Option<Version>) -> Result<()> {
         let mut dims = outer.to_vec();
         dims.resize(self.row, frame.b.i64(0));
-        self.registers.iter().try_for_each(|registers| self.fill(frame, registers, &dims, transfers))?;
+        self.registers.iter().try_for_each(|fields| self.fill(frame, fields, &dims, transfers))?;
         if transfers == Version::Full {
             frame.prefetch_held(self.tile, &dims)?;
         }
         self.loops(frame, outer, body)?;
-        self.registers.iter().try_for_each(|registers| self.spill(frame, registers, &dims, transfers))
+        self.registers.iter().try_for_each(|fields| self.spill(frame, fields, &dims, transfers))
     }
 
     fn loops(&self, frame: &mut Frame, dims: &[Value], body: Option<Version>) -> Result<()> {
@@ -181,9 +190,9 @@ impl<'t> Emitter<'t> {
     }
 
     fn body(&self, frame: &mut Frame, dims: &[Value], version: Version) -> Result<()> {
-        self.shared.iter().try_for_each(|registers| self.fill(frame, registers, dims, version))?;
+        self.shared.iter().try_for_each(|fields| self.fill(frame, fields, dims, version))?;
         self.rows(frame, dims, version)?;
-        self.shared.iter().try_for_each(|registers| self.spill(frame, registers, dims, version))
+        self.shared.iter().try_for_each(|fields| self.spill(frame, fields, dims, version))
     }
 
     fn rows(&self, frame: &mut Frame, dims: &[Value], version: Version) -> Result<()> {
@@ -205,7 +214,7 @@ impl<'t> Emitter<'t> {
             })
         };
         // Rows that share all their registers need not be unrolled at the edge.
-        if version == Version::Edge && rows > 1 && self.registers.iter().all(|registers| registers.slots.len() == 1) {
+        if version == Version::Edge && rows > 1 && self.registers.iter().all(|fields| fields[0].slots.len() == 1) {
             let range = (frame.b.i64(0), frame.b.i64(i64::from(rows) - 1));
             return frame.count(range, 1, LoopKind::Cold, |frame, row| run_row(frame, &[dims, &[row]].concat(), 0));
         }
@@ -281,7 +290,7 @@ impl<'t> Emitter<'t> {
     fn instance(&self, frame: &Frame, dims: &[Value], position: Position, mask: Option<Value>) -> Instance<'t> {
         let (b, width) = (&frame.b, self.tile.shape.width);
         let lane = if width == 1 { b.i64(0) } else { b.constant_vector((0..width).map(|lane| b.i64(lane.into()))) };
-        let all = self.registers.iter().chain(&self.shared);
+        let all = self.registers.iter().chain(&self.shared).flatten();
         let registers = all.map(|registers| (registers.held, registers.slot(position), registers.ty));
         let dims = [dims, &[lane]].concat();
         Instance { dims, placement: self.placement(position), width, mask, registers: registers.collect() }
@@ -307,29 +316,28 @@ impl<'t> Emitter<'t> {
         Ok(())
     }
 
-    fn fill(&self, frame: &mut Frame, registers: &Registers, dims: &[Value], version: Version) -> Result<()> {
-        let held = registers.held;
-        for &slot in registers.slots.iter().flatten() {
-            frame.b.store(registers.ty.zero(), slot);
+    fn fill(&self, frame: &mut Frame, fields: &[Registers], dims: &[Value], version: Version) -> Result<()> {
+        let (first, held) = (&fields[0], fields[0].held);
+        for &slot in fields.iter().flat_map(|field| &field.slots).flatten() {
+            frame.b.store(first.ty.zero(), slot);
         }
         let active = (version == Version::Edge).then_some(&held.touched[..]);
-        self.on_registers(frame, registers, dims, active, &mut |frame, position, at| {
-            let address = frame.address(&held.access, held.ty, at, at.mask, &|_| at.dims[0])?;
-            let (b, slot) = (&frame.b, registers.slot(position));
-            let value = frame.load(&held.access, frame.ty(held.ty)?, address, at.width, at.mask);
-            let mask = at.mask.filter(|_| registers.varies_by_lane);
-            b.store(mask.map_or(value, |mask| b.select(mask, value, b.load(registers.ty, slot))), slot);
+        self.on_registers(frame, first, dims, active, &mut |frame, position, at| {
+            let (b, mask) = (&frame.b, at.mask.filter(|_| first.varies_by_lane));
+            for (field, value) in fields.iter().zip(frame.load_fields(&held.access, held.ty, fields.len(), at)?) {
+                let slot = field.slot(position);
+                b.store(mask.map_or(value, |mask| b.select(mask, value, b.load(field.ty, slot))), slot);
+            }
             Ok(())
         })
     }
 
-    fn spill(&self, frame: &mut Frame, registers: &Registers, dims: &[Value], version: Version) -> Result<()> {
-        let held = registers.held;
+    fn spill(&self, frame: &mut Frame, fields: &[Registers], dims: &[Value], version: Version) -> Result<()> {
+        let held = fields[0].held;
         let active = (version == Version::Edge || held.stored.is_empty()).then_some(&held.stored[..]);
-        self.on_registers(frame, registers, dims, active, &mut |frame, position, at| {
-            let address = frame.address(&held.access, held.ty, at, at.mask, &|_| at.dims[0])?;
-            frame.store(&held.access, frame.b.load(registers.ty, registers.slot(position)), address, at.width, at.mask);
-            Ok(())
+        self.on_registers(frame, &fields[0], dims, active, &mut |frame, position, at| {
+            let values: Vec<_> = fields.iter().map(|field| frame.b.load(field.ty, field.slot(position))).collect();
+            frame.store_fields(&held.access, held.ty, &values, at).map(drop)
         })
     }
 }

@@ -166,3 +166,34 @@ int main(void) {
     }
     assert!(run.remarks.contains("jammed"), "{}", run.remarks);
 }
+
+#[test]
+fn sums_of_records_stay_in_registers_up_to_the_last_cell() {
+    let source = r#"
+#include <stdio.h>
+typedef struct { float re, im; } pair;
+static pair a[67 * 67], b[67 * 67], c[67 * 67 + 1];
+__attribute__((noinline)) void both(int n, pair C[n][n], pair A[n][n], pair B[n][n]) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++)
+      for (int k = 0; k < n; k++) {
+        pair left = A[i][k], right = B[k][j];
+        C[i][j].im += left.re * right.im + left.im * right.re;
+        C[i][j].re += left.re * right.re - left.im * right.im;
+      }
+}
+__attribute__((noinline)) void one(int n, pair C[n][n], pair A[n][n], pair B[n][n]) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++)
+      for (int k = 0; k < n; k++) C[i][j].im += A[i][k].re * B[k][j].im;
+}
+int main(void) {
+  for (volatile int i = 0; i < 67 * 67; i++) a[i] = (pair){i % 7 / 9., i % 3}, b[i] = (pair){i % 5, i % 11 / 7.};
+  volatile int n = 67;
+  both(n, (void *)c, (void *)a, (void *)b);
+  one(n, (void *)c, (void *)a, (void *)b);
+  for (volatile int i = 0; i <= 67 * 67; i++) printf("%a %a\n", c[i].re, c[i].im);
+}"#;
+    let run = workspace(source).assert_right(&[]);
+    assert_eq!([run.counts_in("both"), run.counts_in("one")], [(1, 0); 2], "{}", run.remarks);
+}
