@@ -32,14 +32,14 @@ macro_rules! kernels {
 
 kernels! {
     product: [Packed, Vectorized] at [21, 27, 20];
-    triangular_product: [Packed] at [26, 25];
+    triangular_product: [Packed] at [35, 25];
     lu: [Split, Packed] at [100];
     above_the_pivots: [Split, Packed] at [100];
     scratch_row: [Packed] at [20, 2, 21];
     stencil: [TimeTiled, Vectorized] at [2, 162, 161];
     gauss_seidel: [Wavefront] at [2, 19, 131];
     two_sweeps: [Fused] at [43, 45];
-    triangular_solve: [Split] at [45];
+    triangular_solve: [Split] at [131];
     shortest_paths: [Split, Vectorized] at [19];
     column_filter: [Interchanged, Vectorized] at [18, 21];
     folding: [Reassociated, Vectorized] at [50];
