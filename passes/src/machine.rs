@@ -49,6 +49,12 @@ impl Machine {
         }
     }
 
+    /// Whether vectors of cells of this size are loaded and stored under a mask at a bearable cost. Only AVX-512
+    /// masks cells of under four bytes; elsewhere LLVM emits a branch for each of their many lanes.
+    pub(crate) fn can_mask(&self, cell_bytes: u32) -> bool {
+        cell_bytes >= 4 || self.vector_bytes >= 64
+    }
+
     /// The machine for LLVM's target triple and a function's `target-cpu` and `target-features`.
     pub fn for_target(triple: &str, cpu: &str, features: &str) -> Machine {
         let base = Machine::default();

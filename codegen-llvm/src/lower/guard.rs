@@ -30,14 +30,15 @@ impl Guard<'_, '_> {
                     let value = self.define(*id, definition)?;
                     self.frame.invariants.insert(*id, value);
                 }
-                // Only small sizes feel the guard. As the usual case, they leave by a branch of their own.
-                Step::Require(
-                    formula @ Formula::AtLeast(size, _),
-                    Assumption { kind: AssumptionKind::Profitable, .. },
-                ) if matches!(**size, Formula::Max(_)) => {
+                // Only small sizes feel the guard. As the usual case, they leave by a branch of their own, and
+                // their loops get the registers.
+                Step::Require(formula, Assumption { kind: AssumptionKind::Profitable, .. }) => {
                     let (is_large, next) = (self.truth(formula)?, self.frame.block());
                     self.frame.branch_rarely(is_large, next, self.decline);
                     self.frame.b.move_to_end(next);
+                    if !self.overflows.is_empty() {
+                        self.require(self.frame.b.bool(true));
+                    }
                 }
                 Step::Require(formula, _) => {
                     let holds = self.truth(formula)?;

@@ -130,7 +130,7 @@ fn stream(node: &Node, access: &Access) -> (ArrayId, bool, Vec<Aff>) {
     (access.array, node.is_store(), node.indices().map(|index| linear_part(&index.otherwise)).collect())
 }
 
-fn slope(aff: &Aff, direction: &Direction) -> i64 {
+pub(super) fn slope(aff: &Aff, direction: &Direction) -> i64 {
     direction
         .iter()
         .enumerate()

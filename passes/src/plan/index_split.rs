@@ -5,6 +5,7 @@
 //! Feautrier and Lengauer, "Index set splitting" (2000).
 
 use super::Planner;
+use super::cost::slope;
 use super::group::{Group, Row};
 use super::nest::Nest;
 use super::roles::Roles;
@@ -14,6 +15,8 @@ use conure_polyhedra::Result;
 
 /// How often the pieces of one statement may be split.
 const MAX_SPLITS: usize = 2;
+/// The trip count that a split loop needs, as both of its parts end in masked tiles.
+const MIN_SPLIT_TRIPS: u32 = 48;
 
 impl Planner<'_> {
     /// Splits a piece of a nest so that it may take `roles`, and plans the result.
@@ -49,7 +52,14 @@ impl Planner<'_> {
                 let mut split = group.clone();
                 split.scope.index_splits += 1;
                 split.split(edge.source, parts.collect::<Result<_>>()?)?;
-                return Ok(Some(self.plan(&split)?.doing(Action::Split)));
+                let mut plan = self.plan(&split)?;
+                let needs = plan.needs.iter_mut().filter(|needs| needs.statement == piece.statement);
+                let trips = needs.flat_map(|needs| &mut needs.trips);
+                for trips in trips.filter(|trips| trips.paid > 1 && slope(&plane, &trips.direction) != 0) {
+                    trips.usual = trips.usual.max(MIN_SPLIT_TRIPS);
+                    trips.least = trips.least.max(MIN_SPLIT_TRIPS);
+                }
+                return Ok(Some(plan.doing(Action::Split)));
             }
         }
         Ok(None)

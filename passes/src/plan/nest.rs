@@ -261,7 +261,21 @@ impl<'a> Nest<'a> {
             _ => 2,
         };
         let paid = if Some(index) == roles.lane { shape.lanes() } else { 1 };
-        Trips { direction: self.directions[self.group.heaviest()][index].clone(), usual, least, paid }
+        let direction = self.directions[self.group.heaviest()][index].clone();
+        // Full tiles must also outnumber an edge that moves its cells one by one.
+        let floor = if paid > 1 && shape.width > 1 && !self.can_mask(&direction) { 4 * shape.lanes() } else { 0 };
+        Trips { direction, usual: usual.max(floor), least: least.max(floor), paid }
+    }
+
+    /// Whether the machine can mask all that the heaviest piece moves in lanes along `direction`.
+    fn can_mask(&self, direction: &Direction) -> bool {
+        let body = &self.group.pieces[self.group.heaviest()].body;
+        self.planner.with_model(|model| {
+            body.values().all(|node| {
+                node.access().is_none_or(|access| model.step(access, Some(direction)) == Step::Still)
+                    || model.machine.can_mask(node.moved_type(body).bytes())
+            })
+        })
     }
 
     /// The large arrays that the inner loop reads for the first time in a while.

@@ -40,11 +40,44 @@ kernels! {
     gauss_seidel: [Wavefront] at [2, 19, 131];
     two_sweeps: [Fused] at [43, 45];
     triangular_solve: [Split] at [131];
-    shortest_paths: [Split, Vectorized] at [19];
+    shortest_paths: [Split, Vectorized] at [51];
     column_filter: [Interchanged, Vectorized] at [18, 21];
     folding: [Reassociated, Vectorized] at [50];
     column_total: [Reassociated, Vectorized] at [45, 50];
     clamped_blur: [Vectorized] at [160, 163];
+}
+
+fn avx2() -> Machine {
+    Machine::for_target("x86_64", "znver3", "")
+}
+
+/// Whether the new loops run with all parameters at `size`.
+fn accepts(text: &str, machine: &Machine, size: i64) -> bool {
+    let accepted = optimized(&parse(text), &Options::default(), machine).scop.context;
+    accepted.contains(&[], &|_| Some(size.into())).unwrap()
+}
+
+#[test]
+fn a_split_loop_must_be_long_enough_for_both_parts() {
+    let text = include_str!("scops/shortest_paths.scop");
+    for machine in [avx512(), avx2()] {
+        assert!(!accepts(text, &machine, 32) && accepts(text, &machine, 64));
+    }
+}
+
+#[test]
+fn bytes_need_longer_rows_where_no_instruction_masks_them() {
+    let words = "scop running_sums
+context [n, m] -> { : 0 <= n <= 100000000 and 0 <= m <= 100000000 }
+array sums: i32 [*, 4]
+for
+  for
+    [n, m] -> { Add[j, i] : 0 <= j < m and 0 <= i < n }
+      sums[i + 1, j] = add(sums[i + 1, j], sums[i, j])
+";
+    let bytes = words.replace("i32 [*, 4]", "i8 [*, 1]");
+    assert!(accepts(words, &avx2(), 40));
+    assert!(!accepts(&bytes, &avx2(), 40) && accepts(&bytes, &avx2(), 300));
 }
 
 #[test]
