@@ -56,8 +56,7 @@ impl Planner<'_> {
                 let needs = plan.needs.iter_mut().filter(|needs| needs.statement == piece.statement);
                 let trips = needs.flat_map(|needs| &mut needs.trips);
                 for trips in trips.filter(|trips| trips.paid > 1 && slope(&plane, &trips.direction) != 0) {
-                    trips.usual = trips.usual.max(MIN_SPLIT_TRIPS);
-                    trips.least = trips.least.max(MIN_SPLIT_TRIPS);
+                    trips.raise_to(MIN_SPLIT_TRIPS);
                 }
                 return Ok(Some(plan.doing(Action::Split)));
             }

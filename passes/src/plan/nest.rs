@@ -261,10 +261,12 @@ impl<'a> Nest<'a> {
             _ => 2,
         };
         let paid = if Some(index) == roles.lane { shape.lanes() } else { 1 };
-        let direction = self.directions[self.group.heaviest()][index].clone();
+        let mut trips = Trips { direction: self.directions[self.group.heaviest()][index].clone(), usual, least, paid };
         // Full tiles must also outnumber an edge that moves its cells one by one.
-        let floor = if paid > 1 && shape.width > 1 && !self.can_mask(&direction) { 4 * shape.lanes() } else { 0 };
-        Trips { direction, usual: usual.max(floor), least: least.max(floor), paid }
+        if paid > 1 && shape.width > 1 && !self.can_mask(&trips.direction) {
+            trips.raise_to(4 * shape.lanes());
+        }
+        trips
     }
 
     /// Whether the machine can mask all that the heaviest piece moves in lanes along `direction`.

@@ -31,6 +31,14 @@ pub(super) struct Trips {
     pub paid: u32,
 }
 
+impl Trips {
+    /// Asks for at least `count` iterations, however long the other loops are.
+    pub fn raise_to(&mut self, count: u32) {
+        self.usual = self.usual.max(count);
+        self.least = self.least.max(count);
+    }
+}
+
 /// What the new loops of a statement need.
 #[derive(Clone, Debug)]
 pub(super) struct Needs {

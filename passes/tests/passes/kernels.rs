@@ -47,14 +47,9 @@ kernels! {
     clamped_blur: [Vectorized] at [160, 163];
 }
 
-fn avx2() -> Machine {
-    Machine::for_target("x86_64", "znver3", "")
-}
-
 /// Whether the new loops run with all parameters at `size`.
 fn accepts(text: &str, machine: &Machine, size: i64) -> bool {
-    let accepted = optimized(&parse(text), &Options::default(), machine).scop.context;
-    accepted.contains(&[], &|_| Some(size.into())).unwrap()
+    guard_accepts(&optimized(&parse(text), &Options::default(), machine).scop, &[size])
 }
 
 #[test]

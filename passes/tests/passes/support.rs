@@ -6,14 +6,21 @@ pub fn parse(text: &str) -> Scop {
     text.parse().unwrap_or_else(|error| panic!("{error} in\n{text}"))
 }
 
-/// Runs a SCoP with its parameters `n`, `m` and `p` set from `sizes`.
+/// The value that `sizes` gives to the parameter `n`, `m` or `p`.
+fn size_of_param(name: &str, sizes: &[i64]) -> i64 {
+    sizes["nmp".find(name).unwrap() % sizes.len()]
+}
+
+pub fn guard_accepts(scop: &Scop, sizes: &[i64]) -> bool {
+    scop.context.contains(&[], &|name| Some(size_of_param(name, sizes).into())).unwrap()
+}
+
 fn run(scop: &Scop, sizes: &[i64]) -> Option<(Memory, Vec<Option<u64>>)> {
-    let param = |name: &str| sizes["nmp".find(name).unwrap() % sizes.len()];
-    if !scop.context.contains(&[], &|name| Some(param(name).into())).unwrap() {
+    if !guard_accepts(scop, sizes) {
         return None;
     }
     let mut interpreter = Interpreter::new(scop);
-    interpreter.lay_out(&param);
+    interpreter.lay_out(&|name| size_of_param(name, sizes));
     let outputs =
         interpreter.run(&scop.program().unwrap()).unwrap_or_else(|error| panic!("{error} at {sizes:?} in\n{scop}"));
     Some((interpreter.memory, outputs))
@@ -35,6 +42,10 @@ pub fn assert_same_results(before: &Scop, after: &Scop, all_sizes: &[&[i64]]) {
         compared = true;
     }
     assert!(compared, "the guard accepts none of the sizes: {}", after.context);
+}
+
+pub fn avx2() -> Machine {
+    Machine::for_target("x86_64", "znver3", "")
 }
 
 pub fn avx512() -> Machine {
