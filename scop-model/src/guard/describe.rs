@@ -19,6 +19,7 @@ impl AssumptionKind {
             Profitable,
             Imported,
             Dense,
+            SmallScratch,
         ]
     };
 
@@ -36,6 +37,7 @@ impl AssumptionKind {
             AssumptionKind::Profitable => ("profitable", "the loops are long enough to gain"),
             AssumptionKind::Imported => ("imported", "the imported context holds"),
             AssumptionKind::Dense => ("dense", "no test of the data skips an inner loop"),
+            AssumptionKind::SmallScratch => ("small_scratch", "the scratch memory stays within its bound"),
         }
     }
 }

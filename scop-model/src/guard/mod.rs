@@ -196,6 +196,8 @@ pub enum AssumptionKind {
     Imported,
     /// No test of the data skips an inner loop.
     Dense,
+    /// The new code's scratch memory stays within its bound.
+    SmallScratch,
 }
 
 impl Step {
