@@ -4,19 +4,19 @@ use super::Reason;
 use crate::ir::Effect;
 
 macro_rules! advice {
-    ($($name:literal: $pattern:pat => $advice:expr,)*) => {
+    ($($name:literal: $($pattern:pat => $advice:expr);+,)*) => {
         impl Reason {
             /// The name of every kind of reason.
             pub const NAMES: &[&str] = &[$($name),*];
 
             /// The name of its kind, among the statistics.
             pub fn name(&self) -> &'static str {
-                match self { $($pattern => $name),* }
+                match self { $($($pattern => $name,)+)* }
             }
 
             /// What to change in the source, or that nothing helps.
             pub fn advice(&self) -> &'static str {
-                match self { $($pattern => $advice),* }
+                match self { $($($pattern => $advice,)+)* }
             }
         }
     };
@@ -30,7 +30,8 @@ advice! {
     "volatile": Reason::Effect(Effect::Volatile | Effect::Atomic) =>
         "nothing can be done while the access must keep its place; a plain local variable lifts that",
     "other_effect": Reason::Effect(Effect::Allocation | Effect::Other) =>
-        "declare variable-length arrays and handle exceptions outside the loop",
+        "declare variable-length arrays and handle exceptions outside the loop";
+        Reason::Effect(Effect::Contraction) => "compile with `-ffp-contract=off`",
     "irreducible": Reason::Irreducible => "enter the loop only at its top",
     "no_region": Reason::NoRegion | Reason::SharedHandler =>
         "move the nest into a function of its own, and leave it in one way only",

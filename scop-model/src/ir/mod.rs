@@ -212,6 +212,8 @@ pub enum Effect {
     Atomic,
     /// An allocation on the stack.
     Allocation,
+    /// A product of which it cannot be known whether the back end would fuse it with its sum.
+    Contraction,
     /// Anything else, such as exception handling.
     Other,
 }
@@ -330,6 +332,7 @@ impl fmt::Display for Effect {
             Effect::Volatile => f.write_str("a volatile access"),
             Effect::Atomic => f.write_str("an atomic operation"),
             Effect::Allocation => f.write_str("an allocation on the stack"),
+            Effect::Contraction => f.write_str("a product that the compiler may or may not fuse with its sum"),
             Effect::Other => f.write_str("an instruction that cannot be modelled"),
         }
     }
