@@ -43,6 +43,12 @@ impl Type {
         }
     }
 
+    /// Whether a vector of this type lies in memory as an array does. The elements of a vector are packed bit by bit,
+    /// and LLVM loads and stores only those of whole, aligned bytes one by one.
+    pub fn is_vector_element(self) -> bool {
+        matches!(self, Type::Int(8 | 16 | 32 | 64) | Type::F32 | Type::F64 | Type::Pointer)
+    }
+
     /// Whether this is `F32` or `F64`.
     pub fn is_float(self) -> bool {
         matches!(self, Type::F32 | Type::F64)

@@ -14,3 +14,4 @@ mod regressions;
 mod runtime;
 mod steering;
 mod support;
+mod types;

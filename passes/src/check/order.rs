@@ -32,6 +32,7 @@ pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &
     ensure(scheduled.origins.len() == scheduled.scop.statements.len(), || "a statement has no origin".into())?;
     check_nesting(&scheduled.scop)?;
     check_stages(&scheduled.scop)?;
+    check_vectors(&scheduled.scop)?;
     (0..old.statements.len())
         .try_for_each(|index| check_cover(&old.statements[index], &parts_of(scheduled, index), &old.context))?;
     let storage = bodies::check(old, scheduled)?;
@@ -73,6 +74,23 @@ fn check_nesting(scop: &Scop) -> Result {
                 .all(|earlier| earlier.loops.iter().all(|id| !statement.loops[shared..].contains(id)));
         }
         ensure(is_sound, || format!("the loops around {} are malformed", statement.name()))?;
+    }
+    Ok(())
+}
+
+/// Vectors move only such elements as lie in them the way they do in arrays.
+fn check_vectors(scop: &Scop) -> Result {
+    let has_lanes = |id: &LoopId| matches!(scop.loops[*id].kind, LoopKind::Tiled(tile) if tile.width > 1);
+    for statement in scop.statements.iter().filter(|statement| statement.loops.iter().any(has_lanes)) {
+        for (id, access) in statement.accesses() {
+            ensure(statement.body[id].moved_type(&statement.body).is_vector_element(), || {
+                format!(
+                    "{} moves elements of {} that no vector can hold",
+                    statement.name(),
+                    scop.arrays[access.array].name
+                )
+            })?;
+        }
     }
     Ok(())
 }

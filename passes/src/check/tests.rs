@@ -159,20 +159,29 @@ for
     }
 }
 
+/// Judges one loop around `body`, in vectors of four lanes.
+fn in_lanes(arrays: &str, body: &str) -> Result<(), CheckError> {
+    let scop = parse(&format!("{arrays}for\n  [n] -> {{ S[i] : 0 <= i < n }}\n    {body}"));
+    let mut scheduled = at_times(&scop, &["{ S[i] -> [i] }"]);
+    claim(&mut scheduled, 0, LoopKind::Tiled(RegisterTile { rows: 1, vectors: 1, width: 4 }));
+    let (statement, dims) = (&mut scheduled.scop.statements[0], vec![Aff::dim(0) * 4 + Aff::dim(2)]);
+    statement.domain = "[n] -> { S[c, 0, lane] : 0 <= lane < 4 and 0 <= 4c + lane < n }".parse().unwrap();
+    crate::edit::substitute(&mut statement.body, &dims);
+    scheduled.origins[0] = Origin::Instance { statement: 0, dims };
+    judge(&scop, &scheduled)
+}
+
 #[test]
 fn lanes_must_not_depend_on_each_other() {
-    let in_lanes = |body: &str| {
-        let scop = parse(&format!("for\n  [n] -> {{ S[i] : 0 <= i < n }}\n    {body}"));
-        let mut scheduled = at_times(&scop, &["{ S[i] -> [i] }"]);
-        claim(&mut scheduled, 0, LoopKind::Tiled(RegisterTile { rows: 1, vectors: 1, width: 4 }));
-        let (statement, dims) = (&mut scheduled.scop.statements[0], vec![Aff::dim(0) * 4 + Aff::dim(2)]);
-        statement.domain = "[n] -> { S[c, 0, lane] : 0 <= lane < 4 and 0 <= 4c + lane < n }".parse().unwrap();
-        crate::edit::substitute(&mut statement.body, &dims);
-        scheduled.origins[0] = Origin::Instance { statement: 0, dims };
-        judge(&scop, &scheduled)
-    };
-    assert_eq!(in_lanes("x[i + 4] = add(x[i], 1)"), Ok(()));
-    assert_refused(in_lanes("x[i + 3] = add(x[i], 1)"), "between lanes");
+    assert_eq!(in_lanes("", "x[i + 4] = add(x[i], 1)"), Ok(()));
+    assert_refused(in_lanes("", "x[i + 3] = add(x[i], 1)"), "between lanes");
+}
+
+#[test]
+fn vectors_move_only_what_they_lay_out_as_arrays_do() {
+    let with_bits = |bits: u32| in_lanes(&format!("array y: i{bits} [{}]\n", bits.div_ceil(8)), "y[i] = add(y[i], 1)");
+    [8, 16, 32, 64].into_iter().for_each(|bits| assert_eq!(with_bits(bits), Ok(())));
+    [1, 7, 24, 33, 48].into_iter().for_each(|bits| assert_refused(with_bits(bits), "no vector can hold"));
 }
 
 #[test]

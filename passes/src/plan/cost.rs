@@ -151,10 +151,9 @@ impl Model<'_> {
                 continue;
             }
             let (node, ty) = (&body[id], body[id].moved_type(body));
-            let is_odd = matches!(ty, Type::Int(bits) if bits < 8 || !bits.is_power_of_two());
             if matches!(ty, Type::Other { .. })
                 || matches!(node.kind, NodeKind::Apply(Op::Opaque { .. }, ..))
-                || (is_odd && node.access().is_some())
+                || (node.access().is_some() && !ty.is_vector_element())
             {
                 return None;
             }

@@ -112,7 +112,7 @@ impl Planner<'_> {
         };
         // A negation is free where it is used.
         let is_free = |id: &NodeId| matches!(body[*id].kind, NodeKind::Apply(Op::FNeg, ..));
-        let is_unstorable = |id: &NodeId| matches!(body[*id].ty, Type::BOOL | Type::Other { .. });
+        let is_unstorable = |id: &NodeId| !body[*id].ty.is_vector_element();
         while let Some(at) = operands.iter().position(|id| may_fuse(id) || is_free(id) || is_unstorable(id)) {
             let id = operands.swap_remove(at);
             operands.extend(body[id].inputs());

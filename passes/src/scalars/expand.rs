@@ -60,7 +60,11 @@ pub fn expand(scop: &mut Scop, expansion: Expansion) -> Result<Changes> {
 pub(crate) fn private_depths(scop: &Scop) -> Result<IndexMap<ArrayId, usize>> {
     let dataflow = Dataflow::new(scop);
     let mut depths = IndexMap::new();
-    for array in scop.arrays.keys().filter(|&array| scop.is_written(array) && scop.has_exact_flow(array)) {
+    // A scalable vector has no size by which to lay out its copies.
+    let has_size = |&array: &ArrayId| scop.arrays[array].element.bytes() > 0;
+    for array in
+        scop.arrays.keys().filter(has_size).filter(|&array| scop.is_written(array) && scop.has_exact_flow(array))
+    {
         let depth = private_depth(scop, &dataflow, array)?;
         depths.extend((depth > 0).then_some((array, depth)));
     }
