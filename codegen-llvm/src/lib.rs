@@ -14,9 +14,11 @@ mod finished;
 mod inline;
 mod lift;
 mod lower;
+mod runtime;
 
 pub use align::align_loops;
 pub use finished::hide_finished;
 pub use inline::{Inlining, inlinings};
 pub use lift::{Lifted, lift};
 pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, generate, wire};
+pub use runtime::Services;

@@ -6,8 +6,8 @@
 use crate::llvm::{self, Passes};
 use crate::report::{FunctionRecord, ScopRecord};
 use crate::{Dump, Error, Options, Remark, Report, Verdict, import};
-use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
-use conure_passes::{Declined, Granularity, Journal, Machine};
+use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions, Services};
+use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
 use conure_scop_model::source::Directives;
 use conure_scop_model::{DetectOptions, Site};
@@ -22,6 +22,7 @@ struct Job {
     record: FunctionRecord,
     directives: Directives,
     machine: Machine,
+    passes: conure_passes::Options,
 }
 
 pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> Result<Report, Error> {
@@ -122,6 +123,17 @@ fn contained<T>(work: impl FnOnce() -> Result<T, Verdict>) -> Result<T, Verdict>
     })
 }
 
+/// The options without the transformations that need more of the runtime than a function may ask.
+fn within(services: Services, options: &conure_passes::Options) -> conure_passes::Options {
+    let mut options = options.clone();
+    options.parallel &= services.threads;
+    if !services.scratch {
+        options.disabled.push(Action::Packed);
+        options.skipped.push(Pass::Expand);
+    }
+    options
+}
+
 impl Job {
     fn new(function: FunctionValue, lifted: &Lifted, passes: &Passes, options: &Options) -> Job {
         let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
@@ -132,6 +144,7 @@ impl Job {
             record: FunctionRecord { function: lifted.function.clone(), names, ..FunctionRecord::default() },
             directives,
             machine: Machine::for_target(&passes.triple, &cpu, &features).with(&options.machine),
+            passes: within(lifted.services, &options.passes),
         }
     }
 
@@ -152,8 +165,7 @@ impl Job {
                     Ok(optimized)
                 }
                 None => contained(|| {
-                    let result =
-                        conure_passes::optimize_with(&own.scop, &options.passes, &self.machine, &mut own.journal);
+                    let result = conure_passes::optimize_with(&own.scop, &self.passes, &self.machine, &mut own.journal);
                     result.map_err(|declined| match declined {
                         Declined::Illegal(_) => Verdict::Fault(declined.to_string()),
                         _ => Verdict::Declined(declined),

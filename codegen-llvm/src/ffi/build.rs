@@ -106,12 +106,6 @@ impl Value {
         self
     }
 
-    /// Keeps a load or store as it is.
-    pub(crate) fn volatile(self) -> Value {
-        unsafe { LLVMSetVolatile(self.0, 1) };
-        self
-    }
-
     /// Sets fast-math flags, if it is an instruction that takes them.
     pub(crate) fn with_fast_math(self, bits: u32) -> Value {
         unsafe {
@@ -212,26 +206,6 @@ impl Builder {
     pub(crate) fn add_string(&self, text: &str) -> Value {
         let bytes = unsafe { LLVMConstStringInContext2(self.context, text.as_ptr().cast(), text.len(), 0) };
         self.add_global("conure.text", Value(bytes))
-    }
-
-    /// Has the program call `function` when it exits.
-    pub(crate) fn add_destructor(&self, function: Value) {
-        let name = c"llvm.global_dtors".as_ptr();
-        let mut fields = raw_values(&[self.i32(65535), function, self.pointer().zero()]);
-        unsafe {
-            let entry = LLVMConstStructInContext(self.context, fields.as_mut_ptr(), 3, 0);
-            let mut entries = vec![entry];
-            let old = LLVMGetNamedGlobal(self.module, name);
-            if !old.is_null() {
-                let count = LLVMGetArrayLength2(LLVMGlobalGetValueType(old)) as u32;
-                entries.splice(0..0, (0..count).map(|index| LLVMGetAggregateElement(LLVMGetInitializer(old), index)));
-                LLVMDeleteGlobal(old);
-            }
-            let table = LLVMConstArray2(LLVMTypeOf(entry), entries.as_mut_ptr(), entries.len() as u64);
-            let global = LLVMAddGlobal(self.module, LLVMTypeOf(table), name);
-            LLVMSetInitializer(global, table);
-            LLVMSetLinkage(global, LLVMLinkage::LLVMAppendingLinkage);
-        }
     }
 }
 
@@ -371,6 +345,10 @@ impl Builder {
         Value(unsafe { LLVMBuildICmp(self.raw, predicate, left.0, right.0, UNNAMED) })
     }
 
+    pub(crate) fn is_nonzero(&self, value: Value) -> Value {
+        self.icmp(IntCompare::Ne, value, value.ty().zero())
+    }
+
     pub(crate) fn fcmp(&self, predicate: FloatCompare, left: Value, right: Value) -> Value {
         use LLVMRealPredicate::*;
         let ordered = [LLVMRealOEQ, LLVMRealOGT, LLVMRealOGE, LLVMRealOLT, LLVMRealOLE, LLVMRealONE, LLVMRealORD];
@@ -452,28 +430,10 @@ impl Builder {
         self.intrinsic("prefetch", &[pointer.ty()], &[pointer, self.i32(0), self.i32(3), self.i32(1)]);
     }
 
-    /// Loads a counter, and with it all that its writers did before.
-    pub(crate) fn load_acquire(&self, pointer: Value) -> Value {
-        let load = self.load(self.int(64), pointer).aligned(8);
-        unsafe { LLVMSetOrdering(load.0, LLVMAtomicOrdering::LLVMAtomicOrderingAcquire) };
-        load
-    }
-
-    /// Stores 64 bits. A thread that acquires them sees all that this one wrote before.
-    pub(crate) fn store_release(&self, value: Value, pointer: Value) {
-        let store = self.store(value, pointer).aligned(8);
-        unsafe { LLVMSetOrdering(store.0, LLVMAtomicOrdering::LLVMAtomicOrderingRelease) };
-    }
-
-    /// Room on the stack for a number of values that is known only at run time.
-    pub(crate) fn alloca_many(&self, ty: Ty, count: Value) -> Value {
-        Value(unsafe { LLVMBuildArrayAlloca(self.raw, ty.0, count.0, UNNAMED) })
-    }
-
     /// Whether any lane of a mask is set.
     pub(crate) fn any_lane(&self, mask: Value) -> Value {
         let bits = self.int(mask.lanes().unwrap_or(1));
-        self.icmp(IntCompare::Ne, self.cast(Cast::BitCast, mask, bits), bits.zero())
+        self.is_nonzero(self.cast(Cast::BitCast, mask, bits))
     }
 
     pub(crate) fn field(&self, record: Value, index: usize) -> Value {
@@ -522,19 +482,10 @@ impl Builder {
         Value(unsafe { LLVMBuildStore(self.raw, value.0, pointer.0) })
     }
 
-    /// Adds to a counter and gives its old value. It publishes what this thread did before, and sees what the
-    /// counter's earlier writers did.
-    pub(crate) fn fetch_add(&self, pointer: Value, value: Value) -> Value {
-        self.update(LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, pointer, value)
-    }
-
-    /// Likewise, raises it to `value` unless it is there already.
-    pub(crate) fn fetch_max(&self, pointer: Value, value: Value) -> Value {
-        self.update(LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpMax, pointer, value)
-    }
-
-    fn update(&self, op: LLVMAtomicRMWBinOp, pointer: Value, value: Value) -> Value {
-        let ordering = LLVMAtomicOrdering::LLVMAtomicOrderingAcquireRelease;
-        Value(unsafe { LLVMBuildAtomicRMW(self.raw, op, pointer.0, value.0, ordering, 0) })
+    /// Adds to a counter that threads share.
+    pub(crate) fn fetch_add(&self, pointer: Value, value: Value) {
+        let (add, relaxed) =
+            (LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic);
+        unsafe { LLVMBuildAtomicRMW(self.raw, add, pointer.0, value.0, relaxed, 0) };
     }
 }

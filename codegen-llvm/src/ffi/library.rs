@@ -1,4 +1,4 @@
-//! Calls of the C and OpenMP runtimes.
+//! Calls of the C library and the runtime.
 
 use super::build::{Builder, c_string};
 use super::{Ty, Value};
@@ -6,9 +6,8 @@ use inkwell::llvm_sys::LLVMLinkage::*;
 use inkwell::llvm_sys::core::*;
 
 impl Builder {
-    /// The runtime's function of this name. A `static` of the user's that has the name gives it up.
-    /// If it `may_be_absent` and the module does not name it yet, its address is null in a program without it.
-    pub(crate) fn library_function(&self, name: &str, ty: Ty, may_be_absent: bool) -> Value {
+    /// The library's function of this name. A `static` of the user's that has the name gives it up.
+    pub(crate) fn library_function(&self, name: &str, ty: Ty) -> Value {
         let (text, local) = (c_string(name), format!("{name}.local"));
         unsafe {
             let namesakes = [
@@ -23,23 +22,7 @@ impl Builder {
                 }
                 LLVMSetValueName2(known, local.as_ptr().cast(), local.len());
             }
-            let declared = LLVMAddFunction(self.module, text.as_ptr(), ty.0);
-            LLVMSetLinkage(declared, if may_be_absent { LLVMExternalWeakLinkage } else { LLVMExternalLinkage });
-            Value(declared)
-        }
-    }
-
-    /// A 64-bit variable, at first zero, that all modules of a program share.
-    pub(crate) fn shared_word(&self, name: &str) -> Value {
-        let text = c_string(name);
-        unsafe {
-            let mut global = LLVMGetNamedGlobal(self.module, text.as_ptr());
-            if global.is_null() {
-                global = LLVMAddGlobal(self.module, self.int(64).0, text.as_ptr());
-                LLVMSetInitializer(global, self.i64(0).0);
-                LLVMSetLinkage(global, LLVMWeakAnyLinkage);
-            }
-            Value(global)
+            Value(LLVMAddFunction(self.module, text.as_ptr(), ty.0))
         }
     }
 
@@ -47,7 +30,7 @@ impl Builder {
     pub(crate) fn call_library(&self, name: &str, result: Ty, arguments: &[Value], fixed: Option<usize>) -> Value {
         let types: Vec<Ty> = arguments.iter().map(|argument| argument.ty()).collect();
         let ty = result.function_returning(&types[..fixed.unwrap_or(types.len())], fixed.is_some());
-        let call = self.call_as(ty, self.library_function(name, ty, false), arguments);
+        let call = self.call_as(ty, self.library_function(name, ty), arguments);
         // On PowerPC, RISC-V and others, the caller widens them to a register.
         let narrow = (0..).zip(&types).filter(|&(_, &ty)| ty == self.int(32));
         narrow.for_each(|(index, _)| self.add_argument_attribute(call, index, "signext", 0));

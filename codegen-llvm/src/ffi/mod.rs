@@ -7,11 +7,13 @@ mod annotate;
 mod build;
 mod edit;
 mod library;
+mod link;
 mod metadata;
 pub(crate) mod read;
 
 pub(crate) use annotate::Metadata;
 pub(crate) use build::Builder;
+pub(crate) use link::Hook;
 
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMTypeRef, LLVMValueRef};
 use inkwell::values::{AsValueRef, FunctionValue};

@@ -146,6 +146,12 @@ impl Value {
         }
     }
 
+    /// Whether it is a function that x86 calls on an interrupt.
+    pub(crate) fn has_interrupt_convention(self) -> bool {
+        self.kind() == Kind::LLVMFunctionValueKind
+            && unsafe { LLVMGetFunctionCallConv(self.0) } == inkwell::llvm_sys::LLVMCallConv::LLVMX86INTRCallConv as u32
+    }
+
     pub(crate) fn is_undefined(self) -> bool {
         unsafe { LLVMIsUndef(self.0) != 0 }
     }

@@ -5,6 +5,7 @@ mod instruction;
 mod runtime;
 mod source;
 
+use crate::Services;
 use crate::ffi;
 use crate::ffi::read::{Layout, Opcode, Slot, TypeKind};
 use conure_scop_model::ir::{self, BlockId, Location, Object, Reach, Terminator, ValueId, ValueKind};
@@ -20,6 +21,8 @@ use std::sync::Arc;
 pub struct Lifted {
     /// The description.
     pub function: ir::Function,
+    /// What its new code may ask of the runtime.
+    pub services: Services,
     pub(crate) llvm: ffi::Value,
     pub(crate) values: PrimaryMap<ValueId, ffi::Value>,
     pub(crate) blocks: PrimaryMap<BlockId, ffi::Block>,
@@ -30,11 +33,11 @@ pub struct Lifted {
 /// Describes `function`, which belongs to `module` and is valid IR.
 pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
     let llvm = ffi::Value::from(function);
-    let layout = Layout::of(module);
+    let (layout, triple) = (Layout::of(module), module.get_triple().as_str().to_string_lossy().into_owned());
     let blocks: PrimaryMap<BlockId, ffi::Block> = llvm.blocks().into_iter().collect();
     let mut lifter = Lifter {
         layout,
-        function: ir::Function { name: llvm.name(), veto: veto(module, llvm, layout), ..Default::default() },
+        function: ir::Function { name: llvm.name(), veto: veto(&triple, llvm, layout), ..Default::default() },
         values: PrimaryMap::new(),
         value_ids: HashMap::new(),
         block_ids: blocks.iter().map(|(id, &block)| (block, id)).collect(),
@@ -50,18 +53,49 @@ pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
         let block = lifter.block(id, block);
         lifter.function.blocks.push(block);
     }
-    Lifted { function: lifter.function, llvm, values: lifter.values, blocks, types: lifter.types.into_iter().collect() }
+    Lifted {
+        function: lifter.function,
+        services: Services::of(&triple, llvm),
+        llvm,
+        values: lifter.values,
+        blocks,
+        types: lifter.types.into_iter().collect(),
+    }
 }
 
-fn veto(module: &Module, function: ffi::Value, layout: Layout) -> Option<&'static str> {
-    let attribute = ["optnone", "strictfp", "naked", "presplitcoroutine"]
-        .into_iter()
-        .find(|name| function.attribute_value(Slot::Function, name).is_some());
+/// Why a function must stay as it is, if it must.
+fn veto(triple: &str, function: ffi::Value, layout: Layout) -> Option<&'static str> {
+    let has = |name: &&str| {
+        function.attribute_value(Slot::Function, name).is_some() || function.string_attribute(name).is_some()
+    };
+    let attributes = [
+        "optnone",
+        "strictfp",
+        "naked",
+        "presplitcoroutine",
+        "noimplicitfloat",
+        "interrupt",
+        "no_caller_saved_registers",
+    ];
+    if let Some(attribute) = attributes.into_iter().find(has) {
+        return Some(attribute);
+    }
     // These lack a heap, a stack in the default address space, or calls with many arguments.
-    let triple = module.get_triple();
-    let is_device =
-        ["nvptx", "amdgcn", "spir", "bpf"].iter().any(|name| triple.as_str().to_bytes().starts_with(name.as_bytes()));
-    attribute.or((is_device || !layout.is_little_endian_64()).then_some("not for a 64-bit little-endian CPU"))
+    let is_device = ["nvptx", "amdgcn", "spir", "bpf"].iter().any(|name| triple.starts_with(name));
+    if is_device || !layout.is_little_endian_64() {
+        return Some("not for a 64-bit little-endian CPU");
+    }
+    // Kernels and interrupt handlers do not save those registers.
+    let features = function.string_attribute("target-features").unwrap_or_default();
+    let is_off = |feature: &str| {
+        features.rsplit(',').find(|it| it.get(1..) == Some(feature)).is_some_and(|it| it.starts_with('-'))
+    };
+    let is_soft =
+        function.string_attribute("use-soft-float").as_deref() == Some("true") || features.contains("+soft-float");
+    if is_soft || ["sse", "sse2", "neon", "fp-armv8"].into_iter().any(is_off) {
+        return Some("built without vector registers");
+    }
+    function.has_interrupt_convention().then_some("interrupt")
 }
 
 fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value) -> Option<Object> {

@@ -3,25 +3,17 @@
 use super::frame::{Frame, llvm_type};
 use super::guard::Guard;
 use super::instrument::Counters;
-use super::loops::{SCRATCH_ALIGN, stack_bytes};
-use super::threads::private_arrays;
+use super::wire::shares_comdat;
 use super::{LowerError, Result, Unit};
 use crate::ffi::{Builder, Ty, Value};
 use conure_scop_model::guard::{Definition, Step};
-use conure_scop_model::op::{Cast, IntCompare, Type};
+use conure_scop_model::op::Type;
 use conure_scop_model::program::Code;
-use conure_scop_model::{ArrayId, LoopKind, NodeKind, Storage};
+use conure_scop_model::{LoopKind, NodeKind};
 use indexmap::{IndexMap, IndexSet};
 
-/// A SCoP that would need more scratch memory than this, in bytes, runs as the original.
-const SCRATCH_LIMIT: i64 = 1 << 30;
-
-pub(super) struct Entry {
-    pub inputs: Vec<Value>,
-    pub uses_runtime: bool,
-}
-
-pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
+/// Returns the values of the original that the entry takes.
+pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Vec<Value>> {
     let (scop, options) = (unit.scop, unit.options);
     let mut inputs = IndexMap::new();
     for step in &scop.guard.steps {
@@ -41,7 +33,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
     let (counts, decline) = (options.instrument.then(|| (Counters::new(&frame), Counters::now(&frame))), frame.block());
     let mut guard = Guard { frame: &mut frame, inputs, decline, overflows: Vec::new(), entries: Vec::new() };
     guard.emit(counts.as_ref().map(|(counters, _)| counters))?;
-    let memory = allocate(&mut guard)?;
+    let memory = guard.take_scratch_arrays()?;
     tracing::debug!(target: "conure::budget", starts = %"lowering");
     let returned = frame.outline(".loops", result, |frame| frame.run_loops(code, result))?;
     let b = &frame.b;
@@ -49,73 +41,34 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Entry> {
         Step::Define(id, Definition::Buffer(_) | Definition::Table { .. }) => frame.invariants.get(id).copied(),
         _ => None,
     });
-    let memory: Vec<Value> = buffers.chain(memory).collect();
-    for &memory in &memory {
-        b.call_library("free", b.void(), &[memory], None);
-    }
+    buffers.chain(memory).for_each(|memory| frame.give_scratch(memory));
     counts.as_ref().inspect(|(counters, start)| counters.count_run(&frame, *start));
     b.ret(Some(b.with_field(returned, 0, b.bool(true))));
     b.move_to_end(decline);
     counts.inspect(|(counters, _)| counters.count_decline(&frame));
     b.ret(Some(result.zero()));
-    let allocates = !memory.is_empty() || scop.guard.steps.iter().any(|step| matches!(step, Step::Separate(..)));
-    Ok(Entry { inputs: passed, uses_runtime: options.instrument || allocates || frame.threads.is_some() })
+    Ok(passed)
 }
 
 fn types_of(values: &[Value]) -> Vec<Ty> {
     values.iter().map(|value| value.ty()).collect()
 }
 
-/// Allocates all large scratch arrays as one block, or declines.
-fn allocate(guard: &mut Guard) -> Result<Option<Value>> {
-    let scop = guard.frame.unit.scop;
-    let loops: IndexSet<_> = scop.statements.iter().flat_map(|statement| statement.loops.iter().copied()).collect();
-    let threaded: Vec<_> = loops.into_iter().filter(|&id| scop.loops[id].kind.threads_from().is_some()).collect();
-    let private: IndexSet<ArrayId> = threaded.iter().flat_map(|&id| private_arrays(scop, id)).collect();
-    let b = &guard.frame.b;
-    guard.frame.threads = (!threaded.is_empty()).then(|| guard.frame.thread_limit());
-
-    let (mut total, mut offsets) = (b.i64(0), Vec::new());
-    for id in scop.accesses().map(|(_, access)| access.array).collect::<IndexSet<_>>() {
-        let array = &scop.arrays[id];
-        let (Storage::Scratch { extents }, None) = (&array.storage, stack_bytes(array)) else { continue };
-        // Only to learn whether the products that give the strides overflow.
-        let mut bytes = guard.frame.b.i64(array.element.bytes().into());
-        for extent in extents {
-            let extent = guard.frame.aff(extent, &[])?;
-            bytes = guard.checked("smul", bytes, extent);
+impl<'a> Frame<'a> {
+    /// Starts a function that stays apart from the original, and that the linker keeps or drops with it.
+    pub fn function_of_loops(&self, role: &str, result: Ty, parameters: &[Ty]) -> Frame<'a> {
+        let (frame, original) =
+            (Frame::new(self.unit, self.b.another(), role, result, parameters), self.unit.lifted.llvm);
+        frame.b.add_attribute(frame.function, "noinline");
+        frame.allow_wide_vectors();
+        if shares_comdat(original) {
+            frame.function.join_comdat_of(original);
         }
-        guard.require(guard.frame.b.icmp(IntCompare::Sle, bytes, guard.frame.b.i64(SCRATCH_LIMIT)));
-        let (b, bytes) = (&guard.frame.b, guard.frame.padded_bytes(id)?);
-        let copies = guard.frame.threads.filter(|_| private.contains(&id)).unwrap_or(b.i32(1));
-        offsets.push((id, total));
-        total = b.add(total, b.mul(bytes, b.cast(Cast::ZExt, copies, b.int(64))));
-    }
-    if offsets.is_empty() {
-        return Ok(None);
-    }
-    guard.require(guard.frame.b.icmp(IntCompare::Sle, total, guard.frame.b.i64(SCRATCH_LIMIT)));
-    let align = i64::from(SCRATCH_ALIGN);
-    let memory = guard.allocate(guard.frame.b.add(total, guard.frame.b.i64(align)))?;
-    let b = &guard.frame.b;
-    let padding = b.and(b.sub(b.i64(0), b.cast(Cast::PtrToInt, memory, b.int(64))), b.i64(align - 1));
-    for (id, offset) in offsets {
-        guard.frame.slots.insert(id, b.offset(memory, b.add(padding, offset)));
-    }
-    Ok(Some(memory))
-}
-
-impl Frame<'_> {
-    /// The size of a scratch array, in whole cache lines.
-    pub fn padded_bytes(&self, id: ArrayId) -> Result<Value> {
-        let (b, array, align) = (&self.b, &self.unit.scop.arrays[id], i64::from(SCRATCH_ALIGN));
-        let Storage::Scratch { extents } = &array.storage else { return Err(LowerError::Invalid) };
-        let bytes = self.extreme("smax", [self.scratch_strides(array.element, extents)?[extents.len()], b.i64(0)])?;
-        Ok(b.and(b.add(bytes, b.i64(align - 1)), b.i64(-align)))
+        frame
     }
 
     /// Keeps LLVM from splitting the register tiles' vectors on targets that prefer narrower ones.
-    pub fn allow_wide_vectors(&self) {
+    fn allow_wide_vectors(&self) {
         let scop = self.unit.scop;
         let bits = scop.statements.iter().flat_map(|statement| {
             let width = statement.loops.iter().find_map(|&id| match scop.loops[id].kind {
@@ -143,9 +96,7 @@ impl Frame<'_> {
         let known = self.invariants.values().chain(self.slots.values()).chain(&self.threads);
         let arguments: IndexSet<Value> = known.copied().filter(|value| !value.is_universal()).collect();
         let arguments: Vec<Value> = arguments.into_iter().collect();
-        let mut frame = Frame::new(self.unit, self.b.another(), role, result, &types_of(&arguments));
-        frame.b.add_attribute(frame.function, "noinline");
-        frame.allow_wide_vectors();
+        let mut frame = self.function_of_loops(role, result, &types_of(&arguments));
         let function = frame.function;
         let inner = |value: &Value| {
             arguments.iter().position(|other| other == value).map_or(*value, |at| function.parameter(at))

@@ -1,6 +1,5 @@
 //! The state of one function under construction, and structured control flow in it.
 
-use super::pipeline::Leg;
 use super::{LowerError, Result, Unit};
 use crate::ffi::{Block, Builder, Metadata, Ty, Value};
 use conure_scop_model::guard::InvariantId;
@@ -36,8 +35,8 @@ pub(super) struct Frame<'a> {
     pub slots: IndexMap<ArrayId, Value>,
     /// The most threads that a loop may use, if any does.
     pub threads: Option<Value>,
-    /// The iteration of a pipelined loop that is being emitted.
-    pub leg: Option<Leg>,
+    /// This thread as a member of its team, while an iteration of a pipelined loop is being emitted.
+    pub pipelined_member: Option<Value>,
     /// The ID of the independent loop that is being emitted.
     pub independent_loop: Option<Metadata>,
     /// The pragmas for the next loop that is emitted.
@@ -57,6 +56,7 @@ impl<'a> Frame<'a> {
         unit.functions.0.borrow_mut().push(function);
         function.inherit_attributes(unit.lifted.llvm, INHERITED, |key| !ROLES.iter().any(|role| key.starts_with(role)));
         b.add_attribute(function, "nounwind");
+        function.join_section_of(unit.lifted.llvm);
 
         let (first, second) = (b.add_block(function), b.add_block(function));
         let allocas = b.another();
@@ -72,7 +72,7 @@ impl<'a> Frame<'a> {
             invariants,
             slots,
             threads: None,
-            leg: None,
+            pipelined_member: None,
             independent_loop: None,
             pragmas: Vec::new(),
             has_open_loop: false,
@@ -100,6 +100,12 @@ impl<'a> Frame<'a> {
 
     pub fn alloca(&self, ty: Ty) -> Value {
         self.allocas.alloca(ty)
+    }
+
+    /// Calls a function of `runtime.h`.
+    pub fn call_runtime(&self, name: &str, result: Ty, arguments: &[Value]) -> Value {
+        self.unit.uses_runtime.set(true);
+        self.b.call_library(&crate::runtime::symbol(name), result, arguments, None)
     }
 
     pub fn block(&self) -> Block {
@@ -181,6 +187,24 @@ impl<'a> Frame<'a> {
         counter.add_incoming(next, self.b.current());
         let latch = self.b.branch(self.b.icmp(IntCompare::Sle, next, upper), header, after);
         self.b.attach(latch, "llvm.loop", id);
+        self.b.move_to_end(after);
+        Ok(())
+    }
+
+    /// Emits a loop that runs `body` for as long as `test` gives a true condition. `body` gets the test's other value.
+    pub fn repeat(
+        &mut self,
+        test: impl FnOnce(&Self) -> (Value, Value),
+        body: impl FnOnce(&mut Self, Value) -> Result<()>,
+    ) -> Result<()> {
+        let (header, inside, after) = (self.block(), self.block(), self.block());
+        self.b.jump(header);
+        self.b.move_to_end(header);
+        let (goes_on, value) = test(self);
+        self.b.branch(goes_on, inside, after);
+        self.b.move_to_end(inside);
+        body(self, value)?;
+        self.b.jump(header);
         self.b.move_to_end(after);
         Ok(())
     }

@@ -90,26 +90,6 @@ impl Guard<'_, '_> {
         Ok(if value.is_literal() && !value.is_undefined() { value } else { self.frame.b.freeze(value) })
     }
 
-    /// Goes on only with memory from the heap.
-    pub fn allocate(&mut self, bytes: Value) -> Result<Value> {
-        let memory = self.frame.malloc(bytes)?;
-        self.require(self.frame.b.icmp(IntCompare::Ne, memory, self.frame.b.pointer().zero()));
-        Ok(memory)
-    }
-
-    /// Allocates memory, and has every later failure free it.
-    pub fn buffer(&mut self, bytes: Value) -> Result<Value> {
-        self.require(self.frame.b.icmp(IntCompare::Sgt, bytes, self.frame.b.i64(0)));
-        let memory = self.allocate(bytes)?;
-        let (b, release) = (&self.frame.b, self.frame.block());
-        let current = b.current();
-        b.move_to_end(release);
-        b.call_library("free", b.void(), &[memory], None);
-        b.jump(std::mem::replace(&mut self.decline, release));
-        b.move_to_end(current);
-        Ok(memory)
-    }
-
     /// Computes a value where `when` holds. Unless it is harmless, earlier overflows decline first.
     fn only(
         &mut self,

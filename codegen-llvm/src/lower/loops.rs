@@ -1,4 +1,4 @@
-//! The loops function: the SCoP's program, with its scalars and small scratch arrays on the stack.
+//! The loops function: the SCoP's program.
 
 use super::body::Instance;
 use super::frame::Frame;
@@ -6,20 +6,8 @@ use super::threads::threshold;
 use super::{LowerError, Result};
 use crate::ffi::Value;
 use conure_polyhedra::ast::Expr;
+use conure_scop_model::LoopKind;
 use conure_scop_model::program::{Code, For};
-use conure_scop_model::{Array, ArrayId, LoopKind, Storage};
-
-/// The largest scratch array that goes on the stack, in bytes.
-const STACK_LIMIT: i64 = 4096;
-/// Scratch arrays start on a cache line.
-pub(super) const SCRATCH_ALIGN: u32 = 64;
-
-/// The bytes of a scratch array that is small enough for the stack.
-pub(super) fn stack_bytes(array: &Array) -> Option<i64> {
-    let Storage::Scratch { extents } = &array.storage else { return None };
-    let times = |bytes: i64, extent: &conure_polyhedra::Aff| bytes.checked_mul(extent.as_constant()?.to_i64()?);
-    extents.iter().try_fold(array.element.bytes().into(), times).filter(|bytes| (0..=STACK_LIMIT).contains(bytes))
-}
 
 fn has_loops(code: &Code) -> bool {
     match code {
@@ -31,18 +19,6 @@ fn has_loops(code: &Code) -> bool {
 }
 
 impl Frame<'_> {
-    /// Makes room on the stack for `id`, if it belongs there.
-    pub fn reserve(&mut self, id: ArrayId) -> Result<()> {
-        let array = &self.unit.scop.arrays[id];
-        let slot = match stack_bytes(array) {
-            Some(bytes) => self.alloca(self.b.int(8).array_of(bytes as u64)).aligned(SCRATCH_ALIGN),
-            None if array.is_scalar() => self.alloca(self.ty(array.element)?),
-            None => return Ok(()),
-        };
-        self.slots.insert(id, slot);
-        Ok(())
-    }
-
     pub fn code(&mut self, code: &Code, counters: &[Value]) -> Result<()> {
         let values = |frame: &Self, exprs: &[Expr]| {
             exprs.iter().map(|expr| frame.expr(expr, counters)).collect::<Result<Vec<_>>>()
@@ -76,7 +52,7 @@ impl Frame<'_> {
         self.has_open_loop |= !self.pragmas.is_empty() || (!is_outer && kind != LoopKind::Cold);
         self.count(range, header.step, if is_outer { LoopKind::Cold } else { kind }, |frame, counter| {
             if let LoopKind::Stages { gap } = kind {
-                frame.enter_stage(counter, gap)?;
+                frame.enter_stage(counter, gap);
             }
             frame.code(&header.body, &frame.with_counter(counters, header, counter))
         })

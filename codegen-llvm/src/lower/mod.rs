@@ -13,6 +13,7 @@ mod frame;
 mod guard;
 mod inspect;
 mod instrument;
+mod lifetimes;
 mod loops;
 mod memory;
 mod operation;
@@ -20,8 +21,7 @@ mod pipeline;
 mod prefetch;
 mod records;
 mod scan;
-mod system;
-mod team;
+mod scratch;
 mod threads;
 mod tile;
 mod windows;
@@ -31,9 +31,10 @@ mod work;
 pub use wire::wire;
 
 use crate::Lifted;
-use crate::ffi::{Builder, Value};
+use crate::ffi::{Builder, Hook, Value};
 use conure_scop_model::program::Code;
-use conure_scop_model::{Scop, Site};
+use conure_scop_model::{ArrayId, Scop, Site};
+use indexmap::IndexMap;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 use std::cell::{Cell, RefCell};
@@ -66,7 +67,7 @@ pub struct LowerOptions {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Threading {
-    /// The number of threads, in place of what OpenMP says.
+    /// The number of threads, in place of `OMP_NUM_THREADS` or the number of cores.
     pub count: Option<u32>,
     /// How threads get their chunks.
     pub schedule: ThreadSchedule,
@@ -95,7 +96,7 @@ pub struct Generated<'a> {
     inputs: Vec<Value>,
     /// The phis of the exit block that are no outputs, each with the value that the region hands it.
     passed_through: Vec<(Value, Value)>,
-    /// Whether it calls the allocator or OpenMP, or counts its runs.
+    /// Whether it calls the runtime, or counts its runs.
     uses_runtime: bool,
 }
 
@@ -112,6 +113,10 @@ struct Unit<'a> {
     scop: &'a Scop,
     options: &'a LowerOptions,
     aliasing: memory::Aliasing,
+    /// The scratch arrays that go on the stack, with their bytes.
+    on_stack: IndexMap<ArrayId, i64>,
+    /// Whether any of them calls the runtime.
+    uses_runtime: Cell<bool>,
     functions: Added,
     /// The function to call at exit.
     report: Cell<Option<Value>>,
@@ -146,20 +151,22 @@ pub fn generate<'a>(
         scop,
         options,
         aliasing: memory::Aliasing::new(&builder, scop),
+        on_stack: scratch::on_stack(scop),
+        uses_runtime: Cell::new(options.instrument),
         functions: Added::default(),
         report: Cell::new(None),
     };
-    let entry = entry::emit(&unit, builder, code)?;
+    let inputs = entry::emit(&unit, builder, code)?;
     if !unit.functions.0.borrow().iter().all(|function| function.passes_verifier()) {
         return Err(LowerError::Invalid);
     }
-    unit.report.get().inspect(|&report| Builder::new(module).add_destructor(report));
+    unit.report.get().inspect(|&report| Builder::new(module).add_hook(Hook::Unload, report));
     Ok(Generated {
         scop,
         site,
         functions: unit.functions.0.take(),
-        inputs: entry.inputs,
+        inputs,
         passed_through,
-        uses_runtime: entry.uses_runtime,
+        uses_runtime: unit.uses_runtime.get(),
     })
 }

@@ -1,8 +1,9 @@
 //! Wires generated code into the original function: `if entry(..) { goto exit } else { original }`.
 
+use super::lifetimes::{self, Local};
 use super::{Generated, LowerError, Result};
 use crate::Lifted;
-use crate::ffi::read::Opcode;
+use crate::ffi::read::{Opcode, Slot};
 use crate::ffi::{Block, Builder, Value};
 use conure_scop_model::guard::{Definition, Step};
 use conure_scop_model::{Output, ScalarKind, Scop, Site, Storage};
@@ -19,6 +20,12 @@ fn is_exit_phi(scop: &Scop, output: &Output) -> bool {
 
 fn blocks_of(lifted: &Lifted, site: &Site) -> IndexSet<Block> {
     site.blocks.iter().map(|&block| lifted.blocks[block]).collect()
+}
+
+/// Whether the new functions join the comdat of `original`. It is then inlined nowhere, since the linker may drop
+/// them with it.
+pub(super) fn shares_comdat(original: Value) -> bool {
+    original.has_comdat() && original.attribute_value(Slot::Function, "alwaysinline").is_none()
 }
 
 /// Refuses a guard that has traced a value back to one that an earlier region's new code does not compute.
@@ -90,29 +97,40 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) {
     // Splitting moves terminators, so find them all first. Calls go in before any value is replaced,
     // so that a call that takes an earlier region's value gets the merged one too.
     let starts: Vec<_> = generated.iter().map(|new| lifted.blocks[new.site.entry].terminator()).collect();
+    let locals_of = |Generated { site, .. }: &Generated| {
+        lifetimes::locals(lifted.blocks[site.entry], &blocks_of(&lifted, site), lifted.blocks[site.exit])
+    };
+    let locals: Vec<Vec<Local>> = generated.iter().map(locals_of).collect();
     let mut live_outs = Vec::new();
-    for (new, start) in generated.iter().zip(starts) {
+    for ((new, start), locals) in generated.iter().zip(starts).zip(&locals) {
         let Some(start) = start else { continue };
         let start = new.site.first.map_or(start, |first| b.split_edge(start, lifted.blocks[first]));
-        live_outs.extend(insert_call(&b, &lifted, new, start).into_iter().map(|(value, slot)| (new.site, value, slot)));
+        live_outs.extend(
+            insert_call(&b, &lifted, new, start, locals).into_iter().map(|(value, slot)| (new.site, value, slot)),
+        );
     }
     for (site, value, slot) in live_outs {
         merge_live_out(&b, &blocks_of(&lifted, site), value, slot);
     }
-    generated.iter().for_each(|new| forget_lifetimes(&blocks_of(&lifted, new.site)));
+    locals.iter().for_each(|locals| lifetimes::prolong(locals));
     if !generated.is_empty() {
         b.add_string_attribute(lifted.llvm, crate::align::MARK, "");
+        if shares_comdat(lifted.llvm) {
+            lifted.llvm.remove_attribute("inlinehint");
+            b.add_attribute(lifted.llvm, "noinline");
+        }
     }
     if generated.iter().any(|new| new.uses_runtime) {
         forget_purity(lifted.llvm);
+        crate::runtime::link(&b);
     }
 }
 
 /// Returns each value that is used after the region, with the slot in which the new code leaves it.
-fn insert_call(b: &Builder, lifted: &Lifted, new: &Generated, start: Value) -> Vec<(Value, Value)> {
+fn insert_call(b: &Builder, lifted: &Lifted, new: &Generated, start: Value, locals: &[Local]) -> Vec<(Value, Value)> {
     let (original, done) = (b.split_off(start), b.add_block(lifted.llvm));
     lifted.llvm.subprogram().inspect(|&scope| b.locate(scope, Some(start)));
-    let result = b.call(new.functions[0], &new.inputs);
+    let result = lifetimes::around(b, locals, || b.call(new.functions[0], &new.inputs));
     b.branch(b.field(result, 0), done, original);
     b.move_to_end(done);
     let mut slots = Vec::new();
@@ -165,15 +183,6 @@ fn merge_live_out(b: &Builder, region: &IndexSet<Block>, value: Value, slot: Val
         b.move_before(next);
         b.store(value, slot);
     });
-}
-
-/// The new code skips the region's lifetime markers, so those allocas must live throughout.
-fn forget_lifetimes(region: &IndexSet<Block>) {
-    let is_marker = |call: &Value| call.callee().is_some_and(|callee| callee.name().starts_with("llvm.lifetime."));
-    let markers = region.iter().flat_map(|block| block.instructions()).filter(is_marker);
-    let allocas: IndexSet<Value> =
-        markers.filter_map(|marker| marker.operands().first().copied()).filter(|alloca| !alloca.is_literal()).collect();
-    allocas.into_iter().flat_map(Value::instruction_users).filter(is_marker).for_each(Value::erase);
 }
 
 /// Removes from a function and all its callers what LLVM inferred before it allocated or started threads.

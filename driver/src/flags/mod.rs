@@ -42,7 +42,7 @@ fn pass_list(names: &str) -> Result<PassList, String> {
 #[derive(Clone, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Flags {
-    /// Run loops on OpenMP threads; link the result with libgomp or libomp
+    /// Run loops on threads
     #[arg(long)]
     parallel: bool,
 

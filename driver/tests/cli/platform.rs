@@ -57,14 +57,14 @@ fn a_static_of_the_users_is_not_taken_for_the_librarys_function() {
     let source = format!(
         r#"int printf(const char *, ...);
 volatile int sink;
-__attribute__((noinline)) static void free(int x) {{ printf("%d\n", sink = x); }}
-static volatile int malloc;
+__attribute__((noinline)) static void getenv(int x) {{ printf("%d\n", sink = x); }}
+static volatile int dprintf;
 __attribute__((noinline)) {PRODUCT}
 double a[64 * 64], c[64 * 64];
-int main(void) {{ product(64 + sink, (void *)c, (void *)a, (void *)a); free(malloc); free(++malloc); }}"#
+int main(void) {{ product(64 + sink, (void *)c, (void *)a, (void *)a); getenv(dprintf); getenv(++dprintf); }}"#
     );
-    let run = Workspace::from_c(&source, &[]).assert_right(&[]);
-    assert!(run.remarks.contains("packed") && run.counts_in("product") == (1, 0), "{}", run.remarks);
+    let run = Workspace::from_c(&source, &[]).assert_right(&["--parallel"]);
+    assert!(run.remarks.contains("threaded") && run.counts_in("product") == (1, 0), "{}", run.remarks);
 }
 
 #[test]
@@ -77,10 +77,14 @@ __attribute__((force_align_arg_pointer)) void _start(void) {
   product(size, (void *)c, (void *)a, (void *)a);
   __asm__ volatile("syscall" : : "a"(60), "D"((int)c[77] - 64));
 }"#;
-    let workspace = Workspace::from_c(&format!("__attribute__((noinline)) {PRODUCT}{start}"), &["-ffreestanding"]);
-    assert!(new_ir(&workspace, "input.bc", &[]).1.contains("packed"));
-    workspace.succeed("clang-22", &["-nostdlib", "-static", "out.bc", "-o", "program"]);
-    workspace.succeed(workspace.path("program"), &[]);
+    // Freestanding code may have no kernel below it either.
+    for (hosting, is_packed) in [("-fhosted", true), ("-ffreestanding", false)] {
+        let workspace = Workspace::from_c(&format!("__attribute__((noinline)) {PRODUCT}{start}"), &[hosting]);
+        let remarks = new_ir(&workspace, "input.bc", &[]).1;
+        assert!(remarks.contains("vectorized") && remarks.contains("packed") == is_packed, "{remarks}");
+        workspace.succeed("clang-22", &["-nostdlib", "-static", "out.bc", "-o", "program"]);
+        workspace.succeed(workspace.path("program"), &[]);
+    }
 }
 
 #[test]
@@ -151,10 +155,79 @@ fn new_code_is_hardened_like_the_old_but_takes_no_role_of_it() {
 }
 
 #[test]
-fn an_int_is_widened_for_the_runtime() {
-    let (ir, _) = new_ir(&for_target(PRODUCT, "powerpc64le-linux-gnu", &[]), "input.bc", &["--parallel"]);
-    let call = ir.lines().find(|line| line.contains("call void @GOMP_parallel")).unwrap();
-    assert_eq!(call.matches("i32 signext").count(), 2, "{call}");
+fn code_without_vector_registers_is_left_alone() {
+    let source = PRODUCT.replace("double", "int");
+    let cases = [("x86_64", "-mno-implicit-float"), ("x86_64", "-mno-sse"), ("aarch64", "-mgeneral-regs-only")];
+    for (family, flag) in cases {
+        let (ir, remarks) = new_ir(&for_target(&source, &format!("{family}-linux-gnu"), &[flag]), "input.bc", FORCED);
+        assert!(!ir.contains(".conure") && remarks.contains("left alone"), "{flag}: {remarks}");
+    }
+}
+
+#[test]
+fn only_ordinary_code_on_linux_calls_the_runtime() {
+    let cases: [(&str, &str, &[&str], bool); 6] = [
+        ("x86_64-linux-gnu", "", &[], true),
+        ("aarch64-linux-musl", "", &[], true),
+        ("x86_64-windows-gnu", "", &[], false),
+        ("powerpc64le-linux-gnu", "", &[], false),
+        ("x86_64-linux-gnu", "__attribute__((section(\".early\")))", &[], false),
+        ("x86_64-linux-gnu", "", &["-fsanitize=realtime"], false),
+    ];
+    for (target, attribute, flags, has_runtime) in cases {
+        let source = format!("{attribute} {PRODUCT}").replacen(") {", ") [[clang::nonblocking]] {", 1);
+        let (ir, remarks) = new_ir(&for_target(&source, target, flags), "input.bc", &["--parallel"]);
+        let loops = ir.lines().find(|line| line.starts_with("define") && line.contains(".conure.loops("));
+        assert_eq!(loops.expect(&remarks).contains("section \".early\""), !attribute.is_empty());
+        assert_eq!(
+            [ir.contains("scratch_take"), ir.contains("team_run")],
+            [has_runtime; 2],
+            "{target} {attribute} {flags:?}"
+        );
+    }
+}
+
+#[test]
+fn a_program_keeps_one_copy_of_a_template_and_of_the_runtime() {
+    let source = "template <class T> __attribute__((noinline)) void product(long n, T *c, T *a) {
+          for (long i = 0; i < n; i++) for (long j = 0; j < n; j++) for (long k = 0; k < n; k++) c[i * n + j] += a[i * n + k] * a[k * n + j];
+        }
+        void NAME(long n, float *c, float *a) { product(n, c, a); }";
+    let linker = Workspace::new();
+    for name in ["first", "second"] {
+        let workspace = for_target(&source.replace("NAME", name), "x86_64-linux-gnu", &["-xc++", "-fPIC"]);
+        new_ir(&workspace, "input.bc", &[]);
+        fs::copy(workspace.path("out.bc"), linker.path(&format!("{name}.bc"))).unwrap();
+    }
+    linker.succeed("clang-22", &["-shared", "-fPIC", "first.bc", "second.bc", "-o", "both.so"]);
+    let symbols = text(&linker.succeed("llvm-nm-22", &["both.so"]).stdout);
+    assert_eq!([".conure.loops", "scratch_take"].map(|name| symbols.matches(name).count()), [1, 1], "{symbols}");
+    assert!(!text(&linker.succeed("llvm-nm-22", &["--dynamic", "both.so"]).stdout).contains("conure"));
+}
+
+#[test]
+fn flang_compiles_the_runtime() {
+    let workspace = Workspace::from_c(PRODUCT, &[]);
+    assert!(new_ir(&workspace, "input.bc", &["--parallel"]).0.contains("team_run"));
+    workspace.succeed("flang-22", &["-c", "out.bc"]);
+}
+
+#[test]
+fn the_local_arrays_of_different_nests_still_share_the_stack() {
+    let layer = "for (int i = 0; i < n; i++) {
+          double row[4096];
+          for (int j = 0; j < n; j++) { row[j] = 1; for (int k = 0; k < n; k++) row[j] += x[i * n + k] * w[k * n + j]; }
+          for (int j = 0; j < n; j++) x[i * n + j] = row[j] / n;
+        }
+        between();";
+    let source = format!("void between(void); void network(int n, double *x, double *w) {{ {} }}", layer.repeat(3));
+    let workspace = for_target(&source, "x86_64-linux-gnu", &[]);
+    assert_eq!(new_ir(&workspace, "input.bc", &[]).1.matches("optimized").count(), 3);
+    let raw = ["-O3", "-Xclang", "-disable-llvm-passes"];
+    workspace.succeed(
+        "clang-22",
+        &[&raw[..], &["-Werror=frame-larger-than", "-Wframe-larger-than=40000", "-c", "out.bc"]].concat(),
+    );
 }
 
 #[test]

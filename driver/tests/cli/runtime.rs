@@ -1,6 +1,6 @@
 //! What the new code does at run time beside computing: its guard, its memory, its threads and `errno`.
 
-use crate::support::{FORCED, Workspace};
+use crate::support::{CONURE, FORCED, Workspace, text};
 
 const PRODUCT: &str = r#"
 #include <stdio.h>
@@ -71,15 +71,27 @@ int main(void) {
 
 #[test]
 fn the_original_runs_if_allocation_fails() {
-    let failing = "#include <errno.h>\nstatic volatile int fails; void *__libc_malloc(size_t);\n\
-        __attribute__((noinline, optnone)) void *malloc(size_t size) { return fails && size > 65536 ? errno = ENOMEM, NULL : __libc_malloc(size); }";
-    let workspace = Workspace::from_c(
-        &format!(
-            "{PRODUCT}{failing} int main(void) {{ report(61, c); fails = 1; errno = 0; report(61, c); return errno; }}"
-        ),
-        &["-fno-builtin-malloc"],
-    );
-    assert_eq!(workspace.assert_right(&[]).counts_in("product"), (1, 1));
+    let main = "#include <errno.h>\n#include <sys/resource.h>\n\
+        int main(void) {
+          struct rlimit old;
+          getrlimit(RLIMIT_AS, &old), report(3, c);
+          setrlimit(RLIMIT_AS, &(struct rlimit){0, old.rlim_max}), errno = 0, report(61, c);
+          setrlimit(RLIMIT_AS, &old), report(61, c);
+          return errno;
+        }";
+    let run = Workspace::from_c(&format!("{PRODUCT}{main}"), &[]).assert_right(&[]);
+    assert!(run.counts_in("product") == (1, 2) && run.report.contains("scratch memory"), "{}", run.report);
+}
+
+#[test]
+fn new_code_in_a_signal_handler_does_not_enter_the_allocator() {
+    let main = "#include <signal.h>\n#include <unistd.h>\n\
+        static volatile int in_handler, n = 61; void *__libc_malloc(size_t);
+        void *malloc(size_t size) { if (in_handler) _exit(1); return __libc_malloc(size); }
+        static void handle(int signal) { in_handler = 1; product(n, (void *)c, (void *)a, (void *)b); in_handler = 0; }
+        int main(void) { signal(SIGUSR1, handle); raise(SIGUSR1); report(61, c); }";
+    let run = Workspace::from_c(&format!("{PRODUCT}{main}"), &["-fno-builtin-malloc"]).assert_right(&[]);
+    assert!(run.remarks.contains("packed") && run.counts_in("product") == (2, 0), "{}", run.remarks);
 }
 
 #[test]
@@ -87,7 +99,7 @@ fn threads_and_debug_information_go_together() {
     let workspace = Workspace::from_c(&format!("{PRODUCT} int main(void) {{ report(61, c); }}"), &["-g"]);
     let run = workspace.assert_right(&["--parallel"]);
     assert!(run.remarks.contains("threaded") && run.counts_in("product") == (1, 0), "{}", run.remarks);
-    let listing = crate::support::text(&workspace.succeed("opt-22", &["-S", "conure.bc"]).stdout);
+    let listing = text(&workspace.succeed("opt-22", &["-S", "conure.bc"]).stdout);
     let worker =
         listing.split("\ndefine ").find(|function| function.lines().next().unwrap().contains(".worker")).unwrap();
     assert!(worker.lines().any(|line| line.contains("fmul") && line.contains("!dbg")));
@@ -137,6 +149,38 @@ fn a_forked_child_does_not_wait_for_the_threads_of_its_parent() {
         int main(void) { int status; report(); if (!fork()) alarm(20), report(), _exit(0); wait(&status); return !!status; }";
     let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel", "--threads=2"]);
     assert!(run.remarks.contains("threaded") && run.stdout.lines().count() == 2, "{}", run.remarks);
+}
+
+#[test]
+fn a_programs_stubs_of_openmp_are_not_asked() {
+    let main = "#include <stdlib.h>\n\
+        int omp_get_thread_num(void) { abort(); } int omp_get_max_threads(void) { abort(); } int omp_in_parallel(void) { abort(); }
+        int main(void) { report(); }";
+    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel"]);
+    assert!(run.remarks.contains("threaded") && run.counts_in("sweep") == (1, 0), "{}", run.remarks);
+}
+
+#[test]
+fn a_library_with_threads_can_be_unloaded() {
+    let workspace = Workspace::from_c(&format!("{SWEEP} void run(void) {{ report(); }}"), &["-fPIC"]);
+    let host = r#"#include <dlfcn.h>
+#include <unistd.h>
+int main(void) {
+  for (int round = 0; round < 3; round++) {
+    void *library = dlopen("./library.so", RTLD_NOW);
+    ((void (*)(void))dlsym(library, "run"))();
+    dlclose(library), usleep(20000);
+  }
+}"#;
+    std::fs::write(workspace.path("host.c"), host).unwrap();
+    let flags = ["opt", "--strict", "--remarks", "--parallel", "--threads=3", "input.bc", "-o", "new.bc"];
+    assert!(text(&workspace.succeed(CONURE, &flags).stderr).contains("threaded"));
+    workspace.succeed("clang-22", &["host.c", "-o", "host"]);
+    let [old, new] = ["input.bc", "new.bc"].map(|bitcode| {
+        workspace.succeed("clang-22", &["-shared", "-fPIC", bitcode, "-o", "library.so"]);
+        text(&workspace.succeed(workspace.path("host"), &[]).stdout)
+    });
+    assert_eq!((new.lines().count(), &new), (3, &old));
 }
 
 #[test]

@@ -87,17 +87,7 @@ impl Workspace {
     }
 
     fn link_and_run(&self, bitcode: &str) -> Output {
-        let flags = [
-            "-O3",
-            "-march=native",
-            "-Xclang",
-            "-disable-llvm-passes",
-            bitcode,
-            "-l:libgomp.so.1",
-            "-lm",
-            "-o",
-            "program",
-        ];
+        let flags = ["-O3", "-march=native", "-Xclang", "-disable-llvm-passes", bitcode, "-lm", "-o", "program"];
         self.succeed("clang-22", &flags);
         self.succeed(self.path("program"), &[])
     }

@@ -1,0 +1,15 @@
+//! What conure's generated code calls, as LLVM bitcode for Linux. `runtime.h` is its interface.
+//!
+//! The back end links the parts that a module needs into that module, so that objects need no library.
+
+#![no_std]
+#![warn(missing_docs)]
+
+/// Differs between runtimes whose code differs. It goes into their symbols, so that one program can hold both.
+pub const HASH: &str = env!("CONURE_RUNTIME_HASH");
+
+/// The bitcode for x86-64.
+pub static X86_64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/x86_64.bc"));
+
+/// The bitcode for AArch64.
+pub static AARCH64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/aarch64.bc"));

@@ -1,0 +1,9 @@
+// The whole runtime as one unit, so that its parts inline into each other.
+
+#include "errors.c"
+#include "pipeline.c"
+#include "pool.c"
+#include "scratch.c"
+#include "share.c"
+#include "spans.c"
+#include "team.c"

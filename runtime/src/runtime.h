@@ -1,0 +1,68 @@
+// What generated code calls. Every number and truth value is a `long`, which needs no ABI attribute in LLVM IR.
+
+#pragma once
+
+// ---- Scratch memory. It is safe in signal handlers and after `fork`.
+
+// A block that starts on a cache line, or null. `errno` stays as it was.
+void *scratch_take(long bytes);
+void scratch_give(void *memory);
+// Returns the kept blocks to the kernel. It runs when the program or the shared library ends.
+void scratch_unload(void);
+
+// ---- The guard's test of row tables.
+
+struct span {
+  long start;
+  // Twice the length in bytes, plus one if they are written.
+  long length_and_is_written;
+};
+
+// Whether no written span overlaps another. It sorts them.
+long spans_are_apart(struct span *spans, long count);
+
+// ---- The error that a nest leaves in `errno`, where its calls run in another order than they were written in.
+
+enum { MAX_POSITION = 32 };
+
+// Starts as zeroes.
+struct last_error {
+  _Atomic long is_locked;
+  long code;
+  long position[MAX_POSITION];
+};
+
+// Keeps `code` if its call comes later in the original order than that of any error so far. Positions compare
+// lexicographically.
+void error_note(struct last_error *last, long code, const long *position, long length);
+
+// ---- Teams of threads. A whole nest runs in one worker function, which each member of the team steps through.
+
+struct member;
+typedef void worker_function(struct member *, long number, void *shared);
+
+// The most threads that a team may have now. `wanted` is the number that the user chose, or zero.
+long team_limit(long wanted);
+// Runs `worker` on at most `size` threads, of which the caller is number zero. The others compute in the caller's
+// floating-point mode, and hand it their exception flags and their `errno`.
+void team_run(long size, worker_function *worker, void *shared);
+// Whether this member is the one to run a part of the nest that is not shared.
+long team_leads(struct member *);
+// Each member calls these around a loop on threads. Without `has_work`, the leader runs it alone.
+void team_enter_loop(struct member *, long trips, long has_work);
+void team_leave_loop(struct member *, long is_last);
+// These run when the program or the shared library starts and ends. Only between them do threads outlive a nest.
+void team_load(void);
+void team_unload(void);
+
+// A loop whose iterations are independent. A `chunk` of zero picks one that suits the schedule.
+void share_start(struct member *, long chunk, long is_dynamic);
+// Claims a chunk, and gives its first iteration and its last. False once there is none left.
+long share_next(struct member *, long range[static 2]);
+
+// A doacross loop, whose iterations each have about `work` operations.
+void pipeline_start(struct member *, long work);
+// Ends this member's iteration, if it has one, and claims another. Negative once there is none left.
+long pipeline_next(struct member *);
+// Waits until all earlier iterations have passed `stage` and `gap` more. A member's stages must rise.
+void pipeline_enter_stage(struct member *, long stage, long gap);
