@@ -18,7 +18,7 @@ fn describe(config: &Path) -> Option<()> {
     let libraries = ask(config, &["--link-shared", "--libs"])?;
     let [bin, include, lib] = ["--bindir", "--includedir", "--libdir"].map(|question| ask(config, &[question]));
     let (bin, include, lib) = (bin?, include?, lib?);
-    for (key, value) in [("version", &version), ("bin", &bin), ("include", &include), ("lib", &lib)] {
+    for (key, value) in [("version", &version), ("bin", &bin), ("include", &include)] {
         println!("cargo::metadata={key}={value}");
     }
     if env::var_os("CARGO_FEATURE_LINK_LLVM").is_some() {

@@ -5,7 +5,7 @@ use std::env;
 fn main() -> Result<(), env::VarError> {
     const SHIM: &str = "src/plugin/shim.cpp";
     println!("cargo::rerun-if-changed={SHIM}");
-    for key in ["VERSION", "BIN", "LIB"] {
+    for key in ["VERSION", "BIN"] {
         println!("cargo::rustc-env=CONURE_LLVM_{key}={}", env::var(format!("DEP_CONURE_LLVM_{key}"))?);
     }
     if env::var_os("CARGO_FEATURE_PLUGIN").is_some() {

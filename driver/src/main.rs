@@ -70,7 +70,7 @@ fn run(words: &[OsString]) -> Result<(), String> {
     if let [program, rest @ ..] = words
         && cargo::is_wrapper(program)
     {
-        return cargo::wrap_rustc(rest);
+        return cargo::wrap_rustc(program, rest);
     }
     let (head, rest) = words.split_at(words.len().min(2));
     let own = match head.get(1).and_then(|name| name.to_str()) {

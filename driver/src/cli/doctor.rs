@@ -1,13 +1,12 @@
 //! `conure doctor`: builds and runs a small loop nest with each tool, and says what is missing.
 
-use super::toolchain::{LLVM_VERSION, Tool};
+use super::toolchain::{LLVM_VERSION, Tool, succeed};
 use super::unpack::Folder;
 use super::{cargo, compiler};
 use conure::Flags;
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Command;
 
 /// Each program squares a matrix of ones, whose size it does not know when compiled, and prints a corner.
 const CORNER: &str = "300";
@@ -57,20 +56,13 @@ fn main() {
 }
 "#;
 
-fn succeed(command: &mut Command) -> Result<Output, String> {
-    let program = command.get_program().display().to_string();
-    let output = command.output().map_err(|error| format!("cannot run {program}: {error}"))?;
-    let complaint = format!("{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim_end());
-    if output.status.success() { Ok(output) } else { Err(complaint) }
-}
-
-/// Builds `source` with the compiler and runs it. `done` is a word that conure's remarks must hold.
-fn try_out(mut compiler: Command, flags: &str, (file, source): (&str, &str), done: &str) -> Result<(), String> {
+/// Builds `source` with the compiler and runs it.
+fn try_out(mut compiler: Command, (file, source): (&str, &str)) -> Result<(), String> {
     let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
     std::fs::write(folder.path().join(file), source).map_err(|error| format!("cannot write {file}: {error}"))?;
-    compiler.args([file, "-o", "square"]).current_dir(&folder).env(Flags::VARIABLE, format!("--remarks {flags}"));
-    if !String::from_utf8_lossy(&succeed(&mut compiler)?.stderr).contains(done) {
-        return Err(format!("the trial loop was not {done}"));
+    compiler.args([file, "-o", "square"]).current_dir(&folder).env(Flags::VARIABLE, "--remarks");
+    if !String::from_utf8_lossy(&succeed(&mut compiler)?.stderr).contains("optimized") {
+        return Err("the trial loop was not optimized".into());
     }
     match String::from_utf8_lossy(&succeed(&mut Command::new(folder.path().join("square")))?.stdout).trim() {
         CORNER => Ok(()),
@@ -83,23 +75,14 @@ fn words(words: &[&str]) -> Vec<OsString> {
 }
 
 fn language(tool: Tool, program: (&str, &str)) -> Result<String, String> {
-    try_out(compiler::command(tool, &words(&["-O3"]))?, "", program, "optimized")?;
+    try_out(compiler::command(tool, &words(&["-O3"]))?, program)?;
     Ok(tool.find()?.display().to_string())
-}
-
-fn threads() -> Result<String, String> {
-    let clang = compiler::command(Tool::Clang, &words(&["-O3"]))?;
-    try_out(clang, "--parallel", ("square.c", C), "threaded")
-        .map_err(|error| format!("{error}\nOn Debian, the package g++ brings GNU's OpenMP runtime"))?;
-    let found = succeed(Tool::Clang.command()?.arg("-print-file-name=libgomp.so"))?.stdout;
-    let found = String::from_utf8_lossy(&found);
-    Ok(Path::new(found.trim()).canonicalize().map_or("libgomp".into(), |path| path.display().to_string()))
 }
 
 fn rust() -> Result<String, String> {
     let version = cargo::check_llvm("rustc".as_ref())?;
-    let rustc = cargo::rustc_command("rustc".as_ref(), &words(&["-Copt-level=3"]))?;
-    try_out(rustc, "", ("square.rs", RUST), "optimized")?;
+    let rustc = cargo::rustc_command("rustc".as_ref(), &words(&["-Copt-level=3", "-Wlinker-messages"]))?;
+    try_out(rustc, ("square.rs", RUST))?;
     Ok(format!("rustc with LLVM {version}"))
 }
 
@@ -116,6 +99,5 @@ pub fn run() -> Result<(), String> {
     report("C++", language(Tool::ClangCxx, ("square.cpp", C)));
     report("Fortran", language(Tool::Flang, ("square.f90", FORTRAN)));
     report("Rust", rust());
-    report("OpenMP", threads());
     if has_c { Ok(()) } else { Err("conure cannot compile C here".into()) }
 }

@@ -2,10 +2,9 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 pub const LLVM_VERSION: &str = env!("CONURE_LLVM_VERSION");
-pub const LIBRARY_FOLDER: &str = env!("CONURE_LLVM_LIB");
 
 pub fn major(version: &str) -> &str {
     version.split('.').next().unwrap_or(version)
@@ -17,6 +16,12 @@ pub enum Tool {
     ClangCxx,
     Flang,
     Lld,
+    Ar,
+    Objcopy,
+    #[allow(dead_code, reason = "only its alias runs it")]
+    Ranlib,
+    #[allow(dead_code, reason = "only its alias runs it")]
+    ScanDeps,
 }
 
 impl Tool {
@@ -27,6 +32,10 @@ impl Tool {
             Tool::ClangCxx => ("clang++", "clang"),
             Tool::Flang => ("flang", "flang"),
             Tool::Lld => ("ld.lld", "lld"),
+            Tool::Ar => ("llvm-ar", "llvm"),
+            Tool::Objcopy => ("llvm-objcopy", "llvm"),
+            Tool::Ranlib => ("llvm-ranlib", "llvm"),
+            Tool::ScanDeps => ("clang-scan-deps", "clang-tools"),
         }
     }
 
@@ -52,4 +61,12 @@ impl Tool {
 pub fn become_command(mut command: Command) -> String {
     let error = command.exec();
     format!("cannot run {}: {error}", command.get_program().display())
+}
+
+/// Runs the command to its end, and fails with what it said unless it succeeds.
+pub fn succeed(command: &mut Command) -> Result<Output, String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().map_err(|error| format!("cannot run {program}: {error}"))?;
+    let complaint = format!("{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim_end());
+    if output.status.success() { Ok(output) } else { Err(complaint) }
 }

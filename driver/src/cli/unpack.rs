@@ -1,6 +1,7 @@
 //! The files that the command carries, and the private folder into which it unpacks them on first use.
 
 use std::fs::{DirBuilder, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -62,6 +63,12 @@ impl Folder {
     fn holds(&self, name: &str, bytes: usize) -> bool {
         self.0.join(name).metadata().is_ok_and(|metadata| metadata.len() == bytes as u64)
     }
+}
+
+pub fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// Compilers load code from the folder, so one that someone else could fill is refused.

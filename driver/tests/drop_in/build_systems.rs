@@ -41,41 +41,14 @@ fn fortran() {
     project.assert_optimized("./a.out", "#", &expected);
 }
 
-fn cargo_project() -> Project {
-    let project = Project::new("cargo");
-    project.succeed("mv Cargo.toml.in Cargo.toml");
+#[test]
+fn cmake_with_link_time_optimization() {
+    let (project, expected) = c_project();
+    let targets = "add_library(product STATIC product.c)\nadd_executable(program main.c)";
+    let link = "target_link_libraries(program product)";
     project
-}
-
-#[test]
-fn cargo() {
-    let project = cargo_project();
-    let expected = project.succeed("cargo run -q --release").out;
-    project.assert_optimized("conure cargo run -q --release", "multiply", &expected);
-    project.assert_optimized("conure cargo run -q --profile fat", "multiply", &expected);
-    assert_eq!(project.succeed("conure cargo test -q --release").out.matches("1 passed").count(), 2);
-    // Other flags, or none, mean another build.
-    let threaded = project.succeed("CONURE_FLAGS='--parallel --remarks' conure cargo run -q --release");
-    assert!(threaded.out == expected && threaded.err.contains("threaded"), "{threaded:?}");
-    assert_eq!(project.succeed("cargo run -q --release").err, "");
-}
-
-#[test]
-fn cargo_keeps_the_flags_and_the_profile() {
-    let project = cargo_project();
-    project.succeed("mkdir .cargo; printf '[build]\\nrustflags = [\"-Cpanic=abort\"]' >.cargo/config.toml");
-    let unoptimized = project.succeed("conure cargo run -q");
-    assert!(unoptimized.out.ends_with("true\n") && unoptimized.err.contains("try --release"), "{unoptimized:?}");
-    project.assert_optimized("conure cargo run -q --release", "multiply", &unoptimized.out);
-}
-
-#[test]
-fn cargo_says_when_the_llvm_of_rustc_is_another() {
-    let project = cargo_project();
-    project.write(
-        "older",
-        "#!/bin/sh\n[ \"$1\" = -vV ] || exec rustc \"$@\"\nrustc -vV | sed '/^LLVM/s/[0-9.]*$/20.1.5/'\n",
-    );
-    let build = project.run("chmod +x older; RUSTC=\"$PWD/older\" conure cargo build --release");
-    assert!(build.code != Some(0) && build.err.contains("has LLVM 20.1.5, but conure has LLVM 22"), "{build:?}");
+        .write("CMakeLists.txt", &format!("cmake_minimum_required(VERSION 3.20)\nproject(p C)\n{targets}\n{link}\n"));
+    let settings = "-DCMAKE_BUILD_TYPE=Release -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON";
+    project.succeed(&format!("cmake -B build -DCMAKE_C_COMPILER=conure-cc {settings}; cmake --build build"));
+    project.assert_optimized("build/program", "product", &expected);
 }

@@ -10,6 +10,7 @@ fn the_archive_and_the_debian_package_are_complete() {
     for prefix in ["conure-*-linux", "root/usr"] {
         let build = format!("rm -rf 'a cache'; {prefix}/bin/conure-cc -O3 main.c product.c; ./a.out");
         project.assert_optimized(&build, "product", &expected);
+        project.succeed(&format!("{prefix}/bin/conure-llvm-ar --version"));
         assert!(project.succeed(&format!("zcat {prefix}/share/man/man1/conure-opt.1.gz")).out.contains("parallel"));
         let complete = "COMP_WORDS=(conure doc) COMP_CWORD=1; _conure conure doc conure; echo $COMPREPLY";
         let completed =
@@ -36,7 +37,7 @@ fn the_plugin_is_unpacked_where_only_its_user_can_write() {
 fn the_doctor_tries_each_tool_and_names_what_is_missing() {
     let project = Project::new("make");
     let healthy = project.succeed("conure doctor").out;
-    assert_eq!(healthy.matches(" ok ").count(), 7, "{healthy}");
+    assert_eq!(healthy.matches(" ok ").count(), 6, "{healthy}");
     let bare = project.run("PATH=/nowhere \"$PROGRAMS/conure\" doctor");
     assert!(bare.out.contains("Rust     NO  cannot run rustc"), "{bare:?}");
 }

@@ -7,6 +7,9 @@ fn status_and_diagnostics_are_the_compilers() {
     let (project, _) = c_project();
     project.write("wrong.c", "int f(void) { int unused; return g; }\n");
     project.write("empty.s", "nop\n");
+    project.write("unit.cpp", "export module unit;\n");
+    project.write("itself", "-c @itself\n");
+    project.write("stage", "-cc1 -version\n");
     for arguments in [
         "",
         "-Wall -c wrong.c",
@@ -22,7 +25,14 @@ fn status_and_diagnostics_are_the_compilers() {
         "-Werror -O3 -static main.c product.c",
         "-Werror -O3 -shared -fPIC product.c",
         "-Werror -O3 --target=aarch64-linux-gnu -c product.c",
+        "-Werror -x c-header product.c -o product.pch",
+        "-Werror -x c++-module --precompile -std=c++20 unit.cpp",
+        "@missing",
+        "@itself",
+        "--config=./missing -c product.c",
+        "--config ./itself -c product.c",
         "-cc1 -version",
+        "@stage",
         "product.c -o",
     ] {
         let (ours, theirs) = (format!("conure cc {arguments}"), format!("clang-22 {arguments}"));
@@ -32,19 +42,13 @@ fn status_and_diagnostics_are_the_compilers() {
 }
 
 #[test]
-fn the_openmp_runtime_is_linked_only_to_threaded_code() {
+fn threads_need_no_flag_for_the_link() {
     let (project, expected) = c_project();
-    let runtimes = |compile: &str, link: &str| {
-        let build = format!("conure cc -O3 -c {compile} main.c product.c; conure cc {link} main.o product.o");
-        project.assert_optimized(&format!("{build}; ./a.out"), "product", &expected);
-        let needed = project.succeed("readelf -d a.out").out;
-        [needed.contains("libgomp"), needed.contains("libomp")]
-    };
-    assert_eq!(runtimes("", ""), [false, false]);
-    assert_eq!(runtimes("-mllvm -conure=--parallel", ""), [true, false]);
-    assert_eq!(runtimes("-mllvm -polly-parallel", "-fopenmp"), [false, true]);
-    assert_eq!(runtimes("-mllvm -polly-parallel", "-mllvm -polly-omp-backend=LLVM"), [false, true]);
-    assert_eq!(runtimes("-flto -mllvm -polly-parallel", "-flto -fuse-ld=lld"), [true, false]);
+    for (compile, link) in [("", ""), ("", "-static"), ("", "-fopenmp"), ("-flto", "-flto -fuse-ld=lld")] {
+        let compile = format!("conure cc -O3 -c -mllvm -polly-parallel -mllvm -polly-omp-backend=LLVM {compile} *.c");
+        assert_eq!(project.succeed(&compile).err, "");
+        project.assert_optimized(&format!("conure cc {link} main.o product.o; ./a.out"), "product", &expected);
+    }
 }
 
 #[test]

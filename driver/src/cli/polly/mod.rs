@@ -10,8 +10,6 @@ use table::{ANY, Effect, FOLDER, RULES, Rule};
 #[derive(Debug, Default, PartialEq)]
 pub struct Translation {
     pub flags: Vec<String>,
-    /// Link LLVM's OpenMP runtime rather than GNU's.
-    pub wants_libomp: bool,
     /// Leave every loop to LLVM.
     pub is_off: bool,
 }
@@ -70,7 +68,6 @@ fn translate_quietly(flags: &[String]) -> (Translation, Vec<&str>) {
             continue;
         }
         match look_up(flag, folder) {
-            Some((Effect::Libomp, _)) => translation.wants_libomp = true,
             Some((Effect::Off, _)) => translation.is_off = true,
             Some((_, flags)) => translation.flags.extend(flags),
             None => ignored.push(flag.as_str()),
@@ -104,7 +101,7 @@ pub fn replace_flags(arguments: &[OsString]) -> Vec<OsString> {
             None => others.push(word.clone()),
         }
     }
-    let Translation { mut flags, is_off, .. } = translate(&polly);
+    let Translation { mut flags, is_off } = translate(&polly);
     flags.extend(is_off.then(|| table::NO_FUNCTION.to_owned()));
     flags.into_iter().map(OsString::from).chain(others).collect()
 }
@@ -134,10 +131,7 @@ mod tests {
         );
         let expected = words("--disable=tiling,time-tiling --tile-sizes=8,4 --tile-sizes=2");
         let ignored = vec!["-polly-ignore-aliasing", "-polly-tc-opt", "-polly-num-threads=99999"];
-        assert_eq!(
-            translate_quietly(&flags),
-            (Translation { flags: expected, wants_libomp: true, is_off: false }, ignored)
-        );
+        assert_eq!(translate_quietly(&flags), (Translation { flags: expected, is_off: false }, ignored));
     }
 
     #[test]
@@ -164,7 +158,6 @@ mod tests {
                 Effect::Folder => "sets `FOLDER` above",
                 Effect::Default => "the default",
                 Effect::Ignored => "ignored",
-                Effect::Libomp => "links libomp",
                 Effect::Off => "leaves every loop to LLVM",
             };
             page += &format!("| `-{name}{value}` | {effect} | {note} |\n");

@@ -1,6 +1,6 @@
 //! The table behind both the translation and `docs/polly-flags.md`.
 
-use Effect::{Default, Each, Flags, Folder, Ignored, Libomp, Off};
+use Effect::{Default, Each, Flags, Folder, Ignored, Off};
 
 /// Stands for a flag's value, on both sides.
 pub const ANY: &str = "VALUE";
@@ -21,7 +21,6 @@ pub enum Effect {
     Default,
     /// Dropped with a warning.
     Ignored,
-    Libomp,
     Off,
 }
 
@@ -47,8 +46,8 @@ pub const RULES: &[Rule] = &[
     rule("polly-parallel", "true", Flags("--parallel"), ""),
     rule("polly-num-threads", "0", Default, "`OMP_NUM_THREADS` decides"),
     rule("polly-num-threads", ANY, Flags("--threads=VALUE"), ""),
-    rule("polly-omp-backend", "GNU", Default, ""),
-    rule("polly-omp-backend", "LLVM", Libomp, "the code is the same for both runtimes"),
+    rule("polly-omp-backend", "GNU", Default, "conure's threads need no OpenMP runtime"),
+    rule("polly-omp-backend", "LLVM", Default, "the same"),
     rule("polly-scheduling", "static", Flags("--thread-schedule=static"), ""),
     rule("polly-scheduling", "dynamic", Flags("--thread-schedule=dynamic"), ""),
     rule("polly-scheduling", "guided", Flags("--thread-schedule=dynamic"), "the nearest kind"),
