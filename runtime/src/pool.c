@@ -132,7 +132,6 @@ static void call_helper(struct helper *helper) {
 
 static void *serve(void *argument) {
   struct helper *helper = argument;
-  int *error = __errno_location();
   long patience = SPINS;
   for (unsigned answered = 0;; answered++) {
     await_call(helper, answered, &patience);
@@ -141,9 +140,9 @@ static void *serve(void *argument) {
     leave_core(pool->leaders_core);
     atomic_fetch_add_explicit(&pool->started, 1, memory_order_relaxed);
     set_float_mode(pool->float_mode);
-    *error = 0;
+    restore_error(0);
     take_part(&pool->team, helper->number);
-    helper->error = *error;
+    helper->error = saved_error();
     helper->float_flags = float_flags();
     atomic_fetch_add_explicit(&pool->done, 1, memory_order_release);
   }
@@ -195,7 +194,7 @@ static void make_way(long helpers) {
 }
 
 static void lead_team(long size, worker_function *worker, void *shared) {
-  int *error = __errno_location(), callers_error = *error;
+  int callers_error = saved_error();
   if (pool->helper_count + 1 < size) add_helpers(size);
   size = lesser(size, pool->helper_count + 1);
   set_up_team(&pool->team, size, pool->seats, worker, shared);
@@ -203,7 +202,7 @@ static void lead_team(long size, worker_function *worker, void *shared) {
   pool->float_mode = float_mode();
   atomic_store(&pool->started, 0);
   atomic_store(&pool->done, 0);
-  *error = callers_error;
+  restore_error(callers_error);
 
   for (long number = 1; number < size; number++) call_helper(&pool->helpers[number]);
   make_way(size - 1);
@@ -212,7 +211,7 @@ static void lead_team(long size, worker_function *worker, void *shared) {
 
   unsigned long flags = 0;
   for (long number = 1; number < size; number++) {
-    if (pool->helpers[number].error) *error = pool->helpers[number].error;
+    if (pool->helpers[number].error) restore_error(pool->helpers[number].error);
     flags |= pool->helpers[number].float_flags;
   }
   add_float_flags(flags);
