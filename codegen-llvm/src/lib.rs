@@ -8,6 +8,7 @@
 #![warn(missing_docs)]
 
 mod align;
+mod contraction;
 #[allow(unsafe_code)]
 mod ffi;
 mod finished;
@@ -17,8 +18,9 @@ mod lower;
 mod runtime;
 
 pub use align::align_loops;
+pub use contraction::{Doubts, doubts};
 pub use finished::hide_finished;
 pub use inline::{Inlining, inlinings};
-pub use lift::{Lifted, lift};
+pub use lift::{Lifted, lift, lift_with};
 pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, generate, wire};
 pub use runtime::Services;

@@ -52,7 +52,8 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
         }
     }
     let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();
-    let records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
+    let mut records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
+    withdraw_doubtful_nests(module, passes, &mut functions, &mut records, options)?;
 
     let mut allowance = options.selection.limit.unwrap_or(usize::MAX);
     for ((function, lifted), mut record) in functions.into_iter().zip(records) {
@@ -66,6 +67,26 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     }
     report.after = dump(module, options);
     Ok(report)
+}
+
+/// Models those functions again whose new nests may fuse other products than the original will.
+fn withdraw_doubtful_nests(
+    module: &Module,
+    passes: &Passes,
+    functions: &mut [(FunctionValue, Lifted)],
+    records: &mut [FunctionRecord],
+    options: &Options,
+) -> Result<(), Error> {
+    let is_changed = |&index: &usize| records[index].scops.iter().any(|scop| scop.optimized.is_some());
+    let changed: Vec<usize> = (0..records.len()).filter(is_changed).collect();
+    let asked: Vec<FunctionValue> = changed.iter().map(|&index| functions[index].0).collect();
+    let doubts = conure_codegen_llvm::doubts(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
+    for (index, doubts) in changed.into_iter().zip(doubts).filter(|(_, doubts)| !doubts.is_empty()) {
+        let (function, lifted) = &mut functions[index];
+        *lifted = conure_codegen_llvm::lift_with(module, *function, &doubts);
+        records[index] = Job::new(*function, lifted, passes, options).run(options)?;
+    }
+    Ok(())
 }
 
 fn name_of(function: FunctionValue) -> String {

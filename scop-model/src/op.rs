@@ -161,8 +161,32 @@ pub enum Op {
     },
 }
 
+/// How an operation can raise the floating-point exceptions for an invalid operation, a division by zero or overflow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hazard {
+    /// It raises none if its first or second operand is a quiet NaN, and then gives one.
+    Arithmetic,
+    /// It compares or converts to an integer, and raises none on zeroes.
+    Inspection,
+}
+
 impl Op {
-    /// Whether running it on any operands is harmless.
+    /// How it can raise a floating-point exception, if it is speculatable and conure knows its meaning.
+    pub fn hazard(self) -> Option<Hazard> {
+        use Intrinsic::*;
+        match self {
+            Op::Binary(Binary::FAdd | Binary::FSub | Binary::FMul | Binary::FDiv)
+            | Op::Cast(Cast::FpTrunc | Cast::FpExt)
+            | Op::Intrinsic(FMulAdd | Fma | Sqrt) => Some(Hazard::Arithmetic),
+            Op::FCmp(_)
+            | Op::Cast(Cast::FpToSi | Cast::FpToUi)
+            | Op::Intrinsic(MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum)
+            | Op::Intrinsic(Floor | Ceil | Trunc | Round) => Some(Hazard::Inspection),
+            _ => None,
+        }
+    }
+
+    /// Whether running it on any operands is harmless, floating-point exceptions apart.
     pub fn is_speculatable(self) -> bool {
         match self {
             Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) | Op::LibrarySqrt => false,
@@ -210,6 +234,11 @@ impl Flags {
     /// The fast-math flags, as the seven bits of LLVM's C API.
     pub fn fast_math(self) -> u32 {
         u32::from(self.0 & 0x7f)
+    }
+
+    /// These flags, but for those of `other`.
+    pub fn without(self, other: Flags) -> Flags {
+        Flags(self.0 & !other.0)
     }
 
     /// Whether every flag of `other` is set.

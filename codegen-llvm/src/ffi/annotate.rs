@@ -5,7 +5,7 @@ use super::build::Builder;
 use super::read::string_at;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::*;
-use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMMetadataRef};
+use inkwell::llvm_sys::prelude::{LLVMAttributeRef, LLVMDiagnosticInfoRef, LLVMMetadataRef};
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
 use std::ptr::null_mut;
 
@@ -187,7 +187,43 @@ impl Builder {
     }
 }
 
+impl Builder {
+    /// Gives the instructions of a function without debug information the lines from one upwards.
+    pub(crate) fn number_instructions(&self, function: Value) {
+        let (none, language) = (c"".as_ptr(), LLVMDWARFSourceLanguage::LLVMDWARFSourceLanguageC);
+        let kind = LLVMDWARFEmissionKind::LLVMDWARFEmissionKindLineTablesOnly;
+        unsafe {
+            let info = LLVMCreateDIBuilder(self.module);
+            let file = LLVMDIBuilderCreateFile(info, none, 0, none, 0);
+            LLVMDIBuilderCreateCompileUnit(
+                info, language, file, none, 0, 1, none, 0, 0, none, 0, kind, 0, 0, 0, none, 0, none, 0,
+            );
+            let ty = LLVMDIBuilderCreateSubroutineType(info, file, null_mut(), 0, LLVMDIFlagZero);
+            let scope =
+                LLVMDIBuilderCreateFunction(info, file, none, 0, none, 0, file, 0, ty, 1, 1, 0, LLVMDIFlagZero, 1);
+            LLVMDIBuilderFinalize(info);
+            LLVMDisposeDIBuilder(info);
+            LLVMSetSubprogram(function.0, scope);
+            for (line, instruction) in (1..).zip(function.instructions()) {
+                let location = LLVMDIBuilderCreateDebugLocation(self.context, line, 0, scope, null_mut());
+                LLVMInstructionSetDebugLoc(instruction.0, location);
+            }
+        }
+    }
+
+    /// Drops the warnings of this builder's context, which LLVM would print.
+    pub(crate) fn silence_diagnostics(&self) {
+        extern "C" fn ignore(_: LLVMDiagnosticInfoRef, _: *mut std::ffi::c_void) {}
+        unsafe { LLVMContextSetDiagnosticHandler(self.context, Some(ignore), null_mut()) }
+    }
+}
+
 impl Value {
+    /// The line of an instruction, or zero.
+    pub(crate) fn line(self) -> u32 {
+        unsafe { LLVMGetDebugLocLine(self.0) }
+    }
+
     /// The debug information of a function.
     pub(crate) fn subprogram(self) -> Option<Metadata> {
         let subprogram = unsafe { LLVMGetSubprogram(self.0) };

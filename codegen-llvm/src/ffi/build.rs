@@ -178,6 +178,10 @@ impl Builder {
         self.int(32).constant(value.into())
     }
 
+    pub(crate) fn real(&self, ty: Ty, value: f64) -> Value {
+        Value(unsafe { LLVMConstReal(ty.0, value) })
+    }
+
     pub(crate) fn bool(&self, value: bool) -> Value {
         self.int(1).constant(value.into())
     }
@@ -330,6 +334,11 @@ impl Builder {
 
     pub(crate) fn fneg(&self, value: Value) -> Value {
         Value(unsafe { LLVMBuildFNeg(self.raw, value.0, UNNAMED) })
+    }
+
+    /// The same floats, of which LLVM knows nothing.
+    pub(crate) fn fence(&self, value: Value) -> Value {
+        self.intrinsic("arithmetic.fence", &[value.ty()], &[value])
     }
 
     pub(crate) fn freeze(&self, value: Value) -> Value {

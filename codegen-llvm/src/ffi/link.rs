@@ -33,6 +33,11 @@ impl Value {
         unsafe { LLVMIsDeclaration(self.0) != 0 }
     }
 
+    /// Keeps LLVM from deleting it as unused.
+    pub(crate) fn export(self) {
+        unsafe { LLVMSetLinkage(self.0, LLVMLinkage::LLVMExternalLinkage) }
+    }
+
     pub(crate) fn section(self) -> Option<String> {
         let name = unsafe { LLVMGetSection(self.0) };
         let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned());

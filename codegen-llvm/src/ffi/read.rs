@@ -64,7 +64,7 @@ impl Value {
         }
     }
 
-    fn is(self, opcodes: &[Opcode]) -> bool {
+    pub(crate) fn is(self, opcodes: &[Opcode]) -> bool {
         self.opcode().is_some_and(|opcode| opcodes.contains(&opcode))
     }
 
@@ -107,6 +107,11 @@ impl Value {
         let is_function = self.kind() == Kind::LLVMFunctionValueKind;
         let first = if is_function { block(unsafe { LLVMGetFirstBasicBlock(self.0) }) } else { None };
         successors(first, |previous| block(unsafe { LLVMGetNextBasicBlock(previous.0) })).collect()
+    }
+
+    /// The instructions of a function.
+    pub(crate) fn instructions(self) -> impl Iterator<Item = Value> {
+        self.blocks().into_iter().flat_map(Block::instructions)
     }
 
     /// The arguments of a function.
@@ -189,6 +194,13 @@ impl Value {
             (Kind::LLVMConstantFPValueKind, TypeKind::LLVMFloatTypeKind) => Some((real()? as f32).to_bits().into()),
             _ => None,
         }
+    }
+
+    /// The value of a floating-point constant, or of the first lane of a vector of them.
+    pub(crate) fn uniform_real(self) -> Option<f64> {
+        let is_vector = self.is_literal() && self.lanes().is_some();
+        let number = if is_vector { present(unsafe { LLVMGetAggregateElement(self.0, 0) })? } else { self };
+        (number.kind() == Kind::LLVMConstantFPValueKind).then(|| unsafe { LLVMConstRealGetDouble(number.0, &mut 0) })
     }
 
     pub(crate) fn int_predicate(self) -> Option<IntPredicate> {

@@ -1,19 +1,23 @@
 //! The meaning of each instruction other than a call.
 
 use super::Lifter;
+use crate::contraction::{Fuser, is_multiply_add, needs_pinning};
 use crate::ffi;
 use crate::ffi::read::{IntPredicate, Opcode, RealPredicate, TypeKind};
 use conure_scop_model::ir::{Effect, Place, ValueKind};
 use conure_scop_model::op::{Binary, Cast, FloatCompare, IntCompare, Op, Type};
 use smallvec::SmallVec;
 
-impl Lifter {
+impl Lifter<'_> {
     pub(super) fn instruction(&mut self, instruction: ffi::Value) -> ValueKind {
         use Opcode::*;
         let operands = instruction.operands();
         match (instruction.opcode(), operands.as_slice()) {
             _ if instruction.is_volatile() => self.effect(Effect::Volatile, instruction),
             _ if instruction.is_atomic() => self.effect(Effect::Atomic, instruction),
+            _ if self.fuser.is_some_and(Fuser::splits_multiply_adds) && is_multiply_add(instruction) => {
+                self.pinned_multiply_add(instruction)
+            }
             (Some(LLVMCall), _) => self.call(instruction),
             (Some(LLVMInvoke), _) => self
                 .heap_call(instruction)
@@ -41,10 +45,11 @@ impl Lifter {
                 ),
                 _,
             ) => self.opaque(instruction, true),
-            _ => match operation(instruction) {
-                Some(op) if self.is_scalar(instruction) => self.apply(op, instruction),
-                Some(_) => self.opaque(instruction, true),
-                None => self.effect(Effect::Other, instruction),
+            _ => match (operation(instruction), self.fuser) {
+                (Some(op), Some(fuser)) if needs_pinning(instruction) => self.pinned(fuser, op, instruction),
+                (Some(op), _) if self.is_scalar(instruction) => self.apply(op, instruction),
+                (Some(_), _) => self.opaque(instruction, true),
+                (None, _) => self.effect(Effect::Other, instruction),
             },
         }
     }

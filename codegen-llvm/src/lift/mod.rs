@@ -1,11 +1,13 @@
 //! Describes an LLVM function in conure's small IR. The module is only read.
 
 mod call;
+mod fusion;
 mod instruction;
 mod runtime;
 mod source;
 
 use crate::Services;
+use crate::contraction::{Doubts, Fuser};
 use crate::ffi;
 use crate::ffi::read::{Layout, Opcode, Slot, TypeKind};
 use conure_scop_model::ir::{self, BlockId, Location, Object, Reach, Terminator, ValueId, ValueKind};
@@ -32,11 +34,18 @@ pub struct Lifted {
 
 /// Describes `function`, which belongs to `module` and is valid IR.
 pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
+    lift_with(module, function, &Doubts::default())
+}
+
+/// As [`lift`], with no nest reaching over the function's [`doubts`](crate::doubts).
+pub fn lift_with(module: &Module, function: FunctionValue, doubts: &Doubts) -> Lifted {
     let llvm = ffi::Value::from(function);
     let (layout, triple) = (Layout::of(module), module.get_triple().as_str().to_string_lossy().into_owned());
     let blocks: PrimaryMap<BlockId, ffi::Block> = llvm.blocks().into_iter().collect();
     let mut lifter = Lifter {
         layout,
+        fuser: Fuser::of(&triple, llvm),
+        doubts,
         function: ir::Function { name: llvm.name(), veto: veto(&triple, llvm, layout), ..Default::default() },
         values: PrimaryMap::new(),
         value_ids: HashMap::new(),
@@ -107,8 +116,10 @@ fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value) ->
     })
 }
 
-struct Lifter {
+struct Lifter<'a> {
     layout: Layout,
+    fuser: Option<Fuser>,
+    doubts: &'a Doubts,
     function: ir::Function,
     values: PrimaryMap<ValueId, ffi::Value>,
     value_ids: HashMap<ffi::Value, ValueId>,
@@ -119,7 +130,7 @@ struct Lifter {
     parts: Vec<ValueId>,
 }
 
-impl Lifter {
+impl Lifter<'_> {
     /// The id of a value. An instruction gets its kind when its block is lifted.
     fn value(&mut self, value: ffi::Value) -> ValueId {
         if let Some(&id) = self.value_ids.get(&value) {

@@ -26,9 +26,9 @@ const DIM: i64 = 24;
 /// The codes from 1 to this are of numbers and truth values.
 const LAST_NUMERIC_TYPE: u64 = 39;
 
-impl Lifter {
+impl Lifter<'_> {
     /// Adds a step of the instruction `whole`.
-    fn part(&mut self, whole: ffi::Value, kind: ValueKind, ty: Type) -> ValueId {
+    pub(super) fn part(&mut self, whole: ffi::Value, kind: ValueKind, ty: Type) -> ValueId {
         let is_instruction = !matches!(kind, ValueKind::Constant(_));
         self.values.push(whole);
         let id = self.function.values.push(ir::Value { kind, ty, block: None, location: None, object: None });

@@ -3,10 +3,10 @@
 
 use super::blocks::Blocks;
 use super::frame::Frame;
-use super::memory::Address;
 use super::{LowerError, Result};
 use crate::ffi::{Builder, Ty, Value};
 use conure_polyhedra::Aff;
+use conure_scop_model::op::Op;
 use conure_scop_model::program::{Held, call_parts};
 use conure_scop_model::{Access, Index, Node, NodeId, NodeKind, Statement};
 use cranelift_entity::EntityRef;
@@ -86,8 +86,12 @@ impl Frame<'_> {
                 values.push(self.move_record(&statement.body, id, &record, at, &values)?);
                 continue;
             }
-            let is_harmless = match &node.kind {
-                NodeKind::Apply(op, ..) => op.is_speculatable(),
+            let is_harmless = match node.kind {
+                NodeKind::Apply(op, ..) if op.hazard().is_some() => {
+                    values.push(self.quietly(&statement.body, id, &values, at)?);
+                    continue;
+                }
+                NodeKind::Apply(op, ..) => op.is_speculatable() && !matches!(op, Op::Opaque { .. }),
                 _ => node.access().is_none(),
             };
             let emit = |frame: &mut Self, mask, is_partial| frame.node(statement, node, &values, at, mask, is_partial);
@@ -98,7 +102,8 @@ impl Frame<'_> {
                 }
                 Some(condition) => {
                     let mask = self.narrowed(at.mask, condition);
-                    match self.has_shared_load(statement, node.when, at) {
+                    // An access with an empty mask takes hundreds of cycles on a page that was never touched.
+                    match node.access().is_some_and(|access| at.register(access).is_none()) {
                         true => self.value_when(self.b.any_lane(mask), |frame| emit(frame, Some(mask), false))?,
                         false => emit(self, Some(mask), true)?,
                     }
@@ -110,14 +115,8 @@ impl Frame<'_> {
     }
 
     /// Not `and`, since the condition may be poison in lanes that are masked off.
-    fn narrowed(&self, mask: Option<Value>, condition: Value) -> Value {
+    pub fn narrowed(&self, mask: Option<Value>, condition: Value) -> Value {
         mask.map_or(condition, |mask| self.b.select(mask, condition, self.b.bool(false)))
-    }
-
-    /// Whether all lanes load one cell under this condition. A branch is cheaper than gathering it.
-    fn has_shared_load(&self, statement: &Statement, when: Option<NodeId>, at: &Instance) -> bool {
-        let loads = statement.body.values().filter(|node| node.when == when && node.is_load());
-        loads.filter_map(Node::access).any(|access| at.lane().and_then(|lane| self.step(access, lane)) == Some(0))
     }
 
     /// `may_be_empty` says that `mask` may hold no lane, so that even what all lanes agree on must be masked.
@@ -143,10 +142,7 @@ impl Frame<'_> {
             NodeKind::Load(access) => match at.register(access) {
                 Some((_, slot, ty)) => self.b.load(ty, slot),
                 None => {
-                    let address = match self.address(access, node.ty, at, mask, &value_of)? {
-                        Address::Single(pointer) if may_be_empty => Address::Scattered(self.b.splat(pointer, at.width)),
-                        address => address,
-                    };
+                    let address = self.address(access, node.ty, at, mask, &value_of)?;
                     self.load(access, self.ty(node.ty)?, address, at.width, mask)
                 }
             },

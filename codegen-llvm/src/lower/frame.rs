@@ -98,6 +98,11 @@ impl<'a> Frame<'a> {
         self.invariants.get(&id).copied().ok_or(LowerError::Invalid)
     }
 
+    /// A builder at the start of the function.
+    pub fn at_start(&self) -> &Builder {
+        &self.allocas
+    }
+
     pub fn alloca(&self, ty: Ty) -> Value {
         self.allocas.alloca(ty)
     }

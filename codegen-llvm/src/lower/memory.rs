@@ -182,7 +182,7 @@ impl Frame<'_> {
         match load.ty().vector_bits().filter(|bits| bits % 32 == 0 && b.triple().starts_with("x86_64")) {
             Some(bits) => {
                 let floats = b.cast(Cast::BitCast, load, b.float().with_lanes(Some(bits / 32)));
-                b.cast(Cast::BitCast, b.intrinsic("arithmetic.fence", &[floats.ty()], &[floats]), load.ty())
+                b.cast(Cast::BitCast, b.fence(floats), load.ty())
             }
             None => load,
         }

@@ -19,6 +19,7 @@ mod memory;
 mod operation;
 mod pipeline;
 mod prefetch;
+mod quiet;
 mod records;
 mod scan;
 mod scratch;

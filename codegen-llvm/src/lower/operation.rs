@@ -69,10 +69,13 @@ impl Frame<'_> {
         if value.lanes().is_none() {
             return Ok(b.call_library(name, scalar, &[value], None));
         }
-        let root = b.intrinsic("sqrt", &[value.ty()], &[value]);
-        let counted = mask.map_or(value, |mask| b.select(mask, value, scalar.zero()));
-        self.rarely(b.any_lane(b.fcmp(FloatCompare::Olt, counted, scalar.zero())), |Frame { b, .. }| {
-            b.call_library(name, scalar, &[b.intrinsic("vector.reduce.fmin", &[value.ty()], &[counted])], None);
+        let counted = mask.map_or(Ok(value), |mask| self.or_stand_in(mask, value, ty, 0.0))?;
+        let root = b.intrinsic("sqrt", &[value.ty()], &[counted]);
+        // Unlike a test for a negative operand, these raise no exception on a NaN.
+        let has_failed = b.fcmp(FloatCompare::Uno, b.fence(root), scalar.zero());
+        let has_failed = b.and(has_failed, b.fcmp(FloatCompare::Ord, counted, scalar.zero()));
+        self.rarely(b.any_lane(has_failed), |Frame { b, .. }| {
+            b.call_library(name, scalar, &[b.real(scalar, -1.0)], None);
             Ok(())
         })?;
         Ok(root)

@@ -4,6 +4,7 @@ mod command_line;
 mod diagnostics;
 mod explain;
 mod faults;
+mod floats;
 mod forms;
 mod generated;
 mod irregular;

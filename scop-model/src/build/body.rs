@@ -7,7 +7,7 @@ use super::variation::Variation;
 use super::{Builder, Built, Failure, Mode, Recover};
 use crate::detect::Reason;
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
-use crate::op::{Binary, IntCompare, Op, Type};
+use crate::op::{Binary, Flags, IntCompare, Op, Type};
 use crate::{Access, ArrayId, Node, NodeId, NodeKind, ScalarKind};
 
 impl Builder<'_> {
@@ -117,9 +117,15 @@ impl Builder<'_> {
         let ty = function.values[value].ty;
         Ok(match &function.values[value].kind {
             ValueKind::Apply(op, flags, operands) => {
+                let may_be_float =
+                    |&it: &ValueId| matches!(function.values[it].ty, Type::F32 | Type::F64 | Type::Other { .. });
+                let may_raise =
+                    op.hazard().is_some() || matches!(op, Op::Opaque { .. }) && operands.iter().any(may_be_float);
+                // Who allows reassociation has given up the exceptions.
+                let is_harmless = op.is_speculatable() && (!may_raise || flags.contains(Flags::REASSOC));
                 let operands =
                     operands.iter().map(|&operand| self.node(draft, segment, operand, at)).collect::<Built<_>>()?;
-                (NodeKind::Apply(*op, *flags, operands), op.is_speculatable())
+                (NodeKind::Apply(*op, *flags, operands), is_harmless)
             }
             ValueKind::Address { base, offset, terms } => {
                 let bytes = terms
