@@ -19,11 +19,7 @@ int sigfillset(struct signal_set *);
 int sigdelset(struct signal_set *, int signal);
 int sched_getcpu(void);
 char *getenv(const char *name);
-
-[[gnu::weak]] void GOMP_parallel(void);
-[[gnu::weak]] int omp_in_parallel(void);
-[[gnu::weak]] int omp_get_max_threads(void);
-[[gnu::weak]] int omp_get_proc_bind(void);
+[[gnu::weak]] void *dlsym(void *library, const char *name);
 
 enum {
   MAX_THREADS = 4096,
@@ -63,8 +59,18 @@ static atomic_long pool_owner;
 // A JIT runs no destructors, and may unmap this code at any time. Threads must then end with their nest.
 static atomic_bool will_be_unloaded;
 
-// A serial program may have stubs of OpenMP's queries, but only libgomp and libomp can start a team.
-static bool has_openmp(void) { return GOMP_parallel && omp_in_parallel && omp_get_max_threads && omp_get_proc_bind; }
+typedef int openmp_query(void);
+// Null in a program without OpenMP.
+static openmp_query *_Atomic in_parallel, *_Atomic get_max_threads, *_Atomic get_proc_bind;
+
+// By name, as some JITs fail on a weak symbol that is absent. A serial program may have stubs of the queries, but
+// only libgomp and libomp can start a team.
+static void find_openmp(void) {
+  if (!dlsym || !dlsym(nullptr, "GOMP_parallel")) return;
+  in_parallel = dlsym(nullptr, "omp_in_parallel");
+  get_max_threads = dlsym(nullptr, "omp_get_max_threads");
+  get_proc_bind = dlsym(nullptr, "omp_get_proc_bind");
+}
 
 static long count_cores(void) {
   struct cores cores;
@@ -85,11 +91,14 @@ static long number_in(const char *variable, long otherwise) {
 long team_limit(long wanted) {
   static atomic_long known_usual, known_most;
   if (!atomic_load(&known_most)) {
+    int error = saved_error();
+    find_openmp();
+    restore_error(error);
     atomic_store(&known_usual, number_in("OMP_NUM_THREADS", count_cores()));
     atomic_store(&known_most, number_in("OMP_THREAD_LIMIT", MAX_THREADS));
   }
-  if (has_openmp() && omp_in_parallel()) return 1;
-  if (!wanted) wanted = has_openmp() ? omp_get_max_threads() : atomic_load(&known_usual);
+  if (in_parallel && in_parallel()) return 1;
+  if (!wanted) wanted = get_max_threads ? get_max_threads() : atomic_load(&known_usual);
   return greater(lesser(wanted, atomic_load(&known_most)), 1);
 }
 
@@ -157,7 +166,7 @@ static void add_helpers(long size) {
   sigfillset(&blocked);
   for (unsigned long index = 0; index < sizeof faults / sizeof *faults; index++) sigdelset(&blocked, faults[index]);
   pthread_sigmask(SET_MASK, &blocked, &old);
-  pool->leader_is_bound = has_openmp() && omp_get_proc_bind();
+  pool->leader_is_bound = get_proc_bind && get_proc_bind();
   while (pool->helper_count + 1 < size) {
     struct helper *helper = &pool->helpers[pool->helper_count + 1];
     helper->number = pool->helper_count + 1;

@@ -8,6 +8,7 @@ mod floats;
 mod forms;
 mod generated;
 mod irregular;
+mod jit;
 mod jscop;
 mod kernels;
 mod platform;

@@ -161,6 +161,22 @@ fn a_programs_stubs_of_openmp_are_not_asked() {
 }
 
 #[test]
+fn a_program_with_openmp_decides_the_size_of_the_team() {
+    let main = r#"#include <omp.h>
+static int threads(void) {
+  char line[200];
+  int count = 0;
+  for (FILE *status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);) sscanf(line, "Threads: %d", &count);
+  return count;
+}
+int main(void) { omp_set_num_threads(5), report(); return threads() != 5; }"#;
+    let workspace = Workspace::from_c(&format!("{SWEEP}{main}"), &[]);
+    workspace.succeed(CONURE, &["opt", "--strict", "--parallel", "input.bc", "-o", "new.bc"]);
+    workspace.succeed("clang-22", &["-fopenmp", "new.bc", "-o", "program"]);
+    workspace.succeed(workspace.path("program"), &[]);
+}
+
+#[test]
 fn a_library_with_threads_can_be_unloaded() {
     let workspace = Workspace::from_c(&format!("{SWEEP} void run(void) {{ report(); }}"), &["-fPIC"]);
     let host = r#"#include <dlfcn.h>
