@@ -1,6 +1,7 @@
 //! Finds the calls that keep loops from being modelled, and whose callees could be inlined.
 
-use crate::ffi::read::{Opcode, Slot};
+use crate::contraction::{Fuser, needs_pinning};
+use crate::ffi::read::{Layout, Opcode, Slot};
 use crate::ffi::{Block, Builder, Value};
 use crate::{Lifted, lift};
 use conure_scop_model::{Site, is_inlinable, obstacles};
@@ -11,6 +12,17 @@ use inkwell::values::FunctionValue;
 /// The most instructions in a callee, and the most calls in one function, that are inlined.
 const MAX_INSTRUCTIONS: usize = 1000;
 const MAX_CALLS: usize = 8;
+/// The most bytes of a callee's locals, which the caller's frame then holds while it makes other calls too.
+const MAX_FRAME_BYTES: u64 = 1024;
+
+/// The attributes in which a caller and its callee may differ: they describe a function, or concern only its entry.
+/// Any other may say how its code is to be compiled, as target features, sanitizers and stack protectors do.
+#[rustfmt::skip]
+const MAY_DIFFER: &[&str] = &[
+    "memory", "mustprogress", "nocallback", "nofree", "norecurse", "noreturn", "nosync", "nounwind", "speculatable",
+    "willreturn", "alwaysinline", "inlinehint", "noinline", "hot", "cold", "uwtable", "nonlazybind",
+    "min-legal-vector-width", "frame-pointer",
+];
 
 /// Calls in one function whose inlining may let a SCoP grow.
 pub struct Inlining<'ctx> {
@@ -35,8 +47,33 @@ impl Inlining<'_> {
 }
 
 fn is_pinned(function_or_call: Value) -> bool {
-    let names = ["noinline", "optsize", "minsize", "returns_twice", "noduplicate", "null_pointer_is_valid"];
+    let names = ["noinline", "optsize", "minsize", "returns_twice", "noduplicate", "strictfp"];
     names.into_iter().any(|name| function_or_call.attribute_value(Slot::Function, name).is_some())
+}
+
+/// Whether all of a function's locals have constant sizes, and take little room.
+fn has_small_frame(function: Value, layout: Layout) -> bool {
+    let instructions = function.instructions().into_iter();
+    let mut locals = instructions.filter(|instruction| instruction.opcode() == Some(Opcode::LLVMAlloca));
+    let add = |sum: u64, local: Value| {
+        let count = local.operands().first()?.constant_bits()?;
+        sum.checked_add(count.checked_mul(layout.pitch(local.pointee_type()?)?)?)
+    };
+    locals.try_fold(0, add).is_some_and(|bytes| bytes <= MAX_FRAME_BYTES)
+}
+
+/// Whether a callee's code would be compiled and placed in the caller as it is by itself. This asks more than LLVM's
+/// inliner does, whose own verdict the C API does not give.
+fn fits_into(callee: Value, caller: Value) -> bool {
+    callee.attributes_except(MAY_DIFFER) == caller.attributes_except(MAY_DIFFER)
+        && callee.section().is_none_or(|section| caller.section() == Some(section))
+        && caller.string_attribute("inline-max-stacksize").is_none()
+}
+
+/// Whether the back end chooses which of a function's products to fuse. Inlining moves them, and so changes its choice.
+fn leaves_fusion_open(module: &Module, function: Value) -> bool {
+    function.instructions().into_iter().any(needs_pinning)
+        && Fuser::of(&module.get_triple().as_str().to_string_lossy(), function).is_some()
 }
 
 /// A quick look that spares most functions the lifting: is it small, and does it call nothing that returns?
@@ -58,17 +95,22 @@ pub fn inlinings<'ctx>(module: &Module<'ctx>) -> Vec<Inlining<'ctx>> {
             continue;
         }
         let mut calls = callee.instruction_users();
-        calls.retain(|call| call.callee() == Some(callee) && call.containing_function().is_built_like(callee));
-        if !calls.is_empty() && may_be_leaf(callee) {
+        calls.retain(|call| call.callee() == Some(callee) && fits_into(callee, call.containing_function()));
+        if !calls.is_empty()
+            && may_be_leaf(callee)
+            && has_small_frame(callee, Layout::of(module))
+            && !leaves_fusion_open(module, callee)
+        {
             leaves.insert(callee, (function, None));
             callers.extend(calls.into_iter().map(Value::containing_function));
         }
     }
+    callers.retain(|&caller| !leaves_fusion_open(module, caller));
     let mut inlining = |caller: FunctionValue<'ctx>| {
         let lifted = lift(module, caller);
         let found = obstacles(&lifted.function, &mut |id| {
             let call = lifted.values[id];
-            let callee = call.callee().filter(|&callee| callee.is_built_like(lifted.llvm));
+            let callee = call.callee().filter(|&callee| fits_into(callee, lifted.llvm));
             let Some((function, verdict)) = callee.and_then(|callee| leaves.get_mut(&callee)) else { return false };
             let is_plain = call.opcode() == Some(Opcode::LLVMCall) && !is_pinned(call);
             is_plain && *verdict.get_or_insert_with(|| is_inlinable(&lift(module, *function).function))
@@ -76,12 +118,9 @@ pub fn inlinings<'ctx>(module: &Module<'ctx>) -> Vec<Inlining<'ctx>> {
         let (calls, headers) = found.iter().map(|it| (lifted.values[it.call], lifted.blocks[it.header])).unzip();
         (1..=MAX_CALLS).contains(&found.len()).then_some(Inlining { caller, calls, headers })
     };
-    let is_caller =
-        |function: &FunctionValue| callers.contains(&Value::from(*function)) && !wants_small_code(*function);
-    module.get_functions().filter(is_caller).filter_map(&mut inlining).collect()
-}
-
-/// Whether a function is to be kept small.
-fn wants_small_code(function: FunctionValue) -> bool {
-    ["optsize", "minsize"].into_iter().any(|name| Value::from(function).attribute_value(Slot::Function, name).is_some())
+    module
+        .get_functions()
+        .filter(|&function| callers.contains(&Value::from(function)))
+        .filter_map(&mut inlining)
+        .collect()
 }

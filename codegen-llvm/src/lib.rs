@@ -21,6 +21,6 @@ pub use align::align_loops;
 pub use contraction::{Doubts, doubts};
 pub use finished::hide_finished;
 pub use inline::{Inlining, inlinings};
-pub use lift::{Lifted, lift, lift_with};
+pub use lift::{Lifted, lift, lift_vetoed, lift_with};
 pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, generate, wire};
 pub use runtime::Services;

@@ -21,6 +21,7 @@ mod plugin;
 mod remark;
 mod report;
 mod select;
+mod target;
 mod words;
 
 pub use conure_codegen_llvm::{ThreadSchedule, Threading};
@@ -84,13 +85,10 @@ pub enum Error {
     /// The module does not pass LLVM's verifier.
     #[error("the module is not valid: {0}")]
     InvalidModule(String),
-    /// LLVM has no back end for this target triple.
-    #[error("LLVM knows no target `{0}`")]
-    UnknownTarget(String),
     /// One of LLVM's pipelines failed.
     #[error("LLVM failed: {0}")]
     Llvm(String),
-    /// A fault in conure, under [`Options::strict`] or past the point where a nest can be left alone.
+    /// A fault in conure, under [`Options::strict`].
     #[error("{0}")]
     Fault(Box<Remark>),
     /// A JSCoP file cannot be read, or is refused for this reason.
@@ -105,7 +103,11 @@ pub enum Error {
 pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
     module.verify().map_err(|error| Error::InvalidModule(error.to_string().trim_end().to_owned()))?;
     Target::initialize_all(&InitializationConfig::default());
-    let passes = llvm::Passes::for_module(module)?;
+    let passes = llvm::Passes::for_module(module);
+    if !passes.is_supported() && !options.raw {
+        let report = loops::optimize(module, &passes, options)?;
+        return passes.run(module, llvm::WHOLE).map(|()| report);
+    }
     if !options.raw {
         passes.run(module, llvm::SIMPLIFY)?;
     }
@@ -125,7 +127,7 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
 /// The module must be valid, and its target initialized. The best place is after LLVM's simplification and before
 /// its vectorizer.
 pub fn optimize_loops(module: &Module, options: &Options) -> Result<Report, Error> {
-    let report = loops::optimize(module, &llvm::Passes::for_module(module)?, options)?;
+    let report = loops::optimize(module, &llvm::Passes::for_module(module), options)?;
     conure_codegen_llvm::align_loops(module);
     Ok(report)
 }

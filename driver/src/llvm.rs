@@ -1,12 +1,16 @@
 //! LLVM's own pipelines, which run before and after conure.
 
-use crate::Error;
+use crate::{Error, target};
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
+use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
+use inkwell::llvm_sys::target_machine::LLVMTargetMachineRef;
+use inkwell::llvm_sys::transforms::pass_builder::{LLVMPassBuilderOptionsRef, LLVMRunPasses, LLVMRunPassesOnFunction};
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, RelocMode, Target, TargetMachine, TargetTriple};
-use inkwell::values::FunctionValue;
+use inkwell::values::{AsValueRef, FunctionValue};
+use std::ffi::{CStr, CString, c_char};
 
 /// The first half of `-O3`: everything up to the vectorizer.
 pub(crate) const SIMPLIFY: &str = "thinlto-pre-link<O3>";
@@ -34,49 +38,61 @@ pub(crate) const FINISH: &str = "\
 pub(crate) const CLEAN_UP: &str = "\
     sroa,early-cse,simplifycfg,instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,dse,adce";
 
-/// The target of a module that names none, so that the output does not depend on the host.
-const DEFAULT_TRIPLE: &str = "x86_64-unknown-linux-gnu";
+/// All of `-O3`, with the passes that a back end adds to it.
+pub(crate) const WHOLE: &str = "default<O3>";
 
 /// Runs LLVM's passes for a module's target.
 pub(crate) struct Passes {
-    machine: TargetMachine,
+    /// None if LLVM has no back end for it.
+    machine: Option<TargetMachine>,
     pub triple: String,
 }
 
 impl Passes {
-    pub fn for_module(module: &Module) -> Result<Passes, Error> {
-        let named = module.get_triple().as_str().to_string_lossy().into_owned();
-        let triple = if named.is_empty() { DEFAULT_TRIPLE.to_owned() } else { named };
-        let own = TargetTriple::create(&triple);
-        let create = |target: Target| {
-            target.create_target_machine(
-                &own,
-                "",
-                "",
-                OptimizationLevel::Aggressive,
-                RelocMode::Default,
-                CodeModel::Default,
-            )
-        };
-        let machine =
-            Target::from_triple(&own).ok().and_then(create).ok_or_else(|| Error::UnknownTarget(triple.clone()))?;
-        Ok(Passes { machine, triple })
+    pub fn for_module(module: &Module) -> Passes {
+        let triple = target::triple_of(module);
+        let (own, level) = (TargetTriple::create(&triple), OptimizationLevel::Aggressive);
+        let create =
+            |target: Target| target.create_target_machine(&own, "", "", level, RelocMode::Default, CodeModel::Default);
+        Passes { machine: Target::from_triple(&own).ok().and_then(create), triple }
     }
 
-    fn options() -> PassBuilderOptions {
-        let options = PassBuilderOptions::create();
-        options.set_loop_slp_vectorization(true);
-        options
+    /// Whether conure rewrites loops for this target.
+    pub fn is_supported(&self) -> bool {
+        self.machine.is_some() && target::is_supported(&self.triple)
     }
 
     pub fn run(&self, module: &Module, pipeline: &str) -> Result<(), Error> {
-        module.run_passes(pipeline, &self.machine, Passes::options()).map_err(|error| Error::Llvm(error.to_string()))
+        self.run_with(LLVMRunPasses, module.as_mut_ptr(), pipeline)
     }
 
     pub fn run_on(&self, function: FunctionValue, pipeline: &str) -> Result<(), Error> {
-        function.run_passes(pipeline, &self.machine, Passes::options()).map_err(|error| Error::Llvm(error.to_string()))
+        self.run_with(LLVMRunPassesOnFunction, function.as_value_ref(), pipeline)
+    }
+
+    /// inkwell cannot run passes without a back end.
+    #[allow(unsafe_code)]
+    fn run_with<Unit>(&self, runner: Runner<Unit>, unit: Unit, pipeline: &str) -> Result<(), Error> {
+        let options = PassBuilderOptions::create();
+        options.set_loop_slp_vectorization(true);
+        let machine = self.machine.as_ref().map_or(std::ptr::null_mut(), TargetMachine::as_mut_ptr);
+        let pipeline = CString::new(pipeline).expect("a pipeline is plain text");
+        // SAFETY: the caller lends the unit, LLVM takes a null machine, and the message is copied before it is freed.
+        unsafe {
+            let error = runner(unit, pipeline.as_ptr(), machine, options.as_mut_ptr());
+            if error.is_null() {
+                return Ok(());
+            }
+            let message = LLVMGetErrorMessage(error);
+            let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+            LLVMDisposeErrorMessage(message);
+            Err(Error::Llvm(text))
+        }
     }
 }
+
+type Runner<Unit> =
+    unsafe extern "C" fn(Unit, *const c_char, LLVMTargetMachineRef, LLVMPassBuilderOptionsRef) -> LLVMErrorRef;
 
 /// The value of a function's string attribute, or nothing.
 pub(crate) fn attribute(function: FunctionValue, key: &str) -> String {

@@ -5,7 +5,7 @@
 
 use crate::llvm::{self, Passes};
 use crate::report::{FunctionRecord, ScopRecord};
-use crate::{Dump, Error, Options, Remark, Report, Verdict, import};
+use crate::{Dump, Error, Options, Remark, Report, Verdict, import, target};
 use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions, Services};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
@@ -29,7 +29,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     let mut report =
         Report { module: module.get_source_file_name().to_string_lossy().into_owned(), ..Report::default() };
     report.before = dump(module, options);
-    if !options.no_inlining && options.selection.limit != Some(0) {
+    if passes.is_supported() && !options.no_inlining && options.selection.limit != Some(0) {
         match contained(|| Ok(crate::inline::inline(module, passes, options))) {
             Ok(result) => result?,
             Err(fault) => note_fault(&mut report, "inlining".into(), fault, options)?,
@@ -39,7 +39,11 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     for function in selected(module, options) {
         let prepare = || {
             tracing::debug!(target: "conure::budget", starts = %"lifting");
-            let lifted = Some(conure_codegen_llvm::lift(module, function)).filter(|own| own.function.has_loops());
+            let lifted = match passes.is_supported() {
+                true => conure_codegen_llvm::lift(module, function),
+                false => conure_codegen_llvm::lift_vetoed(module, function, target::UNSUPPORTED),
+            };
+            let lifted = Some(lifted).filter(|own| own.function.has_loops());
             Ok(lifted.map(|lifted| (Job::new(function, &lifted, passes, options), lifted)))
         };
         match contained(prepare) {
@@ -258,27 +262,26 @@ fn rewrite(
             Err(why) => *verdict = why,
         }
     }
-    let mut is_broken = false;
-    if !generated.is_empty() {
-        conure_codegen_llvm::wire(module, lifted, &generated);
-        is_broken = !function.verify(false);
-        if !is_broken {
+    let wire = || conure_codegen_llvm::wire(module, lifted, &generated).map_err(refusal);
+    match (!generated.is_empty()).then(|| contained(wire)) {
+        None => {}
+        Some(Ok(())) => {
             passes.run_on(function, "mem2reg")?;
             let mut added = generated.iter().flat_map(|new| new.functions(module));
             added.try_for_each(|new| passes.run_on(new, llvm::CLEAN_UP))?;
         }
+        Some(Err(fault)) => {
+            *allowance += generated.len();
+            generated.into_iter().for_each(Generated::discard);
+            let wired = record.scops.iter_mut().filter(|own| matches!(own.verdict, Verdict::Optimized(_)));
+            wired.for_each(|own| own.verdict = fault.clone());
+        }
     }
-    drop(generated);
     record.lowering_time = start.elapsed();
     for remark in record.remarks() {
         tracing::debug!(target: "conure::verdict", "{remark}");
-        match remark.verdict {
-            Verdict::Fault(_) if options.strict => return Err(Error::Fault(Box::new(remark))),
-            Verdict::Optimized(_) if is_broken => {
-                let verdict = Verdict::Fault("wiring broke the function".into());
-                return Err(Error::Fault(Box::new(Remark { verdict, ..remark })));
-            }
-            _ => {}
+        if options.strict && matches!(remark.verdict, Verdict::Fault(_)) {
+            return Err(Error::Fault(Box::new(remark)));
         }
     }
     Ok(())

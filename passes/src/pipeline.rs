@@ -108,6 +108,7 @@ pub fn optimize_with(
         (mapped.clone(), Vec::new(), 1.0)
     };
     check_values(&history, &mapped, journal)?;
+    steer::drop_forcing(&mut scop);
     actions.extend(is_reassociated.then_some(Action::Reassociated));
     let code =
         journal.stage("generating loops", || dense::inspect(&mut scop, premises).and_then(|()| scop.program()))?;

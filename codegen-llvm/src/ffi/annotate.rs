@@ -20,6 +20,20 @@ fn attribute_kind(name: &str) -> u32 {
     unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }
 
+/// The name of a string attribute.
+fn key(attribute: LLVMAttributeRef) -> Option<String> {
+    let mut length = 0;
+    let is_string = unsafe { LLVMIsStringAttribute(attribute) } != 0;
+    is_string.then(|| unsafe { string_at(LLVMGetStringAttributeKind(attribute, &mut length), length as usize) })
+}
+
+fn is_among(attribute: LLVMAttributeRef, names: &[&str]) -> bool {
+    match key(attribute) {
+        Some(key) => names.contains(&&*key),
+        None => names.iter().any(|name| attribute_kind(name) == unsafe { LLVMGetEnumAttributeKind(attribute) }),
+    }
+}
+
 impl Value {
     /// Removes all metadata from an instruction, its debug location too.
     pub(super) fn clear_metadata(self) {
@@ -56,27 +70,27 @@ impl Value {
         }
     }
 
-    /// Whether two functions have the same string attributes, which name their targets and their treatment of floats.
-    pub(crate) fn is_built_like(self, other: Value) -> bool {
-        let keys = ["target-cpu", "target-features", "denormal-fp-math", "denormal-fp-math-f32"];
-        keys.into_iter().all(|key| self.string_attribute(key) == other.string_attribute(key))
+    /// A function's attributes, other than the `named` ones. Equal attributes are one object, and have one order.
+    pub(crate) fn attributes_except(self, named: &[&str]) -> Vec<LLVMAttributeRef> {
+        let mut attributes = self.attributes();
+        attributes.retain(|&attribute| !is_among(attribute, named));
+        attributes
+    }
+
+    fn attributes(self) -> Vec<LLVMAttributeRef> {
+        unsafe {
+            let count = LLVMGetAttributeCountAtIndex(self.0, LLVMAttributeFunctionIndex);
+            let mut attributes = vec![null_mut(); count as usize];
+            LLVMGetAttributesAtIndex(self.0, LLVMAttributeFunctionIndex, attributes.as_mut_ptr());
+            attributes
+        }
     }
 
     /// Gives a function those attributes of another that are `named`, and the string attributes that `is_wanted`.
     pub(crate) fn inherit_attributes(self, from: Value, named: &[&str], is_wanted: impl Fn(&str) -> bool) {
-        unsafe {
-            let count = LLVMGetAttributeCountAtIndex(from.0, LLVMAttributeFunctionIndex);
-            let mut attributes = vec![null_mut(); count as usize];
-            LLVMGetAttributesAtIndex(from.0, LLVMAttributeFunctionIndex, attributes.as_mut_ptr());
-            for attribute in attributes {
-                let mut length = 0;
-                let is_inherited = match LLVMIsStringAttribute(attribute) {
-                    0 => named.iter().any(|name| attribute_kind(name) == LLVMGetEnumAttributeKind(attribute)),
-                    _ => is_wanted(&string_at(LLVMGetStringAttributeKind(attribute, &mut length), length as usize)),
-                };
-                if is_inherited {
-                    LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute);
-                }
+        for attribute in from.attributes() {
+            if key(attribute).map_or_else(|| is_among(attribute, named), |key| is_wanted(&key)) {
+                unsafe { LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute) };
             }
         }
     }

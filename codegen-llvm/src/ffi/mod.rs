@@ -10,10 +10,12 @@ mod library;
 mod link;
 mod metadata;
 pub(crate) mod read;
+mod snapshot;
 
 pub(crate) use annotate::Metadata;
 pub(crate) use build::Builder;
 pub(crate) use link::Hook;
+pub(crate) use snapshot::Snapshot;
 
 use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMTypeRef, LLVMValueRef};
 use inkwell::values::{AsValueRef, FunctionValue};

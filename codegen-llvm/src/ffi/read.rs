@@ -277,6 +277,25 @@ impl Value {
                 unsafe { LLVMGetLinkage(self.0) },
                 LLVMLinkOnceAnyLinkage | LLVMWeakAnyLinkage | LLVMCommonLinkage | LLVMAppendingLinkage
             )
+            && !self.may_be_interposed()
+    }
+
+    /// Whether the module lets another part of the program replace this global when it is loaded.
+    fn may_be_interposed(self) -> bool {
+        use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
+        const FLAG: &str = "SemanticInterposition";
+        unsafe {
+            let module = LLVMGetGlobalParent(self.0);
+            let flag = LLVMGetModuleFlag(module, FLAG.as_ptr().cast(), FLAG.len());
+            let is_zero = || {
+                let operands = Value(LLVMMetadataAsValue(LLVMGetModuleContext(module), flag)).elements();
+                operands.first().and_then(|&value| value?.constant_bits()) == Some(0)
+            };
+            !flag.is_null()
+                && !is_zero()
+                && !matches!(LLVMGetLinkage(self.0), LLVMInternalLinkage | LLVMPrivateLinkage)
+                && LLVMGetVisibility(self.0) == inkwell::llvm_sys::LLVMVisibility::LLVMDefaultVisibility
+        }
     }
 
     /// The number, or else 0, that an attribute of a function or of a call site carries.

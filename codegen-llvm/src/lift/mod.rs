@@ -39,14 +39,24 @@ pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
 
 /// As [`lift`], with no nest reaching over the function's [`doubts`](crate::doubts).
 pub fn lift_with(module: &Module, function: FunctionValue, doubts: &Doubts) -> Lifted {
+    describe(module, function, doubts, None)
+}
+
+/// As [`lift`], for a function that must stay as it is for this reason. Its back end is asked nothing.
+pub fn lift_vetoed(module: &Module, function: FunctionValue, reason: &'static str) -> Lifted {
+    describe(module, function, &Doubts::default(), Some(reason))
+}
+
+fn describe(module: &Module, function: FunctionValue, doubts: &Doubts, given: Option<&'static str>) -> Lifted {
     let llvm = ffi::Value::from(function);
     let (layout, triple) = (Layout::of(module), module.get_triple().as_str().to_string_lossy().into_owned());
     let blocks: PrimaryMap<BlockId, ffi::Block> = llvm.blocks().into_iter().collect();
+    let veto = given.or_else(|| veto(llvm, layout));
     let mut lifter = Lifter {
         layout,
-        fuser: Fuser::of(&triple, llvm),
+        fuser: if veto.is_some() { None } else { Fuser::of(&triple, llvm) },
         doubts,
-        function: ir::Function { name: llvm.name(), veto: veto(&triple, llvm, layout), ..Default::default() },
+        function: ir::Function { name: llvm.name(), veto, ..Default::default() },
         values: PrimaryMap::new(),
         value_ids: HashMap::new(),
         block_ids: blocks.iter().map(|(id, &block)| (block, id)).collect(),
@@ -73,7 +83,7 @@ pub fn lift_with(module: &Module, function: FunctionValue, doubts: &Doubts) -> L
 }
 
 /// Why a function must stay as it is, if it must.
-fn veto(triple: &str, function: ffi::Value, layout: Layout) -> Option<&'static str> {
+fn veto(function: ffi::Value, layout: Layout) -> Option<&'static str> {
     let has = |name: &&str| {
         function.attribute_value(Slot::Function, name).is_some() || function.string_attribute(name).is_some()
     };
@@ -89,9 +99,7 @@ fn veto(triple: &str, function: ffi::Value, layout: Layout) -> Option<&'static s
     if let Some(attribute) = attributes.into_iter().find(has) {
         return Some(attribute);
     }
-    // These lack a heap, a stack in the default address space, or calls with many arguments.
-    let is_device = ["nvptx", "amdgcn", "spir", "bpf"].iter().any(|name| triple.starts_with(name));
-    if is_device || !layout.is_little_endian_64() {
+    if !layout.is_little_endian_64() {
         return Some("not for a 64-bit little-endian CPU");
     }
     // Kernels and interrupt handlers do not save those registers.

@@ -32,7 +32,7 @@ mod work;
 pub use wire::wire;
 
 use crate::Lifted;
-use crate::ffi::{Builder, Hook, Value};
+use crate::ffi::{Builder, Value};
 use conure_scop_model::program::Code;
 use conure_scop_model::{ArrayId, Scop, Site};
 use indexmap::IndexMap;
@@ -99,9 +99,16 @@ pub struct Generated<'a> {
     passed_through: Vec<(Value, Value)>,
     /// Whether it calls the runtime, or counts its runs.
     uses_runtime: bool,
+    /// The function to call at exit.
+    report: Option<Value>,
 }
 
 impl Generated<'_> {
+    /// Deletes the new functions, which nothing may call.
+    pub fn discard(self) {
+        self.functions.into_iter().for_each(Value::delete_function);
+    }
+
     /// The new functions, for the caller to clean up with its own passes.
     pub fn functions<'ctx>(&self, _module: &Module<'ctx>) -> Vec<FunctionValue<'ctx>> {
         self.functions.iter().filter_map(|function| function.as_function()).collect()
@@ -161,7 +168,6 @@ pub fn generate<'a>(
     if !unit.functions.0.borrow().iter().all(|function| function.passes_verifier()) {
         return Err(LowerError::Invalid);
     }
-    unit.report.get().inspect(|&report| Builder::new(module).add_hook(Hook::Unload, report));
     Ok(Generated {
         scop,
         site,
@@ -169,5 +175,6 @@ pub fn generate<'a>(
         inputs,
         passed_through,
         uses_runtime: unit.uses_runtime.get(),
+        report: unit.report.get(),
     })
 }

@@ -4,7 +4,7 @@ use super::lifetimes::{self, Local};
 use super::{Generated, LowerError, Result};
 use crate::Lifted;
 use crate::ffi::read::{Opcode, Slot};
-use crate::ffi::{Block, Builder, Value};
+use crate::ffi::{Block, Builder, Hook, Snapshot, Value};
 use conure_scop_model::guard::{Definition, Step};
 use conure_scop_model::{Output, ScalarKind, Scop, Site, Storage};
 use indexmap::IndexSet;
@@ -92,8 +92,11 @@ pub(super) fn check_site(lifted: &Lifted, scop: &Scop, site: &Site) -> Result<Ve
 ///
 /// Values that leave a region go through stack slots, so run `sroa` or `mem2reg` on the function
 /// afterwards, and `always-inline` on the module. `lifted` no longer describes the function.
-pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) {
+///
+/// If the result is not valid, the function is restored, and the new code must be [discarded](Generated::discard).
+pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<()> {
     let b = Builder::new(module);
+    let snapshot = Snapshot::of(&b, lifted.llvm);
     // Splitting moves terminators, so find them all first. Calls go in before any value is replaced,
     // so that a call that takes an earlier region's value gets the merged one too.
     let starts: Vec<_> = generated.iter().map(|new| lifted.blocks[new.site.entry].terminator()).collect();
@@ -112,6 +115,12 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) {
     for (site, value, slot) in live_outs {
         merge_live_out(&b, &blocks_of(&lifted, site), value, slot);
     }
+    tracing::debug!(target: "conure::budget", starts = %"verifying");
+    if !lifted.llvm.passes_verifier() {
+        return Err(LowerError::Invalid);
+    }
+    snapshot.keep_edits();
+    generated.iter().filter_map(|new| new.report).for_each(|report| b.add_hook(Hook::Unload, report));
     locals.iter().for_each(|locals| lifetimes::prolong(locals));
     if !generated.is_empty() {
         b.add_string_attribute(lifted.llvm, crate::align::MARK, "");
@@ -124,6 +133,7 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) {
         forget_purity(lifted.llvm);
         crate::runtime::link(&b);
     }
+    Ok(())
 }
 
 /// Returns each value that is used after the region, with the slot in which the new code leaves it.

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use crate::{Flags, Remark, Verdict};
+use crate::{Flags, Remark, Verdict, target};
 use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use inkwell::module::Module;
 use std::error::Error;
@@ -27,7 +27,7 @@ impl<'a> From<&'a str> for Text<'a> {
     }
 }
 
-type Optimizer = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize);
+type Optimizer = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize) -> bool;
 type Hider = unsafe extern "C" fn(LLVMModuleRef, is_hidden: bool);
 type Registrar = unsafe extern "C" fn(pass_builder: *mut c_void);
 
@@ -66,26 +66,29 @@ extern "C" fn plugin_info() -> PluginInfo {
     }
 }
 
-/// `options` points to the `count` values of `-conure=`.
-unsafe extern "C" fn run_pass(raw: LLVMModuleRef, options: *const Text, count: usize) {
+/// `options` points to the `count` values of `-conure=`. Returns false if the module's target is not supported.
+unsafe extern "C" fn run_pass(raw: LLVMModuleRef, options: *const Text, count: usize) -> bool {
     // SAFETY: the shim lends the module and the texts for this call, and the module is not dropped.
     let (module, options) = unsafe {
         let text = |text: &Text| String::from_utf8_lossy(std::slice::from_raw_parts(text.start, text.length));
         let options: Vec<_> = std::slice::from_raw_parts(options, count).iter().map(text).collect();
         (ManuallyDrop::new(Module::new(raw)), options.join(" "))
     };
+    let is_supported = target::is_supported(&target::triple_of(&module));
     // New code always starts as a new function, so a module without one is as it was.
     let last = module.get_last_function();
     let failure = match catch_unwind(AssertUnwindSafe(|| optimize(&module, &options))) {
-        Ok(Ok(())) => return,
+        Ok(Ok(())) => return is_supported,
         Ok(Err(error)) => error.to_string(),
         Err(_) if module.get_last_function() == last => {
-            return tell("conure: warning: the module is left alone after an internal error; --debug shows it\n");
+            tell("conure: warning: the module is left alone after an internal error; --debug shows it\n");
+            return is_supported;
         }
         Err(_) => "an internal error left the module half rewritten; --debug shows it".to_owned(),
     };
     // SAFETY: the module is alive, and the text outlives the call.
     unsafe { conure_error(raw, failure.as_str().into()) };
+    is_supported
 }
 
 unsafe extern "C" fn hide_finished(raw: LLVMModuleRef, is_hidden: bool) {

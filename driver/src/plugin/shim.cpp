@@ -18,7 +18,8 @@ struct Text {
   StringRef str() const { return {Start, Length}; }
 };
 
-using Optimizer = void (*)(Module *, const Text *Flags, size_t Count);
+// Returns false if the target is not supported, and the module is untouched.
+using Optimizer = bool (*)(Module *, const Text *Flags, size_t Count);
 using Hider = void (*)(Module *, bool IsHidden);
 
 namespace {
@@ -41,11 +42,12 @@ struct ConurePass : PassInfoMixin<ConurePass> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
     if (M.getNamedMetadata(Visited))
       return PreservedAnalyses::all();
-    M.getOrInsertNamedMetadata(Visited);
     SmallVector<Text> Flags;
     for (const std::string &Flag : flags())
       Flags.push_back({Flag.data(), Flag.size()});
-    Optimize(&M, Flags.data(), Flags.size());
+    if (!Optimize(&M, Flags.data(), Flags.size()))
+      return PreservedAnalyses::all();
+    M.getOrInsertNamedMetadata(Visited);
     // What is known of the globals outlives a pass unless it is given up by name.
     return PreservedAnalyses::none().abandon<GlobalsAA>();
   }

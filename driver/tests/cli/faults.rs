@@ -80,6 +80,10 @@ fn a_stage_that_fails_costs_its_nest_alone() {
     assert!(stages.len() >= 20, "{stages:?}");
     let (_, untouched) = optimize(&workspace, &["--limit=0"]).unwrap();
 
+    // By then the original is rewired. This one has a value that leaves its nest.
+    assert!(stages.iter().any(|(stage, _)| stage == "verifying"));
+    stages.push(("verifying".into(), "--only-function=total"));
+
     let mut abandoned = std::collections::BTreeSet::new();
     for (stage, function) in stages {
         PLOT.lock().unwrap().victim = Some((stage.clone(), || std::panic::resume_unwind(Box::new("sabotage"))));
@@ -90,7 +94,7 @@ fn a_stage_that_fails_costs_its_nest_alone() {
         assert_eq!(module, untouched, "{stage}");
         assert!(matches!(optimize(&workspace, &[function, "--strict"]), Err(Error::Fault(_))), "{stage}");
 
-        if ["lifting", "lowering"].contains(&&*stage) {
+        if ["lifting", "lowering", "verifying"].contains(&&*stage) {
             continue;
         }
         PLOT.lock().unwrap().victim = Some((stage.clone(), || _ = conure_polyhedra::budget::spend(u64::MAX)));

@@ -235,7 +235,7 @@ fn devices_are_left_alone() {
     for target in ["bpfel", "nvptx64-nvidia-cuda"] {
         let source = format!("void scale(long n, long a[][99]) {{ {COLUMNS} a[i][j] *= 3; }}");
         let (_, remarks) = new_ir(&for_target(&source, target, &[]), "input.bc", FORCED);
-        assert!(remarks.contains("not for a 64-bit little-endian CPU"), "{remarks}");
+        assert!(remarks.contains("not for x86-64, AArch64"), "{remarks}");
     }
 }
 

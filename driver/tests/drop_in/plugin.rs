@@ -85,3 +85,52 @@ fn it_takes_options_and_names_a_bad_one() {
     let bad = compile("-mllvm -conure=--tile-size=0");
     assert!(bad.code == Some(1) && bad.err.contains("invalid value '0' for '--tile-size"), "{bad:?}");
 }
+
+#[test]
+fn a_module_for_another_target_is_untouched() {
+    let (project, _) = c_project();
+    project.write("kernel.cl", "kernel void k(global int *a) { for (int i = 0; i < a[0]; i++) a[i] += i; }");
+    for arguments in [
+        "--target=spir64 -emit-llvm kernel.cl",
+        "--target=ve product.c",
+        "--target=mips64el-linux-gnu -emit-llvm product.c",
+        "--target=wasm64 -emit-llvm product.c",
+    ] {
+        let compile = |clang| project.succeed(&format!("{clang} -O3 -S {arguments} -o -"));
+        assert_eq!(compile(CLANG), compile("clang-22"), "{arguments}");
+    }
+}
+
+#[test]
+fn new_code_compiles_for_each_supported_target() {
+    let (project, _) = c_project();
+    for target in ["x86_64", "aarch64", "powerpc64le", "riscv64", "riscv64 -march=rv64gcv"] {
+        let target = format!("{target} ").replacen(' ', "-linux-gnu ", 1);
+        let said =
+            project.succeed(&format!("CONURE_FLAGS='--strict --remarks' {CLANG} -O3 --target={target} -c product.c"));
+        assert!(said.err.contains("optimized: "), "{target}: {}", said.err);
+    }
+}
+
+#[test]
+fn pragmas_cause_no_new_warning() {
+    let (project, _) = c_project();
+    for (outer, inner, body) in [
+        ("unroll 2", "omp simd", "a[j][order[i]] += b[j][i];"),
+        ("unroll 2", "omp simd", "a[j][i + k] = a[j][i] + 1;"),
+        ("unroll 2", "clang loop vectorize(assume_safety) vectorize_width(4)", "a[j][order[i]] += b[j][i];"),
+        ("unroll 2", "clang loop vectorize(enable) unroll_count(2)", "a[j][i] += b[j][i];"),
+        ("unroll 2", "unroll", "a[j][i] += b[j][i];"),
+        ("once", "omp simd", "a[i][j] += b[order[i]][j];"),
+    ] {
+        let pragma = |text| if text == "once" { String::new() } else { format!("\n#pragma {text}\n") };
+        let loops =
+            format!("{} for (int j = 0; j < n; j++) {} for (int i = 0; i < n; i++)", pragma(outer), pragma(inner));
+        let parameters = "int n, int k, float a[][256], float b[][256], const unsigned char *order";
+        project.write("nest.c", &format!("void f({parameters}) {{ {loops} {body} }}"));
+        for flags in ["--strict", "--process-unprofitable"] {
+            let compile = |clang| project.succeed(&format!("CONURE_FLAGS={flags} {clang} -O2 -fopenmp-simd -c nest.c"));
+            assert_eq!(compile(CLANG), compile("clang-22"), "{flags}: {outer}, {inner}: {body}");
+        }
+    }
+}

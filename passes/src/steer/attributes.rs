@@ -1,7 +1,7 @@
 //! What LLVM's loop attributes ask for, and which of them the resulting loops inherit.
 
 use crate::plan::{Origin, Scheduled};
-use conure_scop_model::source::LoopAttribute;
+use conure_scop_model::source::{LoopAttribute, Operand};
 use conure_scop_model::{Loop, LoopId, LoopKind, Scop};
 
 /// A transformation that a pragma asks for. The text is its name in the attributes.
@@ -114,10 +114,40 @@ pub(crate) fn pass_on(source: &Scop, scheduled: &mut Scheduled) {
         let (Some(&old), Some(&new)) = (source.statements[*statement].loops.last(), own.loops.last()) else { continue };
         let attributes = &source.loops[old].attributes;
         if !attributes.is_empty() && is_innermost(&scheduled.scop, new) {
-            // Forcing another loop into vectors would let LLVM reorder sums that the pragma did not cover.
-            let is_independent = scheduled.scop.loops[new].kind == LoopKind::Independent;
-            let is_kept = |own: &&LoopAttribute| is_independent || !own.name.starts_with("llvm.loop.vectorize.");
-            scheduled.scop.loops[new].attributes = attributes.iter().filter(is_kept).cloned().collect();
+            scheduled.scop.loops[new].attributes = attributes.clone();
         }
+    }
+}
+
+/// Whether a pragma asks for vectors in an innermost loop whose iterations may depend on each other. The original may
+/// carry a promise that they do not, as from `omp simd`, or leave to reorder a sum. A new loop has neither.
+pub(super) fn forces_unproved_vectors(scop: &Scop) -> bool {
+    scop.statements.iter().filter_map(|statement| statement.loops.last()).any(|&id| {
+        let asks = requests(&scop.loops[id]).iter().any(|request| matches!(request, Request::Vectorize(_)));
+        asks && is_innermost(scop, id) && scop.loops[id].kind != LoopKind::Independent
+    })
+}
+
+/// Drops what would force LLVM to transform a new loop, as it warns where it cannot. What remains are prohibitions,
+/// counts for unrolling, which never fails, and widths for independent loops.
+pub(crate) fn drop_forcing(scop: &mut Scop) {
+    for own in scop.loops.values_mut() {
+        keep_hints(&mut own.attributes, own.kind == LoopKind::Independent);
+    }
+}
+
+fn keep_hints(attributes: &mut Vec<LoopAttribute>, is_independent: bool) {
+    attributes.retain(|attribute| match attribute.name.trim_start_matches("llvm.loop.") {
+        "unroll.enable" | "unroll.full" | "unroll_and_jam.enable" | "unroll_and_jam.count" => false,
+        "vectorize.enable" | "distribute.enable" => attribute.value() == Some(0),
+        // A width lets LLVM reorder sums that the pragma did not cover.
+        "vectorize.width" => is_independent || attribute.value() == Some(1),
+        _ => true,
+    });
+    for attribute in attributes {
+        let mut follow_ups: Vec<LoopAttribute> = attribute.follow_ups().cloned().collect();
+        keep_hints(&mut follow_ups, is_independent);
+        attribute.operands.retain(|operand| !matches!(operand, Operand::FollowUp(_)));
+        attribute.operands.extend(follow_ups.into_iter().map(Operand::FollowUp));
     }
 }

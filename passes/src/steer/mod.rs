@@ -9,8 +9,7 @@ pub(crate) mod nest;
 mod pragma;
 pub(crate) mod times;
 
-pub(crate) use attributes::has_pragmas;
-pub(crate) use attributes::pass_on;
+pub(crate) use attributes::{drop_forcing, has_pragmas, pass_on};
 
 use crate::check::{self, CheckError};
 use crate::plan::{Origin, Scheduled};
@@ -96,7 +95,13 @@ pub(crate) fn follow_pragmas(
     if followed.actions.is_empty() && !options.process_unprofitable {
         return Err(Declined::Pragmas);
     }
-    Ok((settle(scop, &dependences, &followed.nests, options, journal)?, followed.actions.into_iter().collect(), 1.0))
+    let new = settle(scop, &dependences, &followed.nests, options, journal)?;
+    // Distribution is asked for to set apart what cannot run in vectors.
+    let may_lose_vectors = options.process_unprofitable || followed.actions.contains(&Action::Distributed);
+    if attributes::forces_unproved_vectors(&new) && !may_lose_vectors {
+        return Err(Declined::Pragmas);
+    }
+    Ok((new, followed.actions.into_iter().collect(), 1.0))
 }
 
 /// Puts all instances into one loop, in the order that they have.

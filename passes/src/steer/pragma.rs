@@ -8,7 +8,7 @@ use super::nest::{self, Leaf, Nest};
 use crate::check::{self, CheckError};
 use crate::{Action, Machine, Warning, edit};
 use conure_polyhedra::{Aff, Result, Set};
-use conure_scop_model::dependence::{Dependences, Kind, Parallelism};
+use conure_scop_model::dependence::Dependences;
 use conure_scop_model::source::LoopAttribute;
 use conure_scop_model::{Loop, LoopId, LoopKind, Scop};
 use indexmap::IndexSet;
@@ -113,7 +113,7 @@ impl Follower<'_> {
         match request {
             Request::UnrollFully => self.unroll_fully(header, body, depth, most_copies),
             Request::Distribute => self.distribute(header, body, depth),
-            Request::Vectorize(width) if is_innermost => self.judge_vector_loop(body, depth, width.unwrap_or(2)),
+            Request::Vectorize(_) if is_innermost => Ok(Outcome::LeftToLlvm),
             Request::Vectorize(Some(width)) if width > MAX_WIDTH => Ok(Outcome::LeftToLlvm),
             Request::Vectorize(width) => self.vectorize_outer(header, body, depth, width),
             Request::Unroll(count) | Request::Jam(count) if count > most_copies => Ok(Outcome::LeftToLlvm),
@@ -220,33 +220,13 @@ impl Follower<'_> {
         Ok(Outcome::Done(results(Request::Distribute, header, loops), Action::Distributed))
     }
 
-    /// Refuses a vector loop in which a lane would need what an earlier lane stores later.
-    fn judge_vector_loop(&self, body: &[Nest], depth: usize, width: u64) -> Result<Outcome> {
-        let (scop, dependences, id) = self.isolate(body, depth)?;
-        if let Parallelism::Carried(_) = dependences.parallelism(&scop, id)? {
-            for (own, _, pairs) in dependences.carried_by(&scop, id)? {
-                // LLVM knows more kinds of recurrence in one cell than the model does.
-                let moves = scop[own.source].indices().any(|index| index.involves_dim(depth));
-                let near = pairs.constrain([own.distance(depth).less_than(width.min(MAX_WIDTH) as i64)])?;
-                let array = &scop.arrays[own.array];
-                if own.kind == Kind::Flow && own.sink < own.source && moves && array.is_memory() && !near.is_empty()? {
-                    return Ok(Outcome::Refused(format!("the dependence on {} runs between lanes", array.name)));
-                }
-            }
-        }
-        Ok(Outcome::LeftToLlvm)
-    }
-
     /// Cuts a loop into strips, and moves the loop within a strip innermost.
     fn vectorize_outer(&self, header: &Loop, body: &[Nest], depth: usize, width: Option<u64>) -> Result<Outcome> {
         let accesses = nest::leaves(body).into_iter().flat_map(|leaf| self.scop.statements[leaf.statement].accesses());
         let widest = accesses.map(|(_, access)| self.scop.arrays[access.array].element.bytes()).max().unwrap_or(8);
         let width = width.unwrap_or((self.machine.vector_bytes / widest.max(1)).max(2).into());
         let strips = Strips::new(body, depth, width)?;
-        let attributes = vec![
-            LoopAttribute::integer("llvm.loop.vectorize.enable", 1, 1),
-            LoopAttribute::integer("llvm.loop.vectorize.width", 32, width),
-        ];
+        let attributes = vec![LoopAttribute::integer("llvm.loop.vectorize.width", 32, width)];
         let lanes =
             Loop { kind: LoopKind::Independent, attributes, location: header.location.clone(), ..Loop::default() };
         let full = map_runs(&strips.full, &|run| {
