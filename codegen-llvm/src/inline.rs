@@ -53,7 +53,7 @@ fn is_pinned(function_or_call: Value) -> bool {
 
 /// Whether all of a function's locals have constant sizes, and take little room.
 fn has_small_frame(function: Value, layout: Layout) -> bool {
-    let instructions = function.instructions().into_iter();
+    let instructions = function.instructions();
     let mut locals = instructions.filter(|instruction| instruction.opcode() == Some(Opcode::LLVMAlloca));
     let add = |sum: u64, local: Value| {
         let count = local.operands().first()?.constant_bits()?;
@@ -72,7 +72,7 @@ fn fits_into(callee: Value, caller: Value) -> bool {
 
 /// Whether the back end chooses which of a function's products to fuse. Inlining moves them, and so changes its choice.
 fn leaves_fusion_open(module: &Module, function: Value) -> bool {
-    function.instructions().into_iter().any(needs_pinning)
+    function.instructions().any(needs_pinning)
         && Fuser::of(&module.get_triple().as_str().to_string_lossy(), function).is_some()
 }
 

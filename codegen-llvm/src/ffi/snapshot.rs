@@ -31,7 +31,7 @@ impl Snapshot {
             let operands = (0..count).map(|index| unsafe { LLVMGetOperand(instruction.0, index) }).collect();
             (instruction, Saved { block: instruction.containing_block(), operands, incoming: instruction.incoming() })
         };
-        Snapshot { b: b.another(), function, instructions: function.instructions().into_iter().map(save).collect() }
+        Snapshot { b: b.another(), function, instructions: function.instructions().map(save).collect() }
     }
 
     pub(crate) fn keep_edits(mut self) {
@@ -52,7 +52,7 @@ impl Drop for Snapshot {
         if self.instructions.is_empty() {
             return;
         }
-        let mut added = self.function.instructions();
+        let mut added: Vec<Value> = self.function.instructions().collect();
         added.retain(|instruction| !self.instructions.contains_key(instruction));
         let mut rebuilt = Vec::new();
         for (&instruction, saved) in &self.instructions {

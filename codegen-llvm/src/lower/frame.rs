@@ -21,7 +21,7 @@ const INHERITED: &[&str] = &[
 #[rustfmt::skip]
 const ROLES: &[&str] = &[
     "interrupt", "dontcall-", "alloc-", "instrument-function-", "function-instrument", "wasm-export-name", "thunk",
-    "aarch64_new_", "_ZGV", "conure-",
+    "aarch64_new_", "_ZGV", "warn-stack-size", "conure-",
 ];
 
 /// A function being built.

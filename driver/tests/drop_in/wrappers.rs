@@ -27,6 +27,8 @@ fn status_and_diagnostics_are_the_compilers() {
         "-Werror -O3 --target=aarch64-linux-gnu -c product.c",
         "-Werror -x c-header product.c -o product.pch",
         "-Werror -x c++-module --precompile -std=c++20 unit.cpp",
+        "-Werror -O3 -Wframe-larger-than=200 -c product.c",
+        "--driver-mode=cl /WX /O2 /c product.c",
         "@missing",
         "@itself",
         "--config=./missing -c product.c",

@@ -89,10 +89,14 @@ fn naming_file(prefix: &str, words: &[OsString], quoting: Quoting, folder: &Fold
     Ok([prefix.as_ref(), path.as_os_str()].join(OsStr::new("")))
 }
 
+fn speaks_like_msvc(arguments: &[OsString]) -> bool {
+    arguments.iter().any(|word| word == "--driver-mode=cl")
+}
+
 fn response_quoting(arguments: &[OsString]) -> Quoting {
     match arguments.iter().rev().find_map(|word| after("--rsp-quoting=", word)) {
         Some(name) if name == "windows" => Quoting::Windows,
-        None if arguments.iter().any(|word| word == "--driver-mode=cl") => Quoting::Windows,
+        None if speaks_like_msvc(arguments) => Quoting::Windows,
         _ => Quoting::Gnu,
     }
 }
@@ -122,7 +126,8 @@ pub fn command_in(folder: &Folder, tool: Tool, arguments: &[OsString]) -> Result
     let mut command = tool.command()?;
     command.env(Flags::VARIABLE, shlex::try_join(flags.iter().map(String::as_str)).map_err(|error| error.to_string())?);
     if !is_stage && !is_off {
-        let load = "-fpass-plugin=<CFGDIR>/libconure.so".into();
+        let lead = if speaks_like_msvc(arguments) { "/clang:" } else { "" };
+        let load = format!("{lead}-fpass-plugin=<CFGDIR>/libconure.so").into();
         command.arg(naming_file("--config=", &[load], Quoting::Configuration, folder)?);
     }
     let mut left = left.into_iter();
