@@ -246,7 +246,7 @@ fn rewrite(
     lowering.instrument = options.instrument;
     lowering.threading = options.threading.clone();
     let refusal = |error: LowerError| match error {
-        LowerError::Invalid => Verdict::Fault(error.to_string()),
+        LowerError::Invalid | LowerError::UnsafeGuard(_) => Verdict::Fault(error.to_string()),
         _ => Verdict::Unsupported(error.to_string()),
     };
     let mut generated = Vec::<Generated>::new();

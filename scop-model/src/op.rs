@@ -158,6 +158,8 @@ pub enum Op {
         instruction: ValueId,
         /// Whether it may run where the original would not: it cannot trap or set `errno`.
         speculatable: bool,
+        /// What it may do to `errno`.
+        errno: Errno,
     },
 }
 
@@ -168,6 +170,19 @@ pub enum Hazard {
     Arithmetic,
     /// It compares or converts to an integer, and raises none on zeroes.
     Inspection,
+}
+
+/// What an operation may do to `errno`. None reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Errno {
+    /// Nothing.
+    Kept,
+    /// Set it to `EDOM`.
+    Domain,
+    /// Set it to `ERANGE`.
+    Range,
+    /// Set it to any code.
+    Any,
 }
 
 impl Op {
@@ -193,6 +208,22 @@ impl Op {
             Op::Opaque { speculatable, .. } => speculatable,
             _ => true,
         }
+    }
+
+    /// What it may do to `errno`.
+    pub fn errno(self) -> Errno {
+        match self {
+            Op::LibrarySqrt => Errno::Domain,
+            Op::Opaque { errno, .. } => errno,
+            _ => Errno::Kept,
+        }
+    }
+
+    /// Whether it may raise an invalid, division or overflow exception, given the types of its operands.
+    pub fn may_raise(self, operands: impl IntoIterator<Item = Type>) -> bool {
+        let may_be_float = |ty: Type| ty.is_float() || matches!(ty, Type::Other { .. });
+        self.hazard().is_some()
+            || matches!(self, Op::Opaque { .. } | Op::LibrarySqrt) && operands.into_iter().any(may_be_float)
     }
 }
 

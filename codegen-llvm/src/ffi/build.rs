@@ -106,6 +106,12 @@ impl Value {
         self
     }
 
+    /// Keeps a load or store as it is.
+    pub(crate) fn volatile(self) -> Value {
+        unsafe { LLVMSetVolatile(self.0, 1) };
+        self
+    }
+
     /// Sets fast-math flags, if it is an instruction that takes them.
     pub(crate) fn with_fast_math(self, bits: u32) -> Value {
         unsafe {

@@ -4,13 +4,40 @@ use super::Lifter;
 use crate::ffi;
 use crate::ffi::read::Slot;
 use conure_scop_model::ir::{Effect, Place, ValueKind};
-use conure_scop_model::op::{Intrinsic, Op, Type};
+use conure_scop_model::op::{Errno, Intrinsic, Op, Type};
 
 /// The bit of the `memory` attribute that stands for writing `errno`.
 const ERRNO_WRITE: u64 = 0b10 << 4;
 
 /// The compiler's own routines for complex products and quotients. They are pure, but not declared so.
 const COMPLEX_HELPERS: [&str; 4] = ["__mulsc3", "__muldc3", "__divsc3", "__divdc3"];
+
+/// The functions of `<math.h>` that have no pole and cannot overflow or underflow, and those that are defined everywhere.
+const ONLY_DOMAIN_ERRORS: &[&str] = &["acos", "acosh", "cos", "sqrt"];
+const ONLY_RANGE_ERRORS: &[&str] = &[
+    "asinh", "atan", "cbrt", "cosh", "erf", "erfc", "exp", "exp10", "exp2", "expm1", "fdim", "hypot", "ldexp",
+    "scalbn", "sinh", "tanh",
+];
+
+/// How the C libraries call the function that gives the address of `errno`.
+const ERRNO_LOCATIONS: [&str; 5] = ["__errno_location", "__errno", "___errno", "__error", "_errno"];
+
+/// Whether a value is the address of `errno`.
+pub(super) fn is_errno_location(value: ffi::Value) -> bool {
+    value.callee().is_some_and(|callee| ERRNO_LOCATIONS.contains(&callee.name().as_str()))
+}
+
+/// The codes to which a function of the C library may set `errno`.
+fn library_errors(name: &str) -> Errno {
+    let is_among = |stems: &[&str]| stems.iter().any(|stem| matches!(name.strip_prefix(stem), Some("" | "f" | "l")));
+    if is_among(ONLY_DOMAIN_ERRORS) {
+        Errno::Domain
+    } else if is_among(ONLY_RANGE_ERRORS) {
+        Errno::Range
+    } else {
+        Errno::Any
+    }
+}
 
 /// An attribute of a call, or else of its callee.
 pub(super) fn attribute(call: ffi::Value, slot: Slot, name: &str) -> Option<u64> {
@@ -42,7 +69,8 @@ impl Lifter<'_> {
         let is_unary = matches!(call.operands().as_slice(), [operand] if operand.ty() == call.ty());
         match (name.as_str(), self.ty(call.ty())) {
             ("sqrt", Type::F64) | ("sqrtf", Type::F32) if is_library && is_unary => self.apply(Op::LibrarySqrt, call),
-            _ => self.opaque(call, memory == 0 && has("speculatable")),
+            _ if !is_pure || memory == 0 => self.opaque(call, memory == 0 && has("speculatable")),
+            _ => self.opaque_call(call, false, if is_library { library_errors(&name) } else { Errno::Any }),
         }
     }
 

@@ -5,7 +5,7 @@ use crate::contraction::{Fuser, is_multiply_add, needs_pinning};
 use crate::ffi;
 use crate::ffi::read::{IntPredicate, Opcode, RealPredicate, TypeKind};
 use conure_scop_model::ir::{Effect, Place, ValueKind};
-use conure_scop_model::op::{Binary, Cast, FloatCompare, IntCompare, Op, Type};
+use conure_scop_model::op::{Binary, Cast, Errno, FloatCompare, IntCompare, Op, Type};
 use smallvec::SmallVec;
 
 impl Lifter<'_> {
@@ -69,11 +69,15 @@ impl Lifter<'_> {
     }
 
     pub(super) fn opaque(&mut self, instruction: ffi::Value, speculatable: bool) -> ValueKind {
+        self.opaque_call(instruction, speculatable, Errno::Kept)
+    }
+
+    pub(super) fn opaque_call(&mut self, instruction: ffi::Value, speculatable: bool, errno: Errno) -> ValueKind {
         // Tokens, metadata and scalable vectors cannot pass through scalars or the guard.
         if instruction.operands().into_iter().chain([instruction]).any(|value| self.ty(value.ty()).bytes() == 0) {
             return self.effect(Effect::Other, instruction);
         }
-        let op = Op::Opaque { instruction: self.value(instruction), speculatable };
+        let op = Op::Opaque { instruction: self.value(instruction), speculatable, errno };
         self.apply(op, instruction)
     }
 

@@ -186,6 +186,9 @@ impl Lifter<'_> {
             let count = value.operands().first().and_then(|count| count.constant_bits());
             return Some(sized(Reach::Unique, count.and_then(|count| count.checked_mul(size()?))));
         }
+        if call::is_errno_location(value) {
+            return Some(Object { reach: Reach::Errno, ..Object::default() });
+        }
         call::attribute(value, Slot::Result, "noalias").map(|_| sized(Reach::Unique, None))
     }
 

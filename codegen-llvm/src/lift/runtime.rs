@@ -50,6 +50,9 @@ impl Lifter<'_> {
             _ if name.ends_with("__rust_no_alloc_shim_is_unstable_v2") => return Some(ValueKind::Hint(Vec::new())),
             _ => has("allockind")?,
         };
+        if attribute(call, Slot::Result, "align").is_some_and(|bytes| bytes > HEAP_ALIGN) {
+            return None;
+        }
         let effect = Effect::Call(Some(name.clone()));
         let is_wide = |operand: &ffi::Value| operand.ty().int_width() == Some(64);
         let bytes = match (kind & !ALIGNED, kind & ALIGNED != 0, operands.as_slice()) {
@@ -61,7 +64,10 @@ impl Lifter<'_> {
                 return Some(ValueKind::Release(self.value(pointer), effect));
             }
             (ALLOC_UNINITIALIZED | ALLOC_ZEROED, _, all) if !all.iter().all(is_wide) => return None,
-            (ALLOC_UNINITIALIZED, false, &[bytes]) => self.value(bytes),
+            // `allockind` does not tell what else an allocator promises, as `valloc` does a whole page.
+            (ALLOC_UNINITIALIZED, false, &[bytes]) if ["malloc", "_Znwm", "_Znam"].contains(&name.as_str()) => {
+                self.value(bytes)
+            }
             (ALLOC_ZEROED, false, &[count, size]) if name == "calloc" => {
                 let (count, size) = (self.value(count), self.value(size));
                 self.part(

@@ -62,8 +62,8 @@ impl Frame<'_> {
             self.locate(node.source);
             if let Some(parts) = call_parts(&statement.body, id).filter(|_| at.width > 1) {
                 let condition = node.when.map_or(self.b.bool(true), |condition| values[condition.index()]);
-                let lanes = (at.width, self.b.splat(self.narrowed(at.mask, condition), at.width));
-                from_calls.extend(self.call_by_lane(&statement.body, (id, &parts), &values, lanes)?);
+                let lanes = self.b.splat(self.narrowed(at.mask, condition), at.width);
+                from_calls.extend(self.call_by_lane(&statement.body, (id, &parts), &values, at, lanes)?);
                 // A structure has no value as a whole.
                 from_calls.push((id, self.b.bool(false)));
             }
@@ -134,10 +134,14 @@ impl Frame<'_> {
             NodeKind::Constant(bits) => self.with_bits(self.b.i64(*bits as i64), node.ty)?,
             NodeKind::Invariant(id) => self.invariant(*id)?,
             NodeKind::Index(index) => self.with_bits(self.index(&at.place(index), &at.dims)?, node.ty)?,
+            NodeKind::Apply(Op::LibrarySqrt, _, operands) if !node.time.is_empty() => {
+                self.timed_sqrt(node, value_of(operands[0]), at, mask)?
+            }
             NodeKind::Apply(op, flags, operands) => {
                 let operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
                 let varies = may_be_empty || operands.iter().any(|operand| operand.lanes().is_some());
-                self.operation(*op, *flags, node.ty, &operands, (at.width > 1 && varies).then_some((at.width, mask)))?
+                let lanes = (at.width > 1 && varies).then_some((at.width, mask));
+                self.noting_error(node, (at, None), |frame| frame.operation(*op, *flags, node.ty, &operands, lanes))?
             }
             NodeKind::Load(access) => match at.register(access) {
                 Some((_, slot, ty)) => self.b.load(ty, slot),

@@ -1,5 +1,6 @@
 //! Calls in vectorized statements. No vector library gives the same bits, so each lane makes its own.
 
+use super::body::Instance;
 use super::frame::Frame;
 use super::{LowerError, Result};
 use crate::ffi::Value;
@@ -26,9 +27,10 @@ impl Frame<'_> {
         body: &Body,
         (call, parts): (NodeId, &[NodeId]),
         values: &[Value],
-        (width, mask): (u32, Value),
+        at: &Instance,
+        mask: Value,
     ) -> Result<Vec<(NodeId, Value)>> {
-        let mut results = Vec::new();
+        let (width, mut results) = (at.width, Vec::new());
         for &id in parts.iter().chain([&call]).filter(|&&id| !matches!(body[id].ty, Type::Other { .. })) {
             let ty = self.ty(body[id].ty)?.with_lanes(Some(width));
             let slot = self.alloca(ty);
@@ -36,7 +38,9 @@ impl Frame<'_> {
             results.push((id, ty, slot));
         }
         let one_lane = |frame: &mut Self, lane: Value| {
-            let whole = frame.scalar(body, call, |id| (values[id.index()], Some(lane)))?;
+            let whole = frame.noting_error(&body[call], (at, Some(lane)), |frame| {
+                frame.scalar(body, call, |id| (values[id.index()], Some(lane)))
+            })?;
             for &(id, ty, slot) in &results {
                 let value = if id == call { whole } else { frame.scalar(body, id, |_| (whole, None))? };
                 frame.b.store(frame.b.with_lane_at(frame.b.load(ty, slot), lane, value), slot);

@@ -31,7 +31,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Vec<Value>> {
     }
 
     let (counts, decline) = (options.instrument.then(|| (Counters::new(&frame), Counters::now(&frame))), frame.block());
-    let mut guard = Guard { frame: &mut frame, inputs, decline, overflows: Vec::new(), entries: Vec::new() };
+    let mut guard = Guard::new(&mut frame, inputs, decline);
     guard.emit(counts.as_ref().map(|(counters, _)| counters))?;
     let memory = guard.take_scratch_arrays()?;
     tracing::debug!(target: "conure::budget", starts = %"lowering");
@@ -116,7 +116,7 @@ impl<'a> Frame<'a> {
             scop.accesses().map(|(_, access)| access.array).chain(scop.outputs.iter().map(|output| output.scalar));
         used.collect::<IndexSet<_>>().into_iter().try_for_each(|id| self.reserve(id))?;
 
-        self.code(code, &[])?;
+        self.keeping_last_error(|frame| frame.code(code, &[]))?;
         let mut returned = result.zero();
         for (index, output) in scop.outputs.iter().enumerate() {
             let slot = *self.slots.get(&output.scalar).ok_or(LowerError::Invalid)?;

@@ -3,11 +3,38 @@
 use super::frame::Frame;
 use super::instrument::Counters;
 use super::{LowerError, Result};
+use crate::Lifted;
 use crate::ffi::{Block, Value};
-use conure_scop_model::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step};
+use conure_polyhedra::budget;
+use conure_scop_model::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step, Unsafe};
 use conure_scop_model::ir::ValueId;
 use conure_scop_model::op::{Cast, IntCompare, Type};
+use conure_scop_model::{Scop, Site};
 use indexmap::IndexMap;
+
+/// The steps that the checker may take. It has accepted the same guard, but for the passes' tests, with fewer.
+const CHECK_BUDGET: u64 = 20_000_000;
+
+/// Proves the guard safe in its final form.
+pub(super) fn check(lifted: &Lifted, scop: &Scop, site: &Site) -> Result<()> {
+    match budget::with(CHECK_BUDGET, || conure_scop_model::guard::check(&lifted.function, site, scop)) {
+        Err(Unsafe::Undecided(_)) => Err(LowerError::Unsupported("a guard that is too large to check")),
+        verdict => verdict.map_err(LowerError::UnsafeGuard),
+    }
+}
+
+impl Frame<'_> {
+    /// The same value, which LLVM cannot have any earlier. It takes arithmetic on floats for harmless, and would move it
+    /// ahead of the tests that it waits for.
+    fn pinned(&self, value: Value) -> Value {
+        if value.is_literal() {
+            return value;
+        }
+        let slot = self.alloca(value.ty());
+        self.b.store(value, slot);
+        self.b.load(value.ty(), slot).volatile()
+    }
+}
 
 /// Emits a guard into a frame.
 pub(super) struct Guard<'f, 'a> {
@@ -19,9 +46,15 @@ pub(super) struct Guard<'f, 'a> {
     pub overflows: Vec<Value>,
     /// The entries of the row that a scan has reached.
     pub entries: Vec<Value>,
+    /// The counters of a walk's loops.
+    pub counters: IndexMap<usize, Value>,
 }
 
-impl Guard<'_, '_> {
+impl<'f, 'a> Guard<'f, 'a> {
+    pub fn new(frame: &'f mut Frame<'a>, inputs: IndexMap<ValueId, Value>, decline: Block) -> Self {
+        Guard { frame, inputs, decline, overflows: Vec::new(), entries: Vec::new(), counters: IndexMap::new() }
+    }
+
     pub fn emit(&mut self, counters: Option<&Counters>) -> Result<()> {
         for step in &self.frame.unit.scop.guard.steps {
             counters.inspect(|counters| counters.blame(self.frame, step.assumption()));
@@ -44,6 +77,7 @@ impl Guard<'_, '_> {
                     let holds = self.truth(formula)?;
                     self.require(holds);
                 }
+                Step::Walk(walk) => self.walk(&walk.course, &walk.probes, counters)?,
                 Step::Scan(scan, _) => self.scan(scan)?,
                 Step::Separate(tables, _) => self.separate(tables)?,
                 Step::Inspect(inspection, _) => {
@@ -78,9 +112,16 @@ impl Guard<'_, '_> {
             }
             Definition::Buffer(bytes) => return self.number(bytes).and_then(|bytes| self.buffer(bytes)),
             Definition::Table { first, last, offset } => return self.table(*first, last, offset),
+            Definition::Errno => return self.frame.errno(),
             Definition::Apply { op, flags, operands, when } => {
+                let types = &self.frame.unit.scop.guard.invariants;
+                let may_raise = op.may_raise(operands.iter().map(|&id| types[id]));
                 let operands = operands.iter().map(|&id| self.frame.invariant(id)).collect::<Result<Vec<_>>>()?;
-                self.only(when, op.is_speculatable(), |frame| frame.operation(*op, *flags, ty, &operands, None))?
+                self.only(when, op.is_speculatable() && !may_raise, |frame| {
+                    let pin = |&operand: &Value| if may_raise { frame.pinned(operand) } else { operand };
+                    let operands: Vec<Value> = operands.iter().map(pin).collect();
+                    frame.operation(*op, *flags, ty, &operands, None)
+                })?
             }
             Definition::Load { pointer, align, when } => self.only(when, false, |frame| {
                 Ok(frame.b.load(frame.ty(ty)?, frame.invariant(*pointer)?).aligned(*align))
@@ -145,6 +186,7 @@ impl Guard<'_, '_> {
                 value
             }
             Formula::Entry(column) => *self.entries.get(*column).ok_or(LowerError::Invalid)?,
+            Formula::Counter(depth) => *self.counters.get(depth).ok_or(LowerError::Invalid)?,
             Formula::Add(left, right) => self.arithmetic("sadd", left, right)?,
             Formula::Sub(left, right) => self.arithmetic("ssub", left, right)?,
             Formula::Mul(left, right) => self.arithmetic("smul", left, right)?,

@@ -9,6 +9,7 @@ mod blocks;
 mod body;
 mod calls;
 mod entry;
+mod errno;
 mod frame;
 mod guard;
 mod inspect;
@@ -47,6 +48,9 @@ pub enum LowerError {
     /// The SCoP holds something that the back end cannot emit.
     #[error("the back end cannot emit {0}")]
     Unsupported(&'static str),
+    /// The guard's checker refused the finished guard, having accepted it as modelled: a fault in conure.
+    #[error("the guard is not proved safe: {0}")]
+    UnsafeGuard(conure_scop_model::guard::Unsafe),
     /// The new code did not pass LLVM's verifier: a fault in conure.
     #[error("the generated code is not valid LLVM IR")]
     Invalid,
@@ -151,6 +155,7 @@ pub fn generate<'a>(
     earlier: &[Generated],
     options: &LowerOptions,
 ) -> Result<Generated<'a>> {
+    guard::check(lifted, scop, site)?;
     wire::check_inputs(lifted, scop, earlier)?;
     let passed_through = wire::check_site(lifted, scop, site)?;
     let builder = Builder::new(module);

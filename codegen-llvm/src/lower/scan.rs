@@ -3,9 +3,10 @@
 use super::Result;
 use super::frame::Frame;
 use super::guard::Guard;
+use super::instrument::Counters;
 use crate::ffi::Value;
 use conure_scop_model::LoopKind;
-use conure_scop_model::guard::{Column, Formula, InvariantId, Rows, Scan};
+use conure_scop_model::guard::{Column, Course, Formula, InvariantId, Probe, Rows, Scan};
 use conure_scop_model::op::{Cast, IntCompare, Type};
 
 /// The size of the runtime's `struct span`.
@@ -32,16 +33,60 @@ impl Guard<'_, '_> {
         Ok(range)
     }
 
+    /// Emits `body` in a loop, with the counter's value.
+    fn each(
+        &mut self,
+        range: (Value, Value),
+        step: i64,
+        body: impl FnOnce(&mut Guard, Value) -> Result<()>,
+    ) -> Result<()> {
+        let (decline, counters) = (self.decline, self.counters.clone());
+        self.frame.count(range, step, LoopKind::Cold, |frame, counter| {
+            body(&mut Guard { counters, ..Guard::new(frame, Default::default(), decline) }, counter)
+        })
+    }
+
+    fn test_row(&mut self, columns: &[Column], row: Value, test: &Formula) -> Result<()> {
+        self.entries = columns.iter().map(|column| self.frame.entry(column, row)).collect::<Result<_>>()?;
+        let holds = self.truth(test)?;
+        self.require(holds);
+        Ok(())
+    }
+
     pub fn scan(&mut self, scan: &Scan) -> Result<()> {
         let rows = self.range(&scan.rows)?;
-        let (inputs, decline) = (self.inputs.clone(), self.decline);
-        self.frame.count(rows, 1, LoopKind::Cold, |frame, row| {
-            let entries = scan.columns.iter().map(|column| frame.entry(column, row)).collect::<Result<_>>()?;
-            let mut guard = Guard { frame, inputs, decline, overflows: Vec::new(), entries };
-            let holds = guard.truth(&scan.test)?;
-            guard.require(holds);
-            Ok(())
-        })
+        self.each(rows, 1, |guard, row| guard.test_row(&scan.columns, row, &scan.test))
+    }
+
+    pub fn walk(&mut self, course: &Course, probes: &[Probe], counts: Option<&Counters>) -> Result<()> {
+        match course {
+            Course::Each(parts) => parts.iter().try_for_each(|part| self.walk(part, probes, counts)),
+            Course::For { depth, range, step, body } => {
+                let range = self.range(range)?;
+                self.each(range, *step, |guard, counter| {
+                    guard.counters.insert(*depth, counter);
+                    guard.walk(body, probes, counts)
+                })
+            }
+            Course::If(test, then, otherwise) => {
+                let holds = self.truth(test)?;
+                self.require(self.frame.b.bool(true));
+                let (decline, counters) = (self.decline, &self.counters);
+                let side = |frame: &mut Frame, course| {
+                    let counters = counters.clone();
+                    Guard { counters, ..Guard::new(frame, Default::default(), decline) }.walk(course, probes, counts)
+                };
+                self.frame.if_else(holds, |frame| side(frame, then), |frame| side(frame, otherwise))
+            }
+            Course::Read { probe, row } => {
+                let (probe, row) = (&probes[*probe], self.number(row)?);
+                counts.inspect(|counts| counts.blame(self.frame, Some(&probe.assumption)));
+                if !self.overflows.is_empty() {
+                    self.require(self.frame.b.bool(true));
+                }
+                self.test_row(&probe.columns, row, &probe.test)
+            }
+        }
     }
 
     /// Makes a table of the pointers `first + offset`.
@@ -50,11 +95,11 @@ impl Guard<'_, '_> {
         self.require(self.frame.b.icmp(IntCompare::Ult, last, self.frame.b.i64(MAX_ROWS)));
         let bytes = |frame: &Frame, rows| frame.b.mul(rows, frame.b.i64(Type::Pointer.bytes().into()));
         let table = self.buffer(bytes(self.frame, self.frame.b.add(last, self.frame.b.i64(1))))?;
-        let (inputs, decline) = (self.inputs.clone(), self.decline);
-        self.frame.count((self.frame.b.i64(0), last), 1, LoopKind::Cold, |frame, row| {
-            let mut guard = Guard { frame, inputs, decline, overflows: Vec::new(), entries: vec![row] };
+        self.each((self.frame.b.i64(0), last), 1, |guard, row| {
+            guard.entries = vec![row];
             let offset = guard.number(offset)?;
             guard.require(guard.frame.b.bool(true));
+            let frame = &guard.frame;
             frame.b.store(frame.b.offset(first, offset), frame.b.offset(table, bytes(frame, row)));
             Ok(())
         })?;

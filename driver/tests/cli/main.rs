@@ -2,11 +2,13 @@
 
 mod command_line;
 mod diagnostics;
+mod errno;
 mod explain;
 mod faults;
 mod floats;
 mod forms;
 mod generated;
+mod guard;
 mod inlining;
 mod irregular;
 mod jit;

@@ -112,6 +112,11 @@ impl<'a> Matcher<'a> {
         }
         let (old, new) = (&view.old[before], &view.new[after]);
         ensure(old.ty == new.ty && old.when.is_some() == new.when.is_some(), differs)?;
+        ensure(old.time.len() == new.time.len(), differs)?;
+        for (ours, theirs) in old.time.iter().zip(&new.time) {
+            let (ours, theirs) = (ours.substitute(view.part.dims), theirs.substitute(&view.counters));
+            ensure(agree_on(&view.instances, &ours, &theirs)?, differs)?;
+        }
         let is_same = match (&old.kind, &new.kind) {
             (_, NodeKind::Load(buffer)) if !self.old.arrays.is_valid(buffer.array) && view.pack_depth.is_none() => {
                 return self.packed(view, before, buffer);

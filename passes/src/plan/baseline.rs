@@ -5,7 +5,7 @@ use super::group::{Direction, Scope};
 use crate::edit;
 use conure_polyhedra::{Aff, Result};
 use conure_scop_model::dependence::{Dependences, Kind, Place, Reduction};
-use conure_scop_model::guard::{AssumptionKind, Step};
+use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::Type;
 use conure_scop_model::{Access, Body, RegisterTile, Scop, Statement, Subscript};
 
@@ -122,9 +122,7 @@ pub(super) fn original_cost(
     weights: &[(f64, f64)],
 ) -> Result<OriginalCost> {
     let indices: Vec<usize> = (0..scop.statements.len()).collect();
-    let has_checks = scop.guard.steps.iter().any(|step| {
-        matches!(step, Step::Require(_, assumption) | Step::Scan(_, assumption) if assumption.kind == AssumptionKind::DeadExit)
-    });
+    let has_checks = scop.guard.assumptions().any(|assumption| assumption.kind == AssumptionKind::DeadExit);
     let mut cost = OriginalCost::default();
     for members in indices.chunk_by(|&a, &b| scop.statements[a].loops == scop.statements[b].loops) {
         let first = &scop.statements[members[0]];

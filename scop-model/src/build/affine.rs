@@ -93,6 +93,7 @@ impl Builder<'_> {
         };
         let is_plain = |fact: &Poly| fact.degree() == 1 && fact.vars().all(|var| matches!(var, Var::Symbol(_)));
         for fact in facts.into_iter().filter(is_plain) {
+            self.identities.extend((!self.identities.contains(&fact)).then(|| fact.clone()));
             self.facts.extend((!self.facts.contains(&fact)).then_some(fact));
         }
     }

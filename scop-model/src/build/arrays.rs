@@ -1,8 +1,9 @@
 //! Sorts the accesses into arrays by the pointer that they start from.
 
 use super::affine::is_affine;
-use super::alias::Extent;
+use super::alias::{Extent, Target, Write};
 use super::draft::{Draft, Touch};
+use super::errno::fits_errno;
 use super::poly::{Poly, Var};
 use super::rows::{RowExtent, row_of};
 use super::shape::{Offset, Shape};
@@ -116,11 +117,20 @@ impl Builder<'_> {
         self.declare(draft, number, base, &shape, &group.touches, picks)?;
 
         let bounds = self.byte_bounds(&offsets).if_affine()?;
-        let source = group.touches[0].source;
-        Ok(bases
-            .into_iter()
-            .map(|base| Extent { base, bounds: bounds.clone(), is_written, source: Some(source) })
-            .collect())
+        let (source, may_be_errno) = (group.touches[0].source, group.touches.iter().any(|touch| fits_errno(touch.ty)));
+        let extent = |base, bounds: &Option<(Poly, Poly)>| Extent {
+            base,
+            bounds: bounds.clone(),
+            is_written,
+            may_be_errno,
+            source: Some(source),
+        };
+        for (touch, offset) in group.touches.iter().zip(&offsets).filter(|(touch, _)| touch.is_write) {
+            let own = if bounds.is_some() { Some(self.byte_bounds(std::slice::from_ref(offset))?) } else { None };
+            let write = |&base: &InvariantId| Write { source: touch.source, target: Target::Array(extent(base, &own)) };
+            self.overlaps.writes.extend(bases.iter().map(write));
+        }
+        Ok(bases.iter().map(|&base| extent(base, &bounds)).collect())
     }
 
     /// The first byte that is accessed, and the one after the last.

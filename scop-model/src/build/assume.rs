@@ -34,6 +34,7 @@ pub(super) struct Obligation {
 impl Builder<'_> {
     /// Has the guard test a condition on invariants.
     pub(super) fn assume(&mut self, condition: &Condition, kind: AssumptionKind) -> Built<()> {
+        self.note_checked(condition);
         let condition = self.decide(condition, None);
         if condition.as_constant() == Some(false) {
             return Err(Failure { reason: Reason::Infeasible, block: None, location: self.location.clone() });
@@ -97,6 +98,7 @@ impl Builder<'_> {
     /// Has the guard test that a symbol equals something simpler, which from now on takes its place.
     pub(super) fn rewrite(&mut self, symbol: InvariantId, value: Poly, kind: AssumptionKind) -> Built<()> {
         let condition = Condition::zero(&(Poly::from(Var::Symbol(symbol)) - &value));
+        self.note_checked(&condition);
         self.tests.push(Test { condition, assumption: self.assumption(kind), is_premise: true, block: None });
         let Range { low, high } = self.invariants[symbol].range.clone();
         let within = Condition::non_negative(&value - Poly::constant(low))

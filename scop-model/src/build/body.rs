@@ -117,10 +117,7 @@ impl Builder<'_> {
         let ty = function.values[value].ty;
         Ok(match &function.values[value].kind {
             ValueKind::Apply(op, flags, operands) => {
-                let may_be_float =
-                    |&it: &ValueId| matches!(function.values[it].ty, Type::F32 | Type::F64 | Type::Other { .. });
-                let may_raise =
-                    op.hazard().is_some() || matches!(op, Op::Opaque { .. }) && operands.iter().any(may_be_float);
+                let may_raise = op.may_raise(operands.iter().map(|&operand| function.values[operand].ty));
                 // Who allows reassociation has given up the exceptions.
                 let is_harmless = op.is_speculatable() && (!may_raise || flags.contains(Flags::REASSOC));
                 let operands =

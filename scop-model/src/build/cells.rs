@@ -11,6 +11,7 @@ use super::poly::Var;
 use super::{Builder, Built, Failure};
 use crate::analysis::CycleId;
 use crate::detect::Reason;
+use crate::guard::evidence::Point;
 use crate::ir::{BlockId, ValueId, ValueKind};
 use std::collections::HashMap;
 
@@ -54,6 +55,26 @@ impl Builder<'_> {
     pub(super) fn cell_of(&self, load: ValueId) -> Option<Cell> {
         let ValueKind::Load(from) = self.function.values[load].kind else { return None };
         self.cell_at(from.pointer, self.function.values[load].ty.bytes().into())
+    }
+
+    /// The loads and copies of the region that read all of a cell.
+    pub(super) fn reads_of(&self, cell: Cell) -> Vec<Point> {
+        let function = self.function;
+        let covers = |&id: &ValueId| {
+            let read = match function.values[id].kind {
+                ValueKind::Copy { from, length, .. } => function
+                    .constant(length)
+                    .and_then(|bytes| self.cell_at(from.pointer, u32::try_from(bytes).ok()?.into())),
+                _ => self.cell_of(id),
+            };
+            read.is_some_and(|read| {
+                read.root == cell.root
+                    && read.offset <= cell.offset
+                    && cell.offset + cell.bytes <= read.offset + read.bytes
+            })
+        };
+        let instructions = self.site.blocks.iter().flat_map(|&block| &function.blocks[block].instructions);
+        instructions.copied().filter(covers).filter_map(|id| Point::of(function, id)).collect()
     }
 
     fn change(&self, instruction: ValueId, cell: Cell) -> Option<Change> {

@@ -3,12 +3,12 @@
 use super::affine::is_affine_condition;
 use super::condition::Condition;
 use super::graph::VertexId;
-use super::poly::Poly;
+use super::poly::{Poly, Var};
 use super::shape::Offset;
 use super::{Builder, Built, Failure, Recover, not_affine};
 use crate::detect::Reason;
 use crate::guard::AssumptionKind;
-use crate::ir::{BlockId, Effect, Terminator, ValueKind};
+use crate::ir::{BlockId, Terminator, ValueKind};
 use crate::op::{IntCompare, Op, Type};
 
 /// A bounds check, which passes if an index lies from zero to `most`.
@@ -38,9 +38,22 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Notes that the edge which is being ruled out, if any, is dead only once the invariants of a condition are tested.
+    pub(super) fn note_checked(&mut self, condition: &Condition) {
+        let Some(block) = self.checked_block else { return };
+        let invariants = self.checked_by.entry(block).or_default();
+        condition.any(&mut |var| {
+            if let Var::Symbol(id) | Var::Base(id) | Var::Address(id) = var {
+                invariants.insert(*id);
+            }
+            false
+        });
+    }
+
     fn rule_out(&mut self, block: BlockId, to: BlockId) -> Built<()> {
         let at = self.graph.of_block(block);
         let taken = self.branch_condition(block, to).if_affine()?;
+        taken.iter().for_each(|taken| self.note_checked(taken));
         let reason = match &taken {
             Some(taken) if self.require(&taken.not(), at, AssumptionKind::DeadExit)? => {
                 let is_scanned = taken.any(&mut |var| var.as_field().is_some());
@@ -53,21 +66,6 @@ impl Builder<'_> {
             _ => Reason::DataDependentCheck,
         };
         Err(Failure::in_block(reason, self.function, block))
-    }
-
-    /// Whether the check that ends a block calls one of Rust's own panics.
-    pub(super) fn panics(&self, block: BlockId) -> bool {
-        let function = self.function;
-        let is_panic = |id| matches!(&function.values[id].kind, ValueKind::Effect(Effect::Call(Some(name)), _) if name.contains("4core"));
-        let mut failures = function.blocks[block].terminator.successors().to_vec();
-        failures.retain(|&to| self.flow.is_doomed[to]);
-        let mut next = 0;
-        while let Some(&failure) = failures.get(next) {
-            let successors = function.blocks[failure].terminator.successors();
-            failures.extend(successors.into_iter().filter(|to| !failures.contains(to)).collect::<Vec<_>>());
-            next += 1;
-        }
-        failures.iter().any(|&failure| function.blocks[failure].instructions.iter().copied().any(is_panic))
     }
 
     /// The least and the greatest offset of an access, if a check that the guard rules out tells them.

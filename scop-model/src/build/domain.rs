@@ -199,7 +199,7 @@ impl Builder<'_> {
     }
 
     /// The innermost vertex around `vertex` that might not run although its level is entered.
-    fn anchor(&mut self, vertex: VertexId) -> Built<Option<VertexId>> {
+    pub(super) fn anchor(&mut self, vertex: VertexId) -> Built<Option<VertexId>> {
         for x in self.graph.around(vertex).collect::<Vec<_>>() {
             let path = self.path(x)?;
             let is_sure = path.is_exact && self.decide(&path.condition.and(self.stays(x)), None).is_true();
@@ -224,23 +224,32 @@ impl Builder<'_> {
         Ok(self.decide(&self.executions[&anchor], None))
     }
 
-    /// A vertex above `vertex` that runs exactly, and from which each way through its level passes one of `group`.
-    pub(super) fn leads_into(&mut self, vertex: VertexId, group: &[VertexId]) -> Built<Option<VertexId>> {
+    /// A vertex above `vertex` that runs exactly, and from which each way through its level passes one of `group`;
+    /// and those that come first on these ways.
+    pub(super) fn leads_into(
+        &mut self,
+        vertex: VertexId,
+        group: &[VertexId],
+    ) -> Built<Option<(VertexId, Vec<VertexId>)>> {
         let mut above = Some(vertex);
         while let Some(start) = above {
             if self.runs_exactly(start)? {
-                let (mut pending, mut seen) = (vec![start], Vec::new());
+                let (mut pending, mut seen, mut firsts) = (vec![start], Vec::new(), Vec::new());
                 while let Some(next) = pending.pop() {
                     let Vertex { outgoing, exits, .. } = &self.graph.vertices[next];
-                    if group.contains(&next) || seen.contains(&next) {
+                    if seen.contains(&next) {
+                        continue;
+                    }
+                    seen.push(next);
+                    if group.contains(&next) {
+                        firsts.push(next);
                         continue;
                     } else if outgoing.is_empty() || !exits.is_empty() || outgoing.iter().any(|edge| edge.0.is_none()) {
                         return Ok(None);
                     }
-                    seen.push(next);
                     pending.extend(outgoing.iter().filter_map(|edge| edge.0));
                 }
-                return Ok(Some(start));
+                return Ok(Some((start, firsts)));
             }
             above = self.graph.vertices[start].dominator;
         }

@@ -1,74 +1,19 @@
-//! Writes out the guard, with each test as early as it can go, and puts the SCoP together.
+//! Puts the SCoP together.
 
-use super::condition::Condition;
 use super::draft::Draft;
 use super::graph::{LevelId, VertexId};
-use super::invariants::{Invariants, test_formula};
-use super::poly::{Poly, Var};
+use super::invariants::Invariants;
+use super::poly::Var;
 use super::{Builder, Built, Failure};
 use crate::detect::{Limit, Reason};
-use crate::guard::{Assumption, Definition, Formula, Guard, InvariantId, Step};
-use crate::ir::BlockId;
+use crate::guard::{Guard, InvariantId};
 use crate::op::Type;
 use crate::{Base, Loop, LoopId, NodeKind, Provenance, Scop, Statement, Storage, Stride};
 use conure_polyhedra::{Int, Name, Set, Tuple};
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
 use std::collections::{BTreeSet, HashMap};
-
-/// A step of the guard that is waiting for its invariants.
-struct Pending {
-    step: Step,
-    /// The block whose dead end it rules out.
-    block: Option<BlockId>,
-}
-
-/// A guard being written. Invariants get new numbers, as many are never needed.
-struct Writer {
-    guard: Guard,
-    definitions: PrimaryMap<InvariantId, (Definition, Type)>,
-    /// The invariants that may trap and are not defined yet.
-    risky: BTreeSet<InvariantId>,
-    numbers: HashMap<InvariantId, InvariantId>,
-}
-
-impl Writer {
-    fn is_ready(&self, id: InvariantId) -> bool {
-        self.numbers.contains_key(&id) || !self.risky.contains(&id) && self.has_ready_inputs(id)
-    }
-
-    fn has_ready_inputs(&self, id: InvariantId) -> bool {
-        Step::Define(id, self.definitions[id].0.clone()).inputs().into_iter().all(|input| self.is_ready(input))
-    }
-
-    /// The new number of an invariant, which is defined here unless it has been.
-    fn define(&mut self, id: InvariantId) -> InvariantId {
-        if let Some(&number) = self.numbers.get(&id) {
-            return number;
-        }
-        let (mut definition, ty) = self.definitions[id].clone();
-        definition.map_inputs(&mut |input| self.define(input));
-        let number = self.guard.invariants.push(ty);
-        self.guard.steps.push(Step::Define(number, definition));
-        self.numbers.insert(id, number);
-        self.risky.remove(&id);
-        number
-    }
-
-    fn can_write(&self, step: &Step) -> bool {
-        step.inputs().into_iter().all(|id| self.is_ready(id))
-    }
-
-    fn write(&mut self, mut step: Step) {
-        step.map_inputs(&mut |id| self.define(id));
-        self.guard.steps.push(step);
-    }
-
-    fn write_ready(&mut self, pending: &mut Vec<Pending>) {
-        let ready: Vec<_> = pending.extract_if(.., |test| self.can_write(&test.step)).collect();
-        ready.into_iter().for_each(|test| self.write(test.step));
-    }
-}
+use std::sync::Arc;
 
 impl Builder<'_> {
     pub(super) fn finish(&mut self, mut draft: Draft, name: String) -> Built<Scop> {
@@ -105,7 +50,8 @@ impl Builder<'_> {
             provenance,
         };
         let mut writer = self.write_guard(&scop.params.values().copied().collect::<Vec<_>>())?;
-        map_invariants(&mut scop, &mut |id| writer.define(id));
+        map_invariants(&mut scop, &mut |id| writer.define(&self.invariants, id));
+        scop.provenance.evidence = Arc::new(self.evidence(&mut writer)?);
         scop.guard = writer.guard;
         Ok(scop)
     }
@@ -160,115 +106,6 @@ impl Builder<'_> {
         Limit::Disjuncts.check(domain.disjunct_count())?;
         domain.constraints()?.iter().flatten().try_for_each(|constraint| self.check_bits(&constraint.aff, at))?;
         Ok(Some(domain))
-    }
-
-    fn write_guard(&mut self, params: &[InvariantId]) -> Built<Writer> {
-        let risky: Vec<InvariantId> =
-            self.invariants.table.keys().filter(|&id| !self.invariants[id].blocks.is_empty()).collect();
-        let mut conditions = Vec::new();
-        for &id in &risky {
-            conditions.push(self.when_computed(id)?);
-        }
-        let mut pending = self.pending_tests()?;
-        let definitions =
-            self.invariants.table.values().map(|invariant| (invariant.definition.clone(), invariant.ty)).collect();
-        let mut writer = Writer {
-            guard: Guard::default(),
-            definitions,
-            risky: risky.iter().copied().collect(),
-            numbers: HashMap::new(),
-        };
-        for (&id, condition) in risky.iter().zip(conditions) {
-            if let Definition::Apply { when, .. } | Definition::Load { when, .. } = &mut writer.definitions[id].0 {
-                *when = if condition.is_true() { None } else { Some(test_formula(&condition)?) };
-            }
-        }
-        let mut scans = std::mem::take(&mut self.tables.steps);
-        let rank = |block: Option<BlockId>| block.map_or(usize::MAX, |block| self.flow.rank[block]);
-        let rank_of = |id: InvariantId| self.invariants[id].blocks.iter().map(|&block| self.flow.rank[block]).min();
-        loop {
-            // The test of sizes that the passes add goes right behind its parameters.
-            for &id in params {
-                writer.is_ready(id).then(|| writer.define(id));
-            }
-            writer.write_ready(&mut pending);
-            // A failed check would have kept the original from getting any further.
-            let checks = pending.iter().map(|test| test.block).chain(scans.iter().map(|scan| scan.block));
-            let checked = checks.map(rank).min().unwrap_or(usize::MAX);
-            let loads = writer.risky.iter().filter(|&&id| writer.has_ready_inputs(id));
-            let load = loads.filter_map(|&id| Some((rank_of(id)?, id))).min().filter(|load| load.0 <= checked);
-            let ready = scans.iter().enumerate().filter(|(_, scan)| writer.can_write(&scan.step));
-            let scan =
-                ready.map(|(position, scan)| (rank(scan.after), position)).min().filter(|scan| scan.0 <= checked);
-            match (load, scan) {
-                (Some(load), _) if scan.is_none_or(|scan| load.0 <= scan.0) => _ = writer.define(load.1),
-                (_, Some(scan)) => writer.write(scans.remove(scan.1).step),
-                _ => break,
-            }
-        }
-        match writer.risky.first() {
-            Some(&id) => Err(self.unsafe_invariant(id)),
-            None if scans.is_empty() && self.are_tables_settled() => Ok(writer),
-            None => Err(Reason::UnsafeInvariant.into()),
-        }
-    }
-
-    fn unsafe_invariant(&self, id: InvariantId) -> Failure {
-        let blame = |origin| Failure::at(Reason::UnsafeInvariant, self.function, origin);
-        self.invariants[id].origin.map_or(Reason::UnsafeInvariant.into(), blame)
-    }
-
-    /// Exactly when the original computes an invariant that may trap.
-    fn when_computed(&mut self, id: InvariantId) -> Built<Condition> {
-        let mut blocks = self.invariants[id].blocks.clone();
-        blocks.retain(|block| self.live.contains_key(block));
-        let (mut sure, mut possible) = (Condition::FALSE, Condition::FALSE);
-        for &block in &blocks {
-            if blocks.iter().any(|&other| other != block && self.flow.dominates(other, block)) {
-                continue;
-            }
-            let at = self.graph.of_block(block);
-            let group: Vec<VertexId> = blocks.iter().map(|&block| self.graph.of_block(block)).collect();
-            let start = self.leads_into(at, &group)?;
-            let side = if start.is_some() { &mut sure } else { &mut possible };
-            *side = side.clone().or(self.executes(start.unwrap_or(at))?);
-        }
-        let is_covered = self.decide(&sure.not().and(possible), None).as_constant() == Some(false);
-        if is_covered { Ok(sure) } else { Err(self.unsafe_invariant(id)) }
-    }
-
-    /// The range of each invariant first, as the other tests were simplified by them.
-    fn pending_tests(&self) -> Built<Vec<Pending>> {
-        let mut pending = Vec::new();
-        let mut add = |formula: Formula, assumption: &Assumption, block| {
-            pending.push(Pending { step: Step::Require(formula, assumption.clone()), block })
-        };
-        for (id, invariant) in &self.invariants.table {
-            let (this, range) = (Poly::from(Var::Symbol(id)), &invariant.range);
-            for (end, assumption) in [&this - Poly::constant(&range.low), Poly::constant(&range.high) - &this]
-                .into_iter()
-                .zip(&invariant.narrowed_by)
-            {
-                if let Some(assumption) = assumption {
-                    add(test_formula(&Condition::NonNegative(end))?, assumption, None);
-                }
-            }
-        }
-        for test in &self.tests {
-            let condition = if test.is_premise { test.condition.clone() } else { self.decide(&test.condition, None) };
-            match condition.as_constant() {
-                Some(true) => {}
-                Some(false) => {
-                    return Err(Failure {
-                        reason: Reason::Infeasible,
-                        block: test.block,
-                        location: test.assumption.location.clone(),
-                    });
-                }
-                None => add(test_formula(&condition)?, &test.assumption, test.block),
-            }
-        }
-        Ok(pending)
     }
 }
 

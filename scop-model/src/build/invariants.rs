@@ -6,9 +6,10 @@ use super::poly::{Poly, Var};
 use super::range::Range;
 use super::variation::Variation;
 use super::{Builder, Built, Mode, not_affine};
+use crate::guard::evidence::Point;
 use crate::guard::{Assumption, Definition, Formula, InvariantId};
-use crate::ir::{BlockId, ValueId, ValueKind};
-use crate::op::{Flags, Op, Type};
+use crate::ir::{Object, Reach, ValueId, ValueKind};
+use crate::op::{Errno, Flags, Intrinsic, Op, Type};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
@@ -20,8 +21,8 @@ pub(super) struct Invariant {
     pub range: Range,
     /// Why the lower and the upper end of the range were narrowed.
     pub narrowed_by: [Option<Assumption>; 2],
-    /// If computing it may trap, the blocks in which the original does so.
-    pub blocks: Vec<BlockId>,
+    /// If computing it may trap or raise a floating-point exception, where the original does so.
+    pub originals: Vec<Point>,
     /// The first value of the IR that it stood for.
     pub origin: Option<ValueId>,
     /// Whether it has appeared in a set.
@@ -49,8 +50,8 @@ impl Invariants {
 
     /// An invariant that equals no other, so that its definition may still change.
     pub fn add(&mut self, definition: Definition, ty: Type, range: Range) -> InvariantId {
-        let (narrowed_by, blocks) = ([None, None], Vec::new());
-        self.table.push(Invariant { definition, ty, range, narrowed_by, blocks, origin: None, is_parameter: false })
+        let (narrowed_by, originals) = ([None, None], Vec::new());
+        self.table.push(Invariant { definition, ty, range, narrowed_by, originals, origin: None, is_parameter: false })
     }
 
     pub fn apply(&mut self, op: Op, operands: Vec<InvariantId>, ty: Type) -> InvariantId {
@@ -81,8 +82,8 @@ impl IndexMut<InvariantId> for Invariants {
 }
 
 impl Builder<'_> {
-    /// The invariant that a value equals where `at` uses it. In [`Mode::Free`], nothing that may trap
-    /// is newly moved into the guard.
+    /// The invariant that a value equals where `at` uses it. In [`Mode::Free`], no load, division or call is
+    /// newly moved into the guard, and no floating-point operation that data may skip.
     pub(super) fn invariant(&mut self, value: ValueId, at: VertexId) -> Built<InvariantId> {
         let value = self.forward(value);
         if let Some(&id) = self.invariants.of_value.get(&value) {
@@ -101,7 +102,7 @@ impl Builder<'_> {
     pub(super) fn hoist(&mut self, value: ValueId, at: VertexId) -> Built<InvariantId> {
         let function = self.function;
         let (ty, home) = (function.values[value].ty, self.home(value));
-        let (mut may_trap, mut address) = (false, None);
+        let (mut may_trap, mut may_raise, mut address) = (false, false, None);
         let definition = match &function.values[value].kind {
             &ValueKind::Constant(bits) if matches!(ty, Type::Int(_)) => {
                 Definition::Exact(Formula::Constant(bits as i64))
@@ -113,10 +114,19 @@ impl Builder<'_> {
             {
                 return not_affine();
             }
+            ValueKind::Apply(op @ Op::Opaque { .. }, ..) if op.errno() != Errno::Kept => return not_affine(),
             ValueKind::Apply(op, flags, operands) => {
                 may_trap = !op.is_speculatable();
+                may_raise = op.may_raise(operands.iter().map(|&operand| function.values[operand].ty));
+                if let (true, Mode::Free, Some(block)) = (may_raise, self.mode, home)
+                    && !self.runs_exactly(self.graph.of_block(block))?
+                {
+                    return not_affine();
+                }
+                // The guard leaves `errno` to the call, which stays in its statement.
+                let op = if *op == Op::LibrarySqrt { Op::Intrinsic(Intrinsic::Sqrt) } else { *op };
                 let operands = operands.iter().map(|&operand| self.invariant(operand, at)).collect::<Built<_>>()?;
-                Definition::Apply { op: *op, flags: *flags, operands, when: None }
+                Definition::Apply { op, flags: *flags, operands, when: None }
             }
             ValueKind::Load(from) if self.mode != Mode::Free && self.variation[value] != Variation::Data => {
                 let pointer = address.insert(self.evolve(from.pointer, at)?);
@@ -139,7 +149,7 @@ impl Builder<'_> {
         }
         let id = self.invariants.intern(definition, ty, self.range_of_value(value));
         self.invariants[id].origin.get_or_insert(value);
-        self.invariants[id].blocks.extend(home.filter(|_| may_trap));
+        self.invariants[id].originals.extend(Point::of(function, value).filter(|_| may_trap || may_raise));
         self.invariants.loads.extend(address.map(|address| (id, address)));
         Ok(id)
     }
@@ -152,9 +162,12 @@ impl Builder<'_> {
         matches!((offset, room), (Some(offset), Some(room)) if offset <= room)
     }
 
-    pub(super) fn object(&self, base: InvariantId) -> Option<crate::ir::Object> {
-        let Definition::Input(value) = self.invariants[base].definition else { return None };
-        self.function.values[value].object
+    pub(super) fn object(&self, base: InvariantId) -> Option<Object> {
+        match self.invariants[base].definition {
+            Definition::Input(value) => self.function.values[value].object,
+            Definition::Errno => Some(Object { reach: Reach::Errno, ..Object::default() }),
+            _ => None,
+        }
     }
 
     /// The invariant that holds the low bits of a polynomial.

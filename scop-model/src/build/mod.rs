@@ -23,6 +23,9 @@ mod division;
 mod domain;
 mod draft;
 mod emit;
+mod errno;
+mod events;
+mod evidence;
 mod evolution;
 mod flat;
 mod graph;
@@ -39,11 +42,14 @@ mod reroll;
 mod rows;
 mod segments;
 mod shape;
+mod stages;
 mod swap;
 mod tables;
 mod transfer;
 mod trips;
 mod variation;
+mod walk;
+mod writer;
 
 use crate::analysis::ControlFlow;
 use crate::detect::{DetectOptions, Limit, Reason};
@@ -107,11 +113,13 @@ fn attempt(builder: &mut Builder, name: String) -> Built<Scop> {
     let mut draft = builder.draft_statements()?;
     Limit::Accesses.check(draft.accesses.len())?;
     builder.confirm_cells(&draft)?;
+    builder.time_errors(&mut draft);
     let (extents, rows) = builder.shape_arrays(&mut draft)?;
     builder.settle_tables()?;
     builder.rule_out_overlap(&extents, rows)?;
     let mut scop = builder.finish(draft, name)?;
     reroll::reroll(&mut scop)?;
+    crate::guard::check(builder.function, builder.site, &scop).map_err(Reason::from)?;
     Ok(scop)
 }
 
@@ -158,11 +166,16 @@ struct Builder<'a> {
     rewrites: IndexMap<InvariantId, Poly>,
     /// Affine polynomials in several symbols that the guard shows not to be negative.
     facts: Vec<Poly>,
+    /// Those of them that follow from the definitions of their symbols.
+    identities: Vec<Poly>,
     tests: Vec<Test>,
     deferred: Vec<Obligation>,
     tables: tables::Tables,
-    /// The block whose dead end is being ruled out.
+    overlaps: alias::Overlaps,
+    /// The block of which an edge is being ruled out.
     checked_block: Option<BlockId>,
+    /// The invariants whose tests rule out the dead edges of each block.
+    checked_by: HashMap<BlockId, BTreeSet<InvariantId>>,
     checked_indices: Vec<checks::Fit>,
 
     /// The polynomial of a value where a vertex uses it; `None` if it has none.
@@ -201,10 +214,13 @@ impl<'a> Builder<'a> {
             invariants: Invariants::default(),
             rewrites: IndexMap::new(),
             facts: Vec::new(),
+            identities: Vec::new(),
             tests: Vec::new(),
             deferred: Vec::new(),
             tables: tables::Tables::default(),
+            overlaps: alias::Overlaps::default(),
             checked_block: None,
+            checked_by: HashMap::new(),
             checked_indices: Vec::new(),
             values: HashMap::new(),
             free_values: HashMap::new(),

@@ -42,6 +42,7 @@ impl Builder<'_> {
             } else if let Some(first) = site.first {
                 targets = vec![first];
             }
+            self.checked_block = Some(block);
             if let (Terminator::Branch(test, then, otherwise), 2) =
                 (&self.function.blocks[block].terminator, targets.len())
                 && self.variation[*test] == Variation::Fixed
@@ -57,6 +58,10 @@ impl Builder<'_> {
                 && self.is_past_cases(*size, cases).if_affine()? == Some(true)
             {
                 targets = vec![*default];
+            }
+            self.checked_block = None;
+            if self.flow.successors[block].len() == targets.len() {
+                self.checked_by.remove(&block);
             }
             if self.chooses_a_nest(block, &targets)? {
                 return Err(Failure::in_block(Reason::NoRegion, self.function, block));
@@ -129,6 +134,7 @@ impl Builder<'_> {
             return Ok(None);
         }
         let condition = self.condition(test, VertexId::ENTRY)?;
+        self.note_checked(&condition);
         if let Some(holds) = condition.as_constant() {
             return Ok(Some(sides[usize::from(!holds)]));
         }

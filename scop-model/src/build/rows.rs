@@ -1,14 +1,15 @@
 //! Arrays whose rows lie behind a table of pointers: `double **`, `vector<vector<T>>`, `Vec<Vec<T>>`.
 
 use super::affine::is_affine;
-use super::alias::Extent;
+use super::alias::{Extent, Target, Write, are_apart};
 use super::arrays::split_address;
 use super::condition::Condition;
 use super::draft::{Draft, Touch};
+use super::errno::fits_errno;
 use super::invariants::{formula, test_formula};
 use super::poly::{Field, Poly, Reading, Var};
 use super::shape::Offset;
-use super::tables::{TableStep, Visit};
+use super::tables::Visit;
 use super::{Builder, Built, Failure, Recover, not_affine};
 use crate::Base;
 use crate::detect::Reason;
@@ -18,6 +19,7 @@ use crate::guard::{AssumptionKind, Rows, Scan, Step};
 pub(super) struct RowExtent {
     rows: Rows,
     bytes: (Poly, Poly),
+    may_be_errno: bool,
 }
 
 /// The column that a pointer comes from, and its row there.
@@ -72,11 +74,14 @@ impl Builder<'_> {
         touches: &[Touch],
     ) -> Built<RowExtent> {
         let (mut offsets, mut picks, mut visits) = (Vec::new(), Vec::new(), Vec::<Visit>::new());
+        let mut first_visits = Vec::new();
         let pointers = Field { column, row: Poly::default(), reading: Reading::Pointer };
         for touch in touches {
             let (pointer, bytes) = split_address(&touch.address);
             let row = row_of(&pointer).map_or_else(not_affine, Ok)?.1;
             let visit = self.visit(&Field { column, row: row.clone(), reading: Reading::Pointer }, touch.at);
+            // The loops of a block transfer stay within one row, and have no place in the original's order.
+            first_visits.push(Visit { at: self.graph.of_block(self.graph.vertices[visit.at].block), ..visit.clone() });
             let visit = self.made_sure(visit, std::slice::from_ref(&pointers))?;
             visits.extend((!visits.contains(&visit)).then_some(visit));
             offsets.push(Offset { bytes, size: touch.ty.bytes(), at: touch.at });
@@ -87,14 +92,21 @@ impl Builder<'_> {
         if !shape.origin.is_zero() {
             return not_affine();
         }
-        let range = self.rows_to_scan(&visits, &[])?;
-        let pointers = self.guard_column(&pointers, &range)?;
+        let range = self.rows_to_scan(&pointers, &visits)?;
+        self.keep_unwritten(&pointers, &range);
+        let pointers = self.guard_column(&pointers)?;
         let base = Base::Rows { table: pointers.start, pitch: pointers.pitch };
         self.declare(draft, number, base, &shape, touches, Some(picks))?;
 
         let function = self.function;
         let bytes =
             self.byte_bounds(&offsets).or_blame(|| Failure::at(Reason::UnknownExtent, function, touches[0].source))?;
+        for ((touch, offset), visit) in touches.iter().zip(&offsets).zip(first_visits) {
+            if touch.is_write {
+                let target = Target::Rows { column, visit, bytes: self.byte_bounds(std::slice::from_ref(offset))? };
+                self.overlaps.writes.push(Write { source: touch.source, target });
+            }
+        }
         let mut named = |poly: &Poly| -> Built<Poly> {
             Ok(if poly.as_constant().is_some() { poly.clone() } else { Var::Symbol(self.symbol_of(poly)?).into() })
         };
@@ -105,29 +117,35 @@ impl Builder<'_> {
             bytes: [formula(&bytes.0)?, formula(&bytes.1)?],
             is_written,
         };
-        Ok(RowExtent { rows, bytes })
+        Ok(RowExtent { rows, bytes, may_be_errno: touches.iter().any(|touch| fits_errno(touch.ty)) })
     }
 
     /// Keeps written rows apart from everything, and all rows apart from the written `extents`.
     pub(super) fn separate_rows(&mut self, arrays: Vec<RowExtent>, extents: &[Extent]) -> Built<()> {
         let assumption = self.assumption(AssumptionKind::NoAlias);
-        let mut steps = Vec::new();
-        for RowExtent { rows, bytes } in &arrays {
-            let (start, end) = (&bytes.0 + Poly::from(Var::Entry(0)), &bytes.1 + Poly::from(Var::Entry(0)));
-            let mut test = Condition::TRUE;
-            for extent in extents.iter().filter(|extent| rows.is_written || extent.is_written) {
-                let (low, high) = self.ends(extent, false)?;
-                test = test.and(Condition::non_negative(low - &end).or(Condition::non_negative(&start - high)));
-            }
+        for RowExtent { rows, bytes, may_be_errno } in &arrays {
+            let is_rival =
+                |extent: &&Extent| (rows.is_written || extent.is_written) && (*may_be_errno || !self.is_errno(extent));
+            let rivals: Vec<Extent> = extents.iter().filter(is_rival).cloned().collect();
+            let test = self.row_misses(bytes, &rivals)?;
             if !test.is_true() {
                 let scan = Scan { rows: rows.rows.clone(), columns: vec![rows.pointers], test: test_formula(&test)? };
-                steps.push(Step::Scan(scan, assumption.clone()));
+                self.tables.steps.push(Step::Scan(scan, assumption.clone()));
             }
         }
         if arrays.iter().any(|array| array.rows.is_written) {
-            steps.push(Step::Separate(arrays.into_iter().map(|array| array.rows).collect(), assumption));
+            self.tables.steps.push(Step::Separate(arrays.into_iter().map(|array| array.rows).collect(), assumption));
         }
-        self.tables.steps.extend(steps.into_iter().map(|step| TableStep { step, after: None, block: None }));
         Ok(())
+    }
+
+    /// The condition that some bytes behind the pointer in a scan's first column lie in none of `extents`.
+    pub(super) fn row_misses(&mut self, bytes: &(Poly, Poly), extents: &[Extent]) -> Built<Condition> {
+        let row = (&bytes.0 + Poly::from(Var::Entry(0)), &bytes.1 + Poly::from(Var::Entry(0)));
+        let mut test = Condition::TRUE;
+        for extent in extents {
+            test = test.and(are_apart(&row, &self.ends(extent, false)?));
+        }
+        Ok(test)
     }
 }

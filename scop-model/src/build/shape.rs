@@ -11,7 +11,7 @@ use super::graph::VertexId;
 use super::poly::{Monomial, Poly, Var};
 use super::{Builder, Built, Failure, Recover, not_affine};
 use crate::detect::Reason;
-use crate::guard::{AssumptionKind, Definition, InvariantId, Step};
+use crate::guard::{AssumptionKind, Definition, InvariantId};
 use crate::ir::ValueKind;
 use conure_polyhedra::Int;
 use std::collections::BTreeMap;
@@ -247,7 +247,8 @@ impl Builder<'_> {
             let mut lengths: Vec<Int> =
                 terms.filter(|term| !term.0.iter().all(Var::is_invariant)).map(|term| term.1.abs()).collect();
             lengths.retain(|length| {
-                *length > tried && shape.subscripts.iter().all(|row| keeps_floors_whole(&row[dim], length))
+                let is_whole = |row: &Vec<Poly>| keeps_floors_whole(&without_remainders(&row[dim], length), length);
+                *length > tried && shape.subscripts.iter().all(is_whole)
             });
             lengths.sort();
             lengths.dedup();
@@ -281,7 +282,7 @@ impl Builder<'_> {
         for (subscripts, offset) in split.subscripts.iter_mut().zip(offsets) {
             let toward_zero = |value: &Int| if value.is_negative() { -nearest(&-value) } else { nearest(value) };
             let is_half = |value: &Int| value.abs() + value.abs() == *length;
-            let row = subscripts[dim]
+            let row = without_remainders(&subscripts[dim], length)
                 .without_constant()
                 .map_coefficients(|c| if is_half(c) { Int::default() } else { toward_zero(c) });
             let column = &subscripts[dim] - &row * Poly::constant(length);
@@ -335,7 +336,7 @@ impl Builder<'_> {
         let &Var::Symbol(id) = var else { return false };
         let definition = &self.invariants[id].definition;
         let is_part = |part: InvariantId| poly.mentions(&Var::Symbol(part));
-        let parts = Step::Define(id, definition.clone()).inputs();
+        let parts = definition.inputs();
         is_part(id) || matches!(definition, Definition::Exact(_)) && parts.into_iter().any(is_part)
     }
 
@@ -384,6 +385,26 @@ impl Shape {
     pub fn span(&self, size: u32) -> u32 {
         size / self.cell()
     }
+}
+
+/// A subscript without the remainders that stay within one row of some length, as in `a[i][(i + shift) % length]`.
+/// The floor in such a remainder looks like a step from row to row, but only takes back what its numerator adds.
+fn without_remainders(subscript: &Poly, length: &Int) -> Poly {
+    let remainder = |(monomial, coefficient): &(Monomial, Int)| {
+        let [quotient] = monomial.as_slice() else { return None };
+        // A quotient that is rounded towards zero is a choice of two floors.
+        let rounded = if let Var::Select(select) = quotient { select.1.as_var()? } else { quotient };
+        let Var::Floor(floor) = rounded else { return None };
+        let (numerator, divisor) = (&floor.0, &floor.1);
+        let fits = !quotient.is_invariant() && coefficient.floor_mod(divisor).is_zero() && coefficient.abs() <= *length;
+        let added = numerator * Poly::constant(-coefficient.floor_div(divisor));
+        let rest =
+            (subscript - &added).filter(|term| term.iter().any(|var| !var.is_invariant() && added.mentions(var)));
+        let rest = rest.filter(|term| term != monomial.as_slice());
+        (fits && rest.content().floor_mod(length).is_zero())
+            .then(|| added + Poly::term(monomial.clone(), coefficient.clone()))
+    };
+    subscript.terms().iter().filter_map(remainder).fold(subscript.clone(), |rest, remainder| rest - remainder)
 }
 
 /// Whether rows of some length would keep each floor in a subscript together with the counters in it.

@@ -134,8 +134,13 @@ impl Builder<'_> {
                 let pointer = self.invariant_of(&address, Type::Pointer)?;
                 let id =
                     self.invariants.intern(Definition::Load { pointer, align: 1, when: None }, ty, Range::of_type(ty));
-                let may_trap = !self.is_readable(&address, ty.bytes());
-                self.invariants[id].blocks.extend(may_trap.then_some(header));
+                if !self.is_readable(&address, ty.bytes()) {
+                    let reads = self.reads_of(cell);
+                    if reads.is_empty() {
+                        return not_affine();
+                    }
+                    self.invariants[id].originals.extend(reads);
+                }
                 Ok(if ty == Type::Pointer { Var::Base(id) } else { Var::Symbol(id) }.into())
             }
             _ => not_affine(),

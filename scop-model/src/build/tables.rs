@@ -1,24 +1,24 @@
 //! Integers and pointers that the region reads from tables: `row[i]`, `row[i].len()`, `symbol[t]`.
 //!
-//! The guard *scans* a table to test what the model assumes of its entries. A *visit* is a row that
-//! the original is sure to have loaded wherever some vertex runs. A scan goes from the least row of a
-//! visit to the greatest, both exact, so it never leaves the table.
+//! A *visit* is a row that the original has loaded wherever some vertex runs. A *scan* is what the model assumes of the
+//! entries of a visit. The guard tests the scans as it [walks](super::walk) the tables.
 
 use super::affine::is_affine;
 use super::alias::Extent;
 use super::arrays::split_address;
 use super::condition::Condition;
+use super::errno::fits_errno;
 use super::graph::{LevelId, VertexId};
-use super::invariants::{formula, test_formula};
 use super::poly::{Field, Poly, Reading, Var};
 use super::range::Range;
 use super::variation::Variation;
 use super::{Builder, Built, Failure, Mode, Recover, not_affine};
 use crate::detect::Reason;
+use crate::guard::evidence::Point;
 use crate::guard::{self, Assumption, AssumptionKind, Definition, Formula, InvariantId, Step};
 use crate::ir::{BlockId, ValueId, ValueKind};
 use crate::op::Type;
-use conure_polyhedra::{Aff, Int, PwAff, Set, Tuple};
+use conure_polyhedra::{Int, Map, PwAff, Set, Tuple};
 use indexmap::IndexMap;
 
 /// One field of each row of a table.
@@ -28,7 +28,13 @@ pub(super) struct Column {
     origin: Poly,
     pub pitch: i64,
     pub ty: Type,
-    loads: Vec<Visit>,
+    pub loads: Vec<Load>,
+}
+
+/// A load of the original from a column.
+pub(super) struct Load {
+    pub visit: Visit,
+    pub point: Point,
 }
 
 #[derive(Clone, PartialEq)]
@@ -38,33 +44,30 @@ pub(super) struct Visit {
 }
 
 /// A test of every row of a visit.
-struct Scan {
+#[derive(Clone)]
+pub(super) struct Scan {
     /// Their rows count from the visit's.
-    fields: Vec<Field>,
-    visit: Visit,
-    test: Condition,
-    assumption: Assumption,
+    pub fields: Vec<Field>,
+    pub visit: Visit,
+    pub test: Condition,
+    pub assumption: Assumption,
     /// The block whose dead end it rules out.
-    block: Option<BlockId>,
-}
-
-/// A step of the guard that reads a table.
-pub(super) struct TableStep {
-    pub step: Step,
-    /// The block in which the original reads the same, unless the step comes after all others.
-    pub after: Option<BlockId>,
-    /// The block whose dead end it rules out.
-    pub block: Option<BlockId>,
+    pub check: Option<BlockId>,
 }
 
 #[derive(Default)]
 pub(super) struct Tables {
     pub columns: Vec<Column>,
-    scans: Vec<Scan>,
+    pub scans: Vec<Scan>,
     /// The symbol for the length that all rows are assumed to have, by the entries that give it.
-    lengths: IndexMap<(Vec<Field>, Poly), InvariantId>,
-    pub steps: Vec<TableStep>,
-    /// The parts of tables that the steps read.
+    pub lengths: IndexMap<(Vec<Field>, Poly), InvariantId>,
+    /// The loads that define those symbols.
+    pub first_entries: Vec<InvariantId>,
+    /// Rows in which the original is sure to read a field that the guard reads too.
+    pub sure_rows: Vec<(Field, Set)>,
+    /// The tests of rows for overlap, which come after all others.
+    pub steps: Vec<Step>,
+    /// The parts of tables that the guard reads.
     pub extents: Vec<Extent>,
 }
 
@@ -105,7 +108,8 @@ impl Builder<'_> {
         }
         let column = known.unwrap_or(columns.len() - 1);
         let row = columns[column].row_at(&address).map_or_else(not_affine, Ok)?;
-        columns[column].loads.push(Visit { row: row.clone(), at: self.graph.of_block(block) });
+        let visit = Visit { row: row.clone(), at: self.graph.of_block(block) };
+        columns[column].loads.push(Load { visit, point: Point::of(self.function, load).map_or_else(not_affine, Ok)? });
         let reading = if ty == Type::Pointer { Reading::Pointer } else { Reading::Signed };
         let entry = Poly::from(Field { column, row, reading });
         let is_length = matches!(ty, Type::Int(32..)) && self.has_row_pointers(pointer);
@@ -157,12 +161,14 @@ impl Builder<'_> {
     }
 
     fn scan(&mut self, fields: Vec<Field>, visit: Visit, test: Condition, kind: AssumptionKind) {
-        let block = self.checked_block.filter(|_| kind == AssumptionKind::DeadExit);
-        let is_same = |scan: &&mut Scan| scan.fields == fields && scan.visit == visit && scan.assumption.kind == kind;
+        let check = self.checked_block.filter(|_| kind == AssumptionKind::DeadExit);
+        let is_same = |scan: &&mut Scan| {
+            (&scan.fields, &scan.visit, scan.assumption.kind, scan.check) == (&fields, &visit, kind, check)
+        };
         let assumption = self.assumption(kind);
         match self.tables.scans.iter_mut().find(is_same) {
             Some(scan) => scan.test = scan.test.clone().and(test),
-            None => self.tables.scans.push(Scan { fields, visit, test, assumption, block }),
+            None => self.tables.scans.push(Scan { fields, visit, test, assumption, check }),
         }
     }
 
@@ -192,7 +198,7 @@ impl Builder<'_> {
                 && self.graph.within(self.graph.vertices[load.at].level, at).is_some()
                 && self.flow.dominates(block(self.graph.leader(load.at)), block(at))
         };
-        let loads = self.tables.columns[field.column].loads.iter().filter(is_source);
+        let loads = self.tables.columns[field.column].loads.iter().map(|load| &load.visit).filter(is_source);
         loads.min_by_key(|load| load.at).cloned().unwrap_or(Visit { row: field.row.clone(), at })
     }
 
@@ -228,6 +234,10 @@ impl Builder<'_> {
 
     /// Has the guard test that a pointer which was loaded earlier is still what its field holds.
     pub(super) fn pin(&mut self, pointer: InvariantId, field: &Field, at: VertexId) {
+        // The guard itself takes it from there.
+        if self.invariants.loads.contains_key(&pointer) {
+            return;
+        }
         let test = Condition::zero(&(Poly::from(Var::Entry(0)) - Poly::from(Var::Address(pointer))));
         let fields = vec![Field { row: Poly::default(), ..field.clone() }];
         self.scan(fields, Visit { row: field.row.clone(), at }, test, AssumptionKind::SameValue);
@@ -253,18 +263,27 @@ impl Builder<'_> {
         }
     }
 
-    /// The least and the greatest row of some visits, or an empty range where there is none.
-    fn hull(&mut self, visits: &[&Visit]) -> Built<[Poly; 2]> {
-        let mut rows = Set::empty(Tuple::anonymous(1));
-        for Visit { row, at } in visits {
-            let (domain, row) = (self.domain(*at)?, self.simplify(row, Some(*at)));
-            let dims = domain.dims();
-            for (part, aff) in self.pieces(&row, &domain)? {
-                let values = part.insert_dims(dims, 1)?.constrain([Aff::dim(dims).equals(aff)])?;
-                rows = rows.union(&values.project_out(0, dims)?)?;
-            }
+    /// The row that each instance of a visit loads.
+    pub(super) fn rows_by_instance(&mut self, visit: &Visit, instances: &Set) -> Built<Map> {
+        let mut rows = Map::empty(instances.tuple().clone(), Tuple::anonymous(1));
+        for (part, aff) in self.pieces(&self.simplify(&visit.row, Some(visit.at)), instances)? {
+            rows = rows.union(&Map::from_affs(&part, Tuple::anonymous(1), &[aff])?)?;
         }
-        let context = self.context_around(&rows)?;
+        Ok(rows)
+    }
+
+    fn rows_of(&mut self, visits: &[&Visit]) -> Built<Set> {
+        let mut rows = Set::empty(Tuple::anonymous(1));
+        for visit in visits {
+            let domain = self.domain(visit.at)?;
+            rows = rows.union(&self.rows_by_instance(visit, &domain)?.range()?)?;
+        }
+        Ok(rows)
+    }
+
+    /// The least and the greatest of some rows, or an empty range where there is none.
+    pub(super) fn hull(&mut self, rows: &Set) -> Built<[Poly; 2]> {
+        let context = self.context_around(rows)?;
         let rows = rows.intersect_params(&context)?.coalesce()?;
         let end = |extreme: PwAff, otherwise: i64| -> Built<Poly> {
             extreme.pieces().iter().try_fold(Poly::constant(otherwise), |others, (set, aff)| {
@@ -274,136 +293,107 @@ impl Builder<'_> {
         Ok([end(rows.dim_min(0)?, 0)?, end(rows.dim_max(0)?, -1)?].map(|end| self.simplify(&end, None)))
     }
 
+    /// The loads of a field for a visit's row.
+    pub(super) fn loads_of(&self, field: &Field, visit: &Visit) -> impl Iterator<Item = &Load> + use<'_> {
+        let row = &visit.row + &field.row;
+        self.tables.columns[field.column].loads.iter().filter(move |load| load.visit.row == row)
+    }
+
     /// A visit that data has no say in, if all sides of the branches above it load the same fields.
     pub(super) fn made_sure(&mut self, visit: Visit, fields: &[Field]) -> Built<Visit> {
         let mut starts = Vec::new();
         for field in fields {
-            let loads =
-                self.tables.columns[field.column].loads.iter().filter(|load| load.row == &visit.row + &field.row);
-            let group: Vec<VertexId> = loads.map(|load| load.at).chain([visit.at]).collect();
-            starts.push(self.leads_into(visit.at, &group)?);
+            let group: Vec<VertexId> =
+                self.loads_of(field, &visit).map(|load| load.visit.at).chain([visit.at]).collect();
+            starts.push(self.leads_into(visit.at, &group)?.map(|(start, _)| start));
         }
         Ok(Visit { at: starts.into_iter().min().flatten().unwrap_or(visit.at), ..visit })
     }
 
-    /// The rows of some visits. Those that depend on data must lie among the `others` that do not.
-    pub(super) fn rows_to_scan(&mut self, visits: &[Visit], others: &[Visit]) -> Built<[Poly; 2]> {
+    /// The first and the last row of some visits to a field. Has the guard test that the original is sure to load
+    /// each row between them, and that the visits which depend on data load no others.
+    pub(super) fn rows_to_scan(&mut self, field: &Field, visits: &[Visit]) -> Built<[Poly; 2]> {
         let (mut sure, mut unsure) = (Vec::new(), Vec::new());
         for visit in visits {
             if self.runs_exactly(visit.at)? { &mut sure } else { &mut unsure }.push(visit);
         }
-        let Some(&Visit { at, .. }) = unsure.first().copied() else { return self.hull(&sure) };
-        for visit in others {
-            sure.extend(self.runs_exactly(visit.at)?.then_some(visit));
+        let rows = self.rows_of(&sure)?;
+        if sure.is_empty() || !self.assume_no_gap(&rows)? {
+            let block = self.graph.vertices[visits[0].at].block;
+            return Err(Failure::in_block(Reason::UnsafeInvariant, self.function, block));
         }
-        if sure.is_empty() {
-            return Err(Failure::in_block(Reason::UnsafeInvariant, self.function, self.graph.vertices[at].block));
+        let [first, last] = self.hull(&rows)?;
+        self.tables.sure_rows.push((field.clone(), rows));
+        if !unsure.is_empty() {
+            let rows = self.rows_of(&unsure)?;
+            let [low, high] = self.hull(&rows)?;
+            let is_inside = Condition::non_negative(&low - &first).and(Condition::non_negative(&last - &high));
+            self.assume(&is_inside.or(Condition::non_negative(low - high - 1)), AssumptionKind::InRange)?;
         }
-        let ([first, last], [low, high]) = (self.hull(&sure)?, self.hull(&unsure)?);
-        let is_inside = Condition::non_negative(&low - &first).and(Condition::non_negative(&last - &high));
-        self.assume(&is_inside.or(Condition::non_negative(low - high - 1)), AssumptionKind::InRange)?;
         Ok([first, last])
     }
 
+    /// Has the guard test that some rows follow one another, if they do at typical sizes.
+    fn assume_no_gap(&mut self, rows: &Set) -> Built<bool> {
+        let context = self.context_around(rows)?;
+        let rows = rows.intersect_params(&context)?.coalesce()?;
+        let (above, below) = (Map::lex_le(rows.tuple().clone())?, Map::lex_ge(rows.tuple().clone())?);
+        let gaps = rows.apply(&above)?.intersect(&rows.apply(&below)?)?.subtract(&rows)?;
+        if gaps.is_empty()? {
+            return Ok(true);
+        }
+        let is_whole = self.condition_of(&gaps.params()?.coalesce()?.gist(&context)?)?.not();
+        let is_typical = is_whole.map(&mut |poly| {
+            self.sample(poly).map_or(Condition::FALSE, |it| Condition::non_negative(Poly::constant(it)))
+        });
+        if is_typical.is_true() {
+            self.assume(&is_whole, AssumptionKind::InRange)?;
+        }
+        Ok(is_typical.is_true())
+    }
+
     /// The address of a field's entry in row `row + field.row`.
-    fn entry_address(&self, field: &Field, row: &Poly) -> Poly {
+    pub(super) fn entry_address(&self, field: &Field, row: &Poly) -> Poly {
         let column = &self.tables.columns[field.column];
         self.simplify(&(Poly::from(Var::Base(column.base)) + &column.origin + (row + &field.row) * column.pitch), None)
     }
 
-    /// A field as the guard reads it from some rows. Notes that nothing may write there.
-    pub(super) fn guard_column(&mut self, field: &Field, rows: &[Poly; 2]) -> Built<guard::Column> {
-        let Column { base, pitch, ty, .. } = self.tables.columns[field.column];
+    /// Adds a field's entries in some rows to `extents`, which has one for each table.
+    pub(super) fn add_entries(&self, extents: &mut Vec<Extent>, field: &Field, rows: &[Poly; 2]) {
+        let Column { base, ty, .. } = self.tables.columns[field.column];
         let [start, end] = [&rows[0], &rows[1]].map(|row| split_address(&self.entry_address(field, row)).1);
-        let end = end + i64::from(ty.bytes());
-        let known = self.tables.extents.iter().position(|extent| extent.base == base);
-        let bounds = match known.and_then(|position| self.tables.extents.remove(position).bounds) {
+        let (end, mut may_be_errno) = (end + i64::from(ty.bytes()), fits_errno(ty));
+        let known = extents.iter().position(|extent| extent.base == base).map(|position| extents.remove(position));
+        may_be_errno |= known.as_ref().is_some_and(|known| known.may_be_errno);
+        let bounds = match known.and_then(|known| known.bounds) {
             Some((low, high)) => (self.least([low, start], None), self.greatest([high, end], None)),
             None => (start, end),
         };
-        self.tables.extents.push(Extent { base, bounds: Some(bounds), is_written: false, source: None });
+        extents.push(Extent { base, bounds: Some(bounds), is_written: false, may_be_errno, source: None });
+    }
+
+    /// Notes that nothing may write a field in some rows.
+    pub(super) fn keep_unwritten(&mut self, field: &Field, rows: &[Poly; 2]) {
+        let mut extents = std::mem::take(&mut self.tables.extents);
+        self.add_entries(&mut extents, field, rows);
+        self.tables.extents = extents;
+    }
+
+    /// A field as the guard reads it.
+    pub(super) fn guard_column(&mut self, field: &Field) -> Built<guard::Column> {
+        let Column { pitch, ty, .. } = self.tables.columns[field.column];
         let start = self.invariant_of(&self.entry_address(field, &Poly::default()), Type::Pointer)?;
         Ok(guard::Column { start, pitch, ty, is_unsigned: field.reading == Reading::Unsigned })
     }
 
-    /// Defines the common lengths, and writes the scans.
+    /// Defines the common lengths, and notes that nothing may write what is scanned.
     pub(super) fn settle_tables(&mut self) -> Built<()> {
-        let mut scans = std::mem::take(&mut self.tables.scans);
-        for scan in &mut scans {
-            scan.visit = self.made_sure(scan.visit.clone(), &scan.fields)?;
+        self.tables.scans.sort_by_key(|scan| scan.visit.at);
+        for scan in self.tables.scans.clone() {
+            let rows = self.rows_of(&[&scan.visit])?;
+            let rows = self.hull(&rows)?;
+            scan.fields.iter().for_each(|field| self.keep_unwritten(field, &rows));
         }
-        scans.sort_by_key(|scan| scan.visit.at);
-        self.allow_for_sentinels(&scans)?;
-        let mut undefined = self.tables.lengths.clone();
-        let mut done: Vec<(&Scan, [Poly; 2])> = Vec::new();
-        for scan in &scans {
-            let alike = scans.iter().filter(|other| other.fields == scan.fields).map(|other| other.visit.clone());
-            let rows = self.rows_to_scan(std::slice::from_ref(&scan.visit), &alike.collect::<Vec<_>>())?;
-            let block = self.graph.vertices[scan.visit.at].block;
-            let is_tested = |_: &_, id: &mut InvariantId| scan.test.any(&mut |var| *var == Var::Symbol(*id));
-            for ((fields, entries), id) in undefined.extract_if(.., is_tested).collect::<Vec<_>>() {
-                self.define_length(id, &fields, &entries, &rows[0], block)?;
-            }
-            let covers = |(other, [first, last]): &(&Scan, [Poly; 2])| {
-                (&other.fields, &other.test) == (&scan.fields, &scan.test)
-                    && self.is_non_negative(&(&rows[0] - first), None)
-                    && self.is_non_negative(&(last - &rows[1]), None)
-            };
-            if done.iter().any(covers) {
-                continue;
-            }
-            let columns = scan.fields.iter().map(|field| self.guard_column(field, &rows)).collect::<Built<_>>()?;
-            let range = [formula(&rows[0])?, formula(&rows[1])?];
-            let step = Step::Scan(
-                guard::Scan { rows: range, columns, test: test_formula(&scan.test)? },
-                scan.assumption.clone(),
-            );
-            self.tables.steps.push(TableStep { step, after: Some(block), block: scan.block });
-            done.push((scan, rows));
-        }
-        if undefined.is_empty() { Ok(()) } else { Err(Reason::UnsafeInvariant.into()) }
-    }
-
-    /// A table may end at the entry that fails a check, unless it is a Rust slice. Then the guard may walk only
-    /// that table, and only in the original's direction.
-    fn allow_for_sentinels(&mut self, scans: &[Scan]) -> Built<()> {
-        let Some((check, block)) =
-            scans.iter().find_map(|scan| Some((scan, scan.block.filter(|&it| !self.panics(it))?)))
-        else {
-            return Ok(());
-        };
-        let steps = &check.visit.row - check.visit.row.invariant_part();
-        let is_rising = steps.terms().iter().all(|term| matches!(*term.0, [Var::Counter(_)]) && term.1.is_positive());
-        if scans.len() == 1 && is_rising && self.is_plain_nest(check.visit.at)? {
-            return Ok(());
-        }
-        Err(Failure::in_block(Reason::DataDependentCheck, self.function, block))
-    }
-
-    /// Defines a common length as that of one row, which the original loads if `block` runs at all.
-    fn define_length(
-        &mut self,
-        id: InvariantId,
-        fields: &[Field],
-        length: &Poly,
-        row: &Poly,
-        block: BlockId,
-    ) -> Built<()> {
-        let mut loads = Vec::new();
-        for field in fields {
-            let pointer = self.invariant_of(&self.entry_address(field, row), Type::Pointer)?;
-            let ty = self.tables.columns[field.column].ty;
-            let load = self.invariants.add(Definition::Load { pointer, align: 1, when: None }, ty, Range::of_type(ty));
-            self.invariants[load].blocks.push(block);
-            loads.push(Poly::from(Var::Symbol(load)));
-        }
-        let length = length.substitute(&|var| if let Var::Entry(at) = var { loads.get(*at).cloned() } else { None });
-        self.invariants[id].definition = Definition::Exact(formula(&length)?);
-        Ok(())
-    }
-
-    /// Whether every scan has been written.
-    pub(super) fn are_tables_settled(&self) -> bool {
-        self.tables.scans.is_empty()
+        self.define_lengths()
     }
 }

@@ -26,7 +26,8 @@ advice! {
     "function": Reason::Veto(_) =>
         "compile the function with optimization and the default floating-point environment, for a 64-bit target",
     "call": Reason::Effect(Effect::Call(_)) =>
-        "move the call out of the loop, let the compiler inline it, or declare a function without side effects `const`",
+        "move the call out of the loop, let the compiler inline it, or declare a function without side effects `const`";
+        Reason::Errno => "test the results or the operands of the calls, or look at `errno` after the nest",
     "volatile": Reason::Effect(Effect::Volatile | Effect::Atomic) =>
         "nothing can be done while the access must keep its place; a plain local variable lifts that",
     "other_effect": Reason::Effect(Effect::Allocation | Effect::Other) =>
@@ -46,7 +47,8 @@ advice! {
     "unknown_extent": Reason::UnknownExtent => "declare the arrays `restrict`, so that no overlap needs testing",
     "block_transfer": Reason::BlockTransfer => "copy or fill whole rows, between arrays that do not overlap",
     "flat_loop": Reason::FlatLoop => "loop over rows and columns, as the other nests do",
-    "unsafe_invariant": Reason::UnsafeInvariant => "read the bound or pointer into a local variable before the nest",
+    "unsafe_invariant": Reason::UnsafeInvariant | Reason::UnsafeGuard(_) =>
+        "read the bound or pointer into a local variable before the nest",
     "infeasible": Reason::Infeasible =>
         "use counters and subscripts that are wide enough not to wrap, and keep subscripts within their rows",
     "empty": Reason::Empty => "nothing needs to be done",

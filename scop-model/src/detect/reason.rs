@@ -64,6 +64,12 @@ pub enum Reason {
     /// The guard needs a load or division that may trap where the original would not have run it.
     #[error("a bound or base is loaded or divided where the guard cannot safely do the same")]
     UnsafeInvariant,
+    /// The guard's checker refused it, for the reason given.
+    #[error("its guard is not proved safe: {0}")]
+    UnsafeGuard(crate::guard::Unsafe),
+    /// It reads or writes `errno`, and has calls that may set it.
+    #[error("it uses `errno` beside calls that may set it")]
+    Errno,
     /// The model would hold at tiny sizes only, or at none.
     #[error("the assumptions that its model needs cannot hold")]
     Infeasible,
@@ -146,6 +152,15 @@ impl From<conure_polyhedra::Error> for Reason {
     fn from(error: conure_polyhedra::Error) -> Reason {
         use conure_polyhedra::Error;
         if matches!(error, Error::Budget | Error::Limit { .. }) { Reason::Budget } else { Reason::Internal(error) }
+    }
+}
+
+impl From<crate::guard::Unsafe> for Reason {
+    fn from(refusal: crate::guard::Unsafe) -> Reason {
+        match refusal {
+            crate::guard::Unsafe::Undecided(error) => error.into(),
+            _ => Reason::UnsafeGuard(refusal),
+        }
     }
 }
 

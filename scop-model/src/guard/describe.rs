@@ -50,10 +50,10 @@ impl fmt::Display for Assumption {
 }
 
 impl Step {
-    /// What it tests, if it is a test.
+    /// What it tests, if it is a single test. Each probe of a walk has an assumption of its own.
     pub fn assumption(&self) -> Option<&Assumption> {
         match self {
-            Step::Define(..) => None,
+            Step::Define(..) | Step::Walk(_) => None,
             Step::Require(_, assumption)
             | Step::Scan(_, assumption)
             | Step::Separate(_, assumption)
@@ -65,6 +65,9 @@ impl Step {
 impl Guard {
     /// What each of its tests assumes.
     pub fn assumptions(&self) -> impl Iterator<Item = &Assumption> {
-        self.steps.iter().filter_map(Step::assumption)
+        self.steps.iter().flat_map(|step| {
+            let probes = if let Step::Walk(walk) = step { &walk.probes[..] } else { &[] };
+            step.assumption().into_iter().chain(probes.iter().map(|probe| &probe.assumption))
+        })
     }
 }

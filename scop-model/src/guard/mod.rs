@@ -2,13 +2,19 @@
 //!
 //! It computes the *invariants* (parameters, base pointers, strides and every other value that is
 //! fixed while the SCoP runs) and tests the *assumptions* under which the model is exact. Steps run
-//! in order and the first failed test ends it, so a step may rely on every test before it.
+//! in order and the first failed test ends it, so a step may rely on every test before it. It loads and
+//! divides only as the original would, which [`check()`] proves.
 
+mod check;
 mod describe;
+pub(crate) mod evidence;
 mod inspection;
 mod print;
+mod walk;
 
+pub use check::{Unsafe, check};
 pub use inspection::Inspection;
+pub use walk::{Course, Probe, Walk};
 
 use crate::ir::{Location, ValueId};
 use crate::op::{Flags, Op, Type};
@@ -36,6 +42,8 @@ pub enum Step {
     Define(InvariantId, Definition),
     /// Sends execution to the original code unless the formula is true.
     Require(Formula, Assumption),
+    /// Sends execution to the original code at the first entry of some tables that fails a test.
+    Walk(Walk),
     /// Sends execution to the original code unless a formula is true in each row of a table.
     Scan(Scan, Assumption),
     /// Sends execution to the original code if a written row overlaps any other row, in any of these tables.
@@ -60,7 +68,7 @@ pub struct Column {
 /// A test of a table's rows, in rising order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scan {
-    /// The first row and the last. The original loads from both, unless the last is below the first.
+    /// The first row and the last. The original loads from both, and from each between them.
     pub rows: [Formula; 2],
     /// What is loaded from each row.
     pub columns: Vec<Column>,
@@ -109,6 +117,8 @@ pub enum Definition {
         /// Where the original would load it; `None` for always.
         when: Option<Formula>,
     },
+    /// The address of the calling thread's `errno`.
+    Errno,
     /// A pointer to so many bytes from the heap, kept until the new code ends. The guard fails if there are none.
     Buffer(Formula),
     /// A table of pointers, on the heap like a [`Definition::Buffer`]. The guard fails if it would be huge.
@@ -135,8 +145,10 @@ pub enum Formula {
     Signed(InvariantId),
     /// An integer read as unsigned.
     Unsigned(InvariantId),
-    /// In a [`Scan`], the current row's entry in one of its columns.
+    /// In a [`Scan`] or a [`Probe`], the current row's entry in one of its columns.
     Entry(usize),
+    /// In a [`Course`], the counter of the loop with this depth.
+    Counter(usize),
     /// A sum.
     Add(Box<Formula>, Box<Formula>),
     /// A difference.
@@ -219,6 +231,7 @@ impl Step {
                 columns.iter_mut().for_each(|column| column.start = replace(column.start));
                 rows.iter_mut().chain([test]).for_each(|formula| formula.map_inputs(replace));
             }
+            Step::Walk(walk) => walk.map_inputs(replace),
             Step::Inspect(inspection, _) => inspection.map_inputs(replace),
             Step::Separate(tables, _) => {
                 for Rows { pointers, rows, bytes, .. } in tables {
@@ -231,9 +244,14 @@ impl Step {
 }
 
 impl Definition {
+    /// The invariants that it names, with repeats.
+    pub(crate) fn inputs(&self) -> Vec<InvariantId> {
+        Step::Define(InvariantId(0), self.clone()).inputs()
+    }
+
     pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
         let (ids, formula): (&mut [InvariantId], _) = match self {
-            Definition::Input(_) => (&mut [], None),
+            Definition::Input(_) | Definition::Errno => (&mut [], None),
             Definition::Table { first, last, offset } => {
                 last.map_inputs(replace);
                 (std::slice::from_mut(first), Some(offset))
@@ -248,10 +266,15 @@ impl Definition {
 }
 
 impl Formula {
+    /// The invariants that it names, with repeats.
+    pub(crate) fn inputs(&self) -> Vec<InvariantId> {
+        Definition::Exact(self.clone()).inputs()
+    }
+
     pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
         use Formula::*;
         match self {
-            Constant(_) | Entry(_) => {}
+            Constant(_) | Entry(_) | Counter(_) => {}
             Signed(id) | Unsigned(id) => *id = replace(*id),
             FloorDiv(part, _) => part.map_inputs(replace),
             Add(left, right) | Sub(left, right) | Mul(left, right) | AtLeast(left, right) | Equal(left, right) => {

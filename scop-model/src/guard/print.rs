@@ -1,6 +1,6 @@
 //! Prints a guard, one step to a line.
 
-use super::{Column, Definition, Formula, Guard, Step};
+use super::{Column, Course, Definition, Formula, Guard, Step};
 use crate::text::joined;
 use std::fmt::{Display, Formatter, Result};
 
@@ -15,6 +15,7 @@ impl Display for Formula {
             Formula::Signed(id) => write!(f, "{id}"),
             Formula::Unsigned(id) => write!(f, "unsigned({id})"),
             Formula::Entry(column) => write!(f, "entry{column}"),
+            Formula::Counter(depth) => write!(f, "c{depth}"),
             Formula::Add(left, right) => write!(f, "{left} + {right}"),
             Formula::Sub(left, right) => write!(f, "{left} - {}", factor(right)),
             Formula::Mul(left, right) => write!(f, "{} * {}", factor(left), factor(right)),
@@ -34,6 +35,7 @@ impl Display for Definition {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         let when = match self {
             Definition::Input(value) => return write!(f, "input {value}"),
+            Definition::Errno => return f.write_str("address of errno"),
             Definition::Buffer(bytes) => return write!(f, "buffer of {bytes} bytes"),
             Definition::Table { first, last, offset } => {
                 return write!(f, "table of {first} + {offset} for entry0 in 0 ..= {last}");
@@ -54,11 +56,31 @@ impl Display for Column {
     }
 }
 
+impl Display for Course {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Course::Each(parts) => write!(f, "{{ {} }}", joined(parts, "; ")),
+            Course::For { depth, range, step, body } => {
+                write!(f, "for c{depth} in {} by {step} {body}", joined(range, " ..= "))
+            }
+            Course::If(test, then, otherwise) => write!(f, "if {test} {then} else {otherwise}"),
+            Course::Read { probe, row } => write!(f, "probe{probe}({row})"),
+        }
+    }
+}
+
 impl Display for Guard {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         self.steps.iter().try_for_each(|step| match step {
             Step::Define(id, definition) => writeln!(f, "{id}: {} = {definition}", self.invariants[*id]),
             Step::Require(test, assumption) => writeln!(f, "{:?}: {test}", assumption.kind),
+            Step::Walk(walk) => {
+                writeln!(f, "walk {}", walk.course)?;
+                walk.probes.iter().enumerate().try_for_each(|(number, probe)| {
+                    let (kind, columns) = (probe.assumption.kind, joined(&probe.columns, ", "));
+                    writeln!(f, "  probe{number}: {kind:?}: {} for {columns}", probe.test)
+                })
+            }
             Step::Scan(scan, assumption) => {
                 let (rows, columns) = (joined(&scan.rows, " ..= "), joined(&scan.columns, ", "));
                 writeln!(f, "{:?}: {} for {columns} in rows {rows}", assumption.kind, scan.test)

@@ -3,7 +3,7 @@
 use super::operation::{apply, signed, truncate};
 use super::{Interpreter, RunError};
 use crate::Statement;
-use crate::guard::{Column, Definition, Formula, InvariantId, Rows, Scan, Step};
+use crate::guard::{Column, Course, Definition, Formula, InvariantId, Probe, Rows, Scan, Step};
 use crate::ir::ValueId;
 use crate::op::Type;
 use crate::program::Code;
@@ -17,6 +17,7 @@ impl Interpreter<'_> {
                     self.define(*id, definition, input)?.map(|bits| self.invariants[*id] = bits).is_some()
                 }
                 Step::Require(formula, _) => self.formula(formula).is_some_and(|truth| truth != 0),
+                Step::Walk(walk) => self.walk(&walk.course, &walk.probes, &[]).is_some(),
                 Step::Scan(scan, _) => self.scan(scan).is_some(),
                 Step::Separate(tables, _) => self.separate(tables).is_some(),
                 Step::Inspect(inspection, _) => self.inspect(&inspection.test, &inspection.code, &[])?,
@@ -64,10 +65,34 @@ impl Interpreter<'_> {
 
     /// `None` if the guard fails.
     fn scan(&mut self, scan: &Scan) -> Option<()> {
-        (self.formula(&scan.rows[0])?..=self.formula(&scan.rows[1])?).try_for_each(|row| {
-            let entries: Vec<i64> = scan.columns.iter().map(|column| self.entry(column, row)).collect();
-            (self.formula_in(&scan.test, &entries)? != 0).then_some(())
-        })
+        (self.formula(&scan.rows[0])?..=self.formula(&scan.rows[1])?)
+            .try_for_each(|row| self.test_row(&scan.columns, row, &scan.test))
+    }
+
+    /// `None` if the guard fails.
+    fn test_row(&mut self, columns: &[Column], row: i64, test: &Formula) -> Option<()> {
+        let entries: Vec<i64> = columns.iter().map(|column| self.entry(column, row)).collect();
+        (self.formula_in(test, &entries, &[])? != 0).then_some(())
+    }
+
+    /// `None` if the guard fails.
+    fn walk(&mut self, course: &Course, probes: &[Probe], counters: &[i64]) -> Option<()> {
+        let value = |formula| self.formula_in(formula, &[], counters);
+        match course {
+            Course::Each(parts) => parts.iter().try_for_each(|part| self.walk(part, probes, counters)),
+            Course::If(test, then, otherwise) => {
+                self.walk(if value(test)? != 0 { then } else { otherwise }, probes, counters)
+            }
+            Course::For { depth, range, step, body } => {
+                let mut counters = counters.to_vec();
+                counters.resize(depth + 1, 0);
+                (value(&range[0])?..=value(&range[1])?).step_by(*step as usize).try_for_each(|counter| {
+                    counters[*depth] = counter;
+                    self.walk(body, probes, &counters)
+                })
+            }
+            Course::Read { probe, row } => self.test_row(&probes[*probe].columns, value(row)?, &probes[*probe].test),
+        }
     }
 
     /// `None` if the guard fails.
@@ -104,10 +129,11 @@ impl Interpreter<'_> {
         let bits = match definition {
             Definition::Input(value) => Some(input(*value)),
             Definition::Exact(formula) => self.formula(formula).map(|value| value as u64),
+            Definition::Errno => Some(heap),
             Definition::Buffer(bytes) => self.formula(bytes).map(|_| heap),
             Definition::Table { first, last, offset } => self.formula(last).and_then(|last| {
                 (0..=last).try_fold(heap, |table, row| {
-                    let pointer = self.invariants[*first].wrapping_add_signed(self.formula_in(offset, &[row])?);
+                    let pointer = self.invariants[*first].wrapping_add_signed(self.formula_in(offset, &[row], &[])?);
                     self.memory.write(table + 8 * row as u64, 8, pointer);
                     Some(table)
                 })
@@ -124,11 +150,11 @@ impl Interpreter<'_> {
 
     /// `None` if it overflows.
     fn formula(&self, formula: &Formula) -> Option<i64> {
-        self.formula_in(formula, &[])
+        self.formula_in(formula, &[], &[])
     }
 
-    fn formula_in(&self, formula: &Formula, entries: &[i64]) -> Option<i64> {
-        let of = |formula: &Formula| self.formula_in(formula, entries);
+    fn formula_in(&self, formula: &Formula, entries: &[i64], counters: &[i64]) -> Option<i64> {
+        let of = |formula: &Formula| self.formula_in(formula, entries, counters);
         let all = |formulas: &[Formula]| formulas.iter().map(of).collect::<Option<Vec<i64>>>();
         let ty = |id: &InvariantId| -> Type { self.scop.guard.invariants[*id] };
         match formula {
@@ -136,6 +162,7 @@ impl Interpreter<'_> {
             Formula::Signed(id) => Some(signed(self.invariants[*id], ty(id))),
             Formula::Unsigned(id) => self.invariants[*id].try_into().ok(),
             Formula::Entry(column) => entries.get(*column).copied(),
+            Formula::Counter(depth) => counters.get(*depth).copied(),
             Formula::Add(left, right) => of(left)?.checked_add(of(right)?),
             Formula::Sub(left, right) => of(left)?.checked_sub(of(right)?),
             Formula::Mul(left, right) => of(left)?.checked_mul(of(right)?),

@@ -241,6 +241,8 @@ pub enum Reach {
     Global,
     /// No other argument, global or allocation overlaps it: it is allocated here, or `noalias`.
     Unique,
+    /// It is `errno`, which plain arguments and globals may overlap.
+    Errno,
 }
 
 impl Function {

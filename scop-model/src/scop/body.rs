@@ -28,6 +28,9 @@ pub struct Node {
     pub when: Option<NodeId>,
     /// The instruction it came from, for its debug location.
     pub source: Option<ValueId>,
+    /// For a call that may set `errno`, in a SCoP whose calls can set different codes: when the original makes it.
+    /// Times compare lexicographically, and the error of the latest call is the one to leave. Otherwise empty.
+    pub time: Vec<Index>,
 }
 
 /// What a node does.
@@ -123,7 +126,7 @@ impl Node {
 
     /// A node that always runs and has no source.
     pub fn new(kind: NodeKind, ty: Type) -> Node {
-        Node { kind, ty, when: None, source: None }
+        Node { kind, ty, when: None, source: None, time: Vec::new() }
     }
 
     /// Its access, if it is a load or store.
@@ -200,8 +203,9 @@ impl Node {
         }))
     }
 
-    /// Replaces every function of the counters that it holds.
+    /// Replaces every function of the counters that it holds, its time included.
     pub fn map_indices(&mut self, mut replace: impl FnMut(&Index) -> Index) {
+        self.time.iter_mut().for_each(|index| *index = replace(index));
         if let NodeKind::Index(index) = &mut self.kind {
             *index = replace(index);
         }

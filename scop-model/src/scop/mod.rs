@@ -15,11 +15,13 @@ pub use loops::{Loop, LoopId, LoopKind, RegisterTile};
 pub(crate) use order::schedule_of;
 pub use statement::Statement;
 
+use crate::guard::evidence::Evidence;
 use crate::guard::{Guard, InvariantId};
 use crate::ir::{BlockId, Location, ValueId};
 use conure_polyhedra::{Name, Set};
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;
+use std::sync::Arc;
 
 /// A static control part: statements whose instances and accesses are described by integer sets.
 ///
@@ -59,6 +61,8 @@ pub struct Provenance {
     pub blocks: IndexMap<Name, BlockId>,
     /// The instructions after which the user wants a statement to end.
     pub split_after: Vec<ValueId>,
+    /// What the guard's checker is told of the region.
+    pub(crate) evidence: Arc<Evidence>,
 }
 
 /// A value that leaves the region.

@@ -7,7 +7,7 @@ use conure_polyhedra::{Atom, Constraint, Error, Int, Name, Result, Set};
 use indexmap::{IndexMap, IndexSet};
 
 impl Formula {
-    /// The formula for an expression in the parameters alone.
+    /// The formula for an expression in the parameters and the counters of a walk.
     pub(crate) fn from_expr(expr: &Expr, params: &IndexMap<Name, InvariantId>) -> Result<Formula> {
         let of = |expr: &Expr| Formula::from_expr(expr, params).map(Box::new);
         let all =
@@ -18,7 +18,7 @@ impl Formula {
         Ok(match expr {
             Expr::Constant(value) => Formula::Constant(small(value)?),
             Expr::Param(name) => Formula::Signed(*params.get(name).ok_or_else(unknown)?),
-            Expr::Counter(_) => return Err(unknown()),
+            Expr::Counter(depth) => Formula::Counter(*depth),
             Expr::Add(left, right) => Formula::Add(of(left)?, of(right)?),
             Expr::Sub(left, right) => Formula::Sub(of(left)?, of(right)?),
             Expr::Scale(factor, value) => times(factor, of(value)?)?,

@@ -3,7 +3,7 @@
 use conure_scop_model::interpret::{Interpreter, Memory};
 use conure_scop_model::ir::{Block, BlockId, Effect, Function, Object, Place, Terminator, Value, ValueId, ValueKind};
 use conure_scop_model::op::{Binary, Flags, IntCompare, Op, Type};
-use conure_scop_model::{Reason, Scop, detect};
+use conure_scop_model::{Reason, Scop, Site, detect};
 
 pub struct Author {
     function: Function,
@@ -119,20 +119,26 @@ impl Author {
         self.end_with(Terminator::Branch(is_done, after, header), after);
     }
 
-    fn detection(mut self) -> conure_scop_model::Detection {
+    fn detection(&mut self) -> conure_scop_model::Detection {
         self.end_with(Terminator::Return(None), self.current);
         detect(&self.function)
     }
 
     /// The one SCoP that holds all the loops.
     pub fn model(self) -> Scop {
+        self.model_in_place().0
+    }
+
+    /// As `model`, with where it stands.
+    pub fn model_in_place(mut self) -> (Scop, Site, Function) {
         let mut detection = self.detection();
         assert!(detection.scops.len() == 1 && detection.rejections.is_empty(), "{:?}", detection.rejections);
-        detection.scops.remove(0).0
+        let (scop, site) = detection.scops.remove(0);
+        (scop, site, self.function)
     }
 
     /// Why the first loop is not modelled, and how deep each SCoP is.
-    pub fn rejection(self) -> (Option<Reason>, Vec<usize>) {
+    pub fn rejection(mut self) -> (Option<Reason>, Vec<usize>) {
         let detection = self.detection();
         let depth = |scop: &Scop| scop.statements.iter().map(|statement| statement.dims()).max().unwrap();
         let depths = detection.scops.iter().map(|(scop, _)| depth(scop)).collect();
