@@ -1,6 +1,8 @@
-//! Random programs must do through conure what they do unoptimized. `docs/testing.md` describes the method.
+//! Random programs must do through conure what they do without it. `docs/testing.md` describes the method.
 
 mod calls;
+mod cost;
+mod fortran;
 mod nests;
 mod program;
 mod random;
@@ -11,7 +13,7 @@ mod trial;
 
 use crate::support::Run;
 use nests::Line;
-use program::{Program, Role};
+use program::{Program, Source};
 use setting::{ROUND, Setting, TURNS};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -21,6 +23,8 @@ use style::Language;
 use trial::{Bench, Fault};
 
 const DEFAULT_SEEDS: &str = "0..75";
+/// How many faulty programs of a run are shrunk, which takes a minute each.
+const MOST_SHRUNK: usize = 4;
 
 /// How many programs there were, how many were transformed, and in how many the new code ran.
 type Counts = [usize; 3];
@@ -32,12 +36,17 @@ struct Tally {
     actions: BTreeMap<String, usize>,
     right_calls: usize,
     dropped_calls: usize,
-    faults: Vec<u64>,
+    /// The step at which each faulty seed went wrong.
+    faults: BTreeMap<u64, &'static str>,
     /// The programs that go wrong through LLVM alone.
     excused: Vec<u64>,
 }
 
 impl Tally {
+    fn counts(&self, group: &str) -> Counts {
+        self.programs.get(group).copied().unwrap_or_default()
+    }
+
     fn count(&mut self, programs: &[Program], setting: &Setting, run: &Run) {
         self.right_calls += run.stdout.lines().filter(|&line| line == "right").count();
         self.dropped_calls += run.stdout.lines().filter(|&line| line == "dropped").count();
@@ -74,35 +83,37 @@ impl fmt::Display for Tally {
         }
         writeln!(f, "programs that ran each transformation: {:?}", self.actions)?;
         writeln!(f, "{} calls were right, and {} were dropped as invalid", self.right_calls, self.dropped_calls)?;
+        let ([all, _, ran], [fortran, ..]) = (self.counts("all"), self.counts("in fortran"));
+        writeln!(f, "of {all} right programs, {fortran} were in Fortran and {ran} ran new code")?;
         writeln!(f, "faults: {:?}; wrong through LLVM alone: {:?}", self.faults, self.excused)
     }
 }
 
 /// Tries some programs together, and narrows a failure down to those at fault. Returns whether there was none.
 fn check(bench: &mut Bench, programs: &[Program], setting: &Setting, tally: &Mutex<Tally>) -> bool {
-    let fault = match bench.trial(programs, setting, true) {
+    let sources: Vec<Source> = programs.iter().map(Program::source).collect();
+    let fault = match bench.trial(&sources, setting, true) {
         Ok(run) => {
             tally.lock().unwrap().count(programs, setting, &run);
             return true;
         }
         Err(fault) => fault,
     };
-    let seed = programs[0].seed;
+    let (seed, step) = (programs[0].seed, fault.step);
     if let [program] = programs {
-        if let Err(fault) = bench.trial(programs, setting, false) {
-            println!(
-                "{seed} fails without conure, in the {}: {}{}",
-                fault.step,
-                fault.output,
-                program.text(Role::Subject)
-            );
+        if let Err(fault) = bench.trial(&sources, setting, false) {
+            println!("{seed} fails without conure, in the {}: {}{}", fault.step, fault.output, program.text());
             tally.lock().unwrap().excused.push(seed);
             return false;
         }
-        let (program, fault) = bench.shrink(program.clone(), setting.clone(), fault);
+        let shrinks = !fault.is_cost() && tally.lock().unwrap().faults.len() < MOST_SHRUNK;
+        let (program, fault) = match shrinks {
+            true => bench.shrink(program.clone(), setting.clone(), fault),
+            false => (program.clone(), bench.trial(&sources, setting, true).err().unwrap_or(fault)),
+        };
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated-{seed}"));
         bench.save(&folder);
-        let (Fault { step, output }, text, folder) = (fault, program.text(Role::Subject), folder.display());
+        let (Fault { step, output }, text, folder) = (fault, program.text(), folder.display());
         println!("{seed} fails in the {step}: {output}{text}To see it again, run trial.sh in {folder}\n");
     } else {
         let names = |program: &Program| [format!("kernel{}#", program.seed), format!("call {} ", program.seed)];
@@ -115,9 +126,12 @@ fn check(bench: &mut Bench, programs: &[Program], setting: &Setting, tally: &Mut
         if [suspects, others].map(|part| check(bench, &part, setting, tally)).contains(&false) {
             return false;
         }
+        if fault.is_cost() {
+            return true;
+        }
         println!("the programs with {seed} fail only together, in the {}: {}", fault.step, fault.output);
     }
-    tally.lock().unwrap().faults.push(seed);
+    tally.lock().unwrap().faults.insert(seed, step);
     false
 }
 
@@ -149,32 +163,60 @@ fn programs() {
     let tally = tally.into_inner().unwrap();
     println!("in the end:\n{tally}");
     assert!(tally.faults.is_empty(), "these seeds fail: {:?}", tally.faults);
-    let [all, _, ran] = tally.programs["all"];
+    let [all, _, ran] = tally.counts("all");
     assert!(tally.excused.len() <= all / 500, "these seeds fail without conure: {:?}", tally.excused);
     assert!(all < TURNS as usize || 2 * ran >= all, "the new code ran in only {ran} of {all} programs");
 }
 
+fn setting_for(language: Language, flags: &str) -> Setting {
+    let flags = flags.split_whitespace().map(str::to_owned).collect();
+    Setting { language, flags, front_end: Vec::new(), has_sanitizer: false, back_end: "-O0", ..Setting::of(0) }
+}
+
 #[test]
-fn seeds_that_once_failed() {
-    let (mut bench, tally) = (Bench::new(), Mutex::new(Tally::default()));
-    // A load packed after a store, a loop with no exit that is never entered, conditional loads behind copies,
-    // and nested loops that idle.
-    for seed in [43176, 49776, 50964, 52189] {
-        let setting = Setting::of(seed);
-        assert!(check(&mut bench, &[Program::new(seed, setting.language)], &setting, &tally), "{seed}");
+fn programs_that_once_failed() {
+    let (mut bench, forced) = (Bench::new(), "--process-unprofitable --tile-size=3 --stmt-granularity=instruction");
+    let portable = Setting {
+        processor: if cfg!(target_arch = "x86_64") { "x86-64" } else { "native" },
+        ..setting_for(Language::C, "")
+    };
+    for (saved, setting) in [
+        (include_str!("pinned/packed_after_store.txt"), portable),
+        (include_str!("pinned/endless_loop.txt"), setting_for(Language::Rust, "")),
+        (include_str!("pinned/loads_behind_copies.txt"), setting_for(Language::C, forced)),
+        (include_str!("pinned/idle_loops.txt"), Setting { has_sanitizer: true, ..setting_for(Language::C, forced) }),
+    ] {
+        if let Err(Fault { step, output }) = bench.trial(&[Source::parse(0, saved)], &setting, true) {
+            panic!("{saved}fails in the {step}: {output}");
+        }
     }
 }
 
 #[test]
 fn a_difference_is_found_and_shrunk() {
-    let setting = Setting { language: Language::C, front_end: Vec::new(), has_sanitizer: false, ..Setting::of(0) };
-    let mut program = Program::new(0, Language::C);
-    // Only the subject's name starts with a k.
-    let spoilt = "«x[2]» += __func__[0] == 'k';";
+    let (setting, spoilt) = (setting_for(Language::C, ""), "«x[2]» += is_subject;");
+    let mut program = Program::new(1, Language::C);
     program.lines.push(Line::new(spoilt, Vec::new()));
     let mut bench = Bench::new();
-    let fault = bench.trial(std::slice::from_ref(&program), &setting, true).err().unwrap();
+    let fault = bench.trial(&[program.source()], &setting, true).err().unwrap();
     let (program, fault) = bench.shrink(program, setting, fault);
     assert!(fault.output.contains("wrong: array x"), "{}", fault.output);
     assert_eq!(program.lines.iter().map(|line| &line.text).collect::<Vec<_>>(), [spoilt]);
+}
+
+#[test]
+fn each_kind_of_harm_is_found() {
+    let (mut bench, setting) = (Bench::new(), Setting { back_end: "-O2", ..setting_for(Language::C, "") });
+    let fill = |bytes| format!("for (long at = 0; at < {bytes}; at += 512) room[at] = 1;");
+    for (harm, complaint) in [
+        ("*error = 0;".to_owned(), "wrong: errno"),
+        ("volatile double zero = 0; zero /= zero;".to_owned(), "wrong: floating-point exceptions"),
+        (format!("volatile char *room = __builtin_alloca(is_subject << 16); {}", fill(1 << 16)), "wrong: the stack"),
+        (format!("static volatile char room[1 << 25]; {}", fill(1 << 25)), "wrong: the peak of memory"),
+    ] {
+        let mut program = Program::new(0, Language::C);
+        program.lines = vec![Line::new("if (is_subject) {", vec![Line::new(harm, Vec::new())])];
+        let fault = bench.trial(&[program.source()], &setting, true).err().expect(complaint);
+        assert!(fault.output.contains(complaint), "{complaint}: {}", fault.output);
+    }
 }

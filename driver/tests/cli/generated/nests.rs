@@ -1,24 +1,29 @@
-//! Random loop nests, in a notation that stands for both C and Rust.
+//! Random loop nests, in a notation that stands for C, Rust and Fortran.
 //!
 //! A line holds the lines that are indented under it. `for i 0 n` and `down i 0 n` count through `0..n`, and `nest`
-//! lists such loops, to be opened in any order. `if` takes a condition, and `loop` a header in the language itself.
-//! `swap` exchanges `a` and `c`, and `fail` stops the kernel. Any other line is a statement.
+//! lists such loops, to be opened in any order. `blocks u n 8` counts through `0..n` in steps of 8. `if` takes a
+//! condition, and `loop` a header in the language itself. `swap` exchanges `a` and `c`, and `fail` stops the kernel.
+//! Any other line is a statement.
 //!
 //! `a`, `b` and `c` are matrices, `x` and `y` vectors, `z` bytes and `w` a local array. `s` and `t` are numbers, `q` is
 //! an index, and `n`, `m` and `p` are sizes. `«...»` marks an access that is written in the language itself.
 //!
-//! In `shapes.txt`, `{x|y}` is either text, and all `{1:x|y}` with one digit choose alike. A shape's tags are `c` or
-//! `rust` for its language, `plain` if it needs flat arrays of one type, `cubes` if it has three subscripts, `apart`
-//! if its arrays must not overlap, and `exact` if it computes small integers from small integers, so that any
-//! order of its sums gives the same result. A number is the first seed that may use the shape: a new one leaves the
-//! programs of earlier seeds as they are.
+//! In `shapes.txt`, `{x|y}` is either text, and all `{1:x|y}` with one digit choose alike. A shape may have tags:
+//!
+//! - `c`, `rust`: it is for these languages only;
+//! - `plain`, `rows`, `cubes`, `apart`: it needs flat arrays of one type, row tables, three subscripts, or no overlap;
+//! - `floats`, `integers`, `bytes`, `odd`: it needs real numbers, integers, bytes, or integers of odd widths;
+//! - `exact`: it computes small integers from small integers, so that any order of its sums gives the same result.
 
 use super::random::Random;
+use super::style::Language;
 use regex_lite::{Captures, Regex};
 use std::sync::LazyLock;
 
 const COUNTERS: [&str; 3] = ["i", "j", "k"];
 const MAX_STATEMENTS: usize = 4;
+/// The tags that ask for different layouts, or for different types.
+const RIVALS: [&[&str]; 3] = [&["rows", "plain"], &["rows", "cubes"], &["floats", "integers", "bytes", "odd"]];
 
 static CHOICE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{(?:(\d):)?([^}]*)\}").unwrap());
 pub static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[A-Za-z_]\w*").unwrap());
@@ -42,6 +47,14 @@ impl Line {
         }
     }
 
+    /// The counter, the bound and the step, if it is a loop over blocks.
+    pub fn blocks(&self) -> Option<[&str; 3]> {
+        match self.text.split(' ').collect::<Vec<_>>()[..] {
+            ["blocks", counter, high, size] => Some([counter, high, size]),
+            _ => None,
+        }
+    }
+
     pub fn any(&self, test: &impl Fn(&str) -> bool) -> bool {
         test(&self.text) || self.inside.iter().any(|line| line.any(test))
     }
@@ -55,14 +68,13 @@ pub struct Nests {
 
 struct Author<'a> {
     random: &'a mut Random,
-    seed: u64,
     /// The counters in scope.
     counters: Vec<String>,
     statements: usize,
 }
 
-pub fn nests(random: &mut Random, seed: u64, language: &str) -> Nests {
-    let mut author = Author { random, seed, counters: Vec::new(), statements: 0 };
+pub fn nests(random: &mut Random, language: Language) -> Nests {
+    let mut author = Author { random, counters: Vec::new(), statements: 0 };
     let (mut lines, mut tags, count) = (Vec::new(), Vec::new(), author.random.pick(&[1, 1, 1, 1, 1, 2]));
     let mut is_exact = count == 1;
     for _ in 0..count {
@@ -71,7 +83,7 @@ pub fn nests(random: &mut Random, seed: u64, language: &str) -> Nests {
             is_exact = false;
             continue;
         }
-        let (mut shape, own_tags) = author.shape(language);
+        let (mut shape, own_tags) = author.shape(language, &tags);
         for _ in 0..author.random.pick(&[0, 0, 1, 1, 2]) {
             author.spoil(&mut shape);
             is_exact = false;
@@ -87,14 +99,19 @@ pub fn nests(random: &mut Random, seed: u64, language: &str) -> Nests {
 }
 
 impl Author<'_> {
-    fn shape(&mut self, language: &str) -> (Vec<Line>, Vec<&'static str>) {
+    fn shape(&mut self, language: Language, earlier: &[&str]) -> (Vec<Line>, Vec<&'static str>) {
         let shapes = include_str!("shapes.txt").split("\n# ").skip(1).map(|shape| {
             let (title, text) = shape.split_once('\n').unwrap();
             (text, title.split_once(": ").map_or(Vec::new(), |(_, tags)| tags.split(' ').collect()))
         });
-        let other = if language == "c" { "rust" } else { "c" };
-        let bars = |tag: &&str| *tag == other || tag.parse().is_ok_and(|first: u64| self.seed < first);
-        let shapes: Vec<_> = shapes.filter(|(_, tags)| !tags.iter().any(bars)).collect();
+        let is_for_language =
+            |tags: &[&str]| tags.contains(&language.name()) || !tags.iter().any(|tag| matches!(*tag, "c" | "rust"));
+        let clashes = |tag: &&str| {
+            let is_rival =
+                |other: &&str| other != tag && RIVALS.iter().any(|set| set.contains(tag) && set.contains(other));
+            earlier.iter().any(is_rival)
+        };
+        let shapes: Vec<_> = shapes.filter(|(_, tags)| is_for_language(tags) && !tags.iter().any(clashes)).collect();
         let (text, tags) = self.random.pick(&shapes);
         let shared: [usize; 10] = std::array::from_fn(|_| self.random.below(12));
         let text = CHOICE.replace_all(text, |choice: &Captures| {
@@ -111,7 +128,7 @@ impl Author<'_> {
         let Some((first, rest)) = rows.split_first() else { return Vec::new() };
         let indent = |row: &str| row.len() - row.trim_start().len();
         let text = first.split_whitespace().collect::<Vec<_>>().join(" ");
-        let is_header = ["for ", "down ", "nest ", "if ", "loop "].iter().any(|word| text.starts_with(word));
+        let is_header = ["for ", "down ", "blocks ", "nest ", "if ", "loop "].iter().any(|word| text.starts_with(word));
         let count = rest.iter().take_while(|row| is_header && indent(row) > indent(first)).count();
         let inside = self.parse(&rest[..count]);
         let mut lines = match text.strip_prefix("nest ") {

@@ -1,4 +1,6 @@
 /* What the runner and the kernels in C share. */
+#include <errno.h>
+
 struct call {
   long n, m, p, ld, step, origin;
   struct array {
@@ -9,11 +11,20 @@ struct call {
   void *result;
 };
 
+struct pixel {
+  unsigned char red, green, blue;
+};
+
+/* For the tests of the runner, whose kernels go wrong only through conure. */
+extern int is_subject;
+
 _Noreturn void fail(void);
 void tick(void);
 void *touch(const void *address, long bytes);
 
 #define seen(cell) (*(__typeof__(&(cell)))touch(&(cell), sizeof(cell)))
+#define ZEROS {0}
+#define pixels(row) ((struct pixel *)(row))
 #define real(value) ((T)(value))
 #define index(value) ((I)(value))
 #define byte(value) ((unsigned char)(value))
@@ -29,3 +40,12 @@ void *touch(const void *address, long bytes);
 #define integer_quarter(value) ((T)(value) / 4)
 #define integer_over(one, other) ((one) / ((other) | 1))
 #define integer_root(value) ((value) >> 1 ^ 5)
+#define checked_root(value) ((T)__builtin_sqrt(value))
+#ifdef __NO_MATH_ERRNO__
+/* The library's functions would set errno where the compiler is told that they do not. */
+#define checked_log checked_root
+#define checked_exp checked_root
+#else
+#define checked_log(value) ((T)__builtin_log(value))
+#define checked_exp(value) ((T)__builtin_exp(value))
+#endif

@@ -1,17 +1,48 @@
 //! One generated program: a kernel, the function that the runner enters it by, and the calls to make.
 
 use super::calls::calls;
+use super::fortran;
 use super::nests::{Line, nests};
 use super::random::Random;
 use super::spelling::{Speller, bracketed};
 use super::style::{Language, Layout, SIDE, Style};
 
-/// A program is compiled twice.
+/// A program is written twice.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     /// Unoptimized, and telling the runner of each access and iteration.
     Reference,
     Subject,
+}
+
+/// A program's text with the marks of `spelling` and `fortran`, and its calls.
+pub struct Source {
+    pub seed: u64,
+    pub text: String,
+    pub calls: Vec<String>,
+}
+
+impl Source {
+    /// Reads a call from each line up to an empty one, and then the text.
+    pub fn parse(seed: u64, saved: &str) -> Source {
+        let (calls, text) = saved.split_once("\n\n").unwrap();
+        Source { seed, text: text.to_owned(), calls: calls.lines().map(str::to_owned).collect() }
+    }
+
+    pub fn spelled(&self, role: Role, language: Language) -> String {
+        let (names, [open, close, tick]) = match (role, language) {
+            (Role::Subject, _) => (["kernel", "subject"], ["", "", ""]),
+            (_, Language::C) => (["original", "reference"], ["seen(", ")", " tick();"]),
+            (_, Language::Rust) => (["original", "reference"], ["seen!(", ")", " tick();"]),
+            (_, Language::Fortran) => (["original", "reference"], ["", "", "; call tick()"]),
+        };
+        let [kernel, entry] = names.map(|name| format!("{name}{}", self.seed));
+        let mut text = self.text.replace("KERNEL", &kernel).replace("ENTRY", &entry);
+        while let Some(start) = text.find('⟦').filter(|_| role == Role::Subject) {
+            text = format!("{}{}", &text[..start], bracketed(&text[start..], ['⟦', '⟧']).unwrap().1);
+        }
+        text.replace(['⟦', '⟧'], "").replace('«', open).replace('»', close).replace(" ¤", tick)
+    }
 }
 
 #[derive(Clone)]
@@ -20,15 +51,18 @@ pub struct Program {
     style: Style,
     pub lines: Vec<Line>,
     result: &'static str,
-    pub calls: Vec<String>,
+    calls: Vec<String>,
 }
 
 impl Program {
     pub fn new(seed: u64, language: Language) -> Program {
         let random = &mut Random::new(seed);
-        let nests = nests(random, seed, language.name());
+        let nests = nests(random, language);
         let style = Style::new(random, language, &nests);
-        let lines = Speller { style: &style, random }.lines(&nests.lines);
+        let lines = match language {
+            Language::Fortran => fortran::Speller { style: &style, random }.lines(&nests.lines),
+            _ => Speller { style: &style, random }.lines(&nests.lines),
+        };
         let result = random.pick(&["alpha", "alpha", "s", "s + t + real(q)"]);
         Program { seed, calls: calls(random, &style, &nests), style, lines, result }
     }
@@ -41,18 +75,19 @@ impl Program {
         simpler
     }
 
-    pub fn text(&self, role: Role) -> String {
-        let (language, seed) = (self.style.language, self.seed);
+    pub fn source(&self) -> Source {
         let mut body = String::new();
         print(&self.lines, 1, &mut body);
-        let text = language.either(Program::in_c as fn(&Program, &str) -> String, Program::in_rust)(self, &body);
-        let (names, [open, close, tick]) = match role {
-            Role::Subject => (["kernel", "subject"], ["", "", ""]),
-            Role::Reference => (["original", "reference"], [language.either("seen(", "seen!("), ")", " tick();"]),
+        let text = match self.style.language {
+            Language::C => self.in_c(&body),
+            Language::Rust => self.in_rust(&body),
+            Language::Fortran => fortran::module(&self.style, self.seed, &body, self.result),
         };
-        let text =
-            text.replace("KERNEL", &format!("{}{seed}", names[0])).replace("ENTRY", &format!("{}{seed}", names[1]));
-        text.replace('«', open).replace('»', close).replace(" ¤", tick)
+        Source { seed: self.seed, text, calls: self.calls.clone() }
+    }
+
+    pub fn text(&self) -> String {
+        self.source().spelled(Role::Subject, self.style.language)
     }
 
     fn in_c(&self, body: &str) -> String {
@@ -71,6 +106,7 @@ impl Program {
             Layout::Fixed => format!(", % (*{restrict}@)[{SIDE}]"),
             Layout::Rows => ", % **@".to_owned(),
             Layout::Global => String::new(),
+            Layout::Assumed => unreachable!("only Fortran has it"),
         });
         if style.layout == Layout::Global {
             globals = each(&format!("#define @ @{seed}\nstatic % @[{SIDE}][{SIDE}];\n"));
@@ -94,14 +130,14 @@ impl Program {
 #define I {index}
 #define W {wide}
 {globals}__attribute__((noinline)) T KERNEL({parameters}, W step, I origin, T alpha,
-    T *{restrict}x, S *{restrict}y, unsigned char *{restrict}z) {{
+    T *{restrict}x, S *{restrict}y, unsigned char *{restrict}z, int *error) {{
 {pragma}  T s = 1, t = 2, w[640] = {{0}};
   W q = 0;
 {body}  return {result};
 }}
 void ENTRY(struct call *call) {{
   long n = call->n, m = call->m, p = call->p, ld = call->ld;
-{before}  T result = KERNEL({arguments}, call->step, call->origin, 3, call->arrays[3].cells, call->arrays[4].cells, call->arrays[5].cells);
+{before}  T result = KERNEL({arguments}, call->step, call->origin, 3, call->arrays[3].cells, call->arrays[4].cells, call->arrays[5].cells, &errno);
   *(T *)call->result = result;
 {after}}}
 {}",
@@ -148,9 +184,13 @@ fn print(lines: &[Line], depth: usize, text: &mut String) {
     for line in lines {
         *text += &format!("{}{}\n", "  ".repeat(depth), line.text);
         print(&line.inside, depth + 1, text);
-        if line.text.ends_with(['{', '¤']) {
-            *text += &format!("{}}}\n", "  ".repeat(depth));
-        }
+        let end = match &line.text {
+            header if header.starts_with("do ") => "end do",
+            header if header.ends_with(" then") => "end if",
+            header if header.ends_with(['{', '¤']) => "}",
+            _ => continue,
+        };
+        *text += &format!("{}{end}\n", "  ".repeat(depth));
     }
 }
 

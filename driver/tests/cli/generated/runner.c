@@ -1,12 +1,21 @@
-/* Makes each call in a file of a kernel's reference and of its subject, and compares what they did.
+/* Makes each call in a file of a kernel's reference, its plain build and its subject, and compares what they did.
+ *
+ * Usage: program CALLS THREADS [aborts] [fortran] [stack]
+ *   aborts: a failure ends the program, so that memory need not be right after one
+ *   fortran: results are those of the plain build, as only its back end says which products are fused
+ *   stack: the depth of the stack is compared too
  *
  * The reference reports each access. A call in which it strays, runs too long or meets undefined behaviour is dropped.
  * The subject runs twice: with an unreadable page right after the last byte that the reference touched in each array,
- * and with one right before the first. Under AddressSanitizer, the long gaps in between are out of bounds too,
- * except in row tables, which the guard walks. */
+ * and with one right before the first. Under AddressSanitizer, the long gaps in between are out of bounds too.
+ * It may raise no floating-point exception that neither of the others raises: the first run tests the flags, and the
+ * second enables traps. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <fenv.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +29,11 @@
 enum { ARRAYS = 6, MATRICES = 3, ARENAS = ARRAYS + MATRICES, ARENA = 1 << 23, FENCE = 1 << 20, MARGIN = 512 };
 /* LLVM loads across shorter gaps between strided accesses. */
 enum { LONG_GAP = 128 };
-enum { MAX_ITERATIONS = 600000, MAX_SECONDS = 1200 };
+enum { MAX_SECONDS = 1200, LOCAL_CELLS = 640, EXCEPTIONS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };
+/* How much of the stack is watched, and how much more of it than the plain build the subject may use. */
+enum { WATCHED_STACK = 1 << 18, MORE_STACK = 16 << 10 };
+/* Each thread may have this much scratch memory, or as much as the data. Code and stacks take the slack. */
+enum { SCRATCH = 8 << 20, SLACK = 2 << 20 };
 enum outcome { RETURNED, FAILED, DROPPED };
 
 void __asan_poison_memory_region(void *, size_t) __attribute__((weak));
@@ -32,9 +45,10 @@ static struct kind {
   int part, bytes;
 } element, narrow, bits = {'u', 1, 1};
 static struct call sizes;
-static int aborts, row_bytes, is_checked, first, second;
+int is_subject;
+static int aborts, is_fortran, watches_stack, threads, row_bytes, is_checked, first, second;
 static char twist[16];
-static long shift;
+static long shift, most_iterations;
 
 /* Where each array starts, and the bytes that a slice of it holds. */
 static struct { int arena; long offset, bytes, missing; } places[ARRAYS];
@@ -43,7 +57,12 @@ static struct span { long low, high; } spans[ARENAS];
 static struct side {
   char *memory, *origins[ARENAS], said[256];
   _Alignas(16) char result[16];
-} reference, subject;
+  void *entry;
+  enum outcome outcome;
+  int error, exceptions;
+  /* The bytes of stack that it used, and those by which the process's peak grew. */
+  long stack, growth;
+} reference, plain, subject;
 static char *touched, *said;
 static long iterations;
 static jmp_buf escape;
@@ -87,7 +106,7 @@ _Noreturn void drop(void) { longjmp(escape, DROPPED); }
 void say(const char *text, size_t bytes) { strncat(said, text, min(bytes, sizeof reference.said - 1 - strlen(said))); }
 
 void tick(void) {
-  if (++iterations > MAX_ITERATIONS)
+  if (++iterations > most_iterations)
     drop();
 }
 
@@ -109,7 +128,57 @@ void *touch(const void *address, long bytes) {
   return (void *)address;
 }
 
-static enum outcome run(struct side *side, void (*kernel)(struct call *)) {
+/* What the kernels in Fortran call. */
+int seen_cell(const void *cell, int bytes) __asm__("seen");
+int seen_cell(const void *cell, int bytes) { return touch(cell, bytes), 0; }
+int within(unsigned long subscript) { return subscript < LOCAL_CELLS ? 0 : (drop(), 0); }
+void _FortranAStopStatement(void) { fail(); }
+
+/* Fortran has no check for a division by zero. And other roundings than the reference's may lead to other cells. */
+static void drop_unless_subject(int number) {
+  if (!is_subject)
+    drop();
+  signal(number, SIG_DFL);
+}
+
+/* Paints the stack below its caller, and returns how much of the last paint was gone. */
+__attribute__((noinline)) static long repaint_stack(void) {
+  enum { WORDS = WATCHED_STACK / 8 };
+  static const long PAINT = 0x5ca1ab1e5ca1ab1e;
+  long area[WORDS], clean = 0;
+  __asm__ volatile("" : : "r"(area) : "memory");
+  while (clean < WORDS && area[clean] == PAINT)
+    clean++;
+  for (long at = clean; at < WORDS; at++)
+    area[at] = PAINT;
+  __asm__ volatile("" : : "r"(area) : "memory");
+  return (WORDS - clean) * 8;
+}
+
+/* getrusage would count the peak of the process that started this one. */
+static long peak_bytes(void) {
+  char status[4096] = "";
+  int file = open("/proc/self/status", O_RDONLY);
+  read(file, status, sizeof status - 1), close(file);
+  return atol(strstr(status, "VmHWM:") + strlen("VmHWM:")) * 1024;
+}
+
+static enum outcome enter(void *entry, struct call *call) {
+  switch (setjmp(escape)) {
+  case FAILED: return FAILED;
+  case DROPPED: return DROPPED;
+  }
+  struct array *arrays = call->arrays;
+  if (is_fortran)
+    ((void (*)(long *, void *, void *, void *, void *, void *, void *, void *))entry)(
+        &call->n, arrays[0].cells, arrays[1].cells, arrays[2].cells, arrays[3].cells, arrays[4].cells, arrays[5].cells,
+        call->result);
+  else
+    ((void (*)(struct call *))entry)(call);
+  return RETURNED;
+}
+
+static enum outcome run(struct side *side, int traps) {
   struct call call = sizes;
   for (int array = 0; array < ARRAYS; array++) {
     char *cells = row_bytes && array < MATRICES ? side->origins[ARRAYS + array] : start(side, array);
@@ -117,21 +186,26 @@ static enum outcome run(struct side *side, void (*kernel)(struct call *)) {
   }
   call.result = memset(side->result, 0, sizeof side->result);
   *(said = side->said) = iterations = 0;
-  switch (setjmp(escape)) {
-  case FAILED: return FAILED;
-  case DROPPED: return DROPPED;
-  }
-  kernel(&call);
-  return RETURNED;
+  if (watches_stack)
+    repaint_stack();
+  long peak = peak_bytes();
+  feclearexcept(FE_ALL_EXCEPT), feenableexcept(traps);
+  is_subject = side == &subject, errno = EINTR;
+  side->outcome = enter(side->entry, &call);
+  side->error = errno, side->exceptions = fetestexcept(EXCEPTIONS);
+  fedisableexcept(traps);
+  side->stack = watches_stack ? repaint_stack() : 0;
+  side->growth = peak_bytes() - peak;
+  return side->outcome;
 }
 
-static enum outcome run_reference(void (*kernel)(struct call *)) {
+static enum outcome run_reference(void) {
   for (int index = 0; index < ARENAS; index++) {
     if (__asan_poison_memory_region)
       memset(touched + (reference.origins[index] - arena(&reference, 0)) + spans[index].low, 0, spans[index].high - spans[index].low);
     spans[index] = (struct span){0, 0};
   }
-  return run(&reference, kernel);
+  return run(&reference, 0);
 }
 
 /* NaNs may differ in their payloads, and zeros in their signs if sums may be reordered. */
@@ -163,34 +237,67 @@ static void demand(int holds, const char *fault, int array) {
     printf("wrong: %s%c\n", fault, " abcxyz"[array + 1]), exit(1);
 }
 
-static void try_subject(void (*kernel)(struct call *), enum outcome expected, int is_at_top) {
-  struct span filled[ARENAS];
+/* The bytes of an arena that have values: those that the reference touched, and a margin away from the fence. */
+static struct span filled(int index, int is_at_top) {
+  return (struct span){spans[index].low - MARGIN * is_at_top, spans[index].high + MARGIN * !is_at_top};
+}
+
+static int arenas_in_use(void) { return row_bytes ? ARENAS : ARRAYS; }
+
+static void lay_out(struct side *side, int is_at_top) {
   for (int index = 0; index < ARENAS; index++)
-    subject.origins[index] = arena(&subject, index) + (is_at_top ? ARENA - spans[index].high : -spans[index].low);
-  for (int index = 0; index < (row_bytes ? ARENAS : ARRAYS); index++) {
-    filled[index] = (struct span){spans[index].low - MARGIN * is_at_top, spans[index].high + MARGIN * !is_at_top};
-    fill(&subject, index, filled[index].low, filled[index].high);
-    fill(&reference, index, filled[index].low, spans[index].low);
-    fill(&reference, index, spans[index].high, filled[index].high);
-    if (__asan_poison_memory_region && index < ARRAYS)
-      poison_gaps(index);
-  }
-  demand(run(&subject, kernel) == expected && !strcmp(subject.said, reference.said), "how it ends", -1);
-  for (int index = 0; index < ARRAYS && __asan_poison_memory_region; index++)
-    __asan_unpoison_memory_region(subject.origins[index] + spans[index].low, spans[index].high - spans[index].low);
-  demand(is_same(element, subject.result, reference.result, sizeof subject.result), "the result", -1);
-  /* LLVM drops the stores that only an abort would follow. */
-  for (int array = 0; array < ARRAYS && !(aborts && expected == FAILED); array++) {
-    long low = filled[array].low, bytes = filled[array].high - low;
-    demand(is_same(kind_of(array), subject.origins[array] + low, reference.origins[array] + low, bytes), "array ", array);
-  }
+    side->origins[index] = arena(side, index) + (is_at_top ? ARENA - spans[index].high : -spans[index].low);
+  for (int index = 0; index < arenas_in_use(); index++)
+    fill(side, index, filled(index, is_at_top).low, filled(index, is_at_top).high);
+}
+
+static void compare_costs(void) {
+  long data = 0;
+  for (int index = 0; index < ARENAS; index++)
+    data += spans[index].high - spans[index].low;
+  demand(subject.stack <= plain.stack + MORE_STACK, "the stack", -1);
+  demand(__asan_poison_memory_region || subject.growth <= threads * max(data, SCRATCH) + SLACK, "the peak of memory", -1);
 }
 
 /* Returns whether the call was valid. */
-static int compare(void (*original)(struct call *), void (*kernel)(struct call *)) {
+static int try_subject(int is_at_top) {
+  struct side *truth = is_fortran ? &plain : &reference;
+  if (is_fortran || !is_at_top) {
+    lay_out(&plain, is_at_top);
+    if (run(&plain, 0) == DROPPED)
+      return 0;
+  }
+  lay_out(&subject, is_at_top);
+  for (int index = 0; index < arenas_in_use(); index++) {
+    fill(&reference, index, filled(index, is_at_top).low, spans[index].low);
+    fill(&reference, index, spans[index].high, filled(index, is_at_top).high);
+    if (__asan_poison_memory_region)
+      poison_gaps(index);
+  }
+  /* LLVM by itself may compute what the program would skip. */
+  int forbidden = EXCEPTIONS & ~(reference.exceptions | plain.exceptions);
+  run(&subject, is_at_top ? forbidden : 0);
+  for (int index = 0; index < arenas_in_use() && __asan_poison_memory_region; index++)
+    __asan_unpoison_memory_region(subject.origins[index] + spans[index].low, spans[index].high - spans[index].low);
+
+  demand(subject.outcome == truth->outcome && !strcmp(subject.said, truth->said), "how it ends", -1);
+  demand(is_same(element, subject.result, truth->result, sizeof subject.result), "the result", -1);
+  /* LLVM drops the stores that only an abort would follow. */
+  for (int array = 0; array < ARRAYS && !(aborts && truth->outcome == FAILED); array++) {
+    long low = filled(array, is_at_top).low, bytes = filled(array, is_at_top).high - low;
+    demand(is_same(kind_of(array), subject.origins[array] + low, truth->origins[array] + low, bytes), "array ", array);
+  }
+  demand(subject.error == truth->error, "errno", -1);
+  demand(!(subject.exceptions & forbidden), "floating-point exceptions", -1);
+  compare_costs();
+  return 1;
+}
+
+/* Returns whether the call was valid. */
+static int compare(void) {
   for (int array = 0; array < ARRAYS; array++)
     places[array] = (typeof(*places)){array, 0, ARENA / 4, 0};
-  enum outcome outcome = run_reference(original);
+  enum outcome outcome = run_reference();
   if (outcome == DROPPED)
     return 0;
   for (int array = 0; array < ARRAYS; array++)
@@ -202,17 +309,12 @@ static int compare(void (*original)(struct call *), void (*kernel)(struct call *
     places[second].offset = is_twisted("graze") ? spans[first].high - bytes - spans[second].low : shift * bytes;
   }
   if (is_moved || (is_checked && (outcome == FAILED || is_twisted("short"))))
-    outcome = run_reference(original);
+    outcome = run_reference();
   /* All of a slice may be read, even if a panic keeps the reference from getting there. */
   for (int array = 0; array < ARRAYS && is_checked && outcome == FAILED; array++)
     touch(reference.origins[row_bytes && array < MATRICES ? ARRAYS + array : array], places[array].bytes);
-  for (int is_at_top = 0; is_at_top < 2 && outcome != DROPPED; is_at_top++)
-    try_subject(kernel, outcome, is_at_top);
-  return outcome != DROPPED;
+  return outcome != DROPPED && try_subject(0) && try_subject(1);
 }
-
-/* On a busy machine, a thread that yields at each barrier waits far longer for its turn than one that sleeps. */
-int sched_yield(void) { return usleep(20); }
 
 static char *reserve(int protection) {
   return mmap(0, (long)ARENAS * (ARENA + FENCE) + FENCE, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -226,19 +328,31 @@ static void *find(const char *role, const char *seed) {
 
 int main(int count, char **arguments) {
   alarm(MAX_SECONDS);
-  reference.memory = reserve(PROT_NONE), subject.memory = reserve(PROT_NONE), touched = reserve(PROT_READ | PROT_WRITE);
-  for (int index = 0; index < ARENAS; index++) {
-    mprotect(arena(&reference, index), ARENA, PROT_READ | PROT_WRITE);
-    mprotect(arena(&subject, index), ARENA, PROT_READ | PROT_WRITE);
-    reference.origins[index] = arena(&reference, index) + ARENA / 2;
+  touched = reserve(PROT_READ | PROT_WRITE);
+  struct side *sides[] = {&reference, &plain, &subject};
+  for (int side = 0; side < 3; side++) {
+    sides[side]->memory = reserve(PROT_NONE);
+    for (int index = 0; index < ARENAS; index++)
+      mprotect(arena(sides[side], index), ARENA, PROT_READ | PROT_WRITE);
   }
-  aborts = count > 2 && !strcmp(arguments[2], "aborts");
+  for (int index = 0; index < ARENAS; index++)
+    reference.origins[index] = arena(&reference, index) + ARENA / 2;
+  threads = atoi(arguments[2]);
+  for (int at = 3; at < count; at++) {
+    aborts |= !strcmp(arguments[at], "aborts");
+    is_fortran |= !strcmp(arguments[at], "fortran");
+    watches_stack |= !strcmp(arguments[at], "stack");
+  }
+  struct sigaction action = {.sa_handler = drop_unless_subject, .sa_flags = SA_NODEFER};
+  if (is_fortran)
+    sigaction(SIGFPE, &action, 0), sigaction(SIGSEGV, &action, 0);
   FILE *calls = fopen(arguments[1], "r");
   for (char line[256], seed[24]; fgets(line, sizeof line, calls);) {
-    sscanf(line, "%23s %c %d %d %c %d %d %d %d %ld %ld %ld %ld %ld %ld %15s %d %d %ld", seed, &element.letter,
+    sscanf(line, "%23s %c %d %d %c %d %d %d %d %ld %ld %ld %ld %ld %ld %15s %d %d %ld %ld", seed, &element.letter,
            &element.part, &element.bytes, &narrow.letter, &narrow.part, &narrow.bytes, &row_bytes, &is_checked, &sizes.n,
-           &sizes.m, &sizes.p, &sizes.ld, &sizes.step, &sizes.origin, twist, &first, &second, &shift);
+           &sizes.m, &sizes.p, &sizes.ld, &sizes.step, &sizes.origin, twist, &first, &second, &shift, &most_iterations);
     printf("call %s", line), fflush(stdout);
-    puts(compare(find("reference", seed), find("subject", seed)) ? "right" : "dropped");
+    reference.entry = find("reference", seed), plain.entry = find("plain", seed), subject.entry = find("subject", seed);
+    puts(compare() ? "right" : "dropped");
   }
 }

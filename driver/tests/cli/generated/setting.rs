@@ -34,7 +34,8 @@ pub struct Setting {
     /// More flags for the front end.
     pub front_end: Vec<&'static str>,
     pub has_sanitizer: bool,
-    /// The level of LLVM's back end, which is not under test and so mostly runs at its fastest.
+    /// The level of LLVM's back end, which is not under test and so mostly runs at its fastest. At that
+    /// level it fuses no products of Fortran's, and says nothing of the size of a stack frame.
     pub back_end: &'static str,
     pub threads: i64,
 }
@@ -51,7 +52,8 @@ fn processors() -> Vec<&'static str> {
 impl Setting {
     pub fn of(seed: u64) -> Setting {
         let turn = seed % TURNS;
-        let random = &mut Random::new(!(seed / ROUND * TURNS + turn));
+        let number = seed / ROUND * TURNS + turn;
+        let random = &mut Random::new(!number);
         let forced = FORCED.join(" ");
         let (kind, flags) = match turn {
             0..3 => ("default".to_owned(), String::new()),
@@ -72,9 +74,14 @@ impl Setting {
                 ("tuned".to_owned(), format!("{} {}", FORCED[0], chosen.collect::<Vec<_>>().join(" ")))
             }
         };
-        let language = if random.one_in(4) { Language::Rust } else { Language::C };
-        let front_ends: &[&[&str]] = language.either(
-            &[
+        // Seven and the number of turns have no common factor, so Fortran meets each kind in turn.
+        let language = match number % 7 {
+            0 => Language::Fortran,
+            _ if random.one_in(4) => Language::Rust,
+            _ => Language::C,
+        };
+        let front_ends: &[&[&str]] = match language {
+            Language::C => &[
                 &[],
                 &[],
                 &[],
@@ -83,8 +90,9 @@ impl Setting {
                 &["-fno-math-errno"],
                 &["-fwrapv", "-fno-strict-aliasing"],
             ],
-            &[&["-Cpanic=abort"], &["-Cpanic=unwind"], &["-Cpanic=unwind", "-Cdebuginfo=1"]],
-        );
+            Language::Fortran => &[&[]],
+            Language::Rust => &[&["-Cpanic=abort"], &["-Cpanic=unwind"], &["-Cpanic=unwind", "-Cdebuginfo=1"]],
+        };
         let mut front_end = random.pick(front_ends).to_vec();
         // Unrolled fall-backs take a third of the time to compile.
         front_end.extend((language == Language::C && !random.one_in(4)).then_some("-fno-unroll-loops"));
@@ -95,7 +103,7 @@ impl Setting {
             flags: flags.split_whitespace().map(str::to_owned).collect(),
             front_end,
             has_sanitizer: language == Language::C && random.one_in(6),
-            back_end: if random.one_in(10) { "-O2" } else { "-O0" },
+            back_end: if language == Language::Fortran || random.one_in(10) { "-O2" } else { "-O0" },
             threads: random.between(2, 5),
         }
     }

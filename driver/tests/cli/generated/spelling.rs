@@ -2,7 +2,7 @@
 
 use super::nests::{Line, WORD};
 use super::random::Random;
-use super::style::{INTEGERS, Language, Layout, Style};
+use super::style::{INTEGERS, Language, Layout, ODD_WIDTHS, Style};
 
 const MACROS: [&str; 8] = ["real", "index", "byte", "min", "max", "above", "larger", "smaller"];
 /// Those that have one form for integers and one for floating-point numbers.
@@ -34,7 +34,7 @@ impl Speller<'_> {
         if let Some([counter, low, high]) = line.range() {
             let form = if line.text.starts_with("down") { self.falling() } else { self.rising() };
             let is_odd = language == Language::C && self.random.one_in(16);
-            let own_type = if is_odd { self.random.pick(&INTEGERS).c } else { "I" };
+            let own_type = if is_odd { self.random.pick(&[&INTEGERS[..], &ODD_WIDTHS[1..4]].concat()).c } else { "I" };
             let limit = format!("(I)({:#x} - 40)", self.style.index.most());
             let [low, high] = [low, high].map(|bound| match self.expression(bound) {
                 bound if language == Language::Rust => format!("(({bound}) as I)"),
@@ -43,6 +43,13 @@ impl Speller<'_> {
             });
             let form = self.expression(form).replace("LIMIT", &limit).replace("TYPE", own_type);
             return form.replace('@', counter).replace("LOW", &low).replace("HIGH", &high) + " ¤";
+        }
+        if let Some([counter, high, size]) = line.blocks() {
+            let [high, size] = [high, size].map(|text| self.expression(text));
+            return language.either(
+                format!("for (I {counter} = 0; {counter} < {high}; {counter} += {size}) {{ ¤"),
+                format!("for {counter} in (0..({high}) as I).step_by(({size}) as usize) {{ ¤"),
+            );
         }
         match line.text.split_once(' ').unwrap_or((&line.text, "")) {
             ("if", condition) => format!("if ({}) {{", self.expression(condition)),
@@ -54,10 +61,10 @@ impl Speller<'_> {
                 let (operator, value) = rest.split_once("= ").unwrap();
                 let (old, value) = (self.expression(target), self.expression(value));
                 let place = old.trim_start_matches("(T)").trim_start_matches('(').trim_end_matches(" as T)");
-                match language {
-                    Language::C => format!("{place} {operator}= {value};"),
-                    Language::Rust if operator.is_empty() => format!("{place} = ({value}) as S;"),
-                    Language::Rust => format!("{place} = ({old} {operator} ({value})) as S;"),
+                match (language, operator) {
+                    (Language::Rust, "") => format!("{place} = ({value}) as S;"),
+                    (Language::Rust, _) => format!("{place} = ({old} {operator} ({value})) as S;"),
+                    _ => format!("{place} {operator}= {value};"),
                 }
             }
             _ => self.expression(&line.text) + ";",
@@ -122,7 +129,7 @@ impl Speller<'_> {
 
     fn word(&self, word: &str) -> String {
         let style = self.style;
-        let word = ["n", "m", "p"].iter().position(|&size| size == word).map_or(word, |at| style.sizes[at]);
+        let word = style.size(word);
         let bang = style.language.either("", "!");
         match word {
             "n" | "m" | "p" | "ld" | "a" | "b" | "c" if style.layout == Layout::Fields => format!("d->{word}"),

@@ -1,13 +1,17 @@
 //! Builds some programs into one executable, and runs it.
 
-use super::program::{Program, Role};
+use super::cost::{self, Outcome};
+use super::program::{Program, Role, Source};
 use super::setting::Setting;
 use super::style::Language;
-use crate::support::{CONURE, Run, Workspace, text};
+use crate::support::{CONURE, Run, Workspace};
 use std::path::Path;
 
-/// The processor time that one step may take on one program.
-const SECONDS: usize = 10;
+/// The processor time after which a step on one program is stopped. It gets a second more for each other program.
+const SECONDS: usize = 30;
+/// What conure may add to the optimizer and to the back end, in seconds, for one program and for each further one.
+const OPTIMIZER_SECONDS: [f64; 2] = [8.0, 0.4];
+const BACK_END_SECONDS: [f64; 2] = [3.0, 0.1];
 const UNDEFINED: &str = "signed-integer-overflow,integer-divide-by-zero,array-bounds,vla-bound";
 
 /// A step that went wrong.
@@ -16,11 +20,59 @@ pub struct Fault {
     pub output: String,
 }
 
+impl Fault {
+    /// Costs add up, so programs may be at fault together without any one being so.
+    pub fn is_cost(&self) -> bool {
+        self.step.starts_with("cost")
+    }
+}
+
 /// A folder that holds the runner, and the files of the latest trial.
 pub struct Bench {
     workspace: Workspace,
     /// The commands of the latest trial.
     script: String,
+    /// The processor time that each may take.
+    seconds: usize,
+}
+
+/// The commands that make `reference.o` and `subject.bc`.
+fn front_end(setting: &Setting) -> [String; 2] {
+    let (processor, more) = (setting.processor, setting.front_end.join(" "));
+    match setting.language {
+        Language::C => {
+            let clang = format!("clang-22 -w -fexceptions -march={processor} {more} -c");
+            let sanitizer = if setting.has_sanitizer { "-fsanitize=address" } else { "" };
+            [
+                format!("{clang} -fsanitize={UNDEFINED} -fsanitize-trap=all -ftrap-function=drop -g0 reference.c"),
+                format!("{clang} {sanitizer} -O3 -Xclang -disable-llvm-passes -emit-llvm subject.c"),
+            ]
+        }
+        Language::Rust => {
+            let rustc = format!("rustc --edition=2024 --crate-type=lib -Ctarget-cpu={processor} -Ccodegen-units=1");
+            [
+                format!("{rustc} -Cdebug-assertions=off -Cpanic=abort --emit=obj reference.rs"),
+                format!("{rustc} {more} -O -Cno-prepopulate-passes --emit=llvm-bc subject.rs"),
+            ]
+        }
+        Language::Fortran => {
+            let flang = format!("flang-22 -w -fPIC -march={processor} -c");
+            let no_passes = "-mllvm -opt-bisect-limit=0 -mllvm -opt-bisect-verbose=false";
+            [format!("{flang} reference.F90"), format!("{flang} -O3 {no_passes} -emit-llvm subject.F90")]
+        }
+    }
+}
+
+/// The words that `runner.c` explains.
+fn runner_options(setting: &Setting) -> String {
+    let has_threads = setting.flags.iter().any(|flag| flag == "--parallel");
+    let options = [
+        ("aborts", setting.front_end.contains(&"-Cpanic=abort") || setting.language == Language::Fortran),
+        ("fortran", setting.language == Language::Fortran),
+        ("stack", setting.back_end != "-O0" && !setting.has_sanitizer),
+    ];
+    let given: Vec<&str> = options.iter().filter(|(_, applies)| *applies).map(|&(word, _)| word).collect();
+    format!("{} {}", if has_threads { setting.threads } else { 1 }, given.join(" "))
 }
 
 impl Bench {
@@ -28,75 +80,87 @@ impl Bench {
         let workspace = Workspace::new();
         let files = [
             ("prelude.h", include_str!("prelude.h")),
+            ("prelude.F90", include_str!("prelude.F90")),
             ("runner.c", include_str!("runner.c")),
             ("panic.rs", include_str!("panic.rs.in")),
         ];
         files.iter().for_each(|(name, text)| std::fs::write(workspace.path(name), text).unwrap());
         workspace.succeed("clang-22", &["-O2", "-Wall", "-Werror", "-c", "runner.c"]);
         workspace.succeed("rustc", &["--edition=2024", "--crate-type=staticlib", "-Cpanic=abort", "-O", "panic.rs"]);
-        Bench { workspace, script: String::new() }
+        Bench { workspace, script: String::new(), seconds: SECONDS }
     }
 
-    /// Without `uses_conure`, LLVM alone optimizes the programs.
-    pub fn trial(&mut self, programs: &[Program], setting: &Setting, uses_conure: bool) -> Result<Run, Fault> {
+    fn step(&mut self, step: &'static str, command: &str) -> Result<Outcome, Fault> {
+        self.script += &format!("{command}\n");
+        let limit = format!("--cpu={}", self.seconds);
+        let words: Vec<&str> = [limit.as_str(), "--core=0"].into_iter().chain(command.split_whitespace()).collect();
+        let outcome = cost::run(self.workspace.command("prlimit", &words), &self.workspace.path("."));
+        if outcome.status.success() {
+            return Ok(outcome);
+        }
+        let last = outcome.stdout.lines().rev().take_while(|line| !["right", "dropped"].contains(line));
+        let is_telling = |line: &&str| line.contains("internal error") || !line.contains(": nest of depth");
+        let lines: Vec<&str> = last.chain(outcome.stderr.lines().filter(is_telling).take(8)).collect();
+        Err(Fault { step, output: format!("{}\n{}\n", outcome.status, lines.join("\n")) })
+    }
+
+    /// Builds the programs three times: unoptimized as the reference, through LLVM alone as the plain build, and as the
+    /// subject. Without `uses_conure`, the subject is like the plain build.
+    pub fn trial(&mut self, programs: &[Source], setting: &Setting, uses_conure: bool) -> Result<Run, Fault> {
         self.write(programs, setting.language);
         self.script.clear();
-        let limit = format!("--cpu={}", SECONDS + programs.len() - 1);
-        let mut step = |step: &'static str, command: String| {
-            self.script += &format!("{command}\n");
-            let words: Vec<&str> = [limit.as_str(), "--core=0"].into_iter().chain(command.split_whitespace()).collect();
-            let output = self.workspace.command("prlimit", &words).output().unwrap();
-            let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
-            if output.status.success() {
-                return Ok((stdout, stderr));
-            }
-            let last = stdout.lines().rev().take_while(|line| !["right", "dropped"].contains(line));
-            let errors =
-                stderr.lines().filter(|line| line.contains("internal error") || !line.contains(": nest of depth"));
-            let lines: Vec<&str> = last.chain(errors.take(8)).collect();
-            Err(Fault { step, output: format!("{}\n{}\n", output.status, lines.join("\n")) })
-        };
-        let Setting { processor, back_end, threads, .. } = setting;
-        let (more, flags) = (setting.front_end.join(" "), setting.flags.join(" "));
-        let sanitizer = if setting.has_sanitizer { "-fsanitize=address" } else { "" };
-        if setting.language == Language::C {
-            let clang = format!("clang-22 -w -fexceptions -march={processor} {more} -c");
-            let traps = format!("-fsanitize={UNDEFINED} -fsanitize-trap=all -ftrap-function=drop");
-            step("front end", format!("{clang} {traps} -g0 reference.c"))?;
-            step("front end", format!("{clang} {sanitizer} -O3 -Xclang -disable-llvm-passes -emit-llvm subject.c"))?;
-        } else {
-            let rustc = format!("rustc --edition=2024 --crate-type=lib -Ctarget-cpu={processor} -Ccodegen-units=1");
-            step("front end", format!("{rustc} -Cdebug-assertions=off -Cpanic=abort --emit=obj reference.rs"))?;
-            step("front end", format!("{rustc} {more} -O -Cno-prepopulate-passes --emit=llvm-bc subject.rs"))?;
+        self.seconds = SECONDS + programs.len() - 1;
+        for command in front_end(setting) {
+            self.step("front end", &command)?;
         }
-        let conure = format!("{CONURE} opt --strict --instrument --remarks {flags}");
+        let judge = |step, own: &Outcome, plain: &Outcome, [first, further]: [f64; 2]| {
+            let excess = own.cost.excess(plain.cost, first + further * (programs.len() - 1) as f64);
+            excess.map_or(Ok(()), |output| Err(Fault { step, output }))
+        };
+
+        let conure = format!("{CONURE} opt --strict --instrument --remarks {}", setting.flags.join(" "));
         let optimizer = if uses_conure { &conure } else { "opt-22" };
-        let remarks = step("optimizer", format!("{optimizer} -O3 subject.bc -o optimized.bc"))?.1;
-        let passes =
-            if setting.has_sanitizer { "-O0".to_owned() } else { format!("{back_end} -Xclang -disable-llvm-passes") };
-        step("back end", format!("clang-22 -w -fPIC {sanitizer} {passes} -c optimized.bc"))?;
+        let plain = self.step("optimizer", "opt-22 -O3 subject.bc -o plain.bc")?;
+        let optimized = self.step("optimizer", &format!("{optimizer} -O3 subject.bc -o optimized.bc"))?;
+        judge("cost of the optimizer", &optimized, &plain, OPTIMIZER_SECONDS)?;
+
+        let back_end = match setting.has_sanitizer {
+            true => "clang-22 -w -fPIC -c -O0 -fsanitize=address".to_owned(),
+            false => format!("clang-22 -w -fPIC -c {} -Xclang -disable-llvm-passes", setting.back_end),
+        };
+        let plain = self.step("back end", &format!("{back_end} plain.bc"))?;
+        let own = self.step("back end", &format!("{back_end} optimized.bc"))?;
+        judge("cost of the back end", &own, &plain, BACK_END_SECONDS)?;
+
         let runtime = match setting.language {
             Language::Rust => "libpanic.a",
-            Language::C if setting.has_sanitizer => "-lasan",
-            Language::C => "",
+            _ if setting.has_sanitizer => "-lasan",
+            _ => "",
         };
-        let objects = format!("runner.o reference.o optimized.o {runtime} -l:libgomp.so.1 -lm");
-        step("linker", format!("clang-22 -fuse-ld=lld -rdynamic {objects} -o program"))?;
-        let panics = if more.contains("panic=abort") { "aborts" } else { "unwinds" };
-        let variables = format!("OMP_NUM_THREADS={threads} OMP_WAIT_POLICY=passive ASAN_OPTIONS=detect_leaks=0");
-        let (stdout, report) = step("run", format!("env {variables} ./program calls.txt {panics}"))?;
-        Ok(Run::new(stdout, remarks, report))
+        self.step("linker", "llvm-objcopy-22 --redefine-syms=names.txt plain.o")?;
+        let objects = format!("runner.o reference.o plain.o optimized.o {runtime} -lm");
+        self.step("linker", &format!("clang-22 -fuse-ld=lld -rdynamic -Wl,-z,now {objects} -o program"))?;
+        let variables = format!("OMP_NUM_THREADS={} ASAN_OPTIONS=detect_leaks=0", setting.threads);
+        let run = self.step("run", &format!("env {variables} ./program calls.txt {}", runner_options(setting)))?;
+        Ok(Run::new(run.stdout, optimized.stderr, run.stderr))
     }
 
-    fn write(&self, programs: &[Program], language: Language) {
+    fn write(&self, programs: &[Source], language: Language) {
         let write = |name: &str, text: String| std::fs::write(self.workspace.path(name), text).unwrap();
-        let prelude = language.either("#include \"prelude.h\"\n", include_str!("prelude.rs.in"));
+        let (extension, prelude) = match language {
+            Language::C => ("c", "#include \"prelude.h\"\n"),
+            Language::Rust => ("rs", include_str!("prelude.rs.in")),
+            Language::Fortran => ("F90", "#include \"prelude.F90\"\n"),
+        };
         for (name, role) in [("reference", Role::Reference), ("subject", Role::Subject)] {
-            let kernels: String = programs.iter().map(|program| program.text(role)).collect();
-            write(&format!("{name}.{}", language.either("c", "rs")), format!("{prelude}{kernels}"));
+            let kernels: String = programs.iter().map(|program| program.spelled(role, language)).collect();
+            write(&format!("{name}.{extension}"), format!("{prelude}{kernels}"));
         }
         let calls = programs.iter().flat_map(|it| it.calls.iter().map(|call| format!("{} {call}\n", it.seed)));
         write("calls.txt", calls.collect());
+        let names =
+            |Source { seed, .. }: &Source| format!("kernel{seed} plain_kernel{seed}\nsubject{seed} plain{seed}\n");
+        write("names.txt", programs.iter().map(names).collect());
     }
 
     /// Copies the latest trial, with its commands in `trial.sh`.
@@ -115,12 +179,12 @@ impl Bench {
             let smaller = program.simpler().into_iter().map(|program| (program, setting.clone()));
             let mut candidates = smaller.chain((0..setting.flags.len()).map(|at| (program.clone(), without(at))));
             let Some(candidate) = candidates.nth(next) else { break };
-            match self.trial(std::slice::from_ref(&candidate.0), &candidate.1, true) {
+            match self.trial(&[candidate.0.source()], &candidate.1, true) {
                 Err(again) if again.step == fault.step => ((program, setting), fault) = (candidate, again),
                 _ => next += 1,
             }
         }
-        _ = self.trial(std::slice::from_ref(&program), &setting, true);
+        _ = self.trial(&[program.source()], &setting, true);
         (program, fault)
     }
 }
