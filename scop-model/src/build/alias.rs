@@ -47,8 +47,8 @@ pub(super) enum Target {
 #[derive(Clone)]
 pub(super) struct Watched {
     pub extent: Extent,
-    /// The loads that the guard makes of it. None if values were followed through it.
-    pub loads: Vec<InvariantId>,
+    /// The loads that the guard makes of it, each with its own part. None if values were followed through it.
+    pub loads: Vec<(InvariantId, Extent)>,
 }
 
 /// What could change the guard's inputs before the original gets to a load or a division.
@@ -118,16 +118,17 @@ impl Builder<'_> {
             let (ty, (pointer, start)) = (self.invariants[id].ty, split_address(&address));
             let (base, end) = (self.invariant_of(&pointer, Type::Pointer)?, &start + i64::from(ty.bytes()));
             let is_shared = arrays.iter().any(|array| array.base == base && array.is_written);
-            if let Some(Watched { extent, loads }) = all.iter_mut().find(|it| it.extent.base == base && !is_shared) {
-                extent.bounds =
-                    extent.bounds.take().map(|(low, high)| (Poly::min_of([low, start]), Poly::max_of([high, end])));
-                extent.may_be_errno |= fits_errno(ty);
-                loads.push(id);
-                continue;
+            let (bounds, source) = (Some((start.clone(), end.clone())), self.invariants[id].origin);
+            let own = Extent { base, bounds, is_written: false, may_be_errno: fits_errno(ty), source };
+            match all.iter_mut().find(|it| it.extent.base == base && !is_shared) {
+                Some(Watched { extent, loads }) => {
+                    let widen = |(low, high)| (Poly::min_of([low, start]), Poly::max_of([high, end]));
+                    extent.bounds = extent.bounds.take().map(widen);
+                    extent.may_be_errno |= own.may_be_errno;
+                    loads.push((id, own));
+                }
+                None => all.push(Watched { extent: own.clone(), loads: vec![(id, own)] }),
             }
-            let (bounds, source) = (Some((start, end)), self.invariants[id].origin);
-            let extent = Extent { base, bounds, is_written: false, may_be_errno: fits_errno(ty), source };
-            all.push(Watched { extent, loads: vec![id] });
         }
         Ok(all)
     }

@@ -180,10 +180,7 @@ impl Builder<'_> {
         if !past.checks.iter().all(|&block| is_ready(self, self.inputs_of_check(block, &progress.pending))) {
             return Ok(false);
         }
-        let is_read =
-            |watched: &&Watched| watched.loads.is_empty() || watched.loads.iter().any(|&id| is_ready(self, vec![id]));
-        let mut watched: Vec<Extent> =
-            self.overlaps.watched.iter().filter(is_read).map(|it| it.extent.clone()).collect();
+        let mut watched = self.watched_so_far(&progress.writer);
         let Some((walk, walked)) = self.plan_walk(past, &mut watched, &progress.walked).if_affine()? else {
             return Ok(false);
         };
@@ -229,6 +226,23 @@ impl Builder<'_> {
         stage.goal = goal.map(|id| writer.define(&self.invariants, id));
         writer.stages.push(stage);
         Ok(true)
+    }
+
+    /// What the guard has loaded, or can load at no risk.
+    fn watched_so_far(&self, writer: &Writer) -> Vec<Extent> {
+        let mut extents = Vec::new();
+        for Watched { extent, loads } in &self.overlaps.watched {
+            let read: Vec<&Extent> =
+                loads.iter().filter(|(id, _)| writer.is_ready(&self.invariants, *id)).map(|(_, own)| own).collect();
+            // One test serves all the fields of a struct, those still to be loaded too.
+            let is_struct = extent.bounds.as_ref().is_some_and(|(low, high)| low.degree() + high.degree() == 0);
+            if read.len() == loads.len() || is_struct && !read.is_empty() {
+                extents.push(extent.clone());
+            } else {
+                extents.extend(read.into_iter().cloned());
+            }
+        }
+        extents
     }
 
     fn is_read_by_guard(&self, id: InvariantId, writer: &Writer) -> bool {

@@ -4,7 +4,7 @@
 //! `b`, and then those of `a` and `c` side by side. Each entry gets all its tests at once: that no check on it fails, and
 //! that no write to its row touches what the guard has read. So while the tests pass, the original goes on too.
 
-use super::alias::{Extent, Target};
+use super::alias::{Extent, Target, Write};
 use super::condition::Condition;
 use super::events::{Event, Moment};
 use super::invariants::{Invariants, formula, test_formula};
@@ -118,7 +118,15 @@ impl Builder<'_> {
         for write in &past.writes {
             let Target::Rows { column, visit, bytes } = &write.target else { continue };
             let fields = vec![Field { column: *column, row: Poly::default(), reading: Reading::Pointer }];
-            let (read, assumption) = (self.read_of(&fields, visit.clone())?, self.assumption(AssumptionKind::NoAlias));
+            // The row matters only once it is written, but if data decides on that, it is tested when it is loaded.
+            let is_same_row = |other: &&Write| matches!(&other.target, Target::Rows { column: own, visit: it, .. } if own == column && it.row == visit.row);
+            let events: Vec<Event> =
+                past.writes.iter().filter(is_same_row).map(|it| self.event_of(it.source)).collect();
+            let read = match self.moment_among(self.event_of(write.source).at, &events)? {
+                Some(moment) => Read { row: visit.row.clone(), moment, is_sure: true },
+                None => self.read_of(&fields, visit.clone())?,
+            };
+            let assumption = self.assumption(AssumptionKind::NoAlias);
             let blank = || (Group { fields, test: Condition::TRUE, assumption, reads: Vec::new() }, bytes.clone());
             let (group, all) = groups.entry(*column).or_insert_with(blank);
             group.reads.push(read);
