@@ -163,6 +163,29 @@ int main(void) {
 }
 
 #[test]
+fn a_bound_that_is_loaded_after_the_first_row_needs_only_that_row_tested() {
+    let source = r#"
+#include <stdio.h>
+typedef struct { unsigned char *pixels; int width, height, shift; } Image;
+static unsigned char pixels[64 * 64];
+__attribute__((noinline)) void kernel(Image *image, int *parts) {
+  int y = 0;
+  do {
+    for (int x = 0; x < image->width; x++) image->pixels[y * image->width + x] |= 1;
+  } while (++y < image->height / *parts);
+}
+int main(void) {
+  static int parts[64 * 16] = {1};
+  Image apart = {pixels, 64, 64}, overlapping = {(unsigned char *)parts, 64, 64};
+  kernel(&apart, parts), kernel(&overlapping, parts + 3);
+  printf("%d %d %d\n", pixels[64 * 64 - 1], parts[15], parts[16]);
+}"#;
+    let run = Workspace::from_c(source, &[]).assert_right(FORCED);
+    assert!(run.remarks.contains("kernel#0: nest of depth 2"), "{}", run.remarks);
+    assert_eq!(run.counts_in("kernel"), (1, 1), "{}", run.remarks);
+}
+
+#[test]
 fn a_load_in_a_later_iteration_waits_for_the_checks_of_earlier_ones() {
     let source = r#"
 #include <stdio.h>

@@ -6,6 +6,7 @@ use super::errno::fits_errno;
 use super::graph::VertexId;
 use super::poly::{Poly, Var};
 use super::rows::RowExtent;
+use super::shape::Offset;
 use super::tables::Visit;
 use super::{Builder, Built, Failure};
 use crate::detect::Reason;
@@ -30,6 +31,18 @@ pub(super) struct Extent {
 pub(super) struct Write {
     pub source: ValueId,
     pub target: Target,
+    /// Where it falls, from the array's base or the row's pointer. A call that sets `errno` has none.
+    pub offset: Option<Offset>,
+}
+
+impl Write {
+    /// The first byte that it writes and the one after the last, if they are known.
+    pub fn bounds_mut(&mut self) -> Option<&mut (Poly, Poly)> {
+        match &mut self.target {
+            Target::Array(extent) => extent.bounds.as_mut(),
+            Target::Rows { bytes, .. } => Some(bytes),
+        }
+    }
 }
 
 #[derive(Clone)]

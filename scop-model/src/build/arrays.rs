@@ -127,7 +127,11 @@ impl Builder<'_> {
         };
         for (touch, offset) in group.touches.iter().zip(&offsets).filter(|(touch, _)| touch.is_write) {
             let own = if bounds.is_some() { Some(self.byte_bounds(std::slice::from_ref(offset))?) } else { None };
-            let write = |&base: &InvariantId| Write { source: touch.source, target: Target::Array(extent(base, &own)) };
+            let write = |&base: &InvariantId| Write {
+                source: touch.source,
+                target: Target::Array(extent(base, &own)),
+                offset: Some(offset.clone()),
+            };
             self.overlaps.writes.extend(bases.iter().map(write));
         }
         Ok(bases.iter().map(|&base| extent(base, &bounds)).collect())

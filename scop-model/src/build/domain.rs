@@ -224,6 +224,16 @@ impl Builder<'_> {
         Ok(self.decide(&self.executions[&anchor], None))
     }
 
+    /// The condition on invariants that a vertex which runs exactly does so in the first iteration of each loop around it.
+    pub(super) fn runs_at_once(&mut self, vertex: VertexId) -> Built<Condition> {
+        let mut condition = Condition::TRUE;
+        for x in self.graph.around(vertex).collect::<Vec<_>>() {
+            condition = condition.and(self.exact_runs(x)?);
+        }
+        let first = condition.substitute(&|var| matches!(var, Var::Counter(_)).then(Poly::default));
+        Ok(self.decide(&first, None))
+    }
+
     /// A vertex above `vertex` that runs exactly, and from which each way through its level passes one of `group`;
     /// and those that come first on these ways.
     pub(super) fn leads_into(

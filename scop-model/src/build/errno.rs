@@ -65,7 +65,8 @@ impl Builder<'_> {
             may_be_errno: true,
             source: Some(first),
         };
-        let write = |&(source, _): &(ValueId, Errno)| Write { source, target: Target::Array(extent.clone()) };
+        let write =
+            |&(source, _): &(ValueId, Errno)| Write { source, target: Target::Array(extent.clone()), offset: None };
         self.overlaps.writes.extend(calls.iter().map(write));
         Ok(Some(extent))
     }

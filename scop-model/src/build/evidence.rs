@@ -4,7 +4,7 @@ use super::graph::VertexId;
 use super::invariants::Invariants;
 use super::poly::{Poly, Var};
 use super::writer::Writer;
-use super::{Builder, Built};
+use super::{Builder, Built, Recover};
 use crate::guard::InvariantId;
 use crate::guard::evidence::{Evidence, Instances, Original};
 use crate::ir::BlockId;
@@ -55,7 +55,11 @@ impl Builder<'_> {
         }
         let mut sure_blocks = Vec::new();
         for start in starts {
-            sure_blocks.push((self.graph.vertices[start].block, self.domain(start)?.params()?));
+            // A loop runs once even before its trip count is known to be positive.
+            let at_once = self.runs_at_once(start)?;
+            let at_once = self.restrict(&Set::universe(Tuple::anonymous(0)), &at_once).if_affine()?;
+            let sets = at_once.into_iter().chain([self.domain(start)?.params()?]);
+            sure_blocks.extend(sets.map(|parameters| (self.graph.vertices[start].block, parameters)));
         }
         Ok(Original { points, is_entry: self.tables.first_entries.contains(&id), sure_blocks, done_by })
     }

@@ -104,7 +104,7 @@ impl Builder<'_> {
         for ((touch, offset), visit) in touches.iter().zip(&offsets).zip(first_visits) {
             if touch.is_write {
                 let target = Target::Rows { column, visit, bytes: self.byte_bounds(std::slice::from_ref(offset))? };
-                self.overlaps.writes.push(Write { source: touch.source, target });
+                self.overlaps.writes.push(Write { source: touch.source, target, offset: Some(offset.clone()) });
             }
         }
         let mut named = |poly: &Poly| -> Built<Poly> {

@@ -22,6 +22,7 @@ const MAX_OPTIONS: usize = 8;
 const MIN_ROW: i64 = 16;
 
 /// Where an access falls, from its array's base.
+#[derive(Clone)]
 pub(super) struct Offset {
     pub bytes: Poly,
     pub size: u32,

@@ -15,15 +15,16 @@
 use super::alias::{Extent, Target, Watched, Write};
 use super::condition::Condition;
 use super::events::Moment;
-use super::invariants::test_formula;
+use super::invariants::{formula, test_formula};
 use super::poly::{Poly, Var};
 use super::walk::Walked;
 use super::writer::Writer;
-use super::{Builder, Built, Failure, Recover};
+use super::{Builder, Built, Failure, Mode, Recover};
 use crate::detect::Reason;
 use crate::guard::evidence::{Point, Stage};
 use crate::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step};
 use crate::ir::{BlockId, ValueId};
+use conure_polyhedra::Aff;
 use indexmap::{IndexMap, IndexSet};
 
 /// A test that the finished guard must hold.
@@ -35,6 +36,7 @@ struct Pending {
 }
 
 /// What the original may do before it gets somewhere.
+#[derive(Clone)]
 pub(super) struct Past {
     /// The first of these is where it gets; `None` for its end.
     pub moments: Option<Vec<Moment>>,
@@ -180,6 +182,7 @@ impl Builder<'_> {
         if !past.checks.iter().all(|&block| is_ready(self, self.inputs_of_check(block, &progress.pending))) {
             return Ok(false);
         }
+        let past = &self.with_known_bounds(past.clone(), &progress.writer)?;
         let mut watched = self.watched_so_far(&progress.writer);
         let Some((walk, walked)) = self.plan_walk(past, &mut watched, &progress.walked).if_affine()? else {
             return Ok(false);
@@ -226,6 +229,30 @@ impl Builder<'_> {
         stage.goal = goal.map(|id| writer.define(&self.invariants, id));
         writer.stages.push(stage);
         Ok(true)
+    }
+
+    /// Bounds the writes of `past` by their first iterations alone, where their full extents need a risky step. A loop
+    /// may load its own bound only at its end, after the writes of its first iteration.
+    fn with_known_bounds(&mut self, mut past: Past, writer: &Writer) -> Built<Past> {
+        let Some(moments) = &past.moments else { return Ok(past) };
+        for write in &mut past.writes {
+            let event = self.event_of(write.source);
+            let (Some(mut offset), Some(bounds)) = (write.offset.clone(), write.bounds_mut()) else { continue };
+            if writer.are_ready(&self.invariants, [formula(&bounds.0)?.inputs(), formula(&bounds.1)?.inputs()].concat())
+            {
+                continue;
+            }
+            let instances = self.before(event, event.at, moments)?;
+            for dim in 0..instances.dims() {
+                if instances.constrain([Aff::dim(dim).at_least(1)])?.is_empty()? {
+                    offset.bytes = offset.bytes.replace(&Var::Counter(dim), &Poly::default());
+                }
+            }
+            if let Some(first) = self.in_mode(Mode::Free, |builder| builder.byte_bounds(&[offset])).if_affine()? {
+                *bounds = first;
+            }
+        }
+        Ok(past)
     }
 
     /// What the guard has loaded, or can load at no risk.
