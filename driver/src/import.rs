@@ -50,14 +50,15 @@ impl JscopFolder {
     }
 }
 
-/// The SCoP as a file would have it, with warnings; or why that is refused.
+/// The SCoP as a file would have it, unless that exceeds a bound on code or memory, with warnings; or what is wrong with
+/// the file.
 pub(crate) fn impose(
     file: &File,
     record: &FunctionRecord,
     scop: &Scop,
     options: &Options,
     journal: &mut Journal,
-) -> Result<(Optimized, Vec<String>), String> {
+) -> Result<(Result<Optimized, Declined>, Vec<String>), String> {
     let (function, names, mut scop) = (&record.function, &record.names, scop.clone());
     let imported = budget::with(BUDGET, || {
         jscop::name_like_polly(function, names, &mut scop)?;
@@ -65,7 +66,9 @@ pub(crate) fn impose(
     });
     let imported = imported.map_err(|error| error.to_string())?;
     match conure_passes::impose(&imported.scop, &imported.remapped, &imported.times, &options.passes, journal) {
-        Ok(optimized) => Ok((optimized, imported.warnings)),
+        result @ (Ok(_) | Err(Declined::TooMuchCode { .. } | Declined::TooMuchScratch { .. })) => {
+            Ok((result, imported.warnings))
+        }
         Err(Declined::Illegal(complaint)) => Err(complaint),
         Err(declined) => Err(format!("it cannot be shown to keep the results: {declined}")),
     }

@@ -187,7 +187,7 @@ impl Job {
                     let imposed = imposed.unwrap_or_else(|fault| Err(fault.to_string()));
                     let (optimized, warnings) = imposed.map_err(|why| Error::Import(path.clone(), why))?;
                     own.warnings = warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
-                    Ok(optimized)
+                    optimized.map_err(Verdict::Declined)
                 }
                 None => contained(|| {
                     let result = conure_passes::optimize_with(&own.scop, &self.passes, &self.machine, &mut own.journal);

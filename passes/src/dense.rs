@@ -61,9 +61,9 @@ pub(crate) fn assume(scop: &mut Scop) -> Result<Vec<Premise>> {
 }
 
 /// Has the guard test the premises, after all else.
-pub(crate) fn inspect(scop: &mut Scop, premises: Vec<Premise>) -> Result<()> {
+pub(crate) fn inspect(scop: &mut Scop, premises: &[Premise]) -> Result<()> {
     for Premise { domain, body } in premises {
-        let inspection = Inspection::new(scop, domain, body)?;
+        let inspection = Inspection::new(scop, domain.clone(), body.clone())?;
         let assumption = Assumption { kind: AssumptionKind::Dense, location: None };
         scop.guard.steps.push(Step::Inspect(Box::new(inspection), assumption));
     }

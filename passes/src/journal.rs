@@ -96,6 +96,11 @@ impl Journal {
         self.budget.unwrap_or(STAGE_BUDGET)
     }
 
+    /// The steps that all stages so far have taken.
+    pub(crate) fn steps(&self) -> u64 {
+        self.stages.iter().map(|stage| stage.steps).sum()
+    }
+
     /// Runs a stage under its budget.
     pub(crate) fn stage<T, E: Into<CheckError>>(
         &mut self,

@@ -10,12 +10,12 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod attempt;
 mod check;
 mod contract;
 mod dense;
 mod edit;
 mod graph;
-mod idling;
 mod journal;
 mod machine;
 mod normalize;
@@ -32,7 +32,7 @@ pub use check::{CheckError, check_reductions, check_values};
 pub use journal::{Journal, Reordering, Stage, Warning};
 pub use machine::{Machine, Overrides};
 pub use options::{Fusion, Options, Pass};
-pub use outcome::{Action, Declined, Optimized};
+pub use outcome::{Action, Declined, Optimized, Waste};
 pub use pipeline::{optimize, optimize_with};
 pub use prune::prune;
 pub use scalars::{

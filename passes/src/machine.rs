@@ -55,6 +55,16 @@ impl Machine {
         cell_bytes >= 4 || self.vector_bytes >= 64
     }
 
+    /// Whether one instruction loads or stores a vector of such elements under a mask.
+    pub(crate) fn masks_natively(&self, element_bytes: u32) -> bool {
+        self.vector_bytes >= 32 && self.can_mask(element_bytes)
+    }
+
+    /// Whether LLVM gathers and scatters such elements with the processor's own instructions.
+    pub(crate) fn gathers_natively(&self, element_bytes: u32) -> bool {
+        self.vector_bytes >= 64 && element_bytes >= 4
+    }
+
     /// The machine for LLVM's target triple and a function's `target-cpu` and `target-features`.
     pub fn for_target(triple: &str, cpu: &str, features: &str) -> Machine {
         let base = Machine::default();

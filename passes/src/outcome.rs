@@ -95,6 +95,32 @@ pub enum Declined {
     /// The best schedule has only this expected speed-up.
     #[error("no gain is expected (the best schedule is estimated at {0:.2}x)")]
     NoGain(f64),
+    /// The best schedule would run many more instructions than the original.
+    #[error("the new loops would run {factor:.1} times the instructions of the original{}, as {cause}", at(extents))]
+    TooMuchWork {
+        /// Their instructions over the original's.
+        factor: f64,
+        /// The sizes at which they were counted, unless all loops have fixed bounds.
+        extents: Vec<i64>,
+        /// What most of them go to.
+        cause: Waste,
+    },
+    /// The new loops would take too long to compile, and too much room.
+    #[error("the new loops would expand to some {instructions} instructions, and the limit is {limit}")]
+    TooMuchCode {
+        /// An estimate of what the back end would emit.
+        instructions: u64,
+        /// The most that one nest may add.
+        limit: u64,
+    },
+    /// The new loops would need too much memory at all sizes that were tried.
+    #[error("the new loops would need {} MiB of scratch memory, and the limit is {} MiB", mib(*bytes), mib(*limit))]
+    TooMuchScratch {
+        /// What they need per thread, at the smallest sizes.
+        bytes: u64,
+        /// The larger of 8 MiB and the data that they are known to touch.
+        limit: u64,
+    },
     /// The named stage spent its budget of steps.
     #[error("the budget for {0} is spent")]
     Budget(&'static str),
@@ -104,4 +130,66 @@ pub enum Declined {
     /// The legality checker refused the result: a fault in conure.
     #[error("the legality check failed: {0}")]
     Illegal(String),
+}
+
+fn mib(bytes: u64) -> u64 {
+    bytes.div_ceil(1 << 20)
+}
+
+/// Names the sizes at which work was counted.
+fn at(extents: &[i64]) -> String {
+    let extents: Vec<String> = extents.iter().map(i64::to_string).collect();
+    if extents.is_empty() { String::new() } else { format!(" at size {}", extents.join(" x ")) }
+}
+
+/// What new loops spend their instructions on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Waste {
+    /// Lanes that are masked off.
+    #[error("only {live_percent}% of their vector lanes are in use")]
+    IdleLanes {
+        /// The share of the others.
+        live_percent: u8,
+    },
+    /// Gathers, scatters, and what else works on one lane at a time.
+    #[error("{percent}% of them handle vector lanes one by one")]
+    SingleLanes {
+        /// Their share of all instructions.
+        percent: u8,
+    },
+    /// Loops that are short or empty, and conditions.
+    #[error("they take {iterations} loop iterations to run {instances} statements")]
+    Control {
+        /// Those of all loops.
+        iterations: u64,
+        /// The statement instances.
+        instances: u64,
+    },
+    /// Filling scratch arrays.
+    #[error("they copy {bytes} bytes")]
+    Copies {
+        /// The bytes that are stored to them.
+        bytes: u64,
+    },
+    /// Scratch arrays that overflow the cache.
+    #[error("they pass through {bytes} bytes of scratch memory")]
+    Scratch {
+        /// Their size.
+        bytes: u64,
+    },
+    /// The guard's tests.
+    #[error("their guard alone takes {instructions}")]
+    Guard {
+        /// Its instructions.
+        instructions: u64,
+    },
+    /// The statements themselves, which use fewer vectors than LLVM would.
+    #[error("they take {instructions} to run {instances} statements, with too little in vectors")]
+    FewVectors {
+        /// All instructions.
+        instructions: u64,
+        /// The statement instances.
+        instances: u64,
+    },
 }

@@ -1,13 +1,12 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
+use crate::attempt::Nest;
 use crate::scalars::{self, Changes, Granularity, Liveness};
 use crate::{
-    Action, Declined, Journal, Machine, Optimized, Options, Pass, check, contract, dense, normalize, plan, prune, steer,
+    Action, Declined, Journal, Machine, Optimized, Options, Pass, check, dense, normalize, plan, prune, steer,
 };
 use conure_polyhedra::budget;
 use conure_scop_model::Scop;
-use conure_scop_model::dependence::{Dependences, Precision};
-use conure_scop_model::guard::AssumptionKind;
 
 fn default_passes(granularity: Granularity) -> Vec<Pass> {
     use Pass::*;
@@ -64,7 +63,7 @@ pub fn optimize_with(
     tracing::debug!(target: "conure::model", "\n{original}");
 
     // The forms that the SCoP has had since the last one that is known to be right.
-    let (mut mapped, mut history, mut is_reassociated) = (original, Vec::new(), false);
+    let (mut mapped, mut history, mut is_reassociated) = (original.clone(), Vec::new(), false);
     for &pass in passes.iter().take_while(|pass| !pass.is_last()) {
         let Some(before) = run(pass, &mut mapped, options, &passes, journal)? else { continue };
         if pass == Pass::Detach {
@@ -80,42 +79,24 @@ pub fn optimize_with(
         journal.stage("splitting borders", || normalize::split_borders(&mut mapped))?;
     }
 
-    let (mut scop, mut actions, gain) = if follows_pragmas {
-        steer::follow_pragmas(&mapped, options, machine, journal)?
-    } else if passes.contains(&Pass::Flatten) {
-        steer::flatten(&mapped, options, journal)?
-    } else if schedules {
+    let nest = Nest { original: &original, premises: &premises, machine };
+    let mut optimized = if schedules && !follows_pragmas && !passes.contains(&Pass::Flatten) {
         plan::lay_out_scratch(&mut mapped, machine);
-        let dependences = journal.stage("dependences", || Dependences::compute(&mapped, Precision::Value))?;
-        let mut proposal = journal.stage("scheduling", || plan::schedule(&mapped, &dependences, options, machine))?;
-        journal.stage("contraction", || contract::contract(&mapped, &dependences, &mut proposal.scheduled))?;
-        steer::pass_on(&mapped, &mut proposal.scheduled);
-        journal.note_order(&mapped, &dependences, &proposal.scheduled);
-        let gain = proposal.gain();
-        tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}", proposal.scheduled.scop);
-        if weighs_gain && gain < proposal.least_gain() {
-            return Err(Declined::NoGain(gain));
-        }
-        journal.stage("checking the order", || check::check_schedule(&mapped, &dependences, &proposal.scheduled))?;
-        if weighs_gain {
-            journal.stage("guarding sizes", || {
-                let sizes = proposal.worthwhile(&mapped)?;
-                proposal.scheduled.scop.require(&sizes, AssumptionKind::Profitable)
-            })?;
-        }
-        (proposal.scheduled.scop, proposal.actions, gain)
+        nest.schedule(&mapped, options, journal)?
     } else {
-        (mapped.clone(), Vec::new(), 1.0)
+        let (scop, actions, gain) = if follows_pragmas {
+            steer::follow_pragmas(&mapped, options, machine, journal)?
+        } else if passes.contains(&Pass::Flatten) {
+            steer::flatten(&mapped, options, journal)?
+        } else {
+            (mapped.clone(), Vec::new(), 1.0)
+        };
+        nest.bounded_loops(scop, actions, gain, journal)?.optimized
     };
     check_values(&history, &mapped, journal)?;
-    steer::drop_forcing(&mut scop);
-    actions.extend(is_reassociated.then_some(Action::Reassociated));
-    let code =
-        journal.stage("generating loops", || dense::inspect(&mut scop, premises).and_then(|()| scop.program()))?;
-    if schedules && !follows_pragmas && crate::idling::has_idle_loop(&code) {
-        return Err(Declined::NoGain(0.0));
-    }
-    Ok(Optimized { scop, code, actions, gain })
+    steer::drop_forcing(&mut optimized.scop);
+    optimized.actions.extend(is_reassociated.then_some(Action::Reassociated));
+    Ok(optimized)
 }
 
 /// Proves that `last` computes what the first SCoP of its history does: at once, or failing that, pass by pass.

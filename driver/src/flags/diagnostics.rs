@@ -17,9 +17,9 @@ const LISTINGS: &[(&str, Listing)] = &[
 ];
 /// The parts that trace, each under the target `conure::PART`.
 #[rustfmt::skip]
-const PARTS: [&str; 15] = [
+const PARTS: [&str; 16] = [
     "detect", "guard", "model", "split", "simplify", "forward", "delicm", "dce", "detach", "prune", "expand", "plan",
-    "schedule", "budget", "verdict",
+    "schedule", "work", "budget", "verdict",
 ];
 
 #[derive(Clone, Debug, clap::Args)]

@@ -239,7 +239,7 @@ fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
     schedule.sum("affine_loops_optimized", |own| if is_optimized(own) { own.loops() } else { 0 });
     schedule.sum("boxed_loops_optimized", |_| false).sum("abandoned", |own| has_spent(own, &is_planning));
     all.group("check", scops).sum("abandoned", |own| has_spent(own, &|stage| stage.starts_with("checking")));
-    let is_generating = |stage: &str| ["guarding sizes", "generating loops"].contains(&stage);
+    let is_generating = |stage: &str| ["guarding sizes", "generating loops", "counting work"].contains(&stage);
     all.group("ast", scops).sum("abandoned", |own| has_spent(own, &is_generating));
     let is_normalizing = |stage: &str| ["normalizing", "splitting borders"].contains(&stage);
     all.group("model", scops).sum("abandoned", |own| has_spent(own, &is_normalizing));

@@ -230,6 +230,10 @@ impl Teller<'_> {
                 match declined {
                     Declined::Budget(_) => "raise --budget, or split the nest into functions that are not inlined",
                     Declined::SkipsRows => "remove the test if few rows are skipped",
+                    Declined::TooMuchWork { .. } => {
+                        "if the loops are blocked by hand, write them plainly and let conure tile them"
+                    }
+                    Declined::TooMuchScratch { .. } => "ask for smaller tiles, or keep the outermost loop outermost",
                     Declined::Pragmas => "remove the pragmas to let conure choose the loops",
                     _ => "split the nest into smaller functions that are not inlined",
                 }

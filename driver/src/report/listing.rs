@@ -35,7 +35,8 @@ impl Report {
                 Listing::Dependences => add("dependences", &|| dependences(&own.scop)),
                 Listing::Schedule => add("schedule", &|| Ok(last.schedule_tree()?.to_string())),
                 Listing::Ast => add("loops", &|| {
-                    Ok(loops(last, &last.program()?, own.optimized.as_ref().and(own.journal.reordering.as_ref())))
+                    let code = own.optimized.as_ref().map_or_else(|| last.program(), |new| Ok(new.code.clone()))?;
+                    Ok(loops(last, &code, own.optimized.as_ref().and(own.journal.reordering.as_ref())))
                 }),
                 Listing::After(Pass::Schedule | Pass::Flatten) => {
                     let result = own.journal.reordering.iter().map(|order| order.result());

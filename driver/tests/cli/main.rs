@@ -21,3 +21,4 @@ mod steering;
 mod support;
 mod targets;
 mod types;
+mod work;

@@ -66,7 +66,7 @@ int main(void) {
   printf("%a %a\n", c[3][7], c[30][2]);
 }"#;
     let run = Workspace::from_c(source, &["-fno-unroll-loops"]).assert_right(&["--process-unprofitable"]);
-    assert!(run.counts_in("crossing") == (0, 0) && run.remarks.contains("no gain"), "{}", run.remarks);
+    assert!(run.counts_in("crossing") == (0, 0) && run.remarks.contains("loop iterations to run"), "{}", run.remarks);
 }
 
 #[test]

@@ -5,11 +5,14 @@
 //! bridges the one pass that reorders operations. [`order`] and
 //! [`bodies`] compare that with the scheduled SCoP, which has other loops, packed operands and
 //! contracted arrays.
+//!
+//! [`work`] then checks what the final loops cost.
 
 mod bodies;
 mod order;
 mod reductions;
 mod values;
+pub(crate) mod work;
 
 #[cfg(test)]
 mod tests;

@@ -153,7 +153,7 @@ for
         ));
         let dependences = Dependences::compute(&scop, Precision::Value).unwrap();
         let machine = Machine::for_target("x86_64-unknown-linux-gnu", "", "");
-        let proposal = plan::schedule(&scop, &dependences, &Options::default(), &machine).unwrap();
+        let proposal = plan::schedule(&scop, &dependences, &Options::default(), &machine, None).unwrap();
         assert_eq!(judge(&scop, &proposal.scheduled), Ok(()), "{other}");
         assert_eq!(proposal.actions.contains(&crate::Action::Packed), is_packed, "{other}");
     }
@@ -251,7 +251,7 @@ fn a_packed_buffer_holds_the_operands_that_are_read_from_it() {
     let scop = parse(&PRODUCT.replace("C[i, j] = add(C[i, j],", "C[i, j] = sub(mul(C[i, j], 3),"));
     let dependences = Dependences::compute(&scop, Precision::Value).unwrap();
     let machine = Machine::for_target("x86_64", "znver4", "");
-    let right = plan::schedule(&scop, &dependences, &Options::default(), &machine).unwrap().scheduled;
+    let right = plan::schedule(&scop, &dependences, &Options::default(), &machine, None).unwrap().scheduled;
     let pack = right.origins.iter().position(|origin| matches!(origin, Origin::Pack)).unwrap();
     let (source, _) = right.scop.accesses().find(|(place, _)| place.statement == pack).unwrap();
     assert_spoilt(&scop, &right, "does not compute", |wrong| shift_subscript(&mut wrong.scop, source));

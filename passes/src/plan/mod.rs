@@ -139,12 +139,13 @@ struct Planner<'a> {
     ideal_cost: f64,
 }
 
-/// Schedules a SCoP.
+/// Schedules a SCoP. With a `strip`, each outermost loop stays outermost, and runs so many iterations at a time.
 pub(crate) fn schedule(
     scop: &Scop,
     dependences: &Dependences,
     options: &Options,
     machine: &Machine,
+    strip: Option<u32>,
 ) -> Result<Proposal> {
     let (long_extent, extents) = baseline::extents(scop)?;
     let mut group = whole_group(scop, dependences, extents)?;
@@ -166,7 +167,10 @@ pub(crate) fn schedule(
         arrays,
         ideal_cost: IDEAL_CYCLES * weights.iter().map(|&(weight, _)| weight).sum::<f64>(),
     };
-    let plan = planner.plan(&group)?;
+    let plan = match strip {
+        Some(size) => planner.in_strips(&group, size)?,
+        None => planner.plan(&group)?,
+    };
     Ok(Proposal {
         original_cost,
         cost: plan.cost,
@@ -235,6 +239,24 @@ impl Planner<'_> {
                 Some(strip) => self.fused(&members, &strip)?,
                 None => self.component(&members)?,
             });
+        }
+        Ok(Plan::sequence(parts))
+    }
+
+    /// Plans each nest of the SCoP within strips of its outermost loop, to which its scratch arrays then contract.
+    fn in_strips(&self, whole: &Group, size: u32) -> Result<Plan> {
+        let statement = |piece: &usize| whole.pieces[*piece].statement;
+        let outermost = |piece: &usize| self.scop.statements[statement(piece)].loops.first();
+        let mut pieces: Vec<usize> = (0..whole.pieces.len()).collect();
+        pieces.sort_by_key(statement);
+        let mut parts = Vec::new();
+        for members in pieces.chunk_by(|a, b| outermost(a) == outermost(b)) {
+            let nest = whole.select(members);
+            let mut descent = self.descend(&nest);
+            if outermost(&members[0]).is_some() {
+                descent.tile(&nest.uniform(Aff::dim(0)), size)?;
+            }
+            parts.push(self.finish(descent)?);
         }
         Ok(Plan::sequence(parts))
     }

@@ -51,9 +51,10 @@ pub fn impose(
         }
         times::nests_for(&mapped, &own)
     })?;
-    let scop = settle(&mapped, &dependences, &nests, options, journal)?;
-    let code = journal.stage("generating loops", || scop.program())?;
-    Ok(Optimized { scop, code, actions: vec![Action::Imported], gain: 1.0 })
+    let settled = settle(&mapped, &dependences, &nests, options, journal)?;
+    // Without register tiles, the size of the code hardly depends on the target.
+    let nest = crate::attempt::Nest { original: scop, premises: &[], machine: &Machine::default() };
+    Ok(nest.bounded_loops(settled, vec![Action::Imported], 1.0, journal)?.optimized)
 }
 
 /// New accesses may read only cells of the user's that the old ones touch, and write only those that they write.

@@ -27,7 +27,8 @@ fn each_pass_keeps_the_results() {
             options.expansion = Expansion::Maximal;
             match optimize(&scop, &options, &avx512()) {
                 Ok(result) => assert_same_results(&scop, &result.scop, &SIZES[..4]),
-                Err(declined) => assert!(matches!(declined, Declined::Budget(_)), "seed {seed}, {pass:?}: {declined}"),
+                Err(Declined::Budget(_) | Declined::TooMuchScratch { .. }) => {}
+                Err(declined) => panic!("seed {seed}, {pass:?}: {declined}"),
             }
         }
     }

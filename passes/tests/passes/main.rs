@@ -5,3 +5,4 @@ mod generator;
 mod kernels;
 mod scalars;
 mod support;
+mod work;

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 impl Formula {
     /// The formula for an expression in the parameters and the counters of a walk.
-    pub(crate) fn from_expr(expr: &Expr, params: &IndexMap<Name, InvariantId>) -> Result<Formula> {
+    pub fn from_expr(expr: &Expr, params: &IndexMap<Name, InvariantId>) -> Result<Formula> {
         let of = |expr: &Expr| Formula::from_expr(expr, params).map(Box::new);
         let all =
             |exprs: &[Expr]| exprs.iter().map(|expr| Formula::from_expr(expr, params)).collect::<Result<Vec<_>>>();

@@ -1,0 +1,111 @@
+//! Picks values of the parameters at which to count.
+//!
+//! Parameters need not be sizes: a loop may run from `lo` to `hi`, or up to `-p`. So the sizes are the *extents*: the
+//! expressions in the parameters that bound some counter from above, such as `hi - lo`.
+
+use conure_polyhedra::{Aff, Int, Name, Result, Set, Tuple};
+use conure_scop_model::Scop;
+use indexmap::{IndexMap, IndexSet};
+use std::cmp::Reverse;
+
+/// The extent of a long loop. No tile size divides it.
+pub(super) const LONG: i64 = 1201;
+/// The most extents that are each tried as the only short one, and as the only long one.
+const MAX_SKINNY: usize = 6;
+
+/// A value for each parameter.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Sizes(Vec<(Name, Int)>);
+
+impl Sizes {
+    pub fn get(&self, name: &Name) -> Option<Int> {
+        self.0.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone())
+    }
+
+    /// The value of a function of the parameters.
+    pub fn of(&self, aff: &Aff) -> i64 {
+        let value = aff.eval(&[], &|name| self.get(name)).and_then(|value| value.to_i64());
+        value.expect("the context bounds every parameter")
+    }
+}
+
+/// What the parameters mean to the loops.
+pub(super) struct Extents {
+    /// Those of the deepest statements come first.
+    pub all: Vec<Aff>,
+    /// The expressions that only bound counters from below.
+    offsets: Vec<Aff>,
+}
+
+impl Extents {
+    pub fn of(scop: &Scop) -> Result<Extents> {
+        let mut statements: Vec<_> = scop.statements.iter().collect();
+        statements.sort_by_key(|statement| Reverse(statement.dims()));
+        // By their terms, so that those a constant apart count once.
+        let (mut extents, mut offsets) = (IndexMap::new(), IndexMap::new());
+        for statement in statements {
+            let origin = vec![Aff::default(); statement.dims()];
+            for constraint in statement.domain.constraints()?.into_iter().flatten() {
+                let rest = constraint.aff.substitute(&origin);
+                if constraint.is_equality || rest.as_constant().is_some() {
+                    continue;
+                }
+                let slopes: Vec<Int> = (0..statement.dims()).map(|dim| constraint.aff.coefficient(dim)).collect();
+                if slopes.iter().any(Int::is_positive) && !slopes.iter().any(Int::is_negative) {
+                    offsets.entry(rest.terms().to_vec()).or_insert(rest);
+                } else {
+                    extents.entry(rest.terms().to_vec()).or_insert(rest + 1);
+                }
+            }
+        }
+        Ok(Extents { all: extents.into_values().collect(), offsets: offsets.into_values().collect() })
+    }
+
+    /// The sets of extents to make short: none, each alone, all but each, and all.
+    pub fn shapes(&self) -> IndexSet<Vec<usize>> {
+        let (all, varied) = (0..self.all.len(), 0..self.all.len().min(MAX_SKINNY));
+        let all_but = |long: usize| all.clone().filter(|&at| at != long).collect();
+        let skinny = varied.clone().map(|short| vec![short]).chain(varied.map(all_but));
+        [Vec::new()].into_iter().chain(skinny).chain([all.clone().collect()]).collect()
+    }
+
+    /// The point of `accepted` at which the `short` extents are least, though no less than `least` if they can be, and
+    /// the others are nearest to [`LONG`]. `accepted` must not be empty.
+    pub fn pick(&self, accepted: &Set, short: &[usize], least: i64) -> Result<Sizes> {
+        let mut left = accepted.clone();
+        for (_, extent) in self.all.iter().enumerate().filter(|(at, _)| !short.contains(at)) {
+            left = nearest(&left, extent, LONG)?;
+        }
+        for &at in short {
+            let narrowed = left.constrain([self.all[at].at_least(least)])?;
+            left = if narrowed.is_empty()? { nearest(&left, &self.all[at], least)? } else { narrowed };
+        }
+        left = nearest(&left, &short.iter().map(|&at| self.all[at].clone()).sum(), 0)?;
+        for offset in &self.offsets {
+            left = nearest(&left, offset, 0)?;
+        }
+        Ok(Sizes(left.sample()?.expect("no step empties the set").params))
+    }
+
+    /// The sizes at which at least one of the `short` extents that grew from `before` to `after` is as long as there.
+    pub fn some_grown(&self, short: &[usize], before: &Sizes, after: &Sizes) -> Result<Set> {
+        let mut sizes = Set::empty(Tuple::anonymous(0));
+        for extent in short.iter().map(|&at| &self.all[at]).filter(|extent| after.of(extent) > before.of(extent)) {
+            sizes = sizes.union(&Set::from_constraints(Tuple::anonymous(0), [extent.at_least(after.of(extent))])?)?;
+        }
+        Ok(sizes)
+    }
+}
+
+/// The part of a set, which is not empty, where `aff` is `target`; or else the next above it, or else the next below.
+fn nearest(set: &Set, aff: &Aff, target: i64) -> Result<Set> {
+    let exact = set.constrain([aff.equals(target)])?;
+    if !exact.is_empty()? {
+        return Ok(exact);
+    }
+    let value = match set.constrain([aff.at_least(target)])?.minimum(aff)? {
+        Some(above) => above,
+        None => set.maximum(aff)?.expect("the set is not empty"),
+    };
+    set.constrain([aff.equals(Aff::constant(value))])
+}
