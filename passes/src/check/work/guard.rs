@@ -1,32 +1,29 @@
 //! Counts the instructions of a guard that passes.
 
-use super::priced::Pricer;
+use super::priced::{LOOP_STEP, Pricer};
 use super::sizes::Sizes;
 use super::walk::walk;
 use crate::Machine;
 use conure_polyhedra::Result;
 use conure_scop_model::Scop;
-use conure_scop_model::guard::{Definition, Formula, InvariantId, Step};
+use conure_scop_model::guard::{Course, Definition, Formula, InvariantId, Step};
 
-/// The instructions of a step, for each value that it names.
-const PER_INPUT: f64 = 1.0;
+/// The instructions that load a row's entries and test them.
+const PER_PROBE: f64 = 2.0;
 /// Those for each row of a table that it fills or sorts.
 const PER_ROW: f64 = 8.0;
 
 pub(super) fn instructions(scop: &Scop, machine: &Machine, sizes: &Sizes, samples: u32) -> Result<f64> {
-    // A table whose length is no function of the sizes counts as one row.
-    let rows = |first: &Formula, last: &Formula| {
-        value(scop, sizes, last)
-            .zip(value(scop, sizes, first))
-            .map_or(1.0, |(last, first)| (last - first + 1.0).max(0.0))
-    };
+    let rows = |first: &Formula, last: &Formula| trips(scop, sizes, first, last);
     let mut total = 0.0;
     for step in &scop.guard.steps {
-        total += PER_INPUT * step.inputs().len() as f64;
+        // A step takes about one instruction for each value that it names.
+        total += step.inputs().len() as f64;
         total += match step {
             Step::Define(_, Definition::Table { last, .. }) => PER_ROW * rows(&Formula::Constant(0), last),
-            Step::Scan(scan, _) => rows(&scan.rows[0], &scan.rows[1]) * (2 + scan.columns.len()) as f64,
+            Step::Scan(scan, _) => rows(&scan.rows[0], &scan.rows[1]) * (LOOP_STEP + PER_PROBE),
             Step::Separate(tables, _) => tables.iter().map(|own| PER_ROW * rows(&own.rows[0], &own.rows[1])).sum(),
+            Step::Walk(own) => course(scop, sizes, &own.course),
             Step::Inspect(inspection, _) => {
                 let tests = Scop { statements: vec![inspection.test.clone()], ..scop.clone() };
                 let pricer = Pricer { scop: &tests, machine, is_parallel: &|_| false };
@@ -36,6 +33,24 @@ pub(super) fn instructions(scop: &Scop, machine: &Machine, sizes: &Sizes, sample
         };
     }
     Ok(total)
+}
+
+fn course(scop: &Scop, sizes: &Sizes, own: &Course) -> f64 {
+    let of = |part: &Course| course(scop, sizes, part);
+    match own {
+        Course::Each(parts) => parts.iter().map(of).sum(),
+        Course::For { range: [first, last], step, body, .. } => {
+            (trips(scop, sizes, first, last) / *step as f64).ceil() * (LOOP_STEP + of(body))
+        }
+        Course::If(_, then, otherwise) => 1.0 + of(then).max(of(otherwise)),
+        _ => PER_PROBE,
+    }
+}
+
+/// The values from `first` to `last`. A range that is no function of the sizes counts as one.
+fn trips(scop: &Scop, sizes: &Sizes, first: &Formula, last: &Formula) -> f64 {
+    let ends = value(scop, sizes, first).zip(value(scop, sizes, last));
+    ends.map_or(1.0, |(first, last)| (last - first + 1.0).max(0.0))
 }
 
 /// The value of a number in the guard, if the sizes decide it.

@@ -199,6 +199,12 @@ impl Setting<'_> {
                     _ => Form::Unrolled(LANE),
                 }
             }
+            // Bytes are widened to be multiplied or shifted.
+            NodeKind::Apply(Op::Binary(Binary::Mul | Binary::Shl | Binary::LShr | Binary::AShr), ..)
+                if node.ty.bytes() == 1 =>
+            {
+                Form::Whole(SMALL_SHUFFLE)
+            }
             _ => Form::Whole(self.in_scalars(node)),
         }
     }

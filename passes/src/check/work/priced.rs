@@ -218,7 +218,9 @@ impl<'a> Pricer<'a, '_> {
                 // Rows with branches between them are not transposed either.
                 false => Setting { is_masked: has_masks, ..edge.clone() }.price(body),
             };
-            let masks = if has_masks { f64::from(tile.shape.vectors) } else { 0.0 };
+            // A mask comes from comparing the lanes' numbers, which take four bytes each.
+            let comparisons = (4 * tile.shape.width).div_ceil(self.machine.vector_bytes);
+            let masks = if has_masks { f64::from(tile.shape.vectors * (2 * comparisons - 1)) } else { 0.0 };
             let full = self.statement(part.statement, full.price(body));
             parts.push(PricedPart { full, edge, is_scalar_at_edge, test: interval_test(&part.lanes) + masks });
         }
