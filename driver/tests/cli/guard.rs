@@ -293,3 +293,25 @@ int main(void) {
         assert_eq!(run.counts_in("kernel"), (4, 0), "{column}: {}", run.remarks);
     }
 }
+
+#[test]
+fn a_store_through_a_row_table_changes_a_cell_of_a_row_that_was_loaded_before() {
+    let source = r#"#include <stdio.h>
+long cells[2][40][40], sizes[2] = {30, 7};
+__attribute__((noinline)) void kernel(unsigned n, unsigned times, long **a, long **c, long *size) {
+  for (long t = 0; t < times; t++) {
+    c[0][0] = 1;
+    for (unsigned j = 0; j < times; j++) for (unsigned i = 0; i < n; i++) c[i][j] = (i + j) % 2;
+    unsigned rows = size[c[0][0]];
+    for (unsigned j = 0; j < times; j++) for (unsigned i = 0; i < rows; i++) a[i][j] += 3;
+  }
+}
+int main(void) {
+  long *rows[2][40];
+  for (volatile int i = 0; i < 80; i++) rows[i / 40][i % 40] = cells[i / 40][i % 40];
+  volatile unsigned n = 35;
+  kernel(n, n, rows[0], rows[1], sizes);
+  printf("%ld\n", cells[0][20][1]);
+}"#;
+    assert_eq!(Workspace::from_c(source, &[]).assert_right(FORCED).stdout, "105\n");
+}

@@ -188,9 +188,16 @@ impl Builder<'_> {
     pub(super) fn confirm_cells(&mut self, draft: &Draft) -> Built<()> {
         for root in self.followed.clone() {
             let pointer = split_address(&self.evolve(root, VertexId::ENTRY)?).0;
+            // A pointer that was loaded from a row table belongs to that table's array.
+            let column = match pointer.as_var() {
+                Some(&Var::Base(base)) => self.field_behind(base)?.map(|field| field.column),
+                _ => None,
+            };
+            let is_row = |var: &Var| matches!(var, Var::Field(field) if Some(field.column) == column);
             for touch in draft.accesses.iter().filter(|touch| touch.is_write) {
                 let to = self.function.values[touch.source].kind.destination();
-                let is_same_array = pointer.any(&mut |var| matches!(var, Var::Base(_)) && touch.address.mentions(var));
+                let is_same_array = pointer.any(&mut |var| matches!(var, Var::Base(_)) && touch.address.mentions(var))
+                    || touch.address.vars().any(is_row);
                 if is_same_array && to.is_none_or(|to| self.root(to.pointer).0 != root) {
                     return Err(Failure::at(Reason::Base, self.function, touch.source));
                 }
