@@ -143,23 +143,23 @@ fn a_table_is_not_read_past_where_a_write_ends_the_loop() {
 #include <sys/mman.h>
 enum { PAGE = 1 << 16 };
 static long cells[8][8];
-__attribute__((noinline)) void clear(long **rows, long *count, long m) {
-  for (long i = 0; i < *count; i++)
-    for (long j = 0; j < m; j++) rows[i][j] = j;
+__attribute__((noinline)) void fill(long **rows, long *first, long n) {
+  for (long i = n - 1; i >= *first; i--)
+    for (long j = 0; j < n; j++) rows[i][j] = 2 * j;
 }
 int main(void) {
   char *pages = mmap(0, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  mprotect(pages + PAGE, PAGE, PROT_NONE);
-  long **rows = (long **)(pages + PAGE) - 8, count = 8;
-  volatile long m = 8;
+  mprotect(pages, PAGE, PROT_NONE);
+  long **rows = (long **)(pages + PAGE), first = 0;
+  volatile long n = 8;
   for (volatile int i = 0; i < 8; i++) rows[i] = cells[i];
-  clear(rows, &count, m);
-  cells[5][3] = 1000, cells[6][1] = 7;
-  clear(rows, &cells[5][3], m);
-  printf("%ld %ld\n", cells[5][3], cells[6][1]);
+  fill(rows, &first, n);
+  cells[5][3] = -1000, cells[4][1] = 7;
+  fill(rows, &cells[5][3], n);
+  printf("%ld %ld\n", cells[5][3], cells[4][1]);
 }"#;
     let run = Workspace::from_c(source, &[]).assert_right(FORCED);
-    assert_eq!(run.counts_in("clear"), (1, 1), "{}", run.remarks);
+    assert_eq!(run.counts_in("fill"), (1, 1), "{}", run.remarks);
 }
 
 #[test]
@@ -190,20 +190,20 @@ fn a_load_in_a_later_iteration_waits_for_the_checks_of_earlier_ones() {
     let source = r#"
 #include <stdio.h>
 #include <stdlib.h>
-static long a[40][40];
-__attribute__((noinline)) void kernel(long n, long *shift, unsigned long *length) {
+static long a[40][40], lengths[40];
+__attribute__((noinline)) void kernel(long n, long *restrict shift, long *restrict length) {
   for (long i = 0; i < n; i++) {
-    for (long j = 0; j < i; j++) a[i][j] += a[j][*shift];
-    if (i >= *length) exit(puts("stopped") < 0);
+    for (long j = 0; j < i - 9; j++) a[i][j] += a[j][*shift];
+    if (length[i] < n) exit(puts("stopped") < 0);
   }
 }
 int main(void) {
   volatile long n = 40;
   long shift = 1, *volatile nowhere = 0;
-  unsigned long length = 40;
-  kernel(n, &shift, &length);
-  length = 0;
-  kernel(n, nowhere, &length);
+  for (volatile int i = 0; i < 40; i++) lengths[i] = 40;
+  kernel(n, &shift, lengths);
+  lengths[4] = 0;
+  kernel(n, nowhere, lengths);
 }"#;
     let run = Workspace::from_c(source, &[]).assert_right(FORCED);
     assert_eq!(run.counts_in("kernel"), (1, 1), "{}", run.remarks);
@@ -215,24 +215,22 @@ fn the_guard_raises_no_floating_point_exception_of_its_own() {
     let source = r#"
 #include <fenv.h>
 #include <stdio.h>
-static double a[40][40];
-typedef struct { double step, scale; long count; } Setting;
-static inline double far(double x) { return 1 / (1 / (1 / x + x) + x); }
-__attribute__((noinline)) void sized(long n, long m, double (*restrict out)[40], const Setting *restrict setting) {
-  for (long t = 0; t < n; t++) {
-    for (long j = 0; j < n; j++) for (long i = 0; i < n; i++) out[i][j] += t;
-    for (long k = 0; k < m; k++) out[(long)(1 / setting->step)][k] += far(setting->scale);
+double a[40][40], weights[50];
+__attribute__((noinline)) void kernel(long n, long m, double (*restrict out)[40], const double *restrict step) {
+  for (long i = 0; i < n; i++) {
+    for (long j = 0; j < n; j++) out[j][i] += i;
+    for (long k = 0; k < i - m; k++) out[k][i] += weights[(long)(1 / *step) + k];
   }
 }
 int main(void) {
   volatile long n = 40;
-  Setting zeros = {0, 0}, ones = {1, 1};
+  double zero = 0, one = 1;
   feclearexcept(FE_ALL_EXCEPT);
-  sized(n, n - 40, a, &zeros), sized(n, n, a, &ones);
+  kernel(n, n, a, &zero), kernel(n, 0, a, &one);
   printf("%d %a\n", fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), a[1][3]);
 }"#;
     let run = Workspace::from_c(source, &[]).assert_right(FORCED);
-    assert!(run.stdout.starts_with("0 ") && run.counts_in("sized").0 > 0, "{}", run.remarks);
+    assert_eq!((&run.stdout[..2], run.counts_in("kernel")), ("0 ", (2, 0)), "{}", run.remarks);
 }
 
 #[test]

@@ -132,15 +132,15 @@ impl Builder<'_> {
             let (base, end) = (self.invariant_of(&pointer, Type::Pointer)?, &start + i64::from(ty.bytes()));
             let is_shared = arrays.iter().any(|array| array.base == base && array.is_written);
             let (bounds, source) = (Some((start.clone(), end.clone())), self.invariants[id].origin);
-            let own = Extent { base, bounds, is_written: false, may_be_errno: fits_errno(ty), source };
+            let part = Extent { base, bounds, is_written: false, may_be_errno: fits_errno(ty), source };
             match all.iter_mut().find(|it| it.extent.base == base && !is_shared) {
                 Some(Watched { extent, loads }) => {
                     let widen = |(low, high)| (Poly::min_of([low, start]), Poly::max_of([high, end]));
                     extent.bounds = extent.bounds.take().map(widen);
-                    extent.may_be_errno |= own.may_be_errno;
-                    loads.push((id, own));
+                    extent.may_be_errno |= part.may_be_errno;
+                    loads.push((id, part));
                 }
-                None => all.push(Watched { extent: own.clone(), loads: vec![(id, own)] }),
+                None => all.push(Watched { extent: part.clone(), loads: vec![(id, part)] }),
             }
         }
         Ok(all)
@@ -150,8 +150,8 @@ impl Builder<'_> {
     fn watch_followed_cells(&mut self, arrays: &[Extent]) -> Built<()> {
         for root in self.followed.clone() {
             let pointer = split_address(&self.evolve(root, VertexId::ENTRY)?).0;
-            let own = arrays.iter().filter(|array| pointer.mentions(&Var::Base(array.base)));
-            self.overlaps.watched.extend(own.map(|array| Watched { extent: array.clone(), loads: Vec::new() }));
+            let behind = arrays.iter().filter(|array| pointer.mentions(&Var::Base(array.base)));
+            self.overlaps.watched.extend(behind.map(|array| Watched { extent: array.clone(), loads: Vec::new() }));
         }
         Ok(())
     }

@@ -126,10 +126,10 @@ impl Builder<'_> {
             source: Some(source),
         };
         for (touch, offset) in group.touches.iter().zip(&offsets).filter(|(touch, _)| touch.is_write) {
-            let own = if bounds.is_some() { Some(self.byte_bounds(std::slice::from_ref(offset))?) } else { None };
+            let bytes = if bounds.is_some() { Some(self.byte_bounds(std::slice::from_ref(offset))?) } else { None };
             let write = |&base: &InvariantId| Write {
                 source: touch.source,
-                target: Target::Array(extent(base, &own)),
+                target: Target::Array(extent(base, &bytes)),
                 offset: Some(offset.clone()),
             };
             self.overlaps.writes.extend(bases.iter().map(write));

@@ -143,12 +143,12 @@ impl Builder<'_> {
             return Ok(none);
         }
         let (mut early, mut happens) = (self.domain(runs_with)?, Set::empty(Tuple::anonymous(0)));
-        let own = self.nesting(event.at);
+        let nesting = self.nesting(event.at);
         for moment in moments {
             let other = self.nesting(moment.done().at);
-            let is_behind = (&other, moment.done().position) <= (&own, event.position);
+            let is_behind = (&other, moment.done().position) <= (&nesting, event.position);
             let (domain, dims) = (self.domain(moment.start)?, early.dims());
-            let shared = other.iter().zip(&own).take_while(|(ours, theirs)| ours == theirs).count();
+            let shared = other.iter().zip(&nesting).take_while(|(ours, theirs)| ours == theirs).count();
             let shared = shared.min(domain.dims()).min(dims);
             let order = if is_behind { Map::lex_le } else { Map::lex_lt };
             let later = domain.project_out(shared, domain.dims() - shared)?.apply(&order(Tuple::anonymous(shared))?)?;

@@ -10,7 +10,7 @@ use super::variation::Variation;
 use super::{Builder, Built, Mode, Recover, not_affine};
 use crate::guard::AssumptionKind;
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
-use crate::op::{IntCompare, Op, Type};
+use crate::op::{Errno, IntCompare, Op, Type};
 
 /// The most phis in a web, and how deep its inputs are compared.
 const MAX_PHIS: usize = 24;
@@ -120,7 +120,8 @@ impl Builder<'_> {
                         return Ok(Some(id));
                     }
                 }
-                ValueKind::Load(_) | ValueKind::Apply(..) | ValueKind::Address { .. } | ValueKind::Phi(_) => {}
+                ValueKind::Apply(op, ..) if op.errno() == Errno::Kept => {}
+                ValueKind::Load(_) | ValueKind::Address { .. } | ValueKind::Phi(_) => {}
                 _ => break,
             }
         }

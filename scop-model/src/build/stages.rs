@@ -12,19 +12,18 @@
 //!
 //! the division comes after the test that `count` does not overlap `step`.
 
-use super::alias::{Extent, Target, Watched, Write};
+use super::alias::Write;
 use super::condition::Condition;
 use super::events::Moment;
-use super::invariants::{formula, test_formula};
+use super::invariants::test_formula;
 use super::poly::{Poly, Var};
 use super::walk::Walked;
 use super::writer::Writer;
-use super::{Builder, Built, Failure, Mode, Recover};
+use super::{Builder, Built, Failure, Recover};
 use crate::detect::Reason;
 use crate::guard::evidence::{Point, Stage};
 use crate::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step};
 use crate::ir::{BlockId, ValueId};
-use conure_polyhedra::Aff;
 use indexmap::{IndexMap, IndexSet};
 
 /// A test that the finished guard must hold.
@@ -42,6 +41,14 @@ pub(super) struct Past {
     pub moments: Option<Vec<Moment>>,
     pub checks: Vec<BlockId>,
     pub writes: Vec<Write>,
+}
+
+/// What a stage adds to the pending tests.
+struct Plan {
+    /// Tests for overlap, each with the writes that it is for.
+    overlaps: Vec<(Formula, Vec<ValueId>)>,
+    walk: Option<Step>,
+    walked: Vec<Walked>,
 }
 
 /// A guard that is being put in order.
@@ -82,9 +89,8 @@ impl Builder<'_> {
             waiting.remove(position);
         }
         let everything = self.past(None)?;
-        if !self.write_stage(None, &everything, &mut progress)? {
-            return Err(Reason::UnsafeInvariant.into());
-        }
+        let plan = self.plan_stage(&everything, &progress)?.ok_or(Reason::UnsafeInvariant)?;
+        self.write_stage(None, &everything, plan, &mut progress)?;
         let mut writer = progress.writer;
         for step in std::mem::take(&mut self.tables.steps) {
             writer.write(&self.invariants, step);
@@ -166,110 +172,69 @@ impl Builder<'_> {
             };
             if !waiting[..position].iter().any(comes_first)
                 && progress.writer.are_ready(&self.invariants, self.invariants[*id].definition.inputs())
-                && self.write_stage(Some(*id), past, progress)?
+                && let Some(plan) = self.plan_stage(past, progress)?
             {
+                self.write_stage(Some(*id), past, plan, progress)?;
                 return Ok(position);
             }
         }
         Err(self.unsafe_invariant(waiting[0].0))
     }
 
-    /// Writes the tests that show the original to get past `past`, and then defines `goal`. False, with nothing written,
-    /// if they need a risky step that is still to come.
-    fn write_stage(&mut self, goal: Option<InvariantId>, past: &Past, progress: &mut Progress) -> Built<bool> {
-        let is_ready =
-            |builder: &Self, inputs: Vec<InvariantId>| progress.writer.are_ready(&builder.invariants, inputs);
-        if !past.checks.iter().all(|&block| is_ready(self, self.inputs_of_check(block, &progress.pending))) {
-            return Ok(false);
+    /// The tests that show the original to get through `past`, beyond those that are pending anyway. `None` if they need a
+    /// risky step that is still to come.
+    fn plan_stage(&mut self, past: &Past, progress: &Progress) -> Built<Option<Plan>> {
+        let writer = &progress.writer;
+        let checked = past.checks.iter().flat_map(|&block| self.inputs_of_check(block, &progress.pending));
+        if !writer.are_ready(&self.invariants, checked) {
+            return Ok(None);
         }
-        let past = &self.with_known_bounds(past.clone(), &progress.writer)?;
-        let mut watched = self.watched_so_far(&progress.writer);
+        let past = &self.with_known_bounds(past.clone(), writer)?;
+        let mut watched = self.watched_so_far(writer);
         let Some((walk, walked)) = self.plan_walk(past, &mut watched, &progress.walked).if_affine()? else {
-            return Ok(false);
+            return Ok(None);
         };
-        // At the end, the tests of whole arrays have all been written.
-        let overlaps = if goal.is_some() { self.overlap_tests(&past.writes, &watched)? } else { Vec::new() };
+        let overlaps = if past.moments.is_some() {
+            self.overlap_tests(&past.writes, &watched)?
+        } else {
+            // At the end, the tests of whole arrays serve.
+            let sources: Vec<ValueId> = past.writes.iter().map(|write| write.source).collect();
+            let tests = progress.pending.iter().filter(|it| it.assumption.kind == AssumptionKind::NoAlias);
+            tests.map(|it| (it.test.clone(), sources.clone())).collect()
+        };
         let walk = walk.map(Step::Walk);
-        if !overlaps
-            .iter()
-            .map(|(test, _)| test.inputs())
-            .chain(walk.iter().map(Step::inputs))
-            .all(|inputs| is_ready(self, inputs))
-        {
-            return Ok(false);
-        }
+        let inputs = overlaps.iter().flat_map(|(test, _)| test.inputs()).chain(walk.iter().flat_map(Step::inputs));
+        Ok(writer.are_ready(&self.invariants, inputs).then_some(Plan { overlaps, walk, walked }))
+    }
 
+    /// Writes a stage, notes for the checker what each test is for, and then defines `goal`.
+    fn write_stage(&self, goal: Option<InvariantId>, past: &Past, plan: Plan, progress: &mut Progress) -> Built<()> {
         self.write_ready_tests(progress)?;
+        self.write_consequences(&mut progress.writer)?;
         let (writer, no_alias) = (&mut progress.writer, self.assumption(AssumptionKind::NoAlias));
         let mut stage = Stage::default();
-        let overlaps: Vec<_> =
-            overlaps.iter().map(|(test, writes)| (writer.require(&self.invariants, test, &no_alias), writes)).collect();
         for write in &past.writes {
-            let own =
-                overlaps.iter().filter(|(_, writes)| writes.contains(&write.source)).map(|(test, _)| test.clone());
-            let all =
-                progress.pending.iter().filter(|it| goal.is_none() && it.assumption.kind == AssumptionKind::NoAlias);
-            stage.writes.push((write.source, own.chain(all.map(|it| writer.tests[&it.test].clone())).collect()));
+            let tests = plan.overlaps.iter().filter(|(_, sources)| sources.contains(&write.source));
+            let tests = tests.map(|(test, _)| writer.require(&self.invariants, test, &no_alias));
+            stage.writes.push((write.source, tests.collect()));
         }
         for &block in &past.checks {
             let inputs = self.inputs_of_check(block, &progress.pending);
-            let own = writer.tests.iter().filter(|(test, _)| test.inputs().iter().all(|id| inputs.contains(id)));
-            stage.exits.push((block, own.map(|(_, written)| written.clone()).collect()));
+            let tests = writer.tests.iter().filter(|(test, _)| test.inputs().iter().all(|id| inputs.contains(id)));
+            stage.exits.push((block, tests.map(|(_, written)| written.clone()).collect()));
         }
         // These get their new numbers with the rest of the evidence, as some are not defined yet.
         stage.unchanged = self.invariants.table.keys().filter(|&id| self.is_read_by_guard(id, writer)).collect();
-        walk.into_iter().for_each(|walk| writer.write(&self.invariants, walk));
-        progress.walked.extend(walked);
-        let walks = writer
-            .guard
-            .steps
-            .iter()
-            .filter_map(|step| if let Step::Walk(walk) = step { Some(walk.clone()) } else { None });
-        stage.walks = walks.collect();
+        plan.walk.into_iter().for_each(|walk| writer.write(&self.invariants, walk));
+        progress.walked.extend(plan.walked);
+        for step in &writer.guard.steps {
+            if let Step::Walk(walk) = step {
+                stage.walks.push(walk.clone());
+            }
+        }
         stage.goal = goal.map(|id| writer.define(&self.invariants, id));
         writer.stages.push(stage);
-        Ok(true)
-    }
-
-    /// Bounds the writes of `past` by their first iterations alone, where their full extents need a risky step. A loop
-    /// may load its own bound only at its end, after the writes of its first iteration.
-    fn with_known_bounds(&mut self, mut past: Past, writer: &Writer) -> Built<Past> {
-        let Some(moments) = &past.moments else { return Ok(past) };
-        for write in &mut past.writes {
-            let event = self.event_of(write.source);
-            let (Some(mut offset), Some(bounds)) = (write.offset.clone(), write.bounds_mut()) else { continue };
-            if writer.are_ready(&self.invariants, [formula(&bounds.0)?.inputs(), formula(&bounds.1)?.inputs()].concat())
-            {
-                continue;
-            }
-            let instances = self.before(event, event.at, moments)?;
-            for dim in 0..instances.dims() {
-                if instances.constrain([Aff::dim(dim).at_least(1)])?.is_empty()? {
-                    offset.bytes = offset.bytes.replace(&Var::Counter(dim), &Poly::default());
-                }
-            }
-            if let Some(first) = self.in_mode(Mode::Free, |builder| builder.byte_bounds(&[offset])).if_affine()? {
-                *bounds = first;
-            }
-        }
-        Ok(past)
-    }
-
-    /// What the guard has loaded, or can load at no risk.
-    fn watched_so_far(&self, writer: &Writer) -> Vec<Extent> {
-        let mut extents = Vec::new();
-        for Watched { extent, loads } in &self.overlaps.watched {
-            let read: Vec<&Extent> =
-                loads.iter().filter(|(id, _)| writer.is_ready(&self.invariants, *id)).map(|(_, own)| own).collect();
-            // One test serves all the fields of a struct, those still to be loaded too.
-            let is_struct = extent.bounds.as_ref().is_some_and(|(low, high)| low.degree() + high.degree() == 0);
-            if read.len() == loads.len() || is_struct && !read.is_empty() {
-                extents.push(extent.clone());
-            } else {
-                extents.extend(read.into_iter().cloned());
-            }
-        }
-        extents
+        Ok(())
     }
 
     fn is_read_by_guard(&self, id: InvariantId, writer: &Writer) -> bool {
@@ -280,34 +245,6 @@ impl Builder<'_> {
     fn inputs_of_check(&self, block: BlockId, pending: &[Pending]) -> Vec<InvariantId> {
         let tested = pending.iter().filter(|it| it.block == Some(block)).flat_map(|it| it.test.inputs());
         self.checked_by.get(&block).into_iter().flatten().copied().chain(tested).collect()
-    }
-
-    /// The tests that some writes to arrays miss what is `watched`, each with the instructions that it is for.
-    fn overlap_tests(&mut self, writes: &[Write], watched: &[Extent]) -> Built<Vec<(Formula, Vec<ValueId>)>> {
-        let mut written: IndexMap<InvariantId, (Extent, Vec<ValueId>)> = IndexMap::new();
-        for write in writes {
-            let Target::Array(extent) = &write.target else { continue };
-            let (all, sources) = written.entry(extent.base).or_insert_with(|| (extent.clone(), Vec::new()));
-            all.bounds = all.bounds.as_ref().zip(extent.bounds.as_ref()).map(|(ours, theirs)| self.span(ours, theirs));
-            sources.push(write.source);
-        }
-        let mut tests = Vec::new();
-        for (extent, sources) in written.values() {
-            // What an array's own writes do to the values that were followed through it is part of the model.
-            for other in watched.iter().filter(|other| !(other.is_written && other.base == extent.base)) {
-                if self.may_overlap(extent, other) {
-                    let apart = self.apart(other, extent)?;
-                    let apart = self.decide(&apart, None);
-                    tests.extend((!apart.is_true()).then_some((test_formula(&apart)?, sources.clone())));
-                }
-            }
-        }
-        Ok(tests)
-    }
-
-    /// The least range of bytes that holds two others.
-    pub(super) fn span(&self, left: &(Poly, Poly), right: &(Poly, Poly)) -> (Poly, Poly) {
-        (self.least([left.0.clone(), right.0.clone()], None), self.greatest([left.1.clone(), right.1.clone()], None))
     }
 
     /// The range of each invariant first, as the other tests were simplified by them.
@@ -328,6 +265,21 @@ impl Builder<'_> {
         for Pending { test, assumption, .. } in pending.iter() {
             if writer.are_ready(&self.invariants, test.inputs()) {
                 writer.require(&self.invariants, test, assumption);
+            }
+        }
+        Ok(())
+    }
+
+    /// A test may have been dropped as it follows from a fact about an invariant that is still to come. So this tests what
+    /// each such fact says of the other invariants.
+    fn write_consequences(&self, writer: &mut Writer) -> Built<()> {
+        for fact in &self.facts {
+            let is_late = |var: &Var| matches!(var, Var::Symbol(id) if !writer.is_ready(&self.invariants, *id));
+            let late = fact.filter(|monomial| monomial.iter().any(is_late));
+            let consequence = fact - &late + Poly::constant(self.range(&late, None).high);
+            if !late.is_zero() && fact.degree() == 1 && self.range(&consequence, None).low.is_negative() {
+                let test = test_formula(&Condition::non_negative(consequence))?;
+                writer.require(&self.invariants, &test, &self.assumption(AssumptionKind::InRange));
             }
         }
         Ok(())

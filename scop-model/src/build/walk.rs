@@ -7,15 +7,13 @@
 use super::alias::{Extent, Target, Write};
 use super::condition::Condition;
 use super::events::{Event, Moment};
-use super::invariants::{Invariants, formula, test_formula};
-use super::poly::{Field, Poly, Reading, Var};
-use super::range::Range;
+use super::invariants::{Invariants, test_formula};
+use super::poly::{Field, Poly, Reading};
+use super::reads::Read;
 use super::stages::Past;
 use super::tables::{Scan, Visit};
 use super::{Builder, Built, not_affine};
-use crate::detect::Reason;
-use crate::guard::{Assumption, AssumptionKind, Course, Definition, Formula, InvariantId, Probe, Walk};
-use crate::op::Type;
+use crate::guard::{Assumption, AssumptionKind, Course, Formula, InvariantId, Probe, Walk};
 use conure_polyhedra::schedule::{Band, LoopStyle, Member, Node, Schedule};
 use conure_polyhedra::{Aff, Error, Map, Name, PwAff, Set, Tuple, UnionPwAff, UnionSet, ast};
 use indexmap::IndexMap;
@@ -25,21 +23,6 @@ pub(super) struct Walked {
     fields: Vec<Field>,
     test: Condition,
     rows: Set,
-}
-
-/// Where the original has loaded some fields.
-#[derive(Clone)]
-struct Read {
-    row: Poly,
-    moment: Moment,
-    /// Whether data has no say in when it happens.
-    is_sure: bool,
-}
-
-impl Read {
-    fn visit(&self) -> Visit {
-        Visit { row: self.row.clone(), at: self.moment.start }
-    }
 }
 
 /// All the reads that get one test.
@@ -119,7 +102,7 @@ impl Builder<'_> {
             let Target::Rows { column, visit, bytes } = &write.target else { continue };
             let fields = vec![Field { column: *column, row: Poly::default(), reading: Reading::Pointer }];
             // The row matters only once it is written, but if data decides on that, it is tested when it is loaded.
-            let is_same_row = |other: &&Write| matches!(&other.target, Target::Rows { column: own, visit: it, .. } if own == column && it.row == visit.row);
+            let is_same_row = |other: &&Write| matches!(&other.target, Target::Rows { column: table, visit: it, .. } if table == column && it.row == visit.row);
             let events: Vec<Event> =
                 past.writes.iter().filter(is_same_row).map(|it| self.event_of(it.source)).collect();
             let read = match self.moment_among(self.event_of(write.source).at, &events)? {
@@ -133,25 +116,6 @@ impl Builder<'_> {
             *all = self.span(all, bytes);
         }
         Ok(groups.into_values().collect())
-    }
-
-    /// Places a visit in its vertex. If data decides whether that runs, the other sides of the branch may load the same.
-    fn read_of(&mut self, fields: &[Field], visit: Visit) -> Built<Read> {
-        let events = |field| self.loads_of(field, &visit).map(|load| self.event(load.point)).collect();
-        let loads: Vec<Vec<Event>> = fields.iter().map(events).collect();
-        let first_here = |events: &Vec<Event>| events.iter().copied().filter(|event| event.at == visit.at).min();
-        let last_field = loads.iter().max_by_key(|events| first_here(events)).expect("a scan has a field");
-        // A row that was loaded ahead is known by the start of the vertex.
-        let own = first_here(last_field).unwrap_or(Event { at: visit.at, position: 0 });
-        let moment = self.moment_among(visit.at, &[&last_field[..], &[own]].concat())?;
-        let has_all = |&event: &Event| {
-            event == own
-                || loads
-                    .iter()
-                    .all(|field| field.iter().any(|&load| load.at == event.at || self.dominates(load, event)))
-        };
-        let moment = moment.filter(|moment| moment.events.iter().all(has_all));
-        Ok(Read { row: visit.row, is_sure: moment.is_some(), moment: moment.unwrap_or(Moment::at(own)) })
     }
 
     /// A read that lies on several sides of a branch is tested once, at the last. Fails if that is too late for another.
@@ -263,52 +227,6 @@ impl Builder<'_> {
         let context = self.context(&names, &(1 << 20).into())?;
         let params = names.into_iter().filter_map(|name| Some((name.clone(), Invariants::named(&name)?))).collect();
         Ok(course_of(&ast::build(&schedule, &context)?, &params)?)
-    }
-
-    /// Defines each common length as that of the first row whose length the original loads.
-    pub(super) fn define_lengths(&mut self) -> Built<()> {
-        for ((fields, length), id) in self.tables.lengths.clone() {
-            let mut reads = Vec::new();
-            for scan in self.tables.scans.clone() {
-                if scan.assumption.kind == AssumptionKind::Rectangular
-                    && scan.fields == fields
-                    && scan.test.any(&mut |var| *var == Var::Symbol(id))
-                {
-                    reads.push(self.read_of(&fields, scan.visit)?);
-                }
-            }
-            let read = self.first_of(reads)?.ok_or(Reason::UnsafeInvariant)?;
-            let first = self.domain(read.moment.start)?.lexmin()?;
-            let rows = self.rows_by_instance(&read.visit(), &first)?.range()?;
-            let [row, _] = self.hull(&rows)?;
-            let mut loads = Vec::new();
-            for field in &fields {
-                let pointer = self.invariant_of(&self.entry_address(field, &row), Type::Pointer)?;
-                let ty = self.tables.columns[field.column].ty;
-                let load =
-                    self.invariants.add(Definition::Load { pointer, align: 1, when: None }, ty, Range::of_type(ty));
-                self.invariants[load].originals = read.moment.events.iter().map(|&event| self.point(event)).collect();
-                self.tables.first_entries.push(load);
-                loads.push(Poly::from(Var::Symbol(load)));
-            }
-            let length =
-                length.substitute(&|var| if let Var::Entry(at) = var { loads.get(*at).cloned() } else { None });
-            self.invariants[id].definition = Definition::Exact(formula(&length)?);
-        }
-        Ok(())
-    }
-
-    /// A sure read that no other precedes, or else any that is sure.
-    fn first_of(&mut self, reads: Vec<Read>) -> Built<Option<Read>> {
-        'candidates: for read in reads.iter().filter(|read| read.is_sure) {
-            for &other in reads.iter().flat_map(|other| &other.moment.events) {
-                if self.may_precede(other, std::slice::from_ref(&read.moment))? {
-                    continue 'candidates;
-                }
-            }
-            return Ok(Some(read.clone()));
-        }
-        Ok(reads.into_iter().find(|read| read.is_sure))
     }
 }
 

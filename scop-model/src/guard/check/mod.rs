@@ -162,10 +162,11 @@ impl<'a> Checker<'a> {
     fn reaches(&self, goal: Option<InvariantId>, walk: Option<&Walk>) -> Result {
         let missing = Stage::default();
         let stage = self.evidence.stages.iter().find(|stage| stage.goal == goal).unwrap_or(&missing);
-        let has_passed =
-            |test: &Formula| self.passed().iter().any(|step| matches!(step, Step::Require(own, _) if own == test));
-        let has_walked = |own: &Walk| {
-            Some(own) == walk || self.passed().iter().any(|step| matches!(step, Step::Walk(it) if it == own))
+        let has_passed = |test: &Formula| {
+            self.passed().iter().any(|step| matches!(step, Step::Require(passed, _) if passed == test))
+        };
+        let has_walked = |wanted: &Walk| {
+            Some(wanted) == walk || self.passed().iter().any(|step| matches!(step, Step::Walk(it) if it == wanted))
         };
         ensure(stage.walks.iter().all(has_walked), Unsafe::PastCheck(self.index))?;
 
@@ -180,7 +181,7 @@ impl<'a> Checker<'a> {
                 ),
                 Hazard::Write(write) => (
                     are_loads_covered
-                        && stage.writes.iter().any(|(own, tests)| *own == write && tests.iter().all(has_passed)),
+                        && stage.writes.iter().any(|(source, tests)| *source == write && tests.iter().all(has_passed)),
                     Unsafe::PastWrite(self.index),
                 ),
             };

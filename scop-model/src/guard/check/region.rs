@@ -31,13 +31,13 @@ impl<'a> Region<'a> {
         // With `first`, the entry's terminator has run before the guard does.
         for &block in site.first.is_none().then_some(&site.entry).into_iter().chain(&site.blocks) {
             let Some(live) = evidence.live.get(&block) else { continue };
-            let own = &function.blocks[block];
+            let contents = &function.blocks[block];
             // An allocation that may throw is not made in the guard, nor relied on to succeed.
-            let is_branch = !matches!(own.terminator, Terminator::Indirect { .. });
-            if is_branch && own.terminator.successors().iter().any(|to| !live.contains(to)) {
+            let is_branch = !matches!(contents.terminator, Terminator::Indirect { .. });
+            if is_branch && contents.terminator.successors().iter().any(|to| !live.contains(to)) {
                 hazards.push((Hazard::Exit, Point::end_of(block)));
             }
-            for (position, &id) in own.instructions.iter().enumerate().filter(|_| block != site.entry) {
+            for (position, &id) in contents.instructions.iter().enumerate().filter(|_| block != site.entry) {
                 let kind = &function.values[id].kind;
                 if kind.destination().is_some() || matches!(kind, ValueKind::Apply(op, ..) if op.errno() != Errno::Kept)
                 {
@@ -65,7 +65,7 @@ impl<'a> Region<'a> {
                 },
                 (Definition::Apply { op, .. }, Some(value)) => match value.kind {
                     ValueKind::Apply(Op::LibrarySqrt, ..) => *op == Op::Intrinsic(Intrinsic::Sqrt) && value.ty == ty,
-                    ValueKind::Apply(own, ..) => own == *op && value.ty == ty,
+                    ValueKind::Apply(theirs, ..) => theirs == *op && value.ty == ty,
                     _ => false,
                 },
                 _ => false,
@@ -108,11 +108,11 @@ impl<'a> Region<'a> {
         if self.are_in_the_way(&original.points, point) {
             return Ok(true);
         }
-        let Some(own) = self.evidence.blocks.get(&point.block) else { return Ok(false) };
-        let (mut early, mut runs) = (own.domain.clone(), Set::empty(Tuple::anonymous(0)));
+        let Some(instances) = self.evidence.blocks.get(&point.block) else { return Ok(false) };
+        let (mut early, mut runs) = (instances.domain.clone(), Set::empty(Tuple::anonymous(0)));
         for (domain, done) in &original.done_by {
             let Some(other) = self.evidence.blocks.get(&done.block) else { return Ok(false) };
-            let ([first, second], width) = ([&other.nesting, &own.nesting], domain.dims());
+            let ([first, second], width) = ([&other.nesting, &instances.nesting], domain.dims());
             let common = first.iter().zip(second).take_while(|(ours, theirs)| ours == theirs).count();
             let (mut unordered, mut ordered) = (Map::from_sets(domain, &early)?, Vec::new());
             for dim in 0..common.min(width).min(early.dims()) {
