@@ -16,6 +16,7 @@ mod import;
 mod inline;
 mod llvm;
 mod loops;
+mod plans;
 #[cfg(feature = "plugin")]
 mod plugin;
 mod remark;
@@ -60,6 +61,8 @@ pub struct Options {
     pub selection: Selection,
     /// Give the SCoPs that have a file in this folder its schedules and accesses.
     pub import: Option<JscopFolder>,
+    /// Follow the plans in this file, or in the module's file in this folder.
+    pub plans: Option<PathBuf>,
     /// Keep each SCoP's way through the passes, which a report's statistics and explanation are made from.
     pub record: bool,
     /// Model a statement per block, as JSCoP files do.
@@ -91,7 +94,7 @@ pub enum Error {
     /// A fault in conure, under [`Options::strict`].
     #[error("{0}")]
     Fault(Box<Remark>),
-    /// A JSCoP file cannot be read, or is refused for this reason.
+    /// A JSCoP file or a file of plans cannot be read, or the former is refused for this reason.
     #[error("cannot import {}: {}", .0.display(), .1)]
     Import(PathBuf, String),
     /// A file that the flags ask for cannot be written.

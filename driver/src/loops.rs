@@ -4,9 +4,10 @@
 //! data, and runs on a thread pool.
 
 use crate::llvm::{self, Passes};
+use crate::plans::StoredPlans;
 use crate::report::{FunctionRecord, ScopRecord};
 use crate::{Dump, Error, Options, Remark, Report, Verdict, import, target};
-use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions, Services};
+use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
 use conure_scop_model::source::Directives;
@@ -29,6 +30,10 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     let mut report =
         Report { module: module.get_source_file_name().to_string_lossy().into_owned(), ..Report::default() };
     report.before = dump(module, options);
+    let stored = options.plans.as_ref().map(|place| StoredPlans::read(place, &report.module)).transpose()?;
+    let mut options = options.clone();
+    options.passes.plans.extend(stored.iter().flat_map(|stored| stored.plans.clone()));
+    let options = &options;
     if passes.is_supported() && !options.no_inlining && options.selection.limit != Some(0) {
         match contained(|| Ok(crate::inline::inline(module, passes, options))) {
             Ok(result) => result?,
@@ -58,6 +63,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();
     let mut records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
     withdraw_doubtful_nests(module, passes, &mut functions, &mut records, options)?;
+    report.warnings.extend(stored.iter().flat_map(|stored| stored.warnings(&records)));
 
     let mut allowance = options.selection.limit.unwrap_or(usize::MAX);
     for ((function, lifted), mut record) in functions.into_iter().zip(records) {
@@ -148,9 +154,10 @@ fn contained<T>(work: impl FnOnce() -> Result<T, Verdict>) -> Result<T, Verdict>
     })
 }
 
-/// The options without the transformations that need more of the runtime than a function may ask.
-fn within(services: Services, options: &conure_passes::Options) -> conure_passes::Options {
-    let mut options = options.clone();
+/// The options with only a function's own plans, and without what needs more of the runtime than it may ask.
+fn for_function(lifted: &Lifted, options: &conure_passes::Options) -> conure_passes::Options {
+    let (mut options, services) = (options.clone(), lifted.services);
+    options.plans.retain(|stored| stored.is_in(&lifted.function.name));
     options.parallel &= services.threads;
     if !services.scratch {
         options.disabled.push(Action::Packed);
@@ -169,7 +176,7 @@ impl Job {
             record: FunctionRecord { function: lifted.function.clone(), names, ..FunctionRecord::default() },
             directives,
             machine: Machine::for_target(&passes.triple, &cpu, &features).with(&options.machine),
-            passes: within(lifted.services, &options.passes),
+            passes: for_function(lifted, &options.passes),
         }
     }
 
@@ -191,6 +198,10 @@ impl Job {
                 }
                 None => contained(|| {
                     let result = conure_passes::optimize_with(&own.scop, &self.passes, &self.machine, &mut own.journal);
+                    let result = match own.journal.faults.first() {
+                        Some(fault) if options.strict => Err(fault.clone()),
+                        _ => result,
+                    };
                     result.map_err(|declined| match declined {
                         Declined::Illegal(_) => Verdict::Fault(declined.to_string()),
                         _ => Verdict::Declined(declined),

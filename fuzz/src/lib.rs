@@ -4,6 +4,7 @@
 mod calculator;
 mod parsers;
 mod pipeline;
+mod plans;
 mod sets;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod tests;
 pub use calculator::calculator;
 pub use parsers::{jscop, notation, schedule_tree, scop_text};
 pub use pipeline::passes;
+pub use plans::plans;
 pub use sets::set_operations;
 
 /// The steps for one input, which keep it far below the fuzzer's time limit.

@@ -4,7 +4,7 @@
 mod generator;
 #[path = "../../passes/tests/passes/support.rs"]
 #[expect(dead_code, reason = "the tests of the passes use more of it")]
-mod support;
+pub(crate) mod support;
 
 use conure_passes::{Declined, Granularity, Machine, optimize};
 

@@ -67,3 +67,10 @@ fn set_operations() {
 fn passes() {
     on_random_bytes(crate::passes, 15);
 }
+
+#[test]
+fn plans() {
+    assert_eq!(crate::plans::is_followed(include_bytes!("../seeds/plans/packed")), Some(true));
+    assert_eq!(crate::plans::is_followed(b"loop -i2\nloop i0\nloop i1"), Some(false));
+    on_edited_files(crate::plans, "seeds/plans", 600);
+}

@@ -1,7 +1,7 @@
 //! Small edits of bodies and statements that several passes share.
 
-use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
-use conure_scop_model::{Access, Body, NodeId, Scop, Statement};
+use conure_polyhedra::{Aff, Constraint, Map, Result, Set, Tuple};
+use conure_scop_model::{Access, Body, Index, NodeId, Scop, Statement};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// The `roots` and every node that they use.
@@ -49,6 +49,18 @@ pub(crate) fn substitute(body: &mut Body, dims: &[Aff]) {
     body.values_mut().for_each(|node| node.map_indices(|index| index.substitute(dims)));
 }
 
+/// Replaces each function of the counters and parameters in a body.
+pub(crate) fn map_affs(body: &mut Body, replace: impl Fn(&Aff) -> Aff) {
+    let bound = |bound: &Constraint| Constraint { aff: replace(&bound.aff), ..*bound };
+    let case = |(bounds, value): &(Vec<Constraint>, Aff)| (bounds.iter().map(bound).collect(), replace(value));
+    for node in body.values_mut() {
+        node.map_indices(|index| Index {
+            cases: index.cases.iter().map(case).collect(),
+            otherwise: replace(&index.otherwise),
+        });
+    }
+}
+
 /// Whether two accesses of one instance certainly touch different cells.
 pub(crate) fn are_apart(a: &Access, b: &Access) -> bool {
     let differ = |(a, b): (&&Aff, &&Aff)| (*a - *b).as_constant().is_some_and(|gap| !gap.is_zero());
@@ -93,4 +105,12 @@ pub(crate) fn as_function(map: &Map) -> Result<Option<Vec<Aff>>> {
         }
     }
     Ok(None)
+}
+
+/// A single-valued map as affine functions, each with its domain: just one, if there is one.
+pub(crate) fn affine_pieces(map: &Map) -> Result<Vec<(Set, Vec<Aff>)>> {
+    match as_function(map)? {
+        Some(affs) => Ok(vec![(map.domain()?, affs)]),
+        None => map.lexmin_pieces(),
+    }
 }

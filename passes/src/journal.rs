@@ -1,11 +1,10 @@
 //! The record of a SCoP's way through the pipeline.
 
 use crate::check::CheckError;
-use crate::plan::{Origin, Scheduled};
-use crate::{Changes, Declined};
-use conure_polyhedra::{Aff, Error, budget};
+use crate::plan::{Applied, Prepared};
+use crate::{Author, Changes, Declined, Fingerprint, Reordering, Version};
+use conure_polyhedra::{Error, budget};
 use conure_scop_model::Scop;
-use conure_scop_model::dependence::Dependences;
 use conure_scop_model::ir::Location;
 use std::time::{Duration, Instant};
 
@@ -18,8 +17,12 @@ const STAGE_BUDGET: u64 = 20_000_000;
 pub struct Journal {
     /// The stages that ran, in order.
     pub stages: Vec<Stage>,
-    /// The pragmas that were not followed.
+    /// The pragmas and stored plans that were not followed.
     pub warnings: Vec<Warning>,
+    /// The faults in conure that a later plan has got around.
+    pub faults: Vec<Declined>,
+    /// What a stored plan would find the nest by, if it was planned and the journal is detailed or the options hold plans.
+    pub fingerprint: Option<Fingerprint>,
     keeps_scops: bool,
     pub(crate) budget: Option<u64>,
     /// The new loops, if some were chosen and the journal is [detailed](Journal::detailed).
@@ -54,41 +57,14 @@ pub struct Warning {
     pub message: String,
 }
 
-/// New loops, with the SCoP and the dependences that they were chosen for.
-#[derive(Clone, Debug)]
-pub struct Reordering {
-    /// The SCoP after the scalar passes, in its old loops.
-    pub source: Scop,
-    /// Its dependences.
-    pub dependences: Dependences,
-    scheduled: Scheduled,
-}
-
-impl Reordering {
-    /// The SCoP in its new loops.
-    pub fn result(&self) -> &Scop {
-        &self.scheduled.scop
-    }
-
-    /// For a statement of the result, the index of the source's statement whose work it does, and that one's counters
-    /// as functions of its own. A statement that packs operands has none.
-    pub fn origin(&self, statement: usize) -> Option<(usize, &[Aff])> {
-        match self.scheduled.origins.get(statement)? {
-            Origin::Instance { statement, dims } => Some((*statement, dims)),
-            Origin::Pack => None,
-        }
-    }
-
-    /// The dependences between the statements of the result. Their nodes are those of the source.
-    pub fn new_dependences(&self) -> Result<Dependences, Error> {
-        crate::steer::carry_over(&self.dependences, &self.scheduled)
-    }
-}
-
 impl Journal {
     /// A journal that keeps the SCoP after each pass, as statistics and explanations need.
     pub fn detailed() -> Journal {
         Journal { keeps_scops: true, ..Journal::default() }
+    }
+
+    pub(crate) fn is_detailed(&self) -> bool {
+        self.keeps_scops
     }
 
     /// The steps that each stage may take.
@@ -141,10 +117,21 @@ impl Journal {
     }
 
     /// Notes the new loops that the latest stage settled on.
-    pub(crate) fn note_order(&mut self, source: &Scop, dependences: &Dependences, scheduled: &Scheduled) {
-        self.note(&scheduled.scop, Changes::default());
-        let copy =
-            || Reordering { source: source.clone(), dependences: dependences.clone(), scheduled: scheduled.clone() };
-        self.reordering = self.keeps_scops.then(copy);
+    pub(crate) fn note_order(&mut self, prepared: &Prepared, version: &Version, applied: &Applied, author: Author) {
+        self.note(&applied.scheduled.scop, Changes::default());
+        self.reordering = self.keeps_scops.then(|| Reordering {
+            source: prepared.scop.clone(),
+            dependences: prepared.dependences.clone(),
+            version: version.clone(),
+            author,
+            applied: applied.clone(),
+        });
+    }
+
+    /// Notes the sizes that those loops have got since.
+    pub(crate) fn note_version(&mut self, version: &Version) {
+        if let Some(reordering) = &mut self.reordering {
+            reordering.version = version.clone();
+        }
     }
 }

@@ -10,34 +10,33 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod attempt;
 mod check;
 mod contract;
-mod dense;
 mod edit;
 mod graph;
 mod journal;
-mod machine;
-mod normalize;
 mod options;
 mod outcome;
 mod pipeline;
 mod plan;
-mod prune;
-mod scalars;
-mod steer;
-mod summary;
+mod prepare;
+mod reordering;
+mod search;
+mod strategy;
+mod target;
+mod vectors;
 
 pub use check::{CheckError, check_reductions, check_values};
-pub use journal::{Journal, Reordering, Stage, Warning};
-pub use machine::{Machine, Overrides};
+pub use journal::{Journal, Stage, Warning};
 pub use options::{Fusion, Options, Pass};
 pub use outcome::{Action, Declined, Optimized, Waste};
 pub use pipeline::{optimize, optimize_with};
-pub use prune::prune;
-pub use scalars::{
+pub use plan::{ParseError, Plan, Shape};
+pub use prepare::prune::prune;
+pub use prepare::scalars::{
     Change, Changes, Expansion, Granularity, Liveness, Zones, dce, delicm, detach, expand, forward, simplify,
     split_statements,
 };
-pub use steer::impose;
-pub use summary::Shape;
+pub use reordering::{Author, Reordering};
+pub use search::{Fingerprint, PlanFile, StoredPlan, Version, impose};
+pub use target::{Machine, Overrides};

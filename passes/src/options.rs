@@ -1,7 +1,7 @@
 //! What the user may ask of the passes.
 
-use crate::Action;
-use crate::scalars::{Expansion, Granularity};
+use crate::prepare::scalars::{Expansion, Granularity};
+use crate::{Action, StoredPlan};
 
 /// A stage of the pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +105,8 @@ pub struct Options {
     pub passes: Option<Vec<Pass>>,
     /// Leave these passes out.
     pub skipped: Vec<Pass>,
+    /// Plans to follow, each for the nest with its fingerprint.
+    pub plans: Vec<StoredPlan>,
     /// The steps that each stage may take on one SCoP, in place of 20 million.
     pub budget: Option<u64>,
 }

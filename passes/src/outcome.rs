@@ -14,12 +14,12 @@ pub struct Optimized {
     pub code: Code,
     /// What was done to the loops that take most of the time.
     pub actions: Vec<Action>,
-    /// The speed-up that the cost model expects.
+    /// The speed-up that the cost model expects, or 1 for loops that it did not choose.
     pub gain: f64,
 }
 
 /// A kind of transformation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Action {
     /// Loops that sweep one array share an outer loop.

@@ -1,10 +1,10 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
-use crate::attempt::Nest;
-use crate::scalars::{self, Changes, Granularity, Liveness};
-use crate::{
-    Action, Declined, Journal, Machine, Optimized, Options, Pass, check, dense, normalize, plan, prune, steer,
-};
+use crate::prepare::scalars::{self, Changes, Granularity, Liveness};
+use crate::prepare::{dense, lay_out_scratch, normalize, prune};
+use crate::search::{self, Nest};
+use crate::strategy::steered::attributes;
+use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, check};
 use conure_polyhedra::budget;
 use conure_scop_model::Scop;
 
@@ -40,7 +40,7 @@ pub fn optimize_with(
         !options.skipped.contains(pass) && (*pass != Pass::Detach || options.allows(Action::Reassociated))
     });
     let schedules = passes.contains(&Pass::Schedule);
-    let follows_pragmas = schedules && steer::has_pragmas(scop);
+    let follows_pragmas = schedules && attributes::has_pragmas(scop);
     passes.retain(|pass| !(follows_pragmas && matches!(pass, Pass::Prune | Pass::Detach)));
     let weighs_gain = !options.process_unprofitable;
 
@@ -80,21 +80,18 @@ pub fn optimize_with(
     }
 
     let nest = Nest { original: &original, premises: &premises, machine };
-    let mut optimized = if schedules && !follows_pragmas && !passes.contains(&Pass::Flatten) {
-        plan::lay_out_scratch(&mut mapped, machine);
-        nest.schedule(&mapped, options, journal)?
+    let mut optimized = if follows_pragmas {
+        search::follow_pragmas(&nest, &mapped, options, journal)?
+    } else if passes.contains(&Pass::Flatten) {
+        search::flatten(&nest, &mapped, options, journal)?
+    } else if schedules {
+        lay_out_scratch(&mut mapped, machine);
+        search::schedule(&nest, &mapped, options, journal)?
     } else {
-        let (scop, actions, gain) = if follows_pragmas {
-            steer::follow_pragmas(&mapped, options, machine, journal)?
-        } else if passes.contains(&Pass::Flatten) {
-            steer::flatten(&mapped, options, journal)?
-        } else {
-            (mapped.clone(), Vec::new(), 1.0)
-        };
-        nest.bounded_loops(scop, actions, gain, journal)?.optimized
+        nest.bounded_loops(mapped.clone(), Vec::new(), journal)?.optimized
     };
     check_values(&history, &mapped, journal)?;
-    steer::drop_forcing(&mut optimized.scop);
+    attributes::drop_forcing(&mut optimized.scop);
     optimized.actions.extend(is_reassociated.then_some(Action::Reassociated));
     Ok(optimized)
 }
@@ -134,7 +131,7 @@ fn run(
         Pass::Detach => scalars::detach(&mut changed),
         Pass::Expand => scalars::expand(&mut changed, options.expansion),
         Pass::Prune if !options.process_unprofitable => {
-            hopeless = prune(scop, all.contains(&Pass::Expand))?;
+            hopeless = prune::prune(scop, all.contains(&Pass::Expand))?;
             Ok(Changes::default())
         }
         _ => Ok(Changes::default()),

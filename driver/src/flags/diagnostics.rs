@@ -1,7 +1,7 @@
 //! The flags that show what conure does.
 
 use super::{one_of, pass};
-use crate::report::{Listing, file_stem};
+use crate::report::{Listing, file_of_module, file_stem};
 use crate::{Dump, Error, Options, Pass, Remark, Report, Verdict};
 use clap::builder::PossibleValuesParser;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use tracing_subscriber::prelude::*;
 const LISTINGS: &[(&str, Listing)] = &[
     ("scops", Listing::Scops),
     ("dependences", Listing::Dependences),
+    ("plan", Listing::Plan),
     ("schedule", Listing::Schedule),
     ("ast", Listing::Ast),
 ];
@@ -102,11 +103,7 @@ impl Diagnostics {
     }
 
     pub fn publish(&self, report: &Report) -> Result<String, Error> {
-        // The modules of a build get files of their own in a folder.
-        let of_module = |path: &Path, ending: &str| match path.is_dir() {
-            true => path.join(file_stem(&report.module) + ending),
-            false => path.to_owned(),
-        };
+        let of_module = |path: &Path, ending: &str| file_of_module(path, &report.module, ending);
         for (path, dumps, ending) in
             [(&self.dump_before, &report.before, "-before.ll"), (&self.dump_after, &report.after, "-after.ll")]
         {

@@ -3,6 +3,7 @@
 mod diagnostics;
 mod tuning;
 
+use crate::report::file_of_module;
 use crate::{Error, Expansion, Granularity, JscopFolder, Options, Pass, Regex, Report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
@@ -86,6 +87,12 @@ pub struct Flags {
     /// Transform only the first N SCoPs, for bisecting
     #[arg(long, value_name = "N", help_heading = "Steering")]
     limit: Option<usize>,
+    /// Write the plans of the nests that are transformed, to this file or into this existing folder
+    #[arg(long, value_name = "PATH", help_heading = "Steering")]
+    save_plans: Option<PathBuf>,
+    /// Follow the plans in this file, or in the module's file in this folder
+    #[arg(long, value_name = "PATH", help_heading = "Steering")]
+    plans: Option<PathBuf>,
     /// Write each SCoP into this folder as JSCoP
     #[arg(long, value_name = "FOLDER", help_heading = "Steering")]
     export_jscop: Option<PathBuf>,
@@ -120,7 +127,8 @@ impl Flags {
         options.selection.limit = self.limit;
         options.import = self.import_jscop.clone().map(|path| JscopFolder { path, suffix: self.jscop_suffix.clone() });
         options.statement_per_block = self.export_jscop.is_some();
-        options.record = self.export_jscop.is_some();
+        options.plans.clone_from(&self.plans);
+        options.record = self.export_jscop.is_some() || self.save_plans.is_some();
         self.diagnostics.apply(&mut options);
         self.tuning.apply(&mut options);
         options
@@ -137,6 +145,9 @@ impl Flags {
         for (name, text) in self.export_jscop.iter().flat_map(|_| report.jscop_files()) {
             let path = self.export_jscop.clone().unwrap_or_default().join(name + ".jscop");
             diagnostics::save(&path, &text.map_err(|error| Error::Write(path.clone(), error.to_string()))?)?;
+        }
+        if let Some(place) = &self.save_plans {
+            diagnostics::save(&file_of_module(place, &report.module, crate::plans::EXTENSION), &report.plans())?;
         }
         self.diagnostics.publish(report)
     }

@@ -245,8 +245,7 @@ fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
     all.group("model", scops).sum("abandoned", |own| has_spent(own, &is_normalizing));
 
     let shapes_of = |order: &Reordering| -> Vec<Shape> {
-        let shapes = (0..order.source.statements.len()).map(|statement| order.shape(statement));
-        budget::with(BUDGET, || shapes.filter_map(|shape| shape.ok()?).collect())
+        (0..order.source.statements.len()).filter_map(|statement| order.shape(statement).cloned()).collect()
     };
     let kept = scops.iter().filter(|own| own.optimized.is_some()).filter_map(|own| own.journal.reordering.as_ref());
     let shapes: Vec<Shape> = kept.flat_map(shapes_of).collect();

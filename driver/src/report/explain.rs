@@ -276,7 +276,7 @@ impl Teller<'_> {
 
     fn details(&self, order: &Reordering) -> Result<IndexMap<Action, String>> {
         let mut details = IndexMap::new();
-        let Some(shape) = order.shape(self.main)? else { return Ok(details) };
+        let Some(shape) = order.shape(self.main) else { return Ok(details) };
         let new = &order.result().statements;
         let partners = (0..new.len()).filter(|&other| new[other].common_depth(&new[shape.part]) > 0);
         let partners = partners.filter_map(|other| self.scop.statements[order.origin(other)?.0].loops.first());

@@ -117,7 +117,7 @@ fn model(function: &FunctionRecord, own: &ScopRecord) -> Result<String> {
 
 fn figure(function: &FunctionRecord, own: &ScopRecord, main: usize) -> Result<String> {
     let (scop, order) = (own.mapped(), own.journal.reordering.as_ref().filter(|_| own.generated().is_some()));
-    let (statement, shape) = (&scop.statements[main], order.map(|order| order.shape(main)).transpose()?.flatten());
+    let (statement, shape) = (&scop.statements[main], order.and_then(|order| order.shape(main)));
     let favoured = shape.iter().flat_map(|shape| [shape.vector.map(|own| own.0), shape.jam.map(|own| own.0)]).flatten();
     let axes: IndexSet<usize> = favoured.chain((0..statement.dims()).rev()).collect();
     let Some((&first, &second)) = axes.first().zip(axes.get_index(1)) else { return Ok(String::new()) };

@@ -1,7 +1,7 @@
 //! SCoPs, dependences, schedules and loops, as text.
 
 use super::{BUDGET, FunctionRecord, Report};
-use conure_passes::{Pass, Reordering};
+use conure_passes::{Pass, PlanFile, Reordering};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Result, budget};
 use conure_scop_model::dependence::{Dependences, Kind, Precision};
@@ -14,6 +14,7 @@ use std::fmt::Write;
 pub(crate) enum Listing {
     Scops,
     Dependences,
+    Plan,
     Schedule,
     Ast,
     After(Pass),
@@ -33,6 +34,12 @@ impl Report {
             match listing {
                 Listing::Scops => add("as modelled", &|| Ok(format!("{}{}", own.scop, legend(function, &own.scop)))),
                 Listing::Dependences => add("dependences", &|| dependences(&own.scop)),
+                Listing::Plan => {
+                    if let Some(order) = &own.journal.reordering {
+                        let title = if own.generated().is_some() { "plan" } else { "plan, not used" };
+                        add(title, &|| Ok(PlanFile::entry(&function.function.name, &order.source, &order.version)));
+                    }
+                }
                 Listing::Schedule => add("schedule", &|| Ok(last.schedule_tree()?.to_string())),
                 Listing::Ast => add("loops", &|| {
                     let code = own.optimized.as_ref().map_or_else(|| last.program(), |new| Ok(new.code.clone()))?;

@@ -15,10 +15,12 @@ pub(crate) use listing::Listing;
 pub use statistics::Statistics;
 
 use crate::{Remark, Verdict};
-use conure_passes::{Journal, Optimized};
+use conure_passes::{Author, Journal, Optimized, PlanFile};
 use conure_scop_model::ir::Function;
 use conure_scop_model::source::Names;
 use conure_scop_model::{Rejection, Scop, Site, jscop};
+use indexmap::IndexMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The steps that a view may spend on one SCoP.
@@ -30,7 +32,7 @@ const BUDGET: u64 = 100_000_000;
 pub struct Report {
     /// One per nest.
     pub remarks: Vec<Remark>,
-    /// The pragmas, and the parts of imported files, that were not followed.
+    /// The pragmas, the stored plans and the parts of imported files that were not followed.
     pub warnings: Vec<String>,
     /// The [dumps](crate::Options::dump) from before the nests were rewritten, each with its function's name if it is of one.
     pub before: Vec<(Option<String>, String)>,
@@ -113,6 +115,8 @@ impl FunctionRecord {
                 let place = warning.location.as_ref().map_or(own.scop.name.clone(), ToString::to_string);
                 all.push(format!("{place}: {}", warning.message));
             }
+            let fault = |fault| format!("{}: {fault}, so another plan was taken; please report this", own.scop.name);
+            all.extend(own.journal.faults.iter().map(fault));
             all.extend(own.warnings.iter().cloned());
         }
         all
@@ -124,6 +128,19 @@ impl Report {
         self.functions.iter().flat_map(|function| function.scops.iter().map(move |scop| (function, scop)))
     }
 
+    /// The file that replays the plans of the nests that were transformed.
+    pub(crate) fn plans(&self) -> String {
+        let entry = |(record, scop): (&FunctionRecord, &ScopRecord)| {
+            let order = scop.generated().and(scop.journal.reordering.as_ref())?;
+            let key = (record.function.name.clone(), scop.journal.fingerprint);
+            let text = PlanFile::entry(&record.function.name, &order.source, &order.version);
+            (order.author == Author::Search).then(|| (key, format!("\n{text}")))
+        };
+        // Nests with the same model share an entry.
+        let entries: IndexMap<_, String> = self.scops().filter_map(entry).collect();
+        PlanFile::header() + &entries.into_values().collect::<String>()
+    }
+
     /// Each SCoP as JSCoP: the name of its file, less the extension, and its text or why it has none.
     pub(crate) fn jscop_files(&self) -> impl Iterator<Item = (String, conure_polyhedra::Result<String>)> {
         self.scops().map(|(FunctionRecord { function, names, .. }, own)| {
@@ -133,6 +150,11 @@ impl Report {
             (format!("{}___{}", file_stem(&function.name), file_stem(&region)), text)
         })
     }
+}
+
+/// `place`, or if that is a folder, the module's own file in it.
+pub(crate) fn file_of_module(place: &Path, module: &str, ending: &str) -> PathBuf {
+    if place.is_dir() { place.join(file_stem(module) + ending) } else { place.to_owned() }
 }
 
 /// A name as part of a file's name. One that is too long or holds a slash gets a hash, so that it stays distinct.

@@ -95,7 +95,7 @@ fn a_mismatch_or_an_illegal_edit_is_refused_by_name() {
         "no parameter `size`",
     );
     sums.assert_refused(&[("MemRef_A[", "MemRef_Z[")], "no array MemRef_Z");
-    sums.assert_refused(&[("MemRef_C[44i0]", "MemRef_C[44i0 + 1]")], "would write cells of MemRef_C");
+    sums.assert_refused(&[("MemRef_C[44i0]", "MemRef_C[44i0 + 1]")], "would write elements of MemRef_C");
     sums.assert_refused(&[("MemRef_A[1 + 44i0 + i1]", "MemRef_A[1 + 44i0]")], "takes the place of another value");
 }
 

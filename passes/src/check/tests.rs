@@ -1,9 +1,10 @@
 //! Each test hands the checker a right transformation, and wrong ones that differ from it in one point.
 
 use super::{CheckError, check_reductions, check_schedule, check_values};
-use crate::plan::{self, Origin, Scheduled};
-use crate::steer::{nest, times};
-use crate::{Expansion, Machine, Options, contract, expand};
+use crate::plan::{self, Origin, Prepared, Scheduled};
+use crate::search::tests::best_loops;
+use crate::strategy::steered::plan_for_times;
+use crate::{Expansion, Machine, contract, expand};
 use conure_polyhedra::{Aff, Map};
 use conure_scop_model::dependence::{Dependences, Place, Precision};
 use conure_scop_model::op::{Binary, Op};
@@ -49,7 +50,9 @@ fn parse(statements: &str) -> Scop {
 
 fn at_times(scop: &Scop, times: &[&str]) -> Scheduled {
     let times: Vec<Map> = times.iter().map(|time| time.parse().unwrap()).collect();
-    nest::realize(scop, &times::nests_for(scop, &times).unwrap()).unwrap()
+    let dependences = Dependences::compute(scop, Precision::Value).unwrap();
+    let prepared = Prepared::new(scop, &dependences).unwrap();
+    plan::apply(&prepared, &plan_for_times(&prepared, &times).unwrap()).unwrap().scheduled
 }
 
 fn judge(scop: &Scop, scheduled: &Scheduled) -> Result<(), CheckError> {
@@ -151,9 +154,8 @@ for
         {other} = add({other}, B[k, j])
         C[i, j] = add(C[i, j], mul(A[i, k], B[k, j]))"
         ));
-        let dependences = Dependences::compute(&scop, Precision::Value).unwrap();
         let machine = Machine::for_target("x86_64-unknown-linux-gnu", "", "");
-        let proposal = plan::schedule(&scop, &dependences, &Options::default(), &machine, None).unwrap();
+        let proposal = best_loops(&scop, &machine);
         assert_eq!(judge(&scop, &proposal.scheduled), Ok(()), "{other}");
         assert_eq!(proposal.actions.contains(&crate::Action::Packed), is_packed, "{other}");
     }
@@ -249,9 +251,8 @@ fn a_contracted_array_keeps_its_values_within_its_loop() {
 #[test]
 fn a_packed_buffer_holds_the_operands_that_are_read_from_it() {
     let scop = parse(&PRODUCT.replace("C[i, j] = add(C[i, j],", "C[i, j] = sub(mul(C[i, j], 3),"));
-    let dependences = Dependences::compute(&scop, Precision::Value).unwrap();
     let machine = Machine::for_target("x86_64", "znver4", "");
-    let right = plan::schedule(&scop, &dependences, &Options::default(), &machine, None).unwrap().scheduled;
+    let right = best_loops(&scop, &machine).scheduled;
     let pack = right.origins.iter().position(|origin| matches!(origin, Origin::Pack)).unwrap();
     let (source, _) = right.scop.accesses().find(|(place, _)| place.statement == pack).unwrap();
     assert_spoilt(&scop, &right, "does not compute", |wrong| shift_subscript(&mut wrong.scop, source));

@@ -1,0 +1,101 @@
+//! How long the loops of a SCoP are expected to be.
+
+use crate::edit;
+use conure_polyhedra::{Aff, Result};
+use conure_scop_model::dependence::Place;
+use conure_scop_model::{Access, Body, Scop, Statement, Subscript};
+
+/// The expected trip count of a loop of unknown length, by the most dimensions that any array has.
+const EXTENTS_BY_RANK: [f64; 5] = [1000.0, 100_000.0, 1000.0, 200.0, 64.0];
+/// That of a loop that no subscript depends on, such as a time loop.
+const REPEATS: f64 = 100.0;
+/// That of one of several loops that slide a window over an array, as in a convolution.
+const WINDOW: f64 = 3.0;
+/// The share of a statement's instances that one of its borders is taken to hold.
+const BORDER_SHARE: f64 = 0.005;
+/// A longer extent only restates the bounds on a parameter.
+const MAX_KNOWN_EXTENT: f64 = 1e7;
+/// A dimension of an array that is no longer than this holds the parts of an element.
+pub(crate) const SHORT: f64 = 4.0;
+
+/// The number of values of each dimension of a statement, where it is bounded by a constant.
+fn known_extents(scop: &Scop, statement: &Statement) -> Result<Vec<Option<f64>>> {
+    let domain = statement.domain.intersect_params(&scop.context)?;
+    let extent = |dim| {
+        let (low, high) = (domain.minimum(&Aff::dim(dim))?, domain.maximum(&Aff::dim(dim))?);
+        let known = low.zip(high).and_then(|(low, high)| (&high - &low).to_i64()).map(|span| span as f64 + 1.0);
+        Ok(known.filter(|&known| known < MAX_KNOWN_EXTENT))
+    };
+    (0..statement.dims()).map(extent).collect()
+}
+
+/// The expected trip count of a loop of unknown length, and the expected extents of each statement.
+pub(super) fn extents(scop: &Scop) -> Result<(f64, Vec<Vec<f64>>)> {
+    let known = scop.statements.iter().map(|statement| known_extents(scop, statement)).collect::<Result<Vec<_>>>()?;
+    let rank = |(place, access): (Place, &Access)| {
+        let long =
+            known[place.statement].iter().enumerate().filter(|(_, known)| known.is_none_or(|count| count > SHORT));
+        let is_long = |subscript: &&Subscript| match subscript {
+            Subscript::Index(index) => long.clone().any(|(dim, _)| index.affs().any(|aff| advances(aff, dim))),
+            Subscript::Computed(_) => true,
+        };
+        if scop.arrays[access.array].is_memory() { access.subscripts.iter().filter(is_long).count() } else { 0 }
+    };
+    let unknown = EXTENTS_BY_RANK[scop.accesses().map(rank).max().unwrap_or(0).min(EXTENTS_BY_RANK.len() - 1)];
+    Ok((
+        unknown,
+        scop.statements.iter().zip(&known).map(|(statement, known)| guess(statement, known, unknown)).collect(),
+    ))
+}
+
+/// Whether a subscript grows with a dimension. A remainder, which picks one of a few buffers, does not.
+pub(crate) fn advances(aff: &Aff, dim: usize) -> bool {
+    // Every small divisor divides this.
+    const STEP: i64 = 720_720;
+    let stepped = || [edit::counters(dim), vec![Aff::dim(dim) + STEP]].concat();
+    aff.involves_dim(dim) && (!aff.has_floors() || aff.substitute(&stepped()) != *aff)
+}
+
+/// Whether no subscript grows with a dimension.
+pub(crate) fn is_time(body: &Body, dim: usize) -> bool {
+    let subscripts = body.values().filter(|node| node.access().is_some()).flat_map(|node| node.indices());
+    !subscripts.flat_map(|index| index.affs()).any(|aff| advances(aff, dim))
+}
+
+/// Whether a statement with clamped subscripts has a twin without them.
+pub(crate) fn is_border(scop: &Scop, index: usize) -> bool {
+    let border = &scop.statements[index];
+    let cases = |statement: &Statement| {
+        statement.body.values().flat_map(|node| node.indices()).map(|index| index.cases.len()).sum::<usize>()
+    };
+    let is_twin = |other: &&Statement| {
+        other.loops == border.loops
+            && other.body.values().map(|node| node.source).eq(border.body.values().map(|node| node.source))
+    };
+    scop.statements[..index].iter().filter(is_twin).any(|other| cases(other) < cases(border))
+}
+
+fn guess(statement: &Statement, known: &[Option<f64>], unknown: f64) -> Vec<f64> {
+    let affs = |only_stores: bool| {
+        let nodes =
+            statement.body.values().filter(move |node| node.access().is_some() && (node.is_store() || !only_stores));
+        nodes.flat_map(|node| node.indices()).flat_map(|index| index.affs())
+    };
+    let slides = |&dim: &usize| {
+        let is_offset = |aff: &Aff| aff.involves_dim(dim) && (0..dim).any(|other| aff.involves_dim(other));
+        affs(false).any(is_offset) && !affs(true).any(|aff| aff.involves_dim(dim))
+    };
+    let windows: Vec<usize> = (0..statement.dims()).filter(slides).collect();
+    let extent = |dim| match known[dim] {
+        Some(known) => known,
+        None if windows.len() > 1 && windows.contains(&dim) => WINDOW,
+        None if affs(false).any(|aff| advances(aff, dim)) => unknown,
+        None => REPEATS,
+    };
+    (0..statement.dims()).map(extent).collect()
+}
+
+/// The most instances that a statement with these extents is expected to have.
+pub(super) fn most_instances(scop: &Scop, statement: usize, extents: &[f64]) -> f64 {
+    extents.iter().product::<f64>() * if is_border(scop, statement) { BORDER_SHARE } else { 1.0 }
+}

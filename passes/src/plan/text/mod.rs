@@ -1,0 +1,18 @@
+//! The text of a plan: a step per line, and a block in braces for each plan inside. `docs/plans.md` describes it.
+
+mod expression;
+mod parse;
+mod print;
+
+pub use parse::ParseError;
+pub(crate) use parse::{parse_bounds, parse_lines};
+pub(crate) use print::print_bounds;
+
+use super::step::Purpose;
+
+/// The word that starts a loop over tiles.
+const PURPOSES: [(&str, Purpose); 4] =
+    [("strip", Purpose::Plain), ("tile", Purpose::Cache), ("time-tile", Purpose::Time), ("fuse", Purpose::Fusion)];
+
+/// The letters in the names of labels, which count `a` to `z`, then `aa`.
+const LETTERS: u32 = 26;

@@ -1,0 +1,48 @@
+//! Orders the dimensions of expanded arrays, so that they are contiguous along the same loop as the
+//! user's arrays beside them.
+
+use crate::Machine;
+use crate::plan::unit;
+use crate::target::{Model, Stride};
+use conure_scop_model::dependence::Place;
+use conure_scop_model::{ArrayId, Scop, Storage};
+
+/// A statement counts this many times more for each loop around it.
+const DEPTH_WEIGHT: f64 = 16.0;
+
+/// Moves one dimension of each scratch array to the end.
+pub(crate) fn lay_out_scratch(scop: &mut Scop, machine: &Machine) {
+    for array in scop.arrays.keys() {
+        let Storage::Scratch { extents } = &scop.arrays[array].storage else { continue };
+        let scores: Vec<f64> = (0..extents.len()).map(|dim| contiguity(scop, machine, array, dim)).collect();
+        let Some(best) = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b])) else { continue };
+        for place in scop.accesses_to(array).map(|(place, _)| place).collect::<Vec<Place>>() {
+            scop[place].access_mut().into_iter().for_each(|access| access.subscripts[best..].rotate_left(1));
+        }
+        if let Storage::Scratch { extents } = &mut scop.arrays[array].storage {
+            extents[best..].rotate_left(1);
+        }
+    }
+}
+
+/// How well the user's arrays are walked along the loops that subscript `dim` of `array` follows.
+fn contiguity(scop: &Scop, machine: &Machine, array: ArrayId, dim: usize) -> f64 {
+    let model = Model { arrays: &scop.arrays, machine };
+    let mut score = 0.0;
+    for (place, access) in scop.accesses_to(array) {
+        let statement = &scop.statements[place.statement];
+        let follows = |&own: &usize| access.affs().is_some_and(|affs| affs[dim].involves_dim(own));
+        let Some(direction) = (0..statement.dims()).rfind(follows).map(|own| unit(statement.dims(), own)) else {
+            continue;
+        };
+        for (_, other) in statement.accesses().filter(|(_, other)| scop.arrays[other.array].is_memory()) {
+            let sign = match model.stride(other, Some(&direction)) {
+                Stride::Near(_) => 1.0,
+                Stride::Far => -1.0,
+                _ => 0.0,
+            };
+            score += sign * DEPTH_WEIGHT.powi(statement.dims() as i32);
+        }
+    }
+    score
+}

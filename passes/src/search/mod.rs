@@ -1,0 +1,263 @@
+//! Finds a nest's new loops: takes a stored plan or ranks the strategies' plans, applies one, and has it checked. Where a
+//! check refuses it, or it spends its budget, the runner-up gets its turn.
+
+mod nest;
+mod ranking;
+mod steered;
+mod stored;
+
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub(crate) use nest::Nest;
+pub use steered::impose;
+pub(crate) use steered::{flatten, follow_pragmas};
+pub use stored::{Fingerprint, PlanFile, StoredPlan, Version};
+
+use crate::check::work::Baseline;
+use crate::plan::{self, Applied, Plan, Prepared, Step};
+use crate::reordering::Author;
+use crate::strategy::steered::attributes;
+use crate::strategy::{self, Context};
+use crate::target::{self, OriginalCost};
+use crate::{Action, CheckError, Declined, Journal, Optimized, Options, Warning, check, contract};
+use conure_polyhedra::Error;
+use conure_scop_model::dependence::{Dependences, Precision};
+use conure_scop_model::guard::AssumptionKind;
+use conure_scop_model::{RegisterTile, Scop};
+use nest::Bounded;
+use ranking::{Candidate, Ranking};
+use std::cell::Cell;
+
+/// The instructions that a plan may run for each of the original's, as it gains in caches and latencies too.
+const MAX_WORK: f64 = 2.0;
+/// That for a runner-up. The cost model has misjudged this nest once, so its word for such gains is not taken again.
+const MAX_RUNNER_UP_WORK: f64 = 1.0;
+/// The rows and vectors of the smallest register tile that has both.
+const SMALL_TILE: (u32, u32) = (2, 1);
+/// The iterations of the outermost loop that share scratch arrays, where all of them would need too much.
+const STRIP: u32 = 64;
+
+/// Schedules `mapped`, which is the nest after the scalar passes.
+pub(crate) fn schedule(
+    nest: &Nest,
+    mapped: &Scop,
+    options: &Options,
+    journal: &mut Journal,
+) -> Result<Optimized, Declined> {
+    let dependences = journal.stage("dependences", || Dependences::compute(mapped, Precision::Value))?;
+    let (prepared, original_cost) = journal.stage("scheduling", || {
+        let prepared = Prepared::new(mapped, &dependences)?;
+        target::original_cost(&prepared, nest.machine).map(|cost| (prepared, cost))
+    })?;
+    let mut search = Search {
+        nest,
+        prepared,
+        original_cost,
+        options: options.clone(),
+        excluded: Vec::new(),
+        max_work: MAX_WORK,
+        baseline: None,
+        latest: Latest::default(),
+    };
+    if !options.plans.is_empty() || journal.is_detailed() {
+        journal.fingerprint = Some(Fingerprint::of(mapped));
+    }
+    if let Some(stored) = options.plans.iter().find(|stored| Some(stored.fingerprint) == journal.fingerprint) {
+        let complaint = match stored.version.as_ref().map(|version| search.replay(version, journal)) {
+            Ok(Ok(optimized)) => return Ok(optimized),
+            Ok(Err(Declined::Illegal(complaint))) => complaint,
+            Ok(Err(declined)) => declined.to_string(),
+            Err(error) => error.to_string(),
+        };
+        let message = format!("the plan at line {} is not used: {complaint}", stored.line);
+        journal.warnings.push(Warning { location: None, message });
+    }
+    search.best(journal)
+}
+
+struct Search<'a> {
+    nest: &'a Nest<'a>,
+    prepared: Prepared<'a>,
+    original_cost: OriginalCost,
+    /// These narrow with each plan that is refused.
+    options: Options,
+    excluded: Vec<&'static str>,
+    max_work: f64,
+    /// Made for the first plan that gets as far.
+    baseline: Option<Baseline<'a>>,
+    latest: Latest,
+}
+
+/// What a runner-up should do otherwise than the latest plan.
+#[derive(Default)]
+struct Latest {
+    plan: Plan,
+    owner: Option<&'static str>,
+}
+
+impl Search<'_> {
+    fn best(&mut self, journal: &mut Journal) -> Result<Optimized, Declined> {
+        let (start, mut first_refusal) = (journal.steps(), None);
+        loop {
+            let refusal = match self.within_scratch(journal) {
+                Ok(optimized) => return Ok(optimized),
+                Err(declined) => declined,
+            };
+            tracing::debug!(target: "conure::work", "{}: a plan is refused: {refusal}", self.prepared.scop.name);
+            // All plans together get the budget of one stage, and one more if the first has spent that by itself.
+            let budgets =
+                if matches!(first_refusal.get_or_insert(refusal.clone()), Declined::Budget(_)) { 2 } else { 1 };
+            let goes_on = journal.steps() - start < journal.budget().saturating_mul(budgets) && self.narrow(&refusal);
+            match refusal {
+                Declined::Illegal(_) if goes_on => journal.faults.push(refusal),
+                Declined::Illegal(_) => return Err(refusal),
+                _ if goes_on => {}
+                _ => return Err(first_refusal.unwrap_or(refusal)),
+            }
+        }
+    }
+
+    /// Rules out the latest plan, so that the next is its runner-up. Returns whether there may be one.
+    fn narrow(&mut self, refusal: &Declined) -> bool {
+        self.max_work = MAX_RUNNER_UP_WORK;
+        match refusal {
+            Declined::TooMuchWork { .. } | Declined::TooMuchCode { .. } => {
+                self.shrink_register_tiles() || self.exclude_owner()
+            }
+            Declined::Budget(_) | Declined::Unsupported(..) | Declined::Illegal(_) => self.exclude_owner(),
+            // A runner-up would be expected to gain still less, and have the same scratch arrays.
+            _ => false,
+        }
+    }
+
+    fn exclude_owner(&mut self) -> bool {
+        self.excluded.extend(self.latest.owner);
+        self.latest.owner.is_some()
+    }
+
+    /// Asks for small tiles, then for vectors without jammed rows, and then for plain loops.
+    fn shrink_register_tiles(&mut self) -> bool {
+        let (options, (rows, vectors)) = (&mut self.options, SMALL_TILE);
+        let has_tile = |test: &dyn Fn(RegisterTile) -> bool| {
+            self.latest.plan.has_step(&|step| matches!(step, Step::RegisterTile(tiling) if test(tiling.shape)))
+        };
+        if options.register_tile != Some(SMALL_TILE) && has_tile(&|tile| tile.rows > rows || tile.vectors > vectors) {
+            options.register_tile = Some(SMALL_TILE);
+        } else if options.allows(Action::Jammed) && has_tile(&|tile| tile.rows > 1) {
+            options.disabled.push(Action::Jammed);
+        } else if options.allows(Action::Vectorized) && has_tile(&|_| true) {
+            options.disabled.extend([Action::Jammed, Action::Vectorized]);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// The best plan that is left. One in strips takes its place if its scratch memory outgrows the data.
+    fn within_scratch(&mut self, journal: &mut Journal) -> Result<Optimized, Declined> {
+        let whole = match self.attempt(None, journal) {
+            Ok(whole) if !whole.has_small_scratch => Ok(whole.optimized),
+            Err(refusal @ Declined::TooMuchScratch { .. }) => Err(refusal),
+            result => return result.map(|whole| whole.optimized),
+        };
+        let mut trial = journal.clone();
+        match self.attempt(Some(STRIP), &mut trial) {
+            Ok(strips) if strips.has_small_scratch || whole.is_err() => {
+                *journal = trial;
+                Ok(strips.optimized)
+            }
+            Err(illegal @ Declined::Illegal(_)) => Err(illegal),
+            _ => whole,
+        }
+    }
+
+    fn rank(&mut self, strip: Option<u32>, journal: &mut Journal) -> Result<Candidate, Declined> {
+        let (scop, ideal_cycles) = (self.prepared.scop, target::ideal_cycles(&self.prepared));
+        let context = Context { scop, options: &self.options, machine: self.nest.machine, ideal_cycles };
+        let ranking = Ranking {
+            context,
+            strategies: strategy::FOR_COMPONENTS,
+            excluded: &self.excluded,
+            at_work: Cell::new(None),
+        };
+        let best = journal.stage("scheduling", || {
+            let unplanned = || CheckError::from(Error::Invalid("no loop breaks a cycle of dependences".into()));
+            ranking.best(&self.prepared, strip)?.ok_or_else(unplanned)
+        });
+        self.latest = match &best {
+            Ok(candidate) => Latest { plan: candidate.plan.clone(), owner: candidate.owner },
+            Err(_) => Latest { plan: Plan::default(), owner: ranking.at_work.get() },
+        };
+        best
+    }
+
+    fn attempt(&mut self, strip: Option<u32>, journal: &mut Journal) -> Result<Bounded, Declined> {
+        let Candidate { plan, cycles, needs, .. } = self.rank(strip, journal)?;
+        let mut version =
+            Version { plan, sizes: Vec::new(), max_work: (self.max_work != MAX_WORK).then_some(self.max_work) };
+        let applied = self.apply(&version, journal)?;
+        let gain = self.original_cost.gain(&applied.scheduled.scop, cycles, self.prepared.long_extent);
+        tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}{}", version.plan, applied.scheduled.scop);
+        if !self.options.process_unprofitable {
+            if gain < self.original_cost.least_gain(&applied, needs.as_ref()) {
+                return Err(Declined::NoGain(gain));
+            }
+            if let Some(needs) = needs {
+                version.sizes =
+                    journal.stage("guarding sizes", || needs.sizes(self.prepared.scop, gain)?.constraints())?;
+            }
+        }
+        let mut bounded = self.check(&version, applied, journal)?;
+        bounded.optimized.gain = gain;
+        Ok(bounded)
+    }
+
+    fn replay(&mut self, version: &Version, journal: &mut Journal) -> Result<Optimized, Declined> {
+        if version.plan.has_threads() && !self.options.parallel {
+            return Err(Declined::Illegal(
+                "it has threads, which need `--parallel` and a function that may start them".into(),
+            ));
+        }
+        let applied = self.apply(version, journal)?;
+        if applied.actions.contains(&Action::Packed) && !self.options.allows(Action::Packed) {
+            return Err(Declined::Illegal("it packs operands, which is switched off for this function".into()));
+        }
+        Ok(self.check(version, applied, journal)?.optimized)
+    }
+
+    fn apply(&self, version: &Version, journal: &mut Journal) -> Result<Applied, Declined> {
+        let Prepared { scop, dependences, .. } = self.prepared;
+        let mut applied = journal.stage("scheduling", || plan::apply(&self.prepared, &version.plan))?;
+        journal.stage("contraction", || contract::contract(scop, dependences, &mut applied.scheduled))?;
+        attributes::pass_on(scop, &mut applied.scheduled);
+        journal.note_order(&self.prepared, version, &applied, Author::Search);
+        Ok(applied)
+    }
+
+    /// Checks the legality of new loops and their work, and has the guard send them their sizes.
+    fn check(&mut self, version: &Version, applied: Applied, journal: &mut Journal) -> Result<Bounded, Declined> {
+        let Prepared { scop: mapped, dependences, .. } = self.prepared;
+        journal.note_version(version);
+        journal.stage("checking the order", || check::check_schedule(mapped, dependences, &applied.scheduled))?;
+        let mut scop = applied.scheduled.scop;
+        let sizes = journal.stage("guarding sizes", || {
+            let sizes = version.accepted()?;
+            scop.require(&sizes, AssumptionKind::Profitable).map(|()| sizes)
+        })?;
+        let mut bounded = self.nest.bounded_loops(scop, applied.actions.into_iter().collect(), journal)?;
+        let Optimized { scop, code, .. } = &mut bounded.optimized;
+        journal.stage("counting work", || {
+            let baseline = match &mut self.baseline {
+                Some(known) => known,
+                empty => empty.insert(Baseline::new(self.nest.original, mapped, dependences, self.nest.machine)?),
+            };
+            if self.options.process_unprofitable {
+                baseline.refuse_idling(scop, code)
+            } else {
+                baseline.compare(scop, code, &sizes, version.max_work.unwrap_or(MAX_WORK))
+            }
+        })??;
+        Ok(bounded)
+    }
+}

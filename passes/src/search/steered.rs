@@ -1,0 +1,140 @@
+//! New loops that the user chose: by pragmas, by an imported schedule, or by flattening.
+//!
+//! Each way gives a plan. Its parallel loops are marked, and then it is applied and checked as any other.
+
+use super::{Nest, Version};
+use crate::check::{self, CheckError};
+use crate::plan::{self, Plan, Prepared};
+use crate::prepare::scalars;
+use crate::reordering::Author;
+use crate::strategy::steered::{self, attributes};
+use crate::{Action, Declined, Expansion, Journal, Machine, Optimized, Options, contract};
+use conure_polyhedra::{Map, UnionMap};
+use conure_scop_model::Scop;
+use conure_scop_model::dependence::{Dependences, Place, Precision};
+
+/// Runs `remapped`, a copy of `scop` whose accesses may differ, at the given times. Instances with equal times keep
+/// their order. A change that alters a result is declined as [`Declined::Illegal`].
+pub fn impose(
+    scop: &Scop,
+    remapped: &Scop,
+    times: &UnionMap,
+    options: &Options,
+    journal: &mut Journal,
+) -> Result<Optimized, Declined> {
+    let mut mapped = remapped.clone();
+    journal.budget = options.budget;
+    journal.stage("checking accesses", || check_footprint(scop, remapped))?;
+    journal.note(scop, Default::default());
+    journal.stage("checking values", || check::check_values(scop, remapped))?;
+    let changes = journal.stage("expand", || scalars::expand(&mut mapped, Expansion::Frugal))?;
+    journal.note(&mapped, changes);
+    journal.stage("checking values", || check::check_values(remapped, &mapped))?;
+
+    let dependences = journal.stage("dependences", || Dependences::compute(&mapped, Precision::Value))?;
+    let (prepared, plan) = journal.stage("importing", || {
+        let prepared = Prepared::new(&mapped, &dependences)?;
+        steered::plan_for_times(&prepared, &times_of(&mapped, remapped, times)?).map(|plan| (prepared, plan))
+    })?;
+    let new = carry_out(&prepared, plan, options, journal)?;
+    // Without register tiles, the size of the code hardly depends on the target.
+    let nest = Nest { original: scop, premises: &[], machine: &Machine::default() };
+    Ok(nest.bounded_loops(new, vec![Action::Imported], journal)?.optimized)
+}
+
+/// The time of each statement of `expanded`, given those of the statements of `imported`.
+fn times_of(expanded: &Scop, imported: &Scop, given: &UnionMap) -> Result<Vec<Map>, CheckError> {
+    let mut times: Vec<Map> = Vec::new();
+    for statement in &expanded.statements {
+        let mut time = given.iter().find(|time| time.domain_tuple() == statement.tuple());
+        // Expansion puts a statement that writes last values back right after the one that computes them.
+        if imported.statements.iter().all(|old| old.name() != statement.name()) {
+            time = time.or(times.last());
+        }
+        let time = time.ok_or_else(|| CheckError::Illegal(format!("{} has no schedule", statement.name())))?;
+        times.push(time.with_tuples(statement.tuple().clone(), time.range_tuple().clone())?);
+    }
+    Ok(times)
+}
+
+/// New accesses may read only elements of the user's that the old ones touch, and write only those that they write.
+fn check_footprint(old: &Scop, new: &Scop) -> Result<(), CheckError> {
+    let elements = |scop: &Scop, place: Place, access| {
+        scop.statements[place.statement].cells(access, &scop.arrays[access.array])?.range()
+    };
+    for (place, access) in new.accesses().filter(|(_, access)| new.arrays[access.array].is_memory()) {
+        if old[place].access() == Some(access) {
+            continue;
+        }
+        let mut outside = elements(new, place, access)?.intersect_params(&new.context)?;
+        for (other, known) in old.accesses_to(access.array) {
+            if known.is_exact() && old[other].when.is_none() && (old[other].is_store() || new[place].is_load()) {
+                outside = outside.subtract(&elements(old, other, known)?)?;
+            }
+        }
+        if !outside.is_empty()? {
+            let (statement, array) = (new.statements[place.statement].name(), &new.arrays[access.array].name);
+            let verb = if new[place].is_store() { "write" } else { "read" };
+            return Err(CheckError::Illegal(format!(
+                "{statement} would {verb} elements of {array} that the original does not"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Follows the pragmas of a SCoP's loops.
+pub(crate) fn follow_pragmas(
+    nest: &Nest,
+    scop: &Scop,
+    options: &Options,
+    journal: &mut Journal,
+) -> Result<Optimized, Declined> {
+    let dependences = journal.stage("dependences", || Dependences::compute(scop, Precision::Value))?;
+    let (prepared, followed) = journal.stage("following pragmas", || {
+        let prepared = Prepared::new(scop, &dependences)?;
+        steered::follow_pragmas(&prepared, nest.machine).map(|followed| (prepared, followed))
+    })?;
+    journal.warnings.extend(followed.warnings);
+    if followed.actions.is_empty() && !options.process_unprofitable {
+        return Err(Declined::Pragmas);
+    }
+    let new = carry_out(&prepared, followed.plan, options, journal)?;
+    // Distribution is asked for to set apart what cannot run in vectors.
+    let may_lose_vectors = options.process_unprofitable || followed.actions.contains(&Action::Distributed);
+    if attributes::forces_unproved_vectors(&new) && !may_lose_vectors {
+        return Err(Declined::Pragmas);
+    }
+    Ok(nest.bounded_loops(new, followed.actions.into_iter().collect(), journal)?.optimized)
+}
+
+/// Puts all instances into one loop, in the order that they have.
+pub(crate) fn flatten(
+    nest: &Nest,
+    scop: &Scop,
+    options: &Options,
+    journal: &mut Journal,
+) -> Result<Optimized, Declined> {
+    let dependences = journal.stage("dependences", || Dependences::compute(scop, Precision::Value))?;
+    let (prepared, plan) = journal.stage("flatten", || {
+        let prepared = Prepared::new(scop, &dependences)?;
+        steered::plan_for_times(&prepared, &steered::flat_times(scop)?).map(|plan| (prepared, plan))
+    })?;
+    let new = carry_out(&prepared, plan, options, journal)?;
+    Ok(nest.bounded_loops(new, vec![Action::Flattened], journal)?.optimized)
+}
+
+/// The checked SCoP with the loops of a plan.
+fn carry_out(prepared: &Prepared, mut plan: Plan, options: &Options, journal: &mut Journal) -> Result<Scop, Declined> {
+    let Prepared { scop, dependences, .. } = *prepared;
+    let applied = journal.stage("contraction", || {
+        steered::bind_parallel_loops(&mut plan, prepared.group.clone(), options.parallel)?;
+        let mut applied = plan::apply(prepared, &plan)?;
+        contract::contract(scop, dependences, &mut applied.scheduled)?;
+        Ok::<_, CheckError>(applied)
+    })?;
+    tracing::debug!(target: "conure::schedule", "\n{plan}{}", applied.scheduled.scop);
+    journal.note_order(prepared, &Version { plan, ..Version::default() }, &applied, Author::User);
+    journal.stage("checking the order", || check::check_schedule(scop, dependences, &applied.scheduled))?;
+    Ok(applied.scheduled.scop)
+}

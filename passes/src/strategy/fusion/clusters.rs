@@ -1,0 +1,166 @@
+//! Gathers the components of a group into clusters that can share a loop.
+
+use super::sweep::{self, Sweep};
+use crate::plan::{Group, Hyperplane, Piece, Result, linear_part};
+use crate::strategy::Site;
+use crate::strategy::product::Product;
+use conure_polyhedra::Aff;
+use conure_scop_model::ArrayId;
+
+/// The most rows by which a component may lag behind those before it.
+const MAX_SHIFT: i64 = 16;
+/// The most components that one cluster looks ahead.
+const MAX_REACH: usize = 24;
+
+/// Pieces that are planned together: one component, or several under a common loop.
+pub(super) struct Cluster {
+    pub members: Vec<usize>,
+    pub strip: Option<Strip>,
+}
+
+/// The common loop of a cluster.
+#[derive(Clone)]
+pub(super) struct Strip {
+    /// For each member.
+    pub along: Hyperplane,
+    pub size: u32,
+    pub arrays: Vec<ArrayId>,
+}
+
+/// Fused components, and those that must move ahead of them.
+struct Grown {
+    hoisted: Vec<Vec<usize>>,
+    members: Vec<usize>,
+    strip: Strip,
+}
+
+/// The components of the site's group in a legal order, some of them fused.
+pub(super) fn find(site: &Site) -> Result<Vec<Cluster>> {
+    let (mut waiting, mut clusters) = (site.group.components(), Vec::new());
+    while !waiting.is_empty() {
+        let Some(Grown { hoisted, members, strip }) = grow(site, &waiting)? else {
+            clusters.push(Cluster { members: waiting.remove(0), strip: None });
+            continue;
+        };
+        waiting.retain(|component| !hoisted.contains(component) && !members.contains(&component[0]));
+        clusters.extend(hoisted.into_iter().map(|members| Cluster { members, strip: None }));
+        clusters.push(Cluster { members, strip: Some(strip) });
+    }
+    Ok(clusters)
+}
+
+fn sweeps(site: &Site, piece: usize) -> Vec<Sweep> {
+    sweep::of(site, &site.group.pieces[piece], site.group)
+}
+
+/// A cluster that starts at the first of `components`.
+fn grow(site: &Site, components: &[Vec<usize>]) -> Result<Option<Grown>> {
+    let mut starts = sweeps(site, components[0][0]);
+    starts.sort_by_key(|sweep| site.group.arrays[sweep.array].is_memory());
+    let mut tried = Vec::new();
+    for start in starts {
+        if tried.contains(&start.along) {
+            continue;
+        }
+        let over = |arrays| grow_over(site, components, Strip { along: Vec::new(), size: start.size, arrays });
+        if let Some(grown) = over(vec![start.array])? {
+            // What was moved ahead may share an array that only a later member brought in.
+            let again = if grown.hoisted.is_empty() { None } else { over(grown.strip.arrays.clone())? };
+            return Ok(again.filter(|again| again.members.len() > grown.members.len()).or(Some(grown)));
+        }
+        tried.push(start.along);
+    }
+    Ok(None)
+}
+
+/// The longest such cluster over the arrays of `strip` that ends in a component which reuses one.
+fn grow_over(site: &Site, components: &[Vec<usize>], mut strip: Strip) -> Result<Option<Grown>> {
+    let group = site.group;
+    let (mut members, mut hoisted, mut left_behind, mut best) = (Vec::new(), Vec::new(), Vec::new(), None);
+    for component in components.iter().take(MAX_REACH) {
+        let shared = |&piece: &usize| sweeps(site, piece).into_iter().find(|sweep| strip.arrays.contains(&sweep.array));
+        let is_sharing = component.iter().any(|piece| shared(piece).is_some());
+        let is_blocked = depends_on(group, component, &left_behind);
+        if !is_sharing && !is_blocked && !depends_on(group, component, &members) {
+            hoisted.push(component.clone());
+            continue;
+        }
+        let along = |piece: &usize| match shared(piece) {
+            Some(sweep) => Some(sweep.along),
+            None => follower(site, &group.pieces[*piece], &strip),
+        };
+        let joined = match component.iter().map(along).collect::<Option<Hyperplane>>() {
+            Some(along) if !is_blocked => join(site, (&members, &strip.along), (component, along))?,
+            _ => None,
+        };
+        let Some(along) = joined else {
+            if members.is_empty() {
+                return Ok(None);
+            }
+            left_behind.extend(component);
+            continue;
+        };
+        for (&piece, aff) in component.iter().zip(&along) {
+            let aligned = sweeps(site, piece).into_iter().filter(|sweep| sweep.along == linear_part(aff));
+            strip.arrays.extend(aligned.map(|sweep| sweep.array));
+        }
+        let is_reuse = is_sharing && run_together(group, &members, component[0])?;
+        members.extend(component);
+        strip.along.extend(along);
+        if is_reuse {
+            best = Some(Grown { hoisted: hoisted.clone(), members: members.clone(), strip: strip.clone() });
+        }
+    }
+    Ok(best)
+}
+
+fn depends_on(group: &Group, component: &[usize], others: &[usize]) -> bool {
+    group.edges.iter().any(|edge| others.contains(&edge.source) && component.contains(&edge.sink))
+}
+
+/// Whether some value of the parameters runs both `piece` and one of `others`.
+fn run_together(group: &Group, others: &[usize], piece: usize) -> Result<bool> {
+    let sizes = group.pieces[piece].domain.params()?;
+    for &other in others {
+        if !group.pieces[other].domain.intersect_params(&sizes)?.is_empty()? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The function for a piece that sweeps none of the strip's arrays: where it touches one, or else its first loop.
+fn follower(site: &Site, piece: &Piece, strip: &Strip) -> Option<Aff> {
+    if Product::find(site, piece).is_some() {
+        return None;
+    }
+    let is_shared_scratch = |array: ArrayId| strip.arrays.contains(&array) && !site.group.arrays[array].is_memory();
+    let mut scratch = piece.accesses().filter(|access| is_shared_scratch(access.array));
+    let subscript = scratch.find_map(|access| Some(linear_part(access.affs()?.first()?)));
+    subscript.or_else(|| piece.free_dims().first().copied().map(Aff::dim))
+}
+
+/// The hyperplane of a component, shifted so that it runs late enough to join the members, if any shift does.
+fn join(
+    site: &Site,
+    (members, theirs): (&[usize], &Hyperplane),
+    (component, along): (&[usize], Hyperplane),
+) -> Result<Option<Hyperplane>> {
+    let joint = site.group.select(&[members, component].concat());
+    let mut shift = 0;
+    for edge in joint.edges.iter().filter(|edge| edge.source < members.len() && edge.sink >= members.len()) {
+        let lead = -edge.distance(&[&theirs[..], &along].concat());
+        if edge.has([lead.greater_than(MAX_SHIFT)])? {
+            return Ok(None);
+        }
+        // A lead that is no machine integer is far below zero.
+        shift = edge.pairs.wrap().maximum(&lead)?.and_then(|most| most.to_i64()).map_or(shift, |most| shift.max(most));
+    }
+    let along: Hyperplane = along.iter().map(|aff| aff + shift).collect();
+    let whole = [&theirs[..], &along].concat();
+    // With threads, a common loop must not take the place of parallel ones.
+    let keeps_threads = !site.context.threading().is_wanted(&joint)
+        || !joint.carries(&whole)?
+        || joint.pieces.iter().all(|piece| piece.free_dims().len() == 2);
+    Ok((keeps_threads && joint.allows(&whole)?).then_some(along))
+}

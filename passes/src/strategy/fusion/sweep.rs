@@ -1,0 +1,63 @@
+//! The large arrays that a piece passes over once.
+
+use crate::Fusion;
+use crate::plan::{Group, Piece, SHORT, advances, linear_part};
+use crate::strategy::Site;
+use crate::strategy::product::Product;
+use conure_polyhedra::Aff;
+use conure_scop_model::{Access, ArrayId};
+
+/// The fewest rows of a two-dimensional array in one strip. It must also fill a vector of words.
+const STRIP_ROWS: u32 = 8;
+const WORD_BYTES: u32 = 4;
+/// A scratch array is large from this share of the second-level cache on.
+const LARGE_SCRATCH_SHARE: f64 = 0.25;
+
+pub(super) struct Sweep {
+    pub array: ArrayId,
+    /// The outermost subscript that moves.
+    pub along: Aff,
+    /// The rows in a strip.
+    pub size: u32,
+}
+
+/// The elements that an access sweeps, and the subscripts along which it does.
+pub(in crate::strategy) fn span(piece: &Piece, access: &Access) -> (f64, Vec<usize>) {
+    let affs = access.affs().unwrap_or_default();
+    let sweeps = |&at: &usize| piece.free_dims().into_iter().any(|dim| advances(&piece.reduce(affs[at]), dim));
+    let moving: Vec<usize> = (0..affs.len()).filter(|at| sweeps(at) && piece.extent(affs[*at]) > SHORT).collect();
+    (moving.iter().map(|&at| piece.extent(affs[at])).product(), moving)
+}
+
+/// The sweeps of a piece of `group`, over the arrays that are not in cache already.
+pub(super) fn of(site: &Site, piece: &Piece, group: &Group) -> Vec<Sweep> {
+    let machine = site.context.machine;
+    // A product needs all its rows at once to make up for packing.
+    let min_rank = if Product::find(site, piece).is_some() { 3 } else { 2 };
+    let mut sweeps = Vec::new();
+    for access in piece.accesses().filter(|access| !group.scope.fused.contains(&access.array)) {
+        let array = &group.arrays[access.array];
+        let (mut elements, mut moving) = span(piece, access);
+        if !array.is_memory() {
+            // All that touch a scratch array must share a loop before it can shrink.
+            for peer in &group.pieces {
+                for theirs in peer.accesses().filter(|other| other.array == access.array).map(|other| span(peer, other))
+                {
+                    if theirs.0 > elements {
+                        (elements, moving) = theirs;
+                    }
+                }
+            }
+        }
+        let Some((affs, &first)) = access.affs().zip(moving.first()) else { continue };
+        let bytes = array.element.bytes();
+        let large = f64::from(machine.l2_bytes) * if array.is_memory() { 1.0 } else { LARGE_SCRATCH_SHARE };
+        let is_large = elements * f64::from(bytes) > large || site.context.options.fusion == Fusion::Greedy;
+        let is_streamed = moving.len() == piece.free_dims().len() || !array.is_memory();
+        if is_large && is_streamed && moving.len() >= min_rank && !affs[first].has_floors() {
+            let size = if moving.len() > 2 { 1 } else { STRIP_ROWS.max(machine.vector_bytes / bytes.max(WORD_BYTES)) };
+            sweeps.push(Sweep { array: access.array, along: linear_part(affs[first]), size });
+        }
+    }
+    sweeps
+}

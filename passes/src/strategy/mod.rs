@@ -1,0 +1,73 @@
+//! Strategies: each knows one kind of nest, and proposes how its plan should begin.
+//!
+//! A strategy takes steps on a [`Descent`], and leaves the rest open. It neither plans what is inside, nor compares its
+//! proposals with those of others: the search does both. It may ask about dependences, so as to propose only what is
+//! legal, but the checker does not rely on that.
+
+mod band;
+mod blocking;
+mod doacross;
+mod draft;
+mod factorization;
+mod footprint;
+mod fusion;
+mod index_split;
+mod outer_loop;
+mod perfect_nest;
+mod product;
+mod site;
+pub(crate) mod steered;
+mod stencil;
+mod threads;
+mod tiles;
+
+#[cfg(test)]
+pub(crate) mod example;
+
+pub(crate) use draft::{Draft, Inside};
+pub(crate) use outer_loop::in_strips;
+pub(crate) use site::{Context, Site};
+
+use crate::plan::Result;
+
+pub(crate) trait Strategy: Sync {
+    fn name(&self) -> &'static str;
+
+    fn standing(&self) -> Standing {
+        Standing::Rival
+    }
+
+    /// The ways in which it would begin a plan for the site's group, in the order of its preference.
+    fn propose(&self, site: &Site) -> Result<Vec<Draft>>;
+}
+
+/// How the search treats a strategy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// Where it applies, it beats the general strategies after it by more than the cost model could tell. So those are
+    /// asked only for a runner-up.
+    Specialist,
+    /// Its plans are ranked by their cost. A runner-up may do without it.
+    Rival,
+    /// Likewise, but every plan may need it.
+    Basic,
+    /// It is asked only if nothing else was proposed.
+    LastResort,
+}
+
+/// For a group of several strongly connected components.
+pub(crate) const FOR_SEQUENCES: &[&dyn Strategy] = &[&fusion::Fusion, &outer_loop::Distribution];
+
+/// For a group of one. Of two plans that cost about the same, that of the earlier strategy wins.
+pub(crate) const FOR_COMPONENTS: &[&dyn Strategy] = &[
+    &product::Packing,
+    &doacross::Doacross,
+    &factorization::TrailingUpdate,
+    &tiles::AskedTiles,
+    &stencil::TimeTiles,
+    &outer_loop::OuterLoop,
+    &perfect_nest::PerfectNest,
+    &index_split::IndexSplit,
+    &blocking::Blocking,
+    &outer_loop::OriginalLoop,
+];

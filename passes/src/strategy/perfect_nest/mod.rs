@@ -1,0 +1,210 @@
+//! Orders the loops of a perfect nest, and picks its register tile.
+//!
+//! [`roles`] prices every way to use the loops of a [`Nest`]. The cheapest that the dependences allow is proposed.
+
+mod nest;
+mod roles;
+
+pub(super) use nest::Nest;
+
+use super::fusion::span;
+use super::{Context, Draft, Inside, Site, Standing, Strategy};
+use crate::plan::{Binding, Descent, Direction, Group, Hyperplane, Purpose, RegisterTiling, Result, Step};
+use crate::target::{Needs, SCALAR, Stride, Trips};
+use conure_scop_model::{Access, ArrayId};
+use indexmap::IndexSet;
+use roles::Choice;
+
+/// The trip count from which a loop is worth rearranging.
+const MIN_TRIPS: u32 = 16;
+/// That of the lanes' loop, and of any other, where a third is long.
+const SKINNY_LANE_TRIPS: u32 = 4;
+const SKINNY_TRIPS: u32 = 2;
+/// The edges of a transposed tile are slow, so full tiles must outnumber them. A loop needs this many vectors, and
+/// this many strips.
+const TRANSPOSED_VECTORS: u32 = 5;
+const TRANSPOSED_STRIPS: u32 = 2;
+/// A wavefront has such edges for as many steps as it has lanes, at both ends of every strip. It needs this many strips.
+const WAVEFRONT_STRIPS: u32 = 12;
+/// The strips that outnumber an edge which moves its elements one by one.
+const UNMASKED_STRIPS: u32 = 4;
+/// The trip count from which prefetching along a loop pays.
+const MIN_STREAM: f64 = 128.0;
+/// A nest with less than this share of the cycles is left in plain loops.
+const COLD_SHARE: f64 = 2e-3;
+/// The bytes of the inner loop that a thread takes at a time, if no other loop is parallel.
+const THREAD_STRIP_BYTES: u32 = 2048;
+
+/// A perfect nest, and what its loops had best do.
+pub(super) struct Ranked<'a> {
+    pub nest: Nest<'a>,
+    pub best: Choice,
+    /// The order of the pieces in the innermost loop.
+    order: Vec<usize>,
+    /// The cheapest choice of all, if the dependences forbid it.
+    pub illegal: Option<Choice>,
+}
+
+pub(super) fn rank<'a>(context: Context<'a>, group: &'a Group, band: &[Hyperplane]) -> Result<Option<Ranked<'a>>> {
+    let Some(nest) = Nest::find(context, group, band)? else { return Ok(None) };
+    let mut illegal = None;
+    for choice in nest.choices()? {
+        match nest.order(choice.roles)? {
+            Some(order) => return Ok(Some(Ranked { nest, best: choice, order, illegal })),
+            None => illegal = illegal.or(Some(choice)),
+        }
+    }
+    Ok(None)
+}
+
+pub(super) struct PerfectNest;
+
+impl Strategy for PerfectNest {
+    fn name(&self) -> &'static str {
+        "perfect nest"
+    }
+
+    fn standing(&self) -> Standing {
+        Standing::Basic
+    }
+
+    fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
+        site.perfect_nest()?.map(Ranked::draft).into_iter().collect()
+    }
+}
+
+impl Ranked<'_> {
+    fn draft(&self) -> Result<Draft> {
+        let (nest, Choice { roles, shape, cycles }) = (&self.nest, self.best);
+        let mut descent = Descent::new(nest.group.clone());
+        let summing = if shape == SCALAR { Vec::new() } else { nest.summing_loops(roles) };
+        let outer: Vec<usize> = nest.outer_loops(roles).into_iter().filter(|index| !summing.contains(index)).collect();
+        self.open_thread_strip(&mut descent, &outer)?;
+        for index in outer {
+            nest.context.threading().open_loop(&mut descent, &nest.loops[index])?;
+        }
+        let mut inner = nest.loops[roles.inner].clone();
+        if let Some(lagging) = roles.lagging() {
+            inner = inner.iter().zip(&nest.loops[lagging]).map(|(aff, lag)| aff + lag).collect();
+        }
+        if shape == SCALAR {
+            descent.tile(&inner, 1, Purpose::Plain, self.scalar_binding()?)?;
+        } else {
+            self.open_register_tile(&mut descent, &inner, &summing)?;
+        }
+
+        let used = [Some(roles.inner), roles.lane, roles.row].into_iter().flatten();
+        let trips =
+            used.filter(|&index| nest.extents[index] >= MIN_TRIPS.into()).map(|index| self.trips(index)).collect();
+        let main = &nest.group.pieces[nest.group.heaviest()];
+        let needs = if main.is_copy { None } else { Some(Needs::new(nest.context.scop, main, trips)?) };
+        Ok(Draft::new(descent, Inside::Settled { order: self.order.clone(), cycles, needs }))
+    }
+
+    /// If only the inner loop is parallel, gives each thread a strip of it.
+    fn open_thread_strip(&self, descent: &mut Descent, outer: &[usize]) -> Result<()> {
+        let (nest, roles, threading) = (&self.nest, self.best.roles, self.nest.context.threading());
+        let strips = [roles.jam(), roles.lane.filter(|&lane| lane != roles.inner)];
+        let is_served = outer.iter().copied().chain(strips.into_iter().flatten()).any(|index| nest.is_parallel[index]);
+        if !threading.is_wanted(nest.group) || is_served || !nest.is_parallel[roles.inner] {
+            return Ok(());
+        }
+        let loads = nest.group.pieces.iter().flat_map(|piece| piece.body.values()).filter(|node| node.is_load());
+        let narrowest = loads.map(|node| node.ty.bytes()).fold(8, u32::min).max(4);
+        threading.tile(descent, &nest.loops[roles.inner], THREAD_STRIP_BYTES / narrowest, Purpose::Plain)
+    }
+
+    fn open_register_tile(&self, descent: &mut Descent, inner: &Hyperplane, summing: &[usize]) -> Result<()> {
+        let (nest, Choice { roles, shape, .. }, threading) = (&self.nest, self.best, self.nest.context.threading());
+        let hyperplane = |index: usize| if index == roles.inner { inner } else { &nest.loops[index] };
+        // The tile would open its strips by itself, but not on threads.
+        for (index, width) in [(roles.row, shape.rows), (roles.lane, shape.lanes())] {
+            if let Some(index) = index
+                && index != roles.inner
+                && width > 1
+                && threading.is_wanted(&descent.group)
+                && descent.group.enclosing_strip(hyperplane(index), width).is_none()
+            {
+                threading.tile(descent, hyperplane(index), width, Purpose::Plain)?;
+            }
+        }
+        let along = |index: usize| descent.group.along(hyperplane(index));
+        let tiling = RegisterTiling {
+            shape,
+            rows: roles.row.map(along),
+            lanes: roles.lane.map(along),
+            loops: summing.iter().copied().chain([roles.inner]).map(along).collect(),
+            // Scalar loops are slow enough for the hardware to keep up.
+            streams: if shape.width > 1 { self.streams() } else { Vec::new() },
+        };
+        descent.take(Step::RegisterTile(tiling))
+    }
+
+    fn scalar_binding(&self) -> Result<Binding> {
+        let (nest, inner) = (&self.nest, self.best.roles.inner);
+        if self.best.cycles < COLD_SHARE * nest.context.ideal_cycles {
+            return Ok(Binding::Cold);
+        }
+        // Contraction may give all iterations the same element of a scratch array.
+        let mut stores = nest.group.pieces.iter().flat_map(|piece| piece.stores());
+        let mut is_independent = stores.all(|access| nest.group.arrays[access.array].is_memory());
+        for edge in 0..nest.group.edges.len() {
+            is_independent = is_independent && !nest.is_carried(edge, inner)?;
+        }
+        Ok(if is_independent { Binding::Independent } else { Binding::Serial })
+    }
+
+    /// The large arrays that the inner loop reads for the first time in a while.
+    fn streams(&self) -> Vec<ArrayId> {
+        let (nest, mut streams) = (&self.nest, IndexSet::new());
+        if nest.group.scope.is_cached || nest.extents[self.best.roles.inner] < MIN_STREAM {
+            return Vec::new();
+        }
+        for piece in &nest.group.pieces {
+            let is_large = |access: &&Access| {
+                let (elements, moving) = span(piece, access);
+                let is_swept =
+                    moving.len() == piece.free_dims().len() || elements > f64::from(nest.context.machine.l2_bytes);
+                nest.group.arrays[access.array].is_memory() && moving.len() > 1 && is_swept
+            };
+            streams.extend(piece.accesses().filter(is_large).map(|access| access.array));
+        }
+        streams.into_iter().collect()
+    }
+
+    /// The trip counts that a loop needs.
+    fn trips(&self, index: usize) -> Trips {
+        let Choice { roles, shape, .. } = self.best;
+        let (is_transposed, is_inner, is_lane) =
+            (roles.row == Some(roles.inner), index == roles.inner, Some(index) == roles.lane);
+        let mut usual = MIN_TRIPS;
+        if is_transposed {
+            let strips = if roles.is_wavefront && is_inner { WAVEFRONT_STRIPS } else { TRANSPOSED_STRIPS };
+            usual = usual.max(TRANSPOSED_VECTORS * shape.width).max(strips * shape.lanes());
+        }
+        let least = if roles.is_wavefront || shape.width == 1 || (is_transposed && is_inner) {
+            usual
+        } else if is_transposed {
+            TRANSPOSED_STRIPS * shape.lanes()
+        } else if is_lane {
+            SKINNY_LANE_TRIPS
+        } else {
+            SKINNY_TRIPS
+        };
+        let direction = self.nest.directions[self.nest.group.heaviest()][index].clone();
+        let mut trips = Trips { direction, usual, least, paid: if is_lane { shape.lanes() } else { 1 } };
+        if is_lane && shape.width > 1 && !self.can_mask(&trips.direction) {
+            trips.raise_to(UNMASKED_STRIPS * shape.lanes());
+        }
+        trips
+    }
+
+    /// Whether the machine can mask all that the heaviest piece moves in lanes along `direction`.
+    fn can_mask(&self, direction: &Direction) -> bool {
+        let (model, body) = (self.nest.model(), &self.nest.group.pieces[self.nest.group.heaviest()].body);
+        body.values().all(|node| {
+            node.access().is_none_or(|access| model.stride(access, Some(direction)) == Stride::Still)
+                || model.machine.can_mask(node.moved_type(body).bytes())
+        })
+    }
+}

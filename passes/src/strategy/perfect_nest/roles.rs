@@ -1,0 +1,197 @@
+//! Lists and prices the ways to use the loops of a perfect nest.
+//!
+//! One loop becomes the *inner* loop. Another, or that one, may give the *lanes* of vectors, and a
+//! third the *rows* of unroll-and-jam. Where the lanes lie far apart in memory, the rows may instead
+//! be steps of the inner loop, which makes a block that is *transposed* in registers. As a *wavefront*,
+//! each lane, or else each row, lags one iteration behind the one before, which frees those that
+//! depend on each other.
+
+use super::nest::{Nest, Roles};
+use crate::Action;
+use crate::plan::{Direction, Result, linear_part};
+use crate::target::{InnerLoop, SCALAR, Stride, Walk, code_cycles, llvm_shape, padding};
+use conure_polyhedra::{Aff, budget};
+use conure_scop_model::RegisterTile;
+use conure_scop_model::dependence::Reduction;
+
+const ROW_COUNTS: [u32; 4] = [2, 4, 8, 16];
+const MAX_JAM: u32 = 8;
+const VECTOR_COUNTS: [u32; 4] = [1, 2, 3, 4];
+/// The most nodes in the unrolled body of a tile.
+const MAX_UNROLLED_NODES: usize = 400;
+/// The steps of the budget that it takes to price one node in one role.
+const PRICING_STEPS: u64 = 100;
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::strategy) struct Choice {
+    pub roles: Roles,
+    pub shape: RegisterTile,
+    pub cycles: f64,
+}
+
+impl Nest<'_> {
+    /// Every role of the loops with its best shape, cheapest first.
+    pub(super) fn choices(&self) -> Result<Vec<Choice>> {
+        let mut can_tile = true;
+        for piece in &self.group.pieces {
+            let conjunctions = piece.domain.constraints()?;
+            let is_linear = |aff: &Aff| !piece.moves(&(aff - linear_part(aff)));
+            can_tile &= conjunctions.len() == 1 && conjunctions[0].iter().all(|bound| is_linear(&bound.aff));
+        }
+        let bodies = || self.group.pieces.iter().map(|piece| &*piece.body);
+        let width = if can_tile { self.model().vector_width(bodies()) } else { None };
+        let nodes: usize = bodies().map(|body| body.len()).sum();
+        let mut choices = Vec::new();
+        for roles in self.roles(can_tile, width.is_some()) {
+            budget::spend(PRICING_STEPS * nodes as u64)?;
+            choices.extend(self.cheapest(roles, self.shapes(roles, width, nodes), nodes)?);
+        }
+        choices.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
+        Ok(choices)
+    }
+
+    fn roles(&self, can_tile: bool, can_vectorize: bool) -> Vec<Roles> {
+        let (count, allows) = (self.loops.len(), |action| self.context.options.allows(action));
+        let can_move = |index: &usize| self.is_permutable || self.is_parallel[*index];
+        let last_fixed = (0..count).rfind(|index| !can_move(index));
+        let none_or_any = |is_allowed: bool| {
+            let any = (0..if is_allowed { count } else { 0 }).rev().filter(can_move);
+            [None].into_iter().chain(any.map(Some))
+        };
+        let inners = (0..count).rev().filter(|index| can_move(index) || Some(*index) == last_fixed);
+        let mut all = Vec::new();
+        for inner in inners.take(if allows(Action::Interchanged) { count } else { 1 }) {
+            for lane in none_or_any(can_vectorize && allows(Action::Vectorized)) {
+                let plain = Roles { inner, lane, row: None, is_wavefront: false };
+                all.push(plain);
+                if lane.is_some_and(|lane| lane != inner && self.needs_transposing(inner, lane)) {
+                    all.push(Roles { row: Some(inner), ..plain });
+                }
+                let rows = none_or_any(can_tile && allows(Action::Jammed)).flatten();
+                all.extend(
+                    rows.filter(|&row| Some(row) != lane && row != inner).map(|row| Roles { row: Some(row), ..plain }),
+                );
+            }
+        }
+        if allows(Action::Wavefront) {
+            let is_stuck = |roles: &&Roles| match roles.lane {
+                None => roles.row.is_some_and(|row| !self.is_parallel[row]),
+                Some(lane) => roles.row == Some(roles.inner) && !self.is_parallel[lane],
+            };
+            let wavefronts: Vec<Roles> =
+                all.iter().filter(is_stuck).map(|&roles| Roles { is_wavefront: true, ..roles }).collect();
+            all.extend(wavefronts);
+        }
+        all
+    }
+
+    /// Whether some access is contiguous along `inner` and jumps along `lane`.
+    fn needs_transposing(&self, inner: usize, lane: usize) -> bool {
+        self.strides(inner).zip(self.strides(lane)).any(|strides| matches!(strides, (Stride::Near(_), Stride::Far)))
+    }
+
+    fn shapes(&self, roles: Roles, width: Option<u32>, nodes: usize) -> Vec<RegisterTile> {
+        let asked = self.context.options.register_tile;
+        let counts = |applies: bool, asked: Option<u32>, usual: &[u32]| match (applies, asked) {
+            (false, _) => vec![1],
+            (true, Some(count)) => vec![count],
+            (true, None) => usual.to_vec(),
+        };
+        let width = roles.lane.and(width).unwrap_or(1);
+        let rows = counts(roles.row.is_some(), asked.map(|(rows, _)| rows), &ROW_COUNTS);
+        let vectors = counts(width > 1, asked.map(|(_, vectors)| vectors), &VECTOR_COUNTS);
+        let is_useful = |shape: &RegisterTile| {
+            let copies = (shape.rows * shape.vectors) as usize;
+            let is_small = copies == 1 || nodes * copies <= MAX_UNROLLED_NODES;
+            let has_usual_rows = if roles.row == Some(roles.inner) { shape.can_turn() } else { shape.rows <= MAX_JAM };
+            // A plain loop has no rows or lanes to stand for another loop.
+            let fills_roles = *shape != SCALAR || roles.row.or(roles.lane).is_none_or(|index| index == roles.inner);
+            fills_roles && (asked.is_some() || (is_small && has_usual_rows))
+        };
+        let all =
+            rows.iter().flat_map(|&rows| vectors.iter().map(move |&vectors| RegisterTile { rows, vectors, width }));
+        all.filter(is_useful).collect()
+    }
+
+    fn cheapest(&self, roles: Roles, shapes: Vec<RegisterTile>, nodes: usize) -> Result<Option<Choice>> {
+        let directions: Vec<Vec<Direction>> = self.directions.iter().map(|unskewed| skewed(unskewed, roles)).collect();
+        let mut inner = self.inner_loop(roles, &directions)?;
+        let by_llvm = self.reduction_width(roles, &inner.walks)?.map(llvm_shape);
+        if by_llvm.is_some() {
+            inner.walks.iter_mut().for_each(|walk| walk.lane = Some(walk.inner));
+        }
+        let weight = self.group.pieces[self.group.heaviest()].weight;
+        let idle = |index: Option<usize>, count: u32| match index {
+            Some(index) if index != roles.inner => padding(self.extents[index], count),
+            _ => 1.0,
+        };
+        let price = |shape: RegisterTile| {
+            inner.shape = by_llvm.unwrap_or(shape);
+            let each = self.model().per_instance(&inner, &self.group.scope)?;
+            let running = weight * each * idle(roles.row, shape.rows) * idle(roles.lane, shape.lanes());
+            Some(Choice { roles, shape, cycles: running + code_cycles(nodes, shape, self.context.ideal_cycles) })
+        };
+        Ok(shapes.into_iter().filter_map(price).min_by(|a, b| a.cycles.total_cmp(&b.cycles)))
+    }
+
+    /// What the cost model needs to know of the inner loop, but for its shape.
+    fn inner_loop<'d>(&'d self, roles: Roles, directions: &'d [Vec<Direction>]) -> Result<InnerLoop<'d>> {
+        let outer =
+            roles.lane.filter(|&lane| lane != roles.inner).or(roles.row).or(self.outer_loops(roles).last().copied());
+        let mut walks = Vec::new();
+        for (piece, directions) in self.group.pieces.iter().zip(directions) {
+            let [row, lane, outer] = [roles.row, roles.lane, outer].map(|index| index.map(|index| &directions[index]));
+            walks.push(Walk {
+                body: &piece.body,
+                inner: &directions[roles.inner],
+                row,
+                lane,
+                outer,
+                recurrences: Vec::new(),
+            });
+        }
+        let outer_trips: f64 = self.summing_loops(roles).iter().map(|&index| self.extents[index]).product();
+        let mut inner = InnerLoop::new(walks, outer_trips * self.extents[roles.inner]);
+        inner.is_wavefront = roles.is_wavefront;
+        for (index, edge) in self.group.edges.iter().enumerate() {
+            let Some(load) = edge.load else { continue };
+            let is_carried = |along: Option<usize>| along.map_or(Ok(false), |along| self.is_carried(index, along));
+            if roles.lane != Some(roles.inner)
+                && (is_carried(Some(roles.inner))? || roles.is_wavefront && is_carried(roles.lane)?)
+            {
+                inner.walks[edge.sink].recurrences.push(load);
+            }
+            inner.stalls += usize::from(edge.source != edge.sink && is_carried(roles.lane)?);
+            inner.has_serial_rows |= !roles.is_wavefront && is_carried(roles.jam())?;
+        }
+        Ok(inner)
+    }
+
+    /// The lanes with which LLVM vectorizes the inner loop, if it carries only sums that may be reordered.
+    fn reduction_width(&self, roles: Roles, walks: &[Walk]) -> Result<Option<u32>> {
+        if roles.lane.is_some() || roles.row.is_some() || !self.sums_along(roles.inner) {
+            return Ok(None);
+        }
+        for (index, edge) in self.group.edges.iter().enumerate() {
+            let piece = &self.group.pieces[edge.sink];
+            let reductions = Reduction::in_body(&piece.body);
+            let is_chain = edge.source == edge.sink
+                && reductions.len() == piece.stores().count()
+                && edge.load.is_none_or(|load| reductions.iter().any(|reduction| reduction.load == load));
+            if !is_chain && self.is_carried(index, roles.inner)? {
+                return Ok(None);
+            }
+        }
+        Ok(self.model().llvm_width(walks))
+    }
+}
+
+/// The directions of a piece's loops, once a wavefront has skewed them.
+fn skewed(directions: &[Direction], roles: Roles) -> Vec<Direction> {
+    let mut skewed = directions.to_vec();
+    if let Some(lagging) = roles.lagging() {
+        skewed[lagging] =
+            directions[lagging].iter().zip(&directions[roles.inner]).map(|(step, inner)| step - inner).collect();
+    }
+    skewed
+}

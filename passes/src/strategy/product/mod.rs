@@ -1,0 +1,194 @@
+//! Nests with a product at their core, in the manner of Goto and van de Geijn ("Anatomy of
+//! high-performance matrix multiplication", 2008).
+//!
+//! Whatever is computed without the row is packed into a *block* that stays in the second-level cache, whatever is
+//! computed without the lane into a *micro-panel* for the first, and a register tile multiplies the two:
+//!
+//! ```text
+//! for sums, lanes in tiles { pack the block
+//!     for rows in strips { pack the micro-panel
+//!         for lanes in strips { load accumulators; for sums { update them }; store them } } }
+//! ```
+//!
+//! Meanwhile the tile prefetches the next one's accumulators and the next micro-panel.
+//!
+//! Each accumulator takes its terms in the original order, so the result is the same to the bit.
+
+mod find;
+
+pub(super) use find::Product;
+
+use super::{Draft, Inside, Site, Standing, Strategy, band};
+use crate::edit;
+use crate::plan::{
+    Along, Axis, Binding, Descent, Hyperplane, Operand, Pack, Piece, Prefetch, Purpose, RegisterTiling, Result, Scope,
+    Step, unit,
+};
+use crate::target::{InnerLoop, Needs, Stride, Trips, Walk};
+use conure_polyhedra::Aff;
+use conure_scop_model::NodeId;
+use indexmap::IndexSet;
+
+/// The trip count from which the new code runs.
+const MIN_TRIPS: u32 = 20;
+/// That of the rows, the lanes and the sum where another loop is long.
+const SKINNY_TRIPS: [u32; 3] = [4, 6, 3];
+const MAX_BLOCK_LANES: u32 = 2048;
+/// The terms in a block are a multiple of the first of these, and lie between the others.
+const DEPTH_UNIT: u32 = 16;
+const MIN_DEPTH: u32 = 32;
+const MAX_DEPTH: u32 = 512;
+/// A copy waits for memory, so an instance of it takes this many times as long as usual.
+const COPY_SLOWNESS: f64 = 8.0;
+
+/// Plans a group that is a single product.
+pub(super) struct Packing;
+
+impl Strategy for Packing {
+    fn name(&self) -> &'static str {
+        "packed product"
+    }
+
+    fn standing(&self) -> Standing {
+        Standing::Specialist
+    }
+
+    fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
+        let [piece] = &site.group.pieces[..] else { return Ok(Vec::new()) };
+        match Product::find(site, piece) {
+            Some(product) if can_pack(site, &product)? => Ok(vec![Recipe { site, piece, product }.draft()?]),
+            _ => Ok(Vec::new()),
+        }
+    }
+}
+
+fn along(dim: usize) -> Hyperplane {
+    vec![Aff::dim(dim)]
+}
+
+fn can_pack(site: &Site, product: &Product) -> Result<bool> {
+    let group = site.group;
+    let conjunctions = group.pieces[0].domain.constraints()?;
+    let is_convex = matches!(&conjunctions[..], [only] if !only.iter().any(|bound| bound.aff.has_floors()));
+    let feeds_operand =
+        group.edges.iter().filter_map(|edge| edge.load).any(|load| !product.accumulators.contains(&load));
+    let loops = band::source_loops(group).expect("one piece has loops of its own");
+    Ok(is_convex && !feeds_operand && group.allows_all(&loops)? && !group.carries(&along(product.lane))?)
+}
+
+struct Recipe<'s, 'a> {
+    site: &'s Site<'a>,
+    piece: &'a Piece,
+    product: Product,
+}
+
+impl Recipe<'_, '_> {
+    fn draft(&self) -> Result<Draft> {
+        let (Product { row, lane, sum, shape, .. }, threading) = (&self.product, self.site.context.threading());
+        let (row, lane, sum, width) = (*row, *lane, *sum, shape.lanes());
+        let mut blocks = self.site.descend();
+        for dim in self.piece.free_dims().into_iter().filter(|dim| ![row, lane, sum].contains(dim)) {
+            threading.open_loop(&mut blocks, &along(dim))?;
+        }
+        let (depth, lanes) = self.block_size();
+        if self.piece.tiling_of(&Aff::dim(sum)).is_none_or(|tiling| tiling.size > depth) {
+            blocks.tile(&along(sum), depth, Purpose::Cache, Binding::Serial)?;
+        }
+        // Threads share a block if they can take different rows.
+        if blocks.group.carries(&along(row))? {
+            threading.tile(&mut blocks, &along(lane), lanes, Purpose::Cache)?;
+        } else {
+            blocks.tile(&along(lane), lanes, Purpose::Cache, Binding::Serial)?;
+        }
+        let offset = |dim| Axis::Offset { dim, padding: 0 };
+        let layout = vec![Axis::Strip { dim: lane, width }, offset(sum), Axis::Lane { dim: lane, width }];
+        let mut pack_block = self.pack(&mut blocks, &self.product.block, layout, None)?;
+        threading.for_slow_instances(COPY_SLOWNESS).tile(&mut pack_block, &along(lane), width, Purpose::Plain)?;
+
+        let mut rows = blocks.part(&[0]);
+        threading.tile(&mut rows, &along(row), shape.rows, Purpose::Plain)?;
+        // The tile loads a micro-panel element by element, so it may keep the layout of its source. The padding
+        // spreads its rows over the sets of the cache.
+        let layout = match self.lies_along(&self.product.micro_panel, sum) {
+            true => vec![offset(row), Axis::Offset { dim: sum, padding: shape.width }],
+            false => vec![offset(sum), offset(row)],
+        };
+        let prefetch = Prefetch { ahead: row, during: lane, width };
+        let pack_micro_panel = self.pack(&mut rows, &self.product.micro_panel, layout, Some(prefetch))?;
+
+        let kernel = self.kernel(rows.part(&[0]), depth)?;
+        let rows = Draft::new(rows, Inside::Parts(vec![Draft::open(pack_micro_panel), kernel]));
+        Ok(Draft::new(blocks, Inside::Parts(vec![Draft::open(pack_block), rows])))
+    }
+
+    /// The extents of a block along the sum and the lanes.
+    fn block_size(&self) -> (u32, u32) {
+        let (product, options, machine) = (&self.product, self.site.context.options, self.site.context.machine);
+        let bytes = |nodes: &[NodeId]| nodes.iter().map(|&node| self.piece.body[node].ty.bytes()).sum::<u32>();
+        let fitting = machine.l1_bytes / 2 / (bytes(&product.micro_panel) * product.shape.rows);
+        let deepest = fitting.clamp(MIN_DEPTH, MAX_DEPTH) / DEPTH_UNIT * DEPTH_UNIT;
+        let depth = options.asked_tile_size(product.sum).unwrap_or(deepest);
+        let depth = self.piece.tiling_of(&Aff::dim(product.sum)).map_or(depth, |tiling| tiling.size.min(depth));
+        let widest = (machine.l2_bytes / 2 / (bytes(&product.block) * depth)).clamp(1, MAX_BLOCK_LANES);
+        (depth, options.asked_tile_size(product.lane).unwrap_or(widest).next_multiple_of(product.shape.lanes()))
+    }
+
+    /// Whether all that `nodes` load is contiguous along `dim`.
+    fn lies_along(&self, nodes: &[NodeId], dim: usize) -> bool {
+        let (body, direction) = (&self.piece.body, unit(self.piece.dims(), dim));
+        let used = edit::slice(body, nodes.iter().copied());
+        let mut loads = used.iter().filter_map(|id| body[id].access());
+        loads.all(|access| self.site.model().stride(access, Some(&direction)) != Stride::Far)
+    }
+
+    /// Packs `nodes` in the loops of `descent`. Returns a descent for the copy.
+    fn pack(
+        &self,
+        descent: &mut Descent,
+        nodes: &[NodeId],
+        layout: Vec<Axis>,
+        prefetch: Option<Prefetch>,
+    ) -> Result<Descent> {
+        let body = &self.piece.body;
+        // An array is easier to read in a plan than the number of a node.
+        let operand = |&node: &NodeId| {
+            let Some(access) = body[node].access() else { return Operand::Node(node) };
+            let is_only_use = self.piece.accesses().filter(|other| other.array == access.array).count() == 1;
+            if is_only_use { Operand::Array(access.array) } else { Operand::Node(node) }
+        };
+        let (operands, name) = (nodes.iter().map(operand).collect(), descent.fresh_label());
+        descent.take(Step::Pack(Pack { piece: self.piece.selector(), operands, layout, prefetch, name }))?;
+        let mut copy = descent.part(&[1]);
+        copy.group.scope.is_cached = true;
+        Ok(copy)
+    }
+
+    /// The register tile, whose sum has `depth` terms.
+    fn kernel(&self, mut descent: Descent, depth: u32) -> Result<Draft> {
+        let (Product { row, lane, sum, shape, accumulators, .. }, piece) = (&self.product, self.piece);
+        let along = |&dim: &usize| Along::uniform(Aff::dim(dim));
+        let arrays: IndexSet<_> = accumulators.iter().filter_map(|&id| Some(piece.body[id].access()?.array)).collect();
+        descent.take(Step::RegisterTile(RegisterTiling {
+            shape: *shape,
+            rows: Some(along(row)),
+            lanes: Some(along(lane)),
+            loops: vec![along(sum)],
+            streams: arrays.into_iter().collect(),
+        }))?;
+
+        let [row, lane, sum] = [row, lane, sum].map(|&dim| unit(piece.dims(), dim));
+        let body = &descent.group.pieces[0].body;
+        let walk = Walk { body, inner: &sum, row: Some(&row), lane: Some(&lane), outer: None, recurrences: Vec::new() };
+        let inner = InnerLoop { shape: *shape, ..InnerLoop::new(vec![walk], depth.into()) };
+        let model = self.site.context.model(&descent.group);
+        // The shape was chosen for the registers that the kernel really needs, which may be all of them.
+        let each = model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() });
+        let cycles = piece.weight * each.unwrap_or(1.0 / f64::from(shape.width));
+
+        let loops = [(row, 1), (lane, shape.lanes()), (sum, 1)].into_iter().zip(SKINNY_TRIPS);
+        let trips =
+            loops.map(|((direction, paid), least)| Trips { direction, usual: MIN_TRIPS, least, paid }).collect();
+        let needs = Some(Needs::new(self.site.context.scop, piece, trips)?);
+        Ok(Draft::new(descent, Inside::Settled { order: vec![0], cycles, needs }))
+    }
+}

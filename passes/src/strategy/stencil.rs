@@ -1,0 +1,132 @@
+//! Tiles stencils across time.
+//!
+//! A tile spans some time steps and a long stretch of the innermost dimension. It is thin along the
+//! first dimension of space, down which it moves, so its data stay in cache.
+//!
+//! For threads, that dimension is first cut into diamonds: tiles along `x + t` and its mirror image
+//! `t - x`. All diamonds of one time level are independent, so every thread can start at once. After
+//! Bandishti, Pananilath and Bondhugula, "Tiling stencil computations to maximize parallelism" (2012).
+
+use super::tiles::{bytes_per_point, can_tile, finish_tiles, time_dim};
+use super::{Draft, Site, Standing, Strategy};
+use crate::plan::{Group, Hyperplane, Result, Step, unit};
+use crate::target::{Demand, Trips};
+use crate::{Action, Machine};
+
+/// The most that a stencil may reach in one time step, to both sides together.
+const MAX_REACH: i64 = 16;
+/// The time steps in a tile, for one, two and more dimensions of space.
+const TIME_STEPS: [u32; 3] = [64, 16, 8];
+/// In two dimensions: the bytes of one row of a tile over all arrays, the rows of a tile, and those of a diamond.
+const ROW_BYTES: u32 = 32 << 10;
+const TILE_ROWS: u32 = 8;
+const DIAMOND_ROWS: u32 = 128;
+/// In more dimensions: the side of a tile along each middle one, and the planes of a diamond.
+const SIDE: u32 = 32;
+/// The time steps in an iteration of a doacross loop, where there are no diamonds.
+const DOACROSS_STEPS: u32 = 4;
+
+pub(super) struct TimeTiles;
+
+/// How to tile a band whose first hyperplane is time.
+struct Sizes<'a> {
+    tiles: Vec<(&'a Hyperplane, u32)>,
+    /// The side of a diamond.
+    diamond: u32,
+    /// The length of the innermost dimension from which the tiles pay.
+    min_length: u32,
+}
+
+impl Strategy for TimeTiles {
+    fn name(&self) -> &'static str {
+        "time tiles"
+    }
+
+    fn standing(&self) -> Standing {
+        Standing::Specialist
+    }
+
+    fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
+        if !site.allows(Action::TimeTiled) || !can_tile(site)? {
+            return Ok(Vec::new());
+        }
+        let (group, band, piece, machine) = (site.group, site.band()?, site.main(), site.context.machine);
+        let Some(time) = time_dim(piece, &band[0][group.heaviest()]) else { return Ok(Vec::new()) };
+        let bytes = bytes_per_point(group);
+        let fits_in_cache = piece.volume() / piece.extents[time] * f64::from(bytes) < f64::from(machine.l2_bytes);
+        if band.len() != piece.free_dims().len() || fits_in_cache {
+            return Ok(Vec::new());
+        }
+        let Sizes { mut tiles, diamond, min_length } = sizes(band, bytes, machine);
+        let (mut descent, threading) = (site.descend(), site.context.threading());
+        if threading.is_wanted(group) && group.carries(&band[1])? {
+            match mirror(group, &band[0], &band[1])? {
+                Some(mirror) => descent.take(Step::Wavefront {
+                    first: (group.along(&band[1]), diamond),
+                    second: (group.along(&mirror), diamond),
+                    binding: threading.shared(),
+                })?,
+                None => {
+                    threading.open_doacross(&mut descent, (&band[0], DOACROSS_STEPS), (&band[1], diamond / 2), 0)?
+                }
+            }
+        }
+        let time_steps = tiles[0].1;
+        tiles.push((&band[0], 1));
+        let mut draft = finish_tiles(site, descent, band, &tiles, time_steps.into())?;
+        let direction = unit(piece.dims(), piece.dims() - 1);
+        let trips = Trips { direction, usual: min_length, least: min_length, paid: 1 };
+        draft.demand = Some(Demand::Loop { statement: piece.statement, trips });
+        Ok(vec![draft])
+    }
+}
+
+/// `bytes` are those of one point over all arrays.
+fn sizes<'a>(band: &'a [Hyperplane], bytes: u32, machine: &Machine) -> Sizes<'a> {
+    let fitting = |total: u32| (total / bytes).next_power_of_two();
+    match band {
+        [time, line] => {
+            let length = fitting(machine.l1_bytes / 2);
+            let tiles = vec![(time, TIME_STEPS[0]), (line, length)];
+            Sizes { tiles, diamond: 2 * length, min_length: machine.l2_bytes / 2 / bytes }
+        }
+        [time, first, line] => {
+            let tiles = vec![(time, TIME_STEPS[1]), (line, fitting(ROW_BYTES)), (first, TILE_ROWS)];
+            Sizes { tiles, diamond: DIAMOND_ROWS, min_length: DIAMOND_ROWS }
+        }
+        [time, first, middle @ .., _] => {
+            let middle = middle.iter().map(|along| (along, SIDE));
+            let tiles = [(time, TIME_STEPS[2])].into_iter().chain(middle).chain([(first, 1)]).collect();
+            Sizes { tiles, diamond: SIDE, min_length: SIDE }
+        }
+        [] | [_] => unreachable!("a band that can be tiled has two hyperplanes"),
+    }
+}
+
+/// A multiple of `time` less `space`, shifted piece by piece, along which no dependence runs backwards.
+fn mirror(group: &Group, time: &Hyperplane, space: &Hyperplane) -> Result<Option<Hyperplane>> {
+    'slopes: for slope in 1..=MAX_REACH {
+        let mirror: Hyperplane = time.iter().zip(space).map(|(time, space)| time * slope - space).collect();
+        let mut lags = Vec::new();
+        for edge in &group.edges {
+            let distance = edge.distance(&mirror);
+            if edge.has([distance.less_than(-MAX_REACH)])? {
+                continue 'slopes;
+            }
+            let least = edge.pairs.wrap().minimum(&distance)?.and_then(|least| least.to_i64());
+            lags.push(-least.unwrap_or(0));
+        }
+        // Longest paths, which settle unless a cycle needs a steeper slope.
+        let mut shifts = vec![0; mirror.len()];
+        for _ in 0..=mirror.len() {
+            let before = shifts.clone();
+            for (edge, lag) in group.edges.iter().zip(&lags) {
+                shifts[edge.sink] = shifts[edge.sink].max(shifts[edge.source] + lag);
+            }
+            if shifts == before {
+                return Ok(Some(mirror.iter().zip(shifts).map(|(aff, shift)| aff + shift).collect()));
+            }
+        }
+    }
+    Ok(None)
+}
