@@ -55,10 +55,7 @@ fn is_pinned(function_or_call: Value) -> bool {
 fn has_small_frame(function: Value, layout: Layout) -> bool {
     let instructions = function.instructions();
     let mut locals = instructions.filter(|instruction| instruction.opcode() == Some(Opcode::LLVMAlloca));
-    let add = |sum: u64, local: Value| {
-        let count = local.operands().first()?.constant_bits()?;
-        sum.checked_add(count.checked_mul(layout.pitch(local.pointee_type()?)?)?)
-    };
+    let add = |sum: u64, local: Value| sum.checked_add(local.allocated_bytes(layout)?);
     locals.try_fold(0, add).is_some_and(|bytes| bytes <= MAX_FRAME_BYTES)
 }
 

@@ -20,8 +20,11 @@ pub(crate) enum Fuser {
     Other,
 }
 
+/// A triple, and the values of [`TARGET_KEYS`].
+type Question = (String, [Option<String>; 2]);
+
 thread_local! {
-    static ANSWERS: RefCell<HashMap<(String, [Option<String>; 2]), bool>> = RefCell::default();
+    static ANSWERS: RefCell<HashMap<Question, bool>> = RefCell::default();
 }
 
 impl Fuser {

@@ -245,9 +245,18 @@ impl Value {
                 && unsafe { LLVMGetOrdering(self.0) } != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
     }
 
-    /// The alignment of a load or store.
+    /// The size of an alloca, if it is a constant.
+    pub(crate) fn allocated_bytes(self, layout: Layout) -> Option<u64> {
+        self.operands().first()?.constant_bits()?.checked_mul(layout.pitch(self.pointee_type()?)?)
+    }
+
+    /// The alignment of a load, a store or an alloca.
     pub(crate) fn alignment(self) -> u32 {
-        if self.is(&[Opcode::LLVMLoad, Opcode::LLVMStore]) { unsafe { LLVMGetAlignment(self.0) } } else { 1 }
+        if self.is(&[Opcode::LLVMLoad, Opcode::LLVMStore, Opcode::LLVMAlloca]) {
+            unsafe { LLVMGetAlignment(self.0) }
+        } else {
+            1
+        }
     }
 
     /// The type that a GEP indexes, an alloca allocates or a global variable holds.

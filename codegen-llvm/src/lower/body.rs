@@ -43,6 +43,10 @@ impl Instance<'_> {
         index.substitute(&self.placement)
     }
 
+    pub fn is_read_only_register(&self, access: &Access) -> bool {
+        self.register(access).is_some_and(|(held, ..)| held.stored.is_empty())
+    }
+
     fn register(&self, access: &Access) -> Option<(&Held, Value, Ty)> {
         self.registers.iter().find(|(held, ..)| held.holds(access)).copied()
     }

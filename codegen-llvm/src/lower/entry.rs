@@ -39,6 +39,7 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Vec<Value>> {
     let b = &frame.b;
     let buffers = scop.guard.steps.iter().filter_map(|step| match step {
         Step::Define(id, Definition::Buffer(_) | Definition::Table { .. }) => frame.invariants.get(id).copied(),
+        Step::Define(id, Definition::Input(input)) => unit.moved_bytes(*input).and(frame.invariants.get(id).copied()),
         _ => None,
     });
     buffers.chain(memory).for_each(|memory| frame.give_scratch(memory));

@@ -219,7 +219,7 @@ impl<'a> Frame<'a> {
     pub fn opaque(&self, counter: Value) -> Value {
         // At even odds, so that it says nothing if a later compiler reads it as a hint.
         let even = self.b.cast(Cast::BitCast, self.b.i64(0.5f64.to_bits() as i64), self.b.double());
-        self.b.intrinsic("expect.with.probability", &[counter.ty()], &[counter, self.b.i64(0), even])
+        self.b.intrinsic("expect.with.probability", &[counter.ty()], &[counter, counter.ty().zero(), even])
     }
 
     pub fn loop_id(&self, kind: LoopKind) -> Metadata {

@@ -105,7 +105,10 @@ impl<'f, 'a> Guard<'f, 'a> {
     fn define(&mut self, id: InvariantId, definition: &Definition) -> Result<Value> {
         let ty = self.frame.unit.scop.guard.invariants[id];
         let value = match definition {
-            Definition::Input(input) => *self.inputs.get(input).ok_or(LowerError::Invalid)?,
+            Definition::Input(input) => match self.frame.unit.moved_bytes(*input) {
+                Some(bytes) => return self.buffer(self.frame.b.i64(bytes as i64)),
+                None => *self.inputs.get(input).ok_or(LowerError::Invalid)?,
+            },
             Definition::Exact(formula) => {
                 let value = self.number(formula)?;
                 return self.frame.with_bits(value, ty);

@@ -2,14 +2,21 @@
 //!
 //! Variables that are never alive together share their place on the stack, so the markers are kept where they can be.
 
+use super::scratch::{SCRATCH_ALIGN, STACK_BYTES};
+use super::{LowerError, Result};
+use crate::ffi::read::Layout;
 use crate::ffi::{Block, Builder, Value};
 use indexmap::{IndexMap, IndexSet};
 
 /// A variable with a marker in the region.
 pub(super) struct Local {
-    alloca: Value,
+    pub alloca: Value,
     is_alive_before: bool,
     is_alive_after: bool,
+    /// The blocks at whose end it may be alive.
+    alive_in: IndexSet<Block>,
+    /// Its size, if the new code has scratch memory in its place.
+    pub moved_bytes: Option<u64>,
 }
 
 fn is_call_of(call: &Value, prefix: &str) -> bool {
@@ -51,14 +58,37 @@ pub(super) fn locals(entry: Block, region: &IndexSet<Block>, exit: Block) -> Vec
     let describe = |alloca| {
         let alive = alive_after(alloca);
         let is_alive_after = region.iter().any(|block| alive.contains(block) && leaves(block));
-        Local { alloca, is_alive_before: alive.contains(&entry), is_alive_after }
+        Local { alloca, is_alive_before: alive.contains(&entry), is_alive_after, alive_in: alive, moved_bytes: None }
     };
     allocas.into_iter().map(describe).collect()
 }
 
+/// The new code needs all locals at once. Where that would grow the frame, some move to scratch memory.
+pub(super) fn keep_frame_size(locals: &mut [Local], region: &IndexSet<Block>, layout: Layout) -> Result<()> {
+    let bytes = |local: &Local| local.alloca.allocated_bytes(layout).unwrap_or(0);
+    let alive_in = |block: &Block| locals.iter().filter(|local| local.alive_in.contains(block)).map(bytes).sum();
+    let peak: u64 = region.iter().map(alive_in).chain(locals.iter().map(bytes)).fold(0, u64::max);
+    let mut total: u64 = locals.iter().map(bytes).sum();
+    locals.sort_by_key(|local| std::cmp::Reverse(bytes(local)));
+    for local in locals.iter_mut() {
+        // An address that was computed outside the region would still point to the stack.
+        let is_private = local.alloca.instruction_users().iter().all(|user| region.contains(&user.containing_block()));
+        let can_move =
+            is_private && !local.is_alive_before && !local.is_alive_after && local.alloca.alignment() <= SCRATCH_ALIGN;
+        if can_move && total > peak + STACK_BYTES as u64 {
+            local.moved_bytes = Some(bytes(local));
+            total -= bytes(local);
+        }
+    }
+    if total > peak + STACK_BYTES as u64 {
+        return Err(LowerError::Unsupported("a nest whose local arrays would no longer share the stack"));
+    }
+    Ok(())
+}
+
 /// Builds the call of the new code, with the locals that are born in the region alive around it.
 pub(super) fn around(b: &Builder, locals: &[Local], call: impl FnOnce() -> Value) -> Value {
-    let born = || locals.iter().filter(|local| !local.is_alive_before);
+    let born = || locals.iter().filter(|local| !local.is_alive_before && local.moved_bytes.is_none());
     let mark = |name, local: &Local| _ = b.intrinsic(name, &[local.alloca.ty()], &[local.alloca]);
     born().for_each(|local| mark("lifetime.start", local));
     let result = call();

@@ -34,6 +34,7 @@ pub use wire::wire;
 
 use crate::Lifted;
 use crate::ffi::{Builder, Value};
+use conure_scop_model::ir::ValueId;
 use conure_scop_model::program::Code;
 use conure_scop_model::{ArrayId, Scop, Site};
 use indexmap::IndexMap;
@@ -101,6 +102,7 @@ pub struct Generated<'a> {
     inputs: Vec<Value>,
     /// The phis of the exit block that are no outputs, each with the value that the region hands it.
     passed_through: Vec<(Value, Value)>,
+    locals: Vec<lifetimes::Local>,
     /// Whether it calls the runtime, or counts its runs.
     uses_runtime: bool,
     /// The function to call at exit.
@@ -125,6 +127,8 @@ struct Unit<'a> {
     scop: &'a Scop,
     options: &'a LowerOptions,
     aliasing: memory::Aliasing,
+    /// The local variables for which scratch memory stands in, with their bytes.
+    moved: IndexMap<Value, u64>,
     /// The scratch arrays that go on the stack, with their bytes.
     on_stack: IndexMap<ArrayId, i64>,
     /// Whether any of them calls the runtime.
@@ -132,6 +136,13 @@ struct Unit<'a> {
     functions: Added,
     /// The function to call at exit.
     report: Cell<Option<Value>>,
+}
+
+impl Unit<'_> {
+    /// The size of the local variable that a value is, if scratch memory stands in for it.
+    fn moved_bytes(&self, value: ValueId) -> Option<u64> {
+        self.moved.get(&self.lifted.values[value]).copied()
+    }
 }
 
 /// New functions, which are deleted unless someone takes them, even in a panic.
@@ -158,12 +169,14 @@ pub fn generate<'a>(
     guard::check(lifted, scop, site)?;
     wire::check_inputs(lifted, scop, earlier)?;
     let passed_through = wire::check_site(lifted, scop, site)?;
+    let locals = wire::locals(module, lifted, site)?;
     let builder = Builder::new(module);
     let unit = Unit {
         lifted,
         scop,
         options,
         aliasing: memory::Aliasing::new(&builder, scop),
+        moved: locals.iter().filter_map(|local| Some((local.alloca, local.moved_bytes?))).collect(),
         on_stack: scratch::on_stack(scop),
         uses_runtime: Cell::new(options.instrument),
         functions: Added::default(),
@@ -179,6 +192,7 @@ pub fn generate<'a>(
         functions: unit.functions.0.take(),
         inputs,
         passed_through,
+        locals,
         uses_runtime: unit.uses_runtime.get(),
         report: unit.report.get(),
     })

@@ -11,9 +11,33 @@ use crate::ffi::Value;
 use conure_scop_model::op::{Cast, Flags, Hazard, IntCompare, Op, Type};
 use conure_scop_model::{Body, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
+use indexmap::IndexSet;
 
 fn is_arithmetic(body: &Body, id: NodeId) -> bool {
     matches!(body[id].kind, NodeKind::Apply(op, ..) if op.hazard() == Some(Hazard::Arithmetic))
+}
+
+/// Whether LLVM could compute node `id` ahead of the tests that decide if it runs, as no load from memory holds it back.
+/// It would then see the idle lanes of a register, or a counter's value outside the statement's domain.
+fn may_be_hoisted(body: &Body, id: NodeId, at: &Instance) -> bool {
+    let (mut inputs, mut next, mut is_variable) = (IndexSet::<NodeId>::from_iter(body[id].inputs()), 0, false);
+    while let Some(&input) = inputs.get_index(next) {
+        match &body[input].kind {
+            NodeKind::Load(access) if at.is_read_only_register(access) => is_variable = true,
+            NodeKind::Load(_) => return false,
+            // Outside a tile, that would keep the innermost loop from LLVM's vectorizer.
+            NodeKind::Index(index)
+                if at.placement.is_empty()
+                    && at.dims.len().checked_sub(1).is_some_and(|last| index.involves_dim(last)) =>
+            {
+                return false;
+            }
+            NodeKind::Index(_) => is_variable = true,
+            _ => inputs.extend(body[input].inputs()),
+        }
+        next += 1;
+    }
+    is_variable
 }
 
 impl Frame<'_> {
@@ -55,6 +79,10 @@ impl Frame<'_> {
                     self.or_stand_in(active, operands[position], body[inputs[position]].ty, stand_in)?;
             }
         }
+        if may_be_hoisted(body, id, at) {
+            let ty = body[inputs[0]].ty;
+            operands.iter_mut().for_each(|operand| *operand = self.held_back(*operand, ty));
+        }
         if is_vector && body[inputs[0]].ty == Type::F32 && at.width == 2 {
             operands.iter_mut().for_each(|operand| *operand = self.in_full_register(*operand));
         }
@@ -74,6 +102,15 @@ impl Frame<'_> {
         let zero_bits = start.cast(Cast::BitCast, hidden(start.double(), 0.0), start.int(64));
         let hidden_false = start.icmp(IntCompare::Ne, zero_bits, start.i64(0));
         Ok(b.select(b.xor(active, hidden_false), value, hidden(self.ty(ty)?, stand_in)))
+    }
+
+    /// The same floats, which LLVM moves only to where they are sure to be needed.
+    fn held_back(&self, value: Value, ty: Type) -> Value {
+        if value.is_literal() {
+            return value;
+        }
+        let bits = self.b.cast(Cast::BitCast, value, self.b.int(8 * ty.bytes()).with_lanes(value.lanes()));
+        self.b.cast(Cast::BitCast, self.opaque(bits), value.ty())
     }
 
     /// Two floats, repeated in the other half of their register, on which the processor computes too.

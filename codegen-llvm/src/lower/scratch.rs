@@ -11,7 +11,7 @@ use conure_scop_model::{Array, ArrayId, Scop, Storage};
 use indexmap::{IndexMap, IndexSet};
 
 /// The most bytes of scratch arrays that a nest puts on the stack, so that a small stack still suffices.
-const STACK_BYTES: i64 = 4096;
+pub(super) const STACK_BYTES: i64 = 4096;
 /// Scratch arrays start on a cache line.
 pub(super) const SCRATCH_ALIGN: u32 = 64;
 /// No array is larger, so that the sum of all threads' copies cannot overflow.

@@ -3,7 +3,7 @@
 use super::lifetimes::{self, Local};
 use super::{Generated, LowerError, Result};
 use crate::Lifted;
-use crate::ffi::read::{Opcode, Slot};
+use crate::ffi::read::{Layout, Opcode, Slot};
 use crate::ffi::{Block, Builder, Hook, Snapshot, Value};
 use conure_scop_model::guard::{Definition, Step};
 use conure_scop_model::{Output, ScalarKind, Scop, Site, Storage};
@@ -26,6 +26,14 @@ fn blocks_of(lifted: &Lifted, site: &Site) -> IndexSet<Block> {
 /// them with it.
 pub(super) fn shares_comdat(original: Value) -> bool {
     original.has_comdat() && original.attribute_value(Slot::Function, "alwaysinline").is_none()
+}
+
+/// The local variables whose lifetimes begin or end in a region.
+pub(super) fn locals(module: &Module, lifted: &Lifted, site: &Site) -> Result<Vec<Local>> {
+    let region = blocks_of(lifted, site);
+    let mut locals = lifetimes::locals(lifted.blocks[site.entry], &region, lifted.blocks[site.exit]);
+    lifetimes::keep_frame_size(&mut locals, &region, Layout::of(module))?;
+    Ok(locals)
 }
 
 /// Refuses a guard that has traced a value back to one that an earlier region's new code does not compute.
@@ -100,17 +108,11 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     // Splitting moves terminators, so find them all first. Calls go in before any value is replaced,
     // so that a call that takes an earlier region's value gets the merged one too.
     let starts: Vec<_> = generated.iter().map(|new| lifted.blocks[new.site.entry].terminator()).collect();
-    let locals_of = |Generated { site, .. }: &Generated| {
-        lifetimes::locals(lifted.blocks[site.entry], &blocks_of(&lifted, site), lifted.blocks[site.exit])
-    };
-    let locals: Vec<Vec<Local>> = generated.iter().map(locals_of).collect();
     let mut live_outs = Vec::new();
-    for ((new, start), locals) in generated.iter().zip(starts).zip(&locals) {
+    for (new, start) in generated.iter().zip(starts) {
         let Some(start) = start else { continue };
         let start = new.site.first.map_or(start, |first| b.split_edge(start, lifted.blocks[first]));
-        live_outs.extend(
-            insert_call(&b, &lifted, new, start, locals).into_iter().map(|(value, slot)| (new.site, value, slot)),
-        );
+        live_outs.extend(insert_call(&b, &lifted, new, start).into_iter().map(|(value, slot)| (new.site, value, slot)));
     }
     for (site, value, slot) in live_outs {
         merge_live_out(&b, &blocks_of(&lifted, site), value, slot);
@@ -121,7 +123,7 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     }
     snapshot.keep_edits();
     generated.iter().filter_map(|new| new.report).for_each(|report| b.add_hook(Hook::Unload, report));
-    locals.iter().for_each(|locals| lifetimes::prolong(locals));
+    generated.iter().for_each(|new| lifetimes::prolong(&new.locals));
     if !generated.is_empty() {
         b.add_string_attribute(lifted.llvm, crate::align::MARK, "");
         if shares_comdat(lifted.llvm) {
@@ -137,10 +139,10 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
 }
 
 /// Returns each value that is used after the region, with the slot in which the new code leaves it.
-fn insert_call(b: &Builder, lifted: &Lifted, new: &Generated, start: Value, locals: &[Local]) -> Vec<(Value, Value)> {
+fn insert_call(b: &Builder, lifted: &Lifted, new: &Generated, start: Value) -> Vec<(Value, Value)> {
     let (original, done) = (b.split_off(start), b.add_block(lifted.llvm));
     lifted.llvm.subprogram().inspect(|&scope| b.locate(scope, Some(start)));
-    let result = lifetimes::around(b, locals, || b.call(new.functions[0], &new.inputs));
+    let result = lifetimes::around(b, &new.locals, || b.call(new.functions[0], &new.inputs));
     b.branch(b.field(result, 0), done, original);
     b.move_to_end(done);
     let mut slots = Vec::new();

@@ -38,6 +38,8 @@ fn idle_lanes_and_false_conditions_raise_no_exception() {
         "COLUMNS if (b[i][j] > 0) c[i][j] = c[i - 1][j] + sqrt(b[i][j] - 1);",
         "COLUMNS c[i][j] = (double)c[i - 1][j] / (float)((float)c[i][j] / (float)a[i][j]) / 1000;",
         "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++) c[i][j] += b[i][k] / a[k][j];",
+        "COLUMNS c[i][j] = c[i - 1][j] + 1 / a[0][j];",
+        "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) c[i][0] += b[i][j] * (1 / a[i][1]) + (T)1 / (n - i);",
         "for (int j = 0; j < n; j++) for (int i = 0; i < j; i++) c[i][j] = c[i][j] / (j - i);",
     ];
     for (index, nest) in nests.into_iter().enumerate() {

@@ -4,6 +4,7 @@ mod argument_files;
 mod build_systems;
 mod cargo;
 mod install;
+mod jit;
 mod plugin;
 mod project;
 mod wrappers;

@@ -1,9 +1,9 @@
 //! The library in a JIT, where no linker resolves the runtime's symbols and no destructor runs.
 
-use crate::support::Workspace;
 use conure::inkwell::OptimizationLevel;
 use conure::inkwell::context::Context;
 use conure::inkwell::module::Module;
+use std::process::Command;
 
 #[test]
 fn packed_and_threaded_code_runs_in_a_jit() {
@@ -11,13 +11,17 @@ fn packed_and_threaded_code_runs_in_a_jit() {
     let source = "void product(long n, double C[n][n], double A[n][n]) {
       for (long i = 0; i < n; i++) for (long j = 0; j < n; j++) for (long k = 0; k < n; k++) C[i][j] += A[i][k] * A[k][j];
     }";
-    let workspace = Workspace::from_c(source, &[]);
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("product.c"), source).unwrap();
+    let raw = ["-O3", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "product.c"];
+    assert!(Command::new("clang-22").args(raw).current_dir(&folder).status().unwrap().success());
     for (is_parallel, action) in [(false, "packed"), (true, "threaded")] {
         let context = Context::create();
-        let module = Module::parse_bitcode_from_path(workspace.path("input.bc"), &context).unwrap();
+        let module = Module::parse_bitcode_from_path(folder.path().join("product.bc"), &context).unwrap();
         let mut options = conure::Options::default();
         options.passes.parallel = is_parallel;
-        assert!(conure::optimize(&module, &options).unwrap().remarks[0].to_string().contains(action));
+        let remark = conure::optimize(&module, &options).unwrap().remarks[0].to_string();
+        assert!(remark.contains(action), "{remark}");
         let engine = module.create_jit_execution_engine(OptimizationLevel::Default).unwrap();
         let (mut c, a) = (vec![0.0; N * N], vec![2.0; N * N]);
         type Product = unsafe extern "C" fn(usize, *mut f64, *const f64);
