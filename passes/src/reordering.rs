@@ -56,7 +56,7 @@ impl Reordering {
     pub fn shape(&self, statement: usize) -> Option<&Shape> {
         let weight = |part: &Statement| {
             let kinds = || part.loops.iter().map(|&id| self.result().loops[id].kind);
-            let tile = kinds().find_map(|kind| if let LoopKind::Tiled(tile) = kind { Some(tile) } else { None });
+            let tile = kinds().find_map(|kind| if let LoopKind::RegisterTile(tile) = kind { Some(tile) } else { None });
             (tile.map(|tile| tile.rows * tile.lanes()), !kinds().any(|kind| kind == LoopKind::Cold), part.dims())
         };
         let (index, ..) = self.parts(statement).rev().max_by_key(|(_, part, _)| weight(part))?;

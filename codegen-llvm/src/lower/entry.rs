@@ -73,7 +73,7 @@ impl<'a> Frame<'a> {
         let scop = self.unit.scop;
         let bits = scop.statements.iter().flat_map(|statement| {
             let width = statement.loops.iter().find_map(|&id| match scop.loops[id].kind {
-                LoopKind::Tiled(tile) => Some(tile.width),
+                LoopKind::RegisterTile(tile) => Some(tile.width),
                 _ => None,
             });
             let computed =

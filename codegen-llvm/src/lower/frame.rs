@@ -226,7 +226,7 @@ impl<'a> Frame<'a> {
         let b = &self.b;
         let mut hints = vec![b.node(&[b.text("llvm.loop.mustprogress")])];
         hints.extend(self.pragmas.iter().map(|pragma| attribute(b, pragma)));
-        if matches!(kind, LoopKind::Cold | LoopKind::Tiled(_)) && self.pragmas.is_empty() {
+        if matches!(kind, LoopKind::Cold | LoopKind::RegisterTile(_)) && self.pragmas.is_empty() {
             hints.push(b.node(&[b.text("llvm.loop.isvectorized"), b.as_metadata(b.i32(1))]));
             hints.push(b.node(&[b.text("llvm.loop.unroll.disable")]));
         }

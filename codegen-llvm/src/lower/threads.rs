@@ -120,7 +120,7 @@ impl Frame<'_> {
     ) -> Result<()> {
         let b = &self.b;
         let trips = b.add(self.floor_div(b.sub(upper, lower), header.step), b.i64(1));
-        let is_pipelined = matches!(self.unit.scop.loops[header.id].kind, LoopKind::Pipelined { .. });
+        let is_pipelined = matches!(self.unit.scop.loops[header.id].kind, LoopKind::Doacross { .. });
         let middle = self.with_counter(counters, header, b.add(lower, self.floor_div(b.sub(upper, lower), 2)));
         let mut has_work = b.icmp(IntCompare::Sge, self.work(code, counters)?, b.i64(min_work.into()));
         if is_pipelined {

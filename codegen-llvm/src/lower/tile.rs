@@ -154,7 +154,7 @@ impl<'t> Emitter<'t> {
         range: (Value, Value),
         body: Option<Version>,
     ) -> Result<()> {
-        let kind = LoopKind::Tiled(self.tile.shape);
+        let kind = LoopKind::RegisterTile(self.tile.shape);
         frame.count(range, 1, kind, |frame, counter| self.loops(frame, &[dims, &[counter]].concat(), body))
     }
 
@@ -240,7 +240,7 @@ impl<'t> Emitter<'t> {
         let range = (frame.b.i64(0), frame.b.i64(i64::from(self.tile.shape.lanes()) - 1));
         let [first, last, any] = frame.interval(&part.lanes, range, &placement, dims)?;
         frame.when(any, |frame| {
-            frame.count((first, last), 1, LoopKind::Tiled(self.tile.shape), |frame, lane| {
+            frame.count((first, last), 1, LoopKind::RegisterTile(self.tile.shape), |frame, lane| {
                 let at = Instance { placement, ..Instance::single([dims, &[lane]].concat()) };
                 frame.statement(&frame.unit.scop.statements[part.statement], &at, None).map(drop)
             })

@@ -125,9 +125,9 @@ pub(super) fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
     let is_vector = |scop: &Scop, own: &For| {
         let kinds = own.outer.iter().chain([&own.id]).map(|&id| scop.loops[id].kind);
         own.is_innermost
-            && kinds
-                .into_iter()
-                .any(|kind| kind == LoopKind::Independent || matches!(kind, LoopKind::Tiled(tile) if tile.width > 1))
+            && kinds.into_iter().any(|kind| {
+                kind == LoopKind::Independent || matches!(kind, LoopKind::RegisterTile(tile) if tile.width > 1)
+            })
     };
     let is_beneficial = |own: &ScopRecord| {
         own.optimized.as_ref().is_some_and(|new| new.gain > 1.0 || new.actions.contains(&Action::Imported))

@@ -132,7 +132,7 @@ impl Printer<'_> {
             Code::For(header) => {
                 let note = match self.scop.loops[header.id].kind {
                     LoopKind::Threads { .. } => " // on threads",
-                    LoopKind::Pipelined { .. } => " // on threads, as a pipeline",
+                    LoopKind::Doacross { .. } => " // on threads, as a pipeline",
                     LoopKind::Stages { .. } => " // the stages of the pipeline",
                     LoopKind::Independent => " // independent",
                     _ => "",

@@ -55,9 +55,9 @@ pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &
 fn check_nesting(scop: &Scop) -> Result {
     for (index, statement) in scop.statements.iter().enumerate() {
         let kinds: Vec<LoopKind> = statement.loops.iter().map(|&id| scop.loops[id].kind).collect();
-        let tiled = kinds.iter().position(|kind| matches!(kind, LoopKind::Tiled(_)));
+        let tiled = kinds.iter().position(|kind| matches!(kind, LoopKind::RegisterTile(_)));
         let mut is_sound = statement.dims() == kinds.len() + 2 * usize::from(tiled.is_some());
-        if let Some(LoopKind::Tiled(tile)) = tiled.map(|depth| kinds[depth]) {
+        if let Some(LoopKind::RegisterTile(tile)) = tiled.map(|depth| kinds[depth]) {
             for (dim, count) in [(kinds.len(), tile.rows), (kinds.len() + 1, tile.lanes())] {
                 let outside = [Aff::dim(dim).less_than(0), Aff::dim(dim).at_least(i64::from(count))];
                 is_sound = is_sound
@@ -80,7 +80,7 @@ fn check_nesting(scop: &Scop) -> Result {
 
 /// Vectors move only such elements as lie in them the way they do in arrays.
 fn check_vectors(scop: &Scop) -> Result {
-    let has_lanes = |id: &LoopId| matches!(scop.loops[*id].kind, LoopKind::Tiled(tile) if tile.width > 1);
+    let has_lanes = |id: &LoopId| matches!(scop.loops[*id].kind, LoopKind::RegisterTile(tile) if tile.width > 1);
     for statement in scop.statements.iter().filter(|statement| statement.loops.iter().any(has_lanes)) {
         for (id, access) in statement.accesses() {
             ensure(statement.body[id].moved_type(&statement.body).is_vector_element(), || {
@@ -105,7 +105,7 @@ fn check_stages(scop: &Scop) -> Result {
     for statement in &scop.statements {
         for (depth, &id) in statement.loops.iter().enumerate().filter(|(_, id)| is_stages(scop, **id)) {
             let is_sound = statement.loops[..depth].last().is_some_and(|&outer| {
-                matches!(scop.loops[outer].kind, LoopKind::Pipelined { .. }) && *stages.entry(outer).or_insert(id) == id
+                matches!(scop.loops[outer].kind, LoopKind::Doacross { .. }) && *stages.entry(outer).or_insert(id) == id
             });
             ensure(is_sound, || format!("the stages around {} are malformed", statement.name()))?;
         }
@@ -164,7 +164,7 @@ fn check_dependence(
                 broken("crosses iterations that claim to share nothing")
             })?;
         }
-        if matches!(scop.loops[id].kind, LoopKind::Pipelined { .. }) {
+        if matches!(scop.loops[id].kind, LoopKind::Doacross { .. }) {
             let is_staged = depth + 1 < shared && is_stages(scop, source.statement.loops[depth + 1]);
             // A copy for this loop's own buffer runs ahead of the stages.
             let is_staged = is_staged && packed_in != Some(&(depth + 1));

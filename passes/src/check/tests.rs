@@ -130,7 +130,7 @@ fn a_pipeline_must_await_all_that_it_carries() {
     let scop = parse(SLANTED);
     let pipelined = |time: &str| {
         let mut scheduled = at_times(&scop, &[&format!("{{ S[i, j] -> {time} }}")]);
-        claim(&mut scheduled, 0, LoopKind::Pipelined { min_work: 0 });
+        claim(&mut scheduled, 0, LoopKind::Doacross { min_work: 0 });
         claim(&mut scheduled, 1, LoopKind::Stages { gap: 0 });
         scheduled
     };
@@ -165,7 +165,7 @@ for
 fn in_lanes(arrays: &str, body: &str) -> Result<(), CheckError> {
     let scop = parse(&format!("{arrays}for\n  [n] -> {{ S[i] : 0 <= i < n }}\n    {body}"));
     let mut scheduled = at_times(&scop, &["{ S[i] -> [i] }"]);
-    claim(&mut scheduled, 0, LoopKind::Tiled(RegisterTile { rows: 1, vectors: 1, width: 4 }));
+    claim(&mut scheduled, 0, LoopKind::RegisterTile(RegisterTile { rows: 1, vectors: 1, width: 4 }));
     let (statement, dims) = (&mut scheduled.scop.statements[0], vec![Aff::dim(0) * 4 + Aff::dim(2)]);
     statement.domain = "[n] -> { S[c, 0, lane] : 0 <= lane < 4 and 0 <= 4c + lane < n }".parse().unwrap();
     crate::edit::substitute(&mut statement.body, &dims);

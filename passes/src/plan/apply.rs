@@ -52,7 +52,7 @@ pub(crate) fn apply(prepared: &Prepared, plan: &Plan) -> Result<Applied> {
 }
 
 fn is_in_register_tile(group: &Group) -> bool {
-    group.loops.iter().any(|open| matches!(open.header.kind, LoopKind::Tiled(_)))
+    group.loops.iter().any(|open| matches!(open.header.kind, LoopKind::RegisterTile(_)))
 }
 
 impl Applied {

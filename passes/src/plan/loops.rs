@@ -137,7 +137,8 @@ impl Group {
             sides.push(side);
         }
 
-        let mut header = Loop { kind: LoopKind::Tiled(shape), streams: tiling.streams.clone(), ..Loop::default() };
+        let mut header =
+            Loop { kind: LoopKind::RegisterTile(shape), streams: tiling.streams.clone(), ..Loop::default() };
         for hyperplane in &loops {
             let mut size = 1;
             if let Some(side) = sides.iter_mut().find(|side| side.hyperplane.as_ref() == Some(hyperplane)) {

@@ -67,7 +67,10 @@ impl Shape {
 }
 
 fn register_tile(group: &Group) -> Option<RegisterTile> {
-    group.loops.iter().find_map(|open| if let LoopKind::Tiled(tile) = open.header.kind { Some(tile) } else { None })
+    group
+        .loops
+        .iter()
+        .find_map(|open| if let LoopKind::RegisterTile(tile) = open.header.kind { Some(tile) } else { None })
 }
 
 /// What a step is about to do to a group. How a copy of operands runs is not worth telling.

@@ -198,7 +198,7 @@ impl Binding {
             Binding::Cold => LoopKind::Cold,
             Binding::Independent => LoopKind::Independent,
             Binding::Threads { min_work } => LoopKind::Threads { min_work },
-            Binding::Doacross { min_work } => LoopKind::Pipelined { min_work },
+            Binding::Doacross { min_work } => LoopKind::Doacross { min_work },
             Binding::Stages { gap } => LoopKind::Stages { gap },
         }
     }

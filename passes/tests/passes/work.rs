@@ -61,8 +61,10 @@ fn skinny_sizes_that_would_lose_are_left_to_the_original() {
 }
 
 fn largest_tile(scop: &Scop) -> Option<u32> {
-    let tiles =
-        scop.loops.values().filter_map(|own| if let LoopKind::Tiled(tile) = own.kind { Some(tile) } else { None });
+    let tiles = scop
+        .loops
+        .values()
+        .filter_map(|own| if let LoopKind::RegisterTile(tile) = own.kind { Some(tile) } else { None });
     tiles.map(|tile| tile.rows * tile.vectors).max()
 }
 

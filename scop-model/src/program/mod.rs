@@ -60,7 +60,7 @@ impl Scop {
     pub fn program(&self) -> Result<Code> {
         let tiled_at = |statement: &Statement| {
             statement.loops.iter().enumerate().find_map(|(depth, &id)| match self.loops[id].kind {
-                LoopKind::Tiled(shape) => Some((depth, id, shape)),
+                LoopKind::RegisterTile(shape) => Some((depth, id, shape)),
                 _ => None,
             })
         };

@@ -45,14 +45,14 @@ pub enum LoopKind {
         min_work: u32,
     },
     /// In order, each working on a whole register tile.
-    Tiled(RegisterTile),
+    RegisterTile(RegisterTile),
     /// On several threads, each some way behind the one with the iteration before. Iterations depend on each other
     /// only within their one loop of [`LoopKind::Stages`], and there never on a later stage.
-    Pipelined {
+    Doacross {
         /// The operations per run of the loop from which threads pay.
         min_work: u32,
     },
-    /// In order, directly inside a pipelined loop. Each iteration waits until the earlier iterations of that loop
+    /// In order, directly inside a doacross loop. Each iteration waits until the earlier iterations of that loop
     /// have passed it.
     Stages {
         /// The further stages that they must have passed, so that two threads do not write to one cache line.
@@ -64,7 +64,7 @@ impl LoopKind {
     /// If it runs on threads: the operations per run from which it does.
     pub fn threads_from(self) -> Option<u32> {
         match self {
-            LoopKind::Threads { min_work } | LoopKind::Pipelined { min_work } => Some(min_work),
+            LoopKind::Threads { min_work } | LoopKind::Doacross { min_work } => Some(min_work),
             _ => None,
         }
     }

@@ -138,9 +138,9 @@ impl Scop {
                 LoopKind::Cold => write!(f, " cold")?,
                 LoopKind::Independent => write!(f, " independent")?,
                 LoopKind::Threads { .. } => write!(f, " threads")?,
-                LoopKind::Pipelined { .. } => write!(f, " pipelined")?,
+                LoopKind::Doacross { .. } => write!(f, " pipelined")?,
                 LoopKind::Stages { .. } => write!(f, " stages")?,
-                LoopKind::Tiled(tile) => write!(f, " tile {}x{}x{}", tile.rows, tile.vectors, tile.width)?,
+                LoopKind::RegisterTile(tile) => write!(f, " tile {}x{}x{}", tile.rows, tile.vectors, tile.width)?,
             }
             for &array in &self.loops[id].locals {
                 write!(f, " local {}", self.arrays[array].name)?;
