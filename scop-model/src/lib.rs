@@ -16,13 +16,13 @@
 #![warn(missing_docs)]
 
 mod analysis;
-mod build;
 pub mod dependence;
 mod detect;
 pub mod guard;
 pub mod interpret;
 pub mod ir;
 pub mod jscop;
+mod model;
 pub mod op;
 pub mod program;
 mod scop;

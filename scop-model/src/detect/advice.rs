@@ -1,7 +1,7 @@
 //! What the user can do about a rejection.
 
-use super::Reason;
 use crate::ir::Effect;
+use crate::model::reason::Reason;
 
 macro_rules! advice {
     ($($name:literal: $($pattern:pat => $advice:expr);+,)*) => {

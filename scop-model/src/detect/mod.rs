@@ -6,15 +6,14 @@
 
 mod advice;
 mod calls;
-mod reason;
 mod region;
 
+pub use crate::model::reason::{Limit, Reason, Rejection};
 pub use calls::{Obstacle, is_inlinable, obstacles};
-pub use reason::{Limit, Reason, Rejection};
 
 use crate::analysis::{ControlFlow, CycleId};
-use crate::build::{self, Failure};
 use crate::ir::{BlockId, Function, Terminator, ValueKind};
+use crate::model::{self, Failure};
 use crate::{Scop, Site};
 use conure_polyhedra::budget;
 use cranelift_entity::SecondaryMap;
@@ -190,7 +189,7 @@ impl Search<'_> {
         let name = format!("{}#{}", self.function.name, self.scops.len());
         budget::with(self.options.budget / SHARES, || {
             tracing::debug!(target: "conure::budget", starts = %"detection");
-            build::model(self.function, self.flow, site, name, self.options)
+            model::build(self.function, self.flow, site, &name, self.options.statement_per_block)
                 .inspect(|scop| tracing::debug!(target: "conure::guard", "{}\n{}", scop.name, scop.guard))
                 .inspect_err(|failure| {
                     self.wasted += budget::used();

@@ -1,9 +1,9 @@
 //! The candidate regions that start at one place.
 
-use super::Limit;
 use crate::Site;
 use crate::analysis::ControlFlow;
 use crate::ir::BlockId;
+use crate::model::reason::Limit;
 use std::collections::HashSet;
 
 /// The regions that start with the terminator of `entry`, or with its edge to `first`, smallest first.

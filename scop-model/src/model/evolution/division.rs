@@ -1,0 +1,143 @@
+//! Quotients and remainders by a size: periodic borders, and Rust's `chunks` and `step_by`.
+
+use super::state::{Evolution, Mode};
+use crate::guard::AssumptionKind;
+use crate::ir::{ValueId, ValueKind};
+use crate::model::algebra::{Condition, Monomial, Poly, Var, is_affine};
+use crate::model::control::{Scope, VertexId};
+use crate::model::failure::{Built, Recover, not_affine};
+use crate::model::survey::Variation;
+use crate::op::{Binary, Cast, IntCompare, Op};
+use conure_polyhedra::Int;
+
+impl Evolution<'_> {
+    /// A division or remainder of something that varies by an invariant.
+    pub(super) fn divide(&mut self, op: Binary, left: ValueId, right: ValueId, at: VertexId) -> Built<Poly> {
+        let is_wanted =
+            self.survey.variation(left) == Variation::Static && self.survey.variation(right) == Variation::Fixed;
+        if !is_wanted || matches!(self.mode, Mode::Free | Mode::Sizes) {
+            return not_affine();
+        }
+        let (numerator, divisor) = (self.signed(left, at)?, self.signed(right, at)?);
+        let (numerator, divisor) =
+            (self.facts.simplify(&numerator, Scope::Anywhere), self.facts.simplify(&divisor, Scope::Anywhere));
+        let (whole, rest) = numerator.divide(&divisor);
+        if numerator.is_invariant() || divisor.degree() == 0 || !is_affine(&whole) || !is_affine(&rest) {
+            return not_affine();
+        }
+        let may_be_negative = matches!(op, Binary::SDiv | Binary::SRem) && whole.is_zero();
+        let is_rising = rest.terms().iter().any(|term| term.1.is_positive() && !term.0.iter().all(Var::is_invariant));
+        let (more, rest) = if is_rising || rest.invariant_part().degree() == 0 {
+            let parts = self.wrap_around(&rest, &divisor, may_be_negative, at);
+            if let (Err(_), Some(&Var::Counter(counter))) = (&parts, numerator.as_var())
+                && self.survey.is_divided(left, right)
+            {
+                self.ask_for_rows(counter, right, at);
+            }
+            parts?
+        } else {
+            self.whole_rows(&rest, &divisor, at)?
+        };
+        self.facts.assume(&Condition::non_negative(&divisor - 1), AssumptionKind::InRange)?;
+        let least = if may_be_negative { &divisor - 1 } else { Poly::default() };
+        if !self.require(&Condition::non_negative(numerator + least), at, AssumptionKind::NoWrap)? {
+            return not_affine();
+        }
+        Ok(if matches!(op, Binary::UDiv | Binary::SDiv) { whole + more } else { rest })
+    }
+
+    /// The quotient and remainder of what is left of a slice, assuming that it falls by less than a row.
+    pub(super) fn whole_rows(&mut self, length: &Poly, row: &Poly, at: VertexId) -> Built<(Poly, Poly)> {
+        let rows = self.facts.quotient_symbol(&length.invariant_part(), row)?;
+        let rest = length - &rows * row;
+        let fits = Condition::non_negative(rest.clone()).and(Condition::non_negative(row - &rest - 1));
+        let is_falling = length.terms().iter().all(|term| term.1.is_negative() || term.0.iter().all(Var::is_invariant));
+        if is_falling && self.require(&fits, at, AssumptionKind::InRange)? { Ok((rows, rest)) } else { not_affine() }
+    }
+
+    /// The quotient and remainder of an index that passes either end of its range by less than one period.
+    /// Rounding `towards_zero` leaves a negative index as it is.
+    fn wrap_around(&mut self, index: &Poly, period: &Poly, towards_zero: bool, at: VertexId) -> Built<(Poly, Poly)> {
+        let most = self.in_mode(Mode::Free, |evolution| evolution.corner(index, at))?;
+        let is_related = period.vars().any(|var| most.mentions(var));
+        if !is_related || self.facts.sample(&(period * 3 - most)).is_none_or(|room| room.is_negative()) {
+            return not_affine();
+        }
+        let (mut quotient, mut remainder) = (Poly::default(), index.clone());
+        for (sign, inside) in [(1, period - index - 1), (-1, index.clone())] {
+            let (stays, is_near) = (Condition::non_negative(inside.clone()), Condition::non_negative(inside + period));
+            if towards_zero && sign < 0 || self.is_plainly_true(&stays, at)? {
+                continue;
+            }
+            if !self.require(&is_near, at, AssumptionKind::InRange)? {
+                return not_affine();
+            }
+            quotient = quotient + Poly::select(stays.clone(), Poly::default(), Poly::constant(sign));
+            remainder = remainder - Poly::select(stays, Poly::default(), period * sign);
+        }
+        Ok((quotient, remainder))
+    }
+
+    /// The minimum of two polynomials. If one is what is left of a slice, assumes that a whole chunk is.
+    pub(super) fn whole_chunk(&mut self, left: Poly, right: Poly, at: VertexId) -> Built<Poly> {
+        let is_rest = |poly: &Poly| {
+            let falls = |term: &(Monomial, Int)| {
+                matches!(term.0.as_slice(), [Var::Symbol(_), Var::Counter(_)]) && term.1.is_negative()
+            };
+            poly.terms().iter().any(falls)
+        };
+        for (chunk, rest) in [(&left, &right), (&right, &left)] {
+            if is_affine(chunk)
+                && is_rest(rest)
+                && self.require(&Condition::non_negative(rest - chunk), at, AssumptionKind::InRange)?
+            {
+                return Ok(chunk.clone());
+            }
+        }
+        Ok(self.facts.least([left, right], Scope::Anywhere))
+    }
+
+    /// 1 if a test finds a remainder and else 0, as a difference of floors. That is how Rust rounds up.
+    pub(super) fn has_remainder(&mut self, test: ValueId, at: VertexId) -> Built<Poly> {
+        let function = self.region.function;
+        let ValueKind::Apply(Op::ICmp(IntCompare::Ne), _, sides) = &function.values[test].kind else {
+            return not_affine();
+        };
+        let ValueKind::Apply(Op::Binary(op), _, operands) = &function.values[sides[0]].kind else {
+            return not_affine();
+        };
+        let divisor = match (op, function.constant(operands[1]), function.constant(sides[1])) {
+            (Binary::URem, Some(divisor @ 1..=4096), Some(0)) => Int::from(divisor),
+            (Binary::And, Some(mask @ ..4096), Some(0)) if (mask + 1).is_power_of_two() => Int::from(mask + 1),
+            _ => return not_affine(),
+        };
+        let numerator = self.unsigned(operands[0], at)?;
+        Ok((&numerator + Poly::constant(&divisor) - 1).floor_div(&divisor) - numerator.floor_div(&divisor))
+    }
+
+    /// The least and the greatest value of a remainder by an invariant.
+    pub(super) fn remainder_range(&mut self, value: ValueId, at: VertexId) -> Built<[Poly; 2]> {
+        let (op, operands) = match &self.region.value(self.survey.forward(value)).kind {
+            ValueKind::Apply(Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), _, operands) => {
+                let range = self.nested(|evolution| evolution.remainder_range(operands[0], at))?;
+                return if *cast == Cast::SExt || range[0].is_zero() { Ok(range) } else { not_affine() };
+            }
+            ValueKind::Apply(Op::Binary(op @ (Binary::URem | Binary::SRem)), _, operands)
+                if self.mode == Mode::Assume =>
+            {
+                (*op, operands)
+            }
+            _ => return not_affine(),
+        };
+        let most = self.signed(operands[1], at)? - 1;
+        if !most.is_invariant() {
+            return not_affine();
+        }
+        self.facts.assume(&Condition::non_negative(most.clone()), AssumptionKind::InRange)?;
+        let numerator =
+            if op == Binary::SRem { self.signed(operands[0], at).if_affine()? } else { Some(Poly::default()) };
+        let is_natural =
+            numerator.is_some_and(|numerator| self.facts.is_non_negative(&numerator, self.graph.scope(at)));
+        Ok([if is_natural { Poly::default() } else { -&most }, most])
+    }
+}

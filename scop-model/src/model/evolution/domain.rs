@@ -1,0 +1,268 @@
+//! Where each vertex runs, from the conditions of the branches that control it.
+
+use super::state::{Evolution, Mode, Path};
+use crate::guard::AssumptionKind;
+use crate::ir::BlockId;
+use crate::model::algebra::{Condition, Poly, Var, is_affine_condition};
+use crate::model::control::{LevelId, Scope, Vertex, VertexId};
+use crate::model::failure::{Built, Failure, OrNotAffine, Recover, not_affine};
+use crate::model::reason::{Limit, Reason};
+use crate::model::survey::Variation;
+use conure_polyhedra::{Aff, Set, Tuple};
+
+impl Evolution<'_> {
+    pub fn path(&mut self, vertex: VertexId) -> Built<Path> {
+        let vertex = self.graph.leader(vertex);
+        if let Some(path) = self.paths.get(&vertex) {
+            return Ok(path.clone());
+        }
+        let controls = self.graph[vertex].controls.clone();
+        let mut path =
+            Path { condition: if controls.is_empty() { Condition::TRUE } else { Condition::FALSE }, is_exact: true };
+        for (branch, to) in controls {
+            let before = self.nested(|evolution| evolution.path(branch))?;
+            let mode = if self.mode == Mode::Defer { Mode::Defer } else { Mode::Assume };
+            let edge =
+                self.in_mode(mode, |evolution| evolution.static_edge(branch, to, before.is_exact)).if_affine()?;
+            path.is_exact &= before.is_exact && edge.is_some();
+            path.condition = path.condition.or(before.condition.and(edge.unwrap_or(Condition::TRUE)));
+        }
+        if path.condition.is_larger_than(400) {
+            return Err(Failure::in_block(
+                Reason::Limit(Limit::Disjuncts),
+                self.region.function,
+                self.graph[vertex].block,
+            ));
+        }
+        self.paths.insert(vertex, path.clone());
+        Ok(path)
+    }
+
+    pub(super) fn exact_path(&mut self, vertex: VertexId) -> Built<Condition> {
+        let path = self.path(vertex)?;
+        if path.is_exact { Ok(path.condition) } else { not_affine() }
+    }
+
+    /// The condition of a branch, if the model is better off knowing it than treating it as data.
+    fn static_edge(&mut self, branch: VertexId, to: BlockId, is_reached_exactly: bool) -> Built<Condition> {
+        let graph = &self.graph;
+        let is_controlled = |x: &&VertexId| graph[**x].controls.iter().any(|control| control.0 == branch);
+        let guards_loop =
+            self.graph.level(branch).vertices.iter().filter(is_controlled).any(|&x| self.graph.is_loop_like(x));
+        let test =
+            self.region.block(graph[branch].block).terminator.operand().filter(|_| graph[branch].inner.is_none());
+        if !guards_loop
+            && (!is_reached_exactly || test.is_some_and(|test| self.survey.variation(test) >= Variation::Table))
+        {
+            return not_affine();
+        }
+        let mut condition = self.leads_to(branch, &[to])?;
+        if guards_loop && !is_affine_condition(&condition) {
+            self.assume_unit_factors(&condition)?;
+            condition = self.facts.decide(&condition, self.graph.scope(branch));
+        }
+        // A test that would cut the domain into many parts is cheaper to run than to model.
+        let is_simple = |condition: &Condition| guards_loop || condition.disjuncts(4).is_some();
+        if is_affine_condition(&condition) && is_simple(&condition) && is_simple(&condition.not()) {
+            Ok(condition)
+        } else {
+            not_affine()
+        }
+    }
+
+    /// Assumes that each symbol that multiplies a counter, and is no size, is 1: a convolution's stride.
+    fn assume_unit_factors(&mut self, condition: &Condition) -> Built<()> {
+        let mut factors = Vec::new();
+        condition.map(&mut |poly| {
+            for (monomial, _) in poly.terms() {
+                if let [Var::Symbol(id), Var::Counter(_)] = monomial.as_slice() {
+                    factors.push(*id);
+                }
+            }
+            Condition::TRUE
+        });
+        for id in factors {
+            let is_size = self.facts.invariants[id].origin.is_none_or(|value| self.survey.bounds_a_loop(value));
+            if !is_size && !self.facts.is_rewritten(id) {
+                self.rewrite(id, Poly::constant(1), AssumptionKind::UnitStride)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// When a vertex that runs goes on to one of `targets`.
+    pub(super) fn leads_to(&mut self, vertex: VertexId, targets: &[BlockId]) -> Built<Condition> {
+        let this = &self.graph[vertex];
+        if this.outgoing.iter().map(|edge| &edge.1).chain(&this.exits).all(|to| targets.contains(to)) {
+            return Ok(Condition::TRUE);
+        }
+        let Some(inner) = this.inner else {
+            let block = this.block;
+            return Ok(Condition::any_of(
+                targets.iter().map(|&to| self.branch_condition(block, to)).collect::<Built<Vec<_>>>()?,
+            ));
+        };
+        self.ends_through(inner, &|evolution, x| {
+            evolution.graph[x].exits.iter().copied().filter(|to| targets.contains(to)).collect()
+        })
+    }
+
+    /// When a loop ends through one of the exits that `chosen` picks from each of its vertices.
+    fn ends_through(&mut self, level: LevelId, chosen: &dyn Fn(&Self, VertexId) -> Vec<BlockId>) -> Built<Condition> {
+        let (counter, last) = (Var::Counter(self.graph[level].depth - 1), self.last(level)?);
+        let mut condition = Condition::FALSE;
+        for vertex in self.graph[level].vertices.clone() {
+            let targets = chosen(self, vertex);
+            if !targets.is_empty() {
+                condition = condition.or(self.exact_runs(vertex)?.and(self.leads_to(vertex, &targets)?));
+            }
+        }
+        Ok(condition.substitute(&|var| (*var == counter).then(|| last.clone())))
+    }
+
+    /// When the block `from` leads to `target`, in terms of the counters at `target`.
+    pub(super) fn edge_taken(&mut self, from: BlockId, target: VertexId) -> Built<Condition> {
+        let (source, to) = (self.graph.of_block(from), self.graph[target].block);
+        let vertex = self.graph.within(self.graph[target].level, source).or_not_affine()?;
+        let this = &self.graph[vertex];
+        let ways_in = self.region.flow.predecessors[to].iter().filter(|&&other| {
+            self.survey.live().get(&other).is_some_and(|targets| targets.contains(&to))
+                && self.graph.within(this.level, self.graph.of_block(other)) == Some(vertex)
+        });
+        let edge = match this.inner.filter(|_| ways_in.count() > 1) {
+            Some(inner) if self.graph[source].level == inner => {
+                self.ends_through(inner, &|_, x| if x == source { vec![to] } else { Vec::new() })?
+            }
+            Some(_) => return not_affine(),
+            None => self.leads_to(vertex, &[to])?,
+        };
+        Ok(self.exact_path(vertex)?.and(edge))
+    }
+
+    fn exact_runs(&mut self, vertex: VertexId) -> Built<Condition> {
+        Ok(self.exact_path(vertex)?.and(self.stays(vertex)))
+    }
+
+    /// When no exit before a vertex is taken.
+    fn stays(&self, vertex: VertexId) -> Condition {
+        let stays = self.graph.level(vertex).trips.iter().flat_map(|trips| &trips.stays);
+        Condition::all(stays.filter(|stay| stay.0.contains(&vertex)).map(|stay| stay.1.clone()))
+    }
+
+    /// Whether a vertex runs in every iteration of the loops around it, if at all.
+    pub(super) fn is_plain_nest(&mut self, vertex: VertexId) -> Built<bool> {
+        for x in self.graph.around(vertex).collect::<Vec<_>>() {
+            let condition = self.path(x)?.condition.and(self.stays(x));
+            let is_smooth = |poly: &Poly| poly.vars().all(|var| matches!(var, Var::Counter(_)) || var.is_invariant());
+            if !condition.is_invariant()
+                || self.graph.level(x).trips.as_ref().is_some_and(|trips| !is_smooth(&trips.last))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The counters for which a vertex may run.
+    pub fn domain(&mut self, vertex: VertexId) -> Built<Set> {
+        let vertex = self.graph.leader(vertex);
+        if let Some(set) = self.domains.get(&vertex) {
+            return Ok(set.clone());
+        }
+        let level = self.graph[vertex].level;
+        let (first, entry) = (self.graph[level].vertices[0], self.graph[level].vertex);
+        let set = match entry {
+            _ if vertex != first => {
+                let (around, condition) = (self.domain(first)?, self.path(vertex)?.condition.and(self.stays(vertex)));
+                self.facts.restrict(&around, &self.facts.decide(&condition, self.graph.scope(vertex)))?
+            }
+            Some(entry) => {
+                let (around, last) = (self.domain(entry)?, self.last(level)?);
+                let dims = around.dims();
+                let started = around.insert_dims(dims, 1)?.constrain([Aff::dim(dims).at_least(0)])?;
+                self.facts.restrict(
+                    &started,
+                    &Condition::non_negative(self.facts.simplify(&last, self.graph.scope(entry)) - Poly::counter(dims)),
+                )?
+            }
+            None => Set::universe(Tuple::anonymous(0)),
+        };
+        self.domains.insert(vertex, set.clone());
+        Ok(set)
+    }
+
+    /// The innermost vertex around `vertex` that might not run although its level is entered.
+    pub fn anchor(&mut self, vertex: VertexId) -> Built<Option<VertexId>> {
+        for x in self.graph.around(vertex).collect::<Vec<_>>() {
+            let path = self.path(x)?;
+            let is_sure =
+                path.is_exact && self.facts.decide(&path.condition.and(self.stays(x)), Scope::Anywhere).is_true();
+            if !is_sure || self.graph.level(x).cycle.is_none() && self.graph.level(x).depth > 0 {
+                return Ok(Some(x));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A condition on invariants that holds if a vertex may run at all.
+    pub fn executes(&mut self, vertex: VertexId) -> Built<Condition> {
+        let Some(anchor) = self.anchor(vertex)?.map(|anchor| self.graph.leader(anchor)) else {
+            return Ok(Condition::TRUE);
+        };
+        if !self.executions.contains_key(&anchor) {
+            let domain = self.domain(anchor)?;
+            let context = self.facts.context_around(&domain)?;
+            let condition = self.facts.condition_of(&domain.params()?.coalesce()?.gist(&context)?)?;
+            self.executions.insert(anchor, condition);
+        }
+        Ok(self.facts.decide(&self.executions[&anchor], Scope::Anywhere))
+    }
+
+    /// The condition on invariants that a vertex which runs exactly does so in the first iteration of each loop around it.
+    pub fn runs_at_once(&mut self, vertex: VertexId) -> Built<Condition> {
+        let mut condition = Condition::TRUE;
+        for x in self.graph.around(vertex).collect::<Vec<_>>() {
+            condition = condition.and(self.exact_runs(x)?);
+        }
+        let first = condition.substitute(&|var| matches!(var, Var::Counter(_)).then(Poly::default));
+        Ok(self.facts.decide(&first, Scope::Anywhere))
+    }
+
+    /// A vertex above `vertex` that runs exactly, and from which each way through its level passes one of `group`;
+    /// and those that come first on these ways.
+    pub fn leads_into(&mut self, vertex: VertexId, group: &[VertexId]) -> Built<Option<(VertexId, Vec<VertexId>)>> {
+        let mut above = Some(vertex);
+        while let Some(start) = above {
+            if self.runs_exactly(start)? {
+                let (mut pending, mut seen, mut firsts) = (vec![start], Vec::new(), Vec::new());
+                while let Some(next) = pending.pop() {
+                    let Vertex { outgoing, exits, .. } = &self.graph[next];
+                    if seen.contains(&next) {
+                        continue;
+                    }
+                    seen.push(next);
+                    if group.contains(&next) {
+                        firsts.push(next);
+                        continue;
+                    } else if outgoing.is_empty() || !exits.is_empty() || outgoing.iter().any(|edge| edge.0.is_none()) {
+                        return Ok(None);
+                    }
+                    pending.extend(outgoing.iter().filter_map(|edge| edge.0));
+                }
+                return Ok(Some((start, firsts)));
+            }
+            above = self.graph[start].dominator;
+        }
+        Ok(None)
+    }
+
+    /// Whether data has no say in when a vertex runs.
+    pub fn runs_exactly(&mut self, vertex: VertexId) -> Built<bool> {
+        for x in self.graph.around(vertex).collect::<Vec<_>>() {
+            if !self.path(x)?.is_exact {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,139 @@
+//! What has been found so far, and what may be assumed to find more.
+
+use crate::guard::AssumptionKind;
+use crate::ir::{Location, ValueId};
+use crate::model::algebra::{Condition, Poly};
+use crate::model::control::{Graph, Region, Scope, VertexId, Widths};
+use crate::model::facts::{Facts, Tables};
+use crate::model::failure::{Built, not_affine};
+use crate::model::survey::Survey;
+use conure_polyhedra::{Set, budget};
+use std::collections::HashMap;
+
+/// What may be assumed to meet an obligation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Only that sizes are neither tiny nor huge. There are no domains yet.
+    Sizes,
+    /// Anything plausible: the value is needed for a condition or an address.
+    Assume,
+    /// Anything, to be tested once the loop whose exit is being read has its trip count.
+    Defer,
+    /// Nothing: the value is mere data, and can be computed as the original does.
+    Free,
+}
+
+/// The polynomials, conditions and domains of a region, each found when it is first asked for.
+pub struct Evolution<'a> {
+    pub region: &'a Region<'a>,
+    pub survey: Survey<'a>,
+    pub graph: Graph<'a>,
+    pub facts: Facts<'a>,
+    pub tables: Tables,
+
+    pub(super) mode: Mode,
+    /// How deep evaluation has recursed.
+    nesting: usize,
+    pub(super) deferred: Vec<Obligation>,
+    pub(super) widths: Widths,
+    /// Header phis that each iteration extends from so many low bits. Their steps hold only if that changes nothing.
+    pub(super) narrow_phis: HashMap<ValueId, u32>,
+
+    /// The polynomial of a value where a vertex uses it; `None` if it has none.
+    pub(super) values: HashMap<(ValueId, VertexId), Option<Poly>>,
+    /// The same, found in [`Mode::Free`]. These are right, but may not be the best.
+    pub(super) free_values: HashMap<(ValueId, VertexId), Option<Poly>>,
+    pub(super) paths: HashMap<VertexId, Path>,
+    pub(super) domains: HashMap<VertexId, Set>,
+    pub(super) maxima: HashMap<(Poly, VertexId), Option<Poly>>,
+    pub(super) executions: HashMap<VertexId, Condition>,
+}
+
+impl<'a> Evolution<'a> {
+    /// It knows only invariants until [`Self::find_levels`].
+    pub fn new(region: &'a Region<'a>, widths: Widths) -> Evolution<'a> {
+        Evolution {
+            region,
+            survey: Survey::new(region),
+            graph: Graph::empty(region),
+            facts: Facts::new(region),
+            tables: Tables::default(),
+            mode: Mode::Sizes,
+            nesting: 0,
+            deferred: Vec::new(),
+            widths,
+            narrow_phis: HashMap::new(),
+            values: HashMap::new(),
+            free_values: HashMap::new(),
+            paths: HashMap::new(),
+            domains: HashMap::new(),
+            maxima: HashMap::new(),
+            executions: HashMap::new(),
+        }
+    }
+}
+
+/// When a vertex is reached from the start of its level, if no exit is taken on the way.
+#[derive(Clone)]
+pub struct Path {
+    pub condition: Condition,
+    /// If not, data has a say too, and the condition is only necessary.
+    pub is_exact: bool,
+}
+
+/// A condition that must hold on a domain that is not known yet.
+pub struct Obligation {
+    pub condition: Condition,
+    pub at: VertexId,
+    pub kind: AssumptionKind,
+    pub location: Option<Location>,
+}
+
+/// How deep the instructions behind a polynomial may be nested.
+const MAX_NESTING: usize = 64;
+/// The most variables in a polynomial, and in one of its terms.
+pub(super) const MAX_VARS: usize = 160;
+
+impl Evolution<'_> {
+    /// Builds the graph, once the live edges are known. From then on, values may depend on counters.
+    pub fn find_levels(&mut self) -> Built<()> {
+        self.values.clear();
+        self.survey.settle_variation();
+        self.graph = Graph::new(self.region, self.survey.live(), &self.widths)?;
+        self.mode = Mode::Assume;
+        Ok(())
+    }
+
+    /// The loops that are cut into rows, and those that the next attempt should cut.
+    pub fn widths(&self) -> &Widths {
+        &self.widths
+    }
+
+    /// Has the domains found anew, in the light of all that has been assumed since.
+    pub fn forget_domains(&mut self) {
+        self.domains.clear();
+    }
+
+    pub fn in_mode<T>(&mut self, mode: Mode, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.mode, mode);
+        let result = work(self);
+        self.mode = outer;
+        result
+    }
+
+    /// The scope of a vertex, if there are any vertices yet.
+    pub(super) fn scope(&self, at: VertexId) -> Scope<'_> {
+        if self.mode == Mode::Sizes { Scope::Anywhere } else { self.graph.scope(at) }
+    }
+
+    pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Built<T>) -> Built<T> {
+        budget::spend(60)?;
+        if self.nesting >= MAX_NESTING {
+            return not_affine();
+        }
+        self.nesting += 1;
+        let result = work(self);
+        self.nesting -= 1;
+        result
+    }
+}

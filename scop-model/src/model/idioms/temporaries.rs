@@ -1,0 +1,46 @@
+//! Temporary arrays that a loop allocates and frees in each iteration. The guard allocates each once.
+
+use crate::ir::{ValueId, ValueKind};
+use crate::model::evolution::Evolution;
+use crate::model::failure::{Built, Failure, Recover};
+use crate::model::reason::Reason;
+use crate::model::survey::Variation;
+use crate::op::{Cast, Op};
+
+/// Makes sure that each allocation has a fixed size, and is given back in the same iteration.
+pub fn find_temporaries(evolution: &mut Evolution) -> Built<()> {
+    let function = evolution.region.function;
+    let blame = |id: ValueId, call: &crate::ir::Effect| Failure::at(Reason::Effect(call.clone()), function, id);
+    let mut open = Vec::new();
+    for block in evolution.survey.live_blocks() {
+        let at = evolution.graph.leader(evolution.graph.of_block(block));
+        for &id in &function.blocks[block].instructions {
+            match &function.values[id].kind {
+                ValueKind::Allocate { call, .. } if evolution.survey.variation(id) == Variation::Fixed => {
+                    evolution.invariant(id, at).or_blame(|| blame(id, call))?;
+                    open.push((id, at, call));
+                }
+                ValueKind::Allocate { call, .. } => return Err(blame(id, call)),
+                ValueKind::Release(pointer, call) => {
+                    let pointer = without_casts(evolution, *pointer);
+                    let position = open.iter().position(|other| (other.0, other.1) == (pointer, at));
+                    open.remove(position.ok_or_else(|| blame(id, call))?);
+                }
+                _ => {}
+            }
+        }
+    }
+    open.first().map_or(Ok(()), |&(id, _, call)| Err(blame(id, call)))
+}
+
+/// A pointer from before its trips through 64-bit integers.
+fn without_casts(evolution: &Evolution, pointer: ValueId) -> ValueId {
+    let mut value = evolution.survey.forward(pointer);
+    while let ValueKind::Apply(Op::Cast(Cast::PtrToInt | Cast::IntToPtr), _, operands) =
+        &evolution.region.value(value).kind
+        && evolution.region.value(operands[0]).ty.bytes() == 8
+    {
+        value = evolution.survey.forward(operands[0]);
+    }
+    value
+}

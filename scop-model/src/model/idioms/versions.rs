@@ -1,0 +1,207 @@
+//! Decides which edges of the region are live.
+//!
+//! LLVM guards each loop against being empty, and clones whole nests for the case that an inner loop
+//! is, or that a stride is one element. Only one version is worth modelling. The guard sends the
+//! others to the original code. Nests between which a flag chooses are all worth it, each in a region of its own.
+
+use crate::guard::AssumptionKind;
+use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
+use crate::model::algebra::{Condition, Poly, Var};
+use crate::model::control::{Region, VertexId};
+use crate::model::evolution::Evolution;
+use crate::model::failure::{Built, Failure, Recover};
+use crate::model::reason::Reason;
+use crate::model::survey::Variation;
+use crate::op::{Binary, Op};
+use conure_polyhedra::budget;
+use std::collections::HashSet;
+
+/// What only one side of a branch leads to.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Weight {
+    /// The depth of each loop, deepest first.
+    loops: Vec<usize>,
+    has_writes: bool,
+}
+
+pub fn prune(evolution: &mut Evolution) -> Built<()> {
+    let site = evolution.region.site;
+
+    let mut reached = HashSet::from([site.entry]);
+    for &block in [&site.entry].into_iter().chain(&site.blocks) {
+        budget::spend(20 * evolution.region.block(block).instructions.len() as u64)?;
+        if !reached.contains(&block) {
+            continue;
+        }
+        let mut targets = evolution.region.flow.successors[block].to_vec();
+        evolution.survey.set_live(block, Vec::new());
+        if block != site.entry {
+            evolution.survey.sort_block(block);
+        } else if let Some(first) = site.first {
+            targets = vec![first];
+        }
+        evolution.facts.set_checked_block(Some(block));
+        if let (Terminator::Branch(test, then, otherwise), 2) =
+            (&evolution.region.block(block).terminator, targets.len())
+            && evolution.survey.variation(*test) == Variation::Fixed
+        {
+            evolution.facts.set_location(evolution.region.block(block).location.clone());
+            if let Some(side) = usual_side(evolution, *test, [*then, *otherwise]).if_affine()?.flatten() {
+                targets = vec![side];
+            }
+        }
+        if let (Terminator::Switch(size, cases, default), 2..) =
+            (&evolution.region.block(block).terminator, targets.len())
+            && targets.contains(default)
+            && is_past_cases(evolution, *size, cases).if_affine()? == Some(true)
+        {
+            targets = vec![*default];
+        }
+        evolution.facts.set_checked_block(None);
+        if evolution.region.flow.successors[block].len() == targets.len() {
+            evolution.facts.forget_check(block);
+        }
+        if chooses_a_nest(evolution, block, &targets)? {
+            return Err(Failure::in_block(Reason::NoRegion, evolution.region.function, block));
+        }
+        reached.extend(&targets);
+        evolution.survey.set_live(block, targets);
+    }
+
+    Ok(())
+}
+
+/// The side of a branch on invariants that the guard can insist on, if any.
+fn usual_side(evolution: &mut Evolution, test: ValueId, sides: [BlockId; 2]) -> Built<Option<BlockId>> {
+    let reach = sides.map(|side| evolution.survey.reach(side));
+    let weights = [weigh(evolution.region, &reach[0], &reach[1]), weigh(evolution.region, &reach[1], &reach[0])];
+    if weights.iter().all(|weight| !weight.loops.is_empty())
+        && let Some(side) = assume_unit_strides(evolution, test)?
+    {
+        return Ok(Some(sides[side]));
+    }
+    if !evolution.survey.is_size(test) {
+        return Ok(None);
+    }
+    let condition = evolution.condition(test, VertexId::ENTRY)?;
+    evolution.facts.note_checked(&condition);
+    if let Some(holds) = condition.as_constant() {
+        return Ok(Some(sides[usize::from(!holds)]));
+    }
+    let heavy = usize::from(weights[1] > weights[0]);
+    let depths = evolution.region.site.blocks.iter().map(|&block| evolution.region.flow.cycles_around(block).count());
+    let is_deepest = weights[heavy].loops.first().copied() >= depths.max();
+    let allocates = |block: &BlockId| {
+        let mut kinds = evolution.region.block(*block).instructions.iter().map(|&id| &evolution.region.value(id).kind);
+        kinds.any(|kind| matches!(kind, ValueKind::Allocate { .. }))
+    };
+    let is_deepest = is_deepest || reach[heavy].difference(&reach[1 - heavy]).any(allocates);
+    let is_clone = weights[1 - heavy].has_writes || !weights[1 - heavy].loops.is_empty();
+    if weights[0].loops == weights[1].loops || !(is_deepest || is_clone) {
+        return Ok(None);
+    }
+    let condition = if heavy == 0 { condition } else { condition.not() };
+    let large = condition.map(&mut |poly| {
+        if evolution.facts.holds_of_large_sizes(poly) { Condition::NonNegative(poly.clone()) } else { Condition::FALSE }
+    });
+    if large.as_constant().is_some() {
+        return Ok(None);
+    }
+    evolution.facts.assume(&large, AssumptionKind::Profitable)?;
+    Ok(Some(sides[heavy]))
+}
+
+/// Whether the guard can insist that a size is larger than the cases that LLVM made copies for.
+fn is_past_cases(evolution: &mut Evolution, size: ValueId, cases: &[(u64, BlockId)]) -> Built<bool> {
+    let most = cases.iter().map(|case| case.0).max().filter(|&most| most <= 2);
+    let Some(most) =
+        most.filter(|_| evolution.survey.variation(size) == Variation::Fixed && evolution.survey.is_size(size))
+    else {
+        return Ok(false);
+    };
+    let room = evolution.signed(size, VertexId::ENTRY)? - Poly::constant(most + 1);
+    let is_size = evolution.facts.holds_of_large_sizes(&room) && room.degree() > 0;
+    if is_size {
+        evolution.facts.assume(&Condition::non_negative(room), AssumptionKind::Profitable)?;
+    }
+    Ok(is_size)
+}
+
+/// Whether `block` lies outside the region's loops, and a flag decides there which of several nests runs. Their
+/// gains, and the sizes from which they gain, have nothing to do with each other.
+fn chooses_a_nest(evolution: &Evolution, block: BlockId, targets: &[BlockId]) -> Built<bool> {
+    let flow = evolution.region.flow;
+    let is_outermost = flow.innermost[block].is_none_or(|cycle| !evolution.region.contains(flow.cycles[cycle].header));
+    let is_flag =
+        |test: ValueId| evolution.survey.variation(test) == Variation::Fixed && !evolution.survey.is_size(test);
+    let test = evolution.region.block(block).terminator.operand();
+    if targets.len() < 2 || !is_outermost || !test.is_some_and(is_flag) {
+        return Ok(false);
+    }
+    budget::spend((targets.len() * evolution.region.site.blocks.len()) as u64)?;
+    let heads_nest = |&own: &BlockId| flow.cycle_headed_by(own).is_some_and(|cycle| flow.cycles[cycle].height > 1);
+    let nests = |&target: &BlockId| evolution.survey.reach(target).into_iter().filter(heads_nest).collect();
+    let mut nests: Vec<HashSet<BlockId>> = targets.iter().map(nests).collect();
+    nests.sort_by_key(HashSet::len);
+    Ok(nests.windows(2).any(|pair| !pair[0].is_subset(&pair[1])))
+}
+
+fn weigh(region: &Region, ours: &HashSet<BlockId>, theirs: &HashSet<BlockId>) -> Weight {
+    let mut weight = Weight { loops: Vec::new(), has_writes: false };
+    for &block in ours.difference(theirs) {
+        let depth = region.flow.cycles_around(block).count();
+        weight.loops.extend(region.flow.cycle_headed_by(block).map(|_| depth));
+        for &id in &region.block(block).instructions {
+            let kind = &region.value(id).kind;
+            weight.has_writes |= kind.destination().is_some();
+            weight.loops.extend(kind.is_transfer().then_some(depth));
+        }
+    }
+    weight.loops.sort_unstable_by(|left, right| right.cmp(left));
+    weight
+}
+
+/// If `test` says that strides equal the size of an element, or denies it, assumes that they do
+/// and returns the side that is then taken.
+fn assume_unit_strides(evolution: &mut Evolution, test: ValueId) -> Built<Option<usize>> {
+    let mut literals = Vec::new();
+    for holds in [true, false] {
+        literals.clear();
+        evolution.region.literals(test, holds, &mut literals);
+        let equations: Option<Vec<_>> =
+            literals.iter().map(|&(test, holds)| stride_equation(evolution, test, holds)).collect();
+        let Some(equations) = equations else { continue };
+        for (stride, bytes) in equations {
+            let stride = evolution.signed(stride, VertexId::ENTRY)?;
+            match stride.as_var() {
+                Some(&Var::Symbol(symbol)) => {
+                    evolution.rewrite(symbol, Poly::constant(bytes), AssumptionKind::UnitStride)?
+                }
+                _ => evolution
+                    .facts
+                    .assume(&Condition::zero(&(stride - Poly::constant(bytes))), AssumptionKind::UnitStride)?,
+            }
+        }
+        return Ok(Some(usize::from(!holds)));
+    }
+    Ok(None)
+}
+
+/// The stride and the bytes, if `test` having this truth value says that a factor of some product in
+/// the region equals a small power of two.
+fn stride_equation(evolution: &Evolution, test: ValueId, holds: bool) -> Option<(ValueId, u64)> {
+    use crate::op::IntCompare::{Eq, Ne};
+    let function = evolution.region.function;
+    let ValueKind::Apply(Op::ICmp(predicate), _, operands) = &function.values[test].kind else { return None };
+    let bytes = function.constant(operands[1]).filter(|bytes| bytes.is_power_of_two() && *bytes <= 32)?;
+    let is_stride = |id: ValueId| match &function.values[id].kind {
+        ValueKind::Apply(Op::Cast(_), _, inner) => id == operands[0] || inner[0] == operands[0],
+        _ => id == operands[0],
+    };
+    let mut instructions = evolution.region.site.blocks.iter().flat_map(|&block| &function.blocks[block].instructions);
+    let is_factor = instructions.any(|&id| {
+            matches!(&function.values[id].kind, ValueKind::Apply(Op::Binary(Binary::Mul), _, factors) if factors.iter().any(|&f| is_stride(f)))
+        });
+    (*predicate == if holds { Eq } else { Ne } && is_factor && !evolution.survey.bounds_a_loop(operands[0]))
+        .then_some((operands[0], bytes))
+}

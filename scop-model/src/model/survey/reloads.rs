@@ -1,0 +1,79 @@
+//! Bounds and bases that LLVM loads again after each store that might have changed them.
+//!
+//! `p->width` then reaches the loops as a web of phis whose inputs are all the same load. The guard
+//! shows that no store touches it, so the whole web is one invariant.
+
+use super::state::{Survey, Variation};
+use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
+use crate::op::{IntCompare, Op, Type};
+
+/// The most phis in a web, and how deep its inputs are compared.
+const MAX_PHIS: usize = 24;
+const MAX_DEPTH: usize = 6;
+
+impl Survey<'_> {
+    /// The values that flow into a phi through any number of the region's phis, earliest first.
+    pub fn leaves(&self, phi: ValueId) -> Option<Vec<ValueId>> {
+        let (mut phis, mut leaves, mut next) = (vec![phi], Vec::new(), 0);
+        while let Some(&phi) = phis.get(next) {
+            let ValueKind::Phi(incoming) = &self.region.value(phi).kind else { return None };
+            for input in incoming.iter().map(|&(from, value)| self.before_folding(value, from, phi)) {
+                let list = if self.is_own_phi(input) { &mut phis } else { &mut leaves };
+                list.extend((!list.contains(&input)).then_some(input));
+            }
+            next = Some(next + 1).filter(|_| phis.len() <= MAX_PHIS)?;
+        }
+        leaves.sort_by_key(|&leaf| self.region.home(leaf).map(|block| self.region.flow.rank[block]));
+        Some(leaves)
+    }
+
+    /// What a phi's input was before LLVM replaced it by the constant that its edge compares it with.
+    fn before_folding(&self, value: ValueId, from: BlockId, phi: ValueId) -> ValueId {
+        let function = self.region.function;
+        let Terminator::Branch(test, then, otherwise) = function.blocks[from].terminator else { return value };
+        let ValueKind::Apply(Op::ICmp(IntCompare::Eq), _, sides) = &function.values[test].kind else { return value };
+        let is_equal = sides[1] == value && then != otherwise && function.values[phi].block == Some(then);
+        if is_equal && function.constant(value).is_some() { sides[0] } else { value }
+    }
+
+    fn is_own_phi(&self, value: ValueId) -> bool {
+        self.region.home(value).is_some() && matches!(self.region.value(value).kind, ValueKind::Phi(_))
+    }
+
+    /// Whether every input of a phi computes the same thing from memory that seems not to be written.
+    pub(super) fn is_reload(&self, phi: ValueId) -> bool {
+        let leaves = self.leaves(phi).unwrap_or_default();
+        let is_number = matches!(self.region.value(phi).ty, Type::Int(2..) | Type::Pointer);
+        let is_fixed = |leaf: &ValueId| self.variation[*leaf] == Variation::Fixed;
+        is_number
+            && leaves.len() > 1
+            && leaves.iter().all(is_fixed)
+            && leaves[1..].iter().all(|&leaf| self.are_alike(leaves[0], leaf, MAX_DEPTH))
+    }
+
+    /// Whether two values are the same invariant expression. Of a phi, only the first input is looked at.
+    pub fn are_alike(&self, left: ValueId, right: ValueId, depth: usize) -> bool {
+        let first = |value| {
+            if self.is_own_phi(value) {
+                self.leaves(value).and_then(|leaves| leaves.first().copied())
+            } else {
+                Some(value)
+            }
+        };
+        let (Some(left), Some(right), 1..) = (first(left), first(right), depth) else { return false };
+        if left == right && self.region.home(left).is_none() {
+            return true;
+        }
+        let (left, right) = (&self.region.value(left), &self.region.value(right));
+        let is_same_step = match (&left.kind, &right.kind) {
+            (ValueKind::Load(from), ValueKind::Load(_)) => self.seems_unwritten(from.pointer, left.ty.bytes()),
+            (ValueKind::Apply(ours, ..), ValueKind::Apply(theirs, ..)) => ours == theirs,
+            (ValueKind::Address { offset, terms, .. }, ValueKind::Address { offset: other, terms: others, .. }) => {
+                offset == other && terms.iter().map(|term| term.1).eq(others.iter().map(|term| term.1))
+            }
+            _ => false,
+        };
+        let mut operands = left.kind.operands().into_iter().zip(right.kind.operands());
+        is_same_step && left.ty == right.ty && operands.all(|(left, right)| self.are_alike(left, right, depth - 1))
+    }
+}
