@@ -105,6 +105,19 @@ pub enum Declined {
         /// What most of them go to.
         cause: Waste,
     },
+    /// The best schedule would wait for memory longer than the original runs.
+    #[error(
+        "the new loops would touch {lines:.1} times the cache lines and {pages:.1} times the pages of the original{}",
+        at(extents)
+    )]
+    PoorLocality {
+        /// The cache lines that they touch in a short while, over the original's.
+        lines: f64,
+        /// The same for pages.
+        pages: f64,
+        /// The sizes at which they were counted, unless all loops have fixed bounds.
+        extents: Vec<i64>,
+    },
     /// The new loops would take too long to compile, and too much room.
     #[error("the new loops would expand to some {instructions} instructions, and the limit is {limit}")]
     TooMuchCode {

@@ -230,7 +230,7 @@ impl Teller<'_> {
                 match declined {
                     Declined::Budget(_) => "raise --budget, or split the nest into functions that are not inlined",
                     Declined::SkipsRows => "remove the test if few rows are skipped",
-                    Declined::TooMuchWork { .. } => {
+                    Declined::TooMuchWork { .. } | Declined::PoorLocality { .. } => {
                         "if the loops are blocked by hand, write them plainly and let conure tile them"
                     }
                     Declined::TooMuchScratch { .. } => "ask for smaller tiles, or keep the outermost loop outermost",

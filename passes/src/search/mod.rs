@@ -122,7 +122,7 @@ impl Search<'_> {
     fn narrow(&mut self, refusal: &Declined) -> bool {
         self.max_work = MAX_RUNNER_UP_WORK;
         match refusal {
-            Declined::TooMuchWork { .. } | Declined::TooMuchCode { .. } => {
+            Declined::TooMuchWork { .. } | Declined::PoorLocality { .. } | Declined::TooMuchCode { .. } => {
                 self.shrink_register_tiles() || self.exclude_owner()
             }
             Declined::Budget(_) | Declined::Unsupported(..) | Declined::Illegal(_) => self.exclude_owner(),

@@ -1,5 +1,6 @@
 //! Counts the instructions of a guard that passes.
 
+use super::position::Position;
 use super::priced::{LOOP_STEP, Pricer};
 use super::sizes::Sizes;
 use super::walk::walk;
@@ -27,7 +28,7 @@ pub(super) fn instructions(scop: &Scop, machine: &Machine, sizes: &Sizes, sample
             Step::Inspect(inspection, _) => {
                 let tests = Scop { statements: vec![inspection.test.clone()], ..scop.clone() };
                 let pricer = Pricer { scop: &tests, machine, is_parallel: &|_| false };
-                walk(&pricer.program(&inspection.code), sizes, samples)?.instructions()
+                walk(&pricer.program(&inspection.code), Position::new(sizes), samples)?.instructions()
             }
             _ => 0.0,
         };

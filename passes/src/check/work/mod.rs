@@ -6,14 +6,17 @@
 //! - [`check_code`]: is the code small enough for the back end?
 //! - [`Baseline::compare`]: do the loops run not many more instructions than the original's? [`walk`] counts both at a
 //!   few [`sizes`] that the guard accepts: long loops, the smallest, and the skinniest. Loops that lose when all are
-//!   long are refused. Where only short ones lose, the guard leaves those to the original.
+//!   long are refused. Where only short ones lose, the guard leaves those to the original. A nest that streams through
+//!   its data must also keep its [`locality`].
 //! - [`bound_scratch`]: does the [`scratch`] memory stay within its bound? The guard tests that.
 //!
-//! The counts are coarse. They know nothing of caches or latencies, which are what most plans gain by. So a plan may
+//! The counts are coarse. They know nothing of reuse or latencies, which are what most plans gain by. So a plan may
 //! run somewhat more instructions than the original, and the cost model is trusted that far.
 
 mod footprint;
 mod guard;
+mod locality;
+mod position;
 mod price;
 mod priced;
 mod scratch;
@@ -33,6 +36,8 @@ use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::program::{Code, For};
 use conure_scop_model::{LoopId, LoopKind, Scop};
 use indexmap::IndexSet;
+use locality::locality;
+use position::Position;
 use priced::{Priced, Pricer, straight_statements};
 use scratch::Scratch;
 use sizes::{Extents, LONG, Sizes};
@@ -47,6 +52,12 @@ const MAX_IDLING: f64 = 50.0;
 const SAMPLES: u32 = 32;
 /// The bytes that go to memory and back in the time of an instruction.
 const BYTES_PER_INSTRUCTION: f64 = 2.0;
+
+/// The instructions that run in the time that a cache line takes to stream in, and in that of a jump to another page.
+const LINE_COST: f64 = 24.0;
+const PAGE_COST: f64 = 96.0;
+/// Of the slack that a plan has in instructions, the share that it has in waiting for memory, which nothing makes up for.
+const WAITING_SLACK: f64 = 0.3;
 
 /// What a check found, if it could finish.
 pub(crate) type Verdict = Result<std::result::Result<(), Declined>>;
@@ -102,10 +113,17 @@ impl<'a> Baseline<'a> {
     /// times its instructions. The guard of `scop` gets tests against the short loops at which they run more.
     pub fn compare(&self, scop: &mut Scop, code: &Code, accepted: &Set, limit: f64) -> Verdict {
         let accepted = accepted.intersect(&scop.context)?;
-        match self.against(scop, code).needs(accepted, limit)? {
-            Ok(needs) => needs.iter().try_for_each(|need| scop.require(need, AssumptionKind::Profitable)).map(Ok),
-            Err(declined) => Ok(Err(declined)),
+        let (comparison, long) = (self.against(scop, code), self.extents.pick(&accepted, &[], 1)?);
+        let needs = match comparison.needs(accepted, limit)? {
+            Ok(needs) => needs,
+            Err(declined) => return Ok(Err(declined)),
+        };
+        if locality::streams(self.scop)?
+            && let Err(declined) = comparison.check_locality(&long, 1.0 + WAITING_SLACK * (limit - 1.0))?
+        {
+            return Ok(Err(declined));
         }
+        needs.iter().try_for_each(|need| scop.require(need, AssumptionKind::Profitable)).map(Ok)
     }
 
     /// Refuses only loops that scan wide gaps between their statements. That costs a factor of the problem's size, so
@@ -169,9 +187,25 @@ impl Comparison<'_> {
         Ok(Ok(needs))
     }
 
+    /// Refuses loops that wait for memory longer than the original takes, however few their instructions.
+    fn check_locality(&self, sizes: &Sizes, limit: f64) -> Verdict {
+        let counts = self.count(sizes)?;
+        let totals = |scop, code, tally: &Tally| {
+            locality(scop, code, sizes).map(|each| [each.lines, each.pages].map(|count| count * tally.instances))
+        };
+        let [lines, pages] = totals(self.scop, &self.new, &counts.new)?;
+        let [old_lines, old_pages] = totals(self.baseline.scop, &self.old, &counts.old)?;
+        let old_cost = counts.old.instructions().max(LINE_COST * old_lines);
+        let waiting = (LINE_COST * lines / old_cost).max(PAGE_COST * pages / old_cost.max(PAGE_COST * old_pages));
+        tracing::debug!(target: "conure::work", "{}: waits {waiting:.2}x for memory", self.scop.name);
+        let (lines, pages) = (lines / old_lines.max(1.0), pages / old_pages.max(1.0));
+        Ok(if waiting > limit { Err(Declined::PoorLocality { lines, pages, extents: counts.extents }) } else { Ok(()) })
+    }
+
     fn count(&self, sizes: &Sizes) -> Result<Counts> {
         let machine = self.baseline.machine;
-        let (old, new) = (walk(&self.old, sizes, SAMPLES)?, walk(&self.new, sizes, SAMPLES)?);
+        let (old, new) =
+            (walk(&self.old, Position::new(sizes), SAMPLES)?, walk(&self.new, Position::new(sizes), SAMPLES)?);
         let scratch_bytes = self.scratch.bytes(sizes).min(new.copied_bytes);
         let counts = Counts {
             extents: self.baseline.extents.all.iter().map(|extent| sizes.of(extent)).collect(),

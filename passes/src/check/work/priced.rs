@@ -18,7 +18,7 @@ pub(super) enum Priced<'a> {
     Block(Vec<Priced<'a>>),
     If { condition: &'a Expr, test: f64, arms: Box<[Priced<'a>; 2]> },
     For(Box<PricedLoop<'a>>),
-    Run(PricedStatement),
+    Run { statement: PricedStatement, index: usize, arguments: &'a [Expr] },
     Tile(Box<PricedTile<'a>>),
 }
 
@@ -135,7 +135,9 @@ impl<'a> Pricer<'a, '_> {
                 Priced::If { condition, test: instructions(condition), arms }
             }
             Code::For(header) => Priced::For(Box::new(self.counted_loop(header))),
-            Code::Run(statement, _) => Priced::Run(self.statement(*statement, price(*statement))),
+            &Code::Run(index, ref arguments) => {
+                Priced::Run { statement: self.statement(index, price(index)), index, arguments }
+            }
             Code::Tile(tile, arguments) => Priced::Tile(Box::new(self.tile(tile, arguments))),
             _ => unreachable!("the work check knows every kind of code"),
         }
@@ -238,7 +240,7 @@ impl Priced<'_> {
             Priced::For(own) => {
                 own.entry + (LOOP_STEP + own.body.emitted()) * if own.is_open { LLVM_COPIES } else { 1.0 }
             }
-            Priced::Run(statement) => statement.price.emitted,
+            Priced::Run { statement, .. } => statement.price.emitted,
             Priced::Tile(own) => {
                 // At the edge, rows are a loop unless they have registers of their own.
                 let row = own.arguments.len() + own.tile.loops.len();

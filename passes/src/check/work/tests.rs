@@ -1,6 +1,8 @@
 //! The counts, against those that the integer sets give.
 
 use super::footprint::Footprint;
+use super::locality::{locality, streams};
+use super::position::Position;
 use super::sizes::{Extents, LONG, Sizes};
 use super::walk::walk;
 use super::{Baseline, priced};
@@ -26,7 +28,7 @@ const DOMAINS: [&str; 4] = [
 ];
 
 fn at(scop: &Scop, n: i64, m: i64) -> Sizes {
-    let point = scop.context.fix_param("n", n).unwrap().fix_param("m", m).unwrap();
+    let point = scop.context.constrain([Aff::param("n").equals(n), Aff::param("m").equals(m)]).unwrap();
     Extents::of(scop).unwrap().pick(&point, &[], 1).unwrap()
 }
 
@@ -41,8 +43,9 @@ fn a_walk_finds_each_instance_and_a_sample_comes_close() {
         let (original, machine) = (product(domain), Machine::for_target("x86_64", cpu, ""));
         for scop in [&original, &optimize(&original, &options, &machine).unwrap().scop] {
             let code = scop.program().unwrap();
-            let instances =
-                |sizes: &Sizes, samples| walk(&priced(scop, &code, &machine), sizes, samples).unwrap().instances;
+            let instances = |sizes: &Sizes, samples| {
+                walk(&priced(scop, &code, &machine), Position::new(sizes), samples).unwrap().instances
+            };
             for (n, m) in [(1, 1), (7, 30), (33, 5), (50, 61)] {
                 let sizes = at(scop, n, m);
                 let exact: f64 = scop.statements.iter().map(|statement| count(&statement.domain, &sizes)).sum();
@@ -88,6 +91,24 @@ fn sizes_are_the_extents_of_loops_whatever_the_parameters_mean() {
     assert_eq!(picked, [[5, 1], [5, LONG], [LONG, 1], [LONG, LONG]]);
 }
 
+/// Compares a SCoP with itself, run at these times.
+fn judge(scop: &Scop, times: &str) -> Result<(), Declined> {
+    let (machine, dependences) = (Machine::default(), Dependences::compute(scop, Precision::Value).unwrap());
+    let baseline = Baseline::new(scop, scop, &dependences, &machine).unwrap();
+    let mut new = impose(scop, scop, &times.parse().unwrap(), &Options::default(), &mut Default::default()).unwrap();
+    baseline.compare(&mut new.scop, &new.code, &scop.context, 2.0).unwrap()
+}
+
+#[test]
+fn a_sweep_must_not_use_less_of_each_cache_line() {
+    // LLVM cannot vectorize the original, so both orders run as many instructions.
+    let statement = "[n, m] -> { S[i, j] : 0 <= i < n and 0 <= j < m }\n      A[i, j + 1] = fadd(A[i, j], 1.0)";
+    let scop: Scop = format!("{HEADER}for\n  for\n    {statement}").parse().unwrap();
+    assert_eq!(judge(&scop, "{ S[i, j] -> [floor(j/512), i, j] }"), Ok(()));
+    let verdict = judge(&scop, "{ S[i, j] -> [j, i] }");
+    assert!(matches!(verdict, Err(Declined::PoorLocality { lines, .. }) if lines > 2.0), "{verdict:?}");
+}
+
 #[test]
 fn iterations_that_run_nothing_count() {
     let scop: Scop = format!(
@@ -100,18 +121,26 @@ fn iterations_that_run_nothing_count() {
     )
     .parse()
     .unwrap();
-    let (machine, dependences) = (Machine::default(), Dependences::compute(&scop, Precision::Value).unwrap());
-    let baseline = Baseline::new(&scop, &scop, &dependences, &machine).unwrap();
-    let judge = |times: &str| {
-        let mut new =
-            impose(&scop, &scop, &times.parse().unwrap(), &Options::default(), &mut Default::default()).unwrap();
-        baseline.compare(&mut new.scop, &new.code, &scop.context, 2.0).unwrap()
-    };
-    assert_eq!(judge("{ S[i, j] -> [i, j, 0]; T[i, j] -> [i, j, 1] }"), Ok(()));
+    assert_eq!(judge(&scop, "{ S[i, j] -> [i, j, 0]; T[i, j] -> [i, j, 1] }"), Ok(()));
     // The innermost loop scans the whole gap between the two statements.
-    let verdict = judge("{ S[i, j] -> [i, j, i]; T[i, j] -> [i, j, j] }");
+    let verdict = judge(&scop, "{ S[i, j] -> [i, j, i]; T[i, j] -> [i, j, j] }");
     let Err(Declined::TooMuchWork { cause: Waste::Control { iterations, instances }, .. }) = verdict else {
         panic!("{verdict:?}")
     };
     assert!(iterations > 50 * instances);
+}
+
+#[test]
+fn a_row_shares_its_lines_and_pages_and_a_column_does_not() {
+    let measure = |element: &str| {
+        let domain = "[n, m] -> { S[i, j] : 0 <= i < n and 0 <= j < m }";
+        let scop: Scop = format!("{HEADER}for\n  for\n    {domain}\n      {element} = 1.0").parse().unwrap();
+        assert!(streams(&scop).unwrap());
+        let (code, machine) = (scop.program().unwrap(), Machine::default());
+        locality(&scop, &priced(&scop, &code, &machine), &at(&scop, 50_000, 50_000)).unwrap()
+    };
+    let (row, column) = (measure("A[i, j]"), measure("A[j, i]"));
+    assert!((1.0..1.01).contains(&(8.0 * row.lines)) && (1.0..1.5).contains(&(512.0 * row.pages)), "{row:?}");
+    assert_eq!((column.lines, column.pages), (1.0, 1.0));
+    assert!(!streams(&product(DOMAINS[0])).unwrap());
 }

@@ -4,11 +4,9 @@
 //! (Knuth, "Estimating the efficiency of backtrack programs", 1975). The strata share the loop's allowance of samples
 //! among the loops inside. So the cost does not grow with the sizes, and short loops are counted exactly.
 
+use super::position::Position;
 use super::priced::{LOOP_STEP, Priced, PricedLoop, PricedStatement, PricedTile};
-use super::sizes::Sizes;
-use conure_polyhedra::ast::Expr;
-use conure_polyhedra::{Aff, Error, Int, Result, budget};
-use conure_scop_model::program::Lanes;
+use conure_polyhedra::Result;
 
 /// What a run of the loops does.
 #[derive(Clone, Debug, Default)]
@@ -41,9 +39,9 @@ impl Tally {
     }
 }
 
-/// Counts what `code` does at `sizes`, following about so many paths through each loop nest.
-pub(super) fn walk(code: &Priced, sizes: &Sizes, samples: u32) -> Result<Tally> {
-    let mut walker = Walker { sizes, counters: Vec::new(), draws: 0, tally: Tally::default() };
+/// Counts what `code` does from a position, following about so many paths through each loop nest.
+pub(super) fn walk(code: &Priced, at: Position, samples: u32) -> Result<Tally> {
+    let mut walker = Walker { at, tally: Tally::default() };
     walker.code(code, Weight { count: 1.0, cost: 1.0, samples })?;
     Ok(walker.tally)
 }
@@ -66,40 +64,11 @@ impl Weight {
 }
 
 struct Walker<'a> {
-    sizes: &'a Sizes,
-    counters: Vec<Int>,
-    draws: u64,
+    at: Position<'a>,
     tally: Tally,
 }
 
-fn small(value: Option<Int>) -> Result<i64> {
-    value.and_then(|value| value.to_i64()).ok_or(Error::Unbounded)
-}
-
 impl Walker<'_> {
-    fn expr(&self, expr: &Expr) -> Result<i64> {
-        budget::spend(4)?;
-        small(expr.eval(&self.counters, &|name| self.sizes.get(name)))
-    }
-
-    fn aff(&self, aff: &Aff) -> Result<i64> {
-        budget::spend(2)?;
-        small(aff.eval(&self.counters, &|name| self.sizes.get(name)))
-    }
-
-    fn set_counter(&mut self, depth: usize, value: i64) {
-        self.counters.resize(depth, Int::ZERO);
-        self.counters.push(value.into());
-    }
-
-    /// A number below `bound`, from a fixed sequence that falls in step with no tile size (SplitMix64).
-    fn draw(&mut self, bound: i64) -> i64 {
-        self.draws = self.draws.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let bits = (self.draws ^ (self.draws >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((bits ^ (bits >> 31)) % bound as u64) as i64
-    }
-
     /// Visits a sample of the numbers below `trips`.
     fn sample(
         &mut self,
@@ -111,7 +80,7 @@ impl Walker<'_> {
         let start = |stratum: i64| (i128::from(trips) * i128::from(stratum) / i128::from(strata)) as i64;
         for stratum in 0..strata {
             let length = start(stratum + 1) - start(stratum);
-            let picked = start(stratum) + self.draw(length);
+            let picked = start(stratum) + self.at.draw(length);
             visit(self, picked, Weight { samples: weight.samples / strata as u32, ..weight.times(length as f64) })?;
         }
         Ok(())
@@ -122,21 +91,19 @@ impl Walker<'_> {
             Priced::Block(parts) => parts.iter().try_for_each(|part| self.code(part, weight)),
             Priced::If { condition, test, arms } => {
                 self.tally.control += weight.cost * test;
-                self.code(&arms[usize::from(self.expr(condition)? == 0)], weight)
+                self.code(&arms[usize::from(self.at.expr(condition)? == 0)], weight)
             }
             Priced::For(own) => self.counted_loop(own, weight),
-            Priced::Run(statement) => {
+            Priced::Run { statement, .. } => {
                 let price = statement.price;
                 self.run(statement, weight.count, weight.cost * (price.repeated + price.hoisted), 0.0);
                 Ok(())
             }
             Priced::Tile(own) => {
-                let arguments = own.arguments.iter().map(|expr| self.expr(expr).map(Int::from));
-                let arguments = arguments.collect::<Result<_>>()?;
-                let outside = std::mem::replace(&mut self.counters, arguments);
+                let outside = self.at.enter(own.arguments)?;
                 self.tally.useful += weight.cost * own.parts.iter().map(|part| part.full.price.hoisted).sum::<f64>();
                 self.tile_loop(own, 0, weight)?;
-                self.counters = outside;
+                self.at.leave(outside);
                 Ok(())
             }
         }
@@ -155,7 +122,7 @@ impl Walker<'_> {
     }
 
     fn counted_loop(&mut self, own: &PricedLoop, weight: Weight) -> Result<()> {
-        let (lower, upper) = (self.expr(&own.header.lower)?, self.expr(&own.header.upper)?);
+        let (lower, upper) = (self.at.expr(&own.header.lower)?, self.at.expr(&own.header.upper)?);
         self.tally.control += weight.cost * own.entry;
         if upper < lower {
             return Ok(());
@@ -167,47 +134,31 @@ impl Walker<'_> {
         let samples = if is_uniform(&own.body) { 1 } else { weight.samples };
         let weight = Weight { cost: weight.cost * paid / trips as f64, samples, ..weight };
         self.sample(trips, weight, |walker, trip, weight| {
-            walker.set_counter(own.header.depth, lower + trip * own.header.step);
+            walker.at.set_counter(own.header.depth, lower + trip * own.header.step);
             walker.code(&own.body, weight)
         })
     }
 
-    /// The part of a range that lies in `lanes`, as its first value and its length.
-    fn interval(&self, lanes: &Lanes, mut first: i64, mut last: i64) -> Result<(i64, i64)> {
-        for condition in &lanes.conditions {
-            if self.aff(condition)? < 0 {
-                return Ok((first, 0));
-            }
-        }
-        for bound in &lanes.first {
-            first = first.max(self.aff(bound)?);
-        }
-        for bound in &lanes.last {
-            last = last.min(self.aff(bound)?);
-        }
-        Ok((first, (last - first + 1).max(0)))
-    }
-
     fn tile_loop(&mut self, own: &PricedTile, level: usize, weight: Weight) -> Result<()> {
         let (depth, (lower, upper)) = (own.arguments.len() + level, &own.tile.loops[level]);
-        let (lower, upper) = (self.expr(lower)?, self.expr(upper)?);
+        let (lower, upper) = (self.at.expr(lower)?, self.at.expr(upper)?);
         let trips = (upper - lower + 1).max(0);
         self.tally.iterations += weight.count * trips as f64;
         self.tally.control += weight.cost * (own.entry + trips as f64 * LOOP_STEP);
         if level + 1 < own.tile.loops.len() {
             return self.sample(trips, weight, |walker, trip, weight| {
-                walker.set_counter(depth, lower + trip);
+                walker.at.set_counter(depth, lower + trip);
                 walker.tile_loop(own, level + 1, weight)
             });
         }
-        let (first_full, full) = self.interval(&own.tile.full, lower, upper)?;
+        let (first_full, full) = self.at.interval(&own.tile.full, lower, upper)?;
         self.full_iterations(own, weight.count * full as f64);
         let has_fixed_masks =
             !own.tile.parts.iter().flat_map(|part| part.lanes.affs()).any(|aff| aff.involves_dim(depth));
         let weight = Weight { samples: if has_fixed_masks { 1 } else { weight.samples }, ..weight };
         self.sample(trips - full, weight, |walker, trip, weight| {
             let counter = lower + trip;
-            walker.set_counter(depth, if counter < first_full { counter } else { counter + full });
+            walker.at.set_counter(depth, if counter < first_full { counter } else { counter + full });
             walker.edge_iteration(own, depth + 1, weight.count)
         })
     }
@@ -229,9 +180,9 @@ impl Walker<'_> {
         let shape = own.tile.shape;
         let lanes = f64::from(shape.lanes());
         for position in 0..shape.rows {
-            self.set_counter(row, position.into());
+            self.at.set_counter(row, position.into());
             for (part, priced) in own.tile.parts.iter().zip(&own.parts) {
-                let live = self.interval(&part.lanes, 0, i64::from(shape.lanes()) - 1)?.1 as f64;
+                let live = self.at.interval(&part.lanes, 0, i64::from(shape.lanes()) - 1)?.1 as f64;
                 if live == 0.0 {
                     self.tally.control += count * priced.test;
                 } else if priced.is_scalar_at_edge {
@@ -253,10 +204,10 @@ impl Walker<'_> {
 }
 
 /// Whether `code` does the same in every iteration.
-fn is_uniform(code: &Priced) -> bool {
+pub(super) fn is_uniform(code: &Priced) -> bool {
     match code {
         Priced::Block(parts) => parts.iter().all(is_uniform),
-        Priced::Run(_) => true,
+        Priced::Run { .. } => true,
         _ => false,
     }
 }

@@ -1,0 +1,248 @@
+//! Counts the cache lines and pages that loops touch, in a few windows of consecutive instances.
+//!
+//! A window is about as large as the first-level cache. So this sees loops that use a small part of each line, or that
+//! jump from page to page, but no reuse over longer distances. Rows whose distance is known only at run time share
+//! no page.
+
+use super::position::Position;
+use super::priced::{Priced, PricedLoop, PricedTile};
+use super::sizes::Sizes;
+use super::walk::{is_uniform, walk};
+use conure_polyhedra::ast::Expr;
+use conure_polyhedra::{Result, budget};
+use conure_scop_model::{Access, Index, Scop, Subscript};
+
+/// The instances of a window.
+const WINDOW: i64 = 4096;
+const WINDOWS: u32 = 4;
+/// The paths by which the parts of a block are weighed.
+const SAMPLES: u32 = 4;
+const LINE_BYTES: i64 = 64;
+const PAGE_BYTES: i64 = 4096;
+
+/// What is touched of the user's arrays, per statement instance.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Locality {
+    pub lines: f64,
+    pub pages: f64,
+}
+
+/// Whether each of the deepest statements sweeps some array, in which no two instances touch the same element.
+/// Otherwise a loop comes back to the same data, and what a plan gains by that lies beyond any window.
+pub(super) fn streams(scop: &Scop) -> Result<bool> {
+    let depth = scop.statements.iter().map(|statement| statement.dims()).max().unwrap_or(0);
+    for (index, statement) in scop.statements.iter().enumerate().filter(|(_, own)| own.dims() == depth) {
+        let mut is_sweep = traced(scop, index).next().is_none();
+        for access in traced(scop, index) {
+            is_sweep = is_sweep || statement.cells(access, &scop.arrays[access.array])?.is_injective()?;
+        }
+        if !is_sweep {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+pub(super) fn locality(scop: &Scop, code: &Priced, sizes: &Sizes) -> Result<Locality> {
+    let (mut at, mut total, mut instances) = (Position::new(sizes), Locality::default(), 0);
+    for index in 0..WINDOWS {
+        let mut window = Window { scop, at, instances: 0, iterations: 0, lines: Vec::new() };
+        window.code(code, Some((f64::from(index) + 0.5) / f64::from(WINDOWS)))?;
+        window.lines.sort_unstable();
+        window.lines.dedup();
+        total.lines += window.lines.len() as f64;
+        window.lines.dedup_by_key(|&mut (row, line)| (row, line.div_euclid(PAGE_BYTES / LINE_BYTES)));
+        total.pages += window.lines.len() as f64;
+        (at, instances) = (window.at, instances + window.instances);
+    }
+    let instances = instances.max(1) as f64;
+    Ok(Locality { lines: total.lines / instances, pages: total.pages / instances })
+}
+
+/// While a window looks for its start: the share of the instances of a block that lie before it.
+type Seek = Option<f64>;
+
+struct Window<'a> {
+    scop: &'a Scop,
+    at: Position<'a>,
+    instances: i64,
+    iterations: i64,
+    /// A hash of the array and the row, and the line within the row.
+    lines: Vec<(u64, i64)>,
+}
+
+impl Window<'_> {
+    fn is_full(&self) -> bool {
+        self.instances >= WINDOW || self.iterations >= 4 * WINDOW
+    }
+
+    fn code(&mut self, code: &Priced, seek: Seek) -> Result<()> {
+        match code {
+            _ if self.is_full() => Ok(()),
+            Priced::Block(parts) => {
+                let (first, mut seek) = self.first_part(parts, seek)?;
+                parts[first..].iter().try_for_each(|part| self.code(part, seek.take()))
+            }
+            Priced::If { condition, arms, .. } => self.code(&arms[usize::from(self.at.expr(condition)? == 0)], seek),
+            Priced::For(own) => self.counted_loop(own, seek),
+            Priced::Run { index, arguments, .. } => {
+                let subscripts = self.subscripts_at(*index, arguments)?;
+                self.touch(*index, &subscripts, &subscripts, 1)
+            }
+            Priced::Tile(own) => {
+                let outside = self.at.enter(own.arguments)?;
+                self.tile_loop(own, 0, seek)?;
+                self.at.leave(outside);
+                Ok(())
+            }
+        }
+    }
+
+    /// The part of a block in which the window starts, and where in it.
+    fn first_part(&self, parts: &[Priced], seek: Seek) -> Result<(usize, Seek)> {
+        let Some(share) = seek else { return Ok((0, None)) };
+        let weights = parts.iter().map(|part| Ok(walk(part, self.at.clone(), SAMPLES)?.instances));
+        let weights: Vec<f64> = weights.collect::<Result<_>>()?;
+        let mut before = share * weights.iter().sum::<f64>();
+        for (index, &weight) in weights.iter().enumerate() {
+            if before < weight {
+                return Ok((index, Some(before / weight)));
+            }
+            before -= weight;
+        }
+        Ok((0, seek))
+    }
+
+    /// The trip at which the window enters a loop.
+    fn first_trip(&mut self, trips: i64, seek: Seek) -> i64 {
+        if seek.is_some() && trips > 0 { self.at.draw(trips) } else { 0 }
+    }
+
+    fn counted_loop(&mut self, own: &PricedLoop, mut seek: Seek) -> Result<()> {
+        let (depth, step) = (own.header.depth, own.header.step);
+        let (lower, upper) = (self.at.expr(&own.header.lower)?, self.at.expr(&own.header.upper)?);
+        let trips = (upper - lower).div_euclid(step) + 1;
+        let first = self.first_trip(trips, seek);
+        if is_uniform(&own.body) && first < trips {
+            let count = (trips - first).min(WINDOW - self.instances);
+            return self.sweep(&own.body, depth, [first, first + count - 1].map(|trip| lower + trip * step), count);
+        }
+        for trip in first..trips {
+            self.iterations += 1;
+            self.at.set_counter(depth, lower + trip * step);
+            self.code(&own.body, seek.take())?;
+            if self.is_full() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs straight code for `count` values of the counter at `depth`, from one of its `ends` to the other.
+    fn sweep(&mut self, code: &Priced, depth: usize, ends: [i64; 2], count: i64) -> Result<()> {
+        match code {
+            Priced::Block(parts) => parts.iter().try_for_each(|part| self.sweep(part, depth, ends, count)),
+            Priced::Run { index, arguments, .. } => {
+                let [first, last] = ends.map(|counter| {
+                    self.at.set_counter(depth, counter);
+                    self.subscripts_at(*index, arguments)
+                });
+                self.touch(*index, &first?, &last?, count)
+            }
+            _ => unreachable!("the code is straight"),
+        }
+    }
+
+    fn tile_loop(&mut self, own: &PricedTile, level: usize, mut seek: Seek) -> Result<()> {
+        let depth = own.arguments.len() + level;
+        let Some((lower, upper)) = own.tile.loops.get(level) else { return self.tile_iteration(own, depth) };
+        let (lower, upper) = (self.at.expr(lower)?, self.at.expr(upper)?);
+        for counter in lower + self.first_trip(upper - lower + 1, seek)..=upper {
+            self.iterations += 1;
+            self.at.set_counter(depth, counter);
+            self.tile_loop(own, level + 1, seek.take())?;
+            if self.is_full() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// `row` is the dimension of the rows.
+    fn tile_iteration(&mut self, own: &PricedTile, row: usize) -> Result<()> {
+        for position in 0..own.tile.shape.rows {
+            self.at.set_counter(row, position.into());
+            for part in &own.tile.parts {
+                let (first, live) = self.at.interval(&part.lanes, 0, i64::from(own.tile.shape.lanes()) - 1)?;
+                if live > 0 {
+                    let [first, last] = [first, first + live - 1].map(|lane| {
+                        self.at.set_counter(row + 1, lane);
+                        self.subscripts(part.statement)
+                    });
+                    self.touch(part.statement, &first?, &last?, live)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn subscripts_at(&mut self, statement: usize, arguments: &[Expr]) -> Result<Vec<i64>> {
+        let outside = self.at.enter(arguments)?;
+        let subscripts = self.subscripts(statement);
+        self.at.leave(outside);
+        subscripts
+    }
+
+    /// The subscripts of all traced accesses of a statement, one after the other.
+    fn subscripts(&self, statement: usize) -> Result<Vec<i64>> {
+        let all = traced(self.scop, statement).flat_map(|access| &access.subscripts);
+        all.filter_map(|own| if let Subscript::Index(index) = own { Some(self.value(index)) } else { None }).collect()
+    }
+
+    fn value(&self, index: &Index) -> Result<i64> {
+        for (constraints, value) in &index.cases {
+            let mut holds = true;
+            for constraint in constraints {
+                let slack = self.at.aff(&constraint.aff)?;
+                holds &= slack == 0 || (slack > 0 && !constraint.is_equality);
+            }
+            if holds {
+                return self.at.aff(value);
+            }
+        }
+        self.at.aff(&index.otherwise)
+    }
+
+    /// Notes `count` instances, whose subscripts move evenly from `first` to `last`.
+    fn touch(&mut self, statement: usize, first: &[i64], last: &[i64], count: i64) -> Result<()> {
+        self.instances += count;
+        let mut ends = first.iter().zip(last);
+        for access in traced(self.scop, statement) {
+            budget::spend(count as u64)?;
+            let array = &self.scop.arrays[access.array];
+            let own: Vec<_> = (0..array.dims()).map(|dim| array.stride(dim)).zip(&mut ends).collect();
+            for instance in 0..count {
+                let (mut row, mut offset) = (u64::from(access.array.as_u32()), 0i64);
+                for &(stride, (&first, &last)) in &own {
+                    let moved = last.wrapping_sub(first).wrapping_mul(instance) / (count - 1).max(1);
+                    let subscript = first.wrapping_add(moved);
+                    match stride {
+                        Some(bytes) => offset = offset.wrapping_add(subscript.wrapping_mul(bytes)),
+                        None => row = (row ^ (subscript as u64).rotate_left(32)).wrapping_mul(0x9e37_79b9_7f4a_7c15),
+                    }
+                }
+                let line = (row, offset.div_euclid(LINE_BYTES));
+                if self.lines.last() != Some(&line) {
+                    self.lines.push(line);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The accesses of a statement to known places in the user's memory.
+fn traced(scop: &Scop, statement: usize) -> impl Iterator<Item = &Access> {
+    let accesses = scop.statements[statement].accesses().map(|(_, access)| access);
+    accesses.filter(|access| scop.arrays[access.array].is_memory() && access.is_exact())
+}
