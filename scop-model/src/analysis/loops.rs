@@ -1,21 +1,7 @@
 //! Natural loops, called cycles here to keep them apart from the loops of a SCoP.
 
-use super::ControlFlow;
+use super::{ControlFlow, Cycle, CycleId};
 use crate::ir::{BlockId, Function, Location};
-use cranelift_entity::entity_impl;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct CycleId(u32);
-entity_impl!(CycleId, "cycle");
-
-pub(crate) struct Cycle {
-    pub header: BlockId,
-    pub parent: Option<CycleId>,
-    /// 1 for an outermost loop.
-    pub depth: usize,
-    /// The depth of the nest that it heads: 1 for an innermost loop.
-    pub height: usize,
-}
 
 impl ControlFlow {
     pub(super) fn find_cycles(&mut self) {

@@ -7,13 +7,26 @@ mod dominators;
 mod loops;
 
 pub(crate) use dominators::Dominators;
-pub(crate) use loops::{Cycle, CycleId};
 
 use crate::ir::{BlockId, Function, Terminator};
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
 type Edges = SecondaryMap<BlockId, SmallVec<[BlockId; 2]>>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct CycleId(u32);
+entity_impl!(CycleId, "cycle");
+
+/// A natural loop.
+pub(crate) struct Cycle {
+    pub header: BlockId,
+    pub parent: Option<CycleId>,
+    /// 1 for an outermost loop.
+    pub depth: usize,
+    /// The depth of the nest that it heads: 1 for an innermost loop.
+    pub height: usize,
+}
 
 pub(crate) struct ControlFlow {
     /// The reachable blocks, in reverse post-order.

@@ -127,9 +127,9 @@ impl Search<'_> {
         let Some(cycle) = self.flow.innermost[block] else { return false };
         let blocks =
             self.flow.order[self.flow.rank[self.flow.cycles[cycle].header]..].iter().take(Limit::Blocks.most());
-        let own = blocks.filter(|&&other| self.flow.innermost[other] == Some(cycle));
+        let body = blocks.filter(|&&other| self.flow.innermost[other] == Some(cycle));
         let kinds =
-            own.flat_map(|&other| &self.function.blocks[other].instructions).map(|&id| &self.function.values[id].kind);
+            body.flat_map(|&other| &self.function.blocks[other].instructions).map(|&id| &self.function.values[id].kind);
         kinds.clone().any(|kind| matches!(kind, ValueKind::Allocate { .. }))
             && kinds.clone().any(|kind| matches!(kind, ValueKind::Release(..)))
     }

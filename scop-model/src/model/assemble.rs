@@ -10,7 +10,7 @@ use crate::model::guard::{evidence, write_guard};
 use crate::model::memory::Memory;
 use crate::model::statements::Draft;
 use crate::op::Type;
-use crate::{Base, NodeKind, Provenance, Scop, Storage, Stride};
+use crate::{Base, NodeKind, Provenance, Scop, Statement, Storage, Stride};
 use conure_polyhedra::{Int, Name};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
@@ -20,19 +20,13 @@ pub fn assemble(evolution: &mut Evolution, memory: &Memory, mut draft: Draft, na
     evolution.forget_domains();
     let mut provenance = Provenance::default();
     let (statements, loops) = draft.statements(evolution, &mut provenance)?;
-    let mut names = BTreeSet::new();
-    for statement in &statements {
-        let indices = statement.body.values().flat_map(|node| node.indices()).flat_map(|index| index.affs());
-        let constraints = statement.domain.constraints()?;
-        names.extend(indices.flat_map(|aff| aff.params()));
-        names.extend(constraints.iter().flatten().flat_map(|constraint| constraint.aff.params()));
-    }
-    Limit::Parameters.check(names.len())?;
-    let mut names: Vec<Name> = names.into_iter().collect();
-    names.sort_by_key(|name| Invariants::named(name));
+    let names = parameter_names(&statements)?;
     let mut params = IndexMap::new();
-    for (name, id) in names.iter().filter_map(|name| Some((name, Invariants::named(name)?))) {
-        params.insert(name.clone(), evolution.facts.invariant_of(&Var::Symbol(id).into(), Type::I64)?);
+    for name in &names {
+        params.insert(
+            name.clone(),
+            evolution.facts.invariant_of(&Var::Symbol(Invariants::named(name)).into(), Type::I64)?,
+        );
     }
     let context = evolution.facts.context(&names, &Int::from(i64::MAX))?.remove_redundancies()?;
     let location = evolution
@@ -56,7 +50,7 @@ pub fn assemble(evolution: &mut Evolution, memory: &Memory, mut draft: Draft, na
     let mut writer = write_guard(evolution, memory, &scop.params.values().copied().collect::<Vec<_>>())?;
     map_invariants(&mut scop, &mut |id| writer.define(&evolution.facts.invariants, id));
     scop.provenance.evidence = Arc::new(evidence(evolution, memory, &mut writer)?);
-    scop.guard = writer.guard;
+    scop.guard = writer.into_guard();
     Ok(scop)
 }
 
@@ -76,4 +70,19 @@ fn map_invariants(scop: &mut Scop, replace: &mut dyn FnMut(InvariantId) -> Invar
     let nodes = scop.statements.iter_mut().flat_map(|statement| statement.body.values_mut());
     ids.extend(nodes.filter_map(|node| if let NodeKind::Invariant(id) = &mut node.kind { Some(id) } else { None }));
     ids.into_iter().for_each(|id| *id = replace(*id));
+}
+
+/// The parameters that some statements use, in the order of their invariants.
+fn parameter_names(statements: &[Statement]) -> Built<Vec<Name>> {
+    let mut names = BTreeSet::new();
+    for statement in statements {
+        let indices = statement.body.values().flat_map(|node| node.indices()).flat_map(|index| index.affs());
+        let constraints = statement.domain.constraints()?;
+        names.extend(indices.flat_map(|aff| aff.params()));
+        names.extend(constraints.iter().flatten().flat_map(|constraint| constraint.aff.params()));
+    }
+    Limit::Parameters.check(names.len())?;
+    let mut names: Vec<Name> = names.into_iter().collect();
+    names.sort_by_key(|name| Invariants::named(name));
+    Ok(names)
 }

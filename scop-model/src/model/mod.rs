@@ -20,7 +20,8 @@
 //! | [`memory`] | `Memory` | What shapes do the arrays have, and which may overlap? |
 //! | [`guard`] | `Writer` | In which order can the guard run safely? |
 //!
-//! [`attempt`] calls them in turn. Only `evolution` is recursive across its files, and its header says why.
+//! [`attempt`] calls them in turn, and lastly [`assemble`](mod@assemble) and [`reroll`]. Only `evolution` is
+//! recursive across its files, and its header says why.
 
 mod algebra;
 mod assemble;
@@ -47,7 +48,7 @@ use evolution::Evolution;
 use failure::Built;
 use guard::define_lengths;
 use idioms::{find_temporaries, prune, require_whole_chunks, rule_out_dead_ends};
-use memory::{Memory, confirm_cells};
+use memory::{Memory, confirm_slots};
 use reason::{Limit, Reason};
 use statements::Draft;
 
@@ -86,14 +87,14 @@ fn attempt(evolution: &mut Evolution, name: &str, statement_per_block: bool) -> 
     let mut draft = Draft::default();
     draft.draft_statements(evolution, statement_per_block)?;
     Limit::Accesses.check(draft.accesses().len())?;
-    confirm_cells(evolution, &draft)?;
+    confirm_slots(evolution, &draft)?;
     draft.time_errors(evolution);
 
     let mut memory = Memory::new(bounds_checks);
-    let (extents, rows) = memory.shape_arrays(evolution, &mut draft)?;
+    let extents = memory.shape_arrays(evolution, &mut draft)?;
     memory.settle_tables(evolution)?;
     define_lengths(evolution)?;
-    memory.rule_out_overlap(evolution, &extents, rows)?;
+    memory.rule_out_overlap(evolution, extents)?;
 
     let mut scop = assemble(evolution, &memory, draft, name)?;
     reroll::reroll(&mut scop)?;

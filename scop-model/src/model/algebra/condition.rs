@@ -73,7 +73,9 @@ impl Condition {
                     return connect(Vec::new(), !is_all);
                 }
             }
-            kept.extend(is_new.then_some(part));
+            if is_new {
+                kept.push(part);
+            }
         }
         if kept.len() == 1 { kept.remove(0) } else { connect(kept, is_all) }
     }

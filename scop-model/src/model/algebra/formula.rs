@@ -1,7 +1,7 @@
 //! Invariant polynomials and conditions, as the guard computes them.
 
 use super::condition::Condition;
-use super::poly::{Poly, Var};
+use super::poly::{Poly, Term, Var};
 use crate::guard::Formula;
 use crate::model::failure::{Built, OrNotAffine, not_affine};
 
@@ -9,7 +9,7 @@ use crate::model::failure::{Built, OrNotAffine, not_affine};
 pub fn formula(poly: &Poly) -> Built<Formula> {
     let number = |value: &conure_polyhedra::Int| value.to_i64().or_not_affine();
     let mut sum = None;
-    for (monomial, coefficient) in poly.terms().iter().rev() {
+    for Term { monomial, coefficient } in poly.terms().iter().rev() {
         let is_subtracted = coefficient.is_negative() && sum.is_some();
         let coefficient = number(&if is_subtracted { -coefficient } else { coefficient.clone() })?;
         let mut factors =
@@ -17,11 +17,13 @@ pub fn formula(poly: &Poly) -> Built<Formula> {
         for var in monomial {
             factors.push(match var {
                 Var::Symbol(id) | Var::Base(id) | Var::Address(id) => Formula::Signed(*id),
-                Var::Floor(floor) => Formula::FloorDiv(formula(&floor.0)?.into(), number(&floor.1)?),
+                Var::Floor(floor) => Formula::FloorDiv(formula(&floor.numerator)?.into(), number(&floor.divisor)?),
                 Var::Min(options) => Formula::Min(options.iter().map(formula).collect::<Built<_>>()?),
-                Var::Select(s) => {
-                    Formula::Select(test_formula(&s.0)?.into(), formula(&s.1)?.into(), formula(&s.2)?.into())
-                }
+                Var::Select(select) => Formula::Select(
+                    test_formula(&select.condition)?.into(),
+                    formula(&select.then)?.into(),
+                    formula(&select.otherwise)?.into(),
+                ),
                 Var::Entry(column) => Formula::Entry(*column),
                 Var::Counter(_) | Var::Field(_) | Var::Data(_) => return not_affine(),
             });

@@ -17,5 +17,5 @@ mod range;
 pub(super) use affine::{first_fork, is_affine, is_affine_condition};
 pub(super) use condition::Condition;
 pub(super) use formula::{formula, test_formula};
-pub(super) use poly::{ColumnId, Field, Monomial, Poly, Reading, Var, power_of_two, split_address};
+pub(super) use poly::{ColumnId, Field, Monomial, Poly, Reading, Select, Term, Var, power_of_two};
 pub(super) use range::{Range, bits_of, sign_extend};

@@ -3,15 +3,15 @@
 //! The address of `a[i][j]` in a matrix of doubles with `n` columns is `Base(a) + 8·n·i + 8·j`. What
 //! is not a sum or product, such as a minimum, is a variable of its own.
 
-use super::condition::Condition;
-use crate::ir::ValueId;
 use conure_polyhedra::Int;
+
+use super::condition::Condition;
+use crate::guard::InvariantId;
+use crate::ir::ValueId;
+use crate::op::Type;
 use cranelift_entity::entity_impl;
 use smallvec::{SmallVec, smallvec};
 use std::ops::{Add, Mul, Neg, Sub};
-
-use crate::guard::InvariantId;
-use crate::op::Type;
 use std::rc::Rc;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,15 +25,28 @@ pub enum Var {
     /// How many iterations the enclosing loop at this depth has finished.
     Counter(usize),
     /// A quotient by a positive number, rounded down.
-    Floor(Rc<(Poly, Int)>),
+    Floor(Rc<Floor>),
     /// The least of two or more.
     Min(Rc<[Poly]>),
-    Select(Rc<(Condition, Poly, Poly)>),
+    Select(Rc<Select>),
     Field(Rc<Field>),
     /// In the test of a scan, the entry of one of its columns.
     Entry(usize),
     /// An integer that depends on data, read as signed.
     Data(ValueId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Floor {
+    pub numerator: Poly,
+    pub divisor: Int,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Select {
+    pub condition: Condition,
+    pub then: Poly,
+    pub otherwise: Poly,
 }
 
 /// What a table that the region does not write holds in one row, such as that row's pointer.
@@ -75,18 +88,41 @@ impl From<Field> for Poly {
 /// A product of variables, sorted.
 pub type Monomial = SmallVec<[Var; 2]>;
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term {
+    pub monomial: Monomial,
+    pub coefficient: Int,
+}
+
 /// A sum of terms, sorted by monomial, with no zero coefficient.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Poly(Vec<(Monomial, Int)>);
+pub struct Poly(Vec<Term>);
+
+impl Term {
+    pub fn new(monomial: Monomial, coefficient: Int) -> Term {
+        Term { monomial, coefficient }
+    }
+
+    pub fn is_invariant(&self) -> bool {
+        self.monomial.iter().all(Var::is_invariant)
+    }
+
+    /// Whether it multiplies nothing that varies by another variable.
+    pub fn is_linear(&self) -> bool {
+        self.monomial.len() <= 1 || self.is_invariant()
+    }
+}
 
 impl Var {
     /// Whether it, or any variable inside it, passes the test.
     pub fn any(&self, test: &mut dyn FnMut(&Var) -> bool) -> bool {
         test(self)
             || match self {
-                Var::Floor(floor) => floor.0.any(test),
+                Var::Floor(floor) => floor.numerator.any(test),
                 Var::Min(options) => options.iter().any(|option| option.any(test)),
-                Var::Select(select) => select.0.any(test) || select.1.any(test) || select.2.any(test),
+                Var::Select(select) => {
+                    select.condition.any(test) || select.then.any(test) || select.otherwise.any(test)
+                }
                 Var::Field(field) => field.row.any(test),
                 _ => false,
             }
@@ -100,7 +136,7 @@ impl Var {
         match self {
             Var::Base(_) => true,
             Var::Field(field) => field.reading == Reading::Pointer,
-            Var::Select(select) => select.1.vars().chain(select.2.vars()).any(Var::is_pointer),
+            Var::Select(select) => select.then.vars().chain(select.otherwise.vars()).any(Var::is_pointer),
             _ => false,
         }
     }
@@ -111,11 +147,13 @@ impl Var {
 
     fn substitute(&self, replace: &dyn Fn(&Var) -> Option<Poly>) -> Poly {
         replace(self).unwrap_or_else(|| match self {
-            Var::Floor(floor) => floor.0.substitute(replace).floor_div(&floor.1),
+            Var::Floor(floor) => floor.numerator.substitute(replace).floor_div(&floor.divisor),
             Var::Min(options) => Poly::min_of(options.iter().map(|option| option.substitute(replace))),
-            Var::Select(select) => {
-                Poly::select(select.0.substitute(replace), select.1.substitute(replace), select.2.substitute(replace))
-            }
+            Var::Select(select) => Poly::select(
+                select.condition.substitute(replace),
+                select.then.substitute(replace),
+                select.otherwise.substitute(replace),
+            ),
             Var::Field(field) => Field { row: field.row.substitute(replace), ..**field }.into(),
             _ => self.clone().into(),
         })
@@ -132,10 +170,10 @@ impl Poly {
     }
 
     pub fn term(monomial: Monomial, coefficient: Int) -> Poly {
-        Poly(if coefficient.is_zero() { Vec::new() } else { vec![(monomial, coefficient)] })
+        Poly(if coefficient.is_zero() { Vec::new() } else { vec![Term::new(monomial, coefficient)] })
     }
 
-    pub fn terms(&self) -> &[(Monomial, Int)] {
+    pub fn terms(&self) -> &[Term] {
         &self.0
     }
 
@@ -144,23 +182,26 @@ impl Poly {
     }
 
     pub fn constant_term(&self) -> Int {
-        self.0.first().filter(|term| term.0.is_empty()).map_or_else(Int::default, |term| term.1.clone())
+        self.0
+            .first()
+            .filter(|term| term.monomial.is_empty())
+            .map_or_else(Int::default, |term| term.coefficient.clone())
     }
 
     pub fn as_constant(&self) -> Option<Int> {
-        self.0.iter().all(|term| term.0.is_empty()).then(|| self.constant_term())
+        self.0.iter().all(|term| term.monomial.is_empty()).then(|| self.constant_term())
     }
 
     pub fn as_var(&self) -> Option<&Var> {
         match self.0.as_slice() {
-            [(monomial, coefficient)] if monomial.len() == 1 && *coefficient == 1 => monomial.first(),
+            [Term { monomial, coefficient }] if monomial.len() == 1 && *coefficient == 1 => monomial.first(),
             _ => None,
         }
     }
 
     /// The terms that pass the test.
     pub fn filter(&self, test: impl Fn(&[Var]) -> bool) -> Poly {
-        Poly(self.0.iter().filter(|term| test(&term.0)).cloned().collect())
+        Poly(self.0.iter().filter(|term| test(&term.monomial)).cloned().collect())
     }
 
     pub fn without_constant(&self) -> Poly {
@@ -171,9 +212,24 @@ impl Poly {
         self.filter(|monomial| monomial.iter().all(Var::is_invariant))
     }
 
+    /// The part of an address that is a pointer.
+    pub fn pointer_part(&self) -> Poly {
+        self.filter(|monomial| monomial.iter().any(Var::is_pointer))
+    }
+
+    /// The offset of an address from its pointer.
+    pub fn offset_part(&self) -> Poly {
+        self.filter(|monomial| !monomial.iter().any(Var::is_pointer))
+    }
+
+    /// The pointer and the offset of an address.
+    pub fn split_address(&self) -> (Poly, Poly) {
+        (self.pointer_part(), self.offset_part())
+    }
+
     /// The variables of its terms, without those inside them, and with repeats.
     pub fn vars(&self) -> impl Iterator<Item = &Var> {
-        self.0.iter().flat_map(|term| &term.0)
+        self.0.iter().flat_map(|term| &term.monomial)
     }
 
     pub fn any(&self, test: &mut dyn FnMut(&Var) -> bool) -> bool {
@@ -193,7 +249,7 @@ impl Poly {
     }
 
     pub fn degree(&self) -> usize {
-        self.0.iter().map(|term| term.0.len()).max().unwrap_or(0)
+        self.0.iter().map(|term| term.monomial.len()).max().unwrap_or(0)
     }
 
     /// Whether it has more than `most` variables, at any depth. Takes no longer than that to tell.
@@ -207,17 +263,23 @@ impl Poly {
 
     /// The greatest common divisor of the coefficients.
     pub fn content(&self) -> Int {
-        self.0.iter().fold(Int::default(), |divisor, term| divisor.gcd(&term.1))
+        self.0.iter().fold(Int::default(), |divisor, term| divisor.gcd(&term.coefficient))
     }
 
     pub fn map_coefficients(&self, map: impl Fn(&Int) -> Int) -> Poly {
-        Poly(self.0.iter().map(|term| (term.0.clone(), map(&term.1))).filter(|term| !term.1.is_zero()).collect())
+        Poly(
+            self.0
+                .iter()
+                .map(|term| Term::new(term.monomial.clone(), map(&term.coefficient)))
+                .filter(|term| !term.coefficient.is_zero())
+                .collect(),
+        )
     }
 
     /// The same modulo 2^`bits`, with the smallest coefficients.
     pub fn wrapped(self, bits: u32) -> Poly {
         let (modulus, half) = (power_of_two(bits), power_of_two(bits - 1));
-        if self.0.iter().all(|term| term.1.abs() < half) {
+        if self.0.iter().all(|term| term.coefficient.abs() < half) {
             return self;
         }
         self.map_coefficients(|coefficient| (coefficient + &half).floor_mod(&modulus) - &half)
@@ -225,10 +287,10 @@ impl Poly {
 
     /// `(a, b)` such that this is `a·var + b`, if there are such that do not mention `var`.
     pub fn split(&self, var: &Var) -> Option<(Poly, Poly)> {
-        let factor = |(monomial, coefficient): &(Monomial, Int)| {
+        let factor = |Term { monomial, coefficient }: &Term| {
             let mut others = monomial.clone();
             others.remove(monomial.iter().position(|factor| factor == var)?);
-            Some((others, coefficient.clone()))
+            Some(Term::new(others, coefficient.clone()))
         };
         let slope: Poly = self.0.iter().filter_map(factor).collect();
         let rest = self.filter(|monomial| !monomial.contains(var));
@@ -237,7 +299,7 @@ impl Poly {
 
     /// Replaces each variable, at any depth, for which `replace` has a value.
     pub fn substitute(&self, replace: &dyn Fn(&Var) -> Option<Poly>) -> Poly {
-        let product = |(monomial, coefficient): &(Monomial, Int)| {
+        let product = |Term { monomial, coefficient }: &Term| {
             monomial.iter().fold(Poly::constant(coefficient), |product, var| product * var.substitute(replace)).0
         };
         self.0.iter().flat_map(product).collect()
@@ -251,33 +313,33 @@ impl Poly {
     }
 
     pub fn floor_div(&self, divisor: &Int) -> Poly {
-        let is_whole = |term: &(Monomial, Int)| term.0.is_empty() || term.1.floor_mod(divisor).is_zero();
+        let is_whole = |term: &Term| term.monomial.is_empty() || term.coefficient.floor_mod(divisor).is_zero();
         let (whole, rest): (Vec<_>, Vec<_>) = self.0.iter().cloned().partition(is_whole);
         let quotient = Poly(whole).map_coefficients(|coefficient| coefficient.floor_div(divisor));
         if rest.is_empty() {
             return quotient;
         }
-        let common = rest.iter().fold(divisor.clone(), |common, term| common.gcd(&term.1));
+        let common = rest.iter().fold(divisor.clone(), |common, term| common.gcd(&term.coefficient));
         let numerator = Poly(rest) + Poly::constant(self.constant_term().floor_mod(divisor));
         let numerator = numerator.map_coefficients(|coefficient| coefficient.floor_div(&common));
-        quotient + Poly::from(Var::Floor(Rc::new((numerator, divisor.floor_div(&common)))))
+        quotient + Poly::from(Var::Floor(Rc::new(Floor { numerator, divisor: divisor.floor_div(&common) })))
     }
 
     /// Whether it is even for all integers, as `i² + i` is.
     pub fn is_even(&self) -> bool {
-        let without_powers = |(monomial, coefficient): &(Monomial, Int)| {
+        let without_powers = |Term { monomial, coefficient }: &Term| {
             let mut monomial = monomial.clone();
             monomial.dedup();
-            (monomial, coefficient.clone())
+            Term::new(monomial, coefficient.clone())
         };
         self.0.iter().map(without_powers).collect::<Poly>().content().floor_mod(&2.into()).is_zero()
     }
 
     /// Twice this, without the floors in terms such as `floor((i² + i) / 2)`, which never round.
     pub fn doubled(&self) -> Poly {
-        let twice = |(monomial, coefficient): &(Monomial, Int)| match &monomial[..] {
-            [half @ Var::Floor(floor)] if floor.1 == 2 && !half.is_invariant() && floor.0.is_even() => {
-                &floor.0 * Poly::constant(coefficient)
+        let twice = |Term { monomial, coefficient }: &Term| match &monomial[..] {
+            [half @ Var::Floor(floor)] if floor.divisor == 2 && !half.is_invariant() && floor.numerator.is_even() => {
+                &floor.numerator * Poly::constant(coefficient)
             }
             _ => Poly::term(monomial.clone(), coefficient + coefficient),
         };
@@ -315,61 +377,59 @@ impl Poly {
             return self;
         }
         self.substitute(&|var| match var {
-            Var::Select(select) if select.0 == *condition => Some(select.1.clone()),
-            Var::Select(select) if select.0.not() == *condition => Some(select.2.clone()),
+            Var::Select(select) if select.condition == *condition => Some(select.then.clone()),
+            Var::Select(select) if select.condition.not() == *condition => Some(select.otherwise.clone()),
             _ => Some(var.clone().into()),
         })
     }
 
     pub fn select(condition: Condition, then: Poly, otherwise: Poly) -> Poly {
         match condition.as_constant() {
-            Some(false) => otherwise,
-            None if then != otherwise => {
-                let (then, otherwise) = (then.given(&condition), otherwise.given(&condition.not()));
-                // What both sides share stays outside, so that a base or stride is still in plain sight.
-                let shared = Poly(then.0.iter().filter(|term| otherwise.0.contains(term)).cloned().collect());
-                let (mut then, mut otherwise, mut sum) = (then - &shared, otherwise - &shared, shared);
-                let is_product = |term: &&(Monomial, Int)| term.0.len() > 1 && !term.0.iter().all(Var::is_invariant);
-                if let Some(stride @ Var::Symbol(_)) =
-                    then.0.iter().chain(&otherwise.0).find(is_product).map(|term| term.0[0].clone())
-                {
-                    let stride = Poly::from(stride);
-                    let (ours, theirs) = (then.divide(&stride), otherwise.divide(&stride));
-                    (then, otherwise) = (ours.1, theirs.1);
-                    sum = sum + stride * Poly::select(condition.clone(), ours.0, theirs.0);
-                    return sum + Poly::select(condition, then, otherwise);
-                }
-                let content = then.content().gcd(&otherwise.content());
-                let has_pointer = then.vars().chain(otherwise.vars()).any(Var::is_pointer);
-                let factor = if has_pointer { Int::from(1) } else { content.max(Int::from(1)) };
-                let select = Var::Select(Rc::new((condition, then.floor_div(&factor), otherwise.floor_div(&factor))));
-                sum + Poly::term(smallvec![select], factor)
-            }
-            _ => then,
+            Some(false) => return otherwise,
+            None if then != otherwise => {}
+            _ => return then,
         }
+        let (then, otherwise) = (then.given(&condition), otherwise.given(&condition.not()));
+        // What both sides share stays outside, so that a base or stride is still in plain sight.
+        let shared = Poly(then.0.iter().filter(|term| otherwise.0.contains(term)).cloned().collect());
+        let (then, otherwise) = (then - &shared, otherwise - &shared);
+        let product = then.0.iter().chain(&otherwise.0).find(|term| !term.is_linear());
+        if let Some(stride @ Var::Symbol(_)) = product.map(|term| &term.monomial[0]) {
+            let stride = Poly::from(stride.clone());
+            let ((then_rows, then), (other_rows, otherwise)) = (then.divide(&stride), otherwise.divide(&stride));
+            let rows = Poly::select(condition.clone(), then_rows, other_rows);
+            return shared + stride * rows + Poly::select(condition, then, otherwise);
+        }
+        let content = then.content().gcd(&otherwise.content());
+        let has_pointer = then.vars().chain(otherwise.vars()).any(Var::is_pointer);
+        let factor = if has_pointer { Int::from(1) } else { content.max(Int::from(1)) };
+        let select = Select { condition, then: then.floor_div(&factor), otherwise: otherwise.floor_div(&factor) };
+        shared + Poly::term(smallvec![Var::Select(Rc::new(select))], factor)
     }
 
     /// The term of the highest degree; the last of them if there are several.
-    pub fn leading_term(&self) -> Option<&(Monomial, Int)> {
-        self.0.iter().max_by_key(|term| term.0.len())
+    pub fn leading_term(&self) -> Option<&Term> {
+        self.0.iter().max_by_key(|term| term.monomial.len())
     }
 
     /// Long division: `(q, r)` such that this is `q·divisor + r`, and the leading term of the divisor goes
     /// into no term of `r`.
     pub fn divide(&self, divisor: &Poly) -> (Poly, Poly) {
         let (mut quotient, mut remainder) = (Poly::default(), self.clone());
-        let Some((lead, factor)) = divisor.leading_term() else { return (quotient, remainder) };
-        let part = |(monomial, coefficient): &(Monomial, Int)| {
+        let Some(Term { monomial: lead, coefficient: factor }) = divisor.leading_term() else {
+            return (quotient, remainder);
+        };
+        let part = |Term { monomial, coefficient }: &Term| {
             let mut others = monomial.clone();
             for var in lead {
                 others.remove(others.iter().position(|other| other == var)?);
             }
             let times = coefficient.abs().floor_div(&factor.abs());
             let times = if coefficient.is_negative() == factor.is_negative() { times } else { -times };
-            (!times.is_zero()).then_some((others, times))
+            (!times.is_zero()).then_some(Term::new(others, times))
         };
-        while let Some((monomial, times)) = remainder.0.iter().filter_map(part).max_by_key(|term| term.0.len()) {
-            let part = Poly::term(monomial, times);
+        while let Some(term) = remainder.0.iter().filter_map(part).max_by_key(|term| term.monomial.len()) {
+            let part = Poly(vec![term]);
             remainder = remainder - &part * divisor;
             quotient = quotient + part;
         }
@@ -381,15 +441,19 @@ impl Poly {
     }
 
     fn minus(&self, other: &Poly) -> Poly {
-        self.0.iter().cloned().chain(other.0.iter().map(|term| (term.0.clone(), -&term.1))).collect()
+        self.0
+            .iter()
+            .cloned()
+            .chain(other.0.iter().map(|term| Term::new(term.monomial.clone(), -&term.coefficient)))
+            .collect()
     }
 
     fn times(&self, other: &Poly) -> Poly {
         let pairs = self.0.iter().flat_map(|left| other.0.iter().map(move |right| (left, right)));
-        let product = |(left, right): (&(Monomial, Int), &(Monomial, Int))| {
-            let mut monomial: Monomial = left.0.iter().chain(&right.0).cloned().collect();
+        let product = |(left, right): (&Term, &Term)| {
+            let mut monomial: Monomial = left.monomial.iter().chain(&right.monomial).cloned().collect();
             monomial.sort_unstable();
-            (monomial, &left.1 * &right.1)
+            Term::new(monomial, &left.coefficient * &right.coefficient)
         };
         pairs.map(product).collect()
     }
@@ -401,18 +465,18 @@ impl From<Var> for Poly {
     }
 }
 
-impl FromIterator<(Monomial, Int)> for Poly {
-    fn from_iter<I: IntoIterator<Item = (Monomial, Int)>>(terms: I) -> Poly {
+impl FromIterator<Term> for Poly {
+    fn from_iter<I: IntoIterator<Item = Term>>(terms: I) -> Poly {
         let mut terms: Vec<_> = terms.into_iter().collect();
-        terms.sort_by(|left, right| left.0.cmp(&right.0));
+        terms.sort_by(|left, right| left.monomial.cmp(&right.monomial));
         terms.dedup_by(|later, earlier| {
-            let is_like = later.0 == earlier.0;
+            let is_like = later.monomial == earlier.monomial;
             if is_like {
-                earlier.1 += &later.1;
+                earlier.coefficient += &later.coefficient;
             }
             is_like
         });
-        terms.retain(|term| !term.1.is_zero());
+        terms.retain(|term| !term.coefficient.is_zero());
         Poly(terms)
     }
 }
@@ -455,11 +519,4 @@ impl Neg for Poly {
 
 pub fn power_of_two(exponent: u32) -> Int {
     Int::from(1i128 << exponent)
-}
-
-/// The part of an address that is a pointer, and the offset from it.
-pub fn split_address(address: &Poly) -> (Poly, Poly) {
-    let pointer = address.filter(|monomial| monomial.iter().any(Var::is_pointer));
-    let offset = address - &pointer;
-    (pointer, offset)
 }

@@ -6,15 +6,15 @@
 
 use crate::ir::{BlockId, ValueId};
 use crate::model::algebra::{Condition, Poly};
-use crate::model::failure::Built;
-use crate::model::reason::Limit;
 use conure_polyhedra::Int;
-use cranelift_entity::{PrimaryMap, entity_impl};
+use std::collections::{BTreeMap, HashMap};
 
 use super::region::Region;
 use crate::analysis::CycleId;
+use crate::model::failure::Built;
+use crate::model::reason::Limit;
+use cranelift_entity::{PrimaryMap, entity_impl};
 use indexmap::IndexMap;
-use std::collections::{BTreeMap, HashMap};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VertexId(u32);
@@ -40,15 +40,29 @@ pub struct Vertex {
     pub inner: Option<LevelId>,
     pub level: LevelId,
     pub incoming: Vec<VertexId>,
-    /// Where it leads within the level, each with the block entered; `None` is the level's end.
-    pub outgoing: Vec<(Option<VertexId>, BlockId)>,
+    /// Where it leads within the level.
+    pub outgoing: Vec<Successor>,
     /// The blocks outside the level that it leads to.
     pub exits: Vec<BlockId>,
     pub dominator: Option<VertexId>,
     /// The edges that control it. With none, it runs in every iteration that gets as far.
-    pub controls: Vec<(VertexId, BlockId)>,
+    pub controls: Vec<Edge>,
     /// The first vertex that is sure to run in exactly the same iterations.
     pub leader: VertexId,
+}
+
+/// The edges from a vertex to one block.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Edge {
+    pub from: VertexId,
+    pub to: BlockId,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Successor {
+    /// `None` is the level's end.
+    pub vertex: Option<VertexId>,
+    pub block: BlockId,
 }
 
 #[derive(Default)]
@@ -73,8 +87,14 @@ pub struct Trips {
     pub last: Poly,
     /// A number that the counter never passes.
     pub ceiling: Int,
-    /// For the vertices that follow an exit, the iterations in which that exit is not taken.
-    pub stays: Vec<(Vec<VertexId>, Condition)>,
+    pub stays: Vec<Stay>,
+}
+
+/// The iterations in which an exit is not taken.
+pub struct Stay {
+    /// The vertices that follow the exit.
+    pub later: Vec<VertexId>,
+    pub condition: Condition,
 }
 
 /// Indexed by its vertices and by its levels.
@@ -98,10 +118,13 @@ impl<'a> Graph<'a> {
         graph.levels.push(Level::default());
         for &block in live.keys().chain([&site.exit]) {
             let is_inside = region.contains(block);
-            let level_of = |levels: &HashMap<_, _>, cycle: Option<CycleId>| {
-                cycle.and_then(|cycle| levels.get(&cycle).copied()).filter(|_| is_inside).unwrap_or(LevelId::TOP)
+            let level_of = |levels: &HashMap<CycleId, LevelId>, cycle: Option<CycleId>| match cycle
+                .and_then(|cycle| levels.get(&cycle))
+            {
+                Some(&level) if is_inside => level,
+                _ => LevelId::TOP,
             };
-            if let Some(cycle) = flow.cycle_headed_by(block).filter(|_| is_inside) {
+            if is_inside && let Some(cycle) = flow.cycle_headed_by(block) {
                 let mut vertex = graph.add_vertex(block, level_of(&levels, flow.cycles[cycle].parent));
                 let width = widths.get(&cycle).copied();
                 if width.is_some() {
@@ -157,10 +180,12 @@ impl<'a> Graph<'a> {
                 }
                 continue;
             };
-            let edge = (Some(target).filter(|&target| target > source), to);
-            if !self.vertices[source].outgoing.contains(&edge) {
-                self.vertices[source].outgoing.push(edge);
-                edge.0.into_iter().for_each(|target| self.vertices[target].incoming.push(source));
+            let successor = Successor { vertex: (target > source).then_some(target), block: to };
+            if !self.vertices[source].outgoing.contains(&successor) {
+                self.vertices[source].outgoing.push(successor);
+                if let Some(target) = successor.vertex {
+                    self.vertices[target].incoming.push(source);
+                }
             }
             return;
         }
@@ -178,10 +203,10 @@ impl<'a> Graph<'a> {
                 }
             };
             let outgoing = self.vertices[vertex].outgoing.clone();
-            let joint = outgoing.iter().map(|edge| edge.0).reduce(meet).flatten();
-            for (target, block) in outgoing {
+            let joint = outgoing.iter().map(|edge| edge.vertex).reduce(meet).flatten();
+            for Successor { vertex: target, block } in outgoing {
                 for controlled in std::iter::successors(target, |x| after[x]).take_while(|&x| Some(x) != joint) {
-                    self.vertices[controlled].controls.push((vertex, block));
+                    self.vertices[controlled].controls.push(Edge { from: vertex, to: block });
                 }
             }
             after.insert(vertex, joint);
@@ -199,7 +224,9 @@ impl<'a> Graph<'a> {
     }
 
     fn common_dominator(&self, mut left: VertexId, mut right: VertexId) -> VertexId {
-        while let Some(above) = self.vertices[left.max(right)].dominator.filter(|_| left != right) {
+        while left != right
+            && let Some(above) = self.vertices[left.max(right)].dominator
+        {
             (left, right) = (left.min(right), above);
         }
         left.min(right)

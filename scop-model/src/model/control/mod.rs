@@ -14,6 +14,6 @@ mod graph;
 mod order;
 mod region;
 
-pub(super) use graph::{Graph, LevelId, LiveEdges, Scope, Trips, Vertex, VertexId, Widths};
+pub(super) use graph::{Edge, Graph, LevelId, LiveEdges, Scope, Stay, Trips, Vertex, VertexId, Widths};
 pub(super) use order::Event;
-pub(super) use region::Region;
+pub(super) use region::{Literal, Region, Root};

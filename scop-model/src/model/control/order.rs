@@ -13,6 +13,13 @@ pub struct Event {
     pub position: usize,
 }
 
+impl Event {
+    /// Behind all the instructions of a vertex, where it leaves values for others.
+    pub fn end_of(at: VertexId) -> Event {
+        Event { at, position: usize::MAX }
+    }
+}
+
 impl Graph<'_> {
     pub fn event(&self, point: Point) -> Event {
         Event { at: self.of_block(point.block), position: point.position }
@@ -68,7 +75,7 @@ impl Graph<'_> {
         let mut reached = IndexSet::from([first]);
         let mut next = 0;
         while let Some(&vertex) = reached.get_index(next) {
-            reached.extend(self[vertex].outgoing.iter().filter_map(|edge| edge.0));
+            reached.extend(self[vertex].outgoing.iter().filter_map(|edge| edge.vertex));
             next += 1;
         }
         reached.contains(&goal)

@@ -18,6 +18,19 @@ pub struct Region<'a> {
     inside: HashSet<BlockId>,
 }
 
+/// An address as a pointer and an offset from it.
+#[derive(PartialEq)]
+pub struct Root {
+    pub pointer: ValueId,
+    /// The constant part of the offset.
+    pub offset: i64,
+    /// Whether that is all of it.
+    pub is_whole: bool,
+}
+
+/// A truth value of the IR, and whether it holds.
+pub type Literal = (ValueId, bool);
+
 impl<'a> Region<'a> {
     pub fn new(function: &'a Function, flow: &'a ControlFlow, site: &'a Site) -> Region<'a> {
         Region { function, flow, site, inside: site.blocks.iter().copied().collect() }
@@ -39,9 +52,8 @@ impl Region<'_> {
         self.value(value).block.filter(|block| self.inside.contains(block))
     }
 
-    /// The pointer that an address is computed from, the constant part of the offset, and whether
-    /// that is all of it.
-    pub fn root(&self, mut pointer: ValueId) -> (ValueId, i64, bool) {
+    /// The pointer that an address is computed from.
+    pub fn root(&self, mut pointer: ValueId) -> Root {
         let (mut total, mut is_whole) = (0i64, true);
         loop {
             let value = &self.value(pointer);
@@ -55,17 +67,17 @@ impl Region<'_> {
                         self.flow.rank[edge.0] < self.flow.rank[self.flow.cycles[cycle].header]
                             && !self.flow.is_doomed[edge.0]
                     }) else {
-                        return (pointer, total, false);
+                        return Root { pointer, offset: total, is_whole: false };
                     };
                     (pointer, is_whole) = (start.1, false);
                 }
-                _ => return (pointer, total, is_whole),
+                _ => return Root { pointer, offset: total, is_whole },
             }
         }
     }
 
     /// Adds the truth values that follow from `test` being `holds`, through `and`, `or` and `not`.
-    pub fn literals(&self, test: ValueId, holds: bool, found: &mut Vec<(ValueId, bool)>) {
+    pub fn literals(&self, test: ValueId, holds: bool, found: &mut Vec<Literal>) {
         let mut pending = vec![(test, holds)];
         for _ in 0..32 {
             let Some((test, holds)) = pending.pop() else { return };

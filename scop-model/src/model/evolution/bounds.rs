@@ -6,7 +6,7 @@
 
 use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
-use crate::model::algebra::{Condition, Monomial, Poly, Var, is_affine};
+use crate::model::algebra::{Condition, Monomial, Poly, Term, Var, is_affine};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, Recover, not_affine};
 use conure_polyhedra::{Aff, budget};
@@ -73,22 +73,7 @@ impl Evolution<'_> {
         let slope: Poly = poly.filter(|monomial| monomial.contains(&var)).divide(&var.clone().into()).0;
         let rest = poly.filter(|monomial| !monomial.contains(&var));
         let is_rising = if slope.mentions(&var) { Some(self.trend(poly, &var, at)?) } else { self.sign(&slope, at)? };
-        let ends = match &var {
-            Var::Counter(depth) => self.counter_ends(*depth, at)?.to_vec(),
-            Var::Floor(floor) => {
-                vec![
-                    (-self.corner(&-&floor.0, at)?).floor_div(&floor.1),
-                    self.corner(&floor.0, at)?.floor_div(&floor.1),
-                ]
-            }
-            Var::Data(value) => match self.facts.range_of_var(&var, Scope::Anywhere) {
-                range if range.magnitude() > 1 << 20 => self.remainder_range(*value, at)?.to_vec(),
-                range => vec![Poly::constant(range.low), Poly::constant(range.high)],
-            },
-            Var::Min(options) => options.to_vec(),
-            Var::Select(select) => vec![select.1.clone(), select.2.clone()],
-            _ => return not_affine(),
-        };
+        let ends = self.candidates(&var, at)?;
         let is_fork = matches!(var, Var::Min(_) | Var::Select(_));
         let mut bounds = Vec::new();
         for (position, end) in ends.iter().enumerate() {
@@ -107,11 +92,33 @@ impl Evolution<'_> {
         })
     }
 
+    /// The least and the greatest value of a variable, or else the options of a minimum or select.
+    fn candidates(&mut self, var: &Var, at: VertexId) -> Built<Vec<Poly>> {
+        Ok(match var {
+            Var::Counter(depth) => self.counter_ends(*depth, at)?.to_vec(),
+            Var::Floor(floor) => {
+                let least = -self.corner(&-&floor.numerator, at)?;
+                let most = self.corner(&floor.numerator, at)?;
+                vec![least.floor_div(&floor.divisor), most.floor_div(&floor.divisor)]
+            }
+            Var::Data(value) => match self.facts.range_of_var(var, Scope::Anywhere) {
+                range if range.magnitude() > 1 << 20 => self.remainder_range(*value, at)?.to_vec(),
+                range => vec![Poly::constant(range.low), Poly::constant(range.high)],
+            },
+            Var::Min(options) => options.to_vec(),
+            Var::Select(select) => vec![select.then.clone(), select.otherwise.clone()],
+            _ => return not_affine(),
+        })
+    }
+
     /// Whether a polynomial with powers of a counter never falls (`true`) or never rises along it.
     fn trend(&mut self, poly: &Poly, counter: &Var, at: VertexId) -> Built<bool> {
+        if !matches!(counter, Var::Counter(_)) {
+            return not_affine();
+        }
         let moved = |by: i64| poly.replace(counter, &(Poly::from(counter.clone()) + by));
         // Each of these covers all steps between the counter's values, and one more at another end.
-        for step in [moved(1) - poly, poly - moved(-1)].iter().filter(|_| matches!(counter, Var::Counter(_))) {
+        for step in [moved(1) - poly, poly - moved(-1)] {
             for (is_rising, side) in [(true, step.clone()), (false, -step)] {
                 if self.facts.is_non_negative(&side, self.graph.scope(at))
                     || self.is_plainly_true(&Condition::non_negative(side), at)?
@@ -162,7 +169,7 @@ impl Evolution<'_> {
 
     fn project_cofactors(&mut self, poly: &Poly, at: VertexId) -> Built<Poly> {
         let mut cofactors: BTreeMap<Monomial, Poly> = BTreeMap::new();
-        for (monomial, coefficient) in poly.terms() {
+        for Term { monomial, coefficient } in poly.terms() {
             let (stride, varying): (Monomial, Monomial) = monomial.iter().cloned().partition(Var::is_invariant);
             let cofactor = cofactors.entry(stride).or_default();
             *cofactor = &*cofactor + Poly::term(varying, coefficient.clone());

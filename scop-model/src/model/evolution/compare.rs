@@ -194,9 +194,11 @@ impl Evolution<'_> {
         let distance = self.as_number(&sides[1] - &sides[0], at)?;
         for side in sides {
             let base = side.filter(|monomial| matches!(monomial, [Var::Address(_)]));
-            let Some(&Var::Address(id)) = base.as_var().filter(|_| self.mode != Mode::Free) else {
+            let Some(&Var::Address(id)) = base.as_var() else { return not_affine() };
+            if self.mode == Mode::Free {
                 return not_affine();
-            };
+            }
+
             self.facts.narrow(id, Range::new(0, 1i64 << 60), AssumptionKind::NoWrap)?;
             // No object lies in the first page, so an offset that is a little below zero is harmless.
             let offset = &side - &base;

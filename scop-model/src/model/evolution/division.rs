@@ -3,7 +3,7 @@
 use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
-use crate::model::algebra::{Condition, Monomial, Poly, Var, is_affine};
+use crate::model::algebra::{Condition, Poly, Term, Var, is_affine};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, Recover, not_affine};
 use crate::model::survey::Variation;
@@ -26,7 +26,7 @@ impl Evolution<'_> {
             return not_affine();
         }
         let may_be_negative = matches!(op, Binary::SDiv | Binary::SRem) && whole.is_zero();
-        let is_rising = rest.terms().iter().any(|term| term.1.is_positive() && !term.0.iter().all(Var::is_invariant));
+        let is_rising = rest.terms().iter().any(|term| term.coefficient.is_positive() && !term.is_invariant());
         let (more, rest) = if is_rising || rest.invariant_part().degree() == 0 {
             let parts = self.wrap_around(&rest, &divisor, may_be_negative, at);
             if let (Err(_), Some(&Var::Counter(counter))) = (&parts, numerator.as_var())
@@ -51,7 +51,7 @@ impl Evolution<'_> {
         let rows = self.facts.quotient_symbol(&length.invariant_part(), row)?;
         let rest = length - &rows * row;
         let fits = Condition::non_negative(rest.clone()).and(Condition::non_negative(row - &rest - 1));
-        let is_falling = length.terms().iter().all(|term| term.1.is_negative() || term.0.iter().all(Var::is_invariant));
+        let is_falling = length.terms().iter().all(|term| term.coefficient.is_negative() || term.is_invariant());
         if is_falling && self.require(&fits, at, AssumptionKind::InRange)? { Ok((rows, rest)) } else { not_affine() }
     }
 
@@ -81,8 +81,8 @@ impl Evolution<'_> {
     /// The minimum of two polynomials. If one is what is left of a slice, assumes that a whole chunk is.
     pub(super) fn whole_chunk(&mut self, left: Poly, right: Poly, at: VertexId) -> Built<Poly> {
         let is_rest = |poly: &Poly| {
-            let falls = |term: &(Monomial, Int)| {
-                matches!(term.0.as_slice(), [Var::Symbol(_), Var::Counter(_)]) && term.1.is_negative()
+            let falls = |term: &Term| {
+                matches!(term.monomial.as_slice(), [Var::Symbol(_), Var::Counter(_)]) && term.coefficient.is_negative()
             };
             poly.terms().iter().any(falls)
         };

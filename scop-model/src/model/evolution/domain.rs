@@ -3,8 +3,8 @@
 use super::state::{Evolution, Mode, Path};
 use crate::guard::AssumptionKind;
 use crate::ir::BlockId;
-use crate::model::algebra::{Condition, Poly, Var, is_affine_condition};
-use crate::model::control::{LevelId, Scope, Vertex, VertexId};
+use crate::model::algebra::{Condition, Poly, Term, Var, is_affine_condition};
+use crate::model::control::{Edge, LevelId, Scope, Vertex, VertexId};
 use crate::model::failure::{Built, Failure, OrNotAffine, Recover, not_affine};
 use crate::model::reason::{Limit, Reason};
 use crate::model::survey::Variation;
@@ -19,7 +19,7 @@ impl Evolution<'_> {
         let controls = self.graph[vertex].controls.clone();
         let mut path =
             Path { condition: if controls.is_empty() { Condition::TRUE } else { Condition::FALSE }, is_exact: true };
-        for (branch, to) in controls {
+        for Edge { from: branch, to } in controls {
             let before = self.nested(|evolution| evolution.path(branch))?;
             let mode = if self.mode == Mode::Defer { Mode::Defer } else { Mode::Assume };
             let edge =
@@ -46,14 +46,13 @@ impl Evolution<'_> {
     /// The condition of a branch, if the model is better off knowing it than treating it as data.
     fn static_edge(&mut self, branch: VertexId, to: BlockId, is_reached_exactly: bool) -> Built<Condition> {
         let graph = &self.graph;
-        let is_controlled = |x: &&VertexId| graph[**x].controls.iter().any(|control| control.0 == branch);
+        let is_controlled = |x: &&VertexId| graph[**x].controls.iter().any(|control| control.from == branch);
         let guards_loop =
             self.graph.level(branch).vertices.iter().filter(is_controlled).any(|&x| self.graph.is_loop_like(x));
-        let test =
-            self.region.block(graph[branch].block).terminator.operand().filter(|_| graph[branch].inner.is_none());
-        if !guards_loop
-            && (!is_reached_exactly || test.is_some_and(|test| self.survey.variation(test) >= Variation::Table))
-        {
+        let test = self.region.block(graph[branch].block).terminator.operand();
+        let tests_data =
+            graph[branch].inner.is_none() && test.is_some_and(|test| self.survey.variation(test) >= Variation::Table);
+        if !guards_loop && (!is_reached_exactly || tests_data) {
             return not_affine();
         }
         let mut condition = self.leads_to(branch, &[to])?;
@@ -74,7 +73,7 @@ impl Evolution<'_> {
     fn assume_unit_factors(&mut self, condition: &Condition) -> Built<()> {
         let mut factors = Vec::new();
         condition.map(&mut |poly| {
-            for (monomial, _) in poly.terms() {
+            for Term { monomial, .. } in poly.terms() {
                 if let [Var::Symbol(id), Var::Counter(_)] = monomial.as_slice() {
                     factors.push(*id);
                 }
@@ -93,7 +92,7 @@ impl Evolution<'_> {
     /// When a vertex that runs goes on to one of `targets`.
     pub(super) fn leads_to(&mut self, vertex: VertexId, targets: &[BlockId]) -> Built<Condition> {
         let this = &self.graph[vertex];
-        if this.outgoing.iter().map(|edge| &edge.1).chain(&this.exits).all(|to| targets.contains(to)) {
+        if this.outgoing.iter().map(|edge| &edge.block).chain(&this.exits).all(|to| targets.contains(to)) {
             return Ok(Condition::TRUE);
         }
         let Some(inner) = this.inner else {
@@ -129,12 +128,15 @@ impl Evolution<'_> {
             self.survey.live().get(&other).is_some_and(|targets| targets.contains(&to))
                 && self.graph.within(this.level, self.graph.of_block(other)) == Some(vertex)
         });
-        let edge = match this.inner.filter(|_| ways_in.count() > 1) {
-            Some(inner) if self.graph[source].level == inner => {
+        let has_several_ways = ways_in.count() > 1;
+        let edge = match this.inner {
+            Some(inner) if has_several_ways => {
+                if self.graph[source].level != inner {
+                    return not_affine();
+                }
                 self.ends_through(inner, &|_, x| if x == source { vec![to] } else { Vec::new() })?
             }
-            Some(_) => return not_affine(),
-            None => self.leads_to(vertex, &[to])?,
+            _ => self.leads_to(vertex, &[to])?,
         };
         Ok(self.exact_path(vertex)?.and(edge))
     }
@@ -146,7 +148,7 @@ impl Evolution<'_> {
     /// When no exit before a vertex is taken.
     fn stays(&self, vertex: VertexId) -> Condition {
         let stays = self.graph.level(vertex).trips.iter().flat_map(|trips| &trips.stays);
-        Condition::all(stays.filter(|stay| stay.0.contains(&vertex)).map(|stay| stay.1.clone()))
+        Condition::all(stays.filter(|stay| stay.later.contains(&vertex)).map(|stay| stay.condition.clone()))
     }
 
     /// Whether a vertex runs in every iteration of the loops around it, if at all.
@@ -244,10 +246,13 @@ impl Evolution<'_> {
                     if group.contains(&next) {
                         firsts.push(next);
                         continue;
-                    } else if outgoing.is_empty() || !exits.is_empty() || outgoing.iter().any(|edge| edge.0.is_none()) {
+                    } else if outgoing.is_empty()
+                        || !exits.is_empty()
+                        || outgoing.iter().any(|edge| edge.vertex.is_none())
+                    {
                         return Ok(None);
                     }
-                    pending.extend(outgoing.iter().filter_map(|edge| edge.0));
+                    pending.extend(outgoing.iter().filter_map(|edge| edge.vertex));
                 }
                 return Ok(Some((start, firsts)));
             }

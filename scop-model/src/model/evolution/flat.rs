@@ -1,6 +1,7 @@
 //! Loops that run through a matrix by one counter, as two loops: over its rows, and within a row.
 
 use super::state::{Evolution, Mode};
+use super::trips::Exit;
 use crate::guard::AssumptionKind;
 use crate::ir::ValueId;
 use crate::model::algebra::{Condition, Poly, Var};
@@ -36,22 +37,11 @@ impl Evolution<'_> {
         let (rows, depth) = (self.graph[row].level, self.graph.depth(row));
         let entry = self.graph.entry(rows);
         let (iteration, exits) = (self.iteration(flat)?, self.in_mode(Mode::Defer, |evolution| evolution.exits(flat))?);
-        let [(condition, skipped)] = exits.as_slice() else { return not_affine() };
-        // The exit is taken when the iteration reaches some invariant, and only then.
-        let mut lasts = Vec::new();
-        for (position, part) in condition.conjuncts().iter().enumerate() {
-            let Condition::NonNegative(poly) = part else { return not_affine() };
-            let slope = poly.split(&Var::Counter(depth)).and_then(|split| split.0.as_constant());
-            let slope = slope.filter(|slope| !slope.is_zero()).or_not_affine()?;
-            let last = self.facts.simplify(&(&iteration * Poly::constant(&slope) - poly), Scope::Anywhere);
-            let is_rising = slope.is_positive();
-            if !last.is_invariant() || slope.abs() != 1 || position > 1 {
-                return not_affine();
-            }
-            lasts.push((is_rising, if is_rising { last } else { -last }));
+        let [Exit { condition, later }] = exits.as_slice() else { return not_affine() };
+        if !later.is_empty() {
+            return not_affine();
         }
-        let last = lasts.iter().find(|last| last.0).filter(|last| lasts.iter().all(|other| other.1 == last.1));
-        let count = &last.filter(|_| skipped.is_empty()).or_not_affine()?.1 + 1;
+        let count = self.last_iteration(condition, &iteration, depth)? + 1;
 
         let width = self
             .facts
@@ -67,5 +57,23 @@ impl Evolution<'_> {
         self.graph[rows].trips = Some(self.set_trips(height - 1, Vec::new(), entry)?);
         self.graph[flat].trips = Some(self.set_trips(width - 1, Vec::new(), row)?);
         Ok(())
+    }
+
+    /// The invariant that `iteration` reaches when an exit is taken, and only then. It rises with the counter at `depth`.
+    fn last_iteration(&self, exit: &Condition, iteration: &Poly, depth: usize) -> Built<Poly> {
+        let (mut lasts, mut has_rising) = (Vec::new(), false);
+        for part in exit.conjuncts() {
+            let Condition::NonNegative(poly) = part else { return not_affine() };
+            let (slope, _) = poly.split(&Var::Counter(depth)).or_not_affine()?;
+            let slope = slope.as_constant().filter(|slope| slope.abs() == 1).or_not_affine()?;
+            let last = self.facts.simplify(&(iteration * Poly::constant(&slope) - poly), Scope::Anywhere);
+            has_rising |= slope.is_positive();
+            lasts.push(last * Poly::constant(slope));
+        }
+        match lasts.as_slice() {
+            [last] if has_rising && last.is_invariant() => Ok(last.clone()),
+            [last, same] if has_rising && last.is_invariant() && last == same => Ok(last.clone()),
+            _ => not_affine(),
+        }
     }
 }

@@ -8,19 +8,19 @@ use crate::model::algebra::{Poly, Range, formula};
 use crate::model::control::VertexId;
 use crate::model::failure::{Built, Recover, not_affine};
 use crate::model::survey::Variation;
-use crate::op::{Errno, Intrinsic, Op, Type};
+use crate::op::{Errno, Flags, Intrinsic, Op, Type};
 
 impl Evolution<'_> {
     /// The invariant that a value equals where `at` uses it. In [`Mode::Free`], no load, division or call is
     /// newly moved into the guard, and no floating-point operation that data may skip.
     pub fn invariant(&mut self, value: ValueId, at: VertexId) -> Built<InvariantId> {
         let value = self.survey.forward(value);
-        if let Some(&id) = self.facts.invariants.of_value.get(&value) {
+        if let Some(id) = self.facts.invariants.of_value(value) {
             return Ok(id);
         }
         if self.survey.variation(value) == Variation::Fixed {
             let id = self.nested(|evolution| evolution.hoist(value, at))?;
-            self.facts.invariants.of_value.insert(value, id);
+            self.facts.invariants.set_value(value, id);
             return Ok(id);
         }
         let poly = self.evolve(value, at)?;
@@ -29,58 +29,77 @@ impl Evolution<'_> {
 
     /// Has the guard compute an instruction whose operands are invariant.
     pub(super) fn hoist(&mut self, value: ValueId, at: VertexId) -> Built<InvariantId> {
-        let function = self.region.function;
-        let (ty, home) = (function.values[value].ty, self.region.home(value));
-        let (mut may_trap, mut may_raise, mut address) = (false, false, None);
-        let definition = match &function.values[value].kind {
+        let ty = self.region.value(value).ty;
+        match &self.region.value(value).kind {
             &ValueKind::Constant(bits) if matches!(ty, Type::Int(_)) => {
-                Definition::Exact(Formula::Constant(bits as i64))
+                Ok(self.define(value, Definition::Exact(Formula::Constant(bits as i64)), false))
             }
-            _ if home.is_none() => Definition::Input(value),
-            // A constant operand of an opaque call may have to stay a constant.
-            ValueKind::Apply(Op::Opaque { .. }, _, operands)
-                if operands.iter().any(|&o| function.constant(o).is_some()) =>
-            {
-                return not_affine();
-            }
-            ValueKind::Apply(op @ Op::Opaque { .. }, ..) if op.errno() != Errno::Kept => return not_affine(),
-            ValueKind::Apply(op, flags, operands) => {
-                may_trap = !op.is_speculatable();
-                may_raise = op.may_raise(operands.iter().map(|&operand| function.values[operand].ty));
-                if let (true, Mode::Free, Some(block)) = (may_raise, self.mode, home)
-                    && !self.runs_exactly(self.graph.of_block(block))?
-                {
-                    return not_affine();
-                }
-                // The guard leaves `errno` to the call, which stays in its statement.
-                let op = if *op == Op::LibrarySqrt { Op::Intrinsic(Intrinsic::Sqrt) } else { *op };
-                let operands = operands.iter().map(|&operand| self.invariant(operand, at)).collect::<Built<_>>()?;
-                Definition::Apply { op, flags: *flags, operands, when: None }
-            }
-            ValueKind::Load(from) if self.mode != Mode::Free && self.survey.variation(value) != Variation::Data => {
-                let pointer = address.insert(self.evolve(from.pointer, at)?);
-                if let Some(earlier) = self.earlier_load(pointer, ty)? {
-                    Definition::Input(earlier)
-                } else {
-                    may_trap = !self.facts.is_readable(pointer, ty.bytes());
-                    Definition::Load { pointer: self.facts.invariant_of(pointer, Type::Pointer)?, align: 1, when: None }
-                }
-            }
-            ValueKind::Allocate { bytes, .. } => return self.buffer(value, *bytes),
+            _ if self.region.home(value).is_none() => Ok(self.define(value, Definition::Input(value), false)),
+            ValueKind::Apply(op, flags, operands) => self.hoist_operation(value, *op, *flags, operands, at),
+            ValueKind::Load(from) => self.hoist_load(value, from.pointer, at),
+            ValueKind::Allocate { bytes, .. } => self.buffer(value, *bytes),
             ValueKind::Address { .. } | ValueKind::Phi(_) => {
                 let poly = self.evolve(value, at)?;
-                return self.facts.invariant_of(&poly, ty);
+                self.facts.invariant_of(&poly, ty)
             }
-            _ => return not_affine(),
-        };
+            _ => not_affine(),
+        }
+    }
+
+    fn hoist_operation(
+        &mut self,
+        value: ValueId,
+        op: Op,
+        flags: Flags,
+        operands: &[ValueId],
+        at: VertexId,
+    ) -> Built<InvariantId> {
+        // A constant operand of an opaque call may have to stay a constant.
+        let has_constant = operands.iter().any(|&operand| self.region.function.constant(operand).is_some());
+        if matches!(op, Op::Opaque { .. }) && (has_constant || op.errno() != Errno::Kept) {
+            return not_affine();
+        }
+        let may_trap = !op.is_speculatable();
+        let may_raise = op.may_raise(operands.iter().map(|&operand| self.region.value(operand).ty));
+        let block = self.region.home(value).expect("the region computes it");
+        if may_raise && self.mode == Mode::Free && !self.runs_exactly(self.graph.of_block(block))? {
+            return not_affine();
+        }
+        let operands = operands.iter().map(|&operand| self.invariant(operand, at)).collect::<Built<_>>()?;
         if may_trap && self.mode == Mode::Free {
             return not_affine();
         }
-        let id = self.facts.invariants.intern(definition, ty, self.region.range_of_value(value));
-        self.facts.invariants[id].origin.get_or_insert(value);
-        self.facts.invariants[id].originals.extend(Point::of(function, value).filter(|_| may_trap || may_raise));
-        self.facts.invariants.loads.extend(address.map(|address| (id, address)));
+        // The guard leaves `errno` to the call, which stays in its statement.
+        let op = if op == Op::LibrarySqrt { Op::Intrinsic(Intrinsic::Sqrt) } else { op };
+        Ok(self.define(value, Definition::Apply { op, flags, operands, when: None }, may_trap || may_raise))
+    }
+
+    fn hoist_load(&mut self, load: ValueId, pointer: ValueId, at: VertexId) -> Built<InvariantId> {
+        if self.mode == Mode::Free || self.survey.variation(load) == Variation::Data {
+            return not_affine();
+        }
+        let (address, ty) = (self.evolve(pointer, at)?, self.region.value(load).ty);
+        let id = if let Some(earlier) = self.earlier_load(&address, ty)? {
+            self.define(load, Definition::Input(earlier), false)
+        } else {
+            let may_trap = !self.facts.is_readable(&address, ty.bytes());
+            let pointer = self.facts.invariant_of(&address, Type::Pointer)?;
+            self.define(load, Definition::Load { pointer, align: 1, when: None }, may_trap)
+        };
+        self.facts.invariants.add_load(id, address);
         Ok(id)
+    }
+
+    /// The invariant with a definition, which stands for `value`. A risky one may trap or raise an exception.
+    fn define(&mut self, value: ValueId, definition: Definition, is_risky: bool) -> InvariantId {
+        let id =
+            self.facts.invariants.intern(definition, self.region.value(value).ty, self.region.range_of_value(value));
+        self.facts.invariants[id].origin.get_or_insert(value);
+        if is_risky {
+            let point = Point::of(self.region.function, value).expect("the region computes it");
+            self.facts.invariants[id].originals.push(point);
+        }
+        id
     }
 
     /// A load just before the region that reads the same bytes, with no write in between.
@@ -113,7 +132,7 @@ impl Evolution<'_> {
         let bytes = self.signed(bytes, VertexId::ENTRY)?;
         let id =
             self.facts.invariants.add(Definition::Buffer(formula(&bytes)?), Type::Pointer, Range::new(1, i64::MAX));
-        self.facts.invariants.of_value.insert(allocation, id);
+        self.facts.invariants.set_value(allocation, id);
         Ok(id)
     }
 }

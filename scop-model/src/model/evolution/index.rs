@@ -2,7 +2,7 @@
 
 use super::state::Evolution;
 use crate::Index;
-use crate::model::algebra::{Monomial, Poly, Var, first_fork, is_affine, power_of_two};
+use crate::model::algebra::{Poly, Term, Var, first_fork, is_affine, power_of_two};
 use crate::model::control::VertexId;
 use crate::model::failure::{Built, not_affine};
 use crate::model::reason::{Limit, Reason};
@@ -20,6 +20,7 @@ impl Evolution<'_> {
         }
         let domain = self.domain(at)?;
         let mut pieces = self.facts.pieces(&poly, &domain)?;
+        // An empty domain has no pieces.
         let mut index = Index::from(pieces.pop().map(|piece| piece.1).unwrap_or_default());
         for (part, aff) in pieces {
             let context = domain.intersect_params(&self.facts.context_around(&part)?)?;
@@ -33,11 +34,16 @@ impl Evolution<'_> {
 
     /// Whether every partial sum of a polynomial stays far inside 64 bits.
     pub fn is_small(&self, poly: &Poly, at: VertexId) -> bool {
-        let magnitude = |term: &(_, Int)| {
-            self.facts.range(&Poly::from_iter([Clone::clone(term)]), self.graph.scope(at)).magnitude().max(term.1.abs())
+        let magnitude = |term: &Term| {
+            self.facts
+                .range(&Poly::from_iter([term.clone()]), self.graph.scope(at))
+                .magnitude()
+                .max(term.coefficient.abs())
         };
         poly.terms().iter().map(magnitude).sum::<Int>() < power_of_two(Limit::Bits.most() as u32)
-            && poly.vars().all(|var| if let Var::Floor(floor) = var { self.is_small(&floor.0, at) } else { true })
+            && poly
+                .vars()
+                .all(|var| if let Var::Floor(floor) = var { self.is_small(&floor.numerator, at) } else { true })
     }
 
     pub fn check_bits(&self, aff: &Aff, at: VertexId) -> Built<()> {
@@ -63,8 +69,10 @@ impl Evolution<'_> {
         vars.dedup();
         // A remainder such as `j - 2·floor(j / 2)` goes nowhere, so it is no part of the stride of `j`.
         let drift = |var: &Var| -> Int {
-            let of_term = |(monomial, coefficient): &(Monomial, Int)| match monomial.as_slice() {
-                [Var::Floor(floor)] => Some((floor.0.split(var)?.0.as_constant()? * coefficient).floor_div(&floor.1)),
+            let of_term = |Term { monomial, coefficient }: &Term| match monomial.as_slice() {
+                [Var::Floor(floor)] => {
+                    Some((floor.numerator.split(var)?.0.as_constant()? * coefficient).floor_div(&floor.divisor))
+                }
                 _ => None,
             };
             offset.terms().iter().filter_map(of_term).sum()
@@ -73,8 +81,9 @@ impl Evolution<'_> {
             slope if slope.degree() > 0 => slope + Poly::constant(drift(var)),
             slope => slope,
         };
-        let positive =
-            |slope: Poly| if slope.leading_term().is_some_and(|term| term.1.is_negative()) { -slope } else { slope };
+        let positive = |slope: Poly| {
+            if slope.leading_term().is_some_and(|term| term.coefficient.is_negative()) { -slope } else { slope }
+        };
         vars.into_iter().map(slope).filter(Poly::is_invariant).map(positive).collect()
     }
 }

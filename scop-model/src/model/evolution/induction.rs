@@ -3,7 +3,7 @@
 use super::state::{Evolution, Mode};
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, sign_extend};
-use crate::model::control::{LevelId, VertexId};
+use crate::model::control::{LevelId, Literal, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::op::{Binary, Cast, Flags, IntCompare, Op, Type};
 
@@ -11,18 +11,21 @@ type Edges = Vec<(BlockId, ValueId)>;
 
 impl Evolution<'_> {
     pub(super) fn phi(&mut self, phi: ValueId, at: VertexId) -> Built<Poly> {
-        let Some(block) = self.region.home(phi).filter(|_| self.mode != Mode::Sizes) else { return not_affine() };
-        let own = self.graph.of_block(block);
-        let poly = if self.graph.leader(own) != self.graph.leader(at) {
-            self.evolve(phi, own)?
+        if self.mode == Mode::Sizes {
+            return not_affine();
+        }
+        let block = self.region.home(phi).or_not_affine()?;
+        let home = self.graph.of_block(block);
+        let poly = if self.graph.leader(home) != self.graph.leader(at) {
+            self.evolve(phi, home)?
         } else if self.region.flow.cycle_headed_by(block).is_some() {
-            let (poly, bits) = (self.recurrence(phi, own)?, bits_of(self.region.value(phi).ty));
+            let (poly, bits) = (self.recurrence(phi, home)?, bits_of(self.region.value(phi).ty));
             // A truth value is exactly -1 or 0.
             if bits == 1 { poly } else { poly.wrapped(bits) }
         } else {
-            self.join(&self.survey.live_incoming(phi), own, Self::evolve_any)?
+            self.join(&self.survey.live_incoming(phi), home, Self::evolve_any)?
         };
-        self.leave(poly, own, at)
+        self.leave(poly, home, at)
     }
 
     /// As [`Self::evolve`], and -1 or 0 for a truth value.
@@ -71,11 +74,10 @@ impl Evolution<'_> {
             let taken = self.edge_taken(from, target)?;
             // LLVM folds `n * i` to 0 on the edge where `i` is 0.
             let is_zero_where = |condition: &Condition| on_equations(&(&option - &poly), condition).is_zero();
-            poly = match () {
-                _ if is_zero_where(&taken) => poly,
-                _ if is_zero_where(&taken.not()) => option,
-                _ => Poly::select(taken, option, poly),
-            };
+            if is_zero_where(&taken) {
+                continue;
+            }
+            poly = if is_zero_where(&taken.not()) { option } else { Poly::select(taken, option, poly) };
         }
         Ok(poly)
     }
@@ -135,8 +137,8 @@ impl Evolution<'_> {
         };
         let constant = |value| Some(sign_extend(function.constant(value)?, function.values[phi].ty));
         Some(Poly::constant(match (op, [operands[0], operands[1]]) {
-            (Binary::Xor, [own, mask]) if own == phi => start ^ constant(mask)?,
-            (Binary::Sub, [sum, own]) if own == phi => constant(sum)?.wrapping_sub(start),
+            (Binary::Xor, [operand, mask]) if operand == phi => start ^ constant(mask)?,
+            (Binary::Sub, [sum, operand]) if operand == phi => constant(sum)?.wrapping_sub(start),
             _ => return None,
         }))
     }
@@ -150,6 +152,7 @@ impl Evolution<'_> {
             let step = self.distance(phi, next, &known, at)?;
             steps.push(self.leave(step, at, header)?.wrapped(bits_of(self.region.value(phi).ty)));
         }
+        // A loop whose back edges are all dead runs once.
         let step = steps.pop().unwrap_or_default();
         let count = self.iteration(level)?;
         if steps.iter().any(|other| *other != step) {
@@ -163,7 +166,7 @@ impl Evolution<'_> {
     }
 
     /// The truth values that are known when a back edge is taken, because no exit was.
-    fn known_on_edge(&self, latch: BlockId, level: LevelId) -> Vec<(ValueId, bool)> {
+    fn known_on_edge(&self, latch: BlockId, level: LevelId) -> Vec<Literal> {
         let mut known = Vec::new();
         for &vertex in &self.graph[level].vertices {
             let vertex = &self.graph[vertex];
@@ -178,7 +181,7 @@ impl Evolution<'_> {
     }
 
     /// `value - phi`, if the value is computed by adding to the phi.
-    fn distance(&mut self, phi: ValueId, value: ValueId, known: &[(ValueId, bool)], at: VertexId) -> Built<Poly> {
+    fn distance(&mut self, phi: ValueId, value: ValueId, known: &[Literal], at: VertexId) -> Built<Poly> {
         let value = self.survey.forward(value);
         if value == phi {
             return Ok(Poly::default());
@@ -189,43 +192,47 @@ impl Evolution<'_> {
         }
         if let Some(bits) = self.region.function.constant(value) {
             // LLVM folds `i + 1` to 1 on a path that only `i == 0` takes.
-            let own = self.sure_value(phi, at).or_not_affine()?;
-            return Ok(Poly::constant(sign_extend(bits.wrapping_sub(own), self.region.value(phi).ty)));
+            let current = self.sure_value(phi, at).or_not_affine()?;
+            return Ok(Poly::constant(sign_extend(bits.wrapping_sub(current), self.region.value(phi).ty)));
         }
         let (Some(block), Some(header)) = (self.region.home(value), self.region.home(phi)) else { return not_affine() };
         if !self.region.flow.dominates(header, block) {
             return not_affine();
         }
-        self.nested(|evolution| match &evolution.region.value(value).kind {
+        self.nested(|evolution| evolution.distance_by_operands(phi, value, known, at))
+    }
+
+    fn distance_by_operands(&mut self, phi: ValueId, value: ValueId, known: &[Literal], at: VertexId) -> Built<Poly> {
+        match &self.region.value(value).kind {
             ValueKind::Apply(Op::Binary(op @ (Binary::Add | Binary::Or)), flags, operands)
                 if *op == Binary::Add || flags.contains(Flags::DISJOINT) =>
             {
-                match evolution.distance(phi, operands[0], known, at).if_affine()? {
-                    Some(distance) => Ok(distance + evolution.increment(operands[1], known, at)?),
-                    None => Ok(evolution.distance(phi, operands[1], known, at)?
-                        + evolution.increment(operands[0], known, at)?),
+                match self.distance(phi, operands[0], known, at).if_affine()? {
+                    Some(distance) => Ok(distance + self.increment(operands[1], known, at)?),
+                    None => Ok(self.distance(phi, operands[1], known, at)? + self.increment(operands[0], known, at)?),
                 }
             }
             ValueKind::Apply(Op::Binary(Binary::Sub), _, operands) => {
-                Ok(evolution.distance(phi, operands[0], known, at)? - evolution.increment(operands[1], known, at)?)
+                Ok(self.distance(phi, operands[0], known, at)? - self.increment(operands[1], known, at)?)
             }
             ValueKind::Apply(Op::Select, _, operands) => {
-                let holds = evolution.truth(operands[0], known).or_not_affine()?;
-                evolution.distance(phi, operands[if holds { 1 } else { 2 }], known, at)
+                let holds = self.truth(operands[0], known).or_not_affine()?;
+                self.distance(phi, operands[if holds { 1 } else { 2 }], known, at)
             }
             ValueKind::Address { base, offset, terms } => {
-                let mut sum = evolution.distance(phi, *base, known, at)? + *offset;
+                let mut sum = self.distance(phi, *base, known, at)? + *offset;
                 for &(index, factor) in terms {
-                    let is_wide = evolution.region.value(index).ty == Type::I64;
+                    let is_wide = self.region.value(index).ty == Type::I64;
                     sum = sum
-                        + if is_wide { evolution.increment(index, known, at)? } else { evolution.signed(index, at)? }
-                            * factor;
+                        + if is_wide { self.increment(index, known, at)? } else { self.signed(index, at)? } * factor;
                 }
                 Ok(sum)
             }
-            ValueKind::Phi(_) if block != header => evolution.distance_of_phi(phi, value, block, known, at),
+            ValueKind::Phi(_) if self.region.home(value) != self.region.home(phi) => {
+                self.distance_of_phi(phi, value, known, at)
+            }
             _ => not_affine(),
-        })
+        }
     }
 
     /// From how many low bits a value extends a phi's sign, as LLVM does for an `int` index that it has widened.
@@ -249,37 +256,31 @@ impl Evolution<'_> {
             let ValueKind::Apply(Op::ICmp(IntCompare::Eq), _, sides) = &function.values[test].kind else { return None };
             let is_only_way = then != otherwise && *flow.predecessors[then] == [block];
             let applies = sides[0] == value && is_only_way && flow.dominates(then, self.graph[at].block);
-            function.constant(sides[1]).filter(|_| applies)
+            if applies { function.constant(sides[1]) } else { None }
         })
     }
 
-    fn distance_of_phi(
-        &mut self,
-        phi: ValueId,
-        inner: ValueId,
-        block: BlockId,
-        known: &[(ValueId, bool)],
-        at: VertexId,
-    ) -> Built<Poly> {
-        let own = self.graph.of_block(block);
+    fn distance_of_phi(&mut self, phi: ValueId, inner: ValueId, known: &[Literal], at: VertexId) -> Built<Poly> {
+        let block = self.region.home(inner).expect("the region computes it");
+        let home = self.graph.of_block(block);
         let read = |evolution: &mut Self, value, at| evolution.distance(phi, value, known, at);
         let distance = if self.region.flow.cycle_headed_by(block).is_some() {
-            let level = self.graph[own].level;
+            let level = self.graph[home].level;
             let entry = self.graph.entry(level);
             let start = self.join(&self.entries_and_latches(inner, level).0, entry, read)?;
-            let sum = self.advance(inner, own)?;
+            let sum = self.advance(inner, home)?;
             if self.narrow_phis.contains_key(&inner) {
                 return not_affine();
             }
             start + sum
         } else {
-            self.join(&self.survey.live_incoming(inner), own, read)?
+            self.join(&self.survey.live_incoming(inner), home, read)?
         };
-        self.leave(distance, own, at)
+        self.leave(distance, home, at)
     }
 
     /// An inclusive range steps by `zext(!done)`, which is 1 whenever the loop goes on.
-    fn increment(&mut self, value: ValueId, known: &[(ValueId, bool)], at: VertexId) -> Built<Poly> {
+    fn increment(&mut self, value: ValueId, known: &[Literal], at: VertexId) -> Built<Poly> {
         if let ValueKind::Apply(Op::Cast(Cast::ZExt), _, operands) = &self.region.value(value).kind
             && self.region.value(operands[0]).ty == Type::BOOL
             && let Some(holds) = self.truth(operands[0], known)
@@ -289,7 +290,7 @@ impl Evolution<'_> {
         self.evolve(value, at)
     }
 
-    fn truth(&self, test: ValueId, known: &[(ValueId, bool)]) -> Option<bool> {
+    fn truth(&self, test: ValueId, known: &[Literal]) -> Option<bool> {
         [true, false].into_iter().find(|&holds| {
             let mut literals = Vec::new();
             self.region.literals(test, holds, &mut literals);

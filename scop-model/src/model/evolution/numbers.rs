@@ -2,7 +2,7 @@
 
 use super::state::{Evolution, MAX_VARS, Mode};
 use crate::ir::{ValueId, ValueKind};
-use crate::model::algebra::{Condition, Field, Poly, Range, Reading, Var, bits_of, is_affine, power_of_two};
+use crate::model::algebra::{Condition, Field, Poly, Range, Reading, Term, Var, bits_of, is_affine, power_of_two};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, Recover, not_affine};
 use crate::op::{Binary, Flags, Op, Type};
@@ -55,7 +55,7 @@ impl Evolution<'_> {
         let poly = self.row_lengths(self.facts.simplify(&poly, Scope::Anywhere), at)?;
         let addresses = poly.filter(|monomial| matches!(monomial, [Var::Address(_)]));
         let poly = match addresses.terms() {
-            [(_, first), (_, second)] if (first + second).is_zero() => {
+            [Term { coefficient: first, .. }, Term { coefficient: second, .. }] if (first + second).is_zero() => {
                 let distance =
                     self.facts.symbol_of(&addresses.map_coefficients(|coefficient| coefficient.floor_div(second)))?;
                 self.facts.simplify(

@@ -13,10 +13,13 @@ impl Evolution<'_> {
     /// multiple of something. Returns the polynomial as it then stands.
     pub fn assume_multiple(&mut self, poly: &Poly, divisor: &Int, kind: AssumptionKind) -> Built<Poly> {
         let poly = self.facts.simplify(poly, Scope::Anywhere);
+        if self.mode == Mode::Free {
+            return Ok(poly);
+        }
         let rest = poly.map_coefficients(|coefficient| coefficient.floor_mod(divisor));
         let is_everywhere =
-            |var: &&Var| matches!(var, Var::Symbol(_)) && rest.terms().iter().all(|term| term.0.contains(var));
-        let Some(&Var::Symbol(symbol)) = rest.vars().find(is_everywhere).filter(|_| self.mode != Mode::Free) else {
+            |var: &&Var| matches!(var, Var::Symbol(_)) && rest.terms().iter().all(|term| term.monomial.contains(var));
+        let Some(&Var::Symbol(symbol)) = rest.vars().find(is_everywhere) else {
             return Ok(poly);
         };
         let factor = divisor.floor_div(&divisor.gcd(&rest.content()));

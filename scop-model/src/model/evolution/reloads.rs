@@ -4,7 +4,7 @@ use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
 use crate::ir::{Value, ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Var};
-use crate::model::control::VertexId;
+use crate::model::control::{Root, VertexId};
 use crate::model::failure::{Built, Failure, OrNotAffine, not_affine};
 use crate::model::reason::Reason;
 use crate::op::Type;
@@ -12,7 +12,10 @@ use crate::op::Type;
 impl Evolution<'_> {
     /// The polynomial of a phi that [`Self::is_reload`].
     pub(super) fn reload(&mut self, phi: ValueId, at: VertexId) -> Built<Poly> {
-        let leaves = self.survey.leaves(phi).filter(|_| self.mode != Mode::Free).or_not_affine()?;
+        if self.mode == Mode::Free {
+            return not_affine();
+        }
+        let leaves = self.survey.leaves(phi).or_not_affine()?;
         let first = self.evolve(leaves[0], at)?;
         // A pointer in a web is itself loaded through one, so each input may lead back here.
         self.values.insert((phi, self.graph.leader(at)), Some(first.clone()));
@@ -27,8 +30,11 @@ impl Evolution<'_> {
     /// tests that it still is, and the model learns which array the descriptor stands for.
     pub(super) fn described(&mut self, load: ValueId, at: VertexId) -> Built<Poly> {
         let (function, ty) = (self.region.function, self.region.value(load).ty);
-        let cell = self.survey.cell_of(load).filter(|_| self.mode != Mode::Free).or_not_affine()?;
-        if !self.survey.is_descriptor(cell.root) {
+        if self.mode == Mode::Free {
+            return not_affine();
+        }
+        let slot = self.survey.slot_of(load).or_not_affine()?;
+        if !self.survey.is_descriptor(slot.root) {
             return not_affine();
         }
         let before = self
@@ -40,7 +46,8 @@ impl Evolution<'_> {
             .filter(|&&block| self.region.flow.dominates(block, self.region.site.entry));
         let stored = before.flat_map(|&block| function.blocks[block].instructions.iter().rev()).find_map(|&id| {
             let ValueKind::Store(to, value) = function.values[id].kind else { return None };
-            (self.region.root(to.pointer) == (cell.root, cell.offset, true)).then_some(value)
+            (self.region.root(to.pointer) == Root { pointer: slot.root, offset: slot.offset, is_whole: true })
+                .then_some(value)
         });
         let stored = stored.filter(|&value| function.values[value].ty == ty).or_not_affine()?;
         let Value { kind, object, .. } = &function.values[stored];

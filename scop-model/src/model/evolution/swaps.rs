@@ -14,9 +14,10 @@ use conure_polyhedra::Int;
 impl Evolution<'_> {
     /// The polynomial of a value that goes round in a circle, read as a `ty`.
     pub(super) fn take_turns(&mut self, value: ValueId, ty: Type, at: VertexId) -> Built<Option<Poly>> {
-        let Some((cycle, circle)) = self.survey.circle(value).filter(|_| self.mode != Mode::Sizes) else {
+        if self.mode == Mode::Sizes {
             return Ok(None);
-        };
+        }
+        let Some((cycle, circle)) = self.survey.circle(value) else { return Ok(None) };
         let header = self.graph.of_block(self.region.flow.cycles[cycle].header);
         let starts = circle.into_iter().map(|holder| self.first_value(holder, cycle, ty)).collect::<Built<Vec<_>>>()?;
         // Buffers that are swapped take their sizes along, and those are as good as always equal.
@@ -27,20 +28,13 @@ impl Evolution<'_> {
             return Ok(Some(starts[0].clone()));
         }
         let turn = self.iteration(self.graph[header].level)?.modulo(&Int::from(starts.len()));
-        let choose = |later, (position, start)| {
-            Poly::select(Condition::non_negative(Poly::constant(position) - &turn), start, later)
-        };
-        let poly = match starts.as_slice() {
-            [even, odd] => even + (odd - even) * &turn,
-            _ => {
-                starts
-                    .into_iter()
-                    .enumerate()
-                    .rev()
-                    .reduce(|later, turn| (0, choose(later.1, turn)))
-                    .unwrap_or_default()
-                    .1
-            }
+        let poly = if let [even, odd] = starts.as_slice() {
+            even + (odd - even) * &turn
+        } else {
+            let (last, earlier) = starts.split_last().expect("a circle has a holder");
+            earlier.iter().enumerate().rfold(last.clone(), |later, (position, start)| {
+                Poly::select(Condition::non_negative(Poly::constant(position) - &turn), start.clone(), later)
+            })
         };
         self.leave(poly, header, at).map(Some)
     }
@@ -52,19 +46,23 @@ impl Evolution<'_> {
         let read = |evolution: &mut Self, value: ValueId, at| match (evolution.region.value(value).ty, ty) {
             (Type::Pointer, Type::I64) => evolution.numeric(value, at),
             (Type::I64, Type::Pointer) => evolution.pointer_in(value, at),
-            (own, _) if own == ty => evolution.evolve_any(value, at),
+            (held, _) if held == ty => evolution.evolve_any(value, at),
             _ => not_affine(),
         };
-        let cell = match holder {
+        let slot = match holder {
             Holder::Phi(phi) => return self.join(&self.entries_and_latches(phi, level).0, entry, read),
-            Holder::Cell(cell) => cell,
+            Holder::Slot(slot) => slot,
         };
-        match self.survey.content_after(cell, &self.survey.ways_into(cycle).0).filter(|_| self.mode != Mode::Free) {
+        if self.mode == Mode::Free {
+            return not_affine();
+        }
+        let (entries, _) = self.survey.ways_into(cycle);
+        match self.survey.content_after(slot, &entries) {
             Some(Content::Stored(value)) if self.survey.variation(value) == Variation::Fixed => {
                 read(self, value, entry)
             }
-            Some(Content::Initial(first)) if first == cell => {
-                let address = self.evolve(cell.root, VertexId::ENTRY)? + cell.offset;
+            Some(Content::Initial(first)) if first == slot => {
+                let address = self.evolve(slot.root, VertexId::ENTRY)? + slot.offset;
                 let pointer = self.facts.invariant_of(&address, Type::Pointer)?;
                 let id = self.facts.invariants.intern(
                     Definition::Load { pointer, align: 1, when: None },
@@ -72,7 +70,7 @@ impl Evolution<'_> {
                     Range::of_type(ty),
                 );
                 if !self.facts.is_readable(&address, ty.bytes()) {
-                    let reads = self.survey.reads_of(cell);
+                    let reads = self.survey.reads_of(slot);
                     if reads.is_empty() {
                         return not_affine();
                     }
@@ -97,11 +95,11 @@ impl Evolution<'_> {
             (ValueKind::Phi(_), Some(block))
                 if self.region.flow.cycle_headed_by(block).is_none() && self.mode != Mode::Sizes =>
             {
-                let own = self.graph.of_block(block);
+                let home = self.graph.of_block(block);
                 let poly = self.nested(|evolution| {
-                    evolution.join(&evolution.survey.live_incoming(value), own, Self::pointer_in)
+                    evolution.join(&evolution.survey.live_incoming(value), home, Self::pointer_in)
                 })?;
-                self.leave(poly, own, at)
+                self.leave(poly, home, at)
             }
             _ => self.nested(|evolution| evolution.take_turns(value, Type::Pointer, at))?.or_not_affine(),
         }

@@ -4,27 +4,39 @@ use super::state::{Evolution, Mode};
 use crate::guard::evidence::Point;
 use crate::guard::{AssumptionKind, Definition, Formula, InvariantId};
 use crate::ir::{ValueId, ValueKind};
-use crate::model::algebra::{Condition, Field, Poly, Range, Var, is_affine, split_address};
+use crate::model::algebra::{Condition, Field, Poly, Range, Term, Var, is_affine};
 use crate::model::control::{LevelId, Scope, VertexId};
 use crate::model::facts::{Length, Scan, Visit};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::Type;
 
+/// A polynomial in the fields of rows that are a constant apart.
+struct InOneRow {
+    /// Their rows count from the visit's.
+    fields: Vec<Field>,
+    visit: Visit,
+    /// The polynomial in the entries of a scan.
+    entries: Poly,
+}
+
 impl Evolution<'_> {
     /// The polynomial of a load from a table, unless its address is invariant.
     pub(super) fn table_entry(&mut self, load: ValueId, pointer: ValueId, at: VertexId) -> Built<Option<Poly>> {
-        let block = self.region.home(load).filter(|_| self.mode != Mode::Sizes).or_not_affine()?;
-        let (own, ty) = (self.graph.leader(self.graph.of_block(block)), self.region.value(load).ty);
-        if own != at {
-            let entry = self.evolve(load, own)?;
-            return self.leave(entry, own, at).map(Some);
+        if self.mode == Mode::Sizes {
+            return not_affine();
+        }
+        let block = self.region.home(load).or_not_affine()?;
+        let (home, ty) = (self.graph.leader(self.graph.of_block(block)), self.region.value(load).ty);
+        if home != at {
+            let entry = self.evolve(load, home)?;
+            return self.leave(entry, home, at).map(Some);
         }
         let address = self.evolve(pointer, at)?;
         if address.is_invariant() {
             return Ok(None);
         }
-        let (table, offset) = split_address(&self.facts.simplify(&address, Scope::Anywhere));
+        let (table, offset) = self.facts.simplify(&address, Scope::Anywhere).split_address();
         if self.mode == Mode::Free || !is_affine(&offset) {
             return not_affine();
         }
@@ -37,31 +49,33 @@ impl Evolution<'_> {
 
     /// Whether the region also reads pointers from the table that an address lies in.
     fn has_row_pointers(&self, address: ValueId) -> bool {
-        let (function, root) = (self.region.function, self.region.root(address).0);
+        let (function, root) = (self.region.function, self.region.root(address).pointer);
         self.survey.live().keys().flat_map(|&block| &function.blocks[block].instructions).any(|&id| {
             let ValueKind::Load(from) = function.values[id].kind else { return false };
             let is_row = function.values[id].ty == Type::Pointer && self.survey.variation(id) == Variation::Table;
             is_row
-                && (self.region.root(from.pointer).0 == root
-                    || self.survey.are_alike(self.region.root(from.pointer).0, root, 4))
+                && (self.region.root(from.pointer).pointer == root
+                    || self.survey.are_alike(self.region.root(from.pointer).pointer, root, 4))
         })
     }
 
     /// Gives a symbol to the distance between two pointers of one row, as `std::vector` keeps its length.
     pub(super) fn row_lengths(&mut self, poly: Poly, at: VertexId) -> Built<Poly> {
-        let is_pointer = |field: &Field| field.ty == Type::Pointer;
-        let pointers = poly.filter(|monomial| matches!(monomial, [Var::Field(field)] if is_pointer(field)));
-        let column = |monomial: &[Var]| monomial[0].as_field().map(|field| field.column);
-        match pointers.terms() {
-            [] => Ok(poly),
-            [first, second] if (&first.1 + &second.1).is_zero() && column(&first.0) != column(&second.0) => {
-                let origin = |monomial| column(monomial).map(|id| self.tables.column(id).origin.constant_term());
-                let factor = if origin(&first.0) < origin(&second.0) { &second.1 } else { &first.1 };
-                let length = self.common_length(&pointers.map_coefficients(|c| c.floor_div(factor)), at)?;
-                Ok(&poly - &pointers + length * Poly::constant(factor))
-            }
-            _ => not_affine(),
+        let pointers = poly.filter(|monomial| matches!(monomial, [Var::Field(field)] if field.ty == Type::Pointer));
+        let (first, second) = match pointers.terms() {
+            [] => return Ok(poly),
+            [first, second] => (first, second),
+            _ => return not_affine(),
+        };
+        let column = |term: &Term| term.monomial[0].as_field().expect("only fields were kept").column;
+        if !(&first.coefficient + &second.coefficient).is_zero() || column(first) == column(second) {
+            return not_affine();
         }
+        // The end is stored behind the start.
+        let origin = |term: &Term| self.tables.column(column(term)).origin.constant_term();
+        let factor = if origin(first) < origin(second) { &second.coefficient } else { &first.coefficient };
+        let length = self.common_length(&pointers.map_coefficients(|coefficient| coefficient.floor_div(factor)), at)?;
+        Ok(&poly - &pointers + length * Poly::constant(factor))
     }
 
     /// Assumes that a polynomial in the entries of one row is the same in all rows, and returns its symbol.
@@ -69,7 +83,7 @@ impl Evolution<'_> {
         if self.mode == Mode::Free {
             return not_affine();
         }
-        let (fields, visit, entries) = self.in_one_row(length, at)?;
+        let InOneRow { fields, visit, entries } = self.in_one_row(length, at)?;
         let ty = fields[0].ty;
         let ty = if ty == Type::Pointer { Type::I64 } else { ty };
         // It is defined once the first visit is known.
@@ -86,9 +100,7 @@ impl Evolution<'_> {
         self.tables.add_scan(Scan { fields, visit, test, assumption: self.facts.assumption(kind), check });
     }
 
-    /// The fields of a polynomial, if their rows are a constant apart; their visit; and the polynomial
-    /// in the entries of a scan.
-    fn in_one_row(&mut self, poly: &Poly, at: VertexId) -> Built<(Vec<Field>, Visit, Poly)> {
+    fn in_one_row(&mut self, poly: &Poly, at: VertexId) -> Built<InOneRow> {
         let mut found: Vec<Field> = poly.vars().filter_map(Var::as_field).cloned().collect();
         found.sort();
         found.dedup();
@@ -100,8 +112,8 @@ impl Evolution<'_> {
         if !is_plain || fields.iter().any(|field| field.row.as_constant().is_none()) {
             return not_affine();
         }
-        let at = found.iter().map(|field| self.visit(field, at).at).max().unwrap_or(at);
-        Ok((fields, Visit { row, at }, poly.substitute(&entry)))
+        let at = found.iter().map(|field| self.visit(field, at).at).max().expect("there is a field");
+        Ok(InOneRow { fields, visit: Visit { row, at }, entries: poly.substitute(&entry) })
     }
 
     /// The visit of a field that `at` uses: where it is loaded, which may lie outside loops and branches.
@@ -120,7 +132,7 @@ impl Evolution<'_> {
     pub(super) fn require_of_entries(&mut self, test: &Condition, at: VertexId) -> Built<()> {
         let (Condition::NonNegative(poly), Some(_)) = (test, self.facts.checked_block()) else { return not_affine() };
         let of_fields = poly.filter(|monomial| monomial.iter().any(|var| var.as_field().is_some()));
-        let (fields, visit, entries) = self.in_one_row(&of_fields, at)?;
+        let InOneRow { fields, visit, entries } = self.in_one_row(&of_fields, at)?;
         let test = Condition::non_negative(entries + self.lower_bound(&(poly - &of_fields), at)?);
         // All that one check needs shares a scan, which stops where the check would.
         self.scan(fields, visit, test, AssumptionKind::DeadExit);
@@ -138,7 +150,7 @@ impl Evolution<'_> {
             Some(ValueKind::Load(from)) => {
                 self.in_mode(Mode::Free, |evolution| evolution.evolve(from.pointer, VertexId::ENTRY)).if_affine()?
             }
-            _ => self.facts.invariants.loads.get(&pointer).cloned(),
+            _ => self.facts.invariants.loads().get(&pointer).cloned(),
         };
         let Some(address) = address.map(|address| self.facts.simplify(&address, Scope::Anywhere)) else {
             return Ok(None);
@@ -149,7 +161,7 @@ impl Evolution<'_> {
     /// Has the guard test that a pointer which was loaded earlier is still what its field holds.
     pub fn pin(&mut self, pointer: InvariantId, field: &Field, at: VertexId) {
         // The guard itself takes it from there.
-        if self.facts.invariants.loads.contains_key(&pointer) {
+        if self.facts.invariants.loads().contains_key(&pointer) {
             return;
         }
         let test = Condition::zero(&(Poly::from(Var::Entry(0)) - Poly::from(Var::Address(pointer))));
@@ -164,7 +176,9 @@ impl Evolution<'_> {
         match (start.as_var(), first.as_var()) {
             (Some(&Var::Base(pointer)), Some(Var::Field(field))) => {
                 let is_same = self.field_behind(pointer)?.as_ref() == Some(field);
-                is_same.then(|| self.pin(pointer, field, entry));
+                if is_same {
+                    self.pin(pointer, field, entry);
+                }
                 Ok(is_same)
             }
             (Some(Var::Symbol(id)), Some(Var::Symbol(length)))

@@ -7,15 +7,22 @@
 use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
 use crate::model::algebra::{Condition, Poly, Var, is_affine, is_affine_condition};
-use crate::model::control::{LevelId, Scope, Trips, VertexId};
+use crate::model::control::{LevelId, Scope, Stay, Trips, VertexId};
 use crate::model::failure::{Built, Failure, OrNotAffine, Recover, not_affine};
 use crate::model::reason::{Limit, Reason};
+use indexmap::IndexMap;
 
 /// If `when` holds of the outer counters, the loop ends in iteration `first` at the latest.
 #[derive(PartialEq)]
 struct Ending {
     when: Condition,
     first: Poly,
+}
+
+/// When a loop is left, and the vertices that are then skipped.
+pub struct Exit {
+    pub condition: Condition,
+    pub later: Vec<VertexId>,
 }
 
 impl Evolution<'_> {
@@ -45,7 +52,7 @@ impl Evolution<'_> {
         let counter = Var::Counter(self.graph.depth(entry));
         let exits = self.in_mode(Mode::Defer, |evolution| evolution.exits(level))?;
         let (mut endings, mut stays) = (Vec::new(), Vec::new());
-        for (condition, later) in &exits {
+        for Exit { condition, later } in &exits {
             let disjuncts = given_earlier(condition).disjuncts(Limit::Disjuncts.most()).or_not_affine()?;
             let mut stay = Condition::TRUE;
             for comparisons in &disjuncts {
@@ -57,7 +64,7 @@ impl Evolution<'_> {
                     endings.push(ending);
                 }
             }
-            stays.push((later.clone(), stay));
+            stays.push(Stay { later: later.clone(), condition: stay });
         }
         // Where the loop is never entered, even "never ends" would be granted.
         if endings.is_empty()
@@ -74,18 +81,14 @@ impl Evolution<'_> {
         }
         let last = self.earliest(endings, entry);
         self.bound_symbols(&last)?;
-        if !is_affine(&last) || !stays.iter().all(|stay| stay.0.is_empty() || is_affine_condition(&stay.1)) {
+        if !is_affine(&last) || !stays.iter().all(|stay| stay.later.is_empty() || is_affine_condition(&stay.condition))
+        {
             return not_affine();
         }
         self.set_trips(last, stays, entry)
     }
 
-    pub(super) fn set_trips(
-        &mut self,
-        last: Poly,
-        stays: Vec<(Vec<VertexId>, Condition)>,
-        entry: VertexId,
-    ) -> Built<Trips> {
+    pub(super) fn set_trips(&mut self, last: Poly, stays: Vec<Stay>, entry: VertexId) -> Built<Trips> {
         let mut ceiling = self.facts.range(&last, self.graph.scope(entry)).high.max(0.into());
         if ceiling > 1 << 44 {
             ceiling = (1i64 << 44).into();
@@ -115,32 +118,27 @@ impl Evolution<'_> {
     }
 
     /// The condition of each exit, as if no earlier one were taken, with the vertices that it skips.
-    pub(super) fn exits(&mut self, level: LevelId) -> Built<Vec<(Condition, Vec<VertexId>)>> {
+    pub(super) fn exits(&mut self, level: LevelId) -> Built<Vec<Exit>> {
         let order = self.graph[level].vertices.clone();
-        let mut groups: Vec<(Condition, Vec<VertexId>)> = Vec::new();
+        let mut groups: IndexMap<Condition, Vec<VertexId>> = IndexMap::new();
         for &vertex in &order {
             let targets = self.graph[vertex].exits.clone();
             if targets.is_empty() {
                 continue;
             }
             let condition = self.leads_to(vertex, &targets)?;
-            match groups.iter_mut().find(|group| group.0 == condition) {
-                Some(group) => group.1.push(vertex),
-                None => groups.push((condition, vec![vertex])),
-            }
+            groups.entry(condition).or_default().push(vertex);
         }
         let mut exits = Vec::new();
         for (condition, members) in groups {
             if let Some(later) = self.behind_cut(&order, &members) {
-                exits.push((condition, later));
+                exits.push(Exit { condition, later });
                 continue;
             }
             for vertex in members {
                 let path = self.exact_path(vertex)?;
-                exits.push((
-                    path.and(condition.clone()),
-                    order.iter().copied().filter(|&later| later > vertex).collect(),
-                ));
+                let later = order.iter().copied().filter(|&later| later > vertex).collect();
+                exits.push(Exit { condition: path.and(condition.clone()), later });
             }
         }
         Ok(exits)
@@ -153,11 +151,13 @@ impl Evolution<'_> {
         for &id in order {
             let vertex = &self.graph[id];
             let past = vertex.incoming.iter().filter(|from| cut.contains(from) || behind.contains(*from)).count();
-            let ends_level = vertex.outgoing.is_empty() || vertex.outgoing.iter().any(|edge| edge.0.is_none());
+            let ends_level = vertex.outgoing.is_empty() || vertex.outgoing.iter().any(|edge| edge.vertex.is_none());
             if past > 0 && past < vertex.incoming.len() || past == 0 && ends_level && !cut.contains(&id) {
                 return None;
             }
-            behind.extend((past > 0).then_some(id));
+            if past > 0 {
+                behind.push(id);
+            }
         }
         Some(behind)
     }
@@ -169,7 +169,7 @@ impl Evolution<'_> {
             if !slope.is_invariant() {
                 return not_affine();
             }
-            let is_rising = slope.leading_term().is_some_and(|term| term.1.is_positive());
+            let is_rising = slope.leading_term().is_some_and(|term| term.coefficient.is_positive());
             match slope.as_constant() {
                 Some(step) if is_rising => {
                     let is_equation = is_sole && rest.is_invariant() && comparisons.contains(&-comparison);
@@ -220,8 +220,8 @@ impl Evolution<'_> {
 fn given_earlier(condition: &Condition) -> Condition {
     let Condition::Any(options) = condition else { return condition.clone() };
     let settle = |var: &Var| match var {
-        Var::Select(select) if options.contains(&select.0) => Some(select.2.clone()),
-        Var::Select(select) if options.contains(&select.0.not()) => Some(select.1.clone()),
+        Var::Select(select) if options.contains(&select.condition) => Some(select.otherwise.clone()),
+        Var::Select(select) if options.contains(&select.condition.not()) => Some(select.then.clone()),
         _ => None,
     };
     Condition::any_of(options.iter().map(|option| option.substitute(&settle)))

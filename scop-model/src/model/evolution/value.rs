@@ -7,7 +7,7 @@
 use super::state::{Evolution, MAX_VARS, Mode};
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
-use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, is_affine, power_of_two, sign_extend};
+use crate::model::algebra::{Condition, Poly, Range, Term, Var, bits_of, is_affine, power_of_two, sign_extend};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
@@ -20,7 +20,7 @@ impl Evolution<'_> {
     /// The polynomial of a value where `at` uses it.
     pub fn evolve(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
         let key = (self.survey.forward(value), self.graph.leader(at));
-        let free = || self.free_values.get(&key).filter(|_| self.mode == Mode::Free);
+        let free = || if self.mode == Mode::Free { self.free_values.get(&key) } else { None };
         if let Some(known) = self.values.get(&key).or_else(free) {
             return known.clone().or_not_affine();
         }
@@ -61,11 +61,7 @@ impl Evolution<'_> {
             ValueKind::Phi(_) if is_inside => return self.phi(value, at),
             _ => not_affine(),
         };
-        let is_tame = |poly: &Poly| {
-            let is_huge =
-                poly.is_invariant() && poly.without_constant().terms().iter().any(|term| term.1.abs() > 1 << 40);
-            !poly.is_larger_than(MAX_VARS) && poly.degree() <= MAX_DEGREE && !is_huge
-        };
+
         if let Some(poly) = poly.if_affine()?.map(|poly| poly.wrapped(bits_of(ty))).filter(is_tame) {
             return Ok(poly);
         }
@@ -97,40 +93,9 @@ impl Evolution<'_> {
             Op::Cast(Cast::SExt) => self.signed(operands[0], at),
             Op::Cast(Cast::ZExt) => self.unsigned(operands[0], at),
             Op::Cast(Cast::PtrToInt) => self.numeric(operands[0], at),
-            Op::Select => {
-                let is_decided_by_sizes = !is_fixed || self.survey.is_size(operands[0]);
-                let condition =
-                    if is_decided_by_sizes { self.condition(operands[0], at)? } else { return not_affine() };
-                match condition.as_constant() {
-                    Some(holds) => self.evolve(operands[if holds { 1 } else { 2 }], at),
-                    None if is_fixed => not_affine(),
-                    None => Ok(Poly::select(condition, self.evolve(operands[1], at)?, self.evolve(operands[2], at)?)),
-                }
-            }
+            Op::Select => self.choice(operands, is_fixed, at),
             Op::Intrinsic(kind @ (Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax)) => {
-                let read =
-                    if matches!(kind, Intrinsic::SMin | Intrinsic::SMax) { Self::signed } else { Self::unsigned };
-                let (left, right) =
-                    (read(self, operands[0], at).if_affine()?, read(self, operands[1], at).if_affine()?);
-                let (left, right) = match (left, right, kind) {
-                    (Some(left), Some(right), _) => (left, right),
-                    (None, Some(limit), Intrinsic::UMin) => return self.capped(operands[0], limit, at),
-                    (Some(limit), None, Intrinsic::UMin) => return self.capped(operands[1], limit, at),
-                    _ => return not_affine(),
-                };
-                if matches!(kind, Intrinsic::SMin | Intrinsic::UMin) {
-                    let least = self.whole_chunk(left, right, at)?;
-                    return self.facts.named(least);
-                }
-                // Fortran clamps each extent at zero. Sizes are assumed to be past that.
-                if right.as_constant().is_some_and(|floor| floor <= 1)
-                    && self.facts.holds_of_large_sizes(&(&left - &right))
-                    && self.survey.is_size(value)
-                {
-                    self.require(&Condition::non_negative(&left - &right), at, AssumptionKind::Profitable)?;
-                }
-                let most = self.facts.greatest([left, right], Scope::Anywhere);
-                self.facts.named(most)
+                self.extreme(kind, operands, value, at)
             }
             Op::Intrinsic(Intrinsic::Abs) => {
                 let operand = self.signed(operands[0], at)?;
@@ -142,6 +107,42 @@ impl Evolution<'_> {
             }
             _ => not_affine(),
         }
+    }
+
+    /// The polynomial of a `select`. One that is invariant has it only if the sizes decide it.
+    fn choice(&mut self, operands: &[ValueId], is_fixed: bool, at: VertexId) -> Built<Poly> {
+        if is_fixed && !self.survey.is_size(operands[0]) {
+            return not_affine();
+        }
+        let condition = self.condition(operands[0], at)?;
+        match condition.as_constant() {
+            Some(holds) => self.evolve(operands[if holds { 1 } else { 2 }], at),
+            None if is_fixed => not_affine(),
+            None => Ok(Poly::select(condition, self.evolve(operands[1], at)?, self.evolve(operands[2], at)?)),
+        }
+    }
+
+    /// The polynomial of a minimum or maximum.
+    fn extreme(&mut self, kind: Intrinsic, operands: &[ValueId], value: ValueId, at: VertexId) -> Built<Poly> {
+        let read = if matches!(kind, Intrinsic::SMin | Intrinsic::SMax) { Self::signed } else { Self::unsigned };
+        let (left, right) = (read(self, operands[0], at).if_affine()?, read(self, operands[1], at).if_affine()?);
+        let (left, right) = match (left, right, kind) {
+            (Some(left), Some(right), _) => (left, right),
+            (None, Some(limit), Intrinsic::UMin) => return self.capped(operands[0], limit, at),
+            (Some(limit), None, Intrinsic::UMin) => return self.capped(operands[1], limit, at),
+            _ => return not_affine(),
+        };
+        if matches!(kind, Intrinsic::SMin | Intrinsic::UMin) {
+            let least = self.whole_chunk(left, right, at)?;
+            return self.facts.named(least);
+        }
+        // Fortran clamps each extent at zero. Sizes are assumed to be past that.
+        let is_clamp = right.as_constant().is_some_and(|floor| floor <= 1);
+        if is_clamp && self.facts.holds_of_large_sizes(&(&left - &right)) && self.survey.is_size(value) {
+            self.require(&Condition::non_negative(&left - &right), at, AssumptionKind::Profitable)?;
+        }
+        let most = self.facts.greatest([left, right], Scope::Anywhere);
+        self.facts.named(most)
     }
 
     /// The unsigned minimum of a value that may be negative, and so huge, and a limit that is not.
@@ -231,4 +232,11 @@ impl Evolution<'_> {
             _ => operand + mask - masked * 2,
         })
     }
+}
+
+/// Whether a polynomial is small enough to be of more use than a symbol.
+fn is_tame(poly: &Poly) -> bool {
+    let is_huge = |term: &Term| !term.monomial.is_empty() && term.coefficient.abs() > 1 << 40;
+    let has_huge_invariant = poly.is_invariant() && poly.terms().iter().any(is_huge);
+    !poly.is_larger_than(MAX_VARS) && poly.degree() <= MAX_DEGREE && !has_huge_invariant
 }

@@ -31,7 +31,9 @@ impl Facts<'_> {
                 }
                 is_premise =
                     poly.degree() == 1 && poly.vars().all(|var| matches!(var, Var::Symbol(_))) && bound.abs() < 1 << 20;
-                self.inequalities.extend(is_premise.then(|| poly.clone()));
+                if is_premise {
+                    self.inequalities.push(poly.clone());
+                }
             }
             if self.tests.iter().all(|test| test.condition != *part) {
                 self.tests.push(Test {

@@ -6,7 +6,7 @@ use crate::ir::ValueId;
 use crate::model::algebra::{Poly, Range};
 use crate::op::{Flags, Op, Type};
 use cranelift_entity::{EntityRef, PrimaryMap};
-
+use indexmap::IndexMap;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
@@ -27,11 +27,11 @@ pub struct Invariant {
 
 #[derive(Default)]
 pub struct Invariants {
-    pub table: PrimaryMap<InvariantId, Invariant>,
+    table: PrimaryMap<InvariantId, Invariant>,
     ids: HashMap<(Definition, Type), InvariantId>,
-    pub of_value: HashMap<ValueId, InvariantId>,
+    of_value: HashMap<ValueId, InvariantId>,
     /// The loads that moved into the guard, each with its address.
-    pub loads: indexmap::IndexMap<InvariantId, Poly>,
+    loads: IndexMap<InvariantId, Poly>,
 }
 
 impl Invariants {
@@ -54,12 +54,39 @@ impl Invariants {
         self.intern(Definition::Apply { op, flags: Flags::NONE, operands, when: None }, ty, Range::of_type(ty))
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = InvariantId> + use<> {
+        self.table.keys()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (InvariantId, &Invariant)> {
+        self.table.iter()
+    }
+
+    /// The invariant that a value is known to equal everywhere.
+    pub fn of_value(&self, value: ValueId) -> Option<InvariantId> {
+        self.of_value.get(&value).copied()
+    }
+
+    pub fn set_value(&mut self, value: ValueId, id: InvariantId) {
+        self.of_value.insert(value, id);
+    }
+
+    pub fn loads(&self) -> &IndexMap<InvariantId, Poly> {
+        &self.loads
+    }
+
+    pub fn add_load(&mut self, id: InvariantId, address: Poly) {
+        self.loads.insert(id, address);
+    }
+
     pub fn parameter_name(id: InvariantId) -> String {
         format!("p{}", id.index())
     }
 
-    pub fn named(name: &str) -> Option<InvariantId> {
-        name.strip_prefix('p')?.parse().ok().map(InvariantId::new)
+    /// The invariant behind a parameter.
+    pub fn named(name: &str) -> InvariantId {
+        let number = name.strip_prefix('p').and_then(|number| number.parse().ok());
+        InvariantId::new(number.expect("each parameter is named after its invariant"))
     }
 }
 

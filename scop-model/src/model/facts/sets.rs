@@ -3,9 +3,9 @@
 use super::invariants::Invariants;
 use super::state::Facts;
 use crate::guard::{AssumptionKind, InvariantId};
-use crate::model::algebra::{Condition, Poly, Var, first_fork, is_affine, is_affine_condition};
+use crate::model::algebra::{Condition, Poly, Select, Term, Var, first_fork, is_affine, is_affine_condition};
 use crate::model::control::Scope;
-use crate::model::failure::{Built, OrNotAffine, not_affine};
+use crate::model::failure::{Built, not_affine};
 use crate::model::reason::Limit;
 use conure_polyhedra::{Aff, Atom, Constraint, Int, Map, Name, PwAff, Set, Tuple};
 use std::collections::BTreeSet;
@@ -22,11 +22,13 @@ impl Facts<'_> {
     /// An affine polynomial with no fork. An invariant product, floor or fork becomes a parameter.
     pub fn aff(&mut self, poly: &Poly) -> Built<Aff> {
         let mut sum = Aff::default();
-        for (monomial, coefficient) in poly.terms() {
+        for Term { monomial, coefficient } in poly.terms() {
             let atom = match monomial.as_slice() {
                 [] => Aff::constant(1),
                 [Var::Counter(depth)] => Aff::dim(*depth),
-                [var @ Var::Floor(floor)] if !var.is_invariant() => self.aff(&floor.0)?.floor_div(&floor.1),
+                [var @ Var::Floor(floor)] if !var.is_invariant() => {
+                    self.aff(&floor.numerator)?.floor_div(&floor.divisor)
+                }
                 _ => {
                     let term = Poly::term(monomial.clone(), 1.into());
                     let symbol = self.symbol_of(&term)?;
@@ -41,19 +43,26 @@ impl Facts<'_> {
 
     /// Notes what the definition of a new parameter says of it.
     pub(super) fn relate(&mut self, symbol: InvariantId, definition: &Poly) {
+        if self.invariants[symbol].is_parameter {
+            return;
+        }
         let this = Poly::from(Var::Symbol(symbol));
-        let facts = match definition.as_var().filter(|_| !self.invariants[symbol].is_parameter) {
+        let facts = match definition.as_var() {
             Some(Var::Floor(floor)) => {
-                let remainder = &floor.0 - this * Poly::constant(&floor.1);
-                vec![Poly::constant(&floor.1) - 1 - &remainder, remainder]
+                let remainder = &floor.numerator - this * Poly::constant(&floor.divisor);
+                vec![Poly::constant(&floor.divisor) - 1 - &remainder, remainder]
             }
             Some(Var::Min(options)) => options.iter().map(|option| option - &this).collect(),
             _ => Vec::new(),
         };
         let is_plain = |fact: &Poly| fact.degree() == 1 && fact.vars().all(|var| matches!(var, Var::Symbol(_)));
         for fact in facts.into_iter().filter(is_plain) {
-            self.identities.extend((!self.identities.contains(&fact)).then(|| fact.clone()));
-            self.inequalities.extend((!self.inequalities.contains(&fact)).then_some(fact));
+            if !self.identities.contains(&fact) {
+                self.identities.push(fact.clone());
+            }
+            if !self.inequalities.contains(&fact) {
+                self.inequalities.push(fact);
+            }
         }
     }
 
@@ -61,7 +70,7 @@ impl Facts<'_> {
         let mut sum = Poly::constant(aff.constant_term());
         for (atom, coefficient) in aff.terms() {
             let atom = match atom {
-                Atom::Param(name) => Var::Symbol(Invariants::named(name).or_not_affine()?).into(),
+                Atom::Param(name) => Var::Symbol(Invariants::named(name)).into(),
                 Atom::Dim(dim) => Poly::counter(*dim),
                 Atom::Floor(floor) => self.poly_of(&floor.numerator)?.floor_div(&floor.denominator),
             };
@@ -90,7 +99,7 @@ impl Facts<'_> {
             match part {
                 Condition::NonNegative(poly) => match first_fork(poly) {
                     None => constraints.push(self.aff(poly)?.at_least(0)),
-                    Some((fork, then, otherwise)) => choices.push(vec![
+                    Some(Select { condition: fork, then, otherwise }) => choices.push(vec![
                         fork.clone().and(Condition::non_negative(then)),
                         fork.not().and(Condition::non_negative(otherwise)),
                     ]),
@@ -123,7 +132,9 @@ impl Facts<'_> {
         if !is_affine(poly) {
             return not_affine();
         }
-        let Some((fork, then, otherwise)) = first_fork(poly) else { return Ok(vec![(set.clone(), self.aff(poly)?)]) };
+        let Some(Select { condition: fork, then, otherwise }) = first_fork(poly) else {
+            return Ok(vec![(set.clone(), self.aff(poly)?)]);
+        };
         let mut pieces: Vec<(Set, Aff)> = Vec::new();
         for (condition, value) in [(fork.clone(), then), (fork.not(), otherwise)] {
             let part = self.restrict(set, &condition)?;
@@ -148,7 +159,7 @@ impl Facts<'_> {
 
     /// What is known of some parameters, with no bound that is larger than `most`.
     pub fn context(&mut self, names: &[Name], most: &Int) -> Built<Set> {
-        let symbols: BTreeSet<InvariantId> = names.iter().filter_map(|name| Invariants::named(name)).collect();
+        let symbols: BTreeSet<InvariantId> = names.iter().map(|name| Invariants::named(name)).collect();
         let mut constraints = Vec::new();
         for &id in &symbols {
             let (this, range) = (self.parameter(id)?, &self.invariants[id].range);

@@ -1,7 +1,7 @@
 //! Interval arithmetic, and the simplifications that it proves. Most obligations end here.
 
 use super::state::Facts;
-use crate::model::algebra::{Condition, Poly, Range, Reading, Var, bits_of};
+use crate::model::algebra::{Condition, Poly, Range, Reading, Term, Var, bits_of};
 use crate::model::control::Scope;
 use conure_polyhedra::Int;
 
@@ -12,7 +12,7 @@ impl Facts<'_> {
     /// The values that a polynomial can take at a vertex, or with any counters.
     pub fn range(&self, poly: &Poly, at: Scope) -> Range {
         let mut sum = Range::new(0, 0);
-        for (monomial, coefficient) in poly.terms() {
+        for Term { monomial, coefficient } in poly.terms() {
             let start = Range::new(coefficient, coefficient);
             let term = monomial.iter().fold(start, |product, var| product.times(&self.range_of_var(var, at)));
             sum = Range::new(sum.low + term.low, sum.high + term.high);
@@ -28,13 +28,13 @@ impl Facts<'_> {
                 Range::new(0, trips.map_or(Int::from(1i64 << 59), |trips| trips.ceiling.clone()))
             }
             Var::Floor(floor) => {
-                let numerator = self.range(&floor.0, at);
-                Range::new(numerator.low.floor_div(&floor.1), numerator.high.floor_div(&floor.1))
+                let numerator = self.range(&floor.numerator, at);
+                Range::new(numerator.low.floor_div(&floor.divisor), numerator.high.floor_div(&floor.divisor))
             }
             Var::Min(options) => {
                 options.iter().skip(1).fold(self.range(&options[0], at), |least, o| least.least(self.range(o, at)))
             }
-            Var::Select(select) => self.range(&select.1, at).hull(self.range(&select.2, at)),
+            Var::Select(select) => self.range(&select.then, at).hull(self.range(&select.otherwise, at)),
             Var::Field(field) => match (field.ty, field.reading) {
                 (ty, Reading::Unsigned) => Range::unsigned(bits_of(ty)),
                 (ty, _) => Range::of_type(ty),
@@ -57,7 +57,8 @@ impl Facts<'_> {
         // Counted from the least value of each symbol, n·m - m + 1 has no negative coefficient.
         let from_least = |var: &Var| Some(Poly::from(var.clone()) + Poly::constant(self.range_of_var(var, at).low));
         self.inequalities.iter().any(follows)
-            || poly.degree() > 1 && poly.substitute(&from_least).terms().iter().all(|term| term.1.is_positive())
+            || poly.degree() > 1
+                && poly.substitute(&from_least).terms().iter().all(|term| term.coefficient.is_positive())
     }
 
     /// Applies the rewrites, and drops the options of minima and selects that cannot win.
@@ -73,11 +74,13 @@ impl Facts<'_> {
         poly.substitute(&|var| match var {
             Var::Symbol(id) => self.rewrites.get(id).map(|value| self.simplify(value, at)),
             Var::Min(options) => Some(self.least(options.iter().map(|option| self.simplify(option, at)), at)),
-            Var::Select(s) => {
-                Some(Poly::select(self.decide(&s.0, at), self.simplify(&s.1, at), self.simplify(&s.2, at)))
-            }
+            Var::Select(select) => Some(Poly::select(
+                self.decide(&select.condition, at),
+                self.simplify(&select.then, at),
+                self.simplify(&select.otherwise, at),
+            )),
             Var::Floor(floor) => {
-                let quotient = self.simplify(&floor.0, at).floor_div(&floor.1);
+                let quotient = self.simplify(&floor.numerator, at).floor_div(&floor.divisor);
                 let range = self.range(&quotient, at);
                 Some(if range.low == range.high { Poly::constant(range.low) } else { quotient })
             }
@@ -103,11 +106,14 @@ impl Facts<'_> {
     /// `q` for `s·q` and `q - 1` for `s·q - 1`, which have the same signs if the symbol `s` is positive.
     fn without_factor(&self, poly: Poly) -> Poly {
         let (rest, constant) = (poly.without_constant(), poly.constant_term());
+        if poly.degree() <= 1 || constant != 0 && constant != -1 {
+            return poly;
+        }
         let is_factor = |var: &&Var| {
             matches!(var, Var::Symbol(id) if self.invariants[*id].range.low.is_positive())
-                && rest.terms().iter().all(|term| term.0.contains(var))
+                && rest.terms().iter().all(|term| term.monomial.contains(var))
         };
-        match rest.vars().find(is_factor).filter(|_| poly.degree() > 1 && (constant == 0 || constant == -1)) {
+        match rest.vars().find(is_factor) {
             Some(factor) => rest.divide(&factor.clone().into()).0 + Poly::constant(constant),
             None => poly,
         }
@@ -116,10 +122,14 @@ impl Facts<'_> {
     /// Drops the comparisons whose outcome is known.
     pub fn decide(&self, condition: &Condition, at: Scope) -> Condition {
         let simpler = condition.map(&mut |poly| Condition::non_negative(self.without_factor(self.simplify(poly, at))));
-        simpler.map(&mut |poly| match () {
-            _ if self.is_non_negative(poly, at) => Condition::TRUE,
-            _ if self.is_non_negative(&(-poly - 1), at) => Condition::FALSE,
-            _ => Condition::NonNegative(poly.clone()),
+        simpler.map(&mut |poly| {
+            if self.is_non_negative(poly, at) {
+                Condition::TRUE
+            } else if self.is_non_negative(&(-poly - 1), at) {
+                Condition::FALSE
+            } else {
+                Condition::NonNegative(poly.clone())
+            }
         })
     }
 
@@ -137,11 +147,11 @@ impl Facts<'_> {
     pub fn holds_of_large_sizes(&self, poly: &Poly) -> bool {
         let is_size = |var: &Var| match var {
             Var::Symbol(_) => true,
-            Var::Floor(floor) => self.holds_of_large_sizes(&floor.0),
+            Var::Floor(floor) => self.holds_of_large_sizes(&floor.numerator),
             _ => false,
         };
         poly.constant_term() >= -TINY
             && poly.vars().all(is_size)
-            && poly.terms().iter().all(|term| term.0.is_empty() || term.1.is_positive())
+            && poly.terms().iter().all(|term| term.monomial.is_empty() || term.coefficient.is_positive())
     }
 }

@@ -49,9 +49,9 @@ impl Facts<'_> {
         let base = match pointer.as_var() {
             Some(&Var::Base(base)) => base,
             Some(Var::Select(select)) => {
-                let test = Definition::Exact(test_formula(&select.0)?);
+                let test = Definition::Exact(test_formula(&select.condition)?);
                 let test = self.invariants.intern(test, Type::BOOL, Range::of_type(Type::BOOL));
-                let operands = vec![test, self.pointer_of(&select.1)?, self.pointer_of(&select.2)?];
+                let operands = vec![test, self.pointer_of(&select.then)?, self.pointer_of(&select.otherwise)?];
                 self.invariants.apply(Op::Select, operands, Type::Pointer)
             }
             _ => return not_affine(),

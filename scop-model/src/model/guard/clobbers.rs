@@ -13,6 +13,12 @@ use crate::model::memory::{Extent, Memory, Target, Watched, Write, apart, may_ov
 use conure_polyhedra::Aff;
 use indexmap::IndexMap;
 
+/// A test that some writes miss what the guard has read.
+pub struct OverlapTest {
+    pub test: Formula,
+    pub writes: Vec<ValueId>,
+}
+
 /// Bounds the writes of `past` by their first iterations alone, where their full extents need a risky step. A loop
 /// may load its own bound only at its end, after the writes of its first iteration.
 pub(super) fn with_known_bounds(
@@ -27,7 +33,7 @@ pub(super) fn with_known_bounds(
         let (Some(mut offset), Some(bounds)) = (write.offset.clone(), write.bounds_mut()) else { continue };
         if writer.are_ready(
             &evolution.facts.invariants,
-            [formula(&bounds.0)?.inputs(), formula(&bounds.1)?.inputs()].concat(),
+            [formula(&bounds.start)?.inputs(), formula(&bounds.end)?.inputs()].concat(),
         ) {
             continue;
         }
@@ -53,7 +59,7 @@ pub(super) fn watched_so_far(facts: &Facts, memory: &Memory, writer: &Writer) ->
         let read: Vec<&Extent> =
             loads.iter().filter(|(id, _)| writer.is_ready(&facts.invariants, *id)).map(|(_, part)| part).collect();
         // One test serves all the fields of a struct, those still to be loaded too.
-        let is_struct = extent.bounds.as_ref().is_some_and(|(low, high)| low.degree() + high.degree() == 0);
+        let is_struct = extent.bounds.as_ref().is_some_and(|bytes| bytes.start.degree() + bytes.end.degree() == 0);
         if read.len() == loads.len() || is_struct && !read.is_empty() {
             extents.push(extent.clone());
         } else {
@@ -63,12 +69,12 @@ pub(super) fn watched_so_far(facts: &Facts, memory: &Memory, writer: &Writer) ->
     extents
 }
 
-/// The tests that some writes to arrays miss what is `watched`, each with the instructions that it is for.
+/// The tests that some writes to arrays miss what is `watched`.
 pub(super) fn overlap_tests(
     evolution: &mut Evolution,
     writes: &[Write],
     watched: &[Extent],
-) -> Built<Vec<(Formula, Vec<ValueId>)>> {
+) -> Built<Vec<OverlapTest>> {
     let mut written: IndexMap<InvariantId, (Extent, Vec<ValueId>)> = IndexMap::new();
     for write in writes {
         let Target::Array(extent) = &write.target else { continue };
@@ -84,7 +90,9 @@ pub(super) fn overlap_tests(
             if may_overlap(&evolution.facts, extent, other) {
                 let apart = apart(evolution, other, extent)?;
                 let apart = evolution.facts.decide(&apart, Scope::Anywhere);
-                tests.extend((!apart.is_true()).then_some((test_formula(&apart)?, sources.clone())));
+                if !apart.is_true() {
+                    tests.push(OverlapTest { test: test_formula(&apart)?, writes: sources.clone() });
+                }
             }
         }
     }

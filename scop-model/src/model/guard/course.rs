@@ -24,7 +24,7 @@ pub(super) fn course(facts: &mut Facts, times: &[Map]) -> Built<Course> {
     let schedule = Schedule { domain, root: Node::Band(Band { members, permutable: false }, Box::default()) };
     let names: Vec<Name> = times.iter().flat_map(|times| times.param_names().to_vec()).collect();
     let context = facts.context(&names, &(1 << 20).into())?;
-    let params = names.into_iter().filter_map(|name| Some((name.clone(), Invariants::named(&name)?))).collect();
+    let params = names.into_iter().map(|name| (name.clone(), Invariants::named(&name))).collect();
     Ok(course_of(&ast::build(&schedule, &context)?, &params)?)
 }
 

@@ -5,7 +5,7 @@ use super::writer::Writer;
 use crate::guard::InvariantId;
 use crate::guard::evidence::{Evidence, Instances, Original};
 use crate::ir::BlockId;
-use crate::model::algebra::{Poly, Var};
+use crate::model::algebra::{Poly, Term, Var};
 use crate::model::control::VertexId;
 use crate::model::evolution::Evolution;
 use crate::model::facts::{Facts, Invariants, SureRows};
@@ -50,7 +50,7 @@ pub fn evidence(evolution: &mut Evolution, memory: &Memory, writer: &mut Writer)
 fn original(evolution: &mut Evolution, id: InvariantId) -> Built<Original> {
     let points = evolution.facts.invariants[id].originals.clone();
     let (mut starts, mut done_by) = (vec![VertexId::ENTRY], Vec::new());
-    for moment in moments(evolution, &points)?.map(|(moments, _)| moments).unwrap_or_default() {
+    for moment in moments(evolution, &points)?.into_iter().flat_map(|(moments, _)| moments) {
         starts.extend(evolution.anchor(moment.start)?.into_iter().chain([moment.start]));
         done_by.push((evolution.domain(moment.start)?, evolution.graph.point(moment.done())));
     }
@@ -68,14 +68,14 @@ fn original(evolution: &mut Evolution, id: InvariantId) -> Built<Original> {
 /// What holds of the parameters with no test.
 fn untested_constraints(facts: &Facts) -> Vec<Constraint> {
     let mut identities = facts.identities().to_vec();
-    for (id, invariant) in facts.invariants.table.iter().filter(|(_, invariant)| invariant.is_parameter) {
+    for (id, invariant) in facts.invariants.iter().filter(|(_, invariant)| invariant.is_parameter) {
         let (this, range) = (Poly::from(Var::Symbol(id)), &invariant.range);
         let ends = [&this - Poly::constant(&range.low), Poly::constant(&range.high) - &this];
         identities.extend(ends.into_iter().zip(&invariant.narrowed_by).filter(|end| end.1.is_none()).map(|end| end.0));
     }
     let constraint = |poly: &Poly| {
         let mut sum = Aff::constant(poly.constant_term());
-        for (monomial, coefficient) in poly.without_constant().terms() {
+        for Term { monomial, coefficient } in poly.without_constant().terms() {
             let &[Var::Symbol(id)] = monomial.as_slice() else { return None };
             sum = sum + Aff::param(Invariants::parameter_name(id)) * coefficient;
         }

@@ -12,7 +12,7 @@
 //!
 //! the division comes after the test that `count` does not overlap `step`.
 
-use super::clobbers::{overlap_tests, watched_so_far, with_known_bounds};
+use super::clobbers::{OverlapTest, overlap_tests, watched_so_far, with_known_bounds};
 use super::moments::{Moment, Past, may_precede, moments};
 use super::walk::{Walked, plan_walk};
 use super::writer::Writer;
@@ -38,8 +38,7 @@ struct Pending {
 
 /// What a stage adds to the pending tests.
 struct Plan {
-    /// Tests for overlap, each with the writes that it is for.
-    overlaps: Vec<(Formula, Vec<ValueId>)>,
+    overlaps: Vec<OverlapTest>,
     walk: Option<Step>,
     walked: Vec<Walked>,
 }
@@ -51,27 +50,18 @@ struct Progress {
     walked: Vec<Walked>,
 }
 
+/// A risky step that is not written yet, and what the original may do before it.
+struct Waiting {
+    id: InvariantId,
+    past: Past,
+}
+
 impl Progress {
     /// Writes the first risky step whose stage can be written, and returns its position.
-    fn write_next(
-        &mut self,
-        evolution: &mut Evolution,
-        memory: &Memory,
-        waiting: &[(InvariantId, Past)],
-    ) -> Built<usize> {
-        for (position, (id, past)) in waiting.iter().enumerate() {
+    fn write_next(&mut self, evolution: &mut Evolution, memory: &Memory, waiting: &[Waiting]) -> Built<usize> {
+        for (position, Waiting { id, past }) in waiting.iter().enumerate() {
             // A load that is sure to come first may decide whether the original gets here.
-            let points = &evolution.facts.invariants[*id].originals;
-            let comes_first = |(other, _): &(InvariantId, Past)| {
-                let earlier = &evolution.facts.invariants[*other].originals;
-                let is_dominated = |&point: &Point| {
-                    earlier.iter().any(|&it| {
-                        it != point
-                            && evolution.graph.dominates(evolution.graph.event(it), evolution.graph.event(point))
-                    })
-                };
-                !points.is_empty() && points.iter().all(is_dominated)
-            };
+            let comes_first = |other: &Waiting| always_precedes(evolution, other.id, *id);
             if !waiting[..position].iter().any(comes_first)
                 && self
                     .writer
@@ -82,7 +72,7 @@ impl Progress {
                 return Ok(position);
             }
         }
-        Err(unsafe_invariant(evolution, waiting[0].0))
+        Err(unsafe_invariant(evolution, waiting[0].id))
     }
 
     /// The tests that show the original to get through `past`, beyond those that are pending anyway. `None` if they need a
@@ -104,10 +94,11 @@ impl Progress {
             // At the end, the tests of whole arrays serve.
             let sources: Vec<ValueId> = past.writes.iter().map(|write| write.source).collect();
             let tests = self.pending.iter().filter(|it| it.assumption.kind == AssumptionKind::NoAlias);
-            tests.map(|it| (it.test.clone(), sources.clone())).collect()
+            tests.map(|it| OverlapTest { test: it.test.clone(), writes: sources.clone() }).collect()
         };
         let walk = walk.map(Step::Walk);
-        let inputs = overlaps.iter().flat_map(|(test, _)| test.inputs()).chain(walk.iter().flat_map(Step::inputs));
+        let inputs =
+            overlaps.iter().flat_map(|overlap| overlap.test.inputs()).chain(walk.iter().flat_map(Step::inputs));
         Ok(writer.are_ready(&evolution.facts.invariants, inputs).then_some(Plan { overlaps, walk, walked }))
     }
 
@@ -118,8 +109,8 @@ impl Progress {
         let (writer, no_alias) = (&mut self.writer, facts.assumption(AssumptionKind::NoAlias));
         let mut stage = Stage::default();
         for write in &past.writes {
-            let tests = plan.overlaps.iter().filter(|(_, sources)| sources.contains(&write.source));
-            let tests = tests.map(|(test, _)| writer.require(&facts.invariants, test, &no_alias));
+            let tests = plan.overlaps.iter().filter(|overlap| overlap.writes.contains(&write.source));
+            let tests = tests.map(|overlap| writer.require(&facts.invariants, &overlap.test, &no_alias));
             stage.writes.push((write.source, tests.collect()));
         }
         for &block in &past.checks {
@@ -128,7 +119,7 @@ impl Progress {
             stage.exits.push((block, tests.map(|(_, written)| written.clone()).collect()));
         }
         // These get their new numbers with the rest of the evidence, as some are not defined yet.
-        stage.unchanged = facts.invariants.table.keys().filter(|&id| is_read_by_guard(facts, id, writer)).collect();
+        stage.unchanged = facts.invariants.ids().filter(|&id| is_read_by_guard(facts, id, writer)).collect();
         plan.walk.into_iter().for_each(|walk| writer.write(&facts.invariants, walk));
         self.walked.extend(plan.walked);
         for step in &writer.guard.steps {
@@ -144,7 +135,7 @@ impl Progress {
     /// The range of each invariant first, as the other tests were simplified by them.
     fn write_ready_tests(&mut self, facts: &Facts) -> Built<()> {
         let Progress { writer, pending, .. } = self;
-        for (id, invariant) in &facts.invariants.table {
+        for (id, invariant) in facts.invariants.iter() {
             if invariant.narrowed_by == [None, None] || !writer.is_ready(&facts.invariants, id) {
                 continue;
             }
@@ -178,7 +169,7 @@ pub fn write_guard(evolution: &mut Evolution, memory: &Memory, params: &[Invaria
     let urgent: Vec<_> = risky.into_iter().filter(|(id, _)| is_urgent(id)).collect();
     let mut waiting = Vec::new();
     for (id, moments) in urgent {
-        waiting.push((id, past(evolution, memory, Some(moments))?));
+        waiting.push(Waiting { id, past: past(evolution, memory, Some(moments))? });
     }
     loop {
         // The test of sizes that the passes add goes right behind its parameters.
@@ -210,12 +201,11 @@ fn condition_risky_steps(evolution: &mut Evolution) -> Built<IndexMap<InvariantI
     for id in evolution
         .facts
         .invariants
-        .table
-        .keys()
+        .ids()
         .filter(|&id| !evolution.facts.invariants[id].originals.is_empty())
         .collect::<Vec<_>>()
     {
-        let points = &mut evolution.facts.invariants.table[id].originals;
+        let points = &mut evolution.facts.invariants[id].originals;
         points.retain(|point| evolution.survey.live().contains_key(&point.block));
         let points = points.clone();
         let (moments, condition) = moments(evolution, &points)?.ok_or_else(|| unsafe_invariant(evolution, id))?;
@@ -243,7 +233,7 @@ fn unsafe_invariant(evolution: &Evolution, id: InvariantId) -> Failure {
 fn needed_by_tests(facts: &Facts, pending: &[Pending], params: &[InvariantId]) -> IndexSet<InvariantId> {
     let mut needed: IndexSet<InvariantId> = pending.iter().flat_map(|it| it.test.inputs()).collect();
     needed.extend(params.iter().chain(facts.checked_by().values().flatten()));
-    for (id, invariant) in &facts.invariants.table {
+    for (id, invariant) in facts.invariants.iter() {
         let is_number = matches!(invariant.definition, Definition::Apply { op, .. } if op.is_speculatable());
         let is_tested = invariant.is_parameter || invariant.narrowed_by != [None, None];
         needed.extend((is_tested || !is_number).then_some(id));
@@ -261,11 +251,15 @@ fn past(evolution: &mut Evolution, memory: &Memory, moments: Option<Vec<Moment>>
     let Some(moments) = &past.moments else { return Ok(past) };
     for block in std::mem::take(&mut past.checks) {
         let is_early = may_precede(evolution, evolution.graph.event(Point::end_of(block)), moments)?;
-        past.checks.extend(is_early.then_some(block));
+        if is_early {
+            past.checks.push(block);
+        }
     }
     for write in std::mem::take(&mut past.writes) {
         let is_early = may_precede(evolution, evolution.graph.event_of(write.source), moments)?;
-        past.writes.extend(is_early.then_some(write));
+        if is_early {
+            past.writes.push(write);
+        }
     }
     Ok(past)
 }
@@ -310,4 +304,17 @@ fn pending_tests(facts: &Facts) -> Built<Vec<Pending>> {
         }
     }
     Ok(pending)
+}
+
+/// Whether the original does one risky step on every way to another.
+fn always_precedes(evolution: &Evolution, earlier: InvariantId, later: InvariantId) -> bool {
+    let invariants = &evolution.facts.invariants;
+    let is_dominated = |&point: &Point| {
+        let dominates = |&above: &Point| {
+            above != point && evolution.graph.dominates(evolution.graph.event(above), evolution.graph.event(point))
+        };
+        invariants[earlier].originals.iter().any(dominates)
+    };
+    let points = &invariants[later].originals;
+    !points.is_empty() && points.iter().all(is_dominated)
 }

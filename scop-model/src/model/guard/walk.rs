@@ -13,7 +13,9 @@ use crate::model::control::{Event, Graph};
 use crate::model::evolution::Evolution;
 use crate::model::facts::{Facts, Scan, Visit};
 use crate::model::failure::{Built, not_affine};
-use crate::model::memory::{Extent, Target, Write, add_entries, guard_column, row_misses, rows_by_instance, span};
+use crate::model::memory::{
+    Bytes, Extent, Target, Write, add_entries, guard_column, row_misses, rows_by_instance, span,
+};
 use conure_polyhedra::{Aff, Map, Set, Tuple};
 use indexmap::IndexMap;
 
@@ -49,12 +51,9 @@ pub(super) fn plan_walk(
     keep_order(&evolution.graph, &groups)?;
     let times = first_reads(evolution, &groups, past)?;
 
-    let mut tables = Vec::new();
-    for (group, times) in groups.iter().zip(&times).filter(|_| !past.writes.is_empty()) {
-        let rows = evolution.facts.hull(&times.domain()?)?;
-        group.fields.iter().for_each(|field| add_entries(evolution, &mut tables, field, &rows));
+    if !past.writes.is_empty() {
+        watched.extend(table_extents_of(evolution, &groups, &times)?);
     }
-    watched.extend(tables);
     for (group, bytes) in groups[first_written..].iter_mut().zip(bytes) {
         group.test = row_misses(evolution, &bytes, watched)?;
     }
@@ -78,6 +77,16 @@ pub(super) fn plan_walk(
     Ok((walk, news))
 }
 
+/// The parts of tables that some groups read, given the time of each row.
+fn table_extents_of(evolution: &mut Evolution, groups: &[Group], times: &[Map]) -> Built<Vec<Extent>> {
+    let mut extents = Vec::new();
+    for (group, times) in groups.iter().zip(times) {
+        let rows = evolution.facts.hull(&times.domain()?)?;
+        group.fields.iter().for_each(|field| add_entries(evolution, &mut extents, field, &rows));
+    }
+    Ok(extents)
+}
+
 /// The scans of which the original may come to some entry in `past`, and then to the check that it is for.
 fn scans_in(evolution: &mut Evolution, past: &Past) -> Built<Vec<Group>> {
     let mut groups: Vec<Group> = Vec::new();
@@ -95,13 +104,18 @@ fn scans_in(evolution: &mut Evolution, past: &Past) -> Built<Vec<Group>> {
 }
 
 /// For each table whose rows are written in `past`, the reads of their pointers, and the bytes behind each.
-fn written_rows(evolution: &mut Evolution, past: &Past) -> Built<Vec<(Group, (Poly, Poly))>> {
+fn written_rows(evolution: &mut Evolution, past: &Past) -> Built<Vec<(Group, Bytes)>> {
     let mut groups = IndexMap::new();
     for write in &past.writes {
         let Target::Rows { column, visit, bytes } = &write.target else { continue };
         let fields = vec![Field::pointer(*column, Poly::default())];
         // The row matters only once it is written, but if data decides on that, it is tested when it is loaded.
-        let is_same_row = |other: &&Write| matches!(&other.target, Target::Rows { column: table, visit: it, .. } if table == column && it.row == visit.row);
+        let is_same_row = |other: &&Write| match &other.target {
+            Target::Rows { column: other_column, visit: other_visit, .. } => {
+                other_column == column && other_visit.row == visit.row
+            }
+            Target::Array(_) => false,
+        };
         let events: Vec<Event> =
             past.writes.iter().filter(is_same_row).map(|it| evolution.graph.event_of(it.source)).collect();
         let read = match moment_among(evolution, evolution.graph.event_of(write.source).at, &events)? {

@@ -9,16 +9,20 @@ use std::collections::BTreeSet;
 /// A guard being written. Invariants get new numbers, as many are never needed.
 #[derive(Default)]
 pub struct Writer {
-    pub guard: Guard,
+    pub(super) guard: Guard,
     /// The invariants that may trap and are not defined yet.
-    pub risky: BTreeSet<InvariantId>,
-    pub numbers: IndexMap<InvariantId, InvariantId>,
+    pub(super) risky: BTreeSet<InvariantId>,
+    pub(super) numbers: IndexMap<InvariantId, InvariantId>,
     /// Each test so far, with what it became.
-    pub tests: IndexMap<Formula, Formula>,
-    pub stages: Vec<Stage>,
+    pub(super) tests: IndexMap<Formula, Formula>,
+    pub(super) stages: Vec<Stage>,
 }
 
 impl Writer {
+    pub fn into_guard(self) -> Guard {
+        self.guard
+    }
+
     /// Whether an invariant is defined, or can be without any risk.
     pub fn is_ready(&self, invariants: &Invariants, id: InvariantId) -> bool {
         self.are_ready(invariants, [id])

@@ -10,15 +10,15 @@ use crate::model::reason::Reason;
 use crate::op::{IntCompare, Op, Type};
 
 /// A bounds check, which passes if an index lies from zero to `most`.
-pub struct Fit {
+pub struct BoundsCheck {
     pub index: Poly,
     pub most: Poly,
     pub block: BlockId,
 }
 
 /// Obliges every edge to a doomed block not to be taken. Returns the bounds checks on entries of tables.
-pub fn rule_out_dead_ends(evolution: &mut Evolution) -> Built<Vec<Fit>> {
-    let mut fits = Vec::new();
+pub fn rule_out_dead_ends(evolution: &mut Evolution) -> Built<Vec<BoundsCheck>> {
+    let mut checks = Vec::new();
     for block in evolution.survey.live_blocks() {
         // Only an allocation, which the new code leaves out, can throw in a region.
         if matches!(evolution.region.block(block).terminator, Terminator::Indirect { .. }) {
@@ -28,22 +28,22 @@ pub fn rule_out_dead_ends(evolution: &mut Evolution) -> Built<Vec<Fit>> {
         for to in targets.into_iter().filter(|&to| evolution.region.flow.is_doomed[to]).collect::<Vec<_>>() {
             let known_tests = evolution.facts.tests().len();
             evolution.facts.set_checked_block(Some(block));
-            fits.extend(rule_out(evolution, block, to)?);
+            checks.extend(rule_out(evolution, block, to)?);
             evolution.facts.set_checked_block(None);
             evolution.facts.credit_tests(known_tests, block);
         }
     }
-    Ok(fits)
+    Ok(checks)
 }
 
-fn rule_out(evolution: &mut Evolution, block: BlockId, to: BlockId) -> Built<Option<Fit>> {
+fn rule_out(evolution: &mut Evolution, block: BlockId, to: BlockId) -> Built<Option<BoundsCheck>> {
     let at = evolution.graph.of_block(block);
     let taken = evolution.branch_condition(block, to).if_affine()?;
     taken.iter().for_each(|taken| evolution.facts.note_checked(taken));
     let reason = match &taken {
         Some(taken) if evolution.require(&taken.not(), at, AssumptionKind::DeadExit)? => {
             let is_scanned = taken.any(&mut |var| var.as_field().is_some());
-            return if is_scanned { fit(evolution, block, to, at).if_affine() } else { Ok(None) };
+            return if is_scanned { bounds_check(evolution, block, to, at).if_affine() } else { Ok(None) };
         }
         Some(taken) if is_affine_condition(taken) => Reason::Infeasible,
         _ if bound_index(evolution, block, to, at).if_affine()?.is_some() => return Ok(None),
@@ -54,7 +54,7 @@ fn rule_out(evolution: &mut Evolution, block: BlockId, to: BlockId) -> Built<Opt
 
 /// Rules out a failed bounds check by the range of the data in its index: a byte fits a table of 256.
 fn bound_index(evolution: &mut Evolution, block: BlockId, to: BlockId, at: VertexId) -> Built<()> {
-    let Fit { index, most, .. } = fit(evolution, block, to, at)?;
+    let BoundsCheck { index, most, .. } = bounds_check(evolution, block, to, at)?;
     let test = evolution.everywhere(&Condition::non_negative(most - &index).and(Condition::non_negative(index)), at)?;
     if evolution.facts.decide(&test, Scope::Anywhere).as_constant() == Some(false) {
         return not_affine();
@@ -63,7 +63,7 @@ fn bound_index(evolution: &mut Evolution, block: BlockId, to: BlockId, at: Verte
 }
 
 /// The bounds check whose failure leads from `block` to `to`.
-fn fit(evolution: &mut Evolution, block: BlockId, to: BlockId, at: VertexId) -> Built<Fit> {
+fn bounds_check(evolution: &mut Evolution, block: BlockId, to: BlockId, at: VertexId) -> Built<BoundsCheck> {
     let function = evolution.region.function;
     let Terminator::Branch(test, then, _) = function.blocks[block].terminator else { return not_affine() };
     let ValueKind::Apply(Op::ICmp(predicate), _, operands) = &function.values[test].kind else {
@@ -79,5 +79,9 @@ fn fit(evolution: &mut Evolution, block: BlockId, to: BlockId, at: VertexId) -> 
     let most = evolution.signed(length, at)? - slack;
     let is_natural = evolution.require(&Condition::non_negative(&most + 1), at, AssumptionKind::NoWrap)?;
     let is_wide = function.values[index].ty == Type::I64;
-    if is_natural && is_wide { Ok(Fit { index: evolution.address(index, at)?, most, block }) } else { not_affine() }
+    if is_natural && is_wide {
+        Ok(BoundsCheck { index: evolution.address(index, at)?, most, block })
+    } else {
+        not_affine()
+    }
 }

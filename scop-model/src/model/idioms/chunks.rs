@@ -10,10 +10,10 @@ use crate::model::reason::Reason;
 pub fn require_whole_chunks(evolution: &mut Evolution) -> Built<()> {
     for block in evolution.survey.live_blocks() {
         for &id in &evolution.region.block(block).instructions {
-            let Some((size, left)) = evolution.survey.chunk_size(id).filter(|_| evolution.survey.forward(id) != id)
-            else {
+            let Some((size, left)) = evolution.survey.chunk_size(id) else { continue };
+            if evolution.survey.forward(id) == id {
                 continue;
-            };
+            }
             let at = evolution.graph.of_block(block);
             let (size, left) = (evolution.signed(size, at)?, evolution.signed(left, at)?);
             let is_whole = Condition::non_negative(left - &size).and(Condition::non_negative(size));

@@ -9,7 +9,7 @@ mod chunks;
 mod temporaries;
 mod versions;
 
-pub(super) use checks::{Fit, rule_out_dead_ends};
+pub(super) use checks::{BoundsCheck, rule_out_dead_ends};
 pub(super) use chunks::require_whole_chunks;
 pub(super) use temporaries::find_temporaries;
 pub(super) use versions::prune;

@@ -1,16 +1,24 @@
 //! Temporary arrays that a loop allocates and frees in each iteration. The guard allocates each once.
 
-use crate::ir::{ValueId, ValueKind};
+use crate::ir::{Effect, ValueId, ValueKind};
+use crate::model::control::VertexId;
 use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, Failure, Recover};
 use crate::model::reason::Reason;
 use crate::model::survey::Variation;
 use crate::op::{Cast, Op};
 
+/// An allocation that has not been given back yet.
+struct Open<'a> {
+    allocation: ValueId,
+    at: VertexId,
+    call: &'a Effect,
+}
+
 /// Makes sure that each allocation has a fixed size, and is given back in the same iteration.
 pub fn find_temporaries(evolution: &mut Evolution) -> Built<()> {
     let function = evolution.region.function;
-    let blame = |id: ValueId, call: &crate::ir::Effect| Failure::at(Reason::Effect(call.clone()), function, id);
+    let blame = |id: ValueId, call: &Effect| Failure::at(Reason::Effect(call.clone()), function, id);
     let mut open = Vec::new();
     for block in evolution.survey.live_blocks() {
         let at = evolution.graph.leader(evolution.graph.of_block(block));
@@ -18,19 +26,19 @@ pub fn find_temporaries(evolution: &mut Evolution) -> Built<()> {
             match &function.values[id].kind {
                 ValueKind::Allocate { call, .. } if evolution.survey.variation(id) == Variation::Fixed => {
                     evolution.invariant(id, at).or_blame(|| blame(id, call))?;
-                    open.push((id, at, call));
+                    open.push(Open { allocation: id, at, call });
                 }
                 ValueKind::Allocate { call, .. } => return Err(blame(id, call)),
                 ValueKind::Release(pointer, call) => {
                     let pointer = without_casts(evolution, *pointer);
-                    let position = open.iter().position(|other| (other.0, other.1) == (pointer, at));
+                    let position = open.iter().position(|other| other.allocation == pointer && other.at == at);
                     open.remove(position.ok_or_else(|| blame(id, call))?);
                 }
                 _ => {}
             }
         }
     }
-    open.first().map_or(Ok(()), |&(id, _, call)| Err(blame(id, call)))
+    open.first().map_or(Ok(()), |leak| Err(blame(leak.allocation, leak.call)))
 }
 
 /// A pointer from before its trips through 64-bit integers.

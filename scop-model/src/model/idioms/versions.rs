@@ -41,21 +41,8 @@ pub fn prune(evolution: &mut Evolution) -> Built<()> {
             targets = vec![first];
         }
         evolution.facts.set_checked_block(Some(block));
-        if let (Terminator::Branch(test, then, otherwise), 2) =
-            (&evolution.region.block(block).terminator, targets.len())
-            && evolution.survey.variation(*test) == Variation::Fixed
-        {
-            evolution.facts.set_location(evolution.region.block(block).location.clone());
-            if let Some(side) = usual_side(evolution, *test, [*then, *otherwise]).if_affine()?.flatten() {
-                targets = vec![side];
-            }
-        }
-        if let (Terminator::Switch(size, cases, default), 2..) =
-            (&evolution.region.block(block).terminator, targets.len())
-            && targets.contains(default)
-            && is_past_cases(evolution, *size, cases).if_affine()? == Some(true)
-        {
-            targets = vec![*default];
+        if let Some(target) = usual_target(evolution, block, &targets)? {
+            targets = vec![target];
         }
         evolution.facts.set_checked_block(None);
         if evolution.region.flow.successors[block].len() == targets.len() {
@@ -69,6 +56,24 @@ pub fn prune(evolution: &mut Evolution) -> Built<()> {
     }
 
     Ok(())
+}
+
+/// The one of several targets that the guard insists on, if any.
+fn usual_target(evolution: &mut Evolution, block: BlockId, targets: &[BlockId]) -> Built<Option<BlockId>> {
+    if targets.len() < 2 {
+        return Ok(None);
+    }
+    match &evolution.region.block(block).terminator {
+        Terminator::Branch(test, then, otherwise) if evolution.survey.variation(*test) == Variation::Fixed => {
+            evolution.facts.set_location(evolution.region.block(block).location.clone());
+            Ok(usual_side(evolution, *test, [*then, *otherwise]).if_affine()?.flatten())
+        }
+        Terminator::Switch(size, cases, default) if targets.contains(default) => {
+            let is_past = is_past_cases(evolution, *size, cases).if_affine()? == Some(true);
+            Ok(is_past.then_some(*default))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// The side of a branch on invariants that the guard can insist on, if any.
@@ -113,12 +118,10 @@ fn usual_side(evolution: &mut Evolution, test: ValueId, sides: [BlockId; 2]) -> 
 
 /// Whether the guard can insist that a size is larger than the cases that LLVM made copies for.
 fn is_past_cases(evolution: &mut Evolution, size: ValueId, cases: &[(u64, BlockId)]) -> Built<bool> {
-    let most = cases.iter().map(|case| case.0).max().filter(|&most| most <= 2);
-    let Some(most) =
-        most.filter(|_| evolution.survey.variation(size) == Variation::Fixed && evolution.survey.is_size(size))
-    else {
+    let Some(most @ ..=2) = cases.iter().map(|&(label, _)| label).max() else { return Ok(false) };
+    if evolution.survey.variation(size) != Variation::Fixed || !evolution.survey.is_size(size) {
         return Ok(false);
-    };
+    }
     let room = evolution.signed(size, VertexId::ENTRY)? - Poly::constant(most + 1);
     let is_size = evolution.facts.holds_of_large_sizes(&room) && room.degree() > 0;
     if is_size {
@@ -139,7 +142,7 @@ fn chooses_a_nest(evolution: &Evolution, block: BlockId, targets: &[BlockId]) ->
         return Ok(false);
     }
     budget::spend((targets.len() * evolution.region.site.blocks.len()) as u64)?;
-    let heads_nest = |&own: &BlockId| flow.cycle_headed_by(own).is_some_and(|cycle| flow.cycles[cycle].height > 1);
+    let heads_nest = |&block: &BlockId| flow.cycle_headed_by(block).is_some_and(|cycle| flow.cycles[cycle].height > 1);
     let nests = |&target: &BlockId| evolution.survey.reach(target).into_iter().filter(heads_nest).collect();
     let mut nests: Vec<HashSet<BlockId>> = targets.iter().map(nests).collect();
     nests.sort_by_key(HashSet::len);
@@ -154,7 +157,9 @@ fn weigh(region: &Region, ours: &HashSet<BlockId>, theirs: &HashSet<BlockId>) ->
         for &id in &region.block(block).instructions {
             let kind = &region.value(id).kind;
             weight.has_writes |= kind.destination().is_some();
-            weight.loops.extend(kind.is_transfer().then_some(depth));
+            if kind.is_transfer() {
+                weight.loops.push(depth);
+            }
         }
     }
     weight.loops.sort_unstable_by(|left, right| right.cmp(left));
@@ -198,10 +203,10 @@ fn stride_equation(evolution: &Evolution, test: ValueId, holds: bool) -> Option<
         ValueKind::Apply(Op::Cast(_), _, inner) => id == operands[0] || inner[0] == operands[0],
         _ => id == operands[0],
     };
-    let mut instructions = evolution.region.site.blocks.iter().flat_map(|&block| &function.blocks[block].instructions);
-    let is_factor = instructions.any(|&id| {
-            matches!(&function.values[id].kind, ValueKind::Apply(Op::Binary(Binary::Mul), _, factors) if factors.iter().any(|&f| is_stride(f)))
-        });
+    let is_factor = evolution.region.instructions().any(|id| match &function.values[id].kind {
+        ValueKind::Apply(Op::Binary(Binary::Mul), _, factors) => factors.iter().any(|&factor| is_stride(factor)),
+        _ => false,
+    });
     (*predicate == if holds { Eq } else { Ne } && is_factor && !evolution.survey.bounds_a_loop(operands[0]))
         .then_some((operands[0], bytes))
 }

@@ -1,19 +1,19 @@
 //! Sorts the accesses into arrays by the pointer that they start from.
 
 use super::declare::declare;
-use super::extent::{Extent, fits_errno};
+use super::extent::{Bytes, Extent, fits_errno};
 use super::layout::Offset;
 use super::packed::{as_triangle, table_of};
 use super::rows::{adopt_rows, row_of};
 use super::shape::shape;
-use super::state::{Memory, RowExtent, Target, Write};
+use super::state::{Extents, Memory, Target, Write};
 use crate::Base;
 use crate::guard::InvariantId;
-use crate::model::algebra::{ColumnId, Poly, Var, split_address};
+use crate::model::algebra::{ColumnId, Poly, Var};
 use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, Failure, Recover, not_affine};
 use crate::model::reason::{Limit, Reason};
-use crate::model::statements::{Draft, Touch};
+use crate::model::statements::{Draft, DraftAccess};
 use crate::op::Type;
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
@@ -22,56 +22,43 @@ use std::collections::BTreeSet;
 struct Group {
     /// The pointers that they start from: one, or buffers that are swapped.
     bases: BTreeSet<InvariantId>,
-    touches: Vec<Touch>,
+    accesses: Vec<DraftAccess>,
 }
 
 impl Memory {
-    pub fn shape_arrays(
-        &mut self,
-        evolution: &mut Evolution,
-        draft: &mut Draft,
-    ) -> Built<(Vec<Extent>, Vec<RowExtent>)> {
+    pub fn shape_arrays(&mut self, evolution: &mut Evolution, draft: &mut Draft) -> Built<Extents> {
         let function = evolution.region.function;
         let mut accesses = draft.take_accesses();
-        accesses.sort_by_key(|touch| (touch.segment, touch.source));
+        accesses.sort_by_key(|access| (access.segment, access.source));
         let mut groups: Vec<Group> = Vec::new();
-        let mut tables: IndexMap<ColumnId, Vec<Touch>> = IndexMap::new();
+        let mut tables: IndexMap<ColumnId, Vec<DraftAccess>> = IndexMap::new();
         adopt_rows(evolution, &mut accesses)?;
-        for mut touch in accesses {
-            let source = touch.source;
-            if let Some((column, _)) = row_of(&split_address(&touch.address).0) {
-                tables.entry(column).or_default().push(touch);
+        for mut access in accesses {
+            let source = access.source;
+            if let Some((column, _)) = row_of(&access.address.pointer_part()) {
+                tables.entry(column).or_default().push(access);
                 continue;
             }
-            let bases = bases(evolution, &mut touch).or_blame(|| Failure::at(Reason::Base, function, source))?;
-            let mut group = Group { bases, touches: vec![touch] };
-            let position =
-                groups.iter().position(|other| !other.bases.is_disjoint(&group.bases)).unwrap_or(groups.len());
-            while let Some(found) = groups.iter().rposition(|other| !other.bases.is_disjoint(&group.bases)) {
-                let mut other = groups.remove(found);
-                other.bases.append(&mut group.bases);
-                other.touches.append(&mut group.touches);
-                group = other;
-            }
-            groups.insert(position, group);
+            let bases = bases(evolution, &mut access).or_blame(|| Failure::at(Reason::Base, function, source))?;
+            merge(&mut groups, Group { bases, accesses: vec![access] });
         }
         Limit::Arrays.check(groups.len() + tables.len())?;
         let (mut extents, mut rows) = (Vec::new(), Vec::new());
-        for (number, (column, touches)) in (groups.len()..).zip(tables) {
-            let source = touches[0].source;
+        for (number, (column, accesses)) in (groups.len()..).zip(tables) {
+            let source = accesses[0].source;
             evolution.facts.set_location(function.values[source].location.clone());
-            let extent = self.add_row_array(evolution, draft, number, column, &touches);
+            let extent = self.add_row_array(evolution, draft, number, column, &accesses);
             rows.push(extent.or_blame(|| Failure::at(Reason::NotAffine, function, source))?);
         }
         for (number, group) in groups.into_iter().enumerate() {
-            let source = group.touches[0].source;
+            let source = group.accesses[0].source;
             evolution.facts.set_location(function.values[source].location.clone());
             extents.extend(
                 self.add_array(evolution, draft, number, group)
                     .or_blame(|| Failure::at(Reason::NotAffine, function, source))?,
             );
         }
-        Ok((extents, rows))
+        Ok(Extents { plain: extents, rows })
     }
 
     fn add_array(
@@ -82,20 +69,23 @@ impl Memory {
         group: Group,
     ) -> Built<Vec<Extent>> {
         let bases: Vec<InvariantId> = group.bases.into_iter().collect();
-        let with_bases = |address: &Poly, factor: usize| {
-            let position = |id: &InvariantId| bases.iter().position(|base| base == id).unwrap_or(0);
-            address.substitute(&|var| {
-                if let Var::Base(id) = var { Some(Poly::constant(factor * position(id))) } else { None }
-            })
+        let offset = |access: &DraftAccess| Offset {
+            bytes: number_bases(&access.address, &bases, 0),
+            size: access.ty.bytes(),
+            at: access.at,
         };
-        let offset =
-            |touch: &Touch| Offset { bytes: with_bases(&touch.address, 0), size: touch.ty.bytes(), at: touch.at };
-        let mut offsets: Vec<Offset> = group.touches.iter().map(offset).collect();
-        let choices: Vec<Poly> =
-            group.touches.iter().map(|touch| with_bases(&touch.address, 1) - with_bases(&touch.address, 0)).collect();
-        let is_written = group.touches.iter().any(|touch| touch.is_write);
-        let mut triangle = as_triangle(evolution, &offsets).filter(|_| !is_written && bases.len() == 1);
-        let shape = shape(evolution, triangle.as_mut().map_or(&mut offsets, |own| &mut own.offsets), is_written, true)?;
+        let mut offsets: Vec<Offset> = group.accesses.iter().map(offset).collect();
+        let choice =
+            |access: &DraftAccess| number_bases(&access.address, &bases, 1) - number_bases(&access.address, &bases, 0);
+        let choices: Vec<Poly> = group.accesses.iter().map(choice).collect();
+        let is_written = group.accesses.iter().any(|access| access.is_write);
+        let mut triangle = if !is_written && bases.len() == 1 { as_triangle(evolution, &offsets) } else { None };
+        let shape = shape(
+            evolution,
+            triangle.as_mut().map_or(&mut offsets, |triangle| &mut triangle.offsets),
+            is_written,
+            true,
+        )?;
 
         let start = |&base: &InvariantId| {
             evolution.facts.invariant_of(&(Poly::from(Var::Base(base)) + &shape.origin), Type::Pointer)
@@ -106,22 +96,34 @@ impl Memory {
             (&[only], None) => (Base::Pointer(only), None),
             _ => (Base::Choice(starts), Some(choices)),
         };
-        declare(evolution, draft, number, base, &shape, &group.touches, picks)?;
+        declare(evolution, draft, number, base, &shape, &group.accesses, picks)?;
 
-        let bounds = self.byte_bounds(evolution, &offsets).if_affine()?;
-        let (source, may_be_errno) = (group.touches[0].source, group.touches.iter().any(|touch| fits_errno(touch.ty)));
-        let extent = |base, bounds: &Option<(Poly, Poly)>| Extent {
+        self.add_extents(evolution, &bases, &group.accesses, &offsets)
+    }
+
+    /// Notes the writes of an array, and returns its extent from each of its bases.
+    fn add_extents(
+        &mut self,
+        evolution: &mut Evolution,
+        bases: &[InvariantId],
+        accesses: &[DraftAccess],
+        offsets: &[Offset],
+    ) -> Built<Vec<Extent>> {
+        let is_written = accesses.iter().any(|access| access.is_write);
+        let bounds = self.byte_bounds(evolution, offsets).if_affine()?;
+        let (source, may_be_errno) = (accesses[0].source, accesses.iter().any(|access| fits_errno(access.ty)));
+        let extent = |base, bounds: &Option<Bytes>| Extent {
             base,
             bounds: bounds.clone(),
             is_written,
             may_be_errno,
             source: Some(source),
         };
-        for (touch, offset) in group.touches.iter().zip(&offsets).filter(|(touch, _)| touch.is_write) {
+        for (access, offset) in accesses.iter().zip(offsets).filter(|(access, _)| access.is_write) {
             let bytes =
                 if bounds.is_some() { Some(self.byte_bounds(evolution, std::slice::from_ref(offset))?) } else { None };
             let write = |&base: &InvariantId| Write {
-                source: touch.source,
+                source: access.source,
                 target: Target::Array(extent(base, &bytes)),
                 offset: Some(offset.clone()),
             };
@@ -131,8 +133,8 @@ impl Memory {
     }
 }
 
-fn bases(evolution: &mut Evolution, touch: &mut Touch) -> Built<BTreeSet<InvariantId>> {
-    let (pointer, offset) = split_address(&evolution.facts.simplify(&touch.address, evolution.graph.scope(touch.at)));
+fn bases(evolution: &mut Evolution, access: &mut DraftAccess) -> Built<BTreeSet<InvariantId>> {
+    let (pointer, offset) = evolution.facts.simplify(&access.address, evolution.graph.scope(access.at)).split_address();
     let pointer = if pointer.is_invariant() {
         Var::Base(evolution.facts.invariant_of(&pointer, Type::Pointer)?).into()
     } else {
@@ -143,6 +145,30 @@ fn bases(evolution: &mut Evolution, touch: &mut Touch) -> Built<BTreeSet<Invaria
         bases.extend(if let Var::Base(id) = var { Some(*id) } else { None });
         matches!(var, Var::Field(_) | Var::Data(_))
     });
-    touch.address = pointer + offset;
-    if has_table || bases.is_empty() { not_affine() } else { Ok(bases) }
+    access.address = pointer + offset;
+    let has_stray_base = access.address.any(&mut |var| matches!(var, Var::Base(id) if !bases.contains(id)));
+    if has_table || has_stray_base || bases.is_empty() { not_affine() } else { Ok(bases) }
+}
+
+/// Adds a group, as one with all those that share a base with it.
+fn merge(groups: &mut Vec<Group>, mut group: Group) {
+    let first = groups.iter().position(|other| !other.bases.is_disjoint(&group.bases));
+    while let Some(found) = groups.iter().rposition(|other| !other.bases.is_disjoint(&group.bases)) {
+        let mut other = groups.remove(found);
+        other.bases.append(&mut group.bases);
+        other.accesses.append(&mut group.accesses);
+        group = other;
+    }
+    match first {
+        Some(position) => groups.insert(position, group),
+        None => groups.push(group),
+    }
+}
+
+/// An address in which each base is `factor` times its position in `bases`.
+fn number_bases(address: &Poly, bases: &[InvariantId], factor: usize) -> Poly {
+    address.substitute(&|var| {
+        let Var::Base(id) = var else { return None };
+        Some(Poly::constant(factor * bases.iter().position(|base| base == id).expect("the group has all its bases")))
+    })
 }

@@ -1,7 +1,7 @@
 //! Finds the dimensions whose strides are constants: rows of a fixed length, and the fields of a struct.
 
 use super::layout::{Offset, Shape, spread};
-use crate::model::algebra::{Monomial, Poly, Var};
+use crate::model::algebra::{Poly, Term, Var};
 use crate::model::control::Scope;
 use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, Recover};
@@ -17,7 +17,7 @@ pub(super) fn split_constant_rows(evolution: &mut Evolution, shape: &mut Shape, 
     loop {
         let terms = shape.subscripts.iter().flat_map(|row| row[dim].terms());
         let mut lengths: Vec<Int> =
-            terms.filter(|term| !term.0.iter().all(Var::is_invariant)).map(|term| term.1.abs()).collect();
+            terms.filter(|term| !term.is_invariant()).map(|term| term.coefficient.abs()).collect();
         lengths.retain(|length| {
             let is_whole = |row: &Vec<Poly>| keeps_floors_whole(&without_remainders(&row[dim], length), length);
             *length > tried && shape.subscripts.iter().all(is_whole)
@@ -70,12 +70,12 @@ fn with_rows(evolution: &mut Evolution, shape: &Shape, dim: usize, length: &Int,
 /// A subscript without the remainders that stay within one row of some length, as in `a[i][(i + shift) % length]`.
 /// The floor in such a remainder looks like a step from row to row, but only takes back what its numerator adds.
 fn without_remainders(subscript: &Poly, length: &Int) -> Poly {
-    let remainder = |(monomial, coefficient): &(Monomial, Int)| {
+    let remainder = |Term { monomial, coefficient }: &Term| {
         let [quotient] = monomial.as_slice() else { return None };
         // A quotient that is rounded towards zero is a choice of two floors.
-        let rounded = if let Var::Select(select) = quotient { select.1.as_var()? } else { quotient };
+        let rounded = if let Var::Select(select) = quotient { select.then.as_var()? } else { quotient };
         let Var::Floor(floor) = rounded else { return None };
-        let (numerator, divisor) = (&floor.0, &floor.1);
+        let (numerator, divisor) = (&floor.numerator, &floor.divisor);
         let fits = !quotient.is_invariant() && coefficient.floor_mod(divisor).is_zero() && coefficient.abs() <= *length;
         let added = numerator * Poly::constant(-coefficient.floor_div(divisor));
         let rest =

@@ -1,43 +1,48 @@
 //! Adds an array of a known shape to the draft, and bounds its bytes.
 
+use super::extent::Bytes;
 use super::layout::{Offset, Shape};
 use super::state::Memory;
 use crate::model::algebra::{Poly, is_affine};
 use crate::model::control::Scope;
 use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, not_affine};
-use crate::model::statements::{Draft, Touch};
+use crate::model::statements::{Draft, DraftAccess};
 use crate::op::Type;
 use crate::{Array, Base, Storage, Stride, Subscript};
 
 impl Memory {
-    /// The first byte that is accessed, and the one after the last.
-    pub fn byte_bounds(&self, evolution: &mut Evolution, offsets: &[Offset]) -> Built<(Poly, Poly)> {
-        let (mut lows, mut highs) = (Vec::new(), Vec::new());
+    /// The bytes that some accesses may touch.
+    pub fn byte_bounds(&self, evolution: &mut Evolution, offsets: &[Offset]) -> Built<Bytes> {
+        let (mut starts, mut ends) = (Vec::new(), Vec::new());
         for offset in offsets {
-            let (low, high) = match self.checked_bounds(evolution, offset) {
-                Some(bounds) => bounds,
-                None => {
-                    (evolution.lower_bound(&offset.bytes, offset.at)?, evolution.upper_bound(&offset.bytes, offset.at)?)
-                }
+            let Bytes { start, end } = match self.checked_bounds(evolution, offset) {
+                Some(bytes) => bytes,
+                None => Bytes {
+                    start: evolution.lower_bound(&offset.bytes, offset.at)?,
+                    end: evolution.upper_bound(&offset.bytes, offset.at)? + i64::from(offset.size),
+                },
             };
-            lows.push(low);
-            highs.push(high + i64::from(offset.size));
+            starts.push(start);
+            ends.push(end);
         }
-        Ok((evolution.facts.least(lows, Scope::Anywhere), evolution.facts.greatest(highs, Scope::Anywhere)))
+        Ok(Bytes {
+            start: evolution.facts.least(starts, Scope::Anywhere),
+            end: evolution.facts.greatest(ends, Scope::Anywhere),
+        })
     }
 
-    /// The least and the greatest offset of an access, if a check that the guard rules out tells them.
-    fn checked_bounds(&self, evolution: &Evolution, offset: &Offset) -> Option<(Poly, Poly)> {
+    /// The bytes that an access may touch, if a check that the guard rules out tells them.
+    fn checked_bounds(&self, evolution: &Evolution, offset: &Offset) -> Option<Bytes> {
         let (block, size) = (evolution.graph[offset.at].block, i64::from(offset.size));
-        self.bounds_checks.iter().find_map(|fit| {
+        self.bounds_checks.iter().find_map(|check| {
             let start =
-                evolution.facts.simplify(&(&offset.bytes - &fit.index * size), evolution.graph.scope(offset.at));
-            let is_checked = fit.block != block && evolution.region.flow.dominates(fit.block, block);
-            let is_near =
-                evolution.graph.within(evolution.graph[evolution.graph.of_block(fit.block)].level, offset.at).is_some();
-            let applies = start.is_invariant() && fit.most.is_invariant() && is_checked && is_near;
-            applies.then(|| (start.clone(), start + &fit.most * size))
+                evolution.facts.simplify(&(&offset.bytes - &check.index * size), evolution.graph.scope(offset.at));
+            let is_checked = check.block != block && evolution.region.flow.dominates(check.block, block);
+            let level = evolution.graph[evolution.graph.of_block(check.block)].level;
+            let is_near = evolution.graph.within(level, offset.at).is_some();
+            let applies = start.is_invariant() && check.most.is_invariant() && is_checked && is_near;
+            applies.then(|| Bytes { end: &start + &check.most * size + size, start })
         })
     }
 }
@@ -49,7 +54,7 @@ pub(super) fn declare(
     number: usize,
     base: Base,
     shape: &Shape,
-    touches: &[Touch],
+    accesses: &[DraftAccess],
     picks: Option<Vec<Poly>>,
 ) -> Built<()> {
     let mut stride = |stride: &Poly| match stride.as_constant() {
@@ -57,23 +62,23 @@ pub(super) fn declare(
         None => evolution.facts.invariant_of(stride, Type::I64).map(Stride::Runtime),
     };
     let strides = shape.strides.iter().map(&mut stride).collect::<Built<_>>()?;
-    let whole = touches.iter().map(|touch| touch.ty).filter(|ty| ty.bytes() == shape.cell());
-    let element = whole.min_by_key(|ty| !ty.is_float()).unwrap_or_else(|| Type::Int(8 * shape.cell() as u8));
+    let whole = accesses.iter().map(|access| access.ty).filter(|ty| ty.bytes() == shape.element_bytes());
+    let element = whole.min_by_key(|ty| !ty.is_float()).unwrap_or_else(|| Type::Int(8 * shape.element_bytes() as u8));
     let array = draft.add_array(Array {
         name: format!("A{number}").into(),
         element,
         storage: Storage::Memory { base, strides },
     });
-    for (position, touch) in touches.iter().enumerate() {
+    for (position, access) in accesses.iter().enumerate() {
         let mut subscripts = Vec::new();
         for poly in picks.iter().map(|picks| &picks[position]).chain(&shape.subscripts[position]) {
             subscripts.push(if is_affine(poly) {
-                Subscript::Index(evolution.index(poly, touch.at)?)
+                Subscript::Index(evolution.index(poly, access.at)?)
             } else {
-                Subscript::Computed(draft.wide_node(evolution, touch.segment, poly, touch.at)?)
+                Subscript::Computed(draft.wide_node(evolution, access.segment, poly, access.at)?)
             });
         }
-        draft.resolve(touch, array, subscripts, shape.span(touch.ty.bytes()));
+        draft.resolve(access, array, subscripts, shape.span(access.ty.bytes()));
     }
     Ok(())
 }

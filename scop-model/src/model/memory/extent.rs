@@ -14,16 +14,20 @@ use crate::op::Type;
 #[derive(Clone)]
 pub struct Extent {
     pub base: InvariantId,
-    /// From the base, the first byte and the one after the last, if they are known.
-    pub bounds: Option<(Poly, Poly)>,
+    /// From the base, if they are known.
+    pub bounds: Option<Bytes>,
     pub is_written: bool,
     /// Whether some access is narrow enough to be one of `errno`.
     pub may_be_errno: bool,
     pub source: Option<ValueId>,
 }
 
-/// The addresses at which some memory starts and ends.
-pub type Ends = (Poly, Poly);
+/// A range of addresses or of offsets: the first byte, and the one after the last.
+#[derive(Clone)]
+pub struct Bytes {
+    pub start: Poly,
+    pub end: Poly,
+}
 
 pub(super) const ERRNO_BYTES: u32 = 4;
 
@@ -46,18 +50,18 @@ pub fn apart(evolution: &mut Evolution, left: &Extent, right: &Extent) -> Built<
 }
 
 /// The addresses at which an extent starts and ends, or else their distances from its base.
-fn ends(evolution: &mut Evolution, extent: &Extent, from_base: bool) -> Built<Ends> {
+fn ends(evolution: &mut Evolution, extent: &Extent, from_base: bool) -> Built<Bytes> {
     let whole = evolution
         .facts
         .object(extent.base)
         .and_then(|object| object.bytes)
-        .map(|bytes| (Poly::default(), Poly::constant(bytes)));
-    let Some((start, end)) = extent.bounds.clone().or(whole) else {
+        .map(|bytes| Bytes { start: Poly::default(), end: Poly::constant(bytes) });
+    let Some(Bytes { start, end }) = extent.bounds.clone().or(whole) else {
         let blame = |source| Failure::at(Reason::UnknownExtent, evolution.region.function, source);
         return Err(extent.source.map_or(Reason::UnknownExtent.into(), blame));
     };
     if from_base {
-        return Ok((start, end));
+        return Ok(Bytes { start, end });
     }
     let mut address = |offset: Poly| {
         let address = Poly::from(Var::Address(extent.base)) + evolution.facts.simplify(&offset, Scope::Anywhere);
@@ -67,7 +71,7 @@ fn ends(evolution: &mut Evolution, extent: &Extent, from_base: bool) -> Built<En
             evolution.facts.symbol_of(&address).map(|id| Var::Symbol(id).into())
         }
     };
-    Ok((address(start)?, address(end)?))
+    Ok(Bytes { start: address(start)?, end: address(end)? })
 }
 
 pub(super) fn is_errno(facts: &Facts, extent: &Extent) -> bool {
@@ -75,16 +79,15 @@ pub(super) fn is_errno(facts: &Facts, extent: &Extent) -> bool {
 }
 
 /// The least range of bytes that holds two others.
-pub fn span(facts: &Facts, left: &(Poly, Poly), right: &(Poly, Poly)) -> (Poly, Poly) {
-    (
-        facts.least([left.0.clone(), right.0.clone()], Scope::Anywhere),
-        facts.greatest([left.1.clone(), right.1.clone()], Scope::Anywhere),
-    )
+pub fn span(facts: &Facts, left: &Bytes, right: &Bytes) -> Bytes {
+    let start = facts.least([left.start.clone(), right.start.clone()], Scope::Anywhere);
+    Bytes { start, end: facts.greatest([left.end.clone(), right.end.clone()], Scope::Anywhere) }
 }
 
 /// The condition that some bytes behind the pointer in a scan's first column lie in none of `extents`.
-pub fn row_misses(evolution: &mut Evolution, bytes: &(Poly, Poly), extents: &[Extent]) -> Built<Condition> {
-    let row = (&bytes.0 + Poly::from(Var::Entry(0)), &bytes.1 + Poly::from(Var::Entry(0)));
+pub fn row_misses(evolution: &mut Evolution, bytes: &Bytes, extents: &[Extent]) -> Built<Condition> {
+    let pointer = Poly::from(Var::Entry(0));
+    let row = Bytes { start: &bytes.start + &pointer, end: &bytes.end + &pointer };
     let mut test = Condition::TRUE;
     for extent in extents {
         test = test.and(are_apart(&row, &ends(evolution, extent, false)?));
@@ -92,8 +95,8 @@ pub fn row_misses(evolution: &mut Evolution, bytes: &(Poly, Poly), extents: &[Ex
     Ok(test)
 }
 
-fn are_apart(left: &Ends, right: &Ends) -> Condition {
-    Condition::non_negative(&right.0 - &left.1).or(Condition::non_negative(&left.0 - &right.1))
+fn are_apart(left: &Bytes, right: &Bytes) -> Condition {
+    Condition::non_negative(&right.start - &left.end).or(Condition::non_negative(&left.start - &right.end))
 }
 
 fn are_distinct(left: Option<Object>, right: Option<Object>) -> bool {
@@ -109,7 +112,7 @@ pub(super) fn fits_errno(ty: Type) -> bool {
 }
 
 /// The bytes on both sides of a pointer. Accesses through it, however far, can reach `errno` only if one of these does.
-fn around(base: InvariantId) -> Ends {
+fn around(base: InvariantId) -> Bytes {
     let address = Poly::from(Var::Address(base));
-    (&address - 1, address + 1)
+    Bytes { start: &address - 1, end: address + 1 }
 }

@@ -15,26 +15,27 @@ pub struct Offset {
 
 #[derive(Clone)]
 pub struct Shape {
-    /// The bytes from the base to the cell whose subscripts are all zero.
+    /// The bytes from the base to the element whose subscripts are all zero.
     pub origin: Poly,
-    /// In bytes, outermost first. The last is the size of a cell.
+    /// In bytes, outermost first. The last is the size of an element.
     pub strides: Vec<Poly>,
     /// For each access, one per stride.
     pub subscripts: Vec<Vec<Poly>>,
 }
 
 impl Shape {
-    pub fn cell(&self) -> u32 {
-        self.strides.last().and_then(|cell| cell.as_constant()?.to_i64()).map_or(1, |cell| cell as u32)
+    pub fn element_bytes(&self) -> u32 {
+        let bytes = self.strides.last().and_then(|stride| stride.as_constant()?.to_i64());
+        bytes.expect("the last stride is the size of an element") as u32
     }
 
-    /// The cells that an access of `size` bytes covers.
+    /// The elements that an access of `size` bytes covers.
     pub fn span(&self, size: u32) -> u32 {
-        size / self.cell()
+        size / self.element_bytes()
     }
 }
 
-/// How far apart the subscripts of one dimension can be, cells covered included.
+/// How far apart the subscripts of one dimension can be, elements covered included.
 pub(super) fn spread(evolution: &mut Evolution, shape: &Shape, dim: usize, offsets: &[Offset]) -> Built<Poly> {
     let (mut lows, mut highs) = (Vec::new(), Vec::new());
     for (subscripts, offset) in shape.subscripts.iter().zip(offsets) {

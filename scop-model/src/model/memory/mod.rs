@@ -21,7 +21,7 @@ mod shape;
 mod state;
 mod tables;
 
-pub(super) use alias::confirm_cells;
-pub(super) use extent::{Extent, apart, may_overlap, row_misses, span};
+pub(super) use alias::confirm_slots;
+pub(super) use extent::{Bytes, Extent, apart, may_overlap, row_misses, span};
 pub(super) use state::{Memory, Target, Watched, Write};
 pub(super) use tables::{add_entries, entry_address, guard_column, rows_by_instance};

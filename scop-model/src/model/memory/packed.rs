@@ -26,7 +26,7 @@ pub(super) fn as_triangle(evolution: &Evolution, offsets: &[Offset]) -> Option<T
     for offset in offsets {
         let doubled = evolution.facts.simplify(&offset.bytes, evolution.graph.scope(offset.at)).doubled();
         let bytes = doubled.floor_div(&2.into());
-        let row = bytes.terms().iter().find_map(|term| match &term.0[..] {
+        let row = bytes.terms().iter().find_map(|term| match &term.monomial[..] {
             [first @ Var::Counter(_), second] if first == second => Some(first.clone()),
             _ => None,
         })?;
@@ -35,7 +35,7 @@ pub(super) fn as_triangle(evolution: &Evolution, offsets: &[Offset]) -> Option<T
         let start = start.replace(&row, &number.clone().into());
         let known = triangle.get_or_insert(Triangle { start, rows: Vec::new(), offsets: Vec::new() });
         let rest = &bytes - known.start.replace(&number, &row.clone().into());
-        if rest.terms().iter().any(|term| term.0.len() > 1 && term.0.contains(&row)) {
+        if rest.terms().iter().any(|term| term.monomial.len() > 1 && term.monomial.contains(&row)) {
             return None;
         }
         known.rows.push(row.into());

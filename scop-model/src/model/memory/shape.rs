@@ -3,24 +3,34 @@
 //! Offsets are divided by the strides, largest first (after Grosser et al., "Optimistic
 //! delinearization of parametrically sized arrays"): `8·n·i + 8·n - 8·j - 8` gives `[i + 1][-j - 1]`,
 //! and a borrow makes that `[i][n - j - 1]`. Any such split is exact. What needs a test, if the array
-//! is written, is that different subscripts are different cells: each stride must be at least the
+//! is written, is that different subscripts are different elements: each stride must be at least the
 //! reach of the dimensions inside it.
 
 use super::constant_rows::split_constant_rows;
 use super::layout::{Offset, Shape, spread};
 use crate::guard::{AssumptionKind, Definition, InvariantId};
 use crate::ir::ValueKind;
-use crate::model::algebra::{Condition, Monomial, Poly, Var};
+use crate::model::algebra::{Condition, Monomial, Poly, Term, Var};
 use crate::model::control::{Graph, Scope};
 use crate::model::evolution::Evolution;
 use crate::model::facts::Facts;
 use crate::model::failure::{Built, Failure, Recover, not_affine};
 use crate::model::reason::Reason;
 use conure_polyhedra::Int;
+use indexmap::IndexMap;
 use std::collections::BTreeMap;
 
 /// The most sets of strides that are compared.
 const MAX_OPTIONS: usize = 8;
+
+/// How badly a shape fits at typical sizes, in bytes.
+#[derive(PartialEq)]
+struct Slack {
+    /// By how much its rows overlap.
+    excess: Int,
+    /// How far they reach.
+    width: Int,
+}
 
 /// Only if the base `can_move` does the origin take what all subscripts share.
 pub(super) fn shape(
@@ -40,23 +50,14 @@ pub(super) fn shape(
             move_to_origin(&evolution.graph, shape);
         }
         borrow(evolution, shape, offsets)?;
-        into_cells(shape, offsets);
+        into_elements(shape, offsets);
     }
-    if let Some(mut shape) = tightest(evolution, shapes, offsets)? {
+    if let Some(shape) = tightest(evolution, shapes, offsets)? {
         if is_written {
             refuse_flat_loops(evolution, &shape, offsets)?;
         }
         if !is_written || assume_distinct(evolution, &shape, offsets).if_affine()?.is_some() {
-            let whole = shape.clone();
-            split_constant_rows(evolution, &mut shape, offsets)?;
-            let outer = whole.strides.len() - 1;
-            let inner = Shape {
-                origin: Poly::default(),
-                strides: shape.strides[outer..].to_vec(),
-                subscripts: shape.subscripts.iter().map(|row| row[outer..].to_vec()).collect(),
-            };
-            let is_distinct = !is_written || assume_distinct(evolution, &inner, offsets).if_affine()?.is_some();
-            return Ok(if is_distinct { shape } else { whole });
+            return with_constant_rows(evolution, shape, offsets, is_written);
         }
     }
     let subscripts = offsets.iter().map(|offset| vec![offset.bytes.clone()]).collect();
@@ -64,11 +65,11 @@ pub(super) fn shape(
     if can_move {
         move_to_origin(&evolution.graph, &mut flat);
     }
-    into_cells(&mut flat, offsets);
+    into_elements(&mut flat, offsets);
     Ok(flat)
 }
 
-/// If every stride of a matrix is a number of bytes from a descriptor, assumes that the first is one cell.
+/// If every stride of a matrix is a number of bytes from a descriptor, assumes that the first is one element.
 fn assume_unit_stride(evolution: &mut Evolution, offsets: &[Offset]) -> Built<()> {
     let mut strides = Vec::new();
     for slope in offsets.iter().flat_map(|offset| evolution.slopes(&offset.bytes, offset.at)) {
@@ -79,7 +80,7 @@ fn assume_unit_stride(evolution: &mut Evolution, offsets: &[Offset]) -> Built<()
         else {
             return Ok(());
         };
-        strides.push((evolution.region.root(from.pointer).1, id));
+        strides.push((evolution.region.root(from.pointer).offset, id));
     }
     strides.sort_unstable();
     strides.dedup();
@@ -95,23 +96,24 @@ fn assume_unit_stride(evolution: &mut Evolution, offsets: &[Offset]) -> Built<()
 /// `n + 1`, and either could be the length of a row.
 fn stride_options(evolution: &Evolution, offsets: &[Offset]) -> Vec<Vec<Poly>> {
     let slopes: Vec<Poly> = offsets.iter().flat_map(|offset| evolution.slopes(&offset.bytes, offset.at)).collect();
-    let mut groups: Vec<(Monomial, Vec<Poly>)> = Vec::new();
+    let mut groups: IndexMap<Monomial, Vec<Poly>> = IndexMap::new();
     let mut monomials: BTreeMap<Monomial, Int> = BTreeMap::new();
     for slope in slopes.iter().filter(|slope| slope.degree() > 0) {
-        for (monomial, coefficient) in slope.without_constant().terms() {
+        for Term { monomial, coefficient } in slope.without_constant().terms() {
             let common = monomials.entry(monomial.clone()).or_default();
             *common = common.gcd(coefficient);
         }
-        let lead = slope.leading_term().map(|term| term.0.clone()).unwrap_or_default();
-        match groups.iter_mut().find(|group| group.0 == lead) {
-            Some(group) => group.1.extend((!group.1.contains(slope)).then(|| slope.clone())),
-            None => groups.push((lead, vec![slope.clone()])),
+        let lead = slope.leading_term().expect("it is no constant").monomial.clone();
+        let members = groups.entry(lead).or_default();
+        if !members.contains(slope) {
+            members.push(slope.clone());
         }
     }
-    groups.sort_by_key(|group| std::cmp::Reverse(group.0.len()));
+    groups.sort_by_cached_key(|lead, _| std::cmp::Reverse(lead.len()));
     let mut options = vec![Vec::new()];
     for (_, mut members) in groups {
-        members.sort_by_key(|member| (member.leading_term().map(|term| term.1.clone()), member.terms().len()));
+        members
+            .sort_by_key(|member| (member.leading_term().map(|term| term.coefficient.clone()), member.terms().len()));
         options = members
             .iter()
             .flat_map(|member| options.iter().map(|outer| [&outer[..], std::slice::from_ref(member)].concat()))
@@ -138,8 +140,8 @@ fn move_to_origin(graph: &Graph, shape: &mut Shape) {
     };
     for dim in 0..shape.strides.len() {
         let shared = shape.subscripts[0][dim].invariant_part().without_constant();
-        let is_shared = |term: &&(Monomial, Int)| {
-            !matches!(term.0.as_slice(), [var] if is_known(var))
+        let is_shared = |term: &&Term| {
+            !matches!(term.monomial.as_slice(), [var] if is_known(var))
                 && shape.subscripts.iter().all(|row| row[dim].terms().contains(term))
         };
         let shared: Poly = shared.terms().iter().filter(is_shared).cloned().collect();
@@ -166,7 +168,10 @@ fn borrow(evolution: &mut Evolution, shape: &mut Shape, offsets: &[Offset]) -> B
                 has_halo |= least.as_constant().is_some_and(|least| least.is_negative());
             }
         }
-        for position in negative.into_iter().filter(|_| !has_halo) {
+        if has_halo {
+            continue;
+        }
+        for position in negative {
             let subscripts = &mut shape.subscripts[position];
             (subscripts[dim - 1], subscripts[dim]) = (&subscripts[dim - 1] - 1, &subscripts[dim] + &row);
         }
@@ -176,8 +181,11 @@ fn borrow(evolution: &mut Evolution, shape: &mut Shape, offsets: &[Offset]) -> B
 
 /// The shape whose rows overlap least at typical sizes; the first of several.
 fn tightest(evolution: &mut Evolution, mut shapes: Vec<Shape>, offsets: &[Offset]) -> Built<Option<Shape>> {
+    if shapes.len() <= 1 {
+        return Ok(shapes.pop());
+    }
     let mut fits = Vec::new();
-    for shape in shapes.iter().filter(|_| shapes.len() > 1) {
+    for shape in &shapes {
         let (mut excess, mut width) = (Int::default(), Int::default());
         let typical = |size: Option<Int>| size.map_or(Int::from(i64::MAX), |size| size.max(Int::default()));
         for dim in 1..shape.strides.len() {
@@ -187,13 +195,13 @@ fn tightest(evolution: &mut Evolution, mut shapes: Vec<Shape>, offsets: &[Offset
                 typical(reach.as_ref().and_then(|reach| evolution.facts.sample(&(reach - &shape.strides[dim - 1]))));
             width += typical(reach.and_then(|reach| evolution.facts.sample(&reach)));
         }
-        fits.push((excess, width));
+        fits.push(Slack { excess, width });
     }
-    let best = (0..fits.len()).min_by_key(|&position| &fits[position].0).unwrap_or(0);
-    // Loops that start on the diagonal step by a row and a cell. The rows are no wider for that.
+    let best = (0..fits.len()).min_by_key(|&position| &fits[position].excess).expect("there are several shapes");
+    // Loops that start on the diagonal step by a row and an element. The rows are no wider for that.
     let is_plain = |shape: &Shape| shape.strides.iter().all(|stride| stride.terms().len() == 1);
     let plain = (0..fits.len()).find(|&other| is_plain(&shapes[other]) && fits[other] == fits[best]);
-    Ok((!shapes.is_empty()).then(|| shapes.swap_remove(plain.unwrap_or(best))))
+    Ok(Some(shapes.swap_remove(plain.unwrap_or(best))))
 }
 
 /// Fails if a loop runs through a matrix as through one long row, since the guard would never pass.
@@ -241,7 +249,7 @@ fn is_mentioned(facts: &Facts, var: &Var, poly: &Poly) -> bool {
     is_part(id) || matches!(definition, Definition::Exact(_)) && parts.into_iter().any(is_part)
 }
 
-/// Has the guard test that different subscripts are different cells.
+/// Has the guard test that different subscripts are different elements.
 fn assume_distinct(evolution: &mut Evolution, shape: &Shape, offsets: &[Offset]) -> Built<()> {
     let dims = shape.strides.len();
     let is_multiple = |dim: usize| shape.strides[dim].divide(&shape.strides[dim + 1]).1.is_zero();
@@ -276,6 +284,20 @@ fn assume_distinct(evolution: &mut Evolution, shape: &Shape, offsets: &[Offset])
     }
 }
 
+/// A shape whose last dimension is split further, unless written rows could then overlap.
+fn with_constant_rows(evolution: &mut Evolution, whole: Shape, offsets: &[Offset], is_written: bool) -> Built<Shape> {
+    let mut split = whole.clone();
+    split_constant_rows(evolution, &mut split, offsets)?;
+    let outer = whole.strides.len() - 1;
+    let inner = Shape {
+        origin: Poly::default(),
+        strides: split.strides[outer..].to_vec(),
+        subscripts: split.subscripts.iter().map(|subscripts| subscripts[outer..].to_vec()).collect(),
+    };
+    let is_distinct = !is_written || assume_distinct(evolution, &inner, offsets).if_affine()?.is_some();
+    Ok(if is_distinct { split } else { whole })
+}
+
 /// Divides each offset by the strides in turn. What remains is a last subscript, in bytes.
 fn divide(offsets: &[Offset], mut strides: Vec<Poly>) -> Option<Shape> {
     let mut subscripts = Vec::new();
@@ -287,22 +309,24 @@ fn divide(offsets: &[Offset], mut strides: Vec<Poly>) -> Option<Shape> {
             rest = remainder;
         }
         row.push(rest);
-        let is_linear = |term: &(Monomial, Int)| term.0.len() <= 1 || term.0.iter().all(Var::is_invariant);
-        subscripts.push(Some(row).filter(|row| row.iter().flat_map(Poly::terms).all(is_linear))?);
+        if !row.iter().flat_map(Poly::terms).all(Term::is_linear) {
+            return None;
+        }
+        subscripts.push(row);
     }
     strides.push(Poly::constant(1));
     Some(Shape { origin: Poly::default(), strides, subscripts })
 }
 
-/// Counts the last subscript in the largest cells that every access covers whole.
-fn into_cells(shape: &mut Shape, offsets: &[Offset]) {
+/// Counts the last subscript in the largest elements that every access covers whole.
+fn into_elements(shape: &mut Shape, offsets: &[Offset]) {
     let dim = shape.strides.len() - 1;
     let start = shape.subscripts[0][dim].constant_term();
     let sizes = || offsets.iter().map(|offset| Int::from(i64::from(offset.size)));
     let steps = shape.subscripts.iter().map(|row| (&row[dim] - Poly::constant(&start)).content());
-    let cell = sizes().chain(steps).fold(Int::default(), |cell, bytes| cell.gcd(&bytes));
-    let cell = if sizes().any(|size| size == cell) { cell } else { cell.gcd(&8.into()) };
-    shape.origin = &shape.origin + Poly::constant(start.floor_mod(&cell));
-    shape.subscripts.iter_mut().for_each(|row| row[dim] = row[dim].floor_div(&cell));
-    shape.strides[dim] = Poly::constant(cell);
+    let element = sizes().chain(steps).fold(Int::default(), |element, bytes| element.gcd(&bytes));
+    let element = if sizes().any(|size| size == element) { element } else { element.gcd(&8.into()) };
+    shape.origin = &shape.origin + Poly::constant(start.floor_mod(&element));
+    shape.subscripts.iter_mut().for_each(|row| row[dim] = row[dim].floor_div(&element));
+    shape.strides[dim] = Poly::constant(element);
 }

@@ -1,16 +1,16 @@
 //! The region's writes, and the memory that they must miss.
 
-use super::extent::Extent;
+use super::extent::{Bytes, Extent};
 use super::layout::Offset;
 use crate::guard::{InvariantId, Rows, Step};
 use crate::ir::ValueId;
-use crate::model::algebra::{ColumnId, Poly};
+use crate::model::algebra::ColumnId;
 use crate::model::facts::Visit;
-use crate::model::idioms::Fit;
+use crate::model::idioms::BoundsCheck;
 
 /// What the region writes, and what of memory the guard relies on.
 pub struct Memory {
-    pub(super) bounds_checks: Vec<Fit>,
+    pub(super) bounds_checks: Vec<BoundsCheck>,
     pub(super) writes: Vec<Write>,
     pub(super) watched: Vec<Watched>,
     /// The parts of tables that the guard reads.
@@ -19,7 +19,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(bounds_checks: Vec<Fit>) -> Memory {
+    pub fn new(bounds_checks: Vec<BoundsCheck>) -> Memory {
         Memory {
             bounds_checks,
             writes: Vec::new(),
@@ -40,8 +40,8 @@ pub struct Write {
 }
 
 impl Write {
-    /// The first byte that it writes and the one after the last, if they are known.
-    pub fn bounds_mut(&mut self) -> Option<&mut (Poly, Poly)> {
+    /// The bytes that it writes, if they are known.
+    pub fn bounds_mut(&mut self) -> Option<&mut Bytes> {
         match &mut self.target {
             Target::Array(extent) => extent.bounds.as_mut(),
             Target::Rows { bytes, .. } => Some(bytes),
@@ -56,7 +56,7 @@ pub enum Target {
     Rows {
         column: ColumnId,
         visit: Visit,
-        bytes: (Poly, Poly),
+        bytes: Bytes,
     },
 }
 
@@ -71,8 +71,16 @@ pub struct Watched {
 /// The bytes that are accessed in each row of an array.
 pub struct RowExtent {
     pub rows: Rows,
-    pub bytes: (Poly, Poly),
+    pub bytes: Bytes,
     pub may_be_errno: bool,
+}
+
+/// The memory that the arrays take.
+pub struct Extents {
+    /// One for each base pointer.
+    pub plain: Vec<Extent>,
+    /// One for each table of rows.
+    pub rows: Vec<RowExtent>,
 }
 
 impl Memory {

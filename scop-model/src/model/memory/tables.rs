@@ -1,9 +1,9 @@
 //! Which rows of a table the guard has to read, and where they lie.
 
-use super::extent::{Extent, fits_errno};
+use super::extent::{Bytes, Extent, fits_errno, span};
 use super::state::Memory;
 use crate::guard::{self, AssumptionKind};
-use crate::model::algebra::{Condition, Field, Poly, Reading, Var, split_address};
+use crate::model::algebra::{Condition, Field, Poly, Reading, Var};
 use crate::model::control::{Scope, VertexId};
 use crate::model::evolution::Evolution;
 use crate::model::facts::{Column, Visit};
@@ -95,19 +95,16 @@ pub fn entry_address(evolution: &Evolution, field: &Field, row: &Poly) -> Poly {
 
 /// Adds a field's entries in some rows to `extents`, which has one for each table.
 pub fn add_entries(evolution: &Evolution, extents: &mut Vec<Extent>, field: &Field, rows: &[Poly; 2]) {
-    let &Column { base, ty, .. } = evolution.tables.column(field.column);
-    let [start, end] = [&rows[0], &rows[1]].map(|row| split_address(&entry_address(evolution, field, row)).1);
-    let (end, mut may_be_errno) = (end + i64::from(ty.bytes()), fits_errno(ty));
-    let known = extents.iter().position(|extent| extent.base == base).map(|position| extents.remove(position));
-    may_be_errno |= known.as_ref().is_some_and(|known| known.may_be_errno);
-    let bounds = match known.and_then(|known| known.bounds) {
-        Some((low, high)) => (
-            evolution.facts.least([low, start], Scope::Anywhere),
-            evolution.facts.greatest([high, end], Scope::Anywhere),
-        ),
-        None => (start, end),
-    };
-    extents.push(Extent { base, bounds: Some(bounds), is_written: false, may_be_errno, source: None });
+    let base = evolution.tables.column(field.column).base;
+    let [start, last] = rows.each_ref().map(|row| entry_address(evolution, field, row).offset_part());
+    let mut bytes = Bytes { start, end: last + i64::from(field.ty.bytes()) };
+    let mut may_be_errno = fits_errno(field.ty);
+    if let Some(position) = extents.iter().position(|extent| extent.base == base) {
+        let known = extents.remove(position);
+        may_be_errno |= known.may_be_errno;
+        bytes = span(&evolution.facts, &known.bounds.expect("a table's extent has bounds"), &bytes);
+    }
+    extents.push(Extent { base, bounds: Some(bytes), is_written: false, may_be_errno, source: None });
 }
 
 /// A field as the guard reads it.

@@ -2,7 +2,7 @@
 
 use super::draft::Draft;
 use super::segments::SegmentId;
-use crate::model::algebra::{Poly, Range, Var, bits_of, is_affine};
+use crate::model::algebra::{Poly, Range, Term, Var, bits_of, is_affine};
 use crate::model::control::VertexId;
 use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
@@ -59,7 +59,7 @@ impl Draft {
     ) -> Built<NodeId> {
         let poly = poly.clone().wrapped(64);
         let mut sum = None;
-        for (monomial, coefficient) in poly.terms() {
+        for Term { monomial, coefficient } in poly.terms() {
             let bits = coefficient.to_i64().or_not_affine()? as u64;
             let mut product =
                 (bits != 1 || monomial.is_empty()).then(|| self.sketches[segment].constant(bits, Type::I64));
@@ -93,9 +93,9 @@ impl Draft {
             }
             // Half a product of counters, as in a packed triangle.
             Var::Floor(floor) if !is_affine(&poly) => {
-                let shift = floor.1.to_i64().filter(|divisor| divisor.count_ones() == 1).or_not_affine()?;
-                let numerator = self.wide_node(evolution, segment, &floor.0, at)?;
-                if !evolution.require_within(&floor.0, &Range::signed(62), at)? {
+                let shift = floor.divisor.to_i64().filter(|divisor| divisor.count_ones() == 1).or_not_affine()?;
+                let numerator = self.wide_node(evolution, segment, &floor.numerator, at)?;
+                if !evolution.require_within(&floor.numerator, &Range::signed(62), at)? {
                     return not_affine();
                 }
                 let shift = self.sketches[segment].constant(shift.trailing_zeros().into(), Type::I64);

@@ -1,11 +1,11 @@
 //! Turns instructions into nodes, starting from the stores and the values that leave the region.
 
-use super::draft::{Draft, Touch};
+use super::draft::{Draft, DraftAccess};
 use super::segments::{Seat, SegmentId};
-use super::sketch::{END, Sketch, blank_access};
+use super::sketch::{Sketch, blank_access};
 use crate::ir::{BlockId, ValueId, ValueKind};
 use crate::model::algebra::{Poly, Var};
-use crate::model::control::{LevelId, VertexId};
+use crate::model::control::{Event, LevelId, Region, VertexId};
 use crate::model::evolution::{Evolution, Mode};
 use crate::model::failure::{Built, Failure, OrNotAffine, Recover};
 use crate::model::reason::Reason;
@@ -31,7 +31,7 @@ impl Draft {
             if matches!(function.values[id].kind, ValueKind::Store(..))
                 || matches!(function.values[id].kind, ValueKind::Apply(op, ..) if is_call(op))
             {
-                self.own_node(evolution, id);
+                self.instruction_node(evolution, id);
             }
         }
         self.fill_pending(evolution)?;
@@ -42,13 +42,13 @@ impl Draft {
     }
 
     /// The node that computes an instruction in its own segment.
-    fn own_node(&mut self, evolution: &Evolution, value: ValueId) -> NodeId {
+    fn instruction_node(&mut self, evolution: &Evolution, value: ValueId) -> NodeId {
         *self.computed.entry(value).or_insert_with(|| {
             let Seat { segment, position } = self.layout.of_value[&value];
             self.pending.push(value);
             let blank =
                 Node { source: Some(value), ..Node::new(NodeKind::Constant(0), evolution.region.value(value).ty) };
-            self.sketches[segment].place((vertex_of(evolution, value), position), blank)
+            self.sketches[segment].place(Event { at: vertex_of(evolution, value), position }, blank)
         })
     }
 
@@ -65,7 +65,7 @@ impl Draft {
             return Ok(node);
         }
         if self.layout.of_value[&value].segment == segment {
-            return Ok(self.own_node(evolution, value));
+            return Ok(self.instruction_node(evolution, value));
         }
         let access = Access::scalar(self.carrier(evolution, value));
         Ok(self.sketches[segment].pure(NodeKind::Load(access), evolution.region.value(value).ty))
@@ -102,9 +102,9 @@ impl Draft {
             return scalar;
         }
         let (node, scalar) =
-            (self.own_node(evolution, value), self.scalar(evolution.region.value(value).ty, ScalarKind::Value));
+            (self.instruction_node(evolution, value), self.scalar(evolution.region.value(value).ty, ScalarKind::Value));
         self.sketches[self.layout.of_value[&value].segment].store_scalar(
-            (vertex_of(evolution, value), END),
+            Event::end_of(vertex_of(evolution, value)),
             scalar,
             node,
             None,
@@ -119,7 +119,12 @@ impl Draft {
             let (segment, id) = (self.layout.of_value[&value].segment, self.computed[&value]);
             let at = vertex_of(evolution, value);
             evolution.facts.set_location(evolution.region.value(value).location.clone());
-            let (kind, may_run_anyway) = self.meaning(evolution, segment, value, at)?;
+            let kind = self.meaning(evolution, segment, value, at)?;
+            let may_run_anyway = match evolution.region.value(value).kind {
+                // It is a select, unless it starts its segment and so loads a scalar.
+                ValueKind::Phi(_) => self.layout.segments[segment].head != at,
+                _ => is_harmless(evolution.region, value),
+            };
             let when = if may_run_anyway { None } else { self.predicate(evolution, segment, at)? };
             let node = &mut self.sketches[segment].nodes[id];
             (node.kind, node.when) = (kind, when);
@@ -127,59 +132,61 @@ impl Draft {
         Ok(())
     }
 
-    /// What an instruction's node does, and whether it may do so where the instruction would not run.
+    /// What an instruction's node does.
     fn meaning(
         &mut self,
         evolution: &mut Evolution,
         segment: SegmentId,
         value: ValueId,
         at: VertexId,
-    ) -> Built<(NodeKind, bool)> {
+    ) -> Built<NodeKind> {
         let (function, node) = (evolution.region.function, self.computed[&value]);
         let ty = function.values[value].ty;
         Ok(match &function.values[value].kind {
             ValueKind::Apply(op, flags, operands) => {
-                let may_raise = op.may_raise(operands.iter().map(|&operand| function.values[operand].ty));
-                // Who allows reassociation has given up the exceptions.
-                let is_harmless = op.is_speculatable() && (!may_raise || flags.contains(Flags::REASSOC));
                 let operands =
                     operands.iter().map(|&operand| self.node(evolution, segment, operand, at)).collect::<Built<_>>()?;
-                (NodeKind::Apply(*op, *flags, operands), is_harmless)
+                NodeKind::Apply(*op, *flags, operands)
             }
             ValueKind::Address { base, offset, terms } => {
-                let bytes = terms
-                    .iter()
-                    .fold(Poly::constant(*offset), |sum, term| sum + Poly::from(Var::Data(term.0)) * term.1);
+                let add = |sum, &(index, factor): &(ValueId, i64)| sum + Poly::from(Var::Data(index)) * factor;
+                let bytes: Poly = terms.iter().fold(Poly::constant(*offset), add);
                 let operands =
                     [self.node(evolution, segment, *base, at)?, self.wide_node(evolution, segment, &bytes, at)?];
-                (NodeKind::Apply(Op::PointerAdd, Default::default(), operands.as_slice().into()), true)
+                NodeKind::Apply(Op::PointerAdd, Flags::NONE, operands.as_slice().into())
             }
             ValueKind::Load(from) => {
                 let address = place_address(evolution, from.pointer, value, at)?;
-                self.touch(evolution, Touch { segment, node, address, at, ty, is_write: false, source: value })?;
-                (NodeKind::Load(blank_access(from.align)), false)
+                self.add_access(
+                    evolution,
+                    DraftAccess { segment, node, address, at, ty, is_write: false, source: value },
+                )?;
+                NodeKind::Load(blank_access(from.align))
             }
             ValueKind::Store(to, stored) => {
                 let (address, ty) = (place_address(evolution, to.pointer, value, at)?, function.values[*stored].ty);
-                self.touch(evolution, Touch { segment, node, address, at, ty, is_write: true, source: value })?;
-                (NodeKind::Store(blank_access(to.align), self.node(evolution, segment, *stored, at)?), false)
+                self.add_access(
+                    evolution,
+                    DraftAccess { segment, node, address, at, ty, is_write: true, source: value },
+                )?;
+                NodeKind::Store(blank_access(to.align), self.node(evolution, segment, *stored, at)?)
             }
             ValueKind::Phi(_) if self.layout.segments[segment].head == at => {
-                (NodeKind::Load(Access::scalar(self.phi_scalar(evolution, value, ScalarKind::Phi)?)), false)
+                NodeKind::Load(Access::scalar(self.phi_scalar(evolution, value, ScalarKind::Phi)?))
             }
-            ValueKind::Phi(_) => (self.phi_select(evolution, segment, value, at)?, true),
+            ValueKind::Phi(_) => self.phi_select(evolution, segment, value, at)?,
             _ => return Err(Failure::at(Reason::Effect(crate::ir::Effect::Other), function, value)),
         })
     }
 
     /// Notes an access, and asks for the data that its address depends on.
-    pub(super) fn touch(&mut self, evolution: &mut Evolution, touch: Touch) -> Built<()> {
-        for var in touch.address.vars() {
+    pub(super) fn add_access(&mut self, evolution: &mut Evolution, access: DraftAccess) -> Built<()> {
+        for var in access.address.vars() {
             if let Var::Data(value) = var {
-                self.node(evolution, touch.segment, *value, touch.at)?;
+                self.node(evolution, access.segment, *value, access.at)?;
             }
         }
-        self.accesses.push(touch);
+        self.accesses.push(access);
         Ok(())
     }
 
@@ -191,7 +198,7 @@ impl Draft {
             let at = source_of_edge(evolution, from, value, vertex_of(evolution, phi), &incoming);
             let segment = self.layout.of_vertex[&at];
             let (value, when) = (self.node(evolution, segment, value, at)?, self.predicate(evolution, segment, at)?);
-            self.sketches[segment].store_scalar((at, END), scalar, value, when);
+            self.sketches[segment].store_scalar(Event::end_of(at), scalar, value, when);
         }
         Ok(scalar)
     }
@@ -264,5 +271,18 @@ fn source_of_edge(
             }
             _ => return at,
         }
+    }
+}
+
+/// Whether an instruction may run where the original would not have run it.
+fn is_harmless(region: &Region, value: ValueId) -> bool {
+    match &region.value(value).kind {
+        ValueKind::Apply(op, flags, operands) => {
+            let may_raise = op.may_raise(operands.iter().map(|&operand| region.value(operand).ty));
+            // Who allows reassociation has given up the exceptions.
+            op.is_speculatable() && (!may_raise || flags.contains(Flags::REASSOC))
+        }
+        ValueKind::Address { .. } => true,
+        _ => false,
     }
 }

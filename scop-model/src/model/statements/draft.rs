@@ -2,16 +2,16 @@
 
 use super::segments::{Layout, SegmentId};
 use super::sketch::Sketch;
-use crate::ir::{BlockId, ValueId};
+use crate::ir::ValueId;
 use crate::model::algebra::Poly;
-use crate::model::control::VertexId;
+use crate::model::control::{Edge, VertexId};
 use crate::op::Type;
 use crate::{Access, Array, ArrayId, NodeId, Output, ScalarKind, Storage, Subscript};
 use cranelift_entity::PrimaryMap;
 use std::collections::HashMap;
 
 /// A load or store of memory whose array is not known yet.
-pub struct Touch {
+pub struct DraftAccess {
     pub segment: SegmentId,
     pub node: NodeId,
     pub address: Poly,
@@ -26,7 +26,7 @@ pub struct Draft {
     pub(super) layout: Layout,
     pub(super) sketches: PrimaryMap<SegmentId, Sketch>,
     pub(super) arrays: PrimaryMap<ArrayId, Array>,
-    pub(super) accesses: Vec<Touch>,
+    pub(super) accesses: Vec<DraftAccess>,
     pub(super) outputs: Vec<Output>,
     /// The node of each instruction in its own segment.
     pub(super) computed: HashMap<ValueId, NodeId>,
@@ -34,16 +34,16 @@ pub struct Draft {
     pub(super) pending: Vec<ValueId>,
     /// The scalars that carry values, and the outcomes of branches, to other segments.
     pub(super) carriers: HashMap<ValueId, ArrayId>,
-    pub(super) gates: HashMap<(VertexId, BlockId), ArrayId>,
+    pub(super) gates: HashMap<Edge, ArrayId>,
     pub(super) predicates: HashMap<VertexId, Option<NodeId>>,
 }
 
 impl Draft {
-    pub fn accesses(&self) -> &[Touch] {
+    pub fn accesses(&self) -> &[DraftAccess] {
         &self.accesses
     }
 
-    pub fn take_accesses(&mut self) -> Vec<Touch> {
+    pub fn take_accesses(&mut self) -> Vec<DraftAccess> {
         std::mem::take(&mut self.accesses)
     }
 
@@ -52,8 +52,8 @@ impl Draft {
     }
 
     /// Fills in the node of a load or store, once its array is known.
-    pub fn resolve(&mut self, touch: &Touch, array: ArrayId, subscripts: Vec<Subscript>, span: u32) {
-        let blank = self.sketches[touch.segment].nodes[touch.node].access_mut().expect("it is a load or a store");
+    pub fn resolve(&mut self, access: &DraftAccess, array: ArrayId, subscripts: Vec<Subscript>, span: u32) {
+        let blank = self.sketches[access.segment].nodes[access.node].access_mut().expect("it is a load or a store");
         *blank = Access { array, subscripts, span, align: blank.align };
     }
 

@@ -21,4 +21,4 @@ mod segments;
 mod sketch;
 mod transfer;
 
-pub(super) use draft::{Draft, Touch};
+pub(super) use draft::{Draft, DraftAccess};

@@ -2,9 +2,8 @@
 
 use super::draft::Draft;
 use super::segments::SegmentId;
-use super::sketch::END;
 use crate::ir::ValueId;
-use crate::model::control::VertexId;
+use crate::model::control::{Event, VertexId};
 use crate::model::evolution::{Evolution, Mode};
 use crate::model::failure::{Built, Recover};
 use crate::op::Type;
@@ -64,7 +63,7 @@ impl Draft {
     fn store_output(&mut self, exit: VertexId, node: NodeId, kind: ScalarKind) -> ArrayId {
         let segment = self.layout.of_vertex[&exit];
         let scalar = self.scalar(self.sketches[segment].nodes[node].ty, kind);
-        self.sketches[segment].store_scalar((exit, END), scalar, node, None);
+        self.sketches[segment].store_scalar(Event::end_of(exit), scalar, node, None);
         scalar
     }
 }

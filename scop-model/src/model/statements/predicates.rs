@@ -2,9 +2,8 @@
 
 use super::draft::Draft;
 use super::segments::SegmentId;
-use super::sketch::END;
 use crate::ir::{BlockId, Terminator};
-use crate::model::control::VertexId;
+use crate::model::control::{Edge, Event, VertexId};
 use crate::model::evolution::Evolution;
 use crate::model::failure::Built;
 use crate::op::{Binary, IntCompare, Op, Type};
@@ -43,13 +42,13 @@ impl Draft {
         Ok(any)
     }
 
-    fn gate_scalar(&mut self, evolution: &mut Evolution, edge: (VertexId, BlockId)) -> Built<ArrayId> {
+    fn gate_scalar(&mut self, evolution: &mut Evolution, edge: Edge) -> Built<ArrayId> {
         if let Some(&scalar) = self.gates.get(&edge) {
             return Ok(scalar);
         }
         let (taken, scalar) =
-            (self.edge_predicate(evolution, edge.0, edge.1)?, self.scalar(Type::BOOL, ScalarKind::Value));
-        self.sketches[self.layout.of_vertex[&edge.0]].store_scalar((edge.0, END), scalar, taken, None);
+            (self.edge_predicate(evolution, edge.from, edge.to)?, self.scalar(Type::BOOL, ScalarKind::Value));
+        self.sketches[self.layout.of_vertex[&edge.from]].store_scalar(Event::end_of(edge.from), scalar, taken, None);
         self.gates.insert(edge, scalar);
         Ok(scalar)
     }

@@ -4,8 +4,8 @@
 //! segment of its dominator, where a predicate guards it. If a loop lies between the two, it starts a
 //! *gated* segment instead, which reads the outcome of the branch from a scalar.
 
-use crate::ir::{BlockId, ValueId};
-use crate::model::control::{Graph, LevelId, VertexId};
+use crate::ir::ValueId;
+use crate::model::control::{Edge, Graph, LevelId, VertexId};
 use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, Failure};
 use crate::model::reason::Reason;
@@ -26,7 +26,7 @@ pub struct Seat {
 }
 
 /// The edge whose being taken lets a segment run.
-pub type Gate = Option<(VertexId, BlockId)>;
+pub type Gate = Option<Edge>;
 
 pub struct Segment {
     /// The vertex whose domain it has.
@@ -88,7 +88,7 @@ fn gate(evolution: &mut Evolution, vertex: VertexId) -> Built<Gate> {
         return Ok(None);
     }
     match *evolution.graph[vertex].controls.as_slice() {
-        [edge] if evolution.graph[edge.0].inner.is_none() => Ok(Some(edge)),
+        [edge] if evolution.graph[edge.from].inner.is_none() => Ok(Some(edge)),
         _ => {
             Err(Failure::in_block(Reason::DataDependentLoop, evolution.region.function, evolution.graph[vertex].block))
         }

@@ -1,22 +1,16 @@
 //! One statement's body in the making. Nodes are added as they are asked for, and sorted at the end.
 
-use crate::model::control::VertexId;
+use crate::model::control::Event;
 use crate::op::{Flags, Op, Type};
 use crate::{Access, ArrayId, Body, Node, NodeId, NodeKind};
 use cranelift_entity::SecondaryMap;
 use std::collections::HashMap;
 
-/// Where a node stands among the others: a vertex, and a position in it.
-pub type Key = (VertexId, usize);
-
-/// The position of what a block leaves for others.
-pub(super) const END: usize = usize::MAX;
-
 #[derive(Default)]
 pub struct Sketch {
     pub nodes: Body,
     /// The nodes whose place matters. Each other node goes just before its first use.
-    pub placed: Vec<(Key, NodeId)>,
+    pub placed: Vec<(Event, NodeId)>,
     shared: HashMap<Node, NodeId>,
 }
 
@@ -34,14 +28,14 @@ impl Sketch {
         self.pure(NodeKind::Constant(bits), ty)
     }
 
-    pub fn place(&mut self, key: Key, node: Node) -> NodeId {
+    pub fn place(&mut self, event: Event, node: Node) -> NodeId {
         let id = self.nodes.push(node);
-        self.placed.push((key, id));
+        self.placed.push((event, id));
         id
     }
 
-    pub fn store_scalar(&mut self, key: Key, scalar: ArrayId, value: NodeId, when: Option<NodeId>) {
-        self.place(key, Node { when, ..Node::new(NodeKind::Store(Access::scalar(scalar), value), Type::Void) });
+    pub fn store_scalar(&mut self, event: Event, scalar: ArrayId, value: NodeId, when: Option<NodeId>) {
+        self.place(event, Node { when, ..Node::new(NodeKind::Store(Access::scalar(scalar), value), Type::Void) });
     }
 
     /// The nodes that have effects and those that they use, in order.
@@ -59,7 +53,7 @@ impl Sketch {
         }
         self.placed.sort();
         let (mut body, mut moved) = (Body::new(), SecondaryMap::<NodeId, Option<NodeId>>::new());
-        stack.extend(self.placed.iter().rev().map(|placed| placed.1).filter(|&id| is_used[id]));
+        stack.extend(self.placed.iter().rev().map(|&(_, id)| id).filter(|&id| is_used[id]));
         while let Some(&id) = stack.last() {
             if let Some(input) = self.nodes[id].inputs().into_iter().find(|&input| moved[input].is_none()) {
                 stack.push(input);
@@ -68,7 +62,7 @@ impl Sketch {
             stack.pop();
             if moved[id].is_none() {
                 let mut node = self.nodes[id].clone();
-                node.map_inputs(|input| moved[input].unwrap_or(input));
+                node.map_inputs(|input| moved[input].expect("its inputs have been moved"));
                 moved[id] = Some(body.push(node));
             }
         }

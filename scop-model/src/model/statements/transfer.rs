@@ -1,14 +1,15 @@
 //! `memset`, `memcpy` and `memmove` as the loops that LLVM made them from.
 
 use super::body::place_address;
-use super::draft::{Draft, Touch};
+use super::draft::{Draft, DraftAccess};
 use super::segments::SegmentId;
 use super::sketch::blank_access;
 use crate::guard::AssumptionKind;
 use crate::ir::{Place, ValueId, ValueKind};
-use crate::model::algebra::{Condition, Poly, Var, is_affine, split_address};
-use crate::model::control::{Scope, VertexId};
+use crate::model::algebra::{Condition, Poly, Var, is_affine};
+use crate::model::control::{Event, Scope, VertexId};
 use crate::model::evolution::Evolution;
+use crate::model::facts::Facts;
 use crate::model::failure::{Built, Failure, Recover, not_affine};
 use crate::model::reason::Reason;
 use crate::op::{Binary, Cast, Op, Type};
@@ -52,19 +53,17 @@ impl Draft {
             .iter()
             .map(|place| place_address(evolution, place.pointer, source, outer))
             .collect::<Built<Vec<_>>>()?;
-        let pointers: Vec<Poly> = addresses.iter().map(|address| split_address(address).0).collect();
+        let pointers: Vec<Poly> = addresses.iter().map(|address| address.pointer_part()).collect();
         // The guard keeps different arrays apart, so only a move within one can overlap.
-        if may_overlap
-            && (pointers[0] == pointers[1]
-                || !pointers.iter().all(|pointer| matches!(pointer.as_var(), Some(Var::Base(_)))))
-        {
+        let is_base = |pointer: &Poly| matches!(pointer.as_var(), Some(Var::Base(_)));
+        if may_overlap && (pointers[0] == pointers[1] || !pointers.iter().all(is_base)) {
             return not_affine();
         }
-        let peers: Vec<&Touch> =
-            self.accesses.iter().filter(|touch| pointers.contains(&split_address(&touch.address).0)).collect();
+        let peers: Vec<&DraftAccess> =
+            self.accesses.iter().filter(|access| pointers.contains(&access.address.pointer_part())).collect();
         let length = evolution.unsigned(length, outer)?;
         let (ty, length) = unit(evolution, &peers, &places, length)?;
-        let is_whole = addresses.iter().all(|address| split_address(address).1.is_invariant());
+        let is_whole = addresses.iter().all(|address| address.offset_part().is_invariant());
         let (at, offset) = add_loops(evolution, &peers, length, ty.bytes(), is_whole, outer)?;
         let align = |place: &Place| place.align.min(1 << ty.bytes().trailing_zeros());
         let side = |position: usize| Side { address: &addresses[position] + &offset, align: align(&places[position]) };
@@ -92,15 +91,18 @@ impl Draft {
         let value = match value {
             Moved::Pattern(node) => node,
             Moved::From(from) => {
-                let node =
-                    self.sketches[segment].place((at, 0), new_node(NodeKind::Load(blank_access(from.align)), ty));
-                self.touch(evolution, Touch { segment, node, address: from.address, at, ty, is_write: false, source })?;
+                let load = new_node(NodeKind::Load(blank_access(from.align)), ty);
+                let node = self.sketches[segment].place(Event { at, position: 0 }, load);
+                self.add_access(
+                    evolution,
+                    DraftAccess { segment, node, address: from.address, at, ty, is_write: false, source },
+                )?;
                 node
             }
         };
         let store = new_node(NodeKind::Store(blank_access(to.align), value), Type::Void);
-        let node = self.sketches[segment].place((at, 1), store);
-        self.touch(evolution, Touch { segment, node, address: to.address, at, ty, is_write: true, source })
+        let node = self.sketches[segment].place(Event { at, position: 1 }, store);
+        self.add_access(evolution, DraftAccess { segment, node, address: to.address, at, ty, is_write: true, source })
     }
 
     /// A value all of whose bytes are `byte`.
@@ -127,10 +129,10 @@ impl Draft {
 }
 
 /// The type that is moved at a time: that of the array's other accesses, if it fits the length.
-fn unit(evolution: &mut Evolution, peers: &[&Touch], places: &[Place], length: Poly) -> Built<(Type, Poly)> {
+fn unit(evolution: &mut Evolution, peers: &[&DraftAccess], places: &[Place], length: Poly) -> Built<(Type, Poly)> {
     let is_plain = |ty: &Type| ty.is_float() || matches!(ty, Type::Int(8 | 16 | 32 | 64));
-    let align = places.iter().map(|place| place.align).min().unwrap_or(1).min(8);
-    if let Some(ty) = peers.iter().map(|touch| touch.ty).filter(is_plain).min_by_key(|ty| ty.bytes()) {
+    let align = places.iter().map(|place| place.align).fold(8, u32::min).max(1);
+    if let Some(ty) = peers.iter().map(|access| access.ty).filter(is_plain).min_by_key(|ty| ty.bytes()) {
         let bytes = Int::from(i64::from(ty.bytes()));
         let length = if align >= ty.bytes() {
             evolution.assume_multiple(&length, &bytes, AssumptionKind::InRange)?
@@ -141,7 +143,7 @@ fn unit(evolution: &mut Evolution, peers: &[&Touch], places: &[Place], length: P
             return Ok((ty, length));
         }
     }
-    let bytes = length.content().gcd(&Int::from(i64::from(align))).to_i64().unwrap_or(1);
+    let bytes = length.content().gcd(&Int::from(i64::from(align))).to_i64().expect("it divides the alignment");
     Ok((Type::Int(8 * bytes as u8), length))
 }
 
@@ -149,7 +151,7 @@ fn unit(evolution: &mut Evolution, peers: &[&Touch], places: &[Place], length: P
 /// Returns the innermost body, and the offset in bytes that its counters stand for.
 fn add_loops(
     evolution: &mut Evolution,
-    peers: &[&Touch],
+    peers: &[&DraftAccess],
     mut length: Poly,
     unit: u32,
     is_whole: bool,
@@ -157,19 +159,17 @@ fn add_loops(
 ) -> Built<(VertexId, Poly)> {
     let unit = Poly::constant(i64::from(unit));
     let mut strides: Vec<Poly> =
-        peers.iter().flat_map(|touch| evolution.slopes(&split_address(&touch.address).1, touch.at)).collect();
+        peers.iter().flat_map(|access| evolution.slopes(&access.address.offset_part(), access.at)).collect();
     strides.sort_by_key(|stride| std::cmp::Reverse((stride.degree(), stride.content())));
     let has_rows = strides.iter().any(|stride| stride.degree() > 0);
     let mut offset = Poly::default();
     length = evolution.facts.simplify(&length, Scope::Anywhere);
-    let is_unrelated = |length: &Poly| {
-        length.any(&mut |var| {
-            matches!(var, Var::Symbol(id) if !evolution.facts.invariants[*id].is_parameter)
-                && !peers.iter().any(|touch| touch.address.mentions(var))
-        })
-    };
     // All of a matrix, by a length that says nothing of its rows.
-    if has_rows && (is_whole || evolution.graph.depth(at) == 0) && length.degree() == 1 && is_unrelated(&length) {
+    if has_rows
+        && (is_whole || evolution.graph.depth(at) == 0)
+        && length.degree() == 1
+        && is_unrelated(&evolution.facts, &length, peers)
+    {
         if evolution.graph.depth(at) == 0 {
             return not_affine();
         }
@@ -195,4 +195,12 @@ fn add_loops(
         length = stride;
     }
     Ok((at, offset))
+}
+
+/// Whether a length has a symbol of which neither the loops nor the array's other accesses speak.
+fn is_unrelated(facts: &Facts, length: &Poly, peers: &[&DraftAccess]) -> bool {
+    length.any(&mut |var| {
+        matches!(var, Var::Symbol(id) if !facts.invariants[*id].is_parameter)
+            && !peers.iter().any(|access| access.address.mentions(var))
+    })
 }

@@ -18,10 +18,15 @@ impl Survey<'_> {
         while let Some(&phi) = phis.get(next) {
             let ValueKind::Phi(incoming) = &self.region.value(phi).kind else { return None };
             for input in incoming.iter().map(|&(from, value)| self.before_folding(value, from, phi)) {
-                let list = if self.is_own_phi(input) { &mut phis } else { &mut leaves };
-                list.extend((!list.contains(&input)).then_some(input));
+                let list = if self.is_inner_phi(input) { &mut phis } else { &mut leaves };
+                if !list.contains(&input) {
+                    list.push(input);
+                }
             }
-            next = Some(next + 1).filter(|_| phis.len() <= MAX_PHIS)?;
+            if phis.len() > MAX_PHIS {
+                return None;
+            }
+            next += 1;
         }
         leaves.sort_by_key(|&leaf| self.region.home(leaf).map(|block| self.region.flow.rank[block]));
         Some(leaves)
@@ -36,13 +41,13 @@ impl Survey<'_> {
         if is_equal && function.constant(value).is_some() { sides[0] } else { value }
     }
 
-    fn is_own_phi(&self, value: ValueId) -> bool {
+    fn is_inner_phi(&self, value: ValueId) -> bool {
         self.region.home(value).is_some() && matches!(self.region.value(value).kind, ValueKind::Phi(_))
     }
 
     /// Whether every input of a phi computes the same thing from memory that seems not to be written.
     pub(super) fn is_reload(&self, phi: ValueId) -> bool {
-        let leaves = self.leaves(phi).unwrap_or_default();
+        let Some(leaves) = self.leaves(phi) else { return false };
         let is_number = matches!(self.region.value(phi).ty, Type::Int(2..) | Type::Pointer);
         let is_fixed = |leaf: &ValueId| self.variation[*leaf] == Variation::Fixed;
         is_number
@@ -54,7 +59,7 @@ impl Survey<'_> {
     /// Whether two values are the same invariant expression. Of a phi, only the first input is looked at.
     pub fn are_alike(&self, left: ValueId, right: ValueId, depth: usize) -> bool {
         let first = |value| {
-            if self.is_own_phi(value) {
+            if self.is_inner_phi(value) {
                 self.leaves(value).and_then(|leaves| leaves.first().copied())
             } else {
                 Some(value)
@@ -69,7 +74,7 @@ impl Survey<'_> {
             (ValueKind::Load(from), ValueKind::Load(_)) => self.seems_unwritten(from.pointer, left.ty.bytes()),
             (ValueKind::Apply(ours, ..), ValueKind::Apply(theirs, ..)) => ours == theirs,
             (ValueKind::Address { offset, terms, .. }, ValueKind::Address { offset: other, terms: others, .. }) => {
-                offset == other && terms.iter().map(|term| term.1).eq(others.iter().map(|term| term.1))
+                offset == other && terms.iter().map(|(_, factor)| factor).eq(others.iter().map(|(_, factor)| factor))
             }
             _ => false,
         };

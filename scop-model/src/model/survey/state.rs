@@ -16,7 +16,7 @@ pub struct Survey<'a> {
     pub(super) variation: SecondaryMap<ValueId, Variation>,
     /// The invariant that each of some loads is sure to find, and the size of each chunk of a slice.
     pub(super) stored: HashMap<ValueId, ValueId>,
-    /// The pointers to the cells that values were followed through.
+    /// The pointers to the slots that values were followed through.
     pub(super) followed: BTreeSet<ValueId>,
     /// The descriptors of the arrays that are assigned whole.
     pub(super) descriptors: Vec<ValueId>,
@@ -84,7 +84,7 @@ impl Survey<'_> {
         self.sizes.contains(&value)
     }
 
-    /// The pointers to the cells that values were followed through.
+    /// The pointers to the slots that values were followed through.
     pub fn followed(&self) -> Vec<ValueId> {
         self.followed.iter().copied().collect()
     }
@@ -149,10 +149,13 @@ impl Survey<'_> {
 
     /// Whether the region takes a quotient. A remainder alone, as in a ring buffer, is no sign of rows.
     pub fn is_divided(&self, numerator: ValueId, divisor: ValueId) -> bool {
-        self.live().keys().flat_map(|&block| &self.region.block(block).instructions).any(|&id| {
-            matches!(&self.region.value(id).kind,
-                ValueKind::Apply(Op::Binary(Binary::UDiv | Binary::SDiv), _, operands) if **operands == [numerator, divisor])
-        })
+        let is_quotient = |&id: &ValueId| match &self.region.value(id).kind {
+            ValueKind::Apply(Op::Binary(Binary::UDiv | Binary::SDiv), _, operands) => {
+                **operands == [numerator, divisor]
+            }
+            _ => false,
+        };
+        self.live().keys().flat_map(|&block| &self.region.block(block).instructions).any(is_quotient)
     }
 
     /// The blocks of the region that can follow `start` without a back edge.

@@ -1,6 +1,6 @@
 //! Buffers that take turns, with their sizes: in phis, in the fields of objects, or as mere integers.
 
-use super::slots::{Cell, Content};
+use super::slots::{Content, Slot};
 use super::state::Survey;
 use crate::analysis::CycleId;
 use crate::ir::{BlockId, ValueId, ValueKind};
@@ -15,7 +15,7 @@ const MAX_STEPS: usize = 8;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Holder {
     Phi(ValueId),
-    Cell(Cell),
+    Slot(Slot),
 }
 
 impl Survey<'_> {
@@ -32,7 +32,7 @@ impl Survey<'_> {
             }
             (ValueKind::Apply(Op::Cast(Cast::PtrToInt | Cast::IntToPtr), _, operands), _) => {
                 let is_whole = [value, operands[0]].iter().all(|&id| self.region.value(id).ty.bytes() == 8);
-                self.holder(operands[0], steps).filter(|_| is_whole)
+                if is_whole { self.holder(operands[0], steps) } else { None }
             }
             (ValueKind::Load(_), _) => self.holder_of_content(self.content_of(value)?, steps),
             _ => None,
@@ -42,7 +42,7 @@ impl Survey<'_> {
     fn holder_of_content(&self, content: Content, steps: usize) -> Option<(CycleId, Holder)> {
         match content {
             Content::Stored(value) => self.holder(value, steps),
-            Content::Carried(cycle, cell) => Some((cycle, Holder::Cell(cell))),
+            Content::Carried(cycle, slot) => Some((cycle, Holder::Slot(slot))),
             Content::Initial(_) => None,
         }
     }
@@ -57,10 +57,11 @@ impl Survey<'_> {
     /// If holders hand a value round in a circle, their loop and those whose first values it takes in turn.
     pub fn circle(&self, value: ValueId) -> Option<(CycleId, Vec<Holder>)> {
         let (cycle, first) = self.holder(value, MAX_STEPS)?;
-        let (latches, mut circle) = (self.ways_into(cycle).1, vec![first]);
+        let (_, latches) = self.ways_into(cycle);
+        let mut circle = vec![first];
         while circle.len() <= MAX_PERIOD {
             let next = match circle[circle.len() - 1] {
-                Holder::Cell(cell) => self.holder_of_content(self.content_after(cell, &latches)?, MAX_STEPS)?,
+                Holder::Slot(slot) => self.holder_of_content(self.content_after(slot, &latches)?, MAX_STEPS)?,
                 Holder::Phi(phi) => {
                     let mut edges = self.live_incoming(phi).into_iter().filter(|edge| latches.contains(&edge.0));
                     let next = self.holder(self.forward(edges.next()?.1), MAX_STEPS)?;

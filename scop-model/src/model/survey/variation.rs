@@ -22,7 +22,7 @@ impl Survey<'_> {
             _ => return Variation::Data,
         };
         if self.followed.is_empty() {
-            self.follow_cells();
+            self.follow_slots();
         }
         variation
     }
@@ -83,10 +83,13 @@ impl Survey<'_> {
         };
         [(operands[0], operands[1]), (operands[1], operands[0])].into_iter().find(|&(size, left)| {
             let ValueKind::Phi(incoming) = &function.values[left].kind else { return false };
-            let is_taken = |edge: &(_, ValueId)| {
-                matches!(&function.values[edge.1].kind, ValueKind::Apply(Op::Binary(Binary::Sub), _, parts) if **parts == [left, value])
+            let is_taken = |&(_, next): &(_, ValueId)| match &function.values[next].kind {
+                ValueKind::Apply(Op::Binary(Binary::Sub), _, parts) => **parts == [left, value],
+                _ => false,
             };
-            self.variation[size] == Variation::Fixed && self.region.home(left).is_some() && incoming.iter().any(is_taken)
+            self.variation[size] == Variation::Fixed
+                && self.region.home(left).is_some()
+                && incoming.iter().any(is_taken)
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::state::{Survey, Written};
 use crate::ir::{ValueId, ValueKind};
+use crate::model::control::Root;
 
 impl Survey<'_> {
     pub(super) fn list_writes(&mut self) {
@@ -12,7 +13,7 @@ impl Survey<'_> {
                 self.descriptors.extend([assign.to.descriptor, assign.from.descriptor]);
             }
             let Some(to) = kind.destination() else { continue };
-            let (root, offset, is_whole) = self.region.root(to.pointer);
+            let Root { pointer: root, offset, is_whole } = self.region.root(to.pointer);
             let bytes = match *kind {
                 ValueKind::Store(_, value) => Some(function.values[value].ty.bytes()),
                 ValueKind::Fill { length, .. } | ValueKind::Copy { length, .. } if is_whole => {
@@ -27,7 +28,7 @@ impl Survey<'_> {
 
     /// Whether it is worth assuming that no write touches what a load reads. The guard tests it.
     pub(super) fn seems_unwritten(&self, pointer: ValueId, bytes: u32) -> bool {
-        let (root, offset, is_whole) = self.region.root(pointer);
+        let Root { pointer: root, offset, is_whole } = self.region.root(pointer);
         let misses = |&Written { offset: start, bytes: length, .. }: &Written| {
             is_whole && (offset.saturating_add(bytes.into()) <= start || start.saturating_add(length.into()) <= offset)
         };
