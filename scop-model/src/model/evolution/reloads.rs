@@ -10,7 +10,7 @@ use crate::model::reason::Reason;
 use crate::op::Type;
 
 impl Evolution<'_> {
-    /// The polynomial of a phi that [`Self::is_reload`].
+    /// The polynomial of a phi that the survey takes for a reload.
     pub(super) fn reload(&mut self, phi: ValueId, at: VertexId) -> Built<Poly> {
         if self.mode == Mode::Free {
             return not_affine();
