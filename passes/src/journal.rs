@@ -2,7 +2,7 @@
 
 use crate::check::CheckError;
 use crate::plan::{Applied, Prepared};
-use crate::{Author, Changes, Declined, Fingerprint, Reordering, Version};
+use crate::{Author, Changes, Declined, Fingerprint, Reordering, StageKind, Version};
 use conure_polyhedra::{Error, budget};
 use conure_scop_model::Scop;
 use conure_scop_model::ir::Location;
@@ -33,8 +33,8 @@ pub struct Journal {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Stage {
-    /// A pass's name, or what the stage does.
-    pub name: &'static str,
+    /// What it does.
+    pub kind: StageKind,
     /// How long it took. Nothing depends on this.
     pub time: Duration,
     /// The steps of its budget that it used.
@@ -80,39 +80,32 @@ impl Journal {
     /// Runs a stage under its budget.
     pub(crate) fn stage<T, E: Into<CheckError>>(
         &mut self,
-        name: &'static str,
+        kind: StageKind,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, Declined> {
         let start = Instant::now();
         let (result, steps) = budget::with(self.budget(), || {
-            tracing::debug!(target: "conure::budget", starts = %name);
+            tracing::debug!(target: "conure::budget", starts = %kind);
             let result = budget::spend(1).map_err(CheckError::from).and_then(|()| work().map_err(Into::into));
             (result, budget::used())
         });
-        tracing::debug!(target: "conure::budget", "{name} took {steps} steps");
+        tracing::debug!(target: "conure::budget", "{kind} took {steps} steps");
         let result = result.map_err(|error| match error {
             CheckError::Illegal(complaint) => Declined::Illegal(complaint),
-            CheckError::Undecided(Error::Budget) => Declined::Budget(name),
-            CheckError::Undecided(error) => Declined::Unsupported(name, error),
+            CheckError::Undecided(Error::Budget) => Declined::Budget(kind),
+            CheckError::Undecided(error) => Declined::Unsupported(kind, error),
         });
         let (time, is_abandoned) = (start.elapsed(), matches!(result, Err(Declined::Budget(_))));
-        self.stages.push(Stage { name, time, steps, is_abandoned, changes: Changes::default(), result: None });
+        self.stages.push(Stage { kind, time, steps, is_abandoned, changes: Changes::default(), result: None });
         result
     }
 
     /// Notes what the latest stage made of the SCoP.
     pub(crate) fn note(&mut self, scop: &Scop, changes: Changes) {
-        let Some(stage) = self.stages.last_mut() else { return };
-        macro_rules! trace {
-            ($($name:literal),*) => {
-                match stage.name {
-                    $($name if changes.is_empty() => tracing::debug!(target: concat!("conure::", $name), "{}: no change", scop.name),
-                    $name => tracing::debug!(target: concat!("conure::", $name), "{changes:?}\n{scop}"),)*
-                    _ => {}
-                }
-            };
+        let stage = self.stages.last_mut().expect("a stage has run");
+        if let StageKind::Pass(pass) = stage.kind {
+            pass.trace(scop, &changes);
         }
-        trace!("split", "simplify", "forward", "delicm", "dce", "detach", "expand", "prune");
         (stage.changes, stage.result) = (changes, self.keeps_scops.then(|| scop.clone()));
     }
 

@@ -22,21 +22,23 @@ mod plan;
 mod prepare;
 mod reordering;
 mod search;
+mod stage;
 mod strategy;
 mod target;
 mod vectors;
 
 pub use check::{CheckError, check_reductions, check_values};
 pub use journal::{Journal, Stage, Warning};
-pub use options::{Fusion, Options, Pass};
+pub use options::{Fusion, Options};
 pub use outcome::{Action, Declined, Optimized, Waste};
 pub use pipeline::{optimize, optimize_with};
 pub use plan::{ParseError, Plan, Shape};
 pub use prepare::prune::prune;
 pub use prepare::scalars::{
-    Change, Changes, Expansion, Granularity, Liveness, Zones, dce, delicm, detach, expand, forward, simplify,
+    Change, Changes, Expansion, Granularity, Liveness, Pass, Zones, dce, delicm, detach, expand, forward, simplify,
     split_statements,
 };
 pub use reordering::{Author, Reordering};
 pub use search::{Fingerprint, PlanFile, StoredPlan, Version, impose};
+pub use stage::{StageKind, Subject};
 pub use target::{Machine, Overrides};

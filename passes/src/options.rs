@@ -1,70 +1,7 @@
 //! What the user may ask of the passes.
 
 use crate::prepare::scalars::{Expansion, Granularity};
-use crate::{Action, StoredPlan};
-
-/// A stage of the pipeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Pass {
-    /// [`split_statements`](crate::split_statements), at the granularity of the options.
-    Split,
-    /// [`simplify`](crate::simplify)
-    Simplify,
-    /// [`forward`](crate::forward)
-    Forward,
-    /// [`delicm`](crate::delicm)
-    Delicm,
-    /// [`dce`](crate::dce)
-    Dce,
-    /// [`detach`](crate::detach)
-    Detach,
-    /// [`expand`](crate::expand)
-    Expand,
-    /// [`prune`](crate::prune)
-    Prune,
-    /// Chooses new loops, tiles, packs and vectorizes. No pass can follow it.
-    Schedule,
-    /// Puts all instances into one loop, in the order that they have. No pass can follow it.
-    Flatten,
-}
-
-impl Pass {
-    /// Every pass.
-    pub const ALL: &[Pass] = &[
-        Pass::Split,
-        Pass::Simplify,
-        Pass::Forward,
-        Pass::Delicm,
-        Pass::Dce,
-        Pass::Detach,
-        Pass::Expand,
-        Pass::Prune,
-        Pass::Schedule,
-        Pass::Flatten,
-    ];
-
-    /// Its name on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Pass::Split => "split",
-            Pass::Simplify => "simplify",
-            Pass::Forward => "forward",
-            Pass::Delicm => "delicm",
-            Pass::Dce => "dce",
-            Pass::Detach => "detach",
-            Pass::Expand => "expand",
-            Pass::Prune => "prune",
-            Pass::Schedule => "schedule",
-            Pass::Flatten => "flatten",
-        }
-    }
-
-    /// Whether it gives the SCoP new loops, so that no pass can follow it.
-    pub fn is_last(self) -> bool {
-        matches!(self, Pass::Schedule | Pass::Flatten)
-    }
-}
+use crate::{Action, Pass, StoredPlan};
 
 /// Which nests share outer loops. [`Action::Fused`] among the disabled transformations means none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! What came of a SCoP.
 
+use crate::StageKind;
 use conure_scop_model::Scop;
 use conure_scop_model::program::Code;
 use std::fmt;
@@ -134,12 +135,15 @@ pub enum Declined {
         /// The larger of 8 MiB and the data that they are known to touch.
         limit: u64,
     },
-    /// The named stage spent its budget of steps.
+    /// This stage spent its budget of steps.
     #[error("the budget for {0} is spent")]
-    Budget(&'static str),
-    /// The named stage met something that it cannot handle.
+    Budget(StageKind),
+    /// This stage met something that it cannot handle.
     #[error("{0} cannot handle it: {1}")]
-    Unsupported(&'static str, conure_polyhedra::Error),
+    Unsupported(StageKind, conure_polyhedra::Error),
+    /// The SCoP that was given is not well formed.
+    #[error("the SCoP is malformed: {0}")]
+    Malformed(#[from] conure_scop_model::Malformed),
     /// The legality checker refused the result: a fault in conure.
     #[error("the legality check failed: {0}")]
     Illegal(String),

@@ -1,23 +1,11 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
-use crate::prepare::scalars::{self, Changes, Granularity, Liveness};
-use crate::prepare::{dense, lay_out_scratch, normalize, prune};
+use crate::prepare::scalars::{Changes, Setting};
+use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune};
 use crate::search::{self, Nest};
 use crate::strategy::steered::attributes;
-use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, check};
-use conure_polyhedra::budget;
+use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind, Subject, check};
 use conure_scop_model::Scop;
-
-fn default_passes(granularity: Granularity) -> Vec<Pass> {
-    use Pass::*;
-    match granularity {
-        // Without the scalars, more of a statement's stores are independent.
-        Granularity::ScalarIndependent => {
-            vec![Simplify, Forward, Simplify, Delicm, Simplify, Split, Dce, Detach, Prune, Expand, Schedule]
-        }
-        _ => vec![Split, Simplify, Forward, Simplify, Delicm, Simplify, Dce, Detach, Prune, Expand, Schedule],
-    }
-}
 
 /// Transforms a SCoP, or says why not.
 pub fn optimize(scop: &Scop, options: &Options, machine: &Machine) -> Result<Optimized, Declined> {
@@ -31,118 +19,167 @@ pub fn optimize_with(
     machine: &Machine,
     journal: &mut Journal,
 ) -> Result<Optimized, Declined> {
+    scop.verify()?;
     journal.budget = options.budget;
-    let mut passes = options.passes.clone().unwrap_or_else(|| default_passes(options.granularity));
-    if !passes.contains(&Pass::Split) {
-        passes.insert(0, Pass::Split);
-    }
-    passes.retain(|pass| {
-        !options.skipped.contains(pass) && (*pass != Pass::Detach || options.allows(Action::Reassociated))
-    });
-    let schedules = passes.contains(&Pass::Schedule);
-    let follows_pragmas = schedules && attributes::has_pragmas(scop);
-    passes.retain(|pass| !(follows_pragmas && matches!(pass, Pass::Prune | Pass::Detach)));
-    let weighs_gain = !options.process_unprofitable;
+    let mut pipeline = Pipeline::new(scop, options, journal);
+    let (original, restatement) = pipeline.restate(scop)?;
+    let mut mapped = original.clone();
+    let is_reassociated = pipeline.run_scalar_passes(&mut mapped)?;
+    let nest = Nest { original: &original, premises: &restatement.premises, machine };
+    let mut optimized = pipeline.make_loops(&nest, &mut mapped)?;
 
-    let mut original = scop.clone();
-    if schedules && weighs_gain {
-        journal.stage("normalizing", || normalize::assume_loops_run(&mut original))?;
-    }
-    let mut premises = Vec::new();
-    if weighs_gain && passes.contains(&Pass::Prune) && prune::skips_rows(&original) {
-        premises = journal.stage(Pass::Prune.name(), || dense::assume(&mut original))?;
-        if premises.is_empty() || prune::skips_rows(&original) {
-            return Err(Declined::SkipsRows);
-        }
-    }
-    normalize::settle_stores(&mut original);
-    journal.stage("normalizing", || {
-        normalize::tidy_domains(&mut original).and_then(|()| normalize::rebase_counters(&mut original))
-    })?;
-    journal.note(&original, Changes::default());
-    tracing::debug!(target: "conure::model", "\n{original}");
-
-    // The forms that the SCoP has had since the last one that is known to be right.
-    let (mut mapped, mut history, mut is_reassociated) = (original.clone(), Vec::new(), false);
-    for &pass in passes.iter().take_while(|pass| !pass.is_last()) {
-        let Some(before) = run(pass, &mut mapped, options, &passes, journal)? else { continue };
-        if pass == Pass::Detach {
-            check_values(&std::mem::take(&mut history), &before, journal)?;
-            journal.stage("checking reductions", || check::check_reductions(&before, &mapped))?;
-            is_reassociated = true;
-        } else {
-            history.push(before);
-        }
-    }
-    history.push(mapped.clone());
-    if schedules && !follows_pragmas {
-        journal.stage("splitting borders", || normalize::split_borders(&mut mapped))?;
-    }
-
-    let nest = Nest { original: &original, premises: &premises, machine };
-    let mut optimized = if follows_pragmas {
-        search::follow_pragmas(&nest, &mapped, options, journal)?
-    } else if passes.contains(&Pass::Flatten) {
-        search::flatten(&nest, &mapped, options, journal)?
-    } else if schedules {
-        lay_out_scratch(&mut mapped, machine);
-        search::schedule(&nest, &mapped, options, journal)?
-    } else {
-        nest.bounded_loops(mapped.clone(), Vec::new(), journal)?.optimized
-    };
-    check_values(&history, &mapped, journal)?;
+    // These checks come last, since most nests are left alone.
+    pipeline
+        .journal
+        .stage(StageKind::Checking(Subject::Restatement), || check::check_restatement(scop, &original, &restatement))?;
+    pipeline.check_values(&mapped)?;
     attributes::drop_forcing(&mut optimized.scop);
     optimized.actions.extend(is_reassociated.then_some(Action::Reassociated));
     Ok(optimized)
 }
 
-/// Proves that `last` computes what the first SCoP of its history does: at once, or failing that, pass by pass.
-fn check_values(history: &[Scop], last: &Scop, journal: &mut Journal) -> Result<(), Declined> {
-    let mut check = |old, new| journal.stage("checking values", || check::check_values(old, new));
-    match history.first().map_or(Ok(()), |first| check(first, last)) {
-        Err(Declined::Budget(_)) if history.len() > 1 => {
-            history.iter().zip(history[1..].iter().chain([last])).try_for_each(|(old, new)| check(old, new))
-        }
-        verdict => verdict,
-    }
+struct Pipeline<'a> {
+    options: &'a Options,
+    journal: &'a mut Journal,
+    passes: Vec<Pass>,
+    follows_pragmas: bool,
+    /// The forms that the SCoP has had, from the last one that is known to be right.
+    history: Vec<Scop>,
 }
 
-/// Runs a pass that keeps the loops, and returns the old SCoP if it changed. The first to spend its budget is
-/// skipped, as none is needed.
-fn run(
-    pass: Pass,
-    scop: &mut Scop,
-    options: &Options,
-    all: &[Pass],
-    journal: &mut Journal,
-) -> Result<Option<Scop>, Declined> {
-    let may_skip = !journal.stages.iter().any(|stage| stage.is_abandoned && stage.name != Pass::Dce.name());
-    let (mut changed, mut hopeless, tenth) = (scop.clone(), None, journal.budget() / 10);
-    let result = journal.stage(pass.name(), || match pass {
-        Pass::Split => scalars::split_statements(&mut changed, options.granularity),
-        Pass::Simplify => scalars::simplify(&mut changed),
-        Pass::Forward => scalars::forward(&mut changed),
-        Pass::Delicm => scalars::delicm(&mut changed),
-        // It seldom finds anything, and is dear where the dependences will be.
-        Pass::Dce if all.contains(&Pass::Schedule) => {
-            budget::with(tenth, || scalars::dce(&mut changed, Liveness::Simple))
+impl<'a> Pipeline<'a> {
+    fn new(scop: &Scop, options: &'a Options, journal: &'a mut Journal) -> Pipeline<'a> {
+        let mut passes = options.passes.clone().unwrap_or_else(|| Pass::defaults(options.granularity));
+        if !passes.contains(&Pass::Split) {
+            passes.insert(0, Pass::Split);
         }
-        Pass::Dce => scalars::dce(&mut changed, Liveness::Exact),
-        Pass::Detach => scalars::detach(&mut changed),
-        Pass::Expand => scalars::expand(&mut changed, options.expansion),
-        Pass::Prune if !options.process_unprofitable => {
-            hopeless = prune::prune(scop, all.contains(&Pass::Expand))?;
-            Ok(Changes::default())
+        passes.retain(|pass| {
+            !options.skipped.contains(pass) && (*pass != Pass::Detach || options.allows(Action::Reassociated))
+        });
+        let follows_pragmas = passes.contains(&Pass::Schedule) && attributes::has_pragmas(scop);
+        if follows_pragmas {
+            passes.retain(|pass| !matches!(pass, Pass::Prune | Pass::Detach));
         }
-        _ => Ok(Changes::default()),
-    });
-    let (changes, before) = match result {
-        Err(Declined::Budget(_)) if may_skip || pass == Pass::Dce => (Changes::default(), None),
-        result => (result?, Some(std::mem::replace(scop, changed))),
-    };
-    // A pass must count every edit, or the check of values may start after it. Only simplification, which also
-    // shares values, does not.
-    let before = before.filter(|_| !changes.is_empty() || pass == Pass::Simplify);
-    journal.note(scop, changes);
-    hopeless.map_or(Ok(before), Err)
+        Pipeline { options, journal, passes, follows_pragmas, history: Vec::new() }
+    }
+
+    /// Whether a pass runs, and the nest must be expected to gain from it.
+    fn weighs(&self, pass: Pass) -> bool {
+        self.passes.contains(&pass) && !self.options.process_unprofitable
+    }
+
+    /// The SCoP in the form that the passes expect.
+    fn restate(&mut self, scop: &Scop) -> Result<(Scop, Restatement), Declined> {
+        let (mut scop, mut restatement) = (scop.clone(), Restatement::default());
+        if self.weighs(Pass::Schedule) {
+            self.journal.stage(StageKind::Normalizing, || normalize::assume_loops_run(&mut scop))?;
+        }
+        if self.weighs(Pass::Prune) && prune::skips_rows(&scop) {
+            (restatement.assumed, restatement.premises) =
+                self.journal.stage(StageKind::Pass(Pass::Prune), || dense::assume(&mut scop))?;
+            if restatement.premises.is_empty() || prune::skips_rows(&scop) {
+                return Err(Declined::SkipsRows);
+            }
+        }
+        normalize::settle_stores(&mut scop);
+        restatement.counters = self.journal.stage(StageKind::Normalizing, || {
+            normalize::tidy_domains(&mut scop).and_then(|()| normalize::rebase_counters(&mut scop))
+        })?;
+        self.journal.note(&scop, Changes::default());
+        tracing::debug!(target: "conure::model", "\n{scop}");
+        Ok((scop, restatement))
+    }
+
+    /// Returns whether a reduction was reordered.
+    fn run_scalar_passes(&mut self, scop: &mut Scop) -> Result<bool, Declined> {
+        // The check starts from here, whatever the passes say that they have changed.
+        self.history = vec![scop.clone()];
+        let mut is_reassociated = false;
+        for pass in self.passes.clone().into_iter().take_while(|pass| !pass.is_last()) {
+            if pass == Pass::Prune {
+                self.prune(scop)?;
+            } else if let Some(before) = self.run(pass, scop)? {
+                if pass == Pass::Detach {
+                    self.check_values(&before)?;
+                    self.journal
+                        .stage(StageKind::Checking(Subject::Reductions), || check::check_reductions(&before, scop))?;
+                    is_reassociated = true;
+                }
+                self.history.push(scop.clone());
+            }
+        }
+        Ok(is_reassociated)
+    }
+
+    /// Runs a stage that the nest can do without. It is skipped if it is the first to spend its budget.
+    fn optional<T>(
+        &mut self,
+        pass: Pass,
+        work: impl FnOnce() -> conure_polyhedra::Result<T>,
+    ) -> Result<Option<T>, Declined> {
+        let dce = StageKind::Pass(Pass::Dce);
+        let may_skip =
+            pass == Pass::Dce || !self.journal.stages.iter().any(|stage| stage.is_abandoned && stage.kind != dce);
+        match self.journal.stage(StageKind::Pass(pass), work) {
+            Err(Declined::Budget(_)) if may_skip => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    /// Runs a pass that keeps the loops, and returns the old SCoP if it says that it has changed it.
+    fn run(&mut self, pass: Pass, scop: &mut Scop) -> Result<Option<Scop>, Declined> {
+        let function = pass.function().expect("the pipeline runs the other passes itself");
+        let setting = Setting {
+            options: self.options,
+            is_scheduled: self.passes.contains(&Pass::Schedule),
+            budget: self.journal.budget(),
+        };
+        let mut changed = scop.clone();
+        let Some(changes) = self.optional(pass, || function(&mut changed, &setting))? else {
+            self.journal.note(scop, Changes::default());
+            return Ok(None);
+        };
+        changed.verify().map_err(|fault| Declined::Illegal(format!("after {}, {fault}", pass.name())))?;
+        // Simplification also shares values, which it does not count.
+        let has_changed = !changes.is_empty() || pass == Pass::Simplify;
+        self.journal.note(&changed, changes);
+        let before = std::mem::replace(scop, changed);
+        Ok(has_changed.then_some(before))
+    }
+
+    fn prune(&mut self, scop: &Scop) -> Result<(), Declined> {
+        let (is_weighed, will_expand) = (self.weighs(Pass::Prune), self.passes.contains(&Pass::Expand));
+        let verdict =
+            self.optional(Pass::Prune, || if is_weighed { prune::prune(scop, will_expand) } else { Ok(None) })?;
+        self.journal.note(scop, Changes::default());
+        verdict.flatten().map_or(Ok(()), Err)
+    }
+
+    fn make_loops(&mut self, nest: &Nest, scop: &mut Scop) -> Result<Optimized, Declined> {
+        let (options, journal) = (self.options, &mut *self.journal);
+        if self.follows_pragmas {
+            search::follow_pragmas(nest, scop, options, journal)
+        } else if self.passes.contains(&Pass::Flatten) {
+            search::flatten(nest, scop, options, journal)
+        } else if self.passes.contains(&Pass::Schedule) {
+            journal.stage(StageKind::SplittingBorders, || normalize::split_borders(scop))?;
+            lay_out_scratch(scop, nest.machine);
+            search::schedule(nest, scop, options, journal)
+        } else {
+            Ok(nest.bounded_loops(scop.clone(), Vec::new(), journal)?.optimized)
+        }
+    }
+
+    /// Proves that `last` computes what the first SCoP of the history does: at once, or failing that, pass by pass.
+    fn check_values(&mut self, last: &Scop) -> Result<(), Declined> {
+        let history = std::mem::take(&mut self.history);
+        let mut check =
+            |old, new| self.journal.stage(StageKind::Checking(Subject::Values), || check::check_values(old, new));
+        match check(&history[0], last) {
+            Err(Declined::Budget(_)) if history.len() > 1 => {
+                history.iter().zip(history[1..].iter().chain([last])).try_for_each(|(old, new)| check(old, new))
+            }
+            verdict => verdict,
+        }
+    }
 }

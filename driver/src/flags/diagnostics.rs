@@ -16,12 +16,12 @@ const LISTINGS: &[(&str, Listing)] = &[
     ("schedule", Listing::Schedule),
     ("ast", Listing::Ast),
 ];
+
 /// The parts that trace, each under the target `conure::PART`.
-#[rustfmt::skip]
-const PARTS: [&str; 16] = [
-    "detect", "guard", "model", "split", "simplify", "forward", "delicm", "dce", "detach", "prune", "expand", "plan",
-    "schedule", "work", "budget", "verdict",
-];
+fn parts() -> impl Iterator<Item = &'static str> {
+    let passes = Pass::ALL.iter().map(|pass| pass.name());
+    ["detect", "guard", "model"].into_iter().chain(passes).chain(["plan", "work", "budget", "verdict"])
+}
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Diagnostics")]
@@ -48,7 +48,7 @@ pub struct Diagnostics {
     #[arg(long)]
     debug: bool,
     /// Trace only these parts
-    #[arg(long, value_name = "PART,...", value_delimiter = ',', value_parser = PossibleValuesParser::new(PARTS))]
+    #[arg(long, value_name = "PART,...", value_delimiter = ',', value_parser = PossibleValuesParser::new(parts()))]
     debug_only: Vec<String>,
     /// Print these of each SCoP
     #[arg(long, value_name = "WHAT,...", value_delimiter = ',', value_parser = one_of(LISTINGS))]

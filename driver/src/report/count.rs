@@ -4,7 +4,7 @@ use super::count_loops::{Tree, count_code};
 use super::statistics::{SCALAR_STAGES, WRITE_KINDS};
 use super::{BUDGET, Report, ScopRecord, Statistics};
 use crate::{Declined, Verdict};
-use conure_passes::{Change, Reordering, Shape, Stage};
+use conure_passes::{Change, Pass, Reordering, Shape, Stage, StageKind};
 use conure_polyhedra::budget;
 use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::source::natural_loops;
@@ -85,7 +85,8 @@ impl ScopRecord {
     fn runs(&self, pass: &str) -> Vec<(&Scop, &Stage)> {
         let (mut before, mut runs) = (&self.scop, Vec::new());
         for stage in &self.journal.stages {
-            runs.extend((stage.name == pass.trim_end_matches(['1', '2'])).then_some((before, stage)));
+            let is_run = matches!(stage.kind, StageKind::Pass(run) if run.name() == pass.trim_end_matches(['1', '2']));
+            runs.extend(is_run.then_some((before, stage)));
             before = stage.result.as_ref().unwrap_or(before);
         }
         match pass {
@@ -139,16 +140,16 @@ impl Report {
 
     /// The time and the budget that each stage took, as a table.
     pub fn timings(&self) -> String {
-        let mut rows: IndexMap<&str, (usize, Duration, u64)> = IndexMap::new();
-        let mut add = |name, time, steps| {
-            let row = rows.entry(name).or_default();
+        let mut rows: IndexMap<String, (usize, Duration, u64)> = IndexMap::new();
+        let mut add = |name: &dyn ToString, time, steps| {
+            let row = rows.entry(name.to_string()).or_default();
             *row = (row.0 + 1, row.1 + time, row.2 + steps);
         };
-        self.functions.iter().for_each(|own| add("detection", own.detection_time, own.detection_steps));
+        self.functions.iter().for_each(|own| add(&"detection", own.detection_time, own.detection_steps));
         self.scops()
             .flat_map(|(_, own)| &own.journal.stages)
-            .for_each(|stage| add(stage.name, stage.time, stage.steps));
-        self.functions.iter().for_each(|own| add("lowering", own.lowering_time, 0));
+            .for_each(|stage| add(&stage.kind, stage.time, stage.steps));
+        self.functions.iter().for_each(|own| add(&"lowering", own.lowering_time, 0));
         let mut table = format!("{:22}{:>6}{:>10}{:>12}\n", "stage", "runs", "ms", "steps");
         for (name, (runs, time, steps)) in rows {
             let steps = if steps > 0 { steps.to_string() } else { "-".to_owned() };
@@ -159,7 +160,12 @@ impl Report {
 }
 
 fn count_scalar_passes(all: &mut Statistics, scops: &[&ScopRecord]) {
-    for &(pass, counters) in PASSES {
+    // A pass without counters of its own still gets the common ones.
+    let is_listed = |pass: Pass| {
+        pass.is_last() || pass == Pass::Prune || PASSES.iter().any(|(name, _)| name.starts_with(pass.name()))
+    };
+    let others = Pass::ALL.iter().filter(|&&pass| !is_listed(pass)).map(|pass| (pass.name(), &[][..]));
+    for (pass, counters) in PASSES.iter().copied().chain(others) {
         let runs: Vec<_> = scops.iter().map(|own| own.runs(pass)).collect();
         let mut group = all.group(pass, &runs);
         group.sum("scops_processed", |runs| !runs.is_empty());
@@ -225,24 +231,31 @@ fn count_pruning(all: &mut Statistics, scops: &[&ScopRecord]) {
     }
 }
 
+/// The group of counters that a stage belongs to.
+fn group_of(stage: StageKind) -> &'static str {
+    use StageKind::*;
+    match stage {
+        Normalizing | SplittingBorders => "model",
+        Pass(self::Pass::Flatten) | Dependences | Scheduling | FollowingPragmas | Importing | Contraction => "schedule",
+        Pass(pass) => pass.name(),
+        Checking(_) => "check",
+        GuardingSizes | GeneratingLoops | CountingWork => "ast",
+    }
+}
+
 fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
-    let has_spent = |own: &ScopRecord, is_wanted: &dyn Fn(&str) -> bool| matches!(own.verdict, Verdict::Declined(Declined::Budget(stage)) if is_wanted(stage));
-    let is_planning = |stage: &str| {
-        ["dependences", "scheduling", "contraction", "following pragmas", "flatten", "importing"].contains(&stage)
-    };
+    let is_abandoned_in = |scop: &ScopRecord, group: &str| matches!(scop.verdict, Verdict::Declined(Declined::Budget(stage)) if group_of(stage) == group);
     let is_optimized = |own: &ScopRecord| own.journal.reordering.is_some() && own.optimized.is_some();
     let mut schedule = all.group("schedule", scops);
-    schedule.sum("scops_processed", |own| own.journal.stages.iter().any(|stage| is_planning(stage.name)));
+    schedule.sum("scops_processed", |own| own.journal.stages.iter().any(|stage| group_of(stage.kind) == "schedule"));
     schedule.sum("scops_rescheduled", |own| own.journal.reordering.is_some());
     schedule.sum("loops_rescheduled", |own| own.journal.reordering.as_ref().map_or(0, |_| own.loops()));
     schedule.sum("scops_optimized", |own| is_optimized(own));
     schedule.sum("affine_loops_optimized", |own| if is_optimized(own) { own.loops() } else { 0 });
-    schedule.sum("boxed_loops_optimized", |_| false).sum("abandoned", |own| has_spent(own, &is_planning));
-    all.group("check", scops).sum("abandoned", |own| has_spent(own, &|stage| stage.starts_with("checking")));
-    let is_generating = |stage: &str| ["guarding sizes", "generating loops", "counting work"].contains(&stage);
-    all.group("ast", scops).sum("abandoned", |own| has_spent(own, &is_generating));
-    let is_normalizing = |stage: &str| ["normalizing", "splitting borders"].contains(&stage);
-    all.group("model", scops).sum("abandoned", |own| has_spent(own, &is_normalizing));
+    schedule.sum("boxed_loops_optimized", |_| false).sum("abandoned", |scop| is_abandoned_in(scop, "schedule"));
+    for group in ["check", "ast", "model"] {
+        all.group(group, scops).sum("abandoned", |scop| is_abandoned_in(scop, group));
+    }
 
     let shapes_of = |order: &Reordering| -> Vec<Shape> {
         (0..order.source.statements.len()).filter_map(|statement| order.shape(statement).cloned()).collect()

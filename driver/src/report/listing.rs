@@ -1,7 +1,7 @@
 //! SCoPs, dependences, schedules and loops, as text.
 
 use super::{BUDGET, FunctionRecord, Report};
-use conure_passes::{Pass, PlanFile, Reordering};
+use conure_passes::{Pass, PlanFile, Reordering, StageKind};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Result, budget};
 use conure_scop_model::dependence::{Dependences, Kind, Precision};
@@ -50,7 +50,7 @@ impl Report {
                     result.for_each(|scop| add("after scheduling", &|| Ok(scop.to_string())));
                 }
                 Listing::After(pass) => {
-                    let stages = own.journal.stages.iter().filter(|stage| stage.name == pass.name());
+                    let stages = own.journal.stages.iter().filter(|stage| stage.kind == StageKind::Pass(pass));
                     for scop in stages.filter_map(|stage| stage.result.as_ref()) {
                         add(&format!("after {}", pass.name()), &|| Ok(scop.to_string()));
                     }

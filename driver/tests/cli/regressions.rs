@@ -26,7 +26,7 @@ int main(void) {{
 }}"#
     );
     let run = Workspace::from_c(&source, &[]).assert_right(&[&["--process-unprofitable"], flags].concat());
-    assert!(run.remarks.contains("kernel#0"), "the nest was not modelled: {}", run.remarks);
+    assert!(run.counts_in("kernel").0 > 0, "no new code ran: {}", run.remarks);
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! Checks that each scheduled statement has the body of the one that it stands for, with values
 //! followed through packed buffers and cells through contracted arrays.
 
-use super::order::{Part, parts_of};
+use super::order::{Part, Promise, parts_of};
 use super::{Result, agree_on, dims_from, ensure, has_any, is_zero_on};
 use crate::plan::{Origin, Scheduled};
 use conure_polyhedra::{Aff, Map, Set};
 use conure_scop_model::dependence::Place;
-use conure_scop_model::{Access, ArrayId, Body, LoopId, LoopKind, NodeId, NodeKind, Scop, Subscript};
+use conure_scop_model::{Access, ArrayId, Body, LoopId, NodeId, NodeKind, Scop, Subscript};
 use indexmap::IndexMap;
 
 /// What the check of the order must know about storage.
@@ -14,8 +14,9 @@ use indexmap::IndexMap;
 pub(super) struct Storage {
     /// For each local array, the number of loops up to and including its own, and that loop.
     pub scopes: IndexMap<ArrayId, (usize, LoopId)>,
-    /// For a new statement and a load of its old body that it leaves to a copy, the depth of the buffer's scope.
-    pub packed: IndexMap<(usize, NodeId), usize>,
+    /// For a new statement and a load of its old body that it leaves to a copy, the depth of the scope of each buffer
+    /// that the load feeds.
+    pub packed: IndexMap<(usize, NodeId), Vec<usize>>,
 }
 
 struct Matcher<'a> {
@@ -71,7 +72,8 @@ impl<'a> Matcher<'a> {
         for (place, access) in scop.accesses() {
             let (statement, array) = (&scop.statements[place.statement], &scop.arrays[access.array]);
             let mut is_inside = self.storage.scopes.get(&access.array).is_none_or(|&(depth, id)| {
-                let is_shared = |id: &LoopId| scop.loops[*id].kind == LoopKind::Independent;
+                // Each thread has a copy of its own, but the lanes of LLVM's vectors have none.
+                let is_shared = |id: &LoopId| Promise::of(scop.loops[*id].kind) == Promise::Lanes;
                 statement.loops.contains(&id)
                     && !statement.loops[..depth].iter().any(is_shared)
                     && !scop.is_visible(access.array)
@@ -126,7 +128,9 @@ impl<'a> Matcher<'a> {
                 let is_first = |(id, node): (NodeId, &conure_scop_model::Node)| {
                     id > before || !node.is_store() || node.access().is_some_and(|store| store.array != ours.array)
                 };
-                self.storage.packed.extend(view.pack_depth.map(|depth| ((view.part.index, before), depth)));
+                if let Some(depth) = view.pack_depth {
+                    self.storage.packed.entry((view.part.index, before)).or_default().push(depth);
+                }
                 (view.pack_depth.is_none() || view.old.iter().all(is_first)) && self.same_cell(view, ours, theirs)?
             }
             (NodeKind::Store(ours, _), NodeKind::Store(theirs, _)) => self.same_cell(view, ours, theirs)?,

@@ -1,16 +1,25 @@
-//! The legality checker: proves that a transformed SCoP computes what the original does.
+//! The legality checker: proves that a transformed SCoP computes what the modelled one does. It shares none of the
+//! passes' reasoning, and what it cannot prove within its budget is refused.
 //!
-//! It shares none of the passes' reasoning, and works in two steps. [`values`] compares the original with
-//! the SCoP after the scalar passes, which has the same loops but other storage, and [`reductions`]
-//! bridges the one pass that reorders operations. [`order`] and
-//! [`bodies`] compare that with the scheduled SCoP, which has other loops, packed operands and
-//! contracted arrays.
+//! Each step compares two forms of the SCoP. What a pass says of its own work is only a hint where to look.
 //!
-//! [`work`] then checks what the final loops cost.
+//! | From | To | It proves that | In |
+//! |---|---|---|---|
+//! | modelled | normalized | the same instances do the same in the same order, and the guard makes each test that was dropped | [`restatement`] |
+//! | normalized | after the scalar passes | each visible element and output ends with the same value | [`values`] |
+//! | before `detach` | after it | only the terms of a reduction that allows it are regrouped | [`reductions`] |
+//! | after the scalar passes | in new loops | each instance runs once, and after all that it depends on; each claim of independence holds | [`order`] |
+//! | | | each body is the old one, through packed buffers and contracted arrays, within their bounds | [`bodies`] |
+//!
+//! It trusts the model of the source, the integer-set library, dataflow and dependences, that the guard tests the
+//! context, and all that comes later: the loop AST, the masks and registers of a register tile, and the lowering. Tests
+//! cover those, by running the code. [`work`] is a check of another kind, on what the loops cost.
 
 mod bodies;
 mod order;
 mod reductions;
+mod restatement;
+mod terms;
 mod values;
 pub(crate) mod work;
 
@@ -19,6 +28,7 @@ mod tests;
 
 pub(crate) use order::check_schedule;
 pub use reductions::check_reductions;
+pub(crate) use restatement::check_restatement;
 pub use values::check_values;
 
 use conure_polyhedra::{Aff, Constraint, Set};

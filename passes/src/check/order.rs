@@ -18,6 +18,32 @@ pub(super) struct Part<'a> {
     pub dims: &'a [Aff],
 }
 
+/// What the lowering takes a loop to promise about its iterations.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Promise {
+    /// Nothing: they run in order.
+    None,
+    /// They share nothing, and may run as the lanes of vectors.
+    Lanes,
+    /// They share nothing but local arrays, of which each thread has its own.
+    Threads,
+    /// They depend on each other only from a stage to the same or a later one.
+    Stages,
+}
+
+impl Promise {
+    pub fn of(kind: LoopKind) -> Promise {
+        match kind {
+            LoopKind::Sequential | LoopKind::Cold | LoopKind::RegisterTile(_) | LoopKind::Stages { .. } => {
+                Promise::None
+            }
+            LoopKind::Independent => Promise::Lanes,
+            LoopKind::Threads { .. } => Promise::Threads,
+            LoopKind::Doacross { .. } => Promise::Stages,
+        }
+    }
+}
+
 pub(super) fn parts_of(scheduled: &Scheduled, old: usize) -> Vec<Part<'_>> {
     let all = scheduled.origins.iter().zip(&scheduled.scop.statements).enumerate();
     all.filter_map(|(index, (origin, own))| match origin {
@@ -30,6 +56,7 @@ pub(super) fn parts_of(scheduled: &Scheduled, old: usize) -> Vec<Part<'_>> {
 /// Checks that `scheduled` does what `old`, which has these dependences, does.
 pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &Scheduled) -> Result {
     ensure(scheduled.origins.len() == scheduled.scop.statements.len(), || "a statement has no origin".into())?;
+    scheduled.scop.verify().or_else(|fault| ensure(false, || format!("the new loops are malformed: {fault}")))?;
     check_nesting(&scheduled.scop)?;
     check_stages(&scheduled.scop)?;
     check_vectors(&scheduled.scop)?;
@@ -149,8 +176,9 @@ fn check_dependence(
     let distance = |dim: usize| Aff::dim(width + dim) - Aff::dim(dim);
     let is_flow = dependence.kind == Kind::Flow;
     // A local array's value must stay within an iteration, and a packed one must come from outside it.
-    let local_to = storage.scopes.get(&dependence.array).filter(|_| is_flow).map(|&(depth, _)| depth);
-    let packed_in = storage.packed.get(&(sink.index, dependence.sink.node)).filter(|_| is_flow);
+    let local_to = if is_flow { storage.scopes.get(&dependence.array).map(|&(depth, _)| depth) } else { None };
+    let buffers = if is_flow { storage.packed.get(&(sink.index, dependence.sink.node)) } else { None };
+    let is_packed_in = |loops: usize| buffers.is_some_and(|depths| depths.contains(&loops));
 
     let shared = source.statement.common_depth(sink.statement);
     for (depth, &id) in source.statement.loops[..shared].iter().enumerate() {
@@ -158,22 +186,23 @@ fn check_dependence(
             return Ok(());
         }
         ensure(!has_any(&unordered, [distance(depth).less_than(0)])?, || broken("runs backwards"))?;
-        let is_parallel = matches!(scop.loops[id].kind, LoopKind::Independent | LoopKind::Threads { .. });
+        let promise = Promise::of(scop.loops[id].kind);
+        let is_parallel = matches!(promise, Promise::Lanes | Promise::Threads);
         if is_parallel || local_to.is_some_and(|scope| depth < scope) {
             ensure(!has_any(&unordered, [distance(depth).greater_than(0)])?, || {
                 broken("crosses iterations that claim to share nothing")
             })?;
         }
-        if matches!(scop.loops[id].kind, LoopKind::Doacross { .. }) {
+        if promise == Promise::Stages {
             let is_staged = depth + 1 < shared && is_stages(scop, source.statement.loops[depth + 1]);
             // A copy for this loop's own buffer runs ahead of the stages.
-            let is_staged = is_staged && packed_in != Some(&(depth + 1));
+            let is_staged = is_staged && !is_packed_in(depth + 1);
             let to_earlier_stage = is_staged.then(|| distance(depth + 1).less_than(0));
             let overtakes = has_any(&unordered, to_earlier_stage.into_iter().chain([distance(depth).greater_than(0)]))?;
             ensure(!overtakes, || broken("is not awaited in a pipeline"))?;
         }
         unordered = unordered.constrain([distance(depth).equals(0)])?;
-        if packed_in == Some(&(depth + 1)) {
+        if is_packed_in(depth + 1) {
             return ensure(unordered.is_empty()?, || broken("is missed by a packed copy"));
         }
     }

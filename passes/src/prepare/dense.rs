@@ -19,12 +19,12 @@ const TRUE: NodeKind = NodeKind::Constant(1);
 
 /// What must hold at each point of a domain: the last node of a body.
 pub(crate) struct Premise {
-    domain: Set,
-    body: Body,
+    pub domain: Set,
+    pub body: Body,
 }
 
-/// Takes for true each test around the deepest loops that the guard could make, and returns them.
-pub(crate) fn assume(scop: &mut Scop) -> Result<Vec<Premise>> {
+/// Takes for true each test around the deepest loops that the guard could make, and returns the loads and their premises.
+pub(crate) fn assume(scop: &mut Scop) -> Result<(Vec<Place>, Vec<Premise>)> {
     let depth = scop.statements.iter().map(Statement::dims).max().unwrap_or(0);
     let deepest = || scop.statements.iter().filter(|statement| statement.dims() == depth);
     let flags: Vec<Place> =
@@ -35,7 +35,7 @@ pub(crate) fn assume(scop: &mut Scop) -> Result<Vec<Premise>> {
     }
     let long = long.without_floors()?.coalesce()?.gist(&scop.context)?;
     if depth < MIN_DEPTH || long.is_disjoint(&scop.context)? {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
     let (dataflow, mut premises, mut assumed) = (Dataflow::new(scop), Vec::<Premise>::new(), Vec::new());
     for flag in flags {
@@ -57,7 +57,7 @@ pub(crate) fn assume(scop: &mut Scop) -> Result<Vec<Premise>> {
         scop.statements.iter_mut().for_each(|statement| statement.body = without_true_tests(&statement.body));
         scop.require(&long, AssumptionKind::Profitable)?;
     }
-    Ok(premises)
+    Ok((assumed, premises))
 }
 
 /// Has the guard test the premises, after all else.

@@ -7,3 +7,16 @@ pub(crate) mod prune;
 pub(crate) mod scalars;
 
 pub(crate) use layout::lay_out_scratch;
+
+use conure_polyhedra::Aff;
+use conure_scop_model::dependence::Place;
+
+/// How a SCoP was restated before the scalar passes, for the checker to verify.
+#[derive(Default)]
+pub(crate) struct Restatement {
+    /// For each statement, its old counters as functions of its new ones.
+    pub counters: Vec<Vec<Aff>>,
+    /// The loads of the old SCoP that were taken for true, and the tests by which the guard makes sure.
+    pub assumed: Vec<Place>,
+    pub premises: Vec<dense::Premise>,
+}

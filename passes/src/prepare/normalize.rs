@@ -105,8 +105,11 @@ pub(crate) fn settle_stores(scop: &mut Scop) {
 /// Shifts each counter by those outside it so that subscripts have the fewest terms.
 ///
 /// `for (j = i; ..) A[j]` is modelled as `A[i + j']` with `j'` from 0. Counting `j = i + j'` instead
-/// makes the loop a direction in the array again, which interchange and tiling need.
-pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<()> {
+/// makes the loop a direction in the array again, which interchange and tiling need. Returns each statement's old
+/// counters as functions of its new ones.
+pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<Vec<Vec<Aff>>> {
+    let mut counters: Vec<Vec<Aff>> =
+        scop.statements.iter().map(|statement| edit::counters(statement.dims())).collect();
     let nested = scop.statements.iter().flat_map(|statement| statement.loops.iter().copied().enumerate());
     let loops: IndexSet<(usize, LoopId)> = nested.collect();
     for (depth, id) in loops.into_iter().filter(|&(depth, _)| depth > 0) {
@@ -135,13 +138,16 @@ pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<()> {
             continue;
         };
         let old = rebased(shift);
-        for statement in scop.statements.iter_mut().filter(|statement| is_inside(statement)) {
+        for (statement, counters) in
+            scop.statements.iter_mut().zip(&mut counters).filter(|(statement, _)| is_inside(statement))
+        {
             let all = [old.clone(), (depth + 1..statement.dims()).map(Aff::dim).collect()].concat();
             statement.domain = statement.domain.preimage(statement.tuple().clone(), &all)?;
             edit::substitute(&mut statement.body, &all);
+            counters.iter_mut().for_each(|counter| *counter = counter.substitute(&all));
         }
     }
-    Ok(())
+    Ok(counters)
 }
 
 /// For a subscript `±(counter + shift)`, the shift's terms in the counters outside `depth`.

@@ -20,7 +20,7 @@ use crate::reordering::Author;
 use crate::strategy::steered::attributes;
 use crate::strategy::{self, Context};
 use crate::target::{self, OriginalCost};
-use crate::{Action, CheckError, Declined, Journal, Optimized, Options, Warning, check, contract};
+use crate::{Action, CheckError, Declined, Journal, Optimized, Options, StageKind, Subject, Warning, check, contract};
 use conure_polyhedra::Error;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::AssumptionKind;
@@ -45,8 +45,8 @@ pub(crate) fn schedule(
     options: &Options,
     journal: &mut Journal,
 ) -> Result<Optimized, Declined> {
-    let dependences = journal.stage("dependences", || Dependences::compute(mapped, Precision::Value))?;
-    let (prepared, original_cost) = journal.stage("scheduling", || {
+    let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(mapped, Precision::Value))?;
+    let (prepared, original_cost) = journal.stage(StageKind::Scheduling, || {
         let prepared = Prepared::new(mapped, &dependences)?;
         target::original_cost(&prepared, nest.machine).map(|cost| (prepared, cost))
     })?;
@@ -173,7 +173,7 @@ impl Search<'_> {
     }
 
     fn rank(&mut self, strip: Option<u32>, journal: &mut Journal) -> Result<Candidate, Declined> {
-        let (scop, ideal_cycles) = (self.prepared.scop, target::ideal_cycles(&self.prepared));
+        let (scop, ideal_cycles) = (self.prepared.scop, target::ideal_cycles(&self.prepared, self.nest.machine));
         let context = Context { scop, options: &self.options, machine: self.nest.machine, ideal_cycles };
         let ranking = Ranking {
             context,
@@ -181,7 +181,7 @@ impl Search<'_> {
             excluded: &self.excluded,
             at_work: Cell::new(None),
         };
-        let best = journal.stage("scheduling", || {
+        let best = journal.stage(StageKind::Scheduling, || {
             let unplanned = || CheckError::from(Error::Invalid("no loop breaks a cycle of dependences".into()));
             ranking.best(&self.prepared, strip)?.ok_or_else(unplanned)
         });
@@ -197,7 +197,8 @@ impl Search<'_> {
         let mut version =
             Version { plan, sizes: Vec::new(), max_work: (self.max_work != MAX_WORK).then_some(self.max_work) };
         let applied = self.apply(&version, journal)?;
-        let gain = self.original_cost.gain(&applied.scheduled.scop, cycles, self.prepared.long_extent);
+        let gain =
+            self.original_cost.gain(self.nest.machine, &applied.scheduled.scop, cycles, self.prepared.long_extent);
         tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}{}", version.plan, applied.scheduled.scop);
         if !self.options.process_unprofitable {
             if gain < self.original_cost.least_gain(&applied, needs.as_ref()) {
@@ -205,7 +206,7 @@ impl Search<'_> {
             }
             if let Some(needs) = needs {
                 version.sizes =
-                    journal.stage("guarding sizes", || needs.sizes(self.prepared.scop, gain)?.constraints())?;
+                    journal.stage(StageKind::GuardingSizes, || needs.sizes(self.prepared.scop, gain)?.constraints())?;
             }
         }
         let mut bounded = self.check(&version, applied, journal)?;
@@ -228,8 +229,8 @@ impl Search<'_> {
 
     fn apply(&self, version: &Version, journal: &mut Journal) -> Result<Applied, Declined> {
         let Prepared { scop, dependences, .. } = self.prepared;
-        let mut applied = journal.stage("scheduling", || plan::apply(&self.prepared, &version.plan))?;
-        journal.stage("contraction", || contract::contract(scop, dependences, &mut applied.scheduled))?;
+        let mut applied = journal.stage(StageKind::Scheduling, || plan::apply(&self.prepared, &version.plan))?;
+        journal.stage(StageKind::Contraction, || contract::contract(scop, dependences, &mut applied.scheduled))?;
         attributes::pass_on(scop, &mut applied.scheduled);
         journal.note_order(&self.prepared, version, &applied, Author::Search);
         Ok(applied)
@@ -239,15 +240,17 @@ impl Search<'_> {
     fn check(&mut self, version: &Version, applied: Applied, journal: &mut Journal) -> Result<Bounded, Declined> {
         let Prepared { scop: mapped, dependences, .. } = self.prepared;
         journal.note_version(version);
-        journal.stage("checking the order", || check::check_schedule(mapped, dependences, &applied.scheduled))?;
+        journal.stage(StageKind::Checking(Subject::Order), || {
+            check::check_schedule(mapped, dependences, &applied.scheduled)
+        })?;
         let mut scop = applied.scheduled.scop;
-        let sizes = journal.stage("guarding sizes", || {
+        let sizes = journal.stage(StageKind::GuardingSizes, || {
             let sizes = version.accepted()?;
             scop.require(&sizes, AssumptionKind::Profitable).map(|()| sizes)
         })?;
         let mut bounded = self.nest.bounded_loops(scop, applied.actions.into_iter().collect(), journal)?;
         let Optimized { scop, code, .. } = &mut bounded.optimized;
-        journal.stage("counting work", || {
+        journal.stage(StageKind::CountingWork, || {
             let baseline = match &mut self.baseline {
                 Some(known) => known,
                 empty => empty.insert(Baseline::new(self.nest.original, mapped, dependences, self.nest.machine)?),

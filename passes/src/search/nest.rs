@@ -2,7 +2,7 @@
 
 use crate::check::work::{self, Fit};
 use crate::prepare::dense::{self, Premise};
-use crate::{Action, Declined, Journal, Machine, Optimized};
+use crate::{Action, Declined, Journal, Machine, Optimized, StageKind};
 use conure_scop_model::Scop;
 
 /// What does not change from one plan to the next.
@@ -28,9 +28,9 @@ impl Nest<'_> {
         actions: Vec<Action>,
         journal: &mut Journal,
     ) -> Result<Bounded, Declined> {
-        let code = journal.stage("generating loops", || scop.program())?;
+        let code = journal.stage(StageKind::GeneratingLoops, || scop.program())?;
         work::check_code(&scop, &code, self.machine)?;
-        let fit = journal.stage("guarding sizes", || {
+        let fit = journal.stage(StageKind::GuardingSizes, || {
             let fit = work::bound_scratch(self.original, &mut scop)?;
             dense::inspect(&mut scop, self.premises).map(|()| fit)
         })?;

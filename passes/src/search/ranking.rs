@@ -107,7 +107,7 @@ impl Ranking<'_> {
         };
         let Some(mut candidate) = inner else { return Ok(None) };
         candidate.plan.steps.splice(0..0, descent.steps);
-        candidate.cycles = overheads.cycles(candidate.cycles, descent.thread_starts);
+        candidate.cycles = overheads.cycles(self.context.machine, candidate.cycles, descent.thread_starts);
         if let Some((needs, demand)) = candidate.needs.as_mut().zip(demand) {
             needs.add(demand);
         }

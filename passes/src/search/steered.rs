@@ -8,7 +8,7 @@ use crate::plan::{self, Plan, Prepared};
 use crate::prepare::scalars;
 use crate::reordering::Author;
 use crate::strategy::steered::{self, attributes};
-use crate::{Action, Declined, Expansion, Journal, Machine, Optimized, Options, contract};
+use crate::{Action, Declined, Expansion, Journal, Machine, Optimized, Options, Pass, StageKind, Subject, contract};
 use conure_polyhedra::{Map, UnionMap};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Place, Precision};
@@ -24,15 +24,15 @@ pub fn impose(
 ) -> Result<Optimized, Declined> {
     let mut mapped = remapped.clone();
     journal.budget = options.budget;
-    journal.stage("checking accesses", || check_footprint(scop, remapped))?;
+    journal.stage(StageKind::Checking(Subject::Accesses), || check_footprint(scop, remapped))?;
     journal.note(scop, Default::default());
-    journal.stage("checking values", || check::check_values(scop, remapped))?;
-    let changes = journal.stage("expand", || scalars::expand(&mut mapped, Expansion::Frugal))?;
+    journal.stage(StageKind::Checking(Subject::Values), || check::check_values(scop, remapped))?;
+    let changes = journal.stage(StageKind::Pass(Pass::Expand), || scalars::expand(&mut mapped, Expansion::Frugal))?;
     journal.note(&mapped, changes);
-    journal.stage("checking values", || check::check_values(remapped, &mapped))?;
+    journal.stage(StageKind::Checking(Subject::Values), || check::check_values(remapped, &mapped))?;
 
-    let dependences = journal.stage("dependences", || Dependences::compute(&mapped, Precision::Value))?;
-    let (prepared, plan) = journal.stage("importing", || {
+    let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(&mapped, Precision::Value))?;
+    let (prepared, plan) = journal.stage(StageKind::Importing, || {
         let prepared = Prepared::new(&mapped, &dependences)?;
         steered::plan_for_times(&prepared, &times_of(&mapped, remapped, times)?).map(|plan| (prepared, plan))
     })?;
@@ -90,8 +90,8 @@ pub(crate) fn follow_pragmas(
     options: &Options,
     journal: &mut Journal,
 ) -> Result<Optimized, Declined> {
-    let dependences = journal.stage("dependences", || Dependences::compute(scop, Precision::Value))?;
-    let (prepared, followed) = journal.stage("following pragmas", || {
+    let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(scop, Precision::Value))?;
+    let (prepared, followed) = journal.stage(StageKind::FollowingPragmas, || {
         let prepared = Prepared::new(scop, &dependences)?;
         steered::follow_pragmas(&prepared, nest.machine).map(|followed| (prepared, followed))
     })?;
@@ -115,8 +115,8 @@ pub(crate) fn flatten(
     options: &Options,
     journal: &mut Journal,
 ) -> Result<Optimized, Declined> {
-    let dependences = journal.stage("dependences", || Dependences::compute(scop, Precision::Value))?;
-    let (prepared, plan) = journal.stage("flatten", || {
+    let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(scop, Precision::Value))?;
+    let (prepared, plan) = journal.stage(StageKind::Pass(Pass::Flatten), || {
         let prepared = Prepared::new(scop, &dependences)?;
         steered::plan_for_times(&prepared, &steered::flat_times(scop)?).map(|plan| (prepared, plan))
     })?;
@@ -127,7 +127,7 @@ pub(crate) fn flatten(
 /// The checked SCoP with the loops of a plan.
 fn carry_out(prepared: &Prepared, mut plan: Plan, options: &Options, journal: &mut Journal) -> Result<Scop, Declined> {
     let Prepared { scop, dependences, .. } = *prepared;
-    let applied = journal.stage("contraction", || {
+    let applied = journal.stage(StageKind::Contraction, || {
         steered::bind_parallel_loops(&mut plan, prepared.group.clone(), options.parallel)?;
         let mut applied = plan::apply(prepared, &plan)?;
         contract::contract(scop, dependences, &mut applied.scheduled)?;
@@ -135,6 +135,7 @@ fn carry_out(prepared: &Prepared, mut plan: Plan, options: &Options, journal: &m
     })?;
     tracing::debug!(target: "conure::schedule", "\n{plan}{}", applied.scheduled.scop);
     journal.note_order(prepared, &Version { plan, ..Version::default() }, &applied, Author::User);
-    journal.stage("checking the order", || check::check_schedule(scop, dependences, &applied.scheduled))?;
+    journal
+        .stage(StageKind::Checking(Subject::Order), || check::check_schedule(scop, dependences, &applied.scheduled))?;
     Ok(applied.scheduled.scop)
 }

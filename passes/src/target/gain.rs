@@ -2,8 +2,8 @@
 
 use super::original::OriginalCost;
 use super::sizes::Needs;
-use crate::Action;
 use crate::plan::{Applied, Prepared};
+use crate::{Action, Machine};
 use conure_polyhedra::Aff;
 use conure_scop_model::{ArrayId, Scop, Storage};
 use indexmap::IndexSet;
@@ -17,15 +17,10 @@ const MIN_SLANTED_GAIN: f64 = 1.9;
 const MIN_DOUBTFUL_GAIN: f64 = 2.8;
 /// The share of its cycles that the original spends in vector loops, if vectors are nothing new.
 const VECTORIZED_SHARE: f64 = 0.9;
-/// The cycles per instance of well-vectorized code.
-const IDEAL_CYCLES: f64 = 0.25;
-/// The cycles per byte of touching scratch memory for the first time, and the bytes that are at hand already.
-const FRESH_BYTE: f64 = 0.7;
-const REUSED_BYTES: f64 = 1e6;
 
 /// The cycles that the best code for a SCoP could hope for.
-pub(crate) fn ideal_cycles(prepared: &Prepared) -> f64 {
-    IDEAL_CYCLES * prepared.group.pieces.iter().map(|piece| piece.weight).sum::<f64>()
+pub(crate) fn ideal_cycles(prepared: &Prepared, machine: &Machine) -> f64 {
+    machine.figures().loops.ideal_instance * prepared.group.pieces.iter().map(|piece| piece.weight).sum::<f64>()
 }
 
 /// The extents of each scratch array in use.
@@ -39,15 +34,15 @@ fn scratch_arrays(scop: &Scop) -> impl Iterator<Item = (ArrayId, &[Aff])> {
 
 impl OriginalCost {
     /// The original's cycles over those of `new`, whose loops take `cycles`. A size that is not known is `long_extent`.
-    pub fn gain(&self, new: &Scop, cycles: f64, long_extent: f64) -> f64 {
+    pub fn gain(&self, machine: &Machine, new: &Scop, cycles: f64, long_extent: f64) -> f64 {
         let count = |extent: &Aff| {
             extent.as_constant().and_then(|count| count.to_i64()).map_or(long_extent, |count| count as f64)
         };
         let bytes = |(array, extents): (ArrayId, &[Aff])| {
             extents.iter().map(count).product::<f64>() * f64::from(new.arrays[array].element.bytes())
         };
-        let fresh = (scratch_arrays(new).map(bytes).sum::<f64>() - REUSED_BYTES).max(0.0);
-        self.total / (cycles + fresh * FRESH_BYTE).max(1.0)
+        let fresh = (scratch_arrays(new).map(bytes).sum::<f64>() - machine.figures().memory.reused_bytes).max(0.0);
+        self.total / (cycles + fresh * machine.figures().memory.fresh_byte).max(1.0)
     }
 
     /// The expected gain from which new loops are taken.

@@ -1,5 +1,7 @@
 //! What the cost model knows about the target. It never reads the host.
 
+use super::figures::{self, Figures};
+
 /// A processor core.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -38,6 +40,11 @@ impl Default for Machine {
 }
 
 impl Machine {
+    /// What its operations and its memory cost.
+    pub(crate) fn figures(&self) -> &'static Figures {
+        &figures::OUT_OF_ORDER
+    }
+
     /// This machine with some of its figures replaced.
     pub fn with(self, overrides: &Overrides) -> Machine {
         Machine {

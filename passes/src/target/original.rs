@@ -1,21 +1,13 @@
 //! The cost of the loops as they are.
 
-use super::cost::{InnerLoop, Model, SCALAR, Walk, llvm_shape};
+use super::inner_loop::InnerLoop;
+use super::model::{Model, SCALAR, Walk};
 use crate::Machine;
 use crate::plan::{Prepared, Scope, is_border, is_time, unit};
 use conure_polyhedra::Result;
-use conure_scop_model::dependence::{Kind, Reduction};
+use conure_scop_model::dependence::{Dependence, Kind, Reduction};
 use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::Type;
-
-/// The cycles per vector of a sum of narrow integers.
-const PACKED_SUM: f64 = 2.5;
-
-/// Whether a loop sums bytes or half words, for which processors have instructions of their own.
-fn sums_narrow_integers(walk: &Walk) -> bool {
-    let mut terms = walk.body.iter().filter(|(id, node)| node.is_load() && !walk.recurrences.contains(id));
-    terms.all(|(_, node)| matches!(node.ty, Type::Int(..=16)))
-}
 
 /// The cycles that the SCoP takes once LLVM has vectorized the innermost loops that it can.
 #[derive(Clone, Copy, Default)]
@@ -26,56 +18,68 @@ pub(crate) struct OriginalCost {
 }
 
 pub(crate) fn original_cost(prepared: &Prepared, machine: &Machine) -> Result<OriginalCost> {
-    let (scop, dependences) = (prepared.scop, prepared.dependences);
+    let (scop, mut cost) = (prepared.scop, OriginalCost::default());
     let model = Model { arrays: &scop.arrays, machine };
     let indices: Vec<usize> = (0..scop.statements.len()).collect();
-    let has_checks = scop.guard.assumptions().any(|assumption| assumption.kind == AssumptionKind::DeadExit);
-    let mut cost = OriginalCost::default();
     for members in indices.chunk_by(|&a, &b| scop.statements[a].loops == scop.statements[b].loops) {
-        let first = &scop.statements[members[0]];
-        // The original has no loops of their own for borders, but pays for their clamps everywhere.
-        let (borders, members): (Vec<usize>, Vec<usize>) = members.iter().partition(|&&at| is_border(scop, at));
-        let Some(&id) = first.loops.last() else { continue };
-        let dims = first.dims();
-        let (inner, outer) = (unit(dims, dims - 1), dims.checked_sub(2).map(|dim| unit(dims, dim)));
-        // A time loop brings nothing into cache.
-        let outer = outer.filter(|_| !is_time(&first.body, dims - 2));
-        let carried = dependences.carried_by(scop, id)?;
-        let walk = |&member: &usize| {
-            let waits = carried
-                .iter()
-                .map(|(dependence, ..)| dependence)
-                .filter(|dependence| dependence.kind == Kind::Flow && dependence.sink.statement == member);
-            let (body, recurrences) =
-                (&scop.statements[member].body, waits.map(|dependence| dependence.sink.node).collect());
-            Walk { body, inner: &inner, row: None, lane: None, outer: outer.as_ref(), recurrences }
-        };
-        let pieces = members.iter().rev().map(|&member| &prepared.group.pieces[member]);
-        let Some(main) = pieces.max_by(|a, b| a.weight.total_cmp(&b.weight)) else { continue };
-        let (weight, trips) = (main.weight, main.extents[dims - 1]);
-        let mut nest = InnerLoop::new(members.iter().map(walk).collect(), trips);
-        let mut is_vectorized = borders.is_empty()
-            && scop.statements.iter().all(|other| !other.loops.contains(&id) || other.dims() == dims);
-        for (dependence, ..) in &carried {
-            let is_reduction = Reduction::of(&scop.statements[dependence.source.statement])
-                .iter()
-                .any(|reduction| reduction.is_chain(dependence));
-            is_vectorized &= is_reduction;
-        }
-        if let Some(width) = model.llvm_width(&nest.walks).filter(|_| is_vectorized) {
-            nest.shape = llvm_shape(width);
-            if trips < f64::from(nest.shape.lanes()) {
-                nest.shape.vectors = 1;
-            }
-            nest.walks.iter_mut().for_each(|walk| walk.lane = Some(&inner));
-        }
-        let is_packed =
-            !has_checks && nest.shape != SCALAR && !carried.is_empty() && nest.walks.iter().all(sums_narrow_integers);
-        let cycles = model.per_instance(&nest, &Scope::default()).unwrap_or(1.0);
-        let cycles =
-            weight * if is_packed { cycles.min(PACKED_SUM / trips.min(nest.shape.width.into())) } else { cycles };
-        cost.total += cycles;
-        cost.in_vectors += if nest.shape == SCALAR { 0.0 } else { cycles };
+        let of_loop = loop_cost(prepared, &model, members)?;
+        cost.total += of_loop.total;
+        cost.in_vectors += of_loop.in_vectors;
     }
     Ok(cost)
+}
+
+/// The cost of adjacent statements in the same loops.
+fn loop_cost(prepared: &Prepared, model: &Model, statements: &[usize]) -> Result<OriginalCost> {
+    let (scop, first) = (prepared.scop, &prepared.scop.statements[statements[0]]);
+    // The original has no loops of their own for borders, but pays for their clamps everywhere.
+    let (borders, members): (Vec<usize>, Vec<usize>) = statements.iter().partition(|&&at| is_border(scop, at));
+    let main = members.iter().rev().map(|&at| &prepared.group.pieces[at]).max_by(|a, b| a.weight.total_cmp(&b.weight));
+    let Some((&id, main)) = first.loops.last().zip(main) else { return Ok(OriginalCost::default()) };
+    let (dims, trips) = (first.dims(), main.extents[first.dims() - 1]);
+    let inner = unit(dims, dims - 1);
+    // A time loop brings nothing into cache.
+    let outer = (dims > 1 && !is_time(&first.body, dims - 2)).then(|| unit(dims, dims - 2));
+    let carried: Vec<&Dependence> =
+        prepared.dependences.carried_by(scop, id)?.into_iter().map(|(dependence, ..)| dependence).collect();
+    let walk = |&member: &usize| {
+        let awaited =
+            carried.iter().filter(|dependence| dependence.kind == Kind::Flow && dependence.sink.statement == member);
+        let (body, recurrences) =
+            (&scop.statements[member].body, awaited.map(|dependence| dependence.sink.node).collect());
+        Walk { body, inner: &inner, row: None, lane: None, outer: outer.as_ref(), recurrences }
+    };
+    let mut nest = InnerLoop::new(members.iter().map(walk).collect(), trips);
+
+    let is_innermost = scop.statements.iter().all(|other| !other.loops.contains(&id) || other.dims() == dims);
+    let is_reduction = |dependence: &&Dependence| {
+        Reduction::of(&scop.statements[dependence.source.statement])
+            .iter()
+            .any(|reduction| reduction.is_chain(dependence))
+    };
+    if borders.is_empty()
+        && is_innermost
+        && carried.iter().all(is_reduction)
+        && let Some(shape) = model.llvm_shape(&nest.walks)
+    {
+        nest.shape = shape;
+        if trips < shape.lanes().into() {
+            nest.shape.vectors = 1;
+        }
+        nest.walks.iter_mut().for_each(|walk| walk.lane = Some(&inner));
+    }
+    // What would not fit into the registers is left at a cycle each.
+    let mut each = model.per_instance(&nest, &Scope::default()).unwrap_or(1.0);
+    let has_checks = scop.guard.assumptions().any(|assumption| assumption.kind == AssumptionKind::DeadExit);
+    if !has_checks && nest.shape != SCALAR && !carried.is_empty() && nest.walks.iter().all(sums_narrow_integers) {
+        each = each.min(model.machine.figures().operations.narrow_sum / trips.min(nest.shape.width.into()));
+    }
+    let total = main.weight * each;
+    Ok(OriginalCost { total, in_vectors: if nest.shape == SCALAR { 0.0 } else { total } })
+}
+
+/// Whether a loop sums bytes or half words.
+fn sums_narrow_integers(walk: &Walk) -> bool {
+    let mut terms = walk.body.iter().filter(|(id, node)| node.is_load() && !walk.recurrences.contains(id));
+    terms.all(|(_, node)| matches!(node.ty, Type::Int(..=16)))
 }

@@ -2,7 +2,9 @@
 
 use crate::generator::{Generator, generate};
 use crate::support::*;
-use conure_passes::{Declined, Expansion, Granularity, Journal, Machine, Pass, check_values, impose, optimize};
+use conure_passes::{
+    CheckError, Declined, Expansion, Granularity, Journal, Machine, Pass, check_values, impose, optimize,
+};
 use conure_polyhedra::{Aff, Map, Tuple, UnionMap};
 
 const SIZES: &[&[i64]] = &[&[0, 2], &[1, 1], &[3, 4], &[6, 5], &[10, 9]];
@@ -16,22 +18,23 @@ fn seeds(default: u64) -> std::ops::Range<u64> {
 
 #[test]
 fn each_pass_keeps_the_results() {
-    use Pass::*;
     let granularities = [Granularity::Store, Granularity::Instruction, Granularity::ScalarIndependent];
+    let mut declined = 0;
     for seed in seeds(30) {
         let scop = generate(seed, &[]);
-        for pass in [Split, Simplify, Forward, Delicm, Dce, Detach, Expand] {
+        for &pass in Pass::ALL.iter().filter(|pass| !pass.is_last()) {
             let mut options = forced(None, false);
             options.passes = Some(vec![pass]);
             options.granularity = granularities[seed as usize % 3];
             options.expansion = Expansion::Maximal;
             match optimize(&scop, &options, &avx512()) {
                 Ok(result) => assert_same_results(&scop, &result.scop, &SIZES[..4]),
-                Err(Declined::Budget(_) | Declined::TooMuchScratch { .. }) => {}
+                Err(Declined::Budget(_) | Declined::TooMuchScratch { .. }) => declined += 1,
                 Err(declined) => panic!("seed {seed}, {pass:?}: {declined}"),
             }
         }
     }
+    assert!(declined * 3 <= seeds(30).count(), "{declined} runs were declined");
 }
 
 /// Spoils what each pass makes of a SCoP. The checker may accept only what the interpreter cannot tell from the original.
@@ -63,7 +66,9 @@ fn the_checker_refuses_the_spoilt_output_of_each_pass() {
                 }
                 match check_values(&scop, &spoilt) {
                     Ok(()) => assert_same_results(&scop, &spoilt, &SIZES[..4]),
-                    Err(_) => *count += 1,
+                    Err(CheckError::Illegal(_)) => *count += 1,
+                    // A spent budget shows nothing.
+                    Err(_) => {}
                 }
             }
         }
@@ -92,15 +97,22 @@ fn the_checker_accepts_only_what_keeps_the_results() {
             times.insert(Map::from_affs(&statement.domain, Tuple::anonymous(7), &time).unwrap()).unwrap();
         }
         let reordered = impose(&scop, &scop, &times, &forced(None, true), &mut Journal::default());
-        verdicts[0][usize::from(reordered.is_ok())] += 1;
-        reordered.inspect(|new| assert_same_results(&scop, &new.scop, &SIZES[..4])).ok();
+        match reordered {
+            Ok(new) => {
+                verdicts[0][1] += 1;
+                assert_same_results(&scop, &new.scop, &SIZES[..4]);
+            }
+            Err(declined) => verdicts[0][0] += usize::from(matches!(declined, Declined::Illegal(_))),
+        }
 
         let [from, to] = [["s[]", "u[]"], ["u[]", "t[]"], ["s[]", "t[]"]][random.below(3)];
         let remapped = parse(&scop.to_string().replace(from, to));
-        let is_accepted = check_values(&scop, &remapped).is_ok();
-        verdicts[1][usize::from(is_accepted)] += 1;
-        if is_accepted {
-            assert_same_results(&scop, &remapped, &SIZES[..4]);
+        match check_values(&scop, &remapped) {
+            Ok(()) => {
+                verdicts[1][1] += 1;
+                assert_same_results(&scop, &remapped, &SIZES[..4]);
+            }
+            Err(error) => verdicts[1][0] += usize::from(matches!(error, CheckError::Illegal(_))),
         }
     }
     assert!(verdicts.concat().iter().all(|&count| count >= 2), "{verdicts:?}");

@@ -30,7 +30,6 @@ pub struct Loop {
 
 /// How a loop's iterations run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum LoopKind {
     /// In order.
     #[default]

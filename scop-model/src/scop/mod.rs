@@ -7,6 +7,7 @@ mod loops;
 mod order;
 mod require;
 mod statement;
+mod verify;
 
 pub use array::{Array, ArrayId, Base, ScalarKind, Storage, Stride};
 pub use body::{Access, Body, Node, NodeId, NodeKind, Subscript};
@@ -14,6 +15,7 @@ pub use index::Index;
 pub use loops::{Loop, LoopId, LoopKind, RegisterTile};
 pub(crate) use order::schedule_of;
 pub use statement::Statement;
+pub use verify::{Fault, Malformed};
 
 use crate::guard::evidence::Evidence;
 use crate::guard::{Guard, InvariantId};

@@ -9,7 +9,7 @@
 use super::nest::{Nest, Roles};
 use crate::Action;
 use crate::plan::{Direction, Result, linear_part};
-use crate::target::{InnerLoop, SCALAR, Stride, Walk, code_cycles, llvm_shape, padding};
+use crate::target::{InnerLoop, SCALAR, Stride, Walk, code_cycles, padding};
 use conure_polyhedra::{Aff, budget};
 use conure_scop_model::RegisterTile;
 use conure_scop_model::dependence::Reduction;
@@ -116,7 +116,7 @@ impl Nest<'_> {
     fn cheapest(&self, roles: Roles, shapes: Vec<RegisterTile>, nodes: usize) -> Result<Option<Choice>> {
         let directions: Vec<Vec<Direction>> = self.directions.iter().map(|unskewed| skewed(unskewed, roles)).collect();
         let mut inner = self.inner_loop(roles, &directions)?;
-        let by_llvm = self.reduction_width(roles, &inner.walks)?.map(llvm_shape);
+        let by_llvm = self.reduction_shape(roles, &inner.walks)?;
         if by_llvm.is_some() {
             inner.walks.iter_mut().for_each(|walk| walk.lane = Some(walk.inner));
         }
@@ -129,7 +129,11 @@ impl Nest<'_> {
             inner.shape = by_llvm.unwrap_or(shape);
             let each = self.model().per_instance(&inner, &self.group.scope)?;
             let running = weight * each * idle(roles.row, shape.rows) * idle(roles.lane, shape.lanes());
-            Some(Choice { roles, shape, cycles: running + code_cycles(nodes, shape, self.context.ideal_cycles) })
+            Some(Choice {
+                roles,
+                shape,
+                cycles: running + code_cycles(self.context.machine, nodes, shape, self.context.ideal_cycles),
+            })
         };
         Ok(shapes.into_iter().filter_map(price).min_by(|a, b| a.cycles.total_cmp(&b.cycles)))
     }
@@ -167,8 +171,8 @@ impl Nest<'_> {
         Ok(inner)
     }
 
-    /// The lanes with which LLVM vectorizes the inner loop, if it carries only sums that may be reordered.
-    fn reduction_width(&self, roles: Roles, walks: &[Walk]) -> Result<Option<u32>> {
+    /// The shape in which LLVM vectorizes the inner loop, if it carries only sums that may be reordered.
+    fn reduction_shape(&self, roles: Roles, walks: &[Walk]) -> Result<Option<RegisterTile>> {
         if roles.lane.is_some() || roles.row.is_some() || !self.sums_along(roles.inner) {
             return Ok(None);
         }
@@ -182,7 +186,7 @@ impl Nest<'_> {
                 return Ok(None);
             }
         }
-        Ok(self.model().llvm_width(walks))
+        Ok(self.model().llvm_shape(walks))
     }
 }
 
