@@ -263,8 +263,7 @@ fn rewrite(
     let mut generated = Vec::<Generated>::new();
     for ScopRecord { optimized, site, verdict, .. } in &mut record.scops {
         let Some(new) = optimized else { continue };
-        let generate =
-            || conure_codegen_llvm::generate(module, &lifted, &new.scop, site, &new.code, &generated, &lowering);
+        let generate = || conure_codegen_llvm::generate(module, &lifted, &new.checked, site, &generated, &lowering);
         match if *allowance == 0 { Err(Verdict::Skipped) } else { contained(|| generate().map_err(refusal)) } {
             Ok(new) => {
                 generated.push(new);

@@ -115,16 +115,16 @@ impl Journal {
         self.reordering = self.keeps_scops.then(|| Reordering {
             source: prepared.scop.clone(),
             dependences: prepared.dependences.clone(),
-            version: version.clone(),
+            versions: vec![version.clone()],
             author,
             applied: applied.clone(),
         });
     }
 
-    /// Notes the sizes that those loops have got since.
-    pub(crate) fn note_version(&mut self, version: &Version) {
+    /// Notes the sizes that those loops have got since, and the versions after them.
+    pub(crate) fn note_versions(&mut self, versions: &[Version]) {
         if let Some(reordering) = &mut self.reordering {
-            reordering.version = version.clone();
+            reordering.versions = versions.to_vec();
         }
     }
 }

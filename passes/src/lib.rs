@@ -27,7 +27,7 @@ mod strategy;
 mod target;
 mod vectors;
 
-pub use check::{CheckError, check_reductions, check_values};
+pub use check::{CheckError, Checked, check_reductions, check_values};
 pub use journal::{Journal, Stage, Warning};
 pub use options::{Fusion, Options};
 pub use outcome::{Action, Declined, Optimized, Waste};

@@ -1,18 +1,17 @@
 //! What came of a SCoP.
 
-use crate::StageKind;
+use crate::{Checked, StageKind};
 use conure_scop_model::Scop;
-use conure_scop_model::program::Code;
 use std::fmt;
 
 /// A SCoP that was transformed and has passed the legality checker.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Optimized {
-    /// The new SCoP.
+    /// The new SCoP: a copy of the first version's.
     pub scop: Scop,
-    /// Its loops, ready for a back end.
-    pub code: Code,
+    /// The new loops, ready for a back end.
+    pub checked: Checked,
     /// What was done to the loops that take most of the time.
     pub actions: Vec<Action>,
     /// The speed-up that the cost model expects, or 1 for loops that it did not choose.

@@ -1,10 +1,11 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
+use crate::check::{Lineage, Nest, Ordered};
 use crate::prepare::scalars::{Changes, Setting};
 use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune};
-use crate::search::{self, Nest};
+use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
-use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind, Subject, check};
+use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind};
 use conure_scop_model::Scop;
 
 /// Transforms a SCoP, or says why not.
@@ -23,19 +24,13 @@ pub fn optimize_with(
     journal.budget = options.budget;
     let mut pipeline = Pipeline::new(scop, options, journal);
     let (original, restatement) = pipeline.restate(scop)?;
-    let mut mapped = original.clone();
-    let is_reassociated = pipeline.run_scalar_passes(&mut mapped)?;
+    let (mut mapped, mut lineage) = (original.clone(), Lineage::restated(scop, &original, &restatement));
+    let is_reassociated = pipeline.run_scalar_passes(&mut mapped, &mut lineage)?;
     let nest = Nest { original: &original, premises: &restatement.premises, machine };
-    let mut optimized = pipeline.make_loops(&nest, &mut mapped)?;
-
-    // These checks come last, since most nests are left alone.
-    pipeline
-        .journal
-        .stage(StageKind::Checking(Subject::Restatement), || check::check_restatement(scop, &original, &restatement))?;
-    pipeline.check_values(&mapped)?;
-    attributes::drop_forcing(&mut optimized.scop);
-    optimized.actions.extend(is_reassociated.then_some(Action::Reassociated));
-    Ok(optimized)
+    let mut found = pipeline.make_loops(&nest, &mut mapped)?;
+    found.actions.extend(is_reassociated.then_some(Action::Reassociated));
+    // This check comes last, since most nests are left alone.
+    Ok(found.finish(lineage.prove(&mapped, journal)?))
 }
 
 struct Pipeline<'a> {
@@ -43,8 +38,6 @@ struct Pipeline<'a> {
     journal: &'a mut Journal,
     passes: Vec<Pass>,
     follows_pragmas: bool,
-    /// The forms that the SCoP has had, from the last one that is known to be right.
-    history: Vec<Scop>,
 }
 
 impl<'a> Pipeline<'a> {
@@ -60,7 +53,7 @@ impl<'a> Pipeline<'a> {
         if follows_pragmas {
             passes.retain(|pass| !matches!(pass, Pass::Prune | Pass::Detach));
         }
-        Pipeline { options, journal, passes, follows_pragmas, history: Vec::new() }
+        Pipeline { options, journal, passes, follows_pragmas }
     }
 
     /// Whether a pass runs, and the nest must be expected to gain from it.
@@ -91,21 +84,18 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Returns whether a reduction was reordered.
-    fn run_scalar_passes(&mut self, scop: &mut Scop) -> Result<bool, Declined> {
-        // The check starts from here, whatever the passes say that they have changed.
-        self.history = vec![scop.clone()];
+    fn run_scalar_passes(&mut self, scop: &mut Scop, lineage: &mut Lineage) -> Result<bool, Declined> {
         let mut is_reassociated = false;
         for pass in self.passes.clone().into_iter().take_while(|pass| !pass.is_last()) {
             if pass == Pass::Prune {
                 self.prune(scop)?;
             } else if let Some(before) = self.run(pass, scop)? {
                 if pass == Pass::Detach {
-                    self.check_values(&before)?;
-                    self.journal
-                        .stage(StageKind::Checking(Subject::Reductions), || check::check_reductions(&before, scop))?;
+                    lineage.reassociate(&before, scop, self.journal)?;
                     is_reassociated = true;
+                } else {
+                    lineage.push(scop);
                 }
-                self.history.push(scop.clone());
             }
         }
         Ok(is_reassociated)
@@ -155,7 +145,7 @@ impl<'a> Pipeline<'a> {
         verdict.flatten().map_or(Ok(()), Err)
     }
 
-    fn make_loops(&mut self, nest: &Nest, scop: &mut Scop) -> Result<Optimized, Declined> {
+    fn make_loops(&mut self, nest: &Nest, scop: &mut Scop) -> Result<Found, Declined> {
         let (options, journal) = (self.options, &mut *self.journal);
         if self.follows_pragmas {
             search::follow_pragmas(nest, scop, options, journal)
@@ -166,20 +156,8 @@ impl<'a> Pipeline<'a> {
             lay_out_scratch(scop, nest.machine);
             search::schedule(nest, scop, options, journal)
         } else {
-            Ok(nest.bounded_loops(scop.clone(), Vec::new(), journal)?.optimized)
-        }
-    }
-
-    /// Proves that `last` computes what the first SCoP of the history does: at once, or failing that, pass by pass.
-    fn check_values(&mut self, last: &Scop) -> Result<(), Declined> {
-        let history = std::mem::take(&mut self.history);
-        let mut check =
-            |old, new| self.journal.stage(StageKind::Checking(Subject::Values), || check::check_values(old, new));
-        match check(&history[0], last) {
-            Err(Declined::Budget(_)) if history.len() > 1 => {
-                history.iter().zip(history[1..].iter().chain([last])).try_for_each(|(old, new)| check(old, new))
-            }
-            verdict => verdict,
+            attributes::drop_forcing(scop);
+            Ok(Found::one(Ordered::unchanged(scop).bound(nest, journal)?, Vec::new()))
         }
     }
 }

@@ -13,8 +13,8 @@ pub struct Reordering {
     pub source: Scop,
     /// Its dependences.
     pub dependences: Dependences,
-    /// The plan of the new loops, and their sizes.
-    pub version: Version,
+    /// The plan and the sizes of each version. All else here is about the first.
+    pub versions: Vec<Version>,
     /// Who chose them.
     pub author: Author,
     pub(crate) applied: Applied,

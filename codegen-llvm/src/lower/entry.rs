@@ -1,4 +1,4 @@
-//! The entry function: guard, allocation, the call of the loops, and the outputs.
+//! The entry function: guard, dispatch, allocation, the call of the loops, and the outputs.
 
 use super::frame::{Frame, llvm_type};
 use super::guard::Guard;
@@ -12,8 +12,16 @@ use conure_scop_model::program::Code;
 use conure_scop_model::{LoopKind, NodeKind};
 use indexmap::{IndexMap, IndexSet};
 
+/// One version of the loops, with the tests that choose it.
+pub(super) struct Choice<'a> {
+    pub unit: &'a Unit<'a>,
+    pub tests: &'a [Step],
+    pub code: &'a Code,
+}
+
 /// Returns the values of the original that the entry takes.
-pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Vec<Value>> {
+pub(super) fn emit(choices: &[Choice], b: Builder) -> Result<Vec<Value>> {
+    let unit = choices[0].unit;
     let (scop, options) = (unit.scop, unit.options);
     let mut inputs = IndexMap::new();
     for step in &scop.guard.steps {
@@ -30,21 +38,36 @@ pub(super) fn emit(unit: &Unit, b: Builder, code: &Code) -> Result<Vec<Value>> {
         *value = frame.function.parameter(index);
     }
 
-    let (counts, decline) = (options.instrument.then(|| (Counters::new(&frame), Counters::now(&frame))), frame.block());
+    let steps = scop.guard.steps.iter().chain(choices.iter().flat_map(|choice| choice.tests));
+    let counts = options.instrument.then(|| (Counters::new(&frame, steps), Counters::now(&frame)));
+    let (counters, decline) = (counts.as_ref().map(|(counters, _)| counters), frame.block());
     let mut guard = Guard::new(&mut frame, inputs, decline);
-    guard.emit(counts.as_ref().map(|(counters, _)| counters))?;
-    let memory = guard.take_scratch_arrays()?;
-    tracing::debug!(target: "conure::budget", starts = %"lowering");
-    let returned = frame.outline(".loops", result, |frame| frame.run_loops(code, result))?;
-    let b = &frame.b;
+    guard.emit(&scop.guard.steps, counters)?;
     let buffers = scop.guard.steps.iter().filter_map(|step| match step {
-        Step::Define(id, Definition::Buffer(_) | Definition::Table { .. }) => frame.invariants.get(id).copied(),
-        Step::Define(id, Definition::Input(input)) => unit.moved_bytes(*input).and(frame.invariants.get(id).copied()),
+        Step::Define(id, Definition::Buffer(_) | Definition::Table { .. }) => Some(id),
+        Step::Define(id, Definition::Input(input)) => unit.moved_bytes(*input).and(Some(id)),
         _ => None,
     });
-    buffers.chain(memory).for_each(|memory| frame.give_scratch(memory));
-    counts.as_ref().inspect(|(counters, start)| counters.count_run(&frame, *start));
-    b.ret(Some(b.with_field(returned, 0, b.bool(true))));
+    let buffers: Vec<Value> = buffers.map(|id| guard.frame.invariants[id]).collect();
+    let no_version = guard.decline;
+    for (index, choice) in choices.iter().enumerate() {
+        let next = if index + 1 < choices.len() { guard.frame.block() } else { no_version };
+        guard.decline = next;
+        (guard.frame.unit, guard.frame.threads) = (choice.unit, None);
+        guard.frame.slots.clear();
+        if !choice.tests.is_empty() {
+            guard.emit(choice.tests, counters)?;
+        }
+        let memory = guard.take_scratch_arrays()?;
+        tracing::debug!(target: "conure::budget", starts = %"lowering");
+        let frame = &*guard.frame;
+        let returned = frame.outline(".loops", result, |frame| frame.run_loops(choice.code, result))?;
+        buffers.iter().copied().chain(memory).for_each(|memory| frame.give_scratch(memory));
+        counts.as_ref().inspect(|(counters, start)| counters.count_run(frame, *start));
+        frame.b.ret(Some(frame.b.with_field(returned, 0, frame.b.bool(true))));
+        frame.b.move_to_end(next);
+    }
+    let b = &frame.b;
     b.move_to_end(decline);
     counts.inspect(|(counters, _)| counters.count_decline(&frame));
     b.ret(Some(result.zero()));

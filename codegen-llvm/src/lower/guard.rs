@@ -55,8 +55,8 @@ impl<'f, 'a> Guard<'f, 'a> {
         Guard { frame, inputs, decline, overflows: Vec::new(), entries: Vec::new(), counters: IndexMap::new() }
     }
 
-    pub fn emit(&mut self, counters: Option<&Counters>) -> Result<()> {
-        for step in &self.frame.unit.scop.guard.steps {
+    pub fn emit(&mut self, steps: &[Step], counters: Option<&Counters>) -> Result<()> {
+        for step in steps {
             counters.inspect(|counters| counters.blame(self.frame, step.assumption()));
             match step {
                 Step::Define(id, definition) => {

@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use crate::ffi::Value;
-use conure_scop_model::guard::Assumption;
+use conure_scop_model::guard::{Assumption, Step};
 use conure_scop_model::op::{Binary, Cast, IntCompare};
 
 const STANDARD_ERROR: u32 = 2;
@@ -22,7 +22,7 @@ pub(super) struct Counters {
 
 impl Counters {
     /// Adds the counters, and the function that prints them.
-    pub fn new(entry: &Frame) -> Counters {
+    pub fn new<'s>(entry: &Frame, steps: impl Iterator<Item = &'s Step>) -> Counters {
         let mut report = Frame::new(entry.unit, entry.b.another(), ".report", entry.b.void(), &[]);
         let b = &report.b;
         let [ran, declined, nanoseconds] =
@@ -37,7 +37,7 @@ impl Counters {
         b.call_library("dprintf", b.int(32), &arguments, Some(2));
 
         let mut failures: Vec<(Option<Assumption>, Value)> = Vec::new();
-        for cause in entry.unit.scop.guard.assumptions().cloned().map(Some).chain([None]) {
+        for cause in steps.flat_map(Step::assumptions).cloned().map(Some).chain([None]) {
             if failures.iter().any(|(known, _)| *known == cause) {
                 continue;
             }

@@ -1,7 +1,7 @@
 //! Lowers a scheduled SCoP to new functions, and wires them in beside the original.
 //!
-//! Each SCoP becomes an *entry* function, which runs the guard and allocates scratch memory, and a
-//! *loops* function that it calls; a nest with loops on threads becomes a *worker*. The entry returns whether
+//! Each SCoP becomes an *entry* function, which runs the guard and the dispatch and allocates scratch memory, and a
+//! *loops* function for each version that it may call; a nest with loops on threads becomes a *worker*. The entry returns whether
 //! the new code ran, then the SCoP's outputs. The original is touched only by [`wire`].
 
 mod arithmetic;
@@ -34,8 +34,9 @@ pub use wire::wire;
 
 use crate::Lifted;
 use crate::ffi::{Builder, Value};
+use conure_scop_model::guard::Prologue;
 use conure_scop_model::ir::ValueId;
-use conure_scop_model::program::Code;
+use conure_scop_model::program::Proved;
 use conure_scop_model::{ArrayId, Scop, Site};
 use indexmap::IndexMap;
 use inkwell::module::Module;
@@ -121,7 +122,7 @@ impl Generated<'_> {
     }
 }
 
-/// What all the new functions of one SCoP share.
+/// What all the new functions of one version share.
 struct Unit<'a> {
     lifted: &'a Lifted,
     scop: &'a Scop,
@@ -155,23 +156,28 @@ impl Drop for Added {
     }
 }
 
-/// Emits `code`, the program of `scop`, into new functions of `module`, and verifies them. `earlier` holds what
+/// Emits the versions of a region into new functions of `module`, and verifies them. `earlier` holds what
 /// was generated for the function's earlier regions.
 pub fn generate<'a>(
     module: &Module,
     lifted: &Lifted,
-    scop: &'a Scop,
+    proved: &'a impl Proved,
     site: &'a Site,
-    code: &Code,
     earlier: &[Generated],
     options: &LowerOptions,
 ) -> Result<Generated<'a>> {
-    guard::check(lifted, scop, site)?;
+    let versions = proved.versions();
+    let scop = &versions.first().expect("a transformed region has new loops").scop;
+    let dispatches: Vec<_> = versions.iter().map(|version| &version.scop.dispatch).collect();
+    let Prologue { shared, choices } = Prologue::new(&scop.guard, &dispatches);
+    let guarded: Vec<Scop> =
+        versions.iter().map(|version| Scop { guard: shared.clone(), ..version.scop.clone() }).collect();
+    guard::check(lifted, &guarded[0], site)?;
     wire::check_inputs(lifted, scop, earlier)?;
     let passed_through = wire::check_site(lifted, scop, site)?;
     let locals = wire::locals(module, lifted, site)?;
     let builder = Builder::new(module);
-    let unit = Unit {
+    let unit = |scop| Unit {
         lifted,
         scop,
         options,
@@ -182,18 +188,21 @@ pub fn generate<'a>(
         functions: Added::default(),
         report: Cell::new(None),
     };
-    let inputs = entry::emit(&unit, builder, code)?;
-    if !unit.functions.0.borrow().iter().all(|function| function.passes_verifier()) {
+    let units: Vec<Unit> = guarded.iter().map(unit).collect();
+    let choice =
+        |index: usize| entry::Choice { unit: &units[index], tests: &choices[index], code: &versions[index].code };
+    let inputs = entry::emit(&(0..versions.len()).map(choice).collect::<Vec<_>>(), builder)?;
+    if !units.iter().all(|unit| unit.functions.0.borrow().iter().all(|function| function.passes_verifier())) {
         return Err(LowerError::Invalid);
     }
     Ok(Generated {
         scop,
         site,
-        functions: unit.functions.0.take(),
+        functions: units.iter().flat_map(|unit| unit.functions.0.take()).collect(),
         inputs,
         passed_through,
         locals,
-        uses_runtime: unit.uses_runtime.get(),
-        report: unit.report.get(),
+        uses_runtime: units.iter().any(|unit| unit.uses_runtime.get()),
+        report: units[0].report.get(),
     })
 }

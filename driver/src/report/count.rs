@@ -132,7 +132,7 @@ impl Report {
         for &kind in AssumptionKind::ALL {
             model.sum(&format!("assumed_{}", kind.words().0), |own| {
                 let scop = own.optimized.as_ref().map_or(&own.scop, |new| &new.scop);
-                scop.guard.assumptions().filter(|assumption| assumption.kind == kind).count()
+                scop.prologue().assumptions().filter(|assumption| assumption.kind == kind).count()
             });
         }
         all.group("model", &rejections).sum("abandoned", |own| own.reason == Reason::Budget);

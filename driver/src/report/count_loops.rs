@@ -97,7 +97,7 @@ pub(super) fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
     let mut programs = Vec::new();
     for (own, new) in scops.iter().filter_map(|own| Some((own, own.optimized.as_ref()?))) {
         let (mut loops, mut parallel, mut reducing) = (Vec::new(), IndexSet::new(), IndexSet::new());
-        let conditions = outline(&new.scop, &new.code, &[], &mut loops);
+        let conditions = outline(&new.scop, &new.checked.first().code, &[], &mut loops);
         _ = budget::with(BUDGET, || -> Result<()> {
             let in_place = || Dependences::compute(&new.scop, Precision::Value);
             let dependences = own.journal.reordering.as_ref().map_or_else(in_place, Reordering::new_dependences)?;

@@ -269,7 +269,8 @@ impl Teller<'_> {
         self.nest
             .note(if summary.is_empty() { "regenerated in its old order, beside other nests" } else { &summary }, None);
         details.values().filter(|detail| !detail.is_empty()).for_each(|detail| self.nest.note(detail, None));
-        let assumptions = self.own.optimized.iter().flat_map(|new| new.scop.guard.assumptions());
+        let prologue = self.own.optimized.as_ref().map(|new| new.scop.prologue());
+        let assumptions = prologue.iter().flat_map(|guard| guard.assumptions());
         let kinds: IndexSet<&str> = assumptions.map(|assumption| assumption.kind.words().1).collect();
         self.nest.assumptions = kinds.into_iter().map(str::to_owned).collect();
     }

@@ -105,10 +105,9 @@ fn model(function: &FunctionRecord, own: &ScopRecord) -> Result<String> {
         |title: &str, text: &str| format!("<details><summary>{title}</summary><pre>{}</pre></details>\n", escape(text));
     let legend = listing::legend(function, &own.scop);
     let mut text = block("Loops before", &format!("{legend}{}", listing::loops(&own.scop, &own.scop.program()?, None)));
-    text.extend(
-        own.generated()
-            .map(|new| block("Loops after", &listing::loops(&new.scop, &new.code, own.journal.reordering.as_ref()))),
-    );
+    text.extend(own.generated().map(|new| {
+        block("Loops after", &listing::loops(&new.scop, &new.checked.first().code, own.journal.reordering.as_ref()))
+    }));
     let last = own.generated().map_or(&own.scop, |new| &new.scop);
     text = format!("<div class=\"pair\">{text}</div>\n{}", folded("Statements before", &own.scop.to_string()));
     text.extend(own.generated().map(|new| folded("Statements after", &new.scop.to_string())));

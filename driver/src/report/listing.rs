@@ -37,12 +37,15 @@ impl Report {
                 Listing::Plan => {
                     if let Some(order) = &own.journal.reordering {
                         let title = if own.generated().is_some() { "plan" } else { "plan, not used" };
-                        add(title, &|| Ok(PlanFile::entry(&function.function.name, &order.source, &order.version)));
+                        add(title, &|| Ok(PlanFile::entry(&function.function.name, &order.source, &order.versions)));
                     }
                 }
                 Listing::Schedule => add("schedule", &|| Ok(last.schedule_tree()?.to_string())),
                 Listing::Ast => add("loops", &|| {
-                    let code = own.optimized.as_ref().map_or_else(|| last.program(), |new| Ok(new.code.clone()))?;
+                    let code = own
+                        .optimized
+                        .as_ref()
+                        .map_or_else(|| last.program(), |new| Ok(new.checked.first().code.clone()))?;
                     Ok(loops(last, &code, own.optimized.as_ref().and(own.journal.reordering.as_ref())))
                 }),
                 Listing::After(Pass::Schedule | Pass::Flatten) => {

@@ -133,7 +133,7 @@ impl Report {
         let entry = |(record, scop): (&FunctionRecord, &ScopRecord)| {
             let order = scop.generated().and(scop.journal.reordering.as_ref())?;
             let key = (record.function.name.clone(), scop.journal.fingerprint);
-            let text = PlanFile::entry(&record.function.name, &order.source, &order.version);
+            let text = PlanFile::entry(&record.function.name, &order.source, &order.versions);
             (order.author == Author::Search).then(|| (key, format!("\n{text}")))
         };
         // Nests with the same model share an entry.

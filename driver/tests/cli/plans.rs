@@ -70,6 +70,25 @@ fn the_plan_in_the_manual_packs_and_tiles_registers() {
 }
 
 #[test]
+fn the_first_version_whose_sizes_fit_runs() {
+    let workspace = workspace(PRODUCT);
+    let manual = include_str!("../../../docs/plans.md");
+    let packed = manual.split("FINGERPRINT\n").nth(1).unwrap().split("```").next().unwrap();
+    let plain = |sizes| format!("sizes [{sizes}]\nwork-limit 100\nloop i0\nloop i2\nloop i1 independent\n");
+    let runs = |versions: &[&str]| {
+        let run = replayed(&workspace, &with_steps(&workspace, &versions.join("otherwise\n")), &[]);
+        assert!(!run.remarks.contains("warning"), "{}", run.remarks);
+        assert_eq!(run.remarks.matches("otherwise").count(), versions.len() - 1);
+        run.counts_in("kernel").0
+    };
+    let (small, tiny) = (plain("p0 >= 4, p0 < 20"), plain("p0 < 4"));
+    let alone = [packed, &small, &tiny].map(|version| runs(&[version]));
+    assert!(!alone.contains(&0), "{alone:?}");
+    assert_eq!(runs(&[&small, packed]), alone[0] + alone[1]);
+    assert_eq!(runs(&[packed, &small, &tiny]), alone.iter().sum());
+}
+
+#[test]
 fn a_nest_that_conure_leaves_alone_can_be_given_a_plan() {
     let workspace = workspace(SWEEP);
     assert!(!saved(&workspace).contains("nest kernel"));
@@ -89,6 +108,8 @@ fn a_plan_that_cannot_be_used_gets_a_warning_with_its_cause() {
         ("loop i0 + m\nloop i1", "`m` is no parameter"),
         ("loop i0\nloop i1 threads", "need `--parallel`"),
         ("sizes [m > 3]\nloop i0\nloop i1", "cannot evaluate"),
+        ("loop i0\nloop i1\notherwise\nloop i1\nloop i0", "the dependence on"),
+        ("otherwise\notherwise\notherwise", "may have 3 versions"),
         ("loop i0\nrun T", "no `run` takes S0"),
         ("tile i0 by 0", "line 3: expected a number from 1"),
         ("loop i0\nrun S0 {\nloop i1", "a `}` is missing"),

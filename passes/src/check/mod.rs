@@ -13,9 +13,11 @@
 //!
 //! It trusts the model of the source, the integer-set library, dataflow and dependences, that the guard tests the
 //! context, and all that comes later: the loop AST, the masks and registers of a register tile, and the lowering. Tests
-//! cover those, by running the code. [`work`] is a check of another kind, on what the loops cost.
+//! cover those, by running the code. Only [`checked`] makes what a back end takes.
+//! [`work`] is a check of another kind, on what the loops cost.
 
 mod bodies;
+mod checked;
 mod order;
 mod reductions;
 mod restatement;
@@ -26,9 +28,11 @@ pub(crate) mod work;
 #[cfg(test)]
 mod tests;
 
+pub use checked::Checked;
+pub(crate) use checked::{Bounded, Lineage, Nest, Ordered, SameValues};
 pub(crate) use order::check_schedule;
 pub use reductions::check_reductions;
-pub(crate) use restatement::check_restatement;
+use restatement::check_restatement;
 pub use values::check_values;
 
 use conure_polyhedra::{Aff, Constraint, Set};

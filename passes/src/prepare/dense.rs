@@ -6,7 +6,7 @@
 use crate::edit;
 use conure_polyhedra::{Aff, Result, Set};
 use conure_scop_model::dependence::{Dataflow, Place};
-use conure_scop_model::guard::{Assumption, AssumptionKind, Inspection, Step};
+use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::{Binary, Op, Type};
 use conure_scop_model::{Body, NodeId, NodeKind, Scop, Statement};
 use cranelift_entity::EntityRef;
@@ -58,16 +58,6 @@ pub(crate) fn assume(scop: &mut Scop) -> Result<(Vec<Place>, Vec<Premise>)> {
         scop.require(&long, AssumptionKind::Profitable)?;
     }
     Ok((assumed, premises))
-}
-
-/// Has the guard test the premises, after all else.
-pub(crate) fn inspect(scop: &mut Scop, premises: &[Premise]) -> Result<()> {
-    for Premise { domain, body } in premises {
-        let inspection = Inspection::new(scop, domain.clone(), body.clone())?;
-        let assumption = Assumption { kind: AssumptionKind::Dense, location: None };
-        scop.guard.steps.push(Step::Inspect(Box::new(inspection), assumption));
-    }
-    Ok(())
 }
 
 /// Whether a statement in `depth` loops loads a scalar that decides if its stores run.

@@ -1,7 +1,6 @@
 //! Finds a nest's new loops: takes a stored plan or ranks the strategies' plans, applies one, and has it checked. Where a
 //! check refuses it, or it spends its budget, the runner-up gets its turn.
 
-mod nest;
 mod ranking;
 mod steered;
 mod stored;
@@ -9,23 +8,21 @@ mod stored;
 #[cfg(test)]
 pub(crate) mod tests;
 
-pub(crate) use nest::Nest;
 pub use steered::impose;
 pub(crate) use steered::{flatten, follow_pragmas};
 pub use stored::{Fingerprint, PlanFile, StoredPlan, Version};
 
 use crate::check::work::Baseline;
+use crate::check::{Bounded, Nest, Ordered, SameValues};
 use crate::plan::{self, Applied, Plan, Prepared, Step};
 use crate::reordering::Author;
 use crate::strategy::steered::attributes;
 use crate::strategy::{self, Context};
 use crate::target::{self, OriginalCost};
-use crate::{Action, CheckError, Declined, Journal, Optimized, Options, StageKind, Subject, Warning, check, contract};
+use crate::{Action, CheckError, Checked, Declined, Journal, Optimized, Options, StageKind, Warning, contract};
 use conure_polyhedra::Error;
 use conure_scop_model::dependence::{Dependences, Precision};
-use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::{RegisterTile, Scop};
-use nest::Bounded;
 use ranking::{Candidate, Ranking};
 use std::cell::Cell;
 
@@ -38,13 +35,36 @@ const SMALL_TILE: (u32, u32) = (2, 1);
 /// The iterations of the outermost loop that share scratch arrays, where all of them would need too much.
 const STRIP: u32 = 64;
 
+/// New loops for a nest as the scalar passes left it.
+pub(crate) struct Found {
+    versions: Vec<Bounded>,
+    pub actions: Vec<Action>,
+    gain: f64,
+}
+
+impl Found {
+    /// One version, which the cost model did not choose.
+    pub fn one(version: Bounded, actions: Vec<Action>) -> Found {
+        Found { versions: vec![version], actions, gain: 1.0 }
+    }
+
+    pub fn finish(self, proof: SameValues) -> Optimized {
+        let checked = Checked::new(proof, self.versions);
+        Optimized { scop: checked.first().scop.clone(), checked, actions: self.actions, gain: self.gain }
+    }
+
+    fn has_small_scratch(&self) -> bool {
+        self.versions.iter().all(|version| version.has_small_scratch)
+    }
+}
+
 /// Schedules `mapped`, which is the nest after the scalar passes.
 pub(crate) fn schedule(
     nest: &Nest,
     mapped: &Scop,
     options: &Options,
     journal: &mut Journal,
-) -> Result<Optimized, Declined> {
+) -> Result<Found, Declined> {
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(mapped, Precision::Value))?;
     let (prepared, original_cost) = journal.stage(StageKind::Scheduling, || {
         let prepared = Prepared::new(mapped, &dependences)?;
@@ -64,8 +84,8 @@ pub(crate) fn schedule(
         journal.fingerprint = Some(Fingerprint::of(mapped));
     }
     if let Some(stored) = options.plans.iter().find(|stored| Some(stored.fingerprint) == journal.fingerprint) {
-        let complaint = match stored.version.as_ref().map(|version| search.replay(version, journal)) {
-            Ok(Ok(optimized)) => return Ok(optimized),
+        let complaint = match stored.versions.as_ref().map(|versions| search.replay(versions, journal)) {
+            Ok(Ok(found)) => return Ok(found),
             Ok(Err(Declined::Illegal(complaint))) => complaint,
             Ok(Err(declined)) => declined.to_string(),
             Err(error) => error.to_string(),
@@ -97,11 +117,11 @@ struct Latest {
 }
 
 impl Search<'_> {
-    fn best(&mut self, journal: &mut Journal) -> Result<Optimized, Declined> {
+    fn best(&mut self, journal: &mut Journal) -> Result<Found, Declined> {
         let (start, mut first_refusal) = (journal.steps(), None);
         loop {
             let refusal = match self.within_scratch(journal) {
-                Ok(optimized) => return Ok(optimized),
+                Ok(found) => return Ok(found),
                 Err(declined) => declined,
             };
             tracing::debug!(target: "conure::work", "{}: a plan is refused: {refusal}", self.prepared.scop.name);
@@ -155,17 +175,17 @@ impl Search<'_> {
     }
 
     /// The best plan that is left. One in strips takes its place if its scratch memory outgrows the data.
-    fn within_scratch(&mut self, journal: &mut Journal) -> Result<Optimized, Declined> {
+    fn within_scratch(&mut self, journal: &mut Journal) -> Result<Found, Declined> {
         let whole = match self.attempt(None, journal) {
-            Ok(whole) if !whole.has_small_scratch => Ok(whole.optimized),
+            Ok(whole) if !whole.has_small_scratch() => Ok(whole),
             Err(refusal @ Declined::TooMuchScratch { .. }) => Err(refusal),
-            result => return result.map(|whole| whole.optimized),
+            result => return result,
         };
         let mut trial = journal.clone();
         match self.attempt(Some(STRIP), &mut trial) {
-            Ok(strips) if strips.has_small_scratch || whole.is_err() => {
+            Ok(strips) if strips.has_small_scratch() || whole.is_err() => {
                 *journal = trial;
-                Ok(strips.optimized)
+                Ok(strips)
             }
             Err(illegal @ Declined::Illegal(_)) => Err(illegal),
             _ => whole,
@@ -192,7 +212,7 @@ impl Search<'_> {
         best
     }
 
-    fn attempt(&mut self, strip: Option<u32>, journal: &mut Journal) -> Result<Bounded, Declined> {
+    fn attempt(&mut self, strip: Option<u32>, journal: &mut Journal) -> Result<Found, Declined> {
         let Candidate { plan, cycles, needs, .. } = self.rank(strip, journal)?;
         let mut version =
             Version { plan, sizes: Vec::new(), max_work: (self.max_work != MAX_WORK).then_some(self.max_work) };
@@ -209,12 +229,24 @@ impl Search<'_> {
                     journal.stage(StageKind::GuardingSizes, || needs.sizes(self.prepared.scop, gain)?.constraints())?;
             }
         }
-        let mut bounded = self.check(&version, applied, journal)?;
-        bounded.optimized.gain = gain;
-        Ok(bounded)
+        Ok(Found { gain, ..self.check(&version, applied, journal)? })
     }
 
-    fn replay(&mut self, version: &Version, journal: &mut Journal) -> Result<Optimized, Declined> {
+    fn replay(&mut self, versions: &[Version], journal: &mut Journal) -> Result<Found, Declined> {
+        let mut all = Found { versions: Vec::new(), actions: Vec::new(), gain: 1.0 };
+        // Reports show the loops that were noted last.
+        for version in versions.iter().rev() {
+            let found = self.replay_one(version, journal)?;
+            all.versions.splice(0..0, found.versions);
+            all.actions.extend(found.actions);
+        }
+        all.actions.sort();
+        all.actions.dedup();
+        journal.note_versions(versions);
+        Ok(all)
+    }
+
+    fn replay_one(&mut self, version: &Version, journal: &mut Journal) -> Result<Found, Declined> {
         if version.plan.has_threads() && !self.options.parallel {
             return Err(Declined::Illegal(
                 "it has threads, which need `--parallel` and a function that may start them".into(),
@@ -224,7 +256,7 @@ impl Search<'_> {
         if applied.actions.contains(&Action::Packed) && !self.options.allows(Action::Packed) {
             return Err(Declined::Illegal("it packs operands, which is switched off for this function".into()));
         }
-        Ok(self.check(version, applied, journal)?.optimized)
+        self.check(version, applied, journal)
     }
 
     fn apply(&self, version: &Version, journal: &mut Journal) -> Result<Applied, Declined> {
@@ -232,35 +264,32 @@ impl Search<'_> {
         let mut applied = journal.stage(StageKind::Scheduling, || plan::apply(&self.prepared, &version.plan))?;
         journal.stage(StageKind::Contraction, || contract::contract(scop, dependences, &mut applied.scheduled))?;
         attributes::pass_on(scop, &mut applied.scheduled);
+        attributes::drop_forcing(&mut applied.scheduled.scop);
         journal.note_order(&self.prepared, version, &applied, Author::Search);
         Ok(applied)
     }
 
-    /// Checks the legality of new loops and their work, and has the guard send them their sizes.
-    fn check(&mut self, version: &Version, applied: Applied, journal: &mut Journal) -> Result<Bounded, Declined> {
+    /// Checks the legality of new loops and their work, and has the dispatch send them their sizes.
+    fn check(&mut self, version: &Version, applied: Applied, journal: &mut Journal) -> Result<Found, Declined> {
         let Prepared { scop: mapped, dependences, .. } = self.prepared;
-        journal.note_version(version);
-        journal.stage(StageKind::Checking(Subject::Order), || {
-            check::check_schedule(mapped, dependences, &applied.scheduled)
-        })?;
-        let mut scop = applied.scheduled.scop;
+        journal.note_versions(std::slice::from_ref(version));
+        let mut ordered = Ordered::check(&self.prepared, applied.scheduled, journal)?;
         let sizes = journal.stage(StageKind::GuardingSizes, || {
             let sizes = version.accepted()?;
-            scop.require(&sizes, AssumptionKind::Profitable).map(|()| sizes)
+            ordered.serve_only(&sizes).map(|()| sizes)
         })?;
-        let mut bounded = self.nest.bounded_loops(scop, applied.actions.into_iter().collect(), journal)?;
-        let Optimized { scop, code, .. } = &mut bounded.optimized;
+        let mut bounded = ordered.bound(self.nest, journal)?;
         journal.stage(StageKind::CountingWork, || {
             let baseline = match &mut self.baseline {
                 Some(known) => known,
                 empty => empty.insert(Baseline::new(self.nest.original, mapped, dependences, self.nest.machine)?),
             };
             if self.options.process_unprofitable {
-                baseline.refuse_idling(scop, code)
+                baseline.refuse_idling(&bounded)
             } else {
-                baseline.compare(scop, code, &sizes, version.max_work.unwrap_or(MAX_WORK))
+                baseline.compare(&mut bounded, &sizes, version.max_work.unwrap_or(MAX_WORK))
             }
         })??;
-        Ok(bounded)
+        Ok(Found::one(bounded, applied.actions.into_iter().collect()))
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! Each way gives a plan. Its parallel loops are marked, and then it is applied and checked as any other.
 
-use super::{Nest, Version};
-use crate::check::{self, CheckError};
-use crate::plan::{self, Plan, Prepared};
+use super::{Found, Version};
+use crate::check::{CheckError, Lineage, Nest, Ordered};
+use crate::plan::{self, Plan, Prepared, Scheduled};
 use crate::prepare::scalars;
 use crate::reordering::Author;
 use crate::strategy::steered::{self, attributes};
@@ -26,10 +26,11 @@ pub fn impose(
     journal.budget = options.budget;
     journal.stage(StageKind::Checking(Subject::Accesses), || check_footprint(scop, remapped))?;
     journal.note(scop, Default::default());
-    journal.stage(StageKind::Checking(Subject::Values), || check::check_values(scop, remapped))?;
+    let mut lineage = Lineage::of(scop);
+    lineage.prove(remapped, journal)?;
     let changes = journal.stage(StageKind::Pass(Pass::Expand), || scalars::expand(&mut mapped, Expansion::Frugal))?;
     journal.note(&mapped, changes);
-    journal.stage(StageKind::Checking(Subject::Values), || check::check_values(remapped, &mapped))?;
+    let proof = lineage.prove(&mapped, journal)?;
 
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(&mapped, Precision::Value))?;
     let (prepared, plan) = journal.stage(StageKind::Importing, || {
@@ -39,7 +40,7 @@ pub fn impose(
     let new = carry_out(&prepared, plan, options, journal)?;
     // Without register tiles, the size of the code hardly depends on the target.
     let nest = Nest { original: scop, premises: &[], machine: &Machine::default() };
-    Ok(nest.bounded_loops(new, vec![Action::Imported], journal)?.optimized)
+    Ok(check(&nest, &prepared, new, vec![Action::Imported], journal)?.finish(proof))
 }
 
 /// The time of each statement of `expanded`, given those of the statements of `imported`.
@@ -89,7 +90,7 @@ pub(crate) fn follow_pragmas(
     scop: &Scop,
     options: &Options,
     journal: &mut Journal,
-) -> Result<Optimized, Declined> {
+) -> Result<Found, Declined> {
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(scop, Precision::Value))?;
     let (prepared, followed) = journal.stage(StageKind::FollowingPragmas, || {
         let prepared = Prepared::new(scop, &dependences)?;
@@ -102,30 +103,30 @@ pub(crate) fn follow_pragmas(
     let new = carry_out(&prepared, followed.plan, options, journal)?;
     // Distribution is asked for to set apart what cannot run in vectors.
     let may_lose_vectors = options.process_unprofitable || followed.actions.contains(&Action::Distributed);
-    if attributes::forces_unproved_vectors(&new) && !may_lose_vectors {
+    if attributes::forces_unproved_vectors(&new.scop) && !may_lose_vectors {
         return Err(Declined::Pragmas);
     }
-    Ok(nest.bounded_loops(new, followed.actions.into_iter().collect(), journal)?.optimized)
+    check(nest, &prepared, new, followed.actions.into_iter().collect(), journal)
 }
 
 /// Puts all instances into one loop, in the order that they have.
-pub(crate) fn flatten(
-    nest: &Nest,
-    scop: &Scop,
-    options: &Options,
-    journal: &mut Journal,
-) -> Result<Optimized, Declined> {
+pub(crate) fn flatten(nest: &Nest, scop: &Scop, options: &Options, journal: &mut Journal) -> Result<Found, Declined> {
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(scop, Precision::Value))?;
     let (prepared, plan) = journal.stage(StageKind::Pass(Pass::Flatten), || {
         let prepared = Prepared::new(scop, &dependences)?;
         steered::plan_for_times(&prepared, &steered::flat_times(scop)?).map(|plan| (prepared, plan))
     })?;
     let new = carry_out(&prepared, plan, options, journal)?;
-    Ok(nest.bounded_loops(new, vec![Action::Flattened], journal)?.optimized)
+    check(nest, &prepared, new, vec![Action::Flattened], journal)
 }
 
-/// The checked SCoP with the loops of a plan.
-fn carry_out(prepared: &Prepared, mut plan: Plan, options: &Options, journal: &mut Journal) -> Result<Scop, Declined> {
+/// The SCoP with the loops of a plan.
+fn carry_out(
+    prepared: &Prepared,
+    mut plan: Plan,
+    options: &Options,
+    journal: &mut Journal,
+) -> Result<Scheduled, Declined> {
     let Prepared { scop, dependences, .. } = *prepared;
     let applied = journal.stage(StageKind::Contraction, || {
         steered::bind_parallel_loops(&mut plan, prepared.group.clone(), options.parallel)?;
@@ -135,7 +136,16 @@ fn carry_out(prepared: &Prepared, mut plan: Plan, options: &Options, journal: &m
     })?;
     tracing::debug!(target: "conure::schedule", "\n{plan}{}", applied.scheduled.scop);
     journal.note_order(prepared, &Version { plan, ..Version::default() }, &applied, Author::User);
-    journal
-        .stage(StageKind::Checking(Subject::Order), || check::check_schedule(scop, dependences, &applied.scheduled))?;
-    Ok(applied.scheduled.scop)
+    Ok(applied.scheduled)
+}
+
+fn check(
+    nest: &Nest,
+    old: &Prepared,
+    mut new: Scheduled,
+    actions: Vec<Action>,
+    journal: &mut Journal,
+) -> Result<Found, Declined> {
+    attributes::drop_forcing(&mut new.scop);
+    Ok(Found::one(Ordered::check(old, new, journal)?.bound(nest, journal)?, actions))
 }

@@ -10,6 +10,9 @@ use std::str::FromStr;
 const HEADER: [&str; 2] = ["conure", "plans"];
 const FORMAT: &str = "1";
 const MAX_RANGES: usize = 64;
+const MAX_VERSIONS: usize = 3;
+/// The line between two versions.
+const OTHERWISE: &str = "otherwise";
 
 /// A hash of what plans refer to in a SCoP: its sizes, loops, statements, operations and subscripts. Names of the
 /// user's, constants and places in the source are no part of it.
@@ -38,8 +41,8 @@ pub struct StoredPlan {
     pub fingerprint: Fingerprint,
     /// The line at which it starts.
     pub line: usize,
-    /// What it says.
-    pub version: Result<Version, ParseError>,
+    /// Its versions. The first whose sizes fit runs.
+    pub versions: Result<Vec<Version>, ParseError>,
 }
 
 /// A file of plans. A broken entry does not keep the others from being read.
@@ -148,7 +151,7 @@ impl PlanFile {
     }
 
     /// The text of an entry. `scop` is what the plan was made for; comments say what its names stand for.
-    pub fn entry(symbol: &str, scop: &Scop, version: &Version) -> String {
+    pub fn entry(symbol: &str, scop: &Scop, versions: &[Version]) -> String {
         let mut text = format!("nest {} {}\n", spelled(symbol), Fingerprint::of(scop));
         for statement in &scop.statements {
             let accesses = statement.accesses().map(|(id, access)| {
@@ -164,7 +167,7 @@ impl PlanFile {
             });
             text += &format!("# {}\n{}", statement.domain, accesses.collect::<String>());
         }
-        text + &version.to_string()
+        text + &versions.iter().map(Version::to_string).collect::<Vec<_>>().join(&format!("{OTHERWISE}\n"))
     }
 }
 
@@ -215,7 +218,20 @@ fn stored_plan(entry: &[Line]) -> Result<StoredPlan, ParseError> {
     let Ok(hash) = u64::from_str_radix(digits, 16) else {
         return error(line, "a fingerprint has 16 hexadecimal digits");
     };
-    Ok(StoredPlan { function: function.into(), fingerprint: Fingerprint(hash), line, version: version(&entry[1..]) })
+    Ok(StoredPlan {
+        function: function.into(),
+        fingerprint: Fingerprint(hash),
+        line,
+        versions: versions(line, &entry[1..]),
+    })
+}
+
+fn versions(line: usize, lines: &[Line]) -> Result<Vec<Version>, ParseError> {
+    let parts: Vec<&[Line]> = lines.split(|(_, text)| words(text) == [OTHERWISE]).collect();
+    if parts.len() > MAX_VERSIONS {
+        return error(line, &format!("a nest may have {MAX_VERSIONS} versions"));
+    }
+    parts.into_iter().map(version).collect()
 }
 
 fn version(mut lines: &[Line]) -> Result<Version, ParseError> {
@@ -224,7 +240,7 @@ fn version(mut lines: &[Line]) -> Result<Version, ParseError> {
         match words(text)[..] {
             ["sizes", ref bounds @ ..] => match parse_bounds(&bounds.join(" ")) {
                 Ok(_) if version.sizes.len() == MAX_RANGES => {
-                    return error(line, &format!("a nest may have {MAX_RANGES} ranges of sizes"));
+                    return error(line, &format!("a version may have {MAX_RANGES} ranges of sizes"));
                 }
                 Ok(bounds) => version.sizes.push(bounds),
                 Err(message) => return error(line, &message),

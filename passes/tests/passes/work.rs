@@ -2,7 +2,6 @@
 
 use crate::support::*;
 use conure_passes::{Action, Declined, Machine, Options, Waste, optimize};
-use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::{LoopKind, Scop, Storage};
 
 const CONTEXT: &str = "context [n, m, p] -> { : 0 <= n <= 100000000 and 0 <= m <= 100000000 and 0 <= p <= 100000000 }";
@@ -116,7 +115,7 @@ for
     }
     assert_same_results(&scop, &new.scop, &[&[70, 25, 20]]);
 
-    let tests_scratch = |scop: &Scop| scop.guard.assumptions().any(|own| own.kind == AssumptionKind::SmallScratch);
+    let tests_scratch = |scop: &Scop| scop.dispatch.small_scratch.is_some();
     assert!(tests_scratch(&new.scop));
     assert!(!tests_scratch(&optimized(&product("f64", 8, FLOAT_UPDATE), &Options::default(), &avx2()).scop));
 }

@@ -60,14 +60,17 @@ impl Step {
             | Step::Inspect(_, assumption) => Some(assumption),
         }
     }
+
+    /// What each of its tests assumes.
+    pub fn assumptions(&self) -> impl Iterator<Item = &Assumption> {
+        let probes = if let Step::Walk(walk) = self { &walk.probes[..] } else { &[] };
+        self.assumption().into_iter().chain(probes.iter().map(|probe| &probe.assumption))
+    }
 }
 
 impl Guard {
     /// What each of its tests assumes.
     pub fn assumptions(&self) -> impl Iterator<Item = &Assumption> {
-        self.steps.iter().flat_map(|step| {
-            let probes = if let Step::Walk(walk) = step { &walk.probes[..] } else { &[] };
-            step.assumption().into_iter().chain(probes.iter().map(|probe| &probe.assumption))
-        })
+        self.steps.iter().flat_map(Step::assumptions)
     }
 }

@@ -7,12 +7,15 @@
 
 mod check;
 mod describe;
+mod dispatch;
 pub(crate) mod evidence;
 mod inspection;
 mod print;
 mod walk;
 
 pub use check::{Unsafe, check};
+pub(crate) use dispatch::Condition;
+pub use dispatch::{Dispatch, Prologue};
 pub use inspection::Inspection;
 pub use walk::{Course, Probe, Walk};
 
@@ -25,7 +28,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 pub struct InvariantId(u32);
 entity_impl!(InvariantId, "g");
 
-/// The program that decides between a SCoP's new code and the original.
+/// The program that decides whether a SCoP's new code may run.
 #[derive(Clone, Debug, Default)]
 pub struct Guard {
     /// The type of each invariant.

@@ -9,9 +9,9 @@ use crate::op::Type;
 use crate::program::Code;
 
 impl Interpreter<'_> {
-    /// Runs the guard on the bits of its inputs. Returns whether the new code may run.
+    /// Runs the guard and the dispatch on the bits of their inputs. Returns whether the new code runs.
     pub fn run_guard(&mut self, input: &dyn Fn(ValueId) -> u64) -> Result<bool, RunError> {
-        for step in &self.scop.guard.steps {
+        for step in &self.scop.prologue().steps {
             let goes_on = match step {
                 Step::Define(id, definition) => {
                     self.define(*id, definition, input)?.map(|bits| self.invariants[*id] = bits).is_some()

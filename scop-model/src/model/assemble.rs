@@ -46,6 +46,7 @@ pub fn assemble(evolution: &mut Evolution, memory: &Memory, mut draft: Draft, na
         loops,
         outputs,
         provenance,
+        dispatch: Default::default(),
     };
     let mut writer = write_guard(evolution, memory, &scop.params.values().copied().collect::<Vec<_>>())?;
     map_invariants(&mut scop, &mut |id| writer.define(&evolution.facts.invariants, id));

@@ -15,6 +15,21 @@ use conure_polyhedra::{Error, Name, Result, Tuple};
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
 
+/// One version of a region's new loops.
+#[derive(Clone, Debug)]
+pub struct Version {
+    /// The SCoP in these loops.
+    pub scop: Scop,
+    /// Its program.
+    pub code: Code,
+}
+
+/// New loops that a checker has proved to compute what their region does. A back end takes nothing else.
+pub trait Proved {
+    /// One or more, in the order in which the dispatch tries them. They have the same guard and the same outputs.
+    fn versions(&self) -> &[Version];
+}
+
 /// Loops and conditions around statements. No expression in it, or in the bodies that it runs,
 /// leaves the range of `i64` within the SCoP's context.
 #[derive(Clone, Debug)]

@@ -18,7 +18,7 @@ pub use statement::Statement;
 pub use verify::{Fault, Malformed};
 
 use crate::guard::evidence::Evidence;
-use crate::guard::{Guard, InvariantId};
+use crate::guard::{Dispatch, Guard, InvariantId, Prologue};
 use crate::ir::{BlockId, Location, ValueId};
 use conure_polyhedra::{Name, Set};
 use cranelift_entity::PrimaryMap;
@@ -38,10 +38,12 @@ pub struct Scop {
     pub location: Option<Location>,
     /// Computes the invariants and tests the assumptions.
     pub guard: Guard,
+    /// When these loops are chosen, of the versions that the guard allows.
+    pub dispatch: Dispatch,
     /// The 64-bit invariant, read as signed, behind each parameter of the sets.
     pub params: IndexMap<Name, InvariantId>,
-    /// What holds of the parameters once the guard has passed: one conjunction, which bounds each
-    /// of them on both sides.
+    /// What holds of the parameters once the guard and the dispatch have passed: one conjunction, which bounds
+    /// each of them on both sides.
     pub context: Set,
     /// The arrays and scalars. Two of them share no byte unless neither is written.
     pub arrays: PrimaryMap<ArrayId, Array>,
@@ -53,6 +55,13 @@ pub struct Scop {
     pub outputs: Vec<Output>,
     /// How it relates to the blocks and instructions of its function.
     pub provenance: Provenance,
+}
+
+impl Scop {
+    /// All that is computed and tested before these loops run, if they are the only version.
+    pub fn prologue(&self) -> Guard {
+        Prologue::new(&self.guard, &[&self.dispatch]).shared
+    }
 }
 
 /// What ties a SCoP to its function, beyond the source of each node.

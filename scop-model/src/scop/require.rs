@@ -1,7 +1,7 @@
-//! Turns conditions on the parameters into tests of the guard.
+//! Turns conditions on the parameters into tests of the guard or the dispatch.
 
 use super::Scop;
-use crate::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step};
+use crate::guard::{AssumptionKind, Condition, Definition, Formula, InvariantId};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Atom, Constraint, Error, Int, Name, Result, Set};
 use indexmap::{IndexMap, IndexSet};
@@ -44,47 +44,36 @@ impl Formula {
 }
 
 impl Scop {
-    /// Has the guard test a condition on the parameters, as soon as they are known, and narrows the
-    /// context to it. Alternatives that only bear on profit leave their hull, which is simpler to generate code for.
+    /// Has the guard test a condition on the parameters, as soon as they are known, and narrows the context to it.
     pub fn require(&mut self, condition: &Set, kind: AssumptionKind) -> Result<()> {
+        if let Some(condition) = self.narrow(condition, kind == AssumptionKind::Profitable)? {
+            self.guard.insert(&condition, kind);
+        }
+        Ok(())
+    }
+
+    /// Has the dispatch choose these loops only at some sizes, and narrows the context to them.
+    pub fn serve_only(&mut self, sizes: &Set) -> Result<()> {
+        let condition = self.narrow(sizes, true)?;
+        self.dispatch.sizes.extend(condition);
+        Ok(())
+    }
+
+    /// The tests for a condition, unless the context implies it. Alternatives that only bear on profit leave their
+    /// hull as the context, which is simpler to generate code for.
+    fn narrow(&mut self, condition: &Set, is_for_profit: bool) -> Result<Option<Condition>> {
         if self.context.is_subset(condition)? {
-            return Ok(());
+            return Ok(None);
         }
         let tests = match Formula::from_set(condition, &self.params)? {
             Formula::And(parts) => parts,
             whole => vec![whole],
         };
-        for test in tests.into_iter().rev() {
-            self.insert_test(test, kind);
-        }
-        let is_loose = kind == AssumptionKind::Profitable && condition.disjunct_count() > 1;
-        if is_loose && let Some(test) = self.some_size_is_large(condition)? {
-            let at = self.insert_test(test, kind);
-            // Small sizes feel every test, so they get no other, unless a load or a division needs it.
-            let is_harmless = |step: &Step| {
-                matches!(step, Step::Require(..) | Step::Define(_, Definition::Input(_) | Definition::Exact(_)))
-            };
-            let first = self.guard.steps[..at].iter().rposition(|step| !is_harmless(step)).map_or(0, |last| last + 1);
-            let steps = &mut self.guard.steps[first..=at];
-            steps.sort_by_key(|step| matches!(step, Step::Require(..)));
-            let defined = steps.partition_point(|step| matches!(step, Step::Define(..)));
-            steps[defined..].rotate_right(1);
-        }
+        let is_loose = is_for_profit && condition.disjunct_count() > 1;
+        let shortcut = if is_loose { self.some_size_is_large(condition)? } else { None };
         let hull = if is_loose { &condition.simple_hull()? } else { condition };
         self.context = self.context.intersect(hull)?.remove_redundancies()?;
-        Ok(())
-    }
-
-    /// Inserts a test right after the last value that it needs, and returns where.
-    fn insert_test(&mut self, test: Formula, kind: AssumptionKind) -> usize {
-        let test = Step::Require(test, Assumption { kind, location: None });
-        let at = test.inputs().into_iter().filter_map(|id| self.defined_at(id)).max().map_or(0, |at| at + 1);
-        self.guard.steps.insert(at, test);
-        at
-    }
-
-    fn defined_at(&self, wanted: InvariantId) -> Option<usize> {
-        self.guard.steps.iter().position(|step| matches!(step, Step::Define(id, _) if *id == wanted))
+        Ok(Some(Condition { tests, shortcut }))
     }
 
     /// One comparison that all alternatives of `sizes` imply, if each bounds some parameter from below.
@@ -108,7 +97,7 @@ impl Scop {
     fn early_ceiling(&self, id: InvariantId) -> InvariantId {
         let Some(Definition::Exact(Formula::Min(operands))) = self.definition(id) else { return id };
         let plain =
-            operands.iter().filter_map(|operand| if let Formula::Signed(own) = operand { Some(*own) } else { None });
-        plain.min_by_key(|&own| self.defined_at(own)).unwrap_or(id)
+            operands.iter().filter_map(|operand| if let Formula::Signed(id) = operand { Some(*id) } else { None });
+        plain.min_by_key(|&operand| self.guard.defined_at(operand)).unwrap_or(id)
     }
 }

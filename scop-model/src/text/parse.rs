@@ -53,6 +53,7 @@ impl FromStr for Scop {
             loops,
             outputs,
             provenance,
+            dispatch: Default::default(),
         };
         let mut parser = Parser {
             scop,

@@ -17,7 +17,7 @@ const PER_ROW: f64 = 8.0;
 pub(super) fn instructions(scop: &Scop, machine: &Machine, sizes: &Sizes, samples: u32) -> Result<f64> {
     let rows = |first: &Formula, last: &Formula| trips(scop, sizes, first, last);
     let mut total = 0.0;
-    for step in &scop.guard.steps {
+    for step in &scop.prologue().steps {
         // A step takes about one instruction for each value that it names.
         total += step.inputs().len() as f64;
         total += match step {

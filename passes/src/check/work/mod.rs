@@ -29,11 +29,11 @@ mod tests;
 
 pub(crate) use scratch::{Fit, bound_scratch};
 
+use super::Bounded;
 use crate::{Declined, Machine, Waste};
 use conure_polyhedra::{Result, Set};
 use conure_scop_model::dependence::{Dependences, Parallelism, Reduction};
-use conure_scop_model::guard::AssumptionKind;
-use conure_scop_model::program::{Code, For};
+use conure_scop_model::program::{Code, For, Version};
 use conure_scop_model::{LoopId, LoopKind, Scop};
 use indexmap::IndexSet;
 use locality::locality;
@@ -109,9 +109,10 @@ impl<'a> Baseline<'a> {
         Ok(Baseline { scop: original, code: original.program()?, parallel, extents: Extents::of(original)?, machine })
     }
 
-    /// Compares the loops of `scop`, which are to run at the `accepted` sizes, with the original. They may run `limit`
-    /// times its instructions. The guard of `scop` gets tests against the short loops at which they run more.
-    pub fn compare(&self, scop: &mut Scop, code: &Code, accepted: &Set, limit: f64) -> Verdict {
+    /// Compares new loops, which are to run at the `accepted` sizes, with the original. They may run `limit` times its
+    /// instructions. Their dispatch gets tests against the short loops at which they run more.
+    pub fn compare(&self, new: &mut Bounded, accepted: &Set, limit: f64) -> Verdict {
+        let Version { scop, code } = &mut new.version;
         let accepted = accepted.intersect(&scop.context)?;
         let (comparison, long) = (self.against(scop, code), self.extents.pick(&accepted, &[], 1)?);
         let needs = match comparison.needs(accepted, limit)? {
@@ -123,12 +124,13 @@ impl<'a> Baseline<'a> {
         {
             return Ok(Err(declined));
         }
-        needs.iter().try_for_each(|need| scop.require(need, AssumptionKind::Profitable)).map(Ok)
+        needs.iter().try_for_each(|need| scop.serve_only(need)).map(Ok)
     }
 
     /// Refuses only loops that scan wide gaps between their statements. That costs a factor of the problem's size, so
     /// the program would seem to hang.
-    pub fn refuse_idling(&self, scop: &Scop, code: &Code) -> Verdict {
+    pub fn refuse_idling(&self, new: &Bounded) -> Verdict {
+        let Version { scop, code } = &new.version;
         let comparison = self.against(scop, code);
         let counts = comparison.count(&self.extents.pick(&scop.context, &[], 1)?)?;
         let idles = counts.new.iterations > MAX_IDLING * counts.old.iterations.max(LONG as f64);

@@ -4,7 +4,7 @@ use super::footprint::{Footprint, Volume, sum};
 use super::sizes::{Extents, Sizes};
 use crate::Declined;
 use conure_polyhedra::{Result, Set};
-use conure_scop_model::guard::{Assumption, AssumptionKind, Formula, Step};
+use conure_scop_model::guard::Formula;
 use conure_scop_model::{ArrayId, Scop, Storage};
 use indexmap::IndexSet;
 
@@ -57,7 +57,7 @@ impl Scratch {
     }
 }
 
-/// Has the guard of `scop`, which stands for `original`, test that its scratch memory is within the bound, unless it
+/// Has the dispatch of `scop`, which stands for `original`, test that its scratch memory is within the bound, unless it
 /// always is.
 pub(crate) fn bound_scratch(original: &Scop, scop: &mut Scop) -> Result<Fit> {
     let (scratch, allowance) = (Scratch::of(scop), ALLOWANCE as f64);
@@ -79,8 +79,6 @@ pub(crate) fn bound_scratch(original: &Scop, scop: &mut Scop) -> Result<Fit> {
 
     let limit = Formula::Max(vec![Formula::Constant(ALLOWANCE), data.formula(scop)?]);
     let bytes = sum(scratch.0.iter().map(|volume| volume.formula(scop)))?;
-    // It comes last, so that sizes too small to gain pay nothing for it.
-    let assumption = Assumption { kind: AssumptionKind::SmallScratch, location: None };
-    scop.guard.steps.push(Step::Require(Formula::AtLeast(Box::new(limit), Box::new(bytes)), assumption));
+    scop.dispatch.small_scratch = Some(Formula::AtLeast(Box::new(limit), Box::new(bytes)));
     Ok(if outgrows { Fit::Outgrowing } else { Fit::Proportionate })
 }

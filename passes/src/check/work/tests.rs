@@ -6,6 +6,7 @@ use super::position::Position;
 use super::sizes::{Extents, LONG, Sizes};
 use super::walk::walk;
 use super::{Baseline, priced};
+use crate::check::Bounded;
 use crate::{Declined, Machine, Options, Waste, impose, optimize};
 use conure_polyhedra::{Aff, Set};
 use conure_scop_model::Scop;
@@ -95,8 +96,9 @@ fn sizes_are_the_extents_of_loops_whatever_the_parameters_mean() {
 fn judge(scop: &Scop, times: &str) -> Result<(), Declined> {
     let (machine, dependences) = (Machine::default(), Dependences::compute(scop, Precision::Value).unwrap());
     let baseline = Baseline::new(scop, scop, &dependences, &machine).unwrap();
-    let mut new = impose(scop, scop, &times.parse().unwrap(), &Options::default(), &mut Default::default()).unwrap();
-    baseline.compare(&mut new.scop, &new.code, &scop.context, 2.0).unwrap()
+    let new = impose(scop, scop, &times.parse().unwrap(), &Options::default(), &mut Default::default()).unwrap();
+    let mut new = Bounded { version: new.checked.first().clone(), has_small_scratch: true };
+    baseline.compare(&mut new, &scop.context, 2.0).unwrap()
 }
 
 #[test]

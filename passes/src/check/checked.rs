@@ -1,0 +1,148 @@
+//! The only way to a [`Checked`]. Each type here stands for checks that have passed, and nothing outside `check` can make
+//! one or change what it holds.
+//!
+//! ```text
+//! Lineage::prove   -> SameValues --------------------+
+//! Ordered::check   -> Ordered -> bound -> Bounded ---+-> Checked
+//! ```
+
+use super::work::{self, Fit};
+use super::{check_reductions, check_restatement, check_schedule, check_values};
+use crate::plan::{Prepared, Scheduled};
+use crate::prepare::Restatement;
+use crate::prepare::dense::Premise;
+use crate::{Declined, Journal, Machine, StageKind, Subject};
+use conure_polyhedra::Set;
+use conure_scop_model::Scop;
+use conure_scop_model::guard::{Assumption, AssumptionKind, Inspection, Step};
+use conure_scop_model::program::{Proved, Version};
+
+/// The versions of a nest's new loops, each proved to compute what the nest does.
+#[derive(Clone, Debug)]
+pub struct Checked(Vec<Version>);
+
+impl Checked {
+    pub(crate) fn new(_: SameValues, versions: Vec<Bounded>) -> Checked {
+        assert!(!versions.is_empty(), "a transformed nest has new loops");
+        Checked(versions.into_iter().map(|bounded| bounded.version).collect())
+    }
+
+    /// The version that the dispatch tries first.
+    pub fn first(&self) -> &Version {
+        &self.0[0]
+    }
+}
+
+impl Proved for Checked {
+    fn versions(&self) -> &[Version] {
+        &self.0
+    }
+}
+
+/// The forms that a SCoP has had in its old loops, from the last one that is known to be right.
+pub(crate) struct Lineage<'a> {
+    /// The SCoP as it was modelled, if the first form is its normalized one.
+    modelled: Option<(&'a Scop, &'a Restatement)>,
+    forms: Vec<Scop>,
+}
+
+/// Shows that the last form of a lineage computes what the modelled SCoP does.
+pub(crate) struct SameValues(());
+
+impl<'a> Lineage<'a> {
+    pub fn of(modelled: &Scop) -> Lineage<'a> {
+        Lineage { modelled: None, forms: vec![modelled.clone()] }
+    }
+
+    pub fn restated(modelled: &'a Scop, normalized: &Scop, how: &'a Restatement) -> Lineage<'a> {
+        Lineage { modelled: Some((modelled, how)), forms: vec![normalized.clone()] }
+    }
+
+    /// Notes a form on the way. Leaving one out costs time at most, as the proof runs from the first to the last.
+    pub fn push(&mut self, form: &Scop) {
+        self.forms.push(form.clone());
+    }
+
+    /// Goes on from `after`, which regroups reductions of `before`.
+    pub fn reassociate(&mut self, before: &Scop, after: &Scop, journal: &mut Journal) -> Result<(), Declined> {
+        self.prove(before, journal)?;
+        journal.stage(StageKind::Checking(Subject::Reductions), || check_reductions(before, after))?;
+        *self = Lineage::of(after);
+        Ok(())
+    }
+
+    /// Proves `last` right: at once, or failing that, pass by pass.
+    pub fn prove(&mut self, last: &Scop, journal: &mut Journal) -> Result<SameValues, Declined> {
+        let forms = &self.forms;
+        if let Some((modelled, how)) = self.modelled {
+            journal.stage(StageKind::Checking(Subject::Restatement), || check_restatement(modelled, &forms[0], how))?;
+        }
+        let mut check = |old, new| journal.stage(StageKind::Checking(Subject::Values), || check_values(old, new));
+        match check(&forms[0], last) {
+            Err(Declined::Budget(_)) if forms.len() > 1 => {
+                forms.iter().zip(forms[1..].iter().chain([last])).try_for_each(|(old, new)| check(old, new))?;
+            }
+            verdict => verdict?,
+        }
+        *self = Lineage::of(last);
+        Ok(SameValues(()))
+    }
+}
+
+/// What does not change from one plan of a nest to the next.
+pub(crate) struct Nest<'a> {
+    /// As it was before the scalar passes.
+    pub original: &'a Scop,
+    /// What the guard must find in the data.
+    pub premises: &'a [Premise],
+    pub machine: &'a Machine,
+}
+
+/// A SCoP whose loops keep the dependences of the old ones.
+pub(crate) struct Ordered(Scop);
+
+impl Ordered {
+    pub fn check(old: &Prepared, new: Scheduled, journal: &mut Journal) -> Result<Ordered, Declined> {
+        journal.stage(StageKind::Checking(Subject::Order), || check_schedule(old.scop, old.dependences, &new))?;
+        Ok(Ordered(new.scop))
+    }
+
+    /// The old loops themselves.
+    pub fn unchanged(old: &Scop) -> Ordered {
+        Ordered(old.clone())
+    }
+
+    pub fn serve_only(&mut self, sizes: &Set) -> conure_polyhedra::Result<()> {
+        self.0.serve_only(sizes)
+    }
+
+    /// Generates the loops, and holds them to the bounds that no option lifts.
+    pub fn bound(self, nest: &Nest, journal: &mut Journal) -> Result<Bounded, Declined> {
+        let mut scop = self.0;
+        let code = journal.stage(StageKind::GeneratingLoops, || scop.program())?;
+        work::check_code(&scop, &code, nest.machine)?;
+        let fit = journal.stage(StageKind::GuardingSizes, || {
+            // All versions share these tests, so they rely on no version's sizes.
+            for Premise { domain, body } in nest.premises {
+                let inspection = Box::new(Inspection::new(nest.original, domain.clone(), body.clone())?);
+                scop.guard
+                    .steps
+                    .push(Step::Inspect(inspection, Assumption { kind: AssumptionKind::Dense, location: None }));
+            }
+            work::bound_scratch(nest.original, &mut scop)
+        })?;
+        let has_small_scratch = match fit {
+            Fit::Proportionate => true,
+            Fit::Outgrowing => false,
+            Fit::Never(refusal) => return Err(refusal),
+        };
+        Ok(Bounded { version: Version { scop, code }, has_small_scratch })
+    }
+}
+
+/// Ordered loops within the bounds on code and scratch memory.
+pub(crate) struct Bounded {
+    pub(super) version: Version,
+    /// Whether their scratch memory grows no faster than the data.
+    pub has_small_scratch: bool,
+}
