@@ -1,4 +1,4 @@
-//! Shrinks expanded arrays to the cells that are alive at one time under the new loops.
+//! Shrinks expanded arrays to the elements that are alive at one time under the new loops.
 //!
 //! If no value of `x[i][j]` outlives an iteration of a loop over strips `8c <= i < 8c + 8`, the array
 //! becomes `x[i - 8c][j]`, local to that loop. After Lefebvre and Feautrier, "Automatic storage

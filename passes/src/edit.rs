@@ -61,7 +61,7 @@ pub(crate) fn map_affs(body: &mut Body, replace: impl Fn(&Aff) -> Aff) {
     }
 }
 
-/// Whether two accesses of one instance certainly touch different cells.
+/// Whether two accesses of one instance certainly touch different elements.
 pub(crate) fn are_apart(a: &Access, b: &Access) -> bool {
     let differ = |(a, b): (&&Aff, &&Aff)| (*a - *b).as_constant().is_some_and(|gap| !gap.is_zero());
     let is_single = a.span == 1 && b.span == 1;

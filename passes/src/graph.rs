@@ -19,7 +19,7 @@ pub(crate) fn components(graph: &DiGraph<(), ()>) -> Vec<Vec<usize>> {
                 component.iter().flat_map(|&node| graph.neighbors_directed((node as u32).into(), petgraph::Incoming));
             sources.all(|source| is_placed[source.index()] || component.contains(&source.index()))
         };
-        let next = remaining.remove(remaining.iter().position(is_ready).unwrap_or(0));
+        let next = remaining.remove(remaining.iter().position(is_ready).expect("components form no cycle"));
         next.iter().for_each(|&node| is_placed[node] = true);
         ordered.push(next);
     }

@@ -85,7 +85,7 @@ fn the_first_version_whose_sizes_fit_runs() {
     let alone = [packed, &small, &tiny].map(|version| runs(&[version]));
     assert!(!alone.contains(&0), "{alone:?}");
     assert_eq!(runs(&[&small, packed]), alone[0] + alone[1]);
-    assert_eq!(runs(&[packed, &small, &tiny]), alone.iter().sum());
+    assert_eq!(runs(&[packed, &small, &tiny]), alone.iter().sum::<u64>());
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! Checks that each scheduled statement has the body of the one that it stands for, with values
-//! followed through packed buffers and cells through contracted arrays.
+//! followed through packed buffers and elements through contracted arrays.
 
 use super::order::{Part, Promise, parts_of};
 use super::{Result, agree_on, dims_from, ensure, has_any, is_zero_on};
@@ -131,9 +131,9 @@ impl<'a> Matcher<'a> {
                 if let Some(depth) = view.pack_depth {
                     self.storage.packed.entry((view.part.index, before)).or_default().push(depth);
                 }
-                (view.pack_depth.is_none() || view.old.iter().all(is_first)) && self.same_cell(view, ours, theirs)?
+                (view.pack_depth.is_none() || view.old.iter().all(is_first)) && self.same_element(view, ours, theirs)?
             }
-            (NodeKind::Store(ours, _), NodeKind::Store(theirs, _)) => self.same_cell(view, ours, theirs)?,
+            (NodeKind::Store(ours, _), NodeKind::Store(theirs, _)) => self.same_element(view, ours, theirs)?,
             (NodeKind::Index(ours), NodeKind::Index(theirs)) => {
                 agree_on(&view.instances, &ours.substitute(view.part.dims), &theirs.substitute(&view.counters))?
             }
@@ -144,7 +144,7 @@ impl<'a> Matcher<'a> {
         old.inputs().into_iter().zip(new.inputs()).try_for_each(|(before, after)| self.node(view, before, after))
     }
 
-    fn same_cell(&mut self, view: &View, ours: &Access, theirs: &Access) -> Result<bool> {
+    fn same_element(&mut self, view: &View, ours: &Access, theirs: &Access) -> Result<bool> {
         let mut is_same =
             (ours.array, ours.span, ours.subscripts.len()) == (theirs.array, theirs.span, theirs.subscripts.len());
         for (dim, pair) in ours.subscripts.iter().zip(&theirs.subscripts).enumerate() {
@@ -158,10 +158,10 @@ impl<'a> Matcher<'a> {
             is_same &= match self.storage.scopes.get(&ours.array) {
                 None => agree_on(&view.instances, &old, &new)?,
                 Some(&(depth, _)) => {
-                    let own = &old.otherwise - &new.otherwise;
-                    let shift = self.shifts.entry((ours.array, dim)).or_insert_with(|| own.clone());
+                    let difference = &old.otherwise - &new.otherwise;
+                    let shift = self.shifts.entry((ours.array, dim)).or_insert_with(|| difference.clone());
                     let is_outer = !(depth..view.instances.dims()).any(|inner| shift.involves_dim(inner));
-                    is_outer && old.cases.is_empty() && is_zero_on(&view.instances, &(own - &*shift))?
+                    is_outer && old.cases.is_empty() && is_zero_on(&view.instances, &(difference - &*shift))?
                 }
             };
         }
@@ -172,11 +172,15 @@ impl<'a> Matcher<'a> {
     fn packed(&mut self, view: &View<'a>, before: NodeId, buffer: &Access) -> Result {
         let (scop, reader) = (&self.scheduled.scop, view.part.statement);
         let unfilled = || {
-            format!("{} reads a cell of {} that was not packed for it", reader.name(), scop.arrays[buffer.array].name)
+            format!(
+                "{} reads an element of {} that was not packed for it",
+                reader.name(),
+                scop.arrays[buffer.array].name
+            )
         };
         let stores: Vec<(Place, &Access)> =
             scop.accesses_to(buffer.array).filter(|(place, _)| scop[*place].is_store()).collect();
-        let (&[(store, cell)], Some(&(depth, _))) = (&stores[..], self.storage.scopes.get(&buffer.array)) else {
+        let (&[(store, element)], Some(&(depth, _))) = (&stores[..], self.storage.scopes.get(&buffer.array)) else {
             return ensure(false, unfilled);
         };
         let copy = &scop.statements[store.statement];
@@ -193,7 +197,7 @@ impl<'a> Matcher<'a> {
                 &affs,
             )
         };
-        let (written, read) = (place(copy, cell)?, place(reader, buffer)?);
+        let (written, read) = (place(copy, element)?, place(reader, buffer)?);
         ensure(
             is_earlier && only_packs && written.is_injective()? && written.range()?.is_equal(&read.range()?)?,
             unfilled,

@@ -46,8 +46,8 @@ impl Promise {
 
 pub(super) fn parts_of(scheduled: &Scheduled, old: usize) -> Vec<Part<'_>> {
     let all = scheduled.origins.iter().zip(&scheduled.scop.statements).enumerate();
-    all.filter_map(|(index, (origin, own))| match origin {
-        Origin::Instance { statement, dims } if *statement == old => Some(Part { index, statement: own, dims }),
+    all.filter_map(|(index, (origin, new))| match origin {
+        Origin::Instance { statement, dims } if *statement == old => Some(Part { index, statement: new, dims }),
         _ => None,
     })
     .collect()
@@ -126,7 +126,7 @@ fn is_stages(scop: &Scop, id: LoopId) -> bool {
     matches!(scop.loops[id].kind, LoopKind::Stages { .. })
 }
 
-/// A loop of stages lies directly in a pipelined loop, which has no other.
+/// A loop of stages lies directly in a doacross loop, which has no other.
 fn check_stages(scop: &Scop) -> Result {
     let mut stages = HashMap::new();
     for statement in &scop.statements {
@@ -199,7 +199,7 @@ fn check_dependence(
             let is_staged = is_staged && !is_packed_in(depth + 1);
             let to_earlier_stage = is_staged.then(|| distance(depth + 1).less_than(0));
             let overtakes = has_any(&unordered, to_earlier_stage.into_iter().chain([distance(depth).greater_than(0)]))?;
-            ensure(!overtakes, || broken("is not awaited in a pipeline"))?;
+            ensure(!overtakes, || broken("is not awaited in a doacross loop"))?;
         }
         unordered = unordered.constrain([distance(depth).equals(0)])?;
         if is_packed_in(depth + 1) {

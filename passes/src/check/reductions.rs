@@ -1,6 +1,6 @@
 //! Checks that reductions with accumulators of their own combine each term once, and show no partial result.
 //!
-//! Each new accumulator is put back into the cell that it is merged with, and what is left must be the original.
+//! Each new accumulator is put back into the element that it is merged with, and what is left must be the original.
 
 use super::{CheckError, Result, check_values, dims_from, ensure};
 use conure_polyhedra::Map;
@@ -23,8 +23,11 @@ fn attach(scop: &mut Scop, part: ArrayId) -> Result {
     let places: Vec<Place> = scop.accesses_to(part).map(|(place, _)| place).collect();
     let [start, load, store, result] = places[..] else { return Err(wrong("is used elsewhere")) };
     let [first, update, last] = [start, load, result].map(|place| &scop.statements[place.statement]);
-    let reduction = Reduction::of(update).into_iter().find(|own| own.load == load.node && own.store == store.node);
-    let reduction = reduction.filter(|_| load.statement == store.statement).ok_or_else(|| wrong("is no reduction"))?;
+    let reduction =
+        Reduction::of(update).into_iter().find(|found| found.load == load.node && found.store == store.node);
+    let (Some(reduction), true) = (reduction, load.statement == store.statement) else {
+        return Err(wrong("is no reduction"));
+    };
 
     let identity = reduction.identity(scop[load].ty).map(NodeKind::Constant);
     let is_started = matches!(&first.body.values().collect::<Vec<_>>()[..], [value, store]
@@ -38,7 +41,7 @@ fn attach(scop: &mut Scop, part: ArrayId) -> Result {
         };
         last.body.len() == 4 && last.body.values().any(is_one_step) && scop[result].when.is_none()
     });
-    let merge = merge.filter(|_| is_started).ok_or_else(|| wrong("does not start empty and end merged"))?;
+    let (Some(merge), true) = (merge, is_started) else { return Err(wrong("does not start empty and end merged")) };
     let chain = crate::edit::slice(&update.body, [store.node]);
     let may_wrap = chain.iter().all(|id| match update.body[id].kind {
         NodeKind::Apply(_, flags, _) if crate::edit::slice(&update.body, [id]).contains(load.node) => {
@@ -56,16 +59,18 @@ fn attach(scop: &mut Scop, part: ArrayId) -> Result {
         let is_exact = domain.intersect_params(&scop.context)?.is_equal(&runs.intersect_params(&scop.context)?)?;
         ensure(is_exact, || format!("the accumulator {name} is not started and merged just where it has terms"))?;
     }
-    let cell = Place { node: merge.load, ..result };
+    let element = Place { node: merge.load, ..result };
     for (other, _) in
         scop.accesses().filter(|(place, _)| (start.statement..result.statement).contains(&place.statement))
     {
-        ensure(!scop.may_meet(cell, other, depth)?, || format!("the cell of {name} is used before it is merged"))?;
+        ensure(!scop.may_meet(element, other, depth)?, || {
+            format!("the element of {name} is used before it is merged")
+        })?;
     }
 
-    let cell = scop[cell].access().cloned().ok_or_else(|| wrong("has no cell"))?;
+    let element = scop[element].access().cloned().ok_or_else(|| wrong("has no element"))?;
     for place in [load, store] {
-        scop[place].access_mut().into_iter().for_each(|access| *access = cell.clone());
+        scop[place].access_mut().into_iter().for_each(|access| *access = element.clone());
     }
     scop.statements.remove(result.statement);
     scop.statements.remove(start.statement);

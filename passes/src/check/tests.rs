@@ -126,17 +126,17 @@ fn a_parallel_loop_must_carry_nothing() {
 }
 
 #[test]
-fn a_pipeline_must_await_all_that_it_carries() {
+fn a_doacross_loop_must_await_all_that_it_carries() {
     let scop = parse(SLANTED);
-    let pipelined = |time: &str| {
+    let doacross = |time: &str| {
         let mut scheduled = at_times(&scop, &[&format!("{{ S[i, j] -> {time} }}")]);
         claim(&mut scheduled, 0, LoopKind::Doacross { min_work: 0 });
         claim(&mut scheduled, 1, LoopKind::Stages { gap: 0 });
         scheduled
     };
-    assert_refused(judge(&scop, &pipelined("[i, j]")), "is not awaited");
-    assert_spoilt(&scop, &pipelined("[i, i + j]"), "is not awaited", |wrong| claim(wrong, 1, LoopKind::Sequential));
-    assert_spoilt(&scop, &pipelined("[i, -j]"), "malformed", |wrong| claim(wrong, 0, LoopKind::Sequential));
+    assert_refused(judge(&scop, &doacross("[i, j]")), "is not awaited");
+    assert_spoilt(&scop, &doacross("[i, i + j]"), "is not awaited", |wrong| claim(wrong, 1, LoopKind::Sequential));
+    assert_spoilt(&scop, &doacross("[i, -j]"), "malformed", |wrong| claim(wrong, 0, LoopKind::Sequential));
 }
 
 #[test]
@@ -274,18 +274,18 @@ fn judge_edit(text: &str, edits: &[(&str, &str)]) -> Result<(), CheckError> {
 }
 
 #[test]
-fn a_scalar_may_live_only_in_a_cell_that_is_unused() {
+fn a_scalar_may_live_only_in_an_element_that_is_unused() {
     assert_eq!(judge_edit(ROW_SUMS, &[("s[]", "x[i]")]), Ok(()));
     assert!(judge_edit(ROW_SUMS, &[("s[]", "x[0]")]).is_err());
-    // A cell that is read later, and one that is left changed.
-    for cell in ["B[i, 0]", "C[i, 0]"] {
-        assert_refused(judge_edit(ROW_SUMS, &[("s[]", cell)]), "takes the place of another value");
+    // An element that is read later, and one that is left changed.
+    for element in ["B[i, 0]", "C[i, 0]"] {
+        assert_refused(judge_edit(ROW_SUMS, &[("s[]", element)]), "takes the place of another value");
     }
     assert_refused(judge_edit(ROW_SUMS, &[("s[] = 0", "x[i] = 0")]), "takes the place of another value");
 }
 
 #[test]
-fn a_reload_must_come_before_its_cell_is_overwritten() {
+fn a_reload_must_come_before_its_element_is_overwritten() {
     let text = "
 for
   [n] -> { Save[i] : 0 <= i < n }

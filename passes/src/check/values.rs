@@ -1,6 +1,6 @@
-//! Proves that two SCoPs in the same loops leave the same values in every visible cell.
+//! Proves that two SCoPs in the same loops leave the same values in every visible element.
 //!
-//! The proof runs backwards from the last store to each cell. A *goal* says that a node of the first
+//! The proof runs backwards from the last store to each element. A *goal* says that a node of the first
 //! SCoP equals one of the second, on a relation between their instances. Loads are replaced by the
 //! stores that feed them, and operations by their operands. A goal about one and the same instance is
 //! widened to all instances and proved once, which closes the induction over loops. After Verdoolaege,
@@ -26,11 +26,11 @@ const MAX_RECURRENCES: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Term {
     Node(Place),
-    /// A cell before the SCoP.
+    /// An element before the SCoP.
     Initial(ArrayId, Type),
 }
 
-/// The terms that a term may be a copy of, each with the map to its instance or cell.
+/// The terms that a term may be a copy of, each with the map to its instance or element.
 type Copies = Rc<Vec<(Term, Map)>>;
 
 struct Side<'a> {
@@ -123,12 +123,12 @@ pub fn check_values(old: &Scop, new: &Scop) -> std::result::Result<(), CheckErro
         if old.is_visible(array) && !is_pinned && (old.is_written(array) || new.is_written(array)) {
             let [before, after] = [&proof.old, &proof.new]
                 .map(|side| Ok::<_, Error>(side.stored(array, contents.element, side.dataflow.final_sources(array)?)));
-            let cells = Set::universe(contents.tuple()).intersect_params(&new.context)?.identity();
+            let elements = Set::universe(contents.tuple()).intersect_params(&new.context)?.identity();
             proof.copies(
                 Some(before?),
                 Some(after?),
                 (Term::Initial(array, contents.element), Term::Initial(array, contents.element)),
-                &cells,
+                &elements,
             )?;
         }
     }
@@ -148,24 +148,24 @@ pub fn check_values(old: &Scop, new: &Scop) -> std::result::Result<(), CheckErro
     Ok(())
 }
 
-/// The stores that put back what their instance has just loaded from the same cell.
+/// The stores that put back what their instance has just loaded from the same element.
 fn idle_stores(scop: &Scop) -> impl Iterator<Item = (Place, ArrayId)> {
-    let is_idle = |&(place, cell): &(Place, &Access)| {
+    let is_idle = |&(place, element): &(Place, &Access)| {
         let (body, NodeKind::Store(_, value)) = (&scop.statements[place.statement].body, &scop[place].kind) else {
             return false;
         };
         let changes_it = |(id, node): (NodeId, &Node)| match &node.kind {
-            NodeKind::Store(other, stored) if (*value..place.node).contains(&id) && other.array == cell.array => {
-                stored != value && !crate::edit::are_apart(other, cell)
+            NodeKind::Store(other, stored) if (*value..place.node).contains(&id) && other.array == element.array => {
+                stored != value && !crate::edit::are_apart(other, element)
             }
             _ => false,
         };
-        matches!(&body[*value].kind, NodeKind::Load(source) if source.is_same_cell(cell))
+        matches!(&body[*value].kind, NodeKind::Load(source) if source.is_same_cell(element))
             && body[*value].when.is_none()
-            && scop.has_exact_flow(cell.array)
+            && scop.has_exact_flow(element.array)
             && !body.iter().any(changes_it)
     };
-    scop.accesses().filter(is_idle).map(|(place, cell)| (place, cell.array))
+    scop.accesses().filter(is_idle).map(|(place, element)| (place, element.array))
 }
 
 fn without_idle_stores<'a>(scop: &'a Scop, arrays: &[ArrayId]) -> Cow<'a, Scop> {
@@ -234,7 +234,8 @@ impl Proof<'_> {
                 };
                 // A load under a condition gives its value only where that holds.
                 if let Term::Node(place) = new
-                    && let Some(condition) = self.new.scop[place].when.filter(|_| after.is_some())
+                    && let Some(condition) = self.new.scop[place].when
+                    && after.is_some()
                 {
                     let Term::Node(theirs) = old else { return ensure(false, || self.differ(old, new)) };
                     let Some(node) = self.old.scop[theirs].when else { return ensure(false, || self.differ(old, new)) };
@@ -253,8 +254,12 @@ impl Proof<'_> {
                             && (self.old.reaches_cycle(old)? || self.new.reaches_cycle(new)?) =>
                     {
                         for (order, part) in self.by_order(ours, theirs, relation)? {
-                            let before = before.clone().filter(|_| order.is_ge());
-                            self.copies(before, after.clone().filter(|_| order.is_le()), (old, new), &part)?;
+                            let (before, after) = match order {
+                                Ordering::Less => (None, after.clone()),
+                                Ordering::Equal => (before.clone(), after.clone()),
+                                Ordering::Greater => (before.clone(), None),
+                            };
+                            self.copies(before, after, (old, new), &part)?;
                         }
                     }
                     _ => self.copies(before, after, (old, new), relation)?,
@@ -290,8 +295,8 @@ impl Proof<'_> {
         (old, new): (Term, Term),
         relation: &Map,
     ) -> Result {
-        let steps = |copies: Option<Copies>, own| {
-            copies.map_or(vec![(own, None)], |copies| {
+        let steps = |copies: Option<Copies>, term| {
+            copies.map_or(vec![(term, None)], |copies| {
                 copies.iter().map(|(term, map)| (*term, Some(map.clone()))).collect()
             })
         };
@@ -346,7 +351,7 @@ impl Proof<'_> {
     fn differ(&self, old: Term, new: Term) -> String {
         let describe = |scop: &Scop, term| match term {
             Term::Node(Place { statement, node }) => format!("{node} of {}", scop.statements[statement].name()),
-            Term::Initial(array, _) => format!("an old cell of {}", scop.arrays[array].name),
+            Term::Initial(array, _) => format!("an old element of {}", scop.arrays[array].name),
         };
         format!("{} takes the place of another value, {}", describe(self.new.scop, new), describe(self.old.scop, old))
     }

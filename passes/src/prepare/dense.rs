@@ -39,9 +39,9 @@ pub(crate) fn assume(scop: &mut Scop) -> Result<(Vec<Place>, Vec<Premise>)> {
     }
     let (dataflow, mut premises, mut assumed) = (Dataflow::new(scop), Vec::<Premise>::new(), Vec::new());
     for flag in flags {
-        let Some(own) = premises_of(scop, &dataflow, flag)? else { continue };
+        let Some(needed) = premises_of(scop, &dataflow, flag)? else { continue };
         assumed.push(flag);
-        for premise in own {
+        for premise in needed {
             let is_alike =
                 |known: &&mut Premise| known.body == premise.body && known.domain.tuple() == premise.domain.tuple();
             match premises.iter_mut().find(is_alike) {
@@ -66,22 +66,24 @@ fn is_flag(scop: &Scop, place: Place, depth: usize) -> bool {
     let conditions = statement.body.values().filter(|node| node.is_store()).filter_map(|node| node.when);
     statement.dims() == depth
         && node.ty == Type::BOOL
-        && node.access().is_some_and(|cell| scop.arrays[cell.array].is_scalar())
+        && node.access().is_some_and(|element| scop.arrays[element.array].is_scalar())
         && edit::slice(&statement.body, conditions).contains(place.node)
 }
 
 /// What makes a load true, if that depends only on what memory holds before the SCoP.
 fn premises_of(scop: &Scop, dataflow: &Dataflow, flag: Place) -> Result<Option<Vec<Premise>>> {
-    let Some(scalar) = scop[flag].access().filter(|cell| scop.has_exact_flow(cell.array)) else { return Ok(None) };
+    let Some(scalar) = scop[flag].access().filter(|element| scop.has_exact_flow(element.array)) else {
+        return Ok(None);
+    };
     let (sources, mut premises) = (dataflow.sources(flag, scalar)?, Vec::new());
     for (store, instances) in sources.stores {
         let NodeKind::Store(_, value) = scop[store].kind else { return Ok(None) };
         let statement = &scop.statements[store.statement];
         for node in edit::slice(&statement.body, [value]).iter() {
             let is_known = match statement.body[node].access() {
-                Some(cell) => {
-                    scop.arrays[cell.array].is_memory()
-                        && dataflow.sources(Place { node, ..store }, cell)?.stores.is_empty()
+                Some(element) => {
+                    scop.arrays[element.array].is_memory()
+                        && dataflow.sources(Place { node, ..store }, element)?.stores.is_empty()
                 }
                 None => !statement.body[node].has_effect(),
             };

@@ -31,8 +31,9 @@ fn contiguity(scop: &Scop, machine: &Machine, array: ArrayId, dim: usize) -> f64
     let mut score = 0.0;
     for (place, access) in scop.accesses_to(array) {
         let statement = &scop.statements[place.statement];
-        let follows = |&own: &usize| access.affs().is_some_and(|affs| affs[dim].involves_dim(own));
-        let Some(direction) = (0..statement.dims()).rfind(follows).map(|own| unit(statement.dims(), own)) else {
+        let follows = |&counter: &usize| access.affs().is_some_and(|affs| affs[dim].involves_dim(counter));
+        let Some(direction) = (0..statement.dims()).rfind(follows).map(|counter| unit(statement.dims(), counter))
+        else {
             continue;
         };
         for (_, other) in statement.accesses().filter(|(_, other)| scop.arrays[other.array].is_memory()) {

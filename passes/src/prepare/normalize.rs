@@ -16,7 +16,7 @@ pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
     let mut runs: Vec<(usize, Set)> = Vec::new();
     for statement in deepest_first {
         let when = statement.domain.params()?.without_floors()?.coalesce()?;
-        if !runs.iter().any(|(_, other)| other.is_equal(&when).unwrap_or(false)) {
+        if !runs.iter().any(|(_, other)| other.is_equal(&when) == Ok(true)) {
             runs.push((statement.dims(), when));
         }
     }
@@ -71,14 +71,16 @@ pub(crate) fn settle_stores(scop: &mut Scop) {
     let is_uncertain = |node: &Node| node.is_store() && node.when.is_some();
     for statement in scop.statements.iter_mut().filter(|statement| statement.body.values().any(is_uncertain)) {
         let (mut body, mut renamed) = (Body::new(), Vec::<NodeId>::new());
-        // The certain stores whose values their cells still hold, and those that nothing can have read.
+        // The certain stores whose values their elements still hold, and those that nothing can have read.
         let (mut current, mut unread, mut dropped) = (Vec::<NodeId>::new(), Vec::new(), Vec::new());
         for mut node in statement.body.values().cloned() {
             node.map_inputs(|input| renamed[input.index()]);
-            if let (NodeKind::Store(cell, value), Some(condition)) = (&mut node.kind, node.when)
+            if let (NodeKind::Store(element, value), Some(condition)) = (&mut node.kind, node.when)
                 && let Some((earlier, old)) = current.iter().find_map(|&id| match &body[id].kind {
-                    NodeKind::Store(own, old) if own.is_same_cell(cell) && body[*old].ty == body[*value].ty => {
-                        cell.align = own.align;
+                    NodeKind::Store(earlier, old)
+                        if earlier.is_same_cell(element) && body[*old].ty == body[*value].ty =>
+                    {
+                        element.align = earlier.align;
                         Some((id, *old))
                     }
                     _ => None,
@@ -89,8 +91,8 @@ pub(crate) fn settle_stores(scop: &mut Scop) {
                 node.when = None;
                 dropped.extend(unread.contains(&earlier).then_some(earlier));
             }
-            if let Some(cell) = node.access() {
-                let is_apart = |id: &NodeId| body[*id].access().is_some_and(|own| edit::are_apart(own, cell));
+            if let Some(element) = node.access() {
+                let is_apart = |id: &NodeId| body[*id].access().is_some_and(|access| edit::are_apart(access, element));
                 if node.is_store() { &mut current } else { &mut unread }.retain(is_apart);
             }
             if node.is_store() && node.when.is_none() {
@@ -164,7 +166,10 @@ pub(crate) fn split_borders(scop: &mut Scop) -> Result<bool> {
     let mut changed = false;
     for at in (0..scop.statements.len()).rev() {
         let whole = scop.statements[at].clone();
-        let Some(interior) = interior(&whole)?.filter(|_| !edit::is_pinned(scop, &whole)) else { continue };
+        let Some(interior) = interior(&whole)? else { continue };
+        if edit::is_pinned(scop, &whole) {
+            continue;
+        }
         let borders = whole.domain.subtract(&interior.domain)?.coalesce()?.make_disjoint()?.disjuncts();
         if borders.len() <= MAX_BORDERS {
             scop.statements[at] = interior;
@@ -205,7 +210,7 @@ fn interior(statement: &Statement) -> Result<Option<Statement>> {
     Ok((!chosen.is_empty() && !inside.domain.is_empty()?).then_some(inside))
 }
 
-/// The part of `inside` in which a cell's sum never leaves it, so that the borders have cells of their own.
+/// The part of `inside` in which an element's sum never leaves it, so that the borders have elements of their own.
 fn whole_sums(statement: &Statement, inside: &Set) -> Result<Option<Set>> {
     let stores = || statement.body.values().filter(|node| node.is_store()).flat_map(|node| node.indices());
     let sums = (0..statement.dims()).rev().take_while(|&dim| stores().all(|index| !index.involves_dim(dim))).count();

@@ -7,7 +7,7 @@ use conure_scop_model::dependence::Reduction;
 use conure_scop_model::{Access, Node, Scop, Statement};
 
 /// Says why a SCoP is hopeless, if it is: it has no nest to reorder, or each statement in a nest writes a scalar or a
-/// single cell. A reduction does not count, nor, if the SCoP `will_expand`, does a cell that is private to a loop.
+/// single element. A reduction does not count, nor, if the SCoP `will_expand`, does an element that is private to a loop.
 pub fn prune(scop: &Scop, will_expand: bool) -> Result<Option<Declined>> {
     let nested: Vec<&Statement> = scop.statements.iter().filter(|statement| statement.dims() > 1).collect();
     if nested.is_empty() {

@@ -1,13 +1,13 @@
 //! Block sizes from footprints.
 //!
-//! With sides that are powers of two, the logarithm of the cells that an access touches in a block is
+//! With sides that are powers of two, the logarithm of the elements that an access touches in a block is
 //! a sum of exponents, so the best block is the optimum of a small integer program (Christ, Demmel,
 //! Knight, Scanlon and Yelick, "Communication lower bounds and optimal algorithms for programs that
 //! reference arrays", 2013). The solver computes in floating point, but any sizes are legal.
 
 use good_lp::{Expression, ProblemVariables, Solution, SolverModel, Variable, microlp, variable};
 
-/// The cells that one access touches.
+/// The elements that one access touches.
 pub(super) struct Footprint {
     pub element_bytes: u32,
     /// Whether it moves along each loop.
@@ -31,9 +31,10 @@ pub(super) fn block(footprints: &[Footprint], limits: &[u32], capacity: u32) -> 
         model.add_constraint((side + f64::from(longest - exponent(limit))).geq(shortest));
     }
     for footprint in footprints {
-        let cells: Expression = exponents.iter().zip(&footprint.moves).filter(|pair| *pair.1).map(|pair| *pair.0).sum();
+        let elements: Expression =
+            exponents.iter().zip(&footprint.moves).filter(|pair| *pair.1).map(|pair| *pair.0).sum();
         let share = capacity / footprints.len() as u32 / footprint.element_bytes.max(1);
-        model.add_constraint(cells.leq(share.max(1).ilog2()));
+        model.add_constraint(elements.leq(share.max(1).ilog2()));
     }
     let solution = model.solve().ok()?;
     Some(exponents.iter().map(|&side| 1 << solution.value(side).round() as u32).collect())

@@ -27,10 +27,10 @@ pub(crate) struct Site<'a> {
     perfect_nest: OnceCell<Option<Ranked<'a>>>,
 }
 
-fn memoized<T>(cell: &OnceCell<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
+fn memoized<T>(element: &OnceCell<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match element.get() {
         Some(known) => Ok(known),
-        None => compute().map(|value| cell.get_or_init(|| value)),
+        None => compute().map(|value| element.get_or_init(|| value)),
     }
 }
 

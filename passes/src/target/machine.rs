@@ -56,10 +56,10 @@ impl Machine {
         }
     }
 
-    /// Whether vectors of cells of this size are loaded and stored under a mask at a bearable cost. Only AVX-512
-    /// masks cells of under four bytes; elsewhere LLVM emits a branch for each of their many lanes.
-    pub(crate) fn can_mask(&self, cell_bytes: u32) -> bool {
-        cell_bytes >= 4 || self.vector_bytes >= 64
+    /// Whether vectors of elements of this size are loaded and stored under a mask at a bearable cost. Only AVX-512
+    /// masks elements of under four bytes; elsewhere LLVM emits a branch for each of their many lanes.
+    pub(crate) fn can_mask(&self, element_bytes: u32) -> bool {
+        element_bytes >= 4 || self.vector_bytes >= 64
     }
 
     /// Whether one instruction loads or stores a vector of such elements under a mask.

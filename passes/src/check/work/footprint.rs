@@ -96,8 +96,9 @@ impl Footprint {
 fn boxes_within(set: &Set) -> Result<Vec<Vec<Vec<Aff>>>> {
     let mut boxes = Vec::new();
     for conjunction in set.constraints()? {
-        let sides =
-            conjunction.iter().flat_map(|own| own.is_equality.then(|| -&own.aff).into_iter().chain([own.aff.clone()]));
+        let sides = conjunction
+            .iter()
+            .flat_map(|bound| bound.is_equality.then(|| -&bound.aff).into_iter().chain([bound.aff.clone()]));
         let mut inequalities: Vec<Aff> = sides.collect();
         while let Some(at) = inequalities.iter().position(|aff| dims_of(aff, set.dims()).len() > 1) {
             let Some(straight) = straighten(set, &inequalities[at])? else { break };

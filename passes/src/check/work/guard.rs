@@ -23,8 +23,10 @@ pub(super) fn instructions(scop: &Scop, machine: &Machine, sizes: &Sizes, sample
         total += match step {
             Step::Define(_, Definition::Table { last, .. }) => PER_ROW * rows(&Formula::Constant(0), last),
             Step::Scan(scan, _) => rows(&scan.rows[0], &scan.rows[1]) * (LOOP_STEP + PER_PROBE),
-            Step::Separate(tables, _) => tables.iter().map(|own| PER_ROW * rows(&own.rows[0], &own.rows[1])).sum(),
-            Step::Walk(own) => course(scop, sizes, &own.course),
+            Step::Separate(tables, _) => {
+                tables.iter().map(|table| PER_ROW * rows(&table.rows[0], &table.rows[1])).sum()
+            }
+            Step::Walk(tables) => course(scop, sizes, &tables.course),
             Step::Inspect(inspection, _) => {
                 let tests = Scop { statements: vec![inspection.test.clone()], ..scop.clone() };
                 let pricer = Pricer { scop: &tests, machine, is_parallel: &|_| false };
@@ -36,9 +38,9 @@ pub(super) fn instructions(scop: &Scop, machine: &Machine, sizes: &Sizes, sample
     Ok(total)
 }
 
-fn course(scop: &Scop, sizes: &Sizes, own: &Course) -> f64 {
+fn course(scop: &Scop, sizes: &Sizes, part: &Course) -> f64 {
     let of = |part: &Course| course(scop, sizes, part);
-    match own {
+    match part {
         Course::Each(parts) => parts.iter().map(of).sum(),
         Course::For { range: [first, last], step, body, .. } => {
             (trips(scop, sizes, first, last) / *step as f64).ceil() * (LOOP_STEP + of(body))
@@ -71,6 +73,6 @@ fn value(scop: &Scop, sizes: &Sizes, formula: &Formula) -> Option<f64> {
 }
 
 fn invariant(scop: &Scop, sizes: &Sizes, id: InvariantId) -> Option<f64> {
-    let (name, _) = scop.params.iter().find(|(_, own)| **own == id)?;
+    let (name, _) = scop.params.iter().find(|(_, invariant)| **invariant == id)?;
     Some(sizes.get(name)?.to_i64()? as f64)
 }

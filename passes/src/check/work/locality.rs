@@ -31,7 +31,7 @@ pub(super) struct Locality {
 /// Otherwise a loop comes back to the same data, and what a plan gains by that lies beyond any window.
 pub(super) fn streams(scop: &Scop) -> Result<bool> {
     let depth = scop.statements.iter().map(|statement| statement.dims()).max().unwrap_or(0);
-    for (index, statement) in scop.statements.iter().enumerate().filter(|(_, own)| own.dims() == depth) {
+    for (index, statement) in scop.statements.iter().enumerate().filter(|(_, statement)| statement.dims() == depth) {
         let mut is_sweep = traced(scop, index).next().is_none();
         for access in traced(scop, index) {
             is_sweep = is_sweep || statement.cells(access, &scop.arrays[access.array])?.is_injective()?;
@@ -84,14 +84,14 @@ impl Window<'_> {
                 parts[first..].iter().try_for_each(|part| self.code(part, seek.take()))
             }
             Priced::If { condition, arms, .. } => self.code(&arms[usize::from(self.at.expr(condition)? == 0)], seek),
-            Priced::For(own) => self.counted_loop(own, seek),
+            Priced::For(counted) => self.counted_loop(counted, seek),
             Priced::Run { index, arguments, .. } => {
                 let subscripts = self.subscripts_at(*index, arguments)?;
                 self.touch(*index, &subscripts, &subscripts, 1)
             }
-            Priced::Tile(own) => {
-                let outside = self.at.enter(own.arguments)?;
-                self.tile_loop(own, 0, seek)?;
+            Priced::Tile(tiled) => {
+                let outside = self.at.enter(tiled.arguments)?;
+                self.tile_loop(tiled, 0, seek)?;
                 self.at.leave(outside);
                 Ok(())
             }
@@ -118,19 +118,19 @@ impl Window<'_> {
         if seek.is_some() && trips > 0 { self.at.draw(trips) } else { 0 }
     }
 
-    fn counted_loop(&mut self, own: &PricedLoop, mut seek: Seek) -> Result<()> {
-        let (depth, step) = (own.header.depth, own.header.step);
-        let (lower, upper) = (self.at.expr(&own.header.lower)?, self.at.expr(&own.header.upper)?);
+    fn counted_loop(&mut self, counted: &PricedLoop, mut seek: Seek) -> Result<()> {
+        let (depth, step) = (counted.header.depth, counted.header.step);
+        let (lower, upper) = (self.at.expr(&counted.header.lower)?, self.at.expr(&counted.header.upper)?);
         let trips = (upper - lower).div_euclid(step) + 1;
         let first = self.first_trip(trips, seek);
-        if is_uniform(&own.body) && first < trips {
+        if is_uniform(&counted.body) && first < trips {
             let count = (trips - first).min(WINDOW - self.instances);
-            return self.sweep(&own.body, depth, [first, first + count - 1].map(|trip| lower + trip * step), count);
+            return self.sweep(&counted.body, depth, [first, first + count - 1].map(|trip| lower + trip * step), count);
         }
         for trip in first..trips {
             self.iterations += 1;
             self.at.set_counter(depth, lower + trip * step);
-            self.code(&own.body, seek.take())?;
+            self.code(&counted.body, seek.take())?;
             if self.is_full() {
                 break;
             }
@@ -153,14 +153,14 @@ impl Window<'_> {
         }
     }
 
-    fn tile_loop(&mut self, own: &PricedTile, level: usize, mut seek: Seek) -> Result<()> {
-        let depth = own.arguments.len() + level;
-        let Some((lower, upper)) = own.tile.loops.get(level) else { return self.tile_iteration(own, depth) };
+    fn tile_loop(&mut self, tiled: &PricedTile, level: usize, mut seek: Seek) -> Result<()> {
+        let depth = tiled.arguments.len() + level;
+        let Some((lower, upper)) = tiled.tile.loops.get(level) else { return self.tile_iteration(tiled, depth) };
         let (lower, upper) = (self.at.expr(lower)?, self.at.expr(upper)?);
         for counter in lower + self.first_trip(upper - lower + 1, seek)..=upper {
             self.iterations += 1;
             self.at.set_counter(depth, counter);
-            self.tile_loop(own, level + 1, seek.take())?;
+            self.tile_loop(tiled, level + 1, seek.take())?;
             if self.is_full() {
                 break;
             }
@@ -169,11 +169,11 @@ impl Window<'_> {
     }
 
     /// `row` is the dimension of the rows.
-    fn tile_iteration(&mut self, own: &PricedTile, row: usize) -> Result<()> {
-        for position in 0..own.tile.shape.rows {
+    fn tile_iteration(&mut self, tiled: &PricedTile, row: usize) -> Result<()> {
+        for position in 0..tiled.tile.shape.rows {
             self.at.set_counter(row, position.into());
-            for part in &own.tile.parts {
-                let (first, live) = self.at.interval(&part.lanes, 0, i64::from(own.tile.shape.lanes()) - 1)?;
+            for part in &tiled.tile.parts {
+                let (first, live) = self.at.interval(&part.lanes, 0, i64::from(tiled.tile.shape.lanes()) - 1)?;
                 if live > 0 {
                     let [first, last] = [first, first + live - 1].map(|lane| {
                         self.at.set_counter(row + 1, lane);
@@ -196,7 +196,8 @@ impl Window<'_> {
     /// The subscripts of all traced accesses of a statement, one after the other.
     fn subscripts(&self, statement: usize) -> Result<Vec<i64>> {
         let all = traced(self.scop, statement).flat_map(|access| &access.subscripts);
-        all.filter_map(|own| if let Subscript::Index(index) = own { Some(self.value(index)) } else { None }).collect()
+        all.filter_map(|subscript| if let Subscript::Index(index) = subscript { Some(self.value(index)) } else { None })
+            .collect()
     }
 
     fn value(&self, index: &Index) -> Result<i64> {
@@ -220,10 +221,10 @@ impl Window<'_> {
         for access in traced(self.scop, statement) {
             budget::spend(count as u64)?;
             let array = &self.scop.arrays[access.array];
-            let own: Vec<_> = (0..array.dims()).map(|dim| array.stride(dim)).zip(&mut ends).collect();
+            let dims: Vec<_> = (0..array.dims()).map(|dim| array.stride(dim)).zip(&mut ends).collect();
             for instance in 0..count {
                 let (mut row, mut offset) = (u64::from(access.array.as_u32()), 0i64);
-                for &(stride, (&first, &last)) in &own {
+                for &(stride, (&first, &last)) in &dims {
                     let moved = last.wrapping_sub(first).wrapping_mul(instance) / (count - 1).max(1);
                     let subscript = first.wrapping_add(moved);
                     match stride {

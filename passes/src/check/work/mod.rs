@@ -99,9 +99,13 @@ impl<'a> Baseline<'a> {
     /// `mapped` has the loops of `original` without the scalars that LLVM keeps in registers, and these dependences.
     pub fn new(original: &'a Scop, mapped: &Scop, dependences: &Dependences, machine: &'a Machine) -> Result<Self> {
         let mut parallel = IndexSet::new();
-        for id in mapped.statements.iter().filter_map(|own| own.loops.last().copied()).collect::<IndexSet<_>>() {
-            let is_innermost =
-                mapped.statements.iter().all(|own| !own.loops.contains(&id) || own.loops.ends_with(&[id]));
+        for id in
+            mapped.statements.iter().filter_map(|statement| statement.loops.last().copied()).collect::<IndexSet<_>>()
+        {
+            let is_innermost = mapped
+                .statements
+                .iter()
+                .all(|statement| !statement.loops.contains(&id) || statement.loops.ends_with(&[id]));
             if is_innermost && !matches!(dependences.parallelism(mapped, id)?, Parallelism::Carried(_)) {
                 parallel.insert(id);
             }

@@ -177,14 +177,14 @@ impl Setting<'_> {
 
     fn in_scalars(&self, node: &Node) -> f64 {
         let tests: usize = node.indices().flat_map(|index| &index.cases).map(|(tests, _)| tests.len() + 1).sum();
-        let own = match &node.kind {
+        let operation = match &node.kind {
             NodeKind::Load(access) | NodeKind::Store(access, _) if self.scop.arrays[access.array].is_scalar() => 0.0,
             NodeKind::Apply(Op::Opaque { speculatable: false, .. }, ..) if node.when.is_none() => CALL,
             NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Prefetch(_) => 0.0,
             NodeKind::Apply(Op::Freeze, ..) => 0.0,
             _ => 1.0,
         };
-        own + tests as f64
+        operation + tests as f64
     }
 
     fn in_vectors(&self, body: &Body, node: &Node) -> Form {

@@ -80,8 +80,8 @@ fn instructions(expr: &Expr) -> f64 {
             Expr::Select(a, b, c) => vec![a, b, c],
             Expr::Min(all) | Expr::Max(all) | Expr::And(all) | Expr::Or(all) => all.iter().collect(),
         };
-        let own = operands.len().saturating_sub(1).max(1) as f64;
-        operands.into_iter().filter_map(count).reduce(|a, b| a + b).map(|inside| inside + own)
+        let itself = operands.len().saturating_sub(1).max(1) as f64;
+        operands.into_iter().filter_map(count).reduce(|a, b| a + b).map(|inside| inside + itself)
     }
     count(expr).unwrap_or(0.0)
 }
@@ -146,7 +146,8 @@ impl<'a> Pricer<'a, '_> {
     fn statement(&self, statement: usize, price: Price) -> PricedStatement {
         let body = self.body(statement);
         let is_scratch = |node: &&Node| {
-            node.access().is_some_and(|own| matches!(self.scop.arrays[own.array].storage, Storage::Scratch { .. }))
+            node.access()
+                .is_some_and(|access| matches!(self.scop.arrays[access.array].storage, Storage::Scratch { .. }))
         };
         let stores = || body.values().filter(|node| node.is_store());
         let scratch_bytes = stores().filter(is_scratch).map(|node| f64::from(node.moved_type(body).bytes())).sum();
@@ -237,20 +238,20 @@ impl Priced<'_> {
         match self {
             Priced::Block(parts) => parts.iter().map(Priced::emitted).sum(),
             Priced::If { test, arms, .. } => test + arms[0].emitted() + arms[1].emitted(),
-            Priced::For(own) => {
-                own.entry + (LOOP_STEP + own.body.emitted()) * if own.is_open { LLVM_COPIES } else { 1.0 }
+            Priced::For(counted) => {
+                counted.entry + (LOOP_STEP + counted.body.emitted()) * if counted.is_open { LLVM_COPIES } else { 1.0 }
             }
             Priced::Run { statement, .. } => statement.price.emitted,
-            Priced::Tile(own) => {
+            Priced::Tile(tiled) => {
                 // At the edge, rows are a loop unless they have registers of their own.
-                let row = own.arguments.len() + own.tile.loops.len();
-                let mut subscripts = own.tile.held.iter().filter_map(|held| held.access.affs()).flatten();
-                let rows = if subscripts.any(|aff| aff.involves_dim(row)) { own.tile.shape.rows } else { 1 };
+                let row = tiled.arguments.len() + tiled.tile.loops.len();
+                let mut subscripts = tiled.tile.held.iter().filter_map(|held| held.access.affs()).flatten();
+                let rows = if subscripts.any(|aff| aff.involves_dim(row)) { tiled.tile.shape.rows } else { 1 };
                 // Loading the registers and storing them repeats the tests.
-                let tests = 1.0 + 2.0 * own.tile.held.len() as f64;
+                let tests = 1.0 + 2.0 * tiled.tile.held.len() as f64;
                 let edge = |part: &PricedPart| f64::from(rows) * (part.edge.emitted + tests * part.test);
                 let part = |part: &PricedPart| part.full.price.emitted + edge(part);
-                own.entry + own.parts.iter().map(part).sum::<f64>()
+                tiled.entry + tiled.parts.iter().map(part).sum::<f64>()
             }
         }
     }

@@ -19,7 +19,7 @@ pub(super) struct Sizes(Vec<(Name, Int)>);
 
 impl Sizes {
     pub fn get(&self, name: &Name) -> Option<Int> {
-        self.0.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone())
+        self.0.iter().find(|(parameter, _)| parameter == name).map(|(_, value)| value.clone())
     }
 
     /// The value of a function of the parameters.

@@ -25,7 +25,7 @@ pub(super) fn sharers(scop: &Scop, bodies: &[&Body], vector_bytes: u32) -> Vec<V
     let mut counts = IndexMap::<(Head, Type, Vec<usize>), u32>::new();
     let mut classes = Vec::new();
     for body in bodies {
-        let mut own: Vec<usize> = Vec::new();
+        let mut of_nodes: Vec<usize> = Vec::new();
         for node in body.values() {
             let row = node.access().filter(|access| !scop.arrays[access.array].is_scalar() && access.is_exact());
             let row = row.map(|access| {
@@ -40,12 +40,12 @@ pub(super) fn sharers(scop: &Scop, bodies: &[&Body], vector_bytes: u32) -> Vec<V
                 NodeKind::Store(..) => Head::Store(row),
                 _ => Head::Leaf,
             };
-            let inputs = node.inputs().iter().map(|input| own[input.index()]).collect();
+            let inputs = node.inputs().iter().map(|input| of_nodes[input.index()]).collect();
             let entry = counts.entry((head, node.moved_type(body), inputs));
-            own.push(entry.index());
+            of_nodes.push(entry.index());
             *entry.or_default() += 1;
         }
-        classes.push(own);
+        classes.push(of_nodes);
     }
 
     // Copies between scalars are no instructions, and so seed no vectors.
@@ -56,5 +56,5 @@ pub(super) fn sharers(scop: &Scop, bodies: &[&Body], vector_bytes: u32) -> Vec<V
     };
     let seeds = counts.iter().filter(|(key, _)| is_seed(key));
     let width = seeds.map(|((_, ty, _), &count)| count.min(vector_bytes / ty.bytes().max(1))).max().unwrap_or(1).max(1);
-    classes.iter().map(|own| own.iter().map(|&class| f64::from(counts[class].min(width))).collect()).collect()
+    classes.iter().map(|of_nodes| of_nodes.iter().map(|&class| f64::from(counts[class].min(width))).collect()).collect()
 }

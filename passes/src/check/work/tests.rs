@@ -67,7 +67,8 @@ fn the_footprint_is_a_lower_bound_and_not_a_trivial_one() {
         for (n, m) in [(0, 9), (9, -3), (1, 1), (2, 30), (33, 5), (50, 61)] {
             let sizes = at(&scop, n, m);
             let bytes = |array: &str| {
-                let (_, access) = statement.accesses().find(|(_, own)| &*scop.arrays[own.array].name == array).unwrap();
+                let (_, access) =
+                    statement.accesses().find(|(_, access)| &*scop.arrays[access.array].name == array).unwrap();
                 8.0 * count(&statement.cells(access, &scop.arrays[access.array]).unwrap().range().unwrap(), &sizes)
             };
             // A and B may be one array.

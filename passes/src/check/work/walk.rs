@@ -93,16 +93,16 @@ impl Walker<'_> {
                 self.tally.control += weight.cost * test;
                 self.code(&arms[usize::from(self.at.expr(condition)? == 0)], weight)
             }
-            Priced::For(own) => self.counted_loop(own, weight),
+            Priced::For(counted) => self.counted_loop(counted, weight),
             Priced::Run { statement, .. } => {
                 let price = statement.price;
                 self.run(statement, weight.count, weight.cost * (price.repeated + price.hoisted), 0.0);
                 Ok(())
             }
-            Priced::Tile(own) => {
-                let outside = self.at.enter(own.arguments)?;
-                self.tally.useful += weight.cost * own.parts.iter().map(|part| part.full.price.hoisted).sum::<f64>();
-                self.tile_loop(own, 0, weight)?;
+            Priced::Tile(tiled) => {
+                let outside = self.at.enter(tiled.arguments)?;
+                self.tally.useful += weight.cost * tiled.parts.iter().map(|part| part.full.price.hoisted).sum::<f64>();
+                self.tile_loop(tiled, 0, weight)?;
                 self.at.leave(outside);
                 Ok(())
             }
@@ -121,52 +121,52 @@ impl Walker<'_> {
         }
     }
 
-    fn counted_loop(&mut self, own: &PricedLoop, weight: Weight) -> Result<()> {
-        let (lower, upper) = (self.at.expr(&own.header.lower)?, self.at.expr(&own.header.upper)?);
-        self.tally.control += weight.cost * own.entry;
+    fn counted_loop(&mut self, counted: &PricedLoop, weight: Weight) -> Result<()> {
+        let (lower, upper) = (self.at.expr(&counted.header.lower)?, self.at.expr(&counted.header.upper)?);
+        self.tally.control += weight.cost * counted.entry;
         if upper < lower {
             return Ok(());
         }
-        let (trips, width) = ((upper - lower) / own.header.step + 1, i64::from(own.width));
-        let paid = (trips / width) as f64 * own.vector_cost + (trips % width) as f64;
+        let (trips, width) = ((upper - lower) / counted.header.step + 1, i64::from(counted.width));
+        let paid = (trips / width) as f64 * counted.vector_cost + (trips % width) as f64;
         self.tally.iterations += weight.count * trips as f64;
         self.tally.control += weight.cost * paid * LOOP_STEP;
-        let samples = if is_uniform(&own.body) { 1 } else { weight.samples };
+        let samples = if is_uniform(&counted.body) { 1 } else { weight.samples };
         let weight = Weight { cost: weight.cost * paid / trips as f64, samples, ..weight };
         self.sample(trips, weight, |walker, trip, weight| {
-            walker.at.set_counter(own.header.depth, lower + trip * own.header.step);
-            walker.code(&own.body, weight)
+            walker.at.set_counter(counted.header.depth, lower + trip * counted.header.step);
+            walker.code(&counted.body, weight)
         })
     }
 
-    fn tile_loop(&mut self, own: &PricedTile, level: usize, weight: Weight) -> Result<()> {
-        let (depth, (lower, upper)) = (own.arguments.len() + level, &own.tile.loops[level]);
+    fn tile_loop(&mut self, tiled: &PricedTile, level: usize, weight: Weight) -> Result<()> {
+        let (depth, (lower, upper)) = (tiled.arguments.len() + level, &tiled.tile.loops[level]);
         let (lower, upper) = (self.at.expr(lower)?, self.at.expr(upper)?);
         let trips = (upper - lower + 1).max(0);
         self.tally.iterations += weight.count * trips as f64;
-        self.tally.control += weight.cost * (own.entry + trips as f64 * LOOP_STEP);
-        if level + 1 < own.tile.loops.len() {
+        self.tally.control += weight.cost * (tiled.entry + trips as f64 * LOOP_STEP);
+        if level + 1 < tiled.tile.loops.len() {
             return self.sample(trips, weight, |walker, trip, weight| {
                 walker.at.set_counter(depth, lower + trip);
-                walker.tile_loop(own, level + 1, weight)
+                walker.tile_loop(tiled, level + 1, weight)
             });
         }
-        let (first_full, full) = self.at.interval(&own.tile.full, lower, upper)?;
-        self.full_iterations(own, weight.count * full as f64);
+        let (first_full, full) = self.at.interval(&tiled.tile.full, lower, upper)?;
+        self.full_iterations(tiled, weight.count * full as f64);
         let has_fixed_masks =
-            !own.tile.parts.iter().flat_map(|part| part.lanes.affs()).any(|aff| aff.involves_dim(depth));
+            !tiled.tile.parts.iter().flat_map(|part| part.lanes.affs()).any(|aff| aff.involves_dim(depth));
         let weight = Weight { samples: if has_fixed_masks { 1 } else { weight.samples }, ..weight };
         self.sample(trips - full, weight, |walker, trip, weight| {
             let counter = lower + trip;
             walker.at.set_counter(depth, if counter < first_full { counter } else { counter + full });
-            walker.edge_iteration(own, depth + 1, weight.count)
+            walker.edge_iteration(tiled, depth + 1, weight.count)
         })
     }
 
-    fn full_iterations(&mut self, own: &PricedTile, count: f64) {
-        let shape = own.tile.shape;
+    fn full_iterations(&mut self, tiled: &PricedTile, count: f64) {
+        let shape = tiled.tile.shape;
         let instances = count * f64::from(shape.rows * shape.lanes());
-        for part in &own.parts {
+        for part in &tiled.parts {
             self.run(&part.full, instances, count * part.full.price.repeated, count * part.full.price.by_lane);
             if shape.width > 1 {
                 self.tally.lanes += instances;
@@ -176,12 +176,12 @@ impl Walker<'_> {
     }
 
     /// `row` is the dimension of the rows.
-    fn edge_iteration(&mut self, own: &PricedTile, row: usize, count: f64) -> Result<()> {
-        let shape = own.tile.shape;
+    fn edge_iteration(&mut self, tiled: &PricedTile, row: usize, count: f64) -> Result<()> {
+        let shape = tiled.tile.shape;
         let lanes = f64::from(shape.lanes());
         for position in 0..shape.rows {
             self.at.set_counter(row, position.into());
-            for (part, priced) in own.tile.parts.iter().zip(&own.parts) {
+            for (part, priced) in tiled.tile.parts.iter().zip(&tiled.parts) {
                 let live = self.at.interval(&part.lanes, 0, i64::from(shape.lanes()) - 1)?.1 as f64;
                 if live == 0.0 {
                     self.tally.control += count * priced.test;

@@ -8,7 +8,7 @@ pub enum Change {
     NewStatement,
     /// A store to an array went, as its value is replaced before anything reads it.
     OverwrittenWrite,
-    /// A store went, as the cell holds the value already.
+    /// A store went, as the element holds the value already.
     RedundantWrite,
     /// Two stores of one value to one array became one.
     CoalescedWrite,
@@ -28,9 +28,9 @@ pub enum Change {
     CopiedInstruction,
     /// A value from before the SCoP was copied into a statement.
     CopiedReadOnly,
-    /// A value's scalar was mapped to an array cell.
+    /// A value's scalar was mapped to an array element.
     MappedValue,
-    /// A phi's scalar was mapped to an array cell.
+    /// A phi's scalar was mapped to an array element.
     MappedPhi,
     /// Such a mapping holds for only some of the instances.
     PartialMapping,

@@ -40,7 +40,11 @@ pub(super) fn coalesce(scop: &mut Scop) -> Result<usize> {
         if share_cycle(gone, kept) || !(loses(gone)? || loses(kept)?) {
             *scop = changed;
             count += 1;
-            pending.iter_mut().flat_map(|(a, b)| [a, b]).filter(|own| **own == gone).for_each(|own| *own = kept);
+            pending
+                .iter_mut()
+                .flat_map(|(a, b)| [a, b])
+                .filter(|array| **array == gone)
+                .for_each(|array| *array = kept);
         }
     }
     Ok(count)

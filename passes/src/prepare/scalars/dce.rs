@@ -1,6 +1,6 @@
 //! Removes the instances whose results nothing uses.
 //!
-//! The live instances are a least fixed point: those whose stores are the last to a visible cell, and
+//! The live instances are a least fixed point: those whose stores are the last to a visible element, and
 //! those that a live instance reads from. For an exact answer, what a statement feeds itself is
 //! followed by transitive closure. A set that keeps growing is widened, so that the search ends.
 

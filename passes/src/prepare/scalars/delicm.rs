@@ -1,8 +1,8 @@
-//! Maps scalars onto the array cells that their values end up in.
+//! Maps scalars onto the array elements that their values end up in.
 //!
-//! In `for j { x = A[j]; for k { x -= .. } A[j] = x / d }` the cell `A[j]` is unused while `x` lives, so
+//! In `for j { x = A[j]; for k { x -= .. } A[j] = x / d }` the element `A[j]` is unused while `x` lives, so
 //! it can stand for `x`, and the iterations of `j` no longer share anything. Each mapping is guessed
-//! from a store, and kept only if every load still gets its value and every cell its last one.
+//! from a store, and kept only if every load still gets its value and every element its last one.
 //!
 //! If the store runs in only some iterations, the mapping is *partial*: the scalar's statements are
 //! split, and the other iterations keep the scalar. That stands only if they can be rid of it too.
@@ -17,7 +17,7 @@ use conure_scop_model::{Access, ArrayId, NodeId, ScalarKind, Scop, Storage};
 use indexmap::IndexSet;
 use std::rc::Rc;
 
-/// Maps scalars to array cells, and those that remain onto each other.
+/// Maps scalars to array elements, and those that remain onto each other.
 pub fn delicm(scop: &mut Scop) -> Result<Changes> {
     let mut changes = Changes::default();
     map_scalars(scop, false, &mut changes)?;
@@ -37,7 +37,7 @@ fn scalar_count(scop: &Scop) -> usize {
     scop.arrays.iter().filter(|(id, array)| array.is_scalar() && scop.is_written(*id)).count()
 }
 
-/// Tries each store's cell for the scalars that feed it. Returns whether any mapping is partial.
+/// Tries each store's element for the scalars that feed it. Returns whether any mapping is partial.
 fn map_scalars(scop: &mut Scop, may_be_partial: bool, changes: &mut Changes) -> Result<bool> {
     let is_target = |(place, access): &(Place, &Access)| {
         scop[*place].is_store() && !scop.arrays[access.array].is_scalar() && scop.has_exact_flow(access.array)
@@ -48,16 +48,20 @@ fn map_scalars(scop: &mut Scop, may_be_partial: bool, changes: &mut Changes) -> 
     };
     let targets: Vec<(String, NodeId, Access)> = scop.accesses().filter(is_target).map(named).collect();
     let mut has_split = false;
-    for (name, node, mut cell) in targets {
+    for (name, node, mut element) in targets {
         let target = |scop: &Scop| Place {
-            statement: scop.statements.iter().position(|other| other.name() == name).unwrap_or(0),
+            statement: scop
+                .statements
+                .iter()
+                .position(|other| other.name() == name)
+                .expect("statements keep their names"),
             node,
         };
-        cell.align = alignment(scop, &cell);
+        element.align = alignment(scop, &element);
         let mut pending = feeding_scalars(scop, target(scop));
         let mut tried = IndexSet::new();
         while let Some(scalar) = pending.pop() {
-            if !can_stand_for(scop, scalar, target(scop), &cell) || !tried.insert(scalar) {
+            if !can_stand_for(scop, scalar, target(scop), &element) || !tried.insert(scalar) {
                 continue;
             }
             let split = if may_be_partial { split_by(scop, scalar, target(scop).statement)? } else { None };
@@ -67,7 +71,7 @@ fn map_scalars(scop: &mut Scop, may_be_partial: bool, changes: &mut Changes) -> 
                 None if may_be_partial && !has_split => continue,
                 None => scop.accesses_to(scalar).map(|(place, _)| place).collect(),
             };
-            let Some(changed) = try_mapping(split.as_ref().map_or(scop, |split| &split.0), scalar, &places, &cell)?
+            let Some(changed) = try_mapping(split.as_ref().map_or(scop, |split| &split.0), scalar, &places, &element)?
             else {
                 continue;
             };
@@ -122,8 +126,8 @@ fn feeding_scalars(scop: &Scop, store: Place) -> Vec<ArrayId> {
     loads.filter_map(|(_, node)| Some(node.access()?.array)).filter(|&array| scop.arrays[array].is_scalar()).collect()
 }
 
-/// Whether the cell has the scalar's type, and can be named wherever the scalar is used.
-fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, cell: &Access) -> bool {
+/// Whether the element has the scalar's type, and can be named wherever the scalar is used.
+fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, element: &Access) -> bool {
     let owner = &scop.statements[target.statement];
     let moves = |dim: &usize| scop[target].indices().any(|index| index.involves_dim(*dim));
     let Some(innermost) = (0..owner.dims()).rfind(moves) else { return false };
@@ -131,33 +135,35 @@ fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, cell: &Access) -> 
     let needs_both = |(place, _): (Place, &Access)| {
         let statement = &scop.statements[place.statement];
         scop[place].is_load()
-            && statement.accesses().any(|(id, own)| statement.body[id].is_load() && own.is_same_cell(cell))
+            && statement.accesses().any(|(id, access)| statement.body[id].is_load() && access.is_same_cell(element))
     };
     !scop.accesses_to(scalar).any(needs_both)
-        && scop.arrays[scalar].element == scop.arrays[cell.array].element
+        && scop.arrays[scalar].element == scop.arrays[element.array].element
         && !scop.is_visible(scalar)
         && scop.has_exact_flow(scalar)
         && scop.accesses_to(scalar).all(|(place, _)| scop.statements[place.statement].common_depth(owner) > innermost)
 }
 
-/// The SCoP with `cell` in the place of `scalar` at `places`, if that changes no value.
-pub(super) fn try_mapping(scop: &Scop, scalar: ArrayId, places: &[Place], cell: &Access) -> Result<Option<Scop>> {
+/// The SCoP with `element` in the place of `scalar` at `places`, if that changes no value.
+pub(super) fn try_mapping(scop: &Scop, scalar: ArrayId, places: &[Place], element: &Access) -> Result<Option<Scop>> {
     let mut changed = scop.clone();
     for &place in places {
-        changed[place].access_mut().into_iter().for_each(|access| *access = cell.clone());
+        changed[place].access_mut().into_iter().for_each(|access| *access = element.clone());
     }
     let (before, after) = (Zones::new(scop), Dataflow::new(&changed));
     let is_fed = |sources: &Sources| sources.stores.iter().any(|(store, _)| places.contains(store));
-    let untouched = Origin::Initial(cell.array, scop.arrays[cell.array].element);
+    let untouched = Origin::Initial(element.array, scop.arrays[element.array].element);
     for (place, access) in changed.accesses_to(scalar).filter(|(place, _)| changed[*place].is_load()) {
         if is_fed(&before.dataflow.sources(place, access)?) {
             return Ok(None);
         }
     }
-    for (place, access) in changed.accesses_to(cell.array).filter(|(place, _)| changed[*place].is_load()) {
+    for (place, access) in changed.accesses_to(element.array).filter(|(place, _)| changed[*place].is_load()) {
         let (mut new, is_moved) = (after.sources(place, access)?, places.contains(&place));
         // A load that gets nothing from the new stores reads what it did before.
-        if let Some(old) = scop[place].access().filter(|_| is_moved || is_fed(&new)) {
+        if let Some(old) = scop[place].access()
+            && (is_moved || is_fed(&new))
+        {
             new.initial = if is_moved { new.initial } else { nowhere(&new.initial) };
             let new = other_sources(scop, new, &before.dataflow.sources(place, old)?)?;
             if scop[place].when.is_some() || !are_equal(&before, new, untouched, || before.of_node(place))? {
@@ -166,11 +172,11 @@ pub(super) fn try_mapping(scop: &Scop, scalar: ArrayId, places: &[Place], cell: 
         }
     }
     // Last, as it is the dearest test and the one that fails least.
-    if scop.is_visible(cell.array) {
-        let last = after.final_sources(cell.array)?;
+    if scop.is_visible(element.array) {
+        let last = after.final_sources(element.array)?;
         if is_fed(&last) {
-            // Only stores count as old values, so that no cell is written that was not.
-            let mut old = before.dataflow.final_sources(cell.array)?;
+            // Only stores count as old values, so that no element is written that was not.
+            let mut old = before.dataflow.final_sources(element.array)?;
             old.initial = nowhere(&old.initial);
             let new = other_sources(scop, Sources { initial: old.initial.clone(), ..last }, &old)?;
             if !are_equal(&before, new, untouched, || before.of_sources(old, untouched).map(Rc::new))? {

@@ -18,11 +18,11 @@ pub fn detach(scop: &mut Scop) -> Result<Changes> {
     for (index, statement) in scop.statements.iter().enumerate().filter(|(_, statement)| statement.dims() > 1) {
         let is_candidate = |reduction: &Reduction| {
             let load = &statement.body[reduction.load];
-            load.access().is_some_and(|cell| scop.has_exact_flow(cell.array))
+            load.access().is_some_and(|element| scop.has_exact_flow(element.array))
                 && reduction.identity(load.ty).is_some()
                 && !moves(load, statement.dims() - 1)
         };
-        candidates.extend(Reduction::of(statement).into_iter().filter(is_candidate).map(|own| (index, own)));
+        candidates.extend(Reduction::of(statement).into_iter().filter(is_candidate).map(|found| (index, found)));
     }
     if candidates.is_empty() {
         return Ok(Changes::default());
@@ -34,7 +34,8 @@ pub fn detach(scop: &mut Scop) -> Result<Changes> {
         plans.extend(freeing_depth(scop, &dependences, index, &reduction)?.map(|depth| (name, reduction, depth)));
     }
     for (name, reduction, depth) in &plans {
-        let index = scop.statements.iter().position(|statement| statement.name() == name).unwrap_or(0);
+        let index =
+            scop.statements.iter().position(|statement| statement.name() == name).expect("statements keep their names");
         detach_at(scop, index, reduction, *depth)?;
     }
     Ok(Changes::of(Change::DetachedReduction, plans.len()))
@@ -57,10 +58,14 @@ fn freeing_depth(scop: &Scop, dependences: &Dependences, index: usize, reduction
         if carried.is_empty() {
             break;
         }
-        let is_chain = |own: &&Dependence| own.source.statement == index && reductions.iter().any(|x| x.is_chain(own));
-        // As in a table of optima, where each cell starts from its neighbour's result.
+        let is_chain = |dependence: &&Dependence| {
+            dependence.source.statement == index && reductions.iter().any(|x| x.is_chain(dependence))
+        };
+        // As in a table of optima, where each element starts from its neighbour's result.
         let starts_late = moves(&scop[load], depth)
-            && cycle.iter().any(|own| own.kind == Kind::Flow && own.sink == load && own.source.statement != index);
+            && cycle.iter().any(|dependence| {
+                dependence.kind == Kind::Flow && dependence.sink == load && dependence.source.statement != index
+            });
         let is_fixed = !(depth + 1..statement.dims()).any(|dim| moves(&scop[load], dim));
         if is_fixed && (starts_late || carried.iter().all(is_chain)) && is_alone(scop, index, reduction, depth + 1)? {
             return Ok(Some(depth + 1));
@@ -79,24 +84,33 @@ fn cycle_through<'a>(
     let is_inside = |place: Place| scop.statements[place.statement].common_depth(&scop.statements[index]) > depth;
     let (mut open, mut order) = (Vec::new(), DiGraph::new());
     scop.statements.iter().for_each(|_| _ = order.add_node(()));
-    for own in dependences.iter().filter(|own| is_inside(own.source) && is_inside(own.sink)) {
-        let is_real = own.kind == Kind::Flow || !scop.arrays[own.array].is_scalar();
-        if is_real && !own.pairs.constrain((0..depth).map(|outer| own.distance(outer).equals(0)))?.is_empty()? {
-            order.update_edge(NodeIndex::new(own.source.statement), NodeIndex::new(own.sink.statement), ());
-            open.push(own);
+    for dependence in dependences.iter().filter(|dependence| is_inside(dependence.source) && is_inside(dependence.sink))
+    {
+        let is_real = dependence.kind == Kind::Flow || !scop.arrays[dependence.array].is_scalar();
+        if is_real
+            && !dependence.pairs.constrain((0..depth).map(|outer| dependence.distance(outer).equals(0)))?.is_empty()?
+        {
+            order.update_edge(
+                NodeIndex::new(dependence.source.statement),
+                NodeIndex::new(dependence.sink.statement),
+                (),
+            );
+            open.push(dependence);
         }
     }
     let members = graph::components(&order).into_iter().find(|members| members.contains(&index)).unwrap_or_default();
-    open.retain(|own| members.contains(&own.source.statement) && members.contains(&own.sink.statement));
+    open.retain(|dependence| {
+        members.contains(&dependence.source.statement) && members.contains(&dependence.sink.statement)
+    });
     Ok(open)
 }
 
-/// Whether nothing else touches the reduction's cell while its loop at `depth` runs.
+/// Whether nothing else touches the reduction's element while its loop at `depth` runs.
 fn is_alone(scop: &Scop, index: usize, reduction: &Reduction, depth: usize) -> Result<bool> {
-    let own = [reduction.load, reduction.store].map(|node| Place { statement: index, node });
-    for (other, _) in scop.accesses().filter(|(place, _)| !own.contains(place)) {
+    let chain = [reduction.load, reduction.store].map(|node| Place { statement: index, node });
+    for (other, _) in scop.accesses().filter(|(place, _)| !chain.contains(place)) {
         let is_inside = scop.statements[other.statement].common_depth(&scop.statements[index]) > depth;
-        if is_inside && scop.may_meet(own[0], other, depth)? {
+        if is_inside && scop.may_meet(chain[0], other, depth)? {
             return Ok(false);
         }
     }
@@ -123,7 +137,10 @@ fn detach_at(scop: &mut Scop, index: usize, reduction: &Reduction, depth: usize)
     }
 
     let mut start = Body::new();
-    let identity = start.push(Node::new(NodeKind::Constant(reduction.identity(load.ty).unwrap_or(0)), load.ty));
+    let identity = start.push(Node::new(
+        NodeKind::Constant(reduction.identity(load.ty).expect("a candidate has an identity")),
+        load.ty,
+    ));
     start.push(Node::new(NodeKind::Store(part.clone(), identity), Type::Void));
     let mut merge = Body::new();
     let operands = [load.clone(), Node::new(NodeKind::Load(part), load.ty)].map(|node| merge.push(node));
@@ -136,8 +153,8 @@ fn detach_at(scop: &mut Scop, index: usize, reduction: &Reduction, depth: usize)
     let domain = runs.coalesce()?.gist_params(&scop.context)?.with_tuple(Tuple::named(update.name(), depth))?;
     let outside = Statement { domain, loops: update.loops[..depth].to_vec(), body: Body::new() };
     let is_inside = |statement: &Statement| statement.common_depth(&update) > depth;
-    let first = scop.statements.iter().position(is_inside).unwrap_or(index);
-    let last = scop.statements.iter().rposition(is_inside).unwrap_or(index);
+    let first = scop.statements.iter().position(is_inside).expect("the update is in its loop");
+    let last = scop.statements.iter().rposition(is_inside).expect("the update is in its loop");
     edit::insert(scop, last + 1, &outside, &outside.domain, merge)?;
     edit::insert(scop, first, &outside, &outside.domain, start)
 }

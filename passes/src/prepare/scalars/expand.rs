@@ -130,24 +130,24 @@ fn expand_array(scop: &mut Scop, array: ArrayId, dims: &[usize]) -> Result<bool>
     let last_stores =
         if scop.is_visible(array) { Dataflow::new(scop).final_sources(array)?.stores } else { Vec::new() };
 
-    let element = scop.arrays[array].element;
+    let ty = scop.arrays[array].element;
     let name = edit::fresh_name(scop, &format!("{}_each", scop.arrays[array].name)).into();
     let extents = bounds.iter().map(|(lower, upper)| upper - lower + 1).collect();
-    let copies = scop.arrays.push(Array { name, element, storage: Storage::Scratch { extents } });
+    let copies = scop.arrays.push(Array { name, element: ty, storage: Storage::Scratch { extents } });
     let expanded = |access: &Access| {
         let shifted = subscripts(access).into_iter().zip(&bounds).map(|(subscript, (lower, _))| subscript - lower);
-        Access::new(copies, shifted, scratch_alignment(element))
+        Access::new(copies, shifted, scratch_alignment(ty))
     };
     let align = alignment(scop, &accesses[0].1);
     for (place, access) in &accesses {
-        scop[*place].access_mut().into_iter().for_each(|own| *own = expanded(access));
+        scop[*place].access_mut().into_iter().for_each(|old| *old = expanded(access));
     }
     let mut last_stores = last_stores;
     last_stores.sort_by_key(|(place, _)| std::cmp::Reverse(*place));
     for (place, last) in last_stores {
         let Some((_, access)) = accesses.iter().find(|(other, _)| *other == place) else { continue };
         let mut body = Body::new();
-        let value = body.push(Node::new(NodeKind::Load(expanded(access)), element));
+        let value = body.push(Node::new(NodeKind::Load(expanded(access)), ty));
         body.push(Node::new(NodeKind::Store(Access { align, ..access.clone() }, value), Type::Void));
         let domain = last.range()?.intersect_params(&scop.context)?.coalesce()?.gist_params(&scop.context)?;
         edit::insert(scop, place.statement + 1, &scop.statements[place.statement].clone(), &domain, body)?;
@@ -155,7 +155,7 @@ fn expand_array(scop: &mut Scop, array: ArrayId, dims: &[usize]) -> Result<bool>
     Ok(true)
 }
 
-/// The alignment of every cell in a scratch array.
+/// The alignment of every element in a scratch array.
 pub(crate) fn scratch_alignment(element: Type) -> u32 {
     (1 << element.bytes().trailing_zeros().min(4)).max(1)
 }

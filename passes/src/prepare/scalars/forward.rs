@@ -13,7 +13,7 @@ use indexmap::{IndexMap, IndexSet};
 
 /// The most operations that are copied for one use.
 const MAX_OPERATIONS: usize = 12;
-/// The most cells that are tried for one use.
+/// The most elements that are tried for one use.
 const MAX_CANDIDATES: usize = 6;
 /// A copied tree may have only array loads as leaves, so each round can enable the next.
 const MAX_ROUNDS: usize = 4;
@@ -89,14 +89,15 @@ fn reload(zones: &Zones, place: Place) -> Result<Option<Body>> {
     Ok(None)
 }
 
-/// Accesses that would name, for some instances, a cell that has had the value.
+/// Accesses that would name, for some instances, an element that has had the value.
 fn holders(zones: &Zones, place: Place, values: &Values) -> Result<IndexSet<Access>> {
     let scop = zones.scop;
     let mut found = IndexSet::new();
-    let mut propose = |like: &Access, cells: &Map| -> Result<()> {
-        let pieces = if cells.is_single_valued()? { cells.lexmin_pieces()? } else { Vec::new() };
+    let mut propose = |like: &Access, elements: &Map| -> Result<()> {
+        let pieces = if elements.is_single_valued()? { elements.lexmin_pieces()? } else { Vec::new() };
         let affine = pieces.into_iter().map(|(_, affs)| affs).filter(|affs| {
-            !affs.iter().any(Aff::has_floors) || like.affs().is_some_and(|own| own.iter().any(|aff| aff.has_floors()))
+            !affs.iter().any(Aff::has_floors)
+                || like.affs().is_some_and(|known| known.iter().any(|aff| aff.has_floors()))
         });
         found.extend(affine.map(|affs| Access::new(like.array, affs, alignment(scop, like))));
         Ok(())
@@ -111,22 +112,24 @@ fn holders(zones: &Zones, place: Place, values: &Values) -> Result<IndexSet<Acce
         if may_match && statement.body[stored].ty == scop[place].ty {
             for (origin, theirs) in &zones.of_node(other)?.0 {
                 if let (Origin::Computed(_), Some(ours)) = (origin, values.0.get(origin)) {
-                    let cells = statement.cells(access, &scop.arrays[access.array])?;
-                    propose(access, &ours.apply_range(&theirs.reverse())?.apply_range(&cells)?)?;
+                    let elements = statement.cells(access, &scop.arrays[access.array])?;
+                    propose(access, &ours.apply_range(&theirs.reverse())?.apply_range(&elements)?)?;
                 }
             }
         }
     }
-    for (origin, cells) in &values.0 {
+    for (origin, elements) in &values.0 {
         let Origin::Initial(array, _) = *origin else { continue };
-        if let Some((_, like)) = scop.accesses_to(array).next().filter(|_| !scop.arrays[array].is_scalar()) {
-            propose(like, cells)?;
+        if !scop.arrays[array].is_scalar()
+            && let Some((_, like)) = scop.accesses_to(array).next()
+        {
+            propose(like, elements)?;
         }
     }
     Ok(found)
 }
 
-/// An alignment that every accessed cell of the array has.
+/// An alignment that every accessed element of the array has.
 pub(super) fn alignment(scop: &Scop, like: &Access) -> u32 {
     scop.accesses_to(like.array).map(|(_, access)| access.align).min().unwrap_or(1)
 }

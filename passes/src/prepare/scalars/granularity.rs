@@ -78,8 +78,8 @@ fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
     };
     let is_operation = |id: NodeId| body[id].access().is_none() && !is_leaf(&body[id]);
     let operands = |at: usize| -> Vec<NodeId> {
-        let own = body[roots[at]].access().map(|store| store.array);
-        accesses[at].iter().filter(|(_, access)| Some(access.array) != own).map(|&(id, _)| id).collect()
+        let written = body[roots[at]].access().map(|store| store.array);
+        accesses[at].iter().filter(|(_, access)| Some(access.array) != written).map(|&(id, _)| id).collect()
     };
     // Twins, such as the two parts of a complex product, would each load or pack all the operands again.
     let are_twins = |a: usize, b: usize| {
@@ -128,13 +128,13 @@ fn cut(scop: &mut Scop, body: &Body, mut ends: Vec<bool>) -> Result<Vec<Body>> {
         let mut node = node.clone();
         node.map_inputs(|input| match &mut homes[input] {
             None => parts[current].push(body[input].clone()),
-            Some((part, own, _)) if *part == current => *own,
-            Some((part, own, scalar)) => {
+            Some((part, copy, _)) if *part == current => *copy,
+            Some((part, copy, scalar)) => {
                 let scalar = scalar.get_or_insert_with(|| {
                     let (name, storage) = (edit::fresh_name(scop, "value").into(), Storage::Scalar(ScalarKind::Value));
                     let scalar = Access::scalar(scop.arrays.push(Array { name, element: body[input].ty, storage }));
                     parts[*part]
-                        .push(Node::new(NodeKind::Store(scalar.clone(), *own), conure_scop_model::op::Type::Void));
+                        .push(Node::new(NodeKind::Store(scalar.clone(), *copy), conure_scop_model::op::Type::Void));
                     scalar
                 });
                 parts[current].push(Node::new(NodeKind::Load(scalar.clone()), body[input].ty))

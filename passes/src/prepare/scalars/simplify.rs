@@ -70,20 +70,20 @@ fn join_twins(scop: &mut Scop) -> Result<usize> {
     Ok(saved)
 }
 
-/// Reuses, within one body, the values of operations and cells that are already at hand.
+/// Reuses, within one body, the values of operations and elements that are already at hand.
 fn share_values(scop: &Scop, body: &Body) -> Body {
     let mut shared = Body::new();
     let mut renamed: SecondaryMap<NodeId, Option<NodeId>> = SecondaryMap::new();
-    let (mut cells, mut computed) = (Vec::<(Access, NodeId)>::new(), HashMap::new());
+    let (mut elements, mut computed) = (Vec::<(Access, NodeId)>::new(), HashMap::new());
     for (id, node) in body {
         let mut node = node.clone();
         node.map_inputs(|input| renamed[input].unwrap_or(input));
         let is_plain = node.when.is_none() && node.access().is_none_or(|access| scop.has_exact_flow(access.array));
         let existing = match &node.kind {
             _ if !is_plain => None,
-            NodeKind::Load(access) => cells
+            NodeKind::Load(access) => elements
                 .iter()
-                .find(|(cell, value)| cell.is_same_cell(access) && shared[*value].ty == node.ty)
+                .find(|(element, value)| element.is_same_cell(access) && shared[*value].ty == node.ty)
                 .map(|(_, value)| *value),
             NodeKind::Store(..) | NodeKind::Apply(Op::Freeze, ..) => None,
             kind => computed.get(&(kind.clone(), node.ty)).copied(),
@@ -91,10 +91,10 @@ fn share_values(scop: &Scop, body: &Body) -> Body {
         let new = existing.unwrap_or_else(|| shared.push(node.clone()));
         renamed[id] = Some(new);
         match node.kind {
-            NodeKind::Load(access) if is_plain && existing.is_none() => cells.push((access, new)),
+            NodeKind::Load(access) if is_plain && existing.is_none() => elements.push((access, new)),
             NodeKind::Store(access, value) if is_plain => {
-                cells.retain(|(cell, _)| edit::are_apart(cell, &access));
-                cells.push((access, value));
+                elements.retain(|(element, _)| edit::are_apart(element, &access));
+                elements.push((access, value));
             }
             kind if is_plain && existing.is_none() => _ = computed.insert((kind, node.ty), new),
             _ => {}
@@ -103,7 +103,7 @@ fn share_values(scop: &Scop, body: &Body) -> Body {
     shared
 }
 
-/// The stores whose values can reach a visible cell or an effect.
+/// The stores whose values can reach a visible element or an effect.
 fn live_stores(scop: &Scop) -> Result<HashSet<Place>> {
     let dataflow = Dataflow::new(scop);
     let mut pending = Vec::new();
@@ -137,14 +137,14 @@ fn live_stores(scop: &Scop) -> Result<HashSet<Place>> {
     Ok(live)
 }
 
-/// The stores of a value that the cell holds already. One that repeats a store of its own body counts as coalesced.
+/// The stores of a value that the element holds already. One that repeats a store of its own body counts as coalesced.
 fn redundant_stores(scop: &Scop) -> Result<IndexMap<Place, Change>> {
     let zones = Zones::new(scop);
     let mut redundant = IndexMap::new();
     for (place, access) in scop.accesses() {
         let NodeKind::Store(_, value) = scop[place].kind else { continue };
         let value = &scop[Place { node: value, ..place }];
-        // A value that this instance computes can be in the cell only by an earlier store of this body.
+        // A value that this instance computes can be in the element only by an earlier store of this body.
         let is_repeat = |(other, _): (Place, _)| {
             other.statement == place.statement && other.node < place.node && scop[other].kind == scop[place].kind
         };
@@ -153,9 +153,9 @@ fn redundant_stores(scop: &Scop) -> Result<IndexMap<Place, Change>> {
         let is_written_back = value.when.is_none()
             && matches!(&value.kind, NodeKind::Load(source) if source.is_same_cell(access))
             && zones.can_follow(access)
-            && !scop.accesses_to(access.array).any(|(other, own)| {
+            && !scop.accesses_to(access.array).any(|(other, stored)| {
                 let is_earlier = other.statement == place.statement && other.node < place.node;
-                is_earlier && scop[other].is_store() && !edit::are_apart(own, access)
+                is_earlier && scop[other].is_store() && !edit::are_apart(stored, access)
             });
         if is_written_back || (may_be_there && zones.holds(place, access, value.ty, &*zones.of_node(place)?)?) {
             redundant.insert(place, if is_repeated { Change::CoalescedWrite } else { Change::RedundantWrite });

@@ -1,4 +1,4 @@
-//! Zone analysis: which value a node has, or a cell holds, at each instance.
+//! Zone analysis: which value a node has, or an element holds, at each instance.
 //!
 //! A value is named by its *origin*, found by following loads back through the stores that they read.
 //! After `S[i]: x = a * b; A[i] = x` both `x` and `A[i]` hold the product of instance `S[i]`, until
@@ -21,13 +21,13 @@ use std::rc::Rc;
 pub(super) enum Origin {
     Constant(Type, u64),
     Invariant(InvariantId),
-    /// What a cell held before the SCoP.
+    /// What an element held before the SCoP.
     Initial(ArrayId, Type),
     /// What a node gave in one instance.
     Computed(Place),
 }
 
-/// Per origin, a map from the instances that have it to its cell or instance.
+/// Per origin, a map from the instances that have it to its element or instance.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Values(pub IndexMap<Origin, Map>);
 
@@ -59,9 +59,9 @@ impl Values {
     }
 }
 
-/// Which cells of one SCoP are live, and what they hold, worked out on demand.
+/// Which elements of one SCoP are live, and what they hold, worked out on demand.
 ///
-/// A point in time is named by a node of a statement, and a cell by an access in that statement's counters.
+/// A point in time is named by a node of a statement, and an element by an access in that statement's counters.
 pub struct Zones<'a> {
     pub(super) scop: &'a Scop,
     pub(super) dataflow: Dataflow<'a>,
@@ -74,18 +74,18 @@ impl<'a> Zones<'a> {
         Zones { scop, dataflow: Dataflow::new(scop), known: RefCell::default() }
     }
 
-    /// The instances at which the value in `cell`, just before the node at `place`, may still be needed.
-    pub fn live(&self, place: Place, cell: &Access) -> Result<Set> {
-        self.dataflow.live(place, cell)
+    /// The instances at which the value in `element`, just before the node at `place`, may still be needed.
+    pub fn live(&self, place: Place, element: &Access) -> Result<Set> {
+        self.dataflow.live(place, element)
     }
 
-    /// The instances at which `cell`, just before the node at `place`, is known to hold what node `value` of the
+    /// The instances at which `element`, just before the node at `place`, is known to hold what node `value` of the
     /// same instance gives.
-    pub fn holding(&self, place: Place, cell: &Access, value: NodeId) -> Result<Set> {
+    pub fn holding(&self, place: Place, element: &Access, value: NodeId) -> Result<Set> {
         let value = Place { node: value, ..place };
         let mut instances = Set::empty(self.scop.statements[place.statement].tuple().clone());
-        if self.can_follow(cell) {
-            let held = self.of_cell(place, cell, self.scop[value].ty)?;
+        if self.can_follow(element) {
+            let held = self.of_element(place, element, self.scop[value].ty)?;
             for (origin, map) in &self.of_node(value)?.0 {
                 let Some(theirs) = held.0.get(origin) else { continue };
                 instances = instances.union(&map.intersect(theirs)?.domain()?)?;
@@ -102,7 +102,7 @@ impl<'a> Zones<'a> {
         let (node, domain) = (&self.scop[place], &self.scop.statements[place.statement].domain);
         let single = |origin, map| Values(IndexMap::from([(origin, map)]));
         let everywhere = || Map::from_sets(domain, &Set::universe(Tuple::anonymous(0)));
-        let own = single(
+        let itself = single(
             Origin::Computed(place),
             Map::from_affs(domain, domain.tuple().clone(), &edit::counters(domain.dims()))?,
         );
@@ -112,26 +112,26 @@ impl<'a> Zones<'a> {
             NodeKind::Invariant(id) => single(Origin::Invariant(*id), everywhere()?),
             NodeKind::Load(access) if node.when.is_none() && self.can_follow(access) => {
                 // A value that is copied round a loop comes back to this load, and is named after it.
-                self.known.borrow_mut().insert(place, Rc::new(own));
-                self.of_cell(place, access, node.ty)?
+                self.known.borrow_mut().insert(place, Rc::new(itself));
+                self.of_element(place, access, node.ty)?
             }
-            _ => own,
+            _ => itself,
         });
         self.known.borrow_mut().insert(place, values.clone());
         Ok(values)
     }
 
-    /// Whether [`Zones::of_cell`] can tell what an access reads.
+    /// Whether [`Zones::of_element`] can tell what an access reads.
     pub(super) fn can_follow(&self, access: &Access) -> bool {
         access.is_exact() && access.span == 1 && self.scop.has_exact_flow(access.array)
     }
 
     /// What a load of `access` would give just before the node at `place`.
-    pub(super) fn of_cell(&self, place: Place, access: &Access, ty: Type) -> Result<Values> {
+    pub(super) fn of_element(&self, place: Place, access: &Access, ty: Type) -> Result<Values> {
         self.of_sources(self.dataflow.sources(place, access)?, Origin::Initial(access.array, ty))
     }
 
-    /// What a read with these sources gives. `untouched` names the cells that nothing has stored to.
+    /// What a read with these sources gives. `untouched` names the elements that nothing has stored to.
     pub(super) fn of_sources(&self, Sources { stores, initial }: Sources, untouched: Origin) -> Result<Values> {
         let mut values = Values::default();
         values.add(untouched, initial)?;
@@ -145,6 +145,6 @@ impl<'a> Zones<'a> {
 
     /// Whether `access` holds `values` just before the node at `place`.
     pub(super) fn holds(&self, place: Place, access: &Access, ty: Type, values: &Values) -> Result<bool> {
-        Ok(self.can_follow(access) && values.matches(&self.of_cell(place, access, ty)?, &self.scop.context)?)
+        Ok(self.can_follow(access) && values.matches(&self.of_element(place, access, ty)?, &self.scop.context)?)
     }
 }

@@ -60,7 +60,8 @@ impl Request {
     /// The loop without this request's attributes.
     pub fn removed_from(self, header: &Loop) -> Loop {
         let prefix = format!("llvm.loop.{}.", self.stem());
-        let attributes = header.attributes.iter().filter(|own| !own.name.starts_with(&prefix)).cloned().collect();
+        let attributes =
+            header.attributes.iter().filter(|attribute| !attribute.name.starts_with(&prefix)).cloned().collect();
         Loop { attributes, ..header.clone() }
     }
 
@@ -104,14 +105,16 @@ fn steers(scop: &Scop, id: LoopId, attribute: &LoopAttribute) -> bool {
 
 /// Whether a SCoP's pragmas decide its loops, in place of the cost model.
 pub(crate) fn has_pragmas(scop: &Scop) -> bool {
-    scop.loops.iter().any(|(id, own)| own.attributes.iter().any(|attribute| steers(scop, id, attribute)))
+    scop.loops.iter().any(|(id, header)| header.attributes.iter().any(|attribute| steers(scop, id, attribute)))
 }
 
 /// Gives each new innermost loop the attributes of the innermost loop that its first statement was in.
 pub(crate) fn pass_on(source: &Scop, scheduled: &mut Scheduled) {
-    for (own, origin) in scheduled.scop.statements.iter().zip(&scheduled.origins).rev() {
+    for (result, origin) in scheduled.scop.statements.iter().zip(&scheduled.origins).rev() {
         let Origin::Instance { statement, .. } = origin else { continue };
-        let (Some(&old), Some(&new)) = (source.statements[*statement].loops.last(), own.loops.last()) else { continue };
+        let (Some(&old), Some(&new)) = (source.statements[*statement].loops.last(), result.loops.last()) else {
+            continue;
+        };
         let attributes = &source.loops[old].attributes;
         if !attributes.is_empty() && is_innermost(&scheduled.scop, new) {
             scheduled.scop.loops[new].attributes = attributes.clone();
@@ -131,8 +134,8 @@ pub(crate) fn forces_unproved_vectors(scop: &Scop) -> bool {
 /// Drops what would force LLVM to transform a new loop, as it warns where it cannot. What remains are prohibitions,
 /// counts for unrolling, which never fails, and widths for independent loops.
 pub(crate) fn drop_forcing(scop: &mut Scop) {
-    for own in scop.loops.values_mut() {
-        keep_hints(&mut own.attributes, own.kind == LoopKind::Independent);
+    for header in scop.loops.values_mut() {
+        keep_hints(&mut header.attributes, header.kind == LoopKind::Independent);
     }
 }
 
