@@ -203,7 +203,7 @@ impl Job {
                         _ => result,
                     };
                     result.map_err(|declined| match declined {
-                        Declined::Illegal(_) => Verdict::Fault(declined.to_string()),
+                        Declined::Illegal(_) | Declined::Malformed(_) => Verdict::Fault(declined.to_string()),
                         _ => Verdict::Declined(declined),
                     })
                 }),

@@ -81,7 +81,7 @@ pub(crate) fn fresh_name(scop: &Scop, base: &str) -> String {
             || scop.arrays.values().any(|array| &*array.name == name)
     };
     let mut candidates = std::iter::once(base.to_owned()).chain((1..).map(|suffix| format!("{base}_{suffix}")));
-    candidates.find(|name| !is_taken(name)).unwrap_or_default()
+    candidates.find(|name| !is_taken(name)).expect("names are endless")
 }
 
 /// Inserts a statement at index `at`, in the loops of `like` and with a name derived from it.

@@ -68,10 +68,10 @@ pub struct Tuning {
     /// With --parallel: use this many threads, whatever OMP_NUM_THREADS says
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=4096))]
     threads: Option<u32>,
-    /// With --parallel: let threads claim chunks as they go, or deal them out in turn; not for pipelines
+    /// With --parallel: let threads claim chunks as they go, or deal them out in turn; not for doacross loops
     #[arg(long, value_name = "KIND", value_parser = one_of(SCHEDULES), default_value = "dynamic")]
     thread_schedule: ThreadSchedule,
-    /// With --parallel: the iterations in a chunk; not for pipelines
+    /// With --parallel: the iterations in a chunk; not for doacross loops
     #[arg(long, value_name = "N", value_parser = size())]
     thread_chunk: Option<u32>,
 }

@@ -13,8 +13,14 @@ const ROW_SUMS: &str = "for (long i = 0; i < n; i++) {
   for (long j = 1; j < n; j++) sum += A[i][j], B[i + 1][j] = B[i][j + 1] / 2;
   C[i][0] = sum;
 }";
-const IMPORT: &[&str] = &["--raw", "--only-function=kernel", "--import-jscop=."];
+pub const IMPORT: &[&str] = &["--raw", "--only-function=kernel", "--import-jscop=."];
 const POLLY: &[&str] = &["-polly-process-unprofitable", "-polly-stmt-granularity=bb", "-polly-only-func=kernel"];
+
+/// Gives `input.bc` the form in which Polly takes it.
+pub fn simplify(workspace: &Workspace) {
+    let passes = "-passes=mem2reg,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate,indvars),simplifycfg,loop-simplify";
+    workspace.succeed("opt-22", &[passes, "input.bc", "-o", "input.bc"]);
+}
 
 /// A program as simplified IR with names, and its one JSCoP file.
 struct Exchange {
@@ -26,8 +32,7 @@ struct Exchange {
 impl Exchange {
     fn new(source: &str, export: impl Fn(&Workspace)) -> Exchange {
         let workspace = Workspace::from_c(source, &["-fno-discard-value-names"]);
-        let simplify = "-passes=mem2reg,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate,indvars),simplifycfg,loop-simplify";
-        workspace.succeed("opt-22", &[simplify, "input.bc", "-o", "input.bc"]);
+        simplify(&workspace);
         export(&workspace);
         let mut paths = fs::read_dir(workspace.path("")).unwrap().map(|entry| entry.unwrap().path());
         let path = paths.find(|path| path.extension().is_some_and(|own| own == "jscop")).unwrap();

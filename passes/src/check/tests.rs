@@ -1,14 +1,15 @@
 //! Each test hands the checker a right transformation, and wrong ones that differ from it in one point.
 
-use super::{CheckError, check_reductions, check_schedule, check_values};
+use super::{CheckError, check_reductions, check_restatement, check_schedule, check_values};
 use crate::plan::{self, Origin, Prepared, Scheduled};
+use crate::prepare::{Restatement, dense, normalize};
 use crate::search::tests::best_loops;
 use crate::strategy::steered::plan_for_times;
 use crate::{Expansion, Machine, contract, expand};
 use conure_polyhedra::{Aff, Map};
 use conure_scop_model::dependence::{Dependences, Place, Precision};
 use conure_scop_model::op::{Binary, Op};
-use conure_scop_model::{LoopKind, NodeKind, RegisterTile, Scop, Storage};
+use conure_scop_model::{LoopKind, Node, NodeKind, RegisterTile, Scop, Storage};
 
 const HEADER: &str = "scop test\ncontext [n] -> { : 8 <= n <= 100000 }\n\
     array A: i64 [*, 8]\narray B: i64 [*, 8]\narray C: i64 [*, 8]\narray x: i64 [8]\nscalar s: i64 phi\n";
@@ -266,6 +267,39 @@ fn a_packed_buffer_holds_the_operands_that_are_read_from_it() {
     });
 }
 
+#[test]
+fn a_load_that_feeds_two_buffers_must_be_ready_for_both() {
+    for (target, is_legal) in [("B", true), ("A", false)] {
+        let scop = parse(&format!(
+            "for
+  for
+    [n] -> {{ S[i, j] : 0 <= i < n and 0 <= j < n }}
+      %x: i64 = A[i, j]
+      {target}[i + 1, j] = add(mul(%x, 3), mul(%x, 7))"
+        ));
+        let is_product = |(_, node): &(_, &Node)| matches!(node.kind, NodeKind::Apply(Op::Binary(Binary::Mul), ..));
+        let products: Vec<_> = scop.statements[0].body.iter().filter(is_product).map(|(id, _)| id).collect();
+        let dependences = Dependences::compute(&scop, Precision::Value).unwrap();
+        // Four rows are copied at once for one product, and each row by itself for the other.
+        for (early, late) in [(products[0], products[1]), (products[1], products[0])] {
+            let plan = format!(
+                "tile i1 by 8
+                tile i0 by 4
+                pack {early} of S into [i0, i1] as a
+                run S.a0 {{\nloop i0\nloop i1\n}}
+                run S {{
+                  loop i0
+                  pack {late} of S into [i1] as b
+                  run S.b0 {{\nloop i1\n}}
+                  run S {{\nloop i1\n}}
+                }}"
+            );
+            let applied = plan::apply(&Prepared::new(&scop, &dependences).unwrap(), &plan.parse().unwrap()).unwrap();
+            assert_eq!(judge(&scop, &applied.scheduled).is_ok(), is_legal, "{plan}");
+        }
+    }
+}
+
 /// Judges a SCoP against itself with pieces of its text replaced.
 fn judge_edit(text: &str, edits: &[(&str, &str)]) -> Result<(), CheckError> {
     assert!(edits.iter().all(|(old, _)| text.contains(old)));
@@ -388,4 +422,81 @@ fn a_spent_budget_is_no_verdict() {
     let scop = parse(ROW_SUMS);
     let verdict = conure_polyhedra::budget::with(10, || check_values(&scop, &scop));
     assert_eq!(verdict, Err(CheckError::Undecided(conure_polyhedra::Error::Budget)));
+}
+
+/// A SCoP after the edits that come before the scalar passes, with what they claim.
+fn restated(old: &Scop) -> (Scop, Restatement) {
+    let mut new = old.clone();
+    let (assumed, premises) = dense::assume(&mut new).unwrap();
+    normalize::settle_stores(&mut new);
+    normalize::tidy_domains(&mut new).unwrap();
+    let counters = normalize::rebase_counters(&mut new).unwrap();
+    let claims = Restatement { counters, assumed, premises };
+    assert_eq!(check_restatement(old, &new, &claims), Ok(()));
+    (new, claims)
+}
+
+#[track_caller]
+fn assert_restatement_spoilt(old: &Scop, complaint: &str, spoil: impl FnOnce(&mut Scop, &mut Restatement)) {
+    let (mut new, mut claims) = restated(old);
+    spoil(&mut new, &mut claims);
+    assert_refused(check_restatement(old, &new, &claims), complaint);
+}
+
+#[test]
+fn normalizing_keeps_each_instance_and_its_work() {
+    let old = parse(
+        "for
+  [n] -> { T[i] : 0 <= i < n }
+    x[i] = 0
+  for
+    [n] -> { S[i, j] : 0 <= i < n and 0 <= j < n - i }
+      %c: i1 = icmp.slt(C[i, i + j], 0)
+      A[i, i + j] = B[i, i + j]
+      A[i, i + j] = 7 when %c",
+    );
+    let (new, _) = restated(&old);
+    assert_eq!(new.accesses().filter(|&(place, _)| new[place].when.is_some()).count(), 0);
+    assert!(!new.statements[1].domain.is_equal(&old.statements[1].domain).unwrap());
+    assert_restatement_spoilt(&old, "context has grown", |new, _| new.context = "[n] -> { : n >= 0 }".parse().unwrap());
+    assert_restatement_spoilt(&old, "T is lost", |new, claims| {
+        new.statements.remove(0);
+        claims.counters.remove(0);
+    });
+    assert_restatement_spoilt(&old, "other instances", |new, _| {
+        new.statements[1].domain = new.statements[1].domain.constrain([Aff::dim(1).at_least(1)]).unwrap();
+    });
+    assert_restatement_spoilt(&old, "are reordered", |_, claims| claims.counters[1].reverse());
+    assert_restatement_spoilt(&old, "other work", |new, _| {
+        let (store, _) = new.accesses().last().unwrap();
+        shift_subscript(new, store);
+    });
+    assert_restatement_spoilt(&old, "other work", |new, _| {
+        let is_select = |node: &&mut Node| matches!(node.kind, NodeKind::Apply(Op::Select, ..));
+        let select = new.statements[1].body.values_mut().find(is_select).unwrap();
+        let NodeKind::Apply(_, _, operands) = &mut select.kind else { unreachable!() };
+        operands.swap(1, 2);
+    });
+}
+
+#[test]
+fn a_test_of_the_data_leaves_the_loops_only_for_the_guard() {
+    let old = parse(
+        "scalar t: i1 value
+for
+  for
+    [n] -> { Test[i, k] : 0 <= i < n and 0 <= k < n }
+      %c: i1 = icmp.ne(A[i, k], 0)
+      t[] = %c
+    for
+      [n] -> { S[i, k, j] : 0 <= i < n and 0 <= k < n and 0 <= j < n }
+        %t: i1 = t[]
+        C[i, j] = add(C[i, j], B[k, j]) when %t",
+    );
+    assert_restatement_spoilt(&old, "guard does not test", |_, claims| claims.premises.clear());
+    assert_restatement_spoilt(&old, "guard does not test", |_, claims| {
+        let tested = &mut claims.premises[0].domain;
+        *tested = tested.constrain([Aff::dim(0).at_least(1)]).unwrap();
+    });
+    assert_restatement_spoilt(&old, "other work", |_, claims| claims.assumed.clear());
 }

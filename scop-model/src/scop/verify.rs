@@ -19,7 +19,7 @@ pub struct Malformed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
-    /// Statements and arrays need names of their own.
+    /// No two statements share a name, nor do two arrays.
     #[error("has the name of another")]
     Name,
     /// A loop, an array, an invariant or a parameter does not exist.
@@ -43,10 +43,10 @@ impl Scop {
     /// Checks the invariants that its fields and those of its parts describe, but for those that need a proof on sets.
     pub fn verify(&self) -> Result<(), Malformed> {
         let blame = |subject: &str, fault| Err(Malformed { subject: subject.to_owned(), fault });
-        let mut names = IndexSet::new();
-        let all = self.statements.iter().map(Statement::name).chain(self.arrays.values().map(|array| &*array.name));
-        for name in all {
-            if !names.insert(name) {
+        let statements: Vec<&str> = self.statements.iter().map(Statement::name).collect();
+        for names in [statements, self.arrays.values().map(|array| &*array.name).collect()] {
+            let mut seen = IndexSet::new();
+            if let Some(name) = names.into_iter().find(|&name| !seen.insert(name)) {
                 return blame(name, Fault::Name);
             }
         }

@@ -77,7 +77,7 @@ impl Scop {
                 || self.statements.iter().any(|statement| statement.name() == name)
         };
         let mut candidates = std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name}_{number}")));
-        self.arrays[array].name = candidates.find(|name| !is_taken(name)).unwrap_or_default().into();
+        self.arrays[array].name = candidates.find(|name| !is_taken(name)).expect("names are endless").into();
     }
 }
 

@@ -118,10 +118,10 @@ fn around_runs(parts: &[Part], wrap: &impl Fn(Vec<Part>) -> Plan) -> Vec<Part> {
 
 /// The parts without those that select none of these statements.
 fn only_for(parts: &[Part], statements: &[Selector]) -> Vec<Part> {
-    let is_kept = |selector: &Selector| selector.statement.is_none() || statements.contains(selector);
+    let is_kept = |selector: &&Selector| selector.statement.is_none() || statements.contains(selector);
     let kept = |part: &Part| {
         let plan = Plan { steps: part.plan.steps.clone(), inside: only_for(&part.plan.inside, statements) };
-        let pieces: Vec<Selector> = part.pieces.iter().cloned().filter(is_kept).collect();
+        let pieces: Vec<Selector> = part.pieces.iter().filter(is_kept).cloned().collect();
         let is_emptied = pieces.is_empty() || (plan.inside.is_empty() && !part.plan.inside.is_empty());
         (!is_emptied).then_some(Part { pieces, plan })
     };
