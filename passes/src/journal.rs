@@ -1,8 +1,8 @@
 //! The record of a SCoP's way through the pipeline.
 
-use crate::check::CheckError;
+use crate::CheckError;
 use crate::plan::{Applied, Prepared};
-use crate::{Author, Changes, Declined, Fingerprint, Reordering, StageKind, Version};
+use crate::{Author, Changes, Declined, Fingerprint, PlannedVersion, Reordering, StageKind};
 use conure_polyhedra::{Error, budget};
 use conure_scop_model::Scop;
 use conure_scop_model::ir::Location;
@@ -110,7 +110,13 @@ impl Journal {
     }
 
     /// Notes the new loops that the latest stage settled on.
-    pub(crate) fn note_order(&mut self, prepared: &Prepared, version: &Version, applied: &Applied, author: Author) {
+    pub(crate) fn note_order(
+        &mut self,
+        prepared: &Prepared,
+        version: &PlannedVersion,
+        applied: &Applied,
+        author: Author,
+    ) {
         self.note(&applied.scheduled.scop, Changes::default());
         self.reordering = self.keeps_scops.then(|| Reordering {
             source: prepared.scop.clone(),
@@ -122,7 +128,7 @@ impl Journal {
     }
 
     /// Notes the sizes that those loops have got since, and the versions after them.
-    pub(crate) fn note_versions(&mut self, versions: &[Version]) {
+    pub(crate) fn note_versions(&mut self, versions: &[PlannedVersion]) {
         if let Some(reordering) = &mut self.reordering {
             reordering.versions = versions.to_vec();
         }

@@ -13,6 +13,7 @@
 mod check;
 mod contract;
 mod edit;
+mod error;
 mod graph;
 mod journal;
 mod options;
@@ -27,18 +28,19 @@ mod strategy;
 mod target;
 mod vectors;
 
-pub use check::{CheckError, Checked, check_reductions, check_values};
+pub use check::{Checked, check_reductions, check_values};
+pub use error::CheckError;
 pub use journal::{Journal, Stage, Warning};
 pub use options::{Fusion, Options};
 pub use outcome::{Action, Declined, Optimized, Waste};
 pub use pipeline::{optimize, optimize_with};
-pub use plan::{ParseError, Plan, Shape};
+pub use plan::{Fingerprint, ParseError, Plan, PlanFile, PlannedVersion, Shape, StoredPlan};
 pub use prepare::prune::prune;
 pub use prepare::scalars::{
     Change, Changes, Expansion, Granularity, Liveness, Pass, Zones, dce, delicm, detach, expand, forward, simplify,
     split_statements,
 };
 pub use reordering::{Author, Reordering};
-pub use search::{Fingerprint, PlanFile, StoredPlan, Version, impose};
+pub use search::impose;
 pub use stage::{StageKind, Subject};
 pub use target::{Machine, Overrides};

@@ -3,6 +3,9 @@
 use crate::prepare::scalars::{Expansion, Granularity};
 use crate::{Action, Pass, StoredPlan};
 
+/// The size along the loops that a list of tile sizes does not reach.
+const DEFAULT_TILE_SIZE: u32 = 32;
+
 /// Which nests share outer loops. [`Action::Fused`] among the disabled transformations means none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -55,7 +58,7 @@ impl Options {
 
     /// The size that the user asks for along the loop at `position` in a band.
     pub(crate) fn asked_tile_size(&self, position: usize) -> Option<u32> {
-        let otherwise = self.tile_size.or((!self.tile_sizes.is_empty()).then_some(32));
+        let otherwise = self.tile_size.or((!self.tile_sizes.is_empty()).then_some(DEFAULT_TILE_SIZE));
         self.tile_sizes.get(position).copied().or(otherwise).map(|size| size.max(1))
     }
 }

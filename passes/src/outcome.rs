@@ -92,9 +92,16 @@ pub enum Declined {
     /// Its loop pragmas switch transformations off, or ask only for what LLVM does by itself.
     #[error("its loop pragmas leave it to LLVM")]
     Pragmas,
-    /// The best schedule has only this expected speed-up.
-    #[error("no gain is expected (the best schedule is estimated at {0:.2}x)")]
-    NoGain(f64),
+    /// The best new loops are not expected to be enough faster.
+    #[error(
+        "no gain is expected: new loops might run {expected:.2} times as fast, and to be sure of a gain in such a nest conure needs {needed:.1}"
+    )]
+    NoGain {
+        /// The speed-up that the cost model gives them.
+        expected: f64,
+        /// That from which they would be taken, which allows for its errors.
+        needed: f64,
+    },
     /// The best schedule would run many more instructions than the original.
     #[error("the new loops would run {factor:.1} times the instructions of the original{}, as {cause}", at(extents))]
     TooMuchWork {

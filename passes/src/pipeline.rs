@@ -1,6 +1,6 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
-use crate::check::{Lineage, Nest, Ordered};
+use crate::check::{Given, Lineage, Ordered};
 use crate::prepare::scalars::{Changes, Setting};
 use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune};
 use crate::search::{self, Found};
@@ -26,7 +26,7 @@ pub fn optimize_with(
     let (original, restatement) = pipeline.restate(scop)?;
     let (mut mapped, mut lineage) = (original.clone(), Lineage::restated(scop, &original, &restatement));
     let is_reassociated = pipeline.run_scalar_passes(&mut mapped, &mut lineage)?;
-    let nest = Nest { original: &original, premises: &restatement.premises, machine };
+    let nest = Given { original: &original, premises: &restatement.premises, machine };
     let mut found = pipeline.make_loops(&nest, &mut mapped)?;
     found.actions.extend(is_reassociated.then_some(Action::Reassociated));
     // This check comes last, since most nests are left alone.
@@ -145,7 +145,7 @@ impl<'a> Pipeline<'a> {
         verdict.flatten().map_or(Ok(()), Err)
     }
 
-    fn make_loops(&mut self, nest: &Nest, scop: &mut Scop) -> Result<Found, Declined> {
+    fn make_loops(&mut self, nest: &Given, scop: &mut Scop) -> Result<Found, Declined> {
         let (options, journal) = (self.options, &mut *self.journal);
         if self.follows_pragmas {
             search::follow_pragmas(nest, scop, options, journal)

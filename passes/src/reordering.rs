@@ -1,7 +1,6 @@
 //! New loops as reports see them: beside the old ones, and with their plan.
 
-use crate::plan::{Applied, Origin, Shape};
-use crate::search::Version;
+use crate::plan::{Applied, Origin, PlannedVersion, Shape};
 use conure_polyhedra::{Aff, Map, Result};
 use conure_scop_model::dependence::{Dependence, Dependences, Place};
 use conure_scop_model::{LoopKind, Scop, Statement};
@@ -14,7 +13,7 @@ pub struct Reordering {
     /// Its dependences.
     pub dependences: Dependences,
     /// The plan and the sizes of each version. All else here is about the first.
-    pub versions: Vec<Version>,
+    pub versions: Vec<PlannedVersion>,
     /// Who chose them.
     pub author: Author,
     pub(crate) applied: Applied,

@@ -221,7 +221,7 @@ impl Teller<'_> {
                 self.nest.note(SINGLE, None);
                 LEFT_TO_LLVM
             }
-            Verdict::Declined(declined @ (Declined::NoGain(_) | Declined::PinnedByScalars)) => {
+            Verdict::Declined(declined @ (Declined::NoGain { .. } | Declined::PinnedByScalars)) => {
                 self.nest.note(declined.to_string().replace("pruned, as ", ""), None);
                 budget::with(BUDGET, || self.obstacles()).unwrap_or(LEFT_TO_LLVM)
             }

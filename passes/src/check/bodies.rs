@@ -1,7 +1,7 @@
 //! Checks that each scheduled statement has the body of the one that it stands for, with values
 //! followed through packed buffers and elements through contracted arrays.
 
-use super::order::{Part, Promise, parts_of};
+use super::parts::{Part, Promise, parts_of};
 use super::{Result, agree_on, dims_from, ensure, has_any, is_zero_on};
 use crate::plan::{Origin, Scheduled};
 use conure_polyhedra::{Aff, Map, Set};
@@ -145,8 +145,9 @@ impl<'a> Matcher<'a> {
     }
 
     fn same_element(&mut self, view: &View, ours: &Access, theirs: &Access) -> Result<bool> {
-        let mut is_same =
-            (ours.array, ours.span, ours.subscripts.len()) == (theirs.array, theirs.span, theirs.subscripts.len());
+        let mut is_same = (ours.array, ours.span, ours.subscripts.len())
+            == (theirs.array, theirs.span, theirs.subscripts.len())
+            && theirs.align <= ours.align;
         for (dim, pair) in ours.subscripts.iter().zip(&theirs.subscripts).enumerate() {
             let (old, new) = match pair {
                 (Subscript::Index(old), Subscript::Index(new)) => {

@@ -5,8 +5,11 @@
 //! Lineage::prove   -> SameValues --------------------+
 //! Ordered::check   -> Ordered -> bound -> Bounded ---+-> Checked
 //! ```
+//!
+//! The types show that each check ran, not on which SCoP. Callers are trusted to give [`Lineage::prove`] the SCoP that they
+//! gave [`Ordered`].
 
-use super::work::{self, Fit};
+use super::work::{self, Baseline, Fit, Verdict};
 use super::{check_reductions, check_restatement, check_schedule, check_values};
 use crate::plan::{Prepared, Scheduled};
 use crate::prepare::Restatement;
@@ -50,6 +53,7 @@ pub(crate) struct Lineage<'a> {
 pub(crate) struct SameValues(());
 
 impl<'a> Lineage<'a> {
+    /// Starts from a SCoP that is taken on trust.
     pub fn of(modelled: &Scop) -> Lineage<'a> {
         Lineage { modelled: None, forms: vec![modelled.clone()] }
     }
@@ -90,7 +94,7 @@ impl<'a> Lineage<'a> {
 }
 
 /// What does not change from one plan of a nest to the next.
-pub(crate) struct Nest<'a> {
+pub(crate) struct Given<'a> {
     /// As it was before the scalar passes.
     pub original: &'a Scop,
     /// What the guard must find in the data.
@@ -117,7 +121,7 @@ impl Ordered {
     }
 
     /// Generates the loops, and holds them to the bounds that no option lifts.
-    pub fn bound(self, nest: &Nest, journal: &mut Journal) -> Result<Bounded, Declined> {
+    pub fn bound(self, nest: &Given, journal: &mut Journal) -> Result<Bounded, Declined> {
         let mut scop = self.0;
         let code = journal.stage(StageKind::GeneratingLoops, || scop.program())?;
         work::check_code(&scop, &code, nest.machine)?;
@@ -142,7 +146,17 @@ impl Ordered {
 
 /// Ordered loops within the bounds on code and scratch memory.
 pub(crate) struct Bounded {
-    pub(super) version: Version,
+    version: Version,
     /// Whether their scratch memory grows no faster than the data.
     pub has_small_scratch: bool,
+}
+
+impl Bounded {
+    /// Holds their work at the `accepted` sizes to `limit` times the original's. Without a limit, they must only not idle.
+    pub fn check_work(&mut self, original: &Baseline, accepted: &Set, limit: Option<f64>) -> Verdict {
+        match limit {
+            Some(limit) => original.compare(&mut self.version, accepted, limit),
+            None => original.refuse_idling(&self.version),
+        }
+    }
 }

@@ -12,13 +12,15 @@
 //! | | | each body is the old one, through packed buffers and contracted arrays, within their bounds | [`bodies`] |
 //!
 //! It trusts the model of the source, the integer-set library, dataflow and dependences, that the guard tests the
-//! context, and all that comes later: the loop AST, the masks and registers of a register tile, and the lowering. Tests
-//! cover those, by running the code. Only [`checked`] makes what a back end takes.
-//! [`work`] is a check of another kind, on what the loops cost.
+//! context, and that a plan leaves the guard and the user's arrays as they are. It trusts all that comes later: the loop
+//! AST, the masks and registers of a register tile, and the lowering. Tests cover those, by running the code.
+//!
+//! Only [`checked`] makes what a back end takes. [`work`] is a check of another kind, on what the loops cost.
 
 mod bodies;
 mod checked;
 mod order;
+mod parts;
 mod reductions;
 mod restatement;
 mod terms;
@@ -29,26 +31,15 @@ pub(crate) mod work;
 mod tests;
 
 pub use checked::Checked;
-pub(crate) use checked::{Bounded, Lineage, Nest, Ordered, SameValues};
+pub(crate) use checked::{Bounded, Given, Lineage, Ordered, SameValues};
 pub(crate) use order::check_schedule;
 pub use reductions::check_reductions;
 use restatement::check_restatement;
 pub use values::check_values;
 
+use crate::CheckError;
 use conure_polyhedra::{Aff, Constraint, Set};
 use conure_scop_model::Index;
-
-/// Why a transformed SCoP was not accepted.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-pub enum CheckError {
-    /// It differs from the original, in the way described.
-    #[error("{0}")]
-    Illegal(String),
-    /// The check could not finish, as when its budget is spent.
-    #[error(transparent)]
-    Undecided(#[from] conure_polyhedra::Error),
-}
 
 type Result<T = ()> = std::result::Result<T, CheckError>;
 

@@ -2,6 +2,7 @@
 //! and every claim of independence holds.
 
 use super::bodies::{self, Storage};
+use super::parts::{Part, Promise, parts_of};
 use super::{Result, ensure, has_any};
 use crate::plan::{Origin, Scheduled};
 use conure_polyhedra::{Aff, Map, Set};
@@ -9,55 +10,17 @@ use conure_scop_model::dependence::{Dependence, Dependences, Kind};
 use conure_scop_model::{LoopId, LoopKind, Scop, Statement};
 use std::collections::HashMap;
 
-/// A statement of the new SCoP that does the work of an old one.
-#[derive(Clone, Copy)]
-pub(super) struct Part<'a> {
-    pub index: usize,
-    pub statement: &'a Statement,
-    /// The old statement's dimensions.
-    pub dims: &'a [Aff],
-}
-
-/// What the lowering takes a loop to promise about its iterations.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Promise {
-    /// Nothing: they run in order.
-    None,
-    /// They share nothing, and may run as the lanes of vectors.
-    Lanes,
-    /// They share nothing but local arrays, of which each thread has its own.
-    Threads,
-    /// They depend on each other only from a stage to the same or a later one.
-    Stages,
-}
-
-impl Promise {
-    pub fn of(kind: LoopKind) -> Promise {
-        match kind {
-            LoopKind::Sequential | LoopKind::Cold | LoopKind::RegisterTile(_) | LoopKind::Stages { .. } => {
-                Promise::None
-            }
-            LoopKind::Independent => Promise::Lanes,
-            LoopKind::Threads { .. } => Promise::Threads,
-            LoopKind::Doacross { .. } => Promise::Stages,
-        }
-    }
-}
-
-pub(super) fn parts_of(scheduled: &Scheduled, old: usize) -> Vec<Part<'_>> {
-    let all = scheduled.origins.iter().zip(&scheduled.scop.statements).enumerate();
-    all.filter_map(|(index, (origin, new))| match origin {
-        Origin::Instance { statement, dims } if *statement == old => Some(Part { index, statement: new, dims }),
-        _ => None,
-    })
-    .collect()
-}
-
 /// Checks that `scheduled` does what `old`, which has these dependences, does.
 pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &Scheduled) -> Result {
     ensure(scheduled.origins.len() == scheduled.scop.statements.len(), || "a statement has no origin".into())?;
+    let is_known = |origin: &Origin| match origin {
+        Origin::Instance { statement, .. } => *statement < old.statements.len(),
+        Origin::Pack => true,
+    };
+    ensure(scheduled.origins.iter().all(is_known), || "a statement stands for none of the old ones".into())?;
+    ensure(scheduled.scop.outputs == old.outputs, || "the new loops have other outputs".into())?;
     scheduled.scop.verify().or_else(|fault| ensure(false, || format!("the new loops are malformed: {fault}")))?;
-    check_nesting(&scheduled.scop)?;
+    check_register_tiles(&scheduled.scop)?;
     check_stages(&scheduled.scop)?;
     check_vectors(&scheduled.scop)?;
     (0..old.statements.len())
@@ -78,29 +41,25 @@ pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &
     Ok(())
 }
 
-/// The statements of a loop are adjacent, and those of a register tile share its loops.
-fn check_nesting(scop: &Scop) -> Result {
+/// A statement stays within the rows and lanes of its register tile, and shares all loops of the tile or none.
+fn check_register_tiles(scop: &Scop) -> Result {
     for (index, statement) in scop.statements.iter().enumerate() {
-        let kinds: Vec<LoopKind> = statement.loops.iter().map(|&id| scop.loops[id].kind).collect();
-        let tiled = kinds.iter().position(|kind| matches!(kind, LoopKind::RegisterTile(_)));
-        let mut is_sound = statement.dims() == kinds.len() + 2 * usize::from(tiled.is_some());
-        if let Some(LoopKind::RegisterTile(tile)) = tiled.map(|depth| kinds[depth]) {
-            for (dim, count) in [(kinds.len(), tile.rows), (kinds.len() + 1, tile.lanes())] {
-                let outside = [Aff::dim(dim).less_than(0), Aff::dim(dim).at_least(i64::from(count))];
-                is_sound = is_sound
-                    && !outside
-                        .into_iter()
-                        .try_fold(false, |found, side| has_any(&statement.domain, [side]).map(|any| found || any))?;
+        let (name, row) = (statement.name(), statement.loops.len());
+        for (depth, &id) in statement.loops.iter().enumerate() {
+            let LoopKind::RegisterTile(tile) = scop.loops[id].kind else { continue };
+            for (dim, count) in [(row, tile.rows), (row + 1, tile.lanes())] {
+                for side in [Aff::dim(dim).less_than(0), Aff::dim(dim).at_least(i64::from(count))] {
+                    ensure(!has_any(&statement.domain, [side])?, || {
+                        format!("{name} has a row or lane outside its register tile")
+                    })?;
+                }
             }
+            let shares_all_or_none =
+                |previous: &Statement| statement.common_depth(previous) <= depth || previous.loops == statement.loops;
+            ensure(scop.statements[..index].last().is_none_or(shares_all_or_none), || {
+                format!("{name} shares only some loops of a register tile")
+            })?;
         }
-        if let Some(previous) = index.checked_sub(1).map(|previous| &scop.statements[previous]) {
-            let shared = statement.common_depth(previous);
-            is_sound &= tiled.is_none_or(|depth| shared <= depth || previous.loops == statement.loops);
-            is_sound &= scop.statements[..index]
-                .iter()
-                .all(|earlier| earlier.loops.iter().all(|id| !statement.loops[shared..].contains(id)));
-        }
-        ensure(is_sound, || format!("the loops around {} are malformed", statement.name()))?;
     }
     Ok(())
 }

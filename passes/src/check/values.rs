@@ -315,13 +315,12 @@ impl Proof<'_> {
 
     fn nodes(&mut self, before: Place, after: Place, relation: &Map) -> Result {
         let (old, new) = (&self.old.scop[before], &self.new.scop[after]);
+        let order = self.old.pinned.get_index_of(&before);
+        let is_in_place = order == self.new.pinned.get_index_of(&after) && (order.is_none() || is_identity(relation)?);
         let same_access = |a: &Access, b: &Access| {
             let kinds = |access: &Access| {
                 access.subscripts.iter().map(|subscript| matches!(subscript, Subscript::Index(_))).collect::<Vec<_>>()
             };
-            let order = self.old.pinned.get_index_of(&before);
-            let is_in_place = order == self.new.pinned.get_index_of(&after)
-                && (order.is_none() || is_identity(relation).unwrap_or(false));
             (a.array, a.span, kinds(a)) == (b.array, b.span, kinds(b)) && is_in_place
         };
         let mut is_same =

@@ -12,6 +12,10 @@ use cranelift_entity::PrimaryMap;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+/// The steps of the budget that each group takes, beside its operations on sets.
+const DESCENT_STEPS: u64 = 100;
+/// The dimensions that a statement has in a register tile, beyond its loops.
+const ROW_AND_LANE_DIMS: usize = 2;
 /// The most statements that a plan may make.
 const MAX_STATEMENTS: usize = 4096;
 
@@ -58,7 +62,7 @@ fn is_in_register_tile(group: &Group) -> bool {
 impl Applied {
     /// `loops` are those around the group.
     fn descend(&mut self, mut group: Group, steps: &[Step], inside: &[Part], mut loops: Vec<LoopId>) -> Result<()> {
-        budget::spend(100)?;
+        budget::spend(DESCENT_STEPS)?;
         if group.pieces.is_empty() {
             return Ok(());
         }
@@ -110,7 +114,7 @@ impl Applied {
 
     fn add_piece(&mut self, mut piece: Piece, group: &Group, loops: &[LoopId]) -> Result<()> {
         piece.finish_body();
-        let counters = Counters::new(loops.len() + if is_in_register_tile(group) { 2 } else { 0 });
+        let counters = Counters::new(loops.len() + if is_in_register_tile(group) { ROW_AND_LANE_DIMS } else { 0 });
         for (domain, dims) in counters.instances(&piece, &self.scheduled.scop.context)? {
             let scop = &mut self.scheduled.scop;
             if domain.intersect_params(&scop.context)?.is_empty()? {

@@ -44,6 +44,7 @@ impl Group {
 
     /// A hyperplane as a plan states it: once for all pieces, or for a statement, where they agree.
     pub fn along(&self, hyperplane: &Hyperplane) -> Along {
+        debug_assert_eq!(hyperplane.len(), self.pieces.len());
         if hyperplane.iter().all(|aff| *aff == hyperplane[0]) {
             return Along::uniform(hyperplane[0].clone());
         }

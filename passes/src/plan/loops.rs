@@ -2,7 +2,7 @@
 
 use super::group::{Group, Hyperplane, OpenLoop};
 use super::piece::{MAX_DIMS, Piece, Tiling, counter, counter_name, tile_end, tile_start};
-use super::step::{Along, Binding, RegisterTiling, Tile};
+use super::step::{Along, Binding, RegisterTiling, Tile, Tiled};
 use super::{Result, refuse};
 use crate::vectors::has_vector_form;
 use conure_polyhedra::{Aff, Constraint};
@@ -69,6 +69,7 @@ impl Group {
 
     /// Keeps the instances in tile `index` along `hyperplane`.
     pub(super) fn confine(&mut self, hyperplane: &Hyperplane, size: u32, index: &Aff) -> Result<()> {
+        debug_assert_eq!(hyperplane.len(), self.pieces.len());
         self.restrict(hyperplane, &(index * i64::from(size)), size)?;
         for (piece, aff) in self.pieces.iter_mut().zip(hyperplane) {
             match size {
@@ -99,12 +100,12 @@ impl Group {
     }
 
     /// After Bondhugula and others, "A practical automatic polyhedral parallelizer and locality optimizer" (2008).
-    pub(super) fn wavefront(&mut self, first: &(Along, u32), second: &(Along, u32), binding: Binding) -> Result<()> {
+    pub(super) fn wavefront(&mut self, first: &Tiled<Along>, second: &Tiled<Along>, binding: Binding) -> Result<()> {
         let (diagonal, position) = (counter(self.depth()), counter(self.depth() + 1));
-        let (across, along) = (self.hyperplane(&first.0)?, self.hyperplane(&second.0)?);
+        let (across, along) = (self.hyperplane(&first.along)?, self.hyperplane(&second.along)?);
         self.loops.push(OpenLoop { header: Loop::default(), size: 1 });
-        self.open(&across, first.1, Loop { kind: binding.kind(), ..Loop::default() })?;
-        self.confine(&along, second.1, &(diagonal - position))
+        self.open(&across, first.size, Loop { kind: binding.kind(), ..Loop::default() })?;
+        self.confine(&along, second.size, &(diagonal - position))
     }
 
     /// The number of the current strip of `width` along `hyperplane`, if a loop so far counts such strips.

@@ -27,6 +27,7 @@ mod piece;
 mod shape;
 mod split;
 mod step;
+mod stored;
 mod text;
 
 pub(crate) use apply::{Applied, Origin, Scheduled, apply};
@@ -38,9 +39,10 @@ pub use shape::Shape;
 pub use step::Plan;
 pub(crate) use step::{
     Along, Axis, Binding, Cut, Label, Operand, Pack, Part, Prefetch, Purpose, RegisterTiling, Selector, Step, Tile,
+    Tiled,
 };
+pub use stored::{Fingerprint, PlanFile, PlannedVersion, StoredPlan};
 pub use text::ParseError;
-pub(crate) use text::{parse_bounds, parse_lines, print_bounds};
 
 use crate::CheckError;
 

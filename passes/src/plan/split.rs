@@ -6,6 +6,9 @@ use super::piece::Piece;
 use super::step::{Cut, Label};
 use conure_polyhedra::{Constraint, Set};
 
+/// The share of the instances that is expected on each side of a cut, where nothing more is known.
+const EVEN_SHARE: f64 = 0.5;
+
 /// A part of a domain, and the share of its instances that it is expected to hold.
 type Portion = (Set, f64);
 
@@ -38,7 +41,7 @@ impl Group {
 
     fn portions(&self, piece: &Piece, cut: &Cut, shares: &[f64]) -> Result<Vec<Portion>> {
         let whole = &piece.domain;
-        let share = |index: usize| shares.get(index).copied().unwrap_or(0.5);
+        let share = |index: usize| shares.get(index).copied().unwrap_or(EVEN_SHARE);
         Ok(match cut {
             Cut::Convex => {
                 let parts = whole.make_disjoint()?.disjuncts();
@@ -47,7 +50,8 @@ impl Group {
             }
             Cut::At(aff) => {
                 let aff = self.concrete(piece, aff)?;
-                let sides = [(aff.less_than(0), 0.5), (aff.equals(0), share(0)), (aff.greater_than(0), 0.5)];
+                let sides =
+                    [(aff.less_than(0), EVEN_SHARE), (aff.equals(0), share(0)), (aff.greater_than(0), EVEN_SHARE)];
                 sides.into_iter().map(|(side, share)| Ok((whole.constrain([side])?, share))).collect::<Result<_>>()?
             }
             Cut::Peel(bounds) => {

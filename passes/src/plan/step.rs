@@ -23,7 +23,7 @@ pub(crate) enum Step {
     /// Opens one loop.
     Tile(Tile),
     /// Opens a loop over the sum of two tile numbers, and inside it one over the first of them.
-    Wavefront { first: (Along, u32), second: (Along, u32), binding: Binding },
+    Wavefront { first: Tiled<Along>, second: Tiled<Along>, binding: Binding },
     /// Divides the instances of some pieces. The parts are labelled with `name` and their numbers.
     Split { pieces: Selector, cut: Cut, name: u32 },
     /// Has a piece read operands from buffers, and adds a piece that fills them.
@@ -32,6 +32,13 @@ pub(crate) enum Step {
     Unroll { along: Along, count: u32 },
     /// Opens all loops that are left.
     RegisterTile(RegisterTiling),
+}
+
+/// Tiles of `size` values along a function.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Tiled<A> {
+    pub along: A,
+    pub size: u32,
 }
 
 /// A loop over tiles along a function, or over its values if their size is 1.
@@ -45,7 +52,7 @@ pub(crate) struct Tile {
     pub source: Option<Box<Loop>>,
 }
 
-/// What a loop is for. It decides only how the loop is reported.
+/// What a loop is for. It changes no code, but decides how the loop is reported and how much gain the plan must show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// An ordinary loop, or one over strips for a register tile or a thread.

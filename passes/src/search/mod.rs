@@ -1,20 +1,22 @@
 //! Finds a nest's new loops: takes a stored plan or ranks the strategies' plans, applies one, and has it checked. Where a
 //! check refuses it, or it spends its budget, the runner-up gets its turn.
+//!
+//! For a matrix product, `Packing` proposes packed blocks around a 6 x 2 register tile, and leaves the loops of the copies
+//! open. [`ranking`] asks the strategies for those in turn, and adds up the cycles. Should the work check refuse the
+//! result, the next plan has a 2 x 1 tile, then no jammed rows, then no vectors; and then `Packing` is not asked.
 
 mod ranking;
 mod steered;
-mod stored;
 
 #[cfg(test)]
 pub(crate) mod tests;
 
 pub use steered::impose;
 pub(crate) use steered::{flatten, follow_pragmas};
-pub use stored::{Fingerprint, PlanFile, StoredPlan, Version};
 
 use crate::check::work::Baseline;
-use crate::check::{Bounded, Nest, Ordered, SameValues};
-use crate::plan::{self, Applied, Plan, Prepared, Step};
+use crate::check::{Bounded, Given, Ordered, SameValues};
+use crate::plan::{self, Applied, Fingerprint, Plan, PlannedVersion, Prepared, Step};
 use crate::reordering::Author;
 use crate::strategy::steered::attributes;
 use crate::strategy::{self, Context};
@@ -60,7 +62,7 @@ impl Found {
 
 /// Schedules `mapped`, which is the nest after the scalar passes.
 pub(crate) fn schedule(
-    nest: &Nest,
+    nest: &Given,
     mapped: &Scop,
     options: &Options,
     journal: &mut Journal,
@@ -84,11 +86,17 @@ pub(crate) fn schedule(
         journal.fingerprint = Some(Fingerprint::of(mapped));
     }
     if let Some(stored) = options.plans.iter().find(|stored| Some(stored.fingerprint) == journal.fingerprint) {
-        let complaint = match stored.versions.as_ref().map(|versions| search.replay(versions, journal)) {
-            Ok(Ok(found)) => return Ok(found),
-            Ok(Err(Declined::Illegal(complaint))) => complaint,
-            Ok(Err(declined)) => declined.to_string(),
+        let complaint = match &stored.versions {
             Err(error) => error.to_string(),
+            Ok(versions) => match versions.iter().find_map(|version| forbidden(&version.plan, options)) {
+                Some(cause) => cause.to_owned(),
+                None => match search.replay(versions, journal) {
+                    Ok(found) => return Ok(found),
+                    // Here it is no fault of conure's.
+                    Err(Declined::Illegal(complaint)) => complaint,
+                    Err(declined) => declined.to_string(),
+                },
+            },
         };
         let message = format!("the plan at line {} is not used: {complaint}", stored.line);
         journal.warnings.push(Warning { location: None, message });
@@ -96,8 +104,19 @@ pub(crate) fn schedule(
     search.best(journal)
 }
 
+/// What a stored plan asks for that the options rule out.
+fn forbidden(plan: &Plan, options: &Options) -> Option<&'static str> {
+    if plan.has_threads() && !options.parallel {
+        Some("it has threads, which need `--parallel` and a function that may start them")
+    } else if plan.has_step(&|step| matches!(step, Step::Pack(_))) && !options.allows(Action::Packed) {
+        Some("it packs operands, which is switched off for this function")
+    } else {
+        None
+    }
+}
+
 struct Search<'a> {
-    nest: &'a Nest<'a>,
+    nest: &'a Given<'a>,
     prepared: Prepared<'a>,
     original_cost: OriginalCost,
     /// These narrow with each plan that is refused.
@@ -202,7 +221,11 @@ impl Search<'_> {
             at_work: Cell::new(None),
         };
         let best = journal.stage(StageKind::Scheduling, || {
-            let unplanned = || CheckError::from(Error::Invalid("no loop breaks a cycle of dependences".into()));
+            let unplanned = || {
+                CheckError::from(Error::Invalid(
+                    "no order of the loops both keeps the dependences and can be priced".into(),
+                ))
+            };
             ranking.best(&self.prepared, strip)?.ok_or_else(unplanned)
         });
         self.latest = match &best {
@@ -215,14 +238,15 @@ impl Search<'_> {
     fn attempt(&mut self, strip: Option<u32>, journal: &mut Journal) -> Result<Found, Declined> {
         let Candidate { plan, cycles, needs, .. } = self.rank(strip, journal)?;
         let mut version =
-            Version { plan, sizes: Vec::new(), max_work: (self.max_work != MAX_WORK).then_some(self.max_work) };
+            PlannedVersion { plan, sizes: Vec::new(), max_work: (self.max_work != MAX_WORK).then_some(self.max_work) };
         let applied = self.apply(&version, journal)?;
         let gain =
             self.original_cost.gain(self.nest.machine, &applied.scheduled.scop, cycles, self.prepared.long_extent);
         tracing::debug!(target: "conure::schedule", "gain {gain:.2}\n{}{}", version.plan, applied.scheduled.scop);
         if !self.options.process_unprofitable {
-            if gain < self.original_cost.least_gain(&applied, needs.as_ref()) {
-                return Err(Declined::NoGain(gain));
+            let needed = self.original_cost.least_gain(&applied, needs.as_ref());
+            if gain < needed {
+                return Err(Declined::NoGain { expected: gain, needed });
             }
             if let Some(needs) = needs {
                 version.sizes =
@@ -232,11 +256,12 @@ impl Search<'_> {
         Ok(Found { gain, ..self.check(&version, applied, journal)? })
     }
 
-    fn replay(&mut self, versions: &[Version], journal: &mut Journal) -> Result<Found, Declined> {
+    fn replay(&mut self, versions: &[PlannedVersion], journal: &mut Journal) -> Result<Found, Declined> {
         let mut all = Found { versions: Vec::new(), actions: Vec::new(), gain: 1.0 };
         // Reports show the loops that were noted last.
         for version in versions.iter().rev() {
-            let found = self.replay_one(version, journal)?;
+            let applied = self.apply(version, journal)?;
+            let found = self.check(version, applied, journal)?;
             all.versions.splice(0..0, found.versions);
             all.actions.extend(found.actions);
         }
@@ -246,20 +271,7 @@ impl Search<'_> {
         Ok(all)
     }
 
-    fn replay_one(&mut self, version: &Version, journal: &mut Journal) -> Result<Found, Declined> {
-        if version.plan.has_threads() && !self.options.parallel {
-            return Err(Declined::Illegal(
-                "it has threads, which need `--parallel` and a function that may start them".into(),
-            ));
-        }
-        let applied = self.apply(version, journal)?;
-        if applied.actions.contains(&Action::Packed) && !self.options.allows(Action::Packed) {
-            return Err(Declined::Illegal("it packs operands, which is switched off for this function".into()));
-        }
-        self.check(version, applied, journal)
-    }
-
-    fn apply(&self, version: &Version, journal: &mut Journal) -> Result<Applied, Declined> {
+    fn apply(&self, version: &PlannedVersion, journal: &mut Journal) -> Result<Applied, Declined> {
         let Prepared { scop, dependences, .. } = self.prepared;
         let mut applied = journal.stage(StageKind::Scheduling, || plan::apply(&self.prepared, &version.plan))?;
         journal.stage(StageKind::Contraction, || contract::contract(scop, dependences, &mut applied.scheduled))?;
@@ -270,7 +282,7 @@ impl Search<'_> {
     }
 
     /// Checks the legality of new loops and their work, and has the dispatch send them their sizes.
-    fn check(&mut self, version: &Version, applied: Applied, journal: &mut Journal) -> Result<Found, Declined> {
+    fn check(&mut self, version: &PlannedVersion, applied: Applied, journal: &mut Journal) -> Result<Found, Declined> {
         let Prepared { scop: mapped, dependences, .. } = self.prepared;
         journal.note_versions(std::slice::from_ref(version));
         let mut ordered = Ordered::check(&self.prepared, applied.scheduled, journal)?;
@@ -284,11 +296,8 @@ impl Search<'_> {
                 Some(known) => known,
                 empty => empty.insert(Baseline::new(self.nest.original, mapped, dependences, self.nest.machine)?),
             };
-            if self.options.process_unprofitable {
-                baseline.refuse_idling(&bounded)
-            } else {
-                baseline.compare(&mut bounded, &sizes, version.max_work.unwrap_or(MAX_WORK))
-            }
+            let limit = (!self.options.process_unprofitable).then(|| version.max_work.unwrap_or(MAX_WORK));
+            bounded.check_work(baseline, &sizes, limit)
         })??;
         Ok(Found::one(bounded, applied.actions.into_iter().collect()))
     }

@@ -2,7 +2,7 @@
 
 use crate::plan::{Cut, Descent, Group, Part, Plan, Prepared, Result};
 use crate::strategy::{self, Context, Draft, Inside, Site, Standing, Strategy};
-use crate::target::Needs;
+use crate::target::{Cycles, Needs};
 use conure_polyhedra::budget;
 use std::cell::Cell;
 
@@ -16,7 +16,7 @@ const SITE_STEPS: u64 = 1000;
 /// A whole plan for a group, with what the cost model expects of it.
 pub(super) struct Candidate {
     pub plan: Plan,
-    pub cycles: f64,
+    pub cycles: Cycles,
     /// Those of the heaviest statement.
     pub needs: Option<Needs>,
     /// The outermost strategy, in its dearest part, that a runner-up can do without.
@@ -52,7 +52,8 @@ impl Ranking<'_> {
         budget::spend(SITE_STEPS)?;
         let is_sequence = group.components().len() > 1;
         if !is_sequence && group.edges.is_empty() && group.pieces.iter().all(|piece| piece.free_dims().is_empty()) {
-            let cycles = group.pieces.iter().map(|piece| piece.weight * piece.body.len() as f64).sum();
+            // Code outside any loop of its own takes a cycle per node.
+            let cycles = Cycles::of(group.pieces.iter().map(|piece| piece.weight * piece.body.len() as f64).sum(), 1.0);
             return Ok(Some(Candidate { plan: Plan::default(), cycles, needs: None, owner: None }));
         }
         let (site, mut best) = (Site::new(self.context, group), None::<Candidate>);
@@ -65,7 +66,7 @@ impl Ranking<'_> {
             let candidates = self.candidates(strategy, &site)?;
             let is_decided = strategy.standing() == Standing::Specialist && !candidates.is_empty();
             for candidate in candidates {
-                tracing::debug!(target: "conure::plan", "depth {}: {} costs {:.3e}", group.depth(), strategy.name(), candidate.cycles);
+                tracing::debug!(target: "conure::plan", "depth {}: {} costs {:.0?}", group.depth(), strategy.name(), candidate.cycles);
                 if best.as_ref().is_none_or(|best| candidate.cycles < MARGIN * best.cycles) {
                     best = Some(candidate);
                 }
@@ -115,8 +116,8 @@ impl Ranking<'_> {
     }
 
     fn sequence(&self, drafts: Vec<Draft>) -> Result<Option<Candidate>> {
-        let mut all = Candidate { plan: Plan::default(), cycles: 0.0, needs: None, owner: None };
-        let mut dearest_owned = 0.0;
+        let mut all = Candidate { plan: Plan::default(), cycles: Cycles::default(), needs: None, owner: None };
+        let mut dearest_owned = Cycles::default();
         for draft in drafts {
             let pieces = draft.descent.pieces.clone();
             let Some(Candidate { plan, cycles, needs, owner }) = self.complete(draft)? else { return Ok(None) };

@@ -2,13 +2,15 @@
 //!
 //! Each way gives a plan. Its parallel loops are marked, and then it is applied and checked as any other.
 
-use super::{Found, Version};
-use crate::check::{CheckError, Lineage, Nest, Ordered};
-use crate::plan::{self, Plan, Prepared, Scheduled};
+use super::Found;
+use crate::check::{Given, Lineage, Ordered};
+use crate::plan::{self, Plan, PlannedVersion, Prepared, Scheduled};
 use crate::prepare::scalars;
 use crate::reordering::Author;
 use crate::strategy::steered::{self, attributes};
-use crate::{Action, Declined, Expansion, Journal, Machine, Optimized, Options, Pass, StageKind, Subject, contract};
+use crate::{
+    Action, CheckError, Declined, Expansion, Journal, Machine, Optimized, Options, Pass, StageKind, Subject, contract,
+};
 use conure_polyhedra::{Map, UnionMap};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Place, Precision};
@@ -22,6 +24,12 @@ pub fn impose(
     options: &Options,
     journal: &mut Journal,
 ) -> Result<Optimized, Declined> {
+    scop.verify()?;
+    remapped.verify()?;
+    let outline = |scop: &Scop| scop.statements.iter().map(|statement| statement.body.len()).collect::<Vec<_>>();
+    if outline(scop) != outline(remapped) {
+        return Err(Declined::Illegal("the imported SCoP has other statements than the original".into()));
+    }
     let mut mapped = remapped.clone();
     journal.budget = options.budget;
     journal.stage(StageKind::Checking(Subject::Accesses), || check_footprint(scop, remapped))?;
@@ -39,7 +47,7 @@ pub fn impose(
     })?;
     let new = carry_out(&prepared, plan, options, journal)?;
     // Without register tiles, the size of the code hardly depends on the target.
-    let nest = Nest { original: scop, premises: &[], machine: &Machine::default() };
+    let nest = Given { original: scop, premises: &[], machine: &Machine::default() };
     Ok(check(&nest, &prepared, new, vec![Action::Imported], journal)?.finish(proof))
 }
 
@@ -86,7 +94,7 @@ fn check_footprint(old: &Scop, new: &Scop) -> Result<(), CheckError> {
 
 /// Follows the pragmas of a SCoP's loops.
 pub(crate) fn follow_pragmas(
-    nest: &Nest,
+    nest: &Given,
     scop: &Scop,
     options: &Options,
     journal: &mut Journal,
@@ -110,7 +118,7 @@ pub(crate) fn follow_pragmas(
 }
 
 /// Puts all instances into one loop, in the order that they have.
-pub(crate) fn flatten(nest: &Nest, scop: &Scop, options: &Options, journal: &mut Journal) -> Result<Found, Declined> {
+pub(crate) fn flatten(nest: &Given, scop: &Scop, options: &Options, journal: &mut Journal) -> Result<Found, Declined> {
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(scop, Precision::Value))?;
     let (prepared, plan) = journal.stage(StageKind::Pass(Pass::Flatten), || {
         let prepared = Prepared::new(scop, &dependences)?;
@@ -135,12 +143,12 @@ fn carry_out(
         Ok::<_, CheckError>(applied)
     })?;
     tracing::debug!(target: "conure::schedule", "\n{plan}{}", applied.scheduled.scop);
-    journal.note_order(prepared, &Version { plan, ..Version::default() }, &applied, Author::User);
+    journal.note_order(prepared, &PlannedVersion { plan, ..PlannedVersion::default() }, &applied, Author::User);
     Ok(applied.scheduled)
 }
 
 fn check(
-    nest: &Nest,
+    nest: &Given,
     old: &Prepared,
     mut new: Scheduled,
     actions: Vec<Action>,

@@ -5,7 +5,7 @@ use super::perfect_nest::{Nest, Ranked};
 use super::tiles::in_tiles;
 use super::{Draft, Site, Strategy};
 use crate::Action;
-use crate::plan::Result;
+use crate::plan::{Result, Tiled};
 use crate::target::Stride;
 use indexmap::IndexSet;
 
@@ -38,7 +38,7 @@ impl Strategy for Blocking {
             sides.iter().zip(&footprint.moves).filter(|(_, moves)| !**moves).map(|(&side, _)| f64::from(side)).product()
         };
         let reuse = footprints.iter().map(uses).fold(f64::INFINITY, f64::min);
-        let tiles: Vec<_> = nest.loops.iter().zip(sides.iter().copied()).collect();
+        let tiles: Vec<_> = nest.loops.iter().zip(&sides).map(|(along, &size)| Tiled { along, size }).collect();
         let mut draft = in_tiles(site, &nest.loops, &tiles, reuse)?;
         draft.overheads.has_short_rows = true;
         Ok(vec![draft])

@@ -5,7 +5,7 @@
 use super::product::Product;
 use super::tiles::{can_tile, in_tiles, time_dim};
 use super::{Draft, Site, Strategy, band, index_split};
-use crate::plan::Result;
+use crate::plan::{Result, Tiled};
 
 /// The instances from which a doacross loop inside another loop makes up for its start and end.
 const MIN_NESTED_VOLUME: f64 = 1e7;
@@ -38,12 +38,22 @@ impl Strategy for Doacross {
         } else if group.depth() > 0 && piece.volume() < MIN_NESTED_VOLUME {
             return Ok(Vec::new());
         } else if piece.free_dims().len() == 2 {
-            return Ok(vec![in_tiles(site, band, &[(&band[0], FLAT_TILE[0]), (&band[1], FLAT_TILE[1])], 1.0)?]);
+            return Ok(vec![in_tiles(
+                site,
+                band,
+                &[0, 1].map(|at| Tiled { along: &band[at], size: FLAT_TILE[at] }),
+                1.0,
+            )?]);
         }
         // A small tile then has enough work, but its data need not fit in cache. It goes over the cache lines at its
         // borders many times, so no thread may work on the next tile.
         let mut descent = site.descend();
-        threading.open_doacross(&mut descent, (&band[0], SMALL_TILE), (&band[1], SMALL_TILE), 1)?;
+        threading.open_doacross(
+            &mut descent,
+            Tiled { along: &band[0], size: SMALL_TILE },
+            Tiled { along: &band[1], size: SMALL_TILE },
+            1,
+        )?;
         band::hand_down(&mut descent.group, band);
         Ok(vec![Draft::open(descent)])
     }

@@ -1,7 +1,7 @@
 //! What a strategy proposes: the first steps of a plan, with the rest left open.
 
 use crate::plan::Descent;
-use crate::target::{Demand, Needs, Overheads};
+use crate::target::{Cycles, Demand, Needs, Overheads};
 
 pub(crate) struct Draft {
     pub descent: Descent,
@@ -21,7 +21,7 @@ pub(crate) enum Inside {
     /// These run in turn.
     Parts(Vec<Draft>),
     /// The pieces, in this order. All their instances together take `cycles`.
-    Settled { order: Vec<usize>, cycles: f64, needs: Option<Needs> },
+    Settled { order: Vec<usize>, cycles: Cycles, needs: Option<Needs> },
 }
 
 impl Draft {

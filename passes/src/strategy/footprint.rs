@@ -7,6 +7,9 @@
 
 use good_lp::{Expression, ProblemVariables, Solution, SolverModel, Variable, microlp, variable};
 
+/// Each aim outweighs the next by this factor.
+const PRIORITY: f64 = 64.0;
+
 /// The elements that one access touches.
 pub(super) struct Footprint {
     pub element_bytes: u32,
@@ -24,8 +27,8 @@ pub(super) fn block(footprints: &[Footprint], limits: &[u32], capacity: u32) -> 
     let longest = limits.iter().map(exponent).max()?;
     let shortest = problem.add(variable().min(0).max(longest));
     // Among equal volumes, the inner loops get the longer sides.
-    let volume: Expression = exponents.iter().enumerate().map(|(at, &side)| side * (1.0 + at as f64 / 64.0)).sum();
-    let mut model = problem.maximise(shortest * 64 + volume).using(microlp);
+    let volume: Expression = exponents.iter().enumerate().map(|(at, &side)| side * (1.0 + at as f64 / PRIORITY)).sum();
+    let mut model = problem.maximise(shortest * PRIORITY + volume).using(microlp);
     for (&side, limit) in exponents.iter().zip(limits) {
         // A loop that is short anyway does not hold the others back.
         model.add_constraint((side + f64::from(longest - exponent(limit))).geq(shortest));

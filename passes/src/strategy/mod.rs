@@ -2,7 +2,10 @@
 //!
 //! A strategy takes steps on a [`Descent`], and leaves the rest open. It neither plans what is inside, nor compares its
 //! proposals with those of others: the search does both. It may ask about dependences, so as to propose only what is
-//! legal, but the checker does not rely on that.
+//! legal, but the checker does not rely on that. `example.rs` is a whole one.
+//!
+//! [`perfect_nest`] and [`product`] ask the cost model which register tile is best, since there are too many to complete
+//! each. Where a [specialist](Standing::Specialist) has a plan, the search asks no strategy after it.
 
 mod band;
 mod blocking;

@@ -2,6 +2,7 @@
 
 use super::{Context, Draft, Inside, Site, Standing, Strategy};
 use crate::plan::{Descent, Piece, Purpose, Result};
+use crate::target::Cycles;
 use conure_polyhedra::Aff;
 
 /// The widest band of which each hyperplane is tried as the outermost loop.
@@ -40,7 +41,7 @@ impl Strategy for OuterLoop {
 
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
         let (group, band) = (site.group, site.band()?);
-        let is_negligible = site.main().weight / site.context.ideal_cycles.max(1.0) < NEGLIGIBLE_SHARE;
+        let is_negligible = Cycles::of(site.main().weight, 1.0) / site.context.ideal_cycles < NEGLIGIBLE_SHARE;
         let count = if site.perfect_nest()?.is_some() {
             // Inside the outermost loop, the statements may fall apart into better nests.
             usize::from(group.pieces.len() > 1 && band.len() > 2)

@@ -4,7 +4,7 @@ use super::band;
 use super::perfect_nest::{self, Ranked};
 use super::threads::Threading;
 use crate::plan::{Descent, Group, Hyperplane, Piece, Result};
-use crate::target::Model;
+use crate::target::{Cycles, Model};
 use crate::{Action, Machine, Options};
 use conure_scop_model::Scop;
 use std::cell::OnceCell;
@@ -16,7 +16,7 @@ pub(crate) struct Context<'a> {
     pub options: &'a Options,
     pub machine: &'a Machine,
     /// The cycles that the best code could hope for, against which small parts and code size are judged.
-    pub ideal_cycles: f64,
+    pub ideal_cycles: Cycles,
 }
 
 /// A group that needs a plan.
@@ -27,10 +27,10 @@ pub(crate) struct Site<'a> {
     perfect_nest: OnceCell<Option<Ranked<'a>>>,
 }
 
-fn memoized<T>(element: &OnceCell<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match element.get() {
+fn memoized<T>(cell: &OnceCell<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
         Some(known) => Ok(known),
-        None => compute().map(|value| element.get_or_init(|| value)),
+        None => compute().map(|value| cell.get_or_init(|| value)),
     }
 }
 

@@ -9,7 +9,7 @@
 
 use super::tiles::{bytes_per_point, can_tile, finish_tiles, time_dim};
 use super::{Draft, Site, Standing, Strategy};
-use crate::plan::{Group, Hyperplane, Result, Step, unit};
+use crate::plan::{Group, Hyperplane, Result, Step, Tiled, unit};
 use crate::target::{Demand, Trips};
 use crate::{Action, Machine};
 
@@ -30,7 +30,7 @@ pub(super) struct TimeTiles;
 
 /// How to tile a band whose first hyperplane is time.
 struct Sizes<'a> {
-    tiles: Vec<(&'a Hyperplane, u32)>,
+    tiles: Vec<Tiled<&'a Hyperplane>>,
     /// The side of a diamond.
     diamond: u32,
     /// The length of the innermost dimension from which the tiles pay.
@@ -62,17 +62,20 @@ impl Strategy for TimeTiles {
         if threading.is_wanted(group) && group.carries(&band[1])? {
             match mirror(group, &band[0], &band[1])? {
                 Some(mirror) => descent.take(Step::Wavefront {
-                    first: (group.along(&band[1]), diamond),
-                    second: (group.along(&mirror), diamond),
+                    first: Tiled { along: group.along(&band[1]), size: diamond },
+                    second: Tiled { along: group.along(&mirror), size: diamond },
                     binding: threading.shared(),
                 })?,
-                None => {
-                    threading.open_doacross(&mut descent, (&band[0], DOACROSS_STEPS), (&band[1], diamond / 2), 0)?
-                }
+                None => threading.open_doacross(
+                    &mut descent,
+                    Tiled { along: &band[0], size: DOACROSS_STEPS },
+                    Tiled { along: &band[1], size: diamond / 2 },
+                    0,
+                )?,
             }
         }
-        let time_steps = tiles[0].1;
-        tiles.push((&band[0], 1));
+        let time_steps = tiles[0].size;
+        tiles.push(Tiled { along: &band[0], size: 1 });
         let mut draft = finish_tiles(site, descent, band, &tiles, time_steps.into())?;
         let direction = unit(piece.dims(), piece.dims() - 1);
         let trips = Trips { direction, usual: min_length, least: min_length, paid: 1 };
@@ -83,20 +86,21 @@ impl Strategy for TimeTiles {
 
 /// `bytes` are those of one point over all arrays.
 fn sizes<'a>(band: &'a [Hyperplane], bytes: u32, machine: &Machine) -> Sizes<'a> {
+    let tile = |along, size| Tiled { along, size };
     let fitting = |total: u32| (total / bytes).next_power_of_two();
     match band {
         [time, line] => {
             let length = fitting(machine.l1_bytes / 2);
-            let tiles = vec![(time, TIME_STEPS[0]), (line, length)];
+            let tiles = vec![tile(time, TIME_STEPS[0]), tile(line, length)];
             Sizes { tiles, diamond: 2 * length, min_length: machine.l2_bytes / 2 / bytes }
         }
         [time, first, line] => {
-            let tiles = vec![(time, TIME_STEPS[1]), (line, fitting(ROW_BYTES)), (first, TILE_ROWS)];
+            let tiles = vec![tile(time, TIME_STEPS[1]), tile(line, fitting(ROW_BYTES)), tile(first, TILE_ROWS)];
             Sizes { tiles, diamond: DIAMOND_ROWS, min_length: DIAMOND_ROWS }
         }
         [time, first, middle @ .., _] => {
-            let middle = middle.iter().map(|along| (along, SIDE));
-            let tiles = [(time, TIME_STEPS[2])].into_iter().chain(middle).chain([(first, 1)]).collect();
+            let middle = middle.iter().map(|along| tile(along, SIDE));
+            let tiles = [tile(time, TIME_STEPS[2])].into_iter().chain(middle).chain([tile(first, 1)]).collect();
             Sizes { tiles, diamond: SIDE, min_length: SIDE }
         }
         [] | [_] => unreachable!("a band that can be tiled has two hyperplanes"),

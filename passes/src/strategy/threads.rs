@@ -1,7 +1,7 @@
 //! Decides which loops get threads.
 
 use crate::Options;
-use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, Purpose, Result};
+use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, Purpose, Result, Tiled};
 
 /// The instances per run of a loop from which threads pay for their start.
 const THREADED_VOLUME: f64 = 30_000.0;
@@ -60,11 +60,11 @@ impl Threading {
     pub fn open_doacross(
         self,
         descent: &mut Descent,
-        rows: (&Hyperplane, u32),
-        stages: (&Hyperplane, u32),
+        rows: Tiled<&Hyperplane>,
+        stages: Tiled<&Hyperplane>,
         gap: u32,
     ) -> Result<()> {
-        descent.tile(rows.0, rows.1, Purpose::Cache, self.doacross())?;
-        descent.tile(stages.0, stages.1, Purpose::Cache, Binding::Stages { gap })
+        descent.tile(rows.along, rows.size, Purpose::Cache, self.doacross())?;
+        descent.tile(stages.along, stages.size, Purpose::Cache, Binding::Stages { gap })
     }
 }

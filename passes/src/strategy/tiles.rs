@@ -2,12 +2,12 @@
 
 use super::{Draft, Site, Standing, Strategy, band};
 use crate::Action;
-use crate::plan::{Descent, Group, Hyperplane, Piece, Purpose, Result, is_time};
+use crate::plan::{Descent, Group, Hyperplane, Piece, Purpose, Result, Tiled, is_time};
 use conure_polyhedra::Aff;
 use indexmap::IndexMap;
 
 /// Loops over tiles of these sizes, outermost first.
-pub(super) type Tiles<'a> = [(&'a Hyperplane, u32)];
+pub(super) type Tiles<'a> = [Tiled<&'a Hyperplane>];
 
 pub(super) struct AskedTiles;
 
@@ -28,7 +28,12 @@ impl Strategy for AskedTiles {
         let band = site.band()?;
         let outer = band.iter().enumerate().filter_map(|(at, along)| Some((along, options.asked_tile_size(at)?)));
         let inner = band.iter().zip(options.inner_tile_sizes.iter().copied()).filter(|&(_, size)| size > 1);
-        Ok(vec![in_tiles(site, band, &outer.chain(inner).collect::<Vec<_>>(), 1.0)?])
+        Ok(vec![in_tiles(
+            site,
+            band,
+            &outer.chain(inner).map(|(along, size)| Tiled { along, size }).collect::<Vec<_>>(),
+            1.0,
+        )?])
     }
 }
 
@@ -80,7 +85,7 @@ pub(super) fn finish_tiles(
     reuse: f64,
 ) -> Result<Draft> {
     let streamed_bytes = site.main().weight * f64::from(bytes_per_point(&descent.group)) / reuse;
-    for &(along, size) in tiles {
+    for &Tiled { along, size } in tiles {
         let main = descent.group.heaviest();
         let purpose = match size {
             1 => Purpose::Plain,

@@ -1,5 +1,6 @@
-//! The figures of the cost model. They are those of a recent out-of-order core, and need only rank the alternatives, the
-//! original loop among them. A figure is in cycles unless it names another unit.
+//! The figures of the cost model. One table serves all processors: estimates for a recent out-of-order x86-64 core, which
+//! no tool has fitted. They need only rank the alternatives, the original loop among them.
+//! A figure is in cycles unless it names another unit.
 
 /// What an operation takes.
 #[derive(Clone, Copy, Debug)]
@@ -143,7 +144,6 @@ const fn timing(scalar: f64, vector: f64, latency: f64) -> Timing {
     Timing { scalar, vector, latency }
 }
 
-/// For every processor that has no figures of its own.
 pub(super) static OUT_OF_ORDER: Figures = Figures {
     operations: Operations {
         float_division: timing(4.5, 10.0, 13.0),

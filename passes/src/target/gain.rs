@@ -1,5 +1,6 @@
 //! What new loops are expected to gain, and how much they must.
 
+use super::Cycles;
 use super::original::OriginalCost;
 use super::sizes::Needs;
 use crate::plan::{Applied, Prepared};
@@ -19,8 +20,8 @@ const MIN_DOUBTFUL_GAIN: f64 = 2.8;
 const VECTORIZED_SHARE: f64 = 0.9;
 
 /// The cycles that the best code for a SCoP could hope for.
-pub(crate) fn ideal_cycles(prepared: &Prepared, machine: &Machine) -> f64 {
-    machine.figures().loops.ideal_instance * prepared.group.pieces.iter().map(|piece| piece.weight).sum::<f64>()
+pub(crate) fn ideal_cycles(prepared: &Prepared, machine: &Machine) -> Cycles {
+    Cycles::of(prepared.group.pieces.iter().map(|piece| piece.weight).sum(), machine.figures().loops.ideal_instance)
 }
 
 /// The extents of each scratch array in use.
@@ -34,7 +35,7 @@ fn scratch_arrays(scop: &Scop) -> impl Iterator<Item = (ArrayId, &[Aff])> {
 
 impl OriginalCost {
     /// The original's cycles over those of `new`, whose loops take `cycles`. A size that is not known is `long_extent`.
-    pub fn gain(&self, machine: &Machine, new: &Scop, cycles: f64, long_extent: f64) -> f64 {
+    pub fn gain(&self, machine: &Machine, new: &Scop, cycles: Cycles, long_extent: f64) -> f64 {
         let count = |extent: &Aff| {
             extent.as_constant().and_then(|count| count.to_i64()).map_or(long_extent, |count| count as f64)
         };
@@ -42,7 +43,7 @@ impl OriginalCost {
             extents.iter().map(count).product::<f64>() * f64::from(new.arrays[array].element.bytes())
         };
         let fresh = (scratch_arrays(new).map(bytes).sum::<f64>() - machine.figures().memory.reused_bytes).max(0.0);
-        self.total / (cycles + fresh * machine.figures().memory.fresh_byte).max(1.0)
+        self.total / (cycles + Cycles::of(fresh, machine.figures().memory.fresh_byte))
     }
 
     /// The expected gain from which new loops are taken.

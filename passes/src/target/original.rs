@@ -1,5 +1,6 @@
 //! The cost of the loops as they are.
 
+use super::Cycles;
 use super::inner_loop::InnerLoop;
 use super::model::{Model, SCALAR, Walk};
 use crate::Machine;
@@ -9,12 +10,16 @@ use conure_scop_model::dependence::{Dependence, Kind, Reduction};
 use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::Type;
 
+/// The cycles of an instance whose vectors would not fit into the registers. The model does not know how LLVM would spill
+/// them, so it takes a low figure, which errs towards leaving the nest alone.
+const UNPRICED_INSTANCE: f64 = 1.0;
+
 /// The cycles that the SCoP takes once LLVM has vectorized the innermost loops that it can.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct OriginalCost {
-    pub total: f64,
+    pub total: Cycles,
     /// The part of them that is spent in those loops.
-    pub in_vectors: f64,
+    pub in_vectors: Cycles,
 }
 
 pub(crate) fn original_cost(prepared: &Prepared, machine: &Machine) -> Result<OriginalCost> {
@@ -68,14 +73,13 @@ fn loop_cost(prepared: &Prepared, model: &Model, statements: &[usize]) -> Result
         }
         nest.walks.iter_mut().for_each(|walk| walk.lane = Some(&inner));
     }
-    // What would not fit into the registers is left at a cycle each.
-    let mut each = model.per_instance(&nest, &Scope::default()).unwrap_or(1.0);
+    let mut each = model.per_instance(&nest, &Scope::default()).unwrap_or(UNPRICED_INSTANCE);
     let has_checks = scop.guard.assumptions().any(|assumption| assumption.kind == AssumptionKind::DeadExit);
     if !has_checks && nest.shape != SCALAR && !carried.is_empty() && nest.walks.iter().all(sums_narrow_integers) {
         each = each.min(model.machine.figures().operations.narrow_sum / trips.min(nest.shape.width.into()));
     }
-    let total = main.weight * each;
-    Ok(OriginalCost { total, in_vectors: if nest.shape == SCALAR { 0.0 } else { total } })
+    let total = Cycles::of(main.weight, each);
+    Ok(OriginalCost { total, in_vectors: if nest.shape == SCALAR { Cycles::default() } else { total } })
 }
 
 /// Whether a loop sums bytes or half words.

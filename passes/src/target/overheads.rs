@@ -1,7 +1,7 @@
 //! What outer loops, threads and the size of the code cost.
 
-use super::Machine;
 use super::model::SCALAR;
+use super::{Cycles, Machine};
 use conure_scop_model::RegisterTile;
 
 /// What some loops do beside running those inside them, over a run of the SCoP.
@@ -19,17 +19,18 @@ pub(crate) struct Overheads {
 
 impl Overheads {
     /// The cycles of the loops with all that is `inside`. If one is on threads, it starts `thread_starts` times.
-    pub fn cycles(&self, machine: &Machine, inside: f64, thread_starts: Option<f64>) -> f64 {
+    pub fn cycles(&self, machine: &Machine, Cycles(inside): Cycles, thread_starts: Option<f64>) -> Cycles {
         let (figures, memory) = (machine.figures(), &machine.figures().memory);
         let work = inside + (self.streamed_bytes + memory.overlap * self.overlapped_bytes) / memory.main.bandwidth;
         let elapsed =
             thread_starts.map_or(work, |starts| work / figures.threads.gain + starts * figures.threads.barrier);
-        elapsed * if self.has_short_rows { memory.short_rows } else { 1.0 } + self.handovers * figures.loops.handover
+        let slowness = if self.has_short_rows { memory.short_rows } else { 1.0 };
+        Cycles(elapsed * slowness + self.handovers * figures.loops.handover)
     }
 }
 
 /// What the code for so many nodes in this shape is charged, in a SCoP that could at best take `ideal_cycles`.
-pub(crate) fn code_cycles(machine: &Machine, nodes: usize, shape: RegisterTile, ideal_cycles: f64) -> f64 {
+pub(crate) fn code_cycles(machine: &Machine, nodes: usize, shape: RegisterTile, ideal_cycles: Cycles) -> Cycles {
     let loops = &machine.figures().loops;
     let copies = if shape == SCALAR { 1 } else { loops.tile_expansion * shape.rows * shape.vectors };
     nodes as f64 * f64::from(copies) * loops.code_price * ideal_cycles

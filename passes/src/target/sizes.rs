@@ -8,17 +8,24 @@ use crate::plan::{Direction, Piece, slope};
 use conure_polyhedra::{Aff, Constraint, Result, Set, Tuple};
 use conure_scop_model::Scop;
 
+/// Below this speed-up, the gain comes from traffic alone.
 const MODEST_GAIN: f64 = 3.0;
+/// From this one, a short loop pays beside a long one.
 const LARGE_GAIN: f64 = 3.5;
+/// From this one, so does a small triangle.
 const HUGE_GAIN: f64 = 7.0;
 /// The trip count that a modest gain needs, in nests of up to two loops and in deeper ones.
-const MODEST_TRIPS: [u32; 2] = [160, 32];
+const MODEST_TRIPS: u32 = 160;
+const MODEST_DEEP_TRIPS: u32 = 32;
 /// That which the sides of a triangle or band need, as each strip ends in masked tiles: usually, and for a huge gain.
-const SLANTED_TRIPS: [u32; 2] = [128, 32];
+const SLANTED_TRIPS: u32 = 128;
+const SLANTED_TRIPS_IF_HUGE: u32 = 32;
 /// The trip count that makes up for short loops beside it, in nests of up to three loops and in deeper ones.
-const LONG: [u32; 2] = [256, 32];
-/// The gain that must be left when lanes are idle.
+const LONG_TRIPS: u32 = 256;
+const LONG_DEEP_TRIPS: u32 = 32;
+/// The gain that must be left when lanes are idle. With no long loop, set-up weighs on top of them.
 const SAFE_GAIN: f64 = 3.0;
+const SAFE_GAIN_IF_ALL_SHORT: f64 = 6.0;
 
 /// The trip counts that one loop needs.
 #[derive(Clone, Debug)]
@@ -89,23 +96,23 @@ impl Needs {
         };
         let is_deep = domain.dims() > 2;
         let is_huge = is_deep && gain >= HUGE_GAIN;
+        let slanted = if is_huge { SLANTED_TRIPS_IF_HUGE } else { SLANTED_TRIPS };
+        let modest = if is_deep { MODEST_DEEP_TRIPS } else { MODEST_TRIPS };
+        let long = if domain.dims() > 3 { LONG_DEEP_TRIPS } else { LONG_TRIPS };
         let all = |count: &dyn Fn(&Trips) -> u32| {
             self.trips.iter().try_fold(Set::universe(Tuple::anonymous(0)), |sizes, trips| {
                 let is_slanted = self.slanted.iter().any(|&dim| trips.direction[dim] != 0);
-                let count = count(trips).max(if is_slanted { SLANTED_TRIPS[usize::from(is_huge)] } else { 0 });
+                let count = count(trips).max(if is_slanted { slanted } else { 0 });
                 Ok(narrow(&sizes, &trips.direction, count)?.unwrap_or(sizes))
             })
         };
-        let floor = if gain < MODEST_GAIN { MODEST_TRIPS[usize::from(is_deep)] } else { 0 };
+        let floor = if gain < MODEST_GAIN { modest } else { 0 };
         let lanes_for = |wanted: f64, trips: &Trips| trips.paid.min((wanted * f64::from(trips.paid) / gain) as u32);
-        // With no long loop, set-up weighs on top of the idle lanes.
-        let mut sizes: Set = all(&|trips| trips.usual.max(floor).max(lanes_for(2.0 * SAFE_GAIN, trips)))?;
+        let mut sizes: Set = all(&|trips| trips.usual.max(floor).max(lanes_for(SAFE_GAIN_IF_ALL_SHORT, trips)))?;
         if gain >= LARGE_GAIN && (is_huge || self.slanted.is_empty()) {
             let short = all(&|trips| trips.least.max(lanes_for(SAFE_GAIN, trips)))?;
             for trips in &self.trips {
-                if let Some(skinny) =
-                    narrow(&short, &trips.direction, LONG[usize::from(domain.tuple().len() > 3)].max(trips.usual))?
-                {
+                if let Some(skinny) = narrow(&short, &trips.direction, long.max(trips.usual))? {
                     sizes = sizes.union(&skinny)?;
                 }
             }

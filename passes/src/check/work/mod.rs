@@ -29,7 +29,6 @@ mod tests;
 
 pub(crate) use scratch::{Fit, bound_scratch};
 
-use super::Bounded;
 use crate::{Declined, Machine, Waste};
 use conure_polyhedra::{Result, Set};
 use conure_scop_model::dependence::{Dependences, Parallelism, Reduction};
@@ -115,8 +114,7 @@ impl<'a> Baseline<'a> {
 
     /// Compares new loops, which are to run at the `accepted` sizes, with the original. They may run `limit` times its
     /// instructions. Their dispatch gets tests against the short loops at which they run more.
-    pub fn compare(&self, new: &mut Bounded, accepted: &Set, limit: f64) -> Verdict {
-        let Version { scop, code } = &mut new.version;
+    pub(super) fn compare(&self, Version { scop, code }: &mut Version, accepted: &Set, limit: f64) -> Verdict {
         let accepted = accepted.intersect(&scop.context)?;
         let (comparison, long) = (self.against(scop, code), self.extents.pick(&accepted, &[], 1)?);
         let needs = match comparison.needs(accepted, limit)? {
@@ -133,8 +131,7 @@ impl<'a> Baseline<'a> {
 
     /// Refuses only loops that scan wide gaps between their statements. That costs a factor of the problem's size, so
     /// the program would seem to hang.
-    pub fn refuse_idling(&self, new: &Bounded) -> Verdict {
-        let Version { scop, code } = &new.version;
+    pub(super) fn refuse_idling(&self, Version { scop, code }: &Version) -> Verdict {
         let comparison = self.against(scop, code);
         let counts = comparison.count(&self.extents.pick(&scop.context, &[], 1)?)?;
         let idles = counts.new.iterations > MAX_IDLING * counts.old.iterations.max(LONG as f64);

@@ -11,6 +11,8 @@ use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, RegisterTile, Scop
 use cranelift_entity::SecondaryMap;
 use std::ops::{AddAssign, Range};
 
+/// A masked move of a vector takes one instruction for the mask and one for the move.
+const MASKED_VECTOR: f64 = 2.0;
 /// The instructions of a call to the math library.
 const CALL: f64 = 20.0;
 /// Those that take one lane out of its vector, work on it, and put it back.
@@ -216,7 +218,7 @@ impl Setting<'_> {
         let has_masks = self.machine.masks_natively(ty.bytes());
         match self.lane_stride(access, ty) {
             Some(1) if !is_masked => Form::Whole(1.0),
-            Some(1) if has_masks => Form::Whole(2.0),
+            Some(1) if has_masks => Form::Whole(MASKED_VECTOR),
             Some(1) => Form::Unrolled(MASKED_LANE),
             Some(stride) => {
                 // The fields of a struct share their vectors. A lone field needs a mask for the gaps.
@@ -228,7 +230,7 @@ impl Setting<'_> {
                     (true, false) => Form::Unrolled(vectors * MASKED_LANE),
                     (false, false) if !is_whole => Form::Unrolled(LANE),
                     // The mask is shuffled as the values are.
-                    (true, true) => Form::Whole(2.0 * shuffled),
+                    (true, true) => Form::Whole(MASKED_VECTOR * shuffled),
                     (false, _) => Form::Whole(shuffled),
                 }
             }

@@ -6,7 +6,6 @@ use super::position::Position;
 use super::sizes::{Extents, LONG, Sizes};
 use super::walk::walk;
 use super::{Baseline, priced};
-use crate::check::Bounded;
 use crate::{Declined, Machine, Options, Waste, impose, optimize};
 use conure_polyhedra::{Aff, Set};
 use conure_scop_model::Scop;
@@ -98,8 +97,7 @@ fn judge(scop: &Scop, times: &str) -> Result<(), Declined> {
     let (machine, dependences) = (Machine::default(), Dependences::compute(scop, Precision::Value).unwrap());
     let baseline = Baseline::new(scop, scop, &dependences, &machine).unwrap();
     let new = impose(scop, scop, &times.parse().unwrap(), &Options::default(), &mut Default::default()).unwrap();
-    let mut new = Bounded { version: new.checked.first().clone(), has_small_scratch: true };
-    baseline.compare(&mut new, &scop.context, 2.0).unwrap()
+    baseline.compare(&mut new.checked.first().clone(), &scop.context, 2.0).unwrap()
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::expression::{Line, Result};
 use super::{LETTERS, PURPOSES};
 use crate::plan::piece::MAX_DIMS;
 use crate::plan::{
-    Along, Axis, Binding, Cut, Label, Operand, Pack, Part, Plan, Prefetch, RegisterTiling, Selector, Step, Tile,
+    Along, Axis, Binding, Cut, Label, Operand, Pack, Part, Plan, Prefetch, RegisterTiling, Selector, Step, Tile, Tiled,
 };
 use conure_polyhedra::Constraint;
 use conure_scop_model::{ArrayId, NodeId, RegisterTile};
@@ -143,7 +143,7 @@ impl Parser {
 
 fn step(line: &mut Line) -> Result<Step> {
     if let Some(&(_, purpose)) = PURPOSES.iter().find(|(word, _)| line.accept(word)) {
-        let (along, size) = tiles(line)?;
+        let Tiled { along, size } = tiles(line)?;
         Ok(Step::Tile(Tile { along, size, purpose, binding: binding(line)?, source: None }))
     } else if line.accept("loop") {
         let tile = Tile::plain(along(line)?);
@@ -224,7 +224,7 @@ fn register_tiling(line: &mut Line) -> Result<RegisterTiling> {
         line.expect("width")?;
         shape.width = line.number(1..=MAX_WIDTH)?;
         if !shape.width.is_power_of_two() || (shape.width == 1 && shape.vectors > 1) {
-            return Err("the width of vectors must be a power of two above 1".into());
+            return Err("the width must be a power of two, and above 1 if there are several vectors".into());
         }
         line.expect("along")?;
         lanes = Some(along(line)?);
@@ -240,10 +240,10 @@ fn array(line: &mut Line) -> Result<ArrayId> {
     line.number(0..=MAX_ID).map(ArrayId::from_u32)
 }
 
-fn tiles(line: &mut Line) -> Result<(Along, u32)> {
+fn tiles(line: &mut Line) -> Result<Tiled<Along>> {
     let along = along(line)?;
     line.expect("by")?;
-    Ok((along, line.number(1..=MAX_TILE)?))
+    Ok(Tiled { along, size: line.number(1..=MAX_TILE)? })
 }
 
 fn along(line: &mut Line) -> Result<Along> {

@@ -74,7 +74,7 @@ impl Display for Step {
         match self {
             Step::Tile(tile) => write!(f, "{tile}"),
             Step::Wavefront { first, second, binding } => {
-                write!(f, "wavefront {} by {}, {} by {}{binding}", first.0, first.1, second.0, second.1)
+                write!(f, "wavefront {} by {}, {} by {}{binding}", first.along, first.size, second.along, second.size)
             }
             Step::Split { pieces, cut, name } => {
                 match cut {

@@ -98,7 +98,10 @@ fn cycle_through<'a>(
             open.push(dependence);
         }
     }
-    let members = graph::components(&order).into_iter().find(|members| members.contains(&index)).unwrap_or_default();
+    let members = graph::components(&order)
+        .into_iter()
+        .find(|members| members.contains(&index))
+        .expect("each statement is in a component");
     open.retain(|dependence| {
         members.contains(&dependence.source.statement) && members.contains(&dependence.sink.statement)
     });

@@ -178,5 +178,8 @@ fn bound(values: &Set, context: &Set, sign: i64) -> Result<Option<Aff>> {
             return Ok(Some(candidate * sign));
         }
     }
-    Ok(known.minimum(&signed).ok().flatten().map(|least| Aff::constant(least) * sign))
+    match known.minimum(&signed) {
+        Err(conure_polyhedra::Error::Unbounded) => Ok(None),
+        least => Ok(least?.map(|least| Aff::constant(least) * sign)),
+    }
 }

@@ -15,6 +15,9 @@ use conure_scop_model::{Access, ArrayId};
 use indexmap::IndexSet;
 use roles::Choice;
 
+/// A thread's strip is sized as if its elements had these many bytes at least and at most.
+const MIN_ELEMENT_BYTES: u32 = 4;
+const MAX_ELEMENT_BYTES: u32 = 8;
 /// The trip count from which a loop is worth rearranging.
 const MIN_TRIPS: u32 = 16;
 /// That of the lanes' loop, and of any other, where a third is long.
@@ -110,7 +113,7 @@ impl Ranked<'_> {
             return Ok(());
         }
         let loads = nest.group.pieces.iter().flat_map(|piece| piece.body.values()).filter(|node| node.is_load());
-        let narrowest = loads.map(|node| node.ty.bytes()).fold(8, u32::min).max(4);
+        let narrowest = loads.map(|node| node.ty.bytes()).fold(MAX_ELEMENT_BYTES, u32::min).max(MIN_ELEMENT_BYTES);
         threading.tile(descent, &nest.loops[roles.inner], THREAD_STRIP_BYTES / narrowest, Purpose::Plain)
     }
 

@@ -9,7 +9,7 @@
 use super::nest::{Nest, Roles};
 use crate::Action;
 use crate::plan::{Direction, Result, linear_part};
-use crate::target::{InnerLoop, SCALAR, Stride, Walk, code_cycles, padding};
+use crate::target::{Cycles, InnerLoop, SCALAR, Stride, Walk, code_cycles, padding};
 use conure_polyhedra::{Aff, budget};
 use conure_scop_model::RegisterTile;
 use conure_scop_model::dependence::Reduction;
@@ -26,7 +26,7 @@ const PRICING_STEPS: u64 = 100;
 pub(in crate::strategy) struct Choice {
     pub roles: Roles,
     pub shape: RegisterTile,
-    pub cycles: f64,
+    pub cycles: Cycles,
 }
 
 impl Nest<'_> {
@@ -128,7 +128,7 @@ impl Nest<'_> {
         let price = |shape: RegisterTile| {
             inner.shape = by_llvm.unwrap_or(shape);
             let each = self.model().per_instance(&inner, &self.group.scope)?;
-            let running = weight * each * idle(roles.row, shape.rows) * idle(roles.lane, shape.lanes());
+            let running = idle(roles.lane, shape.lanes()) * (idle(roles.row, shape.rows) * Cycles::of(weight, each));
             Some(Choice {
                 roles,
                 shape,

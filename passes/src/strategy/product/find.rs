@@ -3,24 +3,18 @@
 //! A statement is a product if it updates accumulators along a *sum* loop, and all else that it loads stays put along
 //! its *row* loop or its *lane* loop. The operators do not matter.
 
+use super::shape::best_shape;
 use crate::plan::{Piece, unit};
 use crate::strategy::Site;
-use crate::target::Stride;
+use crate::target::{ProductKernel, Stride};
 use crate::{Action, edit};
 use conure_polyhedra::Aff;
 use conure_scop_model::op::{Binary, Flags, Op};
 use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, RegisterTile};
 use std::cmp::Reverse;
-use std::ops::RangeInclusive;
 
 /// The expected trip count below which packing does not pay.
 const MIN_EXTENT: f64 = 8.0;
-const ROW_COUNTS: RangeInclusive<u32> = 2..=8;
-const VECTOR_COUNTS: RangeInclusive<u32> = 1..=4;
-/// In loads of a scalar: what an update costs, what a load of a vector does, and what an odd number of rows adds.
-const UPDATE_COST: f64 = 3.0;
-const VECTOR_LOAD_COST: u32 = 2;
-const ODD_ROWS_COST: f64 = 0.1;
 
 /// The roles of a statement's dimensions and nodes in a product.
 pub(in crate::strategy) struct Product {
@@ -99,13 +93,14 @@ fn with_roles(site: &Site, piece: &Piece, [row, lane, sum]: [usize; 3]) -> Optio
         |load: &Access| piece.stores().any(|store| (store.array, &store.subscripts) == (load.array, &load.subscripts));
     let accumulators =
         body.keys().filter(|&id| body[id].is_load() && body[id].access().is_some_and(is_stored)).collect();
-    let counts = Counts {
+    let kernel = ProductKernel {
         accumulators: piece.stores().count() as u32,
         scalars: micro_panel.len() as u32,
         vectors: block.len() as u32,
+        row_extent: piece.extent(&Aff::dim(row)),
+        lane_extent: piece.extent(&Aff::dim(lane)),
     };
-    let extents = [row, lane].map(|dim| piece.extent(&Aff::dim(dim)));
-    let shape = best_shape(site, counts, site.model().vector_width([body])?, extents)?;
+    let shape = best_shape(site, &kernel, site.model().vector_width([body])?)?;
     Some(Product { row, lane, sum, micro_panel, block, accumulators, shape })
 }
 
@@ -128,32 +123,4 @@ fn can_run_ahead(body: &Body, id: NodeId) -> bool {
     let follows_store = body[id].access().is_some_and(|load| stored_before.any(|store| store.array == load.array));
     let is_pinned = matches!(body[id].kind, NodeKind::Apply(op, ..) if !op.is_speculatable() || op == Op::Freeze);
     body[id].when.is_none() && !follows_store && !is_pinned
-}
-
-/// What one instance of a product holds in registers, and loads from the micro-panel and from the block.
-struct Counts {
-    accumulators: u32,
-    scalars: u32,
-    vectors: u32,
-}
-
-/// The register tile with the fewest loads per update and idle lanes.
-fn best_shape(site: &Site, counts: Counts, width: u32, [row_extent, lane_extent]: [f64; 2]) -> Option<RegisterTile> {
-    if let Some((rows, vectors)) = site.context.options.register_tile {
-        return Some(RegisterTile { rows, vectors, width });
-    }
-    let temporaries = counts.scalars + counts.vectors - 2;
-    let fits = |shape: &RegisterTile| {
-        let per_vector = shape.rows * counts.accumulators + counts.vectors;
-        per_vector * shape.vectors + counts.scalars + temporaries <= site.context.machine.registers
-    };
-    let cost = |shape: &RegisterTile| {
-        let loads = shape.rows * counts.scalars + VECTOR_LOAD_COST * shape.vectors * counts.vectors;
-        let per_update = UPDATE_COST + f64::from(loads) / f64::from(shape.rows * shape.vectors);
-        (per_update + f64::from(shape.rows % 2) * ODD_ROWS_COST)
-            * crate::target::padding(row_extent, shape.rows)
-            * crate::target::padding(lane_extent, shape.lanes())
-    };
-    let shapes = ROW_COUNTS.flat_map(|rows| VECTOR_COUNTS.map(move |vectors| RegisterTile { rows, vectors, width }));
-    shapes.filter(fits).min_by(|a, b| cost(a).total_cmp(&cost(b)))
 }

@@ -15,6 +15,7 @@
 //! Each accumulator takes its terms in the original order, so the result is the same to the bit.
 
 mod find;
+mod shape;
 
 pub(super) use find::Product;
 
@@ -24,7 +25,7 @@ use crate::plan::{
     Along, Axis, Binding, Descent, Hyperplane, Operand, Pack, Piece, Prefetch, Purpose, RegisterTiling, Result, Scope,
     Step, unit,
 };
-use crate::target::{InnerLoop, Needs, Stride, Trips, Walk};
+use crate::target::{Cycles, InnerLoop, Needs, Stride, Trips, Walk};
 use conure_polyhedra::Aff;
 use conure_scop_model::NodeId;
 use indexmap::IndexSet;
@@ -40,6 +41,17 @@ const MIN_DEPTH: u32 = 32;
 const MAX_DEPTH: u32 = 512;
 /// A copy waits for memory, so an instance of it takes this many times as long as usual.
 const COPY_SLOWNESS: f64 = 8.0;
+
+/// The pieces of a group after a step that packs.
+const PRODUCT: usize = 0;
+const COPY: usize = 1;
+
+/// The extents of a packed block.
+struct BlockSize {
+    /// Along the sum.
+    depth: u32,
+    lanes: u32,
+}
 
 /// Plans a group that is a single product.
 pub(super) struct Packing;
@@ -68,7 +80,7 @@ fn along(dim: usize) -> Hyperplane {
 
 fn can_pack(site: &Site, product: &Product) -> Result<bool> {
     let group = site.group;
-    let conjunctions = group.pieces[0].domain.constraints()?;
+    let conjunctions = group.pieces[PRODUCT].domain.constraints()?;
     let is_convex = matches!(&conjunctions[..], [only] if !only.iter().any(|bound| bound.aff.has_floors()));
     let feeds_operand =
         group.edges.iter().filter_map(|edge| edge.load).any(|load| !product.accumulators.contains(&load));
@@ -90,7 +102,7 @@ impl Recipe<'_, '_> {
         for dim in self.piece.free_dims().into_iter().filter(|dim| ![row, lane, sum].contains(dim)) {
             threading.open_loop(&mut blocks, &along(dim))?;
         }
-        let (depth, lanes) = self.block_size();
+        let BlockSize { depth, lanes } = self.block_size();
         if self.piece.tiling_of(&Aff::dim(sum)).is_none_or(|tiling| tiling.size > depth) {
             blocks.tile(&along(sum), depth, Purpose::Cache, Binding::Serial)?;
         }
@@ -105,7 +117,7 @@ impl Recipe<'_, '_> {
         let mut pack_block = self.pack(&mut blocks, &self.product.block, layout, None)?;
         threading.for_slow_instances(COPY_SLOWNESS).tile(&mut pack_block, &along(lane), width, Purpose::Plain)?;
 
-        let mut rows = blocks.part(&[0]);
+        let mut rows = blocks.part(&[PRODUCT]);
         threading.tile(&mut rows, &along(row), shape.rows, Purpose::Plain)?;
         // The tile loads a micro-panel element by element, so it may keep the layout of its source. The padding
         // spreads its rows over the sets of the cache.
@@ -116,13 +128,13 @@ impl Recipe<'_, '_> {
         let prefetch = Prefetch { ahead: row, during: lane, width };
         let pack_micro_panel = self.pack(&mut rows, &self.product.micro_panel, layout, Some(prefetch))?;
 
-        let kernel = self.kernel(rows.part(&[0]), depth)?;
+        let kernel = self.kernel(rows.part(&[PRODUCT]), depth)?;
         let rows = Draft::new(rows, Inside::Parts(vec![Draft::open(pack_micro_panel), kernel]));
         Ok(Draft::new(blocks, Inside::Parts(vec![Draft::open(pack_block), rows])))
     }
 
-    /// The extents of a block along the sum and the lanes.
-    fn block_size(&self) -> (u32, u32) {
+    /// A micro-panel fills half of the first-level cache, and a block half of the second.
+    fn block_size(&self) -> BlockSize {
         let (product, options, machine) = (&self.product, self.site.context.options, self.site.context.machine);
         let bytes = |nodes: &[NodeId]| nodes.iter().map(|&node| self.piece.body[node].ty.bytes()).sum::<u32>();
         let fitting = machine.l1_bytes / 2 / (bytes(&product.micro_panel) * product.shape.rows);
@@ -130,7 +142,10 @@ impl Recipe<'_, '_> {
         let depth = options.asked_tile_size(product.sum).unwrap_or(deepest);
         let depth = self.piece.tiling_of(&Aff::dim(product.sum)).map_or(depth, |tiling| tiling.size.min(depth));
         let widest = (machine.l2_bytes / 2 / (bytes(&product.block) * depth)).clamp(1, MAX_BLOCK_LANES);
-        (depth, options.asked_tile_size(product.lane).unwrap_or(widest).next_multiple_of(product.shape.lanes()))
+        BlockSize {
+            depth,
+            lanes: options.asked_tile_size(product.lane).unwrap_or(widest).next_multiple_of(product.shape.lanes()),
+        }
     }
 
     /// Whether all that `nodes` load is contiguous along `dim`.
@@ -158,7 +173,7 @@ impl Recipe<'_, '_> {
         };
         let (operands, name) = (nodes.iter().map(operand).collect(), descent.fresh_label());
         descent.take(Step::Pack(Pack { piece: self.piece.selector(), operands, layout, prefetch, name }))?;
-        let mut copy = descent.part(&[1]);
+        let mut copy = descent.part(&[COPY]);
         copy.group.scope.is_cached = true;
         Ok(copy)
     }
@@ -177,18 +192,19 @@ impl Recipe<'_, '_> {
         }))?;
 
         let [row, lane, sum] = [row, lane, sum].map(|&dim| unit(piece.dims(), dim));
-        let body = &descent.group.pieces[0].body;
+        let body = &descent.group.pieces[PRODUCT].body;
         let walk = Walk { body, inner: &sum, row: Some(&row), lane: Some(&lane), outer: None, recurrences: Vec::new() };
         let inner = InnerLoop { shape: *shape, ..InnerLoop::new(vec![walk], depth.into()) };
         let model = self.site.context.model(&descent.group);
         // The shape was chosen for the registers that the kernel really needs, which may be all of them.
         let each = model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() });
-        let cycles = piece.weight * each.unwrap_or(1.0 / f64::from(shape.width));
+        let one_vector_per_cycle = 1.0 / f64::from(shape.width);
+        let cycles = Cycles::of(piece.weight, each.unwrap_or(one_vector_per_cycle));
 
         let loops = [(row, 1), (lane, shape.lanes()), (sum, 1)].into_iter().zip(SKINNY_TRIPS);
         let trips =
             loops.map(|((direction, paid), least)| Trips { direction, usual: MIN_TRIPS, least, paid }).collect();
         let needs = Some(Needs::new(self.site.context.scop, piece, trips)?);
-        Ok(Draft::new(descent, Inside::Settled { order: vec![0], cycles, needs }))
+        Ok(Draft::new(descent, Inside::Settled { order: vec![PRODUCT], cycles, needs }))
     }
 }

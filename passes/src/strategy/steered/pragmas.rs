@@ -8,9 +8,9 @@
 
 use super::attributes::{self, Request};
 use super::bounds::{self, nests};
-use crate::check::{self, CheckError};
 use crate::plan::{self, Along, Cut, Group, Label, Part, Plan, Prepared, Result, Selector, Step, Tile};
 use crate::{Action, Machine, Warning};
+use crate::{CheckError, check};
 use conure_polyhedra::{Aff, Set};
 use conure_scop_model::dependence::Dependence;
 use conure_scop_model::source::LoopAttribute;

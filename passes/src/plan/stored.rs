@@ -1,6 +1,7 @@
 //! Files of plans, and the fingerprint by which a plan finds its nest. `docs/plans.md` gives the format.
 
-use crate::plan::{ParseError, Plan, parse_bounds, parse_lines, print_bounds};
+use super::Plan;
+use super::text::{ParseError, parse_bounds, parse_lines, print_bounds};
 use conure_polyhedra::{Constraint, Set, Tuple};
 use conure_scop_model::op::Op;
 use conure_scop_model::{Node, NodeKind, Scop, Subscript};
@@ -22,7 +23,7 @@ pub struct Fingerprint(u64);
 /// A plan, and when its loops run.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Version {
+pub struct PlannedVersion {
     /// The loops.
     pub plan: Plan,
     /// Ranges of the parameters in which they run in place of the original. With none, they always do.
@@ -42,7 +43,7 @@ pub struct StoredPlan {
     /// The line at which it starts.
     pub line: usize,
     /// Its versions. The first whose sizes fit runs.
-    pub versions: Result<Vec<Version>, ParseError>,
+    pub versions: Result<Vec<PlannedVersion>, ParseError>,
 }
 
 /// A file of plans. A broken entry does not keep the others from being read.
@@ -64,7 +65,7 @@ impl Write for Fingerprint {
 }
 
 impl Fingerprint {
-    pub(super) fn of(scop: &Scop) -> Fingerprint {
+    pub(crate) fn of(scop: &Scop) -> Fingerprint {
         let mut hash = Fingerprint(0xcbf2_9ce4_8422_2325);
         hash.add(scop).expect("hashing cannot fail");
         hash
@@ -108,9 +109,9 @@ impl Display for Fingerprint {
     }
 }
 
-impl Version {
+impl PlannedVersion {
     /// The values of the parameters at which the loops run.
-    pub(super) fn accepted(&self) -> conure_polyhedra::Result<Set> {
+    pub(crate) fn accepted(&self) -> conure_polyhedra::Result<Set> {
         let tuple = Tuple::anonymous(0);
         let mut accepted = if self.sizes.is_empty() { Set::universe(tuple.clone()) } else { Set::empty(tuple.clone()) };
         for bounds in &self.sizes {
@@ -120,7 +121,7 @@ impl Version {
     }
 }
 
-impl Display for Version {
+impl Display for PlannedVersion {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.sizes.iter().try_for_each(|bounds| writeln!(f, "sizes {}", print_bounds(bounds)))?;
         self.max_work.iter().try_for_each(|factor| writeln!(f, "work-limit {factor}"))?;
@@ -151,7 +152,7 @@ impl PlanFile {
     }
 
     /// The text of an entry. `scop` is what the plan was made for; comments say what its names stand for.
-    pub fn entry(symbol: &str, scop: &Scop, versions: &[Version]) -> String {
+    pub fn entry(symbol: &str, scop: &Scop, versions: &[PlannedVersion]) -> String {
         let mut text = format!("nest {} {}\n", spelled(symbol), Fingerprint::of(scop));
         for statement in &scop.statements {
             let accesses = statement.accesses().map(|(id, access)| {
@@ -167,7 +168,7 @@ impl PlanFile {
             });
             text += &format!("# {}\n{}", statement.domain, accesses.collect::<String>());
         }
-        text + &versions.iter().map(Version::to_string).collect::<Vec<_>>().join(&format!("{OTHERWISE}\n"))
+        text + &versions.iter().map(PlannedVersion::to_string).collect::<Vec<_>>().join(&format!("{OTHERWISE}\n"))
     }
 }
 
@@ -226,7 +227,7 @@ fn stored_plan(entry: &[Line]) -> Result<StoredPlan, ParseError> {
     })
 }
 
-fn versions(line: usize, lines: &[Line]) -> Result<Vec<Version>, ParseError> {
+fn versions(line: usize, lines: &[Line]) -> Result<Vec<PlannedVersion>, ParseError> {
     let parts: Vec<&[Line]> = lines.split(|(_, text)| words(text) == [OTHERWISE]).collect();
     if parts.len() > MAX_VERSIONS {
         return error(line, &format!("a nest may have {MAX_VERSIONS} versions"));
@@ -234,8 +235,8 @@ fn versions(line: usize, lines: &[Line]) -> Result<Vec<Version>, ParseError> {
     parts.into_iter().map(version).collect()
 }
 
-fn version(mut lines: &[Line]) -> Result<Version, ParseError> {
-    let mut version = Version::default();
+fn version(mut lines: &[Line]) -> Result<PlannedVersion, ParseError> {
+    let mut version = PlannedVersion::default();
     while let Some((&(line, text), rest)) = lines.split_first() {
         match words(text)[..] {
             ["sizes", ref bounds @ ..] => match parse_bounds(&bounds.join(" ")) {
@@ -253,5 +254,5 @@ fn version(mut lines: &[Line]) -> Result<Version, ParseError> {
         }
         lines = rest;
     }
-    Ok(Version { plan: parse_lines(lines.iter().copied())?, ..version })
+    Ok(PlannedVersion { plan: parse_lines(lines.iter().copied())?, ..version })
 }
