@@ -4,7 +4,7 @@ use super::Lifter;
 use super::call::attribute;
 use crate::ffi;
 use crate::ffi::read::{Opcode, Slot};
-use conure_scop_model::ir::{self, Assign, Effect, Place, Section, ValueId, ValueKind};
+use conure_scop_model::ir::{self, Assign, Dim, Effect, Place, Section, ValueId, ValueKind};
 use conure_scop_model::op::{Binary, Cast, Flags, IntCompare, Op, Type};
 use smallvec::SmallVec;
 
@@ -112,6 +112,7 @@ impl Lifter<'_> {
             base: field(descriptor, 0, Type::Pointer),
             dims: (0..rank)
                 .map(|dim| [8, 16].map(|part| field(descriptor, DIMS + dim * DIM + part, Type::I64)))
+                .map(|[extent, stride]| Dim { extent, stride })
                 .collect(),
         });
         let elements = descriptors.map(|descriptor| field(descriptor, ELEMENT, Type::I64));

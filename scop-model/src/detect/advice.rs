@@ -43,7 +43,8 @@ advice! {
     "data_dependent_loop": Reason::DataDependentLoop => "combine the conditions in one variable, and test that",
     "data_dependent_check": Reason::DataDependentCheck =>
         "check the data before the nest, or use unchecked indexing where a subscript is loaded from memory",
-    "base": Reason::Base => "index one array rather than choose or follow pointers inside the loop",
+    "base": Reason::Base => "index one array rather than choose or follow pointers inside the loop";
+        Reason::OverwrittenSlot => "copy sizes and pointers into local variables before the nest",
     "unknown_extent": Reason::UnknownExtent => "declare the arrays `restrict`, so that no overlap needs testing",
     "block_transfer": Reason::BlockTransfer => "copy or fill whole rows, between arrays that do not overlap",
     "flat_loop": Reason::FlatLoop => "loop over rows and columns, as the other nests do",
@@ -53,6 +54,7 @@ advice! {
         "use counters and subscripts that are wide enough not to wrap, and keep subscripts within their rows",
     "empty": Reason::Empty => "nothing needs to be done",
     "limit": Reason::Limit(_) => "split the nest into smaller functions that are not inlined",
-    "budget": Reason::Budget => "raise --budget, or split the nest into functions that are not inlined",
+    "budget": Reason::Budget => "raise --budget, or split the nest into functions that are not inlined";
+        Reason::TooLarge(_) => "split the nest into functions that are not inlined",
     "internal": Reason::Internal(_) => "this is a fault in conure; please report it",
 }

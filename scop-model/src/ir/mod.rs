@@ -187,8 +187,17 @@ pub struct Section {
     pub descriptor: ValueId,
     /// The pointer to its first element.
     pub base: ValueId,
-    /// The extent and the stride in bytes of each dimension, innermost first.
-    pub dims: Vec<[ValueId; 2]>,
+    /// Its dimensions, innermost first.
+    pub dims: Vec<Dim>,
+}
+
+/// One dimension of a [`Section`].
+#[derive(Clone, Copy, Debug)]
+pub struct Dim {
+    /// The number of elements.
+    pub extent: ValueId,
+    /// The bytes from one to the next.
+    pub stride: ValueId,
 }
 
 /// An address in memory.
@@ -303,7 +312,7 @@ impl ValueKind {
             ValueKind::Fill { to, byte, length } => smallvec![to.pointer, *byte, *length],
             ValueKind::Copy { to, from, length, .. } => smallvec![to.pointer, from.pointer, *length],
             ValueKind::Assign(assign) => {
-                let dims = assign.to.dims.iter().chain(&assign.from.dims).flatten().copied();
+                let dims = assign.to.dims.iter().chain(&assign.from.dims).flat_map(|dim| [dim.extent, dim.stride]);
                 dims.chain([assign.to.base, assign.from.base, assign.element, assign.is_plain]).collect()
             }
             ValueKind::Allocate { bytes: operand, .. } | ValueKind::Release(operand, _) => smallvec![*operand],

@@ -20,8 +20,8 @@
 //! | [`memory`] | `Memory` | What shapes do the arrays have, and which may overlap? |
 //! | [`guard`] | `Writer` | In which order can the guard run safely? |
 //!
-//! [`attempt`] calls them in turn, and lastly [`assemble`](mod@assemble) and [`reroll`]. Only `evolution` is
-//! recursive across its files, and its header says why.
+//! [`attempt`] calls them in turn, and lastly [`assemble`](mod@assemble) and [`reroll`]. Only `evolution` and
+//! `algebra` are recursive across their files, and their headers say why.
 
 mod algebra;
 mod assemble;
@@ -64,13 +64,17 @@ pub(crate) fn build(
     let (mut widths, mut first_failure) = (Widths::new(), None);
     loop {
         let mut evolution = Evolution::new(&region, widths.clone());
-        let failure = match attempt(&mut evolution, name, statement_per_block) {
+        let latest = match attempt(&mut evolution, name, statement_per_block) {
             Ok(scop) => return Ok(scop),
-            Err(failure) => first_failure.get_or_insert(failure),
+            Err(failure) => failure,
         };
-        // Flat loops are tried again as two loops each.
-        if evolution.widths().len() == widths.len() || failure.reason == Reason::Budget {
-            return Err(failure.clone());
+        if matches!(latest.reason, Reason::Budget | Reason::Internal(_)) {
+            return Err(latest);
+        }
+        // Flat loops are tried again as two loops each. If that fails too, the first reason is the one in the source.
+        let first = first_failure.get_or_insert(latest);
+        if evolution.widths().len() == widths.len() {
+            return Err(first.clone());
         }
         widths = evolution.widths().clone();
     }
@@ -98,6 +102,7 @@ fn attempt(evolution: &mut Evolution, name: &str, statement_per_block: bool) -> 
 
     let mut scop = assemble(evolution, &memory, draft, name)?;
     reroll::reroll(&mut scop)?;
+    debug_assert_eq!(scop.verify(), Ok(()));
     crate::guard::check(evolution.region.function, evolution.region.site, &scop).map_err(Reason::from)?;
     Ok(scop)
 }

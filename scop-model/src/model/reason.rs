@@ -52,6 +52,9 @@ pub enum Reason {
     /// An address is not a known pointer plus an offset.
     #[error("an address has no fixed base pointer")]
     Base,
+    /// A store may change a value that the model takes to be fixed.
+    #[error("a store may overwrite a size or pointer that the loops read from memory")]
+    OverwrittenSlot,
     /// The guard cannot tell which bytes an access touches.
     #[error("an access with unknown bounds may overlap another array")]
     UnknownExtent,
@@ -82,6 +85,9 @@ pub enum Reason {
     /// It passes one of the limits on the size of a SCoP.
     #[error("it has {0}")]
     Limit(Limit),
+    /// A set in its model passes a limit of the integer-set library.
+    #[error("its model is too large: {0}")]
+    TooLarge(conure_polyhedra::Error),
     /// Modelling it takes too many steps.
     #[error("modelling it ran out of budget")]
     Budget,
@@ -151,7 +157,11 @@ impl fmt::Display for Limit {
 impl From<conure_polyhedra::Error> for Reason {
     fn from(error: conure_polyhedra::Error) -> Reason {
         use conure_polyhedra::Error;
-        if matches!(error, Error::Budget | Error::Limit { .. }) { Reason::Budget } else { Reason::Internal(error) }
+        match error {
+            Error::Budget => Reason::Budget,
+            Error::Limit { .. } => Reason::TooLarge(error),
+            _ => Reason::Internal(error),
+        }
     }
 }
 

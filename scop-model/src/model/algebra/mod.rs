@@ -11,6 +11,7 @@
 mod affine;
 mod condition;
 mod formula;
+pub(super) mod limits;
 mod poly;
 mod range;
 

@@ -236,6 +236,14 @@ impl Poly {
         self.vars().any(|var| var.any(test))
     }
 
+    /// Visits its variables, and those inside them.
+    pub fn for_each_var(&self, mut visit: impl FnMut(&Var)) {
+        self.any(&mut |var| {
+            visit(var);
+            false
+        });
+    }
+
     pub fn has_field(&self) -> bool {
         self.any(&mut |var| matches!(var, Var::Field(_)))
     }

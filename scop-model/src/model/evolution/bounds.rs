@@ -6,7 +6,7 @@
 
 use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
-use crate::model::algebra::{Condition, Monomial, Poly, Term, Var, is_affine};
+use crate::model::algebra::{Condition, Monomial, Poly, Term, Var, is_affine, limits};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, Recover, not_affine};
 use conure_polyhedra::{Aff, budget};
@@ -102,7 +102,7 @@ impl Evolution<'_> {
                 vec![least.floor_div(&floor.divisor), most.floor_div(&floor.divisor)]
             }
             Var::Data(value) => match self.facts.range_of_var(var, Scope::Anywhere) {
-                range if range.magnitude() > 1 << 20 => self.remainder_range(*value, at)?.to_vec(),
+                range if range.magnitude() > limits::MAX_USEFUL_BOUND => self.remainder_range(*value, at)?.to_vec(),
                 range => vec![Poly::constant(range.low), Poly::constant(range.high)],
             },
             Var::Min(options) => options.to_vec(),

@@ -1,17 +1,16 @@
 //! The condition that a truth value or a branch stands for.
 
-use super::state::{Evolution, Mode};
+use super::state::{Evolution, MAX_CONDITION_VARS, Mode};
 use crate::guard::{AssumptionKind, Formula};
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
-use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, sign_extend};
+use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, limits, sign_extend};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::{Binary, Flags, IntCompare, Op, Type};
 use conure_polyhedra::budget;
 
-/// The most variables in a condition.
-const MAX_VARS: usize = 400;
+const NULL_PAGE_BYTES: i64 = 4096;
 
 impl Evolution<'_> {
     /// When the terminator of `from` leads to `to`.
@@ -46,7 +45,7 @@ impl Evolution<'_> {
         // A test of anything but sizes is better off as a flag: that bounds nothing, and is convex.
         if variation != Variation::Fixed || self.survey.is_size(value) || self.is_connective(value) {
             let condition = self.nested(|evolution| evolution.spell_out(value, at)).if_affine()?;
-            if let Some(condition) = condition.filter(|condition| !condition.is_larger_than(MAX_VARS)) {
+            if let Some(condition) = condition.filter(|condition| !condition.is_larger_than(MAX_CONDITION_VARS)) {
                 return Ok(self.facts.decide(&condition, self.scope(at)));
             }
         }
@@ -199,16 +198,19 @@ impl Evolution<'_> {
                 return not_affine();
             }
 
-            self.facts.narrow(id, Range::new(0, 1i64 << 60), AssumptionKind::NoWrap)?;
+            self.facts.narrow(id, Range::new(0, limits::MAX_ADDRESS), AssumptionKind::NoWrap)?;
             // No object lies in the first page, so an offset that is a little below zero is harmless.
             let offset = &side - &base;
-            let is_near = Range::new(-4096, 1i64 << 61);
-            if !self.require_within(&offset, &Range::new(-(1i64 << 61), 1i64 << 61), at)? {
+            let is_near = Range::new(-NULL_PAGE_BYTES, limits::MAX_OFFSET);
+            if !self.require_within(&offset, &Range::new(-limits::MAX_OFFSET, limits::MAX_OFFSET), at)? {
                 return not_affine();
             }
             if !self.facts.is_non_negative(&offset, Scope::Anywhere) {
-                let least =
-                    if is_near.contains(&self.facts.range(&offset, Scope::Anywhere)) { &base - 4096 } else { side };
+                let least = if is_near.contains(&self.facts.range(&offset, Scope::Anywhere)) {
+                    &base - NULL_PAGE_BYTES
+                } else {
+                    side
+                };
                 let above_zero = Condition::non_negative(least);
                 if above_zero.is_invariant() {
                     self.facts.assume(&above_zero, AssumptionKind::NoWrap)?;

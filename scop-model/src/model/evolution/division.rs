@@ -5,7 +5,7 @@ use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Term, Var, is_affine};
 use crate::model::control::{Scope, VertexId};
-use crate::model::failure::{Built, Recover, not_affine};
+use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::{Binary, Cast, IntCompare, Op};
 use conure_polyhedra::Int;
@@ -28,13 +28,13 @@ impl Evolution<'_> {
         let may_be_negative = matches!(op, Binary::SDiv | Binary::SRem) && whole.is_zero();
         let is_rising = rest.terms().iter().any(|term| term.coefficient.is_positive() && !term.is_invariant());
         let (more, rest) = if is_rising || rest.invariant_part().degree() == 0 {
-            let parts = self.wrap_around(&rest, &divisor, may_be_negative, at);
-            if let (Err(_), Some(&Var::Counter(counter))) = (&parts, numerator.as_var())
+            let parts = self.wrap_around(&rest, &divisor, may_be_negative, at).if_affine()?;
+            if let (None, Some(&Var::Counter(counter))) = (&parts, numerator.as_var())
                 && self.survey.is_divided(left, right)
             {
                 self.ask_for_rows(counter, right, at);
             }
-            parts?
+            parts.or_not_affine()?
         } else {
             self.whole_rows(&rest, &divisor, at)?
         };

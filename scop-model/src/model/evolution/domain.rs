@@ -1,6 +1,6 @@
 //! Where each vertex runs, from the conditions of the branches that control it.
 
-use super::state::{Evolution, Mode, Path};
+use super::state::{Evolution, MAX_CONDITION_VARS, Mode, Path};
 use crate::guard::AssumptionKind;
 use crate::ir::BlockId;
 use crate::model::algebra::{Condition, Poly, Term, Var, is_affine_condition};
@@ -27,7 +27,7 @@ impl Evolution<'_> {
             path.is_exact &= before.is_exact && edge.is_some();
             path.condition = path.condition.or(before.condition.and(edge.unwrap_or(Condition::TRUE)));
         }
-        if path.condition.is_larger_than(400) {
+        if path.condition.is_larger_than(MAX_CONDITION_VARS) {
             return Err(Failure::in_block(
                 Reason::Limit(Limit::Disjuncts),
                 self.region.function,

@@ -10,6 +10,10 @@ use crate::model::failure::{Built, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::{Errno, Flags, Intrinsic, Op, Type};
 
+/// How far before the region an earlier load is looked for.
+const MAX_BLOCKS_BACK: usize = 16;
+const MAX_INSTRUCTIONS_BACK: usize = 256;
+
 impl Evolution<'_> {
     /// The invariant that a value equals where `at` uses it. In [`Mode::Free`], no load, division or call is
     /// newly moved into the guard, and no floating-point operation that data may skip.
@@ -106,8 +110,9 @@ impl Evolution<'_> {
     fn earlier_load(&mut self, address: &Poly, ty: Type) -> Built<Option<ValueId>> {
         let (function, flow) = (self.region.function, self.region.flow);
         let only_predecessor = |&block: &_| if let [only] = *flow.predecessors[block] { Some(only) } else { None };
-        let blocks = std::iter::successors(Some(self.region.site.entry), only_predecessor).take(16);
-        for &id in blocks.flat_map(|block| function.blocks[block].instructions.iter().rev()).take(256) {
+        let blocks = std::iter::successors(Some(self.region.site.entry), only_predecessor).take(MAX_BLOCKS_BACK);
+        for &id in blocks.flat_map(|block| function.blocks[block].instructions.iter().rev()).take(MAX_INSTRUCTIONS_BACK)
+        {
             match &function.values[id].kind {
                 ValueKind::Load(from) if function.values[id].ty == ty => {
                     let found = self

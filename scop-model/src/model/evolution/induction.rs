@@ -82,23 +82,29 @@ impl Evolution<'_> {
         Ok(poly)
     }
 
-    /// The edges into a header phi from outside its loop, and those from inside.
-    pub(super) fn entries_and_latches(&self, phi: ValueId, level: LevelId) -> (Edges, Edges) {
-        self.survey
-            .live_incoming(phi)
-            .into_iter()
-            .partition(|edge| self.graph.within(level, self.graph.of_block(edge.0)).is_none())
+    fn is_inside(&self, level: LevelId, block: BlockId) -> bool {
+        self.graph.within(level, self.graph.of_block(block)).is_some()
+    }
+
+    /// The edges into a header phi from outside its loop.
+    pub(super) fn entries(&self, phi: ValueId, level: LevelId) -> Edges {
+        self.survey.live_incoming(phi).into_iter().filter(|&(from, _)| !self.is_inside(level, from)).collect()
+    }
+
+    /// Those from inside.
+    fn latches(&self, phi: ValueId, level: LevelId) -> Edges {
+        self.survey.live_incoming(phi).into_iter().filter(|&(from, _)| self.is_inside(level, from)).collect()
     }
 
     fn start(&mut self, phi: ValueId, level: LevelId) -> Built<Poly> {
         let entry = self.graph.entry(level);
-        self.join(&self.entries_and_latches(phi, level).0, entry, Self::evolve_any)
+        self.join(&self.entries(phi, level), entry, Self::evolve_any)
     }
 
     fn recurrence(&mut self, phi: ValueId, header: VertexId) -> Built<Poly> {
         let level = self.graph[header].level;
         let depth = self.graph[level].depth - 1;
-        let (counter, latches) = (self.iteration(level)?, self.entries_and_latches(phi, level).1);
+        let (counter, latches) = (self.iteration(level)?, self.latches(phi, level));
         let start = self.start(phi, level)?;
         let is_truth = self.region.value(phi).ty == Type::BOOL;
         if let Some(sum) = self.advance(phi, header).if_affine()?.filter(|sum| !is_truth || sum.is_zero()) {
@@ -147,7 +153,7 @@ impl Evolution<'_> {
     fn advance(&mut self, phi: ValueId, header: VertexId) -> Built<Poly> {
         let level = self.graph[header].level;
         let mut steps = Vec::new();
-        for (latch, next) in self.entries_and_latches(phi, level).1 {
+        for (latch, next) in self.latches(phi, level) {
             let (known, at) = (self.known_on_edge(latch, level), self.graph.of_block(latch));
             let step = self.distance(phi, next, &known, at)?;
             steps.push(self.leave(step, at, header)?.wrapped(bits_of(self.region.value(phi).ty)));
@@ -267,7 +273,7 @@ impl Evolution<'_> {
         let distance = if self.region.flow.cycle_headed_by(block).is_some() {
             let level = self.graph[home].level;
             let entry = self.graph.entry(level);
-            let start = self.join(&self.entries_and_latches(inner, level).0, entry, read)?;
+            let start = self.join(&self.entries(inner, level), entry, read)?;
             let sum = self.advance(inner, home)?;
             if self.narrow_phis.contains_key(&inner) {
                 return not_affine();

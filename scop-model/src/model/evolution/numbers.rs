@@ -2,7 +2,9 @@
 
 use super::state::{Evolution, MAX_VARS, Mode};
 use crate::ir::{ValueId, ValueKind};
-use crate::model::algebra::{Condition, Field, Poly, Range, Reading, Term, Var, bits_of, is_affine, power_of_two};
+use crate::model::algebra::{
+    Condition, Field, Poly, Range, Reading, Term, Var, bits_of, is_affine, limits, power_of_two,
+};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, Recover, not_affine};
 use crate::op::{Binary, Flags, Op, Type};
@@ -44,7 +46,9 @@ impl Evolution<'_> {
         if bits >= 31 && self.require_within(&poly, &Range::unsigned(bits), at)? {
             return Ok(poly);
         }
-        if poly.is_invariant() && !Range::signed(42).contains(&self.facts.range(&poly, Scope::Anywhere)) {
+        if poly.is_invariant()
+            && !Range::signed(limits::MAX_MASKED_BITS).contains(&self.facts.range(&poly, Scope::Anywhere))
+        {
             return not_affine();
         }
         Ok(self.facts.simplify(&poly.modulo(&power_of_two(bits)), self.scope(at)))
@@ -92,7 +96,7 @@ impl Evolution<'_> {
         }
         let modulus = &range.high - &range.low + Int::from(1);
         // Narrow integers use their whole range, so only a counter is assumed not to wrap.
-        let is_narrow = modulus < 1 << 24;
+        let is_narrow = modulus < limits::LENIENT_BOUND;
         if range.contains(&self.facts.range(&poly, Scope::Anywhere)) && (is_narrow || self.mode == Mode::Free) {
             return Ok(poly);
         }

@@ -2,7 +2,7 @@
 
 use super::state::{Evolution, Mode, Obligation};
 use crate::guard::{AssumptionKind, InvariantId};
-use crate::model::algebra::{Condition, Poly, Range, Var};
+use crate::model::algebra::{Condition, Poly, Range, Var, limits};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, Failure, Recover, not_affine};
 use crate::model::reason::Reason;
@@ -51,7 +51,8 @@ impl Evolution<'_> {
             return Ok(false);
         }
         for part in condition.conjuncts() {
-            let is_lenient = matches!(part, Condition::NonNegative(poly) if poly.constant_term() >= 1 << 24);
+            let is_lenient =
+                matches!(part, Condition::NonNegative(poly) if poly.constant_term() >= limits::LENIENT_BOUND);
             let is_about_sizes = matches!(part, Condition::NonNegative(poly) if self.facts.holds_of_large_sizes(poly));
             if part.is_invariant() && (is_lenient || is_about_sizes) {
                 self.facts.assume(part, kind)?;
@@ -95,7 +96,9 @@ impl Evolution<'_> {
         let Some(test) = self.everywhere(condition, at).if_affine()? else { return Ok(false) };
         let test = self.facts.decide(&test, Scope::Anywhere);
         let is_plausible = test.map(&mut |poly| match self.facts.sample(poly) {
-            Some(value) if is_lenient && value.is_negative() && poly.constant_term() < 1 << 24 => Condition::FALSE,
+            Some(value) if is_lenient && value.is_negative() && poly.constant_term() < limits::LENIENT_BOUND => {
+                Condition::FALSE
+            }
             _ => Condition::TRUE,
         });
         if !is_plausible.is_true() {

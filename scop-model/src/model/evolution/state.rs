@@ -91,8 +91,9 @@ pub struct Obligation {
 
 /// How deep the instructions behind a polynomial may be nested.
 const MAX_NESTING: usize = 64;
-/// The most variables in a polynomial, and in one of its terms.
+/// The most variables in a polynomial, and in a condition.
 pub(super) const MAX_VARS: usize = 160;
+pub(super) const MAX_CONDITION_VARS: usize = 400;
 
 impl Evolution<'_> {
     /// Builds the graph, once the live edges are known. From then on, values may depend on counters.

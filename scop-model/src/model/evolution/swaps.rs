@@ -50,7 +50,7 @@ impl Evolution<'_> {
             _ => not_affine(),
         };
         let slot = match holder {
-            Holder::Phi(phi) => return self.join(&self.entries_and_latches(phi, level).0, entry, read),
+            Holder::Phi(phi) => return self.join(&self.entries(phi, level), entry, read),
             Holder::Slot(slot) => slot,
         };
         if self.mode == Mode::Free {

@@ -6,7 +6,7 @@
 
 use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
-use crate::model::algebra::{Condition, Poly, Var, is_affine, is_affine_condition};
+use crate::model::algebra::{Condition, Poly, Var, is_affine, is_affine_condition, limits};
 use crate::model::control::{LevelId, Scope, Stay, Trips, VertexId};
 use crate::model::failure::{Built, Failure, OrNotAffine, Recover, not_affine};
 use crate::model::reason::{Limit, Reason};
@@ -90,8 +90,8 @@ impl Evolution<'_> {
 
     pub(super) fn set_trips(&mut self, last: Poly, stays: Vec<Stay>, entry: VertexId) -> Built<Trips> {
         let mut ceiling = self.facts.range(&last, self.graph.scope(entry)).high.max(0.into());
-        if ceiling > 1 << 44 {
-            ceiling = (1i64 << 44).into();
+        if ceiling > limits::MAX_TRIPS {
+            ceiling = limits::MAX_TRIPS.into();
             let is_bounded = Condition::non_negative(Poly::constant(&ceiling) - &last);
             if !self.require(&is_bounded, entry, AssumptionKind::SmallParameters)? {
                 return Err(Failure::in_block(

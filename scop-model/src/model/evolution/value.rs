@@ -7,13 +7,14 @@
 use super::state::{Evolution, MAX_VARS, Mode};
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
-use crate::model::algebra::{Condition, Poly, Range, Term, Var, bits_of, is_affine, power_of_two, sign_extend};
+use crate::model::algebra::{Condition, Poly, Range, Term, Var, bits_of, is_affine, limits, power_of_two, sign_extend};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::{Binary, Cast, Flags, Intrinsic, Op, Type};
 use conure_polyhedra::Int;
 
+/// The most variables in one term.
 const MAX_DEGREE: usize = 7;
 
 impl Evolution<'_> {
@@ -236,7 +237,7 @@ impl Evolution<'_> {
 
 /// Whether a polynomial is small enough to be of more use than a symbol.
 fn is_tame(poly: &Poly) -> bool {
-    let is_huge = |term: &Term| !term.monomial.is_empty() && term.coefficient.abs() > 1 << 40;
+    let is_huge = |term: &Term| !term.monomial.is_empty() && term.coefficient.abs() > limits::MAX_SIZE;
     let has_huge_invariant = poly.is_invariant() && poly.terms().iter().any(is_huge);
     !poly.is_larger_than(MAX_VARS) && poly.degree() <= MAX_DEGREE && !has_huge_invariant
 }

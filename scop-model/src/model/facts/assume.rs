@@ -2,7 +2,7 @@
 
 use super::state::{Facts, Test};
 use crate::guard::{AssumptionKind, InvariantId};
-use crate::model::algebra::{Condition, Poly, Range, Var, bits_of};
+use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, limits};
 use crate::model::control::Scope;
 use crate::model::failure::{Built, Failure};
 use crate::model::reason::Reason;
@@ -29,8 +29,9 @@ impl Facts<'_> {
                     )?;
                     continue;
                 }
-                is_premise =
-                    poly.degree() == 1 && poly.vars().all(|var| matches!(var, Var::Symbol(_))) && bound.abs() < 1 << 20;
+                is_premise = poly.degree() == 1
+                    && poly.vars().all(|var| matches!(var, Var::Symbol(_)))
+                    && bound.abs() < limits::MAX_USEFUL_BOUND;
                 if is_premise {
                     self.inequalities.push(poly.clone());
                 }
@@ -62,12 +63,13 @@ impl Facts<'_> {
     /// Bounds the symbols of a polynomial, with room to spare for sums of a few of them.
     pub fn limit_symbols(&mut self, poly: &Poly) -> Built<()> {
         let mut symbols = Vec::new();
-        poly.any(&mut |var| {
-            symbols.extend(if let Var::Symbol(id) = var { Some(*id) } else { None });
-            false
+        poly.for_each_var(|var| {
+            if let Var::Symbol(id) = var {
+                symbols.push(*id);
+            }
         });
         for id in symbols {
-            let limit = if bits_of(self.invariants[id].ty) <= 32 { 1i64 << 28 } else { 1 << 40 };
+            let limit = if bits_of(self.invariants[id].ty) <= 32 { limits::MAX_INT_SIZE } else { limits::MAX_SIZE };
             self.narrow(id, Range::new(-limit, limit), AssumptionKind::SmallParameters)?;
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::invariants::Invariants;
 use super::state::Facts;
 use crate::guard::{AssumptionKind, InvariantId};
-use crate::model::algebra::{Condition, Poly, Select, Term, Var, first_fork, is_affine, is_affine_condition};
+use crate::model::algebra::{Condition, Poly, Select, Term, Var, first_fork, is_affine, is_affine_condition, limits};
 use crate::model::control::Scope;
 use crate::model::failure::{Built, not_affine};
 use crate::model::reason::Limit;
@@ -154,7 +154,7 @@ impl Facts<'_> {
 
     /// What is known of the parameters of a set. Bounds that are too large to matter are left out.
     pub fn context_around(&mut self, set: &Set) -> Built<Set> {
-        self.context(set.param_names(), &Int::from(1 << 20))
+        self.context(set.param_names(), &Int::from(limits::MAX_USEFUL_BOUND))
     }
 
     /// What is known of some parameters, with no bound that is larger than `most`.

@@ -1,10 +1,11 @@
 //! Interval arithmetic, and the simplifications that it proves. Most obligations end here.
 
 use super::state::Facts;
-use crate::model::algebra::{Condition, Poly, Range, Reading, Term, Var, bits_of};
+use crate::model::algebra::{Condition, Poly, Range, Reading, Term, Var, bits_of, limits};
 use crate::model::control::Scope;
 use conure_polyhedra::Int;
 
+const TYPICAL_SIZE: i64 = 1000;
 /// The largest size that counts as tiny.
 const TINY: i64 = 16;
 
@@ -25,7 +26,7 @@ impl Facts<'_> {
             Var::Symbol(id) | Var::Base(id) | Var::Address(id) => self.invariants[*id].range.clone(),
             Var::Counter(depth) => {
                 let trips = at.trips(*depth);
-                Range::new(0, trips.map_or(Int::from(1i64 << 59), |trips| trips.ceiling.clone()))
+                Range::new(0, trips.map_or(Int::from(limits::MAX_COUNTER), |trips| trips.ceiling.clone()))
             }
             Var::Floor(floor) => {
                 let numerator = self.range(&floor.numerator, at);
@@ -138,7 +139,7 @@ impl Facts<'_> {
         let typical = |var: &Var| {
             let Var::Symbol(id) = var else { return None };
             let range = &self.invariants[*id].range;
-            Some(Poly::constant(Int::from(1000).max(range.low.clone()).min(range.high.clone())))
+            Some(Poly::constant(Int::from(TYPICAL_SIZE).max(range.low.clone()).min(range.high.clone())))
         };
         poly.substitute(&typical).as_constant()
     }

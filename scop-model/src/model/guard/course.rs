@@ -1,6 +1,7 @@
 //! The loops of a walk.
 
 use crate::guard::{Course, Formula, InvariantId};
+use crate::model::algebra::limits;
 use crate::model::facts::{Facts, Invariants};
 use crate::model::failure::Built;
 use conure_polyhedra::schedule::{Band, LoopStyle, Member, Node, Schedule};
@@ -23,7 +24,7 @@ pub(super) fn course(facts: &mut Facts, times: &[Map]) -> Built<Course> {
         members.into_iter().map(|value| Member { style: LoopStyle::Separate, ..Member::new(value) }).collect();
     let schedule = Schedule { domain, root: Node::Band(Band { members, permutable: false }, Box::default()) };
     let names: Vec<Name> = times.iter().flat_map(|times| times.param_names().to_vec()).collect();
-    let context = facts.context(&names, &(1 << 20).into())?;
+    let context = facts.context(&names, &limits::MAX_USEFUL_BOUND.into())?;
     let params = names.into_iter().map(|name| (name.clone(), Invariants::named(&name))).collect();
     Ok(course_of(&ast::build(&schedule, &context)?, &params)?)
 }

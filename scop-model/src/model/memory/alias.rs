@@ -112,7 +112,7 @@ pub fn confirm_slots(evolution: &mut Evolution, draft: &Draft) -> Built<()> {
             let is_same_array = pointer.any(&mut |var| matches!(var, Var::Base(_)) && access.address.mentions(var))
                 || access.address.vars().any(is_row);
             if is_same_array && to.is_none_or(|to| evolution.region.root(to.pointer).pointer != root) {
-                return Err(Failure::at(Reason::Base, evolution.region.function, access.source));
+                return Err(Failure::at(Reason::OverwrittenSlot, evolution.region.function, access.source));
             }
         }
     }

@@ -14,12 +14,14 @@ use crate::model::algebra::{Condition, Monomial, Poly, Term, Var};
 use crate::model::control::{Graph, Scope};
 use crate::model::evolution::Evolution;
 use crate::model::facts::Facts;
-use crate::model::failure::{Built, Failure, Recover, not_affine};
+use crate::model::failure::{Built, Failure, Recover};
 use crate::model::reason::Reason;
 use conure_polyhedra::Int;
 use indexmap::IndexMap;
 use std::collections::BTreeMap;
 
+/// The order of dimensions that moves none.
+const AS_GIVEN: &[usize] = &[];
 /// The most sets of strides that are compared.
 const MAX_OPTIONS: usize = 8;
 
@@ -56,7 +58,7 @@ pub(super) fn shape(
         if is_written {
             refuse_flat_loops(evolution, &shape, offsets)?;
         }
-        if !is_written || assume_distinct(evolution, &shape, offsets).if_affine()?.is_some() {
+        if !is_written || assume_distinct(evolution, &shape, offsets).if_affine()? == Some(true) {
             return with_constant_rows(evolution, shape, offsets, is_written);
         }
     }
@@ -249,17 +251,17 @@ fn is_mentioned(facts: &Facts, var: &Var, poly: &Poly) -> bool {
     is_part(id) || matches!(definition, Definition::Exact(_)) && parts.into_iter().any(is_part)
 }
 
-/// Has the guard test that different subscripts are different elements.
-fn assume_distinct(evolution: &mut Evolution, shape: &Shape, offsets: &[Offset]) -> Built<()> {
+/// Has the guard test that different subscripts are different elements. Returns whether they can be.
+fn assume_distinct(evolution: &mut Evolution, shape: &Shape, offsets: &[Offset]) -> Built<bool> {
     let dims = shape.strides.len();
     let is_multiple = |dim: usize| shape.strides[dim].divide(&shape.strides[dim + 1]).1.is_zero();
     let run_time = shape.strides.iter().filter(|stride| stride.degree() > 0).count();
+    let are_nested = (1..run_time).all(|dim| is_multiple(dim - 1));
     // Unrelated strides, as from a descriptor, may be in any order.
-    let orders: &[&[usize]] = match run_time {
-        _ if (1..run_time).all(|dim| is_multiple(dim - 1)) => &[&[]],
-        2 => &[&[], &[1, 0]],
-        3 => &[&[], &[0, 2, 1], &[1, 0, 2], &[1, 2, 0], &[2, 0, 1], &[2, 1, 0]],
-        _ => &[&[]],
+    let orders: &[&[usize]] = match (are_nested, run_time) {
+        (false, 2) => &[AS_GIVEN, &[1, 0]],
+        (false, 3) => &[AS_GIVEN, &[0, 2, 1], &[1, 0, 2], &[1, 2, 0], &[2, 0, 1], &[2, 1, 0]],
+        _ => &[AS_GIVEN],
     };
     let mut alternatives = Vec::new();
     for order in orders {
@@ -278,10 +280,9 @@ fn assume_distinct(evolution: &mut Evolution, shape: &Shape, offsets: &[Offset])
     }
     let condition = evolution.facts.decide(&Condition::any_of(alternatives), Scope::Anywhere);
     if condition.as_constant() == Some(false) {
-        not_affine()
-    } else {
-        evolution.facts.assume(&condition, AssumptionKind::InRange)
+        return Ok(false);
     }
+    evolution.facts.assume(&condition, AssumptionKind::InRange).map(|()| true)
 }
 
 /// A shape whose last dimension is split further, unless written rows could then overlap.
@@ -294,7 +295,7 @@ fn with_constant_rows(evolution: &mut Evolution, whole: Shape, offsets: &[Offset
         strides: split.strides[outer..].to_vec(),
         subscripts: split.subscripts.iter().map(|subscripts| subscripts[outer..].to_vec()).collect(),
     };
-    let is_distinct = !is_written || assume_distinct(evolution, &inner, offsets).if_affine()?.is_some();
+    let is_distinct = !is_written || assume_distinct(evolution, &inner, offsets).if_affine()? == Some(true);
     Ok(if is_distinct { split } else { whole })
 }
 

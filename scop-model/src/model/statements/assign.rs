@@ -60,14 +60,15 @@ fn step_through(
     let sections = [&assign.to, &assign.from];
     let (mut counts, mut dense, depth) = (Vec::new(), Poly::constant(bytes), evolution.graph.depth(at));
     for dim in 0..assign.to.dims.len() {
-        let extents = [evolution.signed(assign.to.dims[dim][0], at)?, evolution.signed(assign.from.dims[dim][0], at)?];
+        let extents =
+            [evolution.signed(assign.to.dims[dim].extent, at)?, evolution.signed(assign.from.dims[dim].extent, at)?];
         // The extent that the loops or the subscripts already speak of is the one to keep.
         let is_used =
             |extent: &Poly| extent.vars().any(|var| peers[0].iter().any(|access| access.address.mentions(var)));
         let kept = usize::from(!is_used(&evolution.facts.simplify(&extents[0], Scope::Anywhere)));
         evolution.assume_equal(&extents[1 - kept], &extents[kept])?;
         for side in 0..2 {
-            let stride = evolution.signed(sections[side].dims[dim][1], at)?;
+            let stride = evolution.signed(sections[side].dims[dim].stride, at)?;
             // Code that knows an array to be contiguous never looks at its strides.
             if let Some(var @ Var::Symbol(_)) = evolution.facts.simplify(&stride, Scope::Anywhere).as_var()
                 && !peers[side].iter().any(|access| access.address.mentions(var))

@@ -20,7 +20,7 @@ impl Survey<'_> {
                 pending.push(length);
             }
             if let ValueKind::Assign(assign) = &function.values[id].kind {
-                pending.extend(assign.to.dims.iter().chain(&assign.from.dims).map(|dim| dim[0]));
+                pending.extend(assign.to.dims.iter().chain(&assign.from.dims).map(|dim| dim.extent));
             }
         }
         while let Some(id) = pending.pop() {
