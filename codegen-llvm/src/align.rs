@@ -40,8 +40,8 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
     let hints: Vec<Value> = latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
     let is_alignment = |hint: &Value| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(HINT);
     if !hints.iter().any(is_alignment) {
-        let own = b.node(&[b.text(HINT), b.as_metadata(b.i32(bytes))]);
-        let all: Vec<_> = hints.into_iter().map(|hint| b.as_metadata(hint)).chain([own]).collect();
+        let alignment = b.node(&[b.text(HINT), b.as_metadata(b.i32(bytes))]);
+        let all: Vec<_> = hints.into_iter().map(|hint| b.as_metadata(hint)).chain([alignment]).collect();
         b.attach(latch, "llvm.loop", b.distinct_node(&all));
     }
 }

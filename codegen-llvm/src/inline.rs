@@ -3,7 +3,7 @@
 use crate::contraction::{Fuser, needs_pinning};
 use crate::ffi::read::{Layout, Opcode, Slot};
 use crate::ffi::{Block, Builder, Value};
-use crate::{Lifted, lift};
+use crate::lift::{Lifted, lift};
 use conure_scop_model::{Site, is_inlinable, obstacles};
 use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
@@ -25,7 +25,18 @@ const MAY_DIFFER: &[&str] = &[
 ];
 
 /// Calls in one function whose inlining may let a SCoP grow.
-pub struct Inlining<'ctx> {
+///
+/// It borrows its module, which therefore cannot be freed first:
+///
+/// ```compile_fail,E0505
+/// # fn example(module: inkwell::module::Module) {
+/// let inlinings = conure_codegen_llvm::inlinings(&module);
+/// drop(module);
+/// inlinings[0].request();
+/// # }
+/// ```
+pub struct Inlining<'m, 'ctx> {
+    module: &'m Module<'ctx>,
     /// The function that makes them.
     pub caller: FunctionValue<'ctx>,
     calls: Vec<Value>,
@@ -33,10 +44,10 @@ pub struct Inlining<'ctx> {
     headers: Vec<Block>,
 }
 
-impl Inlining<'_> {
+impl Inlining<'_, '_> {
     /// Marks the calls for LLVM's `always-inline` pass.
-    pub fn request(&self, module: &Module) {
-        let builder = Builder::new(module);
+    pub fn request(&self) {
+        let builder = Builder::new(self.module);
         self.calls.iter().for_each(|&call| builder.add_call_attribute(call, "alwaysinline"));
     }
 
@@ -84,7 +95,7 @@ fn may_be_leaf(function: Value) -> bool {
 }
 
 /// The inlinings worth trying in a module, in an order that a copy of the module shares.
-pub fn inlinings<'ctx>(module: &Module<'ctx>) -> Vec<Inlining<'ctx>> {
+pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> {
     let (mut leaves, mut callers) = (IndexMap::new(), IndexSet::new());
     for function in module.get_functions() {
         let callee = Value::from(function);
@@ -113,7 +124,7 @@ pub fn inlinings<'ctx>(module: &Module<'ctx>) -> Vec<Inlining<'ctx>> {
             is_plain && *verdict.get_or_insert_with(|| is_inlinable(&lift(module, *function).function))
         });
         let (calls, headers) = found.iter().map(|it| (lifted.values[it.call], lifted.blocks[it.header])).unzip();
-        (1..=MAX_CALLS).contains(&found.len()).then_some(Inlining { caller, calls, headers })
+        (1..=MAX_CALLS).contains(&found.len()).then_some(Inlining { module, caller, calls, headers })
     };
     module
         .get_functions()

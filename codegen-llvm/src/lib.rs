@@ -3,6 +3,9 @@
 //! [`lift()`] reads a function. [`generate`] makes a new function of a transformed SCoP, and leaves the original as it
 //! is. [`wire`] then calls the new functions behind their guards. The `conure` crate does all this for a module, and is
 //! the one to start from.
+//!
+//! What these return points into the module, and borrows it. The borrow keeps the module from being freed, but not from
+//! being edited: run no pass that may delete what a [`Lifted`], a [`Generated`] or a [`Doubts`] still describes.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -22,5 +25,5 @@ pub use contraction::{Doubts, doubts};
 pub use finished::hide_finished;
 pub use inline::{Inlining, inlinings};
 pub use lift::{Lifted, lift, lift_vetoed, lift_with};
-pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, generate, wire};
+pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, Unsupported, generate, wire};
 pub use runtime::Services;

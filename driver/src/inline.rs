@@ -9,7 +9,7 @@ use inkwell::module::Module;
 const TIDY: &str = "sroa,early-cse<memssa>,instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),gvn,dse";
 
 fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Error> {
-    chosen.iter().for_each(|inlining| inlining.request(module));
+    chosen.iter().for_each(Inlining::request);
     passes.run(module, "always-inline")?;
     chosen.iter().try_for_each(|inlining| passes.run_on(inlining.caller, TIDY))
 }

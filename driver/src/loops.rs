@@ -48,8 +48,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
                 true => conure_codegen_llvm::lift(module, function),
                 false => conure_codegen_llvm::lift_vetoed(module, function, target::UNSUPPORTED),
             };
-            let lifted = Some(lifted).filter(|own| own.function.has_loops());
-            Ok(lifted.map(|lifted| (Job::new(function, &lifted, passes, options), lifted)))
+            Ok(lifted.function.has_loops().then(|| (Job::new(function, &lifted, passes, options), lifted)))
         };
         match contained(prepare) {
             Ok(Some((job, lifted))) => {
@@ -80,10 +79,10 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
 }
 
 /// Models those functions again whose new nests may fuse other products than the original will.
-fn withdraw_doubtful_nests(
-    module: &Module,
+fn withdraw_doubtful_nests<'m>(
+    module: &'m Module,
     passes: &Passes,
-    functions: &mut [(FunctionValue, Lifted)],
+    functions: &mut [(FunctionValue, Lifted<'m>)],
     records: &mut [FunctionRecord],
     options: &Options,
 ) -> Result<(), Error> {
@@ -105,8 +104,9 @@ fn name_of(function: FunctionValue) -> String {
 
 /// The functions that may hold loops, and that the options select.
 fn selected<'ctx>(module: &Module<'ctx>, options: &Options) -> impl Iterator<Item = FunctionValue<'ctx>> {
-    let is_wanted =
-        |&own: &FunctionValue| own.count_basic_blocks() > 1 && options.selection.has_function(&name_of(own));
+    let is_wanted = |&function: &FunctionValue| {
+        function.count_basic_blocks() > 1 && options.selection.has_function(&name_of(function))
+    };
     module.get_functions().filter(is_wanted)
 }
 
@@ -141,8 +141,8 @@ pub(crate) fn transformed_sites(
     record
         .into_iter()
         .flat_map(|record| record.scops)
-        .filter(|own| own.optimized.is_some())
-        .map(|own| own.site)
+        .filter(|nest| nest.optimized.is_some())
+        .map(|nest| nest.site)
         .collect()
 }
 
@@ -154,7 +154,7 @@ fn contained<T>(work: impl FnOnce() -> Result<T, Verdict>) -> Result<T, Verdict>
     })
 }
 
-/// The options with only a function's own plans, and without what needs more of the runtime than it may ask.
+/// The options with only a function's plans, and without what needs more of the runtime than it may ask.
 fn for_function(lifted: &Lifted, options: &conure_passes::Options) -> conure_passes::Options {
     let (mut options, services) = (options.clone(), lifted.services);
     options.plans.retain(|stored| stored.is_in(&lifted.function.name));
@@ -185,20 +185,21 @@ impl Job {
         let files =
             options.import.as_ref().map(|folder| folder.files_of(&self.record)).transpose()?.unwrap_or_default();
         let mut scops = std::mem::take(&mut self.record.scops);
-        let transform = |(index, own): (usize, &mut ScopRecord)| {
+        let transform = |(index, nest): (usize, &mut ScopRecord)| {
             let result = match files.get(index).and_then(Option::as_ref) {
-                _ if !options.selection.has_scop(&own.scop.name) => Err(Verdict::Skipped),
+                _ if !options.selection.has_scop(&nest.scop.name) => Err(Verdict::Skipped),
                 Some((path, file)) => {
                     let imposed =
-                        contained(|| Ok(import::impose(file, &self.record, &own.scop, options, &mut own.journal)));
+                        contained(|| Ok(import::impose(file, &self.record, &nest.scop, options, &mut nest.journal)));
                     let imposed = imposed.unwrap_or_else(|fault| Err(fault.to_string()));
                     let (optimized, warnings) = imposed.map_err(|why| Error::Import(path.clone(), why))?;
-                    own.warnings = warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
+                    nest.warnings = warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
                     optimized.map_err(Verdict::Declined)
                 }
                 None => contained(|| {
-                    let result = conure_passes::optimize_with(&own.scop, &self.passes, &self.machine, &mut own.journal);
-                    let result = match own.journal.faults.first() {
+                    let result =
+                        conure_passes::optimize_with(&nest.scop, &self.passes, &self.machine, &mut nest.journal);
+                    let result = match nest.journal.faults.first() {
                         Some(fault) if options.strict => Err(fault.clone()),
                         _ => result,
                     };
@@ -208,8 +209,8 @@ impl Job {
                     })
                 }),
             };
-            own.verdict = result.as_ref().map_or_else(Verdict::clone, |new| Verdict::Optimized(new.actions.clone()));
-            own.optimized = result.ok();
+            nest.verdict = result.as_ref().map_or_else(Verdict::clone, |new| Verdict::Optimized(new.actions.clone()));
+            nest.optimized = result.ok();
             Ok(())
         };
         let results: Vec<Result<(), Error>> = scops.par_iter_mut().enumerate().map(transform).collect();
@@ -283,8 +284,8 @@ fn rewrite(
         Some(Err(fault)) => {
             *allowance += generated.len();
             generated.into_iter().for_each(Generated::discard);
-            let wired = record.scops.iter_mut().filter(|own| matches!(own.verdict, Verdict::Optimized(_)));
-            wired.for_each(|own| own.verdict = fault.clone());
+            let wired = record.scops.iter_mut().filter(|nest| matches!(nest.verdict, Verdict::Optimized(_)));
+            wired.for_each(|nest| nest.verdict = fault.clone());
         }
     }
     record.lowering_time = start.elapsed();

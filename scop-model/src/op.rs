@@ -5,7 +5,6 @@ use crate::ir::ValueId;
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Type {
     /// No value: the type of a store.
     Void,

@@ -11,12 +11,23 @@ use indexmap::IndexSet;
 use inkwell::context::Context;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
+use std::marker::PhantomData;
 
 /// The instructions of a function whose fusion depends on what LLVM does to their loops.
+///
+/// They borrow their module, which therefore cannot be freed first:
+///
+/// ```compile_fail,E0505
+/// # fn example(module: inkwell::module::Module) {
+/// let doubts = conure_codegen_llvm::doubts(&module, &[], |_| Ok::<(), ()>(())).unwrap();
+/// drop(module);
+/// doubts[0].is_empty();
+/// # }
+/// ```
 #[derive(Debug, Default)]
-pub struct Doubts(IndexSet<Value>);
+pub struct Doubts<'m>(IndexSet<Value>, PhantomData<&'m ()>);
 
-impl Doubts {
+impl Doubts<'_> {
     /// Whether every choice is certain.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -28,11 +39,11 @@ impl Doubts {
 }
 
 /// The doubts about each of `functions`. `finish` runs the passes that are still to come, on a copy of `module`.
-pub fn doubts<E>(
-    module: &Module,
+pub fn doubts<'m, E>(
+    module: &'m Module,
     functions: &[FunctionValue],
     finish: impl FnOnce(&Module) -> Result<(), E>,
-) -> Result<Vec<Doubts>, E> {
+) -> Result<Vec<Doubts<'m>>, E> {
     let b = Builder::new(module);
     let fuser = |&function: &FunctionValue| {
         let function = Value::from(function);
@@ -73,7 +84,7 @@ pub fn doubts<E>(
         let adds_in_order = |it: &Value| it.callee().is_some_and(|it| it.name().starts_with("llvm.vector.reduce.fadd"));
         let ordered_sums = finished.instructions().filter(adds_in_order).filter_map(|it| comparison.origin(it));
         let split = ordered_sums.filter(|&it| is_multiply_add(it) || comparison.fusion(it).is_some());
-        Doubts(doubted.chain(split).filter(|&it| needs_pinning(it) || is_multiply_add(it)).collect())
+        Doubts(doubted.chain(split).filter(|&it| needs_pinning(it) || is_multiply_add(it)).collect(), PhantomData)
     };
     Ok(studied.into_iter().zip(copies).map(|(it, copy)| it.zip(copy).map(compare).unwrap_or_default()).collect())
 }

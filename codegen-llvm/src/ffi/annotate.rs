@@ -168,18 +168,18 @@ impl Builder {
             let info = LLVMCreateDIBuilder(self.module);
             let ty = LLVMDIBuilderCreateSubroutineType(info, file, null_mut(), 0, LLVMDIFlagZero);
             let flags = LLVMDIFlagArtificial;
-            let own = LLVMDIBuilderCreateFunction(
+            let subprogram = LLVMDIBuilderCreateFunction(
                 info, file, name, length, name, length, file, line, ty, 1, 1, line, flags, 1,
             );
-            LLVMDIBuilderFinalizeSubprogram(info, own);
+            LLVMDIBuilderFinalizeSubprogram(info, subprogram);
             LLVMDisposeDIBuilder(info);
             let model = LLVMMetadataAsValue(self.context, model);
             let mut operands = vec![null_mut(); LLVMGetMDNodeNumOperands(model) as usize];
             LLVMGetMDNodeOperands(model, operands.as_mut_ptr());
             let unit = LLVMValueAsMetadata(operands[UNIT_OPERAND]);
-            LLVMReplaceMDNodeOperandWith(LLVMMetadataAsValue(self.context, own), UNIT_OPERAND as u32, unit);
-            LLVMSetSubprogram(function.0, own);
-            Some(Metadata(own))
+            LLVMReplaceMDNodeOperandWith(LLVMMetadataAsValue(self.context, subprogram), UNIT_OPERAND as u32, unit);
+            LLVMSetSubprogram(function.0, subprogram);
+            Some(Metadata(subprogram))
         }
     }
 

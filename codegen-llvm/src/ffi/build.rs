@@ -83,6 +83,11 @@ impl Value {
         unsafe { (LLVMGetTypeKind(ty) == LLVMTypeKind::LLVMVectorTypeKind).then(|| LLVMGetVectorSize(ty)) }
     }
 
+    /// The number of lanes of a vector.
+    pub(crate) fn width(self) -> u32 {
+        self.lanes().expect("the value is a vector")
+    }
+
     pub(crate) fn is_literal(self) -> bool {
         unsafe { LLVMIsConstant(self.0) != 0 }
     }
@@ -171,7 +176,7 @@ impl Builder {
         Ty(unsafe { LLVMPointerTypeInContext(self.context, 0) })
     }
 
-    pub(crate) fn record(&self, fields: &[Ty]) -> Ty {
+    pub(crate) fn struct_of(&self, fields: &[Ty]) -> Ty {
         let mut fields = raw_types(fields);
         Ty(unsafe { LLVMStructTypeInContext(self.context, fields.as_mut_ptr(), fields.len() as u32, 0) })
     }
@@ -451,12 +456,12 @@ impl Builder {
         self.is_nonzero(self.cast(Cast::BitCast, mask, bits))
     }
 
-    pub(crate) fn field(&self, record: Value, index: usize) -> Value {
-        Value(unsafe { LLVMBuildExtractValue(self.raw, record.0, index as u32, UNNAMED) })
+    pub(crate) fn field(&self, aggregate: Value, index: usize) -> Value {
+        Value(unsafe { LLVMBuildExtractValue(self.raw, aggregate.0, index as u32, UNNAMED) })
     }
 
-    pub(crate) fn with_field(&self, record: Value, index: usize, value: Value) -> Value {
-        Value(unsafe { LLVMBuildInsertValue(self.raw, record.0, value.0, index as u32, UNNAMED) })
+    pub(crate) fn with_field(&self, aggregate: Value, index: usize, value: Value) -> Value {
+        Value(unsafe { LLVMBuildInsertValue(self.raw, aggregate.0, value.0, index as u32, UNNAMED) })
     }
 
     /// A copy of an instruction with other operands, and no metadata but the current debug location.
@@ -485,8 +490,8 @@ impl Builder {
         Value(unsafe { LLVMBuildGEP2(self.raw, self.int(8).0, pointer.0, &mut bytes.0, 1, UNNAMED) })
     }
 
-    pub(crate) fn field_address(&self, record: Ty, pointer: Value, index: usize) -> Value {
-        Value(unsafe { LLVMBuildStructGEP2(self.raw, record.0, pointer.0, index as u32, UNNAMED) })
+    pub(crate) fn field_address(&self, aggregate: Ty, pointer: Value, index: usize) -> Value {
+        Value(unsafe { LLVMBuildStructGEP2(self.raw, aggregate.0, pointer.0, index as u32, UNNAMED) })
     }
 
     pub(crate) fn load(&self, ty: Ty, pointer: Value) -> Value {

@@ -29,6 +29,11 @@ fn functions_of(module: LLVMModuleRef) -> Vec<Value> {
 
 /// Methods of functions.
 impl Value {
+    /// Panics unless it belongs to `module`, whose borrow is what keeps it alive.
+    pub(crate) fn assert_in(self, module: &inkwell::module::Module) {
+        assert!(unsafe { LLVMGetGlobalParent(self.0) } == module.as_mut_ptr(), "the function is in another module");
+    }
+
     pub(crate) fn is_declaration(self) -> bool {
         unsafe { LLVMIsDeclaration(self.0) != 0 }
     }

@@ -1,7 +1,7 @@
 //! The crate's only `unsafe` code: thin wrappers over LLVM's C API, for what inkwell lacks or panics on.
 //!
-//! A handle is a pointer into a module that the crate's caller lends for `'ctx`. Handles are made
-//! only here, and none is kept past the deletion of what it points to.
+//! A handle is a pointer into a module that the crate's caller lends. Handles are made only here, and a public type
+//! that keeps one borrows the module.
 
 mod annotate;
 mod build;

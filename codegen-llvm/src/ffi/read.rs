@@ -214,7 +214,7 @@ impl Value {
     /// The fast-math and poison-generating flags of an instruction.
     pub(crate) fn flags(self) -> Flags {
         use Opcode::*;
-        let Some(opcode) = self.opcode().filter(|_| self.kind() == Kind::LLVMInstructionValueKind) else {
+        let (Some(opcode), Kind::LLVMInstructionValueKind) = (self.opcode(), self.kind()) else {
             return Flags::NONE;
         };
         let flag = |is_set: i32, flag| if is_set != 0 { flag } else { Flags::NONE };
@@ -391,8 +391,8 @@ impl Layout {
     }
 
     /// The offset and type of a field of a struct.
-    pub(crate) fn field(self, record: Ty, index: u64) -> Option<(u64, Ty)> {
-        let ty = *record.fields().get(usize::try_from(index).ok()?)?;
-        record.has_fixed_size().then(|| (unsafe { LLVMOffsetOfElement(self.0, record.0, index as u32) }, ty))
+    pub(crate) fn field(self, aggregate: Ty, index: u64) -> Option<(u64, Ty)> {
+        let ty = *aggregate.fields().get(usize::try_from(index).ok()?)?;
+        aggregate.has_fixed_size().then(|| (unsafe { LLVMOffsetOfElement(self.0, aggregate.0, index as u32) }, ty))
     }
 }

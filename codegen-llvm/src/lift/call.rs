@@ -99,7 +99,10 @@ impl Lifter<'_> {
                 ValueKind::Apply(Op::Intrinsic(Intrinsic::Abs), call.flags(), self.all(vec![operand]))
             }
             _ => {
-                let intrinsic = Intrinsic::from_name(stem).filter(|_| self.is_scalar(call))?;
+                let intrinsic = Intrinsic::from_name(stem)?;
+                if !self.is_scalar(call) {
+                    return None;
+                }
                 self.apply(Op::Intrinsic(intrinsic), call)
             }
         })

@@ -88,7 +88,10 @@ impl Lifter<'_> {
     /// A GEP as a sum of bytes, which wraps as the GEP does.
     pub(super) fn address(&mut self, gep: ffi::Value) -> Option<ValueKind> {
         let operands = gep.operands();
-        let (&base, indices) = operands.split_first().filter(|_| self.is_scalar(gep))?;
+        let (&base, indices) = operands.split_first()?;
+        if !self.is_scalar(gep) {
+            return None;
+        }
         let (mut ty, mut offset, mut terms) = (gep.pointee_type()?, 0i64, SmallVec::new());
         for (position, &index) in indices.iter().enumerate() {
             if position > 0 && ty.kind() == TypeKind::LLVMStructTypeKind {

@@ -17,10 +17,31 @@ use indexmap::IndexSet;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 use std::collections::HashMap;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 /// A function in the small IR, with what each of its ids stands for.
-pub struct Lifted {
+///
+/// It borrows its module:
+///
+/// ```
+/// # fn example(module: inkwell::module::Module) {
+/// let lifted = conure_codegen_llvm::lift(&module, module.get_first_function().unwrap());
+/// lifted.names();
+/// drop(module);
+/// # }
+/// ```
+///
+/// So the module cannot be freed first:
+///
+/// ```compile_fail,E0505
+/// # fn example(module: inkwell::module::Module) {
+/// let lifted = conure_codegen_llvm::lift(&module, module.get_first_function().unwrap());
+/// drop(module);
+/// lifted.names();
+/// # }
+/// ```
+pub struct Lifted<'m> {
     /// The description.
     pub function: ir::Function,
     /// What its new code may ask of the runtime.
@@ -30,25 +51,36 @@ pub struct Lifted {
     pub(crate) blocks: PrimaryMap<BlockId, ffi::Block>,
     /// Indexed by the ids of [`Type::Other`].
     pub(crate) types: Vec<ffi::Ty>,
+    module: PhantomData<&'m ()>,
 }
 
-/// Describes `function`, which belongs to `module` and is valid IR.
-pub fn lift(module: &Module, function: FunctionValue) -> Lifted {
+/// Describes `function`, which is valid IR.
+///
+/// # Panics
+///
+/// If it does not belong to `module`.
+pub fn lift<'m>(module: &'m Module, function: FunctionValue) -> Lifted<'m> {
     lift_with(module, function, &Doubts::default())
 }
 
 /// As [`lift`], with no nest reaching over the function's [`doubts`](crate::doubts).
-pub fn lift_with(module: &Module, function: FunctionValue, doubts: &Doubts) -> Lifted {
+pub fn lift_with<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts) -> Lifted<'m> {
     describe(module, function, doubts, None)
 }
 
 /// As [`lift`], for a function that must stay as it is for this reason. Its back end is asked nothing.
-pub fn lift_vetoed(module: &Module, function: FunctionValue, reason: &'static str) -> Lifted {
+pub fn lift_vetoed<'m>(module: &'m Module, function: FunctionValue, reason: &'static str) -> Lifted<'m> {
     describe(module, function, &Doubts::default(), Some(reason))
 }
 
-fn describe(module: &Module, function: FunctionValue, doubts: &Doubts, given: Option<&'static str>) -> Lifted {
+fn describe<'m>(
+    module: &'m Module,
+    function: FunctionValue,
+    doubts: &Doubts,
+    given: Option<&'static str>,
+) -> Lifted<'m> {
     let llvm = ffi::Value::from(function);
+    llvm.assert_in(module);
     let (layout, triple) = (Layout::of(module), module.get_triple().as_str().to_string_lossy().into_owned());
     let blocks: PrimaryMap<BlockId, ffi::Block> = llvm.blocks().into_iter().collect();
     let veto = given.or_else(|| veto(llvm, layout));
@@ -79,6 +111,7 @@ fn describe(module: &Module, function: FunctionValue, doubts: &Doubts, given: Op
         values: lifter.values,
         blocks,
         types: lifter.types.into_iter().collect(),
+        module: PhantomData,
     }
 }
 
@@ -127,7 +160,7 @@ fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value) ->
 struct Lifter<'a> {
     layout: Layout,
     fuser: Option<Fuser>,
-    doubts: &'a Doubts,
+    doubts: &'a Doubts<'a>,
     function: ir::Function,
     values: PrimaryMap<ValueId, ffi::Value>,
     value_ids: HashMap<ffi::Value, ValueId>,
@@ -179,7 +212,7 @@ impl Lifter<'_> {
         let sized =
             |reach, bytes: Option<u64>| Object { reach, readable: bytes.unwrap_or(0), bytes, is_constant: false };
         if value.is_global_variable() {
-            let bytes = size().filter(|_| value.has_final_definition());
+            let bytes = if value.has_final_definition() { size() } else { None };
             return Some(Object { is_constant: value.is_constant_global(), ..sized(Reach::Global, bytes) });
         }
         if value.opcode() == Some(Opcode::LLVMAlloca) {

@@ -99,7 +99,10 @@ impl Lifter<'_> {
     pub(super) fn fortran_call(&mut self, name: &str, call: ffi::Value) -> Option<ValueKind> {
         let ("_FortranAAssign", &[to, from, _, _]) = (name, call.operands().as_slice()) else { return None };
         let is_variable = from.opcode() == Some(Opcode::LLVMAlloca) || from.is_global_variable();
-        let bytes = self.layout.pitch(from.pointee_type().filter(|_| is_variable)?)? as i64;
+        if !is_variable {
+            return None;
+        }
+        let bytes = self.layout.pitch(from.pointee_type()?)? as i64;
         let rank = Some((bytes - DIMS) / DIM).filter(|rank| *rank > 0 && DIMS + rank * DIM == bytes)?;
 
         let descriptors = [self.value(to), self.value(from)];

@@ -16,10 +16,10 @@ const TRANSFORMATIONS: [&str; 7] =
 /// closes a loop as the loop's start.
 pub(super) fn position(instruction: Value) -> Option<(String, u32, u32)> {
     let known = |value: Value| value.positions().filter(|&(_, line, _)| line > 0);
-    let own =
+    let in_user_code =
         |value: Value| known(value).find(|(file, ..)| !Location::is_library(file)).or_else(|| known(value).next());
     let start = instruction.metadata("llvm.loop").and_then(|id| id.elements().get(1).copied()?);
-    start.and_then(own).or_else(|| own(instruction))
+    start.and_then(in_user_code).or_else(|| in_user_code(instruction))
 }
 
 /// The attributes that a loop's ID or a follow-up lists.
@@ -46,13 +46,14 @@ fn attributes(list: Value, depth: usize) -> Vec<LoopAttribute> {
     found
 }
 
-impl Lifted {
+impl Lifted<'_> {
     /// The function's loop pragmas and `polly_split_after` marks.
     pub fn directives(&self) -> Directives {
         let mut directives = Directives::default();
         for (id, block) in &self.blocks {
-            let own = block.terminator().and_then(|last| last.metadata("llvm.loop")).map(|list| attributes(list, 0));
-            directives.loops.extend(own.filter(|own| !own.is_empty()).map(|own| (id, own)));
+            let pragmas =
+                block.terminator().and_then(|last| last.metadata("llvm.loop")).map(|list| attributes(list, 0));
+            directives.loops.extend(pragmas.filter(|pragmas| !pragmas.is_empty()).map(|pragmas| (id, pragmas)));
         }
         let marked = self.values.iter().filter(|(_, value)| value.metadata("polly_split_after").is_some());
         directives.split_after = marked.map(|(id, _)| id).collect();
@@ -67,10 +68,10 @@ impl Lifted {
         let ids: HashMap<Value, ValueId> = self.values.iter().map(|(id, &value)| (value, id)).collect();
         let instructions = self.blocks.values().flat_map(|block| block.instructions());
         let mut variables: Vec<_> = instructions.flat_map(Value::variables).collect();
-        variables.retain(|own| {
-            !own.name.starts_with("__")
-                && !Location::is_library(&own.file)
-                && !["this", "self", "iter"].contains(&&*own.name)
+        variables.retain(|variable| {
+            !variable.name.starts_with("__")
+                && !Location::is_library(&variable.file)
+                && !["this", "self", "iter"].contains(&&*variable.name)
         });
         variables.sort_by_key(|variable| variable.is_inlined);
         for variable in variables.into_iter().rev() {

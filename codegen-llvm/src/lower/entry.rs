@@ -1,16 +1,25 @@
 //! The entry function: guard, dispatch, allocation, the call of the loops, and the outputs.
 
-use super::frame::{Frame, llvm_type};
-use super::guard::Guard;
-use super::instrument::Counters;
-use super::wire::shares_comdat;
-use super::{LowerError, Result, Unit};
+use super::environment::Environment;
+use super::error::Result;
+use super::function::{Function, types_of};
+use super::guard::{self, Counters};
+use super::scalar::{Evaluator, errno};
+use super::stack::accessed_arrays;
+use super::threads;
+use super::unit::Unit;
 use crate::ffi::{Builder, Ty, Value};
 use conure_scop_model::guard::{Definition, Step};
-use conure_scop_model::op::Type;
 use conure_scop_model::program::Code;
-use conure_scop_model::{LoopKind, NodeKind};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+
+/// What the original needs to know of an entry function.
+pub(super) struct Entry {
+    /// The values of the original that it takes.
+    pub inputs: Vec<Value>,
+    /// The function to call at exit, if it counts its runs.
+    pub report: Option<Value>,
+}
 
 /// One version of the loops, with the tests that choose it.
 pub(super) struct Choice<'a> {
@@ -19,134 +28,65 @@ pub(super) struct Choice<'a> {
     pub code: &'a Code,
 }
 
-/// Returns the values of the original that the entry takes.
-pub(super) fn emit(choices: &[Choice], b: Builder) -> Result<Vec<Value>> {
+pub(super) fn emit(choices: &[Choice], b: Builder) -> Result<Entry> {
     let unit = choices[0].unit;
-    let (scop, options) = (unit.scop, unit.options);
+    let scop = unit.scop;
     let mut inputs = IndexMap::new();
     for step in &scop.guard.steps {
         if let Step::Define(_, Definition::Input(input)) = step {
-            inputs.insert(*input, *unit.lifted.values.get(*input).ok_or(LowerError::Invalid)?);
+            inputs.insert(*input, unit.lifted.values[*input]);
         }
     }
     let passed: Vec<Value> = inputs.values().copied().filter(|value| !value.is_literal()).collect();
-    let outputs = scop.outputs.iter().map(|output| llvm_type(unit, &b, scop.arrays[output.scalar].element));
-    let result = b.record(&[Ok(b.int(1))].into_iter().chain(outputs).collect::<Result<Vec<_>>>()?);
-    let mut frame = Frame::new(unit, b, "", result, &types_of(&passed));
-    frame.b.add_attribute(frame.function, "alwaysinline");
+    let outputs = scop.outputs.iter().map(|output| unit.ty(&b, scop.arrays[output.scalar].element));
+    let result = b.struct_of(&[b.int(1)].into_iter().chain(outputs).collect::<Vec<_>>());
+    let f = &Function::new(unit, b, "", result, &types_of(&passed));
+    let b = &f.b;
+    b.add_attribute(f.llvm, "alwaysinline");
     for (index, value) in inputs.values_mut().filter(|value| !value.is_literal()).enumerate() {
-        *value = frame.function.parameter(index);
+        *value = f.llvm.parameter(index);
     }
 
     let steps = scop.guard.steps.iter().chain(choices.iter().flat_map(|choice| choice.tests));
-    let counts = options.instrument.then(|| (Counters::new(&frame, steps), Counters::now(&frame)));
-    let (counters, decline) = (counts.as_ref().map(|(counters, _)| counters), frame.block());
-    let mut guard = Guard::new(&mut frame, inputs, decline);
-    guard.emit(&scop.guard.steps, counters)?;
-    let buffers = scop.guard.steps.iter().filter_map(|step| match step {
-        Step::Define(id, Definition::Buffer(_) | Definition::Table { .. }) => Some(id),
-        Step::Define(id, Definition::Input(input)) => unit.moved_bytes(*input).and(Some(id)),
-        _ => None,
-    });
-    let buffers: Vec<Value> = buffers.map(|id| guard.frame.invariants[id]).collect();
-    let no_version = guard.decline;
+    let counters = unit.options.instrument.then(|| Counters::new(f, steps)).transpose()?;
+    let decline = f.block();
+    let shared = guard::emit(f, &inputs, decline, counters.as_ref())?;
     for (index, choice) in choices.iter().enumerate() {
-        let next = if index + 1 < choices.len() { guard.frame.block() } else { no_version };
-        guard.decline = next;
-        (guard.frame.unit, guard.frame.threads) = (choice.unit, None);
-        guard.frame.slots.clear();
-        if !choice.tests.is_empty() {
-            guard.emit(choice.tests, counters)?;
-        }
-        let memory = guard.take_scratch_arrays()?;
+        let next = if index + 1 < choices.len() { f.block() } else { shared.decline };
+        let version = &f.continued_for(choice.unit);
+        let chosen = guard::choose(version, &inputs, &shared, choice.tests, next, counters.as_ref())?;
         tracing::debug!(target: "conure::budget", starts = %"lowering");
-        let frame = &*guard.frame;
-        let returned = frame.outline(".loops", result, |frame| frame.run_loops(choice.code, result))?;
-        buffers.iter().copied().chain(memory).for_each(|memory| frame.give_scratch(memory));
-        counts.as_ref().inspect(|(counters, start)| counters.count_run(frame, *start));
-        frame.b.ret(Some(frame.b.with_field(returned, 0, frame.b.bool(true))));
-        frame.b.move_to_end(next);
+        let loops = |f: &Function, environment| run_loops(f, environment, choice.code, result);
+        let returned = chosen.environment.outline(version, ".loops", result, loops)?;
+        chosen.release(version);
+        if let Some(counters) = &counters {
+            counters.count_run(version);
+        }
+        version.b.ret(Some(version.b.with_field(returned, 0, b.bool(true))));
+        b.move_to_end(next);
     }
-    let b = &frame.b;
+
     b.move_to_end(decline);
-    counts.inspect(|(counters, _)| counters.count_decline(&frame));
+    if let Some(counters) = &counters {
+        counters.count_decline(f);
+    }
     b.ret(Some(result.zero()));
-    Ok(passed)
+    Ok(Entry { inputs: passed, report: counters.map(|counters| counters.report) })
 }
 
-fn types_of(values: &[Value]) -> Vec<Ty> {
-    values.iter().map(|value| value.ty()).collect()
-}
-
-impl<'a> Frame<'a> {
-    /// Starts a function that stays apart from the original, and that the linker keeps or drops with it.
-    pub fn function_of_loops(&self, role: &str, result: Ty, parameters: &[Ty]) -> Frame<'a> {
-        let (frame, original) =
-            (Frame::new(self.unit, self.b.another(), role, result, parameters), self.unit.lifted.llvm);
-        frame.b.add_attribute(frame.function, "noinline");
-        frame.allow_wide_vectors();
-        if shares_comdat(original) {
-            frame.function.join_comdat_of(original);
-        }
-        frame
+/// Emits the SCoP's loops. Returns a `result` with the outputs filled in.
+fn run_loops(f: &Function, mut environment: Environment, code: &Code, result: Ty) -> Result<Value> {
+    let scop = f.unit.scop;
+    let mut used = accessed_arrays(scop);
+    used.extend(scop.outputs.iter().map(|output| output.scalar));
+    for id in used {
+        environment.reserve(f, id);
     }
-
-    /// Keeps LLVM from splitting the register tiles' vectors on targets that prefer narrower ones.
-    fn allow_wide_vectors(&self) {
-        let scop = self.unit.scop;
-        let bits = scop.statements.iter().flat_map(|statement| {
-            let width = statement.loops.iter().find_map(|&id| match scop.loops[id].kind {
-                LoopKind::RegisterTile(tile) => Some(tile.width),
-                _ => None,
-            });
-            let computed =
-                statement.body.values().filter(|node| matches!(node.kind, NodeKind::Apply(..) | NodeKind::Load(_)));
-            computed.filter_map(move |node| Some(8 * node.ty.bytes() * width?))
-        });
-        // Without the attribute there is no limit. It also decides how vectors are passed, so then it must stay.
-        const KEY: &str = "min-legal-vector-width";
-        let old = self.function.string_attribute(KEY).and_then(|old| old.parse::<u32>().ok());
-        let outputs = scop.outputs.iter().map(|output| scop.arrays[output.scalar].element);
-        let mut passed = scop.guard.invariants.values().copied().chain(outputs);
-        if let Some((old, bits)) = old.zip(bits.max())
-            && !passed.any(|ty| matches!(ty, Type::Other { bytes: 33.., .. }))
-        {
-            self.b.add_string_attribute(self.function, KEY, &old.max(bits).to_string());
-        }
+    errno::keeping_last_error(f, &mut environment, |environment| threads::emit(Evaluator { f, environment }, code))?;
+    let mut returned = result.zero();
+    for (index, output) in scop.outputs.iter().enumerate() {
+        let value = f.b.load(f.ty(scop.arrays[output.scalar].element), environment.slots[&output.scalar]);
+        returned = f.b.with_field(returned, index + 1, value);
     }
-
-    /// Emits a function that knows all that this one does, and calls it.
-    pub fn outline(&self, role: &str, result: Ty, body: impl FnOnce(&mut Frame) -> Result<Value>) -> Result<Value> {
-        let known = self.invariants.values().chain(self.slots.values()).chain(&self.threads);
-        let arguments: IndexSet<Value> = known.copied().filter(|value| !value.is_universal()).collect();
-        let arguments: Vec<Value> = arguments.into_iter().collect();
-        let mut frame = self.function_of_loops(role, result, &types_of(&arguments));
-        let function = frame.function;
-        let inner = |value: &Value| {
-            arguments.iter().position(|other| other == value).map_or(*value, |at| function.parameter(at))
-        };
-        frame.invariants = self.invariants.iter().map(|(&id, value)| (id, inner(value))).collect();
-        frame.slots = self.slots.iter().map(|(&id, value)| (id, inner(value))).collect();
-        frame.threads = self.threads.as_ref().map(inner);
-        let returned = body(&mut frame)?;
-        frame.finish(Some(returned));
-        Ok(self.b.call(function, &arguments))
-    }
-
-    /// Emits the SCoP's loops. Returns `result` with the outputs filled in.
-    fn run_loops(&mut self, code: &Code, result: Ty) -> Result<Value> {
-        let scop = self.unit.scop;
-        let used =
-            scop.accesses().map(|(_, access)| access.array).chain(scop.outputs.iter().map(|output| output.scalar));
-        used.collect::<IndexSet<_>>().into_iter().try_for_each(|id| self.reserve(id))?;
-
-        self.keeping_last_error(|frame| frame.code(code, &[]))?;
-        let mut returned = result.zero();
-        for (index, output) in scop.outputs.iter().enumerate() {
-            let slot = *self.slots.get(&output.scalar).ok_or(LowerError::Invalid)?;
-            let value = self.b.load(self.ty(scop.arrays[output.scalar].element)?, slot);
-            returned = self.b.with_field(returned, index + 1, value);
-        }
-        Ok(returned)
-    }
+    Ok(returned)
 }

@@ -1,76 +1,80 @@
-//! The loops function: the SCoP's program.
+//! The loops of a SCoP's program, as one thread runs them.
 
-use super::body::Instance;
-use super::frame::Frame;
-use super::threads::threshold;
-use super::{LowerError, Result};
-use crate::ffi::Value;
-use conure_polyhedra::ast::Expr;
+use super::body::{Instance, Memory, statement};
+use super::error::Result;
+use super::function::Range;
+use super::scalar::Evaluator;
+use super::vector;
+use crate::ffi::{Metadata, Value};
 use conure_scop_model::LoopKind;
 use conure_scop_model::program::{Code, For};
+
+/// Emits code that holds no loop on threads.
+#[derive(Clone, Copy)]
+pub(super) struct Loops<'a> {
+    eval: Evaluator<'a>,
+    /// The ID of the independent loop whose body this is.
+    independent: Option<Metadata>,
+    /// In an iteration of a doacross loop: emits the wait ahead of a stage, given its counter and its gap.
+    enter_stage: Option<&'a dyn Fn(Value, u32)>,
+}
 
 fn has_loops(code: &Code) -> bool {
     match code {
         Code::Block(codes) => codes.iter().any(has_loops),
         Code::If(_, then, otherwise) => has_loops(then) || has_loops(otherwise),
         Code::Run(..) => false,
-        _ => true,
+        Code::For(_) | Code::Tile(..) => true,
     }
 }
 
-impl Frame<'_> {
-    pub fn code(&mut self, code: &Code, counters: &[Value]) -> Result<()> {
-        let values = |frame: &Self, exprs: &[Expr]| {
-            exprs.iter().map(|expr| frame.expr(expr, counters)).collect::<Result<Vec<_>>>()
-        };
+impl<'a> Loops<'a> {
+    pub fn new(eval: Evaluator<'a>) -> Self {
+        Loops { eval, independent: None, enter_stage: None }
+    }
+
+    pub fn in_doacross(eval: Evaluator<'a>, enter_stage: &'a dyn Fn(Value, u32)) -> Self {
+        Loops { eval, independent: None, enter_stage: Some(enter_stage) }
+    }
+
+    pub fn code(self, code: &Code, counters: &[Value]) -> Result {
+        let (eval, scop) = (self.eval, self.eval.scop());
         match code {
             Code::Block(codes) => codes.iter().try_for_each(|code| self.code(code, counters)),
-            Code::If(condition, then, otherwise) => {
-                let condition = self.condition(condition, counters)?;
-                self.if_else(condition, |frame| frame.code(then, counters), |frame| frame.code(otherwise, counters))
+            Code::If(condition, then, otherwise) => eval.f.if_else(eval.condition(condition, counters)?, |holds| {
+                self.code(if holds { then } else { otherwise }, counters)
+            }),
+            Code::For(header) => {
+                self.iterate(header, eval.range(header, counters)?, scop.loops[header.id].kind, counters)
             }
-            Code::For(header) => match threshold(self.unit.scop, code) {
-                Some(min_work) => self.on_team(code, min_work),
-                None => {
-                    let range = (self.expr(&header.lower, counters)?, self.expr(&header.upper, counters)?);
-                    self.iterate(header, range, self.unit.scop.loops[header.id].kind, counters)
-                }
-            },
-            Code::Run(statement, arguments) => self
-                .statement(&self.unit.scop.statements[*statement], &Instance::single(values(self, arguments)?), None)
-                .map(drop),
-            Code::Tile(tile, arguments) => self.tile(tile, &values(self, arguments)?),
-            _ => Err(LowerError::Unsupported("a kind of loop")),
+            Code::Run(index, arguments) => {
+                let memory = Memory { eval, independent_loop: self.independent };
+                statement(memory, &scop.statements[*index].body, &Instance::single(eval.exprs(arguments, counters)?))?;
+                Ok(())
+            }
+            Code::Tile(tile, arguments) => vector::emit(eval, tile, &eval.exprs(arguments, counters)?),
         }
     }
 
     /// Runs the iterations of a loop that lie in `range`.
-    pub fn iterate(&mut self, header: &For, range: (Value, Value), kind: LoopKind, counters: &[Value]) -> Result<()> {
-        self.pragmas.clone_from(&self.unit.scop.loops[header.id].attributes);
+    pub fn iterate(self, header: &For, range: Range, kind: LoopKind, counters: &[Value]) -> Result {
+        let (f, pragmas) = (self.eval.f, &self.eval.scop().loops[header.id].attributes);
         // LLVM has nothing to gain on an outer loop, so it is treated as a cold one.
-        let is_outer = has_loops(&header.body) && self.pragmas.is_empty();
-        self.has_open_loop |= !self.pragmas.is_empty() || (!is_outer && kind != LoopKind::Cold);
-        self.count(range, header.step, if is_outer { LoopKind::Cold } else { kind }, |frame, counter| {
-            if let LoopKind::Stages { gap } = kind {
-                frame.enter_stage(counter, gap);
+        let is_cold = kind == LoopKind::Cold || (has_loops(&header.body) && pragmas.is_empty());
+        let id = if is_cold && pragmas.is_empty() { f.closed_loop_id() } else { f.open_loop_id(pragmas) };
+        let (independent, gap) = match kind {
+            LoopKind::Sequential | LoopKind::Cold => (None, None),
+            LoopKind::Independent => ((!is_cold).then_some(id), None),
+            LoopKind::Stages { gap } => (None, Some(gap)),
+            LoopKind::Threads { .. } | LoopKind::Doacross { .. } => unreachable!("a team divides its loops itself"),
+            LoopKind::RegisterTile(_) => unreachable!("the loops of a register tile lie within its `Tile`"),
+        };
+        f.count(range, header.step, id, |counter| {
+            let counter = if is_cold { f.opaque(counter) } else { counter };
+            if let Some((enter_stage, gap)) = self.enter_stage.zip(gap) {
+                enter_stage(counter, gap);
             }
-            frame.code(&header.body, &frame.with_counter(counters, header, counter))
+            Loops { independent, ..self }.code(&header.body, &self.eval.with_counter(counters, header, counter))
         })
-    }
-
-    /// Ends a function of loops.
-    pub fn finish(&self, result: Option<Value>) {
-        self.b.ret(result);
-        if !self.has_open_loop {
-            self.b.add_string_attribute(self.function, crate::finished::MARK, "");
-        }
-    }
-
-    /// The counters inside a loop. Those of outer loops with a single iteration are never used.
-    pub fn with_counter(&self, outer: &[Value], header: &For, counter: Value) -> Vec<Value> {
-        let mut counters = outer.to_vec();
-        counters.resize(header.depth, self.b.i64(0));
-        counters.push(counter);
-        counters
     }
 }

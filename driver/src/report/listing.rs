@@ -157,7 +157,6 @@ impl Printer<'_> {
                 tile.parts.iter().for_each(|part| self.call(level + tile.loops.len(), part.statement, &note));
                 (0..tile.loops.len()).rev().for_each(|inner| self.line(level + inner, "}"));
             }
-            _ => {}
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::plan::{linear_part, slope};
 use crate::vectors::call_of;
 use conure_polyhedra::Aff;
 use conure_scop_model::op::Op;
+use conure_scop_model::program::LaneForm;
 use conure_scop_model::{Access, ArrayId, Base, Node, NodeId, NodeKind, RegisterTile, Storage};
 use cranelift_entity::SecondaryMap;
 use indexmap::{IndexMap, IndexSet};
@@ -142,11 +143,11 @@ impl Counter<'_> {
             let mut others = body.values().filter_map(|other| Some(Stream::of(other, other.access()?)));
             others.all(|other| other.array != access.array || other.subscripts == Stream::of(node, access).subscripts)
         };
-        self.shape.can_turn()
-            && self.model.stride(access, walk.lane) == Stride::Far
+        let (by_row, by_lane) = (self.model.stride(access, walk.row), self.model.stride(access, walk.lane));
+        by_lane == Stride::Far
+            && self.shape.transposes(by_row.step(), by_lane.step(), node.moved_type(body).bytes())
             && node.when.is_none()
             && (!self.is_stored(access) || is_one_stream())
-            && matches!(self.model.stride(access, walk.row), Stride::Near(step) if step.abs() == i64::from(node.moved_type(body).bytes()))
     }
 
     /// The factor by which a node's moves are dearer than loads.
@@ -176,16 +177,14 @@ impl Counter<'_> {
 
     fn transfers(&mut self, id: NodeId, access: &Access) {
         let (node, moves) = (&self.walk.body[id], &self.model.machine.figures().moves);
-        let bytes = i64::from(node.moved_type(self.walk.body).bytes());
         let (by_lane, by_row) = (self.model.stride(access, self.walk.lane), self.model.stride(access, self.walk.row));
-        let each = match by_lane {
-            Stride::Still => moves.scalar,
-            Stride::Near(step) if step == bytes => moves.contiguous,
-            Stride::Near(step) if step == -bytes => moves.reversed,
-            Stride::Near(step) if (bytes..=bytes * i64::from(RegisterTile::MAX_LANE_STRIDE)).contains(&step) => {
-                moves.strided * (step / bytes) as f64
-            }
-            _ => moves.gathered * f64::from(self.shape.width),
+        let form = LaneForm::of(by_lane.step(), node.moved_type(self.walk.body).bytes());
+        let each = match form {
+            LaneForm::Broadcast => moves.scalar,
+            LaneForm::Contiguous => moves.contiguous,
+            LaneForm::Reversed => moves.reversed,
+            LaneForm::Strided(stride) => moves.strided * f64::from(stride),
+            LaneForm::Gathered => moves.gathered * f64::from(self.shape.width),
         };
         // A gather is a long run of micro-operations, behind which no arithmetic hides.
         if matches!(by_lane, Stride::Far | Stride::Irregular) {
@@ -193,7 +192,7 @@ impl Counter<'_> {
             self.total.arithmetic += gathers * each * if by_lane == Stride::Irregular { moves.indexing } else { 1.0 };
         }
         let is_stored = self.is_stored(access);
-        let has_overlaps = by_lane == Stride::Near(bytes) && !is_stored && self.shape.shuffles_neighbours(node.ty);
+        let has_overlaps = form == LaneForm::Contiguous && !is_stored && self.shape.shuffles_neighbours(node.ty);
         for row in 0..self.shape.rows {
             let element = access.affs().map(|affs| affs.iter().map(|aff| self.in_row(aff, row)).collect::<Vec<_>>());
             // An element that several rows load, or load and store in turn, is moved once.

@@ -28,6 +28,17 @@ pub(crate) enum Stride {
     Far,
 }
 
+impl Stride {
+    /// In bytes, if it is known.
+    pub fn step(self) -> Option<i64> {
+        match self {
+            Stride::Still => Some(0),
+            Stride::Near(bytes) => Some(bytes),
+            Stride::Irregular | Stride::Far => None,
+        }
+    }
+}
+
 /// How one statement is traversed. A missing direction stands still.
 pub(crate) struct Walk<'a> {
     pub body: &'a Body,

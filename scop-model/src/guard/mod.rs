@@ -39,7 +39,6 @@ pub struct Guard {
 
 /// One step of a guard.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Step {
     /// Computes an invariant.
     Define(InvariantId, Definition),
@@ -94,7 +93,6 @@ pub struct Rows {
 
 /// How an invariant is computed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Definition {
     /// A value from before the region, frozen: an argument, instruction, global or constant.
     Input(ValueId),
@@ -140,7 +138,6 @@ pub enum Definition {
 /// If any part leaves the range of `i64`, even in a branch of `Select`, `And` or `Or` that does not
 /// decide the result, the guard fails.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Formula {
     /// A number.
     Constant(i64),

@@ -1,14 +1,15 @@
 //! Runs a guard.
 
+use super::error::RunError;
 use super::operation::{apply, signed, truncate};
-use super::{Interpreter, RunError};
+use super::state::State;
 use crate::Statement;
 use crate::guard::{Column, Course, Definition, Formula, InvariantId, Probe, Rows, Scan, Step};
 use crate::ir::ValueId;
 use crate::op::Type;
 use crate::program::Code;
 
-impl Interpreter<'_> {
+impl State<'_> {
     /// Runs the guard and the dispatch on the bits of their inputs. Returns whether the new code runs.
     pub fn run_guard(&mut self, input: &dyn Fn(ValueId) -> u64) -> Result<bool, RunError> {
         for step in &self.scop.prologue().steps {
@@ -45,13 +46,13 @@ impl Interpreter<'_> {
                 let range = self.expr(&header.lower, counters)?..=self.expr(&header.upper, counters)?;
                 let mut outer = counters.to_vec();
                 outer.resize(header.depth, 0);
-                for counter in range.step_by(header.step.max(1) as usize) {
+                for counter in range.step_by(header.step as usize) {
                     holds = holds && self.inspect(test, &header.body, &[&outer[..], &[counter]].concat())?;
                 }
             }
             Code::Run(_, arguments) | Code::Tile(_, arguments) => {
                 let dims = arguments.iter().map(|expr| self.expr(expr, counters)).collect::<Result<Vec<_>, _>>()?;
-                holds = self.body(&test.body, &dims, None)?.last().is_some_and(|&truth| truth != 0);
+                holds = self.body(&test.body, &dims)?.last().is_some_and(|&truth| truth != 0);
             }
         }
         Ok(holds)

@@ -1,17 +1,30 @@
 //! The loop program of a SCoP: what a back end emits, and what the interpreter runs.
 
+mod analysis;
 mod calls;
+mod code;
+mod form;
+mod lanes;
+mod neighbours;
+mod promotion;
 mod range;
-mod shared;
+mod structs;
 mod tile;
+mod transpose;
 
 pub use calls::call_parts;
-pub use tile::{Held, Lanes, Part, Tile};
+pub use code::{Code, For};
+pub use form::{LaneForm, Offset, StructFields, VectorForm, split_subscripts};
+pub use lanes::Lanes;
+pub use neighbours::{Line, Neighbours, Read, Source, VectorKey, VectorLoad};
+pub use promotion::{Across, Promoted, Transfer};
+pub use tile::{Part, Tile, TileVersion};
+pub use transpose::{ElementKey, Transposed, TransposedBlocks};
 
 use crate::scop::schedule_of;
 use crate::{Body, LoopId, LoopKind, Scop, Statement};
-use conure_polyhedra::ast::{self, Expr};
-use conure_polyhedra::{Error, Name, Result, Tuple};
+use conure_polyhedra::ast;
+use conure_polyhedra::{Name, Result, Tuple};
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
 
@@ -30,40 +43,6 @@ pub trait Proved {
     fn versions(&self) -> &[Version];
 }
 
-/// Loops and conditions around statements. No expression in it, or in the bodies that it runs,
-/// leaves the range of `i64` within the SCoP's context.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Code {
-    /// Each in turn.
-    Block(Vec<Code>),
-    /// A loop.
-    For(For),
-    /// The first if the condition holds, else the second.
-    If(Expr, Box<Code>, Box<Code>),
-    /// One instance of the statement with this index.
-    Run(usize, Vec<Expr>),
-    /// A register tile's loops, with the values of the dimensions outside them.
-    Tile(Box<Tile>, Vec<Expr>),
-}
-
-/// A counted loop.
-#[derive(Clone, Debug)]
-pub struct For {
-    /// The SCoP's loop.
-    pub id: LoopId,
-    /// The number of its counter.
-    pub depth: usize,
-    /// The first value.
-    pub lower: Expr,
-    /// The bound, inclusive.
-    pub upper: Expr,
-    /// The positive step.
-    pub step: i64,
-    /// What each iteration runs.
-    pub body: Box<Code>,
-}
-
 /// What a call in the loop AST stands for.
 enum Callee {
     Statement(usize),
@@ -76,7 +55,12 @@ impl Scop {
         let tiled_at = |statement: &Statement| {
             statement.loops.iter().enumerate().find_map(|(depth, &id)| match self.loops[id].kind {
                 LoopKind::RegisterTile(shape) => Some((depth, id, shape)),
-                _ => None,
+                LoopKind::Sequential
+                | LoopKind::Cold
+                | LoopKind::Independent
+                | LoopKind::Threads { .. }
+                | LoopKind::Doacross { .. }
+                | LoopKind::Stages { .. } => None,
             })
         };
         let indices: Vec<usize> = (0..self.statements.len()).collect();
@@ -106,7 +90,6 @@ impl Scop {
 /// `marked` is the loop that the nearest mark above names.
 fn convert(node: &ast::Node, callees: &IndexMap<Tuple, Callee>, marked: Option<&Name>) -> Result<Code> {
     let child = |node| convert(node, callees, marked);
-    let invalid = |what: &str| Error::Invalid(format!("the loop AST holds {what}"));
     Ok(match node {
         ast::Node::Block(nodes) => Code::Block(nodes.iter().map(child).collect::<Result<_>>()?),
         ast::Node::Mark { name, body, .. } => convert(body, callees, Some(name))?,
@@ -115,17 +98,16 @@ fn convert(node: &ast::Node, callees: &IndexMap<Tuple, Callee>, marked: Option<&
             Code::If(condition.clone(), Box::new(child(then)?), Box::new(otherwise))
         }
         ast::Node::For(ast::For { depth, lower, upper, step, body, .. }) => Code::For(For {
-            id: LoopId::new(marked.and_then(|name| name.parse().ok()).ok_or_else(|| invalid("an unmarked loop"))?),
+            id: LoopId::new(marked.and_then(|name| name.parse().ok()).expect("the schedule marks each loop")),
             depth: *depth,
             lower: lower.clone(),
             upper: upper.clone(),
             step: step.to_i64().ok_or_else(range::overflow)?,
             body: Box::new(child(body)?),
         }),
-        ast::Node::Call { statement, arguments } => match callees.get(statement) {
-            Some(Callee::Statement(index)) => Code::Run(*index, arguments.clone()),
-            Some(Callee::Tile(tile)) => Code::Tile(tile.clone(), arguments.clone()),
-            None => return Err(invalid("an unknown statement")),
+        ast::Node::Call { statement, arguments } => match &callees[statement] {
+            Callee::Statement(index) => Code::Run(*index, arguments.clone()),
+            Callee::Tile(tile) => Code::Tile(tile.clone(), arguments.clone()),
         },
     })
 }

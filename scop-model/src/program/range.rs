@@ -1,6 +1,8 @@
 //! Proves, by bounding magnitudes, that a loop program's arithmetic fits in 64 bits.
 
-use super::{Code, Lanes, Tile};
+use super::code::Code;
+use super::lanes::Lanes;
+use super::tile::Tile;
 use crate::Scop;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Error, Int, Name, Result};
@@ -94,7 +96,10 @@ impl Magnitudes<'_> {
         dims.extend([tile.shape.rows, tile.shape.lanes()].map(i128::from));
         self.affs(tile.full.affs(), &dims)?;
         self.affs(
-            tile.held.iter().flat_map(|held| held.touched.iter().chain(&held.stored)).flat_map(Lanes::affs),
+            tile.promoted
+                .iter()
+                .flat_map(|promoted| promoted.touched.iter().chain(&promoted.stored))
+                .flat_map(Lanes::affs),
             &dims,
         )?;
         tile.parts.iter().try_for_each(|part| self.affs(part.lanes.affs(), &dims).and(self.body(part.statement, &dims)))

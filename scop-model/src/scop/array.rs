@@ -24,7 +24,6 @@ pub struct Array {
 
 /// Where an array's cells are.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Storage {
     /// The user's memory. A cell is at the base plus each subscript times its stride.
     Memory {
@@ -44,7 +43,6 @@ pub enum Storage {
 
 /// Where an array in the user's memory starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Base {
     /// At a pointer.
     Pointer(InvariantId),

@@ -35,7 +35,6 @@ pub struct Node {
 
 /// What a node does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum NodeKind {
     /// The bits of an integer or float, zero-extended.
     Constant(u64),

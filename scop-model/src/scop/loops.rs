@@ -2,7 +2,6 @@
 
 use super::ArrayId;
 use crate::ir::{BlockId, Location};
-use crate::op::Type;
 use crate::source::LoopAttribute;
 use cranelift_entity::entity_impl;
 
@@ -64,7 +63,11 @@ impl LoopKind {
     pub fn threads_from(self) -> Option<u32> {
         match self {
             LoopKind::Threads { min_work } | LoopKind::Doacross { min_work } => Some(min_work),
-            _ => None,
+            LoopKind::Sequential
+            | LoopKind::Cold
+            | LoopKind::Independent
+            | LoopKind::RegisterTile(_)
+            | LoopKind::Stages { .. } => None,
         }
     }
 }
@@ -74,7 +77,7 @@ impl LoopKind {
 /// All statements in the tiled loop share every loop inside it, and have two more dimensions than
 /// loops: a *row* and a *lane*. The innermost loop runs the rows in order, in each row the statements
 /// in order, and each on all lanes at once. Rows and lanes outside a statement's domain, which must be one
-/// conjunction, are masked off. Cells that stay the same across the loops are held in registers.
+/// conjunction, are masked off. Elements that stay the same across the loops are promoted to registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RegisterTile {
     /// The number of rows: the factor of unroll-and-jam.
@@ -86,21 +89,8 @@ pub struct RegisterTile {
 }
 
 impl RegisterTile {
-    /// The most cells from one lane to the next for which whole vectors are moved and shuffled.
-    pub const MAX_LANE_STRIDE: u32 = 4;
-
     /// The lanes per row.
     pub fn lanes(self) -> u32 {
         self.vectors * self.width
-    }
-
-    /// Whether vectors of `ty` that overlap are made by shuffles, as each spans a whole cache line.
-    pub fn shuffles_neighbours(self, ty: Type) -> bool {
-        self.width * ty.bytes() >= 64 && ty.bytes() >= 4
-    }
-
-    /// Whether cells that are adjacent along its rows can be moved as vectors and transposed.
-    pub fn can_turn(self) -> bool {
-        self.rows.is_power_of_two() && self.width.is_power_of_two() && (2..=self.width).contains(&self.rows)
     }
 }

@@ -4,10 +4,9 @@
 //! once or more per lane.
 
 use crate::Machine;
-use conure_polyhedra::Aff;
 use conure_scop_model::op::{Binary, Op, Type};
-use conure_scop_model::program::Held;
-use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, RegisterTile, Scop, Subscript};
+use conure_scop_model::program::{LaneForm, Promoted};
+use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, RegisterTile, Scop};
 use cranelift_entity::SecondaryMap;
 use std::ops::{AddAssign, Range};
 
@@ -68,7 +67,7 @@ pub(super) struct Setting<'a> {
     /// Whether lanes may be masked off, as at the edge of a tile.
     pub is_masked: bool,
     /// The elements that a tile keeps in registers.
-    pub held: &'a [Held],
+    pub held: &'a [Promoted],
 }
 
 /// What one vector of one node takes.
@@ -79,25 +78,6 @@ enum Form {
     Unrolled(f64),
     /// So many for each lane, from a few instructions: a gather, a scatter or a loop.
     Compact(f64),
-}
-
-/// The bytes that an access moves per step along `dim`, if that is a constant.
-fn step(scop: &Scop, access: &Access, dim: Option<usize>) -> Option<i64> {
-    let Some(dim) = dim else { return Some(0) };
-    let mut bytes = 0i64;
-    for (at, subscript) in access.subscripts.iter().enumerate() {
-        let Subscript::Index(index) = subscript else { return None };
-        if !index.involves_dim(dim) {
-            continue;
-        }
-        let aff = index.as_aff()?;
-        let slope = aff.coefficient(dim);
-        if (aff - Aff::dim(dim) * &slope).involves_dim(dim) {
-            return None;
-        }
-        bytes = bytes.checked_add(scop.arrays[access.array].stride(at)?.checked_mul(slope.to_i64()?)?)?;
-    }
-    Some(bytes)
 }
 
 /// Whether each node's value depends on one of `dims`.
@@ -244,24 +224,20 @@ impl Setting<'_> {
 
     /// The elements from one lane to the next, if they lie close enough to be moved in whole vectors.
     fn lane_stride(&self, access: &Access, ty: Type) -> Option<u32> {
-        let (step, bytes) = (step(self.scop, access, self.lane)?, i64::from(ty.bytes()));
-        let stride = if step == -bytes { 1 } else { u32::try_from(step / bytes).ok()? };
-        (step % bytes == 0 && (1..=RegisterTile::MAX_LANE_STRIDE).contains(&stride)).then_some(stride)
+        match LaneForm::of(self.step(access, self.lane), ty.bytes()) {
+            LaneForm::Contiguous | LaneForm::Reversed => Some(1),
+            LaneForm::Strided(stride) => Some(stride),
+            LaneForm::Broadcast | LaneForm::Gathered => None,
+        }
+    }
+
+    /// The bytes that an access moves per step along `dim`, if that is a constant.
+    fn step(&self, access: &Access, dim: Option<usize>) -> Option<i64> {
+        dim.map_or(Some(0), |dim| self.scop.step(access, dim))
     }
 
     /// Whether the rows of a lane are adjacent, so that blocks are transposed in registers.
     fn is_transposed(&self, access: &Access, ty: Type) -> bool {
-        self.shape.can_turn()
-            && step(self.scop, access, self.row).is_some_and(|step| step.abs() == i64::from(ty.bytes()))
-    }
-
-    /// Whether a body gathers or scatters elements of under four bytes, which the edge of a tile does in a scalar loop.
-    pub fn scatters_small_elements(&self, body: &Body) -> bool {
-        body.values().any(|node| {
-            let ty = node.moved_type(body);
-            let is_scattered =
-                |access| step(self.scop, access, self.lane) != Some(0) && self.lane_stride(access, ty).is_none();
-            ty.bytes() < 4 && node.access().is_some_and(is_scattered)
-        })
+        self.shape.transposes(self.step(access, self.row), self.step(access, self.lane), ty.bytes())
     }
 }

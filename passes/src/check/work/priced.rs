@@ -139,7 +139,6 @@ impl<'a> Pricer<'a, '_> {
                 Priced::Run { statement: self.statement(index, price(index)), index, arguments }
             }
             Code::Tile(tile, arguments) => Priced::Tile(Box::new(self.tile(tile, arguments))),
-            _ => unreachable!("the work check knows every kind of code"),
         }
     }
 
@@ -207,7 +206,7 @@ impl<'a> Pricer<'a, '_> {
             moving: arguments.len()..row,
             row: Some(row),
             lane: Some(row + 1),
-            held: &tile.held,
+            held: tile.promoted_across_loops(),
             ..self.scalar(0)
         };
         let edge = Setting { shape: RegisterTile { rows: 1, ..tile.shape }, is_masked: true, ..full.clone() };
@@ -215,8 +214,7 @@ impl<'a> Pricer<'a, '_> {
         for part in &tile.parts {
             let body = self.body(part.statement);
             let has_masks = !part.lanes.first.is_empty() || !part.lanes.last.is_empty();
-            let is_scalar_at_edge = tile.shape.width > 1 && tile.held.is_empty() && edge.scatters_small_elements(body);
-            let edge = match is_scalar_at_edge {
+            let edge = match part.is_scalar_at_edge {
                 true => self.scalar(0).price(body),
                 // Rows with branches between them are not transposed either.
                 false => Setting { is_masked: has_masks, ..edge.clone() }.price(body),
@@ -225,7 +223,12 @@ impl<'a> Pricer<'a, '_> {
             let comparisons = (4 * tile.shape.width).div_ceil(self.machine.vector_bytes);
             let masks = if has_masks { f64::from(tile.shape.vectors * (2 * comparisons - 1)) } else { 0.0 };
             let full = self.statement(part.statement, full.price(body));
-            parts.push(PricedPart { full, edge, is_scalar_at_edge, test: interval_test(&part.lanes) + masks });
+            parts.push(PricedPart {
+                full,
+                edge,
+                is_scalar_at_edge: part.is_scalar_at_edge,
+                test: interval_test(&part.lanes) + masks,
+            });
         }
         let bounds: f64 = tile.loops.iter().map(|(lower, upper)| instructions(lower) + instructions(upper)).sum();
         PricedTile { tile, arguments, entry: LOOP_ENTRY + bounds + interval_test(&tile.full), parts }
@@ -245,10 +248,11 @@ impl Priced<'_> {
             Priced::Tile(tiled) => {
                 // At the edge, rows are a loop unless they have registers of their own.
                 let row = tiled.arguments.len() + tiled.tile.loops.len();
-                let mut subscripts = tiled.tile.held.iter().filter_map(|held| held.access.affs()).flatten();
+                let mut subscripts =
+                    tiled.tile.promoted_across_loops().iter().filter_map(|held| held.access.affs()).flatten();
                 let rows = if subscripts.any(|aff| aff.involves_dim(row)) { tiled.tile.shape.rows } else { 1 };
                 // Loading the registers and storing them repeats the tests.
-                let tests = 1.0 + 2.0 * tiled.tile.held.len() as f64;
+                let tests = 1.0 + 2.0 * tiled.tile.promoted_across_loops().len() as f64;
                 let edge = |part: &PricedPart| f64::from(rows) * (part.edge.emitted + tests * part.test);
                 let part = |part: &PricedPart| part.full.price.emitted + edge(part);
                 tiled.entry + tiled.parts.iter().map(part).sum::<f64>()

@@ -103,7 +103,8 @@ impl Nest<'_> {
         let is_useful = |shape: &RegisterTile| {
             let copies = (shape.rows * shape.vectors) as usize;
             let is_small = copies == 1 || nodes * copies <= MAX_UNROLLED_NODES;
-            let has_usual_rows = if roles.row == Some(roles.inner) { shape.can_turn() } else { shape.rows <= MAX_JAM };
+            let has_usual_rows =
+                if roles.row == Some(roles.inner) { shape.can_transpose() } else { shape.rows <= MAX_JAM };
             // A plain loop has no rows or lanes to stand for another loop.
             let fills_roles = *shape != SCALAR || roles.row.or(roles.lane).is_none_or(|index| index == roles.inner);
             fills_roles && (asked.is_some() || (is_small && has_usual_rows))

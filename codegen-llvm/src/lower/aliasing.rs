@@ -1,0 +1,47 @@
+//! Alias scopes. Those of the original are dropped, and each written array gets a fresh one, since the guard proves
+//! that it overlaps no other.
+
+use crate::ffi::{Builder, Metadata, Value};
+use conure_scop_model::{ArrayId, Scop};
+use indexmap::{IndexMap, IndexSet};
+
+/// The scopes of one SCoP.
+pub(super) struct Aliasing {
+    arrays: IndexMap<ArrayId, Lists>,
+    /// The scopes of all written arrays.
+    written: Metadata,
+}
+
+struct Lists {
+    /// The array's scope, if it is written.
+    inside: Metadata,
+    /// The scopes that it cannot overlap.
+    outside: Metadata,
+}
+
+impl Aliasing {
+    pub fn new(b: &Builder, scop: &Scop) -> Aliasing {
+        let arrays: IndexSet<ArrayId> = scop.accesses().map(|(_, access)| access.array).collect();
+        let domain = b.distinct_node(&[]);
+        let written = arrays.iter().filter(|&&array| !scop.arrays[array].is_scalar() && scop.is_written(array));
+        let scopes: IndexMap<ArrayId, Metadata> = written.map(|&array| (array, b.distinct_node(&[domain]))).collect();
+        let list = |keep: &dyn Fn(ArrayId) -> bool| {
+            b.node(&scopes.iter().filter(|(array, _)| keep(**array)).map(|(_, scope)| *scope).collect::<Vec<_>>())
+        };
+        let lists = |array| Lists { inside: list(&|other| other == array), outside: list(&|other| other != array) };
+        Aliasing { arrays: arrays.iter().map(|&array| (array, lists(array))).collect(), written: list(&|_| true) }
+    }
+
+    /// Marks an access to `array`. One that only the guard inspects has no scopes.
+    pub fn mark(&self, b: &Builder, access: Value, array: ArrayId) {
+        if let Some(lists) = self.arrays.get(&array) {
+            b.attach(access, "alias.scope", lists.inside);
+            b.attach(access, "noalias", lists.outside);
+        }
+    }
+
+    /// Marks a load of memory that the SCoP does not write.
+    pub fn mark_unwritten(&self, b: &Builder, load: Value) {
+        b.attach(load, "noalias", self.written);
+    }
+}

@@ -1,0 +1,107 @@
+//! Calls in statements. No vector library gives the same bits, so each lane of a vector makes its call in turn.
+
+use super::instance::{Instance, narrowed};
+use crate::ffi::Value;
+use crate::lower::error::Result;
+use crate::lower::scalar::operation::{Vector, apply, or_stand_in, with_bits};
+use crate::lower::scalar::{Evaluator, errno};
+use conure_scop_model::op::{Flags, FloatCompare, Intrinsic, Op, Type};
+use conure_scop_model::{Body, Index, NodeId, NodeKind};
+use cranelift_entity::EntityRef;
+
+/// A node that may call a function, in one copy of its body.
+pub(super) struct Call<'a> {
+    pub eval: Evaluator<'a>,
+    pub body: &'a Body,
+    pub id: NodeId,
+    pub at: &'a Instance<'a>,
+}
+
+impl Call<'_> {
+    /// Emits `call` for the instance, or for one `lane` of it, and notes its error if the node has a time.
+    pub fn noting_error(&self, lane: Option<Value>, call: impl FnOnce() -> Result<Value>) -> Result<Value> {
+        let time: Vec<Index> = self.body[self.id].time.iter().map(|index| self.at.place(index)).collect();
+        if time.is_empty() {
+            return call();
+        }
+        let in_lane = |&dim: &Value| lane.map_or(dim, |lane| self.eval.f.b.lane_at(dim, lane));
+        errno::noting_error(self.eval, &time, || self.at.dims.iter().map(in_lane).collect(), call)
+    }
+
+    /// Emits `call` in a loop over the lanes in `mask`.
+    fn on_each_lane(&self, mask: Value, call: impl Fn(Value) -> Result) -> Result {
+        let f = self.eval.f;
+        f.count_cold(f.below(self.at.width), 1, |lane| f.when(f.b.lane_at(mask, lane), || call(lane)))
+    }
+
+    /// Makes the call on each lane that runs. Gives the value of the node, and a vector for each of the `parts` of its
+    /// result. `values` are those of the nodes before it.
+    pub fn by_lane(&self, parts: &[NodeId], values: &[Value]) -> Result<Vec<(NodeId, Value)>> {
+        let (f, b, body, width) = (self.eval.f, &self.eval.f.b, self.body, self.at.width);
+        let condition = body[self.id].when.map(|condition| values[condition.index()]);
+        let mask = b.splat(narrowed(b, self.at.mask, condition.unwrap_or(b.bool(true))), width);
+        let mut results = Vec::new();
+        for &id in parts.iter().chain([&self.id]).filter(|&&id| !matches!(body[id].ty, Type::Other { .. })) {
+            let ty = f.ty(body[id].ty).with_lanes(Some(width));
+            let slot = f.alloca(ty);
+            b.store(ty.zero(), slot);
+            results.push((id, ty, slot));
+        }
+        let one_lane = |lane: Value| {
+            let call = || self.apply_once(self.id, |operand| b.lane_at(values[operand.index()], lane));
+            let whole = self.noting_error(Some(lane), call)?;
+            for &(id, ty, slot) in &results {
+                let value = if id == self.id { whole } else { self.apply_once(id, |_| whole)? };
+                b.store(b.with_lane_at(b.load(ty, slot), lane, value), slot);
+            }
+            Ok(())
+        };
+        match condition {
+            Some(_) => f.rarely(b.any_lane(mask), || self.on_each_lane(mask, one_lane))?,
+            None => self.on_each_lane(mask, one_lane)?,
+        }
+        let mut vectors: Vec<_> = results.into_iter().map(|(id, ty, slot)| (id, b.load(ty, slot))).collect();
+        if matches!(body[self.id].ty, Type::Other { .. }) {
+            // A struct has no value as a whole.
+            vectors.push((self.id, b.bool(false)));
+        }
+        Ok(vectors)
+    }
+
+    /// Applies node `id` to scalars. `operand` gives each that is no constant.
+    fn apply_once(&self, id: NodeId, operand: impl Fn(NodeId) -> Value) -> Result<Value> {
+        let (f, body) = (self.eval.f, self.body);
+        let NodeKind::Apply(op, flags, operands) = &body[id].kind else {
+            unreachable!("a call and its parts are operations")
+        };
+        let mut scalars = Vec::new();
+        for &input in operands {
+            scalars.push(if let NodeKind::Constant(bits) = body[input].kind {
+                with_bits(f, f.b.i64(bits as i64), body[input].ty)?
+            } else {
+                operand(input)
+            });
+        }
+        apply(f, *op, *flags, body[id].ty, &scalars, None)
+    }
+
+    /// A square root with a time. The instruction gives the result, and the library is called where that is no number.
+    pub fn timed_sqrt(&self, flags: Flags, operand: Value, mask: Option<Value>) -> Result<Value> {
+        let (f, b, ty, width) = (self.eval.f, &self.eval.f.b, self.body[self.id].ty, self.at.width);
+        let vector = (width > 1).then_some(Vector { width, mask: None });
+        // Idle lanes take the root of zero.
+        let counted = mask.map_or(operand, |mask| or_stand_in(f, mask, operand, ty, 0.0));
+        let root = apply(f, Op::Intrinsic(Intrinsic::Sqrt), flags, ty, &[counted], vector)?;
+        // The fence keeps LLVM from testing for a negative operand, which raises an exception on a NaN.
+        let failed = b.fcmp(FloatCompare::Uno, b.fence(root), f.ty(ty).zero());
+        let call = |lane: Option<Value>| {
+            let operand = lane.map_or(operand, |lane| b.lane_at(operand, lane));
+            self.noting_error(lane, || apply(f, Op::LibrarySqrt, flags, ty, &[operand], None)).map(drop)
+        };
+        match vector {
+            None => f.rarely(failed, || call(None))?,
+            Some(_) => f.rarely(b.any_lane(failed), || self.on_each_lane(failed, |lane| call(Some(lane))))?,
+        }
+        Ok(root)
+    }
+}

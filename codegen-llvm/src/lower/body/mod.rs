@@ -1,0 +1,135 @@
+//! Runs a statement's body for one instance, or for a vector of lanes. A value stays a scalar for as
+//! long as all lanes agree on it.
+
+mod calls;
+mod instance;
+mod memory;
+mod quiet;
+
+pub(super) use instance::{Home, Instance, Register};
+pub(super) use memory::{Address, Memory};
+
+use super::error::Result;
+use super::scalar::operation::{Vector, apply, with_bits};
+use crate::ffi::Value;
+use calls::Call;
+use conure_scop_model::op::Op;
+use conure_scop_model::program::call_parts;
+use conure_scop_model::{Body, NodeId, NodeKind};
+use cranelift_entity::EntityRef;
+use indexmap::IndexMap;
+use instance::narrowed;
+
+/// Returns the value of each node.
+pub(super) fn statement(memory: Memory, body: &Body, at: &Instance) -> Result<Vec<Value>> {
+    statement_with(memory, body, at, |_, _| Ok(None))
+}
+
+/// As [`statement`]. `intercept` may emit a load or store itself, given the values of the nodes before it.
+pub(super) fn statement_with(
+    memory: Memory,
+    body: &Body,
+    at: &Instance,
+    mut intercept: impl FnMut(NodeId, &[Value]) -> Result<Option<Value>>,
+) -> Result<Vec<Value>> {
+    let mut emitter = Emitter { memory, body, at, values: Vec::with_capacity(body.len()) };
+    let mut from_calls = IndexMap::new();
+    for (id, node) in body {
+        memory.eval.f.locate(node.source);
+        if at.width > 1
+            && let Some(parts) = call_parts(body, id)
+        {
+            from_calls.extend(emitter.call(id).by_lane(&parts, &emitter.values)?);
+        }
+        let given =
+            if node.access().is_some() { intercept(id, &emitter.values)? } else { from_calls.get(&id).copied() };
+        let value = given.map_or_else(|| emitter.under_condition(id), Ok)?;
+        emitter.values.push(value);
+    }
+    Ok(emitter.values)
+}
+
+/// One copy of a body.
+struct Emitter<'a> {
+    memory: Memory<'a>,
+    body: &'a Body,
+    at: &'a Instance<'a>,
+    /// Those of the nodes so far.
+    values: Vec<Value>,
+}
+
+/// The lanes that a node runs on.
+#[derive(Clone, Copy)]
+struct Active {
+    /// `None` for all.
+    mask: Option<Value>,
+    /// Whether there may be none, so that even what all lanes agree on must be masked.
+    may_be_empty: bool,
+}
+
+impl Emitter<'_> {
+    fn call(&self, id: NodeId) -> Call<'_> {
+        Call { eval: self.memory.eval, body: self.body, id, at: self.at }
+    }
+
+    /// Emits a node so that it has no effect where its condition is false.
+    fn under_condition(&self, id: NodeId) -> Result<Value> {
+        let (f, node, at) = (self.memory.eval.f, &self.body[id], self.at);
+        let is_harmless = match node.kind {
+            NodeKind::Apply(op, ..) if op.hazard().is_some() => {
+                return quiet::apply(f, self.body, id, &self.values, at);
+            }
+            NodeKind::Apply(op, ..) => op.is_speculatable() && !matches!(op, Op::Opaque { .. }),
+            NodeKind::Load(_) | NodeKind::Store(..) => false,
+            NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Index(_) | NodeKind::Prefetch(_) => true,
+        };
+        let on_some = |mask| self.node(id, Active { mask, may_be_empty: false });
+        let condition = match node.when {
+            Some(condition) if !is_harmless => self.values[condition.index()],
+            _ => return on_some(at.mask),
+        };
+        if at.width == 1 || condition.lanes().is_none() {
+            return f.value_when(condition, || on_some(at.mask));
+        }
+        let mask = narrowed(&f.b, at.mask, condition);
+        if node.access().is_some() && matches!(at.homes[id], Home::Memory(_)) {
+            // An access with an empty mask takes hundreds of cycles on a page that was never touched.
+            return f.value_when(f.b.any_lane(mask), || on_some(Some(mask)));
+        }
+        self.node(id, Active { mask: Some(mask), may_be_empty: true })
+    }
+
+    fn node(&self, id: NodeId, Active { mask, may_be_empty }: Active) -> Result<Value> {
+        let (memory, eval, node, at) = (self.memory, self.memory.eval, &self.body[id], self.at);
+        let (f, b) = (eval.f, &eval.f.b);
+        let value_of = |id: NodeId| self.values[id.index()];
+        let address = |access, form| memory.address(access, node.moved_type(self.body), form, at, mask, &self.values);
+        Ok(match &node.kind {
+            NodeKind::Constant(bits) => with_bits(f, b.i64(*bits as i64), node.ty)?,
+            NodeKind::Invariant(id) => eval.invariant(*id),
+            NodeKind::Index(index) => with_bits(f, eval.index(&at.place(index), &at.dims)?, node.ty)?,
+            NodeKind::Apply(Op::LibrarySqrt, flags, operands) if !node.time.is_empty() => {
+                self.call(id).timed_sqrt(*flags, value_of(operands[0]), mask)?
+            }
+            NodeKind::Apply(op, flags, operands) => {
+                let operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
+                let varies = may_be_empty || operands.iter().any(|operand| operand.lanes().is_some());
+                let vector = (at.width > 1 && varies).then_some(Vector { width: at.width, mask });
+                self.call(id).noting_error(None, || apply(f, *op, *flags, node.ty, &operands, vector))?
+            }
+            NodeKind::Load(access) => match at.homes[id] {
+                Home::Register(register) => register.read(b),
+                Home::Memory(form) => memory.load(access, f.ty(node.ty), address(access, form)?, at.width, mask),
+            },
+            NodeKind::Store(access, stored) => match at.homes[id] {
+                Home::Register(register) => {
+                    let value = if at.width > 1 { b.splat(value_of(*stored), at.width) } else { value_of(*stored) };
+                    register.write(b, value, if register.promoted.ignores_masks { None } else { mask })
+                }
+                Home::Memory(form) => memory.store(access, value_of(*stored), address(access, form)?, at.width, mask),
+            },
+            // A full tile asks once for all its rows and lanes.
+            NodeKind::Prefetch(_) => b.bool(false),
+        })
+    }
+}

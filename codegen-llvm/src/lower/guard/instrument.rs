@@ -1,0 +1,98 @@
+//! Counts a SCoP's runs, the time in its new code and the failures of each assumption, for a report at exit.
+
+use crate::ffi::Value;
+use crate::lower::error::Result;
+use crate::lower::function::Function;
+use conure_scop_model::guard::{Assumption, Step};
+use conure_scop_model::op::{Binary, Cast};
+
+const STANDARD_ERROR: u32 = 2;
+const CLOCK_MONOTONIC: u32 = 1;
+const NANOSECONDS: i64 = 1_000_000_000;
+
+/// The globals that count.
+pub struct Counters {
+    /// The function that prints them.
+    pub report: Value,
+    ran: Value,
+    declined: Value,
+    nanoseconds: Value,
+    failures: Vec<Failures>,
+    /// A slot that points to the count of what is being tested.
+    suspect: Value,
+    /// When this run began.
+    start: Value,
+}
+
+/// The count of the failures of one assumption, or of those to get memory.
+struct Failures {
+    cause: Option<Assumption>,
+    counter: Value,
+}
+
+impl Counters {
+    /// Adds the counters and their report, and starts the clock in `entry`.
+    pub fn new<'s>(entry: &Function, steps: impl Iterator<Item = &'s Step>) -> Result<Counters> {
+        let report = Function::new(entry.unit, entry.b.another(), ".report", entry.b.void(), &[]);
+        let (b, scop) = (&report.b, entry.unit.scop);
+        let [ran, declined, nanoseconds] =
+            ["ran", "declined", "nanoseconds"].map(|name| b.add_global(&format!("conure.{name}"), b.i64(0)));
+        let count = |counter| b.load(b.int(64), counter);
+        let [elapsed, unit] =
+            [count(nanoseconds), b.i64(NANOSECONDS)].map(|value| b.cast(Cast::SiToFp, value, b.double()));
+        let seconds = b.binary(Binary::FDiv, elapsed, unit).expect("LLVM divides floats");
+        let format = b.add_string("conure: %s: new code ran %lld times (%.6f s), fall-back %lld times\n");
+        let arguments = [b.i32(STANDARD_ERROR), format, b.add_string(&scop.name), count(ran), seconds, count(declined)];
+        b.call_library("dprintf", b.int(32), &arguments, Some(2));
+
+        let mut failures: Vec<Failures> = Vec::new();
+        for cause in steps.flat_map(Step::assumptions).cloned().map(Some).chain([None]) {
+            if failures.iter().any(|known| known.cause == cause) {
+                continue;
+            }
+            let counter = b.add_global("conure.failures", b.i64(0));
+            let count = count(counter);
+            let text = cause.as_ref().map_or("scratch memory can be had".to_owned(), Assumption::to_string);
+            report.when(b.is_nonzero(count), || {
+                let format = b.add_string("conure: %s:   %lld times it was not true that %s\n");
+                let arguments = [b.i32(STANDARD_ERROR), format, b.add_string(&scop.name), count, b.add_string(&text)];
+                b.call_library("dprintf", b.int(32), &arguments, Some(2));
+                Ok(())
+            })?;
+            failures.push(Failures { cause, counter });
+        }
+        b.ret(None);
+        let suspect = entry.alloca(b.pointer());
+        entry.b.store(counter_of(&failures, None), suspect);
+        Ok(Counters { report: report.llvm, ran, declined, nanoseconds, failures, suspect, start: now(entry) })
+    }
+
+    /// Has a failure from here on count against `cause`.
+    pub fn blame(&self, f: &Function, cause: Option<&Assumption>) {
+        f.b.store(counter_of(&self.failures, cause), self.suspect);
+    }
+
+    pub fn count_run(&self, f: &Function) {
+        f.b.fetch_add(self.ran, f.b.i64(1));
+        f.b.fetch_add(self.nanoseconds, f.b.sub(now(f), self.start));
+    }
+
+    pub fn count_decline(&self, f: &Function) {
+        f.b.fetch_add(f.b.load(f.b.pointer(), self.suspect), f.b.i64(1));
+        f.b.fetch_add(self.declined, f.b.i64(1));
+    }
+}
+
+fn counter_of(failures: &[Failures], cause: Option<&Assumption>) -> Value {
+    failures.iter().find(|known| known.cause.as_ref() == cause).expect("each step has its counters").counter
+}
+
+/// The time in nanoseconds.
+fn now(f: &Function) -> Value {
+    let b = &f.b;
+    let timespec = b.struct_of(&[b.int(64), b.int(64)]);
+    let slot = f.alloca(timespec);
+    b.call_library("clock_gettime", b.int(32), &[b.i32(CLOCK_MONOTONIC), slot], None);
+    let time = b.load(timespec, slot);
+    b.add(b.mul(b.field(time, 0), b.i64(NANOSECONDS)), b.field(time, 1))
+}

@@ -1,0 +1,179 @@
+//! The steps of the guard and of the dispatch. Each failed test, and each overflow, leaves for the block that declines.
+//!
+//! Scratch memory is taken here too, before the first store. If that fails, the original runs.
+
+mod formula;
+mod inspect;
+mod instrument;
+mod scratch;
+mod tables;
+
+pub(super) use instrument::Counters;
+
+use super::environment::Environment;
+use super::error::{LowerError, Result, Unsupported};
+use super::function::Function;
+use super::scalar::errno;
+use super::scalar::operation::{apply, with_bits};
+use crate::ffi::{Block, Value};
+use crate::lift::Lifted;
+use conure_polyhedra::budget;
+use conure_scop_model::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step, Unsafe};
+use conure_scop_model::ir::ValueId;
+use conure_scop_model::{Scop, Site};
+use formula::Guard;
+use indexmap::IndexMap;
+
+/// The steps that the checker may take. It has accepted the same guard, but for the passes' tests, with fewer.
+const CHECK_BUDGET: u64 = 20_000_000;
+
+/// Proves the guard safe in its final form.
+pub(super) fn check(lifted: &Lifted, scop: &Scop, site: &Site) -> Result {
+    match budget::with(CHECK_BUDGET, || conure_scop_model::guard::check(&lifted.function, site, scop)) {
+        Err(Unsafe::Undecided(_)) => Err(Unsupported::LargeGuard.into()),
+        verdict => verdict.map_err(LowerError::UnsafeGuard),
+    }
+}
+
+/// What is known and taken once tests have passed.
+pub(super) struct Accepted {
+    pub environment: Environment,
+    /// Where to go to give up now.
+    pub decline: Block,
+    /// The scratch memory that they took.
+    blocks: Vec<Value>,
+}
+
+impl Accepted {
+    /// Gives the scratch memory back.
+    pub fn release(&self, f: &Function) {
+        for &block in &self.blocks {
+            scratch::give(f, block);
+        }
+    }
+}
+
+/// Emits the steps that all versions share. `inputs` are the values from the original, as `f` sees them.
+pub(super) fn emit(
+    f: &Function,
+    inputs: &IndexMap<ValueId, Value>,
+    decline: Block,
+    counters: Option<&Counters>,
+) -> Result<Accepted> {
+    let mut guard = Guard::new(f, decline, counters);
+    emit_steps(&mut guard, inputs, &f.unit.scop.guard.steps)?;
+    Ok(Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks })
+}
+
+/// Emits the `tests` that choose the version of `f` after the `shared` steps, and takes its scratch arrays.
+pub(super) fn choose(
+    f: &Function,
+    inputs: &IndexMap<ValueId, Value>,
+    shared: &Accepted,
+    tests: &[Step],
+    otherwise: Block,
+    counters: Option<&Counters>,
+) -> Result<Accepted> {
+    let mut guard = Guard::new(f, otherwise, counters);
+    (guard.environment, guard.blocks) = (shared.environment.clone(), shared.blocks.clone());
+    if !tests.is_empty() {
+        emit_steps(&mut guard, inputs, tests)?;
+    }
+    scratch::take_arrays(&mut guard)?;
+    Ok(Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks })
+}
+
+fn emit_steps(guard: &mut Guard, inputs: &IndexMap<ValueId, Value>, steps: &[Step]) -> Result {
+    let f = guard.f;
+    for step in steps {
+        guard.blame(step.assumption());
+        match step {
+            Step::Define(id, definition) => {
+                let value = define(guard, inputs, *id, definition)?;
+                guard.environment.invariants.insert(*id, value);
+            }
+            // Only small sizes feel the guard. As the usual case, they leave by a separate branch, and
+            // their loops get the registers.
+            Step::Require(formula, Assumption { kind: AssumptionKind::Profitable, .. }) => {
+                let (is_large, next) = (guard.truth(formula), f.block());
+                f.branch_rarely(is_large, next, guard.decline);
+                f.b.move_to_end(next);
+                guard.test_any_overflows();
+            }
+            Step::Require(formula, _) => guard.require_formula(formula),
+            Step::Walk(walk) => tables::walk(guard, &walk.course, &walk.probes)?,
+            Step::Scan(scan, _) => tables::scan(guard, scan)?,
+            Step::Separate(rows, _) => tables::separate(guard, rows)?,
+            Step::Inspect(inspection, _) => {
+                guard.test_overflows();
+                guard.require(inspect::all_pass(guard.eval(), inspection)?);
+            }
+        }
+    }
+    guard.test_overflows();
+    guard.blame(None);
+    Ok(())
+}
+
+fn define(
+    guard: &mut Guard,
+    inputs: &IndexMap<ValueId, Value>,
+    id: InvariantId,
+    definition: &Definition,
+) -> Result<Value> {
+    let (f, types) = (guard.f, &guard.f.unit.scop.guard.invariants);
+    let value = match definition {
+        Definition::Input(input) => match f.unit.moved_bytes(*input) {
+            Some(bytes) => return scratch::buffer(guard, f.b.i64(bytes as i64)),
+            None => inputs[input],
+        },
+        Definition::Exact(formula) => return with_bits(f, guard.number(formula), types[id]),
+        Definition::Buffer(bytes) => {
+            let bytes = guard.number(bytes);
+            return scratch::buffer(guard, bytes);
+        }
+        Definition::Table { first, last, offset } => return tables::fill(guard, *first, last, offset),
+        Definition::Errno => return errno::location(f),
+        Definition::Apply { op, flags, operands, when } => {
+            let may_raise = op.may_raise(operands.iter().map(|&id| types[id]));
+            let operands: Vec<Value> = operands.iter().map(|&id| guard.eval().invariant(id)).collect();
+            compute_when(guard, when, op.is_speculatable() && !may_raise, || {
+                let pin = |&operand: &Value| if may_raise { pinned(f, operand) } else { operand };
+                apply(f, *op, *flags, types[id], &operands.iter().map(pin).collect::<Vec<_>>(), None)
+            })?
+        }
+        Definition::Load { pointer, align, when } => {
+            let pointer = guard.eval().invariant(*pointer);
+            compute_when(guard, when, false, || Ok(f.b.load(f.ty(types[id]), pointer).aligned(*align)))?
+        }
+    };
+    Ok(if value.is_literal() && !value.is_undefined() { value } else { f.b.freeze(value) })
+}
+
+/// Computes a value where `when` holds. Unless it is harmless, earlier overflows decline first.
+fn compute_when(
+    guard: &mut Guard,
+    when: &Option<Formula>,
+    is_harmless: bool,
+    compute: impl FnOnce() -> Result<Value>,
+) -> Result<Value> {
+    let condition = when.as_ref().map(|when| guard.truth(when));
+    if !is_harmless {
+        guard.test_any_overflows();
+    }
+    match condition {
+        Some(condition) => guard.f.value_when(condition, compute),
+        None => compute(),
+    }
+}
+
+/// The same value, which LLVM cannot have any earlier. It takes arithmetic on floats for harmless, and would move it
+/// ahead of the tests that it waits for.
+fn pinned(f: &Function, value: Value) -> Value {
+    if value.is_literal() {
+        return value;
+    }
+    let slot = f.alloca(value.ty());
+    f.b.store(value, slot);
+    f.b.load(value.ty(), slot).volatile()
+}

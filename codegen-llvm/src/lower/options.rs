@@ -1,0 +1,34 @@
+//! The choices that a caller makes about the lowering.
+
+/// How to lower.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LowerOptions {
+    /// Have the program report at exit how often the new code and the original ran.
+    pub instrument: bool,
+    /// How loops run on threads.
+    pub threading: Threading,
+}
+
+/// How loops run on threads.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Threading {
+    /// The number of threads, in place of `OMP_NUM_THREADS` or the number of cores.
+    pub count: Option<u32>,
+    /// How threads get their chunks.
+    pub schedule: ThreadSchedule,
+    /// The iterations in a chunk, in place of a share that suits the schedule.
+    pub chunk: Option<u32>,
+}
+
+/// How threads get the chunks of a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThreadSchedule {
+    /// Each claims another when it is free.
+    #[default]
+    Dynamic,
+    /// They are dealt out in turn.
+    Static,
+}

@@ -1,0 +1,7 @@
+//! Bounds, subscripts and operations. Each is written for one instance, and widens to a vector if an operand is one.
+
+pub(super) mod arithmetic;
+pub(super) mod errno;
+pub(super) mod operation;
+
+pub(super) use arithmetic::Evaluator;

@@ -1,0 +1,98 @@
+//! Pure operations, on scalars or on vectors of lanes.
+
+use crate::ffi::Value;
+use crate::lower::error::{Result, Unsupported};
+use crate::lower::function::Function;
+use conure_scop_model::op::{Cast, Flags, FloatCompare, Intrinsic, Op, Type};
+
+/// The lanes of a vector result.
+#[derive(Clone, Copy)]
+pub struct Vector {
+    pub width: u32,
+    /// Those that count; `None` for all.
+    pub mask: Option<Value>,
+}
+
+/// The value of type `ty` with the low bits of a 64-bit integer.
+pub fn with_bits(f: &Function, bits: Value, ty: Type) -> Result<Value> {
+    let b = &f.b;
+    let width = match ty {
+        Type::Int(width) => width.into(),
+        Type::F32 | Type::F64 => 8 * ty.bytes(),
+        Type::Void | Type::Pointer | Type::Other { .. } if bits == b.i64(0) => return Ok(f.ty(ty).zero()),
+        Type::Void | Type::Pointer | Type::Other { .. } => return Err(Unsupported::OpaqueConstant.into()),
+    };
+    let narrow = b.cast(Cast::Trunc, bits, b.int(width).with_lanes(bits.lanes()));
+    Ok(b.cast(Cast::BitCast, narrow, f.ty(ty).with_lanes(bits.lanes())))
+}
+
+/// Applies `op`. Wrapping flags are dropped: masked-off lanes and reassociated sums may overflow.
+pub fn apply(
+    f: &Function,
+    op: Op,
+    flags: Flags,
+    ty: Type,
+    operands: &[Value],
+    vector: Option<Vector>,
+) -> Result<Value> {
+    let (b, width, mask) = (&f.b, vector.map(|vector| vector.width), vector.and_then(|vector| vector.mask));
+    let result = f.ty(ty).with_lanes(width);
+    let widen = |&operand: &Value| width.map_or(operand, |width| b.splat(operand, width));
+    let mut operands: Vec<Value> = operands.iter().map(widen).collect();
+    let value = match (op, &operands[..]) {
+        (Op::Binary(binary), &[left, mut right]) => {
+            if let Some(mask) = mask
+                && !op.is_speculatable()
+            {
+                right = b.select(mask, right, f.ty(ty).constant(1));
+            }
+            b.binary(binary, left, right).ok_or(Unsupported::Operation)?
+        }
+        (Op::FNeg, &[value]) => b.fneg(value),
+        (Op::ICmp(predicate), &[left, right]) => b.icmp(predicate, left, right),
+        (Op::FCmp(predicate), &[left, right]) => b.fcmp(predicate, left, right),
+        (Op::Cast(cast), &[value]) => b.cast(cast, value, result),
+        (Op::Select, &[condition, then, otherwise]) => b.select(condition, then, otherwise),
+        (Op::Freeze, &[value]) => b.freeze(value),
+        (Op::PointerAdd, &[pointer, bytes]) => b.offset(pointer, bytes),
+        (Op::Intrinsic(intrinsic), _) => {
+            if intrinsic == Intrinsic::Abs {
+                operands.push(b.bool(false));
+            }
+            b.intrinsic(intrinsic.name(), &[result], &operands)
+        }
+        (Op::LibrarySqrt, &[value]) => library_sqrt(f, value, ty, mask)?,
+        (Op::Opaque { instruction, .. }, _) if vector.is_none() => b.copy(f.unit.lifted.values[instruction], &operands),
+        _ => return Err(Unsupported::Operation.into()),
+    };
+    // A folded operation is one of its operands, which must keep its flags.
+    Ok(if operands.contains(&value) { value } else { value.with_fast_math(flags.fast_math()) })
+}
+
+/// The instruction gives the library's result. The library is called only to set `errno`.
+fn library_sqrt(f: &Function, value: Value, ty: Type, mask: Option<Value>) -> Result<Value> {
+    let (b, scalar) = (&f.b, f.ty(ty));
+    let name = if ty == Type::F32 { "sqrtf" } else { "sqrt" };
+    if value.lanes().is_none() {
+        return Ok(b.call_library(name, scalar, &[value], None));
+    }
+    let counted = mask.map_or(value, |mask| or_stand_in(f, mask, value, ty, 0.0));
+    let root = b.intrinsic("sqrt", &[value.ty()], &[counted]);
+    // Unlike a test for a negative operand, these raise no exception on a NaN.
+    let has_failed = b.fcmp(FloatCompare::Uno, b.fence(root), scalar.zero());
+    let has_failed = b.and(has_failed, b.fcmp(FloatCompare::Ord, counted, scalar.zero()));
+    f.rarely(b.any_lane(has_failed), || {
+        b.call_library(name, scalar, &[b.real(scalar, -1.0)], None);
+        Ok(())
+    })?;
+    Ok(root)
+}
+
+/// `value` where `active` holds, and `stand_in` elsewhere. LLVM can see through neither the stand-in nor the condition.
+pub fn or_stand_in(f: &Function, active: Value, value: Value, ty: Type, stand_in: f64) -> Value {
+    let (b, start) = (&f.b, &f.at_start);
+    let hidden = |ty, number| start.fence(start.real(ty, number));
+    let zero_bits = start.cast(Cast::BitCast, hidden(start.double(), 0.0), start.int(64));
+    let hidden_false = start.is_nonzero(zero_bits);
+    b.select(b.xor(active, hidden_false), value, hidden(f.ty(ty), stand_in))
+}

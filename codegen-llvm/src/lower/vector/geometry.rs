@@ -1,0 +1,119 @@
+//! The rows and lanes of a register tile: their counters, their masks and their addresses.
+
+use crate::ffi::Value;
+use crate::lower::body::{Instance, Memory};
+use crate::lower::error::Result;
+use crate::lower::function::Range;
+use crate::lower::scalar::Evaluator;
+use crate::lower::scalar::arithmetic::{all, max, min};
+use conure_polyhedra::Aff;
+use conure_scop_model::Access;
+use conure_scop_model::op::{Cast, IntCompare, Type};
+use conure_scop_model::program::{LaneForm, Lanes, Tile};
+
+/// A tile in the function that it is emitted into.
+#[derive(Clone, Copy)]
+pub(super) struct Geometry<'a> {
+    pub eval: Evaluator<'a>,
+    pub tile: &'a Tile,
+    /// The dimension of the row. The lane's is the next.
+    pub row: usize,
+}
+
+/// One vector of one row.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub row: u32,
+    pub vector: u32,
+}
+
+/// What is left of a range.
+pub(super) struct Interval {
+    pub range: Range,
+    /// Whether anything is.
+    pub any: Value,
+}
+
+impl<'a> Geometry<'a> {
+    pub fn memory(self) -> Memory<'a> {
+        Memory::new(self.eval)
+    }
+
+    /// Narrows `range` to `lanes`.
+    pub fn interval(self, lanes: &Lanes, range: Range, placement: &[Aff], dims: &[Value]) -> Result<Interval> {
+        let b = &self.eval.f.b;
+        let value = |aff: &Aff| self.eval.aff(&aff.substitute(placement), dims);
+        let bounds =
+            |outer, affs: &[Aff]| [Ok(outer)].into_iter().chain(affs.iter().map(value)).collect::<Result<Vec<_>>>();
+        let (first, last) = (max(b, bounds(range.0, &lanes.first)?), min(b, bounds(range.1, &lanes.last)?));
+        let holds = |aff| Ok(b.icmp(IntCompare::Sge, value(aff)?, b.i64(0)));
+        let conditions = all(b, lanes.conditions.iter().map(holds).collect::<Result<Vec<_>>>()?);
+        Ok(Interval { range: (first, last), any: b.and(conditions, b.icmp(IntCompare::Sle, first, last)) })
+    }
+
+    fn placement(self, position: Position) -> Vec<Aff> {
+        let first_lane = i64::from(position.vector * self.tile.shape.width);
+        let inside = [Aff::dim(self.row) + i64::from(position.row), Aff::dim(self.row + 1) + first_lane];
+        (0..self.row).map(Aff::dim).chain(inside).collect()
+    }
+
+    /// The dimensions up to the row's, and the lanes that run in `row`. If `dims` has a value for the row's
+    /// dimension, `row` counts from there.
+    fn lanes_of_row(self, dims: &[Value], row: u32, lanes: &Lanes) -> Result<(Vec<Value>, Interval)> {
+        let f = self.eval.f;
+        let mut dims = dims.to_vec();
+        dims.resize(self.row + 1, f.b.i64(0));
+        let placement = self.placement(Position { row, vector: 0 });
+        let interval = self.interval(lanes, f.below(self.tile.shape.lanes()), &placement, &dims)?;
+        Ok((dims, interval))
+    }
+
+    /// Calls `emit` on each vector of a row, under the branch and masks that `lanes` asks for.
+    ///
+    /// One vector of a row may have no lane left. That is harmless, since whatever all its lanes
+    /// agree on, another vector of the row computes too.
+    pub fn on_vectors(
+        self,
+        dims: &[Value],
+        row: u32,
+        lanes: &Lanes,
+        mut emit: impl FnMut(Position, Instance<'a>) -> Result,
+    ) -> Result {
+        let (f, b, width) = (self.eval.f, &self.eval.f.b, self.tile.shape.width);
+        let (dims, Interval { range: (first, last), any }) = self.lanes_of_row(dims, row, lanes)?;
+        let lane = if width == 1 { b.i64(0) } else { b.constant_vector((0..width).map(|lane| b.i64(lane.into()))) };
+        f.when(any, || {
+            for vector in 0..self.tile.shape.vectors {
+                let numbers = || b.constant_vector((0..width).map(|lane| b.i32(vector * width + lane)));
+                let test = |predicate, bound| b.icmp(predicate, numbers(), b.cast(Cast::Trunc, bound, b.int(32)));
+                let from = (width > 1 && !lanes.first.is_empty()).then(|| test(IntCompare::Sge, first));
+                let to = (width > 1 && !lanes.last.is_empty()).then(|| test(IntCompare::Sle, last));
+                let mask = from.into_iter().chain(to).reduce(|from, to| b.and(from, to));
+                let position = Position { row, vector };
+                let at = Instance::single([&dims[..], &[lane]].concat());
+                emit(position, Instance { placement: self.placement(position), width, mask, ..at })?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Calls `emit` in a scalar loop over the `lanes` of a row.
+    pub fn on_lanes(self, dims: &[Value], row: u32, lanes: &Lanes, emit: impl Fn(Instance) -> Result) -> Result {
+        let f = self.eval.f;
+        let (dims, Interval { range, any }) = self.lanes_of_row(dims, row, lanes)?;
+        f.when(any, || {
+            f.count(range, 1, f.closed_loop_id(), |lane| {
+                let placement = self.placement(Position { row, vector: 0 });
+                emit(Instance { placement, ..Instance::single([&dims[..], &[lane]].concat()) })
+            })
+        })
+    }
+
+    /// The address of the element in one row and lane, where the counters of the loops are `dims`.
+    pub fn pointer(self, access: &Access, ty: Type, dims: &[Value], row: u32, lane: u32) -> Result<Value> {
+        let mut at = Instance::single([dims, &[self.eval.f.b.i64(0); 2]].concat());
+        let inside = [row, lane].map(|offset| Aff::constant(i64::from(offset)));
+        at.placement = (0..self.row).map(Aff::dim).chain(inside).collect();
+        Ok(self.memory().address(access, ty, LaneForm::Broadcast, &at, None, &[])?.pointer)
+    }
+}

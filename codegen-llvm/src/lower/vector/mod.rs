@@ -1,0 +1,198 @@
+//! Register tiles: each statement unrolled over its rows and vectors.
+//!
+//! The body is emitted twice. The *full* version has no masks and runs wherever the whole tile lies within the domains.
+//! The *edge* version branches around idle rows and masks idle lanes, or runs a statement that gathers or scatters small
+//! elements as a scalar loop. Nothing is decided here about how an access moves: the [`Tile`] gives each its form.
+
+mod geometry;
+mod neighbours;
+mod prefetch;
+mod registers;
+mod structs;
+mod transpose;
+
+use super::body::{Home, Instance, statement, statement_with};
+use super::error::Result;
+use super::function::Range;
+use super::scalar::Evaluator;
+use crate::ffi::Value;
+use conure_scop_model::dependence::Place;
+use conure_scop_model::op::IntCompare;
+use conure_scop_model::program::{Across, Lanes, Part, Tile, TileVersion, VectorForm};
+use conure_scop_model::{NodeId, NodeKind};
+use cranelift_entity::EntityRef;
+use geometry::{Geometry, Interval, Position};
+use neighbours::SharedVectors;
+use registers::Registers;
+use transpose::Table;
+
+/// Emits a tile, given the values of the dimensions outside it.
+pub(super) fn emit(eval: Evaluator, tile: &Tile, outer: &[Value]) -> Result {
+    let geometry = Geometry { eval, tile, row: outer.len() + tile.loops.len() };
+    let emitter = Emitter { geometry, registers: Registers::new(geometry) };
+    if !tile.has_one_version() {
+        return emitter.whole(outer, None);
+    }
+    // An empty loop is no full tile, since it must not load the registers.
+    let is_full = geometry.interval(&tile.full, emitter.range(outer)?, &[], outer)?.any;
+    eval.f.if_else(is_full, |is_full| {
+        emitter.whole(outer, Some(if is_full { TileVersion::Full } else { TileVersion::Edge }))
+    })
+}
+
+struct Emitter<'a> {
+    geometry: Geometry<'a>,
+    registers: Registers<'a>,
+}
+
+/// What one iteration has loaded, or has yet to store. Both stay empty at the edge.
+struct Iteration<'a> {
+    table: Table<'a>,
+    vectors: SharedVectors<'a>,
+}
+
+impl Emitter<'_> {
+    /// Loads the registers, runs the loops, and writes the registers back. Without a `version`, each
+    /// iteration picks one.
+    fn whole(&self, outer: &[Value], version: Option<TileVersion>) -> Result {
+        let mut dims = outer.to_vec();
+        dims.resize(self.geometry.row, self.geometry.eval.f.b.i64(0));
+        let transfers = version.unwrap_or(TileVersion::Edge);
+        self.registers.fill(Across::Loops, &dims, transfers)?;
+        if transfers == TileVersion::Full {
+            prefetch::next_tile(self.geometry, &dims)?;
+        }
+        self.loops(outer, version)?;
+        self.registers.spill(Across::Loops, &dims, transfers)
+    }
+
+    /// The range of the loop that lies directly inside `dims`.
+    fn range(&self, dims: &[Value]) -> Result<Range> {
+        let Geometry { eval, tile, row } = self.geometry;
+        let (lower, upper) = &tile.loops[dims.len() + tile.loops.len() - row];
+        Ok((eval.expr(lower, dims)?, eval.expr(upper, dims)?))
+    }
+
+    fn loops(&self, dims: &[Value], version: Option<TileVersion>) -> Result {
+        match (self.geometry.row - dims.len(), version) {
+            (0, Some(version)) => self.iteration(dims, version),
+            (1, None) => self.mixed_loop(dims, self.range(dims)?),
+            _ => self.plain_loop(dims, self.range(dims)?, version),
+        }
+    }
+
+    fn plain_loop(&self, dims: &[Value], range: Range, version: Option<TileVersion>) -> Result {
+        let f = self.geometry.eval.f;
+        f.count(range, 1, f.closed_loop_id(), |counter| self.loops(&[dims, &[counter]].concat(), version))
+    }
+
+    /// The innermost loop, with the edge version before and after a run of the full one.
+    fn mixed_loop(&self, dims: &[Value], (lower, upper): Range) -> Result {
+        let f = self.geometry.eval.f;
+        let b = &f.b;
+        let Interval { range: (first, last), any } =
+            self.geometry.interval(&self.geometry.tile.full, (lower, upper), &[], dims)?;
+        let (before, header, choice, after) = (b.current(), f.block(), f.block(), f.block());
+        let (full, edge, latch) = (f.block(), f.block(), f.block());
+        let first = b.select(any, first, b.i64(i64::MIN));
+        b.jump(header);
+
+        // The control of the loop belongs to no line of the source.
+        let control = b.another();
+        control.move_to_end(header);
+        let counter = control.phi(b.int(64));
+        control.branch(control.icmp(IntCompare::Sle, counter, upper), choice, after);
+        control.move_to_end(choice);
+        control.branch(control.icmp(IntCompare::Eq, counter, first), full, edge);
+        control.move_to_end(latch);
+        let done = control.phi(b.int(64));
+        counter.add_incoming(lower, before);
+        counter.add_incoming(control.add(done, b.i64(1)), latch);
+        control.attach(control.jump(header), "llvm.loop", f.closed_loop_id());
+
+        b.move_to_end(full);
+        self.plain_loop(dims, (first, last), Some(TileVersion::Full))?;
+        done.add_incoming(last, b.current());
+        b.jump(latch);
+        b.move_to_end(edge);
+        self.iteration(&[dims, &[counter]].concat(), TileVersion::Edge)?;
+        done.add_incoming(counter, b.current());
+        b.jump(latch);
+        b.move_to_end(after);
+        Ok(())
+    }
+
+    fn iteration(&self, dims: &[Value], version: TileVersion) -> Result {
+        let Geometry { eval, tile, .. } = self.geometry;
+        let rows = tile.shape.rows;
+        let mut iteration =
+            Iteration { table: Table::new(self.geometry, dims), vectors: SharedVectors::new(self.geometry, dims) };
+        self.registers.fill(Across::Rows, dims, version)?;
+        match version {
+            TileVersion::Full => {
+                iteration.table.load_blocks()?;
+                prefetch::ahead(self.geometry, dims)?;
+                (0..rows).try_for_each(|row| self.row(dims, row, version, &mut iteration))?;
+                iteration.table.store_blocks()?;
+            }
+            // Rows that share all their registers need not be unrolled.
+            TileVersion::Edge if rows > 1 && !tile.promoted.iter().any(|promoted| promoted.varies_by_row) => {
+                let f = eval.f;
+                f.count_cold(f.below(rows), 1, |row| self.row(&[dims, &[row]].concat(), 0, version, &mut iteration))?;
+            }
+            TileVersion::Edge => (0..rows).try_for_each(|row| self.row(dims, row, version, &mut iteration))?,
+        }
+        self.registers.spill(Across::Rows, dims, version)
+    }
+
+    fn row(&self, dims: &[Value], row: u32, version: TileVersion, iteration: &mut Iteration) -> Result {
+        let (geometry, all) = (self.geometry, Lanes::default());
+        for part in &geometry.tile.parts {
+            let lanes = if version == TileVersion::Edge { &part.lanes } else { &all };
+            if version == TileVersion::Edge && part.is_scalar_at_edge {
+                let body = &geometry.eval.scop().statements[part.statement].body;
+                geometry.on_lanes(dims, row, lanes, |at| statement(geometry.memory(), body, &at).map(drop))?;
+            } else {
+                geometry
+                    .on_vectors(dims, row, lanes, |position, at| self.part(part, version, position, at, iteration))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Emits a part for one vector of one row.
+    fn part(
+        &self,
+        part: &Part,
+        version: TileVersion,
+        position: Position,
+        at: Instance,
+        iteration: &mut Iteration,
+    ) -> Result {
+        let (memory, forms) = (self.geometry.memory(), part.forms(version));
+        let body = &memory.eval.scop().statements[part.statement].body;
+        let mut at: Instance = at;
+        for (id, form) in forms.iter() {
+            match *form {
+                VectorForm::Memory(form) => at.homes[id] = Home::Memory(form),
+                VectorForm::Register(promoted) => at.homes[id] = Home::Register(self.registers.at(promoted, position)),
+                VectorForm::Field(_) | VectorForm::Neighbour | VectorForm::Transposed(_) => {}
+            }
+        }
+        let intercept = |id: NodeId, values: &[Value]| match &forms[id] {
+            VectorForm::Memory(_) | VectorForm::Register(_) => Ok(None),
+            VectorForm::Field(fields) => structs::move_field(memory, body, id, fields, &at, values).map(Some),
+            VectorForm::Neighbour => {
+                iteration.vectors.read(Place { statement: part.statement, node: id }, position).map(Some)
+            }
+            &VectorForm::Transposed(index) => {
+                let NodeKind::Store(_, stored) = body[id].kind else {
+                    return iteration.table.read(index, position).map(Some);
+                };
+                iteration.table.write(index, position, values[stored.index()]);
+                Ok(Some(values[stored.index()]))
+            }
+        };
+        statement_with(memory, body, &at, intercept).map(drop)
+    }
+}

@@ -1,0 +1,63 @@
+//! Asks for the data that a tile will soon need. The hardware follows a stream only within a page.
+
+use super::geometry::Geometry;
+use crate::ffi::Value;
+use crate::lower::error::Result;
+use conure_scop_model::program::split_subscripts;
+use conure_scop_model::{Access, NodeKind};
+use indexmap::IndexSet;
+
+const CACHE_LINE: i64 = 64;
+/// How many bytes ahead.
+const DISTANCE: i64 = 1024;
+
+/// Asks for the elements that the next tile along the lanes will promote to registers.
+pub(super) fn next_tile(geometry: Geometry, dims: &[Value]) -> Result {
+    let (b, scop, tile) = (&geometry.eval.f.b, geometry.eval.scop(), geometry.tile);
+    for promoted in tile.promoted_across_loops().iter().filter(|it| tile.streams.contains(&it.access.array)) {
+        let Some(step @ 1..CACHE_LINE) = scop.step(&promoted.access, geometry.row + 1) else { continue };
+        let bytes = step * i64::from(tile.shape.lanes());
+        let rows = if scop.step(&promoted.access, geometry.row) == Some(0) { 1 } else { tile.shape.rows };
+        for row in 0..rows {
+            let pointer = geometry.pointer(&promoted.access, promoted.ty, dims, row, 0)?;
+            // The line in which the next tile starts is here already, unless this one ends with a line.
+            for line in (bytes..2 * bytes).rev().step_by(CACHE_LINE as usize) {
+                b.prefetch(b.offset(pointer, b.i64(line)));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Emits the hints of one iteration of a full tile: those that its statements hold, and those for its long rows.
+pub(super) fn ahead(geometry: Geometry, dims: &[Value]) -> Result {
+    let (b, scop, tile) = (&geometry.eval.f.b, geometry.eval.scop(), geometry.tile);
+    let statements = || tile.parts.iter().map(|part| &scop.statements[part.statement]);
+    let pointer =
+        |access: &Access, row, lane| geometry.pointer(access, scop.arrays[access.array].element, dims, row, lane);
+    for node in statements().flat_map(|statement| statement.body.values()) {
+        if let NodeKind::Prefetch(access) = &node.kind {
+            b.prefetch(pointer(access, 0, 0)?);
+        }
+    }
+    let mut families = IndexSet::new();
+    let accesses = statements().flat_map(|statement| statement.accesses());
+    for (_, access) in accesses.filter(|(_, access)| tile.streams.contains(&access.array)) {
+        let step = scop.step(access, geometry.row - 1).filter(|step| (1..=DISTANCE).contains(&step.abs()));
+        let Some((step, (shared, _))) = step.zip(split_subscripts(access, geometry.row)) else { continue };
+        let is_far = |dim| scop.step(access, dim).is_none_or(|step| step.abs() >= CACHE_LINE);
+        let rows = if is_far(geometry.row) { tile.shape.rows } else { 1 };
+        let lanes = if is_far(geometry.row + 1) { tile.shape.lanes() } else { 1 };
+        // Rows that all iterations share stay in cache.
+        if (tile.shape.rows > 1 && rows * lanes == 1) || !families.insert((access.array, shared)) {
+            continue;
+        }
+        for (row, lane) in (0..rows).flat_map(|row| (0..lanes).map(move |lane| (row, lane))) {
+            let pointer = pointer(access, row, lane)?;
+            for line in (0..step.abs()).step_by(CACHE_LINE as usize) {
+                b.prefetch(b.offset(pointer, b.i64((DISTANCE + line) * step.signum())));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Finds out, before anything is generated, whether a region can be bypassed.
+
+use super::generated::Generated;
+use super::lifetimes::{self, Local};
+use crate::ffi::read::{Layout, Opcode};
+use crate::ffi::{Block, Value};
+use crate::lift::Lifted;
+use crate::lower::error::{Result, Unsupported};
+use conure_scop_model::guard::{Definition, Step};
+use conure_scop_model::{Output, ScalarKind, Scop, Site, Storage};
+use indexmap::IndexSet;
+use inkwell::module::Module;
+
+pub(super) fn is_phi(value: &Value) -> bool {
+    value.opcode() == Some(Opcode::LLVMPHI)
+}
+
+pub(super) fn is_exit_phi(scop: &Scop, output: &Output) -> bool {
+    matches!(scop.arrays[output.scalar].storage, Storage::Scalar(ScalarKind::ExitPhi))
+}
+
+pub(super) fn blocks_of(lifted: &Lifted, site: &Site) -> IndexSet<Block> {
+    site.blocks.iter().map(|&block| lifted.blocks[block]).collect()
+}
+
+/// The local variables whose lifetimes begin or end in a region.
+pub fn locals(module: &Module, lifted: &Lifted, site: &Site) -> Result<Vec<Local>> {
+    let region = blocks_of(lifted, site);
+    let mut locals = lifetimes::locals(lifted.blocks[site.entry], &region, lifted.blocks[site.exit]);
+    lifetimes::keep_frame_size(&mut locals, &region, Layout::of(module))?;
+    Ok(locals)
+}
+
+/// Refuses a guard that has traced a value back to one that an earlier region's new code does not compute.
+pub fn check_inputs(lifted: &Lifted, scop: &Scop, earlier: &[Generated]) -> Result {
+    let is_bypassed = |step: &Step| {
+        let Step::Define(_, Definition::Input(value)) = step else { return false };
+        let Some(block) = lifted.function.values.get(*value).and_then(|value| value.block) else { return false };
+        let hides = |other: &Generated| {
+            other.site.blocks.contains(&block) && other.scop.outputs.iter().all(|output| output.value != *value)
+        };
+        earlier.iter().any(hides)
+    };
+    if scop.guard.steps.iter().any(is_bypassed) {
+        return Err(Unsupported::BypassedInput.into());
+    }
+    Ok(())
+}
+
+/// Whether a block may belong to a handler in which LLVM deletes each call that has no `funclet` bundle.
+fn lies_in_funclet(function: Value, block: Block) -> bool {
+    let is_pad = |it: Value| matches!(it.opcode(), Some(Opcode::LLVMCatchPad | Opcode::LLVMCleanupPad));
+    let pads = function.blocks().into_iter().filter(|block| block.instructions().into_iter().any(is_pad));
+    let (mut reached, mut next) = (pads.collect::<IndexSet<_>>(), 0);
+    while let Some(inner) = reached.get_index(next) {
+        // A `catchret` names its pad, that its `catchswitch`, and that the handler around it or the constant `none`.
+        let outer = |last: &Value| (0..3).try_fold(*last, |inner, _| inner.catch_parent());
+        let stays = |last: &Value| outer(last).is_none_or(|handler| !handler.is_literal());
+        reached.extend(inner.terminator().filter(stays).into_iter().flat_map(Value::successors));
+        next += 1;
+    }
+    reached.contains(&block)
+}
+
+/// Makes sure that wiring cannot fail. Returns the exit's phis that are no outputs, with their values.
+pub fn check_site(lifted: &Lifted, scop: &Scop, site: &Site) -> Result<Vec<(Value, Value)>> {
+    let entry = lifted.blocks[site.entry];
+    let terminator = entry.terminator().expect("a block has a terminator");
+    let edges_to = |target: Block| terminator.successors().into_iter().filter(|&successor| successor == target).count();
+    let can_split = match site.first {
+        Some(first) => edges_to(lifted.blocks[first]) == 1 && terminator.opcode() != Some(Opcode::LLVMIndirectBr),
+        None => edges_to(entry) == 0 && matches!(terminator.opcode(), Some(Opcode::LLVMBr | Opcode::LLVMSwitch)),
+    };
+    if !can_split {
+        return Err(Unsupported::EntryEdge.into());
+    }
+    if lies_in_funclet(lifted.llvm, entry) {
+        return Err(Unsupported::Funclet.into());
+    }
+    let mut inside = blocks_of(lifted, site);
+    inside.extend(site.first.is_none().then_some(entry));
+    let is_output = |phi: &Value| {
+        scop.outputs.iter().any(|output| is_exit_phi(scop, output) && lifted.values[output.value] == *phi)
+    };
+    let phis = lifted.blocks[site.exit].instructions().into_iter().take_while(is_phi).filter(|phi| !is_output(phi));
+    let passed = phis.map(|phi| {
+        let values: IndexSet<Value> =
+            phi.incoming().into_iter().filter(|(block, _)| inside.contains(block)).map(|(_, value)| value).collect();
+        assert_eq!(values.len(), 1, "a phi that depends on the way out of the region is an output");
+        (phi, values[0])
+    });
+    Ok(passed.collect())
+}

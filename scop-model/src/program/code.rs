@@ -1,0 +1,38 @@
+//! Loops and conditions around statements and register tiles.
+
+use super::tile::Tile;
+use crate::LoopId;
+use conure_polyhedra::ast::Expr;
+
+/// Loops and conditions around statements. No expression in it, or in the bodies that it runs,
+/// leaves the range of `i64` within the SCoP's context.
+#[derive(Clone, Debug)]
+pub enum Code {
+    /// Each in turn.
+    Block(Vec<Code>),
+    /// A loop.
+    For(For),
+    /// The first if the condition holds, else the second.
+    If(Expr, Box<Code>, Box<Code>),
+    /// One instance of the statement with this index.
+    Run(usize, Vec<Expr>),
+    /// A register tile's loops, with the values of the dimensions outside them.
+    Tile(Box<Tile>, Vec<Expr>),
+}
+
+/// A counted loop.
+#[derive(Clone, Debug)]
+pub struct For {
+    /// The SCoP's loop.
+    pub id: LoopId,
+    /// The number of its counter.
+    pub depth: usize,
+    /// The first value.
+    pub lower: Expr,
+    /// The bound, inclusive.
+    pub upper: Expr,
+    /// The positive step.
+    pub step: i64,
+    /// What each iteration runs.
+    pub body: Box<Code>,
+}

@@ -1,0 +1,151 @@
+//! Register promotion: finds the elements that a tile keeps in registers.
+//!
+//! - *Across its loops*, those that no loop of the tile moves, as `C[i][j]` in a matrix product.
+//! - *Across its rows*, those that all rows of one iteration update in turn, as `y[i]` in `y[i] += a[j][i] * x[j]`.
+//!   LLVM sees to that for whole vectors, but not for masked or scattered ones.
+
+use super::analysis::{Analysis, Use, involves};
+use super::form::LaneForm;
+use super::lanes::Lanes;
+use super::structs::{distance, whole_struct};
+use crate::Access;
+use crate::op::Type;
+use conure_polyhedra::Result;
+
+/// For how long promoted elements stay in their registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Across {
+    /// From before the tile's loops until after them.
+    Loops,
+    /// From before an iteration's first row until after its last.
+    Rows,
+}
+
+/// The elements of one access that stay in registers. No other access conflicts with them meanwhile.
+#[derive(Clone, Debug)]
+pub struct Promoted {
+    /// Every access with this array and these subscripts uses the registers.
+    pub access: Access,
+    /// The type of an element.
+    pub ty: Type,
+    /// For how long.
+    pub across: Across,
+    /// Whether each row has its own registers.
+    pub varies_by_row: bool,
+    /// Whether each lane has its own element.
+    pub varies_by_lane: bool,
+    /// The lanes that some instance touches, to be loaded first.
+    pub touched: Vec<Lanes>,
+    /// The lanes that some instance stores, to be written back.
+    pub stored: Vec<Lanes>,
+    /// Whether a store may skip its mask, as the lanes that it masks off are never written back.
+    pub ignores_masks: bool,
+}
+
+/// Promoted elements that are loaded and written back together: the fields of a struct, or one access alone.
+#[derive(Clone, Debug)]
+pub struct Transfer {
+    /// Indexes [`Tile::promoted`](super::Tile::promoted), by rising address. They share their type and their lanes.
+    pub fields: Vec<usize>,
+    /// Where the lanes of each lie.
+    pub form: LaneForm,
+}
+
+impl Promoted {
+    fn new(tile: &Analysis, member: &Use, across: Across, touched: Vec<Lanes>, stored: Vec<Lanes>) -> Promoted {
+        Promoted {
+            access: member.access.clone(),
+            ty: member.ty,
+            across,
+            varies_by_row: involves(member.access, tile.row),
+            varies_by_lane: involves(member.access, tile.lane()),
+            touched,
+            stored,
+            ignores_masks: true,
+        }
+    }
+
+    /// Whether `access` uses these registers.
+    pub fn holds(&self, access: &Access) -> bool {
+        self.access.is_same_cell(access)
+    }
+}
+
+/// `lanes` are those that run, for each of the tile's statements.
+pub(super) fn across_loops(tile: &Analysis, lanes: &[Lanes]) -> Result<Vec<Promoted>> {
+    let mut promoted = Vec::new();
+    let mut seen: Vec<&Access> = Vec::new();
+    for first in tile.uses() {
+        let access = first.access;
+        if seen.iter().any(|other| other.is_same_cell(access)) || !tile.is_invariant(access) {
+            continue;
+        }
+        seen.push(access);
+        let (group, others) = tile.same_and_others(access);
+        let stores = || group.iter().copied().filter(|member| member.is_store);
+        let is_uniform = group.iter().all(|member| member.always && member.ty == first.ty);
+        let is_aliased = stores().next().is_some() && !tile.has_distinct_elements(access);
+        if !is_uniform || is_aliased || tile.conflicts(&group, &others)? {
+            continue;
+        }
+        let (Some(touched), Some(stored)) = (tile.ever_active(group.iter().copied())?, tile.ever_active(stores())?)
+        else {
+            continue;
+        };
+        let has_fixed_mask = |(&statement, lanes): (&usize, &Lanes)| {
+            group.iter().all(|member| member.place.statement == statement)
+                && !lanes.affs().any(|aff| (tile.outer..tile.row).any(|dim| aff.involves_dim(dim)))
+        };
+        let is_per_row = tile.shape.rows == 1 || involves(access, tile.row);
+        let ignores_masks = is_per_row && tile.statements.iter().zip(lanes).any(has_fixed_mask);
+        promoted.push(Promoted { ignores_masks, ..Promoted::new(tile, &first, Across::Loops, touched, stored) });
+    }
+    Ok(promoted)
+}
+
+/// Leaves out the elements that are `known` to be promoted across the loops.
+pub(super) fn across_rows(tile: &Analysis, lanes: &[Lanes], known: &[Promoted]) -> Result<Vec<Promoted>> {
+    let mut promoted = Vec::<Promoted>::new();
+    if tile.shape.rows == 1 || tile.shape.width == 1 {
+        return Ok(promoted);
+    }
+    let iteration = Analysis { outer: tile.row, ..*tile };
+    for (&statement, lanes) in tile.statements.iter().zip(lanes) {
+        let Some(lanes) = lanes.in_any_row(tile.row, tile.shape.rows) else { continue };
+        for store in tile.uses().filter(|member| member.is_store && member.place.statement == statement) {
+            let access = store.access;
+            let is_known = known.iter().chain(&promoted).any(|other| other.holds(access));
+            let is_shared_by_rows = iteration.is_invariant(access) && !involves(access, tile.row);
+            // The fields of a struct move better together.
+            let has_gaps =
+                tile.scop.step(access, tile.lane()).is_some_and(|step| step.abs() != i64::from(store.ty.bytes()));
+            if is_known || !is_shared_by_rows || has_gaps || !tile.has_distinct_elements(access) {
+                continue;
+            }
+            let (group, others) = tile.same_and_others(access);
+            let is_alike = |member: &Use| member.place.statement == statement && member.always && member.ty == store.ty;
+            if group.iter().all(is_alike) && !iteration.conflicts(&[store], &others)? {
+                promoted.push(Promoted::new(tile, &store, Across::Rows, vec![lanes.clone()], vec![lanes.clone()]));
+            }
+        }
+    }
+    Ok(promoted)
+}
+
+/// Sorts promoted elements into whole structs. Each of the others stands alone.
+pub(super) fn transfers(tile: &Analysis, promoted: &[Promoted]) -> Vec<Transfer> {
+    let mut rest: Vec<usize> = (0..promoted.len()).collect();
+    let mut transfers = Vec::new();
+    while let Some(&index) = rest.first() {
+        let Promoted { access, ty, across, touched, stored, .. } = &promoted[index];
+        let is_field_at = |peer: &Promoted, wanted| {
+            (peer.ty, peer.across, &peer.touched, &peer.stored) == (*ty, *across, touched, stored)
+                && distance(access, &peer.access) == Some(wanted)
+        };
+        let field_at = |wanted| rest.iter().copied().find(|&peer| is_field_at(&promoted[peer], wanted));
+        let fields = whole_struct(tile, access, *ty, field_at).unwrap_or_else(|| vec![index]);
+        rest.retain(|other| !fields.contains(other));
+        transfers.push(Transfer { fields, form: tile.lane_form(access, *ty) });
+    }
+    transfers
+}
