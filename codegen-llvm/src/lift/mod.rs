@@ -46,6 +46,8 @@ pub struct Lifted<'m> {
     pub function: ir::Function,
     /// What its new code may ask of the runtime.
     pub services: Services,
+    /// Whether its back end chooses which products to fuse.
+    pub(crate) may_fuse: bool,
     pub(crate) llvm: ffi::Value,
     pub(crate) values: PrimaryMap<ValueId, ffi::Value>,
     pub(crate) blocks: PrimaryMap<BlockId, ffi::Block>,
@@ -107,6 +109,7 @@ fn describe<'m>(
     Lifted {
         function: lifter.function,
         services: Services::of(&triple, llvm),
+        may_fuse: lifter.fuser.is_some(),
         llvm,
         values: lifter.values,
         blocks,

@@ -34,6 +34,9 @@ pub enum Unsupported {
     /// The guard takes a value that an earlier region's new code does not compute.
     #[error("a guard that needs a value from inside another new nest")]
     BypassedInput,
+    /// New code could change what the back end fuses beside it.
+    #[error("a nest that shares a value with a product that the compiler may or may not fuse with its sum")]
+    UncertainFusion,
     /// The edge into the region cannot be split.
     #[error("a call at this way into the nest")]
     EntryEdge,

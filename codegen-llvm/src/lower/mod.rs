@@ -26,6 +26,7 @@ mod entry;
 mod environment;
 mod error;
 mod function;
+mod fusion;
 mod guard;
 mod loops;
 mod options;
@@ -71,6 +72,7 @@ pub fn generate<'a>(
     let guarded: Vec<Scop> =
         versions.iter().map(|version| Scop { guard: shared.clone(), ..version.scop.clone() }).collect();
     guard::check(lifted, &guarded[0], site)?;
+    fusion::check(lifted, scop)?;
     wire::check_inputs(lifted, scop, earlier)?;
     let passed_through = wire::check_site(lifted, scop, site)?;
     let locals = wire::locals(module, lifted, site)?;

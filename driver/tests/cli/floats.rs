@@ -90,6 +90,20 @@ fn new_code_fuses_the_products_that_the_original_does() {
     }
 }
 
+#[test]
+fn the_code_around_a_nest_fuses_the_products_that_it_did() {
+    // The nest only adds. The products before it make one vector, whose lanes subtract and add.
+    let complex = "for (int h = 0; h < n; h++) {
+      double re = a[h][0] * b[h][0] - a[h][1] * b[h][1], im = a[h][1] * b[h][0] + a[h][0] * b[h][1];
+      double s = c[h][0], t = c[h][1];
+      for (int i = 0; i < n; i++) s += re, t += im;
+      c[h][0] = s, c[h][1] = t;
+    }";
+    contracting(complex).assert_right(&["--process-unprofitable"]);
+    let certain = "double s = a[n][1] * b[n][2] + x[n]; COLUMNS c[i][j] = c[i - 1][j] + s; d[0][0] = s * x[3] - x[4];";
+    assert_eq!(contracting(certain).assert_right(FORCED).counts_in("kernel"), (1, 0));
+}
+
 /// The remarks on C source for a target, with every nest transformed that may be.
 fn remarks_for(source: &str, flags: &[&str]) -> String {
     let workspace = Workspace::new();

@@ -1,9 +1,9 @@
 //! Nests that once went wrong, as the generator's shrinking left them.
 
-use crate::support::Workspace;
+use crate::support::{Run, Workspace};
 
 /// The body may use the sizes `n`, `m` and `p`, the matrices `a` and `c`, the vector `x`, and a result `s`.
-fn check(body: &str, flags: &[&str]) {
+fn assert_right(body: &str, flags: &[&str]) -> Run {
     let source = format!(
         r#"#include <stdio.h>
 enum {{ SIDE = 96 }};
@@ -25,7 +25,12 @@ int main(void) {{
   }}
 }}"#
     );
-    let run = Workspace::from_c(&source, &[]).assert_right(&[&["--process-unprofitable"], flags].concat());
+    Workspace::from_c(&source, &[]).assert_right(&[&["--process-unprofitable"], flags].concat())
+}
+
+/// Asserts that the nest gets new code, which runs and is right.
+fn check(body: &str, flags: &[&str]) {
+    let run = assert_right(body, flags);
     assert!(run.counts_in("kernel").0 > 0, "no new code ran: {}", run.remarks);
 }
 
@@ -45,5 +50,6 @@ fn the_checker_stops_following_an_old_cell_round_a_loop() {
             for (long k = 0; k < i / 2; k++) c[k][j] -= 5;
             for (long k = 1; k < m; k++) s = x[k];
         }";
-    check(body, &[]);
+    let remarks = assert_right(body, &[]).remarks;
+    assert!(remarks.contains("the budget for checking values is spent"), "{remarks}");
 }

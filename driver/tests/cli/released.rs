@@ -65,8 +65,7 @@ fn explanations_keep_their_fields() {
 #[test]
 fn a_printed_scop_parses_and_prints_alike() {
     let text = stored("product.scop");
-    let without_comments: String = text.split_inclusive('\n').filter(|line| !line.starts_with("//")).collect();
-    assert_eq!(text.parse::<Scop>().unwrap().to_string(), without_comments);
+    assert_eq!(text.parse::<Scop>().unwrap().to_string(), text);
 }
 
 #[test]

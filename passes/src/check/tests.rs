@@ -199,7 +199,9 @@ fn every_instance_runs_once() {
     assert_spoilt(&scop, &right, "never runs", with_domain("0 <= j < n - 1"));
     assert_spoilt(&scop, &right, "or is new", with_domain("0 <= j <= n"));
     assert_spoilt(&scop, &right, "runs twice", |wrong| {
-        wrong.scop.statements.push(wrong.scop.statements[0].clone());
+        let mut copy = wrong.scop.statements[0].clone();
+        copy.domain = "[n] -> { T[i, j] : 0 <= i < n and 0 <= j < n }".parse().unwrap();
+        wrong.scop.statements.push(copy);
         wrong.origins.push(wrong.origins[0].clone());
     });
 }

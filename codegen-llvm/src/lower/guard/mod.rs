@@ -13,6 +13,7 @@ pub(super) use instrument::Counters;
 use super::environment::Environment;
 use super::error::{LowerError, Result, Unsupported};
 use super::function::Function;
+use super::fusion::hides_freeze;
 use super::scalar::errno;
 use super::scalar::operation::{apply, with_bits};
 use crate::ffi::{Block, Value};
@@ -125,6 +126,7 @@ fn define(
     let value = match definition {
         Definition::Input(input) => match f.unit.moved_bytes(*input) {
             Some(bytes) => return scratch::buffer(guard, f.b.i64(bytes as i64)),
+            None if hides_freeze(f.unit.lifted, *input) => pinned(f, inputs[input]),
             None => inputs[input],
         },
         Definition::Exact(formula) => return with_bits(f, guard.number(formula), types[id]),
@@ -167,8 +169,8 @@ fn compute_when(
     }
 }
 
-/// The same value, which LLVM cannot have any earlier. It takes arithmetic on floats for harmless, and would move it
-/// ahead of the tests that it waits for.
+/// The same value, which LLVM can neither trace back nor have any earlier. It takes arithmetic on floats for
+/// harmless, and would move it ahead of the tests that it waits for.
 fn pinned(f: &Function, value: Value) -> Value {
     if value.is_literal() {
         return value;
