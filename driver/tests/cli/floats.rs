@@ -95,9 +95,7 @@ fn the_code_around_a_nest_fuses_the_products_that_it_did() {
     // The nest only adds. The products before it make one vector, whose lanes subtract and add.
     let complex = "for (int h = 0; h < n; h++) {
       double re = a[h][0] * b[h][0] - a[h][1] * b[h][1], im = a[h][1] * b[h][0] + a[h][0] * b[h][1];
-      double s = c[h][0], t = c[h][1];
-      for (int i = 0; i < n; i++) s += re, t += im;
-      c[h][0] = s, c[h][1] = t;
+      for (int i = 0; i < n; i++) c[i][0] += re, c[i][1] += im;
     }";
     contracting(complex).assert_right(&["--process-unprofitable"]);
     let certain = "double s = a[n][1] * b[n][2] + x[n]; COLUMNS c[i][j] = c[i - 1][j] + s; d[0][0] = s * x[3] - x[4];";
