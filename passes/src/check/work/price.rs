@@ -5,7 +5,7 @@
 
 use crate::Machine;
 use conure_scop_model::op::{Binary, Op, Type};
-use conure_scop_model::program::{LaneForm, Promoted};
+use conure_scop_model::program::{LaneForm, Promoted, VectorForm};
 use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, RegisterTile, Scop};
 use cranelift_entity::SecondaryMap;
 use std::ops::{AddAssign, Range};
@@ -67,7 +67,9 @@ pub(super) struct Setting<'a> {
     /// Whether lanes may be masked off, as at the edge of a tile.
     pub is_masked: bool,
     /// The elements that a tile keeps in registers.
-    pub held: &'a [Promoted],
+    pub promoted: &'a [Promoted],
+    /// In a tile, the form of each access.
+    pub forms: Option<&'a SecondaryMap<NodeId, VectorForm>>,
 }
 
 /// What one vector of one node takes.
@@ -121,7 +123,7 @@ impl Setting<'_> {
             is_updated[id] = reads_update || node.inputs().iter().any(|&input| is_updated[input]);
 
             let has_lanes = by_lane[id] && self.shape.width > 1;
-            let form = if has_lanes { self.in_vectors(body, node) } else { Form::Whole(self.in_scalars(node)) };
+            let form = if has_lanes { self.in_vectors(body, id) } else { Form::Whole(self.in_scalars(node)) };
             let width = f64::from(self.shape.width);
             let (run, emitted) = match form {
                 Form::Whole(count) if node.has_effect() => (count, count.min(SET_UP)),
@@ -133,7 +135,7 @@ impl Setting<'_> {
             let vectors = if by_lane[id] { self.shape.vectors } else { 1 };
             let copies = f64::from(rows * vectors);
             let is_hoisted = match node.access() {
-                Some(access) if self.is_masked => self.held.iter().any(|held| held.holds(access)),
+                Some(access) if self.is_masked => self.promoted.iter().any(|promoted| promoted.holds(access)),
                 Some(_) => !by_loop[id],
                 None => !by_loop[id] && !is_updated[id],
             };
@@ -169,9 +171,10 @@ impl Setting<'_> {
         operation + tests as f64
     }
 
-    fn in_vectors(&self, body: &Body, node: &Node) -> Form {
+    fn in_vectors(&self, body: &Body, id: NodeId) -> Form {
+        let node = &body[id];
         match &node.kind {
-            NodeKind::Load(access) | NodeKind::Store(access, _) => self.moved(body, node, access),
+            NodeKind::Load(access) | NodeKind::Store(access, _) => self.moved(body, id, access),
             NodeKind::Apply(Op::Opaque { speculatable: false, .. }, ..) if node.when.is_none() => {
                 Form::Compact(CALL + LANE)
             }
@@ -192,7 +195,8 @@ impl Setting<'_> {
     }
 
     /// A load or store of a vector.
-    fn moved(&self, body: &Body, node: &Node, access: &Access) -> Form {
+    fn moved(&self, body: &Body, id: NodeId, access: &Access) -> Form {
+        let (node, form) = (&body[id], self.forms.map(|forms| &forms[id]));
         let ty = node.moved_type(body);
         let is_masked = self.is_masked || node.when.is_some();
         let has_masks = self.machine.masks_natively(ty.bytes());
@@ -203,7 +207,13 @@ impl Setting<'_> {
             Some(stride) => {
                 // The fields of a struct share their vectors. A lone field needs a mask for the gaps.
                 let peers = body.values().filter(|peer| peer.is_store() == node.is_store()).filter_map(Node::access);
-                let is_whole = peers.filter(|peer| are_neighbours(access, peer)).count() >= stride as usize;
+                let is_whole = match form {
+                    Some(VectorForm::Field(_)) => true,
+                    Some(VectorForm::Memory(_) | VectorForm::Neighbour | VectorForm::Transposed(_)) => false,
+                    Some(VectorForm::Register(_)) | None => {
+                        peers.filter(|peer| are_neighbours(access, peer)).count() >= stride as usize
+                    }
+                };
                 let vectors = if is_whole { 1.0 } else { f64::from(stride) };
                 let shuffled = vectors + f64::from(stride) * if ty.bytes() < 4 { SMALL_SHUFFLE } else { SHUFFLE };
                 match (is_masked, has_masks) {
@@ -214,7 +224,7 @@ impl Setting<'_> {
                     (false, _) => Form::Whole(shuffled),
                 }
             }
-            None if !is_masked && self.is_transposed(access, ty) => {
+            None if matches!(form, Some(VectorForm::Transposed(_))) => {
                 Form::Whole(f64::from(self.shape.width / self.shape.rows + self.shape.rows.ilog2()))
             }
             None if self.machine.gathers_natively(ty.bytes()) => Form::Compact(if node.is_store() { 2.0 } else { 1.0 }),
@@ -234,10 +244,5 @@ impl Setting<'_> {
     /// The bytes that an access moves per step along `dim`, if that is a constant.
     fn step(&self, access: &Access, dim: Option<usize>) -> Option<i64> {
         dim.map_or(Some(0), |dim| self.scop.step(access, dim))
-    }
-
-    /// Whether the rows of a lane are adjacent, so that blocks are transposed in registers.
-    fn is_transposed(&self, access: &Access, ty: Type) -> bool {
-        self.shape.transposes(self.step(access, self.row), self.step(access, self.lane), ty.bytes())
     }
 }

@@ -122,7 +122,8 @@ impl<'a> Pricer<'a, '_> {
             row: None,
             lane: None,
             is_masked: false,
-            held: &[],
+            promoted: &[],
+            forms: None,
         }
     }
 
@@ -206,7 +207,7 @@ impl<'a> Pricer<'a, '_> {
             moving: arguments.len()..row,
             row: Some(row),
             lane: Some(row + 1),
-            held: tile.promoted_across_loops(),
+            promoted: tile.promoted_across_loops(),
             ..self.scalar(0)
         };
         let edge = Setting { shape: RegisterTile { rows: 1, ..tile.shape }, is_masked: true, ..full.clone() };
@@ -216,13 +217,13 @@ impl<'a> Pricer<'a, '_> {
             let has_masks = !part.lanes.first.is_empty() || !part.lanes.last.is_empty();
             let edge = match part.is_scalar_at_edge {
                 true => self.scalar(0).price(body),
-                // Rows with branches between them are not transposed either.
-                false => Setting { is_masked: has_masks, ..edge.clone() }.price(body),
+                false => Setting { is_masked: has_masks, forms: Some(&part.edge_forms), ..edge.clone() }.price(body),
             };
             // A mask comes from comparing the lanes' numbers, which take four bytes each.
             let comparisons = (4 * tile.shape.width).div_ceil(self.machine.vector_bytes);
             let masks = if has_masks { f64::from(tile.shape.vectors * (2 * comparisons - 1)) } else { 0.0 };
-            let full = self.statement(part.statement, full.price(body));
+            let price = Setting { forms: Some(&part.full_forms), ..full.clone() }.price(body);
+            let full = self.statement(part.statement, price);
             parts.push(PricedPart {
                 full,
                 edge,
@@ -249,7 +250,7 @@ impl Priced<'_> {
                 // At the edge, rows are a loop unless they have registers of their own.
                 let row = tiled.arguments.len() + tiled.tile.loops.len();
                 let mut subscripts =
-                    tiled.tile.promoted_across_loops().iter().filter_map(|held| held.access.affs()).flatten();
+                    tiled.tile.promoted_across_loops().iter().filter_map(|promoted| promoted.access.affs()).flatten();
                 let rows = if subscripts.any(|aff| aff.involves_dim(row)) { tiled.tile.shape.rows } else { 1 };
                 // Loading the registers and storing them repeats the tests.
                 let tests = 1.0 + 2.0 * tiled.tile.promoted_across_loops().len() as f64;
