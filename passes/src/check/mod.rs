@@ -12,8 +12,11 @@
 //! | | | each body is the old one, through packed buffers and contracted arrays, within their bounds | [`bodies`] |
 //!
 //! It trusts the model of the source, the integer-set library, dataflow and dependences, that the guard tests the
-//! context, and that a plan leaves the guard and the user's arrays as they are. It trusts all that comes later: the loop
-//! AST, the masks and registers of a register tile, and the lowering. Tests cover those, by running the code.
+//! context, and that a plan leaves the guard and the user's arrays as they are. The guard's safety and rerolled loops have
+//! checkers of their own in the model's crate.
+//!
+//! It also trusts all that comes later. Of that, the interpreter runs the loop AST and a register tile's masks, promoted
+//! registers, and deferred and transposed stores, and tests compare its results. Tests run the lowered code too.
 //!
 //! Only [`checked`] makes what a back end takes. [`work`] is a check of another kind, on what the loops cost.
 
