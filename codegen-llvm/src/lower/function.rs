@@ -45,6 +45,8 @@ pub(super) struct Function<'a> {
     debug_scope: Option<Metadata>,
     /// Whether it holds a loop that is left for LLVM to vectorize or unroll.
     has_open_loop: Cell<bool>,
+    /// The test at the entry of the current loop, while nothing else decides whether the current code runs.
+    loop_entry: Cell<Option<Value>>,
 }
 
 /// Whether the new functions join the comdat of `original`. It is then inlined nowhere, since the linker may drop
@@ -73,7 +75,15 @@ impl<'a> Function<'a> {
         at_start.move_before(at_start.jump(second));
         b.move_to_end(second);
         let debug_scope = b.describe_like(llvm, unit.lifted.llvm);
-        let function = Function { unit, b, at_start, llvm, debug_scope, has_open_loop: Cell::new(false) };
+        let function = Function {
+            unit,
+            b,
+            at_start,
+            llvm,
+            debug_scope,
+            has_open_loop: Cell::new(false),
+            loop_entry: Cell::new(None),
+        };
         function.locate(None);
         function
     }
@@ -83,7 +93,14 @@ impl<'a> Function<'a> {
         let (b, at_start) = (self.b.another(), self.b.another());
         b.move_to_end(self.b.current());
         at_start.move_before(self.llvm.blocks()[0].terminator().expect("the first block ends with a jump"));
-        let function = Function { unit, b, at_start, has_open_loop: self.has_open_loop.clone(), ..*self };
+        let function = Function {
+            unit,
+            b,
+            at_start,
+            has_open_loop: self.has_open_loop.clone(),
+            loop_entry: Cell::new(None),
+            ..*self
+        };
         function.locate(None);
         function
     }
@@ -160,6 +177,29 @@ impl<'a> Function<'a> {
         let even = self.b.cast(Cast::BitCast, self.b.i64(0.5f64.to_bits() as i64), self.b.double());
         self.b.intrinsic("expect.with.probability", &[counter.ty()], &[counter, counter.ty().zero(), even])
     }
+
+    /// A zero that is known only from the last test that decides whether the current code runs. Not even the back end
+    /// can compute what depends on it any earlier, and it still moves out of a loop that is sure to need it.
+    pub fn late_zero(&self, ty: Ty) -> Value {
+        let slot = self.alloca(ty);
+        self.at_start.store(ty.zero(), slot);
+        let Some(test) = self.loop_entry.get() else { return self.b.load(ty, slot).volatile() };
+        let before = self.b.another();
+        before.move_before(test);
+        before.load(ty, slot).volatile()
+    }
+
+    fn with_loop_entry<T>(&self, test: Option<Value>, emit: impl FnOnce() -> T) -> T {
+        let outer = self.loop_entry.replace(test);
+        let emitted = emit();
+        self.loop_entry.set(outer);
+        emitted
+    }
+
+    /// Emits code that some iterations of the current loop skip.
+    pub fn skippable<T>(&self, emit: impl FnOnce() -> T) -> T {
+        self.with_loop_entry(None, emit)
+    }
 }
 
 /// Branches.
@@ -177,7 +217,7 @@ impl Function<'_> {
         self.b.branch(condition, yes, no);
         for (block, holds) in [(yes, true), (no, false)] {
             self.b.move_to_end(block);
-            arm(holds)?;
+            self.skippable(|| arm(holds))?;
             self.b.jump(join);
         }
         self.b.move_to_end(join);
@@ -200,7 +240,7 @@ impl Function<'_> {
         let (rare, join) = (self.block(), self.block());
         self.branch_rarely(condition, rare, join);
         self.b.move_to_end(rare);
-        then()?;
+        self.skippable(then)?;
         self.b.jump(join);
         self.b.move_to_end(join);
         Ok(())
@@ -211,7 +251,7 @@ impl Function<'_> {
         let (before, yes, join) = (self.b.current(), self.block(), self.block());
         self.b.branch(condition, yes, join);
         self.b.move_to_end(yes);
-        let value = compute()?;
+        let value = self.skippable(compute)?;
         let computed = self.b.current();
         self.b.jump(join);
         self.b.move_to_end(join);
@@ -250,10 +290,10 @@ impl Function<'_> {
     pub fn count(&self, (lower, upper): Range, step: i64, id: Metadata, body: impl FnOnce(Value) -> Result) -> Result {
         let b = &self.b;
         let (before, header, after) = (b.current(), self.block(), self.block());
-        b.branch(b.icmp(IntCompare::Sle, lower, upper), header, after);
+        let test = b.branch(b.icmp(IntCompare::Sle, lower, upper), header, after);
         b.move_to_end(header);
         let counter = b.phi(b.int(64));
-        body(counter)?;
+        self.with_loop_entry(Some(test), || body(counter))?;
         let next = b.add(counter, b.i64(step)).without_signed_wrap();
         counter.add_incoming(lower, before);
         counter.add_incoming(next, b.current());
@@ -280,7 +320,7 @@ impl Function<'_> {
         let (goes_on, value) = test();
         self.b.branch(goes_on, inside, after);
         self.b.move_to_end(inside);
-        body(value)?;
+        self.skippable(|| body(value))?;
         self.b.jump(header);
         self.b.move_to_end(after);
         Ok(())

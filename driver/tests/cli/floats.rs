@@ -51,6 +51,21 @@ fn idle_lanes_and_false_conditions_raise_no_exception() {
     }
 }
 
+#[test]
+fn the_back_end_hoists_no_division_out_of_a_condition() {
+    let nests = [
+        // The last tile has idle rows, whose divisors stay in registers.
+        "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) c[j][(i - 3) / 2 + 2] = large / a[0][j];",
+        "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < i; k++) c[j][k] += (T)1 / i;",
+    ];
+    for nest in nests {
+        let workspace = Workspace::from_c(&trapping("double", nest), &[]);
+        for flags in [&["--process-unprofitable", "--disable=vectorize"][..], &["--process-unprofitable"], FORCED] {
+            assert_eq!(workspace.assert_right(flags).counts_in("kernel"), (1, 0), "{nest}");
+        }
+    }
+}
+
 /// Runs `nest` with every product free to fuse, as flang leaves them.
 fn contracting(nest: &str) -> Workspace {
     let source = format!(

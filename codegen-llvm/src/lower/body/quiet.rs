@@ -109,13 +109,16 @@ fn may_be_hoisted(body: &Body, id: NodeId, at: &Instance) -> bool {
     is_variable
 }
 
-/// The same floats, which LLVM moves only to where they are sure to be needed.
+/// The same floats, which LLVM moves only to where they are sure to be needed. The optimizer stops at an opaque value, but
+/// the back end does not see that, and hoists out of conditions too.
 fn unhoistable(f: &Function, value: Value, ty: Type) -> Value {
     if value.is_literal() {
         return value;
     }
-    let bits = f.b.cast(Cast::BitCast, value, f.b.int(8 * ty.bytes()).with_lanes(value.lanes()));
-    f.b.cast(Cast::BitCast, f.opaque(bits), value.ty())
+    let (b, integer) = (&f.b, f.b.int(8 * ty.bytes()));
+    let (bits, zero) = (b.cast(Cast::BitCast, value, integer.with_lanes(value.lanes())), f.late_zero(integer));
+    let zero = value.lanes().map_or(zero, |lanes| b.splat(zero, lanes));
+    b.cast(Cast::BitCast, f.opaque(b.add(bits, zero)), value.ty())
 }
 
 /// Two floats, repeated in the other half of their register, on which the processor computes too.

@@ -115,7 +115,7 @@ impl Emitter<'_> {
         done.add_incoming(last, b.current());
         b.jump(latch);
         b.move_to_end(edge);
-        self.iteration(&[dims, &[counter]].concat(), TileVersion::Edge)?;
+        f.skippable(|| self.iteration(&[dims, &[counter]].concat(), TileVersion::Edge))?;
         done.add_incoming(counter, b.current());
         b.jump(latch);
         b.move_to_end(after);

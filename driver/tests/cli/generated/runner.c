@@ -251,11 +251,19 @@ static void lay_out(struct side *side, int is_at_top) {
     fill(side, index, filled(index, is_at_top).low, filled(index, is_at_top).high);
 }
 
+/* Over all calls of a kernel, since one call may leave most of the frame that it has untouched. */
+static long deepest_plain, deepest_subject;
+
+static void compare_stacks(void) {
+  demand(deepest_subject <= deepest_plain + MORE_STACK, "the stack", -1);
+  deepest_plain = deepest_subject = 0;
+}
+
 static void compare_costs(void) {
   long data = 0;
   for (int index = 0; index < ARENAS; index++)
     data += spans[index].high - spans[index].low;
-  demand(subject.stack <= plain.stack + MORE_STACK, "the stack", -1);
+  deepest_plain = max(deepest_plain, plain.stack), deepest_subject = max(deepest_subject, subject.stack);
   demand(__asan_poison_memory_region || subject.growth <= threads * max(data, SCRATCH) + SLACK, "the peak of memory", -1);
 }
 
@@ -347,7 +355,9 @@ int main(int count, char **arguments) {
   if (is_fortran)
     sigaction(SIGFPE, &action, 0), sigaction(SIGSEGV, &action, 0);
   FILE *calls = fopen(arguments[1], "r");
-  for (char line[256], seed[24]; fgets(line, sizeof line, calls);) {
+  for (char line[256], seed[24] = ""; fgets(line, sizeof line, calls);) {
+    if (atol(line) != atol(seed))
+      compare_stacks();
     sscanf(line, "%23s %c %d %d %c %d %d %d %d %ld %ld %ld %ld %ld %ld %15s %d %d %ld %ld", seed, &element.letter,
            &element.part, &element.bytes, &narrow.letter, &narrow.part, &narrow.bytes, &row_bytes, &is_checked, &sizes.n,
            &sizes.m, &sizes.p, &sizes.ld, &sizes.step, &sizes.origin, twist, &first, &second, &shift, &most_iterations);
@@ -355,4 +365,5 @@ int main(int count, char **arguments) {
     reference.entry = find("reference", seed), plain.entry = find("plain", seed), subject.entry = find("subject", seed);
     puts(compare() ? "right" : "dropped");
   }
+  compare_stacks();
 }
