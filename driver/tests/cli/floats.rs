@@ -52,10 +52,11 @@ fn idle_lanes_and_false_conditions_raise_no_exception() {
 }
 
 #[test]
-fn the_back_end_hoists_no_division_out_of_a_condition() {
+fn no_division_runs_ahead_of_the_tests_that_it_waits_for() {
     let nests = [
         // The last tile has idle rows, whose divisors stay in registers.
         "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) c[j][(i - 3) / 2 + 2] = large / a[0][j];",
+        // LLVM has moved the division ahead of the empty loop, where nothing uses it.
         "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < i; k++) c[j][k] += (T)1 / i;",
     ];
     for nest in nests {

@@ -7,8 +7,8 @@
 use super::{Change, Changes};
 use crate::edit;
 use conure_polyhedra::{Map, Result, Set};
-use conure_scop_model::Scop;
 use conure_scop_model::dependence::Dataflow;
+use conure_scop_model::{Node, NodeKind, Scop, Statement};
 
 /// How often a live set may grow before it is widened.
 const MAX_ROUNDS: usize = 3;
@@ -46,8 +46,7 @@ fn live_instances(scop: &Scop, liveness: Liveness) -> Result<Vec<Set>> {
     let dataflow = Dataflow::new(scop);
     let mut live: Vec<Set> = Vec::new();
     for statement in &scop.statements {
-        let is_needed =
-            edit::is_pinned(scop, statement) || statement.body.values().any(conure_scop_model::Node::has_effect);
+        let is_needed = edit::is_pinned(scop, statement) || statement.body.values().any(Node::has_effect);
         live.push(if is_needed { statement.domain.clone() } else { Set::empty(statement.tuple().clone()) });
     }
     for array in scop.arrays.keys().filter(|&array| scop.is_visible(array) && scop.is_written(array)) {
@@ -80,7 +79,28 @@ fn live_instances(scop: &Scop, liveness: Liveness) -> Result<Vec<Set>> {
             }
         }
     }
+    // Widening a reader has widened what it reads, and this takes that back.
+    for (writer, statement) in scop.statements.iter().enumerate().rev() {
+        if may_be_speculated(scop, statement) {
+            let mut read = Set::empty(statement.tuple().clone());
+            for (reader, _, relation) in reads.iter().filter(|read| read.1 == writer) {
+                read = read.union(&live[*reader].apply(relation)?)?;
+            }
+            live[writer] = widened(&statement.domain, &read, 0, liveness)?.intersect(&live[writer])?.coalesce()?;
+        }
+    }
     Ok(live)
+}
+
+/// Whether a statement only computes temporaries, and may raise an exception. LLVM hoists such arithmetic ahead of an
+/// inner loop that may be empty, and its back end sinks it again. In new loops, the unused instances would stay.
+fn may_be_speculated(scop: &Scop, statement: &Statement) -> bool {
+    let nodes = || statement.body.values();
+    let is_needed = |node: &Node| {
+        node.has_effect() || (node.is_store() && node.access().is_some_and(|access| scop.is_visible(access.array)))
+    };
+    let may_raise = |node: &Node| matches!(node.kind, NodeKind::Apply(op, ..) if op.hazard().is_some());
+    nodes().any(may_raise) && !nodes().any(is_needed) && !edit::is_pinned(scop, statement)
 }
 
 /// `live`, or a superset that is simple enough. After a few rounds it is the affine hull, and then the whole domain.
