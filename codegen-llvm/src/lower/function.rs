@@ -45,6 +45,7 @@ pub(super) struct Function<'a> {
     debug_scope: Option<Metadata>,
     /// Whether it holds a loop that is left for LLVM to vectorize or unroll.
     has_open_loop: Cell<bool>,
+    hidden_zero: Cell<Option<Value>>,
     /// The test at the entry of the current loop, while nothing else decides whether the current code runs.
     loop_entry: Cell<Option<Value>>,
 }
@@ -82,6 +83,7 @@ impl<'a> Function<'a> {
             llvm,
             debug_scope,
             has_open_loop: Cell::new(false),
+            hidden_zero: Cell::new(None),
             loop_entry: Cell::new(None),
         };
         function.locate(None);
@@ -98,6 +100,7 @@ impl<'a> Function<'a> {
             b,
             at_start,
             has_open_loop: self.has_open_loop.clone(),
+            hidden_zero: self.hidden_zero.clone(),
             loop_entry: Cell::new(None),
             ..*self
         };
@@ -176,6 +179,18 @@ impl<'a> Function<'a> {
         // At even odds, so that it says nothing if a later compiler reads it as a hint.
         let even = self.b.cast(Cast::BitCast, self.b.i64(0.5f64.to_bits() as i64), self.b.double());
         self.b.intrinsic("expect.with.probability", &[counter.ty()], &[counter, counter.ty().zero(), even])
+    }
+
+    /// An `i64` zero from the start of the function, whose value LLVM does not know.
+    pub fn hidden_zero(&self) -> Value {
+        let (start, ty) = (&self.at_start, self.b.int(64));
+        let zero = self.hidden_zero.get().unwrap_or_else(|| {
+            let slot = self.alloca(ty);
+            start.store(ty.zero(), slot);
+            start.load(ty, slot).volatile()
+        });
+        self.hidden_zero.set(Some(zero));
+        zero
     }
 
     /// A zero that is known only from the last test that decides whether the current code runs. Not even the back end

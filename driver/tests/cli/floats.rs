@@ -33,6 +33,7 @@ fn idle_lanes_and_false_conditions_raise_no_exception() {
         "COLUMNS if (b[i][j] != 0) c[i][j] = c[i - 1][j] / b[i][j];",
         "COLUMNS if (a[i][j] > 0) c[i][j] = a[i][j] / 64 * large - c[i - 1][j] / 2;",
         "COLUMNS c[i][j] = (c[i - 1][j] / a[i][j] + 8) / (b[i][j] + 1) < 4 ? 5 : 6;",
+        "COLUMNS { T sum = (a[0][j] + b[i][0]) / 4; c[i][j] = sum < 0 ? 0 : sum; }",
         "COLUMNS u[i][j] = u[i - 1][j] + (unsigned)(3e9 + 1 / c[i][j]);",
         "COLUMNS if (a[i][j] > 0) c[i][j] = c[i - 1][j] + __builtin_elementwise_sqrt(a[i][j]);",
         "COLUMNS if (b[i][j] > 0) c[i][j] = c[i - 1][j] + sqrt(b[i][j] - 1);",

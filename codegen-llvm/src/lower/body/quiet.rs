@@ -19,7 +19,9 @@ pub(super) fn apply(f: &Function, body: &Body, id: NodeId, values: &[Value], at:
     let node = &body[id];
     let NodeKind::Apply(op, flags, inputs) = &node.kind else { unreachable!("only operations have hazards") };
     let mut operands: Vec<Value> = inputs.iter().map(|input| values[input.index()]).collect();
-    let condition = node.when.map(|condition| values[condition.index()]);
+    // Where the result is used under the same condition, LLVM would take the operands as they are.
+    let hidden = |condition| f.b.xor(condition, f.at_start.is_nonzero(f.hidden_zero()));
+    let condition = node.when.map(|condition| hidden(values[condition.index()]));
     let is_vector = operands.iter().chain(&condition).any(|value| value.lanes().is_some());
     // What all lanes agree on, an active one computes too.
     let mask = if is_vector { at.mask } else { None };

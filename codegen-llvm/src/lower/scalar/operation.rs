@@ -88,11 +88,13 @@ fn library_sqrt(f: &Function, value: Value, ty: Type, mask: Option<Value>) -> Re
     Ok(root)
 }
 
-/// `value` where `active` holds, and `stand_in` elsewhere. LLVM can see through neither the stand-in nor the condition.
+/// `value` where `active` holds, and elsewhere `stand_in`, which LLVM cannot see.
 pub fn or_stand_in(f: &Function, active: Value, value: Value, ty: Type, stand_in: f64) -> Value {
     let (b, start) = (&f.b, &f.at_start);
-    let hidden = |ty, number| start.fence(start.real(ty, number));
-    let zero_bits = start.cast(Cast::BitCast, hidden(start.double(), 0.0), start.int(64));
-    let hidden_false = start.is_nonzero(zero_bits);
-    b.select(b.xor(active, hidden_false), value, hidden(f.ty(ty), stand_in))
+    // A fence would not hide a zero, since LLVM knows the class of the value behind it.
+    let hidden = match stand_in == 0.0 {
+        true => start.cast(Cast::SiToFp, f.hidden_zero(), f.ty(ty)),
+        false => start.fence(start.real(f.ty(ty), stand_in)),
+    };
+    b.select(active, value, hidden)
 }

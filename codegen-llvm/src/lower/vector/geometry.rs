@@ -7,9 +7,9 @@ use crate::lower::function::Range;
 use crate::lower::scalar::Evaluator;
 use crate::lower::scalar::arithmetic::{all, max, min};
 use conure_polyhedra::Aff;
-use conure_scop_model::Access;
 use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::program::{LaneForm, Lanes, Tile};
+use conure_scop_model::{Access, NodeKind};
 
 /// A tile in the function that it is emitted into.
 #[derive(Clone, Copy)]
@@ -68,6 +68,13 @@ impl<'a> Geometry<'a> {
         Ok((dims, interval))
     }
 
+    /// Whether the tile holds arithmetic that may raise a floating-point exception.
+    fn may_raise(self) -> bool {
+        let mut nodes =
+            self.tile.parts.iter().flat_map(|part| self.eval.scop().statements[part.statement].body.values());
+        nodes.any(|node| matches!(node.kind, NodeKind::Apply(op, ..) if op.hazard().is_some()))
+    }
+
     /// Calls `emit` on each vector of a row, under the branch and masks that `lanes` asks for.
     ///
     /// One vector of a row may have no lane left. That is harmless, since whatever all its lanes
@@ -82,10 +89,12 @@ impl<'a> Geometry<'a> {
         let (f, b, width) = (self.eval.f, &self.eval.f.b, self.tile.shape.width);
         let (dims, Interval { range: (first, last), any }) = self.lanes_of_row(dims, row, lanes)?;
         let lane = if width == 1 { b.i64(0) } else { b.constant_vector((0..width).map(|lane| b.i64(lane.into()))) };
+        // Under a mask that it knows, LLVM would drop the stand-ins of the idle lanes, and compute on what is there.
+        let hide = |bound| if self.may_raise() { b.add(bound, f.hidden_zero()) } else { bound };
         f.when(any, || {
             for vector in 0..self.tile.shape.vectors {
                 let numbers = || b.constant_vector((0..width).map(|lane| b.i32(vector * width + lane)));
-                let test = |predicate, bound| b.icmp(predicate, numbers(), b.cast(Cast::Trunc, bound, b.int(32)));
+                let test = |predicate, bound| b.icmp(predicate, numbers(), b.cast(Cast::Trunc, hide(bound), b.int(32)));
                 let from = (width > 1 && !lanes.first.is_empty()).then(|| test(IntCompare::Sge, first));
                 let to = (width > 1 && !lanes.last.is_empty()).then(|| test(IntCompare::Sle, last));
                 let mask = from.into_iter().chain(to).reduce(|from, to| b.and(from, to));

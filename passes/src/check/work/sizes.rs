@@ -35,6 +35,8 @@ pub(super) struct Extents {
     pub all: Vec<Aff>,
     /// The expressions that only bound counters from below.
     offsets: Vec<Aff>,
+    /// Where each statement runs at all, the deepest first.
+    running: Vec<Set>,
 }
 
 impl Extents {
@@ -43,6 +45,7 @@ impl Extents {
         statements.sort_by_key(|statement| Reverse(statement.dims()));
         // By their terms, so that those a constant apart count once.
         let (mut extents, mut offsets) = (IndexMap::new(), IndexMap::new());
+        let running = statements.iter().map(|statement| statement.domain.params()).collect::<Result<_>>()?;
         for statement in statements {
             let origin = vec![Aff::default(); statement.dims()];
             for constraint in statement.domain.constraints()?.into_iter().flatten() {
@@ -58,7 +61,7 @@ impl Extents {
                 }
             }
         }
-        Ok(Extents { all: extents.into_values().collect(), offsets: offsets.into_values().collect() })
+        Ok(Extents { all: extents.into_values().collect(), offsets: offsets.into_values().collect(), running })
     }
 
     /// The sets of extents to make short: none, each alone, all but each, and all.
@@ -83,6 +86,13 @@ impl Extents {
         left = nearest(&left, &short.iter().map(|&at| self.all[at].clone()).sum(), 0)?;
         for offset in &self.offsets {
             left = nearest(&left, offset, 0)?;
+        }
+        // A flag that is still free must not switch the work off.
+        for running in &self.running {
+            let narrowed = left.intersect(running)?;
+            if !narrowed.is_empty()? {
+                left = narrowed;
+            }
         }
         Ok(Sizes(left.sample()?.expect("no step empties the set").params))
     }

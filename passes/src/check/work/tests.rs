@@ -145,3 +145,20 @@ fn a_row_shares_its_lines_and_pages_and_a_column_does_not() {
     assert_eq!((column.lines, column.pages), (1.0, 1.0));
     assert!(!streams(&product(DOMAINS[0])).unwrap());
 }
+
+#[test]
+fn a_flag_is_picked_so_that_the_loops_run() {
+    for on in [0_i64, 1] {
+        let text = format!(
+            "scop flagged
+context [n, flag] -> {{ : 1 <= n <= 100000 and 0 <= flag <= 1 }}
+array x: f64 [8]
+for
+  [n, flag] -> {{ S[i] : flag = {on} and 0 <= i < n }}
+    x[i] = 1.0"
+        );
+        let scop: Scop = text.parse().unwrap();
+        let sizes = Extents::of(&scop).unwrap().pick(&scop.context, &[], 1).unwrap();
+        assert_eq!(sizes.get(&"flag".into()), Some(on.into()));
+    }
+}
