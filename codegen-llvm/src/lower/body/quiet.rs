@@ -2,7 +2,7 @@
 //!
 //! Such an operation still runs, but on operands that raise nothing: a quiet NaN for arithmetic, which hands it on to
 //! the next operation, and zeroes for comparisons and conversions, which a NaN would upset. LLVM assumes that nobody
-//! watches the exceptions, so it must be able to see through neither the stand-ins nor the condition.
+//! watches the exceptions, so it must not be able to see through the stand-ins.
 
 use super::instance::{Home, Instance, narrowed};
 use crate::ffi::{Builder, Value};
@@ -19,9 +19,7 @@ pub(super) fn apply(f: &Function, body: &Body, id: NodeId, values: &[Value], at:
     let node = &body[id];
     let NodeKind::Apply(op, flags, inputs) = &node.kind else { unreachable!("only operations have hazards") };
     let mut operands: Vec<Value> = inputs.iter().map(|input| values[input.index()]).collect();
-    // Where the result is used under the same condition, LLVM would take the operands as they are.
-    let hidden = |condition| f.b.xor(condition, f.at_start.is_nonzero(f.hidden_zero()));
-    let condition = node.when.map(|condition| hidden(values[condition.index()]));
+    let condition = node.when.map(|condition| values[condition.index()]);
     let is_vector = operands.iter().chain(&condition).any(|value| value.lanes().is_some());
     // What all lanes agree on, an active one computes too.
     let mask = if is_vector { at.mask } else { None };
