@@ -124,9 +124,12 @@ impl Bench {
         let optimized = self.step("optimizer", &format!("{optimizer} -O3 subject.bc -o optimized.bc"))?;
         judge("cost of the optimizer", &optimized, &plain, OPTIMIZER_SECONDS)?;
 
+        // `-O0` only saves time here. Its fast instruction selector, which optimized code never meets in a real build,
+        // can fold a load into a wider instruction.
+        let compiler = "clang-22 -w -fPIC -c -mllvm -fast-isel=false";
         let back_end = match setting.has_sanitizer {
-            true => "clang-22 -w -fPIC -c -O0 -fsanitize=address".to_owned(),
-            false => format!("clang-22 -w -fPIC -c {} -Xclang -disable-llvm-passes", setting.back_end),
+            true => format!("{compiler} -O0 -fsanitize=address"),
+            false => format!("{compiler} {} -Xclang -disable-llvm-passes", setting.back_end),
         };
         let plain = self.step("back end", &format!("{back_end} plain.bc"))?;
         let own = self.step("back end", &format!("{back_end} optimized.bc"))?;
