@@ -11,6 +11,7 @@ impl Map {
     /// The pairs whose first difference has the sign `sign`, and with `or_equal` the equal pairs too.
     fn lex_order(tuple: Tuple, sign: i64, or_equal: bool) -> Result<Map> {
         let len = tuple.len();
+        crate::set::limits::check_space(&tuple, len)?;
         let step = |dim: usize| (Aff::dim(len + dim) - Aff::dim(dim)) * sign;
         let level = |level: usize| {
             let is_lax = or_equal && level + 1 == len;

@@ -132,7 +132,7 @@ fn small<T: TryFrom<i64>>(number: &Int) -> Result<T> {
 fn on_sets(name: &str, operands: &[Value]) -> Result<Option<Value>> {
     Ok(Some(match (name, operands) {
         ("complement", [Set(a)]) => sets(a.iter().map(|set| set.complement()))?,
-        ("identity", [Set(a)]) => Map(a.identity()),
+        ("identity", [Set(a)]) => maps(a.iter().map(|set| set.identity().within_limits()))?,
         ("project_out", [Set(a), Number(first), Number(count)]) => {
             sets(a.iter().map(|set| set.project_out(small(first)?, small(count)?)))?
         }

@@ -90,6 +90,29 @@ fn faults_say_where_they_are() {
 }
 
 #[test]
+fn a_limit_is_named_for_written_and_computed_values() {
+    let repeated = |first: &str, step: &str| format!("A := {first}\n{}", format!("A := {step}\n").repeat(70));
+    for script in [
+        format!("{{ [i] : {} i = 1 }}", "not ".repeat(200)),
+        format!("{{ [i] -> [j] : {} i = 1 }}", "not ".repeat(200)),
+        repeated("{ [i] }", "cross(A, A)"),
+        repeated("{ [] }", "cross(A, A)"),
+        repeated("{ [] }", "cross(A, { [] })"),
+        repeated("{ [] }", "wrap identity A"),
+        repeated("{ [0]; [2] }", "cross(A, A)"),
+        repeated("{ [i] -> [2i] }", "A . A"),
+    ] {
+        let lines = output(&script);
+        assert!(lines.last().is_some_and(|line| line.contains("exceeds the limit")), "{script}: {lines:?}");
+    }
+}
+
+#[test]
+fn a_carriage_return_ends_a_line() {
+    assert_eq!(output("# note\r{ [0] # note\r}\r x"), ["{ [0] }", "4:2: `x` is neither a variable nor a function"]);
+}
+
+#[test]
 fn a_terminal_waits_for_open_brackets() {
     assert_eq!(["dom({ [i]", "dom({ [i] }", "dom({ [i] }) # ("].map(is_unfinished), [true, true, false]);
 }

@@ -39,8 +39,9 @@ impl Token<'_> {
 
     /// A fault at a line and a column of the token's own text.
     pub fn fault_within(&self, line: usize, column: usize, message: impl Display) -> Fault {
-        let indent = if line == 1 { self.before.chars().rev().take_while(|&c| c != '\n').count() } else { 0 };
-        Fault { line: self.before.matches('\n').count() + line, column: indent + column, message: message.to_string() }
+        let before = self.before.replace("\r\n", "\n").replace('\r', "\n");
+        let indent = if line == 1 { before.chars().rev().take_while(|&c| c != '\n').count() } else { 0 };
+        Fault { line: before.matches('\n').count() + line, column: indent + column, message: message.to_string() }
     }
 }
 
@@ -52,9 +53,9 @@ pub fn tokens(script: &str) -> Vec<Token<'_>> {
         let rest = &script[start..];
         let span = |goes_on: fn(char) -> bool| rest.find(|c| !goes_on(c)).unwrap_or(rest.len());
         let (kind, length) = match first {
-            '#' => (None, span(|c| c != '\n')),
+            '#' => (None, span(|c| c != '\n' && c != '\r')),
             ';' => (Some(Kind::Separator), 1),
-            '\n' if open == 0 => (Some(Kind::Separator), 1),
+            '\n' | '\r' if open == 0 => (Some(Kind::Separator), 1),
             '[' | '{' => literal_length(rest)
                 .map_or((Some(Kind::OpenLiteral), rest.len()), |length| (Some(Kind::Literal), length)),
             '0'..='9' => (Some(Kind::Number), span(|c| c.is_ascii_digit())),

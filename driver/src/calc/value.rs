@@ -21,8 +21,11 @@ impl Value {
         if text.matches('{').nth(1).is_some() {
             return text.parse().map(Value::Schedule);
         }
-        let reach =
-            |error: &Error| if let Error::Syntax { line, column, .. } = error { (*line, *column) } else { (0, 0) };
+        // The reading that got further names the cause. Only text that is well formed so far meets a limit.
+        let reach = |error: &Error| match error {
+            Error::Syntax { line, column, .. } => (*line, *column),
+            _ => (usize::MAX, 0),
+        };
         text.parse().map(Value::Set).or_else(|as_set| {
             text.parse().map(Value::Map).map_err(|as_map| if reach(&as_map) > reach(&as_set) { as_map } else { as_set })
         })

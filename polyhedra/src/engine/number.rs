@@ -74,6 +74,12 @@ impl Table {
         self.0.is_empty()
     }
 
+    /// The decimal digits of the largest magnitude, or one fewer.
+    pub fn most_digits(&self) -> usize {
+        let bits = self.0.iter().map(BigUint::bits).max().unwrap_or(0);
+        (bits as f64 * std::f64::consts::LOG10_2) as usize
+    }
+
     /// Turns a handle of this thread into one of this table.
     pub fn store(&mut self, value: Z) -> Z {
         if value.is_word() { value } else { value.with_index(self.0.insert_full(value.to_big().into_parts().1).0) }

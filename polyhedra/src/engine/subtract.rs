@@ -115,7 +115,7 @@ pub fn subtract(poly: &Poly, others: &[Poly], results: &mut Vec<Poly>) -> Result
     }
     let keep = |piece: Region, is_cut: bool| {
         results.extend(if is_cut { piece.poly.tidied_nonempty()? } else { Some(piece.poly) });
-        Ok(ControlFlow::Continue(()))
+        crate::set::limits::check_disjuncts(results.len()).map(ControlFlow::Continue)
     };
     for_each_piece(region, others, keep).map(drop)
 }

@@ -31,14 +31,14 @@ pub fn keyword(word: &str) -> Option<&'static str> {
 }
 
 pub fn syntax_error(text: &str, offset: usize, message: String) -> Error {
-    let before = &text[..offset];
+    let before = text[..offset].replace("\r\n", "\n").replace('\r', "\n");
     let column = 1 + before.chars().rev().take_while(|&c| c != '\n').count();
     Error::Syntax { line: 1 + before.matches('\n').count(), column, message }
 }
 
 fn blanks(input: &mut &str) -> winnow::Result<()> {
     let space = take_while(1.., |c: char| c.is_whitespace() || c == '\u{feff}').void();
-    repeat(0.., alt((space, ('#', take_till(0.., '\n')).void()))).parse_next(input)
+    repeat(0.., alt((space, ('#', take_till(0.., ['\n', '\r'])).void()))).parse_next(input)
 }
 
 fn token<'a>(input: &mut &'a str) -> winnow::Result<(Kind, &'a str)> {

@@ -12,7 +12,7 @@
 //! | formula | `and`, `or`, `not`, `implies`, `true`, `false`, `exists a, b = floor(i/2) : ..`; also `&&`, `\|\|`, `!` |
 //!
 //! `#` starts a comment. Keywords, in any case, are no names. Text past one of this module's limits is refused
-//! with [`Error::Limit`].
+//! with [`Error::Limit`], and so is an operation whose result would be.
 
 mod formula;
 mod lexer;
@@ -41,7 +41,7 @@ pub const MAX_TERMS: usize = 10_000;
 /// The most digits in a number.
 pub const MAX_DIGITS: usize = 10_000;
 
-fn within(count: usize, limit: usize, what: &'static str) -> Result<()> {
+pub(crate) fn within(count: usize, limit: usize, what: &'static str) -> Result<()> {
     if count <= limit { Ok(()) } else { Err(Error::Limit { what, limit }) }
 }
 
@@ -54,18 +54,18 @@ fn only<T>(parts: Vec<T>, tuple: impl Fn(&T) -> &Tuple) -> Result<T> {
 }
 
 /// One set for each tuple.
-fn grouped(elements: Vec<Set>) -> Vec<Set> {
+fn grouped(elements: Vec<Set>) -> Result<Vec<Set>> {
     let mut groups: IndexMap<Tuple, Vec<Set>> = IndexMap::new();
     elements.into_iter().for_each(|set| groups.entry(set.tuple().clone()).or_default().push(set));
-    groups.values().filter_map(|group| Set::concatenate(group)).collect()
+    groups.values().filter_map(|group| Set::concatenate(group)).map(Set::within_limits).collect()
 }
 
 fn sets(text: &str) -> Result<Vec<Set>> {
-    Parser::read(text, |parser| parser.braces(Parser::set)).map(grouped)
+    Parser::read(text, |parser| parser.braces(Parser::set)).and_then(grouped)
 }
 
 fn maps(text: &str) -> Result<Vec<Map>> {
-    Ok(grouped(Parser::read(text, |parser| parser.braces(Parser::pairs))?).into_iter().map(Map::of_pairs).collect())
+    Ok(grouped(Parser::read(text, |parser| parser.braces(Parser::pairs))?)?.into_iter().map(Map::of_pairs).collect())
 }
 
 impl FromStr for Set {

@@ -1,5 +1,6 @@
 //! Operations that keep a set's tuple.
 
+use super::limits::check_disjuncts;
 use super::{Set, merge_params};
 use crate::engine::{Poly, Region, Scope, coalesce, gist, hull, subtract};
 use crate::{Result, Tuple};
@@ -9,7 +10,7 @@ pub(super) fn keep(polys: &mut Vec<Poly>, mut poly: Poly, prunes: bool) -> Resul
     if poly.simplify()? && (!prunes || poly.has_point()?) {
         polys.push(poly);
     }
-    Ok(())
+    check_disjuncts(polys.len())
 }
 
 impl Set {
@@ -83,7 +84,7 @@ impl Set {
                 keep(&mut polys, poly.intersection(other), own.len() * others.len() > 1)?;
             }
         }
-        Ok(self.rebuild(&scope, params, polys).pruned_if(own.len() * others.len() > 1))
+        self.rebuild(&scope, params, polys).pruned_if(own.len() * others.len() > 1).within_limits()
     }
 
     /// The points in either. The result has no empty disjunct.
@@ -103,7 +104,7 @@ impl Set {
                 polys.push(poly.clone());
             }
         }
-        Ok(self.rebuild(&scope, params, polys).pruned_if(true))
+        self.rebuild(&scope, params, polys).pruned_if(true).within_limits()
     }
 
     /// The points that are not in `other`. The result has no empty disjunct.
@@ -115,7 +116,7 @@ impl Set {
         for poly in self.aligned(&scope, &params).iter() {
             subtract::subtract(poly, &others, &mut polys)?;
         }
-        Ok(self.rebuild(&scope, params, polys).pruned_if(true))
+        self.rebuild(&scope, params, polys).pruned_if(true).within_limits()
     }
 
     /// The points of the tuple that are not in this set.
@@ -134,13 +135,13 @@ impl Set {
         for (index, poly) in own.iter().enumerate() {
             subtract::subtract(poly, &own[..index], &mut polys)?;
         }
-        Ok(self.rebuild(&scope, self.params.clone(), polys))
+        self.rebuild(&scope, self.params.clone(), polys).within_limits()
     }
 
     fn transform<R: IntoIterator<Item = Poly>>(&self, change: impl FnOnce(Vec<Poly>) -> Result<R>) -> Result<Set> {
         let scope = Scope::enter();
         let polys = change(self.polys(&scope).into_owned())?.into_iter().collect();
-        Ok(self.rebuild(&scope, self.params.clone(), polys))
+        self.rebuild(&scope, self.params.clone(), polys).within_limits()
     }
 
     fn transform_each(&self, change: impl Fn(Poly) -> Result<Option<Poly>>) -> Result<Set> {
@@ -199,7 +200,7 @@ impl Set {
                 polys.push(simple);
             }
         }
-        Ok(self.rebuild(&scope, params, polys))
+        self.rebuild(&scope, params, polys).within_limits()
     }
 
     /// The points at the parameter values in `params`, a parameter set.

@@ -1,6 +1,7 @@
 //! Sets of integer points: how they are stored, built and read back.
 
 mod algebra;
+pub(crate) mod limits;
 mod points;
 mod query;
 mod reshape;
@@ -182,13 +183,14 @@ impl Set {
     pub(crate) fn from_disjuncts(tuple: Tuple, params: &Params, disjuncts: &[Vec<Constraint>]) -> Result<Set> {
         let scope = Scope::enter();
         let params = rows::params_of(params, disjuncts.iter().flatten().map(|constraint| &constraint.aff));
+        limits::check_space(&tuple, params.len())?;
         let mut polys = Vec::with_capacity(disjuncts.len());
         for constraints in disjuncts {
             let mut poly = Poly::universe(params.len() + tuple.len());
             rows::constrain(&mut poly, &params, constraints)?;
             polys.extend(poly.simplified()?);
         }
-        Ok(Set::build(&scope, tuple, params, polys))
+        Set::build(&scope, tuple, params, polys).within_limits()
     }
 
     /// The points that also satisfy all `constraints`.
@@ -202,7 +204,7 @@ impl Set {
             rows::constrain(&mut poly, &params, &constraints)?;
             polys.extend(poly.simplified()?);
         }
-        Ok(self.rebuild(&scope, params, polys))
+        self.rebuild(&scope, params, polys).within_limits()
     }
 
     /// The shape of the points.
@@ -259,6 +261,7 @@ impl Set {
 
     /// The same points under another tuple of the same length.
     pub fn with_tuple(&self, tuple: Tuple) -> Result<Set> {
+        limits::check_space(&tuple, self.params.len())?;
         if tuple.len() == self.dims() { Ok(self.relabel(tuple)) } else { Err(Error::mismatch(&self.tuple, tuple)) }
     }
 }

@@ -86,7 +86,7 @@ impl Set {
         for piece in lexopt::optimum(&self.polys(&scope), outputs, sign)? {
             polys.extend(lexopt::graph(&piece).simplified()?);
         }
-        Ok(self.rebuild(&scope, self.params.clone(), polys).pruned_if(true))
+        self.rebuild(&scope, self.params.clone(), polys).pruned_if(true).within_limits()
     }
 
     /// The same optimum, as functions of the first dimensions, which make up `inputs`.

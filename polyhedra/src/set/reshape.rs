@@ -1,6 +1,7 @@
 //! Operations that move, add or remove dimensions and parameters.
 
 use super::algebra::keep;
+use super::limits::{check_disjuncts, check_space};
 use super::{Params, Set, merge_params, rows};
 use crate::engine::{Columns, Poly, Scope, Z};
 use crate::{Aff, Error, Int, Map, Name, Result, Tuple};
@@ -47,6 +48,7 @@ impl Set {
         (b, place_b): (&Set, &dyn Fn(usize) -> usize),
     ) -> Result<Set> {
         let (scope, params) = (Scope::enter(), merge_params(&a.params, &b.params));
+        check_space(&tuple, params.len())?;
         let (columns_a, columns_b) = (a.columns(&params, place_a), b.columns(&params, place_b));
         let (polys_a, polys_b) = (a.polys(&scope), b.polys(&scope));
         let prunes = polys_a.len() * polys_b.len() > 1;
@@ -60,10 +62,11 @@ impl Set {
                 } else {
                     both.quantify(hidden);
                     polys.extend(both.tidied()?);
+                    check_disjuncts(polys.len())?;
                 }
             }
         }
-        Ok(Set::build(&scope, tuple, params, polys).pruned_if(prunes || hidden > 0))
+        Set::build(&scope, tuple, params, polys).pruned_if(prunes || hidden > 0).within_limits()
     }
 
     /// The set over `tuple`, with dimensions placed past its end made existential. No tableau is built.
@@ -79,7 +82,7 @@ impl Set {
             poly.quantify(hidden);
             keep(&mut polys, poly, false)?;
         }
-        Ok(Set::build(&scope, tuple, self.params.clone(), polys))
+        Set::build(&scope, tuple, self.params.clone(), polys).within_limits()
     }
 
     /// Moves the columns to `columns` and projects out the last `hidden` of them, leaving `params` and `tuple`.
@@ -91,7 +94,7 @@ impl Set {
             poly.quantify(hidden);
             polys.extend(poly.tidied()?.filter(|poly| !polys.iter().any(|known| poly.is_plain_subset(known))));
         }
-        Ok(Set::build(&scope, tuple, params, polys).pruned_if(true))
+        Set::build(&scope, tuple, params, polys).pruned_if(true).within_limits()
     }
 
     /// The set over `tuple` that is left without `count` dimensions from `first`.
@@ -119,7 +122,7 @@ impl Set {
             poly.quantify(half);
             polys.extend(poly.tidied()?.filter(|poly| !polys.iter().any(|known| poly.is_plain_subset(known))));
         }
-        Ok(Set::build(&scope, tuple, self.params.clone(), polys).pruned_if(true))
+        Set::build(&scope, tuple, self.params.clone(), polys).pruned_if(true).within_limits()
     }
 
     /// The points without their `count` dimensions from `first`, exactly. The result is anonymous.
@@ -154,7 +157,9 @@ impl Set {
     /// The set with `count` unconstrained dimensions before position `at`. The result is anonymous.
     pub fn insert_dims(&self, at: usize, count: usize) -> Result<Set> {
         self.expect_dims(at, 0)?;
-        Ok(self.placed(Tuple::anonymous(self.dims() + count), |dim| if dim < at { dim } else { dim + count }))
+        let tuple = Tuple::anonymous(self.dims().saturating_add(count));
+        check_space(&tuple, self.params.len())?;
+        Ok(self.placed(tuple, |dim| if dim < at { dim } else { dim + count }))
     }
 
     /// The set with its `count` dimensions from `first` moved to start at `to`. The result is anonymous.
@@ -198,6 +203,7 @@ impl Set {
             return Err(Error::mismatch(&self.tuple, Tuple::anonymous(values.len())));
         }
         let (scope, params) = (Scope::enter(), rows::params_of(&self.params, values));
+        check_space(&tuple, params.len())?;
         let mut base = Poly::universe(params.len() + tuple.len());
         let own_params = &self.columns(&params, |dim| dim)[..=self.params.len()];
         for &column in own_params {
@@ -211,7 +217,7 @@ impl Set {
         for poly in self.polys(&scope).iter() {
             keep(&mut polys, base.clone().pull_back(poly), self.disjunct_count() > 1)?;
         }
-        Ok(Set::build(&scope, tuple, params, polys))
+        Set::build(&scope, tuple, params, polys).within_limits()
     }
 
     /// The image under `map`.
