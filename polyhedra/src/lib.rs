@@ -6,6 +6,7 @@ mod aff;
 pub mod ast;
 pub mod budget;
 mod closure;
+pub mod count;
 mod engine;
 mod error;
 pub mod flow;

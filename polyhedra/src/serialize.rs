@@ -3,6 +3,7 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::count::{Fold, PwQPolynomial, Rational, UnionPwQPolynomial};
 use crate::schedule::Schedule;
 use crate::{Int, Map, Name, PwAff, Set, UnionMap, UnionPwAff, UnionSet};
 
@@ -22,3 +23,4 @@ macro_rules! as_text {
     )*};
 }
 as_text!(Int, Name, Set, Map, UnionSet, UnionMap, PwAff, UnionPwAff, Schedule);
+as_text!(Rational, PwQPolynomial, UnionPwQPolynomial, Fold);

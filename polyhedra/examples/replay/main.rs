@@ -4,6 +4,7 @@
 //! `{"id", "result", "nanos"}` or `{"id", "error"}`.
 
 mod ast;
+mod count;
 mod flow;
 mod schedule;
 mod sets;
@@ -55,6 +56,7 @@ fn answer(case: &Value) -> Answer {
         Some("flow") => flow::run(case),
         Some("schedule") => schedule::run(case),
         Some("ast") => ast::run(case),
+        Some("card" | "card_map") => count::run(case),
         _ => sets::run(case),
     }
 }

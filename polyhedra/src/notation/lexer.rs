@@ -51,7 +51,7 @@ fn token<'a>(input: &mut &'a str) -> winnow::Result<(Kind, &'a str)> {
         "%".value("mod"),
     ));
     let operator =
-        alt(("->", "<=", ">=", "!=", "//", "!".value("not"), one_of(|c| "()[]{},;:?+-*/<=>".contains(c)).take()));
+        alt(("->", "<=", ">=", "!=", "//", "!".value("not"), one_of(|c| "()[]{},;:?+-*/^<=>".contains(c)).take()));
     alt((
         digit1.map(|digits| (Kind::Number, digits)),
         name.map(|name| keyword(name).map_or((Kind::Name, name), |keyword| (Kind::Symbol, keyword))),

@@ -3,6 +3,8 @@
 //! Every dimension and existential variable of an element gets a position as it is declared. The
 //! element's formula is over all of them, and the existential ones are projected out at its end.
 
+mod polynomial;
+
 use super::formula::{Formula, Value};
 use super::lexer::{self, Kind, Token};
 use super::{MAX_DIGITS, MAX_NESTING, MAX_TERMS, MAX_VARIABLES, within};

@@ -1,5 +1,7 @@
 //! Writing the notation. Printing does no arithmetic on sets: it shows what is stored.
 
+mod polynomial;
+
 use std::fmt;
 
 use crate::engine::{Poly, Scope};

@@ -4,7 +4,7 @@ use super::Set;
 use super::rows::Reader;
 use crate::engine::scan::Scanner;
 use crate::engine::{Poly, Scope, Z, matrix};
-use crate::{Aff, Int, Name, Result};
+use crate::{Aff, Error, Int, Name, Result, budget};
 
 /// All values of a dimension are `offset` plus a multiple of `step`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,7 +67,7 @@ impl Set {
 
     /// Each point once, at the parameter values `param`. Within a disjunct the order is lexicographic.
     ///
-    /// The iterator yields [`Error::Unbounded`](crate::Error::Unbounded) if there are infinitely many.
+    /// The iterator yields [`Error::Unbounded`] if there are infinitely many.
     ///
     /// ```
     /// use conure_polyhedra::Set;
@@ -83,11 +83,25 @@ impl Set {
 
     /// The number of points at the parameter values `param`.
     ///
-    /// Dimensions that do not constrain one another are counted apart, and the last of each group in one
-    /// step. The others are enumerated, at a cost that the [`budget`](crate::budget) can limit.
+    /// It takes about the time of [`card`](Self::card) at these values, or of enumeration if that is less.
     pub fn count(&self, param: &dyn Fn(&Name) -> Option<Int>) -> Result<Int> {
-        let count = |part: &Set| part.scanner()?.map_or(Ok(Int::ZERO), |mut scanner| scanner.count());
-        self.parts_at(param)?.iter().map(count).sum()
+        self.parts_at(param)?.iter().map(Set::count_part).sum()
+    }
+
+    /// Enumeration is slow for many points and cones are for large coefficients, so the two take turns.
+    fn count_part(&self) -> Result<Int> {
+        let enumerate = || self.scanner()?.map_or(Ok(Int::ZERO), |mut scanner| scanner.count());
+        let by_cones = || Ok(self.card()?.eval(&[], &|_| None)?.numerator());
+        let mut steps: u64 = 1 << 14;
+        loop {
+            for method in [&by_cones as &dyn Fn() -> Result<Int>, &enumerate] {
+                match budget::with(steps, method) {
+                    Err(Error::Budget) => budget::spend(1)?,
+                    result => return result,
+                }
+            }
+            steps = steps.saturating_mul(4);
+        }
     }
 
     /// The smallest box that holds the set, at each value of the parameters. A side is open where the set is

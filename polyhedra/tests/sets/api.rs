@@ -147,7 +147,7 @@ fn budgets_nest_and_repeat() {
     assert_eq!((count, cost().1), (Ok(Int::from(4950)), steps));
     assert!(budget::with(steps, cost).0.is_ok());
     assert_eq!(budget::with(steps - 1, cost).0, Err(Error::Budget));
-    assert_eq!(budget::with(1000, || triangle.count(&at(1 << 60))), Err(Error::Budget));
+    assert_eq!(budget::with(1000, || triangle.count(&at(1 << 40))), Ok(Int::from((1i128 << 79) - (1 << 39))));
 }
 
 #[test]

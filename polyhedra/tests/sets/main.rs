@@ -1,6 +1,7 @@
 //! Sets and maps against their definitions.
 
 mod api;
+mod counting;
 mod enumeration;
 mod laws;
 mod model;
