@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
 
-use crate::{Int, Name};
+use crate::{Error, Int, Name};
 
 /// An integer-valued quasi-affine expression: a constant plus multiples of [`Atom`]s.
 ///
@@ -178,9 +178,28 @@ impl Aff {
         Aff { terms, constant: &self.constant + factor * &other.constant }
     }
 
-    /// `floor(self / divisor)`. Like `/`, it panics if `divisor` is zero.
+    /// Whether nothing in it is divided by zero.
+    pub(crate) fn is_defined(&self) -> bool {
+        self.terms.iter().all(|(atom, _)| match atom {
+            Atom::Floor(floor) => !floor.denominator.is_zero() && floor.numerator.is_defined(),
+            _ => true,
+        })
+    }
+
+    pub(crate) fn undefined(&self) -> Error {
+        Error::Invalid(format!("{self} divides by zero"))
+    }
+
+    /// `floor(self / divisor)`.
+    ///
+    /// Division by zero gives an expression without a value, which operations refuse with [`Error::Invalid`].
+    #[doc(alias("floor", "scale_down"))]
     pub fn floor_div(&self, divisor: impl Into<Int>) -> Aff {
         let divisor = divisor.into();
+        if divisor.is_zero() {
+            let floor = Atom::Floor(Arc::new(Floor { numerator: self.clone(), denominator: divisor }));
+            return Aff { terms: vec![(floor, Int::ONE)], constant: Int::ZERO };
+        }
         if divisor.is_negative() {
             return (-self).floor_div(-divisor);
         }
@@ -216,9 +235,14 @@ impl Aff {
         }
     }
 
-    /// `self mod divisor`, which for a positive divisor lies in `0..divisor`. Panics if `divisor` is zero.
+    /// `self mod divisor`, which for a positive divisor lies in `0..divisor`. For zero, see
+    /// [`floor_div`](Self::floor_div).
+    #[doc(alias = "mod_val")]
     pub fn modulo(&self, divisor: impl Into<Int>) -> Aff {
         let divisor = divisor.into();
+        if divisor.is_zero() {
+            return self.floor_div(divisor);
+        }
         self.add_scaled(&-&divisor, &self.floor_div(&divisor))
     }
 
@@ -271,6 +295,7 @@ impl Aff {
             let value = match atom {
                 Atom::Param(name) => param(name)?,
                 Atom::Dim(dim) => dims.get(*dim)?.clone(),
+                Atom::Floor(floor) if floor.denominator.is_zero() => return None,
                 Atom::Floor(floor) => floor.numerator.eval(dims, param)?.floor_div(&floor.denominator),
             };
             Some(sum + value * factor)
@@ -425,6 +450,20 @@ impl Mul<i64> for &Aff {
     type Output = Aff;
     fn mul(self, factor: i64) -> Aff {
         self.clone() * factor
+    }
+}
+
+impl Mul<Aff> for i64 {
+    type Output = Aff;
+    fn mul(self, aff: Aff) -> Aff {
+        aff * self
+    }
+}
+
+impl Mul<&Aff> for i64 {
+    type Output = Aff;
+    fn mul(self, aff: &Aff) -> Aff {
+        aff * self
     }
 }
 

@@ -46,6 +46,17 @@ pub fn with<T>(steps: u64, f: impl FnOnce() -> T) -> T {
     f()
 }
 
+/// Runs `f` without a limit, for the comparisons that cannot fail. What it takes is charged afterwards.
+pub(crate) fn exempt<T>(f: impl FnOnce() -> T) -> T {
+    let (outer, before) =
+        METER.with(|meter| (Outer { start: meter.start.get(), end: meter.end.replace(u64::MAX) }, meter.now.get()));
+    let result = f();
+    let taken = METER.with(|meter| meter.now.replace(before)) - before;
+    drop(outer);
+    charge(taken);
+    result
+}
+
 /// Draws `steps`, and fails if that is more than was left.
 #[inline]
 pub fn spend(steps: u64) -> Result<()> {

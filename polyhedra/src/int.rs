@@ -134,6 +134,26 @@ macro_rules! from_primitive {
 }
 from_primitive!(i32, u32, i64, u64, i128, u128, usize);
 
+macro_rules! to_primitive {
+    ($($type:ty),*) => {$(
+        impl TryFrom<&Int> for $type {
+            type Error = Error;
+            fn try_from(value: &Int) -> Result<Self, Error> {
+                let small = value.to_i128().and_then(|value| value.try_into().ok());
+                small.ok_or_else(|| Error::Invalid(format!("{value} is out of the range of {}", stringify!($type))))
+            }
+        }
+
+        impl TryFrom<Int> for $type {
+            type Error = Error;
+            fn try_from(value: Int) -> Result<Self, Error> {
+                Self::try_from(&value)
+            }
+        }
+    )*};
+}
+to_primitive!(i32, u32, i64, u64, i128, usize);
+
 impl From<&Int> for Int {
     fn from(value: &Int) -> Self {
         value.clone()

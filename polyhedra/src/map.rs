@@ -1,7 +1,7 @@
 //! Relations between two tuples.
 
 use crate::engine::Z;
-use crate::{Aff, Constraint, Error, Int, Name, PwAff, Result, Set, Tuple};
+use crate::{Aff, Constraint, Dim, Error, Int, Name, PwAff, Result, Set, Tuple};
 
 /// A relation between the integer points of two tuples, which may depend on named parameters.
 ///
@@ -161,6 +161,7 @@ impl Map {
         affine_hull() -> Map;
         simple_hull() -> Map;
         convex_hull() -> Map;
+        detect_equalities() -> Map;
         params() -> Set;
     }
 
@@ -170,39 +171,78 @@ impl Map {
     }
 
     /// [`Set::fix_dim`], on the pairs.
-    pub fn fix_dim(&self, dim: usize, value: impl Into<Int>) -> Result<Map> {
+    pub fn fix_dim(&self, dim: impl Dim, value: impl Into<Int>) -> Result<Map> {
         self.0.fix_dim(dim, value).map(Map)
+    }
+
+    /// [`Set::lower_bound`], on the pairs.
+    pub fn lower_bound(&self, dim: impl Dim, bound: impl Into<Aff>) -> Result<Map> {
+        self.0.lower_bound(dim, bound).map(Map)
+    }
+
+    /// [`Set::upper_bound`], on the pairs.
+    pub fn upper_bound(&self, dim: impl Dim, bound: impl Into<Aff>) -> Result<Map> {
+        self.0.upper_bound(dim, bound).map(Map)
+    }
+
+    /// [`Set::equate`], on the pairs.
+    pub fn equate(&self, first: impl Dim, second: impl Dim) -> Result<Map> {
+        self.0.equate(first, second).map(Map)
+    }
+
+    /// [`Set::order_lt`], on the pairs.
+    pub fn order_lt(&self, first: impl Dim, second: impl Dim) -> Result<Map> {
+        self.0.order_lt(first, second).map(Map)
+    }
+
+    /// [`Set::order_le`], on the pairs.
+    pub fn order_le(&self, first: impl Dim, second: impl Dim) -> Result<Map> {
+        self.0.order_le(first, second).map(Map)
+    }
+
+    /// [`Set::involves_dims`], on the pairs.
+    pub fn involves_dims(&self, dims: impl IntoIterator<Item: Dim>) -> Result<bool> {
+        self.0.involves_dims(dims)
+    }
+
+    /// [`Set::involves_param`], on the pairs.
+    pub fn involves_param(&self, name: &str) -> bool {
+        self.0.involves_param(name)
+    }
+
+    /// [`Set::eliminate`], on the pairs.
+    pub fn eliminate(&self, dims: impl IntoIterator<Item: Dim>) -> Result<Map> {
+        self.0.eliminate(dims).map(Map)
+    }
+
+    /// [`Set::drop_constraints_involving`], on the pairs.
+    pub fn drop_constraints_involving(&self, dims: impl IntoIterator<Item: Dim>) -> Result<Map> {
+        self.0.drop_constraints_involving(dims).map(Map)
+    }
+
+    /// [`Set::drop_constraints_not_involving`], on the pairs.
+    pub fn drop_constraints_not_involving(&self, dims: impl IntoIterator<Item: Dim>) -> Result<Map> {
+        self.0.drop_constraints_not_involving(dims).map(Map)
+    }
+
+    /// The same pairs with a name for each input and then each output.
+    pub fn with_dim_names(&self, names: impl IntoIterator<Item: Into<Name>>) -> Result<Map> {
+        self.0.with_dim_names(names).map(Map)
+    }
+
+    /// [`Set::with_dim_name`], on the pairs.
+    pub fn with_dim_name(&self, dim: impl Dim, name: impl Into<Name>) -> Result<Map> {
+        self.0.with_dim_name(dim, name).map(Map)
+    }
+
+    /// [`Set::without_dim_names`], on the pairs.
+    pub fn without_dim_names(&self) -> Map {
+        Map(self.0.without_dim_names())
     }
 
     /// [`Set::fix_param`], on the pairs.
     pub fn fix_param(&self, name: &str, value: impl Into<Int>) -> Result<Map> {
         self.0.fix_param(name, value).map(Map)
-    }
-
-    /// The pairs without `count` outputs from `first`. The range becomes anonymous.
-    pub fn project_out_range(&self, first: usize, count: usize) -> Result<Map> {
-        Set::universe(self.range_tuple().clone()).expect_dims(first, count)?;
-        self.with_range_of(&self.0.project_out(self.lengths().0 + first, count)?)
-    }
-
-    /// The pairs with `count` unconstrained outputs before output `at`. The range becomes anonymous.
-    pub fn insert_range_dims(&self, at: usize, count: usize) -> Result<Map> {
-        self.with_range_of(&self.0.insert_dims(at.saturating_add(self.lengths().0), count)?)
-    }
-
-    /// The map from this one's domain tuple to the remaining dimensions of `flat`.
-    fn with_range_of(&self, flat: &Set) -> Result<Map> {
-        Map::from_flat(flat, self.domain_tuple().clone(), Tuple::anonymous(flat.dims() - self.lengths().0))
-    }
-
-    /// The pairs without `count` inputs from `first`. The domain becomes anonymous.
-    pub fn project_out_domain(&self, first: usize, count: usize) -> Result<Map> {
-        Ok(self.reverse().project_out_range(first, count)?.reverse())
-    }
-
-    /// The pairs with `count` unconstrained inputs before input `at`. The domain becomes anonymous.
-    pub fn insert_domain_dims(&self, at: usize, count: usize) -> Result<Map> {
-        Ok(self.reverse().insert_range_dims(at, count)?.reverse())
     }
 
     /// Whether there is no disjunct. A map may be empty without being plainly so.
@@ -280,6 +320,12 @@ impl Map {
     pub fn gist_domain(&self, context: &Set) -> Result<Map> {
         context.expect_tuple(self.domain_tuple())?;
         self.0.gist(&context.placed(self.0.tuple().clone(), |dim| dim)).map(Map)
+    }
+
+    /// A simpler map that has the same pairs for the outputs in `context`.
+    pub fn gist_range(&self, context: &Set) -> Result<Map> {
+        context.expect_tuple(self.range_tuple())?;
+        self.0.gist(&context.placed(self.0.tuple().clone(), |dim| self.lengths().0 + dim)).map(Map)
     }
 
     /// This map and then `other`: the pairs `x -> z` with `x -> y` here and `y -> z` there.

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::{Aff, Atom, Constraint, Error, Int, Map, Name, Result, Set, Tuple};
+use crate::{Aff, Atom, Constraint, Error, Int, Map, Name, PwMultiAff, Result, Set, Tuple, UnionMap, UnionSet};
 
 /// A partial function from the points of one tuple to integers: an [`Aff`] on each of some disjoint sets.
 #[derive(Clone)]
@@ -18,6 +18,9 @@ pub struct UnionPwAff {
 }
 
 pub(crate) fn expect_within(aff: &Aff, tuple: &Tuple) -> Result<()> {
+    if !aff.is_defined() {
+        return Err(aff.undefined());
+    }
     let mut is_within = true;
     aff.for_each_variable(&mut |atom| is_within &= !matches!(atom, Atom::Dim(dim) if *dim >= tuple.len()));
     if is_within { Ok(()) } else { Err(Error::Invalid(format!("{aff} is no expression over {tuple}"))) }
@@ -135,11 +138,6 @@ impl PwAff {
         Ok(PwAff { tuple: tuple.clone(), pieces: kept })
     }
 
-    /// The function with the pieces of equal expressions united.
-    pub(crate) fn regrouped(&self) -> Result<PwAff> {
-        PwAff::gather(&self.tuple, self.pieces.iter().cloned().map(Ok))
-    }
-
     /// Each overlap of a piece with a piece of `other`, and the two expressions there.
     fn overlaps<'a>(&'a self, other: &'a PwAff) -> Result<Vec<(Set, &'a Aff, &'a Aff)>> {
         if self.tuple != other.tuple {
@@ -182,6 +180,51 @@ impl PwAff {
     /// The greater, where both are defined.
     pub fn max(&self, other: &PwAff) -> Result<PwAff> {
         self.choose(other, -1)
+    }
+
+    /// `common` where both are defined, and elsewhere the one that is.
+    fn around(&self, other: &PwAff, common: PwAff) -> Result<PwAff> {
+        let shared = common.domain()?;
+        let alone = self.pieces.iter().chain(&other.pieces).map(|(set, aff)| Ok((set.subtract(&shared)?, aff.clone())));
+        PwAff::gather(&self.tuple, common.pieces.into_iter().map(Ok).chain(alone))
+    }
+
+    /// The sum where both are defined, and elsewhere the one that is.
+    ///
+    /// ```
+    /// use conure_polyhedra::PwAff;
+    /// let (a, b): (PwAff, PwAff) = ("{ [i] -> [i] : i >= 0 }".parse()?, "{ [i] -> [10] : i <= 0 }".parse()?);
+    /// assert!(a.union_add(&b)?.is_equal(&"{ [i] -> [i > 0 ? i : 10] }".parse()?)?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    pub fn union_add(&self, other: &PwAff) -> Result<PwAff> {
+        self.around(other, self.add(other)?)
+    }
+
+    /// The lesser where both are defined, and elsewhere the one that is.
+    pub fn union_min(&self, other: &PwAff) -> Result<PwAff> {
+        self.around(other, self.min(other)?)
+    }
+
+    /// The greater where both are defined, and elsewhere the one that is.
+    pub fn union_max(&self, other: &PwAff) -> Result<PwAff> {
+        self.around(other, self.max(other)?)
+    }
+
+    /// The same function in fewer pieces, where one expression will do for several.
+    pub fn coalesce(&self) -> Result<PwAff> {
+        PwMultiAff::from(self).coalesce()?.at(0)
+    }
+
+    /// Whether both have the same domain, and the same values on it.
+    pub fn is_equal(&self, other: &PwAff) -> Result<bool> {
+        self.to_map()?.is_equal(&other.to_map()?)
+    }
+
+    /// The function `x -> self(inner(x))`.
+    #[doc(alias("pullback_multi_aff", "pullback_pw_multi_aff"))]
+    pub fn pullback(&self, inner: &PwMultiAff) -> Result<PwAff> {
+        PwMultiAff::from(self).pullback(inner)?.at(0)
     }
 
     /// `then` inside `condition` and `otherwise` outside it.
@@ -277,7 +320,7 @@ impl PwAff {
 }
 
 /// The union of `sets`, coalesced if there are several.
-fn unite(tuple: &Tuple, mut sets: impl ExactSizeIterator<Item = Result<Set>>) -> Result<Set> {
+pub(crate) fn unite(tuple: &Tuple, mut sets: impl ExactSizeIterator<Item = Result<Set>>) -> Result<Set> {
     let are_several = sets.len() > 1;
     let first = sets.next().unwrap_or_else(|| Ok(Set::empty(tuple.clone())))?;
     let union = sets.try_fold(first, |union, set| union.union(&set?))?;
@@ -306,6 +349,48 @@ impl UnionPwAff {
     /// The parts, one for each tuple.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &PwAff> + Clone {
         self.parts.values()
+    }
+
+    /// The parts of both, with `combine` of the two over each tuple that both have.
+    fn merged(&self, other: &UnionPwAff, combine: fn(&PwAff, &PwAff) -> Result<PwAff>) -> Result<UnionPwAff> {
+        let own =
+            self.iter().map(|part| other.get(&part.tuple).map_or_else(|| Ok(part.clone()), |with| combine(part, with)));
+        own.chain(other.iter().filter(|part| self.get(&part.tuple).is_none()).cloned().map(Ok)).collect()
+    }
+
+    /// [`PwAff::union_add`], in each space.
+    pub fn union_add(&self, other: &UnionPwAff) -> Result<UnionPwAff> {
+        self.merged(other, PwAff::union_add)
+    }
+
+    /// [`PwAff::union_min`], in each space.
+    pub fn union_min(&self, other: &UnionPwAff) -> Result<UnionPwAff> {
+        self.merged(other, PwAff::union_min)
+    }
+
+    /// [`PwAff::union_max`], in each space.
+    pub fn union_max(&self, other: &UnionPwAff) -> Result<UnionPwAff> {
+        self.merged(other, PwAff::union_max)
+    }
+
+    /// [`PwAff::coalesce`], in each space.
+    pub fn coalesce(&self) -> Result<UnionPwAff> {
+        self.iter().map(PwAff::coalesce).collect()
+    }
+
+    /// Where the function is defined.
+    pub fn domain(&self) -> Result<UnionSet> {
+        self.iter().map(PwAff::domain).collect()
+    }
+
+    /// The function on `domain` alone.
+    pub fn intersect_domain(&self, domain: &UnionSet) -> Result<UnionPwAff> {
+        self.iter().filter_map(|part| Some(part.intersect_domain(domain.get(&part.tuple)?))).collect()
+    }
+
+    /// The map from each point of the domain to `[value]`.
+    pub fn to_map(&self) -> Result<UnionMap> {
+        self.iter().map(PwAff::to_map).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::{Aff, Error, Map, Result, Set, Tuple, UnionMap};
 
 fn halves(tuple: &Tuple) -> Result<(Tuple, Tuple)> {
-    let (first, second) = tuple.as_pair().ok_or_else(|| Error::mismatch("[[..] -> [..]]", tuple))?;
+    let (first, second) = tuple.expect_pair()?;
     Ok((first.clone(), second.clone()))
 }
 
@@ -47,6 +47,11 @@ impl Map {
         self.apply_range(&Map::lex_lt(self.range_tuple().clone())?)?.apply_range(&other.reverse())
     }
 
+    /// As [`lex_lt_map`](Self::lex_lt_map), with the pairs that have equal outputs too.
+    pub fn lex_le_map(&self, other: &Map) -> Result<Map> {
+        self.apply_range(&Map::lex_le(self.range_tuple().clone())?)?.apply_range(&other.reverse())
+    }
+
     /// `[x -> z] -> [y -> w]`, for `x -> y` here and `z -> w` in `other`.
     pub fn product(&self, other: &Map) -> Result<Map> {
         Map::of_pairs(self.as_set().product(other.as_set())?).zip()
@@ -72,12 +77,6 @@ impl Map {
     /// `[x -> y] -> z`, for `x -> z` here and `y -> z` in `other`.
     pub fn domain_product(&self, other: &Map) -> Result<Map> {
         Ok(self.reverse().range_product(&other.reverse())?.reverse())
-    }
-
-    /// The same pairs with anonymous tuples that are no pairs.
-    pub fn flatten(&self) -> Map {
-        let (inputs, outputs) = self.lengths();
-        Map::of_pairs(self.as_set().relabel(Tuple::pair(Tuple::anonymous(inputs), Tuple::anonymous(outputs))))
     }
 
     /// `x -> [y -> z]`, for `[x -> y] -> z`.
@@ -141,6 +140,12 @@ impl UnionMap {
     /// [`Map::lex_lt_map`], for each two parts that have the same range.
     pub fn lex_lt_map(&self, other: &UnionMap) -> Result<UnionMap> {
         self.pair_up(Map::range_tuple, other, Map::range_tuple, Map::lex_lt_map)
+    }
+
+    /// [`Map::lex_le_map`], for each two parts that have the same range.
+    #[doc(alias = "lex_le_union_map")]
+    pub fn lex_le_map(&self, other: &UnionMap) -> Result<UnionMap> {
+        self.pair_up(Map::range_tuple, other, Map::range_tuple, Map::lex_le_map)
     }
 
     /// [`Map::range_product`], for each two parts that have the same domain.

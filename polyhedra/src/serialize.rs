@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::count::{Fold, PwQPolynomial, Rational, UnionPwQPolynomial};
 use crate::schedule::Schedule;
-use crate::{Int, Map, Name, PwAff, Set, UnionMap, UnionPwAff, UnionSet};
+use crate::{Int, Map, MultiAff, Name, PwAff, PwMultiAff, Set, UnionMap, UnionPwAff, UnionPwMultiAff, UnionSet};
 
 macro_rules! as_text {
     ($($type:ty),*) => {$(
@@ -22,5 +22,5 @@ macro_rules! as_text {
         }
     )*};
 }
-as_text!(Int, Name, Set, Map, UnionSet, UnionMap, PwAff, UnionPwAff, Schedule);
+as_text!(Int, Name, Set, Map, UnionSet, UnionMap, PwAff, UnionPwAff, MultiAff, PwMultiAff, UnionPwMultiAff, Schedule);
 as_text!(Rational, PwQPolynomial, UnionPwQPolynomial, Fold);

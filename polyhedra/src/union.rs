@@ -31,7 +31,7 @@ macro_rules! part_by_part {
 
 /// What the two unions have in common.
 macro_rules! union_of {
-    ($union:ident, $part:ident) => {
+    ($union:ident, $part:ident, $of_set:expr) => {
         impl $union {
             /// The empty union.
             pub fn new() -> Self {
@@ -123,12 +123,25 @@ macro_rules! union_of {
 
             /// The parameter values at which there is an element.
             pub fn params(&self) -> Result<Set> {
-                self.iter().try_fold(Set::empty(Tuple::anonymous(0)), |params, part| params.union(&part.params()?))
+                self.iter().try_fold(Set::empty(Tuple::params()), |params, part| params.union(&part.params()?))
+            }
+
+            /// All elements of the spaces that have a part.
+            pub fn universe(&self) -> Self {
+                self.iter().map(|part| $of_set(Set::universe(part.as_set().tuple().clone()))).collect()
+            }
+
+            /// The same elements with no dimension named.
+            pub fn without_dim_names(&self) -> Self {
+                self.iter().map($part::without_dim_names).collect()
             }
 
             part_by_part! { $part:
                 coalesce();
                 remove_redundancies();
+                detect_equalities();
+                make_disjoint();
+                without_floors();
                 affine_hull();
                 simple_hull();
                 convex_hull();
@@ -146,11 +159,45 @@ macro_rules! union_of {
                 Self { parts: parts.into_iter().collect() }
             }
         }
+
+        impl From<&$part> for $union {
+            fn from(part: &$part) -> Self {
+                part.clone().into()
+            }
+        }
+
+        /// Parts of one space are put together as they are, with no search for empty disjuncts.
+        impl FromIterator<$part> for $union {
+            fn from_iter<I: IntoIterator<Item = $part>>(parts: I) -> Self {
+                let mut groups: Parts<Vec<Set>> = Parts::default();
+                for part in parts.into_iter().filter(|part| !part.is_plainly_empty()) {
+                    groups.entry(part.as_set().tuple().clone()).or_default().push(part.as_set().clone());
+                }
+                let joined = |(tuple, group): (Tuple, Vec<Set>)| Some((tuple, $of_set(Set::concatenate(&group)?)));
+                Self { parts: groups.into_iter().filter_map(joined).collect() }
+            }
+        }
+
+        impl IntoIterator for $union {
+            type Item = $part;
+            type IntoIter = std::vec::IntoIter<$part>;
+            fn into_iter(self) -> Self::IntoIter {
+                self.parts.into_values().collect::<Vec<_>>().into_iter()
+            }
+        }
+
+        impl<'a> IntoIterator for &'a $union {
+            type Item = &'a $part;
+            type IntoIter = std::vec::IntoIter<&'a $part>;
+            fn into_iter(self) -> Self::IntoIter {
+                self.iter().collect::<Vec<_>>().into_iter()
+            }
+        }
     };
 }
 
-union_of!(UnionSet, Set);
-union_of!(UnionMap, Map);
+union_of!(UnionSet, Set, std::convert::identity);
+union_of!(UnionMap, Map, Map::of_pairs);
 
 fn all(mut answers: impl Iterator<Item = Result<bool>>) -> Result<bool> {
     answers.find(|answer| *answer != Ok(true)).unwrap_or(Ok(true))
@@ -252,6 +299,16 @@ impl UnionMap {
     /// The pairs whose output is in `range`.
     pub fn intersect_range(&self, range: &UnionSet) -> Result<UnionMap> {
         Self::collect(self.iter().filter_map(|map| Some(map.intersect_range(range.get(map.range_tuple())?))))
+    }
+
+    /// A simpler union that has the same pairs for the inputs in `context`.
+    pub fn gist_domain(&self, context: &UnionSet) -> Result<UnionMap> {
+        Self::collect(self.iter().filter_map(|map| Some(map.gist_domain(context.get(map.domain_tuple())?))))
+    }
+
+    /// A simpler union that has the same pairs for the outputs in `context`.
+    pub fn gist_range(&self, context: &UnionSet) -> Result<UnionMap> {
+        Self::collect(self.iter().filter_map(|map| Some(map.gist_range(context.get(map.range_tuple())?))))
     }
 
     /// The pairs whose input is not in `domain`.

@@ -193,7 +193,7 @@ impl Piece {
 
     /// Settles the dimensions that the domain itself fixes.
     pub(super) fn solve_equalities(&mut self) -> Result<()> {
-        for constraint in self.domain.affine_hull()?.constraints()?.into_iter().flatten() {
+        for constraint in self.domain.affine_hull()?.without_floors()?.constraints()?.into_iter().flatten() {
             let reduced = self.reduce(&constraint.aff);
             let has_unit = (0..self.dims()).any(|dim| reduced.coefficient(dim).abs() == 1);
             if constraint.is_equality && !constraint.aff.has_floors() && has_unit {

@@ -209,6 +209,7 @@ fn filtered(strands: &HashMap<&Tuple, Vec<&Strand>>, filter: &UnionSet) -> Resul
 }
 
 fn add_time(mut strand: Strand, pieces: &[(Set, Aff)], timed: &mut Vec<Strand>) -> Result<()> {
+    pieces.iter().try_for_each(|(_, time)| crate::pw_aff::expect_within(time, &strand.statement))?;
     match pieces {
         [] if !strand.instances.is_empty()? => {
             return Err(Error::Invalid(format!("a band member has no value for {}", strand.statement)));

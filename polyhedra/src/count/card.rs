@@ -40,9 +40,8 @@ impl<'a> Family<'a> {
     /// The set of the poly of a problem that has no counters left.
     pub fn domain(&self, poly: Poly) -> Result<Set> {
         let polys = poly.simplified()?.into_iter().collect();
-        let mut set = Set::build(&self.scope, self.outer.clone(), self.params.clone(), polys);
-        set.omits_tuple = *self.outer == Tuple::anonymous(0);
-        Ok(set)
+        let tuple = if *self.outer == Tuple::anonymous(0) { Tuple::params() } else { self.outer.clone() };
+        Ok(Set::build(&self.scope, tuple, self.params.clone(), polys))
     }
 
     pub fn value(&mut self, polynomial: Polynomial) -> Result<QPolynomial> {

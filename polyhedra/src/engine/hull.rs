@@ -6,7 +6,7 @@
 
 use super::matrix::{self, Matrix, Row};
 use super::{Poly, Region, Z, cone};
-use crate::Result;
+use crate::{Error, Result};
 
 /// The equalities on the variables that hold at all integer points; `None` if there is no point.
 pub fn affine_hull(polys: &[Poly]) -> Result<Option<Poly>> {
@@ -29,6 +29,40 @@ pub fn affine_hull(polys: &[Poly]) -> Result<Option<Poly>> {
         }
     }
     hull.map_or(Ok(None), Poly::simplified)
+}
+
+/// `hull` with those strides of the `polys` that hold on all of them.
+pub fn with_strides(mut hull: Poly, polys: &[Poly]) -> Result<Option<Poly>> {
+    let end = hull.first_local();
+    let mut tried: Vec<(&[Z], Z)> = Vec::new();
+    for (index, poly) in polys.iter().enumerate() {
+        for row in poly.equalities.iter() {
+            let (form, modulus) = (&row[..end], matrix::content(&row[end..]));
+            if modulus <= Z::ONE || tried.contains(&(form, modulus)) {
+                continue;
+            }
+            tried.push((form, modulus));
+            let mut others = polys[..index].iter().chain(&polys[index + 1..]);
+            if others.try_fold(true, |holds, other| Ok::<_, Error>(holds && has_stride(other, form, modulus)?))? {
+                let row = remainder(&mut hull, form, modulus);
+                hull.equalities.push(&row);
+            }
+        }
+    }
+    if hull.locals() == 0 { Ok(Some(hull)) } else { hull.simplified() }
+}
+
+/// The row of `form mod modulus` in `poly`, which gains the floor.
+fn remainder(poly: &mut Poly, form: &[Z], modulus: Z) -> Row {
+    let column = poly.add_floor(form, modulus);
+    Row::from_slice(poly.definition(column))
+}
+
+fn has_stride(poly: &Poly, form: &[Z], modulus: Z) -> Result<bool> {
+    let mut off = poly.with_room(1);
+    let row = remainder(&mut off, form, modulus);
+    off.inequalities.push(&matrix::signed(&row, Z::ONE, Z::MINUS_ONE));
+    Ok(!(off.simplify()? && off.has_point()?))
 }
 
 /// The poly whose only point is `point`, which starts with 1.

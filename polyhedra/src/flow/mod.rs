@@ -108,6 +108,7 @@ pub fn compute(sinks: &UnionMap, must: &UnionMap, may: &UnionMap, schedule: &Uni
 pub fn last_sources(sink: &Access, sources: &[Access]) -> Result<Sources> {
     let array = sink.cells.range_tuple();
     let references = |access: &Access, index| {
+        access.time.iter().try_for_each(|time| crate::pw_aff::expect_within(time, access.cells.domain_tuple()))?;
         let timing = Timing { domain: Vec::new(), time: access.time.to_vec() };
         Reference::all(access.cells, &[timing], index, access.is_must)
     };

@@ -67,6 +67,9 @@ impl Value {
     /// The numerator and denominator, if this is one constant.
     pub fn as_constant(&self) -> Option<(Int, Int)> {
         let [case] = &self.0[..] else { return None };
+        if !case.condition.0.iter().any(Vec::is_empty) {
+            return None;
+        }
         Some((case.numerator.as_constant()?.clone(), case.denominator.clone()))
     }
 
@@ -123,6 +126,14 @@ impl Value {
     /// The value where `condition` holds.
     pub fn only_where(self, condition: &Formula) -> Result<Vec<Case>> {
         self.0.into_iter().map(|case| Ok(Case { condition: case.condition.and(condition)?, ..case })).collect()
+    }
+
+    /// Whether the difference from `other` is plainly an integer.
+    pub fn differs_by_integer(&self, other: &Value) -> Result<bool> {
+        if self.0.iter().chain(&other.0).all(|case| case.denominator == 1) {
+            return Ok(true);
+        }
+        Ok(self.pairs(other)?.into_iter().all(|(_, a, b, denominator)| (a - b).modulo(denominator) == Aff::default()))
     }
 
     pub fn compare(&self, operator: &str, other: &Value) -> Result<Formula> {

@@ -23,11 +23,23 @@ pub struct Token<'a> {
     pub offset: usize,
 }
 
-const KEYWORDS: [&str; 14] =
-    ["and", "or", "not", "implies", "exists", "true", "false", "mod", "floor", "ceil", "floord", "ceild", "min", "max"];
+const KEYWORDS: [&str; 15] = [
+    "NaN", "and", "or", "not", "implies", "exists", "true", "false", "mod", "floor", "ceil", "floord", "ceild", "min",
+    "max",
+];
 
 pub fn keyword(word: &str) -> Option<&'static str> {
     KEYWORDS.into_iter().find(|keyword| keyword.eq_ignore_ascii_case(word))
+}
+
+/// Whether isl reads `word` as a name.
+pub fn is_portable(word: &str) -> bool {
+    let stem = word.trim_end_matches('\'');
+    let is_reserved =
+        keyword(word).is_some() || ["rat", "infty", "infinity"].iter().any(|own| own.eq_ignore_ascii_case(word));
+    stem.starts_with(|c: char| !c.is_ascii_digit())
+        && stem.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && !is_reserved
 }
 
 pub fn syntax_error(text: &str, offset: usize, message: String) -> Error {
@@ -50,8 +62,16 @@ fn token<'a>(input: &mut &'a str) -> winnow::Result<(Kind, &'a str)> {
         "==".value("="),
         "%".value("mod"),
     ));
-    let operator =
-        alt(("->", "<=", ">=", "!=", "//", "!".value("not"), one_of(|c| "()[]{},;:?+-*/^<=>".contains(c)).take()));
+    let operator = alt((
+        alt(("<<=", ">>=", "<<", ">>")),
+        "->",
+        "<=",
+        ">=",
+        "!=",
+        "//",
+        "!".value("not"),
+        one_of(|c| "()[]{},;:?+-*/^<=>".contains(c)).take(),
+    ));
     alt((
         digit1.map(|digits| (Kind::Number, digits)),
         name.map(|name| keyword(name).map_or((Kind::Name, name), |keyword| (Kind::Symbol, keyword))),
@@ -67,9 +87,13 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
         && let Some(next) = rest.chars().next()
     {
         let offset = text.len() - rest.len();
-        let (kind, text) =
+        let (kind, word) =
             token(&mut rest).map_err(|_| syntax_error(text, offset, format!("unexpected character {next:?}")))?;
-        tokens.push(Token { kind, text, offset });
+        // A keyword before a bracket is the name of a tuple, unless an operand such as `[i/2]` may follow it.
+        let is_operator = ["and", "or", "not", "implies", "mod"].contains(&word);
+        let is_tuple_name = keyword(word).is_some() && !is_operator && rest.starts_with('[');
+        let (kind, word) = if is_tuple_name { (Kind::Name, &text[offset..offset + word.len()]) } else { (kind, word) };
+        tokens.push(Token { kind, text: word, offset });
     }
     tokens.push(Token { kind: Kind::End, text: "", offset: text.len() });
     Ok(tokens)

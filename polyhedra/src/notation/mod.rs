@@ -6,10 +6,17 @@
 //!
 //! | Part | Forms |
 //! |---|---|
-//! | tuple | `[..]`, `S[..]`, `[S[..] -> T[..]]`; an entry is a new name, an expression, `name = expression` or a range `low:high` |
-//! | expression | `+`, `-`, `2i`, `2*i`, `i/2`, `mod`, `%`, `//`, `floor(..)`, `ceil(..)`, `floord(a, b)`, `ceild(a, b)`, `min(..)`, `max(..)`, `(condition ? a : b)` |
-//! | comparison | chains of `<`, `<=`, `=`, `!=`, `>=`, `>` between lists, as in `0 <= i, j < n` |
+//! | parameters | `[m, n] ->`; one may be given a value or a range, as in `[n = 2] ->` |
+//! | tuple | `[..]`, `S[..]`, `[S[..] -> T[..]]`; an entry is a new name, `*`, an expression, `name = expression` or a range `low:high` |
+//! | expression | `+`, `-`, `2i`, `2*i`, `i/2`, `2^32`, `mod`, `%`, `//`, `floor(..)`, `ceil(..)`, `floord(a, b)`, `ceild(a, b)`, `min(..)`, `max(..)`, `(condition ? a : b)`, `(a : condition; b : condition)` |
+//! | comparison | chains of `<`, `<=`, `=`, `!=`, `>=`, `>` between lists, as in `0 <= i, j < n`; `<<`, `<<=`, `>>=` and `>>` compare two lists lexicographically |
 //! | formula | `and`, `or`, `not`, `implies`, `true`, `false`, `exists a, b = floor(i/2) : ..`; also `&&`, `\|\|`, `!` |
+//!
+//! `mod`, `%` and `//` bind more tightly than a coefficient, so `2i mod 5` is `2 * (i mod 5)`. A sign belongs to the number
+//! after it: `-7 mod 4` is 1, but `-i mod 4` is `-(i mod 4)`.
+//!
+//! Text that isl reads means the same here, or is refused. Refused are `NaN`, rational sets, pieces that overlap, and
+//! `<`, `>` and `!=` between values whose difference may be a fraction, where isl reads `i/2 < j` as `i/2 + 1 <= j`.
 //!
 //! `#` starts a comment. Keywords, in any case, are no names. Text past one of this module's limits is refused
 //! with [`Error::Limit`], and so is an operation whose result would be.
@@ -23,7 +30,10 @@ use std::str::FromStr;
 
 use indexmap::IndexMap;
 
-use crate::{Error, Map, PwAff, Result, Set, Tuple, UnionMap, UnionPwAff, UnionSet};
+use crate::{
+    Aff, Atom, Error, Int, Map, MultiAff, PwAff, PwMultiAff, Result, Set, Tuple, UnionMap, UnionPwAff, UnionPwMultiAff,
+    UnionSet,
+};
 use parser::Parser;
 
 /// The deepest nesting of parentheses, tuples and operators.
@@ -45,6 +55,28 @@ pub(crate) fn within(count: usize, limit: usize, what: &'static str) -> Result<(
     if count <= limit { Ok(()) } else { Err(Error::Limit { what, limit }) }
 }
 
+/// The expression, unless it is past a limit.
+pub(crate) fn check_aff(aff: Aff) -> Result<Aff> {
+    let (depth, size) = aff.depth_and_size();
+    within(depth, MAX_NESTING, "the depth of nesting")?;
+    within(size, MAX_TERMS, "the number of terms")?;
+    within(most_digits(&aff), MAX_DIGITS, "the number of digits")?;
+    Ok(aff)
+}
+
+/// The digits of the largest number in `aff`, or one fewer. It is zero for machine integers.
+fn most_digits(aff: &Aff) -> usize {
+    let digits = |value: &Int| match value.to_i64() {
+        Some(_) => 0,
+        None => (value.to_big().bits() as f64 * std::f64::consts::LOG10_2) as usize,
+    };
+    let term = |(atom, factor): &(Atom, Int)| match atom {
+        Atom::Floor(floor) => digits(factor).max(digits(&floor.denominator)).max(most_digits(&floor.numerator)),
+        _ => digits(factor),
+    };
+    aff.terms().iter().map(term).fold(digits(aff.constant_term()), usize::max)
+}
+
 /// The one part of a union.
 fn only<T>(parts: Vec<T>, tuple: impl Fn(&T) -> &Tuple) -> Result<T> {
     if let [first, second, ..] = &parts[..] {
@@ -57,6 +89,9 @@ fn only<T>(parts: Vec<T>, tuple: impl Fn(&T) -> &Tuple) -> Result<T> {
 fn grouped(elements: Vec<Set>) -> Result<Vec<Set>> {
     let mut groups: IndexMap<Tuple, Vec<Set>> = IndexMap::new();
     elements.into_iter().for_each(|set| groups.entry(set.tuple().clone()).or_default().push(set));
+    if groups.values().any(|group| group.iter().any(|set| set.tuple().is_params() != group[0].tuple().is_params())) {
+        return Err(Error::Invalid("a union cannot hold both a set of parameters and the point `[]`".into()));
+    }
     groups.values().filter_map(|group| Set::concatenate(group)).map(Set::within_limits).collect()
 }
 
@@ -100,25 +135,69 @@ impl FromStr for UnionMap {
     }
 }
 
-/// A function from pieces that overlap only where they have the same expression.
-fn function(parts: Vec<PwAff>) -> Result<UnionPwAff> {
-    let union: UnionPwAff = parts.into_iter().collect();
-    for pieces in union.iter().map(PwAff::pieces) {
-        for (index, (set, aff)) in pieces.iter().enumerate() {
-            for (earlier, _) in pieces[..index].iter().filter(|(_, other)| other != aff) {
+/// Where a function takes values in a tuple, and which.
+type Piece<'a> = (&'a Set, &'a Tuple, &'a [Aff]);
+
+/// A function from pieces that overlap only where they have the same expressions.
+fn function(parts: Vec<PwMultiAff>) -> Result<UnionPwMultiAff> {
+    let mut by_domain: IndexMap<&Tuple, Vec<Piece>> = IndexMap::new();
+    for part in &parts {
+        let (known, range) = (by_domain.entry(part.domain_tuple()).or_default(), part.range_tuple());
+        // The pieces of one element are disjoint already.
+        let before = known.len();
+        for (set, values) in part.pieces() {
+            for (earlier, ..) in known[..before].iter().filter(|other| (other.1, other.2) != (range, &values[..])) {
                 if !set.is_disjoint(earlier)? {
                     return Err(Error::Invalid(format!("the pieces {earlier} and {set} of a function overlap")));
                 }
             }
+            known.push((set, range, values));
         }
     }
-    union.iter().map(|part| if part.pieces().len() > 1 { part.regrouped() } else { Ok(part.clone()) }).collect()
+    let regrouped = |part: &PwMultiAff| match part.pieces() {
+        [] | [_] => Ok(part.clone()),
+        pieces => PwMultiAff::gather(part.domain_tuple(), part.range_tuple(), pieces.iter().cloned().map(Ok)),
+    };
+    parts.into_iter().collect::<UnionPwMultiAff>().iter().map(regrouped).collect()
+}
+
+/// The function as one with a single value.
+fn scalar(function: &UnionPwMultiAff) -> Result<UnionPwAff> {
+    let only_value = |part: &PwMultiAff| {
+        crate::multi_aff::expect_same(&Tuple::anonymous(1), part.range_tuple())?;
+        part.at(0)
+    };
+    function.iter().map(only_value).collect()
+}
+
+impl FromStr for UnionPwMultiAff {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<UnionPwMultiAff> {
+        function(Parser::read(text, |parser| parser.braces(Parser::function))?)
+    }
+}
+
+impl FromStr for PwMultiAff {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<PwMultiAff> {
+        let spaced =
+            |part: &PwMultiAff| (Tuple::pair(part.domain_tuple().clone(), part.range_tuple().clone()), part.clone());
+        Ok(only(text.parse::<UnionPwMultiAff>()?.iter().map(spaced).collect(), |part| &part.0)?.1)
+    }
+}
+
+impl FromStr for MultiAff {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<MultiAff> {
+        let function = text.parse::<PwMultiAff>()?.as_multi_aff();
+        function.ok_or_else(|| Error::Invalid("the function has a condition or several pieces".into()))
+    }
 }
 
 impl FromStr for UnionPwAff {
     type Err = Error;
     fn from_str(text: &str) -> Result<UnionPwAff> {
-        function(Parser::read(text, |parser| parser.braces(Parser::function))?)
+        scalar(&text.parse()?)
     }
 }
 
@@ -129,9 +208,22 @@ impl FromStr for PwAff {
     }
 }
 
+/// Reads isl's `[n] -> { [i] -> [(n - 2i)] }`, or `n - 2i0` as `Display` writes it.
+impl FromStr for Aff {
+    type Err = Error;
+    fn from_str(text: &str) -> Result<Aff> {
+        if !text.contains('{') {
+            return Parser::read(text, Parser::bare_aff);
+        }
+        let function: MultiAff = text.parse()?;
+        crate::multi_aff::expect_same(&Tuple::anonymous(1), function.range_tuple())?;
+        function.at(0).cloned()
+    }
+}
+
 impl UnionPwAff {
     /// Reads a list of functions, such as `[n] -> [{ S[i] -> [(i)] }, { S[i] -> [(n - i)] }]`.
     pub fn parse_list(text: &str) -> Result<Vec<UnionPwAff>> {
-        Parser::read(text, Parser::function_list)?.into_iter().map(function).collect()
+        Parser::read(text, Parser::function_list)?.into_iter().map(|parts| scalar(&function(parts)?)).collect()
     }
 }

@@ -3,15 +3,15 @@
 //! Every dimension and existential variable of an element gets a position as it is declared. The
 //! element's formula is over all of them, and the existential ones are projected out at its end.
 
+mod condition;
+mod expression;
 mod polynomial;
 
 use super::formula::{Formula, Value};
 use super::lexer::{self, Kind, Token};
-use super::{MAX_DIGITS, MAX_NESTING, MAX_TERMS, MAX_VARIABLES, within};
+use super::{MAX_DISJUNCTS, MAX_NESTING, MAX_VARIABLES, within};
 use crate::set::Params;
-use crate::{Aff, Error, Int, Name, PwAff, Result, Set, Tuple};
-
-const COMPARISONS: [&str; 6] = ["<", "<=", "=", "!=", ">=", ">"];
+use crate::{Aff, Error, Name, PwMultiAff, Result, Set, Tuple};
 
 pub struct Parser<'a> {
     text: &'a str,
@@ -19,6 +19,8 @@ pub struct Parser<'a> {
     next: usize,
     depth: usize,
     params: Params,
+    /// What the list of parameters says of them, as in `[n = 2]`.
+    assumed: Formula,
     /// The variables in scope, innermost last.
     names: Vec<(&'a str, usize)>,
     /// The number of variables that the element has declared.
@@ -39,6 +41,7 @@ impl<'a> Parser<'a> {
             next: 0,
             depth: 0,
             params,
+            assumed: Formula::truth(),
             names: Vec::new(),
             variables: 0,
             dims: Vec::new(),
@@ -51,6 +54,11 @@ impl<'a> Parser<'a> {
 
     fn peek(&self, ahead: usize) -> Token<'a> {
         self.tokens[(self.next + ahead).min(self.tokens.len() - 1)]
+    }
+
+    fn advance(&mut self) -> Token<'a> {
+        self.next += 1;
+        self.tokens[self.next - 1]
     }
 
     fn is_at(&self, symbol: &str) -> bool {
@@ -114,15 +122,30 @@ impl<'a> Parser<'a> {
     fn params(&mut self) -> Result<()> {
         if self.is_at("[") && (self.peek(1).kind == Kind::Name || self.peek(2).text == "->") {
             self.next += 1;
-            let mut names: Vec<Name> = self.rest_of_list(|parser| parser.name().map(Name::from))?;
-            within(names.len(), MAX_VARIABLES, "the number of variables")?;
-            names.extend_from_slice(&self.params);
-            names.sort();
-            names.dedup();
-            self.params = names.into();
+            self.rest_of_list(Self::param)?;
             self.expect("->")?;
         }
         Ok(())
+    }
+
+    fn param(&mut self) -> Result<()> {
+        let name = Name::from(self.name()?);
+        let bounds = if self.eat("=") { self.bounds()? } else { Vec::new() };
+        for (operator, bound) in bounds {
+            let holds = Value::from(Aff::param(&name)).compare(operator, &bound)?;
+            self.assumed = std::mem::replace(&mut self.assumed, Formula::truth()).and(&holds)?;
+        }
+        if self.variables > 0 {
+            return Err(self.error_at(self.peek(0), "the value of a parameter has an existential variable".into()));
+        }
+        self.add_param(name)
+    }
+
+    fn add_param(&mut self, name: Name) -> Result<()> {
+        if let Err(at) = self.params.binary_search(&name) {
+            self.params = [&self.params[..at], &[name], &self.params[at..]].concat().into();
+        }
+        within(self.params.len(), MAX_VARIABLES, "the number of variables")
     }
 
     /// `{ element; element }`.
@@ -130,8 +153,9 @@ impl<'a> Parser<'a> {
         self.expect("{")?;
         let mut elements = Vec::new();
         while !self.eat("}") {
-            (self.names, self.variables, self.dims, self.entries) = (Vec::new(), 0, Vec::new(), Formula::truth());
+            self.entries = self.assumed.clone();
             elements.push(element(self)?);
+            (self.names, self.variables, self.dims) = (Vec::new(), 0, Vec::new());
             if !self.eat(";") && !self.is_at("}") {
                 return Err(self.expected("`;` or `}`"));
             }
@@ -139,7 +163,7 @@ impl<'a> Parser<'a> {
         Ok(elements)
     }
 
-    pub fn function_list(&mut self) -> Result<Vec<Vec<PwAff>>> {
+    pub fn function_list(&mut self) -> Result<Vec<Vec<PwMultiAff>>> {
         // The list may have a name, which means nothing here.
         self.next += usize::from(self.peek(0).kind == Kind::Name);
         self.expect("[")?;
@@ -150,12 +174,9 @@ impl<'a> Parser<'a> {
     }
 
     pub fn set(&mut self) -> Result<Set> {
-        let omits_tuple = self.is_at(":");
-        let tuple = if omits_tuple { Tuple::anonymous(0) } else { self.tuple()? };
+        let tuple = if self.is_at(":") { Tuple::params() } else { self.tuple()? };
         let condition = self.condition()?;
-        let mut set = self.finish(tuple, condition)?;
-        set.omits_tuple = omits_tuple;
-        Ok(set)
+        self.finish(tuple, condition)
     }
 
     /// An element of a map, as a set of pairs.
@@ -167,29 +188,67 @@ impl<'a> Parser<'a> {
         self.finish(tuple, condition)
     }
 
-    /// `S[i] -> [value] : condition`, or `[value] : condition` over the parameters alone.
-    pub fn function(&mut self) -> Result<PwAff> {
-        let has_domain = !self.is_at("[") || self.after_group().text == "->";
-        let tuple = if has_domain { self.tuple()? } else { Tuple::anonymous(0) };
+    /// `S[i] -> T[value, value] : condition`, or the same without `S[i] ->`, over the parameters alone. One value
+    /// needs no brackets.
+    pub fn function(&mut self) -> Result<PwMultiAff> {
+        let bracket = usize::from(self.peek(0).kind == Kind::Name);
+        let has_domain = self.peek(bracket).text != "[" || self.after_group(bracket).text == "->";
+        let domain = if has_domain { self.tuple()? } else { Tuple::params() };
         if has_domain {
             self.expect("->")?;
         }
-        let (has_brackets, start) = (self.eat("["), self.peek(0));
-        let value = self.conditional()?;
-        if has_brackets {
-            self.expect("]")?;
-        }
-        let condition = self.condition()?;
-        let mut pieces = Vec::new();
-        for case in value.0 {
-            let set = self.finish(tuple.clone(), case.condition.and(&condition)?)?;
-            let numerator = case.numerator.substitute(&self.positions().into_iter().map(Aff::dim).collect::<Vec<_>>());
-            if case.denominator != 1 && !set.constrain([numerator.modulo(&case.denominator).at_least(1)])?.is_empty()? {
-                return Err(self.error_at(start, "the value is not always an integer".into()));
+        let (start, mut values) = (self.peek(0), Vec::new());
+        let range = if self.is_at_tuple() {
+            self.tuple_of(&mut |parser| {
+                let name = if parser.peek(1).text == "=" { Some(parser.name()?.into()) } else { None };
+                parser.next += usize::from(name.is_some());
+                values.push(parser.conditional()?);
+                Ok(name)
+            })?
+        } else {
+            values.push(self.conditional()?);
+            Tuple::anonymous(1)
+        };
+        let mut combinations = vec![(self.condition()?, Vec::new())];
+        for value in &values {
+            within(combinations.len() * value.0.len(), MAX_DISJUNCTS, "the number of disjuncts")?;
+            for (condition, chosen) in std::mem::take(&mut combinations) {
+                for case in &value.0 {
+                    combinations.push((case.condition.clone().and(&condition)?, [&chosen[..], &[case]].concat()));
+                }
             }
-            pieces.push((set, numerator.floor_div(case.denominator)));
         }
-        PwAff::from_pieces(tuple, pieces)
+        let positions: Vec<Aff> = self.positions().into_iter().map(Aff::dim).collect();
+        let mut pieces = Vec::new();
+        for (condition, cases) in combinations {
+            let (set, mut affs) = (self.finish(domain.clone(), condition)?, Vec::new());
+            for case in cases {
+                let numerator = case.numerator.substitute(&positions);
+                if case.denominator != 1
+                    && !set.constrain([numerator.modulo(&case.denominator).at_least(1)])?.is_empty()?
+                {
+                    return Err(self.error_at(start, "the value is not always an integer".into()));
+                }
+                affs.push(numerator.floor_div(&case.denominator));
+            }
+            pieces.push((set, affs));
+        }
+        PwMultiAff::from_pieces(domain, range, pieces)
+    }
+
+    /// An expression on its own, as [`Aff`] prints it: `i0`, `i1` and so on are dimensions, and other names parameters.
+    pub fn bare_aff(&mut self) -> Result<Aff> {
+        for token in self.tokens.clone().into_iter().filter(|token| token.kind == Kind::Name) {
+            match token.text.strip_prefix('i').and_then(|digits| digits.parse().ok()) {
+                Some(dim) if dim < MAX_VARIABLES => self.names.push((token.text, dim)),
+                _ => self.add_param(token.text.into())?,
+            }
+        }
+        let (start, value) = (self.peek(0), self.sum()?);
+        match &value.0[..] {
+            [case] if case.denominator == 1 && case.condition.0.iter().any(Vec::is_empty) => Ok(case.numerator.clone()),
+            _ => Err(self.error_at(start, "the value is not one integer expression".into())),
+        }
     }
 
     /// The optional `: formula` of an element, with what its tuples say.
@@ -225,88 +284,59 @@ impl<'a> Parser<'a> {
         variable.or_else(|| self.params.iter().find(|param| ***param == *name).map(Aff::param))
     }
 
-    fn tuple(&mut self) -> Result<Tuple> {
-        let name = if self.peek(0).kind == Kind::Name { Some(self.name()?) } else { None };
-        self.expect("[")?;
-        let tuple = if self.is_at("[") || (self.peek(0).kind == Kind::Name && self.peek(1).text == "[") {
-            let first = self.nested(Self::tuple)?;
-            self.expect("->")?;
-            let second = self.nested(Self::tuple)?;
-            self.expect("]")?;
-            Tuple::pair(first, second)
-        } else {
-            Tuple::anonymous(self.rest_of_list(Self::entry)?.len())
-        };
-        Ok(name.map_or_else(|| tuple.clone(), |name| tuple.with_name(name)))
+    fn is_at_tuple(&self) -> bool {
+        self.is_at("[") || (self.peek(0).kind == Kind::Name && self.peek(1).text == "[")
     }
 
-    fn entry(&mut self) -> Result<()> {
+    fn tuple(&mut self) -> Result<Tuple> {
+        self.tuple_of(&mut Self::entry)
+    }
+
+    /// A tuple whose entries are read by `entry`, which returns their names.
+    fn tuple_of(&mut self, entry: &mut dyn FnMut(&mut Self) -> Result<Option<Name>>) -> Result<Tuple> {
+        let name = if self.peek(0).kind == Kind::Name { Some(Name::from(self.name()?)) } else { None };
+        self.expect("[")?;
+        let bracket = usize::from(self.peek(0).kind == Kind::Name);
+        if !self.is_at_tuple() || (bracket == 0 && !["->", ""].contains(&self.after_group(0).text)) {
+            return Ok(Tuple::flat(name, self.rest_of_list(entry)?));
+        }
+        let first = self.nested(|parser| parser.tuple_of(entry))?;
+        self.expect("->")?;
+        let pair = Tuple::pair(first, self.nested(|parser| parser.tuple_of(entry))?);
+        self.expect("]")?;
+        Ok(name.map_or_else(|| pair.clone(), |name| pair.with_name(name)))
+    }
+
+    /// Declares a dimension, and returns its name.
+    fn entry(&mut self) -> Result<Option<Name>> {
         let (first, second) = (self.peek(0), self.peek(1).text);
         let is_new = first.kind == Kind::Name
             && (second == "=" || (self.lookup(first.text).is_none() && [",", "]"].contains(&second)));
         self.next += usize::from(is_new);
-        let mut bounds = Vec::new();
-        if !is_new || self.eat("=") {
-            let low = if self.is_at(":") { None } else { Some(self.conditional()?) };
-            let is_range = self.eat(":");
-            bounds.extend(low.map(|low| (if is_range { ">=" } else { "=" }, low)));
-            if is_range && !self.is_at(",") && !self.is_at("]") {
-                bounds.push(("<=", self.sum()?));
-            }
-        }
+        let is_free = if is_new { !self.eat("=") } else { self.eat("*") };
+        let bounds = if is_free { Vec::new() } else { self.bounds()? };
         self.dims.push(self.variables);
         let dim = self.declare(is_new.then_some(first.text))?;
         for (operator, bound) in bounds {
             self.entries =
                 std::mem::replace(&mut self.entries, Formula::truth()).and(&dim.compare(operator, &bound)?)?;
         }
-        Ok(())
+        Ok(is_new.then(|| first.text.into()))
     }
 
-    fn formula(&mut self) -> Result<Formula> {
-        let outer = self.variables;
-        let mut formula = self.conjunction()?;
-        while self.eat("or") {
-            formula = formula.or(self.conjunction()?)?;
+    /// A value, `value : condition`, or a range `low:high` in which either end may be missing.
+    fn bounds(&mut self) -> Result<Vec<(&'static str, Value)>> {
+        let low = if self.is_at(":") { None } else { Some(self.conditional()?) };
+        if !self.eat(":") {
+            return Ok(low.into_iter().map(|value| ("=", value)).collect());
         }
-        if self.eat("implies") {
-            return self.negation(&formula, outer)?.or(self.nested(Self::formula)?);
+        let is_condition = (self.ahead(0).take_while(|(depth, token)| *depth > 0 || token.text != ","))
+            .any(|(depth, token)| depth == 0 && condition::COMPARISONS.contains(&token.text));
+        if let Some(value) = low.as_ref().filter(|_| is_condition) {
+            return Ok(vec![("=", Value(value.clone().only_where(&self.formula()?)?))]);
         }
-        Ok(formula)
-    }
-
-    fn conjunction(&mut self) -> Result<Formula> {
-        let mut formula = self.literal()?;
-        while self.eat("and") {
-            formula = formula.and(&self.literal()?)?;
-        }
-        Ok(formula)
-    }
-
-    /// The negation of a formula that quantifies the variables from `outer` on.
-    fn negation(&self, formula: &Formula, outer: usize) -> Result<Formula> {
-        let all = Set::from_disjuncts(Tuple::anonymous(self.variables), &self.params, &formula.0)?;
-        Ok(Formula(all.quantified(Tuple::anonymous(outer), |variable| variable)?.complement()?.constraints()?))
-    }
-
-    fn literal(&mut self) -> Result<Formula> {
-        let outer = self.variables;
-        if self.eat("not") {
-            let formula = self.nested(Self::literal)?;
-            self.negation(&formula, outer)
-        } else if self.eat("exists") {
-            self.nested(Self::existential)
-        } else if self.eat("true") {
-            Ok(Formula::truth())
-        } else if self.eat("false") {
-            Ok(Formula(Vec::new()))
-        } else if self.is_at_grouped_formula() {
-            self.next += 1;
-            let formula = self.nested(Self::formula)?;
-            self.expect(")").map(|()| formula)
-        } else {
-            self.comparison()
-        }
+        let high = if self.is_at(",") || self.is_at("]") { None } else { Some(self.sum()?) };
+        Ok([(">=", low), ("<=", high)].into_iter().filter_map(|(operator, end)| Some((operator, end?))).collect())
     }
 
     /// The tokens up to the end of the enclosing group or of the list item, each with its depth below it.
@@ -316,188 +346,15 @@ impl<'a> Parser<'a> {
             match token.text {
                 "(" | "[" => *depth += 1,
                 ")" | "]" => *depth = depth.checked_sub(1)?,
-                ";" | "}" => return None,
+                "}" => return None,
                 _ => {}
             }
             Some((outer.max(*depth), token))
         })
     }
 
-    /// The token after the group that opens here.
-    fn after_group(&self) -> Token<'a> {
-        self.peek(2 + self.ahead(1).count())
-    }
-
-    /// Whether a parenthesis opens here that holds a formula, and not the start of an expression.
-    fn is_at_grouped_formula(&self) -> bool {
-        self.is_at("(") && {
-            let after = self.after_group();
-            after.kind == Kind::End || ["and", "or", "implies", ")", ";", "}", "?"].contains(&after.text)
-        }
-    }
-
-    fn existential(&mut self) -> Result<Formula> {
-        let (has_parentheses, scope) = (self.eat("("), self.names.len());
-        let definitions = self.list(|parser| {
-            let name = parser.name()?;
-            let value = if parser.eat("=") { Some(parser.sum()?) } else { None };
-            let variable = parser.declare(Some(name))?;
-            value.map_or(Ok(Formula::truth()), |value| variable.compare("=", &value))
-        })?;
-        self.expect(":")?;
-        let formula = definitions.iter().try_fold(self.formula()?, Formula::and)?;
-        self.names.truncate(scope);
-        if has_parentheses {
-            self.expect(")")?;
-        }
-        Ok(formula)
-    }
-
-    fn comparison(&mut self) -> Result<Formula> {
-        let (mut left, mut formula) = (self.list(Self::sum)?, Formula::truth());
-        if !COMPARISONS.contains(&self.peek(0).text) {
-            return Err(self.expected("a comparison"));
-        }
-        while let Some(operator) = COMPARISONS.into_iter().find(|operator| self.eat(operator)) {
-            let right = self.list(Self::sum)?;
-            for (a, b) in left.iter().flat_map(|a| right.iter().map(move |b| (a, b))) {
-                formula = formula.and(&a.compare(operator, b)?)?;
-            }
-            left = right;
-        }
-        Ok(formula)
-    }
-
-    /// A sum, or `condition ? a : b`.
-    fn conditional(&mut self) -> Result<Value> {
-        let mut own = self.ahead(0).filter(|(depth, _)| *depth == 0).map(|(_, token)| token.text);
-        let is_conditional = own.find(|text| ["?", ",", ":"].contains(text)) == Some("?");
-        drop(own);
-        if !is_conditional {
-            return self.sum();
-        }
-        let (outer, condition) = (self.variables, self.formula()?);
-        let opposite = self.negation(&condition, outer)?;
-        self.expect("?")?;
-        let mut cases = self.nested(Self::conditional)?.only_where(&condition)?;
-        self.expect(":")?;
-        cases.extend(self.nested(Self::conditional)?.only_where(&opposite)?);
-        Ok(Value(cases))
-    }
-
-    fn sum(&mut self) -> Result<Value> {
-        let mut sum = self.term()?;
-        while self.is_at("+") || self.is_at("-") {
-            sum = sum.plus(&self.term()?)?;
-        }
-        Ok(sum)
-    }
-
-    /// A product with its signs, which bind less tightly than `mod` and `//`.
-    fn term(&mut self) -> Result<Value> {
-        let mut is_negative = false;
-        while self.is_at("+") || self.is_at("-") {
-            is_negative ^= self.is_at("-");
-            self.next += 1;
-        }
-        let mut value = self.factor()?;
-        loop {
-            let operator = self.peek(0);
-            value = if self.eat("*") {
-                let factor = self.signed_factor()?;
-                self.product(operator, value, factor)?
-            } else if self.eat("/") {
-                value.times(&Int::ONE, &self.divisor()?)
-            } else if self.eat("//") {
-                value.times(&Int::ONE, &self.divisor()?).floor()
-            } else if self.eat("mod") {
-                let modulus = self.divisor()?;
-                value.map(|numerator, denominator| (numerator.modulo(&modulus * &denominator), denominator))
-            } else {
-                break;
-            };
-            for (depth, size) in value.0.iter().map(|case| case.numerator.depth_and_size()) {
-                within(depth, MAX_NESTING, "the depth of nesting")?;
-                within(size, MAX_TERMS, "the number of terms")?;
-            }
-        }
-        Ok(if is_negative { value.negated() } else { value })
-    }
-
-    fn signed_factor(&mut self) -> Result<Value> {
-        if self.eat("-") { self.factor().map(Value::negated) } else { self.factor() }
-    }
-
-    fn product(&self, at: Token, a: Value, b: Value) -> Result<Value> {
-        match (a.as_constant(), b.as_constant()) {
-            (Some((factor, divisor)), _) => Ok(b.times(&factor, &divisor)),
-            (_, Some((factor, divisor))) => Ok(a.times(&factor, &divisor)),
-            _ => Err(self.error_at(at, "a product needs a constant factor".into())),
-        }
-    }
-
-    fn divisor(&mut self) -> Result<Int> {
-        let start = self.peek(0);
-        match self.atom()?.as_constant() {
-            Some((divisor, one)) if one == 1 && divisor.is_positive() => Ok(divisor),
-            _ => Err(self.error_at(start, "a divisor must be a positive integer constant".into())),
-        }
-    }
-
-    /// An atom, or a number right before one, as in `2i`.
-    fn factor(&mut self) -> Result<Value> {
-        let (first, value) = (self.peek(0), self.atom()?);
-        let next = self.peek(0);
-        if first.kind == Kind::Number
-            && (next.kind == Kind::Name || ["(", "floor", "ceil", "floord", "ceild", "min", "max"].contains(&next.text))
-        {
-            let other = self.atom()?;
-            return self.product(first, value, other);
-        }
-        Ok(value)
-    }
-
-    fn atom(&mut self) -> Result<Value> {
-        let token = self.peek(0);
-        match (token.kind, token.text) {
-            (Kind::Number, digits) => {
-                within(digits.len(), MAX_DIGITS, "the number of digits")?;
-                self.next += 1;
-                Ok(Aff::constant(digits.parse::<Int>()?).into())
-            }
-            (Kind::Name, name) => {
-                self.next += 1;
-                self.lookup(name)
-                    .map(Value::from)
-                    .ok_or_else(|| self.error_at(token, format!("`{name}` is not declared")))
-            }
-            (_, "(" | "[" | "floor" | "ceil" | "floord" | "ceild" | "min" | "max") => self.nested(Self::call),
-            _ => Err(self.expected("an expression")),
-        }
-    }
-
-    /// A function of expressions, or an expression in brackets. `[x]` is an old spelling of `floor(x)`.
-    fn call(&mut self) -> Result<Value> {
-        let function = self.peek(0).text;
-        self.next += 1;
-        if !["(", "["].contains(&function) {
-            self.expect("(")?;
-        }
-        let mut value = self.conditional()?;
-        if ["floord", "ceild"].contains(&function) {
-            self.expect(",")?;
-            value = value.times(&Int::ONE, &self.divisor()?);
-        }
-        while ["min", "max"].contains(&function) && self.eat(",") {
-            let other = self.conditional()?;
-            value =
-                if function == "min" { value.min(&other)? } else { value.negated().min(&other.negated())?.negated() };
-        }
-        self.expect(if function == "[" { "]" } else { ")" })?;
-        Ok(match function {
-            "floor" | "floord" | "[" => value.floor(),
-            "ceil" | "ceild" => value.negated().floor().negated(),
-            _ => value,
-        })
+    /// The token after the group that opens `ahead` tokens from here.
+    fn after_group(&self, ahead: usize) -> Token<'a> {
+        self.peek(ahead + 2 + self.ahead(ahead + 1).count())
     }
 }

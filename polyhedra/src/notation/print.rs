@@ -4,27 +4,38 @@ mod polynomial;
 
 use std::fmt;
 
+use super::lexer::is_portable;
 use crate::engine::{Poly, Scope};
 use crate::set::rows::Reader;
-use crate::{Aff, Atom, Constraint, Int, Map, Name, PwAff, Set, Tuple, UnionMap, UnionPwAff, UnionSet};
+use crate::{
+    Aff, Atom, Constraint, Int, Map, MultiAff, Name, PwAff, PwMultiAff, Set, Tuple, UnionMap, UnionPwAff,
+    UnionPwMultiAff, UnionSet,
+};
 
 /// What is being printed over a set's tuple.
 #[derive(Clone, Copy)]
 enum Shape<'a> {
     Set,
     Map,
-    Function(&'a Aff),
+    /// A function from the first tuple to the second, with these values.
+    Function(&'a Tuple, &'a Tuple, &'a [Aff]),
+}
+
+/// The name of a dimension, if it has one that can be read back.
+fn given(tuple: &Tuple, dim: usize) -> Option<&Name> {
+    tuple.dim_name(dim).filter(|name| is_portable(name))
 }
 
 /// The names of an element's variables: its dimensions, and then its unknowns.
 struct Names(Vec<String>);
 
 impl Names {
-    /// Primes keep each name apart from the parameters and from the names before it.
+    /// Primes keep the names apart from the parameters and from each other. Those that were given choose first.
     fn new(tuple: &Tuple, inputs: usize, unknowns: usize, params: &[Name]) -> Names {
-        let mut names: Vec<String> = Vec::new();
-        for dim in 0..tuple.len() + unknowns {
-            let mut name = match tuple.dim_name(dim) {
+        let mut names = vec![String::new(); tuple.len() + unknowns];
+        let (named, unnamed): (Vec<usize>, Vec<usize>) = (0..names.len()).partition(|&dim| given(tuple, dim).is_some());
+        for dim in named.into_iter().chain(unnamed) {
+            let mut name = match given(tuple, dim) {
                 Some(given) => given.to_string(),
                 None if dim < inputs => format!("i{dim}"),
                 None if dim < tuple.len() => format!("o{}", dim - inputs),
@@ -33,7 +44,7 @@ impl Names {
             while params.iter().any(|param| **param == name) || names.contains(&name) {
                 name.push('\'');
             }
-            names.push(name);
+            names[dim] = name;
         }
         Names(names)
     }
@@ -121,30 +132,36 @@ fn conjunction(mut comparisons: Vec<Comparison>, names: &Names) -> String {
 
 /// One disjunct, or with `None` the tuple of an empty set.
 fn element(f: &mut fmt::Formatter<'_>, set: &Set, poly: Option<&Poly>, shape: Shape, params: &[Name]) -> fmt::Result {
-    let pair = set.tuple().as_pair().filter(|_| matches!(shape, Shape::Map));
+    let tuple = if let Shape::Function(domain, ..) = shape { domain } else { set.tuple() };
+    let pair = tuple.as_pair().filter(|_| matches!(shape, Shape::Map));
     let unknowns = poly.map_or(0, |poly| poly.width() - poly.first_unknown());
-    let names = Names::new(set.tuple(), pair.map_or(set.dims(), |pair| pair.0.len()), unknowns, params);
+    let names = Names::new(tuple, pair.map_or(set.dims(), |pair| pair.0.len()), unknowns, params);
     let constraints = poly.map(|poly| Reader::new(poly, set.param_names()).constraints()).unwrap_or_default();
     let involves = |dim: usize| constraints.iter().filter(|constraint| constraint.aff.involves_dim(dim)).count();
-    // A dimension that an equality defines, and nothing else mentions, is written as its value.
+    // A dimension that an equality defines, and nothing else mentions, is written as its value, after its name if it has one.
     let (definitions, rest): (Vec<_>, Vec<_>) = constraints.iter().map(Comparison::of).partition(|comparison| {
-        !matches!(shape, Shape::Function(_))
+        !matches!(shape, Shape::Function(..))
             && comparison.defined_dim().is_some_and(|dim| dim < set.dims() && involves(dim) == 1)
     });
     let entry = |dim: usize| {
         let definition = definitions.iter().find(|definition| definition.defined_dim() == Some(dim));
-        definition.map_or_else(|| names.of(dim), |definition| names.aff(&definition.bound))
+        match definition.map(|definition| names.aff(&definition.bound)) {
+            Some(value) if given(tuple, dim).is_some() => format!("{} = {value}", names.of(dim)),
+            Some(value) => value,
+            None => names.of(dim),
+        }
     };
-    let has_tuple = !set.omits_tuple || matches!(shape, Shape::Function(_));
+    let has_tuple = !tuple.is_params() || matches!(shape, Shape::Function(..));
     if let Some((domain, range)) = pair {
         domain.write(f, 0, &entry)?;
         f.write_str(" -> ")?;
         range.write(f, domain.len(), &entry)?;
-    } else if has_tuple {
-        set.tuple().write(f, 0, &entry)?;
+    } else if !tuple.is_params() {
+        tuple.write(f, 0, &entry)?;
     }
-    if let Shape::Function(aff) = shape {
-        write!(f, " -> [({})]", names.aff(aff))?;
+    if let Shape::Function(_, range, values) = shape {
+        f.write_str(if tuple.is_params() { "" } else { " -> " })?;
+        range.write(f, 0, &|dim| format!("({})", names.aff(&values[dim])))?;
     }
     let colon = if has_tuple { " : " } else { ": " };
     if poly.is_none() {
@@ -163,8 +180,8 @@ fn write_all<'a>(f: &mut fmt::Formatter<'_>, parts: impl IntoIterator<Item = (&'
     let mut params: Vec<Name> = Vec::new();
     for (set, shape) in &parts {
         params.extend_from_slice(set.param_names());
-        if let Shape::Function(aff) = shape {
-            params.extend(aff.params());
+        if let Shape::Function(.., values) = shape {
+            params.extend(values.iter().flat_map(Aff::params));
         }
     }
     params.sort();
@@ -184,15 +201,17 @@ fn write_all<'a>(f: &mut fmt::Formatter<'_>, parts: impl IntoIterator<Item = (&'
     f.write_str(" }")
 }
 
-fn write_functions<'a>(f: &mut fmt::Formatter<'_>, functions: impl Iterator<Item = &'a PwAff>) -> fmt::Result {
+fn write_functions(f: &mut fmt::Formatter<'_>, functions: impl Iterator<Item = PwMultiAff>) -> fmt::Result {
     let mut pieces = Vec::new();
     for function in functions {
-        pieces.extend_from_slice(function.pieces());
-        if function.pieces().is_empty() {
-            pieces.push((Set::empty(function.tuple().clone()), Aff::default()));
-        }
+        let (domain, range) = (function.domain_tuple(), function.range_tuple());
+        let nowhere =
+            function.pieces().is_empty().then(|| (Set::empty(domain.clone()), vec![Aff::default(); range.len()]));
+        pieces.extend(
+            function.pieces().iter().cloned().chain(nowhere).map(|piece| (domain.clone(), range.clone(), piece)),
+        );
     }
-    write_all(f, pieces.iter().map(|(set, aff)| (set, Shape::Function(aff))))
+    write_all(f, pieces.iter().map(|(domain, range, (set, values))| (set, Shape::Function(domain, range, values))))
 }
 
 macro_rules! printed {
@@ -217,6 +236,9 @@ printed! {
     Map: |map, f| write_all(f, [(map.as_set(), Shape::Map)]);
     UnionSet: |union, f| write_all(f, union.iter().map(|set| (set, Shape::Set)));
     UnionMap: |union, f| write_all(f, union.iter().map(|map| (map.as_set(), Shape::Map)));
-    PwAff: |function, f| write_functions(f, std::iter::once(function));
-    UnionPwAff: |union, f| write_functions(f, union.iter());
+    PwAff: |function, f| write_functions(f, std::iter::once(function.into()));
+    UnionPwAff: |union, f| write_functions(f, union.iter().map(PwMultiAff::from));
+    MultiAff: |function, f| write_functions(f, std::iter::once(function.clone().into()));
+    PwMultiAff: |function, f| write_functions(f, std::iter::once(function.clone()));
+    UnionPwMultiAff: |union, f| write_functions(f, union.iter().cloned());
 }

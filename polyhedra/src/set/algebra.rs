@@ -70,7 +70,7 @@ impl Set {
     pub fn intersect(&self, other: &Set) -> Result<Set> {
         other.expect_tuple(&self.tuple)?;
         if other.is_plainly_universe() && other.params.is_empty() {
-            return Ok(self.clone());
+            return Ok(self.relabel(self.tuple.named_like(&other.tuple)));
         }
         let (scope, params) = (Scope::enter(), merge_params(&self.params, &other.params));
         let (own, others) = (self.aligned(&scope, &params), other.aligned(&scope, &params));
@@ -84,7 +84,9 @@ impl Set {
                 keep(&mut polys, poly.intersection(other), own.len() * others.len() > 1)?;
             }
         }
-        self.rebuild(&scope, params, polys).pruned_if(own.len() * others.len() > 1).within_limits()
+        Set::build(&scope, self.tuple.named_like(&other.tuple), params, polys)
+            .pruned_if(own.len() * others.len() > 1)
+            .within_limits()
     }
 
     /// The points in either. The result has no empty disjunct.
@@ -104,7 +106,7 @@ impl Set {
                 polys.push(poly.clone());
             }
         }
-        self.rebuild(&scope, params, polys).pruned_if(true).within_limits()
+        Set::build(&scope, self.tuple.named_like(&other.tuple), params, polys).pruned_if(true).within_limits()
     }
 
     /// The points that are not in `other`. The result has no empty disjunct.
@@ -121,7 +123,7 @@ impl Set {
 
     /// The points of the tuple that are not in this set.
     pub fn complement(&self) -> Result<Set> {
-        Set { omits_tuple: self.omits_tuple, ..Set::universe(self.tuple.clone()) }.subtract(self)
+        Set::universe(self.tuple.clone()).subtract(self)
     }
 
     /// The same points, in disjuncts that do not overlap.
@@ -165,9 +167,33 @@ impl Set {
         self.transform_each(Poly::without_locals)
     }
 
-    /// The points that satisfy every affine equality that this set's points satisfy. Strides are not kept.
+    /// The points that satisfy every affine equality that this set's points satisfy, and each stride that a disjunct
+    /// states and all of them have. [`without_floors`](Self::without_floors) takes the strides off.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let set: Set = "{ [i, j] : 0 <= i < 9 and i mod 2 = 0 and 2i <= j <= 2i }".parse()?;
+    /// assert_eq!(set.affine_hull()?, "{ [i, 2i] : i mod 2 = 0 }".parse::<Set>()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn affine_hull(&self) -> Result<Set> {
-        self.transform(|polys| hull::affine_hull(&polys))
+        self.transform(|polys| hull::affine_hull(&polys)?.map_or(Ok(None), |hull| hull::with_strides(hull, &polys)))
+    }
+
+    /// The same points, with each disjunct stating all equalities that its integer points satisfy.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let sliver: Set = "{ [x, y, z] : 0 <= 5x - 5y + z <= 3 and 0 <= z <= 1 }".parse()?;
+    /// assert_eq!(sliver.detect_equalities()?.to_string(), "{ [x, y = x, z] : 0 <= z <= 1 }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    pub fn detect_equalities(&self) -> Result<Set> {
+        let detected = self.transform_each(|poly| match hull::affine_hull(std::slice::from_ref(&poly))? {
+            Some(hull) => poly.intersection(&hull).tidied_nonempty(),
+            None => Ok(None),
+        });
+        Ok(detected?.pruned_if(true))
     }
 
     /// A superset of one disjunct: the affine hull, cut by shifted copies of the disjuncts' constraints.

@@ -7,17 +7,10 @@ use crate::{Map, Result, Tuple};
 /// Refuses a tuple that is too large to share a set with `params` parameters.
 pub(crate) fn check_space(tuple: &Tuple, params: usize) -> Result<()> {
     within(tuple.len().saturating_add(params), MAX_VARIABLES, "the number of variables")?;
-    check_nesting(tuple, 0, &mut 0)
-}
-
-/// Counts the pairs in `tuple`. Pairs of empty tuples can double without gaining a variable.
-fn check_nesting(tuple: &Tuple, depth: usize, pairs: &mut usize) -> Result<()> {
-    let Some((first, second)) = tuple.as_pair() else { return Ok(()) };
-    *pairs += 1;
-    within(depth + 1, MAX_NESTING, "the depth of nesting")?;
-    within(*pairs, MAX_VARIABLES, "the number of nested tuples")?;
-    check_nesting(first, depth + 1, pairs)?;
-    check_nesting(second, depth + 1, pairs)
+    // Pairs of empty tuples can double without gaining a variable.
+    let (depth, pairs) = tuple.nesting();
+    within(depth, MAX_NESTING, "the depth of nesting")?;
+    within(pairs, MAX_VARIABLES, "the number of nested tuples")
 }
 
 pub(crate) fn check_disjuncts(count: usize) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Sets of integer points: how they are stored, built and read back.
 
 mod algebra;
+mod dims;
 pub(crate) mod limits;
 mod points;
 mod query;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 use crate::engine::number::Table;
 use crate::engine::{Columns, Poly, Scope, Z};
-use crate::{Constraint, Error, Int, Name, Result, Tuple};
+use crate::{Constraint, Dim, Error, Int, Name, Result, Tuple};
 
 pub use points::{Points, Stride};
 
@@ -22,7 +23,7 @@ pub(crate) type Params = Arc<[Name]>;
 /// A set of integer points of one [`Tuple`], which may depend on named parameters.
 ///
 /// It is a union of *disjuncts*, each a conjunction of quasi-affine constraints. A *parameter set* is a
-/// set over `Tuple::anonymous(0)`. Cloning takes constant time.
+/// set over [`Tuple::params`]. Cloning takes constant time.
 ///
 /// ```
 /// use conure_polyhedra::{Aff, Set, Tuple};
@@ -37,8 +38,6 @@ pub struct Set {
     tuple: Tuple,
     params: Params,
     body: Arc<Body>,
-    /// Whether it was written without a tuple, and so is printed without one.
-    pub(crate) omits_tuple: bool,
     /// Whether every disjunct is known to have a point.
     is_pruned: bool,
 }
@@ -86,23 +85,29 @@ impl Set {
             map_entries(&mut polys, |entry| own.store(entry));
             table = (!own.is_empty()).then(|| Box::new(own));
         }
-        Set { tuple, params, body: Arc::new(Body { polys, table }), omits_tuple: false, is_pruned: false }
+        Set { tuple, params, body: Arc::new(Body { polys, table }), is_pruned: false }
     }
 
     /// A set with the same tuple.
     fn rebuild(&self, scope: &Scope, params: Params, polys: Vec<Poly>) -> Set {
-        Set { omits_tuple: self.omits_tuple, ..Set::build(scope, self.tuple.clone(), params, polys) }
+        Set::build(scope, self.tuple.clone(), params, polys)
     }
 
     fn pruned_if(self, is_pruned: bool) -> Set {
         Set { is_pruned, ..self }
     }
 
-    /// The disjuncts of all `parts`, which have one tuple and one list of parameters, as they are.
+    /// The disjuncts of all `parts`, which have equal tuples, as they are.
     pub(crate) fn concatenate(parts: &[Set]) -> Option<Set> {
-        let (scope, first) = (Scope::enter(), parts.first()?);
-        let polys = parts.iter().flat_map(|part| part.polys(&scope).into_owned()).collect();
-        Some(first.rebuild(&scope, first.params.clone(), polys))
+        let (first, rest) = parts.split_first()?;
+        if rest.is_empty() {
+            return Some(first.clone());
+        }
+        let tuple = rest.iter().fold(first.tuple.clone(), |tuple, part| tuple.named_like(&part.tuple));
+        let params = rest.iter().fold(first.params.clone(), |params, part| merge_params(&params, &part.params));
+        let scope = Scope::enter();
+        let polys = parts.iter().flat_map(|part| part.aligned(&scope, &params).into_owned()).collect();
+        Some(Set::build(&scope, tuple, params, polys))
     }
 
     /// The disjuncts, which are valid while the scope lasts.
@@ -154,13 +159,7 @@ impl Set {
 
     /// The same constraints under a tuple that is known to have the right length.
     pub(crate) fn relabel(&self, tuple: Tuple) -> Set {
-        Set {
-            tuple,
-            params: self.params.clone(),
-            body: self.body.clone(),
-            omits_tuple: false,
-            is_pruned: self.is_pruned,
-        }
+        Set { tuple, params: self.params.clone(), body: self.body.clone(), is_pruned: self.is_pruned }
     }
 
     /// All points of `tuple`.
@@ -257,6 +256,30 @@ impl Set {
         let scope = Scope::enter();
         let polys = self.explicit(&scope, &self.params)?;
         Ok(polys.iter().map(|poly| rows::Reader::new(poly, &self.params).constraints()).collect())
+    }
+
+    /// The same points with a name for each dimension.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let set: Set = "{ S[a, b] : b < a }".parse()?;
+    /// assert_eq!(set.with_dim_names(["row", "col"])?.to_string(), "{ S[row, col] : col < row }");
+    /// assert_eq!(set.with_dim_name("b", "k")?.to_string(), "{ S[a, k] : k < a }");
+    /// assert_eq!(set.without_dim_names().to_string(), "{ S[i0, i1] : i1 < i0 }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    pub fn with_dim_names(&self, names: impl IntoIterator<Item: Into<Name>>) -> Result<Set> {
+        Ok(self.relabel(self.tuple.with_dim_names(names)?))
+    }
+
+    /// The same points with a new name for one dimension.
+    pub fn with_dim_name(&self, dim: impl Dim, name: impl Into<Name>) -> Result<Set> {
+        Ok(self.relabel(self.tuple.with_dim_name(dim, name)?))
+    }
+
+    /// The same points with no dimension named.
+    pub fn without_dim_names(&self) -> Set {
+        self.relabel(self.tuple.without_dim_names())
     }
 
     /// The same points under another tuple of the same length.

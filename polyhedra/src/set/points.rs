@@ -120,8 +120,8 @@ impl Set {
 
     /// A stride of dimension `dim` that the set's equalities imply, such as 6 from `3n` for `i mod 2 = n mod 2
     /// and i mod 3 = 0`. The step is 1 if they imply none.
-    pub fn stride(&self, dim: usize) -> Result<Stride> {
-        self.expect_dims(dim, 1)?;
+    pub fn stride(&self, dim: impl crate::Dim) -> Result<Stride> {
+        let dim = self.tuple.position(dim)?;
         let scope = Scope::enter();
         let mut common: Option<Stride> = None;
         for poly in self.polys(&scope).iter() {

@@ -3,7 +3,7 @@
 use super::rows::{self, Reader};
 use super::{Point, Set};
 use crate::engine::{Poly, Region, Row, Scope, Z, hull, lexopt, matrix};
-use crate::{Aff, Error, Int, Name, PwAff, Result, Tuple};
+use crate::{Aff, Dim, Error, Int, Name, PwAff, Result, Tuple};
 
 impl Set {
     /// Some point, if there is one.
@@ -39,6 +39,18 @@ impl Set {
             }
         }
         Ok(false)
+    }
+
+    /// [`contains`](Self::contains), for plain numbers.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let triangle: Set = "[n] -> { [i, j] : 0 <= j < i < n }".parse()?;
+    /// assert!(triangle.contains_point(&[2, 1], &[("n", 3)])?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    pub fn contains_point(&self, dims: &[i64], params: &[(&str, i64)]) -> Result<bool> {
+        self.contains(&dims.iter().map(|&value| value.into()).collect::<Vec<_>>(), &crate::bind(params.iter().copied()))
     }
 
     /// 1 and the value of each parameter; 0 for one that has none and needs none.
@@ -114,23 +126,34 @@ impl Set {
         self.optimum(self.dims(), Z::MINUS_ONE)
     }
 
-    fn dim_optimum(&self, dim: usize, sign: Z) -> Result<PwAff> {
-        self.expect_dims(dim, 1)?;
-        let alone = self.move_dims(dim, 1, 0)?.project_out(1, self.dims() - 1)?;
-        let pieces = alone.optimum_pieces(&Tuple::anonymous(0), sign)?;
-        PwAff::from_pieces(
-            Tuple::anonymous(0),
-            pieces.into_iter().map(|(set, mut values)| (set, values.remove(0))).collect(),
-        )
+    fn dim_optimum(&self, dim: impl Dim, sign: Z) -> Result<PwAff> {
+        let alone = self.move_dims(self.tuple.position(dim)?, 1, 0)?.project_out(1, self.dims() - 1)?;
+        alone.last_optimum(Tuple::params(), sign)
     }
 
-    /// The least value of dimension `dim`, as a function of the parameters.
-    pub fn dim_min(&self, dim: usize) -> Result<PwAff> {
+    /// The optimum of the last dimension, as a function of the others, which make up `inputs`.
+    pub(crate) fn last_optimum(&self, inputs: Tuple, sign: Z) -> Result<PwAff> {
+        let pieces = self.optimum_pieces(&inputs, sign)?;
+        PwAff::from_pieces(inputs, pieces.into_iter().map(|(set, mut values)| (set, values.remove(0))).collect())
+    }
+
+    /// The least value of a dimension, as a function of the parameters.
+    ///
+    /// # Errors
+    /// [`Error::Unbounded`] if there are points but no least value.
+    pub fn dim_min(&self, dim: impl Dim) -> Result<PwAff> {
         self.dim_optimum(dim, Z::ONE)
     }
 
-    /// The greatest value of dimension `dim`, as a function of the parameters.
-    pub fn dim_max(&self, dim: usize) -> Result<PwAff> {
+    /// The greatest value of a dimension, as for [`dim_min`](Self::dim_min).
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let triangle: Set = "[n] -> { [i, j] : 0 <= j < i < n }".parse()?;
+    /// assert_eq!(triangle.dim_max("j")?.to_string(), "[n] -> { [(n - 2)] : n >= 2 }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    pub fn dim_max(&self, dim: impl Dim) -> Result<PwAff> {
         self.dim_optimum(dim, Z::MINUS_ONE)
     }
 

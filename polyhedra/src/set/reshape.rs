@@ -4,7 +4,7 @@ use super::algebra::keep;
 use super::limits::{check_disjuncts, check_space};
 use super::{Params, Set, merge_params, rows};
 use crate::engine::{Columns, Poly, Scope, Z};
-use crate::{Aff, Error, Int, Map, Name, Result, Tuple};
+use crate::{Aff, Dim, Error, Int, Map, Name, Result, Tuple};
 
 impl Set {
     pub(crate) fn expect_dims(&self, first: usize, count: usize) -> Result<()> {
@@ -35,8 +35,7 @@ impl Set {
         if other.is_plainly_universe() && other.params.is_empty() {
             return Ok(self.clone());
         }
-        let joined = Set::join(self.tuple.clone(), 0, (self, &|dim| dim), (other, &|dim| first + dim))?;
-        Ok(Set { omits_tuple: self.omits_tuple, ..joined })
+        Set::join(self.tuple.clone(), 0, (self, &|dim| dim), (other, &|dim| first + dim))
     }
 
     /// The conjunction of two sets whose dimensions are placed among those of `tuple` and `hidden` more,
@@ -128,7 +127,40 @@ impl Set {
     /// The points without their `count` dimensions from `first`, exactly. The result is anonymous.
     pub fn project_out(&self, first: usize, count: usize) -> Result<Set> {
         self.expect_dims(first, count)?;
-        self.projected(Tuple::anonymous(self.dims() - count), first, count)
+        let tuple = self.tuple.select(self.dims() - count, |dim| Some(if dim < first { dim } else { dim + count }));
+        self.projected(tuple, first, count)
+    }
+
+    /// The points without some dimensions, given by name or by position. The result is anonymous.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let triangle: Set = "[n] -> { S[row, col] : 0 <= col < row < n }".parse()?;
+    /// assert_eq!(triangle.project_out_dims(["col"])?.to_string(), "[n] -> { [row] : 1 <= row < n }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    pub fn project_out_dims(&self, dims: impl IntoIterator<Item: Dim>) -> Result<Set> {
+        let is_hidden = self.tuple.marks(dims)?;
+        let (hidden, mut order): (Vec<usize>, Vec<usize>) = (0..self.dims()).partition(|&dim| is_hidden[dim]);
+        let tuple = self.tuple.select(order.len(), |dim| Some(order[dim]));
+        order.extend(&hidden);
+        let mut places = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(place, &dim)| places[dim] = place);
+        self.hide(tuple, self.params.clone(), hidden.len(), &self.columns(&self.params, |dim| places[dim]))
+    }
+
+    /// The points with some dimensions left free. The tuple stays.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let triangle: Set = "{ S[i, j] : 0 <= j <= i <= 9 }".parse()?;
+    /// assert_eq!(triangle.eliminate(["i"])?.to_string(), "{ S[i, j] : 0 <= j <= 9 }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    pub fn eliminate(&self, dims: impl IntoIterator<Item: Dim>) -> Result<Set> {
+        let is_hidden = self.tuple.marks(dims)?;
+        let (hidden, kept): (Vec<usize>, Vec<usize>) = (0..self.dims()).partition(|&dim| is_hidden[dim]);
+        Ok(self.project_out_dims(hidden)?.placed(self.tuple.clone(), |dim| kept[dim]))
     }
 
     /// The points that are in the set for some value of the parameters `names`.
@@ -146,19 +178,20 @@ impl Set {
                 .filter_map(|name| if names.contains(name) { next_hidden.next() } else { next_kept.next() }),
         );
         columns.extend(next_kept.take(self.dims()));
-        Ok(Set { omits_tuple: self.omits_tuple, ..self.hide(self.tuple.clone(), params, hidden, &columns)? })
+        self.hide(self.tuple.clone(), params, hidden, &columns)
     }
 
     /// The parameter values at which there is a point.
     pub fn params(&self) -> Result<Set> {
-        self.project_out(0, self.dims())
+        self.projected(Tuple::params(), 0, self.dims())
     }
 
     /// The set with `count` unconstrained dimensions before position `at`. The result is anonymous.
     pub fn insert_dims(&self, at: usize, count: usize) -> Result<Set> {
         self.expect_dims(at, 0)?;
-        let tuple = Tuple::anonymous(self.dims().saturating_add(count));
-        check_space(&tuple, self.params.len())?;
+        check_space(&Tuple::anonymous(self.dims().saturating_add(count)), self.params.len())?;
+        let origin = |dim: usize| if dim < at { Some(dim) } else { (dim >= at + count).then(|| dim - count) };
+        let tuple = self.tuple.select(self.dims() + count, origin);
         Ok(self.placed(tuple, |dim| if dim < at { dim } else { dim + count }))
     }
 
@@ -166,19 +199,15 @@ impl Set {
     pub fn move_dims(&self, first: usize, count: usize, to: usize) -> Result<Set> {
         self.expect_dims(first, count)?;
         self.expect_dims(to, count)?;
-        Ok(self.placed(Tuple::anonymous(self.dims()), |dim| {
+        let moved = |first: usize, to: usize, dim: usize| {
             if (first..first + count).contains(&dim) {
                 return to + dim - first;
             }
             let rank = if dim < first { dim } else { dim - count };
             if rank < to { rank } else { rank + count }
-        }))
-    }
-
-    /// The points whose dimension `dim` is `value`.
-    pub fn fix_dim(&self, dim: usize, value: impl Into<Int>) -> Result<Set> {
-        self.expect_dims(dim, 1)?;
-        self.constrain([Aff::dim(dim).equals(value.into())])
+        };
+        let tuple = self.tuple.select(self.dims(), |dim| Some(moved(to, first, dim)));
+        Ok(self.placed(tuple, |dim| moved(first, to, dim)))
     }
 
     /// The set at one value of the parameter `name`, which it no longer has.
@@ -187,14 +216,15 @@ impl Set {
     }
 
     /// The set with dimension `dim` turned into the parameter `name`. The result is anonymous.
-    pub fn dim_to_param(&self, dim: usize, name: impl Into<Name>) -> Result<Set> {
-        self.expect_dims(dim, 1)?;
+    pub fn dim_to_param(&self, dim: impl Dim, name: impl Into<Name>) -> Result<Set> {
+        let dim = self.tuple.position(dim)?;
         self.constrain([Aff::dim(dim).equals(Aff::param(name))])?.project_out(dim, 1)
     }
 
     /// The set with the parameter `name` turned into a dimension at position `at`. The result is anonymous.
     pub fn param_to_dim(&self, name: &str, at: usize) -> Result<Set> {
-        self.insert_dims(at, 1)?.constrain([Aff::dim(at).equals(Aff::param(name))])?.project_out_params(&[name.into()])
+        let both = self.insert_dims(at, 1)?.constrain([Aff::dim(at).equals(Aff::param(name))])?;
+        both.project_out_params(&[name.into()])?.with_dim_name(at, name)
     }
 
     /// The points `x` of `tuple` for which `values(x)` is in this set.
@@ -236,7 +266,7 @@ impl Set {
 
     /// The same points with an anonymous tuple that is no pair.
     pub fn flatten(&self) -> Set {
-        self.relabel(Tuple::anonymous(self.dims()))
+        self.relabel(self.tuple.flatten())
     }
 
     /// The map from each point to itself.
@@ -262,7 +292,7 @@ impl Set {
 
     /// The map whose pairs are the points of this set, whose tuple is a pair.
     pub fn unwrap(&self) -> Result<Map> {
-        let (domain, range) = self.tuple.as_pair().ok_or_else(|| Error::mismatch("[[..] -> [..]]", &self.tuple))?;
+        let (domain, range) = self.tuple.expect_pair()?;
         Map::from_flat(self, domain.clone(), range.clone())
     }
 }

@@ -31,6 +31,7 @@ pub fn row_of(poly: &mut Poly, params: &[Name], aff: &Aff) -> Result<Row> {
             Atom::Param(name) => 1 + params.iter().take_while(|other| *other != name).count(),
             Atom::Dim(dim) if *dim < dims => 1 + params.len() + dim,
             Atom::Dim(dim) => return Err(Error::Invalid(format!("there is no dimension {dim} in a tuple of {dims}"))),
+            Atom::Floor(floor) if floor.denominator.is_zero() => return Err(aff.undefined()),
             Atom::Floor(floor) => {
                 let numerator = row_of(poly, params, &floor.numerator)?;
                 let column = poly.add_floor(&numerator, (&floor.denominator).into());

@@ -39,10 +39,10 @@ fn results_are_tidy() -> Result<()> {
         (set("{ [x, y, z] : 0 <= 5x - 5y + z <= 3 and 0 <= z <= 1 }").affine_hull()?, "{ [i0, i0, i2] }"),
         (set("{ [0, 0]; [4, 0]; [0, 2] }").convex_hull()?, "{ [i0, i1] : i0 >= 0 and i1 >= 0 and 2i1 <= -i0 + 4 }"),
     ] {
-        assert_eq!(found.to_string(), expected);
+        assert_eq!(found.without_dim_names().to_string(), expected);
     }
     let pieces = map("[n] -> { [i] -> [j, k] : 0 <= j < i < n and 0 <= k <= j }").lexmax_pieces()?;
-    assert_eq!(format!("{pieces:?}"), "[([n] -> { [i0] : 1 <= i0 < n }, [i0 - 1, i0 - 1])]");
+    assert_eq!(format!("{pieces:?}"), "[([n] -> { [i] : 1 <= i < n }, [i0 - 1, i0 - 1])]");
     Ok(())
 }
 

@@ -3,7 +3,9 @@
 mod api;
 mod counting;
 mod enumeration;
+mod functions;
 mod laws;
 mod model;
+mod names;
 mod notation;
 mod optimization;

@@ -21,6 +21,7 @@ fn tidy_text_is_printed_as_it_was_read() -> Result<()> {
     for text in [
         "[n] -> { : n >= 1 }",
         "{ S[i0] : false }",
+        "{ min[row, col = row + 1] }",
         "[i0] -> { N[[A[i0'] -> B[]] -> [3]] : 0 <= i0' < i0 }",
         "{ [i0] : (i0) mod 3 = 2 }",
     ] {
@@ -45,6 +46,15 @@ fn spellings_agree() -> Result<()> {
         ("[i, (i > 0 ? 1 : -i)]", "[i, 1] : i > 0; [i, -i] : i <= 0"),
         ("[i = 0:3, :i]", "[i, j] : 0 <= i <= 3 and j <= i"),
         ("[i, ceil(i/3), -i mod 4]", "[i, (i + 2)//3, 4*floord(i, 4) - i]"),
+        ("[i, 2i mod 5, 2*i % 5, 5i//2]", "[i, 2*(i mod 5), 2*(i mod 5), 5*floor(i/2)]"),
+        ("[-7 mod 4, -7 // 2, 0 - 7 mod 4, 0 + -7 mod 4, 2*-7 mod 4, -(7) mod 4]", "[1, -4, -3, 1, -6, -3]"),
+        ("[i, 2i mod 5 mod 3, 2i*3 mod 4, i*2 mod 5]", "[i, (2*(i mod 5)) mod 3, (6i) mod 4, (2i) mod 5]"),
+        ("[2^10, -2^2, *]", "[1024, -4, i]"),
+        ("[i, (i : i > 0; -i : i < 0)]", "[i, i] : i > 0; [i, -i] : i < 0"),
+        ("[i, i : i > 0]", "[i, i] : i > 0"),
+        ("[i, j] : i, j << 2, 3", "[i, j] : i < 2 or (i = 2 and j < 3)"),
+        ("[i, j] : i, j >>= 2, 3", "[i, j] : i > 2 or (i = 2 and j >= 3)"),
+        ("[i, j] : 2*(i/2) < j and i/2 <= j", "[i, j] : i < j and i <= 2j"),
         ("[i, i/2]", "[i, j] : i = 2j"),
         ("[i] : exists e = [i/4] : (i - 4e) >= 2 (1)", "[i] : i mod 4 > 1"),
         ("\r\n[i] # the points\r\n\t: TRUE;", "[i]"),
@@ -52,6 +62,15 @@ fn spellings_agree() -> Result<()> {
         let set = |body: &str| format!("\u{feff}{{ {body} }}").parse::<Set>();
         assert!(set(fancy)?.is_equal(&set(plain)?)?, "{fancy}");
     }
+    Ok(())
+}
+
+#[test]
+fn parameters_may_be_fixed_and_their_sets_have_no_tuple() -> Result<()> {
+    assert_eq!("[m = 0:, n = m + 1] -> { [n] }".parse::<Set>()?, "[m, n] -> { [n] : n - 1 = m >= 0 }".parse()?);
+    let line: UnionSet = "[n] -> { S[i] : 0 <= i < n }".parse()?;
+    assert_eq!(line.params()?.to_string(), "[n] -> { : n >= 1 }");
+    assert_eq!(line.params()?.complement()?.coalesce()?.to_string(), "[n] -> { : n <= 0 }");
     Ok(())
 }
 
@@ -64,7 +83,11 @@ fn errors_point_at_their_cause() {
         ("{ [é] : é $ 0 }", "line 1, column 11: unexpected character '$'"),
         ("{ [i] : i > 0", "line 1, column 14: expected `;` or `}`, found the end"),
         ("{ [i] -> [j] }", "line 1, column 7: expected `;` or `}`, found `->`"),
-        ("{ A[i]; B[i] }", "expected the space A[i0], found B[i0]"),
+        ("{ A[i]; B[i] }", "expected the space A[i], found B[i]"),
+        ("{ [NaN] }", "line 1, column 4: `NaN` is no integer, and cannot be a name"),
+        ("{ [i, j] : i/2 < j }", "line 1, column 16: `<` between fractions is ambiguous: multiply by the denominator"),
+        ("{ [i, (i : i > 0; 5 : i > 3)] }", "line 1, column 19: this piece overlaps an earlier one"),
+        ("{ [i, j] : i, j << 0 }", "line 1, column 17: `<<` needs lists of the same length"),
     ] {
         assert_eq!(text.parse::<Set>().map_err(|error| error.to_string()).err().as_deref(), Some(message));
     }

@@ -183,7 +183,7 @@ impl Parser {
     }
 
     fn statement(&mut self, line: &str) -> Result<()> {
-        let domain: Set = line.parse().map_err(|error| format!("{error}"))?;
+        let domain = line.parse::<Set>().map_err(|error| format!("{error}"))?.without_dim_names();
         if domain.dims() != self.loops.len()
             || domain.param_names().iter().any(|name| !self.scop.params.contains_key(name))
         {

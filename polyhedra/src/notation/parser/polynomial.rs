@@ -16,13 +16,12 @@ impl Parser<'_> {
     /// `S[i] -> values : condition`, or `values : condition` over the parameters alone.
     fn piece(&mut self, values: impl FnOnce(&mut Self) -> Result<Vec<QPolynomial>>) -> Result<(Set, Vec<QPolynomial>)> {
         let has_tuple = self.is_at("[") || (self.peek(0).kind == Kind::Name && self.peek(1).text == "[");
-        let tuple = if has_tuple { self.tuple()? } else { Tuple::anonymous(0) };
+        let tuple = if has_tuple { self.tuple()? } else { Tuple::params() };
         if has_tuple {
             self.expect("->")?;
         }
         let (values, condition) = (values(self)?, self.condition()?);
-        let mut set = self.finish(tuple, condition)?;
-        set.omits_tuple = !has_tuple;
+        let set = self.finish(tuple, condition)?;
         let dims: Vec<Aff> = self.positions().into_iter().map(Aff::dim).collect();
         Ok((set, values.iter().map(|value| value.substitute(&dims)).collect::<Result<_>>()?))
     }
