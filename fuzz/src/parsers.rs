@@ -1,6 +1,7 @@
 //! No text makes a parser panic, and what it accepts is printed as text that means the same.
 
 use crate::within_budget;
+use conure_polyhedra::count::{Fold, UnionPwQPolynomial};
 use conure_polyhedra::schedule::Schedule;
 use conure_polyhedra::{Result, UnionMap, UnionPwAff, UnionSet, ast};
 use conure_scop_model::{Scop, jscop};
@@ -25,6 +26,26 @@ pub fn notation(bytes: &[u8]) -> bool {
             assert!(graph(&function.to_string().parse()?)?.is_equal(&graph(function)?)?, "{function}");
         }
         Ok(set.is_ok() || map.is_ok())
+    })
+}
+
+pub fn polynomial(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    within_budget(|| {
+        let (function, fold) = (text.parse::<UnionPwQPolynomial>(), text.parse::<Fold>());
+        if let Ok(function) = &function {
+            assert!(function.to_string().parse::<UnionPwQPolynomial>()?.is_equal(function)?, "{function}");
+        }
+        if let Ok(fold) = &fold {
+            let again: Fold = fold.to_string().parse()?;
+            for (set, _) in fold.pieces().iter().chain(again.pieces()) {
+                let point = set.sample()?.expect("no piece is empty");
+                let known = |name: &_| point.params.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone());
+                let param = |name: &_| Some(known(name).unwrap_or_default());
+                assert_eq!(again.eval(&point.dims, &param)?, fold.eval(&point.dims, &param)?, "{fold}");
+            }
+        }
+        Ok(function.is_ok() || fold.is_ok())
     })
 }
 

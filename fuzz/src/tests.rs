@@ -39,6 +39,11 @@ fn notation() {
 }
 
 #[test]
+fn polynomial() {
+    on_edited_files(crate::polynomial, "seeds/polynomial", 2000);
+}
+
+#[test]
 fn schedule_tree() {
     on_edited_files(crate::schedule_tree, "seeds/schedule_tree", 1000);
 }

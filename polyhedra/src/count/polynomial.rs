@@ -215,6 +215,43 @@ impl Polynomial {
         Ok(value)
     }
 
+    /// The sum of `coefficients[k] * self^k` for an integer form of degree 1 at most, by the multinomial theorem.
+    pub fn powers_of_form(&self, mut coefficients: Vec<Int>) -> Result<Polynomial> {
+        assert!(self.degree() <= 1 && self.denominator == 1, "the form is affine and has no fractions");
+        let mut slopes = &self.terms[..];
+        if let [(monomial, constant), rest @ ..] = slopes
+            && monomial.is_empty()
+        {
+            // A Taylor shift moves the constant into the coefficients.
+            slopes = rest;
+            for done in 1..coefficients.len() {
+                for k in (done..coefficients.len()).rev() {
+                    coefficients[k - 1] = &coefficients[k - 1] + constant * &coefficients[k];
+                }
+            }
+        }
+        let (mut terms, mut power) = (Vec::new(), vec![(Monomial::new(), Int::ONE)]);
+        for (degree, coefficient) in coefficients.iter().enumerate() {
+            if degree > 0 {
+                budget::spend(4 * (power.len() * slopes.len()) as u64)?;
+                let mut higher = Vec::with_capacity(2 * power.len());
+                for (monomial, factor) in &power {
+                    for (variable, slope) in slopes.iter().filter(|(variable, _)| variable.last() >= monomial.last()) {
+                        let monomial = product(monomial, variable);
+                        let exponent = monomial.iter().filter(|&&other| other == variable[0]).count();
+                        higher.push((monomial, (factor * slope * degree as i64).floor_div(&exponent.into())));
+                    }
+                    within(terms.len() + higher.len(), MAX_MONOMIALS, "the number of terms of a polynomial")?;
+                }
+                power = higher;
+            }
+            if !coefficient.is_zero() {
+                terms.extend(power.iter().map(|(monomial, own)| (Monomial::from_slice(monomial), own * coefficient)));
+            }
+        }
+        Ok(Polynomial { terms, denominator: Int::ONE })
+    }
+
     /// Each monomial in the variables that `picks` picks, and its coefficient: a polynomial in the others.
     pub fn split(&self, picks: impl Fn(Variable) -> bool) -> Vec<(Monomial, Polynomial)> {
         let divide = |(monomial, coefficient): &(Monomial, Int)| {

@@ -77,13 +77,13 @@ pub fn sum_between(
     Ok(difference.scaled(&Int::ONE, &(common * bernoulli.denominator).into()))
 }
 
-/// What a cone adds to the sum of `weight` over a polytope in the counters `group`.
+/// What a cone adds to the sum of `weight`, or of 1, over a polytope in the counters `group`.
 ///
 /// The cone's points are the sums of `(apex[k] + y[k]) ray[k]` for `y >= 0`. The sum over them of
 /// `weight(x) e^(t direction·x)` has a pole at `t = 0`. The poles of all cones cancel, so each adds the constant
 /// term of its Laurent series.
 pub fn sum_over_cone(
-    weight: &Polynomial,
+    weight: Option<&Polynomial>,
     group: &[usize],
     cone: &Cone,
     apex: &[Polynomial],
@@ -91,6 +91,12 @@ pub fn sum_over_cone(
     bernoulli: &Bernoulli,
 ) -> Result<Polynomial> {
     let slopes: Row = cone.rays.iter().map(|ray| matrix::dot(ray, direction)).collect();
+    let height = Polynomial::combination(apex.iter().zip(slopes.iter().map(|&slope| Int::from(slope))));
+    let Some(weight) = weight else {
+        let term = constant_term(&slopes, &vec![0; group.len()], bernoulli)?;
+        let value = height.powers_of_form(term.numerators.iter().map(|&numerator| numerator.into()).collect())?;
+        return Ok(value.scaled(&cone.sign.into(), &term.denominator.into()));
+    };
     let mut parts = Vec::new();
     for (monomial, factor) in from_apex(weight, group, cone, apex)?.split(|variable| is_among(group, variable)) {
         let exponent = |&column: &usize| monomial.iter().filter(|&&variable| variable == counter(column)).count();
@@ -104,15 +110,11 @@ pub fn sum_over_cone(
         }))
     };
     let coefficients: Vec<Polynomial> = (0..bernoulli.numerators.len()).map(coefficient).collect();
-    let height = Polynomial::combination(apex.iter().zip(slopes.iter().map(|&slope| Int::from(slope))));
     Ok(height.horner(&coefficients)?.scaled(&cone.sign.into(), &common.into()))
 }
 
 /// The weight as a function of the steps `y` along the rays, which take the names of the counters.
 fn from_apex(weight: &Polynomial, group: &[usize], cone: &Cone, apex: &[Polynomial]) -> Result<Polynomial> {
-    if weight.degree() == 0 {
-        return Ok(weight.clone());
-    }
     let step = |(start, &column): (&Polynomial, &usize)| start.plus(&Polynomial::variable(counter(column)));
     let steps: Vec<Polynomial> = apex.iter().zip(group).map(step).collect();
     let coordinate =

@@ -110,9 +110,9 @@ fn sum_by_cones(problem: &Problem, symbols: &mut Symbols, cells: &mut Vec<(Poly,
     let cones = vertices.iter().map(cones::unimodular).collect::<Result<Vec<Vec<Cone>>>>()?;
     let direction = cones::generic_direction(cones.iter().flatten(), group.len());
     let degree = problem.weight.degree_in(|variable| is_among(&group, variable));
-    let (bernoulli, one) = (Bernoulli::up_to(group.len() + degree), Polynomial::constant(Int::ONE));
+    let bernoulli = Bernoulli::up_to(group.len() + degree);
     // A weight that does not vary within the group is a common factor.
-    let (inner, outer) = if degree == 0 { (&one, &problem.weight) } else { (&problem.weight, &one) };
+    let inner = (degree > 0).then_some(&problem.weight);
     let mut shares = Vec::with_capacity(vertices.len());
     for (vertex, cones) in vertices.iter().zip(&cones) {
         let mut parts = Vec::with_capacity(cones.len());
@@ -128,7 +128,8 @@ fn sum_by_cones(problem: &Problem, symbols: &mut Symbols, cells: &mut Vec<(Poly,
     }
     for chamber in chambers {
         let total = Polynomial::sum(chamber.vertices.iter().map(|&vertex| &shares[vertex]));
-        sum(problem.without(&group, &chamber.walls, total.times(outer)?), symbols, cells)?;
+        let weight = if inner.is_some() { total } else { total.times(&problem.weight)? };
+        sum(problem.without(&group, &chamber.walls, weight), symbols, cells)?;
     }
     Ok(())
 }
