@@ -2,7 +2,7 @@
 
 #[path = "../../driver/src/calc/evaluate.rs"]
 mod evaluate;
-#[path = "../../driver/src/calc/functions.rs"]
+#[path = "../../driver/src/calc/functions/mod.rs"]
 mod functions;
 #[path = "../../driver/src/calc/tokens.rs"]
 mod tokens;

@@ -13,10 +13,20 @@ struct Meter {
     now: Cell<u64>,
     start: Cell<u64>,
     end: Cell<u64>,
+    /// Past this reading, the watcher is asked.
+    alarm: Cell<u64>,
+}
+
+/// The arguments of [`watched`].
+#[derive(Clone, Copy)]
+struct Watcher {
+    period: u64,
+    should_stop: fn() -> bool,
 }
 
 thread_local! {
-    static METER: Meter = const { Meter { now: Cell::new(0), start: Cell::new(0), end: Cell::new(u64::MAX) } };
+    static METER: Meter = const { Meter { now: Cell::new(0), start: Cell::new(0), end: Cell::new(u64::MAX), alarm: Cell::new(u64::MAX) } };
+    static WATCHER: Cell<Watcher> = const { Cell::new(Watcher { period: u64::MAX, should_stop: || false }) };
 }
 
 /// Restores the enclosing scope, also when unwinding.
@@ -46,6 +56,48 @@ pub fn with<T>(steps: u64, f: impl FnOnce() -> T) -> T {
     f()
 }
 
+/// Runs `f`, and asks `should_stop` after every `period` steps. While it says yes, operations fail as if their
+/// budget were spent. This is how a program cancels a long operation.
+///
+/// ```
+/// use conure_polyhedra::{Error, Set, budget};
+/// let set: Set = "[n] -> { [i, j] : 0 <= 7j <= 3i <= n }".parse()?;
+/// assert_eq!(budget::watched(10, || true, || set.card()).err(), Some(Error::Budget));
+/// assert!(budget::watched(10, || false, || set.card()).is_ok());
+/// # Ok::<(), Error>(())
+/// ```
+pub fn watched<T>(period: u64, should_stop: fn() -> bool, f: impl FnOnce() -> T) -> T {
+    let _outer = OuterWatcher(Watcher { period, should_stop }.install());
+    f()
+}
+
+impl Watcher {
+    /// Returns the watcher that it replaces.
+    fn install(self) -> Watcher {
+        METER.with(|meter| meter.alarm.set(meter.now.get().saturating_add(self.period)));
+        WATCHER.replace(self)
+    }
+}
+
+/// Restores the enclosing watcher, also when unwinding.
+struct OuterWatcher(Watcher);
+
+impl Drop for OuterWatcher {
+    fn drop(&mut self) {
+        self.0.install();
+    }
+}
+
+#[cold]
+fn ask_watcher() -> Result<()> {
+    let watcher = WATCHER.get();
+    if (watcher.should_stop)() {
+        return Err(Error::Budget);
+    }
+    watcher.install();
+    Ok(())
+}
+
 /// Runs `f` without a limit, for the comparisons that cannot fail. What it takes is charged afterwards.
 pub(crate) fn exempt<T>(f: impl FnOnce() -> T) -> T {
     let (outer, before) =
@@ -65,7 +117,10 @@ pub fn spend(steps: u64) -> Result<()> {
         // A refused draw empties this scope without taking more than that from the outer ones.
         let end = meter.end.get();
         meter.now.set(now.min(end));
-        if now > end { Err(Error::Budget) } else { Ok(()) }
+        if now > end {
+            return Err(Error::Budget);
+        }
+        if now > meter.alarm.get() { ask_watcher() } else { Ok(()) }
     })
 }
 

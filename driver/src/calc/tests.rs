@@ -1,6 +1,8 @@
 use super::evaluate::Calculator;
 use super::tokens::is_unfinished;
 
+const MANUAL: &str = include_str!("../../../docs/calc.md");
+
 /// What a script prints, up to and with its first fault.
 fn output(script: &str) -> Vec<String> {
     let mut lines = Vec::new();
@@ -41,6 +43,51 @@ fn operators_and_functions_mean_what_the_manual_says() {
         "unwrap wrap M = M",
         "is_injective M",
         "is_single_valued M",
+        "M^3 = M . M . M",
+        "M^-12 = M^(0 - 12)",
+        "deltas(M^1000000) = { [1000000] }",
+        "(M after M^-1)(A) = A before (M(M^-1))",
+        "domain(M ->* B) = range(M^-1 * B)",
+        "M ->- B = M - (M^-1)(B)",
+        "A -> B = unwrap(A cross B)",
+        "(A >> B) + (A <<= B) = A -> B",
+        "M >>= M = (M <<= M)^-1",
+        "(M % A) * A = M * A",
+        "ran deltas_map M = deltas M",
+        "universe A = { [i] }",
+        "is_disjoint(A, B - A)",
+        "is_bounded make_disjoint(A + B)",
+        "is_box detect_equalities A",
+        "is_singleton sample A",
+        "sample M <= M",
+        "range_factor_domain range_product(M, M^2) + range_factor_range range_product(M^2, M) = M",
+        "domain_factor_domain domain_product(M, M^2) . domain_factor_range domain_product(M^2, M) = M^2",
+        "flatten range_product(M, M) = flat_range_product(M, M)",
+        "factor_domain(A cross B) * factor_range(A cross B) = A * B",
+        "ran domain_map(M * A) . M = ran range_map(M * A)",
+        "union_add(M, M * A) = M - A + { [i] -> [2i + 2] } * A",
+        "map(function M . function M) = M^2",
+        r#"project_out({ S[row, col] : 0 <= col < row < 5 }, "col") = A - { [0] }"#,
+        r#"project_out({ S[a, b] -> T[c, d] : c = a + 1 }, "d", "b") = M"#,
+        r#"eliminate(rename(A, 0, "x"), "x") = universe A"#,
+        r#"fix(fix([n] -> { [i] : i < n }, "n", 3), "i", 2) = { [2] }"#,
+        r#"ran dim_min(A, "i") + ran dim_max(A, 0) = { [0]; [4] }"#,
+        "(stride({ [i] : i mod 6 = 1 }, 0))[0] = 6",
+        "(fixed_box { [t] -> [i] : 8t <= i <= 8t + 9 })[1][0] = 10",
+        "card A * card B - 2^3 / 16 = 59/2",
+        "-1 < 0",
+        "card [n] -> { [i, j] : 0 <= j < i < n } = [n] -> { n (n - 1) / 2 : n > 0 }",
+        r#"fix(card [n] -> { [i, j] : 0 <= j < i < n }, "n", 10^9) = 499999999500000000"#,
+        "sum card(A -> B) = 30",
+        "sum({ [i] -> i^2 } @ A) = { [i] -> i }^2(A)",
+        "M . { [i] -> i } = { [i] -> i } + 1",
+        "([n] -> { n } * { [i] -> i } / 2 - 1)({ [4] }) = [n] -> { 2n - 1 }",
+        "dom({ [i] -> i : i > 0 } % B) = { [i] }",
+        "(ub({ [i] -> i^2 } * A))[1]",
+        "(last { [i] -> [] } before { [i] -> [] } under (M * A))[0] = M * A ->* A",
+        "any { [i] -> [] } before { [i] -> [] } under M = M << M",
+        "map schedule A respecting M minimizing M = identity A",
+        "assert print is_empty { }",
         "map tile(schedule(A, M), 2) = { [i] -> [floor(i/2), i] } * A",
     ];
     for claim in claims {
@@ -55,11 +102,28 @@ fn operators_and_functions_mean_what_the_manual_says() {
 }
 
 #[test]
-fn the_example_of_the_manual_prints_what_it_shows() {
-    let blocks: Vec<&str> = include_str!("../../../docs/calc.md").split("```").collect();
-    let (script, code) = (blocks[1].trim_start_matches("text"), blocks[3].trim_start_matches('c').trim_start());
-    assert_eq!(output(script), [code]);
-    assert_eq!(output(&format!("\u{feff}{}", script.replace('\n', " # note\r\n"))), [code]);
+fn the_examples_of_the_manual_print_what_they_show() {
+    let blocks: Vec<&str> = MANUAL.split("```").skip(1).step_by(2).collect();
+    for example in blocks.chunks(2) {
+        let [script, printed] = [0, 1].map(|index| example[index].split_once('\n').unwrap().1);
+        for script in [script.to_owned(), format!("\u{feff}{}", script.replace('\n', " # note\r\n"))] {
+            assert_eq!(output(&script).join("\n").trim_end(), printed.trim_end());
+        }
+    }
+}
+
+#[test]
+fn help_and_the_manual_name_every_operation() {
+    let list = output("help").concat();
+    let entries = list.lines().filter(|line| line.starts_with("  "));
+    for name in entries.flat_map(|line| line[..24].trim().split(", ")) {
+        assert!(output(&format!("help {name}"))[0].contains("\n  takes "), "{name}");
+        assert!(
+            [format!("`{name}`"), format!("`{name}("), format!(" {name} ")].iter().any(|form| MANUAL.contains(form)),
+            "{name}"
+        );
+    }
+    assert_eq!(output("help := 1; last := 2; sum := help + last; sum; typeof sum"), ["3", "number"]);
 }
 
 #[test]
@@ -74,13 +138,19 @@ fn faults_say_where_they_are() {
     let deep = "(".repeat(1000);
     let cases = [
         ("1\n  x", "2:3: `x` is neither a variable nor a function"),
-        ("dom 1", "1:1: `dom` takes a map or a schedule, but was given (number)"),
+        ("dom 1", "1:1: `dom` takes a map, a polynomial or a schedule, but was given (number)"),
         ("{ [0] } + 1", "1:9: `+` is not defined on (set, number)"),
         ("A := { [i] ->\n [j] : i < }", "2:12: "),
         ("A := { [i]", "1:6: the closing `}` is missing"),
         ("A :=", "1:5: expected a value before the statement ends"),
         ("1 2", "1:3: expected an operator, found `2`"),
         ("card { [i] : i > 0 }", "1:1: the set is unbounded"),
+        ("{ [i] -> i^ }", "1:13: expected an exponent"),
+        ("last { } before { }", "1:20: expected `under`"),
+        (r#"project_out({ [i] }, "j")"#, "1:1: [i] has no dimension `j`"),
+        ("1/0", "1:2: a fraction's denominator is zero"),
+        ("assert(1 = 2)", "1:1: the assertion is false"),
+        ("help nothing", "1:1: `nothing` is no operator or function"),
         (&deep, "1:65: the nesting exceeds the limit of 64"),
     ];
     for (script, expected) in cases {
@@ -99,6 +169,8 @@ fn a_limit_is_named_for_written_and_computed_values() {
         repeated("{ [] }", "cross(A, A)"),
         repeated("{ [] }", "cross(A, { [] })"),
         repeated("{ [] }", "wrap identity A"),
+        repeated("2", "A * A"),
+        repeated("[n] -> { n + 1 }", "A * A"),
         repeated("{ [0]; [2] }", "cross(A, A)"),
         repeated("{ [i] -> [2i] }", "A . A"),
     ] {

@@ -18,6 +18,10 @@ pub enum Kind {
     Literal,
     /// A literal whose closing brace is missing.
     OpenLiteral,
+    /// A name in double quotes, with them.
+    Quoted,
+    /// `[0]`, which picks from a list.
+    Index,
     Symbol,
     /// A semicolon, or a line break outside parentheses.
     Separator,
@@ -45,6 +49,9 @@ impl Token<'_> {
     }
 }
 
+/// Each comes before those that it starts with.
+const LONG_SYMBOLS: [&str; 11] = [":=", "<=", ">=", "<<=", "<<", ">>=", ">>", "^+", "->*", "->-", "->"];
+
 /// The tokens of a script, the last of which is [`Kind::End`].
 pub fn tokens(script: &str) -> Vec<Token<'_>> {
     let script = script.trim_start_matches('\u{feff}');
@@ -56,14 +63,15 @@ pub fn tokens(script: &str) -> Vec<Token<'_>> {
             '#' => (None, span(|c| c != '\n' && c != '\r')),
             ';' => (Some(Kind::Separator), 1),
             '\n' | '\r' if open == 0 => (Some(Kind::Separator), 1),
+            '[' if let Some(length) = index_length(rest) => (Some(Kind::Index), length),
+            '"' if let Some(length) = quoted_length(rest) => (Some(Kind::Quoted), length),
             '[' | '{' => literal_length(rest)
                 .map_or((Some(Kind::OpenLiteral), rest.len()), |length| (Some(Kind::Literal), length)),
             '0'..='9' => (Some(Kind::Number), span(|c| c.is_ascii_digit())),
             _ if first.is_whitespace() => (None, first.len_utf8()),
             _ if first.is_alphabetic() || first == '_' => (Some(Kind::Name), span(|c| c.is_alphanumeric() || c == '_')),
             _ => {
-                let long =
-                    [":=", "<=", ">=", "<<=", "<<", "^-1", "^+"].into_iter().find(|symbol| rest.starts_with(symbol));
+                let long = LONG_SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol));
                 open = if first == ')' { open.saturating_sub(1) } else { open + usize::from(first == '(') };
                 (Some(Kind::Symbol), long.map_or(first.len_utf8(), str::len))
             }
@@ -73,6 +81,16 @@ pub fn tokens(script: &str) -> Vec<Token<'_>> {
     }
     tokens.push(Token { kind: Kind::End, text: "", before: script });
     tokens
+}
+
+fn index_length(text: &str) -> Option<usize> {
+    let digits = text[1..].find(|c: char| !c.is_ascii_digit())?;
+    (digits > 0 && text[1 + digits..].starts_with(']')).then_some(digits + 2)
+}
+
+fn quoted_length(text: &str) -> Option<usize> {
+    let inside = text[1..].find(['"', '\n', '\r'])?;
+    text[1 + inside..].starts_with('"').then_some(inside + 2)
 }
 
 /// Up to the brace that closes the first. Braces nest in schedule trees.

@@ -1,11 +1,13 @@
 //! From sets and maps to problems, and from their solutions back: counts, sums and vertices.
 
+use rustc_hash::FxHashMap;
+
 use super::chambers::Decomposition;
 use super::polynomial::Polynomial;
 use super::problem::{Problem, counter};
 use super::symbols::Symbols;
 use super::{PwQPolynomial, QPolynomial, UnionPwQPolynomial, pieces, sum};
-use crate::engine::{Poly, Scope, Z, matrix};
+use crate::engine::{Poly, Region, Scope, Z, matrix};
 use crate::set::{Params, rows};
 use crate::{Atom, Error, Int, Map, Result, Set, Tuple, UnionMap, UnionSet};
 
@@ -40,8 +42,33 @@ impl<'a> Family<'a> {
     /// The set of the poly of a problem that has no counters left.
     pub fn domain(&self, poly: Poly) -> Result<Set> {
         let polys = poly.simplified()?.into_iter().collect();
-        let tuple = if *self.outer == Tuple::anonymous(0) { Tuple::params() } else { self.outer.clone() };
-        Ok(Set::build(&self.scope, tuple, self.params.clone(), polys))
+        Ok(Set::build(&self.scope, self.outer.clone(), self.params.clone(), polys))
+    }
+
+    /// `polynomial` with a number for each floor that has one value throughout `domain`, as in a first tile.
+    fn with_fixed_floors(&self, domain: &Set, polynomial: Polynomial) -> Result<Polynomial> {
+        let floor = |variable| match self.symbols.atom(variable) {
+            Atom::Floor(floor) if !floor.numerator.has_floors() => Some((variable, floor)),
+            _ => None,
+        };
+        let floors: Vec<_> = polynomial.variables().into_iter().filter_map(floor).collect();
+        let polys = domain.polys(&self.scope);
+        let Some(poly) = polys.first().filter(|_| !floors.is_empty()) else { return Ok(polynomial) };
+        let (mut region, mut fixed) = (Region::new(poly.clone())?, FxHashMap::default());
+        if region.tableau.is_empty() {
+            return Ok(polynomial);
+        }
+        for (variable, floor) in floors {
+            let row = rows::row_of(&mut region.poly, &self.params, &floor.numerator)?;
+            if let Some(most) = region.tableau.maximize(&row, Z::ONE)?
+                && let Some(least) = region.tableau.maximize(&row, Z::MINUS_ONE)?
+            {
+                let [low, high] =
+                    [-least.floor(), most.floor()].map(|end| Int::from(end).floor_div(&floor.denominator));
+                fixed.extend((low == high).then(|| (variable, Polynomial::constant(low))));
+            }
+        }
+        if fixed.is_empty() { Ok(polynomial) } else { polynomial.compose(|variable| fixed.get(&variable)) }
     }
 
     pub fn value(&mut self, polynomial: Polynomial) -> Result<QPolynomial> {
@@ -61,7 +88,11 @@ pub(super) fn sum_over<'a>(
         for problem in family.problems(&set.make_disjoint()?, weight)? {
             let mut cells = Vec::new();
             sum::sum(problem, &mut family.symbols, &mut cells)?;
-            let piece = |(poly, polynomial)| Ok((family.domain(poly)?, family.value(polynomial)?));
+            let piece = |(poly, polynomial)| {
+                let domain = family.domain(poly)?;
+                let value = family.value(family.with_fixed_floors(&domain, polynomial)?)?;
+                Ok((domain, value))
+            };
             addends.push(cells.into_iter().map(piece).collect::<Result<_>>()?);
         }
     }
@@ -92,7 +123,7 @@ impl Set {
     /// [`Error::Unbounded`] if there are infinitely many at some values of the parameters.
     #[doc(alias = "isl_set_card", alias = "cardinality", alias = "ehrhart")]
     pub fn card(&self) -> Result<PwQPolynomial> {
-        sum_over([(self, &QPolynomial::from(1))], &Tuple::anonymous(0))
+        sum_over([(self, &QPolynomial::from(1))], &Tuple::params())
     }
 
     /// The parametric vertices of a polytope, in disjoint chambers that cover the parameter values at which it
@@ -114,7 +145,7 @@ impl Set {
     /// dimensions; [`Error::Unbounded`] if it is no polytope.
     #[doc(alias = "compute_vertices", alias = "vertices")]
     pub fn chambers(&self) -> Result<Vec<Chamber>> {
-        let (outer, one) = (Tuple::anonymous(0), QPolynomial::from(1));
+        let (outer, one) = (Tuple::params(), QPolynomial::from(1));
         let mut family = Family::new(self, &outer, &one);
         let mut problems = family.problems(self, &one)?;
         let Some(mut problem) = problems.pop() else { return Ok(Vec::new()) };
@@ -164,7 +195,7 @@ impl UnionSet {
     #[doc(alias = "isl_union_set_card")]
     pub fn card(&self) -> Result<PwQPolynomial> {
         let one = QPolynomial::from(1);
-        sum_over(self.iter().map(|set| (set, &one)), &Tuple::anonymous(0))
+        sum_over(self.iter().map(|set| (set, &one)), &Tuple::params())
     }
 }
 

@@ -6,7 +6,7 @@ use crate::pw_aff::expect_within;
 use crate::{Aff, Error, Int, Map, Name, PwAff, Result, Set, Tuple};
 
 /// A function from the points of one tuple to fractions: a [`QPolynomial`] on each of some disjoint sets, and zero
-/// elsewhere. A function of the parameters alone is one over `Tuple::anonymous(0)`.
+/// elsewhere. A function of the parameters alone is one over `Tuple::params()`.
 ///
 /// ```
 /// use conure_polyhedra::count::PwQPolynomial;
@@ -235,7 +235,7 @@ impl PwQPolynomial {
 
     /// The tuple that is left by summing or bounding: the first half of a pair, or else none.
     fn outer_tuple(&self) -> Tuple {
-        self.tuple.as_pair().map_or_else(|| Tuple::anonymous(0), |(first, _)| first.clone())
+        self.tuple.as_pair().map_or_else(Tuple::params, |(first, _)| first.clone())
     }
 
     /// The sum over all points, as a function of the parameters. Over a pair `[x -> y]` it is the sum over `y`, as a
@@ -251,7 +251,7 @@ impl PwQPolynomial {
     #[doc(alias = "isl_set_apply_pw_qpolynomial")]
     pub fn sum_over(&self, set: &Set) -> Result<PwQPolynomial> {
         let within = self.intersect_domain(set)?;
-        card::sum_over(within.pieces.iter().map(|(set, value)| (set, value)), &Tuple::anonymous(0))
+        card::sum_over(within.pieces.iter().map(|(set, value)| (set, value)), &Tuple::params())
     }
 
     /// The sum over the outputs of `map`, as a function of its input.

@@ -104,7 +104,7 @@ impl UnionPwQPolynomial {
     /// The sum over the points of `set`, as a function of the parameters.
     pub fn sum_over(&self, set: &UnionSet) -> Result<PwQPolynomial> {
         let mut sums = self.iter().filter_map(|part| Some(part.sum_over(set.get(part.tuple())?)));
-        sums.try_fold(PwQPolynomial::zero(Tuple::anonymous(0)), |total, sum| total.add(&sum?))
+        sums.try_fold(PwQPolynomial::zero(Tuple::params()), |total, sum| total.add(&sum?))
     }
 
     /// The sum over the outputs of `map`, as a function of its input.

@@ -188,6 +188,8 @@ fn known_counts() -> Result<()> {
     assert_eq!(count("{ [i] : false }")?, "{ 0 }");
     assert_eq!(count("[n, m] -> { S[i, j] : 0 <= i < n and 0 <= j < m }")?, "[m, n] -> { m * n : m >= 1 and n >= 1 }");
     assert_eq!(count("[n] -> { [t, i] : 0 <= i < n and 8t <= i < 8t + 8; T[] : n > 0 }")?, "[n] -> { n + 1 : n >= 1 }");
+    let first_tile = count("[n] -> { [t, i] : 0 <= 8t < n and 0 <= i < n <= 8 }")?;
+    assert_eq!(first_tile, "[n] -> { n : 1 <= n <= 8 }");
     // The ways to change a dollar, and the magic squares of order 3 whose lines add up to 3 million.
     let change = "{ [a, b, c, d, e] : a, b, c, d, e >= 0 and a + 5b + 10c + 25d + 50e = 100 }";
     assert_eq!(count(change)?, "{ 292 }");
@@ -238,7 +240,7 @@ fn errors_are_typed() -> Result<()> {
     {
         assert!(matches!(read(text), Err(Error::Limit { .. })), "{text}");
     }
-    for text in ["[n] -> { 3/2^2 }", "[n] -> { 1/n }", "[n] -> { n^n }", "{ m }", "[n] -> { floor(min(n, 3)/2) }"] {
+    for text in ["[n] -> { n^2^2 }", "[n] -> { 1/n }", "[n] -> { n^n }", "{ m }", "[n] -> { floor(min(n, 3)/2) }"] {
         assert!(matches!(read(text), Err(Error::Syntax { .. })), "{text}");
     }
     Ok(())

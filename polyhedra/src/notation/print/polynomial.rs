@@ -6,7 +6,7 @@ use super::{Comparison, Names, conjunction};
 use crate::count::{Fold, PwQPolynomial, QPolynomial, Side, UnionPwQPolynomial};
 use crate::engine::Scope;
 use crate::set::rows::Reader;
-use crate::{Name, Set, Tuple};
+use crate::{Name, Set};
 
 type Piece<'a> = (&'a Set, &'a [QPolynomial]);
 
@@ -16,7 +16,7 @@ fn element(f: &mut fmt::Formatter<'_>, (set, values): Piece, side: Option<Side>,
     let polys = set.polys(&scope);
     let names = |unknowns: usize| Names::new(set.tuple(), set.dims(), unknowns, params);
     let dims = names(0);
-    if *set.tuple() != Tuple::anonymous(0) {
+    if !set.tuple().is_params() {
         set.tuple().write(f, 0, &|dim| dims.of(dim))?;
         f.write_str(" -> ")?;
     }
