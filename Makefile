@@ -1,15 +1,28 @@
 BUILD_PACKAGES = llvm-22 llvm-22-dev clang-22 g++ python3
 TEST_PACKAGES = $(BUILD_PACKAGES) flang-22 libflang-22-dev lld-22 libomp-22-dev libclang-rt-22-dev chromium autoconf cmake meson ninja-build
 CONURE = target/release/conure
+VENV = target/venv
 
-.PHONY: demo test bench dist build packages
+.PHONY: demo test test-python bench dist build packages
 
 # Optimizes a matrix product written in C, checks the result and prints the speed-up.
 demo: build
 	benches/kernels/compare benches/kernels/classic/2mm.c --conure $(CONURE) --no-polly
 
-test: packages
-	cargo test --workspace --exclude conure-benches --all-features --locked
+test: packages test-python
+	cargo test --workspace --exclude conure-benches --exclude conure-polyhedra-python --all-features --locked
+
+# Builds the Python module as a wheel, installs it and tests it.
+test-python: $(VENV)/bin/pytest
+	rm -rf target/wheels
+	$(VENV)/bin/maturin build --quiet --profile dev --manifest-path polyhedra/python/Cargo.toml --out target/wheels
+	$(VENV)/bin/pip install --quiet --force-reinstall --no-index target/wheels/*.whl
+	$(VENV)/bin/pytest --quiet -p no:cacheprovider polyhedra/python/tests
+
+$(VENV)/bin/pytest:
+	@scripts/install-packages python3-venv
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet maturin mypy pytest ruff
 
 # Times every kernel beside LLVM and Polly, and the products beside OpenBLAS.
 bench: packages build

@@ -70,7 +70,15 @@ fn a_printed_scop_parses_and_prints_alike() {
 
 #[test]
 fn a_script_gives_the_same_answers() {
-    assert_eq!(output(&["calc", "script.calc"]), stored("script.out"));
+    let (now, then) = (output(&["calc", "script.calc"]), stored("script.out"));
+    assert_eq!(now.lines().count(), then.lines().count(), "{now}");
+    // A set may be spelled with other names for its dimensions.
+    for (now, then) in now.lines().zip(then.lines()) {
+        match then.parse::<conure_polyhedra::UnionSet>() {
+            Ok(set) => assert_eq!(now.parse(), Ok(set)),
+            Err(_) => assert_eq!(now, then),
+        }
+    }
 }
 
 /// Each of these is compiled with the tests, and the first three run as their crates' doc tests. So while they are as
