@@ -1,7 +1,7 @@
 //! The native part of the Python module `conure_polyhedra`.
 //!
 //! Each class wraps one value of `conure-polyhedra` and never changes it. Most methods are a line in a
-//! [`methods!`] table. `conure_polyhedra/_native.pyi` declares their types, and a test holds the two together.
+//! [`methods!`] table. `_native.pyi` declares their types, and a test holds the two together.
 
 #[macro_use]
 mod tables;
