@@ -98,11 +98,22 @@ fn ask_watcher() -> Result<()> {
     Ok(())
 }
 
-/// Runs `f` without a limit, for the comparisons that cannot fail. What it takes is charged afterwards.
+/// The result of `f`, or `None` if it takes more than `steps`. For work that only improves an answer.
+pub(crate) fn attempt<T>(steps: u64, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+    match with(steps, f) {
+        // This fails if it was an outer scope that ran out.
+        Err(Error::Budget) => spend(1).map(|()| None),
+        result => result.map(Some),
+    }
+}
+
+/// Runs `f` without a limit or a watcher, for the comparisons that cannot fail. What it takes is charged afterwards.
 pub(crate) fn exempt<T>(f: impl FnOnce() -> T) -> T {
     let (outer, before) =
         METER.with(|meter| (Outer { start: meter.start.get(), end: meter.end.replace(u64::MAX) }, meter.now.get()));
+    let alarm = METER.with(|meter| meter.alarm.replace(u64::MAX));
     let result = f();
+    METER.with(|meter| meter.alarm.set(alarm));
     let taken = METER.with(|meter| meter.now.replace(before)) - before;
     drop(outer);
     charge(taken);

@@ -7,15 +7,17 @@
 //! `i -> i + 2` for `0 <= i < n` gives `i -> i + 2k` for `k >= 1` and `0 <= i, i + 2k - 2 < n`.
 //!
 //! An approximation `T` of the closure of `R` is exact if it has no cycle and lies within `R ∪ (T then R)`.
-//! Relations with cycles are tried by repeated squaring.
+//! A relation with cycles has none once each step also counts itself. Last, it is tried by repeated squaring.
 
 use indexmap::IndexSet;
 
-use crate::{Aff, Atom, Constraint, Map, Result, Set, Tuple, UnionMap};
+use crate::{Aff, Atom, Constraint, Map, Result, Set, Tuple, UnionMap, budget};
 
 /// How often a relation is squared in search of a fixed point, and the size at which that is given up.
 const SQUARINGS: usize = 4;
 const SQUARED_DISJUNCTS: usize = 12;
+/// The steps that one try at an exact closure may take, for each disjunct of the relation.
+const EFFORT: u64 = 100_000;
 
 /// A relation that contains a transitive closure.
 #[derive(Clone, Debug)]
@@ -39,27 +41,55 @@ impl Map {
     pub fn transitive_closure(&self) -> Result<Closure<Map>> {
         self.expect_endo()?;
         let step = self.coalesce()?;
-        if step.apply_range(&step)?.is_subset(&step)? {
+        let effort = EFFORT * step.disjunct_count().max(1) as u64;
+        if budget::attempt(effort, || step.apply_range(&step)?.is_subset(&step))? == Some(true) {
             return Ok(Closure { relation: step, is_exact: true });
         }
         let paths = paths(&step)?;
-        let is_acyclic = paths.is_disjoint(&Set::universe(step.domain_tuple().clone()).identity())?;
-        if is_acyclic && is_well_founded(&paths)? && paths.is_subset(&step.union(&paths.apply_range(&step)?)?)? {
+        if budget::attempt(effort, || is_closure(&paths, &step))? == Some(true) {
             return Ok(Closure { relation: paths, is_exact: true });
         }
-        let mut reached = step;
-        for _ in 0..SQUARINGS {
-            let further = reached.apply_range(&reached)?;
-            if further.is_subset(&reached)? {
-                return Ok(Closure { relation: reached, is_exact: true });
-            }
-            reached = reached.union(&further)?.coalesce()?;
-            if reached.disjunct_count() > SQUARED_DISJUNCTS {
-                break;
+        for method in [by_squaring, by_counting] {
+            if let Some(relation) = budget::attempt(effort, || method(&step))?.flatten() {
+                return Ok(Closure { relation, is_exact: true });
             }
         }
         Ok(Closure { relation: paths, is_exact: false })
     }
+}
+
+/// Whether each of the `paths` is a step, or one of them and then a step.
+fn can_be_retraced(paths: &Map, step: &Map) -> Result<bool> {
+    paths.is_subset(&step.union(&paths.apply_range(step)?)?)
+}
+
+fn is_closure(paths: &Map, step: &Map) -> Result<bool> {
+    let is_acyclic = paths.is_disjoint(&Set::universe(step.domain_tuple().clone()).identity())?;
+    Ok(is_acyclic && is_well_founded(paths)? && can_be_retraced(paths, step)?)
+}
+
+fn by_squaring(step: &Map) -> Result<Option<Map>> {
+    let mut reached = step.clone();
+    for _ in 0..SQUARINGS {
+        let further = reached.apply_range(&reached)?;
+        if further.is_subset(&reached)? {
+            return Ok(Some(reached));
+        }
+        reached = reached.union(&further)?.coalesce()?;
+        if reached.disjunct_count() > SQUARED_DISJUNCTS {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+/// The closure, if the paths are exact for each number of steps. Retracing a path lessens that number, so it ends.
+fn by_counting(step: &Map) -> Result<Option<Map>> {
+    let counter = Map::from_affs(&Set::universe(Tuple::anonymous(1)), Tuple::anonymous(1), &[Aff::dim(0) + 1])?;
+    let counted = step.product(&counter)?;
+    let (inputs, outputs) = counted.lengths();
+    let paths = paths(&counted)?.order_lt(inputs - 1, inputs + outputs - 1)?;
+    if can_be_retraced(&paths, &counted)? { paths.factor_domain()?.coalesce().map(Some) } else { Ok(None) }
 }
 
 /// A superset of the closure of `step`.

@@ -9,8 +9,6 @@
 //! The candidate contains both polys, and replaces them if it has no other integer point. For `x = 0, y = 0`
 //! and `x = 1, y = 1`, the cut `x <= 0` relaxes to `x <= 1`, and `y >= 1` wraps to `y >= x`.
 
-use smallvec::SmallVec;
-
 use super::matrix::{self, Matrix, Row};
 use super::region::is_global;
 use super::tableau::Tableau;
@@ -64,7 +62,10 @@ fn unite(a: &mut Region, b: &mut Region) -> Result<Union> {
     if a.poly.definitions == b.poly.definitions {
         return unite_aligned(a, b);
     }
-    if a.poly.has_unknowns() || b.poly.has_unknowns() {
+    if a.poly.has_unknowns()
+        || b.poly.has_unknowns()
+        || (has_foreign_floor(&a.poly, &b.poly) && has_foreign_floor(&b.poly, &a.poly))
+    {
         return Ok(match () {
             () if !a.poly.has_unknowns() && contains(&a.poly, b)? => Union::First,
             () if !b.poly.has_unknowns() && contains(&b.poly, a)? => Union::Second,
@@ -82,6 +83,18 @@ fn unite(a: &mut Region, b: &mut Region) -> Result<Union> {
         Union::Apart if contains(&b.poly, a)? => Ok(Union::Second),
         union => Ok(union),
     }
+}
+
+/// Whether `poly` has a floor that is no stride, and that `other` has nothing like. Two polys with such floors
+/// hardly ever fuse, and are costly to compare.
+fn has_foreign_floor(poly: &Poly, other: &Poly) -> bool {
+    let end = poly.first_local();
+    (end..poly.width()).filter(|&column| poly.stride_equality(column).is_none()).any(|column| {
+        !(end..other.width()).any(|theirs| {
+            other.denominator(theirs) == poly.denominator(column)
+                && other.definition(theirs)[1..end] == poly.definition(column)[1..end]
+        })
+    })
 }
 
 /// `poly` with its strides defined like floors of `model` that differ only in the constant, if it has such.
@@ -130,14 +143,21 @@ fn is_separated(poly: &Poly, other: &mut Region) -> Result<bool> {
     Ok(false)
 }
 
-fn contains(poly: &Poly, region: &Region) -> Result<bool> {
+fn contains(poly: &Poly, region: &mut Region) -> Result<bool> {
     if let Some(point) = region.tableau.patched_point()
         && !poly.holds_at(&poly.extend_point(&point[..poly.first_local()]))
     {
         return Ok(false);
     }
+    // The constraints without floors need no new columns, and are the likeliest to be overstepped by far.
+    let end = poly.first_local();
+    for (row, sign) in poly.halves().filter(|(row, _)| is_global(row, end)) {
+        if search::may_meet(&mut region.tableau, &matrix::signed(&row[..end], -sign, Z::MINUS_ONE))? {
+            return Ok(false);
+        }
+    }
     let mut region = region.clone();
-    for (row, sign) in region.adopt(poly)?.halves() {
+    for (row, sign) in region.adopt(poly)?.halves().filter(|(row, _)| !is_global(row, end)) {
         if search::may_meet(&mut region.tableau, &matrix::signed(row, -sign, Z::MINUS_ONE))? {
             return Ok(false);
         }
@@ -194,7 +214,7 @@ fn unite_aligned(a: &mut Region, b: &mut Region) -> Result<Union> {
     }
     let before = candidate.poly.inequalities.len();
     let limit = largest_coefficient(&a.poly).max(largest_coefficient(&b.poly));
-    for (poly, hinges, cuts) in [(&a.poly, &near_a, &cuts_b), (&b.poly, &near_b, &cuts_a)] {
+    for (poly, hinges, cuts) in [(&a.tableau, &near_a, &cuts_b), (&b.tableau, &near_b, &cuts_a)] {
         for hinge in hinges.iter().take(HINGES) {
             wrap(poly, hinge, cuts, limit, &mut candidate)?;
         }
@@ -237,25 +257,16 @@ fn largest_coefficient(poly: &Poly) -> Z {
 
 /// Adds to `candidate` each cut plus the least multiple of `hinge` that makes it valid for `poly`, on which
 /// `hinge` is positive. Results with coefficients above `limit` are no simplification, and are left out.
-fn wrap(poly: &Poly, hinge: &[Z], cuts: &Matrix, limit: Z, candidate: &mut Region) -> Result<()> {
+fn wrap(poly: &Tableau, hinge: &[Z], cuts: &Matrix, limit: Z, candidate: &mut Region) -> Result<()> {
     // Minimizing cut/hinge is a linear program on the cone over the poly (Charnes and Cooper, 1962).
     let lifted = |row: &[Z]| -> Row {
-        let mut lifted = SmallVec::from_slice(row);
-        lifted.insert(0, Z::ZERO);
+        let mut lifted = Row::from_slice(row);
+        lifted.push(row[0]);
+        lifted[0] = Z::ZERO;
         lifted
     };
-    let mut cone = Tableau::new(poly.width(), poly.constraint_count() + 2 * poly.locals() + 2);
+    let mut cone = poly.homogenized();
     cone.add_equality(&matrix::signed(&lifted(hinge), Z::ONE, Z::MINUS_ONE))?;
-    poly.equalities.iter().try_for_each(|row| cone.add_equality(&lifted(row)))?;
-    cone.add_inequality(&[Z::ZERO, Z::ONE])?;
-    for row in poly.inequalities.iter() {
-        cone.add_inequality(&lifted(row))?;
-    }
-    for column in (poly.first_local()..poly.width()).filter(|&column| poly.is_floor(column)) {
-        let remainder = poly.definition(column);
-        cone.add_inequality(&lifted(remainder))?;
-        cone.add_inequality(&lifted(&matrix::signed(remainder, Z::MINUS_ONE, poly.denominator(column) - Z::ONE)))?;
-    }
     if cone.is_empty() {
         return Ok(());
     }

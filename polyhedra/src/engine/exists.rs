@@ -4,13 +4,14 @@
 //! `a e >= l` and an upper bound `b e <= u` has `a = 1` or `b = 1`, or leaves a constant gap of at least
 //! `(a - 1)(b - 1)` (Pugh, "The Omega test", 1991). An unknown that resists becomes a floor: in
 //! `exists e: 3e <= x and 2e >= y` nothing is lost by taking `e = floor(x/3)`. Unknowns that are tangled
-//! with one another are left to parametric integer programming.
+//! with one another are left to [`untangle`](super::untangle), and then to parametric integer programming.
 
 use smallvec::SmallVec;
 
 use super::matrix::{self, Matrix, Row};
 use super::simplify::is_opposite;
-use super::{Poly, Z, pip};
+use super::untangle::Untangled;
+use super::{Poly, Z, pip, subtract};
 use crate::{Result, budget};
 
 /// The most constraints that an elimination may add without being asked for.
@@ -149,7 +150,7 @@ impl Poly {
     }
 
     /// Eliminates the unknown in `column` over the rationals, which may add points.
-    fn relax_unknown(&mut self, column: usize) -> Result<()> {
+    pub(super) fn relax_unknown(&mut self, column: usize) -> Result<()> {
         self.combine_bounds(column, &self.bounds(column))
     }
 
@@ -224,17 +225,51 @@ impl Poly {
         Ok(true)
     }
 
-    /// Appends disjoint polys without unknowns whose union is this one. Values use no unknown.
-    pub fn make_explicit(mut self, results: &mut Vec<Poly>) -> Result<()> {
+    /// Appends polys without unknowns whose union is this one. Returns whether they are known to be disjoint.
+    /// Values use no unknown.
+    pub fn cover(mut self, results: &mut Vec<Poly>) -> Result<bool> {
         while self.has_unknowns() {
-            let Some(tidy) = self.tidied()? else { return Ok(()) };
+            let Some(tidy) = self.tidied_nonempty()? else { return Ok(true) };
             self = tidy;
-            if self.has_unknowns() && !self.eliminate_through_floors()? {
-                return pip::solve(self, results);
+            if !self.has_unknowns() {
+                if !self.has_point()? {
+                    return Ok(true);
+                }
+            } else if !self.eliminate_through_floors()? {
+                match self.untangle()? {
+                    Untangled::Simpler => {}
+                    Untangled::Cases(split) => {
+                        split.cases(&self).try_for_each(|case| case.cover(results).map(drop))?;
+                        return Ok(false);
+                    }
+                    Untangled::Stuck => {
+                        if self.has_point()? {
+                            pip::solve(self, results)?;
+                        }
+                        return Ok(true);
+                    }
+                }
             }
         }
         results.push(self);
+        Ok(true)
+    }
+
+    /// Appends disjoint polys without unknowns whose union is this one. Values use no unknown.
+    pub fn make_explicit(self, results: &mut Vec<Poly>) -> Result<()> {
+        let start = results.len();
+        if !self.cover(results)? {
+            let parts = results.split_off(start);
+            for (index, part) in parts.iter().enumerate() {
+                subtract::subtract(part, &parts[..index], results)?;
+            }
+        }
         Ok(())
+    }
+
+    /// Whether some unknown cannot be eliminated exactly as it stands.
+    pub(super) fn is_tangled(&self) -> bool {
+        (self.first_unknown()..self.width()).any(|column| !self.is_exact(column, &self.bounds(column)))
     }
 
     /// The poly with `column` eliminated over the rationals and left unused. There are no floors.

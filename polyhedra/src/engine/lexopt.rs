@@ -5,8 +5,12 @@
 //! is `x` for `x <= 4`, and 4 beyond.
 
 use super::matrix::{self, Matrix, Row};
+use super::untangle::{Split, Untangled};
 use super::{Poly, Region, Z, pip, subtract};
 use crate::{Result, budget};
+
+/// The steps of the first turn in a [`race`], in passes over the poly.
+const FIRST_TURN: u64 = 400;
 
 /// Disjoint pieces that give the lexicographic minimum of `sign` times the last `outputs` variables.
 pub fn optimum(polys: &[Poly], outputs: usize, sign: Z) -> Result<Vec<Poly>> {
@@ -28,17 +32,50 @@ fn optimum_of_one(poly: &Poly, outputs: usize, sign: Z) -> Result<Vec<Poly>> {
         poly.values.push_zeros()[column] = sign;
     }
     poly.quantify(outputs);
+    least_values(poly)
+}
+
+/// Disjoint pieces without unknowns, on which the values are the least that the unknowns of `poly` allow.
+fn least_values(poly: Poly) -> Result<Vec<Poly>> {
     let mut pieces = Vec::new();
-    let Some(poly) = poly.tidied()? else { return Ok(pieces) };
-    let first = poly.first_unknown();
-    if poly.values.iter().all(|row| matrix::is_zero(&row[first..])) {
-        poly.make_explicit(&mut pieces)?;
-    } else if poly.constraints().all(|(row, _)| matrix::is_zero(&row[1..first]) || matrix::is_zero(&row[first..])) {
-        constant_optimum(poly, &mut pieces)?;
-    } else {
-        pip::solve(poly, &mut pieces)?;
+    let Some(mut poly) = poly.tidied()? else { return Ok(pieces) };
+    loop {
+        let first = poly.first_unknown();
+        if poly.values.iter().all(|row| matrix::is_zero(&row[first..])) {
+            return poly.make_explicit(&mut pieces).map(|()| pieces);
+        }
+        if poly.constraints().all(|(row, _)| matrix::is_zero(&row[1..first]) || matrix::is_zero(&row[first..])) {
+            return constant_optimum(poly, &mut pieces).map(|()| pieces);
+        }
+        match if poly.is_tangled() { poly.untangle()? } else { Untangled::Stuck } {
+            Untangled::Simpler => {}
+            Untangled::Cases(split) => return race(&poly, &split),
+            Untangled::Stuck => return by_cuts(poly),
+        }
+        let Some(simpler) = poly.tidied_nonempty()? else { return Ok(pieces) };
+        poly = simpler;
     }
-    Ok(pieces)
+}
+
+fn by_cuts(poly: Poly) -> Result<Vec<Poly>> {
+    let mut pieces = Vec::new();
+    pip::solve(poly, &mut pieces).map(|()| pieces)
+}
+
+/// Cutting planes and cases can each be a thousand times slower than the other, and nothing tells which beforehand.
+/// So they take turns, with more steps each time.
+fn race(poly: &Poly, split: &Split) -> Result<Vec<Poly>> {
+    let by_cases = || split.cases(poly).try_fold(Vec::new(), |best, case| merge(best, least_values(case)?));
+    let mut effort = FIRST_TURN * poly.weight();
+    loop {
+        if let Some(pieces) = budget::attempt(effort, || by_cuts(poly.clone()))? {
+            return Ok(pieces);
+        }
+        effort = effort.saturating_mul(4);
+        if let Some(pieces) = budget::attempt(effort, by_cases)? {
+            return Ok(pieces);
+        }
+    }
 }
 
 /// Optimizes unknowns whose constraints involve no input, one value at a time. Unlike cutting planes,

@@ -6,6 +6,7 @@
 mod basis;
 pub mod coalesce;
 pub mod cone;
+mod ellipsoid;
 mod exists;
 pub mod gist;
 pub mod hull;
@@ -20,6 +21,7 @@ mod search;
 mod simplify;
 pub mod subtract;
 mod tableau;
+mod untangle;
 
 pub use matrix::Row;
 pub use number::{Scope, Z};

@@ -149,6 +149,11 @@ impl Z {
         BigInt::from_biguint(sign, magnitude)
     }
 
+    /// The nearest float, for heuristics.
+    pub fn to_f64(self) -> f64 {
+        if self.is_word() { self.0 as f64 } else { self.to_big().to_f64().unwrap_or(f64::NAN) }
+    }
+
     pub fn from_big(value: BigInt) -> Z {
         if let Some(word) = value.to_i64().map(Z).filter(|word| word.is_word()) {
             return word;

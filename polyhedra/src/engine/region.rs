@@ -7,6 +7,18 @@ use super::tableau::Tableau;
 use super::{Poly, Z};
 use crate::{Error, Result, budget};
 
+/// The steps that a search for a point may take where an empty poly would do no harm.
+const BRIEF_SEARCH: u64 = 4000;
+
+/// What is known of a poly's integer points, and how hard they are to be sought.
+#[derive(Clone, Copy, PartialEq)]
+enum Search {
+    Found,
+    Full,
+    Brief,
+    GivenUp,
+}
+
 #[derive(Debug)]
 pub struct Region {
     /// Not simplified: its columns never move.
@@ -201,9 +213,25 @@ impl Poly {
     fn drop_redundant(&mut self, tableau: &mut Tableau) -> Result<bool> {
         let mut is_redundant = smallvec::SmallVec::<[bool; 64]>::from_elem(false, self.inequalities.len());
         let first_local = self.first_local();
+        // How many rows bound each column from below, and from above. A row that is alone in that is needed.
+        let mut sides = smallvec::SmallVec::<[[u32; 2]; 24]>::from_elem([0; 2], self.width());
+        for (row, is_two_sided) in self.constraints().chain(self.definitions.iter().map(|row| (row, true))) {
+            for (side, entry) in sides.iter_mut().zip(row).filter(|(_, entry)| !entry.is_zero()) {
+                side[usize::from(entry.is_negative())] += 1;
+                side[usize::from(entry.is_positive())] += u32::from(is_two_sided);
+            }
+        }
+        let is_alone = |row: &[Z]| {
+            sides
+                .iter()
+                .zip(row)
+                .skip(1)
+                .any(|(side, entry)| !entry.is_zero() && side[usize::from(entry.is_negative())] == 1)
+        };
         for wants_locals in [true, false] {
             for index in (0..self.inequalities.len()).rev() {
-                if matrix::is_zero(&self.inequalities[index][first_local..]) != wants_locals {
+                let row = &self.inequalities[index];
+                if matrix::is_zero(&row[first_local..]) != wants_locals && !is_alone(row) {
                     is_redundant[index] = tableau.drop_if_redundant(index)?;
                 }
             }
@@ -225,17 +253,24 @@ impl Poly {
     /// The poly simplified, with implicit equalities made explicit and without redundant inequalities.
     /// `None` if it has no integer point.
     pub fn tidied(self) -> Result<Option<Poly>> {
-        Ok(self.tidy(true)?.map(|(poly, _)| poly))
+        Ok(self.tidy(&mut Search::Full)?.map(|(poly, _)| poly))
     }
 
     /// Like [`tidied`](Self::tidied), for a poly that is known to have a point.
     pub fn tidied_nonempty(self) -> Result<Option<Poly>> {
-        Ok(self.tidy(false)?.map(|(poly, _)| poly))
+        Ok(self.tidy(&mut Search::Found)?.map(|(poly, _)| poly))
+    }
+
+    /// Like [`tidied`](Self::tidied), but a poly that is hard to decide is kept. Also returns whether it is known to
+    /// have a point.
+    pub fn tidied_briefly(self) -> Result<Option<(Poly, bool)>> {
+        let mut search = Search::Brief;
+        Ok(self.tidy(&mut search)?.map(|(poly, _)| (poly, search != Search::GivenUp)))
     }
 
     /// Like [`tidied`](Self::tidied), but keeps the tableau.
     pub fn tidy_region(self) -> Result<Option<Region>> {
-        let Some((poly, tableau)) = self.tidy(true)? else { return Ok(None) };
+        let Some((poly, tableau)) = self.tidy(&mut Search::Full)? else { return Ok(None) };
         match tableau {
             Some(tableau) => Ok(Some(Region { poly, tableau })),
             None => Region::new(poly).map(Some),
@@ -243,7 +278,8 @@ impl Poly {
     }
 
     /// Also returns the tableau, if one is at hand that still fits.
-    fn tidy(mut self, mut may_be_empty: bool) -> Result<Option<(Poly, Option<Tableau>)>> {
+    fn tidy(mut self, search: &mut Search) -> Result<Option<(Poly, Option<Tableau>)>> {
+        let mut is_open = *search != Search::Found;
         loop {
             if !self.simplify()? {
                 return Ok(None);
@@ -255,11 +291,17 @@ impl Poly {
                 continue;
             }
             let mut tableau = Tableau::of(&self)?;
-            if tableau.is_empty()
-                || (std::mem::take(&mut may_be_empty) && !decide(&tableau, || search::has_point(&self))?)
-            {
+            let fully = || match std::mem::replace(search, Search::Found) {
+                Search::Brief => Ok(budget::attempt(BRIEF_SEARCH, || search::has_point(&self))?.unwrap_or_else(|| {
+                    *search = Search::GivenUp;
+                    true
+                })),
+                _ => search::has_point(&self),
+            };
+            if tableau.is_empty() || (is_open && !decide(&tableau, fully)?) {
                 return Ok(None);
             }
+            is_open = false;
             if self.add_tight_inequalities(&mut tableau)? || self.add_fixed_floors(&mut tableau)? {
                 continue;
             }

@@ -1,7 +1,7 @@
 //! Finding an integer point, in bounded and unbounded sets alike.
 //!
 //! A few steps of branch and bound settle nearly every question. For the rest, equalities are solved
-//! over the integers and the set is split along its *recession cone*. In the directions that the cone
+//! over the integers, and it is tried again in coordinates that suit the set. Then the set is split along its *recession cone*. In the directions that the cone
 //! spans there is room for any cube, so a point exists if and only if one exists in the remaining, bounded
 //! directions. Those are scanned along a reduced basis (Cook, Rutherford, Scarf and Shallcross, "An
 //! implementation of the generalized basis reduction algorithm for integer programming", 1993).
@@ -9,8 +9,9 @@
 //! `1 <= 3x - 3y + z <= 2, 0 <= z <= 0` is a prism along `(1, 1, 0)` on which branching never ends; its
 //! cross-section `1 <= 3t <= 2` plainly has no point.
 
+use super::ellipsoid::{self, Ellipsoid};
 use super::matrix::{self, Matrix, Row};
-use super::tableau::Tableau;
+use super::tableau::{Ratio, Tableau};
 use super::{Poly, Scope, Z, basis};
 use crate::{Result, budget};
 
@@ -43,10 +44,10 @@ fn explore(tableau: &Tableau, nodes: &mut usize) -> Result<Outcome> {
     if tableau.is_empty() {
         return Ok(Outcome::Empty);
     }
+    let Some(column) = tableau.fractional_column() else { return Ok(Outcome::Point(tableau.point())) };
     if let Some(point) = tableau.patched_point() {
         return Ok(Outcome::Point(point));
     }
-    let Some(column) = tableau.fractional_column() else { return Ok(Outcome::Point(tableau.point())) };
     let below = tableau.sample(column).floor();
     for (sign, constant) in [(Z::ONE, -below - Z::ONE), (Z::MINUS_ONE, below)] {
         if *nodes == 0 {
@@ -100,7 +101,12 @@ fn solve(mut poly: Poly) -> Result<Option<Row>> {
             }
         }
         let mut tableau = Tableau::of(&poly)?;
-        match explore(&tableau, &mut (4 + 2 * poly.width()))? {
+        let mut outcome = explore(&tableau, &mut 1)?;
+        if matches!(outcome, Outcome::Undecided) {
+            take_short_steps(&mut poly, &mut tableau)?;
+            outcome = explore(&tableau, &mut (4 + 4 * poly.width()))?;
+        }
+        match outcome {
             Outcome::Point(point) => return Ok(Some(values_at(&poly, &point))),
             Outcome::Empty => return Ok(None),
             Outcome::Undecided => {}
@@ -126,6 +132,19 @@ fn solve(mut poly: Poly) -> Result<Option<Row>> {
         }
     }
     scan(poly)
+}
+
+/// Changes the coordinates of a poly without variables so that the last ones, which are branched on first, take few
+/// values.
+fn take_short_steps(poly: &mut Poly, tableau: &mut Tableau) -> Result<()> {
+    let slabs = ellipsoid::slabs(poly, |row| Ok(tableau.maximize(row, Z::ONE)?.map(Ratio::floor)))?;
+    let steps = Ellipsoid::new(&slabs, 1..poly.width()).short_steps()?;
+    poly.for_each_row(|row| {
+        let old = Row::from_slice(row);
+        row[1..].iter_mut().zip(steps.iter()).for_each(|(entry, step)| *entry = matrix::dot(step, &old));
+    });
+    *tableau = Tableau::of(poly)?;
+    Ok(())
 }
 
 /// Solves what is left of a poly, and then gives each eliminated column a value between its bounds.

@@ -185,6 +185,21 @@ impl Tableau {
         self.column_owners.push(!(self.variables.len() as Owner - 1));
     }
 
+    /// The cone over this tableau: each constant is multiplied by one more variable, which is at least zero.
+    pub fn homogenized(&self) -> Tableau {
+        let mut cone = self.clone();
+        cone.add_variable();
+        let (column, variable) = (cone.end() - 1, cone.column_owners[cone.end() - 1]);
+        cone.rows.iter_mut().for_each(|row| row[column] = std::mem::take(&mut row[1]));
+        cone.column_owners[column] = cone.constraints.len() as Owner;
+        cone.constraints.push(Place::Column(column as u32));
+        cone.set_place(variable, Place::Row(cone.rows.len() as u32));
+        cone.row_owners.push(variable);
+        let row = cone.rows.push_zeros();
+        (row[0], row[column]) = (Z::ONE, Z::ONE);
+        cone
+    }
+
     /// Appends the row of `sign * form + shift`, owned by nobody.
     fn push_form(&mut self, form: &[Z], sign: Z, shift: Z) -> usize {
         let (index, width, end) = (self.rows.len(), self.rows.width(), self.end());

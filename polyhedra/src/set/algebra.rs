@@ -3,7 +3,7 @@
 use super::limits::check_disjuncts;
 use super::{Set, merge_params};
 use crate::engine::{Poly, Region, Scope, coalesce, gist, hull, subtract};
-use crate::{Result, Tuple};
+use crate::{Error, Result, Tuple};
 
 /// Appends `poly` simplified, unless it is empty. Emptiness is decided only if `prunes`.
 pub(super) fn keep(polys: &mut Vec<Poly>, mut poly: Poly, prunes: bool) -> Result<()> {
@@ -35,7 +35,7 @@ impl Set {
         let (own, others) = (self.aligned(&scope, &params), other.aligned(&scope, &params));
         let mut open = own.iter().filter(|poly| !others.iter().any(|other| poly.is_plain_subset(other))).peekable();
         if open.peek().is_some() {
-            let others = other.explicit(&scope, &params)?;
+            let others = other.covered(&scope, &params)?;
             for poly in open {
                 if !subtract::is_covered(poly, &others)? {
                     return Ok(false);
@@ -113,7 +113,7 @@ impl Set {
     pub fn subtract(&self, other: &Set) -> Result<Set> {
         other.expect_tuple(&self.tuple)?;
         let (scope, params) = (Scope::enter(), merge_params(&self.params, &other.params));
-        let others = other.explicit(&scope, &params)?;
+        let others = other.covered(&scope, &params)?;
         let mut polys = Vec::new();
         for poly in self.aligned(&scope, &params).iter() {
             subtract::subtract(poly, &others, &mut polys)?;
@@ -132,7 +132,7 @@ impl Set {
             return Ok(self.clone());
         }
         let scope = Scope::enter();
-        let own = self.explicit(&scope, &self.params)?;
+        let own = self.covered(&scope, &self.params)?;
         let mut polys = Vec::new();
         for (index, poly) in own.iter().enumerate() {
             subtract::subtract(poly, &own[..index], &mut polys)?;
@@ -224,6 +224,13 @@ impl Set {
             if !polys.iter().any(|known| simple.is_plain_subset(known)) {
                 polys.retain(|known| !known.is_plain_subset(&simple));
                 polys.push(simple);
+            }
+        }
+        // Several disjuncts may hold all of the context between them.
+        if polys.len() > 1 && !polys.iter().any(Poly::has_unknowns) {
+            let is_covered = |region: &Region| subtract::is_covered(&region.poly, &polys);
+            if regions.iter().try_fold(true, |all, region| Ok::<_, Error>(all && is_covered(region)?))? {
+                polys = vec![Poly::universe(params.len() + self.dims())];
             }
         }
         self.rebuild(&scope, params, polys).within_limits()

@@ -153,6 +153,17 @@ impl Set {
         Ok(Cow::Owned(explicit))
     }
 
+    /// Like `explicit`, but the parts of one disjunct may overlap, which can make them far fewer.
+    fn covered<'a>(&'a self, scope: &'a Scope, params: &[Name]) -> Result<Cow<'a, [Poly]>> {
+        let polys = self.aligned(scope, params);
+        if !polys.iter().any(Poly::has_unknowns) {
+            return Ok(polys);
+        }
+        let mut cover = Vec::new();
+        polys.into_owned().into_iter().try_for_each(|poly| poly.cover(&mut cover).map(drop))?;
+        Ok(Cow::Owned(cover))
+    }
+
     pub(crate) fn expect_tuple(&self, tuple: &Tuple) -> Result<()> {
         if self.tuple == *tuple { Ok(()) } else { Err(Error::mismatch(tuple, &self.tuple)) }
     }

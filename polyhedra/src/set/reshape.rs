@@ -6,6 +6,14 @@ use super::{Params, Set, merge_params, rows};
 use crate::engine::{Columns, Poly, Scope, Z};
 use crate::{Aff, Dim, Error, Int, Map, Name, Result, Tuple};
 
+/// The tidy poly of a projection, unless it is empty. Whether it is can be far harder to tell than the projection
+/// was to make, so that may be left open, which clears `is_pruned`.
+fn tidy_projection(poly: Poly, is_pruned: &mut bool) -> Result<Option<Poly>> {
+    let Some((poly, is_inhabited)) = poly.tidied_briefly()? else { return Ok(None) };
+    *is_pruned &= is_inhabited;
+    Ok(Some(poly))
+}
+
 impl Set {
     pub(crate) fn expect_dims(&self, first: usize, count: usize) -> Result<()> {
         if first.checked_add(count).is_some_and(|end| end <= self.dims()) {
@@ -51,7 +59,7 @@ impl Set {
         let (columns_a, columns_b) = (a.columns(&params, place_a), b.columns(&params, place_b));
         let (polys_a, polys_b) = (a.polys(&scope), b.polys(&scope));
         let prunes = polys_a.len() * polys_b.len() > 1;
-        let mut polys = Vec::new();
+        let (mut polys, mut is_pruned) = (Vec::new(), prunes || hidden > 0);
         for first in polys_a.iter() {
             for second in polys_b.iter() {
                 let mut both =
@@ -60,12 +68,12 @@ impl Set {
                     keep(&mut polys, both, prunes)?;
                 } else {
                     both.quantify(hidden);
-                    polys.extend(both.tidied()?);
+                    polys.extend(tidy_projection(both, &mut is_pruned)?);
                     check_disjuncts(polys.len())?;
                 }
             }
         }
-        Set::build(&scope, tuple, params, polys).pruned_if(prunes || hidden > 0).within_limits()
+        Set::build(&scope, tuple, params, polys).pruned_if(is_pruned).within_limits()
     }
 
     /// The set over `tuple`, with dimensions placed past its end made existential. No tableau is built.
@@ -87,13 +95,16 @@ impl Set {
     /// Moves the columns to `columns` and projects out the last `hidden` of them, leaving `params` and `tuple`.
     fn hide(&self, tuple: Tuple, params: Params, hidden: usize, columns: &[usize]) -> Result<Set> {
         let scope = Scope::enter();
-        let mut polys: Vec<Poly> = Vec::with_capacity(self.disjunct_count());
+        let (mut polys, mut is_pruned) = (Vec::<Poly>::with_capacity(self.disjunct_count()), true);
         for poly in self.polys(&scope).iter() {
             let mut poly = poly.with_variables(params.len() + tuple.len() + hidden, columns);
             poly.quantify(hidden);
-            polys.extend(poly.tidied()?.filter(|poly| !polys.iter().any(|known| poly.is_plain_subset(known))));
+            polys.extend(
+                tidy_projection(poly, &mut is_pruned)?
+                    .filter(|poly| !polys.iter().any(|known| poly.is_plain_subset(known))),
+            );
         }
-        Set::build(&scope, tuple, params, polys).pruned_if(true).within_limits()
+        Set::build(&scope, tuple, params, polys).pruned_if(is_pruned).within_limits()
     }
 
     /// The set over `tuple` that is left without `count` dimensions from `first`.
@@ -114,14 +125,17 @@ impl Set {
     pub(crate) fn differences(&self, tuple: Tuple) -> Result<Set> {
         let (scope, first, half) = (Scope::enter(), 1 + self.params.len(), tuple.len());
         let columns = self.columns(&self.params, |dim| if dim < half { half + dim } else { dim - half });
-        let mut polys: Vec<Poly> = Vec::with_capacity(self.disjunct_count());
+        let (mut polys, mut is_pruned) = (Vec::<Poly>::with_capacity(self.disjunct_count()), true);
         for poly in self.polys(&scope).iter() {
             let mut poly = poly.with_variables(first - 1 + 2 * half, &columns);
             (first..first + half).for_each(|column| poly.shear(column, Z::ONE, column + half));
             poly.quantify(half);
-            polys.extend(poly.tidied()?.filter(|poly| !polys.iter().any(|known| poly.is_plain_subset(known))));
+            polys.extend(
+                tidy_projection(poly, &mut is_pruned)?
+                    .filter(|poly| !polys.iter().any(|known| poly.is_plain_subset(known))),
+            );
         }
-        Set::build(&scope, tuple, self.params.clone(), polys).pruned_if(true).within_limits()
+        Set::build(&scope, tuple, self.params.clone(), polys).pruned_if(is_pruned).within_limits()
     }
 
     /// The points without their `count` dimensions from `first`, exactly. The result is anonymous.

@@ -36,6 +36,7 @@ fn results_are_tidy() -> Result<()> {
             set("[n] -> { [i, j] : 0 <= j <= i and j < n }").gist(&set("[n] -> { [i, j] : i < n }"))?,
             "[n] -> { [i0, i1] : 0 <= i1 <= i0 }",
         ),
+        (set("{ [i] : i < 0 or i > 5 }").gist(&set("{ [i] : i < 0 or i > 5 }"))?, "{ [i0] }"),
         (set("{ [x, y, z] : 0 <= 5x - 5y + z <= 3 and 0 <= z <= 1 }").affine_hull()?, "{ [i0, i0, i2] }"),
         (set("{ [0, 0]; [4, 0]; [0, 2] }").convex_hull()?, "{ [i0, i1] : i0 >= 0 and i1 >= 0 and 2i1 <= -i0 + 4 }"),
     ] {
@@ -116,6 +117,7 @@ fn closures_are_exact_where_they_say_so() -> Result<()> {
             "{ [i, j] -> [i + 1, j]; [i, j] -> [i, j + 1] }",
             "{ [i, j] -> [k, l] : k >= i and l >= j and k + l > i + j }",
         ),
+        ("{ [i] -> [j] : i - 1 <= j <= i + 1 }", "{ [i] -> [j] }"),
         ("{ [i] -> [9 - i] }", "{ [i] -> [9 - i]; [i] -> [i] }"),
     ] {
         let closure = map(step).transitive_closure()?;
@@ -123,6 +125,9 @@ fn closures_are_exact_where_they_say_so() -> Result<()> {
         assert_map(Ok(closure.relation), expected);
     }
     assert!(!map("{ [i] -> [2i] : i > 0 }").transitive_closure()?.is_exact);
+    let winding = map("{ [i] -> [2*floor(i/3) + 3*floor(i/2)] }");
+    let closure = budget::with(1_000_000, || winding.transitive_closure())?;
+    assert!(winding.apply_range(&winding)?.is_subset(&closure.relation)?);
     let closure = "{ A[i] -> B[i]; B[i] -> A[i + 1] }".parse::<UnionMap>()?.transitive_closure()?;
     let expected = "{ A[i] -> B[j] : j >= i; B[i] -> A[j] : j > i; A[i] -> A[j] : j > i; B[i] -> B[j] : j > i }";
     assert!(closure.is_exact && closure.relation.is_equal(&expected.parse()?)?);

@@ -9,3 +9,4 @@ mod model;
 mod names;
 mod notation;
 mod optimization;
+mod tails;
