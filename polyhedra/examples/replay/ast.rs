@@ -1,4 +1,6 @@
 //! Loop generation problems: a schedule, a context, and parameter values to run the loops with.
+//!
+//! The operation `ast` answers with the instances that run, and `code` with the loops in C.
 
 use conure_polyhedra::{Int, Name, ast};
 use serde_json::{Value, json};
@@ -11,6 +13,9 @@ pub fn run(case: &Value) -> Answer {
     } else {
         measure(|| Ok((argument(case, 0)?, argument(case, 1)?)), |(map, context)| ast::from_map(map, context))?
     };
+    if case["op"] == "code" {
+        return Ok((loops.to_string().into(), time));
+    }
     let valuations = case["args"][2].as_array().ok_or("the valuations are no list")?;
     Ok((valuations.iter().map(|valuation| trace(&loops, valuation)).collect::<Result<_, _>>()?, time))
 }

@@ -55,7 +55,7 @@ fn answer(case: &Value) -> Answer {
     match case["op"].as_str() {
         Some("flow") => flow::run(case),
         Some("schedule") => schedule::run(case),
-        Some("ast") => ast::run(case),
+        Some("ast" | "code") => ast::run(case),
         Some("card" | "card_map") => count::run(case),
         _ => sets::run(case),
     }

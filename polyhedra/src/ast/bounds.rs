@@ -55,8 +55,12 @@ impl Hull {
             piece.levels[depth].iter().filter(|c| c.bounds(depth)).flat_map(Condition::halves).collect()
         };
         let own: Vec<Vec<Condition>> = pieces.iter().map(bounds_of).collect();
-        let mut hull =
-            Hull { depth, bounds: shared(own.iter()), cases: Default::default(), stride: common_stride(pieces, depth) };
+        let mut hull = Hull {
+            depth,
+            bounds: shared(own.iter()),
+            cases: Default::default(),
+            stride: common_stride(pieces, depth, facts)?,
+        };
         if (2..=MAX_PROVED).contains(&pieces.len()) {
             hull.add_proved(own.iter().flatten(), pieces, facts)?;
         }
@@ -143,14 +147,20 @@ impl Hull {
     }
 }
 
-fn common_stride(pieces: &[Piece], depth: usize) -> Stride {
-    let mut strides = pieces.iter().map(|piece| piece.stride(depth));
-    let mut common = strides.next().unwrap_or_else(Stride::unit);
-    while common.step != 1
-        && let Some(other) = strides.next()
-    {
-        let gap = other.offset - &common.offset;
-        common.step = common_factor(&gap, common.step.gcd(&other.step).gcd(gap.constant_term()));
+fn common_stride(pieces: &[Piece], depth: usize, facts: &[Condition]) -> Result<Stride> {
+    let strides: Vec<Stride> = pieces.iter().map(|piece| piece.stride(depth)).collect();
+    let Some(mut common) = strides.first().cloned() else { return Ok(Stride::unit()) };
+    common.step = strides.iter().fold(Int::ZERO, |step, stride| step.gcd(&stride.step));
+    for other in &strides[1..] {
+        let gap = &other.offset - &common.offset;
+        // The strides of the outer loops may make a gap a multiple that does not look like one.
+        let is_multiple = match Condition::new(gap.clone(), Kind::MultipleOf(common.step.clone().max(Int::ONE)), None) {
+            Ok(goal) => implies(facts.iter(), &goal)?,
+            Err(_) => false,
+        };
+        if !is_multiple {
+            common.step = common_factor(&gap, common.step.gcd(gap.constant_term()));
+        }
     }
-    if common.step <= 1 { Stride::unit() } else { common }
+    Ok(if common.step <= 1 { Stride::unit() } else { common })
 }

@@ -59,6 +59,32 @@ impl Expr {
         })
     }
 
+    /// The expression as an [`Aff`] over the counters, if it has no comparison, choice, minimum or maximum.
+    pub fn to_aff(&self) -> Option<Aff> {
+        Some(match self {
+            Expr::Constant(value) => Aff::constant(value),
+            Expr::Param(name) => Aff::param(name),
+            Expr::Counter(depth) => Aff::dim(*depth),
+            Expr::Add(a, b) => a.to_aff()? + b.to_aff()?,
+            Expr::Sub(a, b) => a.to_aff()? - b.to_aff()?,
+            Expr::Scale(factor, a) => a.to_aff()? * factor,
+            Expr::FloorDiv(a, divisor) => a.to_aff()?.floor_div(divisor),
+            Expr::Mod(a, divisor) => a.to_aff()?.modulo(divisor),
+            _ => return None,
+        })
+    }
+
+    /// The expressions directly inside this one.
+    pub fn operands(&self) -> Vec<&Expr> {
+        match self {
+            Expr::Constant(_) | Expr::Param(_) | Expr::Counter(_) => Vec::new(),
+            Expr::Scale(_, a) | Expr::FloorDiv(a, _) | Expr::Mod(a, _) => vec![a],
+            Expr::Add(a, b) | Expr::Sub(a, b) | Expr::AtLeast(a, b) | Expr::Equal(a, b) => vec![a, b],
+            Expr::Select(a, b, c) => vec![a, b, c],
+            Expr::Min(all) | Expr::Max(all) | Expr::And(all) | Expr::Or(all) => all.iter().collect(),
+        }
+    }
+
     /// The value, or `None` if a counter or a parameter has none.
     pub fn eval(&self, counters: &[Int], param: &dyn Fn(&Name) -> Option<Int>) -> Option<Int> {
         let value = |expr: &Expr| expr.eval(counters, param);

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::condition::{Condition, Kind, level_of};
-use crate::{Error, Result, Set, Tuple, budget};
+use crate::{Result, Set, Tuple, budget};
 
 /// The steps granted to one proof.
 const EFFORT: u64 = 20_000;
@@ -13,7 +13,7 @@ fn is_huge(condition: &Condition) -> bool {
     condition.aff.constant_term().abs() >= 1 << 24
 }
 
-fn is_curved(condition: &Condition) -> bool {
+pub(super) fn is_curved(condition: &Condition) -> bool {
     condition.aff.has_floors() || matches!(condition.kind, Kind::MultipleOf(_))
 }
 
@@ -78,10 +78,7 @@ pub(super) fn to_set<'a>(conditions: impl Iterator<Item = &'a Condition> + Clone
 /// Whether the `conditions` were shown never to hold together.
 pub(super) fn is_contradiction<'a>(conditions: impl Iterator<Item = &'a Condition>) -> Result<bool> {
     let conditions: SmallVec<[&Condition; 32]> = conditions.collect();
-    match budget::with(EFFORT, || to_set(conditions.iter().copied())?.is_empty()) {
-        Err(Error::Budget) => budget::spend(1).map(|()| false),
-        verdict => verdict,
-    }
+    Ok(budget::attempt(EFFORT, || to_set(conditions.iter().copied())?.is_empty())?.unwrap_or(false))
 }
 
 /// Drops each of the `conditions` that `may_drop` allows and that follows from `facts` and those that stay.

@@ -2,13 +2,14 @@
 
 use super::bounds::{Hull, shared};
 use super::condition::{Condition, Kind, level_of};
-use super::facts::{is_contradiction, is_spare_bound, prune, to_set};
+use super::facts::{implies, is_contradiction, is_spare_bound, prune, to_set};
 use super::piece::Piece;
-use super::plan::{Outline, Plan, conditions};
-use super::separate::{cut_up, cuts, is_worth_peeling, runs};
-use super::{Expr, For, Node};
+use super::plan::{Loop, Outline, Plan, conditions};
+use super::separate::{cut_up, cuts, runs};
+use super::split::{self, Split};
+use super::{Expr, For, Node, Scope};
 use crate::schedule::LoopStyle;
-use crate::{Aff, Constraint, Error, Int, Result, budget};
+use crate::{Aff, Constraint, Error, Int, Name, Result, budget};
 
 /// The most iterations that are unrolled.
 const MAX_UNROLLED: i64 = 256;
@@ -32,33 +33,36 @@ impl Position {
     }
 }
 
-struct Generator {
+struct Generator<'a> {
     /// What the context and the enclosing loops and guards ensure.
     facts: Vec<Condition>,
     /// For each enclosing member, its counter or the value that replaces it.
     counters: Vec<Aff>,
     /// The number of enclosing loops.
     loops: usize,
+    /// Whether the facts are those of an isolated set.
+    is_isolated: bool,
+    annotate: Option<Annotate<'a>>,
 }
 
-pub(super) fn program(outline: Outline) -> Result<Node> {
-    Generator { facts: outline.context, counters: Vec::new(), loops: 0 }.emit(
-        &outline.plan,
-        outline.pieces,
-        Position::default(),
-    )
+pub(super) type Annotate<'a> = &'a mut dyn FnMut(&Scope) -> Result<Option<Name>>;
+
+pub(super) fn program(outline: Outline, annotate: Option<Annotate>) -> Result<Node> {
+    let mut generator =
+        Generator { facts: outline.context, counters: Vec::new(), loops: 0, is_isolated: false, annotate };
+    generator.emit(&outline.plan, outline.pieces, Position::default())
 }
 
 fn tests(guards: &[Condition]) -> Vec<Expr> {
     guards.iter().map(Condition::to_expr).collect()
 }
 
-impl Generator {
+impl Generator<'_> {
     fn emit(&mut self, plan: &Plan, mut pieces: Vec<Piece>, at: Position) -> Result<Node> {
         budget::spend(20 * pieces.len() as u64)?;
         match plan {
             _ if pieces.is_empty() => Ok(Node::Block(Vec::new())),
-            Plan::Loop(style, inner) => self.member(*style, inner, pieces, at),
+            Plan::Loop(member, inner) => self.member(*member, inner, pieces, at),
             Plan::Leaf if pieces.len() == 1 => self.leaf(pieces, at),
             Plan::Leaf => self.hoisting(pieces, |this, pieces| this.leaf(pieces, at)),
             Plan::Branches { children, .. } => self.hoisting(pieces, |this, mut pieces| {
@@ -152,11 +156,11 @@ impl Generator {
         }
         let condition = Expr::joined(tests(&guards), Expr::And);
         let opposite = match guards.as_slice() {
-            [] => return self.emit(inner, isolated, at),
+            [] => return self.isolated(inner, isolated, at),
             [only] if only.kind == Kind::NotNegative => Some(only.negated()),
             _ => None,
         };
-        let then = self.assuming(guards, &mut isolated, |this, pieces| this.emit(inner, pieces, at))?;
+        let then = self.assuming(guards, &mut isolated, |this, pieces| this.isolated(inner, pieces, at))?;
         let otherwise = self.assuming(opposite, &mut pieces, |this, pieces| this.isolate(others, inner, pieces, at))?;
         Ok(Node::If {
             condition,
@@ -165,12 +169,19 @@ impl Generator {
         })
     }
 
+    fn isolated(&mut self, inner: &Plan, pieces: Vec<Piece>, at: Position) -> Result<Node> {
+        let outside = std::mem::replace(&mut self.is_isolated, true);
+        let node = self.emit(inner, pieces, at);
+        self.is_isolated = outside;
+        node
+    }
+
     fn leaf(&mut self, mut pieces: Vec<Piece>, at: Position) -> Result<Node> {
         let mut parts = Vec::new();
         while !pieces.is_empty() {
             let piece = pieces.remove(0);
             if piece.levels.len() > at.depth {
-                parts.push(self.one_loop(&Plan::Leaf, vec![piece], at)?);
+                parts.push(self.one_loop(Loop::default(), &Plan::Leaf, vec![piece], at)?);
                 continue;
             }
             let Piece { statement, arguments, pending, .. } = piece;
@@ -192,39 +203,73 @@ impl Generator {
         Ok(Node::block(parts))
     }
 
-    fn member(&mut self, style: LoopStyle, inner: &Plan, mut pieces: Vec<Piece>, at: Position) -> Result<Node> {
-        match style {
-            LoopStyle::Unroll => return self.unroll(inner, pieces, at),
-            _ if pieces.len() == 1 => return self.one_loop(inner, pieces, at),
-            LoopStyle::Atomic => return self.one_loop(inner, pieces, at),
+    fn member(&mut self, member: Loop, inner: &Plan, mut pieces: Vec<Piece>, at: Position) -> Result<Node> {
+        match member.style {
+            LoopStyle::Unroll => return self.unroll(member, inner, pieces, at),
+            LoopStyle::UnrollIsolated if self.is_isolated => return self.unroll(member, inner, pieces, at),
+            _ if pieces.len() == 1 => return self.one_loop(member, inner, pieces, at),
+            LoopStyle::Atomic => return self.one_loop(member, inner, pieces, at),
             LoopStyle::Separate => {
                 let cuts = cuts(&pieces, at.depth);
                 pieces = cut_up(pieces, &cuts, at.depth, &self.facts)?;
             }
-            LoopStyle::Default => {}
+            LoopStyle::Default | LoopStyle::UnrollIsolated => {}
         }
-        let mut groups = runs(pieces, at, inner, &self.facts)?;
-        if style == LoopStyle::Default {
-            for run in std::mem::take(&mut groups) {
-                let cuts = if is_worth_peeling(&run, at.depth) { cuts(&run, at.depth) } else { Vec::new() };
-                match cuts.len() {
-                    1 | 2 => groups.extend(runs(cut_up(run, &cuts, at.depth, &self.facts)?, at, inner, &self.facts)?),
-                    _ => groups.push(run),
-                }
-            }
-        }
-        Ok(Node::block(groups.into_iter().map(|run| self.one_loop(inner, run, at)).collect::<Result<_>>()?))
+        let groups = runs(pieces, at, inner, &self.facts)?;
+        let emit = |run| match member.style {
+            LoopStyle::Separate => self.one_loop(member, inner, run, at),
+            _ => self.split_loops(member, inner, run, at),
+        };
+        Ok(Node::block(groups.into_iter().map(emit).collect::<Result<_>>()?))
     }
 
-    /// Emits `inner` with `value` for the counter.
-    fn iteration(&mut self, value: Aff, inner: &Plan, pieces: Vec<Piece>, at: Position) -> Result<Node> {
-        self.counters.push(value);
-        let node = self.emit(inner, pieces, at.inside());
-        self.counters.pop();
-        node
+    /// One loop for the pieces, or several that need fewer guards.
+    fn split_loops(&mut self, member: Loop, inner: &Plan, mut pieces: Vec<Piece>, at: Position) -> Result<Node> {
+        if pieces.len() <= 1 || split::pin_together(&mut pieces, at.depth) {
+            return self.one_loop(member, inner, pieces, at);
+        }
+        split::align_strides(&mut pieces, at.depth);
+        let Some(Split { condition, mut holding, mut failing }) = split::cheapest(&pieces, at.depth, &self.facts)?
+        else {
+            return self.one_loop(member, inner, pieces, at);
+        };
+        let emit = |this: &mut Self, pieces| this.split_loops(member, inner, pieces, at);
+        if condition.bounds(at.depth) {
+            let is_lower = condition.aff.coefficient(at.depth).is_positive();
+            let (first, second) = if is_lower { (failing, holding) } else { (holding, failing) };
+            return Ok(Node::block(vec![emit(self, first)?, emit(self, second)?]));
+        }
+        let is_known = implies(self.facts.iter(), &condition)?;
+        let (test, opposite) =
+            (condition.to_expr(), (condition.kind == Kind::NotNegative).then(|| condition.negated()));
+        let then = self.assuming([condition], &mut holding, emit)?;
+        if is_known {
+            return Ok(then);
+        }
+        let otherwise = self.assuming(opposite, &mut failing, emit)?;
+        Ok(if otherwise.is_empty() {
+            then.guarded(vec![test])
+        } else {
+            Node::If { condition: test, then: Box::new(then), otherwise: Some(Box::new(otherwise)) }
+        })
     }
 
-    fn one_loop(&mut self, inner: &Plan, mut pieces: Vec<Piece>, at: Position) -> Result<Node> {
+    /// Emits `inner` with `value` for the counter, and then for the values that lag behind it.
+    fn iteration(&mut self, value: Aff, inner: &Plan, mut pieces: Vec<Piece>, at: Position) -> Result<Node> {
+        let mut parts = Vec::new();
+        while let Some(lag) = pieces.iter().map(|piece| &piece.lag).min().cloned() {
+            let later = pieces.extract_if(.., |piece| piece.lag != lag).collect();
+            let mut now = std::mem::replace(&mut pieces, later);
+            now.iter_mut().for_each(|piece| piece.lag = Int::ZERO);
+            self.counters.push(&value + Aff::constant(lag));
+            let node = self.emit(inner, now, at.inside());
+            self.counters.pop();
+            parts.push(node?);
+        }
+        Ok(if parts.len() == 1 { parts.remove(0) } else { Node::block(parts) })
+    }
+
+    fn one_loop(&mut self, member: Loop, inner: &Plan, mut pieces: Vec<Piece>, at: Position) -> Result<Node> {
         let depth = at.depth;
         let Some(first) = pieces.first() else { return Ok(Node::Block(Vec::new())) };
         if let Some(value) = first
@@ -234,6 +279,9 @@ impl Generator {
             pieces.retain_mut(|piece| piece.settle(depth, &value));
             return self.iteration(value, inner, pieces, at);
         }
+        let is_parallel = member.is_parallel;
+        let scope = Scope { facts: &self.facts, outer: &self.counters, pieces: &pieces, is_parallel };
+        let annotation = self.annotate.as_mut().map_or(Ok(None), |annotate| annotate(&scope))?;
         let mut hull = Hull::new(&pieces, depth, &self.facts)?;
         // A derived guard saves empty iterations, unless the loop has none then. Inside loops, one on the
         // parameters alone would be tested again and again for the sake of a rare case.
@@ -260,13 +308,13 @@ impl Generator {
         Ok(if body.is_empty() {
             body
         } else {
-            Node::For(For { depth, lower, upper, step, body: Box::new(body) }).guarded(tests)
+            Node::For(For { depth, lower, upper, step, is_parallel, annotation, body: Box::new(body) }).guarded(tests)
         })
     }
 
-    fn unroll(&mut self, inner: &Plan, pieces: Vec<Piece>, at: Position) -> Result<Node> {
+    fn unroll(&mut self, member: Loop, inner: &Plan, pieces: Vec<Piece>, at: Position) -> Result<Node> {
         let hull = Hull::new(&pieces, at.depth, &self.facts)?;
-        let Some((last, first)) = self.shortest_span(&hull)? else { return self.one_loop(inner, pieces, at) };
+        let Some((last, first)) = self.shortest_span(&hull)? else { return self.one_loop(member, inner, pieces, at) };
         self.hoisting(pieces, |this, pieces| {
             let mut parts = Vec::new();
             for index in 0..=last {

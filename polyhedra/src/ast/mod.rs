@@ -7,6 +7,7 @@
 //! A *piece* is a conjunction of one statement's instances, written over the loop *counters*. Each of its
 //! conditions belongs to the *level* of the innermost counter in it. Pieces that share a loop give it their common
 //! bounds, and what is left of a piece's conditions becomes a *guard*, as far out as no other piece is in the way.
+//! In the default style, loops are first split so that few guards are left.
 //!
 //! `{ S[i, j] -> [j, i] : 0 <= i < n and 0 <= j <= i }` has `c0 <= c1 < n` at the inner level. Eliminating `c1`
 //! derives `c0 < n`, which joins `0 <= c0` at the outer one.
@@ -28,18 +29,25 @@ mod condition;
 mod expr;
 mod facts;
 mod generate;
+mod names;
 mod piece;
 mod plan;
 mod print;
+mod printer;
+mod scope;
 mod separate;
+mod split;
 
 use crate::schedule::Schedule;
 use crate::{Error, Int, Name, Result, Set, Tuple, UnionMap, budget};
 
 pub use expr::Expr;
 pub use print::C_MACROS;
+pub use printer::{Instance, Printer};
+pub use scope::Scope;
 
-/// A statement of the generated program. It prints as C, with the counter at depth `k` named `ck`.
+/// A statement of the generated program. It prints as C, with the counter at depth `k` named `ck` unless that
+/// name is taken. A [`Printer`] has more choices.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Node {
     /// Runs its parts in order.
@@ -86,20 +94,55 @@ pub struct For {
     pub upper: Expr,
     /// What is added to the counter, which is positive.
     pub step: Int,
+    /// Whether its member is [`coincident`](crate::schedule::Member::coincident), so that iterations may run at once.
+    pub is_parallel: bool,
+    /// What the callback of [`build_annotated`] returned for it.
+    pub annotation: Option<Name>,
     /// What is repeated.
     pub body: Box<Node>,
 }
 
 /// Generates the loops of a tree, for the parameter values in `context`.
 ///
-/// Returns [`Error::Unbounded`] if a loop would lack a bound.
+/// # Errors
+/// [`Error::Unbounded`] if a loop would lack a bound.
+#[doc(alias("node_from_schedule", "ast_build_node_from_schedule"))]
 pub fn build(schedule: &Schedule, context: &Set) -> Result<Node> {
-    generate::program(plan::Outline::of_tree(schedule, context)?)
+    generate::program(plan::Outline::of_tree(schedule, context)?, None)
+}
+
+/// As [`build`], and asks `annotate` for the [`annotation`](For::annotation) of each loop, from the outside in.
+///
+/// ```
+/// use conure_polyhedra::{UnionMap, ast, schedule::Schedule};
+/// let tree = Schedule::from_map(&"{ S[i, j] -> [i, j] : 0 <= i, j < 9 }".parse()?)?;
+/// let dependences: UnionMap = "{ S[i, j] -> S[i + 1, j - 1] }".parse()?;
+/// let loops = ast::build_annotated(&tree, &"{ : }".parse()?, |scope| {
+///     Ok((!scope.carries(&dependences)?).then(|| "#pragma omp simd".into()))
+/// })?;
+/// let mut printer = ast::Printer::new().before_loop(|header| header.annotation.as_deref().map(String::from));
+/// assert_eq!(printer.print(&loops)?, "\
+/// for (long c0 = 0; c0 <= 8; c0 += 1) {
+///   ##pragma omp simd
+///   for (long c1 = 0; c1 <= 8; c1 += 1)
+///     S(c0, c1);
+/// }
+/// ");
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[doc(alias("set_before_each_for", "set_annotation"))]
+pub fn build_annotated(
+    schedule: &Schedule,
+    context: &Set,
+    mut annotate: impl FnMut(&Scope) -> Result<Option<Name>>,
+) -> Result<Node> {
+    generate::program(plan::Outline::of_tree(schedule, context)?, Some(&mut annotate))
 }
 
 /// Generates the loops that run each instance at the time that `schedule` gives it. Shorter times are padded with zeros.
+#[doc(alias("node_from_schedule_map", "ast_build_node_from_schedule_map"))]
 pub fn from_map(schedule: &UnionMap, context: &Set) -> Result<Node> {
-    generate::program(plan::Outline::of_map(schedule, context)?)
+    generate::program(plan::Outline::of_map(schedule, context)?, None)
 }
 
 impl Node {
@@ -119,7 +162,7 @@ impl Node {
             |expr: &Expr| expr.eval(counters, param).ok_or_else(|| Error::Invalid(format!("`{expr}` has no value")));
         match self {
             Node::Block(parts) => parts.iter().try_for_each(|part| part.run_at(counters, param, visit))?,
-            Node::For(For { depth, lower, upper, step, body }) => {
+            Node::For(For { depth, lower, upper, step, body, .. }) => {
                 let (mut counter, upper) = (value(lower)?, value(upper)?);
                 counters.resize(counters.len().max(depth + 1), Int::ZERO);
                 while counter <= upper {

@@ -14,6 +14,10 @@ pub(super) struct Piece {
     pub pending: Vec<Condition>,
     /// For each depth, the conditions whose innermost counter is that one.
     pub levels: Vec<Vec<Condition>>,
+    /// How far its value of the current member is ahead of the counter.
+    pub lag: Int,
+    /// How much more it may be copied in order to save guards.
+    pub allowance: u32,
 }
 
 /// The values `offset + k * step`. A step of zero allows one value.
@@ -70,6 +74,8 @@ impl Piece {
             route: Vec::new(),
             pending,
             levels: pool.levels,
+            lag: Int::ZERO,
+            allowance: super::split::ALLOWANCE,
         };
         Ok((!pool.is_empty).then_some(piece))
     }
@@ -110,6 +116,16 @@ impl Piece {
             }
         }
         self.fix(depth, value)
+    }
+
+    /// Lets the counter at `depth` run `lag` behind the member's value.
+    pub fn delay(&mut self, depth: usize, lag: Int) {
+        let value = Aff::dim(depth) + Aff::constant(&lag);
+        self.arguments.iter_mut().for_each(|argument| argument.assign(depth, &value));
+        for condition in self.levels[depth..].iter_mut().flatten() {
+            *condition = condition.on(condition.aff.with_dim(depth, &value)).expect("a shift keeps the terms");
+        }
+        self.lag = lag;
     }
 
     /// Keeps the instances whose counter at `depth` is `value`. Returns false if there plainly are none.

@@ -5,16 +5,26 @@ use std::collections::HashMap;
 use super::condition::{Condition, Kind};
 use super::piece::{Piece, Pool};
 use crate::schedule::{Branch, LoopStyle, Node, Schedule};
-use crate::{Aff, Constraint, Error, Map, Name, Result, Set, Tuple, UnionMap, UnionSet};
+use crate::{Aff, Constraint, Error, Map, Name, PwMultiAff, Result, Set, Tuple, UnionMap, UnionSet, budget};
+
+/// The steps granted to the search for one disjunct's equalities.
+const EFFORT: u64 = 200_000;
 
 /// The shape of a schedule, with one step for each band member.
 pub(super) enum Plan {
     Leaf,
-    Loop(LoopStyle, Box<Plan>),
+    Loop(Loop, Box<Plan>),
     Branches { is_ordered: bool, children: Vec<Plan> },
     Mark(Name, Box<Plan>),
     Assume(Vec<Constraint>, Box<Plan>),
     Isolate(Vec<Vec<Constraint>>, Box<Plan>),
+}
+
+/// What a band member says of its loop.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Loop {
+    pub style: LoopStyle,
+    pub is_parallel: bool,
 }
 
 pub(super) struct Outline {
@@ -42,6 +52,26 @@ impl Strand {
         Ok(Strand { statement: self.statement.clone(), instances, times: self.times.clone() })
     }
 
+    /// The instances that `expansion` gives for these, a strand for each piece of its inverse `contraction`.
+    fn expanded(&self, contraction: &PwMultiAff, expansion: &Map) -> Result<Vec<Strand>> {
+        let statement = contraction.domain_tuple();
+        let (arity, extra) = (statement.len(), self.instances.dims() - self.statement.len());
+        let tuple = if extra == 0 { statement.clone() } else { Tuple::anonymous(arity + extra) };
+        let piece = |(set, values): &(Set, Vec<Aff>)| {
+            let then =
+                |dims: std::ops::Range<usize>| values.iter().cloned().chain(dims.map(Aff::dim)).collect::<Vec<_>>();
+            let origin = then(arity..arity + extra);
+            let times = self.times.iter().map(|time| time.substitute(&origin)).collect();
+            let strand = Strand {
+                statement: statement.clone(),
+                instances: self.instances.preimage(tuple.clone(), &origin)?,
+                times,
+            };
+            strand.within(&set.intersect(&expansion.wrap().preimage(statement.clone(), &then(0..arity))?)?)
+        };
+        contraction.pieces().iter().map(piece).collect()
+    }
+
     /// The instances of `map`'s domain, each at the time that the map gives it.
     fn timed_by(map: &Map) -> Result<Strand> {
         let (statement, pairs) = (map.domain_tuple().clone(), map.wrap());
@@ -61,6 +91,16 @@ pub(super) fn conditions(constraints: impl Iterator<Item = Constraint>, depth: u
 /// Constraints that hold on all of `set`.
 fn hull(set: &Set) -> Result<Vec<Constraint>> {
     Ok(if set.disjunct_count() > 1 { set.simple_hull()?.constraints()? } else { set.constraints()? }.concat())
+}
+
+/// The set with the equalities that it hides stated, if there are any.
+fn with_equalities(set: &Set) -> Result<Option<Set>> {
+    let hull = set.affine_hull()?.without_floors()?;
+    if set.without_floors()?.is_subset(&hull)? {
+        Ok(None)
+    } else {
+        set.intersect(&hull)?.remove_redundancies().map(Some)
+    }
 }
 
 fn check_prefix(dims: usize, depth: usize) -> Result<()> {
@@ -99,7 +139,7 @@ impl Outline {
             strand.times.resize(depth, Aff::default());
             walk.finish(&strand)?;
         }
-        let plan = (0..depth).fold(Plan::Leaf, |inner, _| Plan::Loop(LoopStyle::Default, Box::new(inner)));
+        let plan = (0..depth).fold(Plan::Leaf, |inner, _| Plan::Loop(Loop::default(), Box::new(inner)));
         Ok(Outline { plan, pieces: walk.pieces, context: walk.context })
     }
 }
@@ -124,7 +164,9 @@ impl Walk {
                     strands = timed;
                 }
                 let inner = self.descend(child, strands, depth + band.members.len())?;
-                band.members.iter().rev().fold(inner, |inner, member| Plan::Loop(member.style, Box::new(inner)))
+                band.members.iter().rev().fold(inner, |inner, member| {
+                    Plan::Loop(Loop { style: member.style, is_parallel: member.coincident }, Box::new(inner))
+                })
             }
             Node::Sequence(branches) | Node::Set(branches) => Plan::Branches {
                 is_ordered: matches!(node, Node::Sequence(_)),
@@ -138,6 +180,25 @@ impl Walk {
             Node::Isolate(set, child) => {
                 check_prefix(set.dims(), depth)?;
                 Plan::Isolate(set.constraints()?, Box::new(self.descend(child, strands, depth)?))
+            }
+            Node::Guard(guard, child) => {
+                check_prefix(guard.dims(), depth)?;
+                for Strand { instances, times, .. } in &mut strands {
+                    *instances =
+                        instances.intersect(&guard.preimage(instances.tuple().clone(), &times[..guard.dims()])?)?;
+                }
+                self.descend(child, strands, depth)?
+            }
+            Node::Expansion(contraction, expansion, child) => {
+                let mut expanded = Vec::new();
+                for strand in &strands {
+                    for function in contraction.iter().filter(|function| *function.range_tuple() == strand.statement) {
+                        if let Some(map) = expansion.get(&strand.statement, function.domain_tuple()) {
+                            expanded.extend(strand.expanded(function, map)?);
+                        }
+                    }
+                }
+                self.descend(child, expanded, depth)?
             }
             Node::Filter(filter, child) => self.descend(child, filtered(&by_statement(&strands), filter)?, depth)?,
             Node::Extension(extension, child) => {
@@ -179,9 +240,11 @@ impl Walk {
                 continue;
             }
             let mut conjunctions = part.constraints()?;
-            // Making the existentials explicit may have given overlapping cases.
-            if conjunctions.len() > 1 {
-                conjunctions = part.make_disjoint()?.constraints()?;
+            // Strides and remainders can hide equalities, each of which saves a loop or a guard.
+            if conjunctions.iter().flatten().any(|constraint| constraint.aff.has_floors())
+                && let Some(stated) = budget::attempt(EFFORT, || with_equalities(&part))?.flatten()
+            {
+                conjunctions = stated.constraints()?;
             }
             for domain in conjunctions {
                 let piece = match Piece::new(statement, instances.dims(), &domain, times, &self.context) {

@@ -1,10 +1,12 @@
-//! Printing generated loops as C.
+//! Printing expressions as C.
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::{Expr, For, Node};
+use super::Expr;
+use super::names::Names;
 
 /// The definitions that printed loops need to compile as C.
+#[doc(alias = "print_macros")]
 pub const C_MACROS: &str = "\
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
@@ -14,7 +16,7 @@ pub const C_MACROS: &str = "\
 
 /// How tightly an operator binds, from the loosest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Binding {
+pub(super) enum Binding {
     Select,
     Or,
     And,
@@ -24,8 +26,9 @@ enum Binding {
     Atom,
 }
 
-/// An operand, in parentheses if it binds less tightly than this.
-struct Operand<'a>(&'a Expr, Binding);
+/// An expression under some names, in parentheses if it binds less tightly than this.
+#[derive(Clone, Copy)]
+pub(super) struct Operand<'a>(pub &'a Expr, pub Binding, pub &'a Names);
 
 impl Display for Operand<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
@@ -39,97 +42,63 @@ impl Display for Operand<'_> {
             Expr::Constant(value) if value.is_negative() => Binding::Product,
             _ => Binding::Atom,
         };
-        if binding < self.1 { write!(f, "({})", self.0) } else { self.0.fmt(f) }
+        if binding < self.1 {
+            write!(f, "({})", Operand(self.0, Binding::Select, self.2))
+        } else {
+            write_expr(f, self.0, self.2)
+        }
     }
 }
 
-fn write_nested(f: &mut Formatter<'_>, function: &str, operands: &[Expr]) -> Result {
+fn write_nested(f: &mut Formatter<'_>, function: &str, operands: &[Expr], names: &Names) -> Result {
+    let whole = |expr| Operand(expr, Binding::Select, names);
     match operands {
         [] => write!(f, "{function}()"),
-        [only] => Operand(only, Binding::Atom).fmt(f),
-        [first, second] => write!(f, "{function}({first}, {second})"),
+        [only] => Operand(only, Binding::Atom, names).fmt(f),
+        [first, second] => write!(f, "{function}({}, {})", whole(first), whole(second)),
         [first, rest @ ..] => {
-            write!(f, "{function}({first}, ")?;
-            write_nested(f, function, rest)?;
+            write!(f, "{function}({}, ", whole(first))?;
+            write_nested(f, function, rest, names)?;
             f.write_str(")")
         }
     }
 }
 
-fn write_list(f: &mut Formatter<'_>, operands: &[Expr], separator: &str, binding: Binding) -> Result {
-    operands
-        .iter()
-        .enumerate()
-        .try_for_each(|(at, operand)| write!(f, "{}{}", if at > 0 { separator } else { "" }, Operand(operand, binding)))
+pub(super) fn list(operands: &[Expr], separator: &str, binding: Binding, names: &Names) -> String {
+    operands.iter().map(|operand| Operand(operand, binding, names).to_string()).collect::<Vec<_>>().join(separator)
 }
 
+fn write_expr(f: &mut Formatter<'_>, expr: &Expr, names: &Names) -> Result {
+    let [whole, sum, atom] =
+        [Binding::Select, Binding::Sum, Binding::Atom].map(|binding| move |expr| Operand(expr, binding, names));
+    match expr {
+        Expr::Constant(value) => value.fmt(f),
+        Expr::Param(name) => names.param(name).fmt(f),
+        Expr::Counter(depth) => f.write_str(&names.counter(*depth)),
+        Expr::Add(a, b) => write!(f, "{} + {}", sum(a), sum(b)),
+        Expr::Sub(a, b) => write!(f, "{} - {}", sum(a), Operand(b, Binding::Product, names)),
+        Expr::Scale(factor, a) if *factor == -1 => write!(f, "-{}", atom(a)),
+        Expr::Scale(factor, a) => write!(f, "{factor} * {}", atom(a)),
+        Expr::FloorDiv(a, divisor) => write!(f, "floord({}, {divisor})", whole(a)),
+        Expr::Mod(a, divisor) => write!(f, "mod({}, {divisor})", whole(a)),
+        Expr::Min(all) => write_nested(f, "min", all, names),
+        Expr::Max(all) => write_nested(f, "max", all, names),
+        Expr::Select(test, then, otherwise) => {
+            write!(f, "{} ? {} : {}", Operand(test, Binding::Or, names), whole(then), whole(otherwise))
+        }
+        Expr::AtLeast(a, b) if matches!(**a, Expr::Constant(_)) => write!(f, "{} <= {}", sum(b), sum(a)),
+        Expr::AtLeast(a, b) => write!(f, "{} >= {}", sum(a), sum(b)),
+        Expr::Equal(a, b) => write!(f, "{} == {}", sum(a), sum(b)),
+        Expr::And(all) if all.is_empty() => f.write_str("1"),
+        Expr::Or(all) if all.is_empty() => f.write_str("0"),
+        Expr::And(all) => f.write_str(&list(all, " && ", Binding::And, names)),
+        Expr::Or(all) => f.write_str(&list(all, " || ", Binding::Comparison, names)),
+    }
+}
+
+/// Parameters are written as they are named, and counters as `c0`, `c1` and so on.
 impl Display for Expr {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        let sum = |expr| Operand(expr, Binding::Sum);
-        match self {
-            Expr::Constant(value) => value.fmt(f),
-            Expr::Param(name) => name.fmt(f),
-            Expr::Counter(depth) => write!(f, "c{depth}"),
-            Expr::Add(a, b) => write!(f, "{} + {}", sum(a), sum(b)),
-            Expr::Sub(a, b) => write!(f, "{} - {}", sum(a), Operand(b, Binding::Product)),
-            Expr::Scale(factor, a) if *factor == -1 => write!(f, "-{}", Operand(a, Binding::Atom)),
-            Expr::Scale(factor, a) => write!(f, "{factor} * {}", Operand(a, Binding::Atom)),
-            Expr::FloorDiv(a, divisor) => write!(f, "floord({a}, {divisor})"),
-            Expr::Mod(a, divisor) => write!(f, "mod({a}, {divisor})"),
-            Expr::Min(all) => write_nested(f, "min", all),
-            Expr::Max(all) => write_nested(f, "max", all),
-            Expr::Select(test, then, otherwise) => write!(f, "{} ? {then} : {otherwise}", Operand(test, Binding::Or)),
-            Expr::AtLeast(a, b) if matches!(**a, Expr::Constant(_)) => write!(f, "{} <= {}", sum(b), sum(a)),
-            Expr::AtLeast(a, b) => write!(f, "{} >= {}", sum(a), sum(b)),
-            Expr::Equal(a, b) => write!(f, "{} == {}", sum(a), sum(b)),
-            Expr::And(all) if all.is_empty() => f.write_str("1"),
-            Expr::Or(all) if all.is_empty() => f.write_str("0"),
-            Expr::And(all) => write_list(f, all, " && ", Binding::And),
-            Expr::Or(all) => write_list(f, all, " || ", Binding::Comparison),
-        }
+        write_expr(f, self, &Names::default())
     }
-}
-
-impl Display for Node {
-    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        write_node(f, self, 0)
-    }
-}
-
-fn write_node(f: &mut Formatter<'_>, node: &Node, indent: usize) -> Result {
-    match node {
-        Node::Block(parts) => parts.iter().try_for_each(|part| write_node(f, part, indent)),
-        Node::For(For { depth, lower, upper, step, body }) => {
-            let upper = Operand(upper, Binding::Sum);
-            write!(f, "{:indent$}for (long c{depth} = {lower}; c{depth} <= {upper}; c{depth} += {step})", "")?;
-            write_body(f, body, indent)
-        }
-        Node::If { condition, then, otherwise: None } => {
-            write!(f, "{:indent$}if ({condition})", "")?;
-            write_body(f, then, indent)
-        }
-        Node::If { condition, then, otherwise: Some(otherwise) } => {
-            writeln!(f, "{:indent$}if ({condition}) {{", "")?;
-            write_node(f, then, indent + 2)?;
-            writeln!(f, "{:indent$}}} else {{", "")?;
-            write_node(f, otherwise, indent + 2)?;
-            writeln!(f, "{:indent$}}}", "")
-        }
-        Node::Mark { name, body, .. } => {
-            writeln!(f, "{:indent$}// {}", "", name.escape_debug())?;
-            write_node(f, body, indent)
-        }
-        Node::Call { statement, arguments } => {
-            write!(f, "{:indent$}{}(", "", statement.name().map_or("S", |name| name))?;
-            write_list(f, arguments, ", ", Binding::Select)?;
-            writeln!(f, ");")
-        }
-    }
-}
-
-fn write_body(f: &mut Formatter<'_>, body: &Node, indent: usize) -> Result {
-    let is_bare = matches!(body, Node::For(_) | Node::Call { .. } | Node::If { otherwise: None, .. });
-    writeln!(f, "{}", if is_bare { "" } else { " {" })?;
-    write_node(f, body, indent + 2)?;
-    if is_bare { Ok(()) } else { writeln!(f, "{:indent$}}}", "") }
 }

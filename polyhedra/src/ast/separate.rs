@@ -6,7 +6,7 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 
 use super::bounds::shared;
-use super::condition::{Condition, Kind};
+use super::condition::Condition;
 use super::facts::{implies, is_contradiction};
 use super::generate::Position;
 use super::piece::Piece;
@@ -15,8 +15,6 @@ use crate::{Aff, Result};
 
 /// The most distinct ranges that are compared in pairs, and the most pieces that separation cuts further.
 const MAX_RANGES: usize = 48;
-/// The most pieces that the default style cuts.
-const MAX_PEELED: usize = 4;
 
 /// Partitions the pieces into runs, each of which may have all its iterations of the loop before the next has any.
 pub(super) fn runs(pieces: Vec<Piece>, at: Position, inner: &Plan, facts: &[Condition]) -> Result<Vec<Vec<Piece>>> {
@@ -111,17 +109,6 @@ pub(super) fn cuts(pieces: &[Piece], depth: usize) -> Vec<Condition> {
         }
     }
     cuts
-}
-
-/// Whether the pieces are few, have no loops inside, and have bounds that differ by constants only, as after a shift.
-pub(super) fn is_worth_peeling(pieces: &[Piece], depth: usize) -> bool {
-    let is_innermost = |piece: &Piece| (depth + 1..piece.levels.len()).all(|inner| piece.value(inner).is_some());
-    let is_parallel = |piece: &Piece| {
-        let (own, first) = (&piece.levels[depth], &pieces[0].levels[depth]);
-        own.len() == first.len()
-            && own.iter().all(|c| c.kind == Kind::NotNegative && first.iter().any(|other| other.has_same_terms(c)))
-    };
-    (2..=MAX_PEELED).contains(&pieces.len()) && pieces.iter().all(|piece| is_parallel(piece) && is_innermost(piece))
 }
 
 /// Splits the pieces so that each lies on one side of each cut.

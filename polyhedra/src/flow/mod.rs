@@ -26,6 +26,7 @@ mod search;
 
 use std::collections::HashMap;
 
+use crate::schedule::Schedule;
 use crate::{Aff, Map, Result, Tuple, UnionMap};
 use reference::{Reference, Timing};
 use search::Search;
@@ -36,7 +37,7 @@ use search::Search;
 pub struct Flow {
     /// From source to sink: the last must-source, where no other source lies between or ties with it.
     pub must: UnionMap,
-    /// From source to sink: the last must-source, and every may-source strictly after it.
+    /// From source to sink: the last must-source, and every source that ties with it or follows it.
     pub may: UnionMap,
     /// From sink to element: the accesses that no must-source precedes.
     pub no_source: UnionMap,
@@ -66,8 +67,64 @@ pub struct Sources {
 /// Finds the sources of all `sinks`. The three access relations go from instance to element.
 ///
 /// `schedule` gives each instance its time, the least one if it has several. Instances that have no time
-/// do not run. Sources that tie for the last place are all reported, as may-dependences.
+/// do not run. Sources that tie for the last place are all reported, as may-dependences. An access that is given as
+/// both kinds of source is a must-source. [`Accesses`] has more choices.
+#[doc(alias("compute_flow", "union_access_info_compute_flow"))]
 pub fn compute(sinks: &UnionMap, must: &UnionMap, may: &UnionMap, schedule: &UnionMap) -> Result<Flow> {
+    compute_with_kills(sinks, [must, may, &UnionMap::new()], schedule)
+}
+
+/// The accesses of a program, each from instance to element.
+///
+/// ```
+/// use conure_polyhedra::flow::Accesses;
+/// let accesses = Accesses {
+///     sinks: "{ Use[i] -> A[i] : 0 <= i < 4 }".parse()?,
+///     must: "{ Def[i] -> A[i] }".parse()?,
+///     kills: "{ Free[] -> A[i] : i >= 2 }".parse()?,
+///     ..Accesses::default()
+/// };
+/// let order = "{ Def[i] -> [0, i]; Free[] -> [1, 0]; Use[i] -> [2, i] }".parse()?;
+/// assert_eq!(accesses.compute(&order)?.must, "{ Def[i] -> Use[i] : 0 <= i < 2 }".parse()?);
+/// assert_eq!(accesses.by_element(&order)?.must, "{ Def[i] -> [Use[i] -> A[i]] : 0 <= i < 2 }".parse()?);
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[doc(alias("isl_union_access_info", "union_access_info"))]
+#[derive(Clone, Debug, Default)]
+pub struct Accesses {
+    /// The accesses whose sources are sought.
+    pub sinks: UnionMap,
+    /// The sources that are sure to happen.
+    pub must: UnionMap,
+    /// The sources that may happen.
+    pub may: UnionMap,
+    /// Ends of an element's life. They hide earlier sources as a must-source does, but nothing depends on them.
+    pub kills: UnionMap,
+}
+
+impl Accesses {
+    /// As [`compute`], with the kills.
+    pub fn compute(&self, schedule: &UnionMap) -> Result<Flow> {
+        compute_with_kills(&self.sinks, [&self.must, &self.may, &self.kills], schedule)
+    }
+
+    /// [`compute`](Self::compute), for the instances of a tree in its order. A set node counts as a sequence.
+    #[doc(alias = "set_schedule")]
+    pub fn compute_on_tree(&self, schedule: &Schedule) -> Result<Flow> {
+        self.compute(&schedule.to_map()?)
+    }
+
+    /// [`compute`](Self::compute), with dependences that name their element: `source -> [sink -> element]`.
+    #[doc(alias("get_full_must_dependence", "get_full_may_dependence"))]
+    pub fn by_element(&self, schedule: &UnionMap) -> Result<Flow> {
+        let schedule = schedule.union(&self.sinks.domain_map()?.apply_range(schedule)?)?;
+        let flow = compute_with_kills(&self.sinks.range_map()?, [&self.must, &self.may, &self.kills], &schedule)?;
+        Ok(Flow { no_source: flow.no_source.domain_factor_domain()?, ..flow })
+    }
+}
+
+fn compute_with_kills(sinks: &UnionMap, [must, may, kills]: [&UnionMap; 3], schedule: &UnionMap) -> Result<Flow> {
+    let is_source = |(index, _): &(usize, Map)| *index < must.iter().len() + may.iter().len();
     let mut timings: HashMap<&Tuple, Vec<Timing>> = HashMap::new();
     for map in schedule.iter() {
         timings.entry(map.domain_tuple()).or_default().extend(Timing::of(map)?);
@@ -78,7 +135,7 @@ pub fn compute(sinks: &UnionMap, must: &UnionMap, may: &UnionMap, schedule: &Uni
     let mut by_array: HashMap<&Tuple, Vec<Reference>> =
         sinks.iter().map(|map| (map.range_tuple(), Vec::new())).collect();
     let sources = must.iter().map(|map| (map, true)).chain(may.iter().map(|map| (map, false)));
-    for (index, (cells, is_must)) in sources.enumerate() {
+    for (index, (cells, is_must)) in sources.chain(kills.iter().map(|map| (map, true))).enumerate() {
         if let Some(known) = by_array.get_mut(cells.range_tuple()) {
             known.extend(references(cells, index, is_must)?);
         }
@@ -87,10 +144,10 @@ pub fn compute(sinks: &UnionMap, must: &UnionMap, may: &UnionMap, schedule: &Uni
     for cells in sinks.iter() {
         for sink in references(cells, 0, false)? {
             let search = Search::run(&sink, &by_array[cells.range_tuple()])?;
-            for map in search.certain()? {
+            for (_, map) in search.certain()?.into_iter().filter(is_source) {
                 flow.must.insert(map.reverse())?;
             }
-            for (_, map) in search.possible()? {
+            for (_, map) in search.possible()?.into_iter().filter(is_source) {
                 flow.may.insert(map.reverse())?;
             }
             let unwritten = search.unwritten(cells.range_tuple())?;
@@ -102,7 +159,7 @@ pub fn compute(sinks: &UnionMap, must: &UnionMap, may: &UnionMap, schedule: &Uni
     Ok(flow)
 }
 
-/// Finds the sources of one access: the last must-source of each element, and the may-sources after it.
+/// Finds the sources of one access: the last must-source of each element, and the may-sources from its time on.
 ///
 /// Sources of other arrays are passed over.
 pub fn last_sources(sink: &Access, sources: &[Access]) -> Result<Sources> {
@@ -120,7 +177,7 @@ pub fn last_sources(sink: &Access, sources: &[Access]) -> Result<Sources> {
     let mut unwritten = Map::empty(sink.cells.domain_tuple().clone(), array.clone());
     for part in references(sink, 0)? {
         let search = Search::run(&part, &rivals)?;
-        for (index, map) in search.possible()? {
+        for (index, map) in search.possible()?.into_iter().chain(search.repeated()?) {
             match from.iter_mut().find(|(known, _)| *known == index) {
                 Some((_, known)) => *known = known.union(&map)?,
                 None => from.push((index, map)),

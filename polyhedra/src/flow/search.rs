@@ -26,6 +26,9 @@ pub(super) struct Search<'a> {
     latest: Vec<Latest<'a>>,
     /// From sink to may-source.
     between: Vec<(&'a Reference, Map)>,
+    /// From sink to may-source, where that runs at the time of a must-source of the same statement, and so may be the
+    /// same instance.
+    repeats: Vec<(&'a Reference, Map)>,
     /// Whether two must-sources may have run at the same time.
     has_ties: bool,
 }
@@ -33,7 +36,8 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn run(sink: &'a Reference, sources: &'a [Reference]) -> Result<Self> {
         let open = Set::from_constraints(Tuple::anonymous(sink.dims), sink.domain.iter().cloned())?;
-        let mut search = Search { sink, open, latest: Vec::new(), between: Vec::new(), has_ties: false };
+        let mut search =
+            Search { sink, open, latest: Vec::new(), between: Vec::new(), repeats: Vec::new(), has_ties: false };
         let mut candidates = Vec::new();
         for source in sources {
             Pairing::candidates(sink, source, &mut candidates)?;
@@ -129,14 +133,14 @@ impl<'a> Search<'a> {
         if one.sinks.is_disjoint(&other.sinks)? {
             return Ok(());
         }
-        let (wins, can_tie) = later(&one.time, &other.time);
+        let (wins, tie) = later(&one.time, &other.time);
         for constraints in wins {
             other.sinks = other.sinks.subtract(&one.sinks.constrain(constraints)?)?;
         }
         for constraints in later(&other.time, &one.time).0 {
             one.sinks = one.sinks.subtract(&other.sinks.constrain(constraints)?)?;
         }
-        self.has_ties |= can_tie;
+        self.has_ties |= tie.is_some();
         Ok(())
     }
 
@@ -144,9 +148,24 @@ impl<'a> Search<'a> {
     fn add_between(&mut self, candidate: &Candidate<'a>, winners: &[Latest]) -> Result<()> {
         let Some(constraints) = candidate.constraints() else { return Ok(()) };
         let time = candidate.time();
-        let mut regions = vec![(&self.open, Vec::new())];
+        let (mut regions, mut repeats) = (vec![(&self.open, Vec::new())], Vec::new());
         for winner in winners {
-            regions.extend(later(&time, &winner.time).0.into_iter().map(|is_later| (&winner.sinks, is_later)));
+            let (cases, tie) = later(&time, &winner.time);
+            regions.extend(cases.into_iter().map(|is_later| (&winner.sinks, is_later)));
+            match tie {
+                Some(tie) if winner.source.statement == candidate.pairing.source.statement => {
+                    repeats.push((winner, tie))
+                }
+                tie => regions.extend(tie.map(|tie| (&winner.sinks, tie))),
+            }
+        }
+        for (winner, tie) in repeats {
+            let source = candidate.pairing.source;
+            let pairs =
+                self.pairs(candidate, constraints.iter().cloned().chain(tie))?.intersect_domain(&winner.sinks)?;
+            let others = pairs.subtract(&winner.pairs(&winner.sinks)?)?;
+            self.between.extend((!others.is_plainly_empty()).then_some((source, others)));
+            self.repeats.push((source, pairs));
         }
         for (sinks, is_later) in regions.into_iter().filter(|(sinks, _)| !sinks.is_plainly_empty()) {
             let pairs = self.pairs(candidate, constraints.iter().cloned().chain(is_later))?.intersect_domain(sinks)?;
@@ -185,8 +204,14 @@ impl<'a> Search<'a> {
         musts.chain(self.between.iter().map(|(source, pairs)| Ok((source.index, self.named(pairs)?)))).collect()
     }
 
-    /// From sink to source: those that are sure to supply the element.
-    pub fn certain(&self) -> Result<Vec<Map>> {
+    /// The same for the may-sources that [`possible`](Self::possible) names only as a must-source of the same instance.
+    pub fn repeated(&self) -> Result<Vec<(usize, Map)>> {
+        let repeats = inhabited(self.repeats.clone(), |(_, pairs)| pairs.is_empty())?;
+        repeats.iter().map(|(source, pairs)| Ok((source.index, self.named(pairs)?))).collect()
+    }
+
+    /// From sink to source, with the source's index: those that are sure to supply the element.
+    pub fn certain(&self) -> Result<Vec<(usize, Map)>> {
         let mut doubts = if self.has_ties { self.contested()? } else { Vec::new() };
         for (_, pairs) in self.between.iter().filter(|_| !self.latest.is_empty()) {
             doubts.push(pairs.domain()?);
@@ -195,7 +220,7 @@ impl<'a> Search<'a> {
         for latest in &self.latest {
             let sinks = doubts.iter().try_fold(latest.sinks.clone(), |sinks, doubt| sinks.subtract(doubt))?;
             if !sinks.is_plainly_empty() {
-                maps.push(self.named(&latest.pairs(&sinks)?)?);
+                maps.push((latest.source.index, self.named(&latest.pairs(&sinks)?)?));
             }
         }
         Ok(maps)
@@ -239,8 +264,8 @@ fn inhabited<T>(parts: Vec<T>, is_empty: impl Fn(&T) -> Result<bool>) -> Result<
     parts.into_iter().filter_map(|part| is_empty(&part).map(|empty| (!empty).then_some(part)).transpose()).collect()
 }
 
-/// The disjoint cases in which time `a` is later than `b`, and whether they may be equal.
-fn later(a: &[Aff], b: &[Aff]) -> (Vec<Vec<Constraint>>, bool) {
+/// The disjoint cases in which time `a` is later than `b`, and the case in which they are equal, if there is one.
+fn later(a: &[Aff], b: &[Aff]) -> (Vec<Vec<Constraint>>, Option<Vec<Constraint>>) {
     let (mut cases, mut prefix, zero) = (Vec::new(), Vec::new(), Aff::default());
     for level in 0..a.len().max(b.len()) {
         let gap = a.get(level).unwrap_or(&zero) - b.get(level).unwrap_or(&zero);
@@ -248,7 +273,7 @@ fn later(a: &[Aff], b: &[Aff]) -> (Vec<Vec<Constraint>>, bool) {
             Some(gap) if gap.is_zero() => {}
             Some(gap) => {
                 cases.extend(gap.is_positive().then_some(prefix));
-                return (cases, false);
+                return (cases, None);
             }
             None => {
                 cases.push(prefix.iter().cloned().chain([gap.at_least(1)]).collect());
@@ -256,7 +281,7 @@ fn later(a: &[Aff], b: &[Aff]) -> (Vec<Vec<Constraint>>, bool) {
             }
         }
     }
-    (cases, true)
+    (cases, Some(prefix))
 }
 
 enum Objective<'a> {

@@ -5,9 +5,11 @@ use std::mem::take;
 use super::{Band, Branch, Member, Node, Schedule};
 use crate::{Aff, Error, Name, PwAff, Result, Set, Tuple, UnionMap, UnionPwAff, UnionSet};
 
-fn require(holds: bool, complaint: &str) -> Result<()> {
+pub(super) fn require(holds: bool, complaint: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(complaint.to_owned())) }
 }
+
+pub(super) const ANCHORED: &str = "a node below refers to the bands above it, which this would change";
 
 fn no_node(path: &[usize]) -> Error {
     Error::Invalid(format!("there is no node at {path:?}"))
@@ -30,14 +32,14 @@ impl Schedule {
         path.iter().try_fold(&mut self.root, |node, &position| node.child_mut(position)).ok_or_else(|| no_node(path))
     }
 
-    fn band_mut(&mut self, path: &[usize]) -> Result<(&mut Band, &mut Node)> {
+    pub(super) fn band_mut(&mut self, path: &[usize]) -> Result<(&mut Band, &mut Node)> {
         match self.node_mut(path)? {
             Node::Band(band, child) => Ok((band, child)),
             _ => Err(Error::Invalid(format!("the node at {path:?} is not a band"))),
         }
     }
 
-    fn wrap(&mut self, path: &[usize], parent: impl FnOnce(Box<Node>) -> Node) -> Result<()> {
+    pub(super) fn wrap(&mut self, path: &[usize], parent: impl FnOnce(Box<Node>) -> Node) -> Result<()> {
         let node = self.node_mut(path)?;
         *node = parent(Box::new(take(node)));
         Ok(())
@@ -59,9 +61,14 @@ impl Schedule {
     }
 
     /// Puts a band of tiles above the band at `path`: `floor(member / size)` for each member.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless the band is permutable or has one member, and each member has a positive size.
+    #[doc(alias = "band_tile")]
     pub fn tile(&mut self, path: &[usize], sizes: &[u32]) -> Result<()> {
         let (points, _) = self.band_mut(path)?;
         require(sizes.len() == points.members.len(), "tiling needs one size for each member")?;
+        require(points.permutable || sizes.len() <= 1, "a band that is not permutable cannot be tiled")?;
         require(!sizes.contains(&0), "a tile size is zero")?;
         let tile = |(member, &size): (&Member, &u32)| {
             let value = member.value.iter().map(|value| value.map(|aff| aff.floor_div(i64::from(size)))).collect();
@@ -124,6 +131,52 @@ impl Schedule {
         member.value = member.value.iter().map(shifted).collect::<Result<_>>()?;
         member.coincident = false;
         band.permutable = false;
+        Ok(())
+    }
+
+    /// Multiplies each member of the band at `path` by a positive factor, which keeps the order.
+    #[doc(alias = "band_scale")]
+    pub fn scale(&mut self, path: &[usize], factors: &[u32]) -> Result<()> {
+        self.rescale(path, factors, |aff, factor| aff * factor)
+    }
+
+    /// Divides each member of the band at `path` by a positive number, rounding down.
+    #[doc(alias = "band_scale_down")]
+    pub fn scale_down(&mut self, path: &[usize], divisors: &[u32]) -> Result<()> {
+        self.rescale(path, divisors, |aff, divisor| aff.floor_div(divisor))
+    }
+
+    fn rescale(&mut self, path: &[usize], numbers: &[u32], change: fn(&Aff, i64) -> Aff) -> Result<()> {
+        let (band, child) = self.band_mut(path)?;
+        require(numbers.len() == band.members.len() && !numbers.contains(&0), "each member needs one positive number")?;
+        require(!child.is_anchored(), ANCHORED)?;
+        for (member, &number) in band.members.iter_mut().zip(numbers) {
+            member.value = member.value.iter().map(|value| value.map(|aff| change(aff, number.into()))).collect();
+        }
+        Ok(())
+    }
+
+    /// Moves the band at `path` down, to just above each leaf under it.
+    #[doc(alias = "band_sink")]
+    pub fn sink(&mut self, path: &[usize]) -> Result<()> {
+        fn has_expansion(node: &Node) -> bool {
+            matches!(node, Node::Expansion(..)) || node.children().any(has_expansion)
+        }
+        fn put_at_leaves(node: &mut Node, band: &Band) {
+            if let Node::Leaf = node {
+                *node = Node::Band(band.clone(), Box::default());
+                return;
+            }
+            for position in 0..node.children().count() {
+                node.child_mut(position).into_iter().for_each(|child| put_at_leaves(child, band));
+            }
+        }
+        let (band, child) = self.band_mut(path)?;
+        require(!child.is_anchored(), ANCHORED)?;
+        require(!has_expansion(child), "a band cannot sink through an expansion")?;
+        let mut child = take(child);
+        put_at_leaves(&mut child, band);
+        *self.node_mut(path)? = child;
         Ok(())
     }
 

@@ -21,11 +21,12 @@
 //! ```
 
 mod edit;
+mod insert;
 mod read;
 mod times;
 mod write;
 
-use crate::{Name, Set, UnionMap, UnionPwAff, UnionSet};
+use crate::{Name, Set, UnionMap, UnionPwAff, UnionPwMultiAff, UnionSet};
 
 pub use read::MAX_NESTING;
 
@@ -61,6 +62,10 @@ pub enum Node {
     Extension(UnionMap, Box<Node>),
     /// Has the child's loops generated twice: for the prefixes in the set, and for all others.
     Isolate(Set, Box<Node>),
+    /// Runs the child only at the parameters, or the parameters and prefixes, in the set.
+    Guard(Set, Box<Node>),
+    /// Replaces each instance by those that the map gives for it. The function takes those back to the instance.
+    Expansion(UnionPwMultiAff, UnionMap, Box<Node>),
 }
 
 /// A child of a sequence or set node.
@@ -79,6 +84,12 @@ pub struct Band {
     pub members: Vec<Member>,
     /// Whether the members may be put in any order, and so be tiled.
     pub permutable: bool,
+}
+
+impl Band {
+    fn unrolls_isolated(&self) -> bool {
+        self.members.iter().any(|member| member.style == LoopStyle::UnrollIsolated)
+    }
 }
 
 /// One loop of a [`Band`].
@@ -103,7 +114,7 @@ impl Member {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LoopStyle {
-    /// Several loops where that copies no code, or little and takes guards out of an innermost loop.
+    /// Several loops where that takes guards out of them, with a bound on the copies of each statement.
     #[default]
     Default,
     /// One loop, with guards inside where they are needed.
@@ -112,6 +123,8 @@ pub enum LoopStyle {
     Separate,
     /// A copy of the body for each iteration, if their number has a constant bound of at most 256.
     Unroll,
+    /// `Unroll` within the set of a [`Node::Isolate`] above, and `Default` elsewhere.
+    UnrollIsolated,
 }
 
 /// The styles that isl's `options` key names.
@@ -129,6 +142,8 @@ impl Node {
             | Node::Context(_, child)
             | Node::Filter(_, child)
             | Node::Extension(_, child)
+            | Node::Guard(_, child)
+            | Node::Expansion(_, _, child)
             | Node::Isolate(_, child) => (position == 0).then_some(child),
         }
     }
@@ -143,7 +158,18 @@ impl Node {
             | Node::Context(_, child)
             | Node::Filter(_, child)
             | Node::Extension(_, child)
+            | Node::Guard(_, child)
+            | Node::Expansion(_, _, child)
             | Node::Isolate(_, child) => (position == 0).then_some(child),
+        }
+    }
+
+    /// Whether a node of this subtree refers to the prefix, and so to the bands above.
+    fn is_anchored(&self) -> bool {
+        match self {
+            Node::Extension(..) => true,
+            Node::Context(set, _) | Node::Guard(set, _) | Node::Isolate(set, _) if set.dims() > 0 => true,
+            _ => self.children().any(Node::is_anchored),
         }
     }
 

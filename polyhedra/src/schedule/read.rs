@@ -5,8 +5,8 @@ use std::str::FromStr;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::Marker;
 
-use super::{Band, Branch, Member, Node, STYLE_NAMES, Schedule};
-use crate::{Error, Int, Result, Tuple, UnionPwAff, UnionSet};
+use super::{Band, Branch, LoopStyle, Member, Node, STYLE_NAMES, Schedule};
+use crate::{Error, Int, Name, Result, Set, Tuple, UnionPwAff, UnionSet};
 
 /// The deepest nesting of YAML mappings and lists that a [`Schedule`] is parsed from.
 pub const MAX_NESTING: usize = 200;
@@ -112,13 +112,20 @@ impl Value {
     }
 
     fn node(&self) -> Result<Node> {
-        const KINDS: [&str; 7] = ["schedule", "sequence", "set", "mark", "context", "filter", "extension"];
+        const KINDS: [&str; 9] =
+            ["schedule", "sequence", "set", "mark", "context", "guard", "filter", "expansion", "extension"];
         Ok(match KINDS.into_iter().find(|kind| self.get(kind).is_some()) {
             Some("schedule") => self.band()?,
             Some("sequence") => Node::Sequence(self.branches("sequence")?),
             Some("set") => Node::Set(self.branches("set")?),
             Some("mark") => Node::Mark(self.entry("mark", &["child"])?.text()?.into(), self.child()?),
             Some("context") => Node::Context(self.labelled("context")?, self.child()?),
+            Some("guard") => Node::Guard(self.labelled("guard")?, self.child()?),
+            Some("expansion") => {
+                let [contraction, expansion] =
+                    ["contraction", "expansion"].map(|key| self.entry(key, &["contraction", "expansion", "child"]));
+                Node::Expansion(contraction?.parse(str::parse)?, expansion?.parse(str::parse)?, self.child()?)
+            }
             Some("filter") => Node::Filter(self.labelled("filter")?, self.child()?),
             Some(_) => Node::Extension(self.labelled("extension")?, self.child()?),
             None if self.get("leaf").is_some() || self.text() == Ok("leaf") => Node::Leaf,
@@ -138,26 +145,46 @@ impl Value {
                 member.coincident = flag.flag()?;
             }
         }
-        let mut child = self.child()?;
-        if let Some(options) = self.get("options") {
-            for option in options.parse(str::parse::<UnionSet>)?.iter() {
-                let name = option.tuple().name().map_or("", |name| name);
-                if name == "isolate" {
-                    child = Box::new(Node::Isolate(option.with_tuple(Tuple::anonymous(option.dims()))?, child));
-                    continue;
-                }
-                let style = STYLE_NAMES.iter().find(|(_, known)| *known == name && option.dims() == 1);
-                let (style, _) =
-                    style.ok_or_else(|| syntax(&options.at, format!("unknown option {}", option.tuple())))?;
-                for (position, member) in members.iter_mut().enumerate() {
-                    if option.contains(&[Int::from(position)], &|_| Some(Int::ZERO))? {
-                        member.style = *style;
-                    }
+        let isolated = self.get("options").map(|options| options.options(&mut members)).transpose()?.flatten();
+        let permutable = self.get("permutable").map_or(Ok(false), Value::flag)?;
+        let (band, child) = (Band { members, permutable }, self.child()?);
+        Ok(match isolated {
+            None => Node::Band(band, child),
+            // The band's own loops differ within the set, so the test comes before them.
+            Some(set) if band.unrolls_isolated() => {
+                let outer = set.dims().saturating_sub(band.members.len());
+                Node::Isolate(set.project_out(outer, set.dims() - outer)?, Box::new(Node::Band(band, child)))
+            }
+            Some(set) => Node::Band(band, Box::new(Node::Isolate(set, child))),
+        })
+    }
+
+    /// Gives the members the styles that isl's options name, and returns the set that they isolate.
+    fn options(&self, members: &mut [Member]) -> Result<Option<Set>> {
+        let name_of = |tuple: &Tuple| tuple.name().map_or(String::new(), Name::to_string);
+        let mut isolated = None;
+        for option in self.parse(str::parse::<UnionSet>)? {
+            if name_of(option.tuple()) == "isolate" {
+                isolated = Some(option.flatten());
+                continue;
+            }
+            let within = option.tuple().as_pair().filter(|(scope, _)| **scope == Tuple::named("isolate", 0));
+            let name = name_of(within.map_or(option.tuple(), |pair| pair.1));
+            let style = STYLE_NAMES.iter().find(|(_, known)| *known == name && option.dims() == 1);
+            let (style, _) = style.ok_or_else(|| syntax(&self.at, format!("unknown option {}", option.tuple())))?;
+            for (position, member) in members.iter_mut().enumerate() {
+                if option.contains(&[Int::from(position)], &|_| Some(Int::ZERO))? {
+                    member.style = match (within, *style, member.style) {
+                        (Some(_), LoopStyle::Unroll, LoopStyle::Unroll) => LoopStyle::Unroll,
+                        (Some(_), LoopStyle::Unroll, _) => LoopStyle::UnrollIsolated,
+                        (None, LoopStyle::Unroll, _) | (_, _, LoopStyle::Default) => *style,
+                        (None, _, LoopStyle::Atomic | LoopStyle::Separate) => *style,
+                        (_, _, known) => known,
+                    };
                 }
             }
         }
-        let permutable = self.get("permutable").map_or(Ok(false), Value::flag)?;
-        Ok(Node::Band(Band { members, permutable }, child))
+        Ok(isolated)
     }
 }
 

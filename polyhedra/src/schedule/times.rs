@@ -52,6 +52,8 @@ impl Arrival {
             Node::Band(band, _) => self.through_band(band),
             Node::Filter(filter, _) => self.filtered(filter),
             Node::Extension(extension, _) => self.extended(extension),
+            Node::Guard(guard, _) => self.guarded(guard),
+            Node::Expansion(_, expansion, _) => self.expanded(expansion),
             Node::Sequence(branches) | Node::Set(branches) => {
                 let mut arrival = self.filtered(&branches[position].filter)?;
                 if counts_branches {
@@ -98,13 +100,37 @@ impl Arrival {
         Ok(arrival)
     }
 
+    /// The values of the members, in a strand whose statement has `arity` dimensions.
+    fn members(&self, arity: usize) -> impl Iterator<Item = Aff> {
+        (arity..).zip(&self.columns).filter(|(_, column)| column.is_none()).map(|(dim, _)| Aff::dim(dim))
+    }
+
+    fn guarded(&self, guard: &Set) -> Result<Arrival> {
+        let mut arrival = self.clone();
+        for Strand { points, statement } in &mut arrival.strands {
+            let prefix: Vec<Aff> = self.members(statement.len()).filter(|_| guard.dims() > 0).collect();
+            *points = points.intersect(&guard.preimage(points.tuple().clone(), &prefix)?)?;
+        }
+        Ok(arrival)
+    }
+
+    fn expanded(&self, expansion: &UnionMap) -> Result<Arrival> {
+        let mut strands = Vec::new();
+        for strand in &self.strands {
+            for map in expansion.iter().filter(|map| *map.domain_tuple() == strand.statement) {
+                let points = strand.to_map()?.apply_domain(map)?.wrap().flatten();
+                strands.push(Strand { points, statement: map.range_tuple().clone() });
+            }
+        }
+        Ok(Arrival { strands, columns: self.columns.clone() })
+    }
+
     fn extended(&self, extension: &UnionMap) -> Result<Arrival> {
         let mut arrival = self.clone();
         let times = self.times()?;
         for map in extension.iter() {
             let (statement, arity) = (map.range_tuple().clone(), map.range_tuple().len());
-            let members = (arity..).zip(&self.columns).filter(|(_, column)| column.is_none()).map(|(dim, _)| dim);
-            let values: Vec<Aff> = members.chain(0..arity).map(Aff::dim).collect();
+            let values: Vec<Aff> = self.members(arity).chain((0..arity).map(Aff::dim)).collect();
             let points = map.wrap().preimage(Tuple::anonymous(arity + self.columns.len()), &values)?;
             arrival.strands.push(Strand { points: points.intersect(&times.insert_dims(0, arity)?)?, statement });
         }

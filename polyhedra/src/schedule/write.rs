@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Band, Node, STYLE_NAMES, Schedule};
+use super::{Band, LoopStyle, Node, STYLE_NAMES, Schedule};
 use crate::{Aff, Map, Name, Result, Set, Tuple, UnionSet};
 
 impl Display for Schedule {
@@ -27,11 +27,26 @@ fn write_entry(f: &mut Formatter<'_>, indent: usize, key: &str, value: &dyn Disp
 fn write_child(f: &mut Formatter<'_>, indent: usize, node: &Node) -> fmt::Result {
     let (key, value, child): (_, &dyn Display, _) = match node {
         Node::Leaf => return Ok(()),
-        // isl can only say this of a whole band, and it orders nothing.
-        Node::Isolate(_, child) => return write_child(f, indent, child),
+        Node::Isolate(set, child) => match &**child {
+            Node::Band(band, child) if band.unrolls_isolated() => {
+                let isolated = set.insert_dims(set.dims(), band.members.len()).ok();
+                return write_band(f, indent, band, isolated.as_ref(), child);
+            }
+            // isl can only say this of a whole band, and it orders nothing.
+            _ => return write_child(f, indent, child),
+        },
         Node::Band(band, child) => {
+            let isolated = match &**child {
+                Node::Isolate(_, inner) if matches!(&**inner, Node::Band(band, _) if band.unrolls_isolated()) => None,
+                Node::Isolate(set, _) => Some(set),
+                _ => None,
+            };
+            return write_band(f, indent, band, isolated, child);
+        }
+        Node::Expansion(contraction, expansion, child) => {
             writeln!(f, "{:indent$}child:", "")?;
-            write_band(f, indent + 2, band, child)?;
+            write_entry(f, indent + 2, "contraction", contraction)?;
+            write_entry(f, indent + 2, "expansion", expansion)?;
             return write_child(f, indent + 2, child);
         }
         Node::Sequence(branches) | Node::Set(branches) => {
@@ -44,6 +59,7 @@ fn write_child(f: &mut Formatter<'_>, indent: usize, node: &Node) -> fmt::Result
         }
         Node::Mark(name, child) => ("mark", name, child),
         Node::Context(set, child) => ("context", set, child),
+        Node::Guard(set, child) => ("guard", set, child),
         Node::Filter(filter, child) => ("filter", filter, child),
         Node::Extension(extension, child) => ("extension", extension, child),
     };
@@ -52,7 +68,9 @@ fn write_child(f: &mut Formatter<'_>, indent: usize, node: &Node) -> fmt::Result
     write_child(f, indent + 2, child)
 }
 
-fn write_band(f: &mut Formatter<'_>, indent: usize, band: &Band, child: &Node) -> fmt::Result {
+fn write_band(f: &mut Formatter<'_>, indent: usize, band: &Band, isolated: Option<&Set>, child: &Node) -> fmt::Result {
+    writeln!(f, "{:indent$}child:", "")?;
+    let indent = indent + 2;
     // The members share one list of parameters, in front.
     let mut params: Vec<Name> = Vec::new();
     for (set, aff) in band.members.iter().flat_map(|member| member.value.iter()).flat_map(|value| value.pieces()) {
@@ -73,24 +91,24 @@ fn write_band(f: &mut Formatter<'_>, indent: usize, band: &Band, child: &Node) -
         let flags: Vec<&str> = band.members.iter().map(|member| if member.coincident { "1" } else { "0" }).collect();
         writeln!(f, "{:indent$}coincident: [ {} ]", "", flags.join(", "))?;
     }
-    match options(band, child) {
-        Ok(options) if !options.is_plainly_empty() => write_entry(f, indent, "options", &options),
-        _ => Ok(()),
+    if let Some(options) = options(band, isolated).ok().filter(|options| !options.is_plainly_empty()) {
+        write_entry(f, indent, "options", &options)?;
     }
+    write_child(f, indent, child)
 }
 
-/// The loop styles, and what is isolated right below the band, as isl's options.
-fn options(band: &Band, child: &Node) -> Result<UnionSet> {
+/// The loop styles, and the isolated values of the prefix and the band, as isl's options.
+fn options(band: &Band, isolated: Option<&Set>) -> Result<UnionSet> {
     let mut options = UnionSet::new();
     for (position, member) in band.members.iter().enumerate() {
-        if let Some((_, name)) = STYLE_NAMES.iter().find(|(style, _)| *style == member.style) {
-            options.insert(Set::from_constraints(
-                Tuple::named(*name, 1),
-                [Aff::dim(0).equals(Aff::constant(position))],
-            )?)?;
-        }
+        let tuple = match STYLE_NAMES.iter().find(|(style, _)| *style == member.style) {
+            Some((_, name)) => Tuple::named(*name, 1),
+            None if member.style == LoopStyle::Default => continue,
+            None => Tuple::pair(Tuple::named("isolate", 0), Tuple::named("unroll", 1)),
+        };
+        options.insert(Set::from_constraints(tuple, [Aff::dim(0).equals(Aff::constant(position))])?)?;
     }
-    if let Node::Isolate(set, _) = child
+    if let Some(set) = isolated
         && let Some(outer) = set.dims().checked_sub(band.members.len())
     {
         let pair = Map::from_flat(set, Tuple::anonymous(outer), Tuple::anonymous(band.members.len()))?.wrap();

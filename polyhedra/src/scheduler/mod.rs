@@ -25,6 +25,7 @@
 //! # Ok::<(), conure_polyhedra::Error>(())
 //! ```
 
+mod conditional;
 mod cone;
 mod dependence;
 mod program;
@@ -32,8 +33,11 @@ mod rows;
 mod statement;
 mod tree;
 
+use std::fmt;
+use std::sync::Arc;
+
 use crate::schedule::Schedule;
-use crate::{Aff, Result, UnionMap, UnionSet};
+use crate::{Aff, Result, Set, UnionMap, UnionSet};
 use dependence::Precision;
 use statement::Graph;
 
@@ -63,7 +67,55 @@ pub enum Fusion {
     Maximal,
 }
 
+/// How the loops that validity pairs cross are chosen.
+#[doc(alias = "schedule_algorithm")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// Bands as wide as can be, for tiling.
+    #[default]
+    Bands,
+    /// Bands whose first member is coincident, and Feautrier's step where there is none.
+    #[doc(alias = "schedule_outer_coincidence")]
+    OuterCoincidence,
+    /// Loops that each order as many pairs as they can, so that the inner ones are parallel.
+    Feautrier,
+}
+
+type Verdict = dyn Fn(&UnionSet, &UnionSet) -> bool + Send + Sync;
+
+/// A caller's say in whether two clusters of statements, given as their spaces, may be fused.
+#[derive(Clone)]
+pub struct FusionFilter(Arc<Verdict>);
+
+impl FusionFilter {
+    /// The filter that allows what `may_fuse` returns true for. The earlier cluster comes first.
+    pub fn new(may_fuse: impl Fn(&UnionSet, &UnionSet) -> bool + Send + Sync + 'static) -> Self {
+        Self(Arc::new(may_fuse))
+    }
+}
+
+impl fmt::Debug for FusionFilter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("FusionFilter")
+    }
+}
+
 /// The caller's choices.
+///
+/// ```
+/// use conure_polyhedra::scheduler::{self, Algorithm, Options, Problem};
+/// use conure_polyhedra::{Aff, Tuple, UnionMap, schedule::Node};
+/// let pairs: UnionMap = "{ S[i, j] -> S[i + 1, j]; S[i, j] -> S[i, j + 1] }".parse()?;
+/// let domain = "[n] -> { S[i, j] : 0 <= i, j < n }".parse()?;
+/// let problem = Problem { domain, validity: pairs.clone(), coincidence: pairs, ..Problem::default() };
+/// let mut options = Options::default();
+/// options.algorithm = Algorithm::Feautrier;
+/// let Node::Band(wavefront, _) = scheduler::compute(&problem, &options)?.root else { unreachable!() };
+/// let time = wavefront.members[0].value.get(&Tuple::named("S", 2)).and_then(|time| time.as_aff());
+/// assert_eq!(time, Some(&(Aff::dim(0) + Aff::dim(1))));
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -80,6 +132,19 @@ pub struct Options {
     /// Above this many statements, 24 by default, a band that gives all the same rows is taken if there is one.
     /// Its cost is linear in their number, but it shifts no statement against another.
     pub max_coupled: usize,
+    /// How loops are chosen.
+    pub algorithm: Algorithm,
+    /// Asked before [`Fusion::Clustered`] tries to fuse two clusters.
+    pub fusion_filter: Option<FusionFilter>,
+    /// The parameter values that [`compute`]'s schedule is for, if not all. Its domain is restricted to them.
+    #[doc(alias = "set_context")]
+    pub context: Option<Set>,
+    /// Validity pairs that a band of [`compute`] may reverse, if every pair of `condition` that ends at the source or
+    /// starts at the sink stays within one iteration of it. These are the false dependences, and those the live ranges.
+    #[doc(alias = "set_conditional_validity")]
+    pub conditional_validity: UnionMap,
+    /// See [`conditional_validity`](Self::conditional_validity).
+    pub condition: UnionMap,
 }
 
 impl Default for Options {
@@ -91,6 +156,11 @@ impl Default for Options {
             negative_coefficients: true,
             max_cluster: 12,
             max_coupled: 24,
+            algorithm: Algorithm::default(),
+            fusion_filter: None,
+            context: None,
+            conditional_validity: UnionMap::new(),
+            condition: UnionMap::new(),
         }
     }
 }
@@ -99,10 +169,26 @@ impl Default for Options {
 ///
 /// Returns [`Error::Invalid`](crate::Error::Invalid) if it finds none, as when the pairs form a cycle, and
 /// [`Error::Limit`](crate::Error::Limit) if the search needs numbers of more than 63 bits.
+#[doc(alias("compute_schedule", "schedule_constraints_compute_schedule"))]
 pub fn compute(problem: &Problem, options: &Options) -> Result<Schedule> {
-    let mut graph = Graph::new(problem, options)?;
-    let group = graph.group((0..graph.statements.len()).collect(), Precision::Symbolic)?;
-    Ok(Schedule { domain: problem.domain.clone(), root: graph.order(group)? })
+    let mut narrowed = std::borrow::Cow::Borrowed(problem);
+    if let Some(context) = &options.context {
+        let Problem { domain, validity, proximity, coincidence } = narrowed.to_mut();
+        *domain = domain.intersect_params(context)?;
+        for pairs in [validity, proximity, coincidence] {
+            *pairs = pairs.intersect_params(context)?.remove_redundancies()?;
+        }
+    }
+    loop {
+        let mut graph = Graph::new(&narrowed, options)?;
+        let group = graph.group((0..graph.statements.len()).collect(), Precision::Symbolic)?;
+        let root = graph.order(group)?;
+        let broken = conditional::broken(&root, &narrowed.domain, options)?;
+        if broken.is_plainly_empty() {
+            return Ok(Schedule { domain: narrowed.domain.clone(), root });
+        }
+        narrowed.to_mut().validity = narrowed.validity.union(&broken)?;
+    }
 }
 
 /// One step, for callers that build their own tree: the widest permutable band for all of the domain, fused.

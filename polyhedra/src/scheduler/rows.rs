@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::Algorithm;
 use super::cone::{Vector, flatten};
 use super::dependence::{Edge, Form};
 use super::program::{Inequalities, Terms, minimize, negated};
@@ -231,8 +232,20 @@ impl Goal {
 }
 
 impl Graph<'_> {
-    /// The widest band for the whole group, which may have no row.
+    /// The widest band for the whole group that the algorithm allows, which may have no row.
     pub fn band(&self, group: &Group) -> Result<Band> {
+        match self.options.algorithm {
+            Algorithm::Feautrier if group.edges.iter().any(|edge| edge.roles.validity) => Ok(Band::default()),
+            Algorithm::OuterCoincidence => {
+                let band = self.any_band(group)?;
+                Ok(if band.rows.first().is_some_and(|row| group.is_coincident(row)) { band } else { Band::default() })
+            }
+            _ => self.any_band(group),
+        }
+    }
+
+    /// The widest band for the whole group, which may have no row.
+    pub fn any_band(&self, group: &Group) -> Result<Band> {
         if group.members.len() > self.options.max_coupled {
             let band = Layout::new(self, group, true).band()?;
             if !band.rows.is_empty() {

@@ -6,10 +6,10 @@ use petgraph::algo::tarjan_scc;
 use petgraph::graph::DiGraph;
 use petgraph::unionfind::UnionFind;
 
-use super::Fusion;
 use super::dependence::{Edge, Precision};
 use super::rows::{Band, Row};
 use super::statement::{Graph, Group};
+use super::{Fusion, FusionFilter};
 use crate::schedule::{self, Branch, Member, Node};
 use crate::{Error, PwAff, Result, Set, UnionSet};
 
@@ -74,7 +74,7 @@ impl Group {
         })
     }
 
-    fn is_coincident(&self, row: &Row) -> bool {
+    pub(super) fn is_coincident(&self, row: &Row) -> bool {
         self.edges.iter().filter(|edge| edge.roles.coincidence).all(|edge| self.is_level(row, edge, |_| true))
     }
 }
@@ -182,6 +182,11 @@ impl Graph<'_> {
         {
             return Ok(None);
         }
+        if let Some(FusionFilter(may_fuse)) = &self.options.fusion_filter
+            && !may_fuse(&self.filter(&first.group)?, &self.filter(&second.group)?)
+        {
+            return Ok(None);
+        }
         let mut group = first.group.clone();
         group.members.extend(&second.group.members);
         group.members.sort_unstable();
@@ -231,11 +236,16 @@ impl Graph<'_> {
         }
         let mut rows = self.band(&group)?.rows;
         if rows.is_empty() {
+            rows.extend(self.carrying_row(&group)?);
+        }
+        if rows.is_empty() {
+            rows = self.any_band(&group)?.rows;
+        }
+        if rows.is_empty() {
             let statement = self.statements[group.members[0]].domain.tuple();
-            let stuck = || {
-                Error::Invalid(format!("no affine schedule was found for the cycle of dependences through {statement}"))
-            };
-            rows.push(self.carrying_row(&group)?.ok_or_else(stuck)?);
+            return Err(Error::Invalid(format!(
+                "no affine schedule was found for the cycle of dependences through {statement}"
+            )));
         }
         self.descend(group, &rows)
     }

@@ -31,7 +31,7 @@ fn replay(statements: &[Statement], n: i64) -> (Pairs, Pairs, BTreeSet<(Instance
         let earlier = || writes.iter().filter(|write| write.2 == cell && write.1 < now);
         let last = earlier().filter(|write| write.3).map(|write| &write.1).max();
         let sources: Vec<_> =
-            earlier().filter(|write| if write.3 { Some(&write.1) == last } else { Some(&write.1) > last }).collect();
+            earlier().filter(|write| if write.3 { Some(&write.1) == last } else { Some(&write.1) >= last }).collect();
         may.extend(sources.iter().map(|write| (write.0.clone(), sink.clone())));
         if last.is_none() {
             unwritten.insert((sink, cell));
@@ -53,10 +53,13 @@ fn check(statements: &[Statement]) {
         let sink = Access { cells: &s.reads(), time: &s.time, is_must: true };
         flow::last_sources(&sink, &sources).unwrap().from.into_iter().map(|(_, map)| map.reverse())
     }));
+    let accesses = flow::Accesses { sinks: reads, must: writes(true), may: writes(false), ..Default::default() };
+    let by_element = accesses.by_element(&order(statements)).unwrap().may.range_factor_domain().unwrap();
     for n in SIZES {
         let (must, may, unwritten) = replay(statements, n);
         assert_eq!(pairs(&found.must, statements, n), must);
         assert_eq!(pairs(&found.may, statements, n), may);
+        assert_eq!(pairs(&by_element, statements, n), may);
         assert_eq!(pairs(&by_access, statements, n), may);
         for (statement, point) in statements.iter().flat_map(|s| s.points(n).into_iter().map(move |point| (s, point))) {
             let tuple = statement.domain.tuple();
@@ -110,4 +113,18 @@ fn an_access_may_touch_many_elements() {
         "{ S[i] -> [0, -i]; T[] -> [1, 0] }",
         "{ S[i] -> T[] : 0 <= i <= 2 }",
     );
+}
+
+#[test]
+fn a_may_source_that_ties_with_the_last_must_source_makes_both_uncertain() {
+    let [sinks, must, may, order] = [
+        "{ Use[i] -> A[i] : 0 <= i < 4 }",
+        "{ Sure[i] -> A[i] }",
+        "{ Maybe[i] -> A[i] : i < 2; Sure[i] -> A[i] }",
+        "{ Sure[i] -> [0, i]; Maybe[i] -> [0, i]; Use[i] -> [1, i] }",
+    ]
+    .map(|text| text.parse::<UnionMap>().unwrap());
+    let found = flow::compute(&sinks, &must, &may, &order).unwrap();
+    assert_eq!(found.may, "{ Sure[i] -> Use[i] : 0 <= i < 4; Maybe[i] -> Use[i] : 0 <= i < 2 }".parse().unwrap());
+    assert_eq!(found.must, "{ Sure[i] -> Use[i] : 2 <= i < 4 }".parse().unwrap());
 }

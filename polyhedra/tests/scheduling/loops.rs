@@ -71,6 +71,14 @@ proptest! {
     }
 
     #[test]
+    fn strided_times_run_in_order(mut statements in program(2), steps in vec((1i64..=2, 0i64..4), 9), step in 2i64..=3) {
+        for (time, (factor, offset)) in statements.iter_mut().flat_map(|s| &mut s.time).zip(steps) {
+            *time = &*time * (factor * step) + offset;
+        }
+        assert_in_order(&ast::from_map(&order(&statements), &anything()).unwrap(), &statements, &SIZES);
+    }
+
+    #[test]
     fn tiles_run_in_order(mut statements in loop_nest(2), styles in vec(style(), 3), sizes in vec(1u32..=3, 3), isolates: bool) {
         let mut schedule = tree(&statements, &styles);
         if isolates { schedule.tile_and_isolate(&[], &sizes) } else { schedule.tile(&[], &sizes) }.unwrap();
@@ -96,6 +104,50 @@ fn a_stride_is_a_step_and_a_guard_is_hoisted() {
 fn a_shift_leaves_no_guard_in_the_inner_loop() {
     let expected = "S(0);\nfor (long c0 = 1; c0 <= 9; c0 += 1) {\n  S(c0);\n  T(c0 - 1);\n}\nT(9);\n";
     assert_eq!(code("{ S[i] -> [i, 0] : 0 <= i < 10; T[i] -> [i + 1, 1] : 0 <= i < 10 }"), expected);
+}
+
+#[test]
+fn statements_that_take_turns_share_an_iteration() {
+    let expected = "for (long c0 = 0; c0 <= 98; c0 += 2) {\n  A(floord(c0, 2));\n  B(floord(c0, 2));\n}\n";
+    assert_eq!(code("{ B[i] -> [2i + 1] : 0 <= i < 50; A[i] -> [2i] : 0 <= i < 50 }"), expected);
+}
+
+/// Whether a test runs in an innermost loop.
+fn has_inner_guard(node: &ast::Node, is_in_loop: bool) -> bool {
+    fn has_loop(node: &ast::Node) -> bool {
+        node.to_string().contains("for (")
+    }
+    match node {
+        ast::Node::Block(parts) => parts.iter().any(|part| has_inner_guard(part, is_in_loop)),
+        ast::Node::For(header) => has_inner_guard(&header.body, !has_loop(&header.body)),
+        ast::Node::If { then, otherwise, .. } => {
+            is_in_loop || [then].into_iter().chain(otherwise).any(|part| has_inner_guard(part, false))
+        }
+        _ => false,
+    }
+}
+
+#[test]
+fn fused_statements_leave_no_guard_in_an_innermost_loop() {
+    for order in [
+        "[m, n, p, q] -> { S[i] -> [i, 0] : m <= i <= n; T[i] -> [i, 1] : p <= i <= q }",
+        "[n] -> { S[i, j] -> [i, j, 0] : 0 <= i, j < n; T[i] -> [i, i, 1] : 0 <= i < n; U[j] -> [0, j, 2] : 0 <= j < n }",
+        "[m, n] -> { S[i, j] -> [i, j] : 0 <= i, j < n and m > 0; T[i, j] -> [i, j] : 0 <= i, j < n and m <= 5 }",
+        "[n] -> { S[i, j] -> [4*floor(j/4), 4*floor(i/4), j, i] : 0 <= j < i < n; D[i] -> [4*floor(i/4), 4*floor(i/4), i, i] : 0 <= i < n }",
+    ] {
+        let loops = ast::from_map(&order.parse().unwrap(), &anything()).unwrap();
+        assert!(!has_inner_guard(&loops, false), "{loops}");
+    }
+}
+
+#[test]
+fn printed_names_are_distinct_identifiers_of_c() {
+    let expected = "for (long c0_1 = n_; c0_1 <= c0 + int_0; c0_1 += 1)\n  c0_0(c0_1);\n";
+    assert_eq!(code("[c0, int, n'] -> { c0[i] -> [i] : n' <= i <= c0 + int }"), expected);
+    let loops = ast::from_map(&"{ S[i, x] -> [i, x] : 0 <= i, x < 2 }".parse().unwrap(), &anything()).unwrap();
+    let printed =
+        ast::Printer::new().counters(["k", "j"]).statement("S", "f(k, p.x, x, \"i\");").print(&loops).unwrap();
+    assert!(printed.contains("long k_0 = 0") && printed.contains("f(k, p.x, j, \"i\");"), "{printed}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use conure_polyhedra::schedule::Node;
-use conure_polyhedra::scheduler::{self, Fusion, Options, Problem};
+use conure_polyhedra::scheduler::{self, Algorithm, Fusion, FusionFilter, Options, Problem};
 use conure_polyhedra::{Error, Int, UnionMap, ast, flow};
 use proptest::prelude::*;
 
@@ -66,6 +66,7 @@ proptest! {
         statements in loop_nest(2),
         fusion in prop::sample::select(vec![Fusion::Clustered, Fusion::Distribute, Fusion::Maximal]),
         max_coupled in prop::sample::select(vec![1, 24]),
+        algorithm in prop::sample::select(vec![Algorithm::Bands, Algorithm::OuterCoincidence, Algorithm::Feautrier]),
     ) {
         let writes = union(statements.iter().map(|s| s.cells(&s.written)));
         let reads = union(statements.iter().map(Statement::reads));
@@ -73,7 +74,7 @@ proptest! {
         let validity = conflicts(&reads, &writes).union(&conflicts(&writes, &reads)).unwrap();
         let problem = Problem { domain: domain(&statements), proximity: validity.clone(), coincidence: validity.clone(), validity };
         let mut options = Options::default();
-        (options.fusion, options.max_coupled) = (fusion, max_coupled);
+        (options.fusion, options.max_coupled, options.algorithm) = (fusion, max_coupled, algorithm);
         let schedule = scheduler::compute(&problem, &options).unwrap();
         prop_assert!(schedule.to_map().unwrap().iter().all(|times| times.is_injective().unwrap()), "{schedule}");
         let loops = ast::build(&schedule, &anything()).unwrap();
@@ -175,4 +176,40 @@ fn the_work_grows_gently_with_the_statements() {
         };
         assert!(steps(300) <= 30 * steps(30));
     }
+}
+
+#[test]
+fn a_context_takes_away_the_pairs_that_it_excludes() {
+    let cycle = problem("[n] -> { S[i] : 0 <= i < 9 }", "[n] -> { S[i] -> S[i + 1]; S[i] -> S[i - 1] : n < 0 }");
+    let mut options = Options::default();
+    assert!(scheduler::compute(&cycle, &options).is_err());
+    options.context = Some("[n] -> { : n >= 0 }".parse().unwrap());
+    assert!(scheduler::compute(&cycle, &options).is_ok());
+}
+
+#[test]
+fn a_filter_keeps_clusters_apart() {
+    let chain = problem("{ S[i] : 0 <= i < 9; T[i] : 0 <= i < 9 }", "{ S[i] -> T[i] }");
+    let mut options = Options::default();
+    assert!(matches!(scheduler::compute(&chain, &options).unwrap().root, Node::Band(..)));
+    options.fusion_filter = Some(FusionFilter::new(|first, _| *first != "{ S[i] }".parse().unwrap()));
+    assert!(matches!(scheduler::compute(&chain, &options).unwrap().root, Node::Sequence(_)));
+}
+
+#[test]
+fn false_dependences_bind_only_where_live_ranges_leave_an_iteration() {
+    // `D` defines a scalar that `U` uses, and each `U` must come before the next `D` overwrites it.
+    let domain = "{ D[i, j] : 0 <= i, j < 9; U[i, j] : 0 <= i, j < 9 }";
+    let overwrites: UnionMap = "{ U[i, j] -> D[i, j + 1]; U[i, 8] -> D[i + 1, 0] }".parse().unwrap();
+    let local = problem(domain, "{ D[i, j] -> U[i, j] }");
+    let mut options = Options::default();
+    (options.conditional_validity, options.condition) = (overwrites.clone(), local.validity.clone());
+    let width = |options: &Options| match scheduler::compute(&local, options).unwrap().root {
+        Node::Band(band, _) => band.members.len(),
+        _ => 0,
+    };
+    assert_eq!(width(&options), 2);
+    options.condition = options.condition.union(&"{ D[i, 0] -> U[i, 1] }".parse().unwrap()).unwrap();
+    let tree = scheduler::compute(&Problem { coincidence: overwrites, ..local.clone() }, &options).unwrap();
+    assert_claims(&tree.root, [&("U".into(), vec![3, 8]), &("D".into(), vec![4, 0])], 0);
 }

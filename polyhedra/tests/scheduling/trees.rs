@@ -24,6 +24,8 @@ fn run(schedule: &Schedule) -> String {
     let [direct, reread] = [schedule.clone(), schedule.to_string().parse().unwrap()]
         .map(|s| trace(&ast::build(&s, &anything()).unwrap(), 2));
     assert_eq!(direct, reread);
+    let times = schedule.to_map().unwrap();
+    assert_eq!(trace(&ast::from_map(&times, &anything()).unwrap(), 2).len(), direct.len());
     let words =
         direct.iter().map(|(name, point)| point.iter().fold(name.clone(), |word, value| format!("{word}{value}")));
     words.collect::<Vec<_>>().join(" ")
@@ -67,6 +69,54 @@ fn grafts_run_once_for_each_prefix() {
 }
 
 #[test]
+fn nodes_are_inserted_moved_and_deleted() -> conure_polyhedra::Result<()> {
+    let mut schedule: Schedule = TWO_NESTS.parse()?;
+    schedule.insert_band(&[], ["{ S[i, j] -> [-j]; T[i] -> [-i] }".parse()?])?;
+    schedule.scale(&[], &[3])?;
+    assert_eq!(run(&schedule), "S01 S11 T1 S00 S10 T0");
+    schedule.insert_guard(&[0], "{ [t] : t < 0 }".parse()?)?;
+    assert_eq!(run(&schedule), "S01 S11 T1");
+    assert!(schedule.delete(&[]).is_err() && schedule.sink(&[]).is_err());
+    schedule.delete(&[0])?;
+    schedule.sink(&[])?;
+    assert_eq!(run(&schedule), "S00 S01 S10 S11 T0 T1");
+    schedule.insert_sequence(&[1], &["{ T[1] }".parse()?, "{ T[i] : i != 1 }".parse()?])?;
+    schedule.insert_filter(&[0], "{ S[i, j] : i <= j }".parse()?)?;
+    assert_eq!(run(&schedule), "S00 S01 S11 T1 T0");
+    Ok(())
+}
+
+#[test]
+fn a_group_is_one_instance_above_its_expansion() -> conure_polyhedra::Result<()> {
+    let mut schedule: Schedule = TWO_NESTS.parse()?;
+    schedule.split(&[0], 1)?;
+    let times = schedule.to_map()?;
+    schedule.group(&[0, 0], "Row")?;
+    assert_eq!(schedule.domain, "[n] -> { Row[i] : 0 <= i < n; T[i] : 0 <= i < n }".parse()?);
+    assert_eq!(schedule.to_map()?, times);
+    schedule.insert_band(&[], ["{ Row[i] -> [-i]; T[i] -> [-i] }".parse()?])?;
+    assert_eq!(run(&schedule), "S10 S11 T1 S00 S01 T0");
+    Ok(())
+}
+
+#[test]
+fn options_for_the_isolated_part_apply_there_alone() {
+    let text = r#"{ domain: "[n] -> { S[i] : 0 <= i < n }", child: { schedule: "[{ S[i] -> [floor(i/2)] }]", child: {
+        schedule: "[{ S[i] -> [i] }]", options: "[n] -> { isolate[[t] -> [i]] : 2t + 1 < n; [isolate[] -> unroll[x]] }" } } }"#;
+    let schedule: Schedule = text.parse().unwrap();
+    let [code, reread] = [schedule.to_string().parse().unwrap(), schedule]
+        .map(|tree| ast::build(&tree, &anything()).unwrap().to_string());
+    assert!(code.contains("{\n    S(2 * c0);\n    S(2 * c0 + 1);\n  } else {\n    for"), "{code}");
+    assert_eq!(code, reread);
+}
+
+#[test]
+fn only_a_permutable_band_is_tiled() {
+    let mut schedule: Schedule = TWO_NESTS.replace("permutable: 1", "permutable: 0").parse().unwrap();
+    assert!(schedule.tile(&[0], &[2, 2]).is_err() && schedule.tile(&[1], &[2]).is_ok());
+}
+
+#[test]
 fn a_refused_edit_changes_nothing() {
     let mut schedule: Schedule = TWO_NESTS.parse().unwrap();
     let before = schedule.to_string();
@@ -77,6 +127,9 @@ fn a_refused_edit_changes_nothing() {
         schedule.split(&[1], 1),
         schedule.distribute(&[0]),
         schedule.mark(&[2], "m"),
+        schedule.delete(&[]),
+        schedule.insert_sequence(&[1], &["{ T[0] }".parse().unwrap()]),
+        schedule.group(&[0, 0], "S"),
     ];
     assert!(results.iter().all(|result| matches!(result, Err(Error::Invalid(_)))));
     assert_eq!(schedule.to_string(), before);
