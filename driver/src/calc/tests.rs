@@ -87,6 +87,11 @@ fn operators_and_functions_mean_what_the_manual_says() {
         "(last { [i] -> [] } before { [i] -> [] } under (M * A))[0] = M * A ->* A",
         "any { [i] -> [] } before { [i] -> [] } under M = M << M",
         "map schedule A respecting M minimizing M = identity A",
+        "is_empty flow({ U[] -> [] }, { D[] -> [] }, { }, { D[] -> [0]; K[] -> [1]; U[] -> [2] }, { K[] -> [] })",
+        "any { [i] -> [] } before { [i] -> [] } under tree(M) = M << M",
+        "M * A ->* A <= feautrier(A, M) << feautrier(A, M)",
+        "map permute(tree { [i, j] -> [i, j] }, 1, 0) = { [i, j] -> [j, i] }",
+        "map sink split(scale(tree { [i, j] -> [i, j] }, 2, 3), 1) = { [i, j] -> [3j, 2i] }",
         "assert print is_empty { }",
         "map tile(schedule(A, M), 2) = { [i] -> [floor(i/2), i] } * A",
     ];
@@ -131,6 +136,16 @@ fn a_tree_can_be_written_down() {
     let script =
         r#"codegen { domain: "{ S[0:1] }", child: { schedule: "[{ S[i] -> [(-i)] }]", options: "{ unroll[0] }" } }"#;
     assert_eq!(output(script), ["S(1);\nS(0);\n"]);
+}
+
+#[test]
+fn loops_are_fused_and_printed_with_their_statements() {
+    let script = r#"T := { domain: "{ S[i = 0:3]; T[i = 0:3] }", child: { schedule: "[{ S[i] -> [i]; T[i] -> [i] }]",
+        child: { sequence: [{ filter: "{ S[i] }" }, { filter: "{ T[i] }" }] } } }
+        map distribute T = { S[i = 0:3] -> [0, i]; T[i = 0:3] -> [1, i] }; map fuse distribute T = map T
+        to_c(schedule({ S[i] : 0 <= i < 4 }, { }), "S", "A[i] = 0;")"#;
+    let code = "#pragma omp parallel for\nfor (long c0 = 0; c0 <= 3; c0 += 1) {\n  A[c0] = 0;\n}\n";
+    assert_eq!(output(script), ["true", "true", code]);
 }
 
 #[test]

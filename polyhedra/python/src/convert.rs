@@ -140,6 +140,12 @@ impl ToPython for Rational {
     }
 }
 
+impl<T: FromPython> FromPython for Option<T> {
+    fn from_python(object: &Bound<PyAny>) -> PyResult<Self> {
+        if object.is_none() { Ok(None) } else { T::from_python(object).map(Some) }
+    }
+}
+
 impl<T: ToPython> ToPython for Option<T> {
     fn to_python(self, py: Python) -> PyResult<Py<PyAny>> {
         self.map_or_else(|| Ok(py.None()), |value| value.to_python(py))
@@ -208,7 +214,7 @@ macro_rules! tuples {
         }
     )*};
 }
-tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
+tuples!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4, F 5, G 6));
 
 /// Becomes the named tuple of this name in `_records.py`.
 pub struct Record<T>(pub &'static str, pub T);

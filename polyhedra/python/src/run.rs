@@ -4,8 +4,9 @@ use std::cell::{Cell, RefCell};
 
 use conure_polyhedra::{Error, budget};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-use crate::convert::ToPython;
+use crate::convert::{Fixed, FromPython, ToPython};
 
 pyo3::import_exception!(conure_polyhedra._errors, BudgetError);
 pyo3::import_exception!(conure_polyhedra._errors, InvalidError);
@@ -20,7 +21,7 @@ const PATIENCE: u64 = 2_000_000;
 thread_local! {
     /// What is left of the innermost `with budget(..)`.
     static STEPS: Cell<Option<u64>> = const { Cell::new(None) };
-    /// What a signal handler raised during the running operation.
+    /// What a signal handler or a hook raised during the running operation.
     static INTERRUPTION: RefCell<Option<PyErr>> = const { RefCell::new(None) };
 }
 
@@ -63,4 +64,16 @@ pub fn answer<T: ToPython + Send>(
     operation: impl FnOnce() -> Result<T, Error> + Send,
 ) -> PyResult<Py<PyAny>> {
     run(py, operation)?.to_python(py)
+}
+
+/// Calls a Python function from within [`run`]. If it raises, that ends the operation and `run` raises it too.
+pub fn call_back<T: FromPython>(hook: &Py<PyAny>, arguments: Vec<impl ToPython>) -> Result<T, Error> {
+    let call = |py: Python| {
+        let arguments = Fixed(arguments).to_python(py)?.into_bound(py).cast_into::<PyTuple>()?;
+        T::from_python(&hook.bind(py).call1(arguments)?)
+    };
+    INTERRUPTION.take().map_or_else(|| Python::attach(call), Err).map_err(|raised| {
+        INTERRUPTION.set(Some(raised));
+        Error::Budget
+    })
 }

@@ -1,13 +1,14 @@
 //! Dataflow, the scheduler and schedule trees.
 
+use conure_polyhedra::flow::Accesses;
 use conure_polyhedra::schedule::{Band, LoopStyle, Node, Schedule};
-use conure_polyhedra::scheduler::{self, Fusion, Options, Problem};
-use conure_polyhedra::{Error, Name, UnionMap, UnionPwAff, UnionSet, flow};
+use conure_polyhedra::scheduler::{self, Algorithm, Fusion, FusionFilter, Options, Problem};
+use conure_polyhedra::{Error, Name, Set, UnionMap, UnionPwAff, UnionSet};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{Argument, Fixed, FromPython, Record, ToPython};
-use crate::run::answer;
+use crate::run::{answer, call_back};
 
 class! {
     /// Statement instances and their order, as a tree in isl's YAML. Each edit returns a new tree.
@@ -27,11 +28,12 @@ fn chosen<T: Copy>(object: &Bound<PyAny>, choices: &[(&str, T)]) -> PyResult<T> 
     })
 }
 
-const STYLES: [(&str, LoopStyle); 4] = [
+const STYLES: [(&str, LoopStyle); 5] = [
     ("default", LoopStyle::Default),
     ("atomic", LoopStyle::Atomic),
     ("separate", LoopStyle::Separate),
     ("unroll", LoopStyle::Unroll),
+    ("unroll_isolated", LoopStyle::UnrollIsolated),
 ];
 
 impl FromPython for LoopStyle {
@@ -48,20 +50,38 @@ impl FromPython for Fusion {
     }
 }
 
-/// For each access in `sinks`, the sources whose value it may see when the instances run at the times in `schedule`.
+impl FromPython for Algorithm {
+    fn from_python(object: &Bound<PyAny>) -> PyResult<Self> {
+        let choices = [
+            ("bands", Algorithm::Bands),
+            ("outer_coincidence", Algorithm::OuterCoincidence),
+            ("feautrier", Algorithm::Feautrier),
+        ];
+        chosen(object, &choices)
+    }
+}
+
+/// For each access in `sinks`, the sources whose value it may see when the instances run in the order of `schedule`.
 ///
-/// The accesses go from instance to element. A `must` source hides the earlier ones, and a `may` source does not.
+/// The accesses go from instance to element. A `must` source hides the earlier ones, a `may` source does not, and
+/// `kills` hide them without being sources. With `by_element`, each dependence is `source -> [sink -> element]`.
 #[pyfunction]
-#[pyo3(signature = (sinks, *, schedule, must = Argument::default(), may = Argument::default()))]
+#[pyo3(signature = (
+    sinks, *, schedule, must = Argument::default(), may = Argument::default(), kills = Argument::default(),
+    by_element = false,
+))]
 pub fn compute_flow(
     py: Python,
     sinks: Argument<UnionMap>,
     schedule: Argument<UnionMap>,
     must: Argument<UnionMap>,
     may: Argument<UnionMap>,
+    kills: Argument<UnionMap>,
+    by_element: bool,
 ) -> PyResult<Py<PyAny>> {
+    let accesses = Accesses { sinks: sinks.0, must: must.0, may: may.0, kills: kills.0 };
     answer(py, || {
-        let found = flow::compute(&sinks.0, &must.0, &may.0, &schedule.0)?;
+        let found = if by_element { accesses.by_element(&schedule.0)? } else { accesses.compute(&schedule.0)? };
         Ok(Record("Flow", (found.must, found.may, found.no_source)))
     })
 }
@@ -69,23 +89,38 @@ pub fn compute_flow(
 /// A tree that runs the source of each `validity` pair before its sink, and `proximity` pairs close together.
 ///
 /// A loop is marked coincident if no `coincidence` pair spans two of its iterations. Both default to `validity`.
+/// A band may reverse a pair of `conditional_validity` if the `condition` pairs next to it stay within one iteration.
+/// `may_fuse` is asked about each two clusters of statements, and `context` holds the parameter values that matter.
 #[pyfunction]
-#[pyo3(signature = (domain, validity, *, proximity = None, coincidence = None, fusion = Argument::default()))]
+#[pyo3(signature = (
+    domain, validity, *, proximity = None, coincidence = None, context = None,
+    conditional_validity = Argument::default(), condition = Argument::default(),
+    algorithm = Argument::default(), fusion = Argument::default(), may_fuse = None,
+))]
+#[expect(clippy::too_many_arguments, reason = "they are keywords")]
 pub fn compute_schedule(
     py: Python,
     domain: Argument<UnionSet>,
     validity: Argument<UnionMap>,
     proximity: Option<Argument<UnionMap>>,
     coincidence: Option<Argument<UnionMap>>,
+    context: Option<Argument<Set>>,
+    conditional_validity: Argument<UnionMap>,
+    condition: Argument<UnionMap>,
+    algorithm: Argument<Algorithm>,
     fusion: Argument<Fusion>,
+    may_fuse: Option<Py<PyAny>>,
 ) -> PyResult<Py<PyAny>> {
     let [proximity, coincidence] =
         [proximity, coincidence].map(|pairs| pairs.map_or_else(|| validity.0.clone(), |pairs| pairs.0));
+    let problem = Problem { domain: domain.0, validity: validity.0, proximity, coincidence };
     let mut options = Options::default();
-    options.fusion = fusion.0;
-    answer(py, || {
-        scheduler::compute(&Problem { domain: domain.0, validity: validity.0, proximity, coincidence }, &options)
-    })
+    (options.algorithm, options.fusion, options.context) = (algorithm.0, fusion.0, context.map(|context| context.0));
+    (options.conditional_validity, options.condition) = (conditional_validity.0, condition.0);
+    options.fusion_filter = may_fuse.map(|hook| {
+        FusionFilter::new(move |first, second| call_back(&hook, vec![first.clone(), second.clone()]) == Ok(true))
+    });
+    answer(py, || scheduler::compute(&problem, &options))
 }
 
 fn edited(tree: &Schedule, edit: impl FnOnce(&mut Schedule) -> Result<(), Error>) -> Result<Schedule, Error> {
@@ -134,6 +169,39 @@ methods! { PySchedule as tree:
     /// The tree with the band at `path` moved into each branch below it.
     #[pyo3(signature = (path = Argument::default()))]
     distribute(path: Path) => edited(tree, |tree| tree.distribute(&path))?;
+    /// The tree with each member of the band at `path` multiplied by a positive factor.
+    #[pyo3(signature = (factors, path = Argument::default()))]
+    scale(factors: Vec<u32>, path: Path) => edited(tree, |tree| tree.scale(&path, &factors))?;
+    /// The tree with each member of the band at `path` divided by a positive number, rounding down.
+    #[pyo3(signature = (divisors, path = Argument::default()))]
+    scale_down(divisors: Vec<u32>, path: Path) => edited(tree, |tree| tree.scale_down(&path, &divisors))?;
+    /// The tree with the band at `path` moved down to just above each leaf.
+    #[pyo3(signature = (path = Argument::default()))]
+    sink(path: Path) => edited(tree, |tree| tree.sink(&path))?;
+    /// The tree with a band of these members above the node at `path`.
+    #[pyo3(signature = (members, path = Argument::default()))]
+    insert_band(members: Vec<UnionPwAff>, path: Path) => edited(tree, |tree| tree.insert_band(&path, members))?;
+    /// The tree with a filter above the node at `path`.
+    #[pyo3(signature = (filter, path = Argument::default()))]
+    insert_filter(filter: UnionSet, path: Path) => edited(tree, |tree| tree.insert_filter(&path, filter))?;
+    /// The tree with a promise about the parameters and the prefix above the node at `path`.
+    #[pyo3(signature = (context, path = Argument::default()))]
+    insert_context(context: Set, path: Path) => edited(tree, |tree| tree.insert_context(&path, context))?;
+    /// The tree with a test of the parameters and the prefix above the node at `path`.
+    #[pyo3(signature = (guard, path = Argument::default()))]
+    insert_guard(guard: Set, path: Path) => edited(tree, |tree| tree.insert_guard(&path, guard))?;
+    /// The tree with a sequence at `path`, which has a copy of the node there for each filter.
+    #[pyo3(signature = (filters, path = Argument::default()))]
+    insert_sequence(filters: Vec<UnionSet>, path: Path) => edited(tree, |tree| tree.insert_sequence(&path, &filters))?;
+    /// The tree with a set node at `path`, which has a copy of the node there for each filter.
+    #[pyo3(signature = (filters, path = Argument::default()))]
+    insert_set(filters: Vec<UnionSet>, path: Path) => edited(tree, |tree| tree.insert_set(&path, &filters))?;
+    /// The tree with the only child of the node at `path` in its place.
+    #[pyo3(signature = (path = Argument::default()))]
+    delete(path: Path) => edited(tree, |tree| tree.delete(&path))?;
+    /// The tree in which, above `path`, the instances of each prefix are one instance of the statement `name`.
+    #[pyo3(signature = (name, path = Argument::default()))]
+    group(name: Name, path: Path) => edited(tree, |tree| tree.group(&path, name))?;
     /// The tree with a mark above the node at `path`.
     #[pyo3(signature = (name, path = Argument::default()))]
     mark(name: Name, path: Path) => edited(tree, |tree| tree.mark(&path, name))?;
@@ -156,6 +224,18 @@ methods! { PySchedule as tree:
 
 #[pymethods]
 impl PySchedule {
+    /// The tree that orders nothing.
+    #[staticmethod]
+    fn from_domain(domain: Argument<UnionSet>) -> Self {
+        Self(Schedule::from_domain(domain.0))
+    }
+
+    /// The tree that runs each instance at the time that `times` gives it.
+    #[staticmethod]
+    fn from_map(py: Python, times: Argument<UnionMap>) -> PyResult<Py<PyAny>> {
+        answer(py, || Schedule::from_map(&times.0))
+    }
+
     /// Whether both are written alike. `to_map` compares the orders.
     fn __eq__(&self, other: &Self) -> bool {
         self.0.to_string() == other.0.to_string()
@@ -195,6 +275,8 @@ impl ToPython for Placed {
             Node::Filter(set, _) => ("filter", set.to_python(py)?),
             Node::Extension(map, _) => ("extension", map.to_python(py)?),
             Node::Isolate(set, _) => ("isolate", set.to_python(py)?),
+            Node::Guard(set, _) => ("guard", set.to_python(py)?),
+            Node::Expansion(contraction, map, _) => ("expansion", (contraction, map).to_python(py)?),
             _ => unreachable!("the module is built with the library, and knows each of its nodes"),
         };
         Record("Node", (kind.to_owned(), content, children, Fixed(path))).to_python(py)

@@ -52,11 +52,12 @@ pub fn call(spelling: &str, operands: &[Value]) -> Result<Value> {
     })
 }
 
-/// `{ }` is read as a set, but is a map as well, and so is a function.
+/// `{ }` is read as a set, but is a map as well, and so are a function and a schedule.
 fn widened(operand: &Value) -> Result<Value> {
     Ok(match operand {
         Value::Set(set) if set.is_plainly_empty() => Value::Map(UnionMap::new()),
         Value::Function(function) => Value::Map(function.to_map()?),
+        Value::Schedule(tree) => Value::Map(tree.to_map()?),
         other => other.clone(),
     })
 }

@@ -16,6 +16,38 @@ pub fn on_schedules(name: &str, operands: &[Value]) -> Result<Option<Value>> {
     };
     Ok(Some(match (name, operands) {
         ("flow", [Map(sinks), Map(must), Map(may), Map(times)]) => Map(flow::compute(sinks, must, may, times)?.may),
+        ("flow", [Map(sinks), Map(must), Map(may), Map(times), Map(kills)]) => {
+            let [sinks, must, may, kills] = [sinks, must, may, kills].map(UnionMap::clone);
+            Map(flow::Accesses { sinks, must, may, kills }.compute(times)?.may)
+        }
+        ("feautrier", [Set(domain), Map(validity)]) => {
+            let mut options = Options::default();
+            options.algorithm = scheduler::Algorithm::Feautrier;
+            let (domain, pairs) = (domain.clone(), || validity.clone());
+            let problem = Problem { domain, validity: pairs(), proximity: pairs(), coincidence: pairs() };
+            Value::Schedule(scheduler::compute(&problem, &options)?)
+        }
+        ("tree", [Map(times)]) => Value::Schedule(Schedule::from_map(times)?),
+        ("permute", [Value::Schedule(tree), order @ ..]) if let Some(order) = numbers(order)? => {
+            on_outer_bands(tree, |tree, path| tree.permute(path, &order))?
+        }
+        ("scale", [Value::Schedule(tree), factors @ ..]) if let Some(factors) = numbers(factors)? => {
+            on_outer_bands(tree, |tree, path| tree.scale(path, &factors))?
+        }
+        ("split", [Value::Schedule(tree), Number(count)]) => {
+            on_outer_bands(tree, |tree, path| tree.split(path, small(count)?))?
+        }
+        ("sink", [Value::Schedule(tree)]) => on_outer_bands(tree, Schedule::sink)?,
+        ("distribute", [Value::Schedule(tree)]) => on_outer_bands(tree, Schedule::distribute)?,
+        ("fuse", [Value::Schedule(tree)]) => {
+            let mut tree = tree.clone();
+            tree.fuse(&[])?;
+            Value::Schedule(tree)
+        }
+        ("to_c", [Value::Schedule(tree), Set(context), texts @ ..]) if let Some(context) = parameters(context) => {
+            return to_c(tree, context, texts);
+        }
+        ("to_c", [Value::Schedule(tree), texts @ ..]) => return to_c(tree, &anything, texts),
         ("last", [Map(must), Map(sinks), Map(times)]) => {
             let found = flow::compute(sinks, must, &UnionMap::new(), times)?;
             List(vec![Map(found.may), Map(found.no_source)])
@@ -29,11 +61,8 @@ pub fn on_schedules(name: &str, operands: &[Value]) -> Result<Option<Value>> {
         }
         ("dom", [Value::Schedule(tree)]) => Set(tree.domain.clone()),
         ("map", [Value::Schedule(tree)]) => Map(tree.to_map()?),
-        ("tile", [Value::Schedule(tree), sizes @ ..]) => {
-            let sizes: Option<Result<Vec<u32>>> =
-                sizes.iter().map(|size| if let Number(size) = size { Some(small(size)) } else { None }).collect();
-            let Some(sizes) = sizes.transpose()?.filter(|sizes| !sizes.is_empty()) else { return Ok(None) };
-            Value::Schedule(tile(tree.clone(), &sizes)?)
+        ("tile", [Value::Schedule(tree), sizes @ ..]) if let Some(sizes) = numbers(sizes)? => {
+            on_outer_bands(tree, |tree, path| tile(tree, path, &sizes))?
         }
         ("codegen", [Value::Schedule(tree), ..]) if let Some(context) = context => {
             Text(ast::build(tree, context)?.to_string())
@@ -51,15 +80,36 @@ fn schedule(domain: &UnionSet, relations: [&UnionMap; 3]) -> Result<Value> {
         .map(Value::Schedule)
 }
 
-/// Tiles each outermost band that may be tiled. The last size serves for all further members.
-fn tile(mut tree: Schedule, sizes: &[u32]) -> Result<Schedule> {
-    for path in tree.outermost_bands() {
-        if let Node::Band(band, _) = tree.node(&path)?
-            && (band.permutable || band.members.len() == 1)
-        {
-            let sizes: Vec<u32> = (0..band.members.len()).map(|member| sizes[member.min(sizes.len() - 1)]).collect();
-            tree.tile(&path, &sizes)?;
-        }
+/// The operands, if they are one or more numbers.
+fn numbers<T: TryFrom<i64>>(operands: &[Value]) -> Result<Option<Vec<T>>> {
+    let number = |operand: &Value| if let Number(number) = operand { Some(small(number)) } else { None };
+    let all: Option<Result<Vec<T>>> = operands.iter().map(number).collect();
+    Ok(all.transpose()?.filter(|all| !all.is_empty()))
+}
+
+fn on_outer_bands(tree: &Schedule, edit: impl Fn(&mut Schedule, &[usize]) -> Result<()>) -> Result<Value> {
+    let mut edited = tree.clone();
+    tree.outermost_bands().iter().try_for_each(|path| edit(&mut edited, path))?;
+    Ok(Value::Schedule(edited))
+}
+
+/// Tiles a band if it may be tiled. The last size serves for all further members.
+fn tile(tree: &mut Schedule, path: &[usize], sizes: &[u32]) -> Result<()> {
+    if let Node::Band(band, _) = tree.node(path)?
+        && (band.permutable || band.members.len() == 1)
+    {
+        let sizes: Vec<u32> = (0..band.members.len()).map(|member| sizes[member.min(sizes.len() - 1)]).collect();
+        tree.tile(path, &sizes)?;
     }
-    Ok(tree)
+    Ok(())
+}
+
+/// The loops with OpenMP's pragmas, if `texts` are names of statements that are each followed by their C.
+fn to_c(tree: &Schedule, context: &polyhedra::Set, texts: &[Value]) -> Result<Option<Value>> {
+    let mut printer = ast::Printer::new().openmp();
+    for pair in texts.chunks(2) {
+        let [Text(name), Text(code)] = pair else { return Ok(None) };
+        printer = printer.statement(&**name, code);
+    }
+    Ok(Some(Text(printer.print(&ast::build(tree, context)?)?)))
 }

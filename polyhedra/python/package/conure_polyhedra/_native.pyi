@@ -1,11 +1,27 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import ClassVar, Generic, Literal, TypeAlias, TypeVar, final, type_check_only
 
 from typing_extensions import Self
 
 from ._draw import Drawing
-from ._records import Bound, Box, Chamber, Closure, Constraint, Flow, Node, Point, Stride, Term
+from ._records import (
+    Bound,
+    Box,
+    Chamber,
+    Closure,
+    Constraint,
+    Flow,
+    For,
+    Instance,
+    Node,
+    Point,
+    Scope,
+    Statement,
+    Stride,
+    Style,
+    Term,
+)
 
 __all__ = [
     "Fold",
@@ -426,6 +442,10 @@ class Schedule:
     __hash__: ClassVar[None]  # type: ignore[assignment]
     def __new__(cls, value: Schedule | str) -> Self: ...
     def __eq__(self, other: object, /) -> bool: ...
+    @staticmethod
+    def from_domain(domain: _AsUnionSet) -> Schedule: ...
+    @staticmethod
+    def from_map(times: _AsUnionMap) -> Schedule: ...
     @property
     def domain(self) -> UnionSet: ...
     @property
@@ -440,20 +460,48 @@ class Schedule:
     def shift(self, member: int, offset: _AsUnionPwAff, path: _Path = ...) -> Schedule: ...
     def fuse(self, path: _Path = ...) -> Schedule: ...
     def distribute(self, path: _Path = ...) -> Schedule: ...
+    def scale(self, factors: Iterable[int], path: _Path = ...) -> Schedule: ...
+    def scale_down(self, divisors: Iterable[int], path: _Path = ...) -> Schedule: ...
+    def sink(self, path: _Path = ...) -> Schedule: ...
+    def insert_band(self, members: Iterable[_AsUnionPwAff], path: _Path = ...) -> Schedule: ...
+    def insert_filter(self, filter: _AsUnionSet, path: _Path = ...) -> Schedule: ...
+    def insert_context(self, context: _AsSet, path: _Path = ...) -> Schedule: ...
+    def insert_guard(self, guard: _AsSet, path: _Path = ...) -> Schedule: ...
+    def insert_sequence(self, filters: Iterable[_AsUnionSet], path: _Path = ...) -> Schedule: ...
+    def insert_set(self, filters: Iterable[_AsUnionSet], path: _Path = ...) -> Schedule: ...
+    def delete(self, path: _Path = ...) -> Schedule: ...
+    def group(self, name: str, path: _Path = ...) -> Schedule: ...
     def mark(self, name: str, path: _Path = ...) -> Schedule: ...
-    def with_style(
-        self, member: int, style: Literal["default", "atomic", "separate", "unroll"], path: _Path = ...
-    ) -> Schedule: ...
+    def with_style(self, member: int, style: Style, path: _Path = ...) -> Schedule: ...
     def graft_before(self, extension: _AsUnionMap, path: _Path = ...) -> Schedule: ...
     def graft_after(self, extension: _AsUnionMap, path: _Path = ...) -> Schedule: ...
 
 @final
 class Loops:
     MACROS: ClassVar[str]
+    @property
+    def root(self) -> Statement: ...
     def instances(self, **params: int) -> list[tuple[str | None, _Coordinates]]: ...
+    def to_c(
+        self,
+        statements: dict[str, str] | None = None,
+        *,
+        counters: Iterable[str] = ...,
+        counter_type: str = "long",
+        openmp: bool = False,
+        on_statement: Callable[[Instance], str | None] | None = None,
+        before_loop: Callable[[For], str | None] | None = None,
+        on_mark: Callable[[str], str | None] | None = None,
+    ) -> str: ...
 
 def compute_flow(
-    sinks: _AsUnionMap, *, schedule: _AsUnionMap, must: _AsUnionMap = ..., may: _AsUnionMap = ...
+    sinks: _AsUnionMap,
+    *,
+    schedule: _AsUnionMap,
+    must: _AsUnionMap = ...,
+    may: _AsUnionMap = ...,
+    kills: _AsUnionMap = ...,
+    by_element: bool = False,
 ) -> Flow: ...
 def compute_schedule(
     domain: _AsUnionSet,
@@ -461,7 +509,18 @@ def compute_schedule(
     *,
     proximity: _AsUnionMap | None = None,
     coincidence: _AsUnionMap | None = None,
+    context: _AsSet | None = None,
+    conditional_validity: _AsUnionMap = ...,
+    condition: _AsUnionMap = ...,
+    algorithm: Literal["bands", "outer_coincidence", "feautrier"] = ...,
     fusion: Literal["clustered", "distribute", "maximal"] = ...,
+    may_fuse: Callable[[UnionSet, UnionSet], bool] | None = None,
 ) -> Schedule: ...
-def codegen(schedule: _AsUnionMap, context: _AsSet | None = None) -> Loops: ...
+def codegen(
+    schedule: _AsUnionMap,
+    context: _AsSet | None = None,
+    *,
+    annotate: Callable[[Scope], str | None] | None = None,
+    dependences: _AsUnionMap = ...,
+) -> Loops: ...
 def exchange_steps(steps: int | None) -> int | None: ...

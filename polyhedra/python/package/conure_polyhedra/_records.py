@@ -5,7 +5,9 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
-from ._native import Fold, PwAff, PwMultiAff, PwQPolynomial, Set, UnionMap, UnionPwAff
+from ._native import Fold, PwAff, PwMultiAff, PwQPolynomial, Set, Tuple, UnionMap, UnionPwAff
+
+Style = Literal["default", "atomic", "separate", "unroll", "unroll_isolated"]
 
 
 class Point(NamedTuple):
@@ -78,7 +80,7 @@ class Member(NamedTuple):
 
     value: UnionPwAff
     coincident: bool
-    style: Literal["default", "atomic", "separate", "unroll"]
+    style: Style
 
 
 class Band(NamedTuple):
@@ -91,10 +93,81 @@ class Band(NamedTuple):
 class Node(NamedTuple):
     """A node of a schedule tree.
 
-    Its content is a `Band`, a mark's name, the filter of each child of a sequence or set, or its set or map.
+    Its content is a `Band`, a mark's name, the filter of each child of a sequence or set, an expansion's
+    contraction and map, or its set or map.
     """
 
     kind: str
     content: Any
     children: list[Node]
     path: tuple[int, ...]
+
+
+class Scope(NamedTuple):
+    """A loop that is about to be generated."""
+
+    depth: int
+    is_parallel: bool
+    schedule: UnionMap
+    """From each instance that it may run to the values of the members down to its own."""
+    carries: bool
+    """Whether one of the dependences that `codegen` was given joins two of its iterations."""
+
+
+class Instance(NamedTuple):
+    """A call that is about to be printed, with each coordinate as C that may be an operand of anything."""
+
+    statement: Tuple
+    arguments: tuple[str, ...]
+
+
+class Counter(NamedTuple):
+    """The counter of the enclosing loop with this depth."""
+
+    depth: int
+
+
+class Operation(NamedTuple):
+    """An operator with Python's meaning. `if` takes a condition and two values."""
+
+    operator: Literal["+", "-", "*", "//", "%", "min", "max", "if", ">=", "==", "and", "or"]
+    operands: tuple[Expression, ...]
+
+
+class For(NamedTuple):
+    """A loop that counts from `lower` up to and with `upper`."""
+
+    depth: int
+    lower: Expression
+    upper: Expression
+    step: int
+    body: Statement
+    is_parallel: bool
+    annotation: str | None
+
+
+class If(NamedTuple):
+    """A choice."""
+
+    condition: Expression
+    then: Statement
+    otherwise: Statement | None
+
+
+class Mark(NamedTuple):
+    """A mark of the schedule, and what was generated for its child."""
+
+    name: str
+    body: Statement
+
+
+class Call(NamedTuple):
+    """Runs one instance."""
+
+    statement: Tuple
+    arguments: tuple[Expression, ...]
+
+
+# A string is the name of a parameter.
+Expression = int | str | Counter | Operation
+Statement = For | If | Mark | Call | list["Statement"]
