@@ -10,7 +10,7 @@ mod sets;
 mod tests;
 
 pub use calculator::calculator;
-pub use parsers::{jscop, notation, polynomial, schedule_tree, scop_text};
+pub use parsers::{functions, jscop, notation, polynomial, schedule_tree, scop_text};
 pub use pipeline::passes;
 pub use plans::plans;
 pub use sets::set_operations;

@@ -2,15 +2,10 @@
 
 use crate::within_budget;
 use conure_polyhedra::count::{Fold, UnionPwQPolynomial};
+use conure_polyhedra::notation::MAX_VARIABLES;
 use conure_polyhedra::schedule::Schedule;
-use conure_polyhedra::{Result, UnionMap, UnionPwAff, UnionSet, ast};
+use conure_polyhedra::{Aff, Int, UnionMap, UnionPwAff, UnionPwMultiAff, UnionSet, ast};
 use conure_scop_model::{Scop, jscop};
-
-fn graph(function: &UnionPwAff) -> Result<UnionMap> {
-    let mut graph = UnionMap::new();
-    function.iter().try_for_each(|part| graph.insert(part.to_map()?))?;
-    Ok(graph)
-}
 
 pub fn notation(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
@@ -23,9 +18,27 @@ pub fn notation(bytes: &[u8]) -> bool {
             assert!(map.to_string().parse::<UnionMap>()?.is_equal(map)?, "{map}");
         }
         if let Ok(function) = &function {
-            assert!(graph(&function.to_string().parse()?)?.is_equal(&graph(function)?)?, "{function}");
+            assert!(function.to_string().parse::<UnionPwAff>()?.to_map()?.is_equal(&function.to_map()?)?, "{function}");
         }
         Ok(set.is_ok() || map.is_ok())
+    })
+}
+
+pub fn functions(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    within_budget(|| {
+        let (function, aff) = (text.parse::<UnionPwMultiAff>(), text.parse::<Aff>());
+        if let Ok(function) = &function {
+            let (graph, again) = (function.to_map()?, function.to_string().parse::<UnionPwMultiAff>()?);
+            assert!(graph.is_single_valued()? && again.to_map()?.is_equal(&graph)?, "{function}");
+        }
+        // A parameter that is named like a dimension is one once the expression stands alone.
+        if let Some(aff) = aff.as_ref().ok().filter(|aff| aff.params().iter().all(|name| !name.starts_with('i'))) {
+            let point: Vec<Int> = (0..MAX_VARIABLES).map(|dim| Int::from(dim) * 7 - 20).collect();
+            let value = |aff: &Aff| aff.eval(&point, &|name| Some(name.len().into()));
+            assert_eq!(value(&aff.to_string().parse()?), value(aff), "{aff}");
+        }
+        Ok(function.is_ok() || aff.is_ok())
     })
 }
 

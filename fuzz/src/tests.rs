@@ -39,6 +39,11 @@ fn notation() {
 }
 
 #[test]
+fn functions() {
+    on_edited_files(crate::functions, "seeds/functions", 2000);
+}
+
+#[test]
 fn polynomial() {
     on_edited_files(crate::polynomial, "seeds/polynomial", 2000);
 }

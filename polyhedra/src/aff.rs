@@ -18,6 +18,7 @@ use crate::{Error, Int, Name};
 /// assert_eq!((&i * 8 + 17).floor_div(4), &i * 2 + 4);
 /// assert_eq!(i.floor_div(6).floor_div(10), i.floor_div(60));
 /// ```
+#[doc(alias = "isl_aff")]
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Aff {
     terms: Vec<(Atom, Int)>,
@@ -45,6 +46,7 @@ pub struct Floor {
 }
 
 /// `aff >= 0` or `aff = 0`.
+#[doc(alias = "isl_constraint")]
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Constraint {
     /// What is compared with zero.
@@ -55,16 +57,19 @@ pub struct Constraint {
 
 impl Aff {
     /// A constant.
+    #[doc(alias = "val_on_domain")]
     pub fn constant(value: impl Into<Int>) -> Aff {
         Aff { terms: Vec::new(), constant: value.into() }
     }
 
     /// The dimension at `position`.
+    #[doc(alias = "var_on_domain")]
     pub fn dim(position: usize) -> Aff {
         Aff { terms: vec![(Atom::Dim(position), Int::ONE)], constant: Int::ZERO }
     }
 
     /// The parameter `name`.
+    #[doc(alias = "param_on_domain")]
     pub fn param(name: impl Into<Name>) -> Aff {
         Aff { terms: vec![(Atom::Param(name.into()), Int::ONE)], constant: Int::ZERO }
     }
@@ -94,16 +99,19 @@ impl Aff {
     }
 
     /// The constant that is added to the terms.
+    #[doc(alias = "get_constant_val")]
     pub fn constant_term(&self) -> &Int {
         &self.constant
     }
 
     /// The value, if there are no terms.
+    #[doc(alias = "is_cst")]
     pub fn as_constant(&self) -> Option<&Int> {
         self.terms.is_empty().then_some(&self.constant)
     }
 
     /// The coefficient of `dim` outside floors.
+    #[doc(alias = "get_coefficient_val")]
     pub fn coefficient(&self, dim: usize) -> Int {
         let term = self.terms.iter().find(|(atom, _)| matches!(atom, Atom::Dim(other) if *other == dim));
         term.map_or(Int::ZERO, |(_, factor)| factor.clone())
@@ -120,6 +128,7 @@ impl Aff {
     }
 
     /// Whether `dim` occurs, inside floors too.
+    #[doc(alias = "involves_dims")]
     pub fn involves_dim(&self, dim: usize) -> bool {
         let mut occurs = false;
         self.for_each_variable(&mut |atom| occurs |= matches!(atom, Atom::Dim(other) if *other == dim));

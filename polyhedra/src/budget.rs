@@ -47,6 +47,7 @@ impl Drop for Outer {
 /// Runs `f`, in which operations on this thread fail with [`Error::Budget`] once they have taken `steps`.
 ///
 /// A nested scope also draws on the scopes around it.
+#[doc(alias("set_max_operations", "ctx_set_max_operations"))]
 pub fn with<T>(steps: u64, f: impl FnOnce() -> T) -> T {
     let _outer = METER.with(|meter| {
         let now = meter.now.get();

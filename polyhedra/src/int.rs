@@ -13,6 +13,15 @@ use num_traits::{Signed, ToPrimitive};
 use crate::Error;
 
 /// An integer of any size. One that fits an `i64` needs no allocation.
+///
+/// ```
+/// use conure_polyhedra::Int;
+/// let large: Int = "100000000000000000000".parse()?;
+/// assert!(i64::try_from(&large).is_err());
+/// assert_eq!(i64::try_from((large + 7).floor_mod(&10.into()))?, 7);
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[doc(alias("isl_val", "val"))]
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Int(Repr);
 

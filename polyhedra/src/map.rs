@@ -16,6 +16,7 @@ use crate::{Aff, Constraint, Dim, Error, Int, Name, PwAff, Result, Set, Tuple};
 /// assert!(last_writer.is_equal(&expected.parse()?)?);
 /// # Ok::<(), conure_polyhedra::Error>(())
 /// ```
+#[doc(alias("isl_map", "isl_basic_map", "basic_map"))]
 #[derive(Clone)]
 pub struct Map(Set);
 
@@ -59,6 +60,14 @@ impl Map {
     }
 
     /// The function `x -> range[values(x)]` on `domain`.
+    ///
+    /// ```
+    /// use conure_polyhedra::{Aff, Map, Tuple};
+    /// let access = Map::from_affs(&"{ S[i] : i >= 0 }".parse()?, Tuple::named("A", 1), &[Aff::dim(0) + 1])?;
+    /// assert_eq!(access.to_string(), "{ S[i] -> A[i + 1] : i >= 0 }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    #[doc(alias = "from_multi_aff")]
     pub fn from_affs(domain: &Set, range: Tuple, values: &[Aff]) -> Result<Map> {
         if values.len() != range.len() {
             return Err(Error::mismatch(range, Tuple::anonymous(values.len())));
@@ -69,6 +78,7 @@ impl Map {
     }
 
     /// The function `x -> range[values(x)]`, on the part of `domain` where all values are defined.
+    #[doc(alias = "from_multi_pw_aff")]
     pub fn from_pw_affs(domain: &Set, range: Tuple, values: &[PwAff]) -> Result<Map> {
         let mut pieces = vec![(domain.clone(), Vec::new())];
         for value in values {
@@ -89,6 +99,7 @@ impl Map {
     }
 
     /// All pairs of a point of `domain` and a point of `range`.
+    #[doc(alias = "from_domain_and_range")]
     pub fn from_sets(domain: &Set, range: &Set) -> Result<Map> {
         domain.product(range).map(Map)
     }
@@ -128,6 +139,7 @@ impl Map {
     }
 
     /// The same pairs under other tuples of the same lengths.
+    #[doc(alias("set_tuple_name", "set_tuple_id"))]
     pub fn with_tuples(&self, domain: Tuple, range: Tuple) -> Result<Map> {
         if domain.len() != self.domain_tuple().len() {
             return Err(Error::mismatch(self.domain_tuple(), domain));
@@ -251,6 +263,7 @@ impl Map {
     }
 
     /// The pairs that also satisfy all `constraints`.
+    #[doc(alias = "add_constraint")]
     pub fn constrain(&self, constraints: impl IntoIterator<Item = Constraint>) -> Result<Map> {
         self.0.constrain(constraints).map(Map)
     }
@@ -261,11 +274,13 @@ impl Map {
     }
 
     /// Each disjunct as a map of its own.
+    #[doc(alias = "foreach_basic_map")]
     pub fn disjuncts(&self) -> Vec<Map> {
         self.0.disjuncts().into_iter().map(Map).collect()
     }
 
     /// The number of disjuncts, some of which may be empty.
+    #[doc(alias = "n_basic_map")]
     pub fn disjunct_count(&self) -> usize {
         self.0.disjunct_count()
     }
@@ -329,6 +344,14 @@ impl Map {
     }
 
     /// This map and then `other`: the pairs `x -> z` with `x -> y` here and `y -> z` there.
+    ///
+    /// ```
+    /// use conure_polyhedra::Map;
+    /// let (writes, reads): (Map, Map) = ("{ S[i] -> A[i] }".parse()?, "{ S[i] -> A[i - 2] }".parse()?);
+    /// let conflicts = writes.apply_range(&reads.reverse())?;
+    /// assert_eq!(conflicts.deltas()?, "{ S[2] }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn apply_range(&self, other: &Map) -> Result<Map> {
         if self.range_tuple() != other.domain_tuple() {
             return Err(Error::mismatch(self.range_tuple(), other.domain_tuple()));
@@ -371,7 +394,9 @@ impl Map {
     }
 
     /// For each input, the lexicographically least output.
-    /// Fails with [`Error::Unbounded`] if an input has outputs but no least one.
+    ///
+    /// # Errors
+    /// [`Error::Unbounded`] if an input has outputs but no least one.
     pub fn lexmin(&self) -> Result<Map> {
         self.0.optimum(self.lengths().1, Z::ONE).map(Map)
     }

@@ -5,6 +5,16 @@ use indexmap::IndexMap;
 use crate::{Aff, Atom, Constraint, Error, Int, Map, Name, PwMultiAff, Result, Set, Tuple, UnionMap, UnionSet};
 
 /// A partial function from the points of one tuple to integers: an [`Aff`] on each of some disjoint sets.
+///
+/// ```
+/// use conure_polyhedra::{PwAff, bind};
+/// let end: PwAff = "[n] -> { Tile[t] -> [min(8t + 8, n)] }".parse()?;
+/// assert_eq!(end.eval(&[2.into()], &bind([("n", 20)]))?, Some(20.into()));
+/// let inner = end.gist(&"[n] -> { Tile[t] : 8t + 8 < n }".parse()?)?;
+/// assert_eq!(inner.to_string(), "[n] -> { Tile[t] -> [(8t + 8)] }");
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[doc(alias = "isl_pw_aff")]
 #[derive(Clone)]
 pub struct PwAff {
     tuple: Tuple,
@@ -12,6 +22,14 @@ pub struct PwAff {
 }
 
 /// One [`PwAff`] for each of several tuples, in the order of insertion.
+///
+/// ```
+/// use conure_polyhedra::{Tuple, UnionPwAff};
+/// let member: UnionPwAff = "{ S[i] -> [i]; T[i, j] -> [i + j] }".parse()?;
+/// assert_eq!(member.get(&Tuple::named("S", 1)).map(ToString::to_string).as_deref(), Some("{ S[i] -> [(i)] }"));
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[doc(alias = "isl_union_pw_aff")]
 #[derive(Clone, Default)]
 pub struct UnionPwAff {
     parts: IndexMap<Tuple, PwAff, rustc_hash::FxBuildHasher>,
@@ -92,6 +110,7 @@ impl PwAff {
     }
 
     /// The pieces, whose sets are disjoint.
+    #[doc(alias = "foreach_piece")]
     pub fn pieces(&self) -> &[(Set, Aff)] {
         &self.pieces
     }
@@ -228,6 +247,7 @@ impl PwAff {
     }
 
     /// `then` inside `condition` and `otherwise` outside it.
+    #[doc(alias = "cond")]
     pub fn select(condition: &Set, then: &PwAff, otherwise: &PwAff) -> Result<PwAff> {
         let inside = then.pieces.iter().map(|(set, aff)| Ok((set.intersect(condition)?, aff.clone())));
         let outside = otherwise.pieces.iter().map(|(set, aff)| Ok((set.subtract(condition)?, aff.clone())));
@@ -314,6 +334,7 @@ impl PwAff {
     }
 
     /// The map from each point of the domain to `[value]`.
+    #[doc(alias("as_map", "map_from_pw_aff"))]
     pub fn to_map(&self) -> Result<Map> {
         Map::from_pw_affs(&Set::universe(self.tuple.clone()), Tuple::anonymous(1), std::slice::from_ref(self))
     }

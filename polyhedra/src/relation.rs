@@ -43,6 +43,13 @@ impl Map {
 
     /// The pairs `x -> y` for which an output of `x` here is lexicographically less than one of `y` in `other`.
     /// For two schedules, that is "`x` runs before `y`".
+    ///
+    /// ```
+    /// use conure_polyhedra::Map;
+    /// let backwards: Map = "{ S[i] -> [-i] }".parse()?;
+    /// assert_eq!(backwards.lex_lt_map(&backwards)?, "{ S[i] -> S[j] : i > j }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn lex_lt_map(&self, other: &Map) -> Result<Map> {
         self.apply_range(&Map::lex_lt(self.range_tuple().clone())?)?.apply_range(&other.reverse())
     }
@@ -118,6 +125,7 @@ impl Map {
     }
 
     /// The pairs `x -> y` with `x` in `tuple` for which `values(x) -> y` is in this map.
+    #[doc(alias = "preimage_domain_multi_aff")]
     pub fn preimage_domain(&self, tuple: Tuple, values: &[Aff]) -> Result<Map> {
         values.iter().try_for_each(|value| crate::pw_aff::expect_within(value, &tuple))?;
         let outputs = (tuple.len()..).take(self.lengths().1).map(Aff::dim);
@@ -126,6 +134,7 @@ impl Map {
     }
 
     /// The pairs `x -> y` with `y` in `tuple` for which `x -> values(y)` is in this map.
+    #[doc(alias = "preimage_range_multi_aff")]
     pub fn preimage_range(&self, tuple: Tuple, values: &[Aff]) -> Result<Map> {
         Ok(self.reverse().preimage_domain(tuple, values)?.reverse())
     }

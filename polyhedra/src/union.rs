@@ -6,12 +6,33 @@ use indexmap::map::Entry;
 use crate::{Map, Result, Set, Tuple};
 
 /// Points of several tuples: one [`Set`] for each, in the order of insertion.
+///
+/// ```
+/// use conure_polyhedra::{Set, UnionSet};
+/// let parts: [Set; 2] = ["{ S[i] : 0 <= i < 9 }".parse()?, "{ T[] }".parse()?];
+/// let all: UnionSet = parts.iter().cloned().collect();
+/// assert_eq!((&all - &parts[0])?, "{ T[] }".parse()?);
+/// for part in &all {
+///     assert!(part.is_bounded()?);
+/// }
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[doc(alias = "isl_union_set")]
 #[derive(Clone, Default)]
 pub struct UnionSet {
     parts: Parts<Set>,
 }
 
 /// Pairs of several tuples: one [`Map`] for each pair of tuples, in the order of insertion.
+///
+/// ```
+/// use conure_polyhedra::{UnionMap, UnionSet};
+/// let reads: UnionMap = "{ S[i] -> A[i]; S[i] -> B[0]; T[] -> A[9] }".parse()?;
+/// let footprint = "{ S[0:3] }".parse::<UnionSet>()?.apply(&reads)?;
+/// assert_eq!(footprint, "{ A[0:3]; B[0] }".parse()?);
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[doc(alias = "isl_union_map")]
 #[derive(Clone, Default)]
 pub struct UnionMap {
     parts: Parts<Map>,
@@ -49,6 +70,7 @@ macro_rules! union_of {
             }
 
             /// Unites `part` with what is there. A plainly empty part is left out.
+            #[doc(alias("add_set", "add_map"))]
             pub fn insert(&mut self, part: $part) -> Result<()> {
                 if !part.is_plainly_empty() {
                     match self.parts.entry(part.as_set().tuple().clone()) {
@@ -60,6 +82,7 @@ macro_rules! union_of {
             }
 
             /// The parts, one for each space.
+            #[doc(alias("foreach_set", "foreach_map"))]
             pub fn iter(&self) -> impl ExactSizeIterator<Item = &$part> + DoubleEndedIterator + Clone {
                 self.parts.values()
             }
@@ -205,6 +228,7 @@ fn all(mut answers: impl Iterator<Item = Result<bool>>) -> Result<bool> {
 
 impl UnionSet {
     /// The part over `tuple`, if there is one.
+    #[doc(alias = "extract_set")]
     pub fn get(&self, tuple: &Tuple) -> Option<&Set> {
         self.parts.get(tuple)
     }
@@ -231,11 +255,13 @@ impl UnionMap {
     }
 
     /// All pairs of a point of `domain` and a point of `range`.
+    #[doc(alias = "from_domain_and_range")]
     pub fn from_sets(domain: &UnionSet, range: &UnionSet) -> Result<UnionMap> {
         Self::collect(domain.iter().flat_map(|domain| range.iter().map(|range| Map::from_sets(domain, range))))
     }
 
     /// The part from `domain` to `range`, if there is one.
+    #[doc(alias = "extract_map")]
     pub fn get(&self, domain: &Tuple, range: &Tuple) -> Option<&Map> {
         self.parts.get(&Tuple::pair(domain.clone(), range.clone()))
     }

@@ -3,6 +3,7 @@
 use crate::{Aff, Atom, Constraint, Int, Name, PwAff, Result, Set};
 
 /// An integer expression. Truth values are 0 and 1.
+#[doc(alias("isl_ast_expr", "ast_expr"))]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expr {
     /// A constant.
@@ -44,6 +45,7 @@ impl Expr {
     }
 
     /// Whether the counters are a point of `set`.
+    #[doc(alias = "expr_from_set")]
     pub fn from_set(set: &Set) -> Result<Expr> {
         let all = |constraints: Vec<Constraint>| {
             Expr::joined(constraints.iter().map(|c| Expr::comparison(&c.aff, c.is_equality)).collect(), Expr::And)
@@ -52,6 +54,7 @@ impl Expr {
     }
 
     /// The value of `function` where it has one. The last piece is not tested, and no piece at all gives zero.
+    #[doc(alias = "expr_from_pw_aff")]
     pub fn from_pw_aff(function: &PwAff) -> Result<Expr> {
         let Some(((_, last), others)) = function.pieces().split_last() else { return Ok(Expr::Constant(Int::ZERO)) };
         others.iter().rev().try_fold(Expr::from_aff(last), |otherwise, (set, aff)| {

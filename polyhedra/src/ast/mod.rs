@@ -48,6 +48,7 @@ pub use scope::Scope;
 
 /// A statement of the generated program. It prints as C, with the counter at depth `k` named `ck` unless that
 /// name is taken. A [`Printer`] has more choices.
+#[doc(alias("isl_ast_node", "ast_node"))]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Node {
     /// Runs its parts in order.
@@ -147,6 +148,15 @@ pub fn from_map(schedule: &UnionMap, context: &Set) -> Result<Node> {
 
 impl Node {
     /// Interprets the program, and calls `visit` with each instance that it runs.
+    ///
+    /// ```
+    /// use conure_polyhedra::{ast, bind};
+    /// let loops = ast::from_map(&"[n] -> { S[i] -> [-i] : 0 <= i < n }".parse()?, &"{ : }".parse()?)?;
+    /// let mut order = Vec::new();
+    /// loops.run(&bind([("n", 3)]), &mut |_, point| order.push(point[0].clone()))?;
+    /// assert_eq!(order, [2, 1, 0]);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn run(&self, param: &dyn Fn(&Name) -> Option<Int>, visit: &mut dyn FnMut(&Tuple, &[Int])) -> Result<()> {
         self.run_at(&mut Vec::new(), param, visit)
     }

@@ -10,6 +10,7 @@
 
 use smallvec::SmallVec;
 
+use super::cone::Cone;
 use super::ellipsoid::{self, Ellipsoid};
 use super::matrix::{self, Matrix, Row};
 use super::simplify::is_opposite;
@@ -21,6 +22,8 @@ use crate::{Result, budget};
 const MAX_CASES: i32 = 12;
 /// The most basis vectors that are combined in search of an exact direction.
 const MAX_COMBINED: usize = 4;
+/// The most distinct directions of constraints whose edges are tried for that too.
+const MAX_NORMALS: usize = 6;
 /// The most unknowns for which bounds on a form are derived by elimination.
 const MAX_PROJECTED: usize = 5;
 
@@ -87,6 +90,20 @@ impl Chooser {
     }
 }
 
+/// The sums of the first few `vectors` with the factors -1, 0 and 1, but only one of each two that are opposite.
+fn sums_and_differences(vectors: &Matrix) -> Matrix {
+    let (count, mut sums) = (vectors.len().min(MAX_COMBINED), Matrix::new(vectors.width()));
+    // The factors are the digits of a number in balanced ternary.
+    for mut digits in 1..=3i32.pow(count as u32) / 2 {
+        let sum = sums.push_zeros();
+        for vector in vectors.iter().take(count) {
+            matrix::combine(sum, Z::ONE, Z::small((digits + 1) % 3 - 1), vector);
+            digits = (digits + 1) / 3;
+        }
+    }
+    sums
+}
+
 impl Poly {
     /// One step on a tidy poly with unknowns.
     pub fn untangle(&mut self) -> Result<Untangled> {
@@ -105,7 +122,10 @@ impl Poly {
         }
         if !chooser.is_settled() {
             let fibre = Ellipsoid::new(&slabs, first..width);
-            if self.eliminate_along_short_step(&fibre.short_steps()?)? {
+            let mut steps = sums_and_differences(&fibre.short_steps()?);
+            steps.append(&sums_and_differences(&Ellipsoid::new(&self.tolerances(), first..width).short_steps()?));
+            steps.append(&self.edges()?);
+            if self.eliminate_along(&steps)? {
                 return Ok(Untangled::Simpler);
             }
             if width - first <= MAX_PROJECTED {
@@ -122,29 +142,46 @@ impl Poly {
         })
     }
 
-    /// Eliminates along a sum or difference of `steps` if that is exact and keeps the values. Returns whether it did.
-    fn eliminate_along_short_step(&mut self, steps: &Matrix) -> Result<bool> {
-        let count = steps.len().min(MAX_COMBINED);
-        let mut best: Option<(usize, Row)> = None;
-        // The digits of `code` in balanced ternary are the factors. Their negations give nothing new.
-        for code in 1..=3i32.pow(count as u32) / 2 {
-            budget::spend(self.weight() / 2)?;
-            let (mut step, mut digits) = (matrix::zeros(self.width()), code);
-            for vector in steps.iter().take(count) {
-                matrix::combine(&mut step, Z::ONE, Z::small((digits + 1) % 3 - 1), vector);
-                digits = (digits + 1) / 3;
-            }
-            if self.values.iter().all(|value| matrix::dot(&step, value).is_zero())
-                && let Some(pairs) = self.exact_pairs(&step)
-                && best.as_ref().is_none_or(|(fewest, _)| pairs < *fewest)
-            {
-                best = Some((pairs, step));
-            }
-        }
-        let Some((_, step)) = best.filter(|(pairs, _)| *pairs <= 4 * self.inequalities.len()) else { return Ok(false) };
-        let column = self.align_with(step);
+    /// Eliminates along one of `steps` if that is exact and keeps the values. Returns whether it did.
+    fn eliminate_along(&mut self, steps: &Matrix) -> Result<bool> {
+        budget::spend(steps.len() as u64 * self.weight() / 2)?;
+        let keeps_values = |step: &&[Z]| self.values.iter().all(|value| matrix::dot(step, value).is_zero());
+        let exact = steps.iter().filter(keeps_values).filter_map(|step| Some((self.exact_pairs(step)?, step)));
+        let best = exact.min_by_key(|(pairs, _)| *pairs).filter(|(pairs, _)| *pairs <= 4 * self.inequalities.len());
+        let Some((_, step)) = best else { return Ok(false) };
+        let column = self.align_with(Row::from_slice(step));
         self.relax_unknown(column)?;
         Ok(true)
+    }
+
+    /// Each inequality, with the greatest rate at which a step may change it if the elimination is to be exact.
+    fn tolerances(&self) -> Vec<(Row, f64)> {
+        let tolerance = |row: &[Z]| {
+            let opposite = self.inequalities.iter().find(|other| is_opposite(&other[1..], &row[1..]));
+            (Row::from_slice(row), opposite.map_or(1.0, |other| (row[0] + other[0]).to_f64() + 1.0))
+        };
+        self.inequalities.iter().map(tolerance).collect()
+    }
+
+    /// The directions of the unknowns along which as many constraints as can be stay still.
+    fn edges(&self) -> Result<Matrix> {
+        let (first, mut edges) = (self.first_unknown(), Matrix::new(self.width()));
+        let mut normals: Vec<&[Z]> = Vec::new();
+        for normal in self.inequalities.iter().map(|row| &row[first..]).filter(|normal| !matrix::is_zero(normal)) {
+            if !normals.iter().any(|known| *known == normal || is_opposite(known, normal)) {
+                normals.push(normal);
+            }
+        }
+        let unknowns = self.width() - first;
+        let subsets = if normals.len() <= MAX_NORMALS { 0..1u32 << normals.len() } else { 0..0 };
+        for subset in subsets.filter(|subset| subset.count_ones() as usize + 1 == unknowns) {
+            let still = normals.iter().enumerate().filter(|(at, _)| subset >> at & 1 == 1).map(|(_, normal)| normal);
+            let free = Cone { lines: Matrix::from_rows(unknowns, still), rays: Matrix::new(unknowns) }.dual()?.lines;
+            if free.len() == 1 {
+                edges.push_zeros()[first..].copy_from_slice(&free[0]);
+            }
+        }
+        Ok(edges)
     }
 
     /// The number of pairs of a lower and an upper bound along `step`, if elimination along it is exact.

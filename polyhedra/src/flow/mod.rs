@@ -32,6 +32,7 @@ use reference::{Reference, Timing};
 use search::Search;
 
 /// The result of [`compute`].
+#[doc(alias("isl_union_flow", "union_flow"))]
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Flow {
@@ -162,6 +163,18 @@ fn compute_with_kills(sinks: &UnionMap, [must, may, kills]: [&UnionMap; 3], sche
 /// Finds the sources of one access: the last must-source of each element, and the may-sources from its time on.
 ///
 /// Sources of other arrays are passed over.
+///
+/// ```
+/// use conure_polyhedra::{Aff, Map, flow};
+/// let (write, read): (Map, Map) = ("{ S[i] -> A[i] : 0 <= i < 9 }".parse()?, "{ S[i] -> A[i - 1] : 0 <= i < 9 }".parse()?);
+/// let access = |cells, time| flow::Access { cells, time, is_must: true };
+/// let time = [Aff::dim(0)];
+/// let sources = flow::last_sources(&access(&read, &time), &[access(&write, &time)])?;
+/// assert_eq!(sources.from, [(0, "{ S[i] -> S[i - 1] : 0 < i < 9 }".parse()?)]);
+/// assert_eq!(sources.unwritten, "{ S[0] -> A[-1] }".parse()?);
+/// # Ok::<(), conure_polyhedra::Error>(())
+/// ```
+#[doc(alias = "access_info_compute_flow")]
 pub fn last_sources(sink: &Access, sources: &[Access]) -> Result<Sources> {
     let array = sink.cells.range_tuple();
     let references = |access: &Access, index| {

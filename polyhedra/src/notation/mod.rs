@@ -17,6 +17,7 @@
 //!
 //! Text that isl reads means the same here, or is refused. Refused are `NaN`, rational sets, pieces that overlap, and
 //! `<`, `>` and `!=` between values whose difference may be a fraction, where isl reads `i/2 < j` as `i/2 + 1 <= j`.
+//! The exception is `min` and `max` of such values, which here have their mathematical meaning, while isl loses points.
 //!
 //! `#` starts a comment. Keywords, in any case, are no names. Text past one of this module's limits is refused
 //! with [`Error::Limit`], and so is an operation whose result would be.

@@ -99,6 +99,7 @@ impl Schedule {
     }
 
     /// Splits the band at `path` in two, of which the outer keeps `count` members.
+    #[doc(alias = "band_split")]
     pub fn split(&mut self, path: &[usize], count: usize) -> Result<()> {
         let (band, child) = self.band_mut(path)?;
         require(0 < count && count < band.members.len(), "a split must leave a member in each band")?;
@@ -122,6 +123,7 @@ impl Schedule {
     /// Adds `offset` to one member of the band at `path`, for the statements that it has a value for.
     ///
     /// The band no longer claims to be permutable, nor the member to be coincident.
+    #[doc(alias = "band_shift")]
     pub fn shift(&mut self, path: &[usize], member: usize, offset: &UnionPwAff) -> Result<()> {
         let (band, _) = self.band_mut(path)?;
         require(member < band.members.len(), "the band has no such member")?;
@@ -241,11 +243,21 @@ impl Schedule {
     }
 
     /// Puts a mark above the node at `path`.
+    #[doc(alias = "insert_mark")]
     pub fn mark(&mut self, path: &[usize], name: impl Into<Name>) -> Result<()> {
         self.wrap(path, |child| Node::Mark(name.into(), child))
     }
 
     /// Runs new statements, ordered by `order`, before the node at `path`. `extension` gives their instances for each prefix.
+    ///
+    /// ```
+    /// use conure_polyhedra::{ast, schedule::{Node, Schedule}};
+    /// let mut tree = Schedule::from_map(&"{ S[i] -> [i] : 0 <= i < 64 }".parse()?)?;
+    /// tree.tile(&[], &[8])?;
+    /// tree.graft_before(&[0], &"{ [tile] -> Load[tile] }".parse()?, Node::Leaf)?;
+    /// assert!(ast::build(&tree, &"{ : }".parse()?)?.to_string().contains("{\n  Load(c0);\n  for"));
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn graft_before(&mut self, path: &[usize], extension: &UnionMap, order: Node) -> Result<()> {
         self.graft(path, extension, order, 0)
     }

@@ -132,6 +132,15 @@ impl Schedule {
 
     /// Makes the instances that reach the node at `path` with one prefix a single instance `name[prefix]` for the nodes
     /// above, and puts the [`Node::Expansion`] that takes them apart again at `path`.
+    ///
+    /// ```
+    /// use conure_polyhedra::schedule::Schedule;
+    /// let mut tree = Schedule::from_map(&"{ S[i] -> [i] : 0 <= i < 64 }".parse()?)?;
+    /// tree.tile(&[], &[8])?;
+    /// tree.group(&[0], "Tile")?;
+    /// assert_eq!(tree.domain, "{ Tile[0:7] }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn group(&mut self, path: &[usize], name: impl Into<Name>) -> Result<()> {
         let group = Tuple::named(name, self.depth(path)?);
         require(self.domain.get(&group).is_none(), "the group's name is that of a statement")?;

@@ -31,6 +31,7 @@ use crate::{Name, Set, UnionMap, UnionPwAff, UnionPwMultiAff, UnionSet};
 pub use read::MAX_NESTING;
 
 /// A set of statement instances and their order. It parses from and prints to isl's YAML.
+#[doc(alias = "isl_schedule")]
 #[derive(Clone, Debug)]
 pub struct Schedule {
     /// The instances.
@@ -40,6 +41,7 @@ pub struct Schedule {
 }
 
 /// A subtree of a [`Schedule`].
+#[doc(alias("isl_schedule_node", "schedule_node"))]
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum Node {
@@ -111,6 +113,7 @@ impl Member {
 }
 
 /// How the loop of a [`Member`] is generated. No style changes the order of the instances.
+#[doc(alias = "ast_loop_type")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LoopStyle {

@@ -156,6 +156,7 @@ impl Arrival {
 
 impl Schedule {
     /// The order as one map from instances to times of equal length. A set node counts as a sequence.
+    #[doc(alias = "get_map")]
     pub fn to_map(&self) -> Result<UnionMap> {
         let mut leaves = Vec::new();
         Arrival::at_root(&self.domain)?.collect_leaves(&self.root, &mut leaves)?;
@@ -180,6 +181,15 @@ impl Schedule {
     }
 
     /// From each instance that reaches the node at `path` to its prefix there.
+    ///
+    /// ```
+    /// use conure_polyhedra::schedule::Schedule;
+    /// let mut tree = Schedule::from_map(&"{ S[i] -> [i] : 0 <= i < 64 }".parse()?)?;
+    /// tree.tile(&[], &[8])?;
+    /// assert_eq!(tree.prefix(&[0])?, "{ S[i] -> [floor(i/8)] : 0 <= i < 64 }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    #[doc(alias = "get_prefix_schedule_union_map")]
     pub fn prefix(&self, path: &[usize]) -> Result<UnionMap> {
         let mut prefix = UnionMap::new();
         self.arrival(path)?.strands.iter().try_for_each(|strand| prefix.insert(strand.to_map()?))?;

@@ -42,6 +42,7 @@ use dependence::Precision;
 use statement::Graph;
 
 /// What is to be scheduled. Each relation goes from source to sink; pairs outside the domain are ignored.
+#[doc(alias("isl_schedule_constraints", "schedule_constraints"))]
 #[derive(Clone, Debug, Default)]
 pub struct Problem {
     /// The statement instances.
@@ -55,6 +56,7 @@ pub struct Problem {
 }
 
 /// Which strongly connected components of statements share loops.
+#[doc(alias("schedule_serialize_sccs", "schedule_whole_component"))]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fusion {
@@ -167,7 +169,8 @@ impl Default for Options {
 
 /// Finds a tree that respects the validity pairs and gives the instances of each statement distinct times.
 ///
-/// Returns [`Error::Invalid`](crate::Error::Invalid) if it finds none, as when the pairs form a cycle, and
+/// # Errors
+/// [`Error::Invalid`](crate::Error::Invalid) if it finds none, as when the pairs form a cycle, and
 /// [`Error::Limit`](crate::Error::Limit) if the search needs numbers of more than 63 bits.
 #[doc(alias("compute_schedule", "schedule_constraints_compute_schedule"))]
 pub fn compute(problem: &Problem, options: &Options) -> Result<Schedule> {

@@ -158,11 +158,19 @@ impl Set {
     }
 
     /// The same points in fewer disjuncts, where pairs of them can be merged. It also removes redundancies.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let set: Set = "{ [i] : 0 <= i < 5; [i] : 5 <= i < 9 }".parse()?;
+    /// assert_eq!(set.coalesce()?.to_string(), "{ [i] : 0 <= i <= 8 }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn coalesce(&self) -> Result<Set> {
         Ok(self.transform(coalesce::coalesce)?.pruned_if(true))
     }
 
     /// A superset without floors or existential variables, which are eliminated over the rationals.
+    #[doc(alias("remove_divs", "remove_unknown_divs"))]
     pub fn without_floors(&self) -> Result<Set> {
         self.transform_each(Poly::without_locals)
     }
@@ -197,17 +205,33 @@ impl Set {
     }
 
     /// A superset of one disjunct: the affine hull, cut by shifted copies of the disjuncts' constraints.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let points: Set = "{ [0, 0]; [4, 0]; [0, 2] }".parse()?;
+    /// assert_eq!(points.simple_hull()?, "{ [0:4, 0:2] }".parse()?);
+    /// assert_eq!(points.convex_hull()?, "{ [x, y] : x, y >= 0 and x + 2y <= 4 }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn simple_hull(&self) -> Result<Set> {
         self.transform(|polys| hull::simple_hull(&polys))
     }
 
     /// A superset of one disjunct: the closed convex hull of the disjuncts, taken as rational polyhedra
     /// over the parameters and dimensions.
+    #[doc(alias = "polyhedral_hull")]
     pub fn convex_hull(&self) -> Result<Set> {
         self.transform(|polys| hull::convex_hull(&polys, self.params.len() + self.dims()))
     }
 
     /// A simpler set that has the same points within `context`.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let set: Set = "[n] -> { [i, j] : 0 <= j <= i and j < n }".parse()?;
+    /// assert_eq!(set.gist(&"[n] -> { [i, j] : i < n }".parse()?)?.to_string(), "[n] -> { [i, j] : 0 <= j <= i }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn gist(&self, context: &Set) -> Result<Set> {
         context.expect_tuple(&self.tuple)?;
         let (scope, params) = (Scope::enter(), merge_params(&self.params, &context.params));
@@ -237,6 +261,13 @@ impl Set {
     }
 
     /// The points at the parameter values in `params`, a parameter set.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let line: Set = "[n] -> { [i] : 0 <= i < n }".parse()?;
+    /// assert!(line.intersect_params(&"[n] -> { : n <= 0 }".parse()?)?.is_empty()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn intersect_params(&self, params: &Set) -> Result<Set> {
         params.expect_tuple(&Tuple::anonymous(0))?;
         self.intersect_at(params, 0)

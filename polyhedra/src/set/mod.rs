@@ -25,6 +25,16 @@ pub(crate) type Params = Arc<[Name]>;
 /// It is a union of *disjuncts*, each a conjunction of quasi-affine constraints. A *parameter set* is a
 /// set over [`Tuple::params`]. Cloning takes constant time.
 ///
+/// `==` compares the points. On references, `|`, `&`, `-` and `!` are [`union`](Self::union),
+/// [`intersect`](Self::intersect), [`subtract`](Self::subtract) and [`complement`](Self::complement).
+///
+/// # Errors
+/// Each method that returns a `Result` can fail with [`Error::Budget`] and [`Error::Limit`], with
+/// [`Error::SpaceMismatch`] if an operand has the wrong tuple, and with [`Error::Invalid`] if there is no such
+/// dimension. So can those of maps, unions and functions. Other errors are stated where they occur.
+///
+/// # Example
+///
 /// ```
 /// use conure_polyhedra::{Aff, Set, Tuple};
 /// let (i, n) = (Aff::dim(0), Aff::param("n"));
@@ -33,6 +43,7 @@ pub(crate) type Params = Arc<[Name]>;
 /// assert!(odd.is_equal(&"[n] -> { S[i] : exists k : i = 2k + 1 and 0 < i < n }".parse()?)?);
 /// # Ok::<(), conure_polyhedra::Error>(())
 /// ```
+#[doc(alias("isl_set", "isl_basic_set", "basic_set"))]
 #[derive(Clone)]
 pub struct Set {
     tuple: Tuple,
@@ -49,6 +60,7 @@ struct Body {
 }
 
 /// A point of a set, with the parameter values at which it is one.
+#[doc(alias = "isl_point")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Point {
     /// The value of each parameter, sorted by name.
@@ -204,6 +216,7 @@ impl Set {
     }
 
     /// The points that also satisfy all `constraints`.
+    #[doc(alias = "add_constraint")]
     pub fn constrain(&self, constraints: impl IntoIterator<Item = Constraint>) -> Result<Set> {
         let constraints: Vec<Constraint> = constraints.into_iter().collect();
         let scope = Scope::enter();
@@ -218,6 +231,7 @@ impl Set {
     }
 
     /// The shape of the points.
+    #[doc(alias = "get_space")]
     pub fn tuple(&self) -> &Tuple {
         &self.tuple
     }
@@ -228,26 +242,31 @@ impl Set {
     }
 
     /// The parameters, sorted. Some may occur in no constraint.
+    #[doc(alias = "align_params")]
     pub fn param_names(&self) -> &[Name] {
         &self.params
     }
 
     /// The number of disjuncts, some of which may be empty.
+    #[doc(alias = "n_basic_set")]
     pub fn disjunct_count(&self) -> usize {
         self.body.polys.len()
     }
 
     /// Whether there is no disjunct. A set may be empty without being plainly so.
+    #[doc(alias = "plain_is_empty")]
     pub fn is_plainly_empty(&self) -> bool {
         self.body.polys.is_empty()
     }
 
     /// Whether some disjunct has no constraint.
+    #[doc(alias = "plain_is_universe")]
     pub fn is_plainly_universe(&self) -> bool {
         self.body.polys.iter().any(|poly| poly.constraint_count() == 0)
     }
 
     /// Each disjunct as a set of its own.
+    #[doc(alias("foreach_basic_set", "get_basic_sets"))]
     pub fn disjuncts(&self) -> Vec<Set> {
         if self.disjunct_count() == 1 {
             return vec![self.clone()];
@@ -263,6 +282,14 @@ impl Set {
     ///
     /// Existential variables are made floors, which may split a disjunct. The constraints that merely define
     /// a floor are left out.
+    ///
+    /// ```
+    /// use conure_polyhedra::{Aff, Set};
+    /// let set: Set = "{ [i] : i >= 3; [0] }".parse()?;
+    /// assert_eq!(set.constraints()?, [[Aff::dim(0).at_least(3)], [Aff::dim(0).equals(0)]]);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    #[doc(alias("foreach_constraint", "get_constraints", "compute_divs"))]
     pub fn constraints(&self) -> Result<Vec<Vec<Constraint>>> {
         let scope = Scope::enter();
         let polys = self.explicit(&scope, &self.params)?;
@@ -284,6 +311,7 @@ impl Set {
     }
 
     /// The same points with a new name for one dimension.
+    #[doc(alias = "set_dim_name")]
     pub fn with_dim_name(&self, dim: impl Dim, name: impl Into<Name>) -> Result<Set> {
         Ok(self.relabel(self.tuple.with_dim_name(dim, name)?))
     }
@@ -294,6 +322,7 @@ impl Set {
     }
 
     /// The same points under another tuple of the same length.
+    #[doc(alias("set_tuple_name", "set_tuple_id", "reset_space"))]
     pub fn with_tuple(&self, tuple: Tuple) -> Result<Set> {
         limits::check_space(&tuple, self.params.len())?;
         if tuple.len() == self.dims() { Ok(self.relabel(tuple)) } else { Err(Error::mismatch(&self.tuple, tuple)) }

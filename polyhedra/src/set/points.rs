@@ -7,6 +7,7 @@ use crate::engine::{Poly, Scope, Z, matrix};
 use crate::{Aff, Error, Int, Name, Result, budget};
 
 /// All values of a dimension are `offset` plus a multiple of `step`.
+#[doc(alias = "isl_stride_info")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stride {
     /// At least 1, or 0 if the dimension always equals the offset.
@@ -77,6 +78,7 @@ impl Set {
     /// assert_eq!(triangle.count(&|_| Some(1000.into()))?, 499_500);
     /// # Ok::<(), conure_polyhedra::Error>(())
     /// ```
+    #[doc(alias = "foreach_point")]
     pub fn points(&self, param: &dyn Fn(&Name) -> Option<Int>) -> Result<Points> {
         Ok(Points { parts: self.parts_at(param)?.into_iter().rev().collect(), scanner: None })
     }
@@ -106,6 +108,13 @@ impl Set {
 
     /// The smallest box that holds the set, at each value of the parameters. A side is open where the set is
     /// unbounded.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let triangle: Set = "[n] -> { [i, j] : 0 <= j < i <= n }".parse()?;
+    /// assert_eq!(triangle.bounding_box()?, "[n] -> { [1:n, 0:n - 1] }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn bounding_box(&self) -> Result<Set> {
         let mut bounds = self.params()?.coalesce()?.placed(self.tuple.clone(), |dim| dim);
         for dim in 0..self.dims() {
@@ -120,6 +129,14 @@ impl Set {
 
     /// A stride of dimension `dim` that the set's equalities imply, such as 6 from `3n` for `i mod 2 = n mod 2
     /// and i mod 3 = 0`. The step is 1 if they imply none.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let stride = "{ [1]; [7]; [16] }".parse::<Set>()?.stride(0)?;
+    /// assert_eq!((stride.step, stride.offset), (3.into(), 1.into()));
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    #[doc(alias("get_stride_info", "get_stride"))]
     pub fn stride(&self, dim: impl crate::Dim) -> Result<Stride> {
         let dim = self.tuple.position(dim)?;
         let scope = Scope::enter();

@@ -7,6 +7,15 @@ use crate::{Aff, Dim, Error, Int, Name, PwAff, Result, Tuple};
 
 impl Set {
     /// Some point, if there is one.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let set: Set = "[n] -> { [i] : 3i = n and 4 < n < 8 }".parse()?;
+    /// let point = set.sample()?.expect("there is one");
+    /// assert_eq!((point.params, point.dims), (vec![("n".into(), 6.into())], vec![2.into()]));
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    #[doc(alias = "sample_point")]
     pub fn sample(&self) -> Result<Option<Point>> {
         let scope = Scope::enter();
         for poly in self.polys(&scope).iter() {
@@ -72,7 +81,18 @@ impl Set {
     }
 
     /// The largest value of `aff` over all points and parameter values; `None` if the set is empty.
-    /// Fails with [`Error::Unbounded`] if there is no largest.
+    ///
+    /// # Errors
+    /// [`Error::Unbounded`] if there is no largest.
+    ///
+    /// # Example
+    /// ```
+    /// use conure_polyhedra::{Aff, Set};
+    /// let set: Set = "{ [x, y] : x, y >= 0 and 3x + 5y <= 14 }".parse()?;
+    /// assert_eq!(set.maximum(&(Aff::dim(0) + 2 * Aff::dim(1)))?, Some(5.into()));
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    #[doc(alias("max_val", "dim_max_val"))]
     pub fn maximum(&self, aff: &Aff) -> Result<Option<Int>> {
         let (scope, params) = (Scope::enter(), rows::params_of(&self.params, [aff]));
         let mut best: Option<Z> = None;
@@ -87,6 +107,7 @@ impl Set {
     }
 
     /// The smallest value of `aff`, as for [`maximum`](Self::maximum).
+    #[doc(alias("min_val", "dim_min_val"))]
     pub fn minimum(&self, aff: &Aff) -> Result<Option<Int>> {
         Ok(self.maximum(&-aff)?.map(|value| -value))
     }
@@ -116,7 +137,17 @@ impl Set {
     }
 
     /// The lexicographically least point, for each value of the parameters.
-    /// Fails with [`Error::Unbounded`] if there are points but no least one.
+    ///
+    /// # Errors
+    /// [`Error::Unbounded`] if there are points but no least one.
+    ///
+    /// # Example
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let set: Set = "[n] -> { [i, j] : 2i >= n and j > i }".parse()?;
+    /// assert_eq!(set.lexmin()?, "[n] -> { [i = ceil(n/2), i + 1] }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn lexmin(&self) -> Result<Set> {
         self.optimum(self.dims(), Z::ONE)
     }

@@ -178,6 +178,7 @@ impl Set {
     }
 
     /// The points that are in the set for some value of the parameters `names`.
+    #[doc(alias = "project_out_param_id")]
     pub fn project_out_params(&self, names: &[Name]) -> Result<Set> {
         let params: Params = self.params.iter().filter(|name| !names.contains(name)).cloned().collect();
         let hidden = self.params.len() - params.len();
@@ -201,6 +202,7 @@ impl Set {
     }
 
     /// The set with `count` unconstrained dimensions before position `at`. The result is anonymous.
+    #[doc(alias = "add_dims")]
     pub fn insert_dims(&self, at: usize, count: usize) -> Result<Set> {
         self.expect_dims(at, 0)?;
         check_space(&Tuple::anonymous(self.dims().saturating_add(count)), self.params.len())?;
@@ -210,6 +212,13 @@ impl Set {
     }
 
     /// The set with its `count` dimensions from `first` moved to start at `to`. The result is anonymous.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let set: Set = "{ [i, j, k] : i < j }".parse()?;
+    /// assert_eq!(set.move_dims(0, 1, 2)?.to_string(), "{ [j, k, i] : i < j }");
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn move_dims(&self, first: usize, count: usize, to: usize) -> Result<Set> {
         self.expect_dims(first, count)?;
         self.expect_dims(to, count)?;
@@ -230,18 +239,29 @@ impl Set {
     }
 
     /// The set with dimension `dim` turned into the parameter `name`. The result is anonymous.
+    #[doc(alias = "move_dims")]
     pub fn dim_to_param(&self, dim: impl Dim, name: impl Into<Name>) -> Result<Set> {
         let dim = self.tuple.position(dim)?;
         self.constrain([Aff::dim(dim).equals(Aff::param(name))])?.project_out(dim, 1)
     }
 
     /// The set with the parameter `name` turned into a dimension at position `at`. The result is anonymous.
+    #[doc(alias = "move_dims")]
     pub fn param_to_dim(&self, name: &str, at: usize) -> Result<Set> {
         let both = self.insert_dims(at, 1)?.constrain([Aff::dim(at).equals(Aff::param(name))])?;
         both.project_out_params(&[name.into()])?.with_dim_name(at, name)
     }
 
     /// The points `x` of `tuple` for which `values(x)` is in this set.
+    ///
+    /// ```
+    /// use conure_polyhedra::{Aff, Set, Tuple};
+    /// let cells: Set = "{ A[x] : 0 <= x < 10 }".parse()?;
+    /// let readers = cells.preimage(Tuple::named("S", 1), &[2 * Aff::dim(0) + 1])?;
+    /// assert_eq!(readers, "{ S[0:4] }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
+    #[doc(alias = "preimage_multi_aff")]
     pub fn preimage(&self, tuple: Tuple, values: &[Aff]) -> Result<Set> {
         if values.len() != self.dims() {
             return Err(Error::mismatch(&self.tuple, Tuple::anonymous(values.len())));
@@ -265,6 +285,13 @@ impl Set {
     }
 
     /// The image under `map`.
+    ///
+    /// ```
+    /// use conure_polyhedra::Set;
+    /// let instances: Set = "{ S[i] : 0 <= i < 3 }".parse()?;
+    /// assert_eq!(instances.apply(&"{ S[i] -> A[2i] }".parse()?)?, "{ A[0]; A[2]; A[4] }".parse()?);
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     pub fn apply(&self, map: &Map) -> Result<Set> {
         self.expect_tuple(map.domain_tuple())?;
         let (inputs, outputs) = (self.dims(), map.range_tuple().len());

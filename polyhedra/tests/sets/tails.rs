@@ -96,3 +96,13 @@ fn a_composition_does_not_wait_to_learn_whether_it_is_empty() -> Result<()> {
         .parse()?;
     budget::with(30_000, || first.apply_range(&second)).map(drop)
 }
+
+#[test]
+fn a_counter_that_covers_its_period_is_eliminated_beside_a_parameter() -> Result<()> {
+    let set: Set =
+        "[n] -> { [s] : exists c, y, x : 0 <= c < n and 0 <= y, x < 20 and (s - 1602c - 80y - 4x) mod 64 = 0 }"
+            .parse()?;
+    let gaps = budget::with(30_000, || set.complement())?;
+    assert_eq!(gaps, "[n] -> { [s] : n <= 0 or s mod 2 = 1 or (n = 1 and s mod 4 = 2) }".parse()?);
+    Ok(())
+}

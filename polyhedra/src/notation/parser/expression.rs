@@ -72,7 +72,7 @@ impl Parser<'_> {
         Ok(if is_negative && !is_in_number { value.negated() } else { value })
     }
 
-    /// An atom or a multiple of a factor, and then one remainder, or one product and quotient by numbers.
+    /// An atom or a multiple of a factor, and then either one `mod`, or products with numbers, a `/` and a `//`.
     fn factor(&mut self, is_negative: bool) -> Result<Value> {
         let (first, mut value) = (self.peek(0), self.atom()?);
         if is_negative {
@@ -85,16 +85,20 @@ impl Parser<'_> {
             let other = self.signed_factor()?;
             value = checked(self.product(next, value, other)?)?;
         }
-        if self.is_at("mod") || self.is_at("//") {
+        if self.is_at("mod") {
             return self.operation(value);
         }
-        let sign = usize::from(self.peek(1).text == "-");
-        if self.is_at("*") && self.peek(1 + sign).kind == Kind::Number {
-            self.next += 1 + sign;
-            let factor = self.number()?;
-            value = checked(value.times(&if sign == 1 { -factor } else { factor }, &Int::ONE))?;
+        while self.is_at("*") && self.peek(1 + usize::from(self.peek(1).text == "-")).kind == Kind::Number {
+            self.next += 1;
+            let factor = if self.eat("-") { -self.number()? } else { self.number()? };
+            value = checked(value.times(&factor, &Int::ONE))?;
         }
-        if self.is_at("/") { self.operation(value) } else { Ok(value) }
+        for operator in ["/", "//"] {
+            if self.is_at(operator) {
+                value = self.operation(value)?;
+            }
+        }
+        Ok(value)
     }
 
     fn signed_factor(&mut self) -> Result<Value> {

@@ -1,0 +1,3 @@
+#![cfg_attr(fuzzing, no_main)]
+
+conure_fuzz::target!(functions);
