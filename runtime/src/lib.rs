@@ -13,3 +13,8 @@ pub static X86_64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/x86_64.bc")
 
 /// The bitcode for AArch64.
 pub static AARCH64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/aarch64.bc"));
+
+/// The 64-bit words of a `struct dispatch`.
+pub const DISPATCH_WORDS: u64 = 648;
+/// Those of a `struct call`.
+pub const CALL_WORDS: u64 = 10;

@@ -1,7 +1,8 @@
 // The whole runtime as one unit, so that its parts inline into each other.
 
+#include "dispatch.c"
+#include "doacross.c"
 #include "errors.c"
-#include "pipeline.c"
 #include "pool.c"
 #include "scratch.c"
 #include "share.c"

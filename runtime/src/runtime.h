@@ -10,6 +10,42 @@ void scratch_give(void *memory);
 // Returns the kept blocks to the kernel. It runs when the program or the shared library ends.
 void scratch_unload(void);
 
+// ---- The learning dispatch. Choice zero is the original, and the others are the versions of the new code.
+
+enum { MOST_CHOICES = 4, MOST_SIZES = 4, RATE_BITS = 12, DISPATCH_WORDS = 648 };
+
+// What the cost model expects in one range of sizes.
+struct forecast {
+  // The choice to start with.
+  long first;
+  // The cycles of each choice for 2^RATE_BITS of work, below 2^30. One with zero is never tried.
+  long rates[MOST_CHOICES];
+};
+
+// One run of a nest, on its caller's stack. The caller fills in the first four fields.
+struct call {
+  // False at first.
+  long is_timed;
+  const struct forecast *forecast;
+  // Positive, and about in proportion to the time.
+  long work;
+  long sizes[MOST_SIZES];
+  long started, choice;
+  unsigned long key;
+};
+
+// What has been learnt of one nest: `DISPATCH_WORDS` zeroes at first, which start on a cache line.
+struct dispatch;
+typedef int print_function(int file, const char *format, ...);
+
+long dispatch_choose(struct dispatch *, struct call *);
+// Follows the loops of a call that is timed.
+void dispatch_finish(struct dispatch *, struct call *);
+// Gives each choice in turn, from the first version on.
+long dispatch_rotate(struct dispatch *, long choices);
+// Prints a line for each class, with so many of its sizes.
+void dispatch_report(struct dispatch *, const char *nest, long sizes, print_function *dprintf);
+
 // ---- The guard's test of row tables.
 
 struct span {
@@ -61,8 +97,8 @@ void share_start(struct member *, long chunk, long is_dynamic);
 long share_next(struct member *, long range[static 2]);
 
 // A doacross loop, whose iterations each have about `work` operations.
-void pipeline_start(struct member *, long work);
+void doacross_start(struct member *, long work);
 // Ends this member's iteration, if it has one, and claims another. Negative once there is none left.
-long pipeline_next(struct member *);
+long doacross_next(struct member *);
 // Waits until all earlier iterations have passed `stage` and `gap` more. A member's stages must rise.
-void pipeline_enter_stage(struct member *, long stage, long gap);
+void doacross_enter_stage(struct member *, long stage, long gap);

@@ -31,7 +31,7 @@ void take_part(struct team *team, long number) {
   member.arrivals = 0;
   member.patience = SPINS;
   member.share.end_ticket = 0;
-  member.pipeline.end = 0;
+  member.doacross.end = 0;
   team->worker(&member, number, team->shared);
 }
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "numbers.h"
 #include "runtime.h"
 #include <stdatomic.h>
 
@@ -46,7 +47,7 @@ struct share {
 };
 
 // One thread's progress through a doacross loop.
-struct pipeline {
+struct doacross {
   long work;
   // The numbers of this loop's first iteration and of the next loop's.
   long first, end;
@@ -67,7 +68,7 @@ struct member {
   long trips;
   bool is_shared;
   struct share share;
-  struct pipeline pipeline;
+  struct doacross doacross;
 };
 
 void set_up_team(struct team *, long size, struct seat *, worker_function *, void *shared);
@@ -75,10 +76,6 @@ void set_up_team(struct team *, long size, struct seat *, worker_function *, voi
 void take_part(struct team *, long number);
 // Waits until a counter has reached a value. `patience` is how often to look before sleeping, and is adapted.
 void await_count(atomic_long *counter, long value, long *patience);
-
-static inline long lesser(long a, long b) { return a < b ? a : b; }
-
-static inline long greater(long a, long b) { return a > b ? a : b; }
 
 // Looking in vain, as when threads share a core, makes a thread look less often the next time.
 static inline long adapted_patience(long patience, bool was_in_vain) {

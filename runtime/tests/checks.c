@@ -165,15 +165,15 @@ static void run_sweeps(struct member *member, long, void *shared) {
   struct sweeps *sweeps = shared;
   for (long sweep = 0; sweep < SWEEPS; sweep++) {
     team_enter_loop(member, sweeps->rows[sweep], sweeps->has_work[sweep]);
-    pipeline_start(member, 1L << 30);
-    for (long row; (row = pipeline_next(member)) >= 0;)
+    doacross_start(member, 1L << 30);
+    for (long row; (row = doacross_next(member)) >= 0;)
       for (long stage = 0; stage < STAGES; stage++)
-        pipeline_enter_stage(member, stage, sweeps->gap), sweep_cell(sweeps, row, stage);
+        doacross_enter_stage(member, stage, sweeps->gap), sweep_cell(sweeps, row, stage);
     team_leave_loop(member, sweep == SWEEPS - 1);
   }
 }
 
-static void a_pipeline_keeps_its_dependences(void) {
+static void a_doacross_loop_keeps_its_dependences(void) {
   for (long round = 0; round < 16; round++) {
     struct sweeps sweeps = {.gap = below(3)};
     for (long sweep = 0; sweep < SWEEPS; sweep++) sweeps.rows[sweep] = below(ROWS + 1), sweeps.has_work[sweep] = below(4);
@@ -256,7 +256,7 @@ int main(int, char **arguments) {
   RUN(spans_match_their_definition);
   RUN(each_iteration_runs_once_and_in_its_step);
   RUN(teams_may_be_asked_for_at_once);
-  RUN(a_pipeline_keeps_its_dependences);
+  RUN(a_doacross_loop_keeps_its_dependences);
   RUN(helpers_share_the_callers_floating_point_state);
   RUN(threads_outlive_a_nest_only_while_loaded);
   RUN(a_forked_child_has_a_team_of_its_own);

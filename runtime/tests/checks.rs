@@ -1,5 +1,6 @@
-//! Builds `checks.c` with the runtime's source, and runs its checks.
+//! Builds the C files here with the runtime's source, and runs their checks.
 
+use conure_runtime::{CALL_WORDS, DISPATCH_WORDS};
 use std::process::Command;
 
 /// The checks in which threads share memory.
@@ -7,7 +8,7 @@ const CONCURRENT: &[&str] = &[
     "scratch_is_exclusive",
     "each_iteration_runs_once_and_in_its_step",
     "teams_may_be_asked_for_at_once",
-    "a_pipeline_keeps_its_dependences",
+    "a_doacross_loop_keeps_its_dependences",
     "helpers_share_the_callers_floating_point_state",
 ];
 const OTHERS: &[&str] = &[
@@ -19,17 +20,45 @@ const OTHERS: &[&str] = &[
     "the_environment_limits_a_team",
 ];
 
+const POLICY: &[&str] = &[
+    "a_right_forecast_is_kept_at_little_cost",
+    "a_slow_down_ends_soon",
+    "a_version_slower_than_its_rival_should_be_is_challenged_at_once",
+    "an_unforeseen_gain_is_found",
+    "a_cold_start_decides_nothing",
+    "a_change_in_the_data_is_followed",
+    "each_class_of_sizes_has_its_own_verdict",
+    "few_short_calls_are_timed",
+    "the_report_gives_the_reasons",
+];
+const SHARED_POLICY: &[&str] = &["threads_and_handlers_may_call_at_once"];
+
+const WHOLE: &[&str] = &["src/runtime.c", "tests/checks.c"];
+const DISPATCH: &[&str] = &["tests/dispatch.c"];
+const UNDEFINED: &[&str] = &["-fsanitize=undefined", "-fsanitize-trap=all"];
+const RACES: &[&str] = &["-fsanitize=thread"];
+
 fn succeed(command: &mut Command) {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
 }
 
-fn run(flags: &[&str], checks: &[&str]) {
+fn run(sources: &[&str], flags: &[&str], checks: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("checks");
-    let always = ["-std=c23", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "src/runtime.c", "tests/checks.c", "-lm"];
+    let always = ["-std=c23", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-lm"];
+    let layout = [format!("-DWORDS_IN_RUST={DISPATCH_WORDS}"), format!("-DCALL_WORDS_IN_RUST={CALL_WORDS}")];
     let state = cfg!(target_arch = "x86_64").then_some(["-Wno-override-module", "src/x86_state.ll"]);
-    succeed(Command::new("clang-22").args(always).args(state.iter().flatten()).args(flags).arg("-o").arg(&program));
+    succeed(
+        Command::new("clang-22")
+            .args(sources)
+            .args(always)
+            .args(layout)
+            .args(state.iter().flatten())
+            .args(flags)
+            .arg("-o")
+            .arg(&program),
+    );
     for check in checks {
         succeed(Command::new(&program).arg(check));
     }
@@ -37,10 +66,16 @@ fn run(flags: &[&str], checks: &[&str]) {
 
 #[test]
 fn the_runtime_does_what_its_interface_says() {
-    run(&["-fsanitize=undefined", "-fsanitize-trap=all"], &[CONCURRENT, OTHERS].concat());
+    run(WHOLE, UNDEFINED, &[CONCURRENT, OTHERS].concat());
+}
+
+#[test]
+fn the_dispatch_learns_within_its_bound_on_regret() {
+    run(DISPATCH, UNDEFINED, &[POLICY, SHARED_POLICY].concat());
 }
 
 #[test]
 fn the_runtime_has_no_data_race() {
-    run(&["-fsanitize=thread"], CONCURRENT);
+    run(WHOLE, RACES, CONCURRENT);
+    run(DISPATCH, RACES, SHARED_POLICY);
 }

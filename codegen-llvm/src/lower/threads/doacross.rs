@@ -45,14 +45,14 @@ pub(super) fn run(
     counters: &[Value],
 ) -> Result {
     let (f, b) = (eval.f, &eval.f.b);
-    f.call_runtime("pipeline_start", b.void(), &[member, work]);
+    f.call_runtime("doacross_start", b.void(), &[member, work]);
     let claim = || {
-        let iteration = f.call_runtime("pipeline_next", b.int(64), &[member]);
+        let iteration = f.call_runtime("doacross_next", b.int(64), &[member]);
         (b.icmp(IntCompare::Sge, iteration, b.i64(0)), iteration)
     };
     // Waits until the earlier iterations have passed `stage` and `gap` more.
     let enter_stage = |stage: Value, gap: u32| {
-        f.call_runtime("pipeline_enter_stage", b.void(), &[member, stage, b.i64(gap.into())]);
+        f.call_runtime("doacross_enter_stage", b.void(), &[member, stage, b.i64(gap.into())]);
     };
     f.repeat(claim, |iteration| {
         let counter = b.add(lower, b.mul(iteration, b.i64(header.step)));

@@ -1,0 +1,230 @@
+// The learning dispatch: times the versions of a nest, and keeps the fastest for each class of sizes. After Răducanu, Boncz
+// and Zukowski, "Micro Adaptivity in Vectorwise", 2013.
+//
+// A class starts with the version that the cost model prefers. One call in so many cycles is timed, and earns the class
+// *credit*: a share of the time that has passed. A *trial* runs a rival for a few calls. It starts once the credit covers
+// what it is expected to lose, and is charged what it did lose. So trials cost that share at most, and less with each defeat.
+//
+// Every version gives the same result, so a lost update costs time and nothing else. That is why all state is in relaxed
+// atomics, with no lock for a signal handler or a forked child to find taken.
+
+#include "clock.h"
+#include "numbers.h"
+#include "runtime.h"
+#include <stdatomic.h>
+
+enum {
+  CLASS_BITS = 5,
+  SHARD_BITS = 7,
+  // The cycles that a thread runs nests for, from one timed call to the next.
+  PERIOD = 1 << 17,
+  // Trials may lose one part in so many of a class's time.
+  REGRET = 12,
+  // A class's first calls meet cold caches, and say little.
+  WARM_SAMPLES = 3,
+  // A trial should last this many cycles, in no more than so many calls.
+  TRIAL_CYCLES = 1 << 18,
+  MOST_TRIAL_CALLS = 32,
+  // It ends after this many if the rival takes half as long again.
+  HOPELESS_CALLS = 3,
+  // New code that runs for less than this may spend most of its first call on page faults.
+  SLOW_START_CYCLES = 1 << 25,
+  // Each defeat makes a rival wait four times as long, up to this many.
+  MOST_DEFEATS = 5,
+};
+
+static const long MOST_CYCLES = 1L << 44, MOST_RATE = 1L << 30;
+
+// The low bits of a verdict. The others are those of its class's key.
+enum { CHOSEN = 0x3, RIVAL_SHIFT = 2, RIVAL = 0xc, ON_TRIAL = 0x10, STATE = 0xff };
+
+// Rates are in the unit of `struct forecast`.
+struct class {
+  // The latest of each choice, or zero.
+  _Atomic long rates[MOST_CHOICES];
+  _Atomic long defeats[MOST_CHOICES];
+  _Atomic long samples;
+  // In cycles.
+  _Atomic long credit;
+  // The calls that a trial is to have, those so far, and the best rate among them.
+  _Atomic long trial_length, trial_calls, trial_rate;
+  // Of the call that began it, for the report.
+  const struct forecast *_Atomic forecast;
+  _Atomic long work, sizes[MOST_SIZES];
+};
+
+struct dispatch {
+  // Every call reads one of these, so they share no cache line with what samples write.
+  _Atomic unsigned long verdicts[1 << CLASS_BITS];
+  struct class classes[1 << CLASS_BITS];
+  _Atomic unsigned long turn;
+};
+
+static_assert(sizeof(struct dispatch) <= DISPATCH_WORDS * sizeof(long));
+
+// The cycles to the next timed call. A thread finds its own by the address of its stack, as thread-local storage is not safe in
+// a signal handler.
+static struct {
+  alignas(64) _Atomic long cycles;
+} countdowns[1 << SHARD_BITS];
+
+#define GET(place) atomic_load_explicit(&(place), memory_order_relaxed)
+#define SET(place, value) atomic_store_explicit(&(place), value, memory_order_relaxed)
+
+static unsigned long scattered(unsigned long bits) { return bits * 0x9e37'79b9'7f4a'7c15; }
+
+// Sizes share a class if they agree in their three leading bits, and in whether rows of that length collide in a cache.
+static unsigned long key_of(const struct call *call) {
+  unsigned long key = (unsigned long)call->forecast;
+  for (int index = 0; index < MOST_SIZES; index++) {
+    unsigned long size = call->sizes[index];
+    int dropped = 61 - __builtin_clzl(size | 7);
+    key = key * 0x1'0001 + (size >> dropped << dropped) + (size % 128 == 0);
+  }
+  return scattered(key);
+}
+
+static bool is_for(unsigned long verdict, unsigned long key) { return (verdict ^ key) <= STATE; }
+
+// A class has one of a pair of slots, if any.
+static long slot_of(struct dispatch *dispatch, unsigned long key) {
+  long slot = key >> (64 - CLASS_BITS);
+  return is_for(GET(dispatch->verdicts[slot]), key) ? slot : slot ^ 1;
+}
+
+static long rival_of(unsigned long verdict) { return (verdict & RIVAL) >> RIVAL_SHIFT; }
+
+// Bounded, so that no product of it overflows.
+static long cycles_of(long rate, long work) { return lesser((unsigned long)rate * work >> RATE_BITS, MOST_CYCLES); }
+
+// Gives the class of `call` a slot: a free one, or else either of its pair.
+static unsigned long begin_class(struct dispatch *dispatch, const struct call *call, long slot) {
+  if (GET(dispatch->verdicts[slot]) && (!GET(dispatch->verdicts[slot ^ 1]) || scattered(now()) >> 63)) slot ^= 1;
+  struct class *class = &dispatch->classes[slot];
+  for (int choice = 0; choice < MOST_CHOICES; choice++) SET(class->rates[choice], 0), SET(class->defeats[choice], 0);
+  for (int index = 0; index < MOST_SIZES; index++) SET(class->sizes[index], call->sizes[index]);
+  SET(class->samples, 0), SET(class->credit, 0), SET(class->forecast, call->forecast), SET(class->work, call->work);
+  unsigned long verdict = (call->key & ~(unsigned long)STATE) | call->forecast->first;
+  SET(dispatch->verdicts[slot], verdict);
+  return verdict;
+}
+
+[[gnu::noinline]] static long begin_sample(struct dispatch *dispatch, struct call *call, unsigned long key) {
+  call->key = key;
+  long slot = slot_of(dispatch, key);
+  unsigned long verdict = GET(dispatch->verdicts[slot]);
+  if (!is_for(verdict, key)) verdict = begin_class(dispatch, call, slot);
+  call->choice = verdict & ON_TRIAL ? rival_of(verdict) : (long)(verdict & CHOSEN);
+  // Another range's class may have the same key.
+  if (!call->forecast->rates[call->choice]) return call->forecast->first;
+  call->started = now(), call->is_timed = true;
+  return call->choice;
+}
+
+long dispatch_choose(struct dispatch *dispatch, struct call *call) {
+  unsigned long key = key_of(call), verdict = GET(dispatch->verdicts[slot_of(dispatch, key)]);
+  if (!is_for(verdict, key)) verdict = call->forecast->first;
+  _Atomic long *countdown = &countdowns[scattered((unsigned long)call >> 16) >> (64 - SHARD_BITS)].cycles;
+  long left = GET(*countdown) - cycles_of(call->forecast->rates[verdict & CHOSEN], call->work) - 1;
+  // What is overdrawn carries over, so that nests that take turns are each sampled by their share of the time.
+  SET(*countdown, left & (PERIOD - 1));
+  return left >= 0 && !(verdict & ON_TRIAL) ? (long)(verdict & CHOSEN) : begin_sample(dispatch, call, key);
+}
+
+// The rate that a rival is expected to have, where the chosen version has `rate`.
+static long expected_rate(struct class *class, const struct forecast *forecast, long rival, long chosen, long rate) {
+  long measured = GET(class->rates[rival]), foreseen = forecast->rates[rival];
+  if (measured) return measured;
+  // The chosen version is slower than the rival should be, so the model has misjudged something.
+  if (foreseen < rate && forecast->rates[chosen] < foreseen) return rate;
+  long scaled = rate * foreseen / forecast->rates[chosen];
+  // A trial of the original gives up a gain at worst. One of new code may be a slow-down.
+  return rival == 0 ? scaled : scaled + scaled / 2;
+}
+
+static long trial_length(long rival, long cycles) {
+  long fewest = rival != 0 && cycles < SLOW_START_CYCLES ? 2 : 1;
+  return greater(fewest, lesser(TRIAL_CYCLES / (cycles + 1), MOST_TRIAL_CALLS));
+}
+
+// Starts a trial of the rival that would lose least, if the credit covers that. Returns the new verdict.
+static unsigned long consider_trial(struct class *class, const struct call *call, unsigned long verdict, long rate) {
+  long chosen = verdict & CHOSEN, cycles = cycles_of(rate, call->work), cheapest = GET(class->credit);
+  for (long rival = 0; rival < MOST_CHOICES; rival++) {
+    if (rival == chosen || !call->forecast->rates[rival]) continue;
+    long excess = expected_rate(class, call->forecast, rival, chosen, rate) - rate;
+    // Defeats are forgotten once the winner has become slower than the loser was.
+    long defeats = excess < -rate / 8 ? 0 : GET(class->defeats[rival]);
+    long calls = trial_length(rival, cycles), losing = excess > rate / 2 ? lesser(calls, HOPELESS_CALLS) : calls;
+    long loss = losing * cycles_of(greater(excess, rate / 8), call->work) << 2 * defeats;
+    if (loss > cheapest) continue;
+    cheapest = loss;
+    verdict = (verdict & ~(unsigned long)RIVAL) | rival << RIVAL_SHIFT | ON_TRIAL;
+    SET(class->trial_length, calls), SET(class->trial_calls, 0), SET(class->trial_rate, 0);
+  }
+  return verdict;
+}
+
+static unsigned long note_chosen(struct class *class, const struct call *call, unsigned long verdict, long rate) {
+  // Noise only ever slows a call, so a rate falls at once and rises by steps.
+  long known = GET(class->rates[call->choice]), samples = GET(class->samples) + 1;
+  if (known) rate = lesser(rate, known + known / 8 + 1);
+  SET(class->rates[call->choice], rate), SET(class->samples, samples);
+  // The countdown runs on the forecast, and by that many calls went by untimed.
+  long calls = greater(PERIOD / (cycles_of(call->forecast->rates[call->choice], call->work) + 1), 1);
+  SET(class->credit, GET(class->credit) + calls * cycles_of(rate, call->work) / REGRET);
+  return samples < WARM_SAMPLES ? verdict : consider_trial(class, call, verdict, rate);
+}
+
+static unsigned long note_rival(struct class *class, const struct call *call, unsigned long verdict, long rate) {
+  long rival = call->choice, chosen = verdict & CHOSEN, to_beat = GET(class->rates[chosen]);
+  long best = GET(class->trial_rate), calls = GET(class->trial_calls) + 1;
+  SET(class->credit, GET(class->credit) - cycles_of(greater(rate - to_beat, to_beat / 8), call->work));
+  best = best ? lesser(best, rate) : rate;
+  SET(class->trial_rate, best), SET(class->trial_calls, calls);
+  bool is_hopeless = calls >= HOPELESS_CALLS && best - to_beat > to_beat / 2;
+  if (calls < GET(class->trial_length) && !is_hopeless) return verdict;
+  bool wins = best < to_beat - to_beat / 32;
+  SET(class->rates[rival], best);
+  SET(class->defeats[rival], wins ? 0 : lesser(GET(class->defeats[rival]) + 1, MOST_DEFEATS));
+  // The longer wait that a defeat brings starts now.
+  SET(class->credit, lesser(GET(class->credit), 0));
+  return (verdict & ~(unsigned long)STATE) | (wins ? rival : chosen);
+}
+
+void dispatch_finish(struct dispatch *dispatch, struct call *call) {
+  long cycles = now() - call->started, slot = slot_of(dispatch, call->key);
+  unsigned long old = GET(dispatch->verdicts[slot]), new = old;
+  // The thread may have moved to a core whose clock is behind.
+  if (cycles < 0 || !is_for(old, call->key)) return;
+  long rate = greater(lesser((lesser(cycles, MOST_CYCLES) << RATE_BITS) / call->work, MOST_RATE), 1);
+  if (!(old & ON_TRIAL) && call->choice == (long)(old & CHOSEN))
+    new = note_chosen(&dispatch->classes[slot], call, old, rate);
+  if (old & ON_TRIAL && call->choice == rival_of(old)) new = note_rival(&dispatch->classes[slot], call, old, rate);
+  if (new != old) SET(dispatch->verdicts[slot], new);
+}
+
+long dispatch_rotate(struct dispatch *dispatch, long choices) {
+  return (atomic_fetch_add_explicit(&dispatch->turn, 1, memory_order_relaxed) + 1) % choices;
+}
+
+void dispatch_report(struct dispatch *dispatch, const char *nest, long sizes, print_function *print) {
+  enum { STANDARD_ERROR = 2 };
+  for (long slot = 0; slot < 1 << CLASS_BITS; slot++) {
+    struct class *class = &dispatch->classes[slot];
+    const struct forecast *forecast = GET(class->forecast);
+    if (!forecast) continue;
+    long chosen = GET(dispatch->verdicts[slot]) & CHOSEN, work = GET(class->work);
+    print(STANDARD_ERROR, "conure: %s:   %s", nest, sizes ? "near size" : "at its fixed size");
+    for (long index = 0; index < sizes; index++) print(STANDARD_ERROR, index ? " x %ld" : " %ld", GET(class->sizes[index]));
+    print(STANDARD_ERROR, chosen ? " it chose version %ld" : " it chose the original", chosen);
+    for (long choice = 0; choice < MOST_CHOICES; choice++) {
+      long rate = GET(class->rates[choice]), foreseen = cycles_of(forecast->rates[choice], work);
+      if (!forecast->rates[choice]) continue;
+      print(STANDARD_ERROR, choice ? "; version %ld" : ": the original", choice);
+      print(STANDARD_ERROR, rate ? " took %ld cycles" : " was not tried", cycles_of(rate, work));
+      print(STANDARD_ERROR, " (%ld expected)", foreseen);
+    }
+    print(STANDARD_ERROR, "\n");
+  }
+}

@@ -1,0 +1,153 @@
+// Checks the policy of the learning dispatch. The clock is a fake, which each call moves by the cycles that its version takes.
+
+#define _GNU_SOURCE
+#define CLOCK_H
+static _Thread_local long fake_time, readings;
+static long now(void) { return readings++, fake_time; }
+
+#include "../src/dispatch.c"
+#include <assert.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/time.h>
+
+static_assert(DISPATCH_WORDS == WORDS_IN_RUST && sizeof(struct call) == CALL_WORDS_IN_RUST * sizeof(long));
+
+enum { ONE = 1 << RATE_BITS };
+
+static struct dispatch nest;
+
+// What some calls have come to.
+struct tally {
+  long runs[MOST_CHOICES], cycles, last;
+};
+
+static struct tally run(const struct forecast *forecast, long work, const double rates[], long calls) {
+  struct tally tally = {};
+  for (long count = 0; count < calls; count++) {
+    struct call call = {.forecast = forecast, .work = work, .sizes = {work}};
+    tally.last = dispatch_choose(&nest, &call);
+    assert(forecast->rates[tally.last]);
+    long cycles = rates[tally.last] * work;
+    fake_time += cycles, tally.cycles += cycles, tally.runs[tally.last]++;
+    if (call.is_timed) dispatch_finish(&nest, &call);
+  }
+  return tally;
+}
+
+static const struct forecast twice_as_fast = {1, {2 * ONE, ONE}}, no_gain = {0, {ONE, ONE}};
+static const long works[] = {300, 10'000, 1'000'000, 1'000'000'000};
+
+static long calls_for(long work, long samples) { return samples * greater(PERIOD / work, 1); }
+
+static void a_right_forecast_is_kept_at_little_cost(void) {
+  for (int index = 0; index < 4; index++) {
+    long work = works[index], cycles = 0, calls = 0;
+    // At no moment have trials cost more than their share.
+    for (int step = 0; step < 3000; step++) {
+      cycles += run(&twice_as_fast, work, (double[]){2, 1}, calls_for(work, 1)).cycles, calls += calls_for(work, 1);
+      assert(cycles <= 1.09 * calls * work);
+    }
+    assert(cycles > calls * work && cycles < 1.01 * calls * work);
+  }
+}
+
+static void a_slow_down_ends_soon(void) {
+  for (int index = 0; index < 4; index++) {
+    run(&twice_as_fast, works[index], (double[]){1, 1.5}, calls_for(works[index], 40));
+    assert(run(&twice_as_fast, works[index], (double[]){1, 1.5}, 1000).runs[0] > 900);
+  }
+}
+
+static void a_version_slower_than_its_rival_should_be_is_challenged_at_once(void) {
+  static const struct forecast hopeful = {1, {20 * ONE, ONE}};
+  assert(run(&hopeful, 1'000'000, (double[]){10, 30}, 5).last == 0);
+  assert(run(&hopeful, 2'000'000, (double[]){10, 3}, 200).runs[0] == 0);
+}
+
+static void an_unforeseen_gain_is_found(void) {
+  static const struct forecast three = {0, {ONE, ONE, 0, 2 * ONE}};
+  for (int index = 0; index < 4; index++) {
+    run(&three, works[index], (double[]){1, 0.7, 0.1, 0.2}, calls_for(works[index], 300));
+    assert(run(&three, works[index], (double[]){1, 0.7, 0.1, 0.2}, 1000).runs[3] > 900);
+  }
+}
+
+static void a_cold_start_decides_nothing(void) {
+  run(&twice_as_fast, 1'000'000, (double[]){2, 50}, 1);
+  assert(run(&twice_as_fast, 1'000'000, (double[]){2, 1}, 100).runs[1] > 95);
+  while (run(&no_gain, 1'000'000, (double[]){1, 3}, 1).last == 0) {}
+  assert(run(&no_gain, 1'000'000, (double[]){1, 0.5}, 20).runs[1] > 17);
+}
+
+static void a_change_in_the_data_is_followed(void) {
+  run(&no_gain, 1'000'000, (double[]){1, 2}, 100'000);
+  assert(run(&no_gain, 1'000'000, (double[]){8, 2}, 100).runs[1] > 60);
+}
+
+static void each_class_of_sizes_has_its_own_verdict(void) {
+  long wrong = 0;
+  for (int round = 0; round < 4000; round++) {
+    wrong += run(&no_gain, 4096, (double[]){1, 3}, 3).runs[1] * (round >= 3000);
+    wrong += run(&no_gain, 4100, (double[]){3, 1}, 3).runs[0] * (round >= 3000);
+  }
+  assert(wrong < 100);
+}
+
+static void few_short_calls_are_timed(void) {
+  run(&twice_as_fast, 3000, (double[]){2, 1}, 100'000);
+  assert(readings > 0 && readings < 2 * 100'000 / 20);
+}
+
+static char report[1000];
+
+static int append(int, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments);
+  return vsprintf(report + strlen(report), format, arguments);
+}
+
+static void the_report_gives_the_reasons(void) {
+  static const struct forecast three = {1, {2 * ONE, ONE, 50 * ONE}};
+  run(&three, 1 << 20, (double[]){1, 3}, 20);
+  dispatch_report(&nest, "f#0", 1, append);
+  assert(!strcmp(report, "conure: f#0:   near size 1048576 it chose the original: the original took 1048576 cycles (2097152 "
+                         "expected); version 1 took 3145728 cycles (1048576 expected); version 2 was not tried (52428800 "
+                         "expected)\n"));
+}
+
+static void *call_often(void *) {
+  for (long work = 1000; work < 1'000'000; work += work / 8) run(&twice_as_fast, work, (double[]){1, 2}, 300);
+  return nullptr;
+}
+
+static void call_from_handler(int) { run(&twice_as_fast, 100'000, (double[]){1, 2}, 3); }
+
+static void threads_and_handlers_may_call_at_once(void) {
+  pthread_t threads[4];
+  signal(SIGALRM, call_from_handler);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, nullptr);
+  for (int index = 0; index < 4; index++) pthread_create(&threads[index], nullptr, call_often, nullptr);
+  for (int index = 0; index < 4; index++) pthread_join(threads[index], nullptr);
+  signal(SIGALRM, SIG_IGN);
+  run(&twice_as_fast, 100'000, (double[]){1, 2}, 3000);
+  assert(run(&twice_as_fast, 100'000, (double[]){1, 2}, 1000).runs[0] > 900);
+}
+
+int main(int, char **arguments) {
+#define RUN(check) if (!strcmp(arguments[1], #check)) return check(), 0
+  RUN(a_right_forecast_is_kept_at_little_cost);
+  RUN(a_slow_down_ends_soon);
+  RUN(a_version_slower_than_its_rival_should_be_is_challenged_at_once);
+  RUN(an_unforeseen_gain_is_found);
+  RUN(a_cold_start_decides_nothing);
+  RUN(a_change_in_the_data_is_followed);
+  RUN(each_class_of_sizes_has_its_own_verdict);
+  RUN(few_short_calls_are_timed);
+  RUN(the_report_gives_the_reasons);
+  RUN(threads_and_handlers_may_call_at_once);
+  return 2;
+}
