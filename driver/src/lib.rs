@@ -25,8 +25,9 @@ mod select;
 mod target;
 mod words;
 
-pub use conure_codegen_llvm::{ThreadSchedule, Threading};
+pub use conure_codegen_llvm::{ThreadSchedule, Threading, Unsupported};
 pub use conure_passes::{Action, Declined, Expansion, Fusion, Granularity, Overrides, Pass};
+pub use conure_scop_model::Reason;
 pub use flags::Flags;
 pub use import::JscopFolder;
 pub use inkwell;

@@ -51,10 +51,11 @@ pub(crate) struct Passes {
 impl Passes {
     pub fn for_module(module: &Module) -> Passes {
         let triple = target::triple_of(module);
-        let (own, level) = (TargetTriple::create(&triple), OptimizationLevel::Aggressive);
-        let create =
-            |target: Target| target.create_target_machine(&own, "", "", level, RelocMode::Default, CodeModel::Default);
-        Passes { machine: Target::from_triple(&own).ok().and_then(create), triple }
+        let (named, level) = (TargetTriple::create(&triple), OptimizationLevel::Aggressive);
+        let create = |target: Target| {
+            target.create_target_machine(&named, "", "", level, RelocMode::Default, CodeModel::Default)
+        };
+        Passes { machine: Target::from_triple(&named).ok().and_then(create), triple }
     }
 
     /// Whether conure rewrites loops for this target.

@@ -6,10 +6,11 @@
 use crate::llvm::{self, Passes};
 use crate::plans::StoredPlans;
 use crate::report::{FunctionRecord, ScopRecord};
-use crate::{Dump, Error, Options, Remark, Report, Verdict, import, target};
+use crate::{Dump, Error, Options, Remark, Report, Verdict, import};
 use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
+use conure_scop_model::ir::Veto;
 use conure_scop_model::source::Directives;
 use conure_scop_model::{DetectOptions, Site};
 use inkwell::module::Module;
@@ -46,7 +47,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
             tracing::debug!(target: "conure::budget", starts = %"lifting");
             let lifted = match passes.is_supported() {
                 true => conure_codegen_llvm::lift(module, function),
-                false => conure_codegen_llvm::lift_vetoed(module, function, target::UNSUPPORTED),
+                false => conure_codegen_llvm::lift_vetoed(module, function, Veto::Architecture),
             };
             Ok(lifted.function.has_loops().then(|| (Job::new(function, &lifted, passes, options), lifted)))
         };
@@ -258,8 +259,8 @@ fn rewrite(
     lowering.instrument = options.instrument;
     lowering.threading = options.threading.clone();
     let refusal = |error: LowerError| match error {
-        LowerError::Invalid | LowerError::UnsafeGuard(_) => Verdict::Fault(error.to_string()),
-        _ => Verdict::Unsupported(error.to_string()),
+        LowerError::Unsupported(unsupported) => Verdict::Unsupported(unsupported),
+        _ => Verdict::Fault(error.to_string()),
     };
     let mut generated = Vec::<Generated>::new();
     for ScopRecord { optimized, site, verdict, .. } in &mut record.scops {

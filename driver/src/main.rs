@@ -73,12 +73,12 @@ fn run(words: &[OsString]) -> Result<(), String> {
         return cargo::wrap_rustc(program, rest);
     }
     let (head, rest) = words.split_at(words.len().min(2));
-    let own = match head.get(1).and_then(|name| name.to_str()) {
+    let for_conure = match head.get(1).and_then(|name| name.to_str()) {
         Some("cc" | "c++" | "fc" | "cargo") => Vec::new(),
         Some("opt") => cli::polly::replace_flags(rest),
         _ => rest.to_vec(),
     };
-    match Arguments::parse_from(head.iter().chain(&own)).command {
+    match Arguments::parse_from(head.iter().chain(&for_conure)).command {
         Command::Cc => compiler::run(Tool::Clang, rest),
         Command::Cxx => compiler::run(Tool::ClangCxx, rest),
         Command::Fc => compiler::run(Tool::Flang, rest),

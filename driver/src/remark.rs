@@ -1,6 +1,8 @@
 //! What happened to each loop nest.
 
+use conure_codegen_llvm::{LowerError, Unsupported};
 use conure_passes::{Action, Declined};
+use conure_scop_model::Reason;
 use conure_scop_model::ir::Location;
 use std::fmt;
 
@@ -30,8 +32,10 @@ pub enum Verdict {
     Optimized(Vec<Action>),
     /// It was modelled and left alone.
     Declined(Declined),
-    /// It could not be modelled or lowered, for this reason.
-    Unsupported(String),
+    /// It could not be modelled.
+    Unmodelled(Reason),
+    /// Its new loops could not be lowered.
+    Unsupported(Unsupported),
     /// The [selection](crate::Selection) leaves it out.
     Skipped,
     /// It was left alone because of a fault in conure.
@@ -60,7 +64,8 @@ impl fmt::Display for Verdict {
                 write!(f, "optimized: {}", actions.iter().map(Action::to_string).collect::<Vec<_>>().join(", "))
             }
             Verdict::Declined(reason) => write!(f, "left alone: {reason}"),
-            Verdict::Unsupported(reason) => write!(f, "left alone: {reason}"),
+            Verdict::Unmodelled(reason) => write!(f, "left alone: {reason}"),
+            Verdict::Unsupported(unsupported) => write!(f, "left alone: {}", LowerError::from(*unsupported)),
             Verdict::Fault(fault) => write!(f, "left alone after an internal error: {fault}; {HOW_TO_REPORT}"),
         }
     }

@@ -4,9 +4,6 @@ use crate::llvm::attribute;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
-/// What a function of any other target is, in a remark.
-pub(crate) const UNSUPPORTED: &str = "not for x86-64, AArch64, ppc64le or RISC-V 64";
-
 /// The spellings of the supported architectures in a triple.
 const ARCHITECTURES: &[&str] =
     &["x86_64", "x86_64h", "amd64", "aarch64", "arm64", "arm64e", "powerpc64le", "ppc64le", "riscv64"];

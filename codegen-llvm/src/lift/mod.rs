@@ -10,7 +10,7 @@ use crate::Services;
 use crate::contraction::{Doubts, Fuser};
 use crate::ffi;
 use crate::ffi::read::{Layout, Opcode, Slot, TypeKind};
-use conure_scop_model::ir::{self, BlockId, Location, Object, Reach, Terminator, ValueId, ValueKind};
+use conure_scop_model::ir::{self, BlockId, Location, Object, Reach, Terminator, ValueId, ValueKind, Veto};
 use conure_scop_model::op::Type;
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexSet;
@@ -71,16 +71,11 @@ pub fn lift_with<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubt
 }
 
 /// As [`lift`], for a function that must stay as it is for this reason. Its back end is asked nothing.
-pub fn lift_vetoed<'m>(module: &'m Module, function: FunctionValue, reason: &'static str) -> Lifted<'m> {
+pub fn lift_vetoed<'m>(module: &'m Module, function: FunctionValue, reason: Veto) -> Lifted<'m> {
     describe(module, function, &Doubts::default(), Some(reason))
 }
 
-fn describe<'m>(
-    module: &'m Module,
-    function: FunctionValue,
-    doubts: &Doubts,
-    given: Option<&'static str>,
-) -> Lifted<'m> {
+fn describe<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts, given: Option<Veto>) -> Lifted<'m> {
     let llvm = ffi::Value::from(function);
     llvm.assert_in(module);
     let (layout, triple) = (Layout::of(module), module.get_triple().as_str().to_string_lossy().into_owned());
@@ -119,24 +114,24 @@ fn describe<'m>(
 }
 
 /// Why a function must stay as it is, if it must.
-fn veto(function: ffi::Value, layout: Layout) -> Option<&'static str> {
-    let has = |name: &&str| {
+fn veto(function: ffi::Value, layout: Layout) -> Option<Veto> {
+    let has = |name: &str| {
         function.attribute_value(Slot::Function, name).is_some() || function.string_attribute(name).is_some()
     };
     let attributes = [
-        "optnone",
-        "strictfp",
-        "naked",
-        "presplitcoroutine",
-        "noimplicitfloat",
-        "interrupt",
-        "no_caller_saved_registers",
+        ("optnone", Veto::Unoptimized),
+        ("strictfp", Veto::StrictFloats),
+        ("naked", Veto::Naked),
+        ("presplitcoroutine", Veto::Coroutine),
+        ("noimplicitfloat", Veto::NoImplicitFloat),
+        ("interrupt", Veto::Interrupt),
+        ("no_caller_saved_registers", Veto::KeepsRegisters),
     ];
-    if let Some(attribute) = attributes.into_iter().find(has) {
-        return Some(attribute);
+    if let Some((_, veto)) = attributes.into_iter().find(|(name, _)| has(name)) {
+        return Some(veto);
     }
     if !layout.is_little_endian_64() {
-        return Some("not for a 64-bit little-endian CPU");
+        return Some(Veto::DataLayout);
     }
     // Kernels and interrupt handlers do not save those registers.
     let features = function.string_attribute("target-features").unwrap_or_default();
@@ -146,9 +141,9 @@ fn veto(function: ffi::Value, layout: Layout) -> Option<&'static str> {
     let is_soft =
         function.string_attribute("use-soft-float").as_deref() == Some("true") || features.contains("+soft-float");
     if is_soft || ["sse", "sse2", "neon", "fp-armv8"].into_iter().any(is_off) {
-        return Some("built without vector registers");
+        return Some(Veto::NoVectorRegisters);
     }
-    function.has_interrupt_convention().then_some("interrupt")
+    function.has_interrupt_convention().then_some(Veto::Interrupt)
 }
 
 fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value) -> Option<Object> {

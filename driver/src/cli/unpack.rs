@@ -24,8 +24,10 @@ impl Folder {
         let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
         let temporary = std::env::temp_dir().join(format!("conure-{user}"));
         let open = |root: &Path| {
-            let own = root.join(format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), PLUGIN_HASH));
-            make_private(root, user).and_then(|()| make_private(&own, user)).and_then(|()| std::path::absolute(own))
+            let versioned = root.join(format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), PLUGIN_HASH));
+            make_private(root, user)
+                .and_then(|()| make_private(&versioned, user))
+                .and_then(|()| std::path::absolute(versioned))
         };
         let folder = cache.and_then(|cache| open(&cache.join("conure")).ok()).map_or_else(|| open(&temporary), Ok);
         folder.map(Folder).map_err(|error| {

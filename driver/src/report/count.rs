@@ -78,7 +78,7 @@ impl Statistics {
 impl ScopRecord {
     /// The loops of the function that lie in it.
     pub(super) fn loops(&self) -> usize {
-        self.scop.loops.values().filter(|own| own.header.is_some()).count()
+        self.scop.loops.values().filter(|header| header.header.is_some()).count()
     }
 
     /// The runs of a pass, each with the SCoP before it. `simplify1` is the first of its kind, and `simplify2` the others.
@@ -115,27 +115,28 @@ impl Report {
     }
 
     fn count_detection(&self, all: &mut Statistics, scops: &[&ScopRecord]) {
-        all.group("detect", &self.functions).sum("loops_seen", |own| natural_loops(&own.function).len());
+        all.group("detect", &self.functions).sum("loops_seen", |function| natural_loops(&function.function).len());
         let mut detect = all.group("detect", scops);
-        detect.sum("regions_accepted", |_| true).sum("loops_in_scops", |own| own.loops());
+        detect.sum("regions_accepted", |_| true).sum("loops_in_scops", |nest| nest.loops());
         for depth in 1..=MAX_DEPTH {
             let name = format!("scops_of_depth_{depth}{}", if depth == MAX_DEPTH { "_or_more" } else { "" });
-            detect.sum(&name, |own| own.depth().min(MAX_DEPTH) == depth);
+            detect.sum(&name, |nest| nest.depth().min(MAX_DEPTH) == depth);
         }
         let rejections: Vec<_> = self.functions.iter().flat_map(|function| &function.rejections).collect();
         for name in Reason::NAMES {
-            all.group("detect", &rejections).sum(&format!("rejected_{name}"), |own| own.reason.name() == *name);
+            all.group("detect", &rejections)
+                .sum(&format!("rejected_{name}"), |rejection| rejection.reason.name() == *name);
         }
         let mut model = all.group("model", scops);
-        model.sum("scops_feasible", |_| true).sum("affine_loops", |own| own.loops()).sum("boxed_loops", |_| false);
-        model.sum("scops_guarded", |own| own.scop.guard.assumptions().next().is_some());
+        model.sum("scops_feasible", |_| true).sum("affine_loops", |nest| nest.loops()).sum("boxed_loops", |_| false);
+        model.sum("scops_guarded", |nest| nest.scop.guard.assumptions().next().is_some());
         for &kind in AssumptionKind::ALL {
-            model.sum(&format!("assumed_{}", kind.words().0), |own| {
-                let scop = own.optimized.as_ref().map_or(&own.scop, |new| &new.scop);
+            model.sum(&format!("assumed_{}", kind.words().0), |nest| {
+                let scop = nest.optimized.as_ref().map_or(&nest.scop, |new| &new.scop);
                 scop.prologue().assumptions().filter(|assumption| assumption.kind == kind).count()
             });
         }
-        all.group("model", &rejections).sum("abandoned", |own| own.reason == Reason::Budget);
+        all.group("model", &rejections).sum("abandoned", |rejection| rejection.reason == Reason::Budget);
     }
 
     /// The time and the budget that each stage took, as a table.
@@ -145,11 +146,11 @@ impl Report {
             let row = rows.entry(name.to_string()).or_default();
             *row = (row.0 + 1, row.1 + time, row.2 + steps);
         };
-        self.functions.iter().for_each(|own| add(&"detection", own.detection_time, own.detection_steps));
+        self.functions.iter().for_each(|function| add(&"detection", function.detection_time, function.detection_steps));
         self.scops()
-            .flat_map(|(_, own)| &own.journal.stages)
+            .flat_map(|(_, nest)| &nest.journal.stages)
             .for_each(|stage| add(&stage.kind, stage.time, stage.steps));
-        self.functions.iter().for_each(|own| add(&"lowering", own.lowering_time, 0));
+        self.functions.iter().for_each(|function| add(&"lowering", function.lowering_time, 0));
         let mut table = format!("{:22}{:>6}{:>10}{:>12}\n", "stage", "runs", "ms", "steps");
         for (name, (runs, time, steps)) in rows {
             let steps = if steps > 0 { steps.to_string() } else { "-".to_owned() };
@@ -166,7 +167,7 @@ fn count_scalar_passes(all: &mut Statistics, scops: &[&ScopRecord]) {
     };
     let others = Pass::ALL.iter().filter(|&&pass| !is_listed(pass)).map(|pass| (pass.name(), &[][..]));
     for (pass, counters) in PASSES.iter().copied().chain(others) {
-        let runs: Vec<_> = scops.iter().map(|own| own.runs(pass)).collect();
+        let runs: Vec<_> = scops.iter().map(|nest| nest.runs(pass)).collect();
         let mut group = all.group(pass, &runs);
         group.sum("scops_processed", |runs| !runs.is_empty());
         group.sum("scops_modified", |runs| runs.iter().any(|(_, stage)| !stage.changes.is_empty()));
@@ -180,9 +181,9 @@ fn count_scalar_passes(all: &mut Statistics, scops: &[&ScopRecord]) {
         }
     }
     for stage in SCALAR_STAGES {
-        let after = |own: &&'_ ScopRecord| match stage {
-            "model" => Some(own.scop.clone()),
-            _ => own.runs(stage).last()?.1.result.clone(),
+        let after = |nest: &&'_ ScopRecord| match stage {
+            "model" => Some(nest.scop.clone()),
+            _ => nest.runs(stage).last()?.1.result.clone(),
         };
         let results: Vec<Scop> = scops.iter().filter_map(after).collect();
         for kind in WRITE_KINDS {
@@ -207,26 +208,26 @@ fn writes(scop: &Scop, kind: &str, depth: usize) -> usize {
     let stores = scop.accesses().filter(|(place, _)| scop[*place].is_store());
     let of_kind = stores.filter(|(place, access)| {
         let dims = scop.statements[place.statement].dims();
-        let own = match scop.arrays[access.array].storage {
+        let stored_in = match scop.arrays[access.array].storage {
             Storage::Scalar(ScalarKind::Value) => "value",
             Storage::Scalar(_) => "phi",
             _ if access.is_fixed(dims) => "singleton",
             _ => "",
         };
-        own == kind && dims >= depth
+        stored_in == kind && dims >= depth
     });
     of_kind.count()
 }
 
 fn count_pruning(all: &mut Statistics, scops: &[&ScopRecord]) {
-    let processed: Vec<_> = scops.iter().filter(|own| !own.runs("prune").is_empty()).collect();
+    let processed: Vec<_> = scops.iter().filter(|nest| !nest.runs("prune").is_empty()).collect();
     let mut prune = all.group("prune", &processed);
     prune
         .sum("scops_processed", |_| true)
-        .sum("abandoned", |own| own.runs("prune").iter().any(|run| run.1.is_abandoned));
+        .sum("abandoned", |nest| nest.runs("prune").iter().any(|run| run.1.is_abandoned));
     for (fate, is_pruned) in [("pruned", true), ("survived", false)] {
-        let loops = |own: &&&ScopRecord| if own.is_pruned() == is_pruned { own.loops() } else { 0 };
-        prune.sum(&format!("scops_{fate}"), |own| own.is_pruned() == is_pruned).sum(&format!("loops_{fate}"), loops);
+        let loops = |nest: &&&ScopRecord| if nest.is_pruned() == is_pruned { nest.loops() } else { 0 };
+        prune.sum(&format!("scops_{fate}"), |nest| nest.is_pruned() == is_pruned).sum(&format!("loops_{fate}"), loops);
         prune.sum(&format!("affine_loops_{fate}"), loops).sum(&format!("boxed_loops_{fate}"), |_| false);
     }
 }
@@ -245,13 +246,13 @@ fn group_of(stage: StageKind) -> &'static str {
 
 fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
     let is_abandoned_in = |scop: &ScopRecord, group: &str| matches!(scop.verdict, Verdict::Declined(Declined::Budget(stage)) if group_of(stage) == group);
-    let is_optimized = |own: &ScopRecord| own.journal.reordering.is_some() && own.optimized.is_some();
+    let is_optimized = |nest: &ScopRecord| nest.journal.reordering.is_some() && nest.optimized.is_some();
     let mut schedule = all.group("schedule", scops);
-    schedule.sum("scops_processed", |own| own.journal.stages.iter().any(|stage| group_of(stage.kind) == "schedule"));
-    schedule.sum("scops_rescheduled", |own| own.journal.reordering.is_some());
-    schedule.sum("loops_rescheduled", |own| own.journal.reordering.as_ref().map_or(0, |_| own.loops()));
-    schedule.sum("scops_optimized", |own| is_optimized(own));
-    schedule.sum("affine_loops_optimized", |own| if is_optimized(own) { own.loops() } else { 0 });
+    schedule.sum("scops_processed", |nest| nest.journal.stages.iter().any(|stage| group_of(stage.kind) == "schedule"));
+    schedule.sum("scops_rescheduled", |nest| nest.journal.reordering.is_some());
+    schedule.sum("loops_rescheduled", |nest| nest.journal.reordering.as_ref().map_or(0, |_| nest.loops()));
+    schedule.sum("scops_optimized", |nest| is_optimized(nest));
+    schedule.sum("affine_loops_optimized", |nest| if is_optimized(nest) { nest.loops() } else { 0 });
     schedule.sum("boxed_loops_optimized", |_| false).sum("abandoned", |scop| is_abandoned_in(scop, "schedule"));
     for group in ["check", "ast", "model"] {
         all.group(group, scops).sum("abandoned", |scop| is_abandoned_in(scop, group));
@@ -260,7 +261,7 @@ fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
     let shapes_of = |order: &Reordering| -> Vec<Shape> {
         (0..order.source.statements.len()).filter_map(|statement| order.shape(statement).cloned()).collect()
     };
-    let kept = scops.iter().filter(|own| own.optimized.is_some()).filter_map(|own| own.journal.reordering.as_ref());
+    let kept = scops.iter().filter(|nest| nest.optimized.is_some()).filter_map(|nest| nest.journal.reordering.as_ref());
     let shapes: Vec<Shape> = kept.flat_map(shapes_of).collect();
     all.group("schedule", &shapes)
         .sum("first_level_tilings", |shape| !shape.tiles.is_empty())
@@ -270,12 +271,12 @@ fn count_scheduling(all: &mut Statistics, scops: &[&ScopRecord]) {
         .sum("products", |shape| shape.is_packed);
 
     let (mut original, mut scheduled, mut last) = (Vec::new(), Vec::new(), Vec::new());
-    for (own, order) in scops.iter().filter_map(|own| Some((own, own.journal.reordering.as_ref()?))) {
+    for (nest, order) in scops.iter().filter_map(|nest| Some((nest, nest.journal.reordering.as_ref()?))) {
         let packs = (0..order.result().statements.len()).filter(|&index| order.origin(index).is_none()).count();
         let new = budget::with(BUDGET, || Tree::new(order.result(), &order.new_dependences()?, packs)).ok();
         original.extend(budget::with(BUDGET, || Tree::new(&order.source, &order.dependences, 0)));
         scheduled.extend(new);
-        last.extend(new.filter(|_| own.generated().is_some()));
+        last.extend(new.filter(|_| nest.generated().is_some()));
     }
     for (point, trees) in [("original", original), ("scheduled", scheduled), ("final", last)] {
         all.group(&format!("tree_{point}"), &trees)

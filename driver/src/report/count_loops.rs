@@ -33,11 +33,14 @@ impl Tree {
             let band = &child[0].loops[depth..end];
             let is_inside = |statement: usize| scop.statements[statement].loops.get(depth) == Some(&band[0]);
             let mut is_permutable = band.len() > 1;
-            for own in dependences.iter().filter(|own| is_inside(own.source.statement) && is_inside(own.sink.statement))
+            for dependence in dependences
+                .iter()
+                .filter(|dependence| is_inside(dependence.source.statement) && is_inside(dependence.sink.statement))
             {
-                let open = own.pairs.constrain((0..depth).map(|outer| own.distance(outer).equals(0)))?;
+                let open = dependence.pairs.constrain((0..depth).map(|outer| dependence.distance(outer).equals(0)))?;
                 for member in depth..end {
-                    is_permutable = is_permutable && open.constrain([own.distance(member).less_than(0)])?.is_empty()?;
+                    is_permutable =
+                        is_permutable && open.constrain([dependence.distance(member).less_than(0)])?.is_empty()?;
                 }
             }
             for &id in band {
@@ -71,12 +74,12 @@ fn outline(scop: &Scop, code: &Code, outer: &[LoopId], loops: &mut Vec<For>) -> 
         }
         Code::Tile(tile, _) => {
             let all = tile.parts.first().map_or(&[][..], |part| &scop.statements[part.statement].loops);
-            let own = |depth: usize| For {
+            let inner_loop = |depth: usize| For {
                 id: all[depth],
                 is_innermost: depth + 1 == all.len(),
                 outer: all[..depth].to_vec(),
             };
-            loops.extend((all.len().saturating_sub(tile.loops.len())..all.len()).map(own));
+            loops.extend((all.len().saturating_sub(tile.loops.len())..all.len()).map(inner_loop));
             0
         }
         _ => 0,
@@ -95,12 +98,12 @@ struct Program<'a> {
 
 pub(super) fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
     let mut programs = Vec::new();
-    for (own, new) in scops.iter().filter_map(|own| Some((own, own.optimized.as_ref()?))) {
+    for (nest, new) in scops.iter().filter_map(|nest| Some((nest, nest.optimized.as_ref()?))) {
         let (mut loops, mut parallel, mut reducing) = (Vec::new(), IndexSet::new(), IndexSet::new());
         let conditions = outline(&new.scop, &new.checked.first().code, &[], &mut loops);
         _ = budget::with(BUDGET, || -> Result<()> {
             let in_place = || Dependences::compute(&new.scop, Precision::Value);
-            let dependences = own.journal.reordering.as_ref().map_or_else(in_place, Reordering::new_dependences)?;
+            let dependences = nest.journal.reordering.as_ref().map_or_else(in_place, Reordering::new_dependences)?;
             for For { id, .. } in &loops {
                 if dependences.carried_by(&new.scop, *id)?.is_empty() {
                     parallel.insert(*id);
@@ -116,21 +119,21 @@ pub(super) fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
             }
             Ok(())
         });
-        programs.push(Program { record: own, scop: &new.scop, loops, conditions, parallel, reducing });
+        programs.push(Program { record: nest, scop: &new.scop, loops, conditions, parallel, reducing });
     }
     let count = |Program { loops, .. }: &Program, is_wanted: &dyn Fn(&For) -> bool| {
-        loops.iter().filter(|own| is_wanted(own)).count()
+        loops.iter().filter(|header| is_wanted(header)).count()
     };
-    let is_threaded = |scop: &Scop, own: &For| scop.loops[own.id].kind.threads_from().is_some();
-    let is_vector = |scop: &Scop, own: &For| {
-        let kinds = own.outer.iter().chain([&own.id]).map(|&id| scop.loops[id].kind);
-        own.is_innermost
+    let is_threaded = |scop: &Scop, header: &For| scop.loops[header.id].kind.threads_from().is_some();
+    let is_vector = |scop: &Scop, header: &For| {
+        let kinds = header.outer.iter().chain([&header.id]).map(|&id| scop.loops[id].kind);
+        header.is_innermost
             && kinds.into_iter().any(|kind| {
                 kind == LoopKind::Independent || matches!(kind, LoopKind::RegisterTile(tile) if tile.width > 1)
             })
     };
-    let is_beneficial = |own: &ScopRecord| {
-        own.optimized.as_ref().is_some_and(|new| new.gain > 1.0 || new.actions.contains(&Action::Imported))
+    let is_beneficial = |nest: &ScopRecord| {
+        nest.optimized.as_ref().is_some_and(|new| new.gain > 1.0 || new.actions.contains(&Action::Imported))
     };
     all.group("ast", &programs)
         .sum("scops_processed", |_| true)
@@ -143,17 +146,17 @@ pub(super) fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
         )
         .sum("boxed_loops_beneficial", |_| false)
         .sum("for_loops", |program| program.loops.len())
-        .sum("parallel_loops", |program| count(program, &|own| program.parallel.contains(&own.id)))
+        .sum("parallel_loops", |program| count(program, &|header| program.parallel.contains(&header.id)))
         .sum("innermost_parallel_loops", |program| {
-            count(program, &|own| own.is_innermost && program.parallel.contains(&own.id))
+            count(program, &|header| header.is_innermost && program.parallel.contains(&header.id))
         })
         .sum("outermost_parallel_loops", |program| {
-            count(program, &|own| {
-                program.parallel.contains(&own.id) && !own.outer.iter().any(|id| program.parallel.contains(id))
+            count(program, &|header| {
+                program.parallel.contains(&header.id) && !header.outer.iter().any(|id| program.parallel.contains(id))
             })
         })
-        .sum("reduction_parallel_loops", |program| count(program, &|own| program.reducing.contains(&own.id)))
-        .sum("loops_executed_in_parallel", |program| count(program, &|own| is_threaded(program.scop, own)))
+        .sum("reduction_parallel_loops", |program| count(program, &|header| program.reducing.contains(&header.id)))
+        .sum("loops_executed_in_parallel", |program| count(program, &|header| is_threaded(program.scop, header)))
         .sum("if_conditions", |program| program.conditions);
     all.group("codegen", &programs).sum("scops_processed", |_| true);
     programs.retain(|program| program.record.generated().is_some());
@@ -162,9 +165,9 @@ pub(super) fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
         .sum("affine_loops", |program| program.record.loops())
         .sum("boxed_loops", |_| false)
         .sum("sequential_loops", |program| {
-            count(program, &|own| !is_threaded(program.scop, own) && !is_vector(program.scop, own))
+            count(program, &|header| !is_threaded(program.scop, header) && !is_vector(program.scop, header))
         })
-        .sum("parallel_loops", |program| count(program, &|own| is_threaded(program.scop, own)))
-        .sum("vector_loops", |program| count(program, &|own| is_vector(program.scop, own)))
+        .sum("parallel_loops", |program| count(program, &|header| is_threaded(program.scop, header)))
+        .sum("vector_loops", |program| count(program, &|header| is_vector(program.scop, header)))
         .sum("if_conditions", |program| program.conditions);
 }

@@ -25,8 +25,8 @@ fn graph(FunctionRecord { function, names, scops, rejections, .. }: &FunctionRec
     for (id, block) in &function.blocks {
         let mut lines = vec![Some(names.blocks[id].clone()).filter(|name| !name.is_empty()).unwrap_or(id.to_string())];
         lines.extend(block.location.iter().map(|location| format!("line {}", location.line)));
-        let rejection = rejections.iter().find(|own| own.header == id);
-        lines.extend(rejection.map(|own| format!("not modelled: {}", own.reason)));
+        let rejection = rejections.iter().find(|rejection| rejection.header == id);
+        lines.extend(rejection.map(|rejection| format!("not modelled: {}", rejection.reason)));
         _ = writeln!(
             text,
             "  {id} [label={}{}]",
@@ -35,12 +35,12 @@ fn graph(FunctionRecord { function, names, scops, rejections, .. }: &FunctionRec
         );
         block.terminator.successors().iter().for_each(|next| _ = writeln!(text, "  {id} -> {next}"));
     }
-    for (index, own) in scops.iter().enumerate() {
+    for (index, nest) in scops.iter().enumerate() {
         let (label, color) = (
-            quoted(&[own.scop.name.clone(), own.verdict.to_string()]),
-            own.generated().map_or("gray90", |_| "palegreen"),
+            quoted(&[nest.scop.name.clone(), nest.verdict.to_string()]),
+            nest.generated().map_or("gray90", |_| "palegreen"),
         );
-        let blocks = own.site.blocks.iter().map(BlockId::to_string).collect::<Vec<_>>().join(" ");
+        let blocks = nest.site.blocks.iter().map(BlockId::to_string).collect::<Vec<_>>().join(" ");
         _ = writeln!(text, "  subgraph cluster{index} {{ label={label} style=filled color={color} {blocks} }}");
     }
     text + "}\n"

@@ -93,16 +93,16 @@ fn blank(record: &FunctionRecord, location: &Option<Location>, depth: usize) -> 
 fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
     // A loop of the compiler's library, or a peeled copy of a modelled one.
     let is_noise = |location: &Option<Location>| {
-        let mut modelled = record.scops.iter().flat_map(|own| own.scop.loops.values());
+        let mut modelled = record.scops.iter().flat_map(|outcome| outcome.scop.loops.values());
         location
             .as_ref()
-            .is_some_and(|at| Location::is_library(&at.file) || modelled.any(|own| own.location == *location))
+            .is_some_and(|at| Location::is_library(&at.file) || modelled.any(|header| header.location == *location))
     };
     let mut nests = Vec::new();
     for natural in natural_loops(&record.function) {
         let mut nest = blank(record, &natural.location, natural.height);
-        let is_modelled = record.scops.iter().any(|own| own.site.blocks.contains(&natural.header));
-        if let Some(rejection) = record.rejections.iter().find(|own| own.header == natural.header) {
+        let is_modelled = record.scops.iter().any(|outcome| outcome.site.blocks.contains(&natural.header));
+        if let Some(rejection) = record.rejections.iter().find(|rejection| rejection.header == natural.header) {
             nest.note(rejection.reason.to_string(), rejection.culprit.clone());
             nest.help = Some(rejection.reason.advice().to_owned());
         } else if natural.parent.is_some() || is_modelled || is_noise(&natural.location) {
@@ -127,10 +127,10 @@ const LEFT_TO_LLVM: &str = "nothing needs to be done; LLVM optimizes it as usual
 const FAULT: &str = "this is a fault in conure";
 
 /// The nests of a SCoP.
-fn modelled(record: &FunctionRecord, own: &ScopRecord, index: usize) -> Vec<Nest> {
-    let scop = own.mapped();
+fn modelled(record: &FunctionRecord, outcome: &ScopRecord, index: usize) -> Vec<Nest> {
+    let scop = outcome.mapped();
     let mut outermost: IndexMap<LoopId, usize> = IndexMap::new();
-    for statement in own.scop.statements.iter().filter(|statement| statement.dims() > 0) {
+    for statement in outcome.scop.statements.iter().filter(|statement| statement.dims() > 0) {
         let depth = outermost.entry(statement.loops[0]).or_default();
         *depth = statement.dims().max(*depth);
     }
@@ -139,13 +139,13 @@ fn modelled(record: &FunctionRecord, own: &ScopRecord, index: usize) -> Vec<Nest
         let inside = scop.statements.iter().enumerate().filter(|(_, statement)| statement.loops.first() == Some(&id));
         let main = inside.rev().max_by_key(|(_, statement)| (statement.dims(), statement.body.len())).map(|(at, _)| at);
         let mut nest = blank(record, &scop.loops[id].location, depth);
-        (nest.is_optimized, nest.subject) = (own.generated().is_some(), Some((index, main)));
+        (nest.is_optimized, nest.subject) = (outcome.generated().is_some(), Some((index, main)));
         match main {
-            Some(main) => Teller { record, own, scop, main, nest: &mut nest }.tell(),
+            Some(main) => Teller { record, outcome, scop, main, nest: &mut nest }.tell(),
             // A copy for sizes at which an inner loop is empty.
             None => continue,
         }
-        for warning in &own.journal.warnings {
+        for warning in &outcome.journal.warnings {
             let is_own = |statement: &Statement| {
                 statement.loops.first() == Some(&id)
                     && statement.loops.iter().any(|&x| scop.loops[x].location == warning.location)
@@ -162,7 +162,7 @@ fn modelled(record: &FunctionRecord, own: &ScopRecord, index: usize) -> Vec<Nest
 /// Puts one nest of a SCoP into words, by its heaviest statement.
 struct Teller<'a> {
     record: &'a FunctionRecord,
-    own: &'a ScopRecord,
+    outcome: &'a ScopRecord,
     /// The SCoP after the scalar passes.
     scop: &'a Scop,
     main: usize,
@@ -201,7 +201,8 @@ impl Teller<'_> {
         match stem.strip_suffix('_') {
             _ if ["phi", "val"].contains(&stem) && stem != name => {
                 // Scalars that were joined keep one name, but what is stored in them may have the user's.
-                let stored = self.scop.accesses().filter(|(_, own)| self.scop.arrays[own.array].name == array.name);
+                let stored =
+                    self.scop.accesses().filter(|(_, access)| self.scop.arrays[access.array].name == array.name);
                 let sources = stored.filter_map(|(place, _)| match self.scop[place].kind {
                     NodeKind::Store(_, value) => self.scop.statements[place.statement].body[value].source,
                     _ => None,
@@ -215,7 +216,7 @@ impl Teller<'_> {
     }
 
     fn tell(&mut self) {
-        let help = match &self.own.verdict {
+        let help = match &self.outcome.verdict {
             Verdict::Optimized(actions) => return self.optimized(actions),
             Verdict::Declined(Declined::NothingToReorder) => {
                 self.nest.note(SINGLE, None);
@@ -251,7 +252,8 @@ impl Teller<'_> {
     }
 
     fn optimized(&mut self, actions: &[Action]) {
-        let details = self.own.journal.reordering.as_ref().map(|order| budget::with(BUDGET, || self.details(order)));
+        let details =
+            self.outcome.journal.reordering.as_ref().map(|order| budget::with(BUDGET, || self.details(order)));
         let mut details = details.and_then(Result::ok).unwrap_or_default();
         let told_apart = [
             Action::Interchanged,
@@ -262,14 +264,14 @@ impl Teller<'_> {
             Action::Fused,
             Action::Threaded,
         ];
-        let is_heaviest = self.nest.depth == self.own.depth();
+        let is_heaviest = self.nest.depth == self.outcome.depth();
         let others = actions.iter().filter(|action| is_heaviest && !told_apart.contains(action));
         others.for_each(|&action| _ = details.entry(action).or_default());
         let summary = details.keys().map(Action::to_string).collect::<Vec<_>>().join(", ");
         self.nest
             .note(if summary.is_empty() { "regenerated in its old order, beside other nests" } else { &summary }, None);
         details.values().filter(|detail| !detail.is_empty()).for_each(|detail| self.nest.note(detail, None));
-        let prologue = self.own.optimized.as_ref().map(|new| new.scop.prologue());
+        let prologue = self.outcome.optimized.as_ref().map(|new| new.scop.prologue());
         let assumptions = prologue.iter().flat_map(|guard| guard.assumptions());
         let kinds: IndexSet<&str> = assumptions.map(|assumption| assumption.kind.words().1).collect();
         self.nest.assumptions = kinds.into_iter().map(str::to_owned).collect();
@@ -334,17 +336,21 @@ impl Teller<'_> {
                 continue;
             }
             let carried = dependences.carried_by(scop, id)?;
-            let rank = |own: &&Dependence| (own.kind != Kind::Flow, own.sink.statement != self.main);
-            let Some(own) = carried.iter().map(|(own, ..)| *own).min_by_key(rank) else { continue };
-            let (array, counter) = (self.array(own.sink), self.name(depth));
-            let is_exact =
-                [own.source, own.sink].iter().all(|&end| scop[end].access().is_some_and(|access| access.is_exact()));
-            let (text, help) = match own.kind {
+            let rank =
+                |dependence: &&Dependence| (dependence.kind != Kind::Flow, dependence.sink.statement != self.main);
+            let Some(dependence) = carried.iter().map(|(dependence, ..)| *dependence).min_by_key(rank) else {
+                continue;
+            };
+            let (array, counter) = (self.array(dependence.sink), self.name(depth));
+            let is_exact = [dependence.source, dependence.sink]
+                .iter()
+                .all(|&end| scop[end].access().is_some_and(|access| access.is_exact()));
+            let (text, help) = match dependence.kind {
                 _ if !is_exact => (
                     format!("a subscript of {array} depends on data, so iterations of {counter} may collide"),
                     "nothing can be done while a subscript is loaded from memory",
                 ),
-                Kind::Flow if self.is_strict_sum(own) => (
+                Kind::Flow if self.is_strict_sum(dependence) => (
                     format!("the floating-point reduction into {array} must keep its order along {counter}"),
                     "if rounding may change, allow reassociation, as with -ffast-math",
                 ),
@@ -353,11 +359,11 @@ impl Teller<'_> {
                     "nothing can be done short of changing the algorithm, whose steps depend on each other",
                 ),
                 _ => (
-                    format!("iterations of {counter} reuse the same cells of {array}"),
-                    "give each iteration its own cells, or write them on every path before they are read",
+                    format!("iterations of {counter} reuse the same elements of {array}"),
+                    "give each iteration its own elements, or write them on every path before they are read",
                 ),
             };
-            self.nest.note(text, self.place(own.sink));
+            self.nest.note(text, self.place(dependence.sink));
             is_inner_free &= depth + 1 < statement.dims();
             advice = advice.or(Some(help));
         }
@@ -378,6 +384,6 @@ impl Teller<'_> {
                 *flags = *flags | Flags::REASSOC;
             }
         }
-        self.scop[dependence.sink].ty.is_float() && Reduction::in_body(&body).iter().any(|own| own.is_chain(dependence))
+        self.scop[dependence.sink].ty.is_float() && Reduction::in_body(&body).iter().any(|sum| sum.is_chain(dependence))
     }
 }

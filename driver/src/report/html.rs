@@ -89,35 +89,41 @@ impl Explanation<'_> {
         }
         nest.help.iter().for_each(|help| _ = writeln!(text, "<li><b>help:</b> {}", prose(help)));
         text += "</ul>\n";
-        if let Some(((function, own), main)) =
+        if let Some(((function, modelled), main)) =
             nest.subject.and_then(|(scop, main)| Some((self.report.scops().nth(scop)?, main)))
         {
-            text += &budget::with(BUDGET, || model(function, own)).unwrap_or_default();
-            text.extend(main.and_then(|main| budget::with(BUDGET, || figure(function, own, main)).ok()));
+            text += &budget::with(BUDGET, || model(function, modelled)).unwrap_or_default();
+            text.extend(main.and_then(|main| budget::with(BUDGET, || figure(function, modelled, main)).ok()));
         }
         text + "</section>\n"
     }
 }
 
-fn model(function: &FunctionRecord, own: &ScopRecord) -> Result<String> {
+fn model(function: &FunctionRecord, modelled: &ScopRecord) -> Result<String> {
     let block = |title: &str, text: &str| format!("<div><h3>{title}</h3><pre>{}</pre></div>", escape(text));
     let folded =
         |title: &str, text: &str| format!("<details><summary>{title}</summary><pre>{}</pre></details>\n", escape(text));
-    let legend = listing::legend(function, &own.scop);
-    let mut text = block("Loops before", &format!("{legend}{}", listing::loops(&own.scop, &own.scop.program()?, None)));
-    text.extend(own.generated().map(|new| {
-        block("Loops after", &listing::loops(&new.scop, &new.checked.first().code, own.journal.reordering.as_ref()))
+    let legend = listing::legend(function, &modelled.scop);
+    let mut text =
+        block("Loops before", &format!("{legend}{}", listing::loops(&modelled.scop, &modelled.scop.program()?, None)));
+    text.extend(modelled.generated().map(|new| {
+        block(
+            "Loops after",
+            &listing::loops(&new.scop, &new.checked.first().code, modelled.journal.reordering.as_ref()),
+        )
     }));
-    let last = own.generated().map_or(&own.scop, |new| &new.scop);
-    text = format!("<div class=\"pair\">{text}</div>\n{}", folded("Statements before", &own.scop.to_string()));
-    text.extend(own.generated().map(|new| folded("Statements after", &new.scop.to_string())));
+    let last = modelled.generated().map_or(&modelled.scop, |new| &new.scop);
+    text = format!("<div class=\"pair\">{text}</div>\n{}", folded("Statements before", &modelled.scop.to_string()));
+    text.extend(modelled.generated().map(|new| folded("Statements after", &new.scop.to_string())));
     Ok(text + &folded("Schedule tree", &last.schedule_tree()?.to_string()))
 }
 
-fn figure(function: &FunctionRecord, own: &ScopRecord, main: usize) -> Result<String> {
-    let (scop, order) = (own.mapped(), own.journal.reordering.as_ref().filter(|_| own.generated().is_some()));
+fn figure(function: &FunctionRecord, modelled: &ScopRecord, main: usize) -> Result<String> {
+    let (scop, order) =
+        (modelled.mapped(), modelled.journal.reordering.as_ref().filter(|_| modelled.generated().is_some()));
     let (statement, shape) = (&scop.statements[main], order.and_then(|order| order.shape(main)));
-    let favoured = shape.iter().flat_map(|shape| [shape.vector.map(|own| own.0), shape.jam.map(|own| own.0)]).flatten();
+    let favoured =
+        shape.iter().flat_map(|shape| [shape.vector.map(|role| role.0), shape.jam.map(|role| role.0)]).flatten();
     let axes: IndexSet<usize> = favoured.chain((0..statement.dims()).rev()).collect();
     let Some((&first, &second)) = axes.first().zip(axes.get_index(1)) else { return Ok(String::new()) };
     let axes = [first.min(second), first.max(second)];

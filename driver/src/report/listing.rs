@@ -23,37 +23,37 @@ pub(crate) enum Listing {
 impl Report {
     pub(crate) fn listings(&self, wanted: &[Listing]) -> String {
         let mut text = String::new();
-        for ((function, own), &listing) in
+        for ((function, nest), &listing) in
             self.scops().flat_map(|scop| wanted.iter().map(move |listing| (scop, listing)))
         {
-            let last = own.optimized.as_ref().map_or(&own.scop, |new| &new.scop);
+            let last = nest.optimized.as_ref().map_or(&nest.scop, |new| &new.scop);
             let mut add = |title: &str, contents: &dyn Fn() -> Result<String>| {
                 let contents = budget::with(BUDGET, contents).unwrap_or_else(|error| error.to_string());
-                _ = writeln!(text, "=== {}: {title}\n{}\n", own.scop.name, contents.trim_end());
+                _ = writeln!(text, "=== {}: {title}\n{}\n", nest.scop.name, contents.trim_end());
             };
             match listing {
-                Listing::Scops => add("as modelled", &|| Ok(format!("{}{}", own.scop, legend(function, &own.scop)))),
-                Listing::Dependences => add("dependences", &|| dependences(&own.scop)),
+                Listing::Scops => add("as modelled", &|| Ok(format!("{}{}", nest.scop, legend(function, &nest.scop)))),
+                Listing::Dependences => add("dependences", &|| dependences(&nest.scop)),
                 Listing::Plan => {
-                    if let Some(order) = &own.journal.reordering {
-                        let title = if own.generated().is_some() { "plan" } else { "plan, not used" };
+                    if let Some(order) = &nest.journal.reordering {
+                        let title = if nest.generated().is_some() { "plan" } else { "plan, not used" };
                         add(title, &|| Ok(PlanFile::entry(&function.function.name, &order.source, &order.versions)));
                     }
                 }
                 Listing::Schedule => add("schedule", &|| Ok(last.schedule_tree()?.to_string())),
                 Listing::Ast => add("loops", &|| {
-                    let code = own
+                    let code = nest
                         .optimized
                         .as_ref()
                         .map_or_else(|| last.program(), |new| Ok(new.checked.first().code.clone()))?;
-                    Ok(loops(last, &code, own.optimized.as_ref().and(own.journal.reordering.as_ref())))
+                    Ok(loops(last, &code, nest.optimized.as_ref().and(nest.journal.reordering.as_ref())))
                 }),
                 Listing::After(Pass::Schedule | Pass::Flatten) => {
-                    let result = own.journal.reordering.iter().map(|order| order.result());
+                    let result = nest.journal.reordering.iter().map(|order| order.result());
                     result.for_each(|scop| add("after scheduling", &|| Ok(scop.to_string())));
                 }
                 Listing::After(pass) => {
-                    let stages = own.journal.stages.iter().filter(|stage| stage.kind == StageKind::Pass(pass));
+                    let stages = nest.journal.stages.iter().filter(|stage| stage.kind == StageKind::Pass(pass));
                     for scop in stages.filter_map(|stage| stage.result.as_ref()) {
                         add(&format!("after {}", pass.name()), &|| Ok(scop.to_string()));
                     }
@@ -73,7 +73,10 @@ pub(super) fn legend(FunctionRecord { function, names, .. }: &FunctionRecord, sc
 fn dependences(scop: &Scop) -> Result<String> {
     let all = Dependences::compute(scop, Precision::Value)?;
     let kinds = [("flow", Kind::Flow), ("anti", Kind::Anti), ("output", Kind::Output)];
-    kinds.iter().map(|(name, kind)| Ok(format!("{name}: {}\n", all.relation(|own| own.kind == *kind)?))).collect()
+    kinds
+        .iter()
+        .map(|(name, kind)| Ok(format!("{name}: {}\n", all.relation(|dependence| dependence.kind == *kind)?)))
+        .collect()
 }
 
 /// A SCoP's program as C-like loops around calls of its statements.
@@ -102,17 +105,19 @@ impl Printer<'_> {
 
     /// Calls a statement with its original counters.
     fn call(&mut self, level: usize, statement: usize, note: &str) {
-        let own = &self.scop.statements[statement];
-        let counters: Vec<Aff> = (0..own.dims()).map(Aff::dim).collect();
+        let called = &self.scop.statements[statement];
+        let counters: Vec<Aff> = (0..called.dims()).map(Aff::dim).collect();
         let dims = self.order.and_then(|order| order.origin(statement)).map_or(&counters[..], |(_, dims)| dims);
         let arguments: Vec<String> = dims.iter().map(|dim| Expr::from_aff(dim).to_string()).collect();
-        self.line(level, &format!("{}({});{note}", own.name(), arguments.join(", ")));
+        self.line(level, &format!("{}({});{note}", called.name(), arguments.join(", ")));
     }
 
     /// Sets the counters that have no loop.
     fn pin(&mut self, level: usize, values: &[Expr]) {
-        let pinned =
-            values.iter().enumerate().filter(|(depth, value)| !matches!(value, Expr::Counter(own) if own == depth));
+        let pinned = values
+            .iter()
+            .enumerate()
+            .filter(|(depth, value)| !matches!(value, Expr::Counter(counter) if counter == depth));
         pinned.for_each(|(depth, value)| self.line(level, &format!("c{depth} = {value};")));
     }
 
@@ -135,8 +140,8 @@ impl Printer<'_> {
             Code::For(header) => {
                 let note = match self.scop.loops[header.id].kind {
                     LoopKind::Threads { .. } => " // on threads",
-                    LoopKind::Doacross { .. } => " // on threads, as a pipeline",
-                    LoopKind::Stages { .. } => " // the stages of the pipeline",
+                    LoopKind::Doacross { .. } => " // on threads, as a doacross loop",
+                    LoopKind::Stages { .. } => " // the stages of the doacross loop",
                     LoopKind::Independent => " // independent",
                     _ => "",
                 };

@@ -100,24 +100,23 @@ impl FunctionRecord {
         let modelled = self
             .scops
             .iter()
-            .map(|own| remark(Some(own.scop.name.clone()), &own.scop.location, own.depth(), own.verdict.clone()));
-        let rejected = self
-            .rejections
-            .iter()
-            .map(|own| remark(None, &own.location, own.depth, Verdict::Unsupported(own.reason.to_string())));
+            .map(|nest| remark(Some(nest.scop.name.clone()), &nest.scop.location, nest.depth(), nest.verdict.clone()));
+        let rejected = self.rejections.iter().map(|rejection| {
+            remark(None, &rejection.location, rejection.depth, Verdict::Unmodelled(rejection.reason.clone()))
+        });
         modelled.chain(rejected).chain(self.fault.clone().map(|fault| remark(None, &None, 0, fault))).collect()
     }
 
     pub fn warnings(&self) -> Vec<String> {
         let mut all = Vec::new();
-        for own in &self.scops {
-            for warning in &own.journal.warnings {
-                let place = warning.location.as_ref().map_or(own.scop.name.clone(), ToString::to_string);
+        for nest in &self.scops {
+            for warning in &nest.journal.warnings {
+                let place = warning.location.as_ref().map_or(nest.scop.name.clone(), ToString::to_string);
                 all.push(format!("{place}: {}", warning.message));
             }
-            let fault = |fault| format!("{}: {fault}, so another plan was taken; please report this", own.scop.name);
-            all.extend(own.journal.faults.iter().map(fault));
-            all.extend(own.warnings.iter().cloned());
+            let fault = |fault| format!("{}: {fault}, so another plan was taken; please report this", nest.scop.name);
+            all.extend(nest.journal.faults.iter().map(fault));
+            all.extend(nest.warnings.iter().cloned());
         }
         all
     }
@@ -143,10 +142,10 @@ impl Report {
 
     /// Each SCoP as JSCoP: the name of its file, less the extension, and its text or why it has none.
     pub(crate) fn jscop_files(&self) -> impl Iterator<Item = (String, conure_polyhedra::Result<String>)> {
-        self.scops().map(|(FunctionRecord { function, names, .. }, own)| {
-            let (mut scop, region) = (own.scop.clone(), jscop::region_name(names, &own.scop, &own.site));
+        self.scops().map(|(FunctionRecord { function, names, .. }, nest)| {
+            let (mut scop, region) = (nest.scop.clone(), jscop::region_name(names, &nest.scop, &nest.site));
             let text = jscop::name_like_polly(function, names, &mut scop)
-                .and_then(|()| jscop::export(names, &scop, &own.site));
+                .and_then(|()| jscop::export(names, &scop, &nest.site));
             (format!("{}___{}", file_stem(&function.name), file_stem(&region)), text)
         })
     }

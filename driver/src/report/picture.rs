@@ -70,9 +70,12 @@ pub(super) fn draw(
     let mut arrows = IndexSet::new();
     for point in points.iter().filter(|point| cell(point).iter().all(|at| at % SPARSENESS == 2)) {
         let only = sized.constrain(point.iter().enumerate().map(|(dim, value)| Aff::dim(dim).equals(value)))?;
-        for own in dependences.iter().filter(|own| own.sink.statement == statement && own.kind == Kind::Flow) {
-            if own.pairs.domain_tuple().len() == point.len() {
-                for source in own.pairs.intersect_range(&only)?.domain()?.points(&value_of)?.take(4) {
+        for dependence in dependences
+            .iter()
+            .filter(|dependence| dependence.sink.statement == statement && dependence.kind == Kind::Flow)
+        {
+            if dependence.pairs.domain_tuple().len() == point.len() {
+                for source in dependence.pairs.intersect_range(&only)?.domain()?.points(&value_of)?.take(4) {
                     arrows.insert((cell(&source?), cell(point)));
                 }
             }
@@ -97,7 +100,8 @@ fn tiles(order: &Reordering, statement: usize, points: &[Vec<Int>], sizes: &Set)
     for point in points {
         let mut path = Vec::new();
         for (index, part) in order.result().statements.iter().enumerate() {
-            let Some((_, dims)) = order.origin(index).filter(|(own, _)| *own == statement && path.is_empty()) else {
+            let Some((_, dims)) = order.origin(index).filter(|(origin, _)| *origin == statement && path.is_empty())
+            else {
                 continue;
             };
             let instance = part

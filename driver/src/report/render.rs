@@ -66,9 +66,9 @@ fn diagnostic<'a, 's: 'a>(nest: &'a Nest, source: &dyn Fn(&str) -> Option<&'s st
     let mut notes: Vec<(usize, &super::Note)> = nest.reasons.iter().enumerate().collect();
     let shown =
         nest.location.as_ref().and_then(|at| source(&at.file).and_then(|text| Some((at, text, span(text, at, true)?))));
-    if let Some((at, text, own)) = shown {
+    if let Some((at, text, bytes)) = shown {
         let mut snippet =
-            Snippet::source(text).path(&*at.file).annotation(AnnotationKind::Primary.span(own).label(label));
+            Snippet::source(text).path(&*at.file).annotation(AnnotationKind::Primary.span(bytes).label(label));
         for (index, note) in std::mem::take(&mut notes) {
             match note
                 .location
@@ -76,8 +76,8 @@ fn diagnostic<'a, 's: 'a>(nest: &'a Nest, source: &dyn Fn(&str) -> Option<&'s st
                 .filter(|other| other.file == at.file)
                 .and_then(|other| span(text, other, false))
             {
-                Some(own) => {
-                    snippet = snippet.annotation(AnnotationKind::Context.span(own).label(if index == 0 {
+                Some(bytes) => {
+                    snippet = snippet.annotation(AnnotationKind::Context.span(bytes).label(if index == 0 {
                         "here"
                     } else {
                         &note.text

@@ -105,7 +105,7 @@ fn threads_and_debug_information_go_together() {
     assert!(worker.lines().any(|line| line.contains("fmul") && line.contains("!dbg")));
 }
 
-/// A recurrence that runs as a pipeline, and whose values fade into denormals.
+/// A recurrence that runs as a doacross loop, and whose values fade into denormals.
 const SWEEP: &str = r#"
 #include <stdio.h>
 #include <string.h>

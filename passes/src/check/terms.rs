@@ -87,7 +87,7 @@ impl Terms {
 
     fn is_store_of(&self, store: Term, access: &Access, ty: Type) -> bool {
         let (target, value) = self.stored(store);
-        target.is_same_cell(access) && self.node(value).ty == ty
+        target.is_same_element(access) && self.node(value).ty == ty
     }
 
     fn load(&mut self, run: &Run, access: Access, ty: Type, when: Option<Term>) -> Term {

@@ -160,7 +160,7 @@ fn idle_stores(scop: &Scop) -> impl Iterator<Item = (Place, ArrayId)> {
             }
             _ => false,
         };
-        matches!(&body[*value].kind, NodeKind::Load(source) if source.is_same_cell(element))
+        matches!(&body[*value].kind, NodeKind::Load(source) if source.is_same_element(element))
             && body[*value].when.is_none()
             && scop.has_exact_flow(element.array)
             && !body.iter().any(changes_it)

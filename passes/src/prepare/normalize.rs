@@ -78,7 +78,7 @@ pub(crate) fn settle_stores(scop: &mut Scop) {
             if let (NodeKind::Store(element, value), Some(condition)) = (&mut node.kind, node.when)
                 && let Some((earlier, old)) = current.iter().find_map(|&id| match &body[id].kind {
                     NodeKind::Store(earlier, old)
-                        if earlier.is_same_cell(element) && body[*old].ty == body[*value].ty =>
+                        if earlier.is_same_element(element) && body[*old].ty == body[*value].ty =>
                     {
                         element.align = earlier.align;
                         Some((id, *old))

@@ -69,7 +69,7 @@ fn times_of(expanded: &Scop, imported: &Scop, given: &UnionMap) -> Result<Vec<Ma
 /// New accesses may read only elements of the user's that the old ones touch, and write only those that they write.
 fn check_footprint(old: &Scop, new: &Scop) -> Result<(), CheckError> {
     let elements = |scop: &Scop, place: Place, access| {
-        scop.statements[place.statement].cells(access, &scop.arrays[access.array])?.range()
+        scop.statements[place.statement].elements(access, &scop.arrays[access.array])?.range()
     };
     for (place, access) in new.accesses().filter(|(_, access)| new.arrays[access.array].is_memory()) {
         if old[place].access() == Some(access) {

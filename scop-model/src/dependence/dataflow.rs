@@ -19,7 +19,7 @@ pub struct Place {
 pub struct Sources {
     /// Each store, with a map from the reading instance to the storing one.
     pub stores: Vec<(Place, Map)>,
-    /// Maps the reading instance to the cells that may still hold what they did before the SCoP.
+    /// Maps the reading instance to the elements that may still hold what they did before the SCoP.
     pub initial: Map,
 }
 
@@ -32,7 +32,7 @@ pub(super) enum Direction {
 
 struct Store {
     place: Place,
-    cells: Map,
+    elements: Map,
     time: Vec<Aff>,
     is_must: bool,
 }
@@ -50,7 +50,7 @@ impl<'a> Dataflow<'a> {
         Dataflow { scop, stores: scop.arrays.keys().map(|_| OnceCell::new()).collect(), overwrites_hide: true }
     }
 
-    /// Dataflow in which every earlier store to a cell counts.
+    /// Dataflow in which every earlier store to an element counts.
     pub(super) fn memory_based(scop: &'a Scop) -> Self {
         Dataflow { overwrites_hide: false, ..Dataflow::new(scop) }
     }
@@ -60,37 +60,39 @@ impl<'a> Dataflow<'a> {
         self.nearest_stores(place, access, Direction::Before)
     }
 
-    /// What each cell of `array` holds at the end. The cells take the place of reading instances.
+    /// What each element of `array` holds at the end. The elements take the place of reading instances.
     pub fn final_sources(&self, array: ArrayId) -> Result<Sources> {
-        let cells = Set::universe(self.scop.arrays[array].tuple()).identity();
-        self.search(array, &cells, vec![Aff::constant(self.scop.statements.len())], Direction::Before)
+        let elements = Set::universe(self.scop.arrays[array].tuple()).identity();
+        self.search(array, &elements, vec![Aff::constant(self.scop.statements.len())], Direction::Before)
     }
 
-    /// The instances just before whose node at `place` the cell of `access` is live: its value may yet
+    /// The instances just before whose node at `place` the element of `access` is live: its value may yet
     /// be loaded, or be what the user sees at the end.
     pub fn live(&self, place: Place, access: &Access) -> Result<Set> {
         let (scop, array) = (self.scop, &self.scop.arrays[access.array]);
         let reversed = |place: Place| -> Vec<Aff> { self.time(place).iter().map(|part| -part).collect() };
         let mut later = Vec::new();
-        for (other, own) in scop.accesses_to(access.array) {
-            let is_must = own.is_exact() && scop[other].when.is_none();
-            later.push((other, scop.statements[other.statement].cells(own, array)?, reversed(other), is_must));
+        for (other, theirs) in scop.accesses_to(access.array) {
+            let is_must = theirs.is_exact() && scop[other].when.is_none();
+            later.push((other, scop.statements[other.statement].elements(theirs, array)?, reversed(other), is_must));
         }
-        let candidates: Vec<_> =
-            later.iter().map(|(_, cells, time, is_must)| flow::Access { cells, time, is_must: *is_must }).collect();
+        let candidates: Vec<_> = later
+            .iter()
+            .map(|(_, elements, time, is_must)| flow::Access { cells: elements, time, is_must: *is_must })
+            .collect();
         let (statement, mut time) = (&scop.statements[place.statement], reversed(place));
         // The node at `place` is itself among the later ones.
         time.last_mut().into_iter().for_each(|position| *position = &*position + 1);
-        let cells = &statement.cells(access, array)?;
-        let next = flow::last_sources(&flow::Access { cells, time: &time, is_must: true }, &candidates)?;
+        let elements = &statement.elements(access, array)?;
+        let next = flow::last_sources(&flow::Access { cells: elements, time: &time, is_must: true }, &candidates)?;
         let loaded = next.from.iter().filter(|(index, _)| scop[later[*index].0].is_load()).map(|(_, map)| map);
         let mut uses = loaded.chain(scop.is_visible(access.array).then_some(&next.unwritten));
         uses.try_fold(Set::empty(statement.tuple().clone()), |live, map| live.union(&map.domain()?))?.coalesce()
     }
 
     pub(super) fn nearest_stores(&self, place: Place, access: &Access, direction: Direction) -> Result<Sources> {
-        let cells = self.scop.statements[place.statement].cells(access, &self.scop.arrays[access.array])?;
-        self.search(access.array, &cells, self.time(place), direction)
+        let elements = self.scop.statements[place.statement].elements(access, &self.scop.arrays[access.array])?;
+        self.search(access.array, &elements, self.time(place), direction)
     }
 
     fn time(&self, place: Place) -> Vec<Aff> {
@@ -99,11 +101,11 @@ impl<'a> Dataflow<'a> {
         time
     }
 
-    fn search(&self, array: ArrayId, cells: &Map, time: Vec<Aff>, direction: Direction) -> Result<Sources> {
+    fn search(&self, array: ArrayId, elements: &Map, time: Vec<Aff>, direction: Direction) -> Result<Sources> {
         let stores =
             self.stores[array.index()].get_or_init(|| self.collect_stores(array)).as_ref().map_err(Clone::clone)?;
         if stores.is_empty() {
-            return Ok(Sources { stores: Vec::new(), initial: cells.clone() });
+            return Ok(Sources { stores: Vec::new(), initial: elements.clone() });
         }
         let oriented = |time: &[Aff]| -> Vec<Aff> {
             time.iter().map(|part| if direction == Direction::After { -part } else { part.clone() }).collect()
@@ -112,9 +114,10 @@ impl<'a> Dataflow<'a> {
         let candidates: Vec<_> = stores
             .iter()
             .zip(&times)
-            .map(|(store, time)| flow::Access { cells: &store.cells, time, is_must: store.is_must })
+            .map(|(store, time)| flow::Access { cells: &store.elements, time, is_must: store.is_must })
             .collect();
-        let found = flow::last_sources(&flow::Access { cells, time: &oriented(&time), is_must: true }, &candidates)?;
+        let found =
+            flow::last_sources(&flow::Access { cells: elements, time: &oriented(&time), is_must: true }, &candidates)?;
         let stores = found.from.into_iter().map(|(index, map)| (stores[index].place, map)).collect();
         Ok(Sources { stores, initial: found.unwritten })
     }
@@ -123,9 +126,9 @@ impl<'a> Dataflow<'a> {
         let stores = self.scop.accesses_to(array).filter(|(place, _)| self.scop[*place].is_store());
         stores
             .map(|(place, access)| {
-                let cells = self.scop.statements[place.statement].cells(access, &self.scop.arrays[array])?;
+                let elements = self.scop.statements[place.statement].elements(access, &self.scop.arrays[array])?;
                 let is_must = self.overwrites_hide && access.is_exact() && self.scop[place].when.is_none();
-                Ok(Store { place, cells, time: self.time(place), is_must })
+                Ok(Store { place, elements, time: self.time(place), is_must })
             })
             .collect()
     }
@@ -169,7 +172,7 @@ impl Scop {
     }
 
     /// Whether dataflow names the one value that each load of `array` gets: either nothing stores to
-    /// it, or every access covers one known cell with one type, and every store always runs.
+    /// it, or every access covers one known element with one type, and every store always runs.
     pub fn has_exact_flow(&self, array: ArrayId) -> bool {
         let is_plain = |(place, access): (Place, &Access)| {
             let node = &self[place];

@@ -14,7 +14,7 @@ use crate::{ArrayId, LoopId, Scop};
 use conure_polyhedra::{Aff, Int, Map, Result, UnionMap};
 use dataflow::Direction;
 
-/// Why two accesses to a cell keep their order.
+/// Why two accesses to an element keep their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// A store, then a load.
@@ -28,9 +28,9 @@ pub enum Kind {
 /// Which pairs of accesses count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
-    /// Only those with no certain store to the cell between them. They imply the order of the rest.
+    /// Only those with no certain store to the element between them. They imply the order of the rest.
     Value,
-    /// All that touch the same cell.
+    /// All that touch the same element.
     Memory,
 }
 
@@ -120,17 +120,19 @@ impl Dependences {
 
     /// Those that start or end in the statement with this index.
     pub fn of_statement(&self, statement: usize) -> impl Iterator<Item = &Dependence> {
-        self.iter().filter(move |own| own.source.statement == statement || own.sink.statement == statement)
+        self.iter().filter(move |dependence| {
+            dependence.source.statement == statement || dependence.sink.statement == statement
+        })
     }
 
-    /// Those through the cells of one array.
+    /// Those through the elements of one array.
     pub fn of_array(&self, array: ArrayId) -> impl Iterator<Item = &Dependence> {
-        self.iter().filter(move |own| own.array == array)
+        self.iter().filter(move |dependence| dependence.array == array)
     }
 
     /// Those that start or end at one load or store.
     pub fn of_access(&self, place: Place) -> impl Iterator<Item = &Dependence> {
-        self.iter().filter(move |own| own.source == place || own.sink == place)
+        self.iter().filter(move |dependence| dependence.source == place || dependence.sink == place)
     }
 
     /// The pairs of all dependences that `keep` accepts, as one relation between statements.

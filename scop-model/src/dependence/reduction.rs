@@ -1,11 +1,11 @@
-//! Recognizes updates `cell = cell ∘ term` whose terms may be combined in any order.
+//! Recognizes updates `element = element ∘ term` whose terms may be combined in any order.
 
 use super::{Dependence, Place};
 use crate::op::{Binary, Flags, Intrinsic, Op, Type};
 use crate::{Body, NodeId, NodeKind, Scop, Statement};
 use conure_polyhedra::{Aff, Map, Result, Tuple};
 
-/// A load, a chain of one associative and commutative operator, and a store to the same cell.
+/// A load, a chain of one associative and commutative operator, and a store to the same element.
 ///
 /// Nothing else in the statement uses the loaded value or a partial result, or stores to the array.
 /// Floating-point operators count only if they carry `reassoc`.
@@ -27,7 +27,9 @@ pub struct Reduction {
 pub(super) fn only_accumulates(scop: &Scop, depth: usize, dependence: &Dependence) -> Result<bool> {
     let operator = |place: Place| {
         let mut reductions = Reduction::of(&scop.statements[place.statement]).into_iter();
-        reductions.find(|own| own.load == place.node || own.store == place.node).map(|own| own.operator)
+        reductions
+            .find(|reduction| reduction.load == place.node || reduction.store == place.node)
+            .map(|reduction| reduction.operator)
     };
     let (wanted, owner) = (operator(dependence.source), &scop.statements[dependence.source.statement]);
     let mut is_alone = wanted.is_some() && operator(dependence.sink) == wanted;
@@ -40,18 +42,18 @@ pub(super) fn only_accumulates(scop: &Scop, depth: usize, dependence: &Dependenc
 }
 
 impl Scop {
-    /// Whether two accesses may touch the same cell while their first `depth` counters agree.
+    /// Whether two accesses may touch the same element while their first `depth` counters agree.
     pub fn may_meet(&self, first: Place, second: Place, depth: usize) -> Result<bool> {
         let Some((a, b)) = self[first].access().zip(self[second].access()).filter(|(a, b)| a.array == b.array) else {
             return Ok(false);
         };
-        let cells = |place: Place, access| {
+        let elements = |place: Place, access| {
             let statement = &self.statements[place.statement];
             let outer: Vec<Aff> = (0..depth).map(Aff::dim).collect();
             let iteration = Map::from_affs(&statement.domain, Tuple::anonymous(depth), &outer)?;
-            iteration.reverse().apply_range(&statement.cells(access, &self.arrays[a.array])?)
+            iteration.reverse().apply_range(&statement.elements(access, &self.arrays[a.array])?)
         };
-        Ok(!cells(first, a)?.intersect(&cells(second, b)?)?.intersect_params(&self.context)?.is_empty()?)
+        Ok(!elements(first, a)?.intersect(&elements(second, b)?)?.intersect_params(&self.context)?.is_empty()?)
     }
 }
 
@@ -81,10 +83,10 @@ impl Reduction {
     }
 
     fn from_load(body: &Body, load: NodeId) -> Option<Reduction> {
-        let NodeKind::Load(cell) = &body[load].kind else { return None };
-        let touches = body.values().filter(|node| node.access().is_some_and(|access| access.array == cell.array));
+        let NodeKind::Load(element) = &body[load].kind else { return None };
+        let touches = body.values().filter(|node| node.access().is_some_and(|access| access.array == element.array));
         let stores = touches.filter(|node| node.is_store()).count();
-        if stores != 1 || !cell.is_exact() || body[load].when.is_some() {
+        if stores != 1 || !element.is_exact() || body[load].when.is_some() {
             return None;
         }
         let (mut value, mut found) = (load, None);
@@ -101,7 +103,7 @@ impl Reduction {
                     let shared = flags.fast_math() & found.map_or(u32::MAX, |(_, flags): (_, Flags)| flags.fast_math());
                     (value, found) = (user, Some((step, Flags::from_fast_math(shared))));
                 }
-                NodeKind::Store(target, _) if target.is_same_cell(cell) => {
+                NodeKind::Store(target, _) if target.is_same_element(element) => {
                     return found.map(|(operator, flags)| Reduction { load, store: user, operator, flags });
                 }
                 _ => return None,

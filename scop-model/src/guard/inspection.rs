@@ -18,11 +18,11 @@ pub struct Inspection {
 impl Inspection {
     /// Tests `body` at each point of `domain`, which must be named.
     pub fn new(scop: &Scop, domain: Set, body: crate::Body) -> Result<Inspection> {
-        let mut own = Scop { statements: Vec::new(), ..scop.clone() };
-        let loops = (0..domain.dims()).map(|_| own.loops.push(Loop::default())).collect();
+        let mut tests = Scop { statements: Vec::new(), ..scop.clone() };
+        let loops = (0..domain.dims()).map(|_| tests.loops.push(Loop::default())).collect();
         let test = Statement { domain, loops, body };
-        own.statements.push(test.clone());
-        Ok(Inspection { test, code: own.program()? })
+        tests.statements.push(test.clone());
+        Ok(Inspection { test, code: tests.program()? })
     }
 
     pub(super) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {

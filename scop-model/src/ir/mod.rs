@@ -52,8 +52,44 @@ pub struct Function {
     pub values: PrimaryMap<ValueId, Value>,
     /// Its blocks. It starts at the first.
     pub blocks: PrimaryMap<BlockId, Block>,
-    /// Why none of it may be transformed, such as `strictfp`.
-    pub veto: Option<&'static str>,
+    /// Why none of it may be transformed.
+    pub veto: Option<Veto>,
+}
+
+/// Why a whole function must stay as it is. Each prints as what the function is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Veto {
+    /// It is not to be optimized.
+    #[error("optnone")]
+    Unoptimized,
+    /// It may change or read the floating-point environment.
+    #[error("strictfp")]
+    StrictFloats,
+    /// It has no prologue.
+    #[error("naked")]
+    Naked,
+    /// It is a coroutine that has yet to be split.
+    #[error("presplitcoroutine")]
+    Coroutine,
+    /// It may use vector registers only where its source does.
+    #[error("noimplicitfloat")]
+    NoImplicitFloat,
+    /// It handles an interrupt.
+    #[error("interrupt")]
+    Interrupt,
+    /// It must keep every register.
+    #[error("no_caller_saved_registers")]
+    KeepsRegisters,
+    /// Its target has the vector registers switched off.
+    #[error("built without vector registers")]
+    NoVectorRegisters,
+    /// Its pointers or its byte order differ from the model's.
+    #[error("not for a 64-bit little-endian CPU")]
+    DataLayout,
+    /// Its architecture is not supported.
+    #[error("not for x86-64, AArch64, ppc64le or RISC-V 64")]
+    Architecture,
 }
 
 /// Instructions that run in order, and where control goes next.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 /// The name of a SCoP's region: its first loop and its exit.
 pub fn region_name(names: &Names, scop: &Scop, site: &Site) -> String {
-    let first = scop.loops.values().find_map(|own| own.header).unwrap_or(site.entry);
+    let first = scop.loops.values().find_map(|header| header.header).unwrap_or(site.entry);
     format!("%{}---%{}", block_name(names, first), block_name(names, site.exit))
 }
 
@@ -36,9 +36,9 @@ pub fn export(names: &Names, scop: &Scop, site: &Site) -> Result<String> {
         let unbounded = Statement { domain: Set::universe(statement.tuple().clone()), ..statement.clone() };
         let mut accesses = Vec::new();
         for (node, access) in statement.accesses() {
-            let cells = rename_params(&unbounded.cells(access, &scop.arrays[access.array])?, &params)?;
+            let elements = rename_params(&unbounded.elements(access, &scop.arrays[access.array])?, &params)?;
             let kind = if statement.body[node].is_store() { "write" } else { "read" };
-            accesses.push(json!({ "kind": kind, "relation": in_full(cells.to_string()) }));
+            accesses.push(json!({ "kind": kind, "relation": in_full(elements.to_string()) }));
         }
         let mut time = scop.time(index);
         time.resize(length, Aff::default());
@@ -57,7 +57,7 @@ pub fn export(names: &Names, scop: &Scop, site: &Site) -> Result<String> {
         json!({ "name": &*array.name, "sizes": sizes.collect::<Vec<_>>(), "type": type_name(array.element) })
     };
     let arrays: Vec<Value> =
-        used.iter().map(|&id| &scop.arrays[id]).filter(|own| own.dims() > 0).map(describe).collect();
+        used.iter().map(|&id| &scop.arrays[id]).filter(|array| array.dims() > 0).map(describe).collect();
     let (context, name) = (format!("{list}{{  :  }}"), region_name(names, scop, site));
     Ok(format!("{:#}\n", json!({ "arrays": arrays, "context": context, "name": name, "statements": statements })))
 }

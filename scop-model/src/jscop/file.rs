@@ -47,7 +47,7 @@ pub(super) struct Entry {
     pub name: String,
     pub domain: Set,
     pub schedule: Map,
-    /// Whether each is a write, and its cells.
+    /// Whether each is a write, and its elements.
     pub accesses: Vec<(bool, Map)>,
 }
 
@@ -116,7 +116,7 @@ fn entry(statement: Field) -> Result<Entry> {
         map if map.domain_tuple() == domain.tuple() => Ok(map),
         map => field.wrong(format!("starts from {}, not from {}", map.domain_tuple(), domain.tuple())),
     };
-    if domain.tuple().name().is_none_or(|own| **own != *name) {
+    if domain.tuple().name().is_none_or(|given| **given != *name) {
         return statement.get("domain").wrong(format!("is not a set of instances of {name}"));
     }
     let accesses = statement.get("accesses").list(|access| match access.get("kind").text()? {

@@ -134,7 +134,8 @@ impl File {
                 _ => entries.push(entry),
             }
         }
-        for entry in self.statements.iter().filter(|&own| !entries.iter().flatten().any(|x| std::ptr::eq(*x, own))) {
+        for entry in self.statements.iter().filter(|&entry| !entries.iter().flatten().any(|x| std::ptr::eq(*x, entry)))
+        {
             let is_block = |block| block_of(entry) == format!("Stmt_{}", identifier(&block_name(names, block)));
             let is_known = is_numbered(&entry.name, "Stmt") || function.blocks.keys().any(is_block);
             if !is_known || accesses::of_arrays(entry).any(|(is_write, _)| *is_write) {
@@ -160,12 +161,12 @@ impl File {
         params.0.retain(|theirs, _| self.context.param_names().contains(theirs));
         for name in self.context.param_names().iter().filter(|name| is_numbered(name, "p_")) {
             let mut fitting = Vec::new();
-            for own in scop.params.keys().filter(|&own| params.0.values().all(|taken| taken != own)) {
-                let alone = Params(IndexMap::from([(name.clone(), own.clone())]));
-                fitting.extend(uncovered(&alone)?.is_none().then_some(own));
+            for param in scop.params.keys().filter(|&param| params.0.values().all(|taken| taken != param)) {
+                let alone = Params(IndexMap::from([(name.clone(), param.clone())]));
+                fitting.extend(uncovered(&alone)?.is_none().then_some(param));
             }
-            if let [own] = fitting[..] {
-                params.0.insert(name.clone(), own.clone());
+            if let [param] = fitting[..] {
+                params.0.insert(name.clone(), param.clone());
             }
         }
         let is_value = |name: &Name| names.values.values().any(|value| identifier(value) == **name);
@@ -183,10 +184,11 @@ impl File {
 
 /// Times with zeros added at the end, up to `length`.
 fn padded(time: &Map, length: usize) -> Result<Map> {
-    let (dims, own) = (time.domain_tuple().len(), time.range_tuple().len());
-    let time =
-        time.with_tuples(time.domain_tuple().clone(), Tuple::anonymous(own))?.insert_range_dims(own, length - own)?;
-    Ok(time.constrain((own..length).map(|at| Aff::dim(dims + at).equals(0)))?)
+    let (dims, given) = (time.domain_tuple().len(), time.range_tuple().len());
+    let time = time
+        .with_tuples(time.domain_tuple().clone(), Tuple::anonymous(given))?
+        .insert_range_dims(given, length - given)?;
+    Ok(time.constrain((given..length).map(|at| Aff::dim(dims + at).equals(0)))?)
 }
 
 /// The time of a statement that the file lacks: that of the last instance before it in its loops, or else the first after.
@@ -196,9 +198,10 @@ fn borrowed_time(scop: &Scop, given: &[Option<Map>], index: usize, length: usize
     for (at, (other, time)) in scop.statements.iter().zip(given).enumerate() {
         if let Some(time) = time.as_ref().filter(|_| other.common_depth(statement) == statement.dims()) {
             let outer: Vec<Aff> = (0..statement.dims()).map(Aff::dim).collect();
-            let own = Map::from_affs(&other.domain, statement.tuple().clone(), &outer)?.reverse().apply_range(time)?;
+            let theirs =
+                Map::from_affs(&other.domain, statement.tuple().clone(), &outer)?.reverse().apply_range(time)?;
             let side = &mut sides[usize::from(at > index)];
-            *side = side.union(&own.intersect_domain(&statement.domain)?.intersect_params(&scop.context)?)?;
+            *side = side.union(&theirs.intersect_domain(&statement.domain)?.intersect_params(&scop.context)?)?;
         }
     }
     let [before, after] = sides;

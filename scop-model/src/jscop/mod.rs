@@ -25,13 +25,14 @@ fn block_name(names: &Names, block: BlockId) -> String {
 /// Polly's name for the block that a statement does the work of. One that only stands for the way out of a loop has none.
 fn polly_name(names: &Names, scop: &Scop, statement: &Statement) -> Option<String> {
     let block = *scop.provenance.blocks.get(statement.name())?;
-    let is_after_loop = scop.loops.iter().any(|(id, own)| own.header == Some(block) && !statement.loops.contains(&id));
+    let is_after_loop =
+        scop.loops.iter().any(|(id, header)| header.header == Some(block) && !statement.loops.contains(&id));
     (!is_after_loop).then(|| format!("Stmt_{}", identifier(&block_name(names, block))))
 }
 
 fn rename_statement(scop: &mut Scop, index: usize, base: &str) -> Result<()> {
     let is_taken =
-        |name: &String| scop.statements.iter().enumerate().any(|(at, own)| at != index && own.name() == name);
+        |name: &String| scop.statements.iter().enumerate().any(|(at, other)| at != index && other.name() == name);
     let mut candidates = std::iter::once(base.to_owned()).chain((2..).map(|number| format!("{base}__{number}")));
     let name: Name = candidates.find(|name| !is_taken(name)).unwrap_or_default().into();
     let statement = &mut scop.statements[index];
@@ -49,8 +50,8 @@ pub fn name_like_polly(function: &Function, names: &Names, scop: &mut Scop) -> R
     }
     for array in scop.arrays.keys() {
         let base = scop.bases_of(function, array).next().filter(|_| scop.arrays[array].is_memory());
-        let own = base.map(|base| identifier(&names.values[base])).filter(|name| !name.is_empty());
-        scop.rename_array(array, &format!("MemRef_{}", own.as_deref().unwrap_or(&scop.arrays[array].name)));
+        let in_source = base.map(|base| identifier(&names.values[base])).filter(|name| !name.is_empty());
+        scop.rename_array(array, &format!("MemRef_{}", in_source.as_deref().unwrap_or(&scop.arrays[array].name)));
     }
     Ok(())
 }
@@ -59,14 +60,14 @@ pub fn name_like_polly(function: &Function, names: &Names, scop: &mut Scop) -> R
 fn param_names(names: &Names, scop: &Scop) -> IndexMap<Name, Name> {
     let mut found: IndexMap<Name, Name> = IndexMap::new();
     for (param, &id) in &scop.params {
-        let own = scop.input_of(id).map(|value| identifier(&names.values[value]));
+        let in_source = scop.input_of(id).map(|value| identifier(&names.values[value]));
         let is_free = |name: &String| {
             let is_counter = name.strip_prefix(['i', 'o', 'p']).is_some_and(|rest| rest.parse::<u32>().is_ok());
             format!("[{name}] -> {{ : {name} > 0 }}").parse::<Set>().is_ok()
                 && !is_counter
                 && found.values().all(|other| **other != *name)
         };
-        found.insert(param.clone(), own.filter(is_free).map_or(param.clone(), Name::from));
+        found.insert(param.clone(), in_source.filter(is_free).map_or(param.clone(), Name::from));
     }
     found
 }

@@ -66,7 +66,7 @@ pub(crate) fn build(
         let mut evolution = Evolution::new(&region, widths.clone());
         let latest = match attempt(&mut evolution, name, statement_per_block) {
             Ok(scop) => return Ok(scop),
-            Err(failure) => failure,
+            Err(failure) => evolution.explain(failure),
         };
         if matches!(latest.reason, Reason::Budget | Reason::Internal(_)) {
             return Err(latest);

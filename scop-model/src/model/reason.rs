@@ -1,6 +1,6 @@
 //! Why a loop nest is not modelled.
 
-use crate::ir::{BlockId, Effect, Location};
+use crate::ir::{BlockId, Effect, Location, Veto};
 use std::fmt;
 
 /// A loop nest that lies in no SCoP as a whole. Loops inside it may.
@@ -27,7 +27,7 @@ pub struct Rejection {
 pub enum Reason {
     /// The whole function must be left alone.
     #[error("the function is {0}")]
-    Veto(&'static str),
+    Veto(Veto),
     /// It holds a call or another instruction with effects that the model cannot describe.
     #[error("it holds {0}")]
     Effect(Effect),
@@ -116,6 +116,8 @@ pub enum Limit {
     Disjuncts,
     /// Bits in the value of a bound or subscript.
     Bits,
+    /// Instructions inside one another, behind a bound or subscript.
+    Nesting,
 }
 
 impl Limit {
@@ -130,6 +132,7 @@ impl Limit {
             Limit::Parameters => 20,
             Limit::Disjuncts => 8,
             Limit::Bits => 58,
+            Limit::Nesting => 64,
         }
     }
 
@@ -149,6 +152,7 @@ impl fmt::Display for Limit {
             Limit::Parameters => "parameters",
             Limit::Disjuncts => "cases in a condition or subscript",
             Limit::Bits => "bits in a bound or subscript",
+            Limit::Nesting => "nested instructions behind a bound or subscript",
         };
         write!(f, "more than {} {what}", self.most())
     }

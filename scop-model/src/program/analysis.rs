@@ -66,7 +66,7 @@ impl<'a> Analysis<'a> {
     /// The uses of the same element as `access`, and the other uses of its array.
     pub fn same_and_others(&self, access: &Access) -> (Vec<Use<'a>>, Vec<Use<'a>>) {
         let on_array = self.uses().filter(|other| other.access.array == access.array);
-        on_array.partition(|other| other.access.is_same_cell(access))
+        on_array.partition(|other| other.access.is_same_element(access))
     }
 
     pub fn lane_form(&self, access: &Access, ty: Type) -> LaneForm {
@@ -96,7 +96,7 @@ impl<'a> Analysis<'a> {
     /// Maps the outer dimensions to the elements that a use touches.
     fn footprint(&self, member: &Use) -> Result<Map> {
         let array = &self.scop.arrays[member.access.array];
-        let elements = self.scop.statements[member.place.statement].cells(member.access, array)?.wrap();
+        let elements = self.scop.statements[member.place.statement].elements(member.access, array)?.wrap();
         let elements = elements.project_out(self.outer, self.row + 2 - self.outer)?;
         Map::from_flat(&elements, Tuple::anonymous(self.outer), array.tuple())
     }

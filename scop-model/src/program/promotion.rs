@@ -67,7 +67,7 @@ impl Promoted {
 
     /// Whether `access` uses these registers.
     pub fn holds(&self, access: &Access) -> bool {
-        self.access.is_same_cell(access)
+        self.access.is_same_element(access)
     }
 }
 
@@ -77,7 +77,7 @@ pub(super) fn across_loops(tile: &Analysis, lanes: &[Lanes]) -> Result<Vec<Promo
     let mut seen: Vec<&Access> = Vec::new();
     for first in tile.uses() {
         let access = first.access;
-        if seen.iter().any(|other| other.is_same_cell(access)) || !tile.is_invariant(access) {
+        if seen.iter().any(|other| other.is_same_element(access)) || !tile.is_invariant(access) {
             continue;
         }
         seen.push(access);

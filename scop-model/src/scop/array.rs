@@ -10,29 +10,29 @@ use cranelift_entity::entity_impl;
 pub struct ArrayId(u32);
 entity_impl!(ArrayId, "a");
 
-/// Cells that statements read and write. In a written array, different subscripts that are
-/// accessed name cells that do not overlap.
+/// Elements that statements read and write. In a written array, different subscripts that are
+/// accessed name elements that do not overlap.
 #[derive(Clone, Debug)]
 pub struct Array {
     /// An identifier that no other array or statement has.
     pub name: Name,
-    /// The type of a cell. An access may have another type, and cover several cells.
+    /// The type of an element. An access may have another type, and cover several elements.
     pub element: Type,
-    /// Where the cells are.
+    /// Where the elements are.
     pub storage: Storage,
 }
 
-/// Where an array's cells are.
+/// Where an array's elements are.
 #[derive(Clone, Debug)]
 pub enum Storage {
-    /// The user's memory. A cell is at the base plus each subscript times its stride.
+    /// The user's memory. An element is at the base plus each subscript times its stride.
     Memory {
-        /// The address of the cell whose subscripts are all zero.
+        /// The address of the element whose subscripts are all zero.
         base: Base,
         /// One per subscript, outermost first, leaving out a subscript that picks the base.
         strides: Vec<Stride>,
     },
-    /// One cell with no address, for an SSA value that crosses statements.
+    /// One element with no address, for an SSA value that crosses statements.
     Scalar(ScalarKind),
     /// Memory of the new code's own, in row-major order.
     Scratch {
@@ -57,7 +57,7 @@ pub enum Base {
     },
 }
 
-/// The bytes between two cells whose subscripts differ by one.
+/// The bytes between two elements whose subscripts differ by one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stride {
     /// Known when compiling.
@@ -103,7 +103,7 @@ impl Array {
         }
     }
 
-    /// The tuple of its cells.
+    /// The tuple of its elements.
     pub fn tuple(&self) -> Tuple {
         Tuple::named(&self.name, self.dims())
     }

@@ -44,22 +44,22 @@ pub enum NodeKind {
     Index(Index),
     /// A pure operation on other nodes.
     Apply(Op, Flags, SmallVec<[NodeId; 3]>),
-    /// Reads a cell.
+    /// Reads an element.
     Load(Access),
-    /// Writes a node's value to a cell.
+    /// Writes a node's value to an element.
     Store(Access, NodeId),
-    /// In a register tile, asks for a cell that will be needed later. It touches nothing, so the cell need not exist.
+    /// In a register tile, asks for an element that will be needed later. It touches nothing, so the element need not exist.
     Prefetch(Access),
 }
 
-/// The cell that a load or store touches.
+/// The element that a load or store touches.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
     /// The array.
     pub array: ArrayId,
     /// One per dimension of the array.
     pub subscripts: Vec<Subscript>,
-    /// How many cells it covers, upwards along the last dimension.
+    /// How many elements it covers, upwards along the last dimension.
     pub span: u32,
     /// The alignment of its address, in bytes.
     pub align: u32,
@@ -81,7 +81,7 @@ impl From<Aff> for Subscript {
 }
 
 impl Access {
-    /// An access to one cell, at affine subscripts.
+    /// An access to one element, at affine subscripts.
     pub fn new(array: ArrayId, subscripts: impl IntoIterator<Item = Aff>, align: u32) -> Access {
         Access { array, subscripts: subscripts.into_iter().map(Subscript::from).collect(), span: 1, align }
     }
@@ -91,17 +91,17 @@ impl Access {
         Access::new(array, [], 1)
     }
 
-    /// Whether the counters and parameters decide which cells it touches.
+    /// Whether the counters and parameters decide which elements it touches.
     pub fn is_exact(&self) -> bool {
         self.subscripts.iter().all(|subscript| matches!(subscript, Subscript::Index(_)))
     }
 
-    /// Whether it names the same cells as another access of its statement, in the same words.
-    pub fn is_same_cell(&self, other: &Access) -> bool {
+    /// Whether it names the same elements as another access of its statement, in the same words.
+    pub fn is_same_element(&self, other: &Access) -> bool {
         (self.array, &self.subscripts, self.span) == (other.array, &other.subscripts, other.span)
     }
 
-    /// Whether it touches the same cells in all instances of a statement with `dims` counters.
+    /// Whether it touches the same elements in all instances of a statement with `dims` counters.
     pub fn is_fixed(&self, dims: usize) -> bool {
         let is_fixed = |index: &Index| !(0..dims).any(|dim| index.involves_dim(dim));
         self.subscripts.iter().all(|subscript| matches!(subscript, Subscript::Index(index) if is_fixed(index)))
@@ -193,10 +193,10 @@ impl Node {
 
     /// The functions of the counters that it holds: its value or its subscripts.
     pub fn indices(&self) -> impl Iterator<Item = &Index> {
-        let own = if let NodeKind::Index(index) = &self.kind { Some(index) } else { None };
+        let value = if let NodeKind::Index(index) = &self.kind { Some(index) } else { None };
         let named = if let NodeKind::Prefetch(access) = &self.kind { Some(access) } else { self.access() };
         let subscripts = named.into_iter().flat_map(|access| &access.subscripts);
-        own.into_iter().chain(subscripts.filter_map(|subscript| match subscript {
+        value.into_iter().chain(subscripts.filter_map(|subscript| match subscript {
             Subscript::Index(index) => Some(index),
             Subscript::Computed(_) => None,
         }))

@@ -8,15 +8,15 @@ impl Scop {
     /// The time of a statement's instances, which run in lexicographic order of it. Textual
     /// positions alternate with counters.
     pub fn time(&self, statement: usize) -> Vec<Aff> {
-        let own = &self.statements[statement];
-        let mut time = Vec::with_capacity(2 * own.dims() + 2);
-        for (depth, id) in own.loops.iter().enumerate() {
+        let timed = &self.statements[statement];
+        let mut time = Vec::with_capacity(2 * timed.dims() + 2);
+        for (depth, id) in timed.loops.iter().enumerate() {
             let before = self.statements[..statement].iter().rev();
             let inside = before.take_while(|other| other.loops.get(depth) == Some(id)).count();
             time.extend([Aff::constant(statement - inside), Aff::dim(depth)]);
         }
         time.push(Aff::constant(statement));
-        time.extend((own.loops.len()..own.dims()).map(Aff::dim));
+        time.extend((timed.loops.len()..timed.dims()).map(Aff::dim));
         time
     }
 

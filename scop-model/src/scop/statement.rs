@@ -41,24 +41,25 @@ impl Statement {
         self.loops.iter().zip(&other.loops).take_while(|(ours, theirs)| ours == theirs).count()
     }
 
-    /// Maps each instance to the cells of `array` that `access` may touch.
-    pub fn cells(&self, access: &Access, array: &Array) -> Result<Map> {
+    /// Maps each instance to the elements of `array` that `access` may touch.
+    pub fn elements(&self, access: &Access, array: &Array) -> Result<Map> {
         let dims = self.dims();
-        let mut cells = Map::from_sets(&self.domain, &Set::universe(array.tuple()))?;
+        let mut elements = Map::from_sets(&self.domain, &Set::universe(array.tuple()))?;
         if let (Some(affs), 1) = (access.affs(), access.span) {
-            return cells.constrain(affs.iter().enumerate().map(|(i, &aff)| Aff::dim(dims + i).equals(aff)));
+            return elements.constrain(affs.iter().enumerate().map(|(i, &aff)| Aff::dim(dims + i).equals(aff)));
         }
         for (i, subscript) in access.subscripts.iter().enumerate() {
             let Subscript::Index(index) = subscript else { continue };
             let last = if i + 1 == access.subscripts.len() { i64::from(access.span) - 1 } else { 0 };
-            let cell = Aff::dim(dims + i);
+            let element = Aff::dim(dims + i);
             let mut narrowed = Map::empty(self.tuple().clone(), array.tuple());
             for (set, first) in index.to_pw_aff(self.tuple())?.pieces() {
-                let piece = cells.intersect_domain(set)?;
-                narrowed = narrowed.union(&piece.constrain([cell.at_least(first), cell.at_most(first + last)])?)?;
+                let piece = elements.intersect_domain(set)?;
+                narrowed =
+                    narrowed.union(&piece.constrain([element.at_least(first), element.at_most(first + last)])?)?;
             }
-            cells = narrowed;
+            elements = narrowed;
         }
-        Ok(cells)
+        Ok(elements)
     }
 }

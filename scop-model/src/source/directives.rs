@@ -66,8 +66,8 @@ impl Directives {
     pub fn attach(&self, function: &Function, scop: &mut Scop) {
         for natural in if self.loops.is_empty() { Vec::new() } else { natural_loops(function) } {
             let attributes = natural.latches.iter().find_map(|latch| self.loops.get(latch));
-            for own in scop.loops.values_mut().filter(|own| own.header == Some(natural.header)) {
-                own.attributes = attributes.cloned().unwrap_or_default();
+            for header in scop.loops.values_mut().filter(|header| header.header == Some(natural.header)) {
+                header.attributes = attributes.cloned().unwrap_or_default();
             }
         }
         // A marked instruction may have no node, so the statement ends at the last one before it that has.

@@ -43,7 +43,7 @@ impl Scop {
     /// How the guard computes an invariant.
     pub fn definition(&self, id: InvariantId) -> Option<&Definition> {
         self.guard.steps.iter().find_map(|step| match step {
-            Step::Define(own, definition) if *own == id => Some(definition),
+            Step::Define(defined, definition) if *defined == id => Some(definition),
             _ => None,
         })
     }
@@ -88,10 +88,11 @@ impl Names {
 
     /// The variable behind a value, or else its name in the IR if it is an argument or a global.
     fn of_value(&self, function: &Function, value: ValueId) -> Option<&str> {
-        let own = self.values[value].as_str();
+        let symbol = self.values[value].as_str();
         // flang puts the scopes of a variable in front of its name.
-        let own = own.strip_prefix("_Q").and_then(|name| name.rsplit_once('E')).map_or(own, |(_, name)| name);
-        self.variable(value).or(Some(own).filter(|own| !own.is_empty() && function.values[value].block.is_none()))
+        let symbol = symbol.strip_prefix("_Q").and_then(|name| name.rsplit_once('E')).map_or(symbol, |(_, name)| name);
+        self.variable(value)
+            .or(Some(symbol).filter(|symbol| !symbol.is_empty() && function.values[value].block.is_none()))
     }
 
     /// Gives a SCoP's arrays and scalars the user's names, where they are known.
@@ -101,8 +102,9 @@ impl Names {
                 NodeKind::Store(_, value) => self.variable(scop.statements[place.statement].body[value].source?),
                 _ => self.variable(scop[place].source?),
             };
-            let as_output =
-                || scop.outputs.iter().find(|own| own.scalar == array).and_then(|own| self.variable(own.value));
+            let as_output = || {
+                scop.outputs.iter().find(|output| output.scalar == array).and_then(|output| self.variable(output.value))
+            };
             let name = match scop.arrays[array].is_scalar() {
                 true => scop.accesses_to(array).find_map(stored).or_else(as_output),
                 false => scop.bases_of(function, array).find_map(|base| self.of_value(function, base)),

@@ -19,7 +19,7 @@
 //!
 //! Indentation nests loops. An array lists its strides in bytes, with `*` for one known only at run
 //! time; `scratch T: f64 [n, 8]` lists extents; `output x` names a scalar that leaves the region.
-//! A value is a node `%N`, an invariant `gN`, a number, an affine `(i + 1)`, a cell, or an operation
+//! A value is a node `%N`, an invariant `gN`, a number, an affine `(i + 1)`, an element, or an operation
 //! with flags such as `fadd+reassoc(..)`. A line may end in `when %N`.
 
 mod parse;

@@ -102,10 +102,10 @@ impl Scop {
             _ => false,
         };
         let is_store_between = || body.iter().any(|(other, node)| id < other && other < user && node.is_store());
-        let is_plain_cell = node.access().is_none_or(|access| self.arrays[access.array].element == node.ty);
+        let is_plain_element = node.access().is_none_or(|access| self.arrays[access.array].element == node.ty);
         let is_leaf = node.inputs().is_empty() && !is_load;
         let is_operand = node.when.is_none() && body[user].when != Some(id);
-        keeps_type && is_plain_cell && is_operand && (is_leaf || (body[user].when.is_none() && !is_store_between()))
+        keeps_type && is_plain_element && is_operand && (is_leaf || (body[user].when.is_none() && !is_store_between()))
     }
 
     fn write_statement(&self, f: &mut Formatter<'_>, statement: &Statement) -> Result {

@@ -71,3 +71,17 @@ fn a_nest_that_is_too_deep_gives_way_to_its_inner_loops() {
     nest(&mut f, arguments, Limit::Depth.most() + 1);
     assert_eq!(f.rejection(), (Some(Reason::Limit(Limit::Depth)), vec![Limit::Depth.most()]));
 }
+
+#[test]
+fn a_bound_behind_too_many_instructions_names_the_limit() {
+    let rejection = |length: usize| {
+        let (mut f, [a, n]) = Author::new([Pointer, INT]);
+        f.repeat(n, |f, i| {
+            let count = (0..length).fold(i, |count, _| f.plus(count, 1));
+            f.repeat(count, |f, j| f.store(a, j, i));
+        });
+        f.rejection().0
+    };
+    assert_eq!(rejection(Limit::Nesting.most() / 2), None);
+    assert_eq!(rejection(2 * Limit::Nesting.most()), Some(Reason::Limit(Limit::Nesting)));
+}

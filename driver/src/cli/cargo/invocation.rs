@@ -48,7 +48,7 @@ impl Invocation {
     pub fn setting(&self, name: &str) -> Option<&str> {
         let settings = self.values(&["-C", "--codegen"]).into_iter().rev();
         let mut pairs = settings.map(|setting| setting.split_once('=').unwrap_or((setting, "")));
-        pairs.find(|(own, _)| own.replace('_', "-") == name).map(|(_, value)| value)
+        pairs.find(|(key, _)| key.replace('_', "-") == name).map(|(_, value)| value)
     }
 
     fn switch(&self, name: &str) -> Option<bool> {

@@ -137,8 +137,8 @@ pub fn rustc_command(rustc: &OsStr, arguments: &[OsString]) -> Result<Command, S
 fn lld(rustc: &OsStr) -> Result<PathBuf, String> {
     Tool::Lld.find().or_else(|missing| {
         let libraries = succeed(Command::new(rustc).arg("--print=target-libdir"))?.stdout;
-        let own = Path::new(String::from_utf8_lossy(&libraries).trim_end()).with_file_name("bin/gcc-ld/ld.lld");
-        if own.is_file() { Ok(own) } else { Err(missing) }
+        let bundled = Path::new(String::from_utf8_lossy(&libraries).trim_end()).with_file_name("bin/gcc-ld/ld.lld");
+        if bundled.is_file() { Ok(bundled) } else { Err(missing) }
     })
 }
 

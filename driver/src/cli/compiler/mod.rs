@@ -132,13 +132,13 @@ pub fn command_in(folder: &Folder, tool: Tool, arguments: &[OsString]) -> Result
     }
     let mut left = left.into_iter();
     for (argument, expansion) in arguments.iter().zip(expansions) {
-        let own: Vec<OsString> = left.by_ref().take(expansion.words.len()).flatten().collect();
-        if own == expansion.words && !expansion.is_drained {
+        let kept: Vec<OsString> = left.by_ref().take(expansion.words.len()).flatten().collect();
+        if kept == expansion.words && !expansion.is_drained {
             command.arg(argument);
         } else if after("@", argument).is_some() {
-            command.arg(naming_file("@", &own, quoting, folder)?);
+            command.arg(naming_file("@", &kept, quoting, folder)?);
         } else {
-            command.args(own);
+            command.args(kept);
         }
     }
     Ok(command)

@@ -67,7 +67,7 @@ impl Footprint {
             let mut boxes = IndexSet::new();
             for (place, access) in scop.accesses_to(id) {
                 if scop[place].when.is_none() && access.is_exact() {
-                    let elements = scop.statements[place.statement].cells(access, array)?.range()?;
+                    let elements = scop.statements[place.statement].elements(access, array)?.range()?;
                     let elements = elements.intersect_params(context)?.coalesce()?.gist_params(context)?;
                     boxes.extend(boxes_within(&elements)?.into_iter().map(volume));
                 }

@@ -34,7 +34,7 @@ pub(super) fn streams(scop: &Scop) -> Result<bool> {
     for (index, statement) in scop.statements.iter().enumerate().filter(|(_, statement)| statement.dims() == depth) {
         let mut is_sweep = traced(scop, index).next().is_none();
         for access in traced(scop, index) {
-            is_sweep = is_sweep || statement.cells(access, &scop.arrays[access.array])?.is_injective()?;
+            is_sweep = is_sweep || statement.elements(access, &scop.arrays[access.array])?.is_injective()?;
         }
         if !is_sweep {
             return Ok(false);

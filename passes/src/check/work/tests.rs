@@ -68,7 +68,7 @@ fn the_footprint_is_a_lower_bound_and_not_a_trivial_one() {
             let bytes = |array: &str| {
                 let (_, access) =
                     statement.accesses().find(|(_, access)| &*scop.arrays[access.array].name == array).unwrap();
-                8.0 * count(&statement.cells(access, &scop.arrays[access.array]).unwrap().range().unwrap(), &sizes)
+                8.0 * count(&statement.elements(access, &scop.arrays[access.array]).unwrap().range().unwrap(), &sizes)
             };
             // A and B may be one array.
             let (exact, bound) = (bytes("C") + bytes("A").max(bytes("B")), footprint.bytes(&sizes));

@@ -135,7 +135,7 @@ fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, element: &Access) 
     let needs_both = |(place, _): (Place, &Access)| {
         let statement = &scop.statements[place.statement];
         scop[place].is_load()
-            && statement.accesses().any(|(id, access)| statement.body[id].is_load() && access.is_same_cell(element))
+            && statement.accesses().any(|(id, access)| statement.body[id].is_load() && access.is_same_element(element))
     };
     !scop.accesses_to(scalar).any(needs_both)
         && scop.arrays[scalar].element == scop.arrays[element.array].element

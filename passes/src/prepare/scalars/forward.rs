@@ -112,7 +112,7 @@ fn holders(zones: &Zones, place: Place, values: &Values) -> Result<IndexSet<Acce
         if may_match && statement.body[stored].ty == scop[place].ty {
             for (origin, theirs) in &zones.of_node(other)?.0 {
                 if let (Origin::Computed(_), Some(ours)) = (origin, values.0.get(origin)) {
-                    let elements = statement.cells(access, &scop.arrays[access.array])?;
+                    let elements = statement.elements(access, &scop.arrays[access.array])?;
                     propose(access, &ours.apply_range(&theirs.reverse())?.apply_range(&elements)?)?;
                 }
             }

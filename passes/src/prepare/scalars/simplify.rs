@@ -83,7 +83,7 @@ fn share_values(scop: &Scop, body: &Body) -> Body {
             _ if !is_plain => None,
             NodeKind::Load(access) => elements
                 .iter()
-                .find(|(element, value)| element.is_same_cell(access) && shared[*value].ty == node.ty)
+                .find(|(element, value)| element.is_same_element(access) && shared[*value].ty == node.ty)
                 .map(|(_, value)| *value),
             NodeKind::Store(..) | NodeKind::Apply(Op::Freeze, ..) => None,
             kind => computed.get(&(kind.clone(), node.ty)).copied(),
@@ -151,7 +151,7 @@ fn redundant_stores(scop: &Scop) -> Result<IndexMap<Place, Change>> {
         let is_repeated = scop.accesses_to(access.array).any(is_repeat);
         let may_be_there = is_repeated || !matches!(value.kind, NodeKind::Apply(..) | NodeKind::Index(_));
         let is_written_back = value.when.is_none()
-            && matches!(&value.kind, NodeKind::Load(source) if source.is_same_cell(access))
+            && matches!(&value.kind, NodeKind::Load(source) if source.is_same_element(access))
             && zones.can_follow(access)
             && !scop.accesses_to(access.array).any(|(other, stored)| {
                 let is_earlier = other.statement == place.statement && other.node < place.node;

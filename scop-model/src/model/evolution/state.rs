@@ -5,7 +5,8 @@ use crate::ir::{Location, ValueId};
 use crate::model::algebra::{Condition, Poly};
 use crate::model::control::{Graph, Region, Scope, VertexId, Widths};
 use crate::model::facts::{Facts, Tables};
-use crate::model::failure::{Built, not_affine};
+use crate::model::failure::{Built, Failure, not_affine};
+use crate::model::reason::{Limit, Reason};
 use crate::model::survey::Survey;
 use conure_polyhedra::{Set, budget};
 use std::collections::HashMap;
@@ -34,6 +35,7 @@ pub struct Evolution<'a> {
     pub(super) mode: Mode,
     /// How deep evaluation has recursed.
     nesting: usize,
+    has_given_up_on_depth: bool,
     pub(super) deferred: Vec<Obligation>,
     pub(super) widths: Widths,
     /// Header phis that each iteration extends from so many low bits. Their steps hold only if that changes nothing.
@@ -60,6 +62,7 @@ impl<'a> Evolution<'a> {
             tables: Tables::default(),
             mode: Mode::Sizes,
             nesting: 0,
+            has_given_up_on_depth: false,
             deferred: Vec::new(),
             widths,
             narrow_phis: HashMap::new(),
@@ -89,8 +92,6 @@ pub struct Obligation {
     pub location: Option<Location>,
 }
 
-/// How deep the instructions behind a polynomial may be nested.
-const MAX_NESTING: usize = 64;
 /// The most variables in a polynomial, and in a condition.
 pub(super) const MAX_VARS: usize = 160;
 pub(super) const MAX_CONDITION_VARS: usize = 400;
@@ -108,6 +109,14 @@ impl Evolution<'_> {
     /// The loops that are cut into rows, and those that the next attempt should cut.
     pub fn widths(&self) -> &Widths {
         &self.widths
+    }
+
+    /// Blames the limit on nesting for a value that has no polynomial, if evaluation has reached that limit.
+    pub fn explain(&self, failure: Failure) -> Failure {
+        if self.has_given_up_on_depth && matches!(failure.reason, Reason::NotAffine | Reason::TripCount) {
+            return Failure { reason: Reason::Limit(Limit::Nesting), ..failure };
+        }
+        failure
     }
 
     /// Has the domains found anew, in the light of all that has been assumed since.
@@ -129,7 +138,9 @@ impl Evolution<'_> {
 
     pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Built<T>) -> Built<T> {
         budget::spend(60)?;
-        if self.nesting >= MAX_NESTING {
+        // The value may be mere data, which needs no polynomial.
+        if self.nesting >= Limit::Nesting.most() {
+            self.has_given_up_on_depth = true;
             return not_affine();
         }
         self.nesting += 1;
