@@ -25,5 +25,7 @@ pub use contraction::{Doubts, doubts};
 pub use finished::hide_finished;
 pub use inline::{Inlining, inlinings};
 pub use lift::{Lifted, lift, lift_vetoed, lift_with};
-pub use lower::{Generated, LowerError, LowerOptions, ThreadSchedule, Threading, Unsupported, generate, wire};
+pub use lower::{
+    Dispatching, Generated, LowerError, LowerOptions, ThreadSchedule, Threading, Unsupported, generate, wire,
+};
 pub use runtime::Services;

@@ -25,7 +25,7 @@ mod select;
 mod target;
 mod words;
 
-pub use conure_codegen_llvm::{ThreadSchedule, Threading, Unsupported};
+pub use conure_codegen_llvm::{Dispatching, ThreadSchedule, Threading, Unsupported};
 pub use conure_passes::{Action, Declined, Expansion, Fusion, Granularity, Overrides, Pass};
 pub use conure_scop_model::Reason;
 pub use flags::Flags;
@@ -58,6 +58,8 @@ pub struct Options {
     pub machine: Overrides,
     /// How loops run on threads, if [`passes`](Options::passes) allows them.
     pub threading: Threading,
+    /// How a program chooses among a nest's versions.
+    pub dispatch: Dispatching,
     /// Which nests may be transformed.
     pub selection: Selection,
     /// Give the SCoPs that have a file in this folder its schedules and accesses.

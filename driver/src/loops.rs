@@ -12,7 +12,7 @@ use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
 use conure_scop_model::ir::Veto;
 use conure_scop_model::source::Directives;
-use conure_scop_model::{DetectOptions, Site};
+use conure_scop_model::{DetectOptions, Scop, Site};
 use inkwell::module::Module;
 use inkwell::values::{AnyValue, FunctionValue};
 use rayon::prelude::*;
@@ -224,15 +224,32 @@ impl Job {
         wanted.single_loops = options.passes.process_unprofitable || speaks_jscop;
         wanted.statement_per_block = options.passes.granularity == Granularity::Block || speaks_jscop;
         wanted.budget = options.passes.budget.unwrap_or(wanted.budget);
+        let annotated = |(mut scop, site): (Scop, Site)| {
+            self.directives.attach(&record.function, &mut scop);
+            record.names.apply(&record.function, &mut scop);
+            (scop, site)
+        };
+        let apart = |(scop, site): &(Scop, Site)| {
+            let groups = conure_passes::nests_apart(scop, &self.passes, &self.machine)?;
+            conure_scop_model::detect_apart(&record.function, &wanted, site, &groups)
+        };
         let detection = contained(|| {
-            let detect = || (conure_scop_model::detect_with(&record.function, &wanted), budget::used());
-            let (mut detection, steps) = budget::with(u64::MAX, detect);
-            record.detection_steps = steps;
-            for (scop, _) in &mut detection.scops {
-                self.directives.attach(&record.function, scop);
-                record.names.apply(&record.function, scop);
-            }
-            Ok(detection)
+            budget::with(u64::MAX, || {
+                let mut detection = conure_scop_model::detect_with(&record.function, &wanted);
+                for whole in std::mem::take(&mut detection.scops).into_iter().map(annotated) {
+                    record.modelled.extend(&whole.1.blocks);
+                    // A JSCoP file is for a whole region.
+                    match if speaks_jscop { None } else { apart(&whole) } {
+                        Some(parts) => detection.scops.extend(parts.into_iter().map(annotated)),
+                        None => detection.scops.push(whole),
+                    }
+                }
+                for (index, (scop, _)) in detection.scops.iter_mut().enumerate() {
+                    scop.name = format!("{}#{index}", record.function.name);
+                }
+                record.detection_steps = budget::used();
+                Ok(detection)
+            })
         });
         record.fault = detection.as_ref().err().cloned();
         let detection = detection.unwrap_or_default();
@@ -257,6 +274,7 @@ fn rewrite(
 ) -> Result<(), Error> {
     let (start, mut lowering) = (Instant::now(), LowerOptions::default());
     lowering.instrument = options.instrument;
+    lowering.dispatch = options.dispatch;
     lowering.threading = options.threading.clone();
     let refusal = |error: LowerError| match error {
         LowerError::Unsupported(unsupported) => Verdict::Unsupported(unsupported),

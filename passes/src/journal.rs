@@ -2,7 +2,7 @@
 
 use crate::CheckError;
 use crate::plan::{Applied, Prepared};
-use crate::{Author, Changes, Declined, Fingerprint, PlannedVersion, Reordering, StageKind};
+use crate::{Author, Changes, Declined, Estimate, Fingerprint, PlannedVersion, Reordering, StageKind};
 use conure_polyhedra::{Error, budget};
 use conure_scop_model::Scop;
 use conure_scop_model::ir::Location;
@@ -23,6 +23,8 @@ pub struct Journal {
     pub faults: Vec<Declined>,
     /// What a stored plan would find the nest by, if it was planned and the journal is detailed or the options hold plans.
     pub fingerprint: Option<Fingerprint>,
+    /// The estimates that the options ask for, if the nest got new loops and the arguments decide its sizes.
+    pub probes: Vec<Probe>,
     keeps_scops: bool,
     pub(crate) budget: Option<u64>,
     /// The new loops, if some were chosen and the journal is [detailed](Journal::detailed).
@@ -45,6 +47,16 @@ pub struct Stage {
     pub changes: Changes,
     /// The SCoP after it, if it is a pass and the journal is [detailed](Journal::detailed).
     pub result: Option<Scop>,
+}
+
+/// What the cost model expects of one call.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Probe {
+    /// The function's first arguments.
+    pub arguments: Vec<i64>,
+    /// That of the original, and then of each version.
+    pub estimates: Vec<Estimate>,
 }
 
 /// A request of the user's that was not followed.
@@ -125,12 +137,5 @@ impl Journal {
             author,
             applied: applied.clone(),
         });
-    }
-
-    /// Notes the sizes that those loops have got since, and the versions after them.
-    pub(crate) fn note_versions(&mut self, versions: &[PlannedVersion]) {
-        if let Some(reordering) = &mut self.reordering {
-            reordering.versions = versions.to_vec();
-        }
     }
 }

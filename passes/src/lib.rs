@@ -12,9 +12,11 @@
 
 mod check;
 mod contract;
+mod cost;
 mod edit;
 mod error;
 mod graph;
+mod groups;
 mod journal;
 mod options;
 mod outcome;
@@ -23,17 +25,20 @@ mod plan;
 mod prepare;
 mod reordering;
 mod search;
+mod sizes;
 mod stage;
 mod strategy;
 mod target;
+mod values;
 mod vectors;
 
 pub use check::{Checked, check_reductions, check_values};
+pub use cost::Estimate;
 pub use error::CheckError;
-pub use journal::{Journal, Stage, Warning};
+pub use journal::{Journal, Probe, Stage, Warning};
 pub use options::{Fusion, Options};
 pub use outcome::{Action, Declined, Optimized, Waste};
-pub use pipeline::{optimize, optimize_with};
+pub use pipeline::{nests_apart, optimize, optimize_with};
 pub use plan::{Fingerprint, ParseError, Plan, PlanFile, PlannedVersion, Shape, StoredPlan};
 pub use prepare::prune::prune;
 pub use prepare::scalars::{

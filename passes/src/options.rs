@@ -47,6 +47,8 @@ pub struct Options {
     pub skipped: Vec<Pass>,
     /// Plans to follow, each for the nest with its fingerprint.
     pub plans: Vec<StoredPlan>,
+    /// Values of a function's first arguments, at each of which the [journal](crate::Journal::probes) gets estimates.
+    pub probes: Vec<Vec<i64>>,
     /// The steps that each stage may take on one SCoP, in place of 20 million.
     pub budget: Option<u64>,
 }

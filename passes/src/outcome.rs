@@ -12,9 +12,9 @@ pub struct Optimized {
     pub scop: Scop,
     /// The new loops, ready for a back end.
     pub checked: Checked,
-    /// What was done to the loops that take most of the time.
+    /// What the first version does to the loops that take most of the time.
     pub actions: Vec<Action>,
-    /// The speed-up that the cost model expects, or 1 for loops that it did not choose.
+    /// The speed-up that the cost model expects at their best sizes, or 1 for loops that it did not choose.
     pub gain: f64,
 }
 
@@ -94,10 +94,10 @@ pub enum Declined {
     Pragmas,
     /// The best new loops are not expected to be enough faster.
     #[error(
-        "no gain is expected: new loops might run {expected:.2} times as fast, and to be sure of a gain in such a nest conure needs {needed:.1}"
+        "no gain is expected: at the sizes that suit them, new loops might run {expected:.2} times as fast, and conure needs {needed:.1} to be sure"
     )]
     NoGain {
-        /// The speed-up that the cost model gives them.
+        /// The speed-up that the cost model gives them at their best sizes.
         expected: f64,
         /// That from which they would be taken, which allows for its errors.
         needed: f64,

@@ -1,12 +1,13 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
-use crate::check::{Given, Lineage, Ordered};
+use crate::check::{Given, Lineage, Ordered, Room};
 use crate::prepare::scalars::{Changes, Setting};
 use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune};
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
-use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind};
-use conure_scop_model::Scop;
+use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind, groups};
+use conure_scop_model::ir::BlockId;
+use conure_scop_model::{LoopId, Scop};
 
 /// Transforms a SCoP, or says why not.
 pub fn optimize(scop: &Scop, options: &Options, machine: &Machine) -> Result<Optimized, Declined> {
@@ -31,6 +32,25 @@ pub fn optimize_with(
     found.actions.extend(is_reassociated.then_some(Action::Reassociated));
     // This check comes last, since most nests are left alone.
     Ok(found.finish(lineage.prove(&mapped, journal)?))
+}
+
+/// Which outermost loops of a SCoP need to share a guard, as they would be fused. Each goes by its header. The groups leave out
+/// single loops, and the copies that LLVM has made for sizes at which a loop is empty. `None` means that the SCoP had best stay
+/// whole.
+pub fn nests_apart(scop: &Scop, options: &Options, machine: &Machine) -> Option<Vec<Vec<BlockId>>> {
+    let mut journal = Journal::default();
+    journal.budget = options.budget;
+    let mut pipeline = Pipeline::new(scop, options, &mut journal);
+    if !pipeline.weighs(Pass::Schedule) || groups::outermost(scop).len() < 2 {
+        return None;
+    }
+    let mut running = scop.clone();
+    let tidy = || normalize::assume_loops_run(&mut running).and_then(|()| normalize::tidy_domains(&mut running));
+    pipeline.journal.stage(StageKind::Normalizing, tidy).ok()?;
+    let is_asked = groups::share_matrices(&running) && !pipeline.follows_pragmas;
+    // What keeps them from being planned together may lie in one alone.
+    let fused = if is_asked { pipeline.fused_loops(scop, machine).unwrap_or_default() } else { Vec::new() };
+    groups::of(&running, &fused)
 }
 
 struct Pipeline<'a> {
@@ -145,6 +165,16 @@ impl<'a> Pipeline<'a> {
         verdict.flatten().map_or(Ok(()), Err)
     }
 
+    /// The sets of outermost loops that would share a loop.
+    fn fused_loops(&mut self, scop: &Scop, machine: &Machine) -> Result<Vec<Vec<LoopId>>, Declined> {
+        let (mut mapped, _) = self.restate(scop)?;
+        self.passes.retain(|&pass| pass != Pass::Detach);
+        self.run_scalar_passes(&mut mapped, &mut Lineage::of(scop))?;
+        self.journal.stage(StageKind::SplittingBorders, || normalize::split_borders(&mut mapped))?;
+        lay_out_scratch(&mut mapped, machine);
+        self.journal.stage(StageKind::Scheduling, || groups::fused(&mapped, self.options, machine))
+    }
+
     fn make_loops(&mut self, nest: &Given, scop: &mut Scop) -> Result<Found, Declined> {
         let (options, journal) = (self.options, &mut *self.journal);
         if self.follows_pragmas {
@@ -157,7 +187,7 @@ impl<'a> Pipeline<'a> {
             search::schedule(nest, scop, options, journal)
         } else {
             attributes::drop_forcing(scop);
-            Ok(Found::one(Ordered::unchanged(scop).bound(nest, journal)?, Vec::new()))
+            Ok(Found::one(Ordered::unchanged(scop).bound(nest, Room::default(), journal)?, Vec::new()))
         }
     }
 }

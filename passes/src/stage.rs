@@ -28,6 +28,8 @@ pub enum StageKind {
     GuardingSizes,
     /// Generating the loop AST.
     GeneratingLoops,
+    /// The fitted cost model, and the choice of sizes by it.
+    Estimating,
     /// The work check.
     CountingWork,
 }
@@ -65,6 +67,7 @@ impl fmt::Display for StageKind {
             StageKind::Checking(Subject::Order) => "checking the order",
             StageKind::GuardingSizes => "guarding sizes",
             StageKind::GeneratingLoops => "generating loops",
+            StageKind::Estimating => "estimating cycles",
             StageKind::CountingWork => "counting work",
         })
     }

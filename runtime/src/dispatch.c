@@ -192,7 +192,7 @@ static unsigned long note_rival(struct class *class, const struct call *call, un
   return (verdict & ~(unsigned long)STATE) | (wins ? rival : chosen);
 }
 
-void dispatch_finish(struct dispatch *dispatch, struct call *call) {
+[[clang::preserve_most]] void dispatch_finish(struct dispatch *dispatch, struct call *call) {
   long cycles = now() - call->started, slot = slot_of(dispatch, call->key);
   unsigned long old = GET(dispatch->verdicts[slot]), new = old;
   // The thread may have moved to a core whose clock is behind.

@@ -18,3 +18,9 @@ pub static AARCH64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/aarch64.bc
 pub const DISPATCH_WORDS: u64 = 648;
 /// Those of a `struct call`.
 pub const CALL_WORDS: u64 = 10;
+/// The original and the versions that a forecast has rates for.
+pub const MOST_CHOICES: usize = 4;
+/// The sizes of a call.
+pub const MOST_SIZES: usize = 4;
+/// The binary places of a rate.
+pub const RATE_BITS: u32 = 12;

@@ -39,8 +39,8 @@ struct dispatch;
 typedef int print_function(int file, const char *format, ...);
 
 long dispatch_choose(struct dispatch *, struct call *);
-// Follows the loops of a call that is timed.
-void dispatch_finish(struct dispatch *, struct call *);
+// Follows the loops of a call that is timed. It saves the registers, so that the original loops keep theirs.
+[[clang::preserve_most]] void dispatch_finish(struct dispatch *, struct call *);
 // Gives each choice in turn, from the first version on.
 long dispatch_rotate(struct dispatch *, long choices);
 // Prints a line for each class, with so many of its sizes.

@@ -1,6 +1,6 @@
 //! Builds the C files here with the runtime's source, and runs their checks.
 
-use conure_runtime::{CALL_WORDS, DISPATCH_WORDS};
+use conure_runtime::{CALL_WORDS, DISPATCH_WORDS, MOST_CHOICES, MOST_SIZES, RATE_BITS};
 use std::process::Command;
 
 /// The checks in which threads share memory.
@@ -47,13 +47,16 @@ fn run(sources: &[&str], flags: &[&str], checks: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("checks");
     let always = ["-std=c23", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-lm"];
-    let layout = [format!("-DWORDS_IN_RUST={DISPATCH_WORDS}"), format!("-DCALL_WORDS_IN_RUST={CALL_WORDS}")];
+    let layout = format!(
+        "-DLAYOUT_IN_RUST=DISPATCH_WORDS == {DISPATCH_WORDS} && sizeof(struct call) == 8 * {CALL_WORDS} && \
+         MOST_CHOICES == {MOST_CHOICES} && MOST_SIZES == {MOST_SIZES} && RATE_BITS == {RATE_BITS}"
+    );
     let state = cfg!(target_arch = "x86_64").then_some(["-Wno-override-module", "src/x86_state.ll"]);
     succeed(
         Command::new("clang-22")
             .args(sources)
             .args(always)
-            .args(layout)
+            .arg(layout)
             .args(state.iter().flatten())
             .args(flags)
             .arg("-o")

@@ -14,7 +14,7 @@ static long now(void) { return readings++, fake_time; }
 #include <string.h>
 #include <sys/time.h>
 
-static_assert(DISPATCH_WORDS == WORDS_IN_RUST && sizeof(struct call) == CALL_WORDS_IN_RUST * sizeof(long));
+static_assert(LAYOUT_IN_RUST);
 
 enum { ONE = 1 << RATE_BITS };
 

@@ -30,7 +30,8 @@ pub mod source;
 mod text;
 
 pub use detect::{
-    DetectOptions, Detection, Limit, Obstacle, Reason, Rejection, detect, detect_with, is_inlinable, obstacles,
+    DetectOptions, Detection, Limit, Obstacle, Reason, Rejection, detect, detect_apart, detect_with, is_inlinable,
+    obstacles,
 };
 pub use scop::*;
 pub use text::ParseError;

@@ -218,6 +218,15 @@ impl Builder {
         Builder::private(Value(global))
     }
 
+    /// A constant array.
+    pub(crate) fn add_table(&self, name: &str, words: &[i64]) -> Value {
+        let mut elements: Vec<_> = words.iter().map(|&word| self.i64(word).0).collect();
+        let array = unsafe { LLVMConstArray2(self.int(64).0, elements.as_mut_ptr(), words.len() as u64) };
+        let global = self.add_global(name, Value(array));
+        unsafe { LLVMSetGlobalConstant(global.0, 1) };
+        global
+    }
+
     pub(crate) fn add_string(&self, text: &str) -> Value {
         let bytes = unsafe { LLVMConstStringInContext2(self.context, text.as_ptr().cast(), text.len(), 0) };
         self.add_global("conure.text", Value(bytes))
@@ -248,6 +257,27 @@ impl Builder {
 
     pub(crate) fn branch(&self, condition: Value, then: Block, otherwise: Block) -> Value {
         Value(unsafe { LLVMBuildCondBr(self.raw, condition.0, then.0, otherwise.0) })
+    }
+
+    /// Branches to `rare` if `condition` holds, and lays the code out for the other case.
+    pub(crate) fn branch_rarely(&self, condition: Value, rare: Block, usual: Block) {
+        let [once, often] = [1, 1 << 20].map(|weight| self.as_metadata(self.i32(weight)));
+        self.attach(
+            self.branch(condition, rare, usual),
+            "prof",
+            self.node(&[self.text("branch_weights"), once, often]),
+        );
+    }
+
+    /// Has the callee of a rare call save the general registers, where the target can, so that the caller need not.
+    pub(crate) fn keep_registers(&self, call: Value) {
+        const PRESERVE_MOST: u32 = 14;
+        if ["x86_64-", "aarch64-"].iter().any(|architecture| self.triple().starts_with(architecture)) {
+            unsafe {
+                LLVMSetInstructionCallConv(call.0, PRESERVE_MOST);
+                LLVMSetFunctionCallConv(LLVMGetCalledValue(call.0), PRESERVE_MOST);
+            }
+        }
     }
 
     pub(crate) fn ret(&self, value: Option<Value>) {

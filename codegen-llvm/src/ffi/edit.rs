@@ -32,7 +32,7 @@ impl Value {
     }
 
     pub(crate) fn containing_function(self) -> Value {
-        Value(unsafe { LLVMGetBasicBlockParent(self.containing_block().0) })
+        self.containing_block().function()
     }
 
     pub(crate) fn erase(self) {
@@ -56,6 +56,12 @@ impl Value {
     }
 }
 
+impl Block {
+    pub(crate) fn function(self) -> Value {
+        Value(unsafe { LLVMGetBasicBlockParent(self.0) })
+    }
+}
+
 impl Builder {
     /// Makes the phis of `successor` name `new`, an empty block, where they name `old`, another block.
     fn rename_predecessor(&self, successor: Block, old: Block, new: Block) {
@@ -71,7 +77,7 @@ impl Builder {
     }
 
     fn add_block_after(&self, block: Block) -> Block {
-        let new = self.add_block(Value(unsafe { LLVMGetBasicBlockParent(block.0) }));
+        let new = self.add_block(block.function());
         unsafe { LLVMMoveBasicBlockAfter(new.0, block.0) };
         new
     }

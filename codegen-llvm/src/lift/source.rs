@@ -2,8 +2,9 @@
 
 use super::Lifted;
 use crate::ffi::Value;
-use conure_scop_model::ir::{Location, ValueId};
+use conure_scop_model::ir::{BlockId, Location, Terminator, ValueId};
 use conure_scop_model::source::{Directives, LoopAttribute, Names, Operand};
+use cranelift_entity::SecondaryMap;
 use std::collections::HashMap;
 
 /// How deep follow-up attributes may nest.
@@ -46,14 +47,29 @@ fn attributes(list: Value, depth: usize) -> Vec<LoopAttribute> {
     found
 }
 
+/// The share of a conditional branch's runs that go to each successor, if it has weights.
+fn odds(branch: Value) -> Option<[f64; 2]> {
+    let elements: Vec<Value> = branch.metadata("prof")?.elements().into_iter().flatten().collect();
+    let weights: Vec<f64> = elements.iter().filter_map(|weight| Some(weight.constant_bits()? as f64)).collect();
+    let &[taken, other] = &weights[..] else { return None };
+    let is_weighed = elements[0].text().as_deref() == Some("branch_weights") && taken + other > 0.0;
+    is_weighed.then(|| [taken, other].map(|weight| weight / (taken + other)))
+}
+
 impl Lifted<'_> {
-    /// The function's loop pragmas and `polly_split_after` marks.
+    /// The function's branch weights, loop pragmas and `polly_split_after` marks.
     pub fn directives(&self) -> Directives {
-        let mut directives = Directives::default();
+        let (mut directives, mut entries) = (Directives::default(), SecondaryMap::<BlockId, u32>::new());
+        self.function.blocks.values().flat_map(|block| block.terminator.successors()).for_each(|to| entries[to] += 1);
         for (id, block) in &self.blocks {
             let pragmas =
                 block.terminator().and_then(|last| last.metadata("llvm.loop")).map(|list| attributes(list, 0));
             directives.loops.extend(pragmas.filter(|pragmas| !pragmas.is_empty()).map(|pragmas| (id, pragmas)));
+            if let Terminator::Branch(_, then, otherwise) = self.function.blocks[id].terminator {
+                let odds = block.terminator().and_then(odds).into_iter().flatten();
+                let is_only_way = |(target, _): &(BlockId, f64)| entries[*target] == 1;
+                directives.odds.extend([then, otherwise].into_iter().zip(odds).filter(is_only_way));
+            }
         }
         let marked = self.values.iter().filter(|(_, value)| value.metadata("polly_split_after").is_some());
         directives.split_after = marked.map(|(id, _)| id).collect();

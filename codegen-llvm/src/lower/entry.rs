@@ -3,13 +3,16 @@
 use super::environment::Environment;
 use super::error::Result;
 use super::function::{Function, types_of};
-use super::guard::{self, Counters};
+use super::guard::{self, Counters, Dispatch, Learner, Policy};
 use super::scalar::{Evaluator, errno};
 use super::stack::accessed_arrays;
 use super::threads;
 use super::unit::Unit;
 use crate::ffi::{Builder, Ty, Value};
-use conure_scop_model::guard::{Definition, Step};
+use conure_runtime::MOST_SIZES;
+use conure_scop_model::guard::Step;
+use conure_scop_model::ir::ValueId;
+use conure_scop_model::op::IntCompare;
 use conure_scop_model::program::Code;
 use indexmap::IndexMap;
 
@@ -19,6 +22,8 @@ pub(super) struct Entry {
     pub inputs: Vec<Value>,
     /// The function to call at exit, if it counts its runs.
     pub report: Option<Value>,
+    /// The runtime's `struct dispatch`, if it learns. It then takes a `struct call` too, which the original must finish.
+    pub learnt: Option<Value>,
 }
 
 /// One version of the loops, with the tests that choose it.
@@ -28,37 +33,84 @@ pub(super) struct Choice<'a> {
     pub code: &'a Code,
 }
 
-pub(super) fn emit(choices: &[Choice], b: Builder) -> Result<Entry> {
+pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result<Entry> {
     let unit = choices[0].unit;
-    let scop = unit.scop;
-    let mut inputs = IndexMap::new();
-    for step in &scop.guard.steps {
-        if let Step::Define(_, Definition::Input(input)) = step {
-            inputs.insert(*input, unit.lifted.values[*input]);
-        }
-    }
+    let inputs: IndexMap<_, _> = unit.scop.guard.inputs().map(|input| (input, unit.lifted.values[input])).collect();
     let passed: Vec<Value> = inputs.values().copied().filter(|value| !value.is_literal()).collect();
-    let outputs = scop.outputs.iter().map(|output| unit.ty(&b, scop.arrays[output.scalar].element));
+    let outputs = unit.scop.outputs.iter().map(|output| unit.ty(&b, unit.scop.arrays[output.scalar].element));
     let result = b.struct_of(&[b.int(1)].into_iter().chain(outputs).collect::<Vec<_>>());
-    let f = &Function::new(unit, b, "", result, &types_of(&passed));
-    let b = &f.b;
-    b.add_attribute(f.llvm, "alwaysinline");
+    let learns = matches!(dispatch.policy, Policy::Learning(_));
+    let parameters = [types_of(&passed), Vec::from_iter(learns.then(|| b.pointer()))].concat();
+    let f = &Function::new(unit, b, "", result, &parameters);
+    f.b.add_attribute(f.llvm, "alwaysinline");
+    let learner = learns.then(|| Learner::new(&f.b, f.llvm.parameter(passed.len())));
+    learner.into_iter().for_each(|learner| learner.begin(&f.b));
+    let learnt = learner.map(|learner| learner.state);
+    if dispatch.policy.forecasts().is_none() {
+        let report = choose_and_run(f, &received(f, &inputs), choices, dispatch, learner, result)?;
+        return Ok(Entry { inputs: passed, report, learnt });
+    }
+
+    // Only the test for small calls joins the original, whose registers the rest would take.
+    let apart = &f.start_another(".dispatch", result, &parameters);
+    let learner = learner.map(|learner| Learner { call: apart.llvm.parameter(passed.len()), ..learner });
+    let report = choose_and_run(apart, &received(apart, &inputs), choices, dispatch, learner, result)?;
+    let decline = f.block();
+    guard::screen(f, &received(f, &inputs), dispatch.screen, decline)?;
+    let call_apart = || {
+        let arguments: Vec<Value> = (0..parameters.len()).map(|index| f.llvm.parameter(index)).collect();
+        let returned = f.b.call(apart.llvm, &arguments);
+        f.b.keep_registers(returned);
+        returned
+    };
+    f.b.ret(Some(call_apart()));
+    f.b.move_to_end(decline);
+    // The counters are there.
+    f.b.ret(Some(if unit.options.instrument { call_apart() } else { result.zero() }));
+    Ok(Entry { inputs: passed, report, learnt })
+}
+
+/// The original's values as a function sees them that is passed all but the literals.
+fn received(f: &Function, inputs: &IndexMap<ValueId, Value>) -> IndexMap<ValueId, Value> {
+    let mut inputs = inputs.clone();
     for (index, value) in inputs.values_mut().filter(|value| !value.is_literal()).enumerate() {
         *value = f.llvm.parameter(index);
     }
+    inputs
+}
 
-    let steps = scop.guard.steps.iter().chain(choices.iter().flat_map(|choice| choice.tests));
-    let counters = unit.options.instrument.then(|| Counters::new(f, steps)).transpose()?;
+/// Emits the guard, the dispatch and the call of each version. Returns the function that reports at exit, if there is one.
+fn choose_and_run(
+    f: &Function,
+    inputs: &IndexMap<ValueId, Value>,
+    choices: &[Choice],
+    dispatch: Dispatch,
+    learner: Option<Learner>,
+    result: Ty,
+) -> Result<Option<Value>> {
+    let (b, sizes) = (&f.b, dispatch.policy.forecasts().map(|forecasts| forecasts.sizes.len().min(MOST_SIZES)));
+    let steps = f.unit.scop.guard.steps.iter().chain(choices.iter().flat_map(|choice| choice.tests));
+    let counters = f.unit.options.instrument.then(|| Counters::new(f, steps, learner.zip(sizes))).transpose()?;
     let decline = f.block();
-    let shared = guard::emit(f, &inputs, decline, counters.as_ref())?;
+    let (shared, number) = guard::emit(f, inputs, dispatch, learner, decline, counters.as_ref())?;
     for (index, choice) in choices.iter().enumerate() {
         let next = if index + 1 < choices.len() { f.block() } else { shared.decline };
+        if let Some(number) = number.filter(|_| choices.len() > 1) {
+            let taken = f.block();
+            b.branch(b.icmp(IntCompare::Eq, number, b.i64(index as i64 + 1)), taken, next);
+            b.move_to_end(taken);
+        }
         let version = &f.continued_for(choice.unit);
-        let chosen = guard::choose(version, &inputs, &shared, choice.tests, next, counters.as_ref())?;
+        let chosen = guard::choose(version, inputs, &shared, choice.tests, next, counters.as_ref())?;
         tracing::debug!(target: "conure::budget", starts = %"lowering");
         let loops = |f: &Function, environment| run_loops(f, environment, choice.code, result);
         let returned = chosen.environment.outline(version, ".loops", result, loops)?;
         chosen.release(version);
+        if let Some(learner) = learner {
+            let finished = f.block();
+            learner.finish(&version.b, finished);
+            version.b.move_to_end(finished);
+        }
         if let Some(counters) = &counters {
             counters.count_run(version);
         }
@@ -71,7 +123,7 @@ pub(super) fn emit(choices: &[Choice], b: Builder) -> Result<Entry> {
         counters.count_decline(f);
     }
     b.ret(Some(result.zero()));
-    Ok(Entry { inputs: passed, report: counters.map(|counters| counters.report) })
+    Ok(counters.map(|counters| counters.report))
 }
 
 /// Emits the SCoP's loops. Returns a `result` with the outputs filled in.

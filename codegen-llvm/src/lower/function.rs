@@ -181,14 +181,23 @@ impl<'a> Function<'a> {
         self.b.intrinsic("expect.with.probability", &[counter.ty()], &[counter, counter.ty().zero(), even])
     }
 
+    /// A value as `loader` gets it back from a slot that `storer` puts it in. LLVM can neither trace it, nor have it earlier.
+    fn through_memory(&self, value: Value, storer: &Builder, loader: &Builder) -> Value {
+        let slot = self.alloca(value.ty());
+        storer.store(value, slot);
+        loader.load(value.ty(), slot).volatile()
+    }
+
+    /// The same value, from here on. LLVM takes arithmetic on floats for harmless, and would move it ahead of the tests that
+    /// it waits for.
+    pub fn pinned(&self, value: Value) -> Value {
+        if value.is_literal() { value } else { self.through_memory(value, &self.b, &self.b) }
+    }
+
     /// An `i64` zero from the start of the function, whose value LLVM does not know.
     pub fn hidden_zero(&self) -> Value {
-        let (start, ty) = (&self.at_start, self.b.int(64));
-        let zero = self.hidden_zero.get().unwrap_or_else(|| {
-            let slot = self.alloca(ty);
-            start.store(ty.zero(), slot);
-            start.load(ty, slot).volatile()
-        });
+        let start = &self.at_start;
+        let zero = self.hidden_zero.get().unwrap_or_else(|| self.through_memory(start.i64(0), start, start));
         self.hidden_zero.set(Some(zero));
         zero
     }
@@ -196,12 +205,10 @@ impl<'a> Function<'a> {
     /// A zero that is known only from the last test that decides whether the current code runs. Not even the back end
     /// can compute what depends on it any earlier, and it still moves out of a loop that is sure to need it.
     pub fn late_zero(&self, ty: Ty) -> Value {
-        let slot = self.alloca(ty);
-        self.at_start.store(ty.zero(), slot);
-        let Some(test) = self.loop_entry.get() else { return self.b.load(ty, slot).volatile() };
+        let Some(test) = self.loop_entry.get() else { return self.through_memory(ty.zero(), &self.at_start, &self.b) };
         let before = self.b.another();
         before.move_before(test);
-        before.load(ty, slot).volatile()
+        self.through_memory(ty.zero(), &self.at_start, &before)
     }
 
     fn with_loop_entry<T>(&self, test: Option<Value>, emit: impl FnOnce() -> T) -> T {
@@ -243,17 +250,10 @@ impl Function<'_> {
         self.if_else(condition, |holds| if holds { then() } else { Ok(()) })
     }
 
-    /// Branches to `rare` if `condition` holds, and lays the code out for the other case.
-    pub fn branch_rarely(&self, condition: Value, rare: Block, usual: Block) {
-        let b = &self.b;
-        let weights = b.node(&[b.text("branch_weights"), b.as_metadata(b.i32(1)), b.as_metadata(b.i32(1 << 20))]);
-        b.attach(b.branch(condition, rare, usual), "prof", weights);
-    }
-
     /// Emits `then` out of the way of the usual path.
     pub fn rarely(&self, condition: Value, then: impl FnOnce() -> Result) -> Result {
         let (rare, join) = (self.block(), self.block());
-        self.branch_rarely(condition, rare, join);
+        self.b.branch_rarely(condition, rare, join);
         self.b.move_to_end(rare);
         self.skippable(then)?;
         self.b.jump(join);

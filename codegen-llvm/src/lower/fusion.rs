@@ -7,7 +7,6 @@
 use super::error::{Result, Unsupported};
 use crate::lift::Lifted;
 use conure_scop_model::Scop;
-use conure_scop_model::guard::{Definition, Step};
 use conure_scop_model::ir::{Effect, Function, ValueId, ValueKind};
 use indexmap::IndexSet;
 
@@ -25,13 +24,9 @@ fn sources(function: &Function, values: impl IntoIterator<Item = ValueId>) -> In
 pub(super) fn check(lifted: &Lifted, scop: &Scop) -> Result {
     let function = &lifted.function;
     let is_uncertain = |id: &ValueId| matches!(function.values[*id].kind, ValueKind::Effect(Effect::Contraction, _));
-    let inputs = scop.guard.steps.iter().filter_map(|step| match step {
-        Step::Define(_, Definition::Input(input)) => Some(*input),
-        _ => None,
-    });
     let before_uncertain = sources(function, function.values.keys().filter(is_uncertain));
     let feeds_uncertain = scop.outputs.iter().any(|output| before_uncertain.contains(&output.value));
-    if feeds_uncertain || sources(function, inputs).iter().any(is_uncertain) {
+    if feeds_uncertain || sources(function, scop.guard.inputs()).iter().any(is_uncertain) {
         return Err(Unsupported::UncertainFusion.into());
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! Lowers a scheduled SCoP to new functions, and wires them in beside the original.
 //!
 //! Each SCoP becomes an *entry* function, which runs the guard and the dispatch and allocates scratch memory, and a
-//! *loops* function for each version that it may call; a nest with loops on threads becomes a *worker*. The entry returns
+//! *loops* function for each version that it may call. A nest with loops on threads becomes a *worker*. The entry returns
 //! whether the new code ran, then the SCoP's outputs. The original is untouched until they pass LLVM's verifier, so a
 //! failure only deletes them.
 //!
@@ -16,7 +16,7 @@
 //! | [`vector`] | register tiles | registers, and the vectors of one iteration |
 //! | [`loops`] | the loops of one thread | the independent loop around |
 //! | [`threads`] | teams, and the loops that they divide | the member |
-//! | [`guard`] | the tests, and the allocation of scratch memory | overflows, and where to decline |
+//! | [`guard`] | the tests, the choice of a version, and the allocation of scratch memory | overflows, and where to decline |
 //! | [`entry`] | the function that joins these | |
 //! | [`mod@wire`] | its call in the original | |
 
@@ -38,7 +38,7 @@ mod vector;
 mod wire;
 
 pub use error::{LowerError, Unsupported};
-pub use options::{LowerOptions, ThreadSchedule, Threading};
+pub use options::{Dispatching, LowerOptions, ThreadSchedule, Threading};
 pub use wire::{Generated, wire};
 
 use crate::ffi::Builder;
@@ -68,7 +68,11 @@ pub fn generate<'a>(
     let versions = proved.versions();
     let scop = &versions.first().expect("a transformed region has new loops").scop;
     let dispatches: Vec<_> = versions.iter().map(|version| &version.scop.dispatch).collect();
-    let Prologue { shared, choices } = Prologue::new(&scop.guard, &dispatches);
+    let has_runtime = lifted.services.scratch && wire::can_follow(lifted, site);
+    let policy = guard::Policy::new(proved.forecasts(), options.dispatch, has_runtime);
+    let Prologue { shared, screen, before_forecasts, choices } =
+        Prologue::new(&scop.guard, &dispatches, policy.forecasts());
+    let dispatch = guard::Dispatch { policy, versions: versions.len(), position: before_forecasts, screen };
     let guarded: Vec<Scop> =
         versions.iter().map(|version| Scop { guard: shared.clone(), ..version.scop.clone() }).collect();
     guard::check(lifted, &guarded[0], site)?;
@@ -90,7 +94,7 @@ pub fn generate<'a>(
     let units: Vec<Unit> = guarded.iter().map(unit).collect();
     let choice =
         |index: usize| entry::Choice { unit: &units[index], tests: &choices[index], code: &versions[index].code };
-    let entry = entry::emit(&(0..versions.len()).map(choice).collect::<Vec<_>>(), builder)?;
+    let entry = entry::emit(&(0..versions.len()).map(choice).collect::<Vec<_>>(), dispatch, builder)?;
     if !units.iter().all(|unit| unit.functions.0.borrow().iter().all(|function| function.passes_verifier())) {
         return Err(LowerError::Invalid);
     }

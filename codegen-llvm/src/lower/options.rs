@@ -8,6 +8,22 @@ pub struct LowerOptions {
     pub instrument: bool,
     /// How loops run on threads.
     pub threading: Threading,
+    /// How a program chooses among a nest's versions.
+    pub dispatch: Dispatching,
+}
+
+/// How a program chooses between a nest's original and its versions. Where they may differ in their bits, or the function
+/// may not call the runtime, the choice is static.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dispatching {
+    /// It starts with the cost model's choice, times some calls, and keeps the fastest.
+    #[default]
+    Learning,
+    /// It takes the cost model's choice.
+    Static,
+    /// It takes each in turn, whatever the sizes. This is for testing.
+    Rotating,
 }
 
 /// How loops run on threads.

@@ -23,6 +23,13 @@ fn parts() -> impl Iterator<Item = &'static str> {
     ["detect", "guard", "model"].into_iter().chain(passes).chain(["plan", "work", "budget", "verdict"])
 }
 
+#[derive(Clone, Debug)]
+struct Arguments(Vec<i64>);
+
+fn arguments(text: &str) -> Result<Arguments, std::num::ParseIntError> {
+    text.split(',').map(|number| number.trim().parse()).collect::<Result<_, _>>().map(Arguments)
+}
+
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Diagnostics")]
 pub struct Diagnostics {
@@ -53,6 +60,9 @@ pub struct Diagnostics {
     /// Print these of each SCoP
     #[arg(long, value_name = "WHAT,...", value_delimiter = ',', value_parser = one_of(LISTINGS))]
     print: Vec<Listing>,
+    /// Print the cycles that each transformed nest is expected to take where its function's first arguments are these
+    #[arg(long, value_name = "N,...", value_parser = arguments)]
+    estimate_at: Vec<Arguments>,
     /// Print each SCoP after these passes
     #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = pass)]
     print_after: Vec<Pass>,
@@ -84,7 +94,8 @@ impl Diagnostics {
         options.strict = self.strict;
         options.instrument = self.instrument;
         options.record |= self.stats || self.time_passes || self.stats_json.is_some() || self.dot.is_some();
-        options.record |= !self.print.is_empty() || !self.print_after.is_empty();
+        options.record |= !self.print.is_empty() || !self.print_after.is_empty() || !self.estimate_at.is_empty();
+        options.passes.probes = self.estimate_at.iter().map(|arguments| arguments.0.clone()).collect();
         let dumps = self.dump_before.is_some() || self.dump_after.is_some();
         options.dump = dumps.then_some(if self.dump_functions { Dump::Functions } else { Dump::Module });
     }
@@ -123,6 +134,7 @@ impl Diagnostics {
         self.stats_json.iter().try_for_each(|path| save(&of_module(path, ".json"), &statistics.to_json()))?;
 
         let listings = self.print.iter().copied().chain(self.print_after.iter().copied().map(Listing::After));
+        let listings = listings.chain((!self.estimate_at.is_empty()).then_some(Listing::Estimates));
         let mut text = report.listings(&listings.collect::<Vec<_>>());
         let line = |remark: &Remark| match remark.verdict {
             Verdict::Fault(_) => Some(format!("conure: warning: {remark}\n")),

@@ -4,7 +4,7 @@ mod diagnostics;
 mod tuning;
 
 use crate::report::file_of_module;
-use crate::{Error, Expansion, Granularity, JscopFolder, Options, Pass, Regex, Report};
+use crate::{Dispatching, Error, Expansion, Granularity, JscopFolder, Options, Pass, Regex, Report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use std::path::PathBuf;
@@ -16,6 +16,8 @@ const GRANULARITIES: &[(&str, Granularity)] = &[
     ("scalar-indep", Granularity::ScalarIndependent),
 ];
 const EXPANSIONS: &[(&str, Expansion)] = &[("frugal", Expansion::Frugal), ("maximal", Expansion::Maximal)];
+const DISPATCHINGS: &[(&str, Dispatching)] =
+    &[("learning", Dispatching::Learning), ("static", Dispatching::Static), ("rotating", Dispatching::Rotating)];
 
 /// Parses one of the names in a table.
 fn one_of<T: Copy + Send + Sync>(table: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
@@ -46,6 +48,9 @@ pub struct Flags {
     /// Run loops on threads
     #[arg(long)]
     parallel: bool,
+    /// How a program chooses among a nest's versions: by timing them, by the cost model alone, or each in turn for testing
+    #[arg(long, value_name = "POLICY", value_parser = one_of(DISPATCHINGS), default_value = "learning")]
+    dispatch: Dispatching,
 
     /// Transform every nest that can be modelled, and run the new code at every size
     #[arg(long, help_heading = "Steering")]
@@ -113,6 +118,7 @@ impl Flags {
     /// The options that the flags ask for.
     pub fn options(&self) -> Options {
         let mut options = Options { raw: self.raw, no_inlining: self.no_inlining, ..Options::default() };
+        options.dispatch = self.dispatch;
         options.passes.parallel = self.parallel;
         options.passes.process_unprofitable = self.process_unprofitable;
         options.passes.tile_size = self.tile_size;

@@ -237,7 +237,8 @@ fn group_of(stage: StageKind) -> &'static str {
     use StageKind::*;
     match stage {
         Normalizing | SplittingBorders => "model",
-        Pass(self::Pass::Flatten) | Dependences | Scheduling | FollowingPragmas | Importing | Contraction => "schedule",
+        Pass(self::Pass::Flatten) | Dependences | Scheduling | FollowingPragmas | Importing => "schedule",
+        Contraction | Estimating => "schedule",
         Pass(pass) => pass.name(),
         Checking(_) => "check",
         GuardingSizes | GeneratingLoops | CountingWork => "ast",

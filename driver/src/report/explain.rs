@@ -101,7 +101,8 @@ fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
     let mut nests = Vec::new();
     for natural in natural_loops(&record.function) {
         let mut nest = blank(record, &natural.location, natural.height);
-        let is_modelled = record.scops.iter().any(|outcome| outcome.site.blocks.contains(&natural.header));
+        let is_modelled = record.scops.iter().any(|outcome| outcome.site.blocks.contains(&natural.header))
+            || (natural.height > 1 && record.modelled.contains(&natural.header));
         if let Some(rejection) = record.rejections.iter().find(|rejection| rejection.header == natural.header) {
             nest.note(rejection.reason.to_string(), rejection.culprit.clone());
             nest.help = Some(rejection.reason.advice().to_owned());

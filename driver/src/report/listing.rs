@@ -1,12 +1,13 @@
 //! SCoPs, dependences, schedules and loops, as text.
 
-use super::{BUDGET, FunctionRecord, Report};
-use conure_passes::{Pass, PlanFile, Reordering, StageKind};
+use super::{BUDGET, FunctionRecord, Report, ScopRecord};
+use conure_passes::{Pass, PlanFile, Probe, Reordering, StageKind};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Result, budget};
 use conure_scop_model::dependence::{Dependences, Kind, Precision};
-use conure_scop_model::program::Code;
+use conure_scop_model::program::{Code, Proved};
 use conure_scop_model::{LoopKind, Scop};
+use regex_lite::{Captures, Regex};
 use std::fmt::Write;
 
 /// What to print of each SCoP.
@@ -17,6 +18,7 @@ pub(crate) enum Listing {
     Plan,
     Schedule,
     Ast,
+    Estimates,
     After(Pass),
 }
 
@@ -37,7 +39,20 @@ impl Report {
                 Listing::Plan => {
                     if let Some(order) = &nest.journal.reordering {
                         let title = if nest.generated().is_some() { "plan" } else { "plan, not used" };
-                        add(title, &|| Ok(PlanFile::entry(&function.function.name, &order.source, &order.versions)));
+                        let entry = PlanFile::entry(&function.function.name, &order.source, &order.versions);
+                        add(title, &|| Ok(entry.clone() + &ranges(nest)));
+                    }
+                }
+                Listing::Estimates => {
+                    for Probe { arguments, estimates, .. } in &nest.journal.probes {
+                        let arguments: Vec<String> = arguments.iter().map(i64::to_string).collect();
+                        let line = |(choice, estimate)| match choice {
+                            0 => format!("original: {estimate}"),
+                            _ => format!("version {choice}: {estimate}"),
+                        };
+                        add(&format!("estimates at {}", arguments.join(",")), &|| {
+                            Ok(estimates.iter().enumerate().map(line).collect())
+                        });
                     }
                 }
                 Listing::Schedule => add("schedule", &|| Ok(last.schedule_tree()?.to_string())),
@@ -62,6 +77,19 @@ impl Report {
         }
         text
     }
+}
+
+/// Comments that say which version runs at which sizes.
+fn ranges(nest: &ScopRecord) -> String {
+    let Some(new) = nest.generated() else { return String::new() };
+    let text = new.checked.forecasts().map_or_else(String::new, ToString::to_string);
+    // A plan names the parameters, and the guard the invariants behind them.
+    let invariant = Regex::new(r"\bg[0-9]+\b").expect("the pattern is valid");
+    let name = |found: &Captures| {
+        let param = new.scop.params.iter().find(|(_, id)| id.to_string() == found[0]);
+        param.map_or(found[0].to_owned(), |(name, _)| name.to_string())
+    };
+    invariant.replace_all(&text, name).lines().map(|line| format!("# {line}\n")).collect()
 }
 
 /// Which variable each parameter is.

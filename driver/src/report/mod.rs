@@ -16,7 +16,7 @@ pub use statistics::Statistics;
 
 use crate::{Remark, Verdict};
 use conure_passes::{Author, Journal, Optimized, PlanFile};
-use conure_scop_model::ir::Function;
+use conure_scop_model::ir::{BlockId, Function};
 use conure_scop_model::source::Names;
 use conure_scop_model::{Rejection, Scop, Site, jscop};
 use indexmap::IndexMap;
@@ -51,6 +51,8 @@ pub(crate) struct FunctionRecord {
     pub names: Names,
     pub scops: Vec<ScopRecord>,
     pub rejections: Vec<Rejection>,
+    /// The blocks that were modelled. Those in no SCoP hold single loops, and copies of nests for sizes at which a loop is empty.
+    pub modelled: Vec<BlockId>,
     /// A fault in detection.
     pub fault: Option<Verdict>,
     pub detection_time: Duration,

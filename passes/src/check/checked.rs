@@ -4,6 +4,7 @@
 //! ```text
 //! Lineage::prove   -> SameValues --------------------+
 //! Ordered::check   -> Ordered -> bound -> Bounded ---+-> Checked
+//! Generated::new   -> Generated -> check -> Bounded
 //! ```
 //!
 //! The types show that each check ran, not on which SCoP. Callers are trusted to give [`Lineage::prove`] the SCoP that they
@@ -17,28 +18,36 @@ use crate::prepare::dense::Premise;
 use crate::{Declined, Journal, Machine, StageKind, Subject};
 use conure_polyhedra::Set;
 use conure_scop_model::Scop;
-use conure_scop_model::guard::{Assumption, AssumptionKind, Inspection, Step};
+use conure_scop_model::guard::{Assumption, AssumptionKind, Forecasts, Inspection, Step};
 use conure_scop_model::program::{Proved, Version};
 
 /// The versions of a nest's new loops, each proved to compute what the nest does.
 #[derive(Clone, Debug)]
-pub struct Checked(Vec<Version>);
+pub struct Checked {
+    versions: Vec<Version>,
+    forecasts: Option<Forecasts>,
+}
 
 impl Checked {
-    pub(crate) fn new(_: SameValues, versions: Vec<Bounded>) -> Checked {
+    /// No result depends on the `forecasts`, since each version tests all that it relies on.
+    pub(crate) fn new(_: SameValues, versions: Vec<Bounded>, forecasts: Option<Forecasts>) -> Checked {
         assert!(!versions.is_empty(), "a transformed nest has new loops");
-        Checked(versions.into_iter().map(|bounded| bounded.version).collect())
+        Checked { versions: versions.into_iter().map(|bounded| bounded.version).collect(), forecasts }
     }
 
-    /// The version that the dispatch tries first.
+    /// The main version.
     pub fn first(&self) -> &Version {
-        &self.0[0]
+        &self.versions[0]
     }
 }
 
 impl Proved for Checked {
     fn versions(&self) -> &[Version] {
-        &self.0
+        &self.versions
+    }
+
+    fn forecasts(&self) -> Option<&Forecasts> {
+        self.forecasts.as_ref()
     }
 }
 
@@ -107,8 +116,7 @@ pub(crate) struct Ordered(Scop);
 
 impl Ordered {
     pub fn check(old: &Prepared, new: Scheduled, journal: &mut Journal) -> Result<Ordered, Declined> {
-        journal.stage(StageKind::Checking(Subject::Order), || check_schedule(old.scop, old.dependences, &new))?;
-        Ok(Ordered(new.scop))
+        check_order(old, &new, journal).map(|()| Ordered(new.scop))
     }
 
     /// The old loops themselves.
@@ -116,42 +124,87 @@ impl Ordered {
         Ordered(old.clone())
     }
 
-    pub fn serve_only(&mut self, sizes: &Set) -> conure_polyhedra::Result<()> {
-        self.0.serve_only(sizes)
+    pub fn bound(self, nest: &Given, room: Room, journal: &mut Journal) -> Result<Bounded, Declined> {
+        bound(self.0, nest, room, journal)
+    }
+}
+
+/// What a version has to itself.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Room<'a> {
+    /// The only sizes that it is for.
+    pub sizes: Option<&'a Set>,
+    /// The instructions that the nest's other versions have taken.
+    pub taken: f64,
+}
+
+/// Loops whose order is not checked yet, so that those which would not pay are spared the time.
+pub(crate) struct Generated {
+    scheduled: Scheduled,
+    bounded: Bounded,
+}
+
+impl Generated {
+    pub fn new(scheduled: Scheduled, nest: &Given, room: Room, journal: &mut Journal) -> Result<Generated, Declined> {
+        Ok(Generated { bounded: bound(scheduled.scop.clone(), nest, room, journal)?, scheduled })
     }
 
-    /// Generates the loops, and holds them to the bounds that no option lifts.
-    pub fn bound(self, nest: &Given, journal: &mut Journal) -> Result<Bounded, Declined> {
-        let mut scop = self.0;
-        let code = journal.stage(StageKind::GeneratingLoops, || scop.program())?;
-        work::check_code(&scop, &code, nest.machine)?;
-        let fit = journal.stage(StageKind::GuardingSizes, || {
-            // All versions share these tests, so they rely on no version's sizes.
-            for Premise { domain, body } in nest.premises {
-                let inspection = Box::new(Inspection::new(nest.original, domain.clone(), body.clone())?);
-                scop.guard
-                    .steps
-                    .push(Step::Inspect(inspection, Assumption { kind: AssumptionKind::Dense, location: None }));
-            }
-            work::bound_scratch(nest.original, &mut scop)
-        })?;
-        let has_small_scratch = match fit {
-            Fit::Proportionate => true,
-            Fit::Outgrowing => false,
-            Fit::Never(refusal) => return Err(refusal),
-        };
-        Ok(Bounded { version: Version { scop, code }, has_small_scratch })
+    pub fn version(&self) -> &Version {
+        &self.bounded.version
     }
+
+    pub fn has_small_scratch(&self) -> bool {
+        self.bounded.has_small_scratch
+    }
+
+    pub fn check(self, old: &Prepared, journal: &mut Journal) -> Result<Bounded, Declined> {
+        check_order(old, &self.scheduled, journal).map(|()| self.bounded)
+    }
+}
+
+fn check_order(old: &Prepared, new: &Scheduled, journal: &mut Journal) -> Result<(), Declined> {
+    journal.stage(StageKind::Checking(Subject::Order), || check_schedule(old.scop, old.dependences, new))
+}
+
+/// Generates the loops, and holds them to the bounds that no option lifts.
+fn bound(mut scop: Scop, nest: &Given, room: Room, journal: &mut Journal) -> Result<Bounded, Declined> {
+    if let Some(sizes) = room.sizes {
+        journal.stage(StageKind::GuardingSizes, || scop.serve_only(sizes))?;
+    }
+    let code = journal.stage(StageKind::GeneratingLoops, || scop.program())?;
+    let instructions = work::check_code(&scop, &code, nest.machine, room.taken)?;
+    let fit = journal.stage(StageKind::GuardingSizes, || {
+        // All versions share these tests, so they rely on no version's sizes.
+        for Premise { domain, body } in nest.premises {
+            let inspection = Box::new(Inspection::new(nest.original, domain.clone(), body.clone())?);
+            scop.guard
+                .steps
+                .push(Step::Inspect(inspection, Assumption { kind: AssumptionKind::Dense, location: None }));
+        }
+        work::bound_scratch(nest.original, &mut scop)
+    })?;
+    let has_small_scratch = match fit {
+        Fit::Proportionate => true,
+        Fit::Outgrowing => false,
+        Fit::Never(refusal) => return Err(refusal),
+    };
+    Ok(Bounded { version: Version { scop, code }, has_small_scratch, instructions })
 }
 
 /// Ordered loops within the bounds on code and scratch memory.
 pub(crate) struct Bounded {
     version: Version,
     /// Whether their scratch memory grows no faster than the data.
-    pub has_small_scratch: bool,
+    has_small_scratch: bool,
+    /// Those that the back end will emit.
+    pub instructions: f64,
 }
 
 impl Bounded {
+    pub fn version(&self) -> &Version {
+        &self.version
+    }
+
     /// Holds their work at the `accepted` sizes to `limit` times the original's. Without a limit, they must only not idle.
     pub fn check_work(&mut self, original: &Baseline, accepted: &Set, limit: Option<f64>) -> Verdict {
         match limit {

@@ -34,7 +34,7 @@ pub(crate) mod work;
 mod tests;
 
 pub use checked::Checked;
-pub(crate) use checked::{Bounded, Given, Lineage, Ordered, SameValues};
+pub(crate) use checked::{Bounded, Generated, Given, Lineage, Ordered, Room, SameValues};
 pub(crate) use order::check_schedule;
 pub use reductions::check_reductions;
 use restatement::check_restatement;

@@ -1,7 +1,7 @@
 //! How long the loops of a SCoP are expected to be.
 
 use crate::edit;
-use conure_polyhedra::{Aff, Result};
+use conure_polyhedra::{Aff, Result, Set};
 use conure_scop_model::dependence::Place;
 use conure_scop_model::{Access, Body, Scop, Statement, Subscript};
 
@@ -19,8 +19,8 @@ const MAX_KNOWN_EXTENT: f64 = 1e7;
 pub(crate) const SHORT: f64 = 4.0;
 
 /// The number of values of each dimension of a statement, where it is bounded by a constant.
-fn known_extents(scop: &Scop, statement: &Statement) -> Result<Vec<Option<f64>>> {
-    let domain = statement.domain.intersect_params(&scop.context)?;
+fn known_extents(statement: &Statement, sizes: &Set) -> Result<Vec<Option<f64>>> {
+    let domain = statement.domain.intersect_params(sizes)?;
     let extent = |dim| {
         let (low, high) = (domain.minimum(&Aff::dim(dim))?, domain.maximum(&Aff::dim(dim))?);
         let known = low.zip(high).and_then(|(low, high)| (&high - &low).to_i64()).map(|span| span as f64 + 1.0);
@@ -29,9 +29,9 @@ fn known_extents(scop: &Scop, statement: &Statement) -> Result<Vec<Option<f64>>>
     (0..statement.dims()).map(extent).collect()
 }
 
-/// The expected trip count of a loop of unknown length, and the expected extents of each statement.
-pub(super) fn extents(scop: &Scop) -> Result<(f64, Vec<Vec<f64>>)> {
-    let known = scop.statements.iter().map(|statement| known_extents(scop, statement)).collect::<Result<Vec<_>>>()?;
+/// The expected extents of each statement, where the parameters lie in `sizes`.
+pub(super) fn extents(scop: &Scop, sizes: &Set) -> Result<Vec<Vec<f64>>> {
+    let known = scop.statements.iter().map(|statement| known_extents(statement, sizes)).collect::<Result<Vec<_>>>()?;
     let rank = |(place, access): (Place, &Access)| {
         let long =
             known[place.statement].iter().enumerate().filter(|(_, known)| known.is_none_or(|count| count > SHORT));
@@ -42,10 +42,7 @@ pub(super) fn extents(scop: &Scop) -> Result<(f64, Vec<Vec<f64>>)> {
         if scop.arrays[access.array].is_memory() { access.subscripts.iter().filter(is_long).count() } else { 0 }
     };
     let unknown = EXTENTS_BY_RANK[scop.accesses().map(rank).max().unwrap_or(0).min(EXTENTS_BY_RANK.len() - 1)];
-    Ok((
-        unknown,
-        scop.statements.iter().zip(&known).map(|(statement, known)| guess(statement, known, unknown)).collect(),
-    ))
+    Ok(scop.statements.iter().zip(&known).map(|(statement, known)| guess(statement, known, unknown)).collect())
 }
 
 /// Whether a subscript grows with a dimension. A remainder, which picks one of a few buffers, does not.
@@ -63,7 +60,7 @@ pub(crate) fn is_time(body: &Body, dim: usize) -> bool {
 }
 
 /// Whether a statement with clamped subscripts has a twin without them.
-pub(crate) fn is_border(scop: &Scop, index: usize) -> bool {
+fn is_border(scop: &Scop, index: usize) -> bool {
     let border = &scop.statements[index];
     let cases = |statement: &Statement| {
         statement.body.values().flat_map(|node| node.indices()).map(|index| index.cases.len()).sum::<usize>()

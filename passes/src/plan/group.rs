@@ -2,7 +2,7 @@
 
 use super::estimate;
 use super::piece::Piece;
-use conure_polyhedra::{Aff, Constraint, Map, Name, Result};
+use conure_polyhedra::{Aff, Constraint, Map, Name, Result, Set};
 use conure_scop_model::dependence::{Dependences, Kind};
 use conure_scop_model::{Array, ArrayId, Loop, NodeId, Scop};
 use cranelift_entity::PrimaryMap;
@@ -64,13 +64,16 @@ pub(crate) struct Prepared<'a> {
     pub dependences: &'a Dependences,
     /// A piece for each statement, in no loop.
     pub group: Group,
-    /// The expected trip count of a loop of unknown length.
-    pub long_extent: f64,
 }
 
 impl<'a> Prepared<'a> {
     pub fn new(scop: &'a Scop, dependences: &'a Dependences) -> Result<Prepared<'a>> {
-        let (long_extent, extents) = estimate::extents(scop)?;
+        Prepared::expecting(scop, dependences, &scop.context)
+    }
+
+    /// For plans that are to suit these sizes.
+    pub fn expecting(scop: &'a Scop, dependences: &'a Dependences, sizes: &Set) -> Result<Prepared<'a>> {
+        let extents = estimate::extents(scop, sizes)?;
         let mut pieces = Vec::new();
         for (index, (statement, extents)) in scop.statements.iter().zip(extents).enumerate() {
             let mut piece = Piece::whole(index, statement.domain.clone(), statement.body.clone(), extents)?;
@@ -86,7 +89,7 @@ impl<'a> Prepared<'a> {
             loops: Vec::new(),
             fresh_label: 0,
         };
-        Ok(Prepared { scop, dependences, group, long_extent })
+        Ok(Prepared { scop, dependences, group })
     }
 
     /// The group without its dependences, which make each step dear.

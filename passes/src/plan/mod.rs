@@ -32,7 +32,7 @@ mod text;
 
 pub(crate) use apply::{Applied, Origin, Scheduled, apply};
 pub(crate) use descent::Descent;
-pub(crate) use estimate::{SHORT, advances, is_border, is_time};
+pub(crate) use estimate::{SHORT, advances, is_time};
 pub(crate) use group::{Group, Hyperplane, Prepared, Scope};
 pub(crate) use piece::{Direction, Piece, linear_part, slope, tile_end, tile_start, unit};
 pub use shape::Shape;
@@ -41,6 +41,7 @@ pub(crate) use step::{
     Along, Axis, Binding, Cut, Label, Operand, Pack, Part, Prefetch, Purpose, RegisterTiling, Selector, Step, Tile,
     Tiled,
 };
+pub(crate) use stored::MAX_VERSIONS;
 pub use stored::{Fingerprint, PlanFile, PlannedVersion, StoredPlan};
 pub use text::ParseError;
 

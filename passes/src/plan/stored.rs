@@ -11,7 +11,8 @@ use std::str::FromStr;
 const HEADER: [&str; 2] = ["conure", "plans"];
 const FORMAT: &str = "1";
 const MAX_RANGES: usize = 64;
-const MAX_VERSIONS: usize = 3;
+pub(crate) const MAX_VERSIONS: usize = 3;
+const WHERE_FASTEST: [&str; 2] = ["where", "fastest"];
 /// The line between two versions.
 const OTHERWISE: &str = "otherwise";
 
@@ -26,8 +27,10 @@ pub struct Fingerprint(u64);
 pub struct PlannedVersion {
     /// The loops.
     pub plan: Plan,
-    /// Ranges of the parameters in which they run in place of the original. With none, they always do.
+    /// Ranges of the parameters in which they may run in place of the original. With none, they always may.
     pub sizes: Vec<Vec<Constraint>>,
+    /// Whether they run only where the cost model or the dispatch finds them fastest. One such version makes all so.
+    pub is_weighed: bool,
     /// The instructions that they may run for each of the original's, in place of 2.
     pub max_work: Option<f64>,
 }
@@ -123,6 +126,7 @@ impl PlannedVersion {
 
 impl Display for PlannedVersion {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.is_weighed.then_some(WHERE_FASTEST.join(" ")).iter().try_for_each(|line| writeln!(f, "{line}"))?;
         self.sizes.iter().try_for_each(|bounds| writeln!(f, "sizes {}", print_bounds(bounds)))?;
         self.max_work.iter().try_for_each(|factor| writeln!(f, "work-limit {factor}"))?;
         write!(f, "{}", self.plan)
@@ -246,6 +250,7 @@ fn version(mut lines: &[Line]) -> Result<PlannedVersion, ParseError> {
                 Ok(bounds) => version.sizes.push(bounds),
                 Err(message) => return error(line, &message),
             },
+            ref line if *line == WHERE_FASTEST => version.is_weighed = true,
             ["work-limit", factor] => match factor.parse::<f64>() {
                 Ok(factor) if factor > 0.0 => version.max_work = Some(factor),
                 _ => return error(line, "the limit on work is a positive number"),

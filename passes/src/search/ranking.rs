@@ -2,7 +2,7 @@
 
 use crate::plan::{Cut, Descent, Group, Part, Plan, Prepared, Result};
 use crate::strategy::{self, Context, Draft, Inside, Site, Standing, Strategy};
-use crate::target::{Cycles, Needs};
+use crate::target::Cycles;
 use conure_polyhedra::budget;
 use std::cell::Cell;
 
@@ -13,12 +13,10 @@ const MAX_CONJUNCTIONS: usize = 4;
 /// The steps of the budget that each site takes, beside its operations on sets.
 const SITE_STEPS: u64 = 1000;
 
-/// A whole plan for a group, with what the cost model expects of it.
+/// A whole plan for a group, with what the quick estimate expects of it.
 pub(super) struct Candidate {
     pub plan: Plan,
     pub cycles: Cycles,
-    /// Those of the heaviest statement.
-    pub needs: Option<Needs>,
     /// The outermost strategy, in its dearest part, that a runner-up can do without.
     pub owner: Option<&'static str>,
 }
@@ -54,7 +52,7 @@ impl Ranking<'_> {
         if !is_sequence && group.edges.is_empty() && group.pieces.iter().all(|piece| piece.free_dims().is_empty()) {
             // Code outside any loop of its own takes a cycle per node.
             let cycles = Cycles::of(group.pieces.iter().map(|piece| piece.weight * piece.body.len() as f64).sum(), 1.0);
-            return Ok(Some(Candidate { plan: Plan::default(), cycles, needs: None, owner: None }));
+            return Ok(Some(Candidate { plan: Plan::default(), cycles, owner: None }));
         }
         let (site, mut best) = (Site::new(self.context, group), None::<Candidate>);
         for &strategy in if is_sequence { strategy::FOR_SEQUENCES } else { self.strategies } {
@@ -91,7 +89,7 @@ impl Ranking<'_> {
 
     /// Plans what a draft leaves open, if that can be done.
     fn complete(&self, draft: Draft) -> Result<Option<Candidate>> {
-        let Draft { descent, inside, overheads, demand, is_for_threads } = draft;
+        let Draft { descent, inside, overheads, is_for_threads } = draft;
         // Its loops are too skewed for the cost model to follow the subscripts.
         if descent.group.pieces.iter().any(|piece| piece.is_implicit) {
             return Ok(None);
@@ -99,33 +97,27 @@ impl Ranking<'_> {
         let inner = match inside {
             Inside::Open => self.best_for(&descent.group)?,
             Inside::Parts(parts) => self.sequence(parts)?,
-            Inside::Settled { order, cycles, needs } => {
+            Inside::Settled { order, cycles } => {
                 let part =
                     |&at: &usize| Part { pieces: vec![descent.group.pieces[at].selector()], plan: Plan::default() };
                 let inside = if order.is_sorted() { Vec::new() } else { order.iter().map(part).collect() };
-                Some(Candidate { plan: Plan { steps: Vec::new(), inside }, cycles, needs, owner: None })
+                Some(Candidate { plan: Plan { steps: Vec::new(), inside }, cycles, owner: None })
             }
         };
         let Some(mut candidate) = inner else { return Ok(None) };
         candidate.plan.steps.splice(0..0, descent.steps);
         candidate.cycles = overheads.cycles(self.context.machine, candidate.cycles, descent.thread_starts);
-        if let Some((needs, demand)) = candidate.needs.as_mut().zip(demand) {
-            needs.add(demand);
-        }
         Ok((!is_for_threads || candidate.plan.has_threads()).then_some(candidate))
     }
 
     fn sequence(&self, drafts: Vec<Draft>) -> Result<Option<Candidate>> {
-        let mut all = Candidate { plan: Plan::default(), cycles: Cycles::default(), needs: None, owner: None };
+        let mut all = Candidate { plan: Plan::default(), cycles: Cycles::default(), owner: None };
         let mut dearest_owned = Cycles::default();
         for draft in drafts {
             let pieces = draft.descent.pieces.clone();
-            let Some(Candidate { plan, cycles, needs, owner }) = self.complete(draft)? else { return Ok(None) };
+            let Some(Candidate { plan, cycles, owner }) = self.complete(draft)? else { return Ok(None) };
             all.plan.inside.push(Part { pieces, plan });
             all.cycles += cycles;
-            if needs.as_ref().is_some_and(|needs| all.needs.as_ref().is_none_or(|known| needs.weight > known.weight)) {
-                all.needs = needs;
-            }
             if owner.is_some() && cycles > dearest_owned {
                 (all.owner, dearest_owned) = (owner, cycles);
             }

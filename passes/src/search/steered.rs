@@ -3,7 +3,7 @@
 //! Each way gives a plan. Its parallel loops are marked, and then it is applied and checked as any other.
 
 use super::Found;
-use crate::check::{Given, Lineage, Ordered};
+use crate::check::{Given, Lineage, Ordered, Room};
 use crate::plan::{self, Plan, PlannedVersion, Prepared, Scheduled};
 use crate::prepare::scalars;
 use crate::reordering::Author;
@@ -155,5 +155,5 @@ fn check(
     journal: &mut Journal,
 ) -> Result<Found, Declined> {
     attributes::drop_forcing(&mut new.scop);
-    Ok(Found::one(Ordered::check(old, new, journal)?.bound(nest, journal)?, actions))
+    Ok(Found::one(Ordered::check(old, new, journal)?.bound(nest, Room::default(), journal)?, actions))
 }

@@ -1,15 +1,13 @@
 //! What a strategy proposes: the first steps of a plan, with the rest left open.
 
 use crate::plan::Descent;
-use crate::target::{Cycles, Demand, Needs, Overheads};
+use crate::target::{Cycles, Overheads};
 
 pub(crate) struct Draft {
     pub descent: Descent,
     pub inside: Inside,
     /// What its loops cost beyond those inside them.
     pub overheads: Overheads,
-    /// What its loops need of the trip counts, beyond what those inside them do.
-    pub demand: Option<Demand>,
     /// Whether it is pointless unless some loop in it gets threads.
     pub is_for_threads: bool,
 }
@@ -21,12 +19,12 @@ pub(crate) enum Inside {
     /// These run in turn.
     Parts(Vec<Draft>),
     /// The pieces, in this order. All their instances together take `cycles`.
-    Settled { order: Vec<usize>, cycles: Cycles, needs: Option<Needs> },
+    Settled { order: Vec<usize>, cycles: Cycles },
 }
 
 impl Draft {
     pub fn new(descent: Descent, inside: Inside) -> Draft {
-        Draft { descent, inside, overheads: Overheads::default(), demand: None, is_for_threads: false }
+        Draft { descent, inside, overheads: Overheads::default(), is_for_threads: false }
     }
 
     pub fn open(descent: Descent) -> Draft {

@@ -8,13 +8,10 @@ use super::perfect_nest::Ranked;
 use super::{Draft, Site, Strategy};
 use crate::Action;
 use crate::plan::{Cut, Hyperplane, Piece, Result};
-use crate::target::Demand;
 use conure_polyhedra::{Aff, Set};
 
 /// How often the pieces of one statement may be split.
 const MAX_SPLITS: usize = 2;
-/// The trip count that a split loop needs, as both of its parts end in masked tiles.
-const MIN_SPLIT_TRIPS: u32 = 48;
 /// A split is tried for roles that would cost less than this share of the best legal ones.
 const PROMISING_SHARE: f64 = 0.6;
 
@@ -57,8 +54,7 @@ pub(super) fn split_along(site: &Site, along: &Hyperplane, outer: &[&Hyperplane]
             let mut descent = site.descend();
             descent.group.scope.index_splits += 1;
             descent.split(edge.source, Cut::At(plane.clone()), &[1.0 / piece.extent(&plane)])?;
-            let demand = Demand::VectorsAcross { statement: piece.statement, plane, trips: MIN_SPLIT_TRIPS };
-            return Ok(Some(Draft { demand: Some(demand), ..Draft::open(descent) }));
+            return Ok(Some(Draft::open(descent)));
         }
     }
     Ok(None)

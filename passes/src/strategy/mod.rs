@@ -4,8 +4,8 @@
 //! proposals with those of others: the search does both. It may ask about dependences, so as to propose only what is
 //! legal, but the checker does not rely on that. `example.rs` is a whole one.
 //!
-//! [`perfect_nest`] and [`product`] ask the cost model which register tile is best, since there are too many to complete
-//! each. Where a [specialist](Standing::Specialist) has a plan, the search asks no strategy after it.
+//! [`perfect_nest`] and [`product`] ask the quick estimate which register tile is best, since there are too many to complete
+//! each. The plan of a [specialist](Standing::Specialist) is compared with the best without it once both are finished.
 
 mod band;
 mod blocking;
@@ -28,6 +28,7 @@ mod tiles;
 pub(crate) mod example;
 
 pub(crate) use draft::{Draft, Inside};
+pub(crate) use fusion::fused_pieces;
 pub(crate) use outer_loop::in_strips;
 pub(crate) use site::{Context, Site};
 
@@ -47,8 +48,8 @@ pub(crate) trait Strategy: Sync {
 /// How the search treats a strategy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Standing {
-    /// Where it applies, it beats the general strategies after it by more than the cost model could tell. So those are
-    /// asked only for a runner-up.
+    /// It gains by reuse that the quick estimate cannot see. So the strategies after it are asked only for the next plan, and
+    /// the fitted cost model compares the two.
     Specialist,
     /// Its plans are ranked by their cost. A runner-up may do without it.
     Rival,

@@ -9,8 +9,7 @@
 
 use super::tiles::{bytes_per_point, can_tile, finish_tiles, time_dim};
 use super::{Draft, Site, Standing, Strategy};
-use crate::plan::{Group, Hyperplane, Result, Step, Tiled, unit};
-use crate::target::{Demand, Trips};
+use crate::plan::{Group, Hyperplane, Result, Step, Tiled};
 use crate::{Action, Machine};
 
 /// The most that a stencil may reach in one time step, to both sides together.
@@ -33,8 +32,6 @@ struct Sizes<'a> {
     tiles: Vec<Tiled<&'a Hyperplane>>,
     /// The side of a diamond.
     diamond: u32,
-    /// The length of the innermost dimension from which the tiles pay.
-    min_length: u32,
 }
 
 impl Strategy for TimeTiles {
@@ -57,7 +54,7 @@ impl Strategy for TimeTiles {
         if band.len() != piece.free_dims().len() || fits_in_cache {
             return Ok(Vec::new());
         }
-        let Sizes { mut tiles, diamond, min_length } = sizes(band, bytes, machine);
+        let Sizes { mut tiles, diamond } = sizes(band, bytes, machine);
         let (mut descent, threading) = (site.descend(), site.context.threading());
         if threading.is_wanted(group) && group.carries(&band[1])? {
             match mirror(group, &band[0], &band[1])? {
@@ -76,11 +73,7 @@ impl Strategy for TimeTiles {
         }
         let time_steps = tiles[0].size;
         tiles.push(Tiled { along: &band[0], size: 1 });
-        let mut draft = finish_tiles(site, descent, band, &tiles, time_steps.into())?;
-        let direction = unit(piece.dims(), piece.dims() - 1);
-        let trips = Trips { direction, usual: min_length, least: min_length, paid: 1 };
-        draft.demand = Some(Demand::Loop { statement: piece.statement, trips });
-        Ok(vec![draft])
+        Ok(vec![finish_tiles(site, descent, band, &tiles, time_steps.into())?])
     }
 }
 
@@ -92,16 +85,16 @@ fn sizes<'a>(band: &'a [Hyperplane], bytes: u32, machine: &Machine) -> Sizes<'a>
         [time, line] => {
             let length = fitting(machine.l1_bytes / 2);
             let tiles = vec![tile(time, TIME_STEPS[0]), tile(line, length)];
-            Sizes { tiles, diamond: 2 * length, min_length: machine.l2_bytes / 2 / bytes }
+            Sizes { tiles, diamond: 2 * length }
         }
         [time, first, line] => {
             let tiles = vec![tile(time, TIME_STEPS[1]), tile(line, fitting(ROW_BYTES)), tile(first, TILE_ROWS)];
-            Sizes { tiles, diamond: DIAMOND_ROWS, min_length: DIAMOND_ROWS }
+            Sizes { tiles, diamond: DIAMOND_ROWS }
         }
         [time, first, middle @ .., _] => {
             let middle = middle.iter().map(|along| tile(along, SIDE));
             let tiles = [tile(time, TIME_STEPS[2])].into_iter().chain(middle).chain([tile(first, 1)]).collect();
-            Sizes { tiles, diamond: SIDE, min_length: SIDE }
+            Sizes { tiles, diamond: SIDE }
         }
         [] | [_] => unreachable!("a band that can be tiled has two hyperplanes"),
     }

@@ -1,5 +1,4 @@
-//! The figures of the cost model. One table serves all processors: estimates for a recent out-of-order x86-64 core, which
-//! no tool has fitted. They need only rank the alternatives, the original loop among them.
+//! The figures of the quick estimate. One table serves all processors, as it need only rank the drafts of one nest.
 //! A figure is in cycles unless it names another unit.
 
 /// What an operation takes.
@@ -29,8 +28,6 @@ pub(crate) struct Operations {
     pub lane_call: f64,
     /// A call that is hardly ever made, or taking its result apart.
     pub skipped_call: f64,
-    /// One vector of a sum of bytes or half words, for which processors have instructions of their own.
-    pub narrow_sum: f64,
 }
 
 /// What it takes to load a vector, by how its lanes lie in memory.
@@ -88,9 +85,6 @@ pub(crate) struct Memory {
     pub short_rows: f64,
     /// The share of its time that shows, where memory streams in while the first of several fused nests computes.
     pub overlap: f64,
-    /// Each byte of scratch memory that is touched for the first time, and the bytes that are at hand already.
-    pub fresh_byte: f64,
-    pub reused_bytes: f64,
 }
 
 #[derive(Debug)]
@@ -156,7 +150,6 @@ pub(super) static OUT_OF_ORDER: Figures = Figures {
         index: 0.5,
         lane_call: 5.0,
         skipped_call: 0.2,
-        narrow_sum: 2.5,
     },
     moves: Moves {
         scalar: 0.5,
@@ -182,8 +175,6 @@ pub(super) static OUT_OF_ORDER: Figures = Figures {
         long_vector: 1e4,
         short_rows: 1.2,
         overlap: 0.7,
-        fresh_byte: 0.7,
-        reused_bytes: 1e6,
     },
     loops: Loops {
         entry: 12.0,

@@ -18,6 +18,15 @@ pub struct Machine {
     pub fma_latency: u32,
 }
 
+/// The processors that have the same vector instructions, and share the figures of the fitted cost model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Family {
+    Sse2,
+    Avx2,
+    Avx512,
+    Neon,
+}
+
 /// Figures that replace those of a function's target.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -45,6 +54,15 @@ impl Machine {
         &figures::OUT_OF_ORDER
     }
 
+    pub(crate) fn family(&self) -> Family {
+        match self.vector_bytes {
+            64.. => Family::Avx512,
+            32.. => Family::Avx2,
+            _ if self.registers >= 32 => Family::Neon,
+            _ => Family::Sse2,
+        }
+    }
+
     /// This machine with some of its figures replaced.
     pub fn with(self, overrides: &Overrides) -> Machine {
         Machine {
@@ -56,15 +74,10 @@ impl Machine {
         }
     }
 
-    /// Whether vectors of elements of this size are loaded and stored under a mask at a bearable cost. Only AVX-512
-    /// masks elements of under four bytes; elsewhere LLVM emits a branch for each of their many lanes.
-    pub(crate) fn can_mask(&self, element_bytes: u32) -> bool {
-        element_bytes >= 4 || self.vector_bytes >= 64
-    }
-
-    /// Whether one instruction loads or stores a vector of such elements under a mask.
+    /// Whether one instruction loads or stores a vector of such elements under a mask. Only AVX-512 masks those of under
+    /// four bytes; elsewhere LLVM emits a branch for each of their many lanes.
     pub(crate) fn masks_natively(&self, element_bytes: u32) -> bool {
-        self.vector_bytes >= 32 && self.can_mask(element_bytes)
+        self.vector_bytes >= if element_bytes >= 4 { 32 } else { 64 }
     }
 
     /// Whether LLVM gathers and scatters such elements with the processor's own instructions.

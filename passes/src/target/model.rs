@@ -57,7 +57,7 @@ pub(crate) fn padding(extent: f64, strip: u32) -> f64 {
 }
 
 /// Whether a node runs only where a value is NaN, as the slow path of a complex product does.
-pub(super) fn is_rare(body: &Body, id: NodeId) -> bool {
+pub(crate) fn is_rare(body: &Body, id: NodeId) -> bool {
     let is_nan_test = |id: NodeId| matches!(body[id].kind, NodeKind::Apply(Op::FCmp(FloatCompare::Uno), ..));
     body[id]
         .when

@@ -2,6 +2,7 @@
 
 use super::model::SCALAR;
 use super::{Cycles, Machine};
+use crate::plan::Prepared;
 use conure_scop_model::RegisterTile;
 
 /// What some loops do beside running those inside them, over a run of the SCoP.
@@ -34,4 +35,9 @@ pub(crate) fn code_cycles(machine: &Machine, nodes: usize, shape: RegisterTile, 
     let loops = &machine.figures().loops;
     let copies = if shape == SCALAR { 1 } else { loops.tile_expansion * shape.rows * shape.vectors };
     nodes as f64 * f64::from(copies) * loops.code_price * ideal_cycles
+}
+
+/// The cycles that the best code for a SCoP could hope for.
+pub(crate) fn ideal_cycles(prepared: &Prepared, machine: &Machine) -> Cycles {
+    Cycles::of(prepared.group.pieces.iter().map(|piece| piece.weight).sum(), machine.figures().loops.ideal_instance)
 }

@@ -5,10 +5,13 @@
 //! modelled gives way to the nests inside it.
 
 mod advice;
+mod apart;
 mod calls;
+mod extras;
 mod region;
 
 pub use crate::model::reason::{Limit, Reason, Rejection};
+pub use apart::detect_apart;
 pub use calls::{Obstacle, is_inlinable, obstacles};
 
 use crate::analysis::{ControlFlow, CycleId};
@@ -60,21 +63,10 @@ pub fn detect_with(function: &Function, options: &DetectOptions) -> Detection {
         return Detection::default();
     }
     let flow = ControlFlow::new(function);
-    let min_height = if options.single_loops { 1 } else { 2 };
-    if flow.cycles.values().all(|cycle| cycle.height < min_height) {
+    let mut search = Search::new(function, &flow, options);
+    if flow.cycles.values().all(|cycle| cycle.height < search.min_height) {
         return Detection::default();
     }
-    let mut search = Search {
-        function,
-        flow: &flow,
-        options,
-        min_height,
-        is_barred: SecondaryMap::new(),
-        is_taken: SecondaryMap::new(),
-        failures: SecondaryMap::new(),
-        wasted: 0,
-        scops: Vec::new(),
-    };
     search.bar_effects();
     for &entry in flow.order.iter().filter(|&&block| !flow.is_doomed[block]) {
         search.start_at(entry);
@@ -97,7 +89,19 @@ struct Search<'a> {
     scops: Vec<(Scop, Site)>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(function: &'a Function, flow: &'a ControlFlow, options: &'a DetectOptions) -> Search<'a> {
+        let (is_barred, is_taken, failures) = (SecondaryMap::new(), SecondaryMap::new(), SecondaryMap::new());
+        let min_height = if options.single_loops { 1 } else { 2 };
+        Search { function, flow, options, min_height, is_barred, is_taken, failures, wasted: 0, scops: Vec::new() }
+    }
+
+    fn take(&mut self, mut scop: Scop, site: Site) {
+        extras::count(self.function, self.flow, &site, &mut scop);
+        site.blocks.iter().for_each(|&block| self.is_taken[block] = true);
+        self.scops.push((scop, site));
+    }
+
     fn bar_effects(&mut self) {
         let function = self.function;
         for &block in self.flow.order.iter().filter(|&&block| !self.flow.is_doomed[block]) {
@@ -164,8 +168,7 @@ impl Search<'_> {
             }
             match self.attempt(&site) {
                 Ok(scop) => {
-                    site.blocks.iter().for_each(|&block| self.is_taken[block] = true);
-                    self.scops.push((scop, site));
+                    self.take(scop, site);
                     return true;
                 }
                 Err(failure) => {

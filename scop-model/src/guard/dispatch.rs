@@ -3,12 +3,12 @@
 //! The two are kept apart, and put into one program only for a back end. There, sizes that no version serves leave as
 //! soon as they are known, since small sizes feel every test of the guard.
 
-use super::{Assumption, AssumptionKind, Definition, Formula, Guard, InvariantId, Step};
+use super::{Assumption, AssumptionKind, Definition, Forecasts, Formula, Guard, InvariantId, Step};
 
-/// When one version of the loops runs. By default it always does.
+/// When one version of the loops may run. By default it always may.
 #[derive(Clone, Debug, Default)]
 pub struct Dispatch {
-    /// The sizes at which it pays.
+    /// The sizes that it is for.
     pub(crate) sizes: Vec<Condition>,
     /// True where its scratch memory stays within the bound.
     pub small_scratch: Option<Formula>,
@@ -28,7 +28,11 @@ pub(crate) struct Condition {
 pub struct Prologue {
     /// The guard, with the tests that all versions need.
     pub shared: Guard,
-    /// The further tests of each version. The first to pass them runs, or else the original.
+    /// The steps of it up to the test of the forecasts' least work, at which small calls leave.
+    pub screen: usize,
+    /// The steps of it that run before forecasts are consulted. Where those choose the original, the others do not run.
+    pub before_forecasts: usize,
+    /// The further tests of each version. Without forecasts, the first to pass them runs, or else the original.
     pub choices: Vec<Vec<Step>>,
 }
 
@@ -45,6 +49,11 @@ impl Dispatch {
         self.small_scratch.clone().map(|formula| test(formula, AssumptionKind::SmallScratch))
     }
 
+    /// All that must be true.
+    pub fn tests(&self) -> impl Iterator<Item = Formula> {
+        self.size_tests().chain(self.small_scratch.clone())
+    }
+
     fn steps(&self) -> Vec<Step> {
         self.size_tests().map(|formula| test(formula, AssumptionKind::Profitable)).chain(self.scratch_test()).collect()
     }
@@ -52,20 +61,28 @@ impl Dispatch {
 
 impl Prologue {
     /// Joins a guard with the dispatch of each version.
-    pub fn new(guard: &Guard, versions: &[&Dispatch]) -> Prologue {
-        let mut shared = guard.clone();
+    pub fn new(guard: &Guard, versions: &[&Dispatch], forecasts: Option<&Forecasts>) -> Prologue {
+        let (mut shared, mut choices) = (guard.clone(), vec![Vec::new()]);
         if let [only] = versions {
             only.sizes.iter().for_each(|condition| shared.insert(condition, AssumptionKind::Profitable));
             // Inspections cost the most, and stay last.
             let at = shared.steps.iter().take_while(|step| !matches!(step, Step::Inspect(..))).count();
             shared.steps.splice(at..at, only.scratch_test());
-            return Prologue { shared, choices: vec![Vec::new()] };
+        } else {
+            if forecasts.is_none() && versions.iter().all(|version| !version.sizes.is_empty()) {
+                let served = versions.iter().map(|version| Formula::And(version.size_tests().collect())).collect();
+                shared.insert_test(Formula::Or(served), AssumptionKind::Profitable);
+            }
+            choices = versions.iter().map(|version| version.steps()).collect();
         }
-        if versions.iter().all(|version| !version.sizes.is_empty()) {
-            let served = versions.iter().map(|version| Formula::And(version.size_tests().collect())).collect();
-            shared.insert_test(Formula::Or(served), AssumptionKind::Profitable);
-        }
-        Prologue { shared, choices: versions.iter().map(|version| version.steps()).collect() }
+        let Some(forecasts) = forecasts else { return Prologue { shared, screen: 0, before_forecasts: 0, choices } };
+        let [work, least] = [forecasts.work.clone(), Formula::Constant(forecasts.least_work)].map(Box::new);
+        let is_large = Formula::AtLeast(work, least);
+        shared.insert(&Condition { tests: Vec::new(), shortcut: Some(is_large.clone()) }, AssumptionKind::Profitable);
+        let tested = shared.steps.iter().position(|step| matches!(step, Step::Require(test, _) if *test == is_large));
+        let defined = forecasts.inputs().into_iter().filter_map(|id| shared.defined_at(id)).max();
+        let screen = tested.expect("the work is tested") + 1;
+        Prologue { screen, before_forecasts: defined.map_or(screen, |last| screen.max(last + 1)), shared, choices }
     }
 }
 

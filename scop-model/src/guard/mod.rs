@@ -9,6 +9,7 @@ mod check;
 mod describe;
 mod dispatch;
 pub(crate) mod evidence;
+mod forecast;
 mod inspection;
 mod print;
 mod walk;
@@ -16,6 +17,7 @@ mod walk;
 pub use check::{Unsafe, check};
 pub(crate) use dispatch::Condition;
 pub use dispatch::{Dispatch, Prologue};
+pub use forecast::{Forecast, Forecasts, Ranges};
 pub use inspection::Inspection;
 pub use walk::{Course, Probe, Walk};
 
@@ -210,6 +212,16 @@ pub enum AssumptionKind {
     Dense,
     /// The new code's scratch memory stays within its bound.
     SmallScratch,
+}
+
+impl Guard {
+    /// The values of the function that it takes.
+    pub fn inputs(&self) -> impl Iterator<Item = ValueId> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Define(_, Definition::Input(input)) => Some(*input),
+            _ => None,
+        })
+    }
 }
 
 impl Step {

@@ -21,6 +21,7 @@ pub use promotion::{Across, Promoted, Transfer};
 pub use tile::{Part, Tile, TileVersion};
 pub use transpose::{ElementKey, Transposed, TransposedBlocks};
 
+use crate::guard::Forecasts;
 use crate::scop::schedule_of;
 use crate::{Body, LoopId, LoopKind, Scop, Statement};
 use conure_polyhedra::ast;
@@ -41,6 +42,9 @@ pub struct Version {
 pub trait Proved {
     /// One or more, in the order in which the dispatch tries them. They have the same guard and the same outputs.
     fn versions(&self) -> &[Version];
+
+    /// Which of them to choose at which sizes, if a cost model has said.
+    fn forecasts(&self) -> Option<&Forecasts>;
 }
 
 /// What a call in the loop AST stands for.

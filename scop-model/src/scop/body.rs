@@ -3,7 +3,7 @@
 use super::{ArrayId, Index};
 use crate::guard::InvariantId;
 use crate::ir::ValueId;
-use crate::op::{Flags, Op, Type};
+use crate::op::{Flags, Hazard, Op, Type};
 use conure_polyhedra::Aff;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -121,6 +121,11 @@ impl Node {
     /// Whether running it matters even if nothing uses its value: it may set `errno`.
     pub fn has_effect(&self) -> bool {
         matches!(self.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
+    }
+
+    /// How it can raise a floating-point exception, if it is an operation that can.
+    pub fn hazard(&self) -> Option<Hazard> {
+        if let NodeKind::Apply(op, ..) = self.kind { op.hazard() } else { None }
     }
 
     /// A node that always runs and has no source.

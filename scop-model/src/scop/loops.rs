@@ -25,6 +25,20 @@ pub struct Loop {
     pub header: Option<BlockId>,
     /// Its pragmas; once it is scheduled, those that are left for the back end.
     pub attributes: Vec<LoopAttribute>,
+    /// What each iteration of the original does beside its statements and inner loops.
+    pub extras: Extras,
+}
+
+/// The instructions of an original loop that the model has no node for, since the guard stands in for them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Extras {
+    /// Tests that leave the loop, such as bounds checks.
+    pub checks: u32,
+    /// Loads of values that do not change, and of the pointers to rows.
+    pub loads: u32,
+    /// Whether a pointer is among those.
+    pub loads_pointer: bool,
 }
 
 /// How a loop's iterations run.

@@ -12,7 +12,7 @@ mod verify;
 pub use array::{Array, ArrayId, Base, ScalarKind, Storage, Stride};
 pub use body::{Access, Body, Node, NodeId, NodeKind, Subscript};
 pub use index::Index;
-pub use loops::{Loop, LoopId, LoopKind, RegisterTile};
+pub use loops::{Extras, Loop, LoopId, LoopKind, RegisterTile};
 pub(crate) use order::schedule_of;
 pub use statement::Statement;
 pub use verify::{Fault, Malformed};
@@ -60,7 +60,7 @@ pub struct Scop {
 impl Scop {
     /// All that is computed and tested before these loops run, if they are the only version.
     pub fn prologue(&self) -> Guard {
-        Prologue::new(&self.guard, &[&self.dispatch]).shared
+        Prologue::new(&self.guard, &[&self.dispatch], None).shared
     }
 }
 
@@ -72,6 +72,8 @@ pub struct Provenance {
     pub blocks: IndexMap<Name, BlockId>,
     /// The instructions after which the user wants a statement to end.
     pub split_after: Vec<ValueId>,
+    /// The share of its branch's runs in which an instruction runs, where the function's branch weights tell.
+    pub odds: IndexMap<ValueId, f64>,
     /// What the guard's checker is told of the region.
     pub(crate) evidence: Arc<Evidence>,
 }

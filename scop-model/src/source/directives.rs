@@ -1,4 +1,4 @@
-//! Loop pragmas and statement ends, as LLVM's metadata gives them.
+//! Loop pragmas, statement ends and branch weights, as LLVM's metadata gives them.
 
 use super::natural_loops;
 use crate::Scop;
@@ -59,6 +59,8 @@ pub struct Directives {
     pub loops: IndexMap<BlockId, Vec<LoopAttribute>>,
     /// The instructions that end a statement.
     pub split_after: Vec<ValueId>,
+    /// For a block that only one branch leads to: the share of that branch's runs that go there.
+    pub odds: IndexMap<BlockId, f64>,
 }
 
 impl Directives {
@@ -70,6 +72,9 @@ impl Directives {
                 header.attributes = attributes.cloned().unwrap_or_default();
             }
         }
+        let nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
+        let odds = |source: ValueId| Some((source, *self.odds.get(&function.values[source].block?)?));
+        scop.provenance.odds = nodes.filter(|node| node.when.is_some()).filter_map(|node| odds(node.source?)).collect();
         // A marked instruction may have no node, so the statement ends at the last one before it that has.
         let has_node = |value: &&ValueId| {
             scop.statements.iter().any(|statement| statement.body.values().any(|node| node.source == Some(**value)))

@@ -19,7 +19,10 @@ pub(super) fn apply(f: &Function, body: &Body, id: NodeId, values: &[Value], at:
     let node = &body[id];
     let NodeKind::Apply(op, flags, inputs) = &node.kind else { unreachable!("only operations have hazards") };
     let mut operands: Vec<Value> = inputs.iter().map(|input| values[input.index()]).collect();
+    // Where an integer is selected under the same condition, LLVM would compute it from the operands as they are.
+    let hidden = |condition| f.b.xor(condition, f.at_start.is_nonzero(f.hidden_zero()));
     let condition = node.when.map(|condition| values[condition.index()]);
+    let condition = if node.ty.is_float() { condition } else { condition.map(hidden) };
     let is_vector = operands.iter().chain(&condition).any(|value| value.lanes().is_some());
     // What all lanes agree on, an active one computes too.
     let mask = if is_vector { at.mask } else { None };
@@ -52,7 +55,7 @@ pub(super) fn apply(f: &Function, body: &Body, id: NodeId, values: &[Value], at:
 }
 
 fn is_arithmetic(body: &Body, id: NodeId) -> bool {
-    matches!(body[id].kind, NodeKind::Apply(op, ..) if op.hazard() == Some(Hazard::Arithmetic))
+    body[id].hazard() == Some(Hazard::Arithmetic)
 }
 
 fn is_constant(body: &Body, id: NodeId) -> bool {

@@ -1,5 +1,6 @@
 //! Counts a SCoP's runs, the time in its new code and the failures of each assumption, for a report at exit.
 
+use super::{Learner, PAYS};
 use crate::ffi::Value;
 use crate::lower::error::Result;
 use crate::lower::function::Function;
@@ -32,7 +33,12 @@ struct Failures {
 
 impl Counters {
     /// Adds the counters and their report, and starts the clock in `entry`.
-    pub fn new<'s>(entry: &Function, steps: impl Iterator<Item = &'s Step>) -> Result<Counters> {
+    /// A nest that learns has a `learner`, which tells calls apart by so many sizes.
+    pub fn new<'s>(
+        entry: &Function,
+        steps: impl Iterator<Item = &'s Step>,
+        learner: Option<(Learner, usize)>,
+    ) -> Result<Counters> {
         let report = Function::new(entry.unit, entry.b.another(), ".report", entry.b.void(), &[]);
         let (b, scop) = (&report.b, entry.unit.scop);
         let [ran, declined, nanoseconds] =
@@ -46,7 +52,7 @@ impl Counters {
         b.call_library("dprintf", b.int(32), &arguments, Some(2));
 
         let mut failures: Vec<Failures> = Vec::new();
-        for cause in steps.flat_map(Step::assumptions).cloned().map(Some).chain([None]) {
+        for cause in steps.flat_map(Step::assumptions).cloned().map(Some).chain([Some(PAYS), None]) {
             if failures.iter().any(|known| known.cause == cause) {
                 continue;
             }
@@ -60,6 +66,11 @@ impl Counters {
                 Ok(())
             })?;
             failures.push(Failures { cause, counter });
+        }
+        if let Some((learner, sizes)) = learner {
+            let print = b.library_function("dprintf", b.int(32).function_returning(&[b.int(32), b.pointer()], true));
+            let arguments = [learner.state, b.add_string(&scop.name), b.i64(sizes as i64), print];
+            report.call_runtime("dispatch_report", b.void(), &arguments);
         }
         b.ret(None);
         let suspect = entry.alloca(b.pointer());

@@ -2,12 +2,14 @@
 //!
 //! Scratch memory is taken here too, before the first store. If that fails, the original runs.
 
+mod dispatch;
 mod formula;
 mod inspect;
 mod instrument;
 mod scratch;
 mod tables;
 
+pub(super) use dispatch::{Learner, Policy};
 pub(super) use instrument::Counters;
 
 use super::environment::Environment;
@@ -27,6 +29,8 @@ use indexmap::IndexMap;
 
 /// The steps that the checker may take. It has accepted the same guard, but for the passes' tests, with fewer.
 const CHECK_BUDGET: u64 = 20_000_000;
+/// What a choice of the original counts against.
+const PAYS: Assumption = Assumption { kind: AssumptionKind::Profitable, location: None };
 
 /// Proves the guard safe in its final form.
 pub(super) fn check(lifted: &Lifted, scop: &Scop, site: &Site) -> Result {
@@ -54,16 +58,42 @@ impl Accepted {
     }
 }
 
-/// Emits the steps that all versions share. `inputs` are the values from the original, as `f` sees them.
+/// How the choice among a nest's versions is made, and after how many steps of the guard.
+#[derive(Clone, Copy)]
+pub(super) struct Dispatch<'a> {
+    pub policy: Policy<'a>,
+    pub versions: usize,
+    pub position: usize,
+    /// The steps after which small calls have left.
+    pub screen: usize,
+}
+
+/// Emits the steps that all versions share. `inputs` are the values from the original, as `f` sees them. Also returns the
+/// number of the version that is chosen, if one is.
 pub(super) fn emit(
     f: &Function,
     inputs: &IndexMap<ValueId, Value>,
+    dispatch: Dispatch,
+    learner: Option<Learner>,
     decline: Block,
     counters: Option<&Counters>,
-) -> Result<Accepted> {
+) -> Result<(Accepted, Option<Value>)> {
     let mut guard = Guard::new(f, decline, counters);
-    emit_steps(&mut guard, inputs, &f.unit.scop.guard.steps)?;
-    Ok(Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks })
+    let (before, after) = f.unit.scop.guard.steps.split_at(dispatch.position);
+    emit_steps(&mut guard, inputs, before)?;
+    guard.blame(Some(&PAYS));
+    let choice = dispatch::choose(&mut guard, dispatch.policy, dispatch.versions, learner);
+    choice.into_iter().for_each(|choice| guard.require(f.b.is_nonzero(choice)));
+    emit_steps(&mut guard, inputs, after)?;
+    Ok((Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks }, choice))
+}
+
+/// Emits only the first steps.
+pub(super) fn screen(f: &Function, inputs: &IndexMap<ValueId, Value>, steps: usize, decline: Block) -> Result {
+    let mut guard = Guard::new(f, decline, None);
+    emit_steps(&mut guard, inputs, &f.unit.scop.guard.steps[..steps])?;
+    guard.blocks.into_iter().for_each(|block| scratch::give(f, block));
+    Ok(())
 }
 
 /// Emits the `tests` that choose the version of `f` after the `shared` steps, and takes its scratch arrays.
@@ -97,7 +127,7 @@ fn emit_steps(guard: &mut Guard, inputs: &IndexMap<ValueId, Value>, steps: &[Ste
             // their loops get the registers.
             Step::Require(formula, Assumption { kind: AssumptionKind::Profitable, .. }) => {
                 let (is_large, next) = (guard.truth(formula), f.block());
-                f.branch_rarely(is_large, next, guard.decline);
+                f.b.branch_rarely(is_large, next, guard.decline);
                 f.b.move_to_end(next);
                 guard.test_any_overflows();
             }
@@ -126,7 +156,7 @@ fn define(
     let value = match definition {
         Definition::Input(input) => match f.unit.moved_bytes(*input) {
             Some(bytes) => return scratch::buffer(guard, f.b.i64(bytes as i64)),
-            None if hides_freeze(f.unit.lifted, *input) => pinned(f, inputs[input]),
+            None if hides_freeze(f.unit.lifted, *input) => f.pinned(inputs[input]),
             None => inputs[input],
         },
         Definition::Exact(formula) => return with_bits(f, guard.number(formula), types[id]),
@@ -140,7 +170,7 @@ fn define(
             let may_raise = op.may_raise(operands.iter().map(|&id| types[id]));
             let operands: Vec<Value> = operands.iter().map(|&id| guard.eval().invariant(id)).collect();
             compute_when(guard, when, op.is_speculatable() && !may_raise, || {
-                let pin = |&operand: &Value| if may_raise { pinned(f, operand) } else { operand };
+                let pin = |&operand: &Value| if may_raise { f.pinned(operand) } else { operand };
                 apply(f, *op, *flags, types[id], &operands.iter().map(pin).collect::<Vec<_>>(), None)
             })?
         }
@@ -167,15 +197,4 @@ fn compute_when(
         Some(condition) => guard.f.value_when(condition, compute),
         None => compute(),
     }
-}
-
-/// The same value, which LLVM can neither trace back nor have any earlier. It takes arithmetic on floats for
-/// harmless, and would move it ahead of the tests that it waits for.
-fn pinned(f: &Function, value: Value) -> Value {
-    if value.is_literal() {
-        return value;
-    }
-    let slot = f.alloca(value.ty());
-    f.b.store(value, slot);
-    f.b.load(value.ty(), slot).volatile()
 }

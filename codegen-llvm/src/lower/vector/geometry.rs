@@ -7,9 +7,9 @@ use crate::lower::function::Range;
 use crate::lower::scalar::Evaluator;
 use crate::lower::scalar::arithmetic::{all, max, min};
 use conure_polyhedra::Aff;
+use conure_scop_model::Access;
 use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::program::{LaneForm, Lanes, Tile};
-use conure_scop_model::{Access, NodeKind};
 
 /// A tile in the function that it is emitted into.
 #[derive(Clone, Copy)]
@@ -72,7 +72,7 @@ impl<'a> Geometry<'a> {
     fn may_raise(self) -> bool {
         let mut nodes =
             self.tile.parts.iter().flat_map(|part| self.eval.scop().statements[part.statement].body.values());
-        nodes.any(|node| matches!(node.kind, NodeKind::Apply(op, ..) if op.hazard().is_some()))
+        nodes.any(|node| node.hazard().is_some())
     }
 
     /// Calls `emit` on each vector of a row, under the branch and masks that `lanes` asks for.
@@ -90,7 +90,8 @@ impl<'a> Geometry<'a> {
         let (dims, Interval { range: (first, last), any }) = self.lanes_of_row(dims, row, lanes)?;
         let lane = if width == 1 { b.i64(0) } else { b.constant_vector((0..width).map(|lane| b.i64(lane.into()))) };
         // Under a mask that it knows, LLVM would drop the stand-ins of the idle lanes, and compute on what is there.
-        let hide = |bound| if self.may_raise() { b.add(bound, f.hidden_zero()) } else { bound };
+        let may_raise = self.may_raise();
+        let hide = |bound| if may_raise { b.add(bound, f.hidden_zero()) } else { bound };
         f.when(any, || {
             for vector in 0..self.tile.shape.vectors {
                 let numbers = || b.constant_vector((0..width).map(|lane| b.i32(vector * width + lane)));

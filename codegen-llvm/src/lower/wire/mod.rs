@@ -7,15 +7,17 @@ mod lifetimes;
 mod site;
 
 pub use generated::Generated;
-pub(super) use site::{check_inputs, check_site, locals};
+pub(super) use site::{can_follow, check_inputs, check_site, locals};
 
 use super::error::LowerError;
 use super::function::shares_comdat;
+use super::guard::Learner;
 use crate::ffi::{Block, Builder, Hook, Snapshot, Value};
 use crate::lift::Lifted;
+use conure_scop_model::Site;
 use indexmap::IndexSet;
 use inkwell::module::Module;
-use site::{blocks_of, is_exit_phi, is_phi};
+use site::{blocks_of, is_exit_phi, is_phi, ways_out};
 
 /// Calls each generated SCoP of one function ahead of its region, which remains as the fall-back.
 ///
@@ -35,11 +37,17 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     // Splitting moves terminators, so find them all first. Calls go in before any value is replaced,
     // so that a call that takes an earlier region's value gets the merged one too.
     let starts: Vec<_> = generated.iter().map(|new| lifted.blocks[new.site.entry].terminator()).collect();
+    // No region lies in another, so they can share one.
+    let call =
+        generated.iter().any(|new| new.entry.learnt.is_some()).then(|| Learner::reserve_call(&at_start(&b, &lifted)));
     let mut live_outs = Vec::new();
     for (new, start) in generated.iter().zip(starts) {
         let start = start.expect("a block has a terminator");
         let start = new.site.first.map_or(start, |first| b.split_edge(start, lifted.blocks[first]));
-        live_outs.extend(insert_call(&b, &lifted, new, start).into_iter().map(|(value, slot)| (new.site, value, slot)));
+        let learner = new.entry.learnt.zip(call).map(|(state, call)| Learner { state, call });
+        let slots = insert_call(&b, &lifted, new, start, learner);
+        live_outs.extend(slots.into_iter().map(|(value, slot)| (new.site, value, slot)));
+        learner.into_iter().for_each(|learner| time_original(&b, &lifted, new.site, start, learner));
     }
     for (site, value, slot) in live_outs {
         merge_live_out(&b, &blocks_of(&lifted, site), value, slot);
@@ -65,13 +73,37 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     Ok(())
 }
 
+fn at_start(b: &Builder, lifted: &Lifted) -> Builder {
+    let start = b.another();
+    start.move_before(lifted.llvm.blocks()[0].instructions()[0]);
+    start
+}
+
+/// Has each way out of the original loops finish the call.
+fn time_original(b: &Builder, lifted: &Lifted, site: &Site, start: Value, learner: Learner) {
+    for end in ways_out(lifted, site, Some(start)) {
+        let next = b.split_off(b.split_edge(end, lifted.blocks[site.exit]));
+        if let Some(scope) = lifted.llvm.subprogram() {
+            b.locate(scope, Some(end));
+        }
+        learner.finish(b, next);
+    }
+}
+
 /// Returns each value that is used after the region, with the slot in which the new code leaves it.
-fn insert_call(b: &Builder, lifted: &Lifted, new: &Generated, start: Value) -> Vec<(Value, Value)> {
+fn insert_call(
+    b: &Builder,
+    lifted: &Lifted,
+    new: &Generated,
+    start: Value,
+    learner: Option<Learner>,
+) -> Vec<(Value, Value)> {
     let (original, done) = (b.split_off(start), b.add_block(lifted.llvm));
     if let Some(scope) = lifted.llvm.subprogram() {
         b.locate(scope, Some(start));
     }
-    let result = lifetimes::around(b, &new.locals, || b.call(new.functions[0], &new.entry.inputs));
+    let arguments: Vec<Value> = new.entry.inputs.iter().copied().chain(learner.map(|learner| learner.call)).collect();
+    let result = lifetimes::around(b, &new.locals, || b.call(new.functions[0], &arguments));
     b.branch(b.field(result, 0), done, original);
     b.move_to_end(done);
     let mut slots = Vec::new();
@@ -80,9 +112,7 @@ fn insert_call(b: &Builder, lifted: &Lifted, new: &Generated, start: Value) -> V
         if is_exit_phi(new.scop, output) {
             value.add_incoming(computed, done);
         } else {
-            let allocas = b.another();
-            allocas.move_before(lifted.llvm.blocks()[0].instructions()[0]);
-            let slot = allocas.alloca(value.ty());
+            let slot = at_start(b, lifted).alloca(value.ty());
             b.store(computed, slot);
             slots.push((value, slot));
         }

@@ -6,7 +6,6 @@ use crate::ffi::read::{Layout, Opcode};
 use crate::ffi::{Block, Value};
 use crate::lift::Lifted;
 use crate::lower::error::{Result, Unsupported};
-use conure_scop_model::guard::{Definition, Step};
 use conure_scop_model::{Output, ScalarKind, Scop, Site, Storage};
 use indexmap::IndexSet;
 use inkwell::module::Module;
@@ -31,17 +30,29 @@ pub fn locals(module: &Module, lifted: &Lifted, site: &Site) -> Result<Vec<Local
     Ok(locals)
 }
 
+/// The terminators that lead from a region to its exit. `start` is the one that leads into it.
+pub(super) fn ways_out(lifted: &Lifted, site: &Site, start: Option<Value>) -> Vec<Value> {
+    let ends = site.blocks.iter().filter_map(|&block| lifted.blocks[block].terminator()).chain(start);
+    ends.filter(|end| end.successors().contains(&lifted.blocks[site.exit])).collect()
+}
+
+/// Whether each way out of a region is one edge, which can take a block of its own.
+pub fn can_follow(lifted: &Lifted, site: &Site) -> bool {
+    let start = if site.first.is_none() { lifted.blocks[site.entry].terminator() } else { None };
+    let edges = |end: &Value| end.successors().into_iter().filter(|&to| to == lifted.blocks[site.exit]).count();
+    ways_out(lifted, site, start).iter().all(|end| edges(end) == 1)
+}
+
 /// Refuses a guard that has traced a value back to one that an earlier region's new code does not compute.
 pub fn check_inputs(lifted: &Lifted, scop: &Scop, earlier: &[Generated]) -> Result {
-    let is_bypassed = |step: &Step| {
-        let Step::Define(_, Definition::Input(value)) = step else { return false };
-        let Some(block) = lifted.function.values.get(*value).and_then(|value| value.block) else { return false };
+    let is_bypassed = |value| {
+        let Some(block) = lifted.function.values.get(value).and_then(|value| value.block) else { return false };
         let hides = |other: &Generated| {
-            other.site.blocks.contains(&block) && other.scop.outputs.iter().all(|output| output.value != *value)
+            other.site.blocks.contains(&block) && other.scop.outputs.iter().all(|output| output.value != value)
         };
         earlier.iter().any(hides)
     };
-    if scop.guard.steps.iter().any(is_bypassed) {
+    if scop.guard.inputs().any(is_bypassed) {
         return Err(Unsupported::BypassedInput.into());
     }
     Ok(())

@@ -183,6 +183,13 @@ fn programs_that_once_failed() {
     for (saved, setting) in [
         (include_str!("pinned/packed_after_store.txt"), portable),
         (include_str!("pinned/endless_loop.txt"), setting_for(Language::Rust, "")),
+        (
+            include_str!("pinned/comparison_under_its_condition.txt"),
+            Setting {
+                processor: "native",
+                ..setting_for(Language::Rust, "--process-unprofitable --stmt-granularity=bb")
+            },
+        ),
         (include_str!("pinned/loads_behind_copies.txt"), setting_for(Language::C, forced)),
         (include_str!("pinned/idle_loops.txt"), Setting { has_sanitizer: true, ..setting_for(Language::C, forced) }),
     ] {

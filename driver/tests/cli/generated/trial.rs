@@ -124,15 +124,16 @@ impl Bench {
         let optimized = self.step("optimizer", &format!("{optimizer} -O3 subject.bc -o optimized.bc"))?;
         judge("cost of the optimizer", &optimized, &plain, OPTIMIZER_SECONDS)?;
 
-        // `-O0` only saves time here. Its fast instruction selector, which optimized code never meets in a real build,
-        // can fold a load into a wider instruction.
+        // `-O0` only saves time, and optimized code never meets it in a real build. Its fast instruction selector can fold
+        // a load into a wider instruction. Without that one it may crash, which counts only if `-O2` does too.
         let compiler = "clang-22 -w -fPIC -c -mllvm -fast-isel=false";
         let back_end = match setting.has_sanitizer {
             true => format!("{compiler} -O0 -fsanitize=address"),
             false => format!("{compiler} {} -Xclang -disable-llvm-passes", setting.back_end),
         };
         let plain = self.step("back end", &format!("{back_end} plain.bc"))?;
-        let own = self.step("back end", &format!("{back_end} optimized.bc"))?;
+        let own = self.step("back end", &format!("{back_end} optimized.bc"));
+        let own = own.or_else(|_| self.step("back end", &format!("{back_end} -O2 optimized.bc")))?;
         judge("cost of the back end", &own, &plain, BACK_END_SECONDS)?;
 
         let runtime = match setting.language {

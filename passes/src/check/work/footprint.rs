@@ -1,6 +1,6 @@
 //! Lower bounds of the data that a nest touches, as functions of the parameters.
 
-use super::sizes::Sizes;
+use crate::sizes::Sizes;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Result, Set};
 use conure_scop_model::guard::Formula;

@@ -6,8 +6,8 @@
 
 use super::position::Position;
 use super::priced::{Priced, PricedLoop, PricedTile};
-use super::sizes::Sizes;
 use super::walk::{is_uniform, walk};
+use crate::sizes::Sizes;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::{Access, Index, Scop, Subscript};

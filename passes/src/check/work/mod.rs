@@ -5,7 +5,7 @@
 //!
 //! - [`check_code`]: is the code small enough for the back end?
 //! - [`Baseline::compare`]: do the loops run not many more instructions than the original's? [`walk`] counts both at a
-//!   few [`sizes`] that the guard accepts: long loops, the smallest, and the skinniest. Loops that lose when all are
+//!   few [sizes](crate::sizes) that the guard accepts: long loops, the smallest, and the skinniest. Loops that lose when all are
 //!   long are refused. Where only short ones lose, the guard leaves those to the original. A nest that streams through
 //!   its data must also keep its [`locality`].
 //! - [`bound_scratch`]: does the [`scratch`] memory stay within its bound? The guard tests that.
@@ -20,7 +20,6 @@ mod position;
 mod price;
 mod priced;
 mod scratch;
-mod sizes;
 mod straight;
 mod walk;
 
@@ -29,6 +28,7 @@ mod tests;
 
 pub(crate) use scratch::{Fit, bound_scratch};
 
+use crate::sizes::{Extents, LONG, Sizes};
 use crate::{Declined, Machine, Waste};
 use conure_polyhedra::{Result, Set};
 use conure_scop_model::dependence::{Dependences, Parallelism, Reduction};
@@ -39,7 +39,6 @@ use locality::locality;
 use position::Position;
 use priced::{Priced, Pricer, straight_statements};
 use scratch::Scratch;
-use sizes::{Extents, LONG, Sizes};
 use walk::{Tally, walk};
 
 /// The most instructions of one nest. On x86-64 each that is counted becomes 5 to 10 bytes, and takes the back end under
@@ -47,6 +46,9 @@ use walk::{Tally, walk};
 const MAX_INSTRUCTIONS: f64 = 6500.0;
 /// The loop iterations for each of the original's past which even loops that the user insists on are refused.
 const MAX_IDLING: f64 = 50.0;
+/// The instructions that new loops may run for each of the original's where a loop is short. They may fill their vectors
+/// at just that length, or the original may wait for memory.
+const MAX_SHORT_WORK: f64 = 4.0;
 /// The paths that a walk follows through each nest.
 const SAMPLES: u32 = 32;
 /// The bytes that go to memory and back in the time of an instruction.
@@ -74,14 +76,19 @@ fn priced<'a>(scop: &'a Scop, code: &'a Code, machine: &'a Machine) -> Priced<'a
     Pricer { scop, machine, is_parallel: &is_parallel }.program(code)
 }
 
-/// Refuses loops that expand to too much code.
-pub(crate) fn check_code(scop: &Scop, code: &Code, machine: &Machine) -> std::result::Result<(), Declined> {
-    let instructions = priced(scop, code, machine).emitted();
+/// Refuses loops that expand to too much code, beside the instructions of the nest's other versions. Returns their own.
+pub(crate) fn check_code(
+    scop: &Scop,
+    code: &Code,
+    machine: &Machine,
+    others: f64,
+) -> std::result::Result<f64, Declined> {
+    let instructions = others + priced(scop, code, machine).emitted();
     tracing::debug!(target: "conure::work", "{}: {instructions:.0} instructions to emit", scop.name);
     if instructions > MAX_INSTRUCTIONS {
         return Err(Declined::TooMuchCode { instructions: instructions as u64, limit: MAX_INSTRUCTIONS as u64 });
     }
-    Ok(())
+    Ok(instructions - others)
 }
 
 /// The original, as LLVM will compile it.
@@ -96,7 +103,13 @@ pub(crate) struct Baseline<'a> {
 
 impl<'a> Baseline<'a> {
     /// `mapped` has the loops of `original` without the scalars that LLVM keeps in registers, and these dependences.
-    pub fn new(original: &'a Scop, mapped: &Scop, dependences: &Dependences, machine: &'a Machine) -> Result<Self> {
+    pub fn new(
+        original: &'a Scop,
+        code: Code,
+        mapped: &Scop,
+        dependences: &Dependences,
+        machine: &'a Machine,
+    ) -> Result<Self> {
         let mut parallel = IndexSet::new();
         for id in
             mapped.statements.iter().filter_map(|statement| statement.loops.last().copied()).collect::<IndexSet<_>>()
@@ -105,11 +118,15 @@ impl<'a> Baseline<'a> {
                 .statements
                 .iter()
                 .all(|statement| !statement.loops.contains(&id) || statement.loops.ends_with(&[id]));
-            if is_innermost && !matches!(dependences.parallelism(mapped, id)?, Parallelism::Carried(_)) {
+            // A pointer that a store may change keeps LLVM from vectorizing.
+            if is_innermost
+                && !original.loops[id].extras.loads_pointer
+                && !matches!(dependences.parallelism(mapped, id)?, Parallelism::Carried(_))
+            {
                 parallel.insert(id);
             }
         }
-        Ok(Baseline { scop: original, code: original.program()?, parallel, extents: Extents::of(original)?, machine })
+        Ok(Baseline { scop: original, code, parallel, extents: Extents::of(original)?, machine })
     }
 
     /// Compares new loops, which are to run at the `accepted` sizes, with the original. They may run `limit` times its
@@ -168,7 +185,7 @@ impl Comparison<'_> {
             let (mut least, mut last_loss) = (1, None);
             loop {
                 let counts = self.count(&sizes)?;
-                if counts.factor() <= limit {
+                if counts.factor() <= if short.is_empty() { limit } else { limit.max(MAX_SHORT_WORK) } {
                     break;
                 }
                 let shortest = short.iter().map(|&at| counts.extents[at]).min();

@@ -1,6 +1,6 @@
 //! A place in the loops, at given sizes.
 
-use super::sizes::Sizes;
+use crate::sizes::Sizes;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Error, Int, Result, budget};
 use conure_scop_model::program::Lanes;

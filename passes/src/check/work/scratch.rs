@@ -1,8 +1,8 @@
 //! Bounds the scratch memory of a thread: to 8 MiB or the size of the data that the nest touches, whichever is larger.
 
 use super::footprint::{Footprint, Volume, sum};
-use super::sizes::{Extents, Sizes};
 use crate::Declined;
+use crate::sizes::{Extents, Sizes};
 use conure_polyhedra::{Result, Set};
 use conure_scop_model::guard::Formula;
 use conure_scop_model::{ArrayId, Scop, Storage};

@@ -3,9 +3,9 @@
 use super::footprint::Footprint;
 use super::locality::{locality, streams};
 use super::position::Position;
-use super::sizes::{Extents, LONG, Sizes};
 use super::walk::walk;
 use super::{Baseline, priced};
+use crate::sizes::{Extents, LONG, Sizes};
 use crate::{Declined, Machine, Options, Waste, impose, optimize};
 use conure_polyhedra::{Aff, Set};
 use conure_scop_model::Scop;

@@ -1,6 +1,7 @@
 //! Gathers the components of a group into clusters that can share a loop.
 
 use super::sweep::{self, Sweep};
+use crate::Action;
 use crate::plan::{Group, Hyperplane, Piece, Result, linear_part};
 use crate::strategy::Site;
 use crate::strategy::product::Product;
@@ -34,8 +35,12 @@ struct Grown {
     strip: Strip,
 }
 
-/// The components of the site's group in a legal order, some of them fused.
+/// The components of the site's group in a legal order, some of them fused. There are none where fusion is ruled out.
 pub(super) fn find(site: &Site) -> Result<Vec<Cluster>> {
+    let scope = &site.group.scope;
+    if scope.is_cached || scope.is_fusion_done || scope.update_splits > 0 || !site.allows(Action::Fused) {
+        return Ok(Vec::new());
+    }
     let (mut waiting, mut clusters) = (site.group.components(), Vec::new());
     while !waiting.is_empty() {
         let Some(Grown { hoisted, members, strip }) = grow(site, &waiting)? else {

@@ -12,7 +12,6 @@ mod sweep;
 pub(super) use sweep::span;
 
 use super::{Draft, Inside, Site, Standing, Strategy};
-use crate::Action;
 use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, Purpose, Result, linear_part};
 use clusters::Strip;
 use conure_polyhedra::Aff;
@@ -36,10 +35,6 @@ impl Strategy for Fusion {
     }
 
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
-        let scope = &site.group.scope;
-        if scope.is_cached || scope.is_fusion_done || scope.update_splits > 0 || !site.allows(Action::Fused) {
-            return Ok(Vec::new());
-        }
         let (whole, clusters) = (site.descend(), clusters::find(site)?);
         if clusters.iter().all(|cluster| cluster.strip.is_none()) {
             return Ok(Vec::new());
@@ -54,6 +49,15 @@ impl Strategy for Fusion {
         }
         Ok(vec![Draft::new(whole, Inside::Parts(parts))])
     }
+}
+
+/// The pieces of each cluster that gets a common loop.
+pub(crate) fn fused_pieces(site: &Site) -> Result<Vec<Vec<usize>>> {
+    Ok(clusters::find(site)?
+        .into_iter()
+        .filter(|cluster| cluster.strip.is_some())
+        .map(|cluster| cluster.members)
+        .collect())
 }
 
 /// Opens the common loop of a cluster.

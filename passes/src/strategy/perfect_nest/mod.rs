@@ -9,8 +9,8 @@ pub(super) use nest::Nest;
 
 use super::fusion::span;
 use super::{Context, Draft, Inside, Site, Standing, Strategy};
-use crate::plan::{Binding, Descent, Direction, Group, Hyperplane, Purpose, RegisterTiling, Result, Step};
-use crate::target::{Needs, SCALAR, Stride, Trips};
+use crate::plan::{Binding, Descent, Group, Hyperplane, Purpose, RegisterTiling, Result, Step};
+use crate::target::SCALAR;
 use conure_scop_model::{Access, ArrayId};
 use indexmap::IndexSet;
 use roles::Choice;
@@ -18,19 +18,6 @@ use roles::Choice;
 /// A thread's strip is sized as if its elements had these many bytes at least and at most.
 const MIN_ELEMENT_BYTES: u32 = 4;
 const MAX_ELEMENT_BYTES: u32 = 8;
-/// The trip count from which a loop is worth rearranging.
-const MIN_TRIPS: u32 = 16;
-/// That of the lanes' loop, and of any other, where a third is long.
-const SKINNY_LANE_TRIPS: u32 = 4;
-const SKINNY_TRIPS: u32 = 2;
-/// The edges of a transposed tile are slow, so full tiles must outnumber them. A loop needs this many vectors, and
-/// this many strips.
-const TRANSPOSED_VECTORS: u32 = 5;
-const TRANSPOSED_STRIPS: u32 = 2;
-/// A wavefront has such edges for as many steps as it has lanes, at both ends of every strip. It needs this many strips.
-const WAVEFRONT_STRIPS: u32 = 12;
-/// The strips that outnumber an edge which moves its elements one by one.
-const UNMASKED_STRIPS: u32 = 4;
 /// The trip count from which prefetching along a loop pays.
 const MIN_STREAM: f64 = 128.0;
 /// A nest with less than this share of the cycles is left in plain loops.
@@ -95,13 +82,7 @@ impl Ranked<'_> {
         } else {
             self.open_register_tile(&mut descent, &inner, &summing)?;
         }
-
-        let used = [Some(roles.inner), roles.lane, roles.row].into_iter().flatten();
-        let trips =
-            used.filter(|&index| nest.extents[index] >= MIN_TRIPS.into()).map(|index| self.trips(index)).collect();
-        let main = &nest.group.pieces[nest.group.heaviest()];
-        let needs = if main.is_copy { None } else { Some(Needs::new(nest.context.scop, main, trips)?) };
-        Ok(Draft::new(descent, Inside::Settled { order: self.order.clone(), cycles, needs }))
+        Ok(Draft::new(descent, Inside::Settled { order: self.order.clone(), cycles }))
     }
 
     /// If only the inner loop is parallel, gives each thread a strip of it.
@@ -173,41 +154,5 @@ impl Ranked<'_> {
             streams.extend(piece.accesses().filter(is_large).map(|access| access.array));
         }
         streams.into_iter().collect()
-    }
-
-    /// The trip counts that a loop needs.
-    fn trips(&self, index: usize) -> Trips {
-        let Choice { roles, shape, .. } = self.best;
-        let (is_transposed, is_inner, is_lane) =
-            (roles.row == Some(roles.inner), index == roles.inner, Some(index) == roles.lane);
-        let mut usual = MIN_TRIPS;
-        if is_transposed {
-            let strips = if roles.is_wavefront && is_inner { WAVEFRONT_STRIPS } else { TRANSPOSED_STRIPS };
-            usual = usual.max(TRANSPOSED_VECTORS * shape.width).max(strips * shape.lanes());
-        }
-        let least = if roles.is_wavefront || shape.width == 1 || (is_transposed && is_inner) {
-            usual
-        } else if is_transposed {
-            TRANSPOSED_STRIPS * shape.lanes()
-        } else if is_lane {
-            SKINNY_LANE_TRIPS
-        } else {
-            SKINNY_TRIPS
-        };
-        let direction = self.nest.directions[self.nest.group.heaviest()][index].clone();
-        let mut trips = Trips { direction, usual, least, paid: if is_lane { shape.lanes() } else { 1 } };
-        if is_lane && shape.width > 1 && !self.can_mask(&trips.direction) {
-            trips.raise_to(UNMASKED_STRIPS * shape.lanes());
-        }
-        trips
-    }
-
-    /// Whether the machine can mask all that the heaviest piece moves in lanes along `direction`.
-    fn can_mask(&self, direction: &Direction) -> bool {
-        let (model, body) = (self.nest.model(), &self.nest.group.pieces[self.nest.group.heaviest()].body);
-        body.values().all(|node| {
-            node.access().is_none_or(|access| model.stride(access, Some(direction)) == Stride::Still)
-                || model.machine.can_mask(node.moved_type(body).bytes())
-        })
     }
 }

@@ -25,15 +25,11 @@ use crate::plan::{
     Along, Axis, Binding, Descent, Hyperplane, Operand, Pack, Piece, Prefetch, Purpose, RegisterTiling, Result, Scope,
     Step, unit,
 };
-use crate::target::{Cycles, InnerLoop, Needs, Stride, Trips, Walk};
+use crate::target::{Cycles, InnerLoop, Stride, Walk};
 use conure_polyhedra::Aff;
 use conure_scop_model::NodeId;
 use indexmap::IndexSet;
 
-/// The trip count from which the new code runs.
-const MIN_TRIPS: u32 = 20;
-/// That of the rows, the lanes and the sum where another loop is long.
-const SKINNY_TRIPS: [u32; 3] = [4, 6, 3];
 const MAX_BLOCK_LANES: u32 = 2048;
 /// The terms in a block are a multiple of the first of these, and lie between the others.
 const DEPTH_UNIT: u32 = 16;
@@ -200,11 +196,6 @@ impl Recipe<'_, '_> {
         let each = model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() });
         let one_vector_per_cycle = 1.0 / f64::from(shape.width);
         let cycles = Cycles::of(piece.weight, each.unwrap_or(one_vector_per_cycle));
-
-        let loops = [(row, 1), (lane, shape.lanes()), (sum, 1)].into_iter().zip(SKINNY_TRIPS);
-        let trips =
-            loops.map(|((direction, paid), least)| Trips { direction, usual: MIN_TRIPS, least, paid }).collect();
-        let needs = Some(Needs::new(self.site.context.scop, piece, trips)?);
-        Ok(Draft::new(descent, Inside::Settled { order: vec![PRODUCT], cycles, needs }))
+        Ok(Draft::new(descent, Inside::Settled { order: vec![PRODUCT], cycles }))
     }
 }

@@ -86,21 +86,24 @@ fn is_innermost(scop: &Scop, id: LoopId) -> bool {
     scop.statements.iter().all(|statement| !statement.loops.contains(&id) || statement.loops.last() == Some(&id))
 }
 
-/// Whether an attribute takes the choice of loops from the cost model.
+/// Whether an attribute is an order, which takes the choice of loops from the cost model.
 ///
-/// Some leave it free. Compilers put `unroll.disable` on every loop for a flag, and a bare `vectorize.enable` on an
-/// innermost loop asks for what the cost model seeks anyway.
+/// What asks for vectors only permits them, or hints at their width. Compilers put `unroll.disable` on every loop for a flag.
 fn steers(scop: &Scop, id: LoopId, attribute: &LoopAttribute) -> bool {
     let Some(name) = attribute.name.strip_prefix("llvm.loop.") else { return false };
     let is_flag = || scop.loops.values().all(|other| other.header.is_none() || is_set(other, "unroll.disable"));
     match name {
         "unroll.disable" => !is_innermost(scop, id) && !is_flag(),
-        "vectorize.enable" => !is_innermost(scop, id) || attribute.value() == Some(0),
+        "vectorize.enable" => attribute.value() == Some(0),
+        "vectorize.width" | "interleave.count" => attribute.value() == Some(1),
         "unroll.runtime.disable" => false,
-        _ => ["unroll", "vectorize", "interleave", "distribute", "disable_nonforced", "pipeline"]
-            .iter()
-            .any(|stem| name.starts_with(stem)),
+        _ if name.starts_with("vectorize.followup") => attribute.follow_ups().any(|inner| steers(scop, id, inner)),
+        _ => ["unroll", "distribute", "disable_nonforced", "pipeline"].iter().any(|stem| name.starts_with(stem)),
     }
+}
+
+pub(crate) fn asks_for_vectors(header: &Loop) -> bool {
+    requests(header).iter().any(|request| matches!(request, Request::Vectorize(_)))
 }
 
 /// Whether a SCoP's pragmas decide its loops, in place of the cost model.
@@ -126,8 +129,7 @@ pub(crate) fn pass_on(source: &Scop, scheduled: &mut Scheduled) {
 /// carry a promise that they do not, as from `omp simd`, or leave to reorder a sum. A new loop has neither.
 pub(crate) fn forces_unproved_vectors(scop: &Scop) -> bool {
     scop.statements.iter().filter_map(|statement| statement.loops.last()).any(|&id| {
-        let asks = requests(&scop.loops[id]).iter().any(|request| matches!(request, Request::Vectorize(_)));
-        asks && is_innermost(scop, id) && scop.loops[id].kind != LoopKind::Independent
+        asks_for_vectors(&scop.loops[id]) && is_innermost(scop, id) && scop.loops[id].kind != LoopKind::Independent
     })
 }
 

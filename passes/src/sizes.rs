@@ -1,4 +1,4 @@
-//! Picks values of the parameters at which to count.
+//! Picks values of the parameters at which to count work or to estimate cycles.
 //!
 //! Parameters need not be sizes: a loop may run from `lo` to `hi`, or up to `-p`. So the sizes are the *extents*: the
 //! expressions in the parameters that bound some counter from above, such as `hi - lo`.
@@ -9,13 +9,13 @@ use indexmap::{IndexMap, IndexSet};
 use std::cmp::Reverse;
 
 /// The extent of a long loop. No tile size divides it.
-pub(super) const LONG: i64 = 1201;
+pub(crate) const LONG: i64 = 1201;
 /// The most extents that are each tried as the only short one, and as the only long one.
 const MAX_SKINNY: usize = 6;
 
 /// A value for each parameter.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Sizes(Vec<(Name, Int)>);
+pub(crate) struct Sizes(Vec<(Name, Int)>);
 
 impl Sizes {
     pub fn get(&self, name: &Name) -> Option<Int> {
@@ -30,13 +30,15 @@ impl Sizes {
 }
 
 /// What the parameters mean to the loops.
-pub(super) struct Extents {
+pub(crate) struct Extents {
     /// Those of the deepest statements come first.
     pub all: Vec<Aff>,
     /// The expressions that only bound counters from below.
     offsets: Vec<Aff>,
-    /// Where each statement runs at all, the deepest first.
+    /// Where statements run at all, those of the deepest first.
     running: Vec<Set>,
+    /// How many of them are of the deepest.
+    alternatives: usize,
 }
 
 impl Extents {
@@ -45,7 +47,14 @@ impl Extents {
         statements.sort_by_key(|statement| Reverse(statement.dims()));
         // By their terms, so that those a constant apart count once.
         let (mut extents, mut offsets) = (IndexMap::new(), IndexMap::new());
-        let running = statements.iter().map(|statement| statement.domain.params()).collect::<Result<_>>()?;
+        let (mut running, mut alternatives) = (Vec::<Set>::new(), 0);
+        for statement in &statements {
+            let runs = statement.domain.params()?.gist(&scop.context)?;
+            if !scop.context.is_subset(&runs)? && !running.iter().any(|known| known.is_equal(&runs) == Ok(true)) {
+                alternatives += usize::from(statement.dims() == statements[0].dims());
+                running.push(runs);
+            }
+        }
         for statement in statements {
             let origin = vec![Aff::default(); statement.dims()];
             for constraint in statement.domain.constraints()?.into_iter().flatten() {
@@ -61,7 +70,12 @@ impl Extents {
                 }
             }
         }
-        Ok(Extents { all: extents.into_values().collect(), offsets: offsets.into_values().collect(), running })
+        Ok(Extents {
+            all: extents.into_values().collect(),
+            offsets: offsets.into_values().collect(),
+            running,
+            alternatives,
+        })
     }
 
     /// The sets of extents to make short: none, each alone, all but each, and all.
@@ -83,12 +97,33 @@ impl Extents {
             let narrowed = left.constrain([self.all[at].at_least(least)])?;
             left = if narrowed.is_empty()? { nearest(&left, &self.all[at], least)? } else { narrowed };
         }
-        left = nearest(&left, &short.iter().map(|&at| self.all[at].clone()).sum(), 0)?;
+        self.settle(nearest(&left, &short.iter().map(|&at| self.all[at].clone()).sum(), 0)?, 0)
+    }
+
+    /// The point of `accepted` at which each extent in turn is nearest to its target. Where flags choose among the deepest
+    /// statements, the one at `turn` runs.
+    pub fn near(&self, accepted: &Set, targets: &[i64], turn: usize) -> Result<Sizes> {
+        let exact = accepted.constrain(self.all.iter().zip(targets).map(|(extent, &target)| extent.equals(target)))?;
+        let mut pairs = self.all.iter().zip(targets);
+        let left = match exact.is_empty()? {
+            true => pairs.try_fold(accepted.clone(), |left, (extent, &target)| nearest(&left, extent, target))?,
+            false => exact,
+        };
+        self.settle(left, turn % self.alternatives.max(1))
+    }
+
+    /// The conditions under which some of the deepest statements run, unless they always do.
+    pub fn alternatives(&self) -> &[Set] {
+        &self.running[..self.alternatives]
+    }
+
+    /// A point at which the offsets are small, and as much runs as can, from the `first` alternative on.
+    fn settle(&self, mut left: Set, first: usize) -> Result<Sizes> {
         for offset in &self.offsets {
             left = nearest(&left, offset, 0)?;
         }
         // A flag that is still free must not switch the work off.
-        for running in &self.running {
+        for running in &self.running[first..] {
             let narrowed = left.intersect(running)?;
             if !narrowed.is_empty()? {
                 left = narrowed;

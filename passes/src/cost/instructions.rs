@@ -1,0 +1,210 @@
+//! The events that an operation becomes on a family of processors.
+
+use super::dataflow::Operation;
+use super::events::{Counts, Event};
+use crate::Machine;
+use crate::target::Family;
+use crate::vectors::call_of;
+use conure_scop_model::op::{Binary, Cast, Hazard, Intrinsic, Op, Type};
+use conure_scop_model::program::{LaneForm, VectorForm};
+use conure_scop_model::{Base, Node, NodeKind, RegisterTile, Scop, Storage, Subscript};
+
+/// The operations that a division by a constant becomes, beside its product.
+const SHIFTS_IN_DIVISION: f64 = 3.0;
+/// The lanes whose branches, where masks need them, a predictor copes with.
+const FEW_LANES: u32 = 8;
+
+/// How the operations of a loop are emitted.
+#[derive(Clone, Copy)]
+pub(super) struct Emitter<'a> {
+    pub scop: &'a Scop,
+    pub machine: &'a Machine,
+    pub shape: RegisterTile,
+    /// Whether lanes may be masked off, as at the edge of a tile.
+    pub is_masked: bool,
+    /// Whether LLVM chooses the vectors, and so shares their loads among the fields of a struct.
+    pub is_original: bool,
+}
+
+impl Emitter<'_> {
+    /// The events of one run of an operation.
+    pub fn events(&self, operation: &Operation) -> Counts {
+        let (body, mut counts) = (operation.body, Counts::default());
+        let node = &body[operation.id];
+        match &node.kind {
+            NodeKind::Apply(op, _, operands) => {
+                let from = operands.first().map_or(node.ty, |&first| body[first].ty);
+                let by_constant = operands.last().is_some_and(|&last| matches!(body[last].kind, NodeKind::Constant(_)));
+                match call_of(body, operation.id) {
+                    Some(call) if call != operation.id => {}
+                    _ if operation.is_vector => self.on_vectors(*op, [from, node.ty], by_constant, &mut counts),
+                    _ => self.on_scalars(*op, [from, node.ty], by_constant, &mut counts),
+                }
+                // Idle lanes get operands that raise nothing, which arithmetic hands on.
+                let is_arithmetic = |node: &Node| node.hazard() == Some(Hazard::Arithmetic);
+                let may_idle = (self.is_masked && operation.is_vector) || node.when.is_some();
+                if may_idle && !self.is_original && node.hazard().is_some() {
+                    counts[Event::Blend] +=
+                        f64::from(!is_arithmetic(node) || !operands.iter().any(|&id| is_arithmetic(&body[id])));
+                }
+            }
+            NodeKind::Index(_) if operation.is_vector => counts[Event::VectorLogic] += self.registers(node.ty),
+            NodeKind::Index(_) => counts[Event::Integer] += 0.5,
+            NodeKind::Load(access) | NodeKind::Store(access, _) => {
+                let (ty, is_store) = (node.moved_type(body), node.is_store());
+                let is_masked = operation.is_masked || (operation.is_vector && self.is_masked);
+                match &operation.form {
+                    VectorForm::Memory(LaneForm::Broadcast) if operation.is_vector && !is_store => {
+                        counts[Event::Load] += 1.0
+                    }
+                    &VectorForm::Memory(form) => self.transfer(form, ty, is_store, is_masked, &mut counts),
+                    VectorForm::Field(fields) => {
+                        self.field(fields.nodes.len() as u32, ty, is_store, is_masked, &mut counts)
+                    }
+                    VectorForm::Neighbour => {
+                        counts[Event::VectorLoad] += 0.5;
+                        counts[Event::Shuffle] += 0.5;
+                    }
+                    VectorForm::Transposed(_) => {
+                        let RegisterTile { rows, width, .. } = self.shape;
+                        counts[Event::BlockMove] += f64::from(width / rows) * if is_store { 2.0 } else { 1.0 };
+                        counts[Event::Shuffle] += f64::from(width.ilog2());
+                    }
+                    VectorForm::Register(_) => unreachable!("registers move only in transfers"),
+                }
+                let is_bent = |subscript: &&Subscript| match subscript {
+                    Subscript::Index(index) => index.as_aff().is_none_or(|aff| aff.has_floors()),
+                    Subscript::Computed(_) => true,
+                };
+                counts[Event::Integer] += 2.0 * access.subscripts.iter().filter(is_bent).count() as f64;
+                let is_table =
+                    matches!(self.scop.arrays[access.array].storage, Storage::Memory { base: Base::Rows { .. }, .. });
+                counts[Event::Load] += 0.5 * f64::from(is_table && !self.is_original);
+            }
+            NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Prefetch(_) => {}
+        }
+        counts
+    }
+
+    /// Those that a vector of this type fills.
+    fn registers(&self, ty: Type) -> f64 {
+        f64::from((ty.bytes() * self.shape.width).div_ceil(self.machine.vector_bytes).max(1))
+    }
+
+    /// Returns whether it is an operation on floats, which cost the same as scalars and as vectors.
+    fn on_floats(&self, op: Op, ty: Type, times: f64, counts: &mut Counts) -> bool {
+        let event = match op {
+            Op::Intrinsic(Intrinsic::FMulAdd) if self.machine.family() == Family::Sse2 => {
+                counts[Event::FloatSum] += times;
+                Event::FloatProduct
+            }
+            Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma) => Event::FusedProduct,
+            Op::Binary(Binary::FMul) => Event::FloatProduct,
+            Op::Binary(Binary::FDiv) if ty == Type::F32 => Event::SingleDivision,
+            Op::Binary(Binary::FDiv) => Event::DoubleDivision,
+            Op::Intrinsic(Intrinsic::Sqrt) | Op::LibrarySqrt => Event::SquareRoot,
+            Op::Intrinsic(Intrinsic::MinNum | Intrinsic::MaxNum) => {
+                counts[Event::Blend] += times;
+                Event::FloatSum
+            }
+            Op::Binary(Binary::FAdd | Binary::FSub) | Op::FCmp(_) => Event::FloatSum,
+            // It joins the operation that uses it.
+            Op::FNeg => return true,
+            Op::Intrinsic(Intrinsic::FAbs | Intrinsic::CopySign) => Event::VectorLogic,
+            Op::Intrinsic(_) if ty.is_float() => Event::Conversion,
+            _ => return false,
+        };
+        counts[event] += times;
+        true
+    }
+
+    fn on_scalars(&self, op: Op, [from, to]: [Type; 2], by_constant: bool, counts: &mut Counts) {
+        if self.on_floats(op, from, 1.0, counts) {
+            return;
+        }
+        match op {
+            Op::Opaque { speculatable: false, .. } => counts[Event::Call] += 1.0,
+            Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) if by_constant => {
+                counts[Event::Integer] += 1.0 + SHIFTS_IN_DIVISION;
+            }
+            Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => {
+                counts[Event::IntegerDivision] += 1.0
+            }
+            Op::Cast(_) if from.is_float() || to.is_float() => counts[Event::Conversion] += 1.0,
+            Op::Select if to.is_float() => counts[Event::Blend] += 1.0,
+            // Loads and stores change the width by themselves.
+            Op::Cast(_) | Op::Freeze => {}
+            Op::Intrinsic(_) => counts[Event::Integer] += 2.0,
+            _ => counts[Event::Integer] += 1.0,
+        }
+    }
+
+    fn on_vectors(&self, op: Op, [from, to]: [Type; 2], by_constant: bool, counts: &mut Counts) {
+        let (registers, lanes) = (self.registers(from).max(self.registers(to)), f64::from(self.shape.width));
+        if self.on_floats(op, from, registers, counts) {
+            return;
+        }
+        let product = match to.bytes() {
+            2 => Event::ShortProduct,
+            4 => Event::WordProduct,
+            _ => Event::AwkwardProduct,
+        };
+        match op {
+            Op::Binary(Binary::Mul) => counts[product] += registers,
+            Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) if by_constant => {
+                counts[product] += 2.0 * registers;
+                counts[Event::VectorLogic] += SHIFTS_IN_DIVISION * registers;
+            }
+            Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) | Op::Opaque { .. } => {
+                let mut lane = Counts::default();
+                self.on_scalars(op, [from, to], false, &mut lane);
+                lane[Event::Shuffle] += 2.0;
+                counts.add(lanes, &lane);
+            }
+            Op::Select | Op::Intrinsic(Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax) => {
+                counts[Event::Blend] += registers;
+            }
+            Op::Cast(Cast::BitCast | Cast::PtrToInt | Cast::IntToPtr) | Op::Freeze => {}
+            Op::Cast(_) => counts[Event::Conversion] += registers,
+            _ => counts[Event::VectorLogic] += registers,
+        }
+    }
+
+    /// One load or store of a vector, or of a scalar.
+    pub fn transfer(&self, form: LaneForm, ty: Type, is_store: bool, is_masked: bool, counts: &mut Counts) {
+        let (registers, lanes) = (self.registers(ty), f64::from(self.shape.width));
+        let either = |load, store| if is_store { store } else { load };
+        let is_native = self.machine.masks_natively(ty.bytes());
+        match form {
+            LaneForm::Broadcast if self.shape.width > 1 => counts[either(Event::Broadcast, Event::Store)] += 1.0,
+            LaneForm::Broadcast => counts[either(Event::Load, Event::Store)] += 1.0,
+            LaneForm::Contiguous if !is_masked => counts[either(Event::VectorLoad, Event::VectorStore)] += registers,
+            LaneForm::Contiguous if is_native => counts[either(Event::MaskedLoad, Event::MaskedStore)] += registers,
+            LaneForm::Reversed => {
+                self.transfer(LaneForm::Contiguous, ty, is_store, is_masked, counts);
+                counts[Event::Shuffle] += registers * (1.0 + f64::from(is_masked));
+            }
+            LaneForm::Strided(stride) if self.is_original && !is_masked => {
+                self.field(stride, ty, is_store, false, counts)
+            }
+            LaneForm::Strided(stride) if is_native => {
+                counts[either(Event::MaskedLoad, Event::MaskedStore)] += f64::from(stride) * registers;
+                counts[Event::Shuffle] += f64::from(stride) * registers * (1.0 + f64::from(is_masked));
+            }
+            LaneForm::Contiguous | LaneForm::Strided(_) | LaneForm::Gathered => {
+                counts[match is_masked && !self.machine.gathers_natively(ty.bytes()) {
+                    true if self.shape.width > FEW_LANES => Event::NarrowMaskedLane,
+                    true => either(Event::MaskedLaneLoad, Event::MaskedLaneStore),
+                    false => either(Event::LaneLoad, Event::LaneStore),
+                }] += lanes;
+                counts[Event::Integer] += lanes * f64::from(form == LaneForm::Gathered);
+            }
+        }
+    }
+
+    /// One of so many fields of a struct that move together.
+    pub fn field(&self, fields: u32, ty: Type, is_store: bool, is_masked: bool, counts: &mut Counts) {
+        self.transfer(LaneForm::Contiguous, ty, is_store, is_masked, counts);
+        counts[Event::Shuffle] += f64::from(fields) * self.registers(ty) * if ty.bytes() < 4 { 2.0 } else { 1.0 };
+    }
+}

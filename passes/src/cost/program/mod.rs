@@ -1,0 +1,215 @@
+//! Loops in the form in which they are priced, and their events at given sizes.
+
+mod build;
+mod tile;
+
+use super::events::{Counts, Estimate, Event};
+use super::figures::Figures;
+use super::guard;
+use super::kernel::Kernel;
+use super::memory::{self, Stream, Sweep};
+use super::walk::{Tally, Walker};
+use crate::Machine;
+use crate::values::Values;
+use conure_polyhedra::{Result, budget};
+use conure_scop_model::guard::Formula;
+use conure_scop_model::{ArrayId, RegisterTile, Scop, Storage, Stride};
+use cranelift_entity::SecondaryMap;
+use std::ops::Range;
+
+/// The factor that threads gain on a loop with enough iterations. More cores gain more, from about the same sizes on.
+const THREAD_GAIN: f64 = 1.8;
+/// The steps of the budget that an estimate takes: for each visit of a node, and for each stream.
+const VISIT_STEPS: u64 = 2;
+const STREAM_STEPS: u64 = 30;
+
+pub(crate) struct Program<'a> {
+    scop: &'a Scop,
+    machine: &'a Machine,
+    is_original: bool,
+    root: Node,
+    /// The events of each run of each loop, and of each iteration of one that is not innermost.
+    loops: Vec<Kernel>,
+    kernels: Vec<Kernel>,
+    leaves: Vec<Leaf>,
+    /// The events of each call.
+    fixed: Counts,
+    /// The extents of each scratch array.
+    scratch: SecondaryMap<ArrayId, Vec<Formula>>,
+}
+
+/// Like `Code`. Kernels, leaves and loops go by their numbers.
+pub(super) enum Node {
+    Block(Vec<Node>),
+    If {
+        test: Formula,
+        operations: f64,
+        arms: Box<[Node; 2]>,
+    },
+    For(Loop, Box<Node>),
+    /// Goes from the counters to the dimensions of a register tile, and runs a kernel if it has one.
+    Enter {
+        arguments: Vec<Formula>,
+        once: Option<usize>,
+        body: Box<Node>,
+    },
+    Straight {
+        leaf: usize,
+        kernel: usize,
+    },
+    Innermost(Loop, Innermost),
+    /// The innermost loop of a register tile.
+    Tile(Loop, Box<TileBody>),
+}
+
+pub(super) struct Loop {
+    pub number: usize,
+    pub depth: usize,
+    pub lower: Formula,
+    pub upper: Formula,
+    pub step: i64,
+    /// Those of its bounds.
+    pub operations: f64,
+    /// Zero if nothing inside names its counter. Else the loops, from this one inwards, of which that is not so.
+    pub telling_loops: u32,
+}
+
+pub(super) struct Innermost {
+    pub leaf: usize,
+    /// The kernels that share its iterations, each with those that it takes at once. The last takes one.
+    pub stages: Vec<(usize, i64)>,
+}
+
+/// Like `Lanes`.
+pub(super) struct Interval {
+    pub conditions: Vec<Formula>,
+    pub first: Vec<Formula>,
+    pub last: Vec<Formula>,
+}
+
+pub(super) struct TileBody {
+    pub leaf: usize,
+    pub shape: RegisterTile,
+    /// The number of the loop that stands for its rows. The next stands for its lanes.
+    pub rows: usize,
+    pub full: Interval,
+    pub full_kernel: usize,
+    /// What an iteration at the edge does beside its rows.
+    pub edge_kernel: usize,
+    /// For each part: its lanes, its kernel for one row, and whether that runs for each lane. A row's worth of idle lanes is a run.
+    pub edge_rows: Vec<(Interval, usize, bool)>,
+    /// The kernels that load and store its registers in a full run and in another, unless all runs are at the edge.
+    pub transfers: Option<[usize; 2]>,
+}
+
+/// An innermost loop, or statements between loops.
+struct Leaf {
+    /// The numbers of the loops around its statements, outermost first.
+    path: Vec<usize>,
+    kernels: Range<usize>,
+    streams: Vec<Stream>,
+    /// The loop on threads around it, with the instances from which it gets them.
+    threads: Option<(usize, u32)>,
+}
+
+impl Program<'_> {
+    pub fn estimate(&self, values: &Values) -> Result<Estimate> {
+        let tally = Tally {
+            loops: vec![Default::default(); self.loops.len()],
+            kernels: vec![Default::default(); self.kernels.len()],
+            instances: vec![0.0; self.leaves.len()],
+            long_runs: vec![0.0; self.leaves.len()],
+            ..Tally::default()
+        };
+        let mut walker = Walker { values, counters: Default::default(), tally };
+        walker.walk(&self.root);
+        let tally = walker.tally;
+        let streams: usize = self.leaves.iter().map(|leaf| leaf.streams.len()).sum();
+        budget::spend(VISIT_STEPS * tally.visits + STREAM_STEPS * streams as u64)?;
+
+        let mut parts = vec![Counts::default(); self.leaves.len()];
+        for ((leaf, counts), long_runs) in self.leaves.iter().zip(&mut parts).zip(&tally.long_runs) {
+            for kernel in leaf.kernels.clone() {
+                self.kernels[kernel].add_to(counts, tally.kernels[kernel].runs, tally.kernels[kernel].iterations);
+            }
+            counts[Event::LongRun] += long_runs;
+        }
+        self.add_misses(values, &tally, &mut parts);
+        let mut control = self.fixed;
+        control[Event::Integer] += tally.control;
+        self.loops
+            .iter()
+            .zip(&tally.loops)
+            .for_each(|(header, runs)| header.add_to(&mut control, runs.runs, runs.iterations));
+        if !self.is_original {
+            guard::add_tables(self.scop, values, &mut control);
+        }
+        self.share_among_threads(&tally, &mut parts, &mut control);
+        parts.push(control);
+        let figures = Figures::of(self.machine.family(), self.is_original);
+        Ok(Estimate { cycles: parts.iter().map(|part| figures.cycles(part)).sum(), parts })
+    }
+
+    /// The bytes from one value of each subscript of an array to the next.
+    fn strides(&self, values: &Values, id: ArrayId) -> Vec<Option<i64>> {
+        let array = &self.scop.arrays[id];
+        let mut strides = vec![None; array.dims()];
+        if let Storage::Memory { strides: known, .. } = &array.storage {
+            for (stride, known) in strides.iter_mut().rev().zip(known.iter().rev()) {
+                *stride = match *known {
+                    Stride::Fixed(bytes) => Some(bytes),
+                    Stride::Runtime(id) => values.get(id),
+                };
+            }
+        }
+        let mut bytes = Some(i64::from(array.element.bytes()));
+        for (stride, extent) in strides.iter_mut().zip(&self.scratch[id]).rev() {
+            (*stride, bytes) = (bytes, bytes.and_then(|bytes| bytes.checked_mul(values.of(extent, &[])?)));
+        }
+        strides
+    }
+
+    fn add_misses(&self, values: &Values, tally: &Tally, parts: &mut [Counts]) {
+        let strides: Vec<_> = self.scop.arrays.keys().map(|id| self.strides(values, id)).collect();
+        let with_trips = |(leaf, &instances): (&Leaf, &f64)| -> Vec<(usize, f64)> {
+            let runs = || leaf.path.iter().map(|&number| tally.loops[number].runs);
+            let inner = runs().skip(1).chain([instances]);
+            leaf.path.iter().copied().zip(runs().zip(inner).map(|(outer, inner)| inner / outer)).collect()
+        };
+        let loops: Vec<_> = self.leaves.iter().zip(&tally.instances).map(with_trips).collect();
+        let mut sweeps = Vec::new();
+        for (part, leaf) in self.leaves.iter().enumerate().filter(|&(part, _)| tally.instances[part] > 0.0) {
+            for stream in &leaf.streams {
+                sweeps.push(Sweep {
+                    stream,
+                    strides: &strides[stream.array.as_u32() as usize],
+                    loops: &loops[part],
+                    part,
+                });
+            }
+        }
+        memory::count(&sweeps, self.loops.len(), strides.len(), self.machine, parts);
+    }
+
+    fn share_among_threads(&self, tally: &Tally, parts: &mut [Counts], control: &mut Counts) {
+        let mut first = 0;
+        for leaves in self.leaves.chunk_by(|a, b| a.threads == b.threads) {
+            let inside = first..first + leaves.len();
+            first = inside.end;
+            let Some((number, min_work)) = leaves[0].threads else { continue };
+            let runs = tally.loops[number];
+            control[Event::TeamStart] = 1.0;
+            if runs.runs == 0.0 || tally.instances[inside.clone()].iter().sum::<f64>() < runs.runs * f64::from(min_work)
+            {
+                continue;
+            }
+            control[Event::Barrier] += runs.runs;
+            // The last iteration may be all that one thread has.
+            let trips = runs.iterations / runs.runs;
+            let share = (1.0 + (trips - 1.0) / THREAD_GAIN) / trips;
+            for part in &mut parts[inside] {
+                part.add(share - 1.0, &part.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Divides the sizes into ranges, and says which version to take in each.
+//!
+//! Each choice has a *loss* at each point of the survey: the logarithm of its cycles over the original's, with room for the
+//! model's errors, and several times as much if that is a slow-down. A regression tree is grown on those (Breiman and others,
+//! "Classification and regression trees", 1984), and then pruned to the tests that save enough.
+
+use super::survey::{Survey, product};
+use conure_polyhedra::ast::Expr;
+use conure_polyhedra::{Aff, Result};
+use conure_scop_model::guard::{Forecast, Forecasts, Formula, Ranges};
+use indexmap::IndexSet;
+
+/// The factor by which new loops may well take longer than the model says, and the cycles that they may on top of that.
+const ERROR: f64 = 1.1;
+const ERROR_CYCLES: f64 = 60.0;
+/// The cycles of the original from which a call can bear being timed, and being looked at in vain.
+const TIMED_CYCLES: f64 = 700.0;
+/// The same between two versions. The first is the one that the planner had large sizes in mind for.
+const LATER_VERSION: f64 = 1.05;
+/// A slow-down weighs as much as this many gains of the same factor.
+const HARM: f64 = 4.0;
+/// The loss past which a choice is simply wrong, when tests are compared.
+const WRONG: f64 = 0.7;
+/// The mean loss that a test must save.
+const PRICE_OF_TEST: f64 = 0.003;
+const MAX_DEPTH: usize = 6;
+/// A choice is worth a trial if the model finds it this near to the first somewhere in the range.
+const NEAR: f64 = 1.1;
+/// The extents that are tested, and that tell calls apart.
+const TESTED_EXTENTS: usize = 8;
+/// Rows whose length is a multiple of this collide in a cache, for most types.
+const COLLIDING: i64 = 128;
+
+/// The logarithm of the factor that new loops are sure to gain.
+pub(super) fn sure_gain(original: f64, new: f64) -> f64 {
+    libm::log(original / (ERROR * new + ERROR_CYCLES))
+}
+
+/// Something to test, with its value at each point.
+struct Feature {
+    formula: Formula,
+    values: Vec<i64>,
+}
+
+struct Grower<'a> {
+    survey: &'a Survey<'a>,
+    /// By version, then by point.
+    cycles: &'a [Vec<f64>],
+    features: Vec<Feature>,
+    /// By point, then by choice.
+    losses: Vec<Vec<f64>>,
+    /// What each loses against the point's best, up to a bound.
+    regrets: Vec<Vec<f64>>,
+}
+
+/// `cycles` has those of each version at each point. Some version must gain somewhere, or else none is ever chosen.
+pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts> {
+    let (points, params) = (&survey.points, &survey.original.scop.params);
+    let losses_at = |at: usize| {
+        let loss = |(index, cycles): (usize, &Vec<f64>)| {
+            let gain = sure_gain(points[at].least, cycles[at] * if index > 0 { LATER_VERSION } else { 1.0 });
+            -gain * if gain < 0.0 { HARM } else { 1.0 }
+        };
+        [0.0].into_iter().chain(cycles.iter().enumerate().map(loss)).collect::<Vec<f64>>()
+    };
+    let losses: Vec<Vec<f64>> = (0..points.len()).map(losses_at).collect();
+    let regrets = |losses: &Vec<f64>| {
+        let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
+        losses.iter().map(|loss| (loss - least).min(WRONG)).collect()
+    };
+    let extents = survey.extents.all.iter().take(TESTED_EXTENTS);
+    let sizes = extents.map(|extent| {
+        Formula::from_expr(&Expr::from_aff(&(extent - Aff::constant(extent.constant_term().clone()))), params)
+    });
+    let sizes: Vec<Formula> = sizes.collect::<Result<_>>()?;
+    let (features, regrets) = (features(survey, &sizes)?, losses.iter().map(regrets).collect());
+    let grower = Grower { survey, cycles, features, losses, regrets };
+
+    let may_gain = |&at: &usize| {
+        let original = if points[at].least < TIMED_CYCLES { points[at].least } else { points[at].usual };
+        cycles.iter().any(|cycles| sure_gain(original, cycles[at]) > 0.0)
+    };
+    let short = points.iter().filter(|point| point.least < TIMED_CYCLES);
+    let least_work = (0..points.len()).filter(may_gain).map(|at| points[at].work).fold(i64::MAX as f64, f64::min);
+    let large: Vec<usize> = (0..points.len()).filter(|&at| points[at].work >= least_work).collect();
+    let never = Forecast { first: 0, rates: vec![Some(1.0)] };
+    Ok(Forecasts {
+        work: survey.work(),
+        least_work: least_work as i64,
+        least_timed_work: short.map(|point| point.work as i64 + 1).max().unwrap_or(0),
+        sizes,
+        ranges: if large.is_empty() { Ranges::One(never) } else { grower.grow(&large, MAX_DEPTH).0 },
+        are_interchangeable: !survey.original.may_round_otherwise,
+    })
+}
+
+/// The sizes, the work, the parts of it that say how large the data are, collisions, and flags.
+fn features(survey: &Survey, sizes: &[Formula]) -> Result<Vec<Feature>> {
+    let mut formulas: IndexSet<Formula> = sizes.iter().cloned().chain([survey.work()]).collect();
+    if let Some(trips) = survey.trips.first().filter(|trips| trips.len() > 2) {
+        let without =
+            |left_out| trips.iter().enumerate().filter(move |&(at, _)| at != left_out).map(|(_, it)| it.clone());
+        formulas.extend((0..trips.len()).map(|left_out| product(without(left_out))));
+    }
+    for size in sizes {
+        let rounded = product([Formula::Constant(COLLIDING), Formula::FloorDiv(Box::new(size.clone()), COLLIDING)]);
+        formulas.insert(Formula::Equal(Box::new(size.clone()), Box::new(rounded)));
+    }
+    for alternative in survey.extents.alternatives().iter().take(TESTED_EXTENTS) {
+        formulas.insert(Formula::from_set(alternative, &survey.original.scop.params)?);
+    }
+    let feature = |formula: Formula| {
+        let values = survey.points.iter().map(|point| point.values.of(&formula, &[])).collect::<Option<_>>()?;
+        Some(Feature { formula, values })
+    };
+    Ok(formulas.into_iter().filter_map(feature).collect())
+}
+
+fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(share * values.len() as f64) as usize]
+}
+
+impl Grower<'_> {
+    /// The tree for some points, and its loss on them with the price of its tests.
+    fn grow(&self, points: &[usize], depth: usize) -> (Ranges, f64) {
+        let total = |choice: usize| points.iter().map(|&at| self.losses[at][choice]).sum::<f64>();
+        let first =
+            (0..=self.cycles.len()).min_by(|&a, &b| total(a).total_cmp(&total(b))).expect("the original is a choice");
+        let (loss, price) = (total(first), PRICE_OF_TEST * self.survey.points.len() as f64);
+        let ideal: f64 = points.iter().map(|&at| self.losses[at].iter().copied().fold(f64::INFINITY, f64::min)).sum();
+        if let Some((feature, threshold)) = self.best_split(points).filter(|_| depth > 0 && loss - ideal > price) {
+            let (above, below): (Vec<usize>, Vec<usize>) =
+                points.iter().partition(|&&at| feature.values[at] >= threshold);
+            let [(above, loss_above), (below, loss_below)] = [above, below].map(|side| self.grow(&side, depth - 1));
+            if loss_above + loss_below + price < loss {
+                let test = match &feature.formula {
+                    Formula::AtLeast(..) | Formula::Equal(..) | Formula::And(_) | Formula::Or(_) => {
+                        feature.formula.clone()
+                    }
+                    number => Formula::AtLeast(Box::new(number.clone()), Box::new(Formula::Constant(threshold))),
+                };
+                return (Ranges::Split(test, Box::new([above, below])), loss_above + loss_below + price);
+            }
+        }
+        (Ranges::One(self.forecast(points, first)), loss)
+    }
+
+    /// The test that leaves the regrets on its two sides most alike.
+    fn best_split(&self, points: &[usize]) -> Option<(&Feature, i64)> {
+        let choices = self.cycles.len() + 1;
+        let sums: Vec<f64> =
+            (0..choices).map(|choice| points.iter().map(|&at| self.regrets[at][choice]).sum()).collect();
+        let (mut best, mut order) = (None::<(f64, &Feature, i64)>, points.to_vec());
+        for feature in &self.features {
+            order.sort_by_key(|&at| feature.values[at]);
+            let mut below = vec![0.0; choices];
+            for (count, pair) in (1..).zip(order.windows(2)) {
+                below.iter_mut().zip(&self.regrets[pair[0]]).for_each(|(sum, regret)| *sum += regret);
+                let (low, high) = (feature.values[pair[0]], feature.values[pair[1]]);
+                let (before, after) = (count as f64, (points.len() - count) as f64);
+                let explained =
+                    |(below, all): (&f64, &f64)| below * below / before + (all - below) * (all - below) / after;
+                let score: f64 = below.iter().zip(&sums).map(explained).sum();
+                if low < high && best.is_none_or(|(known, ..)| score > known) {
+                    let between = (low.max(0) as f64 * high.max(0) as f64).sqrt().ceil() as i64;
+                    best = Some((score, feature, between.clamp(low + 1, high)));
+                }
+            }
+        }
+        best.map(|(_, feature, threshold)| (feature, threshold))
+    }
+
+    /// A rival's rate is from the points at which it comes nearest, as those are where a trial is needed.
+    fn forecast(&self, points: &[usize], first: usize) -> Forecast {
+        let all = &self.survey.points;
+        let cycles = |choice: usize, at: usize| match choice {
+            0 if first == 0 => all[at].usual,
+            0 => all[at].least,
+            _ => self.cycles[choice - 1][at],
+        };
+        let base = quantile(points.iter().map(|&at| cycles(first, at) / all[at].work).collect(), 0.5);
+        let rate = |choice: usize| {
+            let ratios: Vec<f64> = points.iter().map(|&at| cycles(choice, at) / cycles(first, at)).collect();
+            let is_near = ratios.iter().any(|&ratio| ratio < if first == 0 { 1.0 / NEAR } else { NEAR });
+            (choice == 0 || choice == first || is_near).then(|| base * quantile(ratios, 0.25))
+        };
+        Forecast { first, rates: (0..=self.cycles.len()).map(rate).collect() }
+    }
+}

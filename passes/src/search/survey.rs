@@ -1,0 +1,213 @@
+//! The sizes at which a nest's versions are compared, and the original's cycles at each.
+//!
+//! Nothing is known of the sizes that a program will use. So the work is spread evenly over its orders of magnitude, and divided
+//! among the extents in all ways: evenly, at random, and with some only a few long. A part of them are powers of two.
+
+use crate::Machine;
+use crate::cost::{Branches, Original, Program};
+use crate::sizes::{Extents, Sizes};
+use crate::values::Values;
+use conure_polyhedra::ast::Expr;
+use conure_polyhedra::{Aff, Constraint, Result, Set};
+use conure_scop_model::guard::Formula;
+use conure_scop_model::program::Version;
+use conure_scop_model::{Scop, Statement};
+use indexmap::IndexSet;
+
+/// The binary logarithms of the least and the most work, and of the longest extent.
+const LEAST_WORK: f64 = 5.0;
+const MOST_WORK: f64 = 31.0;
+const LONGEST: f64 = 17.0;
+/// The binary logarithm of the length up to which an extent is short.
+pub(super) const SHORT: f64 = 4.0;
+/// The products that the work may be a sum of.
+const MAX_TERMS: usize = 3;
+/// A version that does not serve a point leaves it to the original, after some tests.
+const UNSERVED: f64 = 1.02;
+
+pub(super) struct Point {
+    pub sizes: Sizes,
+    pub values: Values,
+    pub work: f64,
+    /// The original's cycles where its branches are at their best, and where they go either way.
+    pub least: f64,
+    pub usual: f64,
+}
+
+pub(super) struct Survey<'a> {
+    pub original: &'a Original<'a>,
+    machine: &'a Machine,
+    pub extents: Extents,
+    /// The trip counts of the loops around each of the deepest statements.
+    pub trips: Vec<Vec<Formula>>,
+    pub points: Vec<Point>,
+    /// The draws so far. Some give no new point.
+    draws: usize,
+}
+
+pub(super) fn product(factors: impl IntoIterator<Item = Formula>) -> Formula {
+    let times = |left, right| Formula::Mul(Box::new(left), Box::new(right));
+    factors.into_iter().filter(|factor| *factor != Formula::Constant(1)).reduce(times).unwrap_or(Formula::Constant(1))
+}
+
+/// A number from 0 to 1 that looks random, for each pair of a draw and a purpose (SplitMix64).
+fn uniform(draw: usize, purpose: usize) -> f64 {
+    let bits = ((draw as u64) << 8 | purpose as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    ((bits ^ (bits >> 31)) >> 11) as f64 / (1u64 << 53) as f64
+}
+
+/// Bounds on the trip count of a set's last dimension that hold whatever the others are.
+fn trip_bounds(set: &Set) -> Result<Vec<Aff>> {
+    let (dim, constraints) = (set.dims() - 1, set.without_floors()?.simple_hull()?.constraints()?);
+    let sides =
+        |constraint: &Constraint| [Some(constraint.aff.clone()), constraint.is_equality.then(|| -&constraint.aff)];
+    let all: Vec<Aff> = constraints.iter().flatten().flat_map(sides).flatten().collect();
+    let mut bounds = Vec::new();
+    for lower in all.iter().filter(|aff| aff.coefficient(dim).is_positive()) {
+        for upper in all.iter().filter(|aff| aff.coefficient(dim).is_negative()) {
+            let (rising, falling) = (lower.coefficient(dim), -upper.coefficient(dim));
+            let span = lower * &falling + upper * &rising;
+            if (0..dim).all(|outer| !span.involves_dim(outer)) {
+                bounds.push(span.floor_div(&rising * &falling) + 1);
+            }
+        }
+    }
+    Ok(bounds)
+}
+
+/// A bound on the trip count of each loop around a statement.
+fn trips(scop: &Scop, statement: &Statement) -> Result<Vec<Formula>> {
+    let of_dim = |dim: usize| {
+        let shadow = statement.domain.project_out(dim + 1, statement.dims() - dim - 1)?;
+        let mut bounds = trip_bounds(&shadow)?;
+        if bounds.iter().all(|bound| bound.as_constant().is_some()) {
+            bounds.extend(trip_bounds(&shadow.project_out(0, dim)?)?);
+        }
+        let bounds: IndexSet<Aff> = bounds.into_iter().collect();
+        let mut formulas = bounds
+            .iter()
+            .map(|it| Formula::from_expr(&Expr::from_aff(it), &scop.params))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(if formulas.len() > 1 { Formula::Min(formulas) } else { formulas.pop().unwrap_or(Formula::Constant(1)) })
+    };
+    (0..statement.dims()).map(of_dim).collect()
+}
+
+impl<'a> Survey<'a> {
+    /// It has no points yet. `mapped` is the nest after the scalar passes.
+    pub fn new(original: &'a Original<'a>, mapped: &Scop, machine: &'a Machine) -> Result<Survey<'a>> {
+        let mut domains: Vec<&Statement> = Vec::new();
+        for statement in &mapped.statements {
+            if !domains.iter().any(|known| known.loops == statement.loops) {
+                domains.push(statement);
+            }
+        }
+        let mut all = domains.into_iter().map(|statement| trips(mapped, statement)).collect::<Result<IndexSet<_>>>()?;
+        let degree = |trips: &Vec<Formula>| trips.iter().filter(|it| !matches!(it, Formula::Constant(_))).count();
+        let highest = all.iter().map(degree).max().unwrap_or(0);
+        all.retain(|trips| degree(trips) == highest);
+        all.sort_by(|a, b| b.len().cmp(&a.len()));
+        let trips = all.into_iter().take(MAX_TERMS).collect();
+        Ok(Survey { original, machine, extents: Extents::of(original.scop)?, trips, points: Vec::new(), draws: 0 })
+    }
+
+    /// About in proportion to the instances that run.
+    pub fn work(&self) -> Formula {
+        let terms = self.trips.iter().map(|trips| product(trips.iter().cloned()));
+        terms.reduce(|left, right| Formula::Add(Box::new(left), Box::new(right))).unwrap_or(Formula::Constant(1))
+    }
+
+    /// Adds points until so many have been drawn.
+    pub fn grow(&mut self, draws: usize) -> Result<()> {
+        let (scop, work, machine) = (self.original.scop, self.work(), self.machine);
+        let at_best = Program::of_original(self.original, Branches::Rare, machine)?;
+        let as_usual =
+            self.original.has_unknown_branches().then(|| Program::of_original(self.original, Branches::Even, machine));
+        let (as_usual, degree) = (as_usual.transpose()?, self.degree()?);
+        for draw in self.draws..draws {
+            let sizes = self.extents.near(&scop.context, &self.targets(draw, degree), draw)?;
+            let values = Values::at(scop, &sizes);
+            let Some(work @ 1..) = values.of(&work, &[]) else { continue };
+            if self.points.iter().any(|known| known.sizes == sizes) {
+                continue;
+            }
+            let least = at_best.estimate(&values)?.cycles;
+            let usual = as_usual.as_ref().map_or(Ok(least), |program| program.estimate(&values).map(|it| it.cycles))?;
+            self.points.push(Point {
+                sizes,
+                values,
+                work: work as f64,
+                least: least.min(usual),
+                usual: usual.max(least),
+            });
+        }
+        self.draws = self.draws.max(draws);
+        Ok(())
+    }
+
+    /// The power of the extents' length, where all are equal, with which the work grows.
+    fn degree(&self) -> Result<f64> {
+        let (scop, work) = (self.original.scop, self.work());
+        let at = |length: i64| {
+            let sizes = self.extents.near(&scop.context, &vec![length; self.extents.all.len()], 0)?;
+            Ok::<_, conure_polyhedra::Error>(Values::at(scop, &sizes).of(&work, &[]).unwrap_or(i64::MAX).max(1) as f64)
+        };
+        Ok((libm::log2(at(32)? / at(16)?)).round().max(1.0))
+    }
+
+    /// The extents that a draw aims at.
+    fn targets(&self, draw: usize, degree: f64) -> Vec<i64> {
+        let count = self.extents.all.len();
+        // The golden ratio spreads any number of draws evenly.
+        let work = LEAST_WORK + (MOST_WORK - LEAST_WORK) * (0.5 + draw as f64 * 0.618_033_988_749_895).fract();
+        let mean = (work / degree).min(LONGEST);
+        let mut exponents: Vec<f64> = (0..count).map(|at| 2.0 * uniform(draw, at)).collect();
+        match draw % 4 {
+            0 => exponents.fill(mean),
+            kind => {
+                // The extents that are not short make up the work.
+                let is_short =
+                    |at: usize| kind > 1 && count > 1 && uniform(draw, 64 + at) * (count as f64) < kind as f64 - 1.0;
+                let short: f64 = (0..count).filter(|&at| is_short(at)).map(|at| exponents[at] * SHORT / 2.0).sum();
+                let shares: f64 = (0..count).filter(|&at| !is_short(at)).map(|at| 0.5 + exponents[at]).sum();
+                let left = (mean * count as f64 - short).max(0.0);
+                for (at, exponent) in exponents.iter_mut().enumerate() {
+                    *exponent = if is_short(at) {
+                        *exponent * SHORT / 2.0
+                    } else {
+                        (left * (0.5 + *exponent) / shares).min(LONGEST)
+                    };
+                }
+            }
+        }
+        let is_round = uniform(draw, 255) < 0.25;
+        let target = |(exponent, extent): (f64, &Aff)| match is_round && exponent > SHORT {
+            // It is the length of a row that collides in a cache, not that of a loop over its inside.
+            true => (1 << exponent.round() as u32) + extent.constant_term().to_i64().unwrap_or(0).clamp(-8, 8),
+            false => libm::exp2(exponent).round() as i64,
+        };
+        exponents.into_iter().zip(&self.extents.all).map(target).collect()
+    }
+
+    /// Adds a version's cycles at the points that `known` does not reach yet.
+    pub fn price(&self, Version { scop, code }: &Version, known: &mut Vec<f64>) -> Result<()> {
+        let program = Program::of_version(scop, code, self.machine)?;
+        for point in &self.points[known.len()..] {
+            known.push(program.estimate(&point.values)?.cycles);
+        }
+        Ok(())
+    }
+
+    /// Those cycles, but for the points that the version's own tests leave to the original.
+    pub fn served(&self, version: &Version, cycles: &[f64]) -> Vec<f64> {
+        let tests: Vec<Formula> = version.scop.dispatch.tests().collect();
+        let is_served = |point: &Point| tests.iter().all(|test| point.values.of(test, &[]) != Some(0));
+        self.points
+            .iter()
+            .zip(cycles)
+            .map(|(point, &cycles)| if is_served(point) { cycles } else { UNSERVED * point.usual })
+            .collect()
+    }
+}

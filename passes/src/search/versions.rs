@@ -1,0 +1,331 @@
+//! Gathers the versions of a nest: the best plan for large sizes, and up to two that gain where that one does not.
+
+use super::Found;
+use super::planner::{self, Planner, Proposal};
+use super::ranges::{self, sure_gain};
+use super::survey::{SHORT, Survey};
+use crate::check::work::Baseline;
+use crate::check::{Bounded, Generated, Given, Ordered, Room};
+use crate::cost::{Branches, Original, Program};
+use crate::journal::Probe;
+use crate::plan::{MAX_VERSIONS, Plan, PlannedVersion, Prepared};
+use crate::values::Values;
+use crate::{Declined, Journal, Options, StageKind};
+use conure_polyhedra::{Constraint, Set, Tuple};
+use conure_scop_model::program::Version;
+use cranelift_entity::EntityRef;
+use indexmap::IndexMap;
+
+/// The instructions that a plan may run for each of the original's, as it gains in caches and latencies too.
+const MAX_WORK: f64 = 2.0;
+/// The draws of sizes, for each extent up to the third: those by which versions are chosen, and those that give the ranges.
+const DRAWS_TO_CHOOSE: usize = 24;
+const DRAWS_TO_DIVIDE: usize = 120;
+/// A nest gets new loops if they are expected to be so much faster at this share of the sizes.
+const NEEDED_GAIN: f64 = 1.3;
+const BEST_SIZES: f64 = 0.1;
+/// What a version must otherwise add to the mean logarithm of the gain, to be worth its code and its compile time.
+const WORTH_A_VERSION: f64 = 0.07;
+/// The share of a stage's budget after which no further version is looked for.
+const PATIENCE: f64 = 0.25;
+
+/// A version that has passed the checks.
+struct Accepted {
+    proposal: Proposal<Bounded>,
+    /// At the first points of the survey.
+    cycles: Vec<f64>,
+}
+
+pub(super) struct Search<'a> {
+    nest: &'a Given<'a>,
+    prepared: &'a Prepared<'a>,
+    options: &'a Options,
+    survey: Survey<'a>,
+    /// Made for the first plan that gets as far.
+    baseline: Option<Baseline<'a>>,
+    accepted: Vec<Accepted>,
+    /// All that have been priced.
+    tried: Vec<Plan>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        nest: &'a Given<'a>,
+        original: &'a Original<'a>,
+        prepared: &'a Prepared<'a>,
+        options: &'a Options,
+        journal: &mut Journal,
+    ) -> Result<Search<'a>, Declined> {
+        let survey = journal.stage(StageKind::Estimating, || Survey::new(original, prepared.scop, nest.machine))?;
+        Ok(Search { nest, prepared, options, survey, baseline: None, accepted: Vec::new(), tried: Vec::new() })
+    }
+
+    pub fn best(mut self, journal: &mut Journal) -> Result<Found, Declined> {
+        let mut planner = Planner::new(self.prepared, self.options.clone());
+        if self.options.process_unprofitable {
+            self.add(&mut planner, journal)?;
+            return self.finish(false, journal);
+        }
+        self.draw(DRAWS_TO_CHOOSE, journal)?;
+        let mut first = self.add(&mut planner, journal);
+        // Threads must beat the best serial loops, and leave small sizes to them.
+        if self.options.parallel && !matches!(first, Err(Declined::Illegal(_))) {
+            let threaded: Vec<Accepted> =
+                self.accepted.extract_if(.., |it| it.proposal.version.plan.has_threads()).collect();
+            (self.accepted, self.tried) = Default::default();
+            planner = Planner::new(self.prepared, Options { parallel: false, ..self.options.clone() });
+            let serial = self.add(&mut planner, journal);
+            first = if threaded.is_empty() { serial } else { skip_refusal(serial) };
+            self.accepted.splice(0..0, threaded);
+        }
+        first?;
+        if self.options.asked_tile_size(0).is_none() {
+            self.add_rivals(planner, journal)?;
+        }
+        self.finish(true, journal)
+    }
+
+    fn draw(&mut self, each: usize, journal: &mut Journal) -> Result<(), Declined> {
+        let count = (each * self.survey.extents.all.len().min(3)).max(self.survey.extents.alternatives().len()).max(1);
+        journal.stage(StageKind::Estimating, || self.survey.grow(count))
+    }
+
+    /// Adds the planner's best plan that pays and passes the checks.
+    fn add(&mut self, planner: &mut Planner, journal: &mut Journal) -> Result<(), Declined> {
+        let (start, mut first_refusal) = (journal.steps(), None);
+        loop {
+            let Err(refusal) = self.attempt(planner, journal) else { return Ok(()) };
+            tracing::debug!(target: "conure::work", "{}: a plan is refused: {refusal}", self.prepared.scop.name);
+            // All plans together get the budget of one stage, and one more if the first has spent that by itself.
+            let budgets =
+                if matches!(first_refusal.get_or_insert(refusal.clone()), Declined::Budget(_)) { 2 } else { 1 };
+            let goes_on =
+                journal.steps() - start < journal.budget().saturating_mul(budgets) && planner.narrow(&refusal);
+            match refusal {
+                Declined::Illegal(_) if goes_on => journal.faults.push(refusal),
+                Declined::Illegal(_) => return Err(refusal),
+                _ if goes_on => {}
+                _ => return Err(first_refusal.unwrap_or(refusal)),
+            }
+        }
+    }
+
+    fn attempt(&mut self, planner: &mut Planner, journal: &mut Journal) -> Result<(), Declined> {
+        let version = planner.plan(self.nest, journal)?;
+        let mut proposal = planner.generate(version, self.nest, self.taken(), journal)?;
+        // At large sizes the original would run. If one version must serve all, it had better be in strips.
+        if !proposal.loops.has_small_scratch() && !planner.is_in_strips && self.options.process_unprofitable {
+            let mut in_strips = planner.clone();
+            in_strips.is_in_strips = true;
+            let strips =
+                in_strips.plan(self.nest, journal).and_then(|it| in_strips.generate(it, self.nest, 0.0, journal));
+            proposal = strips.ok().filter(|strips| strips.loops.has_small_scratch()).unwrap_or(proposal);
+        }
+        self.consider(proposal, journal)
+    }
+
+    /// Tries the plans that may gain where those so far do not.
+    fn add_rivals(&mut self, first: Planner<'a>, journal: &mut Journal) -> Result<(), Declined> {
+        let limit = journal.steps() + (PATIENCE * journal.budget() as f64) as u64;
+        let is_open =
+            |search: &Self, journal: &Journal| search.accepted.len() < MAX_VERSIONS && journal.steps() < limit;
+        let has_large_scratch = |it: &Accepted| it.proposal.loops.version().scop.dispatch.small_scratch.is_some();
+        let (mut in_strips, mut general) = (first.clone(), first.clone());
+        in_strips.is_in_strips = true;
+        if !first.is_in_strips && self.accepted.last().is_some_and(has_large_scratch) {
+            self.add_rival(&mut in_strips, journal)?;
+        }
+        if general.exclude_owner() && is_open(self, journal) {
+            self.add_rival(&mut general, journal)?;
+        }
+        let Prepared { scop, dependences, .. } = *self.prepared;
+        for short in self.neglected_shapes() {
+            if !is_open(self, journal) {
+                break;
+            }
+            let up_to = |length: i64| -> Vec<Constraint> {
+                short.iter().map(|&at| self.survey.extents.all[at].at_most(length)).collect()
+            };
+            let (usual, most) = (up_to(1 << (SHORT as u32 / 2)), up_to((1 << SHORT as u32) - 1));
+            let prepared = journal.stage(StageKind::Scheduling, || {
+                let sizes = scop.context.intersect(&Set::from_constraints(Tuple::anonymous(0), usual)?)?;
+                if sizes.is_empty()? { Ok(None) } else { Prepared::expecting(scop, dependences, &sizes).map(Some) }
+            });
+            if let Ok(Some(prepared)) = &prepared {
+                let mut planner = Planner::new(prepared, first.options.clone());
+                planner.sizes = vec![most];
+                self.add_rival(&mut planner, journal)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Only a fault in conure is an error.
+    fn add_rival(&mut self, planner: &mut Planner, journal: &mut Journal) -> Result<(), Declined> {
+        let mut attempt = || {
+            let version = planner.plan(self.nest, journal)?;
+            if self.tried.contains(&version.plan) {
+                return Ok(());
+            }
+            self.consider(planner.generate(version, self.nest, self.taken(), journal)?, journal)
+        };
+        skip_refusal(attempt())
+    }
+
+    /// The sets of short extents at which the best choice so far is furthest from its best rate, the worst first.
+    fn neglected_shapes(&self) -> Vec<Vec<usize>> {
+        let (survey, best) = (&self.survey, self.best_cycles());
+        let rates = || survey.points.iter().zip(&best).map(|(point, cycles)| cycles / point.work);
+        let peak = rates().fold(f64::INFINITY, f64::min);
+        let mut shortfalls = IndexMap::<Vec<usize>, f64>::new();
+        for (point, rate) in survey.points.iter().zip(rates()) {
+            let extents = survey.extents.all.iter().map(|extent| point.sizes.of(extent)).enumerate();
+            let short: Vec<usize> =
+                extents.filter(|&(_, length)| length < 1 << SHORT as u32).map(|(at, _)| at).collect();
+            if (1..survey.extents.all.len()).contains(&short.len()) && sure_gain(point.usual, peak * point.work) > 0.0 {
+                *shortfalls.entry(short).or_default() += libm::log(rate / peak) / survey.points.len() as f64;
+            }
+        }
+        // No plan makes up for all of it.
+        shortfalls.retain(|_, shortfall| *shortfall > 2.0 * WORTH_A_VERSION);
+        shortfalls.sort_by(|_, a, _, b| b.total_cmp(a));
+        shortfalls.into_keys().take(MAX_VERSIONS).collect()
+    }
+
+    /// Those of the original or of a version so far, at each point.
+    fn best_cycles(&self) -> Vec<f64> {
+        let mut best: Vec<f64> = self.survey.points.iter().map(|point| point.usual).collect();
+        for accepted in &self.accepted {
+            let served = self.survey.served(accepted.proposal.loops.version(), &accepted.cycles);
+            best.iter_mut().zip(served).for_each(|(best, cycles)| *best = best.min(cycles));
+        }
+        best
+    }
+
+    fn taken(&self) -> f64 {
+        self.accepted.iter().map(|accepted| accepted.proposal.loops.instructions).sum()
+    }
+
+    /// The gain over the original that a version reaches at its best sizes.
+    fn best_gain(&self, cycles: &[f64]) -> f64 {
+        let mut gains: Vec<f64> =
+            self.survey.points.iter().zip(cycles).map(|(point, cycles)| point.usual / cycles).collect();
+        gains.sort_by(|a, b| b.total_cmp(a));
+        gains.get((BEST_SIZES * gains.len() as f64) as usize).copied().unwrap_or(1.0)
+    }
+
+    /// Refuses a version that adds too little to those so far.
+    fn weigh(&self, version: &Version, cycles: &[f64]) -> Result<(), Declined> {
+        let cycles = self.survey.served(version, cycles);
+        let added = self.best_cycles().into_iter().zip(&cycles).map(|(best, &cycles)| sure_gain(best, cycles).max(0.0));
+        let (added, expected) = (added.sum::<f64>() / cycles.len().max(1) as f64, self.best_gain(&cycles));
+        tracing::debug!(target: "conure::plan", "{}: gains {expected:.2}x, and adds {added:.3}", version.scop.name);
+        let pays = added >= WORTH_A_VERSION || (self.accepted.is_empty() && expected >= NEEDED_GAIN);
+        if pays { Ok(()) } else { Err(Declined::NoGain { expected, needed: NEEDED_GAIN }) }
+    }
+
+    /// Accepts new loops if they pay, keep the dependences, and do not work much more than the original.
+    fn consider(&mut self, proposal: Proposal<Generated>, journal: &mut Journal) -> Result<(), Declined> {
+        let (Proposal { version, loops, actions, reordering }, mut cycles) = (proposal, Vec::new());
+        self.tried.push(version.plan.clone());
+        if version.is_weighed {
+            journal.stage(StageKind::Estimating, || self.survey.price(loops.version(), &mut cycles))?;
+            self.weigh(loops.version(), &cycles)?;
+        }
+        let mut loops = loops.check(self.prepared, journal)?;
+        self.check_work(&version, &mut loops, journal)?;
+        // The work check may have narrowed its sizes.
+        if version.is_weighed {
+            self.weigh(loops.version(), &cycles)?;
+        }
+        self.accepted.push(Accepted { proposal: Proposal { version, loops, actions, reordering }, cycles });
+        Ok(())
+    }
+
+    fn check_work(
+        &mut self,
+        version: &PlannedVersion,
+        loops: &mut Bounded,
+        journal: &mut Journal,
+    ) -> Result<(), Declined> {
+        let (Prepared { scop: mapped, dependences, .. }, nest) = (self.prepared, self.nest);
+        journal.stage(StageKind::CountingWork, || {
+            let baseline = match &mut self.baseline {
+                Some(known) => known,
+                empty => empty.insert(Baseline::new(
+                    nest.original,
+                    self.survey.original.code.clone(),
+                    mapped,
+                    dependences,
+                    nest.machine,
+                )?),
+            };
+            let limit = (!self.options.process_unprofitable).then(|| version.max_work.unwrap_or(MAX_WORK));
+            loops.check_work(baseline, &version.accepted()?, limit)
+        })?
+    }
+
+    /// Takes stored plans as they are, if they pass the checks.
+    pub fn replay(mut self, versions: &[PlannedVersion], journal: &mut Journal) -> Result<Found, Declined> {
+        for version in versions {
+            let applied = planner::apply(self.prepared, version, journal)?;
+            let (actions, reordering) = (applied.actions.into_iter().collect(), journal.reordering.clone());
+            let ordered = Ordered::check(self.prepared, applied.scheduled, journal)?;
+            let sizes = journal.stage(StageKind::GuardingSizes, || version.accepted())?;
+            let mut loops = ordered.bound(self.nest, Room { sizes: Some(&sizes), taken: self.taken() }, journal)?;
+            self.check_work(version, &mut loops, journal)?;
+            let proposal = Proposal { version: version.clone(), loops, actions, reordering };
+            self.accepted.push(Accepted { proposal, cycles: Vec::new() });
+        }
+        let is_weighed = versions.iter().any(|version| version.is_weighed) && !self.options.process_unprofitable;
+        self.finish(is_weighed, journal)
+    }
+
+    fn finish(mut self, is_weighed: bool, journal: &mut Journal) -> Result<Found, Declined> {
+        let (mut forecasts, mut gain) = (None, 1.0);
+        if is_weighed {
+            self.draw(DRAWS_TO_DIVIDE, journal)?;
+            forecasts = Some(journal.stage(StageKind::Estimating, || {
+                let mut cycles = Vec::new();
+                for Accepted { proposal, cycles: known } in &mut self.accepted {
+                    self.survey.price(proposal.loops.version(), known)?;
+                    cycles.push(self.survey.served(proposal.loops.version(), known));
+                }
+                ranges::forecast(&self.survey, &cycles)
+            })?);
+            gain = self.best_gain(&self.best_cycles());
+        }
+        if !self.options.probes.is_empty() {
+            journal.probes = journal.stage(StageKind::Estimating, || self.probes())?;
+        }
+        let (actions, mut versions) = (self.accepted[0].proposal.actions.clone(), Vec::new());
+        journal.reordering = self.accepted[0].proposal.reordering.take();
+        if let Some(reordering) = &mut journal.reordering {
+            reordering.versions = self.accepted.iter().map(|accepted| accepted.proposal.version.clone()).collect();
+        }
+        versions.extend(self.accepted.into_iter().map(|accepted| accepted.proposal.loops));
+        Ok(Found { versions, forecasts, actions, gain })
+    }
+
+    fn probes(&self) -> conure_polyhedra::Result<Vec<Probe>> {
+        let (original, machine) = (self.survey.original, self.nest.machine);
+        let mut programs = vec![Program::of_original(original, Branches::Rare, machine)?];
+        for Version { scop, code } in self.accepted.iter().map(|accepted| accepted.proposal.loops.version()) {
+            programs.push(Program::of_version(scop, code, machine)?);
+        }
+        let mut probes = Vec::new();
+        for arguments in &self.options.probes {
+            let values = Values::given(original.scop, &|value| arguments.get(value.index()).copied());
+            if original.scop.params.values().all(|&id| values.get(id).is_some()) {
+                let estimates = programs.iter().map(|program| program.estimate(&values)).collect::<Result<_, _>>()?;
+                probes.push(Probe { arguments: arguments.clone(), estimates });
+            }
+        }
+        Ok(probes)
+    }
+}
+
+/// Keeps only the error that is a fault in conure.
+fn skip_refusal(result: Result<(), Declined>) -> Result<(), Declined> {
+    result.or_else(|declined| if matches!(declined, Declined::Illegal(_)) { Err(declined) } else { Ok(()) })
+}

@@ -1,0 +1,42 @@
+//! Counts what the original's loops do beside their statements, for a cost model.
+
+use crate::analysis::ControlFlow;
+use crate::ir::{Function, ValueId, ValueKind};
+use crate::op::Type;
+use crate::{Scop, Site};
+use std::collections::HashSet;
+
+pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: &mut Scop) {
+    let nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
+    let modelled: HashSet<ValueId> = nodes.filter(|node| node.is_load()).filter_map(|node| node.source).collect();
+    // The loads of an unrolled loop have one node for all.
+    let is_unrolled = |header| {
+        let around = |id: &crate::LoopId| scop.loops[*id].header == Some(header);
+        let mut pairs = scop.statements.iter().flat_map(|statement| statement.loops.windows(2));
+        pairs.any(|pair| around(&pair[0]) && scop.loops[pair[1]].header.is_none())
+    };
+    let mut found = Vec::new();
+    for &block in &site.blocks {
+        let Some(header) = flow.innermost[block].map(|cycle| flow.cycles[cycle].header) else { continue };
+        let is_extra = |&&id: &&ValueId| {
+            let value = &function.values[id];
+            matches!(value.kind, ValueKind::Load(_))
+                && !modelled.contains(&id)
+                && (value.ty == Type::Pointer || !is_unrolled(header))
+        };
+        let loads: Vec<Type> =
+            function.blocks[block].instructions.iter().filter(is_extra).map(|&id| function.values[id].ty).collect();
+        found.push((
+            header,
+            function.blocks[block].terminator.successors().len() > flow.successors[block].len(),
+            loads,
+        ));
+    }
+    for (header, has_check, loads) in found {
+        for counted in scop.loops.values_mut().filter(|counted| counted.header == Some(header)) {
+            counted.extras.checks += u32::from(has_check);
+            counted.extras.loads += loads.len() as u32;
+            counted.extras.loads_pointer |= loads.contains(&Type::Pointer);
+        }
+    }
+}
