@@ -22,7 +22,7 @@ test-python: $(VENV)/bin/pytest
 $(VENV)/bin/pytest:
 	@scripts/install-packages python3-venv
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet maturin mypy pytest ruff
+	$(VENV)/bin/pip install --quiet maturin mypy pytest ruff scipy-stubs
 
 # Times every kernel beside LLVM and Polly, and the products beside OpenBLAS.
 bench: packages build

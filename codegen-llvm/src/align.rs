@@ -1,6 +1,7 @@
 //! Keeps the fall-back as fast as the original. A guard shifts the code behind it, and a short loop that
 //! comes to straddle a cache line runs up to a third slower.
 
+use crate::ffi::read::Opcode;
 use crate::ffi::{Block, Builder, Value};
 use inkwell::attributes::AttributeLoc;
 use inkwell::module::Module;
@@ -11,10 +12,11 @@ pub(crate) const MARK: &str = "conure-guarded";
 /// The most blocks of a loop that is aligned. Bounds checks divide even a short one.
 const MAX_BLOCKS: usize = 4;
 /// The most instructions of a loop that is expected to fit in half a cache line.
-const HALF_LINE: usize = 10;
+const HALF_LINE: usize = 8;
+/// The most of one that fits in a line. A longer loop straddles lines anyway.
+const LINE: usize = 20;
 
-/// Aligns the short loops of each function that holds a guard. Call it as late as possible, since
-/// the remainder of an unrolled loop does not inherit the hint.
+/// Aligns the short loops of each function that holds a guard. Call it as late as possible, when their lengths are known.
 pub fn align_loops(module: &Module) {
     let b = Builder::new(module);
     for function in module.get_functions() {
@@ -35,7 +37,11 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
     if !blocks[header..].windows(2).all(leads_on) {
         return;
     }
-    let length: usize = blocks[header..].iter().map(|block| block.instructions().len()).sum();
+    let instructions = blocks[header..].iter().flat_map(|block| block.instructions());
+    let length = instructions.filter(|it| !it.is(&[Opcode::LLVMPHI, Opcode::LLVMGetElementPtr])).count();
+    if length > LINE || is_remainder(latch) {
+        return;
+    }
     let bytes = if length <= HALF_LINE { 32 } else { 64 };
     let hints: Vec<Value> = latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
     let is_alignment = |hint: &Value| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(HINT);
@@ -44,4 +50,11 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
         let all: Vec<_> = hints.into_iter().map(|hint| b.as_metadata(hint)).chain([alignment]).collect();
         b.attach(latch, "llvm.loop", b.distinct_node(&all));
     }
+}
+
+/// Whether a loop runs what an unrolled one leaves, `count & 7` times or so. It would not win back the padding before it.
+fn is_remainder(latch: Value) -> bool {
+    let is_few =
+        |bound: &Value| bound.is(&[Opcode::LLVMAnd]) && bound.operands()[1].constant_bits().is_some_and(|it| it < 8);
+    latch.operands().first().is_some_and(|test| test.is(&[Opcode::LLVMICmp]) && test.operands().iter().any(is_few))
 }

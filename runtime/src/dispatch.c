@@ -135,9 +135,9 @@ long dispatch_choose(struct dispatch *dispatch, struct call *call) {
 static long expected_rate(struct class *class, const struct forecast *forecast, long rival, long chosen, long rate) {
   long measured = GET(class->rates[rival]), foreseen = forecast->rates[rival];
   if (measured) return measured;
-  // The chosen version is slower than the rival should be, so the model has misjudged something.
-  if (foreseen < rate && forecast->rates[chosen] < foreseen) return rate;
   long scaled = rate * foreseen / forecast->rates[chosen];
+  // If the chosen version is slower than foreseen, the model may have misjudged that one alone.
+  if (forecast->rates[chosen] < foreseen) scaled = lesser(scaled, greater(foreseen, rate));
   // A trial of the original gives up a gain at worst. One of new code may be a slow-down.
   return rival == 0 ? scaled : scaled + scaled / 2;
 }

@@ -65,7 +65,8 @@ static void a_slow_down_ends_soon(void) {
 static void a_version_slower_than_its_rival_should_be_is_challenged_at_once(void) {
   static const struct forecast hopeful = {1, {20 * ONE, ONE}};
   assert(run(&hopeful, 1'000'000, (double[]){10, 30}, 5).last == 0);
-  assert(run(&hopeful, 2'000'000, (double[]){10, 3}, 200).runs[0] == 0);
+  assert(run(&hopeful, 2'000'000, (double[]){10, 3}, 60).runs[0] == 0);
+  assert(run(&hopeful, 4'000'000, (double[]){2, 3}, 100).last == 0);
 }
 
 static void an_unforeseen_gain_is_found(void) {

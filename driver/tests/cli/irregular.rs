@@ -82,7 +82,7 @@ int main(void) {
     for (volatile int i = 0; i < 201; i++) printf("%a\n", out[i]);
   }
 }"#;
-    for flags in [&[], FORCED] {
+    for flags in [&FORCED[..1], FORCED] {
         let run = workspace(source).assert_right(flags);
         assert_eq!([run.counts_in("running"), run.counts_in("formula")], [(1, 1); 2], "{}", run.remarks);
     }

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod diagnostics;
+mod dispatch;
 mod errno;
 mod explain;
 mod faults;

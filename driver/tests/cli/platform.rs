@@ -220,11 +220,11 @@ fn the_local_arrays_of_different_nests_still_share_the_stack() {
           for (int j = 0; j < n; j++) x[i * n + j] = row[j] / n;
         }
         between();";
-    // The last two nests are modelled together.
+    // The last two nests are modelled together at first.
     let layers = layer.repeat(2) + &layer.replace("between();", "").repeat(2);
     let source = format!("void between(void); void network(int n, double *x, double *w) {{ {layers} }}");
     let workspace = for_target(&source, "x86_64-linux-gnu", &[]);
-    assert_eq!(new_ir(&workspace, "input.bc", &[]).1.matches("optimized").count(), 3);
+    assert_eq!(new_ir(&workspace, "input.bc", &[]).1.matches("optimized").count(), 4);
     let raw = ["-O3", "-Xclang", "-disable-llvm-passes"];
     workspace.succeed(
         "clang-22",

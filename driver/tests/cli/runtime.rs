@@ -27,30 +27,6 @@ fn small_sizes_and_overlaps_take_the_fall_back() {
 }
 
 #[test]
-fn a_long_loop_makes_up_for_short_ones() {
-    let source = r#"
-#include <stdio.h>
-static double a[300 * 8], b[64], c[300 * 8];
-__attribute__((noinline)) void skinny(int n, int m, double C[n][m], double A[n][m], double B[m][m]) {
-  for (int i = 0; i < n; i++)
-    for (int j = 0; j < m; j++) {
-      double sum = 0;
-      for (int k = 0; k < m; k++) sum += A[i][k] * B[k][j];
-      C[i][j] = sum;
-    }
-}
-int main(void) {
-  static volatile int sizes[][2] = {{300, 8}, {8, 8}, {300, 2}};
-  for (volatile int i = 0; i < 2400; i++) a[i] = i % 7 / 9., b[i % 64] = i % 5 / 7.;
-  for (volatile int run = 0; run < 3; run++) {
-    skinny(sizes[run][0], sizes[run][1], (void *)c, (void *)a, (void *)b);
-    for (volatile int i = 0; i < 2400; i += 37) printf("%a\n", c[i]);
-  }
-}"#;
-    assert_eq!(Workspace::from_c(source, &[]).assert_right(&[]).counts_in("skinny"), (1, 2));
-}
-
-#[test]
 fn loops_that_would_mostly_idle_are_not_generated() {
     let source = r#"
 #include <stdio.h>

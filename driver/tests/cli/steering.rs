@@ -46,7 +46,7 @@ fn a_pragma_beats_the_cost_model() {
         ("unroll 3", "", free, "unrolled"),
         ("unroll_and_jam(4)", "", "A[i][j] += A[i - 1][j - 1];", "unrolled and jammed"),
         ("", "clang loop distribute(enable)", two, "distributed"),
-        ("clang loop vectorize_width(4)", "", "A[j][i] += A[j - 1][i];", "vectorized"),
+        ("clang loop vectorize_width(4) distribute(disable)", "", "A[j][i] += A[j - 1][i];", "vectorized"),
     ] {
         let (remarks, _) = with_pragmas(outer, inner, body);
         assert!(remarks.ends_with(&format!("optimized: {action}\n")), "{outer}{inner}: {remarks}");

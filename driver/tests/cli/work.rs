@@ -1,6 +1,6 @@
 //! New code does no more work, and takes no more code or memory, than the bounds allow.
 
-use crate::support::{CONURE, Workspace, text};
+use crate::support::{CONURE, FORCED, Workspace, text};
 
 fn remarks(workspace: &Workspace, flags: &[&str]) -> String {
     let always = ["opt", "-O3", "--strict", "--remarks", "input.bc", "-o", "conure.bc"];
@@ -8,10 +8,9 @@ fn remarks(workspace: &Workspace, flags: &[&str]) -> String {
 }
 
 #[track_caller]
-fn assert_refused_for_idle_lanes(workspace: &Workspace) {
+fn assert_refused(workspace: &Workspace) {
     let remarks = remarks(workspace, &[]);
-    assert!(remarks.contains("times the instructions of the original at size"), "{remarks}");
-    assert!(remarks.contains("% of their vector lanes are in use"), "{remarks}");
+    assert!(remarks.contains("left alone: no gain is expected"), "{remarks}");
 }
 
 #[test]
@@ -24,7 +23,7 @@ fn a_product_that_is_blocked_by_hand_keeps_its_loops() {
           for (int k = k0; k < k0 + 32 && k < n; k++)
             for (int j = j0; j < j0 + 32 && j < n; j++) c[i * n + j] += a[i * n + k] * b[k * n + j];
 }";
-    assert_refused_for_idle_lanes(&Workspace::from_c(source, &["-march=x86-64-v3"]));
+    assert_refused(&Workspace::from_c(source, &["-march=x86-64-v3"]));
 }
 
 #[test]
@@ -41,7 +40,7 @@ fn so_does_one_that_steps_through_its_blocks_in_rust() {
     let command = "blocked.rs --crate-type=lib -Copt-level=3 -Ctarget-cpu=x86-64-v3 -Cpanic=abort -Ccodegen-units=1 \
                    -Cno-prepopulate-passes --emit=llvm-bc -o input.bc";
     workspace.succeed("rustc", &command.split_whitespace().collect::<Vec<_>>());
-    assert_refused_for_idle_lanes(&workspace);
+    assert_refused(&workspace);
 }
 
 #[test]
@@ -111,7 +110,7 @@ fn scratch_memory_stays_within_8_mib_or_the_data() {
     ] {
         let sizes = [("QUERIES", queries), ("POINTS", points), ("DIMS", dims), ("STRIDE", stride)];
         let defines = sizes.map(|(name, value)| format!("-D{name}={value}"));
-        let run = Workspace::from_c(NEAREST, &defines.each_ref().map(String::as_str)).assert_right(&[]);
+        let run = Workspace::from_c(NEAREST, &defines.each_ref().map(String::as_str)).assert_right(&FORCED[..1]);
         assert_eq!(run.counts_in("nearest"), (fits.into(), (!fits).into()), "at {sizes:?}: {}", run.report);
         assert_eq!(run.report.contains("scratch memory stays within its bound"), !fits, "{}", run.report);
     }

@@ -14,18 +14,20 @@ use smallvec::SmallVec;
 const LINE_BYTES: f64 = 64.0;
 /// Also the bytes over which the sets of a cache repeat, as far as a program can know.
 const PAGE_BYTES: f64 = 4096.0;
-/// The share of the last-level cache that a program can count on.
-const L3_BYTES: f64 = 16.0 * 1024.0 * 1024.0;
+/// Others use the last-level cache too. A program can count on the first of these, and hardly has more than the second.
+const L3_BYTES: [f64; 2] = [(6 << 20) as f64, (30 << 20) as f64];
 /// The entries of the two translation buffers.
 const NEAR_PAGES: f64 = 64.0;
 const FAR_PAGES: f64 = 2048.0;
 /// The rows that hardware prefetches at once.
 const PREFETCHED_ROWS: f64 = 20.0;
-/// Between these shares of a cache's size, data go from all staying to none.
-const ALL_STAYS: f64 = 0.7;
-const NONE_STAYS: f64 = 1.4;
 /// Accesses further apart than this along a subscript are separate streams.
 const MAX_SPREAD: u64 = 64;
+
+/// The sizes between which data go from all staying in a cache to none.
+fn about(capacity: f64) -> [f64; 2] {
+    [0.7 * capacity, 1.4 * capacity]
+}
 
 pub(super) struct Stream {
     pub array: ArrayId,
@@ -186,10 +188,10 @@ pub(super) fn count(sweeps: &[Sweep], loops: usize, arrays: usize, machine: &Mac
     let crowding: Vec<f64> = usages.chunks(arrays.max(1)).map(crowding).collect();
 
     for (sweep, footprints) in sweeps.iter().zip(&footprints) {
-        let misses = |unit: Unit, capacity: f64, has_sets: bool| {
+        let misses = |unit: Unit, [all_stays, none_stays]: [f64; 2], has_sets: bool| {
             let stays = |number: usize| {
                 let taken = taken[number][unit as usize] + if has_sets { crowding[number] } else { 0.0 };
-                ((NONE_STAYS - taken / capacity) / (NONE_STAYS - ALL_STAYS)).clamp(0.0, 1.0)
+                ((none_stays - taken) / (none_stays - all_stays)).clamp(0.0, 1.0)
             };
             let mut misses = footprints[sweep.loops.len()].units[unit as usize];
             for (&(number, trips), footprint) in sweep.loops.iter().zip(footprints).rev() {
@@ -205,21 +207,21 @@ pub(super) fn count(sweeps: &[Sweep], loops: usize, arrays: usize, machine: &Mac
         let jumps = scattered.map_or(0.0, |footprint| footprint.rows / footprint.units[Unit::Lines as usize]);
         let counts = &mut parts[sweep.part];
         for (bytes, [line, jump, dirty]) in [
-            (machine.l1_bytes.into(), [Event::L2Line, Event::L2Jump, Event::L2Dirty]),
-            (machine.l2_bytes.into(), [Event::L3Line, Event::L3Jump, Event::L3Dirty]),
+            (about(machine.l1_bytes.into()), [Event::L2Line, Event::L2Jump, Event::L2Dirty]),
+            (about(machine.l2_bytes.into()), [Event::L3Line, Event::L3Jump, Event::L3Dirty]),
             (L3_BYTES, [Event::MemoryLine, Event::MemoryJump, Event::MemoryDirty]),
         ] {
-            let lines = misses(Unit::Lines, bytes / LINE_BYTES, false);
+            let lines = misses(Unit::Lines, bytes.map(|bytes| bytes / LINE_BYTES), false);
             counts[line] += lines;
             counts[jump] += lines * jumps;
             counts[dirty] += lines * f64::from(sweep.stream.is_stored);
         }
         let in_first = if sweep.stream.is_stored { Event::L1StoreConflict } else { Event::L1Conflict };
         for (bytes, event) in [(machine.l1_bytes, in_first), (machine.l2_bytes, Event::L2Conflict)] {
-            let lines = |has_sets| misses(Unit::Lines, f64::from(bytes) / LINE_BYTES, has_sets);
+            let lines = |has_sets| misses(Unit::Lines, about(f64::from(bytes) / LINE_BYTES), has_sets);
             counts[event] += if is_crowded { (lines(true) - lines(false)).max(0.0) } else { 0.0 };
         }
-        counts[Event::NearPage] += misses(Unit::Pages, NEAR_PAGES, false);
-        counts[Event::FarPage] += misses(Unit::Pages, FAR_PAGES, false);
+        counts[Event::NearPage] += misses(Unit::Pages, about(NEAR_PAGES), false);
+        counts[Event::FarPage] += misses(Unit::Pages, about(FAR_PAGES), false);
     }
 }

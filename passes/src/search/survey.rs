@@ -1,7 +1,8 @@
 //! The sizes at which a nest's versions are compared, and the original's cycles at each.
 //!
 //! Nothing is known of the sizes that a program will use. So the work is spread evenly over its orders of magnitude, and divided
-//! among the extents in all ways: evenly, at random, and with some only a few long. A part of them are powers of two.
+//! among the extents in all ways: evenly, at random, with one very long, and with some only a few long.
+//! A part of them are powers of two.
 
 use crate::Machine;
 use crate::cost::{Branches, Original, Program};
@@ -16,8 +17,8 @@ use indexmap::IndexSet;
 
 /// The binary logarithms of the least and the most work, and of the longest extent.
 const LEAST_WORK: f64 = 5.0;
-const MOST_WORK: f64 = 31.0;
-const LONGEST: f64 = 17.0;
+const MOST_WORK: f64 = 35.0;
+const LONGEST: f64 = 23.0;
 /// The binary logarithm of the length up to which an extent is short.
 pub(super) const SHORT: f64 = 4.0;
 /// The products that the work may be a sum of.
@@ -166,6 +167,14 @@ impl<'a> Survey<'a> {
         let mut exponents: Vec<f64> = (0..count).map(|at| 2.0 * uniform(draw, at)).collect();
         match draw % 4 {
             0 => exponents.fill(mean),
+            // One alone is too long for any cache.
+            1 if draw % 8 == 5 && count > 1 => {
+                let long = draw / 8 % count;
+                let others = (MOST_WORK - LONGEST) / count as f64;
+                for (at, exponent) in exponents.iter_mut().enumerate() {
+                    *exponent = if at == long { LONGEST } else { others } - *exponent;
+                }
+            }
             kind => {
                 // The extents that are not short make up the work.
                 let is_short =

@@ -23,7 +23,7 @@ const DRAWS_TO_CHOOSE: usize = 24;
 const DRAWS_TO_DIVIDE: usize = 120;
 /// A nest gets new loops if they are expected to be so much faster at this share of the sizes.
 const NEEDED_GAIN: f64 = 1.3;
-const BEST_SIZES: f64 = 0.1;
+const BEST_SIZES: f64 = 0.05;
 /// What a version must otherwise add to the mean logarithm of the gain, to be worth its code and its compile time.
 const WORTH_A_VERSION: f64 = 0.07;
 /// The share of a stage's budget after which no further version is looked for.

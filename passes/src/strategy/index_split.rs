@@ -62,6 +62,7 @@ pub(super) fn split_along(site: &Site, along: &Hyperplane, outer: &[&Hyperplane]
 
 /// A function that still varies in the piece, and is zero on all these instances.
 fn plane_through(piece: &Piece, instances: &Set) -> Result<Option<Aff>> {
-    let equalities = instances.affine_hull()?.without_floors()?.constraints()?.into_iter().flatten().filter(|it| it.is_equality);
+    let equalities =
+        instances.affine_hull()?.without_floors()?.constraints()?.into_iter().flatten().filter(|it| it.is_equality);
     Ok(equalities.map(|equality| piece.reduce(&equality.aff)).find(|aff| !aff.has_floors() && piece.moves(aff)))
 }

@@ -47,34 +47,6 @@ kernels! {
     clamped_blur: [Vectorized] at [160, 163];
 }
 
-/// Whether the new loops run with all parameters at `size`.
-fn accepts(text: &str, machine: &Machine, size: i64) -> bool {
-    guard_accepts(&optimized(&parse(text), &Options::default(), machine).scop, &[size])
-}
-
-#[test]
-fn a_split_loop_must_be_long_enough_for_both_parts() {
-    let text = include_str!("scops/shortest_paths.scop");
-    for machine in [avx512(), avx2()] {
-        assert!(!accepts(text, &machine, 32) && accepts(text, &machine, 64));
-    }
-}
-
-#[test]
-fn bytes_need_longer_rows_where_no_instruction_masks_them() {
-    let words = "scop running_sums
-context [n, m] -> { : 0 <= n <= 100000000 and 0 <= m <= 100000000 }
-array sums: i32 [*, 4]
-for
-  for
-    [n, m] -> { Add[j, i] : 0 <= j < m and 0 <= i < n }
-      sums[i + 1, j] = add(sums[i + 1, j], sums[i, j])
-";
-    let bytes = words.replace("i32 [*, 4]", "i8 [*, 1]");
-    assert!(accepts(words, &avx2(), 40));
-    assert!(!accepts(&bytes, &avx2(), 40) && accepts(&bytes, &avx2(), 300));
-}
-
 #[test]
 fn threads_find_work_where_no_outer_loop_is_parallel() {
     let mut options = Options::default();

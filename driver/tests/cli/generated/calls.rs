@@ -60,6 +60,14 @@ pub fn calls(random: &mut Random, style: &Style, nests: &Nests) -> Vec<String> {
     calls
 }
 
+/// Calls that may last a millisecond: one with large sizes, and one with a short one among them.
+pub fn timed_calls(random: &mut Random, style: &Style, nests: &Nests) -> Vec<String> {
+    let (large, mut lopsided) = ([900, 1400], [[900, 1400]; 3]);
+    lopsided[random.between(0, 2) as usize] = random.pick(&[[2, 8], [9, 40]]);
+    let mut caller = Caller { random, style, nests };
+    [[large; 3], lopsided].map(|ranges| caller.call(ranges, false, HUGE_WORK)).into()
+}
+
 impl Caller<'_> {
     fn sizes(&mut self, ranges: [[i64; 2]; 3], reach: i64, most_work: i64) -> [i64; 3] {
         let most = match self.style.layout {

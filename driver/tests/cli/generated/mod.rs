@@ -23,8 +23,8 @@ use style::Language;
 use trial::{Bench, Fault};
 
 const DEFAULT_SEEDS: &str = "0..75";
-/// How many faulty programs of a run are shrunk, which takes a minute each.
-const MOST_SHRUNK: usize = 4;
+/// How many faulty programs of a run are shrunk, which takes a minute each, unless `CONURE_SHRUNK` says otherwise.
+const MOST_SHRUNK: &str = "4";
 
 /// How many programs there were, how many were transformed, and in how many the new code ran.
 type Counts = [usize; 3];
@@ -36,6 +36,8 @@ struct Tally {
     actions: BTreeMap<String, usize>,
     right_calls: usize,
     dropped_calls: usize,
+    /// Those of the timed calls, over LLVM's.
+    speeds: Vec<f64>,
     /// The step at which each faulty seed went wrong.
     faults: BTreeMap<u64, &'static str>,
     /// The programs that go wrong through LLVM alone.
@@ -50,6 +52,7 @@ impl Tally {
     fn count(&mut self, programs: &[Program], setting: &Setting, run: &Run) {
         self.right_calls += run.stdout.lines().filter(|&line| line == "right").count();
         self.dropped_calls += run.stdout.lines().filter(|&line| line == "dropped").count();
+        self.speeds.extend(run.stdout.lines().filter_map(|line| line.strip_prefix("speed ")?.parse::<f64>().ok()));
         for program in programs {
             let prefix = format!("kernel{}#", program.seed);
             let scops: Vec<_> = run.counts.iter().filter(|(name, ..)| name.starts_with(&prefix)).collect();
@@ -85,6 +88,10 @@ impl fmt::Display for Tally {
         writeln!(f, "{} calls were right, and {} were dropped as invalid", self.right_calls, self.dropped_calls)?;
         let ([all, _, ran], [fortran, ..]) = (self.counts("all"), self.counts("in fortran"));
         writeln!(f, "of {all} right programs, {fortran} were in Fortran and {ran} ran new code")?;
+        if let Some(least) = self.speeds.iter().copied().reduce(f64::min) {
+            let mean = (self.speeds.iter().map(|speed| speed.ln()).sum::<f64>() / self.speeds.len() as f64).exp();
+            writeln!(f, "{} calls were timed, at {mean:.2}x in the mean and {least:.2}x at least", self.speeds.len())?;
+        }
         writeln!(f, "faults: {:?}; wrong through LLVM alone: {:?}", self.faults, self.excused)
     }
 }
@@ -106,7 +113,8 @@ fn check(bench: &mut Bench, programs: &[Program], setting: &Setting, tally: &Mut
             tally.lock().unwrap().excused.push(seed);
             return false;
         }
-        let shrinks = !fault.is_cost() && tally.lock().unwrap().faults.len() < MOST_SHRUNK;
+        let most_shrunk = variable("CONURE_SHRUNK", MOST_SHRUNK).parse().unwrap();
+        let shrinks = !fault.is_cost() && tally.lock().unwrap().faults.len() < most_shrunk;
         let (program, fault) = match shrinks {
             true => bench.shrink(program.clone(), setting.clone(), fault),
             false => (program.clone(), bench.trial(&sources, setting, true).err().unwrap_or(fault)),
@@ -135,10 +143,12 @@ fn check(bench: &mut Bench, programs: &[Program], setting: &Setting, tally: &Mut
     false
 }
 
+fn variable(name: &str, default: &str) -> String {
+    std::env::var(name).unwrap_or(default.to_owned())
+}
+
 /// `CONURE_SEEDS` gives another range of seeds, `CONURE_FLAGS` more flags, and `CONURE_JOBS` the trials at a time.
-#[test]
-fn programs() {
-    let variable = |name: &str, default: &str| std::env::var(name).unwrap_or(default.to_owned());
+fn hunt(setting_of: fn(u64) -> Setting) -> Tally {
     let seeds = variable("CONURE_SEEDS", DEFAULT_SEEDS);
     let (first, end) = seeds.split_once("..").expect("CONURE_SEEDS is a range such as 0..500");
     let mut batches: BTreeMap<_, Vec<u64>> = BTreeMap::new();
@@ -152,9 +162,10 @@ fn programs() {
             if turn == 0 && seeds[0].to_string() != first {
                 println!("before round {round}:\n{}", tally.lock().unwrap());
             }
-            let mut setting = Setting::of(seeds[0]);
+            let mut setting = setting_of(seeds[0]);
             setting.flags.extend(variable("CONURE_FLAGS", "").split_whitespace().map(str::to_owned));
-            let programs: Vec<_> = seeds.iter().map(|&seed| Program::new(seed, setting.language)).collect();
+            let programs = seeds.iter().map(|&seed| Program::new(seed, setting.language));
+            let programs: Vec<_> = programs.map(|it| if setting.is_timed { it.for_timing() } else { it }).collect();
             check(&mut bench, &programs, &setting, &tally);
         }
     };
@@ -163,9 +174,21 @@ fn programs() {
     let tally = tally.into_inner().unwrap();
     println!("in the end:\n{tally}");
     assert!(tally.faults.is_empty(), "these seeds fail: {:?}", tally.faults);
+    tally
+}
+
+#[test]
+fn programs() {
+    let tally = hunt(Setting::of);
     let [all, _, ran] = tally.counts("all");
     assert!(tally.excused.len() <= all / 500, "these seeds fail without conure: {:?}", tally.excused);
     assert!(all < TURNS as usize || 2 * ran >= all, "the new code ran in only {ran} of {all} programs");
+}
+
+#[test]
+#[ignore = "a benchmark, for a quiet machine"]
+fn timed() {
+    assert!(!hunt(Setting::timed).speeds.is_empty(), "no call was long enough to time");
 }
 
 fn setting_for(language: Language, flags: &str) -> Setting {

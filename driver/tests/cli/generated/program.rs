@@ -1,6 +1,6 @@
 //! One generated program: a kernel, the function that the runner enters it by, and the calls to make.
 
-use super::calls::calls;
+use super::calls::{calls, timed_calls};
 use super::fortran;
 use super::nests::{Line, nests};
 use super::random::Random;
@@ -52,6 +52,7 @@ pub struct Program {
     pub lines: Vec<Line>,
     result: &'static str,
     calls: Vec<String>,
+    timed_calls: Vec<String>,
 }
 
 impl Program {
@@ -64,7 +65,12 @@ impl Program {
             _ => Speller { style: &style, random }.lines(&nests.lines),
         };
         let result = random.pick(&["alpha", "alpha", "s", "s + t + real(q)"]);
-        Program { seed, calls: calls(random, &style, &nests), style, lines, result }
+        let (calls, timed_calls) = (calls(random, &style, &nests), timed_calls(random, &style, &nests));
+        Program { seed, calls, timed_calls, style, lines, result }
+    }
+
+    pub fn for_timing(self) -> Program {
+        Program { calls: self.timed_calls.clone(), ..self }
     }
 
     /// The programs that lack one line with all inside it, or one load.

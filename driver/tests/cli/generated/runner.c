@@ -1,9 +1,10 @@
 /* Makes each call in a file of a kernel's reference, its plain build and its subject, and compares what they did.
  *
- * Usage: program CALLS THREADS [aborts] [fortran] [stack]
+ * Usage: program CALLS THREADS [aborts] [fortran] [stack] [timed]
  *   aborts: a failure ends the program, so that memory need not be right after one
  *   fortran: results are those of the plain build, as only its back end says which products are fused
  *   stack: the depth of the stack is compared too
+ *   timed: the subject is only timed beside the plain build
  *
  * The reference reports each access. A call in which it strays, runs too long or meets undefined behaviour is dropped.
  * The subject runs twice: with an unreadable page right after the last byte that the reference touched in each array,
@@ -14,6 +15,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fenv.h>
+#include <limits.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -21,12 +23,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "prelude.h"
 
 /* Each array has an arena, and so has the row table of each matrix. */
-enum { ARRAYS = 6, MATRICES = 3, ARENAS = ARRAYS + MATRICES, ARENA = 1 << 23, FENCE = 1 << 20, MARGIN = 512 };
+enum { ARRAYS = 6, MATRICES = 3, ARENAS = ARRAYS + MATRICES, ARENA = 1 << 25, FENCE = 1 << 20, MARGIN = 512 };
 /* LLVM loads across shorter gaps between strided accesses. */
 enum { LONG_GAP = 128 };
 enum { MAX_SECONDS = 1200, LOCAL_CELLS = 640, EXCEPTIONS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };
@@ -34,6 +37,8 @@ enum { MAX_SECONDS = 1200, LOCAL_CELLS = 640, EXCEPTIONS = FE_INVALID | FE_DIVBY
 enum { WATCHED_STACK = 1 << 18, MORE_STACK = 16 << 10 };
 /* Each thread may have this much scratch memory, or as much as the data. Code and stacks take the slack. */
 enum { SCRATCH = 8 << 20, SLACK = 2 << 20 };
+/* A call is timed if it takes this long: so many times, or more while the subject seems slower than the least speed. */
+enum { TIMED_NANOSECONDS = 1000000, TIMINGS = 2, MOST_TIMINGS = 8, LEAST_PERCENT = 80 };
 enum outcome { RETURNED, FAILED, DROPPED };
 
 void __asan_poison_memory_region(void *, size_t) __attribute__((weak));
@@ -46,7 +51,7 @@ static struct kind {
 } element, narrow, bits = {'u', 1, 1};
 static struct call sizes;
 int is_subject;
-static int aborts, is_fortran, watches_stack, threads, row_bytes, is_checked, first, second;
+static int aborts, is_fortran, watches_stack, is_timed, threads, row_bytes, is_checked, first, second;
 static char twist[16];
 static long shift, most_iterations;
 
@@ -61,7 +66,7 @@ static struct side {
   enum outcome outcome;
   int error, exceptions;
   /* The bytes of stack that it used, and those by which the process's peak grew. */
-  long stack, growth;
+  long stack, growth, nanoseconds;
 } reference, plain, subject;
 static char *touched, *said;
 static long iterations;
@@ -178,6 +183,12 @@ static enum outcome enter(void *entry, struct call *call) {
   return RETURNED;
 }
 
+static long now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
 static enum outcome run(struct side *side, int traps) {
   struct call call = sizes;
   for (int array = 0; array < ARRAYS; array++) {
@@ -190,9 +201,10 @@ static enum outcome run(struct side *side, int traps) {
     repaint_stack();
   long peak = peak_bytes();
   feclearexcept(FE_ALL_EXCEPT), feenableexcept(traps);
+  long start = now();
   is_subject = side == &subject, errno = EINTR;
   side->outcome = enter(side->entry, &call);
-  side->error = errno, side->exceptions = fetestexcept(EXCEPTIONS);
+  side->error = errno, side->exceptions = fetestexcept(EXCEPTIONS), side->nanoseconds = now() - start;
   fedisableexcept(traps);
   side->stack = watches_stack ? repaint_stack() : 0;
   side->growth = peak_bytes() - peak;
@@ -302,6 +314,25 @@ static int try_subject(int is_at_top) {
 }
 
 /* Returns whether the call was valid. */
+static int time_subject(void) {
+  long best[2] = {LONG_MAX, LONG_MAX};
+  for (int turn = 0; turn < TIMINGS || (turn < MOST_TIMINGS && 100 * best[0] < LEAST_PERCENT * best[1]); turn++) {
+    for (int index = 0; index < 2; index++) {
+      struct side *side = index ? &subject : &plain;
+      lay_out(side, 0);
+      if (run(side, 0) == DROPPED)
+        return 0;
+      best[index] = min(best[index], side->nanoseconds);
+      if (best[0] < TIMED_NANOSECONDS)
+        return 1;
+    }
+  }
+  printf("speed %.3f\n", (double)best[0] / best[1]);
+  demand(100 * best[0] >= LEAST_PERCENT * best[1], "the speed", -1);
+  return 1;
+}
+
+/* Returns whether the call was valid. */
 static int compare(void) {
   for (int array = 0; array < ARRAYS; array++)
     places[array] = (typeof(*places)){array, 0, ARENA / 4, 0};
@@ -321,7 +352,7 @@ static int compare(void) {
   /* All of a slice may be read, even if a panic keeps the reference from getting there. */
   for (int array = 0; array < ARRAYS && is_checked && outcome == FAILED; array++)
     touch(reference.origins[row_bytes && array < MATRICES ? ARRAYS + array : array], places[array].bytes);
-  return outcome != DROPPED && try_subject(0) && try_subject(1);
+  return outcome != DROPPED && (is_timed ? time_subject() : try_subject(0) && try_subject(1));
 }
 
 static char *reserve(int protection) {
@@ -350,6 +381,7 @@ int main(int count, char **arguments) {
     aborts |= !strcmp(arguments[at], "aborts");
     is_fortran |= !strcmp(arguments[at], "fortran");
     watches_stack |= !strcmp(arguments[at], "stack");
+    is_timed |= !strcmp(arguments[at], "timed");
   }
   struct sigaction action = {.sa_handler = drop_unless_subject, .sa_flags = SA_NODEFER};
   if (is_fortran)

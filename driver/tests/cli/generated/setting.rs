@@ -38,6 +38,8 @@ pub struct Setting {
     /// level it fuses no products of Fortran's, and says nothing of the size of a stack frame.
     pub back_end: &'static str,
     pub threads: i64,
+    /// Whether speed is compared, and not results.
+    pub is_timed: bool,
 }
 
 fn processors() -> Vec<&'static str> {
@@ -65,7 +67,8 @@ impl Setting {
             }
             10..18 => {
                 let granularity = GRANULARITIES[turn as usize % 4];
-                let (kind, flags) = if turn < 14 { ("default", "") } else { ("forced", forced.as_str()) };
+                let (kind, flags) =
+                    if turn < 14 { ("rotating", "--dispatch=rotating") } else { ("forced", forced.as_str()) };
                 (format!("{kind}, {granularity}"), format!("{flags} --stmt-granularity={granularity}"))
             }
             18..21 => ("unprofitable".to_owned(), FORCED[0].to_owned()),
@@ -105,6 +108,15 @@ impl Setting {
             has_sanitizer: language == Language::C && random.one_in(6),
             back_end: if language == Language::Fortran || random.one_in(10) { "-O2" } else { "-O0" },
             threads: random.between(2, 5),
+            is_timed: false,
         }
+    }
+
+    /// As users compile.
+    pub fn timed(seed: u64) -> Setting {
+        let mut setting = Setting::of(seed);
+        setting.front_end.retain(|&flag| flag != "-fno-unroll-loops");
+        let (kind, flags) = ("default".to_owned(), Vec::new());
+        Setting { kind, flags, has_sanitizer: false, back_end: "-O2", is_timed: true, ..setting }
     }
 }

@@ -69,7 +69,8 @@ fn runner_options(setting: &Setting) -> String {
     let options = [
         ("aborts", setting.front_end.contains(&"-Cpanic=abort") || setting.language == Language::Fortran),
         ("fortran", setting.language == Language::Fortran),
-        ("stack", setting.back_end != "-O0" && !setting.has_sanitizer),
+        ("stack", setting.back_end != "-O0" && !setting.has_sanitizer && !setting.is_timed),
+        ("timed", setting.is_timed),
     ];
     let given: Vec<&str> = options.iter().filter(|(_, applies)| *applies).map(|&(word, _)| word).collect();
     format!("{} {}", if has_threads { setting.threads } else { 1 }, given.join(" "))

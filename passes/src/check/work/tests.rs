@@ -95,7 +95,7 @@ fn sizes_are_the_extents_of_loops_whatever_the_parameters_mean() {
 /// Compares a SCoP with itself, run at these times.
 fn judge(scop: &Scop, times: &str) -> Result<(), Declined> {
     let (machine, dependences) = (Machine::default(), Dependences::compute(scop, Precision::Value).unwrap());
-    let baseline = Baseline::new(scop, scop, &dependences, &machine).unwrap();
+    let baseline = Baseline::new(scop, scop.program().unwrap(), scop, &dependences, &machine).unwrap();
     let new = impose(scop, scop, &times.parse().unwrap(), &Options::default(), &mut Default::default()).unwrap();
     baseline.compare(&mut new.checked.first().clone(), &scop.context, 2.0).unwrap()
 }
