@@ -1,8 +1,8 @@
 //! Writes the notation of `nests` as Fortran. `⟦...⟧` holds what only the reference has: the report of an access.
 
-use super::nests::{Line, WORD};
+use super::nests::Line;
 use super::random::Random;
-use super::spelling::bracketed;
+use super::spelling::respelled;
 use super::style::{Layout, SIDE, Style};
 use regex_lite::Regex;
 use std::sync::LazyLock;
@@ -69,24 +69,13 @@ impl Speller<'_> {
         }
     }
 
-    fn expression(&self, mut text: &str) -> String {
-        let mut spelled = String::new();
-        while let Some(word) = WORD.find(text) {
-            spelled += &text[..word.start()];
-            text = &text[word.end()..];
-            let mut subscripts = Vec::new();
-            while let Some((subscript, rest)) = bracketed(text, ['[', ']']) {
-                subscripts.push(self.expression(subscript));
-                text = rest;
-            }
-            spelled += &match word.as_str() {
-                "real" => "widened".to_owned(),
-                "index" => "unsigned_byte".to_owned(),
-                word if subscripts.is_empty() => self.style.size(word).to_owned(),
-                array => self.cell(array, &subscripts),
-            };
-        }
-        spelled + text
+    fn expression(&self, text: &str) -> String {
+        let plain = |word: &str| match word {
+            "real" => "widened".to_owned(),
+            "index" => "unsigned_byte".to_owned(),
+            _ => self.style.size(word).to_owned(),
+        };
+        respelled(text, &plain, &|array, subscripts| self.cell(array, subscripts))
     }
 
     fn cell(&self, array: &str, subscripts: &[String]) -> String {

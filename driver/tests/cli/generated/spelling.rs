@@ -24,6 +24,27 @@ pub fn bracketed(text: &str, [open, close]: [char; 2]) -> Option<(&str, &str)> {
     Some((&text[..end], &text[end + close.len_utf8()..]))
 }
 
+/// An expression with each plain word and each element of an array spelled anew. An array's name is one letter.
+pub fn respelled(
+    mut text: &str,
+    plain: &impl Fn(&str) -> String,
+    element: &impl Fn(&str, &[String]) -> String,
+) -> String {
+    let mut spelled = String::new();
+    while let Some(word) = WORD.find(text) {
+        spelled += &text[..word.start()];
+        text = &text[word.end()..];
+        let mut subscripts = Vec::new();
+        let is_array = word.len() == 1 && !spelled.ends_with('«');
+        while let Some((subscript, rest)) = bracketed(text, ['[', ']']).filter(|_| is_array) {
+            subscripts.push(respelled(subscript, plain, element));
+            text = rest;
+        }
+        spelled += &if subscripts.is_empty() { plain(word.as_str()) } else { element(word.as_str(), &subscripts) };
+    }
+    spelled + text
+}
+
 impl Speller<'_> {
     pub fn lines(&mut self, lines: &[Line]) -> Vec<Line> {
         lines.iter().map(|line| Line::new(self.text(line), self.lines(&line.inside))).collect()
@@ -110,21 +131,8 @@ impl Speller<'_> {
         ))
     }
 
-    fn expression(&self, mut text: &str) -> String {
-        let mut spelled = String::new();
-        while let Some(word) = WORD.find(text) {
-            spelled += &text[..word.start()];
-            text = &text[word.end()..];
-            let mut subscripts = Vec::new();
-            let is_array = word.len() == 1 && !spelled.ends_with('«');
-            while let Some((subscript, rest)) = bracketed(text, ['[', ']']).filter(|_| is_array) {
-                subscripts.push(self.expression(subscript));
-                text = rest;
-            }
-            let word = word.as_str();
-            spelled += &if subscripts.is_empty() { self.word(word) } else { self.cell(word, &subscripts) };
-        }
-        spelled + text
+    fn expression(&self, text: &str) -> String {
+        respelled(text, &|word| self.word(word), &|array, subscripts| self.cell(array, subscripts))
     }
 
     fn word(&self, word: &str) -> String {
