@@ -85,7 +85,7 @@ impl<'a> Lineage<'a> {
     }
 
     /// Proves `last` right: at once, or failing that, pass by pass.
-    pub fn prove(&mut self, last: &Scop, journal: &mut Journal) -> Result<SameValues, Declined> {
+    pub fn prove(&self, last: &Scop, journal: &mut Journal) -> Result<SameValues, Declined> {
         let forms = &self.forms;
         if let Some((modelled, how)) = self.modelled {
             journal.stage(StageKind::Checking(Subject::Restatement), || check_restatement(modelled, &forms[0], how))?;
@@ -97,7 +97,6 @@ impl<'a> Lineage<'a> {
             }
             verdict => verdict?,
         }
-        *self = Lineage::of(last);
         Ok(SameValues(()))
     }
 }

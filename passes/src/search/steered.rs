@@ -34,11 +34,10 @@ pub fn impose(
     journal.budget = options.budget;
     journal.stage(StageKind::Checking(Subject::Accesses), || check_footprint(scop, remapped))?;
     journal.note(scop, Default::default());
-    let mut lineage = Lineage::of(scop);
-    lineage.prove(remapped, journal)?;
+    Lineage::of(scop).prove(remapped, journal)?;
     let changes = journal.stage(StageKind::Pass(Pass::Expand), || scalars::expand(&mut mapped, Expansion::Frugal))?;
     journal.note(&mapped, changes);
-    let proof = lineage.prove(&mapped, journal)?;
+    let proof = Lineage::of(remapped).prove(&mapped, journal)?;
 
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(&mapped, Precision::Value))?;
     let (prepared, plan) = journal.stage(StageKind::Importing, || {
