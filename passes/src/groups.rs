@@ -1,7 +1,7 @@
 //! Finds the outermost loops of a SCoP that belong together. The others are better off as SCoPs of their own, so that one that
 //! is short or doubtful does not send its neighbours to the original.
 
-use crate::plan::{self, Prepared};
+use crate::plan::{self, PieceId, Prepared};
 use crate::strategy::{self, Context, Site};
 use crate::{Machine, Options, target};
 use conure_scop_model::dependence::{Dependences, Precision};
@@ -28,7 +28,7 @@ pub(crate) fn fused(mapped: &Scop, options: &Options, machine: &Machine) -> plan
     let dependences = Dependences::compute(mapped, Precision::Value)?;
     let prepared = Prepared::new(mapped, &dependences)?;
     let context = Context { scop: mapped, options, machine, ideal_cycles: target::ideal_cycles(&prepared, machine) };
-    let nest = |piece: usize| mapped.statements[prepared.group.pieces[piece].statement].loops.first().copied();
+    let nest = |piece: PieceId| mapped.statements[prepared.group.pieces[piece].statement].loops.first().copied();
     let clusters = strategy::fused_pieces(&Site::new(context, &prepared.group))?;
     Ok(clusters.into_iter().map(|pieces| pieces.into_iter().filter_map(nest).collect()).collect())
 }

@@ -86,7 +86,7 @@ impl Applied {
             self.actions.extend(shape::is_interchanged(&group).then_some(Action::Interchanged));
         }
         if inside.is_empty() {
-            return group.pieces.iter().try_for_each(|piece| self.add_piece(piece.clone(), &group, &loops));
+            return group.pieces.values().try_for_each(|piece| self.add_piece(piece.clone(), &group, &loops));
         }
         for (part, members) in inside.iter().zip(group.distribute(inside)?) {
             self.descend(members, &part.plan.steps, &part.plan.inside, loops.clone())?;

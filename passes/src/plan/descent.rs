@@ -1,7 +1,7 @@
 //! Takes steps on a group, and writes them down.
 
 use super::Result;
-use super::group::{Group, Hyperplane};
+use super::group::{Group, Hyperplane, PieceId};
 use super::refuse;
 use super::step::{Along, Binding, Cut, Part, Purpose, Selector, Step, Tile};
 
@@ -12,7 +12,7 @@ impl Group {
             Step::Tile(tile) => self.tile(tile),
             Step::Wavefront { first, second, binding } => self.wavefront(first, second, *binding),
             Step::Split { pieces, cut, name } => {
-                for at in 0..self.pieces.len() {
+                for at in self.pieces.keys() {
                     if self.pieces[at].matches(pieces) {
                         self.split(at, cut, *name, &[])?;
                     }
@@ -27,7 +27,7 @@ impl Group {
 
     /// The group of each part. It may be empty.
     pub fn distribute(&self, parts: &[Part]) -> Result<Vec<Group>> {
-        let mut waiting: Vec<usize> = (0..self.pieces.len()).collect();
+        let mut waiting: Vec<PieceId> = self.pieces.keys().collect();
         let mut groups = Vec::new();
         for part in parts {
             let mut members = Vec::new();
@@ -45,10 +45,10 @@ impl Group {
     /// A hyperplane as a plan states it: once for all pieces, or for a statement, where they agree.
     pub fn along(&self, hyperplane: &Hyperplane) -> Along {
         debug_assert_eq!(hyperplane.len(), self.pieces.len());
-        if hyperplane.iter().all(|aff| *aff == hyperplane[0]) {
-            return Along::uniform(hyperplane[0].clone());
+        if hyperplane.values().all(|aff| *aff == hyperplane[PieceId::FIRST]) {
+            return Along::uniform(hyperplane[PieceId::FIRST].clone());
         }
-        let all = || self.pieces.iter().zip(hyperplane);
+        let all = || self.pieces.values().zip(hyperplane.values());
         let mut functions = Vec::new();
         for (piece, aff) in all() {
             let agree = all().all(|(other, theirs)| other.statement != piece.statement || theirs == aff);
@@ -74,12 +74,12 @@ pub(crate) struct Descent {
 
 impl Descent {
     pub fn new(group: Group) -> Descent {
-        let pieces = group.pieces.iter().map(|piece| piece.selector()).collect();
+        let pieces = group.pieces.values().map(|piece| piece.selector()).collect();
         Descent { group, pieces, steps: Vec::new(), thread_starts: None }
     }
 
     /// A descent for some of the pieces that are inside this one.
-    pub fn part(&self, members: &[usize]) -> Descent {
+    pub fn part(&self, members: &[PieceId]) -> Descent {
         Descent::new(self.group.select(members))
     }
 
@@ -99,11 +99,11 @@ impl Descent {
 
     /// Divides one piece, and expects `shares` of its instances on the hyperplane, outside the peeled part, or beyond
     /// each bound. Returns the places of the parts.
-    pub fn split(&mut self, at: usize, cut: Cut, shares: &[f64]) -> Result<Vec<usize>> {
+    pub fn split(&mut self, at: PieceId, cut: Cut, shares: &[f64]) -> Result<Vec<PieceId>> {
         let (pieces, name, count) = (self.group.pieces[at].selector(), self.fresh_label(), self.group.pieces.len());
         self.group.split(at, &cut, name, shares)?;
         self.steps.push(Step::Split { pieces, cut, name });
-        Ok([at].into_iter().chain(count..self.group.pieces.len()).collect())
+        Ok([at].into_iter().chain(self.group.pieces.keys().skip(count)).collect())
     }
 
     /// A name for the labels of the next step.

@@ -5,18 +5,27 @@ use super::piece::Piece;
 use conure_polyhedra::{Aff, Constraint, Map, Name, Result, Set};
 use conure_scop_model::dependence::{Dependences, Kind};
 use conure_scop_model::{Array, ArrayId, Loop, NodeId, Scop};
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::rc::Rc;
 
+/// A piece's position in one group. [`Group::select`] numbers the pieces anew.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PieceId(u32);
+entity_impl!(PieceId, "piece");
+
+impl PieceId {
+    pub const FIRST: PieceId = PieceId(0);
+}
+
 /// A candidate loop: for each piece of a group, an affine function of its statement's dimensions.
-pub(crate) type Hyperplane = Vec<Aff>;
+pub(crate) type Hyperplane = PrimaryMap<PieceId, Aff>;
 
 /// Dependences between two pieces.
 #[derive(Clone, Debug)]
 pub(crate) struct Edge {
-    pub source: usize,
-    pub sink: usize,
+    pub source: PieceId,
+    pub sink: PieceId,
     pub pairs: Map,
     /// For a flow dependence, the load in the sink.
     pub load: Option<NodeId>,
@@ -46,7 +55,7 @@ pub(super) struct OpenLoop {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Group {
-    pub pieces: Vec<Piece>,
+    pub pieces: PrimaryMap<PieceId, Piece>,
     /// The dependences that the loops so far leave unordered.
     pub edges: Vec<Edge>,
     pub scope: Scope,
@@ -74,7 +83,7 @@ impl<'a> Prepared<'a> {
     /// For plans that are to suit these sizes.
     pub fn expecting(scop: &'a Scop, dependences: &'a Dependences, sizes: &Set) -> Result<Prepared<'a>> {
         let extents = estimate::extents(scop, sizes)?;
-        let mut pieces = Vec::new();
+        let mut pieces = PrimaryMap::new();
         for (index, (statement, extents)) in scop.statements.iter().zip(extents).enumerate() {
             let mut piece = Piece::whole(index, statement.domain.clone(), statement.body.clone(), extents)?;
             piece.weight = piece.weight.min(estimate::most_instances(scop, index, &piece.extents));
@@ -98,10 +107,11 @@ impl<'a> Prepared<'a> {
     }
 }
 
+/// The edges of a group that has a piece for each statement, in their order.
 fn edges(scop: &Scop, dependences: &Dependences) -> Result<Vec<Edge>> {
     let mut edges: Vec<Edge> = Vec::new();
     for dependence in dependences.iter() {
-        let (source, sink) = (dependence.source.statement, dependence.sink.statement);
+        let (source, sink) = (PieceId::new(dependence.source.statement), PieceId::new(dependence.sink.statement));
         let load = (dependence.kind == Kind::Flow).then_some(dependence.sink.node);
         // Flow dependences come first for each access, and often imply the others.
         let mut is_known = false;
@@ -140,13 +150,13 @@ impl Group {
 
     /// A hyperplane with the same function for every piece.
     pub fn uniform(&self, aff: Aff) -> Hyperplane {
-        vec![aff; self.pieces.len()]
+        vec![aff; self.pieces.len()].into()
     }
 
     /// The first of the pieces with the most instances.
-    pub fn heaviest(&self) -> usize {
-        let by_weight = |&a: &usize, &b: &usize| self.pieces[a].weight.total_cmp(&self.pieces[b].weight);
-        (0..self.pieces.len()).rev().max_by(by_weight).expect("a group has a piece")
+    pub fn heaviest(&self) -> PieceId {
+        let by_weight = |&a: &PieceId, &b: &PieceId| self.pieces[a].weight.total_cmp(&self.pieces[b].weight);
+        self.pieces.keys().rev().max_by(by_weight).expect("a group has a piece")
     }
 
     fn any_edge(&self, constraint: impl Fn(&Edge) -> Constraint) -> Result<bool> {
@@ -172,23 +182,26 @@ impl Group {
     }
 
     /// The strongly connected components, in an order that respects the edges.
-    pub fn components(&self) -> Vec<Vec<usize>> {
+    pub fn components(&self) -> Vec<Vec<PieceId>> {
         self.components_under(self.edges.iter())
     }
 
     /// Likewise, under only some of the edges.
-    pub fn components_under<'e>(&self, edges: impl Iterator<Item = &'e Edge>) -> Vec<Vec<usize>> {
+    pub fn components_under<'e>(&self, edges: impl Iterator<Item = &'e Edge>) -> Vec<Vec<PieceId>> {
         let mut graph = DiGraph::new();
-        self.pieces.iter().for_each(|_| _ = graph.add_node(()));
+        self.pieces.values().for_each(|_| _ = graph.add_node(()));
         for edge in edges {
-            graph.update_edge(NodeIndex::new(edge.source), NodeIndex::new(edge.sink), ());
+            graph.update_edge(NodeIndex::new(edge.source.index()), NodeIndex::new(edge.sink.index()), ());
         }
         crate::graph::components(&graph)
+            .into_iter()
+            .map(|nodes| nodes.into_iter().map(PieceId::new).collect())
+            .collect()
     }
 
     /// The group of the given pieces, in that order.
-    pub fn select(&self, members: &[usize]) -> Group {
-        let position = |piece| members.iter().position(|&member| member == piece);
+    pub fn select(&self, members: &[PieceId]) -> Group {
+        let position = |piece| members.iter().position(|&member| member == piece).map(PieceId::new);
         let inside =
             |edge: &Edge| Some(Edge { source: position(edge.source)?, sink: position(edge.sink)?, ..edge.clone() });
         Group {

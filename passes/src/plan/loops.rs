@@ -44,7 +44,7 @@ impl Group {
             Some((_, aff)) => self.concrete(piece, aff),
             None => refuse(format!("a loop has no function for {}", piece.selector())),
         };
-        self.pieces.iter().map(of_piece).collect()
+        self.pieces.values().map(of_piece).collect()
     }
 
     /// Keeps the instances whose `hyperplane` lies from `first` to `first + count - 1`.
@@ -53,7 +53,7 @@ impl Group {
             1 => vec![aff.equals(first)],
             _ => vec![aff.at_least(first), aff.less_than(first + i64::from(count))],
         };
-        for (piece, aff) in self.pieces.iter_mut().zip(hyperplane) {
+        for (piece, aff) in self.pieces.values_mut().zip(hyperplane.values()) {
             piece.domain = piece.domain.constrain(within(aff.clone()))?;
         }
         for mut edge in std::mem::take(&mut self.edges) {
@@ -71,7 +71,7 @@ impl Group {
     pub(super) fn confine(&mut self, hyperplane: &Hyperplane, size: u32, index: &Aff) -> Result<()> {
         debug_assert_eq!(hyperplane.len(), self.pieces.len());
         self.restrict(hyperplane, &(index * i64::from(size)), size)?;
-        for (piece, aff) in self.pieces.iter_mut().zip(hyperplane) {
+        for (piece, aff) in self.pieces.values_mut().zip(hyperplane.values()) {
             match size {
                 1 => piece.note_equality(&(aff - index)),
                 _ => piece.note_tiling(Tiling { along: aff.clone(), size, index: index.clone() }),
@@ -85,7 +85,7 @@ impl Group {
             if self.is_threaded() {
                 return refuse("a loop on threads lies inside another".into());
             }
-            for (piece, aff) in self.pieces.iter_mut().zip(hyperplane) {
+            for (piece, aff) in self.pieces.values_mut().zip(hyperplane.values()) {
                 piece.threaded_along = Some(aff.clone());
             }
         }
@@ -114,7 +114,7 @@ impl Group {
             let is_strip = |tiling: &&Tiling| tiling.size == width && piece.reduce(&tiling.along) == piece.reduce(aff);
             piece.tilings.iter().find(is_strip).map(|tiling| tiling.index.clone())
         };
-        let mut numbers = self.pieces.iter().zip(hyperplane).map(number);
+        let mut numbers = self.pieces.values().zip(hyperplane.values()).map(number);
         let first = numbers.next()?;
         if numbers.all(|other| other == first) { first } else { None }
     }
@@ -158,7 +158,7 @@ impl Group {
         if let Some(array) = tiling.streams.iter().find(|&&array| !self.arrays.is_valid(array)) {
             return refuse(format!("the nest has no array @{}", array.as_u32()));
         }
-        for piece in &mut self.pieces {
+        for piece in self.pieces.values_mut() {
             piece.finish_body();
             if shape.width > 1 && !piece.body.keys().all(|id| has_vector_form(&piece.body, id)) {
                 return refuse(format!("{} has an operation or a type that vectors lack", piece.selector()));

@@ -1,6 +1,6 @@
 //! The step that packs operands into buffers.
 
-use super::group::Group;
+use super::group::{Group, PieceId};
 use super::piece::{Piece, Strips};
 use super::step::{Axis, Label, Operand, Pack, Prefetch};
 use super::{Result, refuse};
@@ -114,8 +114,8 @@ impl Axis {
 impl Group {
     /// Adds the copy as the last piece.
     pub(super) fn pack(&mut self, pack: &Pack) -> Result<()> {
-        let matches = |&at: &usize| self.pieces[at].matches(&pack.piece) && !self.pieces[at].is_copy;
-        let [at] = (0..self.pieces.len()).filter(matches).collect::<Vec<_>>()[..] else {
+        let matches = |&at: &PieceId| self.pieces[at].matches(&pack.piece) && !self.pieces[at].is_copy;
+        let [at] = self.pieces.keys().filter(matches).collect::<Vec<_>>()[..] else {
             return refuse(format!("`{}` must name one piece to pack for", pack.piece));
         };
         if self.loops.is_empty() {

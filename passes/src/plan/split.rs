@@ -1,7 +1,7 @@
 //! The step that divides a piece.
 
 use super::Result;
-use super::group::{Edge, Group};
+use super::group::{Edge, Group, PieceId};
 use super::piece::Piece;
 use super::step::{Cut, Label};
 use conure_polyhedra::{Constraint, Set};
@@ -16,7 +16,7 @@ impl Group {
     /// Replaces a piece by its parts. The first that is not empty takes its place, and the others go last.
     ///
     /// `shares` are expected of the instances: on the hyperplane, outside the peeled part, or beyond each bound.
-    pub(super) fn split(&mut self, at: usize, cut: &Cut, name: u32, shares: &[f64]) -> Result<()> {
+    pub(super) fn split(&mut self, at: PieceId, cut: &Cut, name: u32, shares: &[f64]) -> Result<()> {
         let whole = self.pieces[at].clone();
         let mut places = Vec::new();
         for (part, (domain, share)) in (0..).zip(self.portions(&whole, cut, shares)?) {
@@ -31,8 +31,7 @@ impl Group {
                 places.push(at);
                 self.pieces[at] = piece;
             } else {
-                places.push(self.pieces.len());
-                self.pieces.push(piece);
+                places.push(self.pieces.push(piece));
             }
         }
         self.fresh_label = self.fresh_label.max(name + 1);
@@ -70,8 +69,8 @@ impl Group {
     }
 
     /// Restates the edges of the piece that was at `at`, whose parts are at `places`.
-    fn split_edges(&mut self, at: usize, places: &[usize]) -> Result<()> {
-        let ends = |end: usize| if end == at { places.to_vec() } else { vec![end] };
+    fn split_edges(&mut self, at: PieceId, places: &[PieceId]) -> Result<()> {
+        let ends = |end: PieceId| if end == at { places.to_vec() } else { vec![end] };
         for edge in std::mem::take(&mut self.edges) {
             for source in ends(edge.source) {
                 for sink in ends(edge.sink) {

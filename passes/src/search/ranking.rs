@@ -1,6 +1,6 @@
 //! Completes what the strategies propose, from the outermost loop inwards, and keeps the cheapest plan at each level.
 
-use crate::plan::{Cut, Descent, Group, Part, Plan, Prepared, Result};
+use crate::plan::{Cut, Descent, Group, Part, PieceId, Plan, Prepared, Result};
 use crate::strategy::{self, Context, Draft, Inside, Site, Standing, Strategy};
 use crate::target::Cycles;
 use conure_polyhedra::budget;
@@ -35,7 +35,7 @@ impl Ranking<'_> {
     /// The best plan for a SCoP. With a `strip`, each outermost loop runs so many iterations at a time.
     pub fn best(&self, prepared: &Prepared, strip: Option<u32>) -> Result<Option<Candidate>> {
         let mut whole = Descent::new(prepared.group.clone());
-        for (at, piece) in prepared.group.pieces.iter().enumerate() {
+        for (at, piece) in &prepared.group.pieces {
             if (2..=MAX_CONJUNCTIONS).contains(&piece.domain.disjunct_count()) {
                 whole.split(at, Cut::Convex, &[])?;
             }
@@ -49,9 +49,10 @@ impl Ranking<'_> {
     fn best_for(&self, group: &Group) -> Result<Option<Candidate>> {
         budget::spend(SITE_STEPS)?;
         let is_sequence = group.components().len() > 1;
-        if !is_sequence && group.edges.is_empty() && group.pieces.iter().all(|piece| piece.free_dims().is_empty()) {
+        if !is_sequence && group.edges.is_empty() && group.pieces.values().all(|piece| piece.free_dims().is_empty()) {
             // Code outside any loop of its own takes a cycle per node.
-            let cycles = Cycles::of(group.pieces.iter().map(|piece| piece.weight * piece.body.len() as f64).sum(), 1.0);
+            let cycles =
+                Cycles::of(group.pieces.values().map(|piece| piece.weight * piece.body.len() as f64).sum(), 1.0);
             return Ok(Some(Candidate { plan: Plan::default(), cycles, owner: None }));
         }
         let (site, mut best) = (Site::new(self.context, group), None::<Candidate>);
@@ -91,7 +92,7 @@ impl Ranking<'_> {
     fn complete(&self, draft: Draft) -> Result<Option<Candidate>> {
         let Draft { descent, inside, overheads, is_for_threads } = draft;
         // Its loops are too skewed for the cost model to follow the subscripts.
-        if descent.group.pieces.iter().any(|piece| piece.is_implicit) {
+        if descent.group.pieces.values().any(|piece| piece.is_implicit) {
             return Ok(None);
         }
         let inner = match inside {
@@ -99,7 +100,7 @@ impl Ranking<'_> {
             Inside::Parts(parts) => self.sequence(parts)?,
             Inside::Settled { order, cycles } => {
                 let part =
-                    |&at: &usize| Part { pieces: vec![descent.group.pieces[at].selector()], plan: Plan::default() };
+                    |&at: &PieceId| Part { pieces: vec![descent.group.pieces[at].selector()], plan: Plan::default() };
                 let inside = if order.is_sorted() { Vec::new() } else { order.iter().map(part).collect() };
                 Some(Candidate { plan: Plan { steps: Vec::new(), inside }, cycles, owner: None })
             }

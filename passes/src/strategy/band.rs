@@ -1,20 +1,20 @@
 //! Finds a permutable band for a component: hyperplanes along which no dependence runs backwards.
 
-use crate::plan::{Group, Hyperplane, Piece, linear_part};
+use crate::plan::{Group, Hyperplane, Piece, PieceId, linear_part};
 use conure_polyhedra::scheduler::{self, Problem};
 use conure_polyhedra::{Aff, Result, Tuple};
 
 /// Each piece's free dimensions in order, if all pieces have equally many.
 pub(super) fn source_loops(group: &Group) -> Option<Vec<Hyperplane>> {
-    let free: Vec<Vec<usize>> = group.pieces.iter().map(Piece::free_dims).collect();
+    let free: Vec<Vec<usize>> = group.pieces.values().map(Piece::free_dims).collect();
     let hyperplane = |index: usize| free.iter().map(|dims| Aff::dim(dims[index])).collect();
     free.iter().all(|dims| dims.len() == free[0].len()).then(|| (0..free[0].len()).map(hyperplane).collect())
 }
 
 /// Has the group remember the band that it is being tiled in, which stays legal inside.
 pub(super) fn hand_down(group: &mut Group, band: &[Hyperplane]) {
-    for (index, piece) in group.pieces.iter_mut().enumerate() {
-        piece.band = band.iter().map(|hyperplane| hyperplane[index].clone()).collect();
+    for (at, piece) in &mut group.pieces {
+        piece.band = band.iter().map(|hyperplane| hyperplane[at].clone()).collect();
     }
 }
 
@@ -23,8 +23,8 @@ fn independent(group: &Group, band: Vec<Hyperplane>) -> Vec<Hyperplane> {
     let (mut probes, mut kept) = (group.pieces.clone(), Vec::new());
     for hyperplane in band {
         let mut next = probes.clone();
-        let moves = probes.iter().zip(&hyperplane).any(|(probe, aff)| probe.moves(aff));
-        if moves && next.iter_mut().zip(&hyperplane).all(|(probe, aff)| probe.solve(aff)) {
+        let moves = probes.values().zip(hyperplane.values()).any(|(probe, aff)| probe.moves(aff));
+        if moves && next.values_mut().zip(hyperplane.values()).all(|(probe, aff)| probe.solve(aff)) {
             probes = next;
             kept.push(hyperplane);
         }
@@ -40,16 +40,16 @@ pub(super) fn find(group: &Group) -> Result<Vec<Hyperplane>> {
     {
         return Ok(band);
     }
-    let inherited = |index: usize| group.pieces.iter().map(|piece| piece.band[index].clone()).collect();
-    let inherited = independent(group, (0..group.pieces[0].band.len()).map(inherited).collect());
+    let inherited = |index: usize| group.pieces.values().map(|piece| piece.band[index].clone()).collect();
+    let inherited = independent(group, (0..group.pieces[PieceId::FIRST].band.len()).map(inherited).collect());
     if !inherited.is_empty() {
         return Ok(inherited);
     }
 
-    let tuple = |index: usize| Tuple::named(format!("P{index}"), group.pieces[index].dims());
+    let tuple = |at: PieceId| Tuple::named(format!("P{}", at.as_u32()), group.pieces[at].dims());
     let mut problem = Problem::default();
-    for (index, piece) in group.pieces.iter().enumerate() {
-        problem.domain.insert(piece.domain.with_tuple(tuple(index))?)?;
+    for (at, piece) in &group.pieces {
+        problem.domain.insert(piece.domain.with_tuple(tuple(at))?)?;
     }
     for edge in &group.edges {
         problem.validity.insert(edge.pairs.with_tuples(tuple(edge.source), tuple(edge.sink))?)?;
@@ -59,6 +59,7 @@ pub(super) fn find(group: &Group) -> Result<Vec<Hyperplane>> {
         let relations = piece.solved.iter().enumerate().map(|(dim, value)| Aff::dim(dim) - linear_part(value));
         relations.filter(|relation| *relation != Aff::default()).collect()
     };
-    let outer: Vec<Vec<Aff>> = group.pieces.iter().map(settled).collect();
-    Ok(independent(group, scheduler::band(&problem, &outer, &scheduler::Options::default())?))
+    let outer: Vec<Vec<Aff>> = group.pieces.values().map(settled).collect();
+    let band = scheduler::band(&problem, &outer, &scheduler::Options::default())?;
+    Ok(independent(group, band.into_iter().map(Hyperplane::from).collect()))
 }

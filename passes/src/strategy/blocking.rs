@@ -48,7 +48,7 @@ impl Strategy for Blocking {
 /// One for each way in which an array is walked.
 fn footprints(nest: &Nest) -> Vec<Footprint> {
     let mut walks = IndexSet::new();
-    for (piece, directions) in nest.group.pieces.iter().zip(&nest.directions) {
+    for (piece, directions) in nest.group.pieces.values().zip(nest.directions.values()) {
         for (node, access) in piece.body.values().filter_map(|node| Some((node, node.access()?))) {
             let strides: Vec<Stride> =
                 directions.iter().map(|along| nest.model().stride(access, Some(along))).collect();

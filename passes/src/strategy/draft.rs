@@ -1,6 +1,6 @@
 //! What a strategy proposes: the first steps of a plan, with the rest left open.
 
-use crate::plan::Descent;
+use crate::plan::{Descent, PieceId};
 use crate::target::{Cycles, Overheads};
 
 pub(crate) struct Draft {
@@ -19,7 +19,7 @@ pub(crate) enum Inside {
     /// These run in turn.
     Parts(Vec<Draft>),
     /// The pieces, in this order. All their instances together take `cycles`.
-    Settled { order: Vec<usize>, cycles: Cycles },
+    Settled { order: Vec<PieceId>, cycles: Cycles },
 }
 
 impl Draft {
@@ -32,7 +32,7 @@ impl Draft {
     }
 
     /// A draft in which each set of pieces is planned by itself.
-    pub fn distributed(descent: Descent, parts: &[Vec<usize>]) -> Draft {
+    pub fn distributed(descent: Descent, parts: &[Vec<PieceId>]) -> Draft {
         let parts = parts.iter().map(|members| Draft::open(descent.part(members))).collect();
         Draft::new(descent, Inside::Parts(parts))
     }

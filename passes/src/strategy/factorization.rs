@@ -9,7 +9,7 @@
 use super::product::Product;
 use super::{Draft, Site, Standing, Strategy, band};
 use crate::Action;
-use crate::plan::{Cut, Descent, Group, Hyperplane, Piece, Purpose, Result, tile_end, tile_start, unit};
+use crate::plan::{Cut, Descent, Group, Hyperplane, Piece, PieceId, Purpose, Result, tile_end, tile_start, unit};
 use crate::target::Stride;
 use conure_polyhedra::{Aff, Constraint};
 
@@ -84,7 +84,7 @@ fn sums_along(site: &Site, piece: &Piece, aff: &Aff) -> bool {
 /// it can wait, it falls in the same tile as the terms that use it, and holds no update back.
 fn delay_the_rest(site: &Site, sum: &mut Hyperplane) -> Result<()> {
     let group = site.group;
-    let mut waiting: Vec<usize> = (0..sum.len()).filter(|&at| !sums_along(site, &group.pieces[at], &sum[at])).collect();
+    let mut waiting: Vec<PieceId> = sum.keys().filter(|&at| !sums_along(site, &group.pieces[at], &sum[at])).collect();
     while !waiting.is_empty() {
         let mut delayed = sum.clone();
         waiting.iter().for_each(|&at| delayed[at] = &sum[at] + 1);
@@ -112,7 +112,7 @@ struct Side<'a> {
 
 impl Side<'_> {
     /// What holds in the update, for the piece at `at` of the original group.
-    fn bound(self, at: usize) -> Constraint {
+    fn bound(self, at: PieceId) -> Constraint {
         if self.is_beyond {
             self.along[at].at_least(tile_end(self.depth))
         } else {
@@ -122,7 +122,7 @@ impl Side<'_> {
 }
 
 /// Whether some instances of the piece at `at` satisfy the bounds.
-fn has_instances(group: &Group, at: usize, bounds: &[Constraint]) -> Result<bool> {
+fn has_instances(group: &Group, at: PieceId, bounds: &[Constraint]) -> Result<bool> {
     let piece = &group.pieces[at];
     Ok(!piece.domain.constrain(group.concrete_bounds(piece, bounds)?)?.is_empty()?)
 }
@@ -144,7 +144,7 @@ impl Blocking<'_> {
         // An update that runs first needs its own panel apart from the start.
         let is_last = descent.group.scope.update_splits == SUM_TILES.len();
         let frees_panels = self.tiled == self.sum && (is_last || sides.iter().any(|side| !side.is_beyond));
-        for (at, piece) in group.pieces.iter().enumerate() {
+        for (at, piece) in &group.pieces {
             let bounds: Vec<Constraint> = sides.iter().map(|side| side.bound(at)).collect();
             let share_of_tile =
                 |along: &Hyperplane| f64::from(size) / piece.extent(&along[at]).max(f64::from(2 * size));
@@ -165,7 +165,7 @@ impl Blocking<'_> {
     }
 
     /// `tile` is the group inside the loop over tiles.
-    fn sides(&self, tile: &Group, main: usize) -> Result<Vec<Side<'_>>> {
+    fn sides(&self, tile: &Group, main: PieceId) -> Result<Vec<Side<'_>>> {
         let mut sides = Vec::new();
         for (index, along) in self.band.iter().enumerate() {
             if index != self.tiled && tile.carries(along)? {
@@ -181,7 +181,7 @@ impl Blocking<'_> {
 }
 
 /// Expects no more than a tile's `size` along each side on which a part of the piece at `at` misses the update.
-fn shorten_panels(descent: &mut Descent, parts: &[usize], sides: &[Side], at: usize, size: u32) -> Result<()> {
+fn shorten_panels(descent: &mut Descent, parts: &[PieceId], sides: &[Side], at: PieceId, size: u32) -> Result<()> {
     for &part in parts {
         for side in sides {
             if !has_instances(&descent.group, part, &[side.bound(at)])? {

@@ -1,7 +1,7 @@
 //! The strategies that fit any group: distribute it, or open one loop and plan what is inside.
 
 use super::{Context, Draft, Inside, Site, Standing, Strategy};
-use crate::plan::{Descent, Piece, Purpose, Result};
+use crate::plan::{Descent, Piece, PieceId, Purpose, Result};
 use crate::target::Cycles;
 use conure_polyhedra::Aff;
 
@@ -81,11 +81,14 @@ impl Strategy for OriginalLoop {
 
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
         let (group, statements) = (site.group, &site.context.scop.statements);
-        let common_depth =
-            |piece: &Piece| statements[piece.statement].common_depth(&statements[group.pieces[0].statement]);
-        for dim in 0..group.pieces.iter().map(common_depth).min().expect("a group has a piece") {
+        let common_depth = |piece: &Piece| {
+            statements[piece.statement].common_depth(&statements[group.pieces[PieceId::FIRST].statement])
+        };
+        for dim in 0..group.pieces.values().map(common_depth).min().expect("a group has a piece") {
             let hyperplane = group.uniform(Aff::dim(dim));
-            if group.pieces.iter().any(|piece| piece.moves(&hyperplane[0])) || group.carries(&hyperplane)? {
+            if group.pieces.values().any(|piece| piece.moves(&hyperplane[PieceId::FIRST]))
+                || group.carries(&hyperplane)?
+            {
                 let mut descent = site.descend();
                 site.context.threading().open_loop(&mut descent, &hyperplane)?;
                 return Ok(vec![Draft::open(descent)]);
@@ -97,9 +100,9 @@ impl Strategy for OriginalLoop {
 
 /// Keeps each outermost loop of the SCoP outermost, in strips, to which its scratch arrays then contract.
 pub(crate) fn in_strips(context: Context, whole: Descent, size: u32) -> Result<Draft> {
-    let statement = |&piece: &usize| whole.group.pieces[piece].statement;
-    let outermost = |piece: &usize| context.scop.statements[statement(piece)].loops.first();
-    let mut pieces: Vec<usize> = (0..whole.group.pieces.len()).collect();
+    let statement = |&piece: &PieceId| whole.group.pieces[piece].statement;
+    let outermost = |piece: &PieceId| context.scop.statements[statement(piece)].loops.first();
+    let mut pieces: Vec<PieceId> = whole.group.pieces.keys().collect();
     pieces.sort_by_key(statement);
     let mut nests = Vec::new();
     for members in pieces.chunk_by(|a, b| outermost(a) == outermost(b)) {

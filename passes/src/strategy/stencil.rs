@@ -9,8 +9,9 @@
 
 use super::tiles::{bytes_per_point, can_tile, finish_tiles, time_dim};
 use super::{Draft, Site, Standing, Strategy};
-use crate::plan::{Group, Hyperplane, Result, Step, Tiled};
+use crate::plan::{Group, Hyperplane, PieceId, Result, Step, Tiled};
 use crate::{Action, Machine};
+use cranelift_entity::PrimaryMap;
 
 /// The most that a stencil may reach in one time step, to both sides together.
 const MAX_REACH: i64 = 16;
@@ -103,7 +104,7 @@ fn sizes<'a>(band: &'a [Hyperplane], bytes: u32, machine: &Machine) -> Sizes<'a>
 /// A multiple of `time` less `space`, shifted piece by piece, along which no dependence runs backwards.
 fn mirror(group: &Group, time: &Hyperplane, space: &Hyperplane) -> Result<Option<Hyperplane>> {
     'slopes: for slope in 1..=MAX_REACH {
-        let mirror: Hyperplane = time.iter().zip(space).map(|(time, space)| time * slope - space).collect();
+        let mirror: Hyperplane = time.values().zip(space.values()).map(|(time, space)| time * slope - space).collect();
         let mut lags = Vec::new();
         for edge in &group.edges {
             let distance = edge.distance(&mirror);
@@ -114,14 +115,14 @@ fn mirror(group: &Group, time: &Hyperplane, space: &Hyperplane) -> Result<Option
             lags.push(-least.unwrap_or(0));
         }
         // Longest paths, which settle unless a cycle needs a steeper slope.
-        let mut shifts = vec![0; mirror.len()];
+        let mut shifts = PrimaryMap::<PieceId, i64>::from(vec![0; mirror.len()]);
         for _ in 0..=mirror.len() {
             let before = shifts.clone();
             for (edge, lag) in group.edges.iter().zip(&lags) {
                 shifts[edge.sink] = shifts[edge.sink].max(shifts[edge.source] + lag);
             }
             if shifts == before {
-                return Ok(Some(mirror.iter().zip(shifts).map(|(aff, shift)| aff + shift).collect()));
+                return Ok(Some(mirror.iter().map(|(at, aff)| aff + shifts[at]).collect()));
             }
         }
     }

@@ -27,7 +27,7 @@ impl Threading {
 
     /// Whether the next loop would get threads if it were parallel.
     pub fn is_wanted(self, group: &Group) -> bool {
-        let volume: f64 = group.pieces.iter().map(Piece::volume).sum();
+        let volume: f64 = group.pieces.values().map(Piece::volume).sum();
         !group.is_threaded() && self.min_volume.is_some_and(|least| volume >= least)
     }
 

@@ -50,7 +50,7 @@ pub(super) fn time_dim(piece: &Piece, aff: &Aff) -> Option<usize> {
 /// The bytes of one element of each array that the group moves through.
 pub(super) fn bytes_per_point(group: &Group) -> u32 {
     let mut arrays = IndexMap::new();
-    for piece in &group.pieces {
+    for piece in group.pieces.values() {
         for node in piece.body.values() {
             let moves = node.indices().flat_map(|index| index.affs()).any(|aff| piece.moves(aff));
             if let Some(access) = node.access()

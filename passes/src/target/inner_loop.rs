@@ -5,14 +5,14 @@
 
 use super::instructions::{Instructions, Stream};
 use super::model::{Model, SCALAR, Stride, Walk, is_rare};
-use crate::plan::Scope;
+use crate::plan::{PieceId, Scope};
 use conure_scop_model::{NodeId, NodeKind, RegisterTile};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use indexmap::IndexSet;
 
 /// An innermost loop.
 pub(crate) struct InnerLoop<'a> {
-    pub walks: Vec<Walk<'a>>,
+    pub walks: PrimaryMap<PieceId, Walk<'a>>,
     pub shape: RegisterTile,
     /// The instances that it passes along its own direction.
     pub trips: f64,
@@ -25,7 +25,7 @@ pub(crate) struct InnerLoop<'a> {
 
 impl<'a> InnerLoop<'a> {
     /// A scalar loop.
-    pub fn new(walks: Vec<Walk<'a>>, trips: f64) -> InnerLoop<'a> {
+    pub fn new(walks: PrimaryMap<PieceId, Walk<'a>>, trips: f64) -> InnerLoop<'a> {
         InnerLoop { walks, shape: SCALAR, trips, has_serial_rows: false, is_wavefront: false, stalls: 0 }
     }
 }
@@ -34,14 +34,14 @@ impl Model<'_> {
     /// The cycles per instance, or `None` if the tile needs too many registers.
     pub fn per_instance(&self, inner: &InnerLoop, scope: &Scope) -> Option<f64> {
         let (loops, mut instructions) = (&self.machine.figures().loops, Instructions::default());
-        inner.walks.iter().for_each(|walk| instructions.add(self, walk, inner.shape));
+        inner.walks.values().for_each(|walk| instructions.add(self, walk, inner.shape));
         if inner.shape != SCALAR && instructions.registers > f64::from(self.machine.registers) - loops.spare_registers {
             return None;
         }
         let (rows, lanes) = (f64::from(inner.shape.rows), f64::from(inner.shape.lanes()));
         // How far an iteration advances along the loop, by its rows or else by its lanes.
-        let steps = if inner.walks.iter().all(|walk| walk.row == Some(walk.inner)) { rows } else { 1.0 };
-        let is_strip = inner.walks.iter().all(|walk| walk.lane == Some(walk.inner));
+        let steps = if inner.walks.values().all(|walk| walk.row == Some(walk.inner)) { rows } else { 1.0 };
+        let is_strip = inner.walks.values().all(|walk| walk.lane == Some(walk.inner));
         let iterations = if is_strip { (inner.trips / lanes).ceil() } else { inner.trips / steps };
         let instances = rows / steps * if is_strip { inner.trips } else { inner.trips * lanes };
 
@@ -70,7 +70,7 @@ impl Model<'_> {
     fn traffic(&self, inner: &InnerLoop, scope: &Scope) -> f64 {
         let (memory, shape) = (&self.machine.figures().memory, inner.shape);
         let (mut seen, mut cycles, mut streams) = (IndexSet::new(), 0.0, 0.0);
-        for walk in &inner.walks {
+        for walk in inner.walks.values() {
             for (node, access) in walk.body.values().filter_map(|node| Some((node, node.access()?))) {
                 let along = self.stride(access, Some(walk.inner));
                 if along == Stride::Still || !seen.insert(Stream::of(node, access)) {
@@ -102,7 +102,7 @@ impl Model<'_> {
     /// The cycles for which an iteration of so many `steps` waits for its recurrences.
     fn latency(&self, inner: &InnerLoop, instructions: &Instructions, steps: f64) -> f64 {
         let figures = self.machine.figures();
-        let once: f64 = inner.walks.iter().map(|walk| self.recurrence_latency(walk)).sum();
+        let once: f64 = inner.walks.values().map(|walk| self.recurrence_latency(walk)).sum();
         let in_turn =
             if inner.has_serial_rows { f64::from(inner.shape.rows) / figures.loops.serial_overlap } else { steps };
         let is_through_memory = once > 0.0 && instructions.transposed.iter().any(|stream| stream.is_store);

@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::figures::Timing;
-use crate::plan::{Direction, linear_part, slope};
+use crate::plan::{Direction, PieceId, linear_part, slope};
 use crate::vectors::{call_of, has_vector_form};
 use conure_polyhedra::Aff;
 use conure_scop_model::op::{Binary, FloatCompare, Intrinsic, Op, Type};
@@ -106,17 +106,17 @@ impl Model<'_> {
     }
 
     /// What LLVM's vectorizer makes of a long loop with these walks, given that its iterations are independent.
-    pub fn llvm_shape(&self, walks: &[Walk]) -> Option<RegisterTile> {
+    pub fn llvm_shape(&self, walks: &PrimaryMap<PieceId, Walk>) -> Option<RegisterTile> {
         let is_simple = |walk: &Walk| {
             let is_near = |access| matches!(self.stride(access, Some(walk.inner)), Stride::Still | Stride::Near(_));
             walk.body.iter().all(|(id, node)| node.access().is_none_or(is_near) && call_of(walk.body, id).is_none())
         };
-        if !walks.iter().all(is_simple) {
+        if !walks.values().all(is_simple) {
             return None;
         }
         // A condition from another statement is no load to LLVM.
         let is_condition = |body: &Body, id| body[id].moved_type(body) == Type::BOOL && body[id].access().is_some();
-        let nodes = walks.iter().flat_map(|walk| walk.body.keys().map(|id| (walk.body, id)));
+        let nodes = walks.values().flat_map(|walk| walk.body.keys().map(|id| (walk.body, id)));
         let width = self.width_of(nodes.filter(|&(body, id)| !is_condition(body, id)))?;
         Some(RegisterTile { rows: 1, vectors: self.machine.figures().loops.llvm_interleaving, width })
     }

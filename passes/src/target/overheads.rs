@@ -39,5 +39,5 @@ pub(crate) fn code_cycles(machine: &Machine, nodes: usize, shape: RegisterTile, 
 
 /// The cycles that the best code for a SCoP could hope for.
 pub(crate) fn ideal_cycles(prepared: &Prepared, machine: &Machine) -> Cycles {
-    Cycles::of(prepared.group.pieces.iter().map(|piece| piece.weight).sum(), machine.figures().loops.ideal_instance)
+    Cycles::of(prepared.group.pieces.values().map(|piece| piece.weight).sum(), machine.figures().loops.ideal_instance)
 }

@@ -2,7 +2,7 @@
 
 use super::sweep::{self, Sweep};
 use crate::Action;
-use crate::plan::{Group, Hyperplane, Piece, Result, linear_part};
+use crate::plan::{Group, Hyperplane, Piece, PieceId, Result, linear_part};
 use crate::strategy::Site;
 use crate::strategy::product::Product;
 use conure_polyhedra::Aff;
@@ -15,7 +15,7 @@ const MAX_REACH: usize = 24;
 
 /// Pieces that are planned together: one component, or several under a common loop.
 pub(super) struct Cluster {
-    pub members: Vec<usize>,
+    pub members: Vec<PieceId>,
     pub strip: Option<Strip>,
 }
 
@@ -30,8 +30,8 @@ pub(super) struct Strip {
 
 /// Fused components, and those that must move ahead of them.
 struct Grown {
-    hoisted: Vec<Vec<usize>>,
-    members: Vec<usize>,
+    hoisted: Vec<Vec<PieceId>>,
+    members: Vec<PieceId>,
     strip: Strip,
 }
 
@@ -54,12 +54,12 @@ pub(super) fn find(site: &Site) -> Result<Vec<Cluster>> {
     Ok(clusters)
 }
 
-fn sweeps(site: &Site, piece: usize) -> Vec<Sweep> {
+fn sweeps(site: &Site, piece: PieceId) -> Vec<Sweep> {
     sweep::of(site, &site.group.pieces[piece], site.group)
 }
 
 /// A cluster that starts at the first of `components`.
-fn grow(site: &Site, components: &[Vec<usize>]) -> Result<Option<Grown>> {
+fn grow(site: &Site, components: &[Vec<PieceId>]) -> Result<Option<Grown>> {
     let mut starts = sweeps(site, components[0][0]);
     starts.sort_by_key(|sweep| site.group.arrays[sweep.array].is_memory());
     let mut tried = Vec::new();
@@ -67,7 +67,7 @@ fn grow(site: &Site, components: &[Vec<usize>]) -> Result<Option<Grown>> {
         if tried.contains(&start.along) {
             continue;
         }
-        let over = |arrays| grow_over(site, components, Strip { along: Vec::new(), size: start.size, arrays });
+        let over = |arrays| grow_over(site, components, Strip { along: Hyperplane::new(), size: start.size, arrays });
         if let Some(grown) = over(vec![start.array])? {
             // What was moved ahead may share an array that only a later member brought in.
             let again = if grown.hoisted.is_empty() { None } else { over(grown.strip.arrays.clone())? };
@@ -79,23 +79,24 @@ fn grow(site: &Site, components: &[Vec<usize>]) -> Result<Option<Grown>> {
 }
 
 /// The longest such cluster over the arrays of `strip` that ends in a component which reuses one.
-fn grow_over(site: &Site, components: &[Vec<usize>], mut strip: Strip) -> Result<Option<Grown>> {
+fn grow_over(site: &Site, components: &[Vec<PieceId>], mut strip: Strip) -> Result<Option<Grown>> {
     let group = site.group;
     let (mut members, mut hoisted, mut left_behind, mut best) = (Vec::new(), Vec::new(), Vec::new(), None);
     for component in components.iter().take(MAX_REACH) {
-        let shared = |&piece: &usize| sweeps(site, piece).into_iter().find(|sweep| strip.arrays.contains(&sweep.array));
+        let shared =
+            |&piece: &PieceId| sweeps(site, piece).into_iter().find(|sweep| strip.arrays.contains(&sweep.array));
         let is_sharing = component.iter().any(|piece| shared(piece).is_some());
         let is_blocked = depends_on(group, component, &left_behind);
         if !is_sharing && !is_blocked && !depends_on(group, component, &members) {
             hoisted.push(component.clone());
             continue;
         }
-        let along = |piece: &usize| match shared(piece) {
+        let along = |piece: &PieceId| match shared(piece) {
             Some(sweep) => Some(sweep.along),
             None => follower(site, &group.pieces[*piece], &strip),
         };
-        let joined = match component.iter().map(along).collect::<Option<Hyperplane>>() {
-            Some(along) if !is_blocked => join(site, (&members, &strip.along), (component, along))?,
+        let joined = match component.iter().map(along).collect::<Option<Vec<Aff>>>() {
+            Some(along) if !is_blocked => join(site, (&members, &strip.along), (component, &along))?,
             _ => None,
         };
         let Some(along) = joined else {
@@ -105,13 +106,13 @@ fn grow_over(site: &Site, components: &[Vec<usize>], mut strip: Strip) -> Result
             left_behind.extend(component);
             continue;
         };
-        for (&piece, aff) in component.iter().zip(&along) {
-            let aligned = sweeps(site, piece).into_iter().filter(|sweep| sweep.along == linear_part(aff));
+        for (&piece, aff) in component.iter().zip(along) {
+            let aligned = sweeps(site, piece).into_iter().filter(|sweep| sweep.along == linear_part(&aff));
             strip.arrays.extend(aligned.map(|sweep| sweep.array));
+            strip.along.push(aff);
         }
         let is_reuse = is_sharing && run_together(group, &members, component[0])?;
         members.extend(component);
-        strip.along.extend(along);
         if is_reuse {
             best = Some(Grown { hoisted: hoisted.clone(), members: members.clone(), strip: strip.clone() });
         }
@@ -119,12 +120,12 @@ fn grow_over(site: &Site, components: &[Vec<usize>], mut strip: Strip) -> Result
     Ok(best)
 }
 
-fn depends_on(group: &Group, component: &[usize], others: &[usize]) -> bool {
+fn depends_on(group: &Group, component: &[PieceId], others: &[PieceId]) -> bool {
     group.edges.iter().any(|edge| others.contains(&edge.source) && component.contains(&edge.sink))
 }
 
 /// Whether some value of the parameters runs both `piece` and one of `others`.
-fn run_together(group: &Group, others: &[usize], piece: usize) -> Result<bool> {
+fn run_together(group: &Group, others: &[PieceId], piece: PieceId) -> Result<bool> {
     let sizes = group.pieces[piece].domain.params()?;
     for &other in others {
         if !group.pieces[other].domain.intersect_params(&sizes)?.is_empty()? {
@@ -145,27 +146,29 @@ fn follower(site: &Site, piece: &Piece, strip: &Strip) -> Option<Aff> {
     subscript.or_else(|| piece.free_dims().first().copied().map(Aff::dim))
 }
 
-/// The hyperplane of a component, shifted so that it runs late enough to join the members, if any shift does.
+/// The functions of a component's pieces, shifted so that it runs late enough to join the members, if any shift does.
 fn join(
     site: &Site,
-    (members, theirs): (&[usize], &Hyperplane),
-    (component, along): (&[usize], Hyperplane),
-) -> Result<Option<Hyperplane>> {
+    (members, theirs): (&[PieceId], &Hyperplane),
+    (component, along): (&[PieceId], &[Aff]),
+) -> Result<Option<Vec<Aff>>> {
     let joint = site.group.select(&[members, component].concat());
+    let after_theirs = |along: &[Aff]| -> Hyperplane { theirs.values().chain(along).cloned().collect() };
+    let is_member = |piece: PieceId| theirs.is_valid(piece);
     let mut shift = 0;
-    for edge in joint.edges.iter().filter(|edge| edge.source < members.len() && edge.sink >= members.len()) {
-        let lead = -edge.distance(&[&theirs[..], &along].concat());
+    for edge in joint.edges.iter().filter(|edge| is_member(edge.source) && !is_member(edge.sink)) {
+        let lead = -edge.distance(&after_theirs(along));
         if edge.has([lead.greater_than(MAX_SHIFT)])? {
             return Ok(None);
         }
         // A lead that is no machine integer is far below zero.
         shift = edge.pairs.wrap().maximum(&lead)?.and_then(|most| most.to_i64()).map_or(shift, |most| shift.max(most));
     }
-    let along: Hyperplane = along.iter().map(|aff| aff + shift).collect();
-    let whole = [&theirs[..], &along].concat();
+    let along: Vec<Aff> = along.iter().map(|aff| aff + shift).collect();
+    let whole = after_theirs(&along);
     // With threads, a common loop must not take the place of parallel ones.
     let keeps_threads = !site.context.threading().is_wanted(&joint)
         || !joint.carries(&whole)?
-        || joint.pieces.iter().all(|piece| piece.free_dims().len() == 2);
+        || joint.pieces.values().all(|piece| piece.free_dims().len() == 2);
     Ok((keeps_threads && joint.allows(&whole)?).then_some(along))
 }

@@ -12,7 +12,7 @@ mod sweep;
 pub(super) use sweep::span;
 
 use super::{Draft, Inside, Site, Standing, Strategy};
-use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, Purpose, Result, linear_part};
+use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, PieceId, Purpose, Result, linear_part};
 use clusters::Strip;
 use conure_polyhedra::Aff;
 use indexmap::IndexSet;
@@ -52,7 +52,7 @@ impl Strategy for Fusion {
 }
 
 /// The pieces of each cluster that gets a common loop.
-pub(crate) fn fused_pieces(site: &Site) -> Result<Vec<Vec<usize>>> {
+pub(crate) fn fused_pieces(site: &Site) -> Result<Vec<Vec<PieceId>>> {
     Ok(clusters::find(site)?
         .into_iter()
         .filter(|cluster| cluster.strip.is_some())
@@ -90,7 +90,7 @@ fn swept_bytes(site: &Site, group: &Group, strip: &Strip) -> f64 {
     let mut bytes = 0.0;
     for &array in strip.arrays.iter().collect::<IndexSet<_>>() {
         let sweeps = |piece: &&Piece| sweep::of(site, piece, group).iter().any(|sweep| sweep.array == array);
-        if let Some(elements) = group.pieces.iter().filter(sweeps).map(|piece| piece.weight).reduce(f64::min)
+        if let Some(elements) = group.pieces.values().filter(sweeps).map(|piece| piece.weight).reduce(f64::min)
             && group.arrays[array].is_memory()
             && strip.size > 1
         {
@@ -102,11 +102,11 @@ fn swept_bytes(site: &Site, group: &Group, strip: &Strip) -> f64 {
 
 /// The pieces of a strip in a doacross loop: those in its stages, and those that wait for no other strip.
 struct Stages {
-    before: Vec<usize>,
-    members: Vec<usize>,
+    before: Vec<PieceId>,
+    members: Vec<PieceId>,
     /// For each member.
     columns: Hyperplane,
-    after: Vec<usize>,
+    after: Vec<PieceId>,
 }
 
 impl Stages {
@@ -119,12 +119,12 @@ impl Stages {
             }
         }
         let components = group.components();
-        let waits = |component: &Vec<usize>| component.iter().any(|piece| ends.contains(piece));
+        let waits = |component: &Vec<PieceId>| component.iter().any(|piece| ends.contains(piece));
         let Some((first, last)) = components.iter().position(waits).zip(components.iter().rposition(waits)) else {
             return Ok(None);
         };
         let members = components[first..=last].concat();
-        let across = |&member: &usize| match group.pieces[member].free_dims()[..] {
+        let across = |&member: &PieceId| match group.pieces[member].free_dims()[..] {
             [first, second] => {
                 [second, first].map(Aff::dim).into_iter().find(|other| *other != linear_part(&rows[member]))
             }

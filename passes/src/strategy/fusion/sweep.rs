@@ -40,7 +40,7 @@ pub(super) fn of(site: &Site, piece: &Piece, group: &Group) -> Vec<Sweep> {
         let (mut elements, mut moving) = span(piece, access);
         if !array.is_memory() {
             // All that touch a scratch array must share a loop before it can shrink.
-            for peer in &group.pieces {
+            for peer in group.pieces.values() {
                 for theirs in peer.accesses().filter(|other| other.array == access.array).map(|other| span(peer, other))
                 {
                     if theirs.0 > elements {

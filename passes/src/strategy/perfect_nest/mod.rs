@@ -9,7 +9,7 @@ pub(super) use nest::Nest;
 
 use super::fusion::span;
 use super::{Context, Draft, Inside, Site, Standing, Strategy};
-use crate::plan::{Binding, Descent, Group, Hyperplane, Purpose, RegisterTiling, Result, Step};
+use crate::plan::{Binding, Descent, Group, Hyperplane, PieceId, Purpose, RegisterTiling, Result, Step};
 use crate::target::SCALAR;
 use conure_scop_model::{Access, ArrayId};
 use indexmap::IndexSet;
@@ -30,7 +30,7 @@ pub(super) struct Ranked<'a> {
     pub nest: Nest<'a>,
     pub best: Choice,
     /// The order of the pieces in the innermost loop.
-    order: Vec<usize>,
+    order: Vec<PieceId>,
     /// The cheapest choice of all, if the dependences forbid it.
     pub illegal: Option<Choice>,
 }
@@ -75,7 +75,7 @@ impl Ranked<'_> {
         }
         let mut inner = nest.loops[roles.inner].clone();
         if let Some(lagging) = roles.lagging() {
-            inner = inner.iter().zip(&nest.loops[lagging]).map(|(aff, lag)| aff + lag).collect();
+            inner = inner.values().zip(nest.loops[lagging].values()).map(|(aff, lag)| aff + lag).collect();
         }
         if shape == SCALAR {
             descent.tile(&inner, 1, Purpose::Plain, self.scalar_binding()?)?;
@@ -93,7 +93,7 @@ impl Ranked<'_> {
         if !threading.is_wanted(nest.group) || is_served || !nest.is_parallel[roles.inner] {
             return Ok(());
         }
-        let loads = nest.group.pieces.iter().flat_map(|piece| piece.body.values()).filter(|node| node.is_load());
+        let loads = nest.group.pieces.values().flat_map(|piece| piece.body.values()).filter(|node| node.is_load());
         let narrowest = loads.map(|node| node.ty.bytes()).fold(MAX_ELEMENT_BYTES, u32::min).max(MIN_ELEMENT_BYTES);
         threading.tile(descent, &nest.loops[roles.inner], THREAD_STRIP_BYTES / narrowest, Purpose::Plain)
     }
@@ -130,7 +130,7 @@ impl Ranked<'_> {
             return Ok(Binding::Cold);
         }
         // Contraction may give all iterations the same element of a scratch array.
-        let mut stores = nest.group.pieces.iter().flat_map(|piece| piece.stores());
+        let mut stores = nest.group.pieces.values().flat_map(|piece| piece.stores());
         let mut is_independent = stores.all(|access| nest.group.arrays[access.array].is_memory());
         for edge in 0..nest.group.edges.len() {
             is_independent = is_independent && !nest.is_carried(edge, inner)?;
@@ -144,7 +144,7 @@ impl Ranked<'_> {
         if nest.group.scope.is_cached || nest.extents[self.best.roles.inner] < MIN_STREAM {
             return Vec::new();
         }
-        for piece in &nest.group.pieces {
+        for piece in nest.group.pieces.values() {
             let is_large = |access: &&Access| {
                 let (elements, moving) = span(piece, access);
                 let is_swept =

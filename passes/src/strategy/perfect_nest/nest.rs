@@ -1,10 +1,11 @@
 //! A perfect nest: its loops, how the accesses move along them, and which orders the dependences allow.
 
-use crate::plan::{Direction, Group, Hyperplane, Piece, Result};
+use crate::plan::{Direction, Group, Hyperplane, Piece, PieceId, Result};
 use crate::strategy::{Context, band};
 use crate::target::{Model, Stride};
 use conure_polyhedra::Aff;
 use conure_scop_model::Access;
+use cranelift_entity::PrimaryMap;
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -20,8 +21,8 @@ pub(in crate::strategy) struct Nest<'a> {
     /// Otherwise only the parallel loops may move.
     pub is_permutable: bool,
     pub is_parallel: Vec<bool>,
-    /// By piece, then by loop.
-    pub directions: Vec<Vec<Direction>>,
+    /// For each piece, that of each loop.
+    pub directions: PrimaryMap<PieceId, Vec<Direction>>,
     pub extents: Vec<f64>,
     /// How far the addresses move along each loop.
     jumps: Vec<u32>,
@@ -64,12 +65,12 @@ impl<'a> Nest<'a> {
         if let Some(nest) = Nest::new(context, group, band, true)? {
             return Ok(Some(nest));
         }
-        let (first, statements) = (&group.pieces[0], &context.scop.statements);
+        let (first, statements) = (&group.pieces[PieceId::FIRST], &context.scop.statements);
         let is_like_first = |piece: &Piece| {
             statements[piece.statement].loops == statements[first.statement].loops && piece.solved == first.solved
         };
         let is_unskewed = first.solved.iter().enumerate().all(|(dim, aff)| *aff == Aff::dim(dim) || !first.moves(aff));
-        if !is_unskewed || !group.pieces.iter().all(is_like_first) {
+        if !is_unskewed || !group.pieces.values().all(is_like_first) {
             return Ok(None);
         }
         let loops = band::source_loops(group).expect("the pieces have the same loops");
@@ -84,8 +85,8 @@ impl<'a> Nest<'a> {
     ) -> Result<Option<Nest<'a>>> {
         let loops: Vec<Hyperplane> = loops.iter().map(|along| aligned(group, along)).collect();
         let of_piece =
-            |at: usize| group.pieces[at].directions(&loops.iter().map(|along| &along[at]).collect::<Vec<_>>());
-        let directions: Option<Vec<_>> = (0..group.pieces.len()).map(of_piece).collect();
+            |at: PieceId| group.pieces[at].directions(&loops.iter().map(|along| &along[at]).collect::<Vec<_>>());
+        let directions: Option<PrimaryMap<_, _>> = group.pieces.keys().map(of_piece).collect();
         let (Some(directions), false) = (directions, loops.is_empty()) else { return Ok(None) };
         let is_parallel = |along| Ok(!group.carries(along)? && (is_permutable || group.allows(along)?));
         let is_parallel = loops.iter().map(is_parallel).collect::<Result<_>>()?;
@@ -116,7 +117,7 @@ impl<'a> Nest<'a> {
     where
         I: Iterator<Item = &'a Access>,
     {
-        self.group.pieces.iter().zip(&self.directions).flat_map(move |(piece, directions)| {
+        self.group.pieces.values().zip(self.directions.values()).flat_map(move |(piece, directions)| {
             accesses(piece).map(move |access| self.model().stride(access, Some(&directions[index])))
         })
     }
@@ -162,7 +163,7 @@ impl<'a> Nest<'a> {
     }
 
     /// The order of the pieces in the innermost loop, if the dependences allow these roles.
-    pub(super) fn order(&self, roles: Roles) -> Result<Option<Vec<usize>>> {
+    pub(super) fn order(&self, roles: Roles) -> Result<Option<Vec<PieceId>>> {
         // No dependence joins the lanes of a wavefront.
         let lane = if roles.is_wavefront { None } else { roles.lane };
         let mut ordering = Vec::new();
@@ -207,10 +208,10 @@ impl<'a> Nest<'a> {
 /// A hyperplane with the offset of an enclosing tiling along it, so that strips do not straddle tiles.
 fn aligned(group: &Group, along: &Hyperplane) -> Hyperplane {
     let offset = |(piece, aff): (&Piece, &Aff)| Some(piece.reduce(&(&piece.tiling_of(aff)?.along - aff)));
-    let offsets: Vec<Option<Aff>> = group.pieces.iter().zip(along).map(offset).collect();
+    let offsets: Vec<Option<Aff>> = group.pieces.values().zip(along.values()).map(offset).collect();
     match &offsets[0] {
         Some(shift) if offsets.iter().all(|other| *other == offsets[0]) => {
-            along.iter().map(|aff| aff + shift).collect()
+            along.values().map(|aff| aff + shift).collect()
         }
         _ => along.clone(),
     }

@@ -8,11 +8,12 @@
 
 use super::nest::{Nest, Roles};
 use crate::Action;
-use crate::plan::{Direction, Result, linear_part};
+use crate::plan::{Direction, PieceId, Result, linear_part};
 use crate::target::{Cycles, InnerLoop, SCALAR, Stride, Walk, code_cycles, padding};
 use conure_polyhedra::{Aff, budget};
 use conure_scop_model::RegisterTile;
 use conure_scop_model::dependence::Reduction;
+use cranelift_entity::PrimaryMap;
 
 const ROW_COUNTS: [u32; 4] = [2, 4, 8, 16];
 const MAX_JAM: u32 = 8;
@@ -33,12 +34,12 @@ impl Nest<'_> {
     /// Every role of the loops with its best shape, cheapest first.
     pub(super) fn choices(&self) -> Result<Vec<Choice>> {
         let mut can_tile = true;
-        for piece in &self.group.pieces {
+        for piece in self.group.pieces.values() {
             let conjunctions = piece.domain.constraints()?;
             let is_linear = |aff: &Aff| !piece.moves(&(aff - linear_part(aff)));
             can_tile &= conjunctions.len() == 1 && conjunctions[0].iter().all(|bound| is_linear(&bound.aff));
         }
-        let bodies = || self.group.pieces.iter().map(|piece| &*piece.body);
+        let bodies = || self.group.pieces.values().map(|piece| &*piece.body);
         let width = if can_tile { self.model().vector_width(bodies()) } else { None };
         let nodes: usize = bodies().map(|body| body.len()).sum();
         let mut choices = Vec::new();
@@ -115,11 +116,11 @@ impl Nest<'_> {
     }
 
     fn cheapest(&self, roles: Roles, shapes: Vec<RegisterTile>, nodes: usize) -> Result<Option<Choice>> {
-        let directions: Vec<Vec<Direction>> = self.directions.iter().map(|unskewed| skewed(unskewed, roles)).collect();
+        let directions: PrimaryMap<_, _> = self.directions.values().map(|unskewed| skewed(unskewed, roles)).collect();
         let mut inner = self.inner_loop(roles, &directions)?;
         let by_llvm = self.reduction_shape(roles, &inner.walks)?;
         if by_llvm.is_some() {
-            inner.walks.iter_mut().for_each(|walk| walk.lane = Some(walk.inner));
+            inner.walks.values_mut().for_each(|walk| walk.lane = Some(walk.inner));
         }
         let weight = self.group.pieces[self.group.heaviest()].weight;
         let idle = |index: Option<usize>, count: u32| match index {
@@ -140,11 +141,15 @@ impl Nest<'_> {
     }
 
     /// What the cost model needs to know of the inner loop, but for its shape.
-    fn inner_loop<'d>(&'d self, roles: Roles, directions: &'d [Vec<Direction>]) -> Result<InnerLoop<'d>> {
+    fn inner_loop<'d>(
+        &'d self,
+        roles: Roles,
+        directions: &'d PrimaryMap<PieceId, Vec<Direction>>,
+    ) -> Result<InnerLoop<'d>> {
         let outer =
             roles.lane.filter(|&lane| lane != roles.inner).or(roles.row).or(self.outer_loops(roles).last().copied());
-        let mut walks = Vec::new();
-        for (piece, directions) in self.group.pieces.iter().zip(directions) {
+        let mut walks = PrimaryMap::new();
+        for (piece, directions) in self.group.pieces.values().zip(directions.values()) {
             let [row, lane, outer] = [roles.row, roles.lane, outer].map(|index| index.map(|index| &directions[index]));
             walks.push(Walk {
                 body: &piece.body,
@@ -173,7 +178,7 @@ impl Nest<'_> {
     }
 
     /// The shape in which LLVM vectorizes the inner loop, if it carries only sums that may be reordered.
-    fn reduction_shape(&self, roles: Roles, walks: &[Walk]) -> Result<Option<RegisterTile>> {
+    fn reduction_shape(&self, roles: Roles, walks: &PrimaryMap<PieceId, Walk>) -> Result<Option<RegisterTile>> {
         if roles.lane.is_some() || roles.row.is_some() || !self.sums_along(roles.inner) {
             return Ok(None);
         }

@@ -22,8 +22,8 @@ pub(super) use find::Product;
 use super::{Draft, Inside, Site, Standing, Strategy, band};
 use crate::edit;
 use crate::plan::{
-    Along, Axis, Binding, Descent, Hyperplane, Operand, Pack, Piece, Prefetch, Purpose, RegisterTiling, Result, Scope,
-    Step, unit,
+    Along, Axis, Binding, Descent, Hyperplane, Operand, Pack, Piece, PieceId, Prefetch, Purpose, RegisterTiling,
+    Result, Scope, Step, unit,
 };
 use crate::target::{Cycles, InnerLoop, Stride, Walk};
 use conure_polyhedra::Aff;
@@ -38,9 +38,8 @@ const MAX_DEPTH: u32 = 512;
 /// A copy waits for memory, so an instance of it takes this many times as long as usual.
 const COPY_SLOWNESS: f64 = 8.0;
 
-/// The pieces of a group after a step that packs.
-const PRODUCT: usize = 0;
-const COPY: usize = 1;
+/// The only piece, until a step that packs adds a copy after it.
+const PRODUCT: PieceId = PieceId::FIRST;
 
 /// The extents of a packed block.
 struct BlockSize {
@@ -62,7 +61,7 @@ impl Strategy for Packing {
     }
 
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
-        let [piece] = &site.group.pieces[..] else { return Ok(Vec::new()) };
+        let [piece] = site.group.pieces.values().as_slice() else { return Ok(Vec::new()) };
         match Product::find(site, piece) {
             Some(product) if can_pack(site, &product)? => Ok(vec![Recipe { site, piece, product }.draft()?]),
             _ => Ok(Vec::new()),
@@ -71,7 +70,7 @@ impl Strategy for Packing {
 }
 
 fn along(dim: usize) -> Hyperplane {
-    vec![Aff::dim(dim)]
+    vec![Aff::dim(dim)].into()
 }
 
 fn can_pack(site: &Site, product: &Product) -> Result<bool> {
@@ -168,8 +167,9 @@ impl Recipe<'_, '_> {
             if is_only_use { Operand::Array(access.array) } else { Operand::Node(node) }
         };
         let (operands, name) = (nodes.iter().map(operand).collect(), descent.fresh_label());
+        let added = descent.group.pieces.next_key();
         descent.take(Step::Pack(Pack { piece: self.piece.selector(), operands, layout, prefetch, name }))?;
-        let mut copy = descent.part(&[COPY]);
+        let mut copy = descent.part(&[added]);
         copy.group.scope.is_cached = true;
         Ok(copy)
     }
@@ -190,7 +190,7 @@ impl Recipe<'_, '_> {
         let [row, lane, sum] = [row, lane, sum].map(|&dim| unit(piece.dims(), dim));
         let body = &descent.group.pieces[PRODUCT].body;
         let walk = Walk { body, inner: &sum, row: Some(&row), lane: Some(&lane), outer: None, recurrences: Vec::new() };
-        let inner = InnerLoop { shape: *shape, ..InnerLoop::new(vec![walk], depth.into()) };
+        let inner = InnerLoop { shape: *shape, ..InnerLoop::new(vec![walk].into(), depth.into()) };
         let model = self.site.context.model(&descent.group);
         // The shape was chosen for the registers that the kernel really needs, which may be all of them.
         let each = model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() });

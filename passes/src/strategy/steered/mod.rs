@@ -21,7 +21,7 @@ pub(crate) fn bind_parallel_loops(plan: &mut Plan, mut group: Group, threads: bo
             && (Some(index) == innermost || threads && !group.is_threaded())
         {
             let along = group.hyperplane(&tile.along)?;
-            let counter = along.iter().map(|aff| aff.floor_div(tile.size)).collect();
+            let counter = along.values().map(|aff| aff.floor_div(tile.size)).collect();
             if !group.carries(&counter)? && group.allows(&counter)? {
                 tile.binding =
                     if Some(index) == innermost { Binding::Independent } else { Binding::Threads { min_work: 0 } };

@@ -146,12 +146,12 @@ impl Steered {
 
     /// The depth of the source's loop that it comes from.
     fn depth(&self) -> usize {
-        let dims = self.group.pieces.iter().map(|piece| piece.dims()).min().expect("a loop has a piece");
+        let dims = self.group.pieces.values().map(|piece| piece.dims()).min().expect("a loop has a piece");
         (0..dims).rfind(|&dim| self.along.involves_dim(dim)).expect("a loop follows a counter")
     }
 
     fn domains(&self) -> Vec<&Set> {
-        self.group.pieces.iter().map(|piece| &piece.domain).collect()
+        self.group.pieces.values().map(|piece| &piece.domain).collect()
     }
 
     fn bounds(&self) -> Result<bounds::Bounds> {
@@ -346,7 +346,7 @@ impl Follower<'_> {
     /// Gives each cycle of dependences among the statements a loop of its own.
     fn distribute(&self, steered: &Steered) -> Result<Outcome> {
         let scop = self.prepared.scop;
-        let mut statements: IndexSet<usize> = steered.group.pieces.iter().map(|piece| piece.statement).collect();
+        let mut statements: IndexSet<usize> = steered.group.pieces.values().map(|piece| piece.statement).collect();
         statements.sort_unstable();
         let dependences = self.dependences_in(steered, &statements)?;
         let node = |statement: usize| NodeIndex::new(statements.get_index_of(&statement).expect("it is one of them"));
@@ -386,7 +386,7 @@ impl Follower<'_> {
     /// Cuts a loop into strips, and moves the loop within a strip innermost.
     fn vectorize_outer(&mut self, steered: &Steered, width: Option<u64>) -> Result<Outcome> {
         let (group, header, request) = (&steered.group, &steered.header, Request::Vectorize(width));
-        let accesses = group.pieces.iter().flat_map(|piece| piece.accesses());
+        let accesses = group.pieces.values().flat_map(|piece| piece.accesses());
         let widest = accesses.map(|access| group.arrays[access.array].element.bytes()).fold(1, u32::max);
         let width = width.map_or((self.machine.vector_bytes / widest).max(2), |width| width as u32);
         let strips = self.strips(steered, width)?;

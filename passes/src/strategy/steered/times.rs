@@ -34,7 +34,7 @@ pub(crate) fn plan_for_times(prepared: &Prepared, times: &[Map]) -> Result<Plan>
         all_cases.push(cases);
     }
     let mut pieces = Vec::new();
-    for piece in &descent.group.pieces {
+    for piece in descent.group.pieces.values() {
         // A piece that lies in no case never runs, and may have any time.
         let mut time = scop.time(piece.statement);
         for (domain, candidate) in &all_cases[piece.statement] {
@@ -77,7 +77,7 @@ fn varies(domain: &Set, time: &[Aff], value: &Aff) -> Result<bool> {
 /// Divides the pieces of a statement, so that each lies within `case` or outside it.
 fn split_off(descent: &mut Descent, statement: usize, case: &Set) -> Result<()> {
     for bounds in case.constraints()? {
-        for at in 0..descent.group.pieces.len() {
+        for at in descent.group.pieces.keys() {
             let piece = &descent.group.pieces[at];
             if piece.statement == statement {
                 let within = piece.domain.constrain(bounds.clone())?;
