@@ -11,10 +11,9 @@ pub(crate) const MARK: &str = "conure-guarded";
 
 /// The most blocks of a loop that is aligned. Bounds checks divide even a short one.
 const MAX_BLOCKS: usize = 4;
-/// The most instructions of a loop that is expected to fit in half a cache line.
-const HALF_LINE: usize = 8;
-/// The most of one that fits in a line. A longer loop straddles lines anyway.
-const LINE: usize = 20;
+/// Half a cache line and a whole one, each with the estimated bytes of a loop that is sure to fit. One that just overflows
+/// would be aligned to its worst place.
+const ALIGNMENTS: [(u32, usize); 2] = [(32, 28), (64, 56)];
 
 /// Aligns the short loops of each function that holds a guard. Call it as late as possible, when their lengths are known.
 pub fn align_loops(module: &Module) {
@@ -37,12 +36,10 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
     if !blocks[header..].windows(2).all(leads_on) {
         return;
     }
-    let instructions = blocks[header..].iter().flat_map(|block| block.instructions());
-    let length = instructions.filter(|it| !it.is(&[Opcode::LLVMPHI, Opcode::LLVMGetElementPtr])).count();
-    if length > LINE || is_remainder(latch) {
+    let length: usize = blocks[header..].iter().flat_map(|block| block.instructions()).map(estimated_bytes).sum();
+    let Some(&(bytes, _)) = ALIGNMENTS.iter().find(|&&(_, most)| length <= most && !is_remainder(latch)) else {
         return;
-    }
-    let bytes = if length <= HALF_LINE { 32 } else { 64 };
+    };
     let hints: Vec<Value> = latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
     let is_alignment = |hint: &Value| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(HINT);
     if !hints.iter().any(is_alignment) {
@@ -57,4 +54,15 @@ fn is_remainder(latch: Value) -> bool {
     let is_few =
         |bound: &Value| bound.is(&[Opcode::LLVMAnd]) && bound.operands()[1].constant_bits().is_some_and(|it| it < 8);
     latch.operands().first().is_some_and(|test| test.is(&[Opcode::LLVMICmp]) && test.operands().iter().any(is_few))
+}
+
+/// On x86-64.
+fn estimated_bytes(instruction: Value) -> usize {
+    match instruction.opcode() {
+        Some(Opcode::LLVMPHI | Opcode::LLVMGetElementPtr) => 0,
+        Some(Opcode::LLVMLoad | Opcode::LLVMStore) => 6,
+        Some(Opcode::LLVMBr) => 2,
+        _ if instruction.ty().int_width().is_some() => 3,
+        _ => 5,
+    }
 }

@@ -138,8 +138,9 @@ static long expected_rate(struct class *class, const struct forecast *forecast, 
   long scaled = rate * foreseen / forecast->rates[chosen];
   // If the chosen version is slower than foreseen, the model may have misjudged that one alone.
   if (forecast->rates[chosen] < foreseen) scaled = lesser(scaled, greater(foreseen, rate));
-  // A trial of the original gives up a gain at worst. One of new code may be a slow-down.
-  return rival == 0 ? scaled : scaled + scaled / 2;
+  // A trial of the original gives up a gain at worst. One of new code may be a slow-down, and against the original it is one
+  // that the model has feared.
+  return rival == 0 ? scaled : greater(scaled + scaled / 2, chosen == 0 ? 2 * rate : 0);
 }
 
 static long trial_length(long rival, long cycles) {

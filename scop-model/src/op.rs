@@ -185,6 +185,20 @@ pub enum Errno {
 }
 
 impl Op {
+    /// How many operands it may have.
+    pub(crate) fn arity(self) -> std::ops::RangeInclusive<usize> {
+        use Intrinsic::*;
+        match self {
+            Op::Opaque { .. } => 0..=usize::MAX,
+            // LLVM's has a flag.
+            Op::Intrinsic(Abs) => 1..=2,
+            Op::FNeg | Op::Cast(_) | Op::Freeze | Op::LibrarySqrt => 1..=1,
+            Op::Intrinsic(Sqrt | FAbs | Floor | Ceil | Trunc | Round) => 1..=1,
+            Op::Select | Op::Intrinsic(FMulAdd | Fma) => 3..=3,
+            Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::PointerAdd | Op::Intrinsic(_) => 2..=2,
+        }
+    }
+
     /// How it can raise a floating-point exception, if it is speculatable and conure knows its meaning.
     pub fn hazard(self) -> Option<Hazard> {
         use Intrinsic::*;

@@ -44,3 +44,13 @@ fn each_fault_is_named() {
         }
     });
 }
+
+#[test]
+fn text_with_a_wrong_operation_is_refused_with_the_cause() {
+    for (value, cause) in
+        [("x[i] + A[i, j - 1]", "write a call"), ("x[i]*2", "write a call"), ("add(x[i])", "takes 2 operands")]
+    {
+        let error = NEST.replace("add(x[i], A[i, n - j])", value).parse::<Scop>().unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}

@@ -1,6 +1,6 @@
 //! A verdict for each loop nest, in the terms of its source.
 
-use super::{BUDGET, FunctionRecord, Report, ScopRecord};
+use super::{BUDGET, FunctionRecord, Report, ScopRecord, operations};
 use crate::{Declined, Verdict};
 use conure_passes::{Action, Reordering};
 use conure_polyhedra::{Result, budget};
@@ -35,6 +35,8 @@ pub struct Nest {
     pub reasons: Vec<Note>,
     /// What must hold at run time for the new code to run.
     pub assumptions: Vec<String>,
+    /// Its arithmetic operations, as a polynomial in variables of the source, if it is modelled and there is one.
+    pub operations: Option<String>,
     /// What the user could change, or that nothing would help.
     pub help: Option<String>,
     /// Its SCoP among all of the report's, and the heaviest of its statements as they were scheduled.
@@ -146,6 +148,7 @@ fn modelled(record: &FunctionRecord, outcome: &ScopRecord, index: usize) -> Vec<
             // A copy for sizes at which an inner loop is empty.
             None => continue,
         }
+        nest.operations = budget::with(BUDGET, || operations::count(record, &outcome.scop, id)).unwrap_or_default();
         for warning in &outcome.journal.warnings {
             let is_own = |statement: &Statement| {
                 statement.loops.first() == Some(&id)

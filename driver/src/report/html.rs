@@ -84,6 +84,9 @@ impl Explanation<'_> {
             let line = note.location.as_ref().map_or(String::new(), |at| format!("line {}: ", at.line));
             _ = writeln!(text, "<li>{line}{}", prose(&note.text));
         }
+        if let Some(count) = &nest.operations {
+            _ = writeln!(text, "<li>its arithmetic operations number {}", escape(count));
+        }
         if !nest.assumptions.is_empty() {
             _ = writeln!(text, "<li>the old loops run unless {}", escape(&nest.assumptions.join(", ")));
         }

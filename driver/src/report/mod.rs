@@ -6,6 +6,7 @@ mod dot;
 mod explain;
 mod html;
 mod listing;
+mod operations;
 mod picture;
 mod render;
 mod statistics;

@@ -52,6 +52,7 @@ impl Explanation<'_> {
             object["reasons"] = nest.reasons.iter().map(|note| note.text.as_str()).collect();
             object["culprits"] = culprits.collect();
             object["assumptions"] = json!(nest.assumptions);
+            object["operations"] = json!(nest.operations);
             object["help"] = json!(nest.help);
             object
         };
@@ -97,7 +98,8 @@ fn diagnostic<'a, 's: 'a>(nest: &'a Nest, source: &dyn Fn(&str) -> Option<&'s st
     });
     let guard =
         (!nest.assumptions.is_empty()).then(|| format!("the old loops run unless\n{}", nest.assumptions.join(",\n")));
+    let operations = nest.operations.iter().map(|count| format!("its arithmetic operations number {count}"));
     group
-        .elements(footnotes.chain(guard).map(|text| Level::NOTE.message(text)))
+        .elements(footnotes.chain(operations).chain(guard).map(|text| Level::NOTE.message(text)))
         .elements(nest.help.iter().map(|help| Level::HELP.message(help)))
 }

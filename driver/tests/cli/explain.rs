@@ -102,3 +102,13 @@ fn a_browser_shows_the_page_and_takes_markup_as_text() {
         text(&browser.arg(format!("--user-data-dir={}", profile.display())).arg(address).output().unwrap().stdout);
     assert!(shown.contains("<body>1 5 true true true true true false"), "{}", shown.split("<body>").last().unwrap());
 }
+
+#[test]
+fn operations_are_counted_in_the_variables_of_the_source() {
+    let source = "void f(int rows, double c[rows][rows], double a[rows][rows]) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j <= i; j++) c[i][j] += a[i][j] * a[j][i];
+}";
+    let json: Value = serde_json::from_str(&explain("f.c", source, &["--format=json"])).unwrap();
+    assert_eq!(json["nests"][0]["operations"], "rows^2 + rows");
+}

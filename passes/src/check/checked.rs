@@ -10,8 +10,9 @@
 //! The types show that each check ran, not on which SCoP. Callers are trusted to give [`Lineage::prove`] the SCoP that they
 //! gave [`Ordered`].
 
+use super::values::same_values;
 use super::work::{self, Baseline, Fit, Verdict};
-use super::{check_reductions, check_restatement, check_schedule, check_values};
+use super::{check_reductions, check_restatement, check_schedule};
 use crate::plan::{Prepared, Scheduled};
 use crate::prepare::Restatement;
 use crate::prepare::dense::Premise;
@@ -90,7 +91,7 @@ impl<'a> Lineage<'a> {
         if let Some((modelled, how)) = self.modelled {
             journal.stage(StageKind::Checking(Subject::Restatement), || check_restatement(modelled, &forms[0], how))?;
         }
-        let mut check = |old, new| journal.stage(StageKind::Checking(Subject::Values), || check_values(old, new));
+        let mut check = |old, new| journal.stage(StageKind::Checking(Subject::Values), || same_values(old, new));
         match check(&forms[0], last) {
             Err(Declined::Budget(_)) if forms.len() > 1 => {
                 forms.iter().zip(forms[1..].iter().chain([last])).try_for_each(|(old, new)| check(old, new))?;

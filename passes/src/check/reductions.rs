@@ -2,7 +2,8 @@
 //!
 //! Each new accumulator is put back into the element that it is merged with, and what is left must be the original.
 
-use super::{CheckError, Result, check_values, dims_from, ensure};
+use super::values::same_values;
+use super::{CheckError, Result, dims_from, ensure};
 use conure_polyhedra::Map;
 use conure_scop_model::dependence::{Place, Reduction};
 use conure_scop_model::op::Flags;
@@ -14,7 +15,7 @@ pub fn check_reductions(old: &Scop, new: &Scop) -> std::result::Result<(), Check
     for part in new.arrays.keys().skip(old.arrays.len()).rev() {
         attach(&mut attached, part)?;
     }
-    check_values(old, &attached)
+    same_values(old, &attached)
 }
 
 fn attach(scop: &mut Scop, part: ArrayId) -> Result {

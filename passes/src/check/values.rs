@@ -100,7 +100,33 @@ struct Proof<'a> {
 }
 
 /// Checks that `new`, which has the loops of `old`, leaves the same values in the user's memory and the outputs.
+///
+/// ```
+/// use conure_passes::{CheckError, check_values};
+/// use conure_scop_model::Scop;
+///
+/// let nest = |value: &str| {
+///     let header = "scop f\ncontext [n] -> { : 1 <= n <= 99 }\narray A: i64 [8]\narray B: i64 [8]";
+///     format!("{header}\nfor\n  [n] -> {{ S[i] : 0 <= i < n }}\n    A[i] = {value}").parse::<Scop>()
+/// };
+/// assert!(check_values(&nest("B[i]")?, &nest("B[i]")?).is_ok());
+/// assert!(matches!(check_values(&nest("B[i]")?, &nest("B[i + 1]")?), Err(CheckError::Illegal(_))));
+/// # Ok::<(), conure_scop_model::ParseError>(())
+/// ```
 pub fn check_values(old: &Scop, new: &Scop) -> std::result::Result<(), CheckError> {
+    let Err(failure) = same_values(old, new) else { return Ok(()) };
+    for statement in &new.statements {
+        let Some(before) = old.statements.iter().find(|other| other.name() == statement.name()) else { continue };
+        let is_in_place = statement.loops == before.loops
+            && statement.dims() == before.dims()
+            && statement.domain.intersect_params(&new.context)?.is_subset(&before.domain)?;
+        ensure(is_in_place, || format!("the loops differ around {}", statement.name()))?;
+    }
+    Err(failure)
+}
+
+/// The same for SCoPs that are known to share their loops.
+pub(super) fn same_values(old: &Scop, new: &Scop) -> Result {
     let idle_arrays: Vec<ArrayId> = idle_stores(old).map(|(_, array)| array).collect();
     let [old, new] = [old, new].map(|scop| without_idle_stores(scop, &idle_arrays));
     let (old, new) = (&*old, &*new);

@@ -5,6 +5,7 @@
 //! "Classification and regression trees", 1984), and then pruned to the tests that save enough.
 
 use super::survey::{Survey, product};
+use crate::values::Values;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Result};
 use conure_scop_model::guard::{Forecast, Forecasts, Formula, Ranges};
@@ -23,7 +24,7 @@ const HARM: f64 = 4.0;
 const WRONG: f64 = 0.7;
 /// The mean loss that a test must save.
 const PRICE_OF_TEST: f64 = 0.003;
-const MAX_DEPTH: usize = 6;
+const MAX_DEPTH: usize = 7;
 /// A choice is worth a trial if the model finds it this near to the first somewhere in the range.
 const NEAR: f64 = 1.1;
 /// The extents that are tested, and that tell calls apart.
@@ -92,6 +93,19 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts
         ranges: if large.is_empty() { Ranges::One(never) } else { grower.grow(&large, MAX_DEPTH).0 },
         are_interchangeable: !survey.original.may_round_otherwise,
     })
+}
+
+/// Whether the first choice at some sizes is a version.
+pub(super) fn takes_new_loops(forecasts: &Forecasts, values: &Values) -> bool {
+    let mut ranges = &forecasts.ranges;
+    loop {
+        match ranges {
+            Ranges::Split(test, sides) => ranges = &sides[usize::from(values.of(test, &[]) == Some(0))],
+            Ranges::One(forecast) => {
+                return forecast.first != 0 && values.of(&forecasts.work, &[]) >= Some(forecasts.least_work);
+            }
+        }
+    }
 }
 
 /// The sizes, the work, the parts of it that say how large the data are, collisions, and flags.

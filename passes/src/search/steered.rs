@@ -17,6 +17,21 @@ use conure_scop_model::dependence::{Dependences, Place, Precision};
 
 /// Runs `remapped`, a copy of `scop` whose accesses may differ, at the given times. Instances with equal times keep
 /// their order. A change that alters a result is declined as [`Declined::Illegal`].
+///
+/// ```
+/// # let scop: conure_scop_model::Scop = "scop f
+/// # context [n] -> { : 1 <= n <= 10000 }
+/// # array A: f64 [*, 8]
+/// # for
+/// #   for
+/// #     [n] -> { S[i, j] : 0 <= i < n and 0 <= j < n }
+/// #       A[j + 1, i] = fadd(A[j, i], 1.0)".parse()?;
+/// // Interchange the loops of `S[i, j]`, which computes `A[j + 1, i]` from `A[j, i]`. Reversing `j` is refused.
+/// let impose = |times| conure_passes::impose(&scop, &scop, &times, &Default::default(), &mut Default::default());
+/// assert!(impose("{ S[i, j] -> [j, i] }".parse()?).is_ok());
+/// assert!(impose("{ S[i, j] -> [-j, i] }".parse()?).is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn impose(
     scop: &Scop,
     remapped: &Scop,

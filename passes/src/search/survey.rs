@@ -122,29 +122,48 @@ impl<'a> Survey<'a> {
 
     /// Adds points until so many have been drawn.
     pub fn grow(&mut self, draws: usize) -> Result<()> {
+        let degree = self.degree()?;
+        let targets = (self.draws..draws).map(|draw| (draw, self.targets(draw, degree))).collect();
+        self.draws = self.draws.max(draws);
+        self.add(targets, &|_| true)
+    }
+
+    /// Adds points that are `wanted`, by cutting one extent short in up to `count` of those that are. New loops lose where
+    /// a loop is short, and draws alone leave such corners of a range unseen.
+    pub fn add_corners(&mut self, count: usize, wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
+        let (extents, known) = (&self.extents.all, self.points.iter().filter(|point| wanted(&point.values)));
+        let known: Vec<&Point> = known.collect();
+        let count = if extents.len() > 1 { count.min(known.len() * extents.len()) } else { 0 };
+        let corner = |draw: usize| {
+            let point = known[(uniform(draw, 0) * known.len() as f64) as usize];
+            let mut targets: Vec<i64> = extents.iter().map(|extent| point.sizes.of(extent)).collect();
+            targets[draw % extents.len()] = libm::exp2(SHORT * uniform(draw, 1)) as i64;
+            (draw, targets)
+        };
+        let targets = (self.draws..self.draws + count).map(corner).collect();
+        self.draws += count;
+        self.add(targets, wanted)
+    }
+
+    /// Adds a point near the extents of each draw, if it is new and `wanted`.
+    fn add(&mut self, targets: Vec<(usize, Vec<i64>)>, wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
         let (scop, work, machine) = (self.original.scop, self.work(), self.machine);
         let at_best = Program::of_original(self.original, Branches::Rare, machine)?;
         let as_usual =
             self.original.has_unknown_branches().then(|| Program::of_original(self.original, Branches::Even, machine));
-        let (as_usual, degree) = (as_usual.transpose()?, self.degree()?);
-        for draw in self.draws..draws {
-            let sizes = self.extents.near(&scop.context, &self.targets(draw, degree), draw)?;
+        let as_usual = as_usual.transpose()?;
+        for (draw, targets) in targets {
+            let sizes = self.extents.near(&scop.context, &targets, draw)?;
             let values = Values::at(scop, &sizes);
             let Some(work @ 1..) = values.of(&work, &[]) else { continue };
-            if self.points.iter().any(|known| known.sizes == sizes) {
+            if !wanted(&values) || self.points.iter().any(|known| known.sizes == sizes) {
                 continue;
             }
             let least = at_best.estimate(&values)?.cycles;
             let usual = as_usual.as_ref().map_or(Ok(least), |program| program.estimate(&values).map(|it| it.cycles))?;
-            self.points.push(Point {
-                sizes,
-                values,
-                work: work as f64,
-                least: least.min(usual),
-                usual: usual.max(least),
-            });
+            let (work, least, usual) = (work as f64, least.min(usual), usual.max(least));
+            self.points.push(Point { sizes, values, work, least, usual });
         }
-        self.draws = self.draws.max(draws);
         Ok(())
     }
 

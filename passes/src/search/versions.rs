@@ -12,6 +12,7 @@ use crate::plan::{MAX_VERSIONS, Plan, PlannedVersion, Prepared};
 use crate::values::Values;
 use crate::{Declined, Journal, Options, StageKind};
 use conure_polyhedra::{Constraint, Set, Tuple};
+use conure_scop_model::guard::Forecasts;
 use conure_scop_model::program::Version;
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
@@ -20,7 +21,10 @@ use indexmap::IndexMap;
 const MAX_WORK: f64 = 2.0;
 /// The draws of sizes, for each extent up to the third: those by which versions are chosen, and those that give the ranges.
 const DRAWS_TO_CHOOSE: usize = 24;
-const DRAWS_TO_DIVIDE: usize = 120;
+const DRAWS_TO_DIVIDE: usize = 90;
+/// The rounds in which the ranges of new loops are searched for slow-downs, and the draws of each.
+const ROUNDS: usize = 2;
+const CORNERS: usize = 60;
 /// A nest gets new loops if they are expected to be so much faster at this share of the sizes.
 const NEEDED_GAIN: f64 = 1.3;
 const BEST_SIZES: f64 = 0.05;
@@ -285,15 +289,15 @@ impl<'a> Search<'a> {
         let (mut forecasts, mut gain) = (None, 1.0);
         if is_weighed {
             self.draw(DRAWS_TO_DIVIDE, journal)?;
-            forecasts = Some(journal.stage(StageKind::Estimating, || {
-                let mut cycles = Vec::new();
-                for Accepted { proposal, cycles: known } in &mut self.accepted {
-                    self.survey.price(proposal.loops.version(), known)?;
-                    cycles.push(self.survey.served(proposal.loops.version(), known));
+            forecasts = Some(journal.stage(StageKind::Estimating, || -> conure_polyhedra::Result<_> {
+                let mut forecasts = self.forecast()?;
+                gain = self.best_gain(&self.best_cycles());
+                for _ in 0..ROUNDS {
+                    self.survey.add_corners(CORNERS, &|values| ranges::takes_new_loops(&forecasts, values))?;
+                    forecasts = self.forecast()?;
                 }
-                ranges::forecast(&self.survey, &cycles)
+                Ok(forecasts)
             })?);
-            gain = self.best_gain(&self.best_cycles());
         }
         if !self.options.probes.is_empty() {
             journal.probes = journal.stage(StageKind::Estimating, || self.probes())?;
@@ -305,6 +309,15 @@ impl<'a> Search<'a> {
         }
         versions.extend(self.accepted.into_iter().map(|accepted| accepted.proposal.loops));
         Ok(Found { versions, forecasts, actions, gain })
+    }
+
+    fn forecast(&mut self) -> conure_polyhedra::Result<Forecasts> {
+        let mut cycles = Vec::new();
+        for Accepted { proposal, cycles: known } in &mut self.accepted {
+            self.survey.price(proposal.loops.version(), known)?;
+            cycles.push(self.survey.served(proposal.loops.version(), known));
+        }
+        ranges::forecast(&self.survey, &cycles)
     }
 
     fn probes(&self) -> conure_polyhedra::Result<Vec<Probe>> {

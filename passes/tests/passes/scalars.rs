@@ -621,3 +621,19 @@ fn zones_say_when_a_cell_is_live_and_what_it_holds() {
     assert!(is(zones.live(load, cell).unwrap(), "[n] -> { U[i] : 0 <= i < n and i < 5 }"));
     assert!(is(zones.holding(load, cell, load.node).unwrap(), "[n] -> { U[i] : 0 <= i < n and i < 2 }"));
 }
+
+#[test]
+fn values_are_not_compared_across_other_loops() {
+    let scop = parse(include_str!("scops/gauss_seidel.scop"));
+    let new = optimized(&scop, &forced(Some(4), false), &avx2());
+    let error = conure_passes::check_values(&scop, &new.scop).unwrap_err();
+    assert!(error.to_string().starts_with("the loops differ"), "{error}");
+}
+
+#[test]
+fn a_malformed_scop_is_not_optimized() {
+    let mut scop = parse(include_str!("scops/gauss_seidel.scop"));
+    scop.statements[0].loops.pop();
+    let declined = conure_passes::optimize(&scop, &Default::default(), &avx2()).unwrap_err();
+    assert!(declined.to_string().contains("wrong number of dimensions"), "{declined}");
+}

@@ -79,6 +79,23 @@ impl Dependence {
 
 impl Dependences {
     /// Finds the flow, anti and output dependences.
+    ///
+    /// ```
+    /// # let scop: conure_scop_model::Scop = "scop f
+    /// # context [n] -> { : 1 <= n <= 10000 }
+    /// # array A: f64 [*, 8]
+    /// # for
+    /// #   for
+    /// #     [n] -> { S[i, j] : 0 <= i < n and 0 <= j < n }
+    /// #       A[j + 1, i] = fadd(A[j, i], 1.0)".parse()?;
+    /// use conure_scop_model::dependence::{Dependences, Precision};
+    /// // `S[i, j]` computes `A[j + 1, i]` from `A[j, i]`.
+    /// let dependences = Dependences::compute(&scop, Precision::Value)?;
+    /// let loops = &scop.statements[0].loops;
+    /// assert!(dependences.carried_by(&scop, loops[0])?.is_empty());
+    /// assert!(!dependences.carried_by(&scop, loops[1])?.is_empty());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn compute(scop: &Scop, precision: Precision) -> Result<Dependences> {
         let dataflow = match precision {
             Precision::Value => Dataflow::new(scop),

@@ -31,7 +31,7 @@ pub enum Fault {
     /// The statements of a loop are adjacent, and have it at one depth.
     #[error("does not lie with the other statements of a loop")]
     Nesting,
-    /// A node's inputs come before it and have values, and its condition is a truth value.
+    /// A node's inputs come before it, have values and are as many as its operation takes, and its condition is a truth value.
     #[error("has a node with a wrong input")]
     Input,
     /// An access has a subscript for each dimension of its array, and covers an element.
@@ -41,6 +41,21 @@ pub enum Fault {
 
 impl Scop {
     /// Checks the invariants that its fields and those of its parts describe, but for those that need a proof on sets.
+    ///
+    /// ```
+    /// # let scop: conure_scop_model::Scop = "scop f
+    /// # context [n] -> { : 1 <= n <= 10000 }
+    /// # array A: f64 [*, 8]
+    /// # for
+    /// #   for
+    /// #     [n] -> { S[i, j] : 0 <= i < n and 0 <= j < n }
+    /// #       A[j + 1, i] = fadd(A[j, i], 1.0)".parse()?;
+    /// let mut broken = scop.clone();
+    /// broken.statements[0].loops.pop();
+    /// assert!(scop.verify().is_ok());
+    /// assert_eq!(broken.verify().unwrap_err().to_string(), "S has the wrong number of dimensions");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn verify(&self) -> Result<(), Malformed> {
         let blame = |subject: &str, fault| Err(Malformed { subject: subject.to_owned(), fault });
         let statements: Vec<&str> = self.statements.iter().map(Statement::name).collect();
@@ -82,7 +97,8 @@ impl Scop {
                     let array = self.arrays.get(access.array).ok_or(Fault::Dangling)?;
                     require(access.subscripts.len() == array.dims() && access.span > 0, Fault::Access)?;
                 }
-                NodeKind::Constant(_) | NodeKind::Index(_) | NodeKind::Apply(..) => {}
+                NodeKind::Apply(op, _, operands) => require(op.arity().contains(&operands.len()), Fault::Input)?,
+                NodeKind::Constant(_) | NodeKind::Index(_) => {}
             }
         }
         Ok(())

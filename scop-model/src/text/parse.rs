@@ -80,6 +80,16 @@ fn arguments(list: &str) -> Vec<&str> {
     list.split(is_separator).map(str::trim).filter(|argument| !argument.is_empty()).collect()
 }
 
+/// Whether an arithmetic operator stands outside all brackets. A `+` that is followed by a flag is none.
+fn has_infix(text: &str) -> bool {
+    let mut depth = 0;
+    text.char_indices().any(|(at, character)| {
+        depth += i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
+        let is_flag = || FLAG_NAMES.iter().any(|(name, _)| text[at + 1..].starts_with(name));
+        depth == 0 && (matches!(character, '-' | '*' | '/') || (character == '+' && !is_flag()))
+    })
+}
+
 /// Splits `head<open>list<close>`.
 fn call(text: &str, open: char, close: char) -> Option<(&str, Vec<&str>)> {
     let (head, list) = text.strip_suffix(close)?.split_once(open)?;
@@ -276,6 +286,11 @@ impl Parser {
             return self.nodes.get(text).copied().ok_or_else(|| format!("`{text}` is not defined"));
         }
         let number = text.parse::<f64>().ok();
+        if number.is_none() && has_infix(text) {
+            return Err(format!(
+                "`{text}` has an operator between values: write a call, such as `fadd(a, b)` or `mul(a, b)`"
+            ));
+        }
         let ty = expected.unwrap_or(if text.contains('.') && number.is_some() { Type::F64 } else { Type::I64 });
         let node = match (number, call(text, '(', ')')) {
             (Some(number), _) => Node::new(NodeKind::Constant(constant(text, number, ty)?), ty),
@@ -306,6 +321,9 @@ impl Parser {
                 .ok_or_else(|| format!("`{word}` is no flag"))
         };
         let flags = words.map(flag).try_fold(Flags::NONE, |flags, flag| flag.map(|flag| flags | flag))?;
+        if !op.arity().contains(&texts.len()) {
+            return Err(format!("`{op}` takes {} operands, not {}", op.arity().start(), texts.len()));
+        }
         let mut operand_type = expected.filter(|_| !matches!(op, Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_)));
         let mut operands = smallvec::SmallVec::new();
         for (position, text) in texts.iter().enumerate() {
