@@ -29,6 +29,8 @@ enum {
   HOPELESS_CALLS = 3,
   // New code that runs for less than this may spend most of its first call on page faults.
   SLOW_START_CYCLES = 1 << 25,
+  // The factor by which a forecast may well be too low, as it stands for all sizes of a range.
+  DOUBT = 6,
   // Each defeat makes a rival wait four times as long, up to this many.
   MOST_DEFEATS = 5,
 };
@@ -135,9 +137,9 @@ long dispatch_choose(struct dispatch *dispatch, struct call *call) {
 static long expected_rate(struct class *class, const struct forecast *forecast, long rival, long chosen, long rate) {
   long measured = GET(class->rates[rival]), foreseen = forecast->rates[rival];
   if (measured) return measured;
-  long scaled = rate * foreseen / forecast->rates[chosen];
-  // If the chosen version is slower than foreseen, the model may have misjudged that one alone.
-  if (forecast->rates[chosen] < foreseen) scaled = lesser(scaled, greater(foreseen, rate));
+  long own = forecast->rates[chosen], scaled = lesser(rate * foreseen / own, MOST_RATE);
+  // The greater the gain that is foreseen, the less likely is a slow-down, unless the chosen version is slow beyond doubt.
+  if (own < foreseen) scaled = lesser(scaled * foreseen / own, greater(DOUBT * foreseen, rate));
   // A trial of the original gives up a gain at worst. One of new code may be a slow-down, and against the original it is one
   // that the model has feared.
   return rival == 0 ? scaled : greater(scaled + scaled / 2, chosen == 0 ? 2 * rate : 0);

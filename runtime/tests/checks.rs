@@ -23,7 +23,7 @@ const OTHERS: &[&str] = &[
 const POLICY: &[&str] = &[
     "a_right_forecast_is_kept_at_little_cost",
     "a_slow_down_ends_soon",
-    "a_version_slower_than_its_rival_should_be_is_challenged_at_once",
+    "a_great_gain_is_doubted_only_on_evidence",
     "an_unforeseen_gain_is_found",
     "a_cold_start_decides_nothing",
     "a_change_in_the_data_is_followed",

@@ -57,16 +57,16 @@ static void a_right_forecast_is_kept_at_little_cost(void) {
 
 static void a_slow_down_ends_soon(void) {
   for (int index = 0; index < 4; index++) {
-    run(&twice_as_fast, works[index], (double[]){1, 1.5}, calls_for(works[index], 40));
+    run(&twice_as_fast, works[index], (double[]){1, 1.5}, calls_for(works[index], 50));
     assert(run(&twice_as_fast, works[index], (double[]){1, 1.5}, 1000).runs[0] > 900);
   }
 }
 
-static void a_version_slower_than_its_rival_should_be_is_challenged_at_once(void) {
+static void a_great_gain_is_doubted_only_on_evidence(void) {
   static const struct forecast hopeful = {1, {20 * ONE, ONE}};
-  assert(run(&hopeful, 1'000'000, (double[]){10, 30}, 5).last == 0);
-  assert(run(&hopeful, 2'000'000, (double[]){10, 3}, 60).runs[0] == 0);
-  assert(run(&hopeful, 4'000'000, (double[]){2, 3}, 100).last == 0);
+  assert(run(&hopeful, 1'000'000, (double[]){10, 130}, 5).last == 0);
+  assert(run(&hopeful, 2'000'000, (double[]){60, 3}, 400).runs[0] == 0);
+  assert(run(&hopeful, 4'000'000, (double[]){10, 30}, 50).last == 0);
 }
 
 static void an_unforeseen_gain_is_found(void) {
@@ -113,7 +113,7 @@ static int append(int, const char *format, ...) {
 
 static void the_report_gives_the_reasons(void) {
   static const struct forecast three = {1, {2 * ONE, ONE, 50 * ONE}};
-  run(&three, 1 << 20, (double[]){1, 3}, 20);
+  run(&three, 1 << 20, (double[]){1, 3}, 50);
   dispatch_report(&nest, "f#0", 1, append);
   assert(!strcmp(report, "conure: f#0:   near size 1048576 it chose the original: the original took 1048576 cycles (2097152 "
                          "expected); version 1 took 3145728 cycles (1048576 expected); version 2 was not tried (52428800 "
@@ -142,7 +142,7 @@ int main(int, char **arguments) {
 #define RUN(check) if (!strcmp(arguments[1], #check)) return check(), 0
   RUN(a_right_forecast_is_kept_at_little_cost);
   RUN(a_slow_down_ends_soon);
-  RUN(a_version_slower_than_its_rival_should_be_is_challenged_at_once);
+  RUN(a_great_gain_is_doubted_only_on_evidence);
   RUN(an_unforeseen_gain_is_found);
   RUN(a_cold_start_decides_nothing);
   RUN(a_change_in_the_data_is_followed);

@@ -47,6 +47,8 @@ pub(super) struct Manner<'a> {
     pub forwards: bool,
     /// The share of its statement's instances in which a scalar node runs, given that it has a condition.
     pub odds: &'a dyn Fn(&Body, NodeId) -> f64,
+    /// The same for a vector under a mask, which may be skipped if that is empty.
+    pub vector_odds: &'a dyn Fn(&Body, NodeId) -> f64,
 }
 
 /// A node that is left as an instruction.
@@ -217,7 +219,8 @@ impl<'a> Machine<'a, '_> {
             let odds = match node.when {
                 Some(_) if is_rare(body, id) => 0.0,
                 Some(condition) if !values[condition.index()].is_vector => (self.manner.odds)(body, id),
-                _ => 1.0,
+                Some(_) => (self.manner.vector_odds)(body, id),
+                None => 1.0,
             };
             let mut operation = Operation {
                 body,
@@ -275,7 +278,7 @@ impl<'a> Machine<'a, '_> {
                     .extend(inputs.iter().map(|input| input.number).filter(|input| self.invariant.contains(input)));
             }
             if let Some(condition) = node.when.map(|condition| values[condition.index()])
-                && !condition.is_vector
+                && (!condition.is_vector || (0.0 < odds && odds < 1.0))
                 && !condition.is_steady
                 && self.conditions.insert(condition.number)
             {

@@ -4,7 +4,7 @@
 //! model's errors, and several times as much if that is a slow-down. A regression tree is grown on those (Breiman and others,
 //! "Classification and regression trees", 1984), and then pruned to the tests that save enough.
 
-use super::survey::{Survey, product};
+use super::survey::{Point, Survey, product};
 use crate::values::Values;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Result};
@@ -35,6 +35,10 @@ const COLLIDING: i64 = 128;
 /// The logarithm of the factor that new loops are sure to gain.
 pub(super) fn sure_gain(original: f64, new: f64) -> f64 {
     libm::log(original / (ERROR * new + ERROR_CYCLES))
+}
+
+pub(super) fn is_timed(point: &Point) -> bool {
+    point.least >= TIMED_CYCLES
 }
 
 /// Something to test, with its value at each point.
@@ -77,11 +81,11 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts
     let (features, regrets) = (features(survey, &sizes)?, losses.iter().map(regrets).collect());
     let grower = Grower { survey, cycles, features, losses, regrets };
 
-    let may_gain = |&at: &usize| {
-        let original = if points[at].least < TIMED_CYCLES { points[at].least } else { points[at].usual };
-        cycles.iter().any(|cycles| sure_gain(original, cycles[at]) > 0.0)
+    let may_gain = |&at: &usize| match is_timed(&points[at]) {
+        true => cycles.iter().any(|cycles| cycles[at] < points[at].usual),
+        false => cycles.iter().any(|cycles| sure_gain(points[at].least, cycles[at]) > 0.0),
     };
-    let short = points.iter().filter(|point| point.least < TIMED_CYCLES);
+    let short = points.iter().filter(|point| !is_timed(point));
     let least_work = (0..points.len()).filter(may_gain).map(|at| points[at].work).fold(i64::MAX as f64, f64::min);
     let large: Vec<usize> = (0..points.len()).filter(|&at| points[at].work >= least_work).collect();
     let never = Forecast { first: 0, rates: vec![Some(1.0)] };
@@ -196,7 +200,7 @@ impl Grower<'_> {
         let base = quantile(points.iter().map(|&at| cycles(first, at) / all[at].work).collect(), 0.5);
         let rate = |choice: usize| {
             let ratios: Vec<f64> = points.iter().map(|&at| cycles(choice, at) / cycles(first, at)).collect();
-            let is_near = ratios.iter().any(|&ratio| ratio < if first == 0 { 1.0 / NEAR } else { NEAR });
+            let is_near = ratios.iter().any(|&ratio| ratio < NEAR);
             (choice == 0 || choice == first || is_near).then(|| base * quantile(ratios, 0.25))
         };
         Forecast { first, rates: (0..=self.cycles.len()).map(rate).collect() }

@@ -10,7 +10,7 @@ use crate::cost::{Branches, Original, Program};
 use crate::journal::Probe;
 use crate::plan::{MAX_VERSIONS, Plan, PlannedVersion, Prepared};
 use crate::values::Values;
-use crate::{Declined, Journal, Options, StageKind};
+use crate::{Action, Declined, Journal, Options, StageKind};
 use conure_polyhedra::{Constraint, Set, Tuple};
 use conure_scop_model::guard::Forecasts;
 use conure_scop_model::program::Version;
@@ -79,8 +79,15 @@ impl<'a> Search<'a> {
             (self.accepted, self.tried) = Default::default();
             planner = Planner::new(self.prepared, Options { parallel: false, ..self.options.clone() });
             let serial = self.add(&mut planner, journal);
-            first = if threaded.is_empty() { serial } else { skip_refusal(serial) };
-            self.accepted.splice(0..0, threaded);
+            if !threaded.is_empty() && matches!(serial, Err(Declined::NoGain { .. })) {
+                // All the gain is from the threads, so the loops had better stay as they are.
+                let mut plain = self.options.clone();
+                plain.disabled.extend([Action::Interchanged, Action::Jammed, Action::Vectorized]);
+                first = self.add(&mut Planner::new(self.prepared, plain), journal);
+            } else {
+                first = if threaded.is_empty() { serial } else { skip_refusal(serial) };
+                self.accepted.splice(0..0, threaded);
+            }
         }
         first?;
         if self.options.asked_tile_size(0).is_none() {
@@ -224,7 +231,10 @@ impl<'a> Search<'a> {
         let added = self.best_cycles().into_iter().zip(&cycles).map(|(best, &cycles)| sure_gain(best, cycles).max(0.0));
         let (added, expected) = (added.sum::<f64>() / cycles.len().max(1) as f64, self.best_gain(&cycles));
         tracing::debug!(target: "conure::plan", "{}: gains {expected:.2}x, and adds {added:.3}", version.scop.name);
-        let pays = added >= WORTH_A_VERSION || (self.accepted.is_empty() && expected >= NEEDED_GAIN);
+        // A nest of one size is short, so it matters only if it is called often. Then the dispatch will find out.
+        let is_worth_trying = matches!(&self.survey.points[..], [only] if ranges::is_timed(only)) && expected > 1.0;
+        let pays =
+            added >= WORTH_A_VERSION || (self.accepted.is_empty() && (expected >= NEEDED_GAIN || is_worth_trying));
         if pays { Ok(()) } else { Err(Declined::NoGain { expected, needed: NEEDED_GAIN }) }
     }
 

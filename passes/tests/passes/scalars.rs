@@ -1,6 +1,6 @@
 //! Each scalar pass on small SCoPs: what it makes of them, and near misses that it must leave alone.
 
-use crate::support::{assert_same_results, parse};
+use crate::support::{assert_same_results, avx2, forced, optimized, parse};
 use conure_passes::{Change, Changes, Declined, Expansion, Granularity, Liveness, Zones};
 use conure_passes::{
     check_reductions, check_values, dce, delicm, detach, expand, forward, prune, simplify, split_statements,

@@ -424,15 +424,23 @@ impl<'a> Builder<'a> {
         let scop = self.program.scop;
         let nodes: usize = calls.iter().map(|call| call.body.len()).sum();
         budget::spend(NODE_STEPS * nodes as u64 * u64::from(shape.rows * shape.vectors))?;
-        let odds = |body: &Body, id: NodeId| match body[id].source.and_then(|source| scop.provenance.odds.get(&source))
-        {
-            // New code skips only accesses and calls.
-            _ if self.original.is_none() && body[id].access().is_none() && !body[id].has_effect() => 1.0,
-            Some(&known) => known,
-            None => self.branches.odds(),
+        let known = |body: &Body, id: NodeId| body[id].source.and_then(|it| scop.provenance.odds.get(&it).copied());
+        // New code skips only accesses and calls.
+        let is_skipped = |body: &Body, id: NodeId| body[id].access().is_some() || body[id].has_effect();
+        let odds = |body: &Body, id: NodeId| match self.original {
+            None if !is_skipped(body, id) => 1.0,
+            _ => known(body, id).unwrap_or(self.branches.odds()),
         };
-        let dataflow =
-            dataflow::analyse(Manner { scop, width: shape.width, keeps_accesses, forwards, odds: &odds }, iteration);
+        // It must beat the original where the condition is rare. Where it is not, the original mispredicts or masks too.
+        let vector_odds = |body: &Body, id: NodeId| match self.original {
+            None if is_skipped(body, id) => {
+                1.0 - libm::pow(1.0 - known(body, id).unwrap_or(Branches::Rare.odds()), shape.width.into())
+            }
+            _ => 1.0,
+        };
+        let (odds, vector_odds) = (&odds, &vector_odds);
+        let manner = Manner { scop, width: shape.width, keeps_accesses, forwards, odds, vector_odds };
+        let dataflow = dataflow::analyse(manner, iteration);
         let mut kernel = Kernel::new(&dataflow, self.emitter(shape, is_masked));
         // LLVM takes a stride that is not known for one element, and runs the scalar loop if it is not.
         let is_far = |form: &VectorForm| *form == VectorForm::Memory(LaneForm::Gathered);
