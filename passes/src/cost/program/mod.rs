@@ -1,6 +1,9 @@
 //! Loops in the form in which they are priced, and their events at given sizes.
 
 mod build;
+mod expr;
+mod leaf;
+mod llvm;
 mod tile;
 
 use super::events::{Counts, Estimate, Event};

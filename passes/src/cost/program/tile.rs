@@ -1,6 +1,7 @@
 //! The kernels of a register tile: a full iteration, a row at the edge, and the transfers of its registers.
 
-use super::build::{Builder, Call, Level, bit, counters};
+use super::build::{Builder, Call, Level};
+use super::expr::{bit, counters};
 use super::{Interval, Node, TileBody};
 use crate::cost::dataflow::Instance;
 use crate::cost::events::{Counts, Event};
