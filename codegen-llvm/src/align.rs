@@ -15,7 +15,8 @@ const MAX_BLOCKS: usize = 4;
 /// would be aligned to its worst place.
 const ALIGNMENTS: [(u32, usize); 2] = [(32, 28), (64, 56)];
 
-/// Aligns the short loops of each function that holds a guard. Call it as late as possible, when their lengths are known.
+/// Aligns the short loops of each function that holds a guard. Call it as late as possible, since
+/// the remainder of an unrolled loop does not inherit the hint.
 pub fn align_loops(module: &Module) {
     let b = Builder::new(module);
     for function in module.get_functions() {
@@ -37,7 +38,7 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
         return;
     }
     let length: usize = blocks[header..].iter().flat_map(|block| block.instructions()).map(estimated_bytes).sum();
-    let Some(&(bytes, _)) = ALIGNMENTS.iter().find(|&&(_, most)| length <= most && !is_remainder(latch)) else {
+    let Some(&(bytes, _)) = ALIGNMENTS.iter().find(|&&(_, most)| length <= most) else {
         return;
     };
     let hints: Vec<Value> = latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
@@ -47,13 +48,6 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
         let all: Vec<_> = hints.into_iter().map(|hint| b.as_metadata(hint)).chain([alignment]).collect();
         b.attach(latch, "llvm.loop", b.distinct_node(&all));
     }
-}
-
-/// Whether a loop runs what an unrolled one leaves, `count & 7` times or so. It would not win back the padding before it.
-fn is_remainder(latch: Value) -> bool {
-    let is_few =
-        |bound: &Value| bound.is(&[Opcode::LLVMAnd]) && bound.operands()[1].constant_bits().is_some_and(|it| it < 8);
-    latch.operands().first().is_some_and(|test| test.is(&[Opcode::LLVMICmp]) && test.operands().iter().any(is_few))
 }
 
 /// On x86-64.

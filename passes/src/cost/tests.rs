@@ -72,7 +72,7 @@ fn a_version_is_priced_in_its_own_order() {
     let cycles = |times: &str| {
         let new = impose(&scop, &scop, &times.parse().unwrap(), &Options::default(), &mut Default::default()).unwrap();
         let version = new.checked.first();
-        let program = Program::of_version(&version.scop, &version.code, &machine).unwrap();
+        let program = Program::of_version(&version.scop, &version.code, Branches::Rare, &machine).unwrap();
         program.estimate(&Values::at(&scop, &at(&scop, 500, 500))).unwrap().cycles
     };
     assert!(cycles("{ S[i, j] -> [j, i] }") > 1.5 * cycles("{ S[i, j] -> [i, j] }"));

@@ -219,11 +219,16 @@ impl<'a> Survey<'a> {
         exponents.into_iter().zip(&self.extents.all).map(target).collect()
     }
 
-    /// Adds a version's cycles at the points that `known` does not reach yet.
+    /// Adds a version's cycles at the points that `known` does not reach yet. They stand against the original's least, so
+    /// that the gain is the lesser of those where conditions are rare and where they go either way.
     pub fn price(&self, Version { scop, code }: &Version, known: &mut Vec<f64>) -> Result<()> {
-        let program = Program::of_version(scop, code, self.machine)?;
+        let program = |branches| Program::of_version(scop, code, branches, self.machine);
+        let at_best = program(Branches::Rare)?;
+        let as_usual = self.original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
         for point in &self.points[known.len()..] {
-            known.push(program.estimate(&point.values)?.cycles);
+            let least = at_best.estimate(&point.values)?.cycles;
+            let usual = as_usual.as_ref().map_or(Ok(least), |it| it.estimate(&point.values).map(|it| it.cycles))?;
+            known.push(least.max(usual * point.least / point.usual));
         }
         Ok(())
     }

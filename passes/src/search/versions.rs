@@ -334,7 +334,7 @@ impl<'a> Search<'a> {
         let (original, machine) = (self.survey.original, self.nest.machine);
         let mut programs = vec![Program::of_original(original, Branches::Rare, machine)?];
         for Version { scop, code } in self.accepted.iter().map(|accepted| accepted.proposal.loops.version()) {
-            programs.push(Program::of_version(scop, code, machine)?);
+            programs.push(Program::of_version(scop, code, Branches::Rare, machine)?);
         }
         let mut probes = Vec::new();
         for arguments in &self.options.probes {

@@ -59,9 +59,9 @@ impl<'a> Program<'a> {
         Builder::new(original.scop, Some(original), branches, machine)?.finish(&original.code)
     }
 
-    /// New loops, with their guard.
-    pub fn of_version(scop: &'a Scop, code: &'a Code, machine: &'a Machine) -> Result<Program<'a>> {
-        let mut builder = Builder::new(scop, None, Branches::Even, machine)?;
+    /// New loops, with their guard. `branches` says how often a lane of a mask is on.
+    pub fn of_version(scop: &'a Scop, code: &'a Code, branches: Branches, machine: &'a Machine) -> Result<Program<'a>> {
+        let mut builder = Builder::new(scop, None, branches, machine)?;
         builder.program.fixed.add(1.0, &guard::fixed(scop));
         let is_taken = |(_, access): (_, &conure_scop_model::Access)| {
             matches!(scop.arrays[access.array].storage, Storage::Scratch { .. })
@@ -285,12 +285,12 @@ impl<'a> Builder<'a> {
         let is_skipped = |body: &Body, id: NodeId| body[id].access().is_some() || body[id].has_effect();
         let odds = |body: &Body, id: NodeId| match self.original {
             None if !is_skipped(body, id) => 1.0,
-            _ => known(body, id).unwrap_or(self.branches.odds()),
+            None => known(body, id).unwrap_or(Branches::Even.odds()),
+            Some(_) => known(body, id).unwrap_or(self.branches.odds()),
         };
-        // It must beat the original where the condition is rare. Where it is not, the original mispredicts or masks too.
         let vector_odds = |body: &Body, id: NodeId| match self.original {
             None if is_skipped(body, id) => {
-                1.0 - libm::pow(1.0 - known(body, id).unwrap_or(Branches::Rare.odds()), shape.width.into())
+                1.0 - libm::pow(1.0 - known(body, id).unwrap_or(self.branches.odds()), shape.width.into())
             }
             _ => 1.0,
         };
