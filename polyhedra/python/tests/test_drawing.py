@@ -3,7 +3,6 @@
 from xml.etree import ElementTree
 
 import pytest
-
 from conure_polyhedra import InvalidError, Map, Set, UnionSet
 from conure_polyhedra._draw import CELL
 

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 
 import pytest
-
 from conure_polyhedra import BudgetError, Set, budget
 
 COINS = Set("[n] -> { [a, b, c] : a, b, c >= 0 and 7a + 11b + 13c <= n }")

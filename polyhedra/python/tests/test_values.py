@@ -6,9 +6,8 @@ import random
 from fractions import Fraction
 from itertools import product
 
-import pytest
-
 import conure_polyhedra as cp
+import pytest
 from conure_polyhedra import Map, PwAff, PwMultiAff, PwQPolynomial, Set, UnionMap, UnionSet
 
 TRIANGLE = Set("[n] -> { S[row, col] : 0 <= col <= row < n }")
