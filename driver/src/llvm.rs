@@ -15,8 +15,10 @@ use std::ffi::{CStr, CString, c_char};
 /// The first half of `-O3`: everything up to the vectorizer.
 pub(crate) const SIMPLIFY: &str = "thinlto-pre-link<O3>";
 
-/// The second half of `-O3`. With nothing between the two, the output is that of `opt -O3`.
+/// The second half of `-O3`. With nothing between the two, the output is that of `opt -O3`. It starts with the analyses that
+/// it would inherit from the first half, since passes only use those if they are there.
 pub(crate) const FINISH: &str = "\
+    require<globals-aa>,require<profile-summary>,\
     cgscc(coro-split,coro-annotation-elide),coro-cleanup,elim-avail-extern,rpo-function-attrs,\
     recompute-globalsaa,function<eager-inv>(drop-unnecessary-assumes,float2int,lower-constant-intrinsics,chr,\
     loop(loop-rotate<header-duplication;no-prepare-for-lto>,loop-deletion),loop-distribute,inject-tli-mappings,\
