@@ -195,7 +195,7 @@ fn the_second_half_of_the_pipeline_knows_that_a_static_array_is_apart() {
     let source = "static double table[4];
 void set(int i, double x) { table[i] = x; }
 void add(double *out, double x) { out[0] = table[0] + x, out[1] = table[1] + x, out[2] = table[2] + x, out[3] = table[3] + x; }";
-    let workspace = Workspace::from_c(&source, &[]);
+    let workspace = Workspace::from_c(source, &[]);
     let vectors = |program: &str, command: &[&str]| {
         let output = workspace.succeed(program, &[command, &["-O3", "-S", "input.bc", "-o", "-"]].concat());
         text(&output.stdout).matches("fadd <").count()
