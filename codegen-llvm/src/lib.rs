@@ -12,6 +12,7 @@
 
 mod align;
 mod contraction;
+mod descriptor;
 #[allow(unsafe_code)]
 mod ffi;
 mod finished;
@@ -19,6 +20,7 @@ mod inline;
 mod lift;
 mod lower;
 mod runtime;
+mod spread;
 
 pub use align::align_loops;
 pub use contraction::{Doubts, doubts};
@@ -29,3 +31,4 @@ pub use lower::{
     Dispatching, Generated, LowerError, LowerOptions, ThreadSchedule, Threading, Unsupported, generate, wire,
 };
 pub use runtime::Services;
+pub use spread::expand_spreads;

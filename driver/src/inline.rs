@@ -2,7 +2,7 @@
 
 use crate::llvm::Passes;
 use crate::{Error, Options, loops};
-use conure_codegen_llvm::{Inlining, inlinings};
+use conure_codegen_llvm::{Inlining, expand_spreads, inlinings};
 use inkwell::module::Module;
 
 /// Tidies a caller, and keeps its loops' headers.
@@ -15,6 +15,12 @@ fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Er
 }
 
 pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Result<(), Error> {
+    let mut expanded: Vec<_> = loops::selected(module, options).collect();
+    expanded.retain(|&function| expand_spreads(module, function));
+    if !expanded.is_empty() {
+        passes.run(module, "inferattrs,always-inline")?;
+        expanded.into_iter().try_for_each(|function| passes.run_on(function, "sroa,early-cse"))?;
+    }
     let mut candidates = inlinings(module);
     if candidates.is_empty() {
         return Ok(());

@@ -10,13 +10,15 @@ use crate::{Dump, Error, Options, Remark, Report, Verdict, import};
 use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
-use conure_scop_model::ir::Veto;
+use conure_scop_model::ir::{BlockId, Veto};
+use conure_scop_model::jscop::File;
 use conure_scop_model::source::Directives;
-use conure_scop_model::{DetectOptions, Scop, Site};
+use conure_scop_model::{DetectOptions, Guess, Scop, Site};
 use inkwell::module::Module;
 use inkwell::values::{AnyValue, FunctionValue};
 use rayon::prelude::*;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::time::Instant;
 
 /// All that the thread pool needs of a function.
@@ -104,7 +106,7 @@ fn name_of(function: FunctionValue) -> String {
 }
 
 /// The functions that may hold loops, and that the options select.
-fn selected<'ctx>(module: &Module<'ctx>, options: &Options) -> impl Iterator<Item = FunctionValue<'ctx>> {
+pub(crate) fn selected<'ctx>(module: &Module<'ctx>, options: &Options) -> impl Iterator<Item = FunctionValue<'ctx>> {
     let is_wanted = |&function: &FunctionValue| {
         function.count_basic_blocks() > 1 && options.selection.has_function(&name_of(function))
     };
@@ -187,79 +189,132 @@ impl Job {
             options.import.as_ref().map(|folder| folder.files_of(&self.record)).transpose()?.unwrap_or_default();
         let mut scops = std::mem::take(&mut self.record.scops);
         let transform = |(index, nest): (usize, &mut ScopRecord)| {
-            let result = match files.get(index).and_then(Option::as_ref) {
-                _ if !options.selection.has_scop(&nest.scop.name) => Err(Verdict::Skipped),
-                Some((path, file)) => {
-                    let imposed =
-                        contained(|| Ok(import::impose(file, &self.record, &nest.scop, options, &mut nest.journal)));
-                    let imposed = imposed.unwrap_or_else(|fault| Err(fault.to_string()));
-                    let (optimized, warnings) = imposed.map_err(|why| Error::Import(path.clone(), why))?;
-                    nest.warnings = warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
-                    optimized.map_err(Verdict::Declined)
-                }
-                None => contained(|| {
-                    let result =
-                        conure_passes::optimize_with(&nest.scop, &self.passes, &self.machine, &mut nest.journal);
-                    let result = match nest.journal.faults.first() {
-                        Some(fault) if options.strict => Err(fault.clone()),
-                        _ => result,
-                    };
-                    result.map_err(|declined| match declined {
-                        Declined::Illegal(_) | Declined::Malformed(_) => Verdict::Fault(declined.to_string()),
-                        _ => Verdict::Declined(declined),
-                    })
-                }),
-            };
-            nest.verdict = result.as_ref().map_or_else(Verdict::clone, |new| Verdict::Optimized(new.actions.clone()));
-            nest.optimized = result.ok();
-            Ok(())
+            self.transform(nest, files.get(index).and_then(Option::as_ref), options)
         };
         let results: Vec<Result<(), Error>> = scops.par_iter_mut().enumerate().map(transform).collect();
-        results.into_iter().collect::<Result<(), Error>>().map(|()| FunctionRecord { scops, ..self.record })
+        results.into_iter().collect::<Result<(), Error>>()?;
+        // A JSCoP file is for a region as it is first found.
+        if !speaks_jscop(options) {
+            let mut count = scops.len();
+            scops = scops.into_iter().flat_map(|nest| self.with_further_models(nest, &mut count, options)).collect();
+        }
+        Ok(FunctionRecord { scops, ..self.record })
+    }
+
+    fn transform(&self, nest: &mut ScopRecord, file: Option<&(PathBuf, File)>, options: &Options) -> Result<(), Error> {
+        let result = match file {
+            _ if !options.selection.has_scop(&nest.scop.name) => Err(Verdict::Skipped),
+            Some((path, file)) => {
+                let imposed =
+                    contained(|| Ok(import::impose(file, &self.record, &nest.scop, options, &mut nest.journal)));
+                let imposed = imposed.unwrap_or_else(|fault| Err(fault.to_string()));
+                let (optimized, warnings) = imposed.map_err(|why| Error::Import(path.clone(), why))?;
+                nest.warnings = warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
+                optimized.map_err(Verdict::Declined)
+            }
+            None => contained(|| {
+                let result = conure_passes::optimize_with(&nest.scop, &self.passes, &self.machine, &mut nest.journal);
+                let result = match nest.journal.faults.first() {
+                    Some(fault) if options.strict => Err(fault.clone()),
+                    _ => result,
+                };
+                result.map_err(|declined| match declined {
+                    Declined::Illegal(_) | Declined::Malformed(_) => Verdict::Fault(declined.to_string()),
+                    _ => Verdict::Declined(declined),
+                })
+            }),
+        };
+        nest.verdict = result.as_ref().map_or_else(Verdict::clone, |new| Verdict::Optimized(new.actions.clone()));
+        nest.optimized = result.ok();
+        Ok(())
+    }
+
+    /// A nest, and then those of its further models that gain: under other guesses, and inside it if it is left alone.
+    /// `count` numbers the function's SCoPs.
+    fn with_further_models(&self, nest: ScopRecord, count: &mut usize, options: &Options) -> Vec<ScopRecord> {
+        let (function, wanted) = (&self.record.function, detect_options(options));
+        let remodel = |&guess: &Guess| conure_scop_model::remodel(function, &wanted, &nest.site, guess);
+        let is_deep = nest.scop.statements.iter().any(|statement| statement.dims() > 2);
+        let found = contained(|| {
+            Ok(budget::with(u64::MAX, || match &nest.verdict {
+                Verdict::Optimized(_) => nest.scop.provenance.other_guesses.iter().filter_map(remodel).collect(),
+                Verdict::Declined(why) if is_deep && why.may_spare_inner_nests() => {
+                    conure_scop_model::detect_inside(function, &wanted, &nest.site)
+                }
+                _ => Vec::new(),
+            }))
+        });
+        let (is_inside, mut all) = (nest.optimized.is_none(), vec![nest]);
+        let found = found.unwrap_or_else(|fault| {
+            (all[0].verdict, all[0].optimized) = (fault, None);
+            Vec::new()
+        });
+        for (scop, site) in found {
+            let mut further = self.waiting(self.annotated((scop, site)), options);
+            further.scop.name = format!("{}#{count}", function.name);
+            *count += 1;
+            self.transform(&mut further, None, options).expect("only an import fails");
+            let more = if is_inside { self.with_further_models(further, count, options) } else { vec![further] };
+            all.extend(more.into_iter().filter(|it| matches!(it.verdict, Verdict::Optimized(_) | Verdict::Fault(_))));
+        }
+        all
+    }
+
+    fn annotated(&self, (mut scop, site): (Scop, Site)) -> (Scop, Site) {
+        self.directives.attach(&self.record.function, &mut scop);
+        self.record.names.apply(&self.record.function, &mut scop);
+        (scop, site)
+    }
+
+    fn waiting(&self, (scop, site): (Scop, Site), options: &Options) -> ScopRecord {
+        let journal = if options.record { Journal::detailed() } else { Journal::default() };
+        ScopRecord { scop, site, journal, optimized: None, verdict: Verdict::Skipped, warnings: Vec::new() }
     }
 
     fn detect(&mut self, options: &Options) {
-        let (record, start, mut wanted) = (&mut self.record, Instant::now(), DetectOptions::default());
-        let speaks_jscop = options.statement_per_block || options.import.is_some();
-        wanted.single_loops = options.passes.process_unprofitable || speaks_jscop;
-        wanted.statement_per_block = options.passes.granularity == Granularity::Block || speaks_jscop;
-        wanted.budget = options.passes.budget.unwrap_or(wanted.budget);
-        let annotated = |(mut scop, site): (Scop, Site)| {
-            self.directives.attach(&record.function, &mut scop);
-            record.names.apply(&record.function, &mut scop);
-            (scop, site)
-        };
+        let (function, start, wanted) = (&self.record.function, Instant::now(), detect_options(options));
         let apart = |(scop, site): &(Scop, Site)| {
             let groups = conure_passes::nests_apart(scop, &self.passes, &self.machine)?;
-            conure_scop_model::detect_apart(&record.function, &wanted, site, &groups)
+            conure_scop_model::detect_apart(function, &wanted, site, &groups)
         };
+        let (mut modelled, mut steps) = (Vec::<BlockId>::new(), 0);
         let detection = contained(|| {
             budget::with(u64::MAX, || {
-                let mut detection = conure_scop_model::detect_with(&record.function, &wanted);
-                for whole in std::mem::take(&mut detection.scops).into_iter().map(annotated) {
-                    record.modelled.extend(&whole.1.blocks);
+                let mut detection = conure_scop_model::detect_with(function, &wanted);
+                for whole in std::mem::take(&mut detection.scops).into_iter().map(|it| self.annotated(it)) {
+                    modelled.extend(&whole.1.blocks);
                     // A JSCoP file is for a whole region.
-                    match if speaks_jscop { None } else { apart(&whole) } {
-                        Some(parts) => detection.scops.extend(parts.into_iter().map(annotated)),
+                    match if speaks_jscop(options) { None } else { apart(&whole) } {
+                        Some(parts) => detection.scops.extend(parts.into_iter().map(|it| self.annotated(it))),
                         None => detection.scops.push(whole),
                     }
                 }
                 for (index, (scop, _)) in detection.scops.iter_mut().enumerate() {
-                    scop.name = format!("{}#{index}", record.function.name);
+                    scop.name = format!("{}#{index}", function.name);
                 }
-                record.detection_steps = budget::used();
+                steps = budget::used();
                 Ok(detection)
             })
         });
-        record.fault = detection.as_ref().err().cloned();
+        self.record.fault = detection.as_ref().err().cloned();
         let detection = detection.unwrap_or_default();
-        let waiting = |(scop, site)| {
-            let journal = if options.record { Journal::detailed() } else { Journal::default() };
-            ScopRecord { scop, site, journal, optimized: None, verdict: Verdict::Skipped, warnings: Vec::new() }
-        };
-        (record.scops, record.rejections) = (detection.scops.into_iter().map(waiting).collect(), detection.rejections);
-        record.detection_time = start.elapsed();
+        self.record.scops = detection.scops.into_iter().map(|it| self.waiting(it, options)).collect();
+        self.record.modelled.extend(modelled);
+        self.record.rejections = detection.rejections;
+        (self.record.detection_steps, self.record.detection_time) = (steps, start.elapsed());
     }
+}
+
+fn speaks_jscop(options: &Options) -> bool {
+    options.statement_per_block || options.import.is_some()
+}
+
+fn detect_options(options: &Options) -> DetectOptions {
+    let mut wanted = DetectOptions::default();
+    wanted.single_loops = options.passes.process_unprofitable || speaks_jscop(options);
+    wanted.statement_per_block = options.passes.granularity == Granularity::Block || speaks_jscop(options);
+    wanted.budget = options.passes.budget.unwrap_or(wanted.budget);
+    wanted
 }
 
 /// Lowers and wires the new nests of one function, as long as the allowance lasts.

@@ -22,6 +22,8 @@ pub struct Optimized {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Action {
+    /// The source's own blocking or unrolling was undone.
+    Unblocked,
     /// Loops that sweep one array share an outer loop.
     Fused,
     /// A statement's instances were divided.
@@ -57,6 +59,7 @@ pub enum Action {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Action::Unblocked => "unblocked",
             Action::Fused => "fused",
             Action::Split => "split",
             Action::Tiled => "tiled",
@@ -153,6 +156,13 @@ pub enum Declined {
     /// The legality checker refused the result: a fault in conure.
     #[error("the legality check failed: {0}")]
     Illegal(String),
+}
+
+impl Declined {
+    /// Whether a nest inside the one that was declined might still gain, as a SCoP of its own.
+    pub fn may_spare_inner_nests(&self) -> bool {
+        !matches!(self, Declined::Pragmas | Declined::SkipsRows | Declined::Illegal(_) | Declined::Malformed(_))
+    }
 }
 
 fn mib(bytes: u64) -> u64 {

@@ -2,7 +2,7 @@
 
 use crate::check::{Given, Lineage, Ordered, Room};
 use crate::prepare::scalars::{Changes, Setting};
-use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune};
+use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune, split_borders};
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
 use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind, groups};
@@ -170,7 +170,7 @@ impl<'a> Pipeline<'a> {
         let (mut mapped, _) = self.restate(scop)?;
         self.passes.retain(|&pass| pass != Pass::Detach);
         self.run_scalar_passes(&mut mapped, &mut Lineage::of(scop))?;
-        self.journal.stage(StageKind::SplittingBorders, || normalize::split_borders(&mut mapped))?;
+        self.journal.stage(StageKind::SplittingBorders, || split_borders(&mut mapped))?;
         lay_out_scratch(&mut mapped, machine);
         self.journal.stage(StageKind::Scheduling, || groups::fused(&mapped, self.options, machine))
     }
@@ -182,7 +182,7 @@ impl<'a> Pipeline<'a> {
         } else if self.passes.contains(&Pass::Flatten) {
             search::flatten(nest, scop, options, journal)
         } else if self.passes.contains(&Pass::Schedule) {
-            journal.stage(StageKind::SplittingBorders, || normalize::split_borders(scop))?;
+            journal.stage(StageKind::SplittingBorders, || split_borders(scop))?;
             lay_out_scratch(scop, nest.machine);
             search::schedule(nest, scop, options, journal)
         } else {

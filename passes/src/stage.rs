@@ -12,6 +12,8 @@ pub enum StageKind {
     Normalizing,
     /// Setting the borders of clamped subscripts apart.
     SplittingBorders,
+    /// Undoing the source's own blocking, and checking that.
+    Unblocking,
     /// Computing the dependences.
     Dependences,
     /// Finding a plan, and applying it.
@@ -55,6 +57,7 @@ impl fmt::Display for StageKind {
             StageKind::Pass(pass) => pass.name(),
             StageKind::Normalizing => "normalizing",
             StageKind::SplittingBorders => "splitting borders",
+            StageKind::Unblocking => "unblocking",
             StageKind::Dependences => "dependences",
             StageKind::Scheduling => "scheduling",
             StageKind::FollowingPragmas => "following pragmas",

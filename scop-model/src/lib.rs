@@ -30,8 +30,9 @@ pub mod source;
 mod text;
 
 pub use detect::{
-    DetectOptions, Detection, Limit, Obstacle, Reason, Rejection, detect, detect_apart, detect_with, is_inlinable,
-    obstacles,
+    DetectOptions, Detection, Limit, Obstacle, Reason, Rejection, detect, detect_apart, detect_inside, detect_with,
+    is_inlinable, obstacles, remodel,
 };
+pub use model::Guess;
 pub use scop::*;
 pub use text::ParseError;

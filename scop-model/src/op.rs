@@ -126,6 +126,27 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// Integer arithmetic whose exact result may not fit its type.
+    Overflow { SAdd = "sadd", UAdd = "uadd", SSub = "ssub", USub = "usub", SMul = "smul", UMul = "umul" }
+}
+
+impl Overflow {
+    /// The operation that gives the low bits of the result.
+    pub fn wrapping(self) -> Binary {
+        match self {
+            Overflow::SAdd | Overflow::UAdd => Binary::Add,
+            Overflow::SSub | Overflow::USub => Binary::Sub,
+            Overflow::SMul | Overflow::UMul => Binary::Mul,
+        }
+    }
+
+    /// Whether it reads its operands as signed.
+    pub fn is_signed(self) -> bool {
+        matches!(self, Overflow::SAdd | Overflow::SSub | Overflow::SMul)
+    }
+}
+
 /// An operation that touches no memory, `errno` apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -138,6 +159,8 @@ pub enum Op {
     ICmp(IntCompare),
     /// A floating-point comparison.
     FCmp(FloatCompare),
+    /// Whether arithmetic on two integers overflows.
+    Overflows(Overflow),
     /// A conversion.
     Cast(Cast),
     /// The second operand if the first is true, else the third.
@@ -195,7 +218,7 @@ impl Op {
             Op::FNeg | Op::Cast(_) | Op::Freeze | Op::LibrarySqrt => 1..=1,
             Op::Intrinsic(Sqrt | FAbs | Floor | Ceil | Trunc | Round) => 1..=1,
             Op::Select | Op::Intrinsic(FMulAdd | Fma) => 3..=3,
-            Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::PointerAdd | Op::Intrinsic(_) => 2..=2,
+            Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Overflows(_) | Op::PointerAdd | Op::Intrinsic(_) => 2..=2,
         }
     }
 

@@ -4,7 +4,7 @@ use super::Lifter;
 use crate::ffi;
 use crate::ffi::read::Slot;
 use conure_scop_model::ir::{Effect, Place, ValueKind};
-use conure_scop_model::op::{Errno, Intrinsic, Op, Type};
+use conure_scop_model::op::{Errno, Intrinsic, Op, Overflow, Type};
 
 /// The bit of the `memory` attribute that stands for writing `errno`.
 const ERRNO_WRITE: u64 = 0b10 << 4;
@@ -22,6 +22,10 @@ const ONLY_RANGE_ERRORS: &[&str] = &[
 /// How the C libraries call the function that gives the address of `errno`.
 const ERRNO_LOCATIONS: [&str; 5] = ["__errno_location", "__errno", "___errno", "__error", "_errno"];
 
+/// Parts of the names of the functions that give a full vector more room, in Rust, libstdc++ and libc++.
+const GROWTH: [&str; 5] =
+    ["8grow_one", "21do_reserve_and_handle", "17_M_realloc_append", "17_M_realloc_insert", "_back_slow_path"];
+
 /// Whether a value is the address of `errno`.
 pub(super) fn is_errno_location(value: ffi::Value) -> bool {
     value.callee().is_some_and(|callee| ERRNO_LOCATIONS.contains(&callee.name().as_str()))
@@ -37,6 +41,16 @@ fn library_errors(name: &str) -> Errno {
     } else {
         Errno::Any
     }
+}
+
+/// The effect of a call of this function, which is not pure.
+pub(super) fn effect_of(name: String) -> Effect {
+    if GROWTH.iter().any(|part| name.contains(part)) { Effect::Growth(name) } else { Effect::Call(Some(name)) }
+}
+
+/// The arithmetic of a call of `llvm.*.with.overflow`.
+pub(super) fn checked_arithmetic(call: ffi::Value) -> Option<Overflow> {
+    Overflow::from_name(call.callee()?.name().strip_prefix("llvm.")?.split_once(".with.overflow.")?.0)
 }
 
 /// An attribute of a call, or else of its callee.
@@ -64,7 +78,7 @@ impl Lifter<'_> {
         let is_pure = memory & !ERRNO_WRITE == 0 && has("nounwind") && has("willreturn");
         let is_pinned = call.has_operand_bundles() || ["convergent", "noduplicate", "strictfp"].into_iter().any(has);
         if is_pinned || !(is_pure || is_library && COMPLEX_HELPERS.contains(&name.as_str())) {
-            return self.effect(Effect::Call(Some(name)), call);
+            return self.effect(effect_of(name), call);
         }
         let is_unary = matches!(call.operands().as_slice(), [operand] if operand.ty() == call.ty());
         match (name.as_str(), self.ty(call.ty())) {
@@ -95,6 +109,7 @@ impl Lifter<'_> {
                 "assume" | "lifetime.start" | "lifetime.end" | "experimental.noalias.scope" | "prefetch" | "donothing",
                 _,
             ) => ValueKind::Hint(self.all(call.uses())),
+            ("stacksave" | "stackrestore", _) if self.has_fixed_stack => ValueKind::Hint(self.all(call.operands())),
             ("abs", &[operand, _]) if self.is_scalar(call) => {
                 ValueKind::Apply(Op::Intrinsic(Intrinsic::Abs), call.flags(), self.all(vec![operand]))
             }

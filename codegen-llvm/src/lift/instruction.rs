@@ -1,11 +1,13 @@
 //! The meaning of each instruction other than a call.
 
 use super::Lifter;
+use super::bytes::is_packed;
+use super::call::{checked_arithmetic, effect_of};
 use crate::contraction::{Fuser, is_multiply_add, needs_pinning};
 use crate::ffi;
 use crate::ffi::read::{IntPredicate, Opcode, RealPredicate, TypeKind};
 use conure_scop_model::ir::{Effect, Place, ValueKind};
-use conure_scop_model::op::{Binary, Cast, Errno, FloatCompare, IntCompare, Op, Type};
+use conure_scop_model::op::{Binary, Cast, Errno, Flags, FloatCompare, IntCompare, Op, Type};
 use smallvec::SmallVec;
 
 impl Lifter<'_> {
@@ -19,9 +21,17 @@ impl Lifter<'_> {
                 self.pinned_multiply_add(instruction)
             }
             (Some(LLVMCall), _) => self.call(instruction),
-            (Some(LLVMInvoke), _) => self
-                .heap_call(instruction)
-                .unwrap_or_else(|| self.effect(Effect::Call(instruction.callee().map(ffi::Value::name)), instruction)),
+            (Some(LLVMInvoke), _) => self.heap_call(instruction).unwrap_or_else(|| {
+                let effect = instruction.callee().map_or(Effect::Call(None), |callee| effect_of(callee.name()));
+                self.effect(effect, instruction)
+            }),
+            (Some(LLVMExtractValue), &[pair]) if let Some(kind) = self.checked_part(instruction, pair) => kind,
+            (Some(LLVMLoad), &[pointer]) if is_packed(instruction) && pointer.ty().is_plain_pointer() => {
+                self.load_bytes(instruction, pointer)
+            }
+            (Some(LLVMStore), &[value, pointer]) if is_packed(value) && pointer.ty().is_plain_pointer() => {
+                self.store_bytes(instruction, value, pointer)
+            }
             (Some(LLVMAlloca), _) => self.effect(Effect::Allocation, instruction),
             (Some(LLVMPHI), _) => {
                 let incoming = instruction.incoming().into_iter();
@@ -52,6 +62,17 @@ impl Lifter<'_> {
                 (None, _) => self.effect(Effect::Other, instruction),
             },
         }
+    }
+
+    /// The result or the flag of arithmetic that is checked for overflow.
+    fn checked_part(&mut self, part: ffi::Value, pair: ffi::Value) -> Option<ValueKind> {
+        let (arithmetic, operands) = (checked_arithmetic(pair)?, pair.operands());
+        let op = match (operands[0].ty().int_width()?, part.ty().int_width()?) {
+            (2..=64, 1) => Op::Overflows(arithmetic),
+            (2..=64, _) => Op::Binary(arithmetic.wrapping()),
+            _ => return None,
+        };
+        Some(ValueKind::Apply(op, Flags::NONE, self.all(operands)))
     }
 
     fn can_access(&mut self, pointer: ffi::Value, value: ffi::Value) -> bool {

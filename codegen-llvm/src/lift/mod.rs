@@ -1,5 +1,6 @@
 //! Describes an LLVM function in conure's small IR. The module is only read.
 
+mod bytes;
 mod call;
 mod fusion;
 mod instruction;
@@ -85,6 +86,7 @@ fn describe<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts, gi
         layout,
         fuser: if veto.is_some() { None } else { Fuser::of(&triple, llvm) },
         doubts,
+        has_fixed_stack: has_fixed_stack(llvm),
         function: ir::Function { name: llvm.name(), veto, ..Default::default() },
         values: PrimaryMap::new(),
         value_ids: HashMap::new(),
@@ -95,11 +97,14 @@ fn describe<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts, gi
     };
     for (position, argument) in (0..).zip(llvm.arguments()) {
         let id = lifter.value(argument);
-        lifter.function.values[id].object = argument_object(llvm, position, argument);
+        lifter.function.values[id].object = argument_object(llvm, position, argument, layout);
     }
     for (id, &block) in &blocks {
         let block = lifter.block(id, block);
         lifter.function.blocks.push(block);
+    }
+    for load in lifter.function.split_chosen_loads() {
+        lifter.values.push(lifter.values[load]);
     }
     Lifted {
         function: lifter.function,
@@ -146,11 +151,21 @@ fn veto(function: ffi::Value, layout: Layout) -> Option<Veto> {
     function.has_interrupt_convention().then_some(Veto::Interrupt)
 }
 
-fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value) -> Option<Object> {
+/// Whether nothing is put on the stack once it has been saved, so that restoring it changes nothing.
+fn has_fixed_stack(function: ffi::Value) -> bool {
+    let saves = |it: ffi::Value| it.callee().is_some_and(|callee| callee.name().starts_with("llvm.stacksave"));
+    let mut blocks = function.blocks().into_iter().map(ffi::Block::instructions);
+    let first = blocks.next().into_iter().flatten().skip_while(|&instruction| !saves(instruction));
+    !first.chain(blocks.flatten()).any(|instruction| instruction.opcode() == Some(Opcode::LLVMAlloca))
+}
+
+fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value, layout: Layout) -> Option<Object> {
     let attribute = |name| function.attribute_value(Slot::Argument(position), name);
     argument.ty().is_plain_pointer().then(|| Object {
         reach: if attribute("noalias").is_some() { Reach::Unique } else { Reach::Argument },
         readable: attribute("dereferenceable").unwrap_or(0),
+        readable_unless_null: attribute("dereferenceable_or_null")
+            .unwrap_or_else(|| crate::descriptor::known_bytes(argument, layout)),
         ..Object::default()
     })
 }
@@ -159,6 +174,7 @@ struct Lifter<'a> {
     layout: Layout,
     fuser: Option<Fuser>,
     doubts: &'a Doubts<'a>,
+    has_fixed_stack: bool,
     function: ir::Function,
     values: PrimaryMap<ValueId, ffi::Value>,
     value_ids: HashMap<ffi::Value, ValueId>,
@@ -208,7 +224,7 @@ impl Lifter<'_> {
     fn object(&self, value: ffi::Value) -> Option<Object> {
         let size = || value.pointee_type().and_then(|ty| self.layout.pitch(ty));
         let sized =
-            |reach, bytes: Option<u64>| Object { reach, readable: bytes.unwrap_or(0), bytes, is_constant: false };
+            |reach, bytes: Option<u64>| Object { reach, readable: bytes.unwrap_or(0), bytes, ..Object::default() };
         if value.is_global_variable() {
             let bytes = if value.has_final_definition() { size() } else { None };
             return Some(Object { is_constant: value.is_constant_global(), ..sized(Reach::Global, bytes) });

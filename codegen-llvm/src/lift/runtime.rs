@@ -2,6 +2,7 @@
 
 use super::Lifter;
 use super::call::attribute;
+use crate::descriptor::{self, DIM, DIMS, ELEMENT, KIND, LAST_NUMERIC_TYPE};
 use crate::ffi;
 use crate::ffi::read::{Opcode, Slot};
 use conure_scop_model::ir::{self, Assign, Dim, Effect, Place, Section, ValueId, ValueKind};
@@ -15,16 +16,6 @@ const ALIGNED: u64 = 32;
 const FREE: u64 = 4;
 /// What `malloc` aligns to.
 const HEAP_ALIGN: u64 = 16;
-
-/// Where `CFI_cdesc_t`, the descriptor of a Fortran array, keeps its fields, in bytes. The four bytes
-/// of `KIND` are the rank, the type's code, the attribute, and flags for what follows the dimensions.
-const ELEMENT: i64 = 8;
-const KIND: i64 = 20;
-const DIMS: i64 = 24;
-/// Each dimension has a lower bound, an extent and a stride.
-const DIM: i64 = 24;
-/// The codes from 1 to this are of numbers and truth values.
-const LAST_NUMERIC_TYPE: u64 = 39;
 
 impl Lifter<'_> {
     /// Adds a step of the instruction `whole`.
@@ -98,12 +89,7 @@ impl Lifter<'_> {
     /// `to = from` on whole arrays, which flang leaves to its library when `to` is allocatable.
     pub(super) fn fortran_call(&mut self, name: &str, call: ffi::Value) -> Option<ValueKind> {
         let ("_FortranAAssign", &[to, from, _, _]) = (name, call.operands().as_slice()) else { return None };
-        let is_variable = from.opcode() == Some(Opcode::LLVMAlloca) || from.is_global_variable();
-        if !is_variable {
-            return None;
-        }
-        let bytes = self.layout.pitch(from.pointee_type()?)? as i64;
-        let rank = Some((bytes - DIMS) / DIM).filter(|rank| *rank > 0 && DIMS + rank * DIM == bytes)?;
+        let rank = descriptor::rank(from, self.layout).filter(|&rank| rank > 0)?;
 
         let descriptors = [self.value(to), self.value(from)];
         let mut field = |base, offset, ty| {

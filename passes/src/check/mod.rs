@@ -8,6 +8,7 @@
 //! | modelled | normalized | the same instances do the same in the same order, and the guard makes each test that was dropped | [`restatement`] |
 //! | normalized | after the scalar passes | each visible element and output ends with the same value | [`values`] |
 //! | before `detach` | after it | only the terms of a reduction that allows it are regrouped | [`reductions`] |
+//! | with the source's blocks | without them | the same instances do the same, each after all that it depends on | [`unblocking`] |
 //! | after the scalar passes | in new loops | each instance runs once, and after all that it depends on; each claim of independence holds | [`order`] |
 //! | | | each body is the old one, through packed buffers and contracted arrays, within their bounds | [`bodies`] |
 //!
@@ -27,6 +28,7 @@ mod parts;
 mod reductions;
 mod restatement;
 mod terms;
+mod unblocking;
 mod values;
 pub(crate) mod work;
 
@@ -38,6 +40,7 @@ pub(crate) use checked::{Bounded, Generated, Given, Lineage, Ordered, Room, Same
 pub(crate) use order::check_schedule;
 pub use reductions::check_reductions;
 use restatement::check_restatement;
+pub(crate) use unblocking::check_unblocking;
 pub use values::check_values;
 
 use crate::CheckError;

@@ -22,6 +22,7 @@ pub(super) fn add_tables(scop: &Scop, values: &Values, counts: &mut Counts) {
                 counts[Event::ScratchBlock] += 1.0;
             }
             Step::Define(_, Definition::Buffer(_)) => counts[Event::ScratchBlock] += 1.0,
+            Step::Define(_, Definition::Extreme { rows, .. }) => counts[Event::GuardRow] += values.trips(rows),
             Step::Scan(scan, _) => counts[Event::GuardRow] += values.trips(&scan.rows),
             Step::Walk(walk) => counts[Event::GuardRow] += probes(values, &walk.course),
             Step::Separate(tables, _) => {

@@ -40,6 +40,8 @@ pub(crate) struct Scope {
     pub fused: Vec<ArrayId>,
     /// Whether they share a strip that is too large for that, and should not be divided further.
     pub is_fusion_done: bool,
+    /// The dimension that was cut into strips for the lanes of vectors.
+    pub lanes: Option<usize>,
     /// How often a trailing update was split off.
     pub update_splits: usize,
     pub index_splits: usize,

@@ -1,12 +1,16 @@
 //! What happens to a SCoP before it gets a plan. Its loops stay as they are.
 
+mod borders;
 pub(crate) mod dense;
 mod layout;
 pub(crate) mod normalize;
 pub(crate) mod prune;
 pub(crate) mod scalars;
+mod unblock;
 
+pub(crate) use borders::split_borders;
 pub(crate) use layout::lay_out_scratch;
+pub(crate) use unblock::{Unblocked, unblock};
 
 use conure_polyhedra::Aff;
 use conure_scop_model::dependence::Place;

@@ -1,7 +1,7 @@
 //! Restates a SCoP so that it is easier to transform, without changing what runs or in what order.
 
 use crate::edit;
-use conure_polyhedra::{Aff, Atom, Constraint, Result, Set, Tuple};
+use conure_polyhedra::{Aff, Atom, Result, Set, Tuple};
 use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::{Flags, Op};
 use conure_scop_model::{Body, LoopId, Node, NodeId, NodeKind, Scop, Statement};
@@ -156,66 +156,4 @@ pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<Vec<Vec<Aff>>> {
 fn outer_part(aff: &Aff, depth: usize) -> Option<Aff> {
     let sign = aff.coefficient(depth);
     (sign.abs() == 1).then(|| (0..depth).map(|dim| Aff::dim(dim) * &(&aff.coefficient(dim) * &sign)).sum())
-}
-
-/// The most statements that may stand for the border of one.
-const MAX_BORDERS: usize = 6;
-
-/// Splits each statement with clamped subscripts into an interior, where they are affine, and its borders.
-pub(crate) fn split_borders(scop: &mut Scop) -> Result<bool> {
-    let mut changed = false;
-    for at in (0..scop.statements.len()).rev() {
-        let whole = scop.statements[at].clone();
-        let Some(interior) = interior(&whole)? else { continue };
-        if edit::is_pinned(scop, &whole) {
-            continue;
-        }
-        let borders = whole.domain.subtract(&interior.domain)?.coalesce()?.make_disjoint()?.disjuncts();
-        if borders.len() <= MAX_BORDERS {
-            scop.statements[at] = interior;
-            borders.iter().try_for_each(|border| edit::insert(scop, at + 1, &whole, border, whole.body.clone()))?;
-            changed = true;
-        }
-    }
-    Ok(changed)
-}
-
-/// The part of a statement where each piecewise index takes its one case that moves with a counter.
-fn interior(statement: &Statement) -> Result<Option<Statement>> {
-    let mut inside = statement.clone();
-    let moves = |aff: &Aff| (0..statement.dims()).any(|dim| aff.involves_dim(dim));
-    let mut bounds: Vec<Constraint> = Vec::new();
-    let mut chosen = Vec::new();
-    for index in statement.body.values().flat_map(|node| node.indices()).filter(|index| index.as_aff().is_none()) {
-        let function = index.to_pw_aff(statement.tuple())?.intersect_domain(&statement.domain)?;
-        let moving: Vec<&(Set, Aff)> = function.pieces().iter().filter(|(_, value)| moves(value)).collect();
-        let Some((_, value)) = moving.first().filter(|first| moving.iter().all(|other| other.1 == first.1)) else {
-            continue;
-        };
-        // The case may also hold by coincidence at the border, so ask where the index has its value.
-        let region =
-            function.eq_set(&conure_polyhedra::PwAff::new(statement.tuple().clone(), value.clone()))?.coalesce()?;
-        if let [constraints] = &region.constraints()?[..] {
-            bounds.extend(constraints.iter().cloned());
-            chosen.push((index, value.clone()));
-        }
-    }
-    inside.domain = statement.domain.constrain(bounds)?.remove_redundancies()?;
-    inside.domain = whole_sums(statement, &inside.domain)?.unwrap_or(inside.domain);
-    for node in inside.body.values_mut() {
-        node.map_indices(|index| {
-            chosen.iter().find(|(old, _)| *old == index).map_or(index.clone(), |(_, new)| new.clone().into())
-        });
-    }
-    Ok((!chosen.is_empty() && !inside.domain.is_empty()?).then_some(inside))
-}
-
-/// The part of `inside` in which an element's sum never leaves it, so that the borders have elements of their own.
-fn whole_sums(statement: &Statement, inside: &Set) -> Result<Option<Set>> {
-    let stores = || statement.body.values().filter(|node| node.is_store()).flat_map(|node| node.indices());
-    let sums = (0..statement.dims()).rev().take_while(|&dim| stores().all(|index| !index.involves_dim(dim))).count();
-    let first = statement.dims() - sums;
-    let leaving = statement.domain.subtract(inside)?.project_out(first, sums)?.insert_dims(first, sums)?;
-    let whole = inside.subtract(&leaving.with_tuple(statement.tuple().clone())?)?.coalesce()?;
-    Ok((whole.disjunct_count() == 1).then_some(whole))
 }

@@ -4,14 +4,19 @@ use crate::prepare::scalars::private_depths;
 use crate::{Declined, edit};
 use conure_polyhedra::Result;
 use conure_scop_model::dependence::Reduction;
-use conure_scop_model::{Access, Node, Scop, Statement};
+use conure_scop_model::op::Op;
+use conure_scop_model::{Access, Node, NodeKind, Scop, Statement};
 
-/// Says why a SCoP is hopeless, if it is: it has no nest to reorder, or each statement in a nest writes a scalar or a
+/// Says why a SCoP is hopeless, if it is: it has no nest to reorder and no loop that a guard frees for vectors,
+/// or each statement in a nest writes a scalar or a
 /// single element. A reduction does not count, nor, if the SCoP `will_expand`, does an element that is private to a loop.
 pub fn prune(scop: &Scop, will_expand: bool) -> Result<Option<Declined>> {
     let nested: Vec<&Statement> = scop.statements.iter().filter(|statement| statement.dims() > 1).collect();
     if nested.is_empty() {
-        return Ok(Some(Declined::NothingToReorder));
+        let mut nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
+        let is_hindered = nodes.any(|node| matches!(node.kind, NodeKind::Apply(Op::LibrarySqrt, ..)))
+            || scop.loops.values().any(|counted| counted.extras.loads_pointer);
+        return Ok((!is_hindered).then_some(Declined::NothingToReorder));
     }
     let scalar_stores = |statement: &Statement| -> Vec<_> {
         let reductions = Reduction::of(statement);

@@ -18,10 +18,11 @@ pub(crate) mod tests;
 pub use steered::impose;
 pub(crate) use steered::{flatten, follow_pragmas};
 
-use crate::check::{Bounded, Given, SameValues};
+use crate::check::{Bounded, Given, SameValues, check_unblocking};
 use crate::cost::Original;
 use crate::plan::{Fingerprint, Plan, Prepared, Step};
-use crate::{Action, Checked, Declined, Journal, Optimized, Options, StageKind, Warning};
+use crate::prepare::unblock;
+use crate::{Action, CheckError, Checked, Declined, Journal, Optimized, Options, StageKind, Warning};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::Forecasts;
@@ -55,9 +56,50 @@ pub(crate) fn schedule(
     journal: &mut Journal,
 ) -> Result<Found, Declined> {
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(mapped, Precision::Value))?;
-    let prepared = journal.stage(StageKind::Scheduling, || Prepared::new(mapped, &dependences))?;
     let original = journal.stage(StageKind::Estimating, || Original::new(nest.original, mapped, &dependences))?;
-    let search = |journal: &mut Journal| Search::new(nest, &original, &prepared, options, journal);
+    // The guard's inspections name the arrays as they were modelled.
+    let may_unblock = options.allows(Action::Unblocked) && nest.premises.is_empty();
+    let unblocked = may_unblock.then(|| journal.stage(StageKind::Unblocking, || without_blocks(mapped, &dependences)));
+    let written = (mapped, &dependences);
+    match unblocked {
+        Some(Ok(Some((scop, dependences)))) => {
+            let mut found = plan(nest, &original, written, (&scop, &dependences), options, journal)?;
+            found.actions.insert(0, Action::Unblocked);
+            Ok(found)
+        }
+        _ => plan(nest, &original, written, written, options, journal),
+    }
+}
+
+/// A nest without as many of its loops over blocks as the checker lets go, unless that is none.
+fn without_blocks(mapped: &Scop, dependences: &Dependences) -> Result<Option<(Scop, Dependences)>, CheckError> {
+    let mut latest: Option<(Scop, Dependences)> = None;
+    'rounds: loop {
+        let (scop, dependences) = latest.as_ref().map_or((mapped, dependences), |(scop, theirs)| (scop, theirs));
+        for proposal in unblock(scop)? {
+            match check_unblocking(scop, dependences, &proposal) {
+                Err(CheckError::Illegal(_)) => continue,
+                verdict => verdict?,
+            }
+            let dependences = Dependences::compute(&proposal.scop, Precision::Value)?;
+            latest = Some((proposal.scop, dependences));
+            continue 'rounds;
+        }
+        return Ok(latest);
+    }
+}
+
+/// Finds new loops for `mapped`. `written` is the same nest in the loops of its source.
+fn plan(
+    nest: &Given,
+    original: &Original,
+    written: (&Scop, &Dependences),
+    (mapped, dependences): (&Scop, &Dependences),
+    options: &Options,
+    journal: &mut Journal,
+) -> Result<Found, Declined> {
+    let prepared = journal.stage(StageKind::Scheduling, || Prepared::new(mapped, dependences))?;
+    let search = |journal: &mut Journal| Search::new(nest, original, written, &prepared, options, journal);
     if !options.plans.is_empty() || journal.is_detailed() {
         journal.fingerprint = Some(Fingerprint::of(mapped));
     }

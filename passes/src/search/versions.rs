@@ -12,6 +12,8 @@ use crate::plan::{MAX_VERSIONS, Plan, PlannedVersion, Prepared};
 use crate::values::Values;
 use crate::{Action, Declined, Journal, Options, StageKind};
 use conure_polyhedra::{Constraint, Set, Tuple};
+use conure_scop_model::Scop;
+use conure_scop_model::dependence::Dependences;
 use conure_scop_model::guard::Forecasts;
 use conure_scop_model::program::Version;
 use cranelift_entity::EntityRef;
@@ -42,6 +44,8 @@ struct Accepted {
 
 pub(super) struct Search<'a> {
     nest: &'a Given<'a>,
+    /// The nest after the scalar passes, in the loops of its source.
+    written: (&'a Scop, &'a Dependences),
     prepared: &'a Prepared<'a>,
     options: &'a Options,
     survey: Survey<'a>,
@@ -56,12 +60,13 @@ impl<'a> Search<'a> {
     pub fn new(
         nest: &'a Given<'a>,
         original: &'a Original<'a>,
+        written: (&'a Scop, &'a Dependences),
         prepared: &'a Prepared<'a>,
         options: &'a Options,
         journal: &mut Journal,
     ) -> Result<Search<'a>, Declined> {
         let survey = journal.stage(StageKind::Estimating, || Survey::new(original, prepared.scop, nest.machine))?;
-        Ok(Search { nest, prepared, options, survey, baseline: None, accepted: Vec::new(), tried: Vec::new() })
+        Ok(Search { nest, written, prepared, options, survey, baseline: None, accepted: Vec::new(), tried: Vec::new() })
     }
 
     pub fn best(mut self, journal: &mut Journal) -> Result<Found, Declined> {
@@ -262,7 +267,7 @@ impl<'a> Search<'a> {
         loops: &mut Bounded,
         journal: &mut Journal,
     ) -> Result<(), Declined> {
-        let (Prepared { scop: mapped, dependences, .. }, nest) = (self.prepared, self.nest);
+        let ((mapped, dependences), nest) = (self.written, self.nest);
         journal.stage(StageKind::CountingWork, || {
             let baseline = match &mut self.baseline {
                 Some(known) => known,

@@ -51,7 +51,7 @@ fn footprints(nest: &Nest) -> Vec<Footprint> {
     for (piece, directions) in nest.group.pieces.values().zip(nest.directions.values()) {
         for (node, access) in piece.body.values().filter_map(|node| Some((node, node.access()?))) {
             let strides: Vec<Stride> =
-                directions.iter().map(|along| nest.model().stride(access, Some(along))).collect();
+                directions.iter().map(|along| nest.model().stride(&piece.body, access, Some(along))).collect();
             walks.insert((access.array, node.moved_type(&piece.body).bytes(), strides));
         }
     }

@@ -76,7 +76,7 @@ impl Strategy for TrailingUpdate {
 fn sums_along(site: &Site, piece: &Piece, aff: &Aff) -> bool {
     piece.dim_along(aff).is_some_and(|dim| {
         let direction = unit(piece.dims(), dim);
-        piece.stores().all(|store| site.model().stride(store, Some(&direction)) == Stride::Still)
+        piece.stores().all(|store| site.model().stride(&piece.body, store, Some(&direction)) == Stride::Still)
     })
 }
 

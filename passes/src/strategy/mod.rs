@@ -15,6 +15,7 @@ mod factorization;
 mod footprint;
 mod fusion;
 mod index_split;
+mod lanes;
 mod outer_loop;
 mod perfect_nest;
 mod product;
@@ -60,10 +61,11 @@ pub(crate) enum Standing {
 }
 
 /// For a group of several strongly connected components.
-pub(crate) const FOR_SEQUENCES: &[&dyn Strategy] = &[&fusion::Fusion, &outer_loop::Distribution];
+pub(crate) const FOR_SEQUENCES: &[&dyn Strategy] = &[&fusion::Fusion, &outer_loop::Distribution, &lanes::OuterLanes];
 
 /// For a group of one. Of two plans that cost about the same, that of the earlier strategy wins.
 pub(crate) const FOR_COMPONENTS: &[&dyn Strategy] = &[
+    &lanes::AroundLanes,
     &product::Packing,
     &doacross::Doacross,
     &factorization::TrailingUpdate,
@@ -73,5 +75,6 @@ pub(crate) const FOR_COMPONENTS: &[&dyn Strategy] = &[
     &perfect_nest::PerfectNest,
     &index_split::IndexSplit,
     &blocking::Blocking,
+    &lanes::OuterLanes,
     &outer_loop::OriginalLoop,
 ];

@@ -72,12 +72,12 @@ impl Model<'_> {
         let (mut seen, mut cycles, mut streams) = (IndexSet::new(), 0.0, 0.0);
         for walk in inner.walks.values() {
             for (node, access) in walk.body.values().filter_map(|node| Some((node, node.access()?))) {
-                let along = self.stride(access, Some(walk.inner));
+                let along = self.stride(walk.body, access, Some(walk.inner));
                 if along == Stride::Still || !seen.insert(Stream::of(node, access)) {
                     continue;
                 }
                 let is_large = match walk.outer {
-                    Some(outer) => self.stride(access, Some(outer)) != Stride::Still,
+                    Some(outer) => self.stride(walk.body, access, Some(outer)) != Stride::Still,
                     None => access.subscripts.len() > 1 || inner.trips > memory.long_vector,
                 };
                 let is_far = is_large && !scope.is_cached && !scope.fused.contains(&access.array);
@@ -85,7 +85,7 @@ impl Model<'_> {
                 // The tile touches some runs of adjacent bytes.
                 let (mut runs, mut bytes) = (1.0, f64::from(node.moved_type(walk.body).bytes()));
                 for (direction, count) in [(walk.row, shape.rows), (walk.lane, shape.lanes())] {
-                    match self.stride(access, direction) {
+                    match self.stride(walk.body, access, direction) {
                         Stride::Still => {}
                         Stride::Far => runs *= f64::from(count),
                         Stride::Near(_) | Stride::Irregular => bytes *= f64::from(count),

@@ -124,7 +124,7 @@ impl Counter<'_> {
 
     fn access(&mut self, id: NodeId, access: &Access) {
         let node = &self.walk.body[id];
-        if self.model.stride(access, Some(self.walk.inner)) == Stride::Still {
+        if self.model.stride(self.walk.body, access, Some(self.walk.inner)) == Stride::Still {
             if node.is_load() && (self.is_vector(id) || self.is_stored(access)) {
                 self.total.registers += self.copies(id);
             }
@@ -143,7 +143,8 @@ impl Counter<'_> {
             let mut others = body.values().filter_map(|other| Some(Stream::of(other, other.access()?)));
             others.all(|other| other.array != access.array || other.subscripts == Stream::of(node, access).subscripts)
         };
-        let (by_row, by_lane) = (self.model.stride(access, walk.row), self.model.stride(access, walk.lane));
+        let (by_row, by_lane) =
+            (self.model.stride(self.walk.body, access, walk.row), self.model.stride(self.walk.body, access, walk.lane));
         by_lane == Stride::Far
             && self.shape.transposes(by_row.step(), by_lane.step(), node.moved_type(body).bytes())
             && node.when.is_none()
@@ -177,7 +178,10 @@ impl Counter<'_> {
 
     fn transfers(&mut self, id: NodeId, access: &Access) {
         let (node, moves) = (&self.walk.body[id], &self.model.machine.figures().moves);
-        let (by_lane, by_row) = (self.model.stride(access, self.walk.lane), self.model.stride(access, self.walk.row));
+        let (by_lane, by_row) = (
+            self.model.stride(self.walk.body, access, self.walk.lane),
+            self.model.stride(self.walk.body, access, self.walk.row),
+        );
         let form = LaneForm::of(by_lane.step(), node.moved_type(self.walk.body).bytes());
         let each = match form {
             LaneForm::Broadcast => moves.scalar,
@@ -227,7 +231,8 @@ impl Counter<'_> {
 
     fn pointers(&mut self, access: &Access) {
         let Some(affs) = access.affs() else { return };
-        let rows = if self.model.stride(access, self.walk.row) == Stride::Far { self.shape.rows } else { 1 };
+        let rows =
+            if self.model.stride(self.walk.body, access, self.walk.row) == Stride::Far { self.shape.rows } else { 1 };
         for row in 0..rows {
             let outer = (0..affs.len()).filter(|&dim| self.model.arrays[access.array].stride(dim).is_none());
             let subscripts = outer.map(|dim| self.in_row(affs[dim], row)).collect();

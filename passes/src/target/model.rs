@@ -6,7 +6,7 @@ use crate::plan::{Direction, PieceId, linear_part, slope};
 use crate::vectors::{call_of, has_vector_form};
 use conure_polyhedra::Aff;
 use conure_scop_model::op::{Binary, FloatCompare, Intrinsic, Op, Type};
-use conure_scop_model::{Access, Array, ArrayId, Body, NodeId, NodeKind, RegisterTile, Subscript};
+use conure_scop_model::{Access, Array, ArrayId, Body, Index, Node, NodeId, NodeKind, RegisterTile, Slopes, Subscript};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 pub(crate) const SCALAR: RegisterTile = RegisterTile { rows: 1, vectors: 1, width: 1 };
@@ -108,7 +108,8 @@ impl Model<'_> {
     /// What LLVM's vectorizer makes of a long loop with these walks, given that its iterations are independent.
     pub fn llvm_shape(&self, walks: &PrimaryMap<PieceId, Walk>) -> Option<RegisterTile> {
         let is_simple = |walk: &Walk| {
-            let is_near = |access| matches!(self.stride(access, Some(walk.inner)), Stride::Still | Stride::Near(_));
+            let is_near =
+                |access| matches!(self.stride(walk.body, access, Some(walk.inner)), Stride::Still | Stride::Near(_));
             walk.body.iter().all(|(id, node)| node.access().is_none_or(is_near) && call_of(walk.body, id).is_none())
         };
         if !walks.values().all(is_simple) {
@@ -121,25 +122,29 @@ impl Model<'_> {
         Some(RegisterTile { rows: 1, vectors: self.machine.figures().loops.llvm_interleaving, width })
     }
 
-    pub fn stride(&self, access: &Access, direction: Option<&Direction>) -> Stride {
+    /// How an access of `body` moves.
+    pub fn stride(&self, body: &Body, access: &Access, direction: Option<&Direction>) -> Stride {
         let Some(direction) = direction else { return Stride::Still };
-        let (mut bytes, mut is_irregular) = (0i64, false);
-        for (dim, subscript) in access.subscripts.iter().enumerate() {
-            let Subscript::Index(index) = subscript else {
-                is_irregular = true;
-                continue;
-            };
+        let of_index = |index: &Index| {
             let is_bent = match index.as_aff() {
                 Some(aff) => aff.has_floors() && touches(&(aff - linear_part(aff)), direction),
                 None => index.affs().any(|aff| touches(aff, direction)),
             };
-            let slope = if is_bent { 1 } else { slope(&index.otherwise, direction) };
+            (!is_bent).then(|| slope(&index.otherwise, direction))
+        };
+        let is_steady =
+            |array| body.values().filter(|node| node.is_store()).filter_map(Node::access).all(|it| it.array != array);
+        let (slopes, mut bytes, mut is_irregular) =
+            (Slopes { of_index: &of_index, is_steady: &is_steady }, 0i64, false);
+        for (dim, subscript) in access.subscripts.iter().enumerate() {
+            let known = slopes.of_subscript(body, subscript);
+            is_irregular |= known.is_none();
+            let slope = known.unwrap_or(matches!(subscript, Subscript::Index(_)).into());
             match self.arrays[access.array].stride(dim).map(|stride| stride.saturating_mul(slope)) {
                 _ if slope == 0 => {}
                 Some(step) if step.unsigned_abs() < self.machine.figures().memory.line_bytes => bytes += step,
                 _ => return Stride::Far,
             }
-            is_irregular |= is_bent;
         }
         match bytes {
             _ if is_irregular => Stride::Irregular,

@@ -1,14 +1,15 @@
 //! The control flow of a function: order, dominators, loops and dead ends.
 //!
 //! A block is *doomed* if no return can follow it other than through an exception: a panic, a throw,
-//! an abort. Post-dominance leaves doomed blocks out, so a bounds check does not count as a branch.
+//! an abort. Post-dominance leaves doomed blocks out, so a bounds check does not count as a branch. The same goes for the
+//! detour on which `push` makes a vector grow: the guard rules it out as it does a failed check.
 
 mod dominators;
 mod loops;
 
 pub(crate) use dominators::Dominators;
 
-use crate::ir::{BlockId, Function, Terminator};
+use crate::ir::{BlockId, Effect, Function, Terminator, ValueKind};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
@@ -48,6 +49,37 @@ pub(crate) struct ControlFlow {
 
 impl ControlFlow {
     pub fn new(function: &Function) -> ControlFlow {
+        let flow = ControlFlow::avoiding(function, &[]);
+        let avoided = flow.growth(function);
+        if avoided.is_empty() { flow } else { ControlFlow::avoiding(function, &avoided) }
+    }
+
+    /// The blocks in which a loop makes a full vector grow. Nests inside that loop are left to themselves, since they would
+    /// not run as new code where the vector does grow.
+    fn growth(&self, function: &Function) -> Vec<BlockId> {
+        let grows = |&&block: &&BlockId| {
+            let is_growth = |&id: &_| matches!(function.values[id].kind, ValueKind::Effect(Effect::Growth(_), _));
+            self.innermost[block].is_some_and(|cycle| self.cycles[cycle].height <= 2)
+                && matches!(*self.predecessors[block], [from] if self.successors[from].len() == 2)
+                && function.blocks[block].instructions.iter().any(is_growth)
+        };
+        let mut avoided = Vec::new();
+        for &first in self.order.iter().filter(grows) {
+            let behind: Vec<BlockId> =
+                self.order.iter().copied().filter(|&block| self.dominates(first, block)).collect();
+            let is_detour = |&block: &BlockId| {
+                self.is_doomed[block]
+                    || self.innermost[block] == self.innermost[first]
+                        && self.successors[block].iter().all(|&to| self.rank[to] > self.rank[block])
+            };
+            if behind.iter().all(is_detour) {
+                avoided.extend(behind);
+            }
+        }
+        avoided
+    }
+
+    fn avoiding(function: &Function, avoided: &[BlockId]) -> ControlFlow {
         let count = function.blocks.len();
         let all_edges = function.blocks.iter().flat_map(|(from, block)| {
             block.terminator.successors().into_iter().map(move |to| (from.index(), to.index()))
@@ -62,7 +94,7 @@ impl ControlFlow {
 
         let is_normal = |from: BlockId, to| !matches!(function.blocks[from].terminator, Terminator::Indirect { unwind: Some(pad), .. } if pad == to);
         let edges = order.iter().flat_map(|&to| predecessors[to].iter().map(move |&from| (from, to)));
-        let normal: Vec<_> = edges.filter(|&(from, to)| is_normal(from, to)).collect();
+        let normal: Vec<_> = edges.filter(|&(from, to)| is_normal(from, to) && !avoided.contains(&from)).collect();
         let reversed = normal.iter().map(|(from, to)| (to.index(), from.index()));
         let ends = ends(function, &order, &dominators).into_iter().map(|end| (count, end.index()));
         let post_dominators = Dominators::new(count + 1, count, reversed.chain(ends));

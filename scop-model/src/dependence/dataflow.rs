@@ -1,6 +1,6 @@
 //! Which store each load gets its value from.
 
-use crate::{Access, ArrayId, NodeId, Scop};
+use crate::{Access, ArrayId, Base, NodeId, Scop, Storage};
 use conure_polyhedra::{Aff, Map, Result, Set, flow};
 use cranelift_entity::EntityRef;
 use std::cell::OnceCell;
@@ -168,7 +168,11 @@ impl Scop {
 
     /// Whether the user can see what `array` holds at the end.
     pub fn is_visible(&self, array: ArrayId) -> bool {
-        self.arrays[array].is_memory() || self.outputs.iter().any(|output| output.scalar == array)
+        match &self.arrays[array].storage {
+            Storage::Memory { base: Base::Pointer(base), .. } => !self.provenance.temporaries.contains(base),
+            Storage::Memory { .. } => true,
+            Storage::Scalar(_) | Storage::Scratch { .. } => self.outputs.iter().any(|output| output.scalar == array),
+        }
     }
 
     /// Whether dataflow names the one value that each load of `array` gets: either nothing stores to

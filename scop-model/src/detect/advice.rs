@@ -27,6 +27,7 @@ advice! {
         "compile the function with optimization and the default floating-point environment, for a 64-bit target",
     "call": Reason::Effect(Effect::Call(_)) =>
         "move the call out of the loop, let the compiler inline it, or declare a function without side effects `const`";
+        Reason::Effect(Effect::Growth(_)) => "reserve room before the nest and push in every iteration, or size the vector and index it";
         Reason::Errno => "test the results or the operands of the calls, or look at `errno` after the nest",
     "volatile": Reason::Effect(Effect::Volatile | Effect::Atomic) =>
         "nothing can be done while the access must keep its place; a plain local variable lifts that",

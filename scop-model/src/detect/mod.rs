@@ -5,18 +5,21 @@
 //! modelled gives way to the nests inside it.
 
 mod advice;
+mod again;
 mod apart;
 mod calls;
 mod extras;
 mod region;
+mod single;
 
 pub use crate::model::reason::{Limit, Reason, Rejection};
+pub use again::{detect_inside, remodel};
 pub use apart::detect_apart;
 pub use calls::{Obstacle, is_inlinable, obstacles};
 
 use crate::analysis::{ControlFlow, CycleId};
 use crate::ir::{BlockId, Function, Terminator, ValueKind};
-use crate::model::{self, Failure};
+use crate::model::{self, Failure, Guess, Region};
 use crate::{Scop, Site};
 use conure_polyhedra::budget;
 use cranelift_entity::SecondaryMap;
@@ -38,7 +41,8 @@ pub struct Detection {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DetectOptions {
-    /// Whether to model regions in which no loop holds another. If not, they get no rejection either.
+    /// Whether to model all regions in which no loop holds another. If not, only a loop that a guard would free for vectors
+    /// is, and none gets a rejection.
     pub single_loops: bool,
     /// Whether blocks that always run together are separate statements all the same.
     pub statement_per_block: bool,
@@ -64,7 +68,7 @@ pub fn detect_with(function: &Function, options: &DetectOptions) -> Detection {
     }
     let flow = ControlFlow::new(function);
     let mut search = Search::new(function, &flow, options);
-    if flow.cycles.values().all(|cycle| cycle.height < search.min_height) {
+    if !flow.cycles.keys().any(|cycle| search.is_wanted(cycle)) {
         return Detection::default();
     }
     search.bar_effects();
@@ -85,6 +89,7 @@ struct Search<'a> {
     is_taken: SecondaryMap<BlockId, bool>,
     /// Why the smallest region that was tried around each loop failed.
     failures: SecondaryMap<CycleId, Option<Failure>>,
+    guess: Guess,
     wasted: u64,
     scops: Vec<(Scop, Site)>,
 }
@@ -93,7 +98,22 @@ impl<'a> Search<'a> {
     fn new(function: &'a Function, flow: &'a ControlFlow, options: &'a DetectOptions) -> Search<'a> {
         let (is_barred, is_taken, failures) = (SecondaryMap::new(), SecondaryMap::new(), SecondaryMap::new());
         let min_height = if options.single_loops { 1 } else { 2 };
-        Search { function, flow, options, min_height, is_barred, is_taken, failures, wasted: 0, scops: Vec::new() }
+        Search {
+            function,
+            flow,
+            options,
+            min_height,
+            is_barred,
+            is_taken,
+            failures,
+            guess: Guess::Unit,
+            wasted: 0,
+            scops: Vec::new(),
+        }
+    }
+
+    fn is_wanted(&self, cycle: CycleId) -> bool {
+        self.flow.cycles[cycle].height >= self.min_height || single::is_hindered(self.function, self.flow, cycle)
     }
 
     fn take(&mut self, mut scop: Scop, site: Site) {
@@ -164,7 +184,11 @@ impl<'a> Search<'a> {
             let cycles: Vec<CycleId> =
                 site.blocks.iter().filter_map(|&block| self.flow.cycle_headed_by(block)).collect();
             if cycles.iter().all(|&cycle| self.flow.cycles[cycle].height < self.min_height) {
-                break;
+                // A single loop has nothing to share with its neighbours.
+                match cycles[..] {
+                    [only] if self.is_wanted(only) => {}
+                    _ => continue,
+                }
             }
             match self.attempt(&site) {
                 Ok(scop) => {
@@ -192,7 +216,7 @@ impl<'a> Search<'a> {
         let name = format!("{}#{}", self.function.name, self.scops.len());
         budget::with(self.options.budget / SHARES, || {
             tracing::debug!(target: "conure::budget", starts = %"detection");
-            model::build(self.function, self.flow, site, &name, self.options.statement_per_block)
+            model::build(&Region::new(self.function, self.flow, site), &name, self.options.statement_per_block, self.guess)
                 .inspect(|scop| tracing::debug!(target: "conure::guard", "{}\n{}", scop.name, scop.guard))
                 .inspect_err(|failure| {
                     self.wasted += budget::used();

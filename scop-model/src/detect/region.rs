@@ -44,7 +44,9 @@ pub(super) fn candidates(
         }
         let is_entered_once = |&block: &BlockId| {
             let is_way_in = |from| from == entry && first.is_none_or(|first| first == block);
-            flow.predecessors[block].iter().all(|&from| inside.contains(&from) || is_way_in(from))
+            flow.predecessors[block]
+                .iter()
+                .all(|&from| inside.contains(&from) || is_way_in(from) || flow.is_doomed[from])
         };
         if loops > loops_so_far && !inside.contains(&exit) && blocks.iter().all(is_entered_once) {
             blocks.sort_unstable_by_key(|&block| flow.rank[block]);

@@ -57,7 +57,7 @@ pub enum Step {
 }
 
 /// One field of each row of a table that the region does not write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Column {
     /// The address of row zero's entry.
     pub start: InvariantId,
@@ -119,6 +119,15 @@ pub enum Definition {
         align: u32,
         /// Where the original would load it; `None` for always.
         when: Option<Formula>,
+    },
+    /// The least or the greatest entry in some rows of a table of integers, or zero if there are no rows.
+    Extreme {
+        /// The table.
+        column: Column,
+        /// The first row and the last, as in a [`Scan`].
+        rows: [Formula; 2],
+        /// Which of the two it is.
+        is_greatest: bool,
     },
     /// The address of the calling thread's `errno`.
     Errno,
@@ -196,7 +205,7 @@ pub enum AssumptionKind {
     InRange,
     /// An exit such as a failed bounds check is never taken.
     DeadExit,
-    /// A run-time stride is one element.
+    /// A run-time stride or step is one element, or as few as a version is for.
     UnitStride,
     /// A value that is reloaded, or swapped with another, stays the same.
     SameValue,
@@ -264,6 +273,10 @@ impl Definition {
     pub(crate) fn map_inputs(&mut self, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
         let (ids, formula): (&mut [InvariantId], _) = match self {
             Definition::Input(_) | Definition::Errno => (&mut [], None),
+            Definition::Extreme { column, rows: [first, last], .. } => {
+                first.map_inputs(replace);
+                (std::slice::from_mut(&mut column.start), Some(last))
+            }
             Definition::Table { first, last, offset } => {
                 last.map_inputs(replace);
                 (std::slice::from_mut(first), Some(offset))
@@ -278,6 +291,11 @@ impl Definition {
 }
 
 impl Formula {
+    /// Whether a pointer is above null.
+    pub(crate) fn is_not_null(pointer: InvariantId) -> Formula {
+        Formula::AtLeast(Box::new(Formula::Signed(pointer)), Box::new(Formula::Constant(1)))
+    }
+
     /// The invariants that it names, with repeats.
     pub(crate) fn inputs(&self) -> Vec<InvariantId> {
         Definition::Exact(self.clone()).inputs()

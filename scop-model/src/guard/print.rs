@@ -40,6 +40,10 @@ impl Display for Definition {
             Definition::Table { first, last, offset } => {
                 return write!(f, "table of {first} + {offset} for entry0 in 0 ..= {last}");
             }
+            Definition::Extreme { column, rows, is_greatest } => {
+                let name = if *is_greatest { "greatest" } else { "least" };
+                return write!(f, "{name} {column} in rows {}", joined(rows, " ..= "));
+            }
             Definition::Exact(formula) => return formula.fmt(f),
             Definition::Apply { op, operands, when, .. } => {
                 write!(f, "{op}({})", joined(operands, ", ")).map(|()| when)

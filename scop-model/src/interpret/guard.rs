@@ -131,6 +131,12 @@ impl State<'_> {
             Definition::Input(value) => Some(input(*value)),
             Definition::Exact(formula) => self.formula(formula).map(|value| value as u64),
             Definition::Errno => Some(heap),
+            Definition::Extreme { column, rows, is_greatest } => {
+                self.formula(&rows[0]).zip(self.formula(&rows[1])).map(|(first, last)| {
+                    let entries = (first..=last).map(|row| self.entry(column, row));
+                    if *is_greatest { entries.max() } else { entries.min() }.unwrap_or(0) as u64
+                })
+            }
             Definition::Buffer(bytes) => self.formula(bytes).map(|_| heap),
             Definition::Table { first, last, offset } => self.formula(last).and_then(|last| {
                 (0..=last).try_fold(heap, |table, row| {

@@ -1,6 +1,6 @@
 //! The meaning of each pure operation, on the bits of its operands.
 
-use crate::op::{Binary, Cast, FloatCompare, IntCompare, Intrinsic, Op, Type};
+use crate::op::{Binary, Cast, FloatCompare, IntCompare, Intrinsic, Op, Overflow, Type};
 use std::cmp::Ordering;
 
 fn width(ty: Type) -> u32 {
@@ -36,6 +36,7 @@ pub(super) fn apply(op: Op, result: Type, operands: &[(u64, Type)]) -> Option<u6
         (Op::FCmp(predicate), &[(left, ty), (right, _)]) => {
             compare_floats(predicate, float(left, ty).partial_cmp(&float(right, ty))).into()
         }
+        (Op::Overflows(arithmetic), &[(left, ty), (right, _)]) => overflows(arithmetic, left, right, ty)?.into(),
         (Op::Cast(op), &[(value, from)]) => cast(op, value, from, result),
         (Op::Select, &[(condition, _), (then, _), (otherwise, _)]) => [otherwise, then][usize::from(condition != 0)],
         (Op::Freeze, &[(value, _)]) => value,
@@ -74,6 +75,16 @@ fn binary(op: Binary, left: u64, right: u64, ty: Type) -> Option<u64> {
         Binary::FMul => floats(|a, b| a * b),
         Binary::FDiv => floats(|a, b| a / b),
     })
+}
+
+fn overflows(arithmetic: Overflow, left: u64, right: u64, ty: Type) -> Option<bool> {
+    let number = |bits: u64| if arithmetic.is_signed() { i128::from(signed(bits, ty)) } else { i128::from(bits) };
+    let exact = match arithmetic.wrapping() {
+        Binary::Add => number(left) + number(right),
+        Binary::Sub => number(left) - number(right),
+        _ => number(left).saturating_mul(number(right)),
+    };
+    Some(exact != number(truncate(binary(arithmetic.wrapping(), left, right, ty)?, ty)))
 }
 
 fn compare_ints(predicate: IntCompare, left: u64, right: u64, ty: Type) -> bool {

@@ -3,6 +3,8 @@
 //! It is plain data. A front end keeps its own table from each id to what it stands for, and
 //! describes only as much as detection needs: anything else is an opaque operation or an effect.
 
+mod choices;
+
 use crate::op::{Flags, Op, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
@@ -164,6 +166,8 @@ pub enum ValueKind {
     Phi(Vec<(BlockId, ValueId)>),
     /// Reads memory.
     Load(Place),
+    /// Reads memory if a truth value holds, and is unspecified otherwise.
+    LoadIf(ValueId, Place),
     /// Writes a value to memory.
     Store(Place, ValueId),
     /// Sets every byte of a range: `memset`.
@@ -251,6 +255,8 @@ pub struct Place {
 pub enum Effect {
     /// A call that may touch memory, throw or never return, with the callee's name if it has one.
     Call(Option<String>),
+    /// A call of this function, which gives a full vector more room.
+    Growth(String),
     /// A volatile access.
     Volatile,
     /// An atomic access or a fence.
@@ -270,6 +276,8 @@ pub struct Object {
     pub reach: Reach,
     /// How many bytes may be loaded anywhere in the function.
     pub readable: u64,
+    /// How many may be, if the pointer is not null.
+    pub readable_unless_null: u64,
     /// Its exact size, which no access through this pointer leaves.
     pub bytes: Option<u64>,
     /// Whether nothing ever writes it.
@@ -344,6 +352,7 @@ impl ValueKind {
             ValueKind::Address { base, terms, .. } => [*base].into_iter().chain(terms.iter().map(|t| t.0)).collect(),
             ValueKind::Phi(incoming) => incoming.iter().map(|&(_, value)| value).collect(),
             ValueKind::Load(from) => smallvec![from.pointer],
+            ValueKind::LoadIf(condition, from) => smallvec![*condition, from.pointer],
             ValueKind::Store(to, value) => smallvec![to.pointer, *value],
             ValueKind::Fill { to, byte, length } => smallvec![to.pointer, *byte, *length],
             ValueKind::Copy { to, from, length, .. } => smallvec![to.pointer, from.pointer, *length],
@@ -376,6 +385,7 @@ impl fmt::Display for Effect {
         match self {
             Effect::Call(Some(name)) => write!(f, "a call of `{name}`, which may have side effects"),
             Effect::Call(None) => f.write_str("an indirect call or inline assembly"),
+            Effect::Growth(_) => f.write_str("a call that makes a vector grow"),
             Effect::Volatile => f.write_str("a volatile access"),
             Effect::Atomic => f.write_str("an atomic operation"),
             Effect::Allocation => f.write_str("an allocation on the stack"),

@@ -2,15 +2,15 @@
 
 use super::failure::Built;
 use super::reason::Limit;
-use crate::guard::{Guard, InvariantId};
+use crate::guard::{Definition, Guard, InvariantId};
 use crate::model::algebra::Var;
 use crate::model::evolution::Evolution;
 use crate::model::facts::Invariants;
 use crate::model::guard::{evidence, write_guard};
 use crate::model::memory::Memory;
 use crate::model::statements::Draft;
-use crate::op::Type;
-use crate::{Base, NodeKind, Provenance, Scop, Statement, Storage, Stride};
+use crate::op::{Op, Type};
+use crate::{Array, Base, NodeKind, Provenance, Scop, Statement, Storage, Stride};
 use conure_polyhedra::{Int, Name};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub fn assemble(evolution: &mut Evolution, memory: &Memory, mut draft: Draft, name: &str) -> Built<Scop> {
     evolution.forget_domains();
-    let mut provenance = Provenance::default();
+    let mut provenance = Provenance { other_guesses: evolution.other_guesses, ..Provenance::default() };
     let (statements, loops) = draft.statements(evolution, &mut provenance)?;
     let names = parameter_names(&statements)?;
     let mut params = IndexMap::new();
@@ -49,15 +49,38 @@ pub fn assemble(evolution: &mut Evolution, memory: &Memory, mut draft: Draft, na
         dispatch: Default::default(),
     };
     let mut writer = write_guard(evolution, memory, &scop.params.values().copied().collect::<Vec<_>>())?;
+    scop.provenance.temporaries = temporaries(evolution, &scop);
     map_invariants(&mut scop, &mut |id| writer.define(&evolution.facts.invariants, id));
     scop.provenance.evidence = Arc::new(evidence(evolution, memory, &mut writer)?);
     scop.guard = writer.into_guard();
     Ok(scop)
 }
 
+/// The bases of the arrays that nothing reads once the region has ended.
+fn temporaries(evolution: &Evolution, scop: &Scop) -> Vec<InvariantId> {
+    let is_temporary = |&base: &InvariantId| {
+        let mut pointer = base;
+        while let Definition::Apply { op: Op::PointerAdd, operands, .. } =
+            &evolution.facts.invariants[pointer].definition
+        {
+            pointer = operands[0];
+        }
+        match evolution.facts.invariants[pointer].definition {
+            Definition::Buffer(_) => true,
+            Definition::Input(value) => evolution.region.is_last_user_of(value),
+            _ => false,
+        }
+    };
+    let base = |array: &Array| match array.storage {
+        Storage::Memory { base: Base::Pointer(base), .. } => Some(base),
+        _ => None,
+    };
+    scop.arrays.values().filter_map(base).filter(is_temporary).collect()
+}
+
 /// Replaces every invariant that a SCoP names outside its guard.
 fn map_invariants(scop: &mut Scop, replace: &mut dyn FnMut(InvariantId) -> InvariantId) {
-    let mut ids: Vec<&mut InvariantId> = scop.params.values_mut().collect();
+    let mut ids: Vec<&mut InvariantId> = scop.params.values_mut().chain(&mut scop.provenance.temporaries).collect();
     for array in scop.arrays.values_mut() {
         let Storage::Memory { base, strides } = &mut array.storage else { continue };
         match base {

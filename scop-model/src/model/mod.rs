@@ -37,46 +37,41 @@ mod reroll;
 mod statements;
 mod survey;
 
+pub(crate) use control::Region;
 pub(crate) use failure::Failure;
+pub(crate) use reroll::MIN_LINKS;
 
-use crate::analysis::ControlFlow;
-use crate::ir::Function;
-use crate::{Scop, Site};
+use crate::Scop;
 use assemble::assemble;
-use control::{Region, Widths};
+use control::Cuts;
 use evolution::Evolution;
 use failure::Built;
 use guard::define_lengths;
 use idioms::{find_temporaries, prune, require_whole_chunks, rule_out_dead_ends};
-use memory::{Memory, confirm_slots};
+use memory::{Memory, confirm_slots, define_lookups};
 use reason::{Limit, Reason};
 use statements::Draft;
 
+pub use evolution::Guess;
+
 /// The model of a region, which has passed the guard's checker.
-pub(crate) fn build(
-    function: &Function,
-    flow: &ControlFlow,
-    site: &Site,
-    name: &str,
-    statement_per_block: bool,
-) -> Built<Scop> {
-    let region = Region::new(function, flow, site);
-    let (mut widths, mut first_failure) = (Widths::new(), None);
+pub(crate) fn build(region: &Region, name: &str, statement_per_block: bool, guess: Guess) -> Built<Scop> {
+    let (mut cuts, mut first) = (Cuts::new(), None);
     loop {
-        let mut evolution = Evolution::new(&region, widths.clone());
-        let latest = match attempt(&mut evolution, name, statement_per_block) {
-            Ok(scop) => return Ok(scop),
-            Err(failure) => evolution.explain(failure),
-        };
-        if matches!(latest.reason, Reason::Budget | Reason::Internal(_)) {
-            return Err(latest);
+        let mut evolution = Evolution::new(region, cuts.clone(), guess);
+        let latest = attempt(&mut evolution, name, statement_per_block).map_err(|failure| evolution.explain(failure));
+        let asks_for_rows = evolution.cuts().len() > cuts.len();
+        match &latest {
+            Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| access.is_exact()) => return latest,
+            Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
+            _ => {}
         }
-        // Flat loops are tried again as two loops each. If that fails too, the first reason is the one in the source.
-        let first = first_failure.get_or_insert(latest);
-        if evolution.widths().len() == widths.len() {
-            return Err(first.clone());
+        // Flat loops are tried again as two loops each. If that fails too, the first outcome is the one in the source.
+        let first = first.get_or_insert(latest);
+        if !asks_for_rows {
+            return first.clone();
         }
-        widths = evolution.widths().clone();
+        cuts = evolution.cuts().clone();
     }
 }
 
@@ -92,6 +87,7 @@ fn attempt(evolution: &mut Evolution, name: &str, statement_per_block: bool) -> 
     draft.draft_statements(evolution, statement_per_block)?;
     Limit::Accesses.check(draft.accesses().len())?;
     confirm_slots(evolution, &draft)?;
+    refuse_quotients(evolution, &draft)?;
     draft.time_errors(evolution);
 
     let mut memory = Memory::new(bounds_checks);
@@ -100,9 +96,19 @@ fn attempt(evolution: &mut Evolution, name: &str, statement_per_block: bool) -> 
     define_lengths(evolution)?;
     memory.rule_out_overlap(evolution, extents)?;
 
+    define_lookups(evolution)?;
     let mut scop = assemble(evolution, &memory, draft, name)?;
     reroll::reroll(&mut scop)?;
     debug_assert_eq!(scop.verify(), Ok(()));
     crate::guard::check(evolution.region.function, evolution.region.site, &scop).map_err(Reason::from)?;
     Ok(scop)
+}
+
+/// A subscript that divides a counter hides the order of the accesses. A nest inside that loop is better off by itself.
+fn refuse_quotients(evolution: &Evolution, draft: &Draft) -> Built<()> {
+    let is_deep = evolution.graph.levels().values().any(|level| level.depth > 2);
+    match draft.accesses().iter().find(|access| is_deep && evolution.has_quotient(&access.address)) {
+        Some(access) => Err(Failure::at(Reason::NotAffine, evolution.region.function, access.source)),
+        None => Ok(()),
+    }
 }

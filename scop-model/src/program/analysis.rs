@@ -69,6 +69,13 @@ impl<'a> Analysis<'a> {
         on_array.partition(|other| other.access.is_same_element(access))
     }
 
+    /// The bytes from one lane of an access to the next, even if it has computed subscripts.
+    pub fn lane_step(&self, member: Use) -> Option<i64> {
+        let stores = || self.uses().filter(|other| self.scop[other.place].is_store());
+        let is_steady = |array| stores().all(|store| store.access.array != array);
+        self.scop.step_in(&self.scop.statements[member.place.statement].body, member.access, self.lane(), &is_steady)
+    }
+
     pub fn lane_form(&self, access: &Access, ty: Type) -> LaneForm {
         if self.shape.width == 1 {
             return LaneForm::Broadcast;

@@ -4,7 +4,7 @@
 //! ask about a tile that does not exist yet. For one that does, the answers are data: a [`VectorForm`] for each access.
 
 use crate::op::Type;
-use crate::{Access, Index, NodeId, RegisterTile, Scop, Subscript};
+use crate::{Access, ArrayId, Body, Index, NodeId, RegisterTile, Scop, Slopes, Subscript};
 use conure_polyhedra::{Aff, Int};
 
 /// Where the lanes of an access lie in memory.
@@ -108,18 +108,30 @@ impl RegisterTile {
 impl Scop {
     /// The bytes by which an access moves along dimension `along`, if that is a constant.
     pub fn step(&self, access: &Access, along: usize) -> Option<i64> {
-        let mut bytes = 0i64;
-        for (dim, subscript) in access.subscripts.iter().enumerate() {
-            let Subscript::Index(index) = subscript else { return None };
+        if access.is_exact() { self.step_in(&Body::new(), access, along, &|_| false) } else { None }
+    }
+
+    /// Likewise for an access of `body`, whose computed subscripts may load from the arrays that stay steady meanwhile.
+    pub fn step_in(
+        &self,
+        body: &Body,
+        access: &Access,
+        along: usize,
+        is_steady: &dyn Fn(ArrayId) -> bool,
+    ) -> Option<i64> {
+        let of_index = |index: &Index| {
             if !index.involves_dim(along) {
-                continue;
+                return Some(0);
             }
-            let aff = index.as_aff()?;
-            let slope = aff.coefficient(along);
-            if (aff - Aff::dim(along) * &slope).involves_dim(along) {
-                return None;
+            let (aff, slope) = index.as_aff().map(|aff| (aff, aff.coefficient(along)))?;
+            if (aff - Aff::dim(along) * &slope).involves_dim(along) { None } else { slope.to_i64() }
+        };
+        let (slopes, mut bytes) = (Slopes { of_index: &of_index, is_steady }, 0i64);
+        for (dim, subscript) in access.subscripts.iter().enumerate() {
+            let slope = slopes.of_subscript(body, subscript)?;
+            if slope != 0 {
+                bytes = bytes.checked_add(self.arrays[access.array].stride(dim)?.checked_mul(slope)?)?;
             }
-            bytes = bytes.checked_add(self.arrays[access.array].stride(dim)?.checked_mul(slope.to_i64()?)?)?;
         }
         Some(bytes)
     }

@@ -159,7 +159,8 @@ impl Tile {
         if !has_registers && let Some(fields) = structs::fields_of(analysis, member) {
             return VectorForm::Field(fields);
         }
-        VectorForm::Memory(analysis.lane_form(member.access, member.ty))
+        let step = if analysis.shape.width == 1 { Some(0) } else { analysis.lane_step(*member) };
+        VectorForm::Memory(LaneForm::of(step, member.ty.bytes()))
     }
 
     /// The better form that an access has where nothing is masked, if any.
@@ -177,7 +178,7 @@ fn scatters_small_elements(tile: &Analysis, statement: usize) -> bool {
     let is_scattered = |member: Use| {
         let bytes = tile.scop.arrays[member.access.array].element.bytes();
         let reach = i64::from(bytes * LaneForm::MAX_STRIDE);
-        bytes < 4 && tile.scop.step(member.access, tile.lane()).is_none_or(|step| step.abs() > reach)
+        bytes < 4 && tile.lane_step(member).is_none_or(|step| step.abs() > reach)
     };
     tile.shape.width > 1 && tile.uses().filter(|member| member.place.statement == statement).any(is_scattered)
 }

@@ -6,6 +6,7 @@ mod index;
 mod loops;
 mod order;
 mod require;
+mod slope;
 mod statement;
 mod verify;
 
@@ -14,9 +15,11 @@ pub use body::{Access, Body, Node, NodeId, NodeKind, Subscript};
 pub use index::Index;
 pub use loops::{Extras, Loop, LoopId, LoopKind, RegisterTile};
 pub(crate) use order::schedule_of;
+pub use slope::Slopes;
 pub use statement::Statement;
 pub use verify::{Fault, Malformed};
 
+use crate::Guess;
 use crate::guard::evidence::Evidence;
 use crate::guard::{Dispatch, Guard, InvariantId, Prologue};
 use crate::ir::{BlockId, Location, ValueId};
@@ -74,6 +77,10 @@ pub struct Provenance {
     pub split_after: Vec<ValueId>,
     /// The share of its branch's runs in which an instruction runs, where the function's branch weights tell.
     pub odds: IndexMap<ValueId, f64>,
+    /// The guesses under which the region has other models, for the runs that this one's guard turns away.
+    pub other_guesses: &'static [Guess],
+    /// The bases of the arrays whose last values nothing reads.
+    pub(crate) temporaries: Vec<InvariantId>,
     /// What the guard's checker is told of the region.
     pub(crate) evidence: Arc<Evidence>,
 }

@@ -3,7 +3,7 @@
 use super::print::FLAG_NAMES;
 use crate::guard::{Definition, InvariantId, Step};
 use crate::ir::ValueId;
-use crate::op::{Binary, Cast, Flags, FloatCompare, IntCompare, Intrinsic, Op, Type};
+use crate::op::{Binary, Cast, Flags, FloatCompare, IntCompare, Intrinsic, Op, Overflow, Type};
 use crate::{Access, Array, ArrayId, Base, Body, Index, Loop, LoopId, Node, NodeId, NodeKind, Output, ScalarKind};
 use crate::{Scop, Statement, Storage, Stride, Subscript};
 use conure_polyhedra::{PwAff, Set, Tuple};
@@ -111,6 +111,7 @@ fn parse_op(name: &str) -> Option<Op> {
     match name.split_once('.') {
         Some(("icmp", predicate)) => IntCompare::from_name(predicate).map(Op::ICmp),
         Some(("fcmp", predicate)) => FloatCompare::from_name(predicate).map(Op::FCmp),
+        Some(("overflows", arithmetic)) => Overflow::from_name(arithmetic).map(Op::Overflows),
         Some(("llvm", intrinsic)) => Intrinsic::from_name(intrinsic).map(Op::Intrinsic),
         _ => plain.or(Binary::from_name(name).map(Op::Binary)).or(Cast::from_name(name).map(Op::Cast)),
     }

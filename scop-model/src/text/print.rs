@@ -37,6 +37,7 @@ impl Display for Op {
             Op::FNeg => f.write_str("fneg"),
             Op::ICmp(predicate) => write!(f, "icmp.{}", predicate.name()),
             Op::FCmp(predicate) => write!(f, "fcmp.{}", predicate.name()),
+            Op::Overflows(arithmetic) => write!(f, "overflows.{}", arithmetic.name()),
             Op::Cast(cast) => f.write_str(cast.name()),
             Op::Select => f.write_str("select"),
             Op::Freeze => f.write_str("freeze"),

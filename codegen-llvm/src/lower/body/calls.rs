@@ -5,7 +5,7 @@ use crate::ffi::Value;
 use crate::lower::error::Result;
 use crate::lower::scalar::operation::{Vector, apply, or_stand_in, with_bits};
 use crate::lower::scalar::{Evaluator, errno};
-use conure_scop_model::op::{Flags, FloatCompare, Intrinsic, Op, Type};
+use conure_scop_model::op::{Cast, Flags, FloatCompare, Intrinsic, Op, Type};
 use conure_scop_model::{Body, Index, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
 
@@ -34,7 +34,20 @@ impl Call<'_> {
         f.count_cold(f.below(self.at.width), 1, |lane| f.when(f.b.lane_at(mask, lane), || call(lane)))
     }
 
-    /// Makes the call on each lane that runs. Gives the value of the node, and a vector for each of the `parts` of its
+    /// The lane of a mask whose call the original makes last, if the lanes follow its order one way or the other.
+    fn latest_lane(&self, mask: Value) -> Option<Value> {
+        let (b, lane) = (&self.eval.f.b, self.at.dims.len() - 1);
+        let is_rising = match self.body[self.id].time.iter().find(|index| index.involves_dim(lane)) {
+            Some(index) => index.as_aff().filter(|aff| !aff.has_floors())?.coefficient(lane).is_positive(),
+            None => true,
+        };
+        let bits = b.cast(Cast::BitCast, mask, b.int(self.at.width));
+        let zeros = b.intrinsic(if is_rising { "ctlz" } else { "cttz" }, &[bits.ty()], &[bits, b.bool(false)]);
+        let zeros = b.cast(if self.at.width > 64 { Cast::Trunc } else { Cast::ZExt }, zeros, b.int(64));
+        Some(if is_rising { b.sub(b.i64(i64::from(self.at.width) - 1), zeros) } else { zeros })
+    }
+
+    /// Makes the call on each lane that runs, or once if all have the same operands. Gives the value of the node, and a vector for each of the `parts` of its
     /// result. `values` are those of the nodes before it.
     pub fn by_lane(&self, parts: &[NodeId], values: &[Value]) -> Result<Vec<(NodeId, Value)>> {
         let (f, b, body, width) = (self.eval.f, &self.eval.f.b, self.body, self.at.width);
@@ -56,6 +69,17 @@ impl Call<'_> {
             }
             Ok(())
         };
+        let is_uniform = body[self.id].inputs().iter().all(|input| values[input.index()].lanes().is_none());
+        if let (true, [(id, ty, slot)], Some(latest)) = (is_uniform, &results[..], self.latest_lane(mask)) {
+            f.when(b.any_lane(mask), || {
+                let call = || self.apply_once(self.id, |operand| values[operand.index()]);
+                let whole = self.noting_error(Some(latest), call)?;
+                b.store(b.splat(if *id == self.id { whole } else { self.apply_once(*id, |_| whole)? }, width), *slot);
+                Ok(())
+            })?;
+            let unused = (*id != self.id).then(|| (self.id, b.bool(false)));
+            return Ok([(*id, b.load(*ty, *slot))].into_iter().chain(unused).collect());
+        }
         match condition {
             Some(_) => f.rarely(b.any_lane(mask), || self.on_each_lane(mask, one_lane))?,
             None => self.on_each_lane(mask, one_lane)?,

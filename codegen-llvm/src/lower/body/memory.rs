@@ -98,7 +98,8 @@ impl<'a> Memory<'a> {
         // Constant parts come last, so that neighbouring accesses share the rest of the address.
         let value_of = |subscript: &Subscript| -> Result<(Value, i64)> {
             let index = match subscript {
-                Subscript::Computed(node) => return Ok((values[node.index()], 0)),
+                Subscript::Computed(node) if form == LaneForm::Gathered => return Ok((values[node.index()], 0)),
+                Subscript::Computed(node) => return Ok((b.lane_at(values[node.index()], b.i32(0)), 0)),
                 Subscript::Index(index) => at.place(index),
             };
             let Some(aff) = index.as_aff() else { return Ok((eval.index(&index, &dims)?, 0)) };

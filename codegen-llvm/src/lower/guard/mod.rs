@@ -166,6 +166,7 @@ fn define(
         }
         Definition::Table { first, last, offset } => return tables::fill(guard, *first, last, offset),
         Definition::Errno => return errno::location(f),
+        Definition::Extreme { column, rows, is_greatest } => return tables::extreme(guard, column, rows, *is_greatest),
         Definition::Apply { op, flags, operands, when } => {
             let may_raise = op.may_raise(operands.iter().map(|&id| types[id]));
             let operands: Vec<Value> = operands.iter().map(|&id| guard.eval().invariant(id)).collect();

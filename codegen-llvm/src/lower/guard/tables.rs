@@ -43,6 +43,22 @@ pub(super) fn scan(guard: &mut Guard, scan: &Scan) -> Result {
     })
 }
 
+/// The least or the greatest entry. Its loop has no exit and no frozen value, so that LLVM vectorizes it.
+pub(super) fn extreme(guard: &mut Guard, column: &Column, rows: &[Formula; 2], is_greatest: bool) -> Result<Value> {
+    let (f, b, (first, last)) = (guard.f, &guard.f.b, range(guard, rows));
+    guard.test_any_overflows();
+    let (ty, start) = (f.ty(column.ty), guard.eval().invariant(column.start));
+    let load = |row| b.load(ty, b.offset(start, b.mul(row, b.i64(column.pitch)))).aligned(1);
+    let name = format!("{}{}", if column.is_unsigned { 'u' } else { 's' }, if is_greatest { "max" } else { "min" });
+    let best = f.alloca(ty);
+    b.store(f.value_when(b.icmp(IntCompare::Sle, first, last), || Ok(load(first)))?, best);
+    f.count((first, last), 1, f.open_loop_id(&[]), |row| {
+        b.store(b.intrinsic(&name, &[ty], &[b.load(ty, best), load(row)]), best);
+        Ok(())
+    })?;
+    Ok(b.cast(if column.is_unsigned { Cast::ZExt } else { Cast::SExt }, b.freeze(b.load(ty, best)), b.int(64)))
+}
+
 pub(super) fn walk(guard: &mut Guard, course: &Course, probes: &[Probe]) -> Result {
     let f = guard.f;
     match course {

@@ -51,6 +51,9 @@ pub fn apply(
         (Op::FNeg, &[value]) => b.fneg(value),
         (Op::ICmp(predicate), &[left, right]) => b.icmp(predicate, left, right),
         (Op::FCmp(predicate), &[left, right]) => b.fcmp(predicate, left, right),
+        (Op::Overflows(arithmetic), &[left, _]) => {
+            b.field(b.intrinsic(&format!("{}.with.overflow", arithmetic.name()), &[left.ty()], &operands), 1)
+        }
         (Op::Cast(cast), &[value]) => b.cast(cast, value, result),
         (Op::Select, &[condition, then, otherwise]) => b.select(condition, then, otherwise),
         (Op::Freeze, &[value]) => b.freeze(value),

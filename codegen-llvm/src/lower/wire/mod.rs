@@ -15,11 +15,12 @@ use super::guard::Learner;
 use crate::ffi::{Block, Builder, Hook, Snapshot, Value};
 use crate::lift::Lifted;
 use conure_scop_model::Site;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
 use site::{blocks_of, is_exit_phi, is_phi, ways_out};
 
-/// Calls each generated SCoP of one function ahead of its region, which remains as the fall-back.
+/// Calls each generated SCoP of one function ahead of its region, which remains as the fall-back. Those of one
+/// region are adjacent, and are tried in turn.
 ///
 /// Values that leave a region go through stack slots, so run `sroa` or `mem2reg` on the function
 /// afterwards, and `always-inline` on the module. `lifted` no longer describes the function.
@@ -37,17 +38,25 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     // Splitting moves terminators, so find them all first. Calls go in before any value is replaced,
     // so that a call that takes an earlier region's value gets the merged one too.
     let starts: Vec<_> = generated.iter().map(|new| lifted.blocks[new.site.entry].terminator()).collect();
-    // No region lies in another, so they can share one.
-    let call =
-        generated.iter().any(|new| new.entry.learnt.is_some()).then(|| Learner::reserve_call(&at_start(&b, &lifted)));
-    let mut live_outs = Vec::new();
-    for (new, start) in generated.iter().zip(starts) {
-        let start = start.expect("a block has a terminator");
-        let start = new.site.first.map_or(start, |first| b.split_edge(start, lifted.blocks[first]));
-        let learner = new.entry.learnt.zip(call).map(|(state, call)| Learner { state, call });
-        let slots = insert_call(&b, &lifted, new, start, learner);
-        live_outs.extend(slots.into_iter().map(|(value, slot)| (new.site, value, slot)));
-        learner.into_iter().for_each(|learner| time_original(&b, &lifted, new.site, start, learner));
+    let (mut calls, mut live_outs, mut starts) = (Vec::new(), Vec::new(), starts.into_iter());
+    for models in generated.chunk_by(|a, b| a.site == b.site) {
+        let site = models[0].site;
+        let start = starts.nth(models.len() - 1).flatten().expect("a block has a terminator");
+        let start = site.first.map_or(start, |first| b.split_edge(start, lifted.blocks[first]));
+        let (mut slots, mut learners) = (IndexMap::new(), Vec::new());
+        for new in models {
+            // No region lies in another, so only the models of one need calls of their own.
+            if new.entry.learnt.is_some() && calls.len() == learners.len() {
+                calls.push(Learner::reserve_call(&at_start(&b, &lifted)));
+            }
+            let learner = new.entry.learnt.map(|state| Learner { state, call: calls[learners.len()] });
+            insert_call(&b, &lifted, new, start, learner, &mut slots);
+            learners.extend(learner);
+        }
+        if !learners.is_empty() {
+            time_original(&b, &lifted, site, start, &learners);
+        }
+        live_outs.extend(slots.into_iter().map(|(value, slot)| (site, value, slot)));
     }
     for (site, value, slot) in live_outs {
         merge_live_out(&b, &blocks_of(&lifted, site), value, slot);
@@ -80,24 +89,28 @@ fn at_start(b: &Builder, lifted: &Lifted) -> Builder {
 }
 
 /// Has each way out of the original loops finish the call.
-fn time_original(b: &Builder, lifted: &Lifted, site: &Site, start: Value, learner: Learner) {
+fn time_original(b: &Builder, lifted: &Lifted, site: &Site, start: Value, learners: &[Learner]) {
     for end in ways_out(lifted, site, Some(start)) {
-        let next = b.split_off(b.split_edge(end, lifted.blocks[site.exit]));
-        if let Some(scope) = lifted.llvm.subprogram() {
-            b.locate(scope, Some(end));
+        let jump = b.split_edge(end, lifted.blocks[site.exit]);
+        for learner in learners {
+            let next = b.split_off(jump);
+            if let Some(scope) = lifted.llvm.subprogram() {
+                b.locate(scope, Some(end));
+            }
+            learner.finish(b, next);
         }
-        learner.finish(b, next);
     }
 }
 
-/// Returns each value that is used after the region, with the slot in which the new code leaves it.
+/// `slots` gets each value that is used after the region, with the place in which the new code leaves it.
 fn insert_call(
     b: &Builder,
     lifted: &Lifted,
     new: &Generated,
     start: Value,
     learner: Option<Learner>,
-) -> Vec<(Value, Value)> {
+    slots: &mut IndexMap<Value, Value>,
+) {
     let (original, done) = (b.split_off(start), b.add_block(lifted.llvm));
     if let Some(scope) = lifted.llvm.subprogram() {
         b.locate(scope, Some(start));
@@ -106,20 +119,17 @@ fn insert_call(
     let result = lifetimes::around(b, &new.locals, || b.call(new.functions[0], &arguments));
     b.branch(b.field(result, 0), done, original);
     b.move_to_end(done);
-    let mut slots = Vec::new();
+
     for (index, output) in new.scop.outputs.iter().enumerate() {
         let (value, computed) = (lifted.values[output.value], b.field(result, index + 1));
         if is_exit_phi(new.scop, output) {
             value.add_incoming(computed, done);
         } else {
-            let slot = at_start(b, lifted).alloca(value.ty());
-            b.store(computed, slot);
-            slots.push((value, slot));
+            b.store(computed, *slots.entry(value).or_insert_with(|| at_start(b, lifted).alloca(value.ty())));
         }
     }
     new.passed_through.iter().for_each(|&(phi, value)| phi.add_incoming(value, done));
     b.jump(lifted.blocks[new.site.exit]);
-    slots
 }
 
 /// Has the original store `value` to `slot` too, and everything outside the region load it from there.
@@ -130,7 +140,7 @@ fn merge_live_out(b: &Builder, region: &IndexSet<Block>, value: Value, slot: Val
     };
     for user in value.instruction_users().into_iter().collect::<IndexSet<_>>() {
         // A phi uses a value at the end of a predecessor, and needs one load for all edges from it.
-        let mut loads = indexmap::IndexMap::new();
+        let mut loads = IndexMap::new();
         for index in user.positions_of(value) {
             let at = if is_phi(&user) { user.incoming()[index].0.terminator() } else { Some(user) };
             if let Some(at) = at.filter(|at| !region.contains(&at.containing_block())) {

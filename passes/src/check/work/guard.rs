@@ -24,6 +24,7 @@ pub(super) fn instructions(scop: &Scop, machine: &Machine, sizes: &Sizes, sample
             Step::Define(_, Definition::Table { last, .. }) => {
                 PER_ROW * values.trips(&[Formula::Constant(0), last.clone()])
             }
+            Step::Define(_, Definition::Extreme { rows, .. }) => values.trips(rows),
             Step::Scan(scan, _) => values.trips(&scan.rows) * (LOOP_STEP + PER_PROBE),
             Step::Separate(tables, _) => tables.iter().map(|table| PER_ROW * values.trips(&table.rows)).sum(),
             Step::Walk(tables) => course(&values, &tables.course),

@@ -200,7 +200,7 @@ impl Setting<'_> {
         let ty = node.moved_type(body);
         let is_masked = self.is_masked || node.when.is_some();
         let has_masks = self.machine.masks_natively(ty.bytes());
-        match self.lane_stride(access, ty) {
+        match self.lane_stride(body, access, ty) {
             Some(1) if !is_masked => Form::Whole(1.0),
             Some(1) if has_masks => Form::Whole(MASKED_VECTOR),
             Some(1) => Form::Unrolled(MASKED_LANE),
@@ -233,16 +233,12 @@ impl Setting<'_> {
     }
 
     /// The elements from one lane to the next, if they lie close enough to be moved in whole vectors.
-    fn lane_stride(&self, access: &Access, ty: Type) -> Option<u32> {
-        match LaneForm::of(self.step(access, self.lane), ty.bytes()) {
+    fn lane_stride(&self, body: &Body, access: &Access, ty: Type) -> Option<u32> {
+        let step = self.lane.map_or(Some(0), |lane| self.scop.step_in(body, access, lane, &|_| true));
+        match LaneForm::of(step, ty.bytes()) {
             LaneForm::Contiguous | LaneForm::Reversed => Some(1),
             LaneForm::Strided(stride) => Some(stride),
             LaneForm::Broadcast | LaneForm::Gathered => None,
         }
-    }
-
-    /// The bytes that an access moves per step along `dim`, if that is a constant.
-    fn step(&self, access: &Access, dim: Option<usize>) -> Option<i64> {
-        dim.map_or(Some(0), |dim| self.scop.step(access, dim))
     }
 }

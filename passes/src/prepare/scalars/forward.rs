@@ -1,13 +1,13 @@
-//! Operand forwarding: replaces the load of a scalar by a reload from an array that holds its value,
+//! Operand forwarding: replaces the load of a scalar or a temporary array by a reload from an array that holds its value,
 //! or by a copy of the operations that computed it. Needs and keeps exact values.
 
 use super::zone::{Origin, Values, Zones};
 use super::{Change, Changes};
 use crate::edit;
-use conure_polyhedra::{Aff, Map, Result};
+use conure_polyhedra::{Aff, Map, PwAff, Result, Set};
 use conure_scop_model::dependence::Place;
 use conure_scop_model::op::{Binary, Intrinsic, Op};
-use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, Scop};
+use conure_scop_model::{Access, Body, Index, Node, NodeId, NodeKind, Scop, Subscript};
 use cranelift_entity::SecondaryMap;
 use indexmap::{IndexMap, IndexSet};
 
@@ -15,26 +15,36 @@ use indexmap::{IndexMap, IndexSet};
 const MAX_OPERATIONS: usize = 12;
 /// The most elements that are tried for one use.
 const MAX_CANDIDATES: usize = 6;
+/// The most parts of a temporary that may each be a copy of another part of an array.
+const MAX_CASES: usize = 3;
 /// A copied tree may have only array loads as leaves, so each round can enable the next.
 const MAX_ROUNDS: usize = 4;
 
-/// Removes loads of scalars.
+/// Removes loads of scalars and temporaries.
 pub fn forward(scop: &mut Scop) -> Result<Changes> {
     let mut changes = Changes::default();
     for round in 0..MAX_ROUNDS {
         let zones = Zones::new(scop);
         let mut replacements = IndexMap::new();
         for (place, access) in scop.accesses() {
-            if scop[place].is_load()
-                && scop[place].when.is_none()
-                && scop.arrays[access.array].is_scalar()
-                && zones.can_follow(access)
+            let is_scalar = scop.arrays[access.array].is_scalar();
+            let is_temporary = !scop.is_visible(access.array) && scop.is_written(access.array);
+            if !scop[place].is_load()
+                || scop[place].when.is_some()
+                || !(is_scalar || is_temporary)
+                || !zones.can_follow(access)
             {
-                let reloaded = if round == 0 { reload(&zones, place)? } else { None };
-                if let Some(tree) = reloaded.map_or_else(|| recompute(&zones, place, access), |tree| Ok(Some(tree)))? {
-                    replacements.insert(place, tree);
-                }
+                continue;
             }
+            let tree = match (is_scalar, round) {
+                (true, 0) => reload(&zones, place)?,
+                (true, _) => None,
+                (false, _) => copied(&zones, place, access)?,
+            };
+            // An element of an array that is read in several places would be computed as often.
+            let may_recompute = is_scalar || is_read_once(&zones, place, access)?;
+            let tree = if tree.is_none() && may_recompute { recompute(&zones, place, access)? } else { tree };
+            replacements.extend(tree.map(|tree| (place, tree)));
         }
         if replacements.is_empty() {
             break;
@@ -127,6 +137,50 @@ fn holders(zones: &Zones, place: Place, values: &Values) -> Result<IndexSet<Acce
         }
     }
     Ok(found)
+}
+
+/// Whether a load is the only one of its array, and reads no value twice.
+fn is_read_once(zones: &Zones, place: Place, element: &Access) -> Result<bool> {
+    if zones.scop.accesses_to(element.array).any(|(other, _)| other != place && zones.scop[other].is_load()) {
+        return Ok(false);
+    }
+    match &zones.dataflow.sources(place, element)?.stores[..] {
+        [(_, relation)] => relation.is_injective(),
+        _ => Ok(false),
+    }
+}
+
+/// A load from the array that a temporary is a copy of, as the results of `spread` and `cshift` are.
+fn copied(zones: &Zones, place: Place, element: &Access) -> Result<Option<Body>> {
+    let (scop, reader) = (zones.scop, &zones.scop.statements[place.statement]);
+    let (sources, mut pieces, mut like) = (zones.dataflow.sources(place, element)?, Vec::new(), None::<&Access>);
+    for (store, relation) in &sources.stores {
+        let value = &scop[Place { node: scop[*store].inputs()[0], ..*store }];
+        let Some((source, affs)) = value.access().and_then(|source| Some((source, source.affs()?))) else {
+            return Ok(None);
+        };
+        if !scop.is_visible(source.array) || like.get_or_insert(source).array != source.array {
+            return Ok(None);
+        }
+        for (instances, counters) in edit::affine_pieces(relation)? {
+            pieces.push((instances, affs.iter().map(|aff| aff.substitute(&counters)).collect::<Vec<Aff>>()));
+        }
+    }
+    let Some(like) = like.filter(|_| pieces.len() <= MAX_CASES) else { return Ok(None) };
+    let mut access = Access { align: alignment(scop, like), ..like.clone() };
+    for (dim, subscript) in access.subscripts.iter_mut().enumerate() {
+        let cases: Vec<(Set, Aff)> =
+            pieces.iter().map(|(instances, affs)| (instances.clone(), affs[dim].clone())).collect();
+        *subscript = Subscript::Index(match cases.iter().all(|case| case.1 == cases[0].1) {
+            true => cases[0].1.clone().into(),
+            false => {
+                let known = reader.domain.intersect_params(&scop.context)?;
+                Index::from_pw_aff(&PwAff::from_pieces(reader.tuple().clone(), cases)?, &known)?
+            }
+        });
+    }
+    let is_same = zones.holds(place, &access, scop[place].ty, &*zones.of_node(place)?)?;
+    Ok(is_same.then(|| Body::from_iter([Node { kind: NodeKind::Load(access), ..scop[place].clone() }])))
 }
 
 /// An alignment that every accessed element of the array has.

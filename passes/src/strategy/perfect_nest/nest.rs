@@ -118,7 +118,7 @@ impl<'a> Nest<'a> {
         I: Iterator<Item = &'a Access>,
     {
         self.group.pieces.values().zip(self.directions.values()).flat_map(move |(piece, directions)| {
-            accesses(piece).map(move |access| self.model().stride(access, Some(&directions[index])))
+            accesses(piece).map(move |access| self.model().stride(&piece.body, access, Some(&directions[index])))
         })
     }
 

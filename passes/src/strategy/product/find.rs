@@ -45,7 +45,10 @@ impl Product {
             return None;
         }
         let strides = |dim: usize| -> Vec<Stride> {
-            piece.stores().map(|store| site.model().stride(store, Some(&unit(piece.dims(), dim)))).collect()
+            piece
+                .stores()
+                .map(|store| site.model().stride(&piece.body, store, Some(&unit(piece.dims(), dim))))
+                .collect()
         };
         let is_long =
             |dim: usize| piece.extent(&Aff::dim(dim)) >= MIN_EXTENT || site.context.options.process_unprofitable;

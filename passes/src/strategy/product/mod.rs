@@ -148,7 +148,7 @@ impl Recipe<'_, '_> {
         let (body, direction) = (&self.piece.body, unit(self.piece.dims(), dim));
         let used = edit::slice(body, nodes.iter().copied());
         let mut loads = used.iter().filter_map(|id| body[id].access());
-        loads.all(|access| self.site.model().stride(access, Some(&direction)) != Stride::Far)
+        loads.all(|access| self.site.model().stride(body, access, Some(&direction)) != Stride::Far)
     }
 
     /// Packs `nodes` in the loops of `descent`. Returns a descent for the copy.

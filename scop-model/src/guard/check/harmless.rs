@@ -8,7 +8,9 @@ impl Checker<'_> {
     pub(super) fn is_harmless(&self, id: InvariantId, definition: &Definition) -> bool {
         let types = &self.guard.invariants;
         match definition {
-            Definition::Load { pointer, .. } => self.readable_bytes(*pointer) >= Some(types[id].bytes().into()),
+            Definition::Load { pointer, when, .. } => {
+                self.readable_bytes(*pointer, when.as_ref()) >= Some(types[id].bytes().into())
+            }
             Definition::Apply {
                 op: Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem),
                 operands,
@@ -29,13 +31,17 @@ impl Checker<'_> {
         }
     }
 
-    /// How many bytes may be loaded at a pointer, anywhere in the function.
-    fn readable_bytes(&self, pointer: InvariantId) -> Option<u64> {
+    /// How many bytes may be loaded at a pointer, anywhere in the function, if `when` holds.
+    fn readable_bytes(&self, pointer: InvariantId, when: Option<&Formula>) -> Option<u64> {
         match self.definitions[&pointer] {
-            Definition::Input(value) => Some(self.region.function.values.get(*value)?.object?.readable),
+            Definition::Input(value) => {
+                let object = self.region.function.values.get(*value)?.object?;
+                let is_present = when == Some(&Formula::is_not_null(pointer));
+                Some(object.readable.max(if is_present { object.readable_unless_null } else { 0 }))
+            }
             Definition::Apply { op: Op::PointerAdd, operands, when: None, .. } => {
                 let &Formula::Constant(offset) = self.exact(operands[1])? else { return None };
-                self.readable_bytes(operands[0])?.checked_sub(offset.try_into().ok()?)
+                self.readable_bytes(operands[0], when)?.checked_sub(offset.try_into().ok()?)
             }
             _ => None,
         }

@@ -122,6 +122,10 @@ impl<'a> Checker<'a> {
     }
 
     fn definition(&self, id: InvariantId, definition: &Definition) -> Result {
+        if let Definition::Extreme { column, rows, .. } = definition {
+            self.reaches(Some(id), None)?;
+            return self.reads(column, self.counted(&Set::universe(Tuple::anonymous(0)), 0, rows, 1)?);
+        }
         let (Definition::Load { when, .. } | Definition::Apply { when, .. }) = definition else { return Ok(()) };
         if let Definition::Apply { op, .. } = definition {
             ensure(op.errno() == Errno::Kept, Unsafe::Effect(self.index))?;

@@ -75,8 +75,8 @@ pub struct Level {
     /// In an order that follows the edges.
     pub vertices: Vec<VertexId>,
     pub trips: Option<Trips>,
-    /// The length of a row, if it is a flat loop that the level around it cuts into rows.
-    pub width: Option<ValueId>,
+    /// If it is a flat loop, how the level around it cuts it into rows.
+    pub cut: Option<Cut>,
     /// Whether its trips are being counted.
     pub is_open: bool,
 }
@@ -88,6 +88,15 @@ pub struct Trips {
     /// A number that the counter never passes.
     pub ceiling: Int,
     pub stays: Vec<Stay>,
+    /// Of a flat loop whose first and last row may be short.
+    pub ragged: Option<Ragged>,
+}
+
+/// The part of its rows that a flat loop runs through.
+pub struct Ragged {
+    pub within: Condition,
+    /// The counter in the last iteration of the last row.
+    pub end: Poly,
 }
 
 /// The iterations in which an exit is not taken.
@@ -111,7 +120,7 @@ impl<'a> Graph<'a> {
         Graph { region, vertices: PrimaryMap::new(), levels: PrimaryMap::new(), of_block: HashMap::new() }
     }
 
-    pub fn new(region: &'a Region<'a>, live: &LiveEdges, widths: &Widths) -> Built<Graph<'a>> {
+    pub fn new(region: &'a Region<'a>, live: &LiveEdges, cuts: &Cuts) -> Built<Graph<'a>> {
         let (flow, site) = (region.flow, region.site);
         let mut graph = Graph::empty(region);
         let mut levels = HashMap::new();
@@ -126,14 +135,14 @@ impl<'a> Graph<'a> {
             };
             if is_inside && let Some(cycle) = flow.cycle_headed_by(block) {
                 let mut vertex = graph.add_vertex(block, level_of(&levels, flow.cycles[cycle].parent));
-                let width = widths.get(&cycle).copied();
-                if width.is_some() {
+                let cut = cuts.get(&cycle).copied();
+                if cut.is_some() {
                     let rows = graph.add_level(vertex)?;
                     graph.vertices[vertex].inner = Some(rows);
                     vertex = graph.add_vertex(block, rows);
                 }
                 let level = graph.add_level(vertex)?;
-                graph.levels[level].width = width;
+                graph.levels[level].cut = cut;
                 (graph.levels[level].cycle, graph.vertices[vertex].inner) = (Some(cycle), Some(level));
                 levels.insert(cycle, level);
             }
@@ -332,5 +341,13 @@ impl std::ops::IndexMut<LevelId> for Graph<'_> {
     }
 }
 
-/// The loops that are cut, each with the length of its rows.
-pub type Widths = BTreeMap<CycleId, ValueId>;
+/// How a flat loop is cut into rows.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    /// The length of a row.
+    pub width: ValueId,
+    /// The number of the element at which it starts, as a value and a constant. `None` means that its rows are whole.
+    pub start: Option<(ValueId, i64)>,
+}
+
+pub type Cuts = BTreeMap<CycleId, Cut>;

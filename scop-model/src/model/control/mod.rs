@@ -14,6 +14,7 @@ mod graph;
 mod order;
 mod region;
 
-pub(super) use graph::{Edge, Graph, LevelId, LiveEdges, Scope, Stay, Trips, Vertex, VertexId, Widths};
+pub(super) use graph::{Cut, Cuts, Edge, Graph, LevelId, LiveEdges, Ragged, Scope, Stay, Trips, Vertex, VertexId};
 pub(super) use order::Event;
-pub(super) use region::{Literal, Region, Root};
+pub(crate) use region::Region;
+pub(super) use region::{Literal, Root};

@@ -102,7 +102,7 @@ impl Evolution<'_> {
                 vec![least.floor_div(&floor.divisor), most.floor_div(&floor.divisor)]
             }
             Var::Data(value) => match self.facts.range_of_var(var, Scope::Anywhere) {
-                range if range.magnitude() > limits::MAX_USEFUL_BOUND => self.remainder_range(*value, at)?.to_vec(),
+                range if range.magnitude() > limits::MAX_USEFUL_BOUND => self.data_range(*value, at)?.to_vec(),
                 range => vec![Poly::constant(range.low), Poly::constant(range.high)],
             },
             Var::Min(options) => options.to_vec(),

@@ -7,7 +7,7 @@ use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, limits, sign_e
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
-use crate::op::{Binary, Flags, IntCompare, Op, Type};
+use crate::op::{Binary, Flags, IntCompare, Op, Overflow, Type};
 use conure_polyhedra::budget;
 
 const NULL_PAGE_BYTES: i64 = 4096;
@@ -87,8 +87,25 @@ impl Evolution<'_> {
                 Condition::non_negative(self.as_number(poly, at)?.modulo(&2.into()) - 1)
             }
             Op::ICmp(predicate) => self.comparison(predicate, operands[0], operands[1], at)?,
+            Op::Overflows(arithmetic) => self.overflow(arithmetic, operands[0], operands[1], at)?,
             _ => return not_affine(),
         })
+    }
+
+    /// Index arithmetic is assumed not to overflow. Narrow integers may use their whole range.
+    fn overflow(&mut self, arithmetic: Overflow, left: ValueId, right: ValueId, at: VertexId) -> Built<Condition> {
+        let bits = bits_of(self.region.value(left).ty);
+        let (read, range): (fn(&mut Self, _, _) -> _, _) = match arithmetic.is_signed() {
+            true => (Self::signed, Range::signed(bits)),
+            false => (Self::unsigned, Range::unsigned(bits)),
+        };
+        let (left, right): (Poly, Poly) = (read(self, left, at)?, read(self, right, at)?);
+        let exact = match arithmetic.wrapping() {
+            Binary::Add => left + right,
+            Binary::Sub => left - right,
+            _ => left * right,
+        };
+        if bits >= 32 && self.require_within(&exact, &range, at)? { Ok(Condition::FALSE) } else { not_affine() }
     }
 
     fn comparison(&mut self, predicate: IntCompare, left: ValueId, right: ValueId, at: VertexId) -> Built<Condition> {

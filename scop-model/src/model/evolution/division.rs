@@ -3,16 +3,33 @@
 use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
-use crate::model::algebra::{Condition, Poly, Term, Var, is_affine};
+use crate::model::algebra::{Condition, Poly, Term, Var, is_affine, sign_extend};
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
-use crate::op::{Binary, Cast, IntCompare, Op};
+use crate::op::{Binary, IntCompare, Op};
 use conure_polyhedra::Int;
+
+/// A constant shift up to this is taken to be shorter than the period by which it is reduced, as in `cshift`.
+const MAX_SHIFT: i64 = 8;
 
 impl Evolution<'_> {
     /// A division or remainder of something that varies by an invariant.
     pub(super) fn divide(&mut self, op: Binary, left: ValueId, right: ValueId, at: VertexId) -> Built<Poly> {
+        if self.mode != Mode::Free
+            && self.survey.variation(right) == Variation::Fixed
+            && self.survey.is_size(right)
+            && let Some(shift) =
+                self.region.function.constant(left).map(|it| sign_extend(it, self.region.value(left).ty))
+            && op == Binary::SRem
+            && (-MAX_SHIFT..=MAX_SHIFT).contains(&shift)
+        {
+            let period = self.signed(right, at)?;
+            if period.is_invariant() && period.degree() > 0 {
+                self.facts.assume(&Condition::non_negative(period - shift.abs() - 1), AssumptionKind::Profitable)?;
+                return Ok(Poly::constant(shift));
+            }
+        }
         let is_wanted =
             self.survey.variation(left) == Variation::Static && self.survey.variation(right) == Variation::Fixed;
         if !is_wanted || matches!(self.mode, Mode::Free | Mode::Sizes) {
@@ -21,6 +38,7 @@ impl Evolution<'_> {
         let (numerator, divisor) = (self.signed(left, at)?, self.signed(right, at)?);
         let (numerator, divisor) =
             (self.facts.simplify(&numerator, Scope::Anywhere), self.facts.simplify(&divisor, Scope::Anywhere));
+        let numerator = self.in_whole_groups(numerator, &divisor)?;
         let (whole, rest) = numerator.divide(&divisor);
         if numerator.is_invariant() || divisor.degree() == 0 || !is_affine(&whole) || !is_affine(&rest) {
             return not_affine();
@@ -29,10 +47,11 @@ impl Evolution<'_> {
         let is_rising = rest.terms().iter().any(|term| term.coefficient.is_positive() && !term.is_invariant());
         let (more, rest) = if is_rising || rest.invariant_part().degree() == 0 {
             let parts = self.wrap_around(&rest, &divisor, may_be_negative, at).if_affine()?;
-            if let (None, Some(&Var::Counter(counter))) = (&parts, numerator.as_var())
+            let start = numerator.invariant_part();
+            if let (None, Some(&Var::Counter(counter))) = (&parts, (&numerator - &start).as_var())
                 && self.survey.is_divided(left, right)
             {
-                self.ask_for_rows(counter, right, at);
+                self.ask_for_rows(counter, right, (!start.is_zero()).then_some(left), at);
             }
             parts.or_not_affine()?
         } else {
@@ -44,6 +63,20 @@ impl Evolution<'_> {
             return not_affine();
         }
         Ok(if matches!(op, Binary::UDiv | Binary::SDiv) { whole + more } else { rest })
+    }
+
+    /// In `(row * columns + group * size) / size`, assumes that a row holds whole groups.
+    fn in_whole_groups(&mut self, numerator: Poly, size: &Poly) -> Built<Poly> {
+        let (groups, rest) = numerator.divide(size);
+        let [Term { monomial, .. }] = rest.terms() else { return Ok(numerator) };
+        let (&[Var::Symbol(columns), Var::Counter(_)], false, 1) =
+            (&monomial[..], groups.is_invariant(), size.degree())
+        else {
+            return Ok(numerator);
+        };
+        let count = self.facts.quotient_symbol(&Var::Symbol(columns).into(), size)?;
+        self.rewrite(columns, count * size, AssumptionKind::InRange)?;
+        Ok(self.facts.simplify(&numerator, Scope::Anywhere))
     }
 
     /// The quotient and remainder of what is left of a slice, assuming that it falls by less than a row.
@@ -113,31 +146,5 @@ impl Evolution<'_> {
         };
         let numerator = self.unsigned(operands[0], at)?;
         Ok((&numerator + Poly::constant(&divisor) - 1).floor_div(&divisor) - numerator.floor_div(&divisor))
-    }
-
-    /// The least and the greatest value of a remainder by an invariant.
-    pub(super) fn remainder_range(&mut self, value: ValueId, at: VertexId) -> Built<[Poly; 2]> {
-        let (op, operands) = match &self.region.value(self.survey.forward(value)).kind {
-            ValueKind::Apply(Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), _, operands) => {
-                let range = self.nested(|evolution| evolution.remainder_range(operands[0], at))?;
-                return if *cast == Cast::SExt || range[0].is_zero() { Ok(range) } else { not_affine() };
-            }
-            ValueKind::Apply(Op::Binary(op @ (Binary::URem | Binary::SRem)), _, operands)
-                if self.mode == Mode::Assume =>
-            {
-                (*op, operands)
-            }
-            _ => return not_affine(),
-        };
-        let most = self.signed(operands[1], at)? - 1;
-        if !most.is_invariant() {
-            return not_affine();
-        }
-        self.facts.assume(&Condition::non_negative(most.clone()), AssumptionKind::InRange)?;
-        let numerator =
-            if op == Binary::SRem { self.signed(operands[0], at).if_affine()? } else { Some(Poly::default()) };
-        let is_natural =
-            numerator.is_some_and(|numerator| self.facts.is_non_negative(&numerator, self.graph.scope(at)));
-        Ok([if is_natural { Poly::default() } else { -&most }, most])
     }
 }

@@ -1,7 +1,6 @@
 //! Where each vertex runs, from the conditions of the branches that control it.
 
 use super::state::{Evolution, MAX_CONDITION_VARS, Mode, Path};
-use crate::guard::AssumptionKind;
 use crate::ir::BlockId;
 use crate::model::algebra::{Condition, Poly, Term, Var, is_affine_condition};
 use crate::model::control::{Edge, LevelId, Scope, Vertex, VertexId};
@@ -57,7 +56,7 @@ impl Evolution<'_> {
         }
         let mut condition = self.leads_to(branch, &[to])?;
         if guards_loop && !is_affine_condition(&condition) {
-            self.assume_unit_factors(&condition)?;
+            self.guess_factors(&condition)?;
             condition = self.facts.decide(&condition, self.graph.scope(branch));
         }
         // A test that would cut the domain into many parts is cheaper to run than to model.
@@ -69,8 +68,8 @@ impl Evolution<'_> {
         }
     }
 
-    /// Assumes that each symbol that multiplies a counter, and is no size, is 1: a convolution's stride.
-    fn assume_unit_factors(&mut self, condition: &Condition) -> Built<()> {
+    /// Takes each symbol that multiplies a counter, and is no size, for the step of a window.
+    fn guess_factors(&mut self, condition: &Condition) -> Built<()> {
         let mut factors = Vec::new();
         condition.map(&mut |poly| {
             for Term { monomial, .. } in poly.terms() {
@@ -81,9 +80,8 @@ impl Evolution<'_> {
             Condition::TRUE
         });
         for id in factors {
-            let is_size = self.facts.invariants[id].origin.is_none_or(|value| self.survey.bounds_a_loop(value));
-            if !is_size && !self.facts.is_rewritten(id) {
-                self.rewrite(id, Poly::constant(1), AssumptionKind::UnitStride)?;
+            if self.may_be_step(id) {
+                self.guess_step(id)?;
             }
         }
         Ok(())
@@ -108,7 +106,7 @@ impl Evolution<'_> {
 
     /// When a loop ends through one of the exits that `chosen` picks from each of its vertices.
     fn ends_through(&mut self, level: LevelId, chosen: &dyn Fn(&Self, VertexId) -> Vec<BlockId>) -> Built<Condition> {
-        let (counter, last) = (Var::Counter(self.graph[level].depth - 1), self.last(level)?);
+        let (counter, last) = (Var::Counter(self.graph[level].depth - 1), self.end(level)?);
         let mut condition = Condition::FALSE;
         for vertex in self.graph[level].vertices.clone() {
             let targets = chosen(self, vertex);
@@ -145,10 +143,11 @@ impl Evolution<'_> {
         Ok(self.exact_path(vertex)?.and(self.stays(vertex)))
     }
 
-    /// When no exit before a vertex is taken.
+    /// When the loop around a vertex has started, and no exit before the vertex is taken.
     fn stays(&self, vertex: VertexId) -> Condition {
-        let stays = self.graph.level(vertex).trips.iter().flat_map(|trips| &trips.stays);
-        Condition::all(stays.filter(|stay| stay.later.contains(&vertex)).map(|stay| stay.condition.clone()))
+        let Some(trips) = &self.graph.level(vertex).trips else { return Condition::TRUE };
+        let stays = trips.stays.iter().filter(|stay| stay.later.contains(&vertex)).map(|stay| &stay.condition);
+        Condition::all(stays.chain(trips.ragged.iter().map(|ragged| &ragged.within)).cloned())
     }
 
     /// Whether a vertex runs in every iteration of the loops around it, if at all.
@@ -182,10 +181,9 @@ impl Evolution<'_> {
                 let (around, last) = (self.domain(entry)?, self.last(level)?);
                 let dims = around.dims();
                 let started = around.insert_dims(dims, 1)?.constrain([Aff::dim(dims).at_least(0)])?;
-                self.facts.restrict(
-                    &started,
-                    &Condition::non_negative(self.facts.simplify(&last, self.graph.scope(entry)) - Poly::counter(dims)),
-                )?
+                let last = self.facts.simplify(&last, self.graph.scope(entry));
+                self.facts
+                    .restrict(&started, &Condition::non_negative(last - Poly::counter(dims)).and(self.stays(vertex)))?
             }
             None => Set::universe(Tuple::anonymous(0)),
         };

@@ -86,9 +86,9 @@ impl Evolution<'_> {
         let id = if let Some(earlier) = self.earlier_load(&address, ty)? {
             self.define(load, Definition::Input(earlier), false)
         } else {
-            let may_trap = !self.facts.is_readable(&address, ty.bytes());
+            let (is_readable, when) = self.facts.readability(&address, ty.bytes());
             let pointer = self.facts.invariant_of(&address, Type::Pointer)?;
-            self.define(load, Definition::Load { pointer, align: 1, when: None }, may_trap)
+            self.define(load, Definition::Load { pointer, align: 1, when }, !is_readable)
         };
         self.facts.invariants.add_load(id, address);
         Ok(id)
@@ -134,7 +134,13 @@ impl Evolution<'_> {
         if self.mode == Mode::Free {
             return not_affine();
         }
-        let bytes = self.signed(bytes, VertexId::ENTRY)?;
+        let at = match self.region.home(allocation) {
+            Some(block) if self.survey.variation(bytes) != Variation::Fixed && self.mode != Mode::Sizes => {
+                self.graph.of_block(block)
+            }
+            _ => VertexId::ENTRY,
+        };
+        let bytes = self.signed(bytes, at)?;
         let id =
             self.facts.invariants.add(Definition::Buffer(formula(&bytes)?), Type::Pointer, Range::new(1, i64::MAX));
         self.facts.invariants.set_value(allocation, id);

@@ -45,7 +45,7 @@ impl Evolution<'_> {
             }
             let counter = Var::Counter(self.graph[level].depth - 1);
             if poly.mentions(&counter) {
-                poly = poly.replace(&counter, &self.last(level)?);
+                poly = poly.replace(&counter, &self.end(level)?);
             }
         }
         Ok(poly)
@@ -120,7 +120,7 @@ impl Evolution<'_> {
         if let Some(other) = self.flipped(phi, next, &start) {
             return Ok(&start + (other - &start) * counter.modulo(&2.into()));
         }
-        if self.graph[level].width.is_some() {
+        if self.graph[level].cut.is_some() {
             return not_affine();
         }
         let latch = self.graph.of_block(latch);

@@ -1,13 +1,13 @@
-//! Reads values as numbers, which obliges them to be in range, and as addresses.
+//! Reads values as numbers, which obliges them to be in range.
 
-use super::state::{Evolution, MAX_VARS, Mode};
+use super::state::{Evolution, Mode};
 use crate::ir::{ValueId, ValueKind};
 use crate::model::algebra::{
     Condition, Field, Poly, Range, Reading, Term, Var, bits_of, is_affine, limits, power_of_two,
 };
 use crate::model::control::{Scope, VertexId};
-use crate::model::failure::{Built, Recover, not_affine};
-use crate::op::{Binary, Flags, Op, Type};
+use crate::model::failure::{Built, not_affine};
+use crate::op::Type;
 use conure_polyhedra::Int;
 
 impl Evolution<'_> {
@@ -123,41 +123,5 @@ impl Evolution<'_> {
         let fits =
             Condition::non_negative(offset.clone()).and(Condition::non_negative(Poly::constant(range.high) - &poly));
         Ok(if self.proves(&fits, at)? { poly } else { offset.modulo(&modulus) + Poly::constant(range.low) })
-    }
-
-    /// The polynomial of an address, in which what depends on data stands as variables.
-    pub fn address(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
-        let value = self.survey.forward(value);
-        let ty = self.region.value(value).ty;
-        let is_table_entry = |poly: &Poly| poly.any(&mut |var| var.as_field().is_some() && !var.is_pointer());
-        if let Some(poly) = self.evolve(value, at).if_affine()?.filter(|poly| !is_table_entry(poly)) {
-            return Ok(poly);
-        }
-        let poly = self.nested(|evolution| match &evolution.region.value(value).kind {
-            ValueKind::Address { .. } => evolution.sum_address(value, at, Self::address, Self::narrow_index),
-            ValueKind::Apply(Op::Binary(op), flags, operands) => {
-                let shift = evolution.region.function.constant(operands[1]).filter(|&by| by < 32);
-                let mut read = |position: usize| evolution.address(operands[position], at);
-                match (op, shift) {
-                    (Binary::Add, _) => Ok(read(0)? + read(1)?),
-                    (Binary::Or, _) if flags.contains(Flags::DISJOINT) => Ok(read(0)? + read(1)?),
-                    (Binary::Sub, _) => Ok(read(0)? - read(1)?),
-                    (Binary::Mul, _) => Ok(read(0)? * read(1)?),
-                    (Binary::Shl, Some(by)) => Ok(read(0)? * (1i64 << by)),
-                    _ => not_affine(),
-                }
-            }
-            _ => not_affine(),
-        });
-        match poly.if_affine()?.filter(|poly| !poly.is_larger_than(MAX_VARS)) {
-            Some(poly) => Ok(poly),
-            None if ty == Type::Pointer => not_affine(),
-            None => Ok(Var::Data(value).into()),
-        }
-    }
-
-    fn narrow_index(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
-        let poly = self.signed(value, at).if_affine()?.filter(|poly| !poly.has_field());
-        Ok(poly.unwrap_or_else(|| Var::Data(self.survey.forward(value)).into()))
     }
 }

@@ -1,9 +1,10 @@
 //! What has been found so far, and what may be assumed to find more.
 
+use super::Guess;
 use crate::guard::AssumptionKind;
 use crate::ir::{Location, ValueId};
 use crate::model::algebra::{Condition, Poly};
-use crate::model::control::{Graph, Region, Scope, VertexId, Widths};
+use crate::model::control::{Cuts, Graph, Region, Scope, VertexId};
 use crate::model::facts::{Facts, Tables};
 use crate::model::failure::{Built, Failure, not_affine};
 use crate::model::reason::{Limit, Reason};
@@ -37,7 +38,10 @@ pub struct Evolution<'a> {
     nesting: usize,
     has_given_up_on_depth: bool,
     pub(super) deferred: Vec<Obligation>,
-    pub(super) widths: Widths,
+    pub(super) cuts: Cuts,
+    pub(super) guess: Guess,
+    /// Those that would give other models.
+    pub other_guesses: &'static [Guess],
     /// Header phis that each iteration extends from so many low bits. Their steps hold only if that changes nothing.
     pub(super) narrow_phis: HashMap<ValueId, u32>,
 
@@ -53,7 +57,7 @@ pub struct Evolution<'a> {
 
 impl<'a> Evolution<'a> {
     /// It knows only invariants until [`Self::find_levels`].
-    pub fn new(region: &'a Region<'a>, widths: Widths) -> Evolution<'a> {
+    pub fn new(region: &'a Region<'a>, cuts: Cuts, guess: Guess) -> Evolution<'a> {
         Evolution {
             region,
             survey: Survey::new(region),
@@ -64,7 +68,9 @@ impl<'a> Evolution<'a> {
             nesting: 0,
             has_given_up_on_depth: false,
             deferred: Vec::new(),
-            widths,
+            cuts,
+            guess,
+            other_guesses: &[],
             narrow_phis: HashMap::new(),
             values: HashMap::new(),
             free_values: HashMap::new(),
@@ -101,14 +107,14 @@ impl Evolution<'_> {
     pub fn find_levels(&mut self) -> Built<()> {
         self.values.clear();
         self.survey.settle_variation();
-        self.graph = Graph::new(self.region, self.survey.live(), &self.widths)?;
+        self.graph = Graph::new(self.region, self.survey.live(), &self.cuts)?;
         self.mode = Mode::Assume;
         Ok(())
     }
 
     /// The loops that are cut into rows, and those that the next attempt should cut.
-    pub fn widths(&self) -> &Widths {
-        &self.widths
+    pub fn cuts(&self) -> &Cuts {
+        &self.cuts
     }
 
     /// Blames the limit on nesting for a value that has no polynomial, if evaluation has reached that limit.

@@ -64,12 +64,10 @@ impl Evolution<'_> {
             Some(Content::Initial(first)) if first == slot => {
                 let address = self.evolve(slot.root, VertexId::ENTRY)? + slot.offset;
                 let pointer = self.facts.invariant_of(&address, Type::Pointer)?;
-                let id = self.facts.invariants.intern(
-                    Definition::Load { pointer, align: 1, when: None },
-                    ty,
-                    Range::of_type(ty),
-                );
-                if !self.facts.is_readable(&address, ty.bytes()) {
+                let (is_readable, when) = self.facts.readability(&address, ty.bytes());
+                let id =
+                    self.facts.invariants.intern(Definition::Load { pointer, align: 1, when }, ty, Range::of_type(ty));
+                if !is_readable {
                     let reads = self.survey.reads_of(slot);
                     if reads.is_empty() {
                         return not_affine();

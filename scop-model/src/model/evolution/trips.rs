@@ -39,12 +39,19 @@ impl Evolution<'_> {
     /// The counter of a loop in its last iteration.
     pub(super) fn last(&mut self, level: LevelId) -> Built<Poly> {
         if self.graph[level].trips.is_none() && !std::mem::replace(&mut self.graph[level].is_open, true) {
-            match self.graph[level].width.map(|_| level).or(self.flat_loop_in(level)) {
+            match self.graph[level].cut.map(|_| level).or(self.flat_loop_in(level)) {
                 Some(flat) => self.count_rows(flat)?,
                 None => self.graph[level].trips = Some(self.find_trips(level)?),
             }
         }
         self.graph[level].trips.as_ref().map_or_else(not_affine, |trips| Ok(trips.last.clone()))
+    }
+
+    /// The counter of a loop once the original has left it.
+    pub(super) fn end(&mut self, level: LevelId) -> Built<Poly> {
+        let last = self.last(level)?;
+        let ragged = self.graph[level].trips.as_ref().and_then(|trips| trips.ragged.as_ref());
+        Ok(ragged.map_or(last, |ragged| ragged.end.clone()))
     }
 
     fn find_trips(&mut self, level: LevelId) -> Built<Trips> {
@@ -101,7 +108,7 @@ impl Evolution<'_> {
                 ));
             }
         }
-        Ok(Trips { last, ceiling, stays })
+        Ok(Trips { last, ceiling, stays, ragged: None })
     }
 
     /// The least `first` among the endings that apply, of which there is always one.

@@ -22,4 +22,4 @@ mod tables;
 
 pub(super) use invariants::Invariants;
 pub(super) use state::Facts;
-pub(super) use tables::{Column, Length, Scan, SureRows, Tables, Visit};
+pub(super) use tables::{Column, Length, Lookup, Scan, SureRows, Tables, Visit};

@@ -9,12 +9,14 @@ use crate::model::failure::{Built, not_affine};
 use crate::op::{Binary, Op, Type};
 
 impl Facts<'_> {
-    /// Whether bytes at an address may be loaded anywhere in the function.
-    pub fn is_readable(&self, address: &Poly, bytes: u32) -> bool {
-        let Some(&Var::Base(base)) = address.without_constant().as_var() else { return false };
-        let room = self.object(base).map_or(0, |object| object.readable).checked_sub(bytes.into());
+    /// Whether bytes at an address may be loaded anywhere in the function, and the condition for that if there is one.
+    pub fn readability(&self, address: &Poly, bytes: u32) -> (bool, Option<Formula>) {
+        let Some(&Var::Base(base)) = address.without_constant().as_var() else { return (false, None) };
         let offset = address.constant_term().to_i64().and_then(|offset| u64::try_from(offset).ok());
-        matches!((offset, room), (Some(offset), Some(room)) if offset <= room)
+        let (end, object) =
+            (offset.map_or(u64::MAX, |it| it + u64::from(bytes)), self.object(base).unwrap_or_default());
+        let is_conditional = end > object.readable && end <= object.readable_unless_null;
+        (end <= object.readable || is_conditional, is_conditional.then(|| Formula::is_not_null(base)))
     }
 
     pub fn object(&self, base: InvariantId) -> Option<Object> {

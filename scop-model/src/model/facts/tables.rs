@@ -5,7 +5,7 @@
 
 use crate::guard::evidence::Point;
 use crate::guard::{Assumption, InvariantId};
-use crate::ir::BlockId;
+use crate::ir::{BlockId, ValueId};
 use crate::model::algebra::{ColumnId, Condition, Field, Poly, Reading, Var, is_affine};
 use crate::model::control::VertexId;
 use crate::model::failure::{Built, OrNotAffine};
@@ -48,8 +48,19 @@ pub struct Scan {
     pub check: Option<BlockId>,
 }
 
+/// A load from a table of indices whose range the guard finds.
+#[derive(Clone)]
+pub struct Lookup {
+    pub load: ValueId,
+    pub field: Field,
+    pub visit: Visit,
+    /// The symbols for the least and the greatest entry.
+    pub ends: [InvariantId; 2],
+}
+
 #[derive(Default)]
 pub struct Tables {
+    lookups: Vec<Lookup>,
     columns: PrimaryMap<ColumnId, Column>,
     scans: Vec<Scan>,
     /// The symbol for the length that all rows are assumed to have.
@@ -124,6 +135,18 @@ impl Tables {
     pub fn pointer_at(&self, address: &Poly) -> Option<Field> {
         let mut columns = self.columns.iter().filter(|(_, column)| column.ty == Type::Pointer);
         columns.find_map(|(id, column)| Some(Field::pointer(id, column.row_at(address)?)))
+    }
+
+    pub fn lookups(&self) -> &[Lookup] {
+        &self.lookups
+    }
+
+    pub fn lookup(&self, load: ValueId) -> Option<&Lookup> {
+        self.lookups.iter().find(|lookup| lookup.load == load)
+    }
+
+    pub fn add_lookup(&mut self, lookup: Lookup) {
+        self.lookups.push(lookup);
     }
 
     pub fn scans(&self) -> Vec<Scan> {

@@ -33,6 +33,8 @@ impl Moment {
 pub struct Past {
     /// The first of these is where it gets; `None` for its end.
     pub moments: Option<Vec<Moment>>,
+    /// Whether the guard has nothing left to load, so that all its tests can be made.
+    pub is_last: bool,
     pub checks: Vec<BlockId>,
     pub writes: Vec<Write>,
 }

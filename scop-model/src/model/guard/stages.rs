@@ -88,7 +88,7 @@ impl Progress {
         let Some((walk, walked)) = plan_walk(evolution, past, &mut watched, &self.walked).if_affine()? else {
             return Ok(None);
         };
-        let overlaps = if past.moments.is_some() {
+        let overlaps = if !past.is_last {
             overlap_tests(evolution, &past.writes, &watched)?
         } else {
             // At the end, the tests of whole arrays serve.
@@ -158,7 +158,8 @@ impl Progress {
 
 pub fn write_guard(evolution: &mut Evolution, memory: &Memory, params: &[InvariantId]) -> Built<Writer> {
     let risky = condition_risky_steps(evolution)?;
-    let writer = Writer { risky: risky.keys().copied().collect(), ..Writer::default() };
+    let extremes: Vec<InvariantId> = evolution.tables.lookups().iter().flat_map(|lookup| lookup.ends).collect();
+    let writer = Writer { risky: risky.keys().chain(&extremes).copied().collect(), ..Writer::default() };
     let mut progress = Progress { writer, pending: pending_tests(&evolution.facts)?, walked: Vec::new() };
     let needed = needed_by_tests(&evolution.facts, &progress.pending, params);
     // Arithmetic on data can wait until the whole model is known to hold.
@@ -170,6 +171,10 @@ pub fn write_guard(evolution: &mut Evolution, memory: &Memory, params: &[Invaria
     let mut waiting = Vec::new();
     for (id, moments) in urgent {
         waiting.push(Waiting { id, past: past(evolution, memory, Some(moments))? });
+    }
+    // A scan needs the original to get through all of the table.
+    for id in extremes {
+        waiting.push(Waiting { id, past: past(evolution, memory, None)? });
     }
     loop {
         // The test of sizes that the passes add goes right behind its parameters.
@@ -185,7 +190,7 @@ pub fn write_guard(evolution: &mut Evolution, memory: &Memory, params: &[Invaria
         let position = progress.write_next(evolution, memory, &waiting)?;
         waiting.remove(position);
     }
-    let everything = past(evolution, memory, None)?;
+    let everything = Past { is_last: true, ..past(evolution, memory, None)? };
     let plan = progress.plan_stage(evolution, memory, &everything)?.ok_or(Reason::UnsafeInvariant)?;
     progress.write_stage(&evolution.facts, None, &everything, plan)?;
     let mut writer = progress.writer;
@@ -247,7 +252,8 @@ fn needed_by_tests(facts: &Facts, pending: &[Pending], params: &[InvariantId]) -
 }
 
 fn past(evolution: &mut Evolution, memory: &Memory, moments: Option<Vec<Moment>>) -> Built<Past> {
-    let mut past = Past { moments, checks: evolution.survey.checks(), writes: memory.writes().to_vec() };
+    let mut past =
+        Past { moments, is_last: false, checks: evolution.survey.checks(), writes: memory.writes().to_vec() };
     let Some(moments) = &past.moments else { return Ok(past) };
     for block in std::mem::take(&mut past.checks) {
         let is_early = may_precede(evolution, evolution.graph.event(Point::end_of(block)), moments)?;

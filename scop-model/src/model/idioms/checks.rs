@@ -1,7 +1,7 @@
 //! Rules out the exits that end in a panic, a throw or an abort.
 
 use crate::guard::AssumptionKind;
-use crate::ir::{BlockId, Terminator, ValueKind};
+use crate::ir::{BlockId, Effect, Terminator, ValueKind};
 use crate::model::algebra::{Condition, Poly, is_affine_condition};
 use crate::model::control::{Scope, VertexId};
 use crate::model::evolution::Evolution;
@@ -49,7 +49,12 @@ fn rule_out(evolution: &mut Evolution, block: BlockId, to: BlockId) -> Built<Opt
         _ if bound_index(evolution, block, to, at).if_affine()?.is_some() => return Ok(None),
         _ => Reason::DataDependentCheck,
     };
-    Err(Failure::in_block(reason, evolution.region.function, block))
+    let growth =
+        evolution.region.block(to).instructions.iter().find_map(|&id| match &evolution.region.value(id).kind {
+            ValueKind::Effect(growth @ Effect::Growth(_), _) => Some(Reason::Effect(growth.clone())),
+            _ => None,
+        });
+    Err(Failure::in_block(growth.unwrap_or(reason), evolution.region.function, block))
 }
 
 /// Rules out a failed bounds check by the range of the data in its index: a byte fits a table of 256.

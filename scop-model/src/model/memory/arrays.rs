@@ -2,6 +2,7 @@
 
 use super::declare::declare;
 use super::extent::{Bytes, Extent, fits_errno};
+use super::guesses::guess_steps;
 use super::layout::Offset;
 use super::packed::{as_triangle, table_of};
 use super::rows::{adopt_rows, row_of};
@@ -33,6 +34,12 @@ impl Memory {
         let mut groups: Vec<Group> = Vec::new();
         let mut tables: IndexMap<ColumnId, Vec<DraftAccess>> = IndexMap::new();
         adopt_rows(evolution, &mut accesses)?;
+        for access in &accesses {
+            guess_steps(
+                evolution,
+                &Offset { bytes: access.address.offset_part(), size: access.ty.bytes(), at: access.at },
+            )?;
+        }
         for mut access in accesses {
             let source = access.source;
             if let Some((column, _)) = row_of(&access.address.pointer_part()) {

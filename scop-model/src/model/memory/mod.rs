@@ -14,14 +14,16 @@ mod arrays;
 mod constant_rows;
 mod declare;
 mod extent;
+mod guesses;
 mod layout;
 mod packed;
 mod rows;
 mod shape;
 mod state;
+mod strides;
 mod tables;
 
 pub(super) use alias::confirm_slots;
 pub(super) use extent::{Bytes, Extent, apart, may_overlap, row_misses, span};
 pub(super) use state::{Memory, Target, Watched, Write};
-pub(super) use tables::{add_entries, entry_address, guard_column, rows_by_instance};
+pub(super) use tables::{add_entries, define_lookups, entry_address, guard_column, rows_by_instance};

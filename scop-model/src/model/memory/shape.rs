@@ -7,23 +7,20 @@
 //! reach of the dimensions inside it.
 
 use super::constant_rows::split_constant_rows;
+use super::guesses::assume_unit_stride;
 use super::layout::{Offset, Shape, spread};
+use super::strides::{divide, stride_options};
 use crate::guard::{AssumptionKind, Definition, InvariantId};
-use crate::ir::ValueKind;
-use crate::model::algebra::{Condition, Monomial, Poly, Term, Var};
+use crate::model::algebra::{Condition, Poly, Term, Var};
 use crate::model::control::{Graph, Scope};
 use crate::model::evolution::Evolution;
 use crate::model::facts::Facts;
 use crate::model::failure::{Built, Failure, Recover};
 use crate::model::reason::Reason;
 use conure_polyhedra::Int;
-use indexmap::IndexMap;
-use std::collections::BTreeMap;
 
 /// The order of dimensions that moves none.
 const AS_GIVEN: &[usize] = &[];
-/// The most sets of strides that are compared.
-const MAX_OPTIONS: usize = 8;
 
 /// How badly a shape fits at typical sizes, in bytes.
 #[derive(PartialEq)]
@@ -69,69 +66,6 @@ pub(super) fn shape(
     }
     into_elements(&mut flat, offsets);
     Ok(flat)
-}
-
-/// If every stride of a matrix is a number of bytes from a descriptor, assumes that the first is one element.
-fn assume_unit_stride(evolution: &mut Evolution, offsets: &[Offset]) -> Built<()> {
-    let mut strides = Vec::new();
-    for slope in offsets.iter().flat_map(|offset| evolution.slopes(&offset.bytes, offset.at)) {
-        let Some(&Var::Symbol(id)) = slope.as_var() else { return Ok(()) };
-        let origin = evolution.facts.invariants[id].origin.map(|value| &evolution.region.value(value).kind);
-        let (Some(ValueKind::Load(from)), Definition::Input(_) | Definition::Load { .. }) =
-            (origin, &evolution.facts.invariants[id].definition)
-        else {
-            return Ok(());
-        };
-        strides.push((evolution.region.root(from.pointer).offset, id));
-    }
-    strides.sort_unstable();
-    strides.dedup();
-    match (strides.as_slice(), offsets.iter().map(|offset| offset.size).min()) {
-        (&[(_, first), _, ..], Some(size @ 2..)) => {
-            evolution.rewrite(first, Poly::constant(i64::from(size)), AssumptionKind::UnitStride)
-        }
-        _ => Ok(()),
-    }
-}
-
-/// The ways to pick the run-time strides. `a[j][i]` with `j` counted from `i` has the slopes `n` and
-/// `n + 1`, and either could be the length of a row.
-fn stride_options(evolution: &Evolution, offsets: &[Offset]) -> Vec<Vec<Poly>> {
-    let slopes: Vec<Poly> = offsets.iter().flat_map(|offset| evolution.slopes(&offset.bytes, offset.at)).collect();
-    let mut groups: IndexMap<Monomial, Vec<Poly>> = IndexMap::new();
-    let mut monomials: BTreeMap<Monomial, Int> = BTreeMap::new();
-    for slope in slopes.iter().filter(|slope| slope.degree() > 0) {
-        for Term { monomial, coefficient } in slope.without_constant().terms() {
-            let common = monomials.entry(monomial.clone()).or_default();
-            *common = common.gcd(coefficient);
-        }
-        let lead = slope.leading_term().expect("it is no constant").monomial.clone();
-        let members = groups.entry(lead).or_default();
-        if !members.contains(slope) {
-            members.push(slope.clone());
-        }
-    }
-    groups.sort_by_cached_key(|lead, _| std::cmp::Reverse(lead.len()));
-    let mut options = vec![Vec::new()];
-    for (_, mut members) in groups {
-        members
-            .sort_by_key(|member| (member.leading_term().map(|term| term.coefficient.clone()), member.terms().len()));
-        options = members
-            .iter()
-            .flat_map(|member| options.iter().map(|outer| [&outer[..], std::slice::from_ref(member)].concat()))
-            .collect();
-        options.truncate(MAX_OPTIONS);
-    }
-    let mut by_monomial: Vec<Poly> =
-        monomials.into_iter().map(|(monomial, common)| Poly::term(monomial, common)).collect();
-    by_monomial.sort_by_key(|stride| std::cmp::Reverse(stride.degree()));
-    if options
-        .iter()
-        .all(|option| option.len() != by_monomial.len() || !option.iter().all(|stride| by_monomial.contains(stride)))
-    {
-        options.push(by_monomial);
-    }
-    options
 }
 
 /// Moves into the origin what all accesses share, unless the domains speak of it too.
@@ -231,7 +165,7 @@ fn refuse_flat_loops(evolution: &mut Evolution, shape: &Shape, offsets: &[Offset
         {
             for &(_, at) in &flat {
                 if let depth @ 2.. = evolution.graph.depth(at) {
-                    evolution.ask_for_rows(depth - 1, width, at);
+                    evolution.ask_for_rows(depth - 1, width, None, at);
                 }
             }
         }
@@ -297,26 +231,6 @@ fn with_constant_rows(evolution: &mut Evolution, whole: Shape, offsets: &[Offset
     };
     let is_distinct = !is_written || assume_distinct(evolution, &inner, offsets).if_affine()? == Some(true);
     Ok(if is_distinct { split } else { whole })
-}
-
-/// Divides each offset by the strides in turn. What remains is a last subscript, in bytes.
-fn divide(offsets: &[Offset], mut strides: Vec<Poly>) -> Option<Shape> {
-    let mut subscripts = Vec::new();
-    for offset in offsets {
-        let (mut row, mut rest) = (Vec::new(), offset.bytes.clone());
-        for stride in &strides {
-            let (quotient, remainder) = rest.divide(stride);
-            row.push(quotient);
-            rest = remainder;
-        }
-        row.push(rest);
-        if !row.iter().flat_map(Poly::terms).all(Term::is_linear) {
-            return None;
-        }
-        subscripts.push(row);
-    }
-    strides.push(Poly::constant(1));
-    Some(Shape { origin: Poly::default(), strides, subscripts })
 }
 
 /// Counts the last subscript in the largest elements that every access covers whole.

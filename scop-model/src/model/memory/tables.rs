@@ -2,11 +2,11 @@
 
 use super::extent::{Bytes, Extent, fits_errno, span};
 use super::state::Memory;
-use crate::guard::{self, AssumptionKind};
-use crate::model::algebra::{Condition, Field, Poly, Reading, Var};
+use crate::guard::{self, AssumptionKind, Definition};
+use crate::model::algebra::{Condition, Field, Poly, Reading, Var, formula};
 use crate::model::control::{Scope, VertexId};
 use crate::model::evolution::Evolution;
-use crate::model::facts::{Column, Visit};
+use crate::model::facts::{Column, Lookup, Visit};
 use crate::model::failure::{Built, Failure};
 use crate::model::reason::Reason;
 use crate::op::Type;
@@ -28,6 +28,19 @@ impl Memory {
         }
         Ok(())
     }
+}
+
+/// Defines the least and the greatest entry of each table of indices.
+pub fn define_lookups(evolution: &mut Evolution) -> Built<()> {
+    for Lookup { field, visit, ends, .. } in evolution.tables.lookups().to_vec() {
+        let field = Field { row: Poly::default(), ..field };
+        let [first, last] = rows_to_scan(evolution, &field, &[visit])?;
+        let (column, rows) = (guard_column(evolution, &field)?, [formula(&first)?, formula(&last)?]);
+        for (id, is_greatest) in ends.into_iter().zip([false, true]) {
+            evolution.facts.invariants[id].definition = Definition::Extreme { column, rows: rows.clone(), is_greatest };
+        }
+    }
+    Ok(())
 }
 
 /// The row that each instance of a visit loads.

@@ -8,7 +8,7 @@ use conure_polyhedra::Aff;
 use cranelift_entity::SecondaryMap;
 
 /// The fewest links that make a loop. Shorter chains are as good as straight code.
-const MIN_LINKS: usize = 12;
+pub(crate) const MIN_LINKS: usize = 12;
 /// The most nodes in the terms of one link.
 const MAX_NODES: usize = 24;
 

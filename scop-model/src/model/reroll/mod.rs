@@ -24,6 +24,8 @@ use crate::Scop;
 use chain::{Chain, find_chain};
 use conure_polyhedra::Result;
 
+pub(crate) use chain::MIN_LINKS;
+
 /// Rolls up every chain. If any edit fails its check, the SCoP stays as it was.
 pub(super) fn reroll(scop: &mut Scop) -> Result<()> {
     reroll_by(scop, roll::roll)

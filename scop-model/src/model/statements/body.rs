@@ -10,7 +10,7 @@ use crate::model::evolution::{Evolution, Mode};
 use crate::model::failure::{Built, Failure, OrNotAffine, Recover};
 use crate::model::reason::Reason;
 use crate::model::survey::Variation;
-use crate::op::{Errno, Flags, Op, Type};
+use crate::op::{Binary, Errno, Flags, Op, Type};
 use crate::{Access, ArrayId, Index, Node, NodeId, NodeKind, ScalarKind};
 
 impl Draft {
@@ -125,7 +125,13 @@ impl Draft {
                 ValueKind::Phi(_) => self.layout.segments[segment].head != at,
                 _ => is_harmless(evolution.region, value),
             };
-            let when = if may_run_anyway { None } else { self.predicate(evolution, segment, at)? };
+            let mut when = if may_run_anyway { None } else { self.predicate(evolution, segment, at)? };
+            if let ValueKind::LoadIf(test, _) = evolution.region.value(value).kind {
+                let test = self.node(evolution, segment, test, at)?;
+                let sketch = &mut self.sketches[segment];
+                let both = |runs| sketch.apply(Op::Binary(Binary::And), &[runs, test], Type::BOOL);
+                when = Some(when.map_or(test, both));
+            }
             let node = &mut self.sketches[segment].nodes[id];
             (node.kind, node.when) = (kind, when);
         }
@@ -155,7 +161,7 @@ impl Draft {
                     [self.node(evolution, segment, *base, at)?, self.wide_node(evolution, segment, &bytes, at)?];
                 NodeKind::Apply(Op::PointerAdd, Flags::NONE, operands.as_slice().into())
             }
-            ValueKind::Load(from) => {
+            ValueKind::Load(from) | ValueKind::LoadIf(_, from) => {
                 let address = place_address(evolution, from.pointer, value, at)?;
                 self.add_access(
                     evolution,

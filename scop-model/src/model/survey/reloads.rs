@@ -17,7 +17,8 @@ impl Survey<'_> {
         let (mut phis, mut leaves, mut next) = (vec![phi], Vec::new(), 0);
         while let Some(&phi) = phis.get(next) {
             let ValueKind::Phi(incoming) = &self.region.value(phi).kind else { return None };
-            for input in incoming.iter().map(|&(from, value)| self.before_folding(value, from, phi)) {
+            let incoming = incoming.iter().filter(|edge| !self.region.flow.is_doomed[edge.0]);
+            for input in incoming.map(|&(from, value)| self.before_folding(value, from, phi)) {
                 let list = if self.is_inner_phi(input) { &mut phis } else { &mut leaves };
                 if !list.contains(&input) {
                     list.push(input);

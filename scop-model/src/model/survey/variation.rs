@@ -48,7 +48,8 @@ impl Survey<'_> {
                     }
                 }
                 ValueKind::Load(_) if is_number => self.sort_written_load(id),
-                ValueKind::Allocate { bytes, .. } if self.variation[bytes] == Variation::Fixed => Variation::Fixed,
+                // The size of a section whose ends both move may yet be fixed.
+                ValueKind::Allocate { bytes, .. } if self.variation[bytes] <= Variation::Static => Variation::Fixed,
                 ValueKind::Apply(Op::Intrinsic(Intrinsic::UMin), _, ref operands) => match self.chunk_size(id) {
                     Some((size, _)) => {
                         self.stored.insert(id, size);

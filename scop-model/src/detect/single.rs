@@ -1,0 +1,27 @@
+//! The single loops that are worth a model, since a guard would remove what keeps LLVM from vectorizing them well.
+
+use crate::analysis::{ControlFlow, CycleId};
+use crate::ir::{Function, ValueId, ValueKind};
+use crate::model::MIN_LINKS;
+use crate::op::{Op, Type};
+
+/// Whether an innermost loop reloads a pointer that its stores might change, takes roots that may set `errno`, or sums a chunk
+/// that LLVM has unrolled.
+pub(super) fn is_hindered(function: &Function, flow: &ControlFlow, cycle: CycleId) -> bool {
+    let is_inside = |id: ValueId| function.values[id].block.is_some_and(|block| flow.innermost[block] == Some(cycle));
+    let later = flow.order[flow.rank[flow.cycles[cycle].header]..].iter().take(super::Limit::Blocks.most());
+    let blocks = later.filter(|&&block| flow.innermost[block] == Some(cycle) && !flow.is_doomed[block]);
+    let (mut loads, mut stores, mut is_blocked) = (0, 0, false);
+    for value in blocks.flat_map(|&block| &function.blocks[block].instructions).map(|&id| &function.values[id]) {
+        match value.kind {
+            ValueKind::Load(from) if value.ty == Type::Pointer => is_blocked |= !is_inside(from.pointer),
+            ValueKind::Load(_) => loads += 1,
+            ValueKind::Store(to, stored) if is_inside(to.pointer) && function.values[stored].ty != Type::Pointer => {
+                stores += 1
+            }
+            ValueKind::Apply(Op::LibrarySqrt, ..) => is_blocked = true,
+            _ => {}
+        }
+    }
+    if stores > 0 { is_blocked } else { loads >= MIN_LINKS }
+}

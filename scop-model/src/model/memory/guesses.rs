@@ -1,0 +1,61 @@
+//! Finds the run-time strides that are likely to be one element, and the steps of windows.
+
+use super::layout::Offset;
+use crate::guard::{AssumptionKind, Definition, InvariantId};
+use crate::ir::ValueKind;
+use crate::model::algebra::{Poly, Term, Var};
+use crate::model::evolution::Evolution;
+use crate::model::failure::Built;
+
+/// If every stride of a matrix is loaded from its description, assumes that one of them is an element: the first if they are
+/// in bytes, as in Fortran's descriptors, and else the last.
+pub(super) fn assume_unit_stride(evolution: &mut Evolution, offsets: &[Offset]) -> Built<()> {
+    let Some(size) = offsets.iter().map(|offset| i64::from(offset.size)).min() else { return Ok(()) };
+    let mut strides = Vec::new();
+    for slope in offsets.iter().flat_map(|offset| evolution.slopes(&offset.bytes, offset.at)) {
+        let [Term { monomial, coefficient }] = slope.terms() else { return Ok(()) };
+        let &[Var::Symbol(id)] = monomial.as_slice() else { return Ok(()) };
+        let Some(position) = position_in_description(evolution, id) else { return Ok(()) };
+        strides.push((position, id, coefficient.clone()));
+    }
+    strides.sort_unstable();
+    strides.dedup();
+    let all_count = |bytes: i64| strides.iter().all(|stride| stride.2 == bytes);
+    match strides[..] {
+        [_, .., (_, last, _)] if all_count(size) && evolution.may_be_step(last) => evolution.guess_stride(last),
+        [(_, first, _), _, ..] if all_count(1) => {
+            evolution.rewrite(first, Poly::constant(size), AssumptionKind::UnitStride)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Where a symbol lies in the object that it is loaded from.
+fn position_in_description(evolution: &Evolution, id: InvariantId) -> Option<i64> {
+    let invariant = &evolution.facts.invariants[id];
+    match (&evolution.region.value(invariant.origin?).kind, &invariant.definition) {
+        (ValueKind::Load(from), Definition::Input(_) | Definition::Load { .. }) => {
+            Some(evolution.region.root(from.pointer).offset)
+        }
+        _ => None,
+    }
+}
+
+/// Guesses the steps of windows. In `a[(y * step + dy) * n + x * step + dx]`, each of two counters moves `step` times as far
+/// as another.
+pub(super) fn guess_steps(evolution: &mut Evolution, offset: &Offset) -> Built<()> {
+    let slopes = evolution.slopes(&offset.bytes, offset.at);
+    let symbols = slopes.iter().flat_map(Poly::vars).filter_map(|var| match var {
+        Var::Symbol(id) => Some(*id),
+        _ => None,
+    });
+    for id in symbols {
+        let step = Poly::from(Var::Symbol(id));
+        let (stepping, others): (Vec<&Poly>, Vec<&Poly>) = slopes.iter().partition(|it| it.mentions(&Var::Symbol(id)));
+        let slides = |slope: &&Poly| others.iter().any(|&other| other * &step == **slope);
+        if stepping.len() > 1 && stepping.iter().all(slides) && evolution.may_be_step(id) {
+            evolution.guess_step(id)?;
+        }
+    }
+    Ok(())
+}
