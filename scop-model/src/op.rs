@@ -104,6 +104,20 @@ named_enum! {
     }
 }
 
+impl FloatCompare {
+    /// Its outcome on two numbers.
+    pub(crate) fn holds(self, left: f64, right: f64) -> bool {
+        use FloatCompare::*;
+        use std::cmp::Ordering;
+        match left.partial_cmp(&right) {
+            None => matches!(self, Uno | Ueq | Ugt | Uge | Ult | Ule | Une),
+            Some(Ordering::Less) => matches!(self, Olt | Ole | One | Ord | Ult | Ule | Une),
+            Some(Ordering::Equal) => matches!(self, Oeq | Oge | Ole | Ord | Ueq | Uge | Ule),
+            Some(Ordering::Greater) => matches!(self, Ogt | Oge | One | Ord | Ugt | Uge | Une),
+        }
+    }
+}
+
 named_enum! {
     /// A conversion to the type of the result.
     Cast {

@@ -25,7 +25,7 @@ fn attach(scop: &mut Scop, part: ArrayId) -> Result {
     let [start, load, store, result] = places[..] else { return Err(wrong("is used elsewhere")) };
     let [first, update, last] = [start, load, result].map(|place| &scop.statements[place.statement]);
     let reduction =
-        Reduction::of(update).into_iter().find(|found| found.load == load.node && found.store == store.node);
+        Reduction::in_order(update).into_iter().find(|found| found.load == load.node && found.store == store.node);
     let (Some(reduction), true) = (reduction, load.statement == store.statement) else {
         return Err(wrong("is no reduction"));
     };
@@ -33,14 +33,9 @@ fn attach(scop: &mut Scop, part: ArrayId) -> Result {
     let identity = reduction.identity(scop[load].ty).map(NodeKind::Constant);
     let is_started = matches!(&first.body.values().collect::<Vec<_>>()[..], [value, store]
         if Some(&value.kind) == identity.as_ref() && store.is_store() && store.when.is_none());
-    let merge = Reduction::of(last).pop().filter(|merge| {
-        let is_one_step = |node: &conure_scop_model::Node| match &node.kind {
-            NodeKind::Apply(op, flags, operands) => {
-                (*op, *flags) == (reduction.operator, reduction.flags) && operands[..] == [merge.load, result.node]
-            }
-            _ => false,
-        };
-        last.body.len() == 4 && last.body.values().any(is_one_step) && scop[result].when.is_none()
+    let merge = Reduction::in_order(last).pop().filter(|merge| {
+        let is_all = crate::edit::roots(&last.body).eq([merge.store]);
+        is_all && merge.merges(&last.body, result.node, &reduction) && scop[result].when.is_none()
     });
     let (Some(merge), true) = (merge, is_started) else { return Err(wrong("does not start empty and end merged")) };
     let chain = crate::edit::slice(&update.body, [store.node]);

@@ -117,12 +117,19 @@ pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<Vec<Vec<Aff>>> {
     for (depth, id) in loops.into_iter().filter(|&(depth, _)| depth > 0) {
         let is_inside = |statement: &Statement| statement.loops.get(depth) == Some(&id);
         // A window of fixed length is best left a box.
-        let mut is_box = true;
+        let mut iterations = Set::empty(Tuple::anonymous(depth + 1));
         for statement in scop.statements.iter().filter(|statement| is_inside(statement)) {
-            let is_slanted = |aff: &Aff| aff.involves_dim(depth) && (0..depth).any(|outer| aff.involves_dim(outer));
-            is_box &= !statement.domain.constraints()?.iter().flatten().any(|constraint| is_slanted(&constraint.aff));
+            let shadow = statement.domain.project_out(depth + 1, statement.dims() - depth - 1)?;
+            iterations = iterations.union(&shadow.with_tuple(Tuple::anonymous(depth + 1))?)?;
         }
-        if is_box {
+        let is_slanted = |aff: &Aff| aff.involves_dim(depth) && (0..depth).any(|outer| aff.involves_dim(outer));
+        let is_box = |set: &Set| set.constraints().map(|all| !all.iter().flatten().any(|it| is_slanted(&it.aff)));
+        let mut are_boxes = true;
+        for statement in scop.statements.iter().filter(|statement| is_inside(statement)) {
+            are_boxes &= is_box(&statement.domain)?;
+        }
+        // Tests of the borders may cut it into slanted parts.
+        if are_boxes || !is_box(&iterations)? && is_box(&iterations.coalesce()?)? {
             continue;
         }
         let accesses = scop.statements.iter().filter(|statement| is_inside(statement)).flat_map(Statement::accesses);

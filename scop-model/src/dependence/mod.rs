@@ -6,6 +6,7 @@
 
 mod dataflow;
 mod reduction;
+mod selection;
 
 pub use dataflow::{Dataflow, Place, Sources};
 pub use reduction::Reduction;

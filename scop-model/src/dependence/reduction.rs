@@ -1,7 +1,9 @@
 //! Recognizes updates `element = element ∘ term` whose terms may be combined in any order.
 
+use super::selection::Selection;
 use super::{Dependence, Place};
 use crate::op::{Binary, Flags, Intrinsic, Op, Type};
+use crate::scop::Node;
 use crate::{Body, NodeId, NodeKind, Scop, Statement};
 use conure_polyhedra::{Aff, Map, Result, Tuple};
 
@@ -20,6 +22,8 @@ pub struct Reduction {
     pub operator: Op,
     /// The fast-math flags that all its operations have.
     pub flags: Flags,
+    /// Set if the operator is a select, whose terms must keep their order.
+    selection: Option<Selection>,
 }
 
 /// Whether a dependence that the loop at `depth` carries links two updates by one operator, whose partial results
@@ -82,14 +86,55 @@ impl Reduction {
         body.keys().filter_map(|node| Reduction::from_load(body, node)).collect()
     }
 
-    fn from_load(body: &Body, load: NodeId) -> Option<Reduction> {
+    /// Those in a statement, and also its running maxima and minima of floats. Runs of their terms may be combined first, but
+    /// the terms must keep their order.
+    pub fn in_order(statement: &Statement) -> Vec<Reduction> {
+        let body = &statement.body;
+        let find = |node| Reduction::from_load(body, node).or_else(|| Reduction::from_selection(body, node));
+        body.keys().filter_map(find).collect()
+    }
+
+    /// The only store to the array that an accumulator is loaded from.
+    fn store_of(body: &Body, load: NodeId) -> Option<NodeId> {
         let NodeKind::Load(element) = &body[load].kind else { return None };
-        let touches = body.values().filter(|node| node.access().is_some_and(|access| access.array == element.array));
-        let stores = touches.filter(|node| node.is_store()).count();
-        if stores != 1 || !element.is_exact() || body[load].when.is_some() {
-            return None;
+        let is_store =
+            |&id: &NodeId| body[id].is_store() && body[id].access().is_some_and(|it| it.array == element.array);
+        let [store] = body.keys().filter(is_store).collect::<Vec<_>>()[..] else { return None };
+        let is_plain = element.is_exact() && body[load].when.is_none() && body[store].when.is_none();
+        (is_plain && body[store].access()?.is_same_element(element)).then_some(store)
+    }
+
+    fn from_selection(body: &Body, load: NodeId) -> Option<Reduction> {
+        let store = Reduction::store_of(body, load)?;
+        let selection = Some(Selection::find(body, load, body[store].inputs()[0])?);
+        Some(Reduction { load, store, operator: Op::Select, flags: Flags::NONE, selection })
+    }
+
+    /// Adds to a body what combines two partial results of this reduction, which lies in `own`.
+    pub fn combine(&self, own: &Body, body: &mut Body, operands: [NodeId; 2]) -> NodeId {
+        match self.selection {
+            Some(selection) => selection.copy(own, self.load, body, operands),
+            None => {
+                let kind = NodeKind::Apply(self.operator, self.flags, operands.into_iter().collect());
+                body.push(Node { kind, ..own[self.load].clone() })
+            }
         }
-        let (mut value, mut found) = (load, None);
+    }
+
+    /// Whether this one, which lies in `body`, does no more than combine its accumulator and `term` as `other` would.
+    pub fn merges(&self, body: &Body, term: NodeId, other: &Reduction) -> bool {
+        let step = &body[body[self.store].inputs()[0]].kind;
+        match (self.selection, other.selection) {
+            (Some(ours), Some(theirs)) => ours.term == term && ours.takes == theirs.takes,
+            (None, None) => {
+                *step == NodeKind::Apply(other.operator, other.flags, [self.load, term].into_iter().collect())
+            }
+            _ => false,
+        }
+    }
+
+    fn from_load(body: &Body, load: NodeId) -> Option<Reduction> {
+        let (store, mut value, mut found) = (Reduction::store_of(body, load)?, load, None);
         loop {
             let mut uses = body.iter().flat_map(|(id, node)| {
                 node.inputs().into_iter().enumerate().filter(|&(_, input)| input == value).map(move |(at, _)| (id, at))
@@ -103,8 +148,8 @@ impl Reduction {
                     let shared = flags.fast_math() & found.map_or(u32::MAX, |(_, flags): (_, Flags)| flags.fast_math());
                     (value, found) = (user, Some((step, Flags::from_fast_math(shared))));
                 }
-                NodeKind::Store(target, _) if target.is_same_element(element) => {
-                    return found.map(|(operator, flags)| Reduction { load, store: user, operator, flags });
+                _ if user == store => {
+                    return found.map(|(operator, flags)| Reduction { load, store, operator, flags, selection: None });
                 }
                 _ => return None,
             }
@@ -130,6 +175,7 @@ impl Reduction {
         let ones = if let Type::Int(bits) = ty { u64::MAX >> (64 - bits) } else { 0 };
         Some(match self.operator {
             Op::Binary(Binary::Add | Binary::Or | Binary::Xor) | Op::Intrinsic(Intrinsic::UMax) => 0,
+            Op::Select => float(self.selection?.identity()?),
             Op::Binary(Binary::Mul) => 1,
             Op::Binary(Binary::And) | Op::Intrinsic(Intrinsic::UMin) => ones,
             Op::Intrinsic(Intrinsic::SMin) => ones >> 1,

@@ -1,6 +1,6 @@
 //! The meaning of each pure operation, on the bits of its operands.
 
-use crate::op::{Binary, Cast, FloatCompare, IntCompare, Intrinsic, Op, Overflow, Type};
+use crate::op::{Binary, Cast, IntCompare, Intrinsic, Op, Overflow, Type};
 use std::cmp::Ordering;
 
 fn width(ty: Type) -> u32 {
@@ -33,9 +33,7 @@ pub(super) fn apply(op: Op, result: Type, operands: &[(u64, Type)]) -> Option<u6
         (Op::Binary(op), &[(left, ty), (right, _)]) => binary(op, left, right, ty)?,
         (Op::FNeg, &[(value, ty)]) => value ^ (1 << (width(ty) - 1)),
         (Op::ICmp(predicate), &[(left, ty), (right, _)]) => compare_ints(predicate, left, right, ty).into(),
-        (Op::FCmp(predicate), &[(left, ty), (right, _)]) => {
-            compare_floats(predicate, float(left, ty).partial_cmp(&float(right, ty))).into()
-        }
+        (Op::FCmp(predicate), &[(left, ty), (right, _)]) => predicate.holds(float(left, ty), float(right, ty)).into(),
         (Op::Overflows(arithmetic), &[(left, ty), (right, _)]) => overflows(arithmetic, left, right, ty)?.into(),
         (Op::Cast(op), &[(value, from)]) => cast(op, value, from, result),
         (Op::Select, &[(condition, _), (then, _), (otherwise, _)]) => [otherwise, then][usize::from(condition != 0)],
@@ -98,16 +96,6 @@ fn compare_ints(predicate: IntCompare, left: u64, right: u64, ty: Type) -> bool 
         Ordering::Less => matches!(predicate, Ne | Ult | Ule | Slt | Sle),
         Ordering::Equal => matches!(predicate, Eq | Uge | Ule | Sge | Sle),
         Ordering::Greater => matches!(predicate, Ne | Ugt | Uge | Sgt | Sge),
-    }
-}
-
-fn compare_floats(predicate: FloatCompare, order: Option<Ordering>) -> bool {
-    use FloatCompare::*;
-    match order {
-        None => matches!(predicate, Uno | Ueq | Ugt | Uge | Ult | Ule | Une),
-        Some(Ordering::Less) => matches!(predicate, Olt | Ole | One | Ord | Ult | Ule | Une),
-        Some(Ordering::Equal) => matches!(predicate, Oeq | Oge | Ole | Ord | Ueq | Uge | Ule),
-        Some(Ordering::Greater) => matches!(predicate, Ogt | Oge | One | Ord | Ugt | Uge | Une),
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::{BlockId, Function, Place, Value, ValueId, ValueKind};
 use crate::op::{Binary, Flags, Op, Type};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 /// The most tests that one address may depend on. Each doubles the loads.
 const MAX_TESTS: usize = 2;
@@ -17,6 +17,8 @@ struct Splitter<'a> {
     function: &'a mut Function,
     load: ValueId,
     added: Vec<ValueId>,
+    /// For each test so far in the block, the truth values under which it holds and fails.
+    sides: &'a mut IndexMap<ValueId, [ValueId; 2]>,
 }
 
 impl Function {
@@ -31,11 +33,13 @@ impl Function {
     }
 
     fn split_in(&mut self, block: BlockId, origins: &mut Vec<ValueId>) {
+        let sides = &mut IndexMap::new();
         for load in std::mem::take(&mut self.blocks[block].instructions) {
             if let ValueKind::Load(from) = self.values[load].kind
                 && let Some(tests) = self.choosing_tests(from.pointer)
             {
-                let (count, mut splitter) = (self.values.len(), Splitter { function: self, load, added: Vec::new() });
+                let (count, mut splitter) =
+                    (self.values.len(), Splitter { function: self, load, added: Vec::new(), sides });
                 let (kind, added) = (splitter.choose(from, &tests, None), splitter.added);
                 self.values[load].kind = kind;
                 self.blocks[block].instructions.extend(added);
@@ -108,16 +112,23 @@ impl Splitter<'_> {
         self.add(ValueKind::Apply(op, Flags::NONE, operands.into()), Type::BOOL)
     }
 
+    fn sides_of(&mut self, test: ValueId) -> [ValueId; 2] {
+        if !self.sides.contains_key(&test) {
+            // An inner test may be poison where an outer one does not choose it.
+            let (frozen, one) = (self.truth(Op::Freeze, &[test]), self.add(ValueKind::Constant(1), Type::BOOL));
+            let negated = self.truth(Op::Binary(Binary::Xor), &[frozen, one]);
+            self.sides.insert(test, [frozen, negated]);
+        }
+        self.sides[&test]
+    }
+
     /// What gives the value at a place, where `when` holds.
     fn choose(&mut self, from: Place, tests: &[ValueId], when: Option<ValueId>) -> ValueKind {
         let Some((&test, others)) = tests.split_first() else {
             return ValueKind::LoadIf(when.expect("there was a test"), from);
         };
-        let (ty, one) = (self.function.values[self.load].ty, self.add(ValueKind::Constant(1), Type::BOOL));
-        // An inner test may be poison where an outer one does not choose it.
-        let frozen = self.truth(Op::Freeze, &[test]);
-        let sides = [(true, frozen), (false, self.truth(Op::Binary(Binary::Xor), &[frozen, one]))];
-        let [then, otherwise] = sides.map(|(holds, taken)| {
+        let (ty, [frozen, negated]) = (self.function.values[self.load].ty, self.sides_of(test));
+        let [then, otherwise] = [(true, frozen), (false, negated)].map(|(holds, taken)| {
             let taken = when.map_or(taken, |when| self.truth(Op::Binary(Binary::And), &[when, taken]));
             let pointer = self.given(from.pointer, test, holds);
             let kind = self.choose(Place { pointer, ..from }, others, Some(taken));

@@ -2,7 +2,7 @@
 
 use super::natural_loops;
 use crate::Scop;
-use crate::ir::{BlockId, Function, ValueId};
+use crate::ir::{BlockId, Function, ValueId, ValueKind};
 use indexmap::IndexMap;
 
 /// One entry of a loop's metadata, such as `llvm.loop.unroll.count` with the operand 4.
@@ -73,7 +73,11 @@ impl Directives {
             }
         }
         let nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
-        let odds = |source: ValueId| Some((source, *self.odds.get(&function.values[source].block?)?));
+        let odds = |source: ValueId| match function.values[source].kind {
+            // The original loads one of the elements in each iteration, whichever it is.
+            ValueKind::LoadIf(..) => Some((source, 0.5)),
+            _ => Some((source, *self.odds.get(&function.values[source].block?)?)),
+        };
         scop.provenance.odds = nodes.filter(|node| node.when.is_some()).filter_map(|node| odds(node.source?)).collect();
         // A marked instruction may have no node, so the statement ends at the last one before it that has.
         let has_node = |value: &&ValueId| {

@@ -22,7 +22,7 @@ pub fn detach(scop: &mut Scop) -> Result<Changes> {
                 && reduction.identity(load.ty).is_some()
                 && !moves(load, statement.dims() - 1)
         };
-        candidates.extend(Reduction::of(statement).into_iter().filter(is_candidate).map(|found| (index, found)));
+        candidates.extend(Reduction::in_order(statement).into_iter().filter(is_candidate).map(|found| (index, found)));
     }
     if candidates.is_empty() {
         return Ok(Changes::default());
@@ -48,7 +48,7 @@ fn moves(access: &Node, dim: usize) -> bool {
 /// How many loops should stay outside the new accumulator, unless the statement has a parallel loop without one.
 fn freeing_depth(scop: &Scop, dependences: &Dependences, index: usize, reduction: &Reduction) -> Result<Option<usize>> {
     let (statement, load) = (&scop.statements[index], Place { statement: index, node: reduction.load });
-    let reductions = Reduction::of(statement);
+    let reductions = Reduction::in_order(statement);
     for depth in 0..statement.dims() - 1 {
         let cycle = cycle_through(scop, dependences, index, depth)?;
         let mut carried = Vec::new();
@@ -147,8 +147,7 @@ fn detach_at(scop: &mut Scop, index: usize, reduction: &Reduction, depth: usize)
     start.push(Node::new(NodeKind::Store(part.clone(), identity), Type::Void));
     let mut merge = Body::new();
     let operands = [load.clone(), Node::new(NodeKind::Load(part), load.ty)].map(|node| merge.push(node));
-    let kind = NodeKind::Apply(reduction.operator, reduction.flags, operands.into_iter().collect());
-    let (total, mut store) = (merge.push(Node { kind, ..load.clone() }), store.clone());
+    let (total, mut store) = (reduction.combine(&update.body, &mut merge, operands), store.clone());
     store.map_inputs(|_| total);
     merge.push(store);
 

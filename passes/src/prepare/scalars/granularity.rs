@@ -1,6 +1,6 @@
 //! Splits statements, so that the scheduler can move their parts separately.
 
-use super::{Change, Changes};
+use super::{Change, Changes, tails};
 use crate::edit;
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::op::{Binary, Flags, Op};
@@ -18,7 +18,7 @@ pub enum Granularity {
     Store,
     /// One load, store or operation. A product stays with the sum that it may be fused with.
     Instruction,
-    /// As little as can be without a new scalar between the parts.
+    /// As little as can be without a new scalar between the parts. Only a serial sum of dear terms is cut from them.
     #[default]
     ScalarIndependent,
 }
@@ -41,6 +41,12 @@ pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<Cha
             Granularity::Store => cut(scop, body, body.values().map(is_array_store).collect()),
             Granularity::Instruction => cut(scop, body, body.values().map(|node| !is_leaf(node)).collect()),
         })
+    })?;
+    split_each(scop, |scop, whole| {
+        let (body, front) =
+            tails::with_tail_last(scop, whole).filter(|_| granularity == Granularity::ScalarIndependent)?;
+        let last = body.keys().take(front).rfind(|&id| !is_leaf(&body[id]));
+        Some(cut(scop, &body, body.keys().map(|id| Some(id) == last).collect()))
     })?;
     Ok(Changes::of(Change::NewStatement, scop.statements.len() - before))
 }

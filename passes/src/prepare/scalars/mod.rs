@@ -12,6 +12,7 @@ mod expand;
 mod forward;
 mod granularity;
 mod simplify;
+mod tails;
 mod zone;
 
 pub use changes::{Change, Changes};

@@ -3,9 +3,10 @@
 use super::state::{Evolution, Mode, Obligation};
 use crate::guard::{AssumptionKind, InvariantId};
 use crate::model::algebra::{Condition, Poly, Range, Var, limits};
-use crate::model::control::{Scope, VertexId};
+use crate::model::control::{Edge, Scope, VertexId};
 use crate::model::failure::{Built, Failure, Recover, not_affine};
 use crate::model::reason::Reason;
+use crate::model::survey::Variation;
 use conure_polyhedra::{Aff, Int, Set};
 
 impl Evolution<'_> {
@@ -88,7 +89,9 @@ impl Evolution<'_> {
             return Ok(true);
         }
         if condition.any(&mut |var| matches!(var, Var::Field(_))) {
-            return Ok(self.require_of_entries(condition, at).if_affine()?.is_some());
+            return Ok(
+                self.is_tested_above(condition, at)? || self.require_of_entries(condition, at).if_affine()?.is_some()
+            );
         }
         if !is_lenient && let Some(bad) = self.violations(condition, at).if_affine()? {
             return self.exclude(&bad, at, kind);
@@ -107,6 +110,23 @@ impl Evolution<'_> {
         let is_idle = if is_lenient || test.is_true() { Condition::FALSE } else { self.executes(at)?.not() };
         self.facts.assume(&test.or(is_idle), kind)?;
         Ok(true)
+    }
+
+    /// Whether the original only gets to `at` through a test of a table's entry that implies a condition.
+    fn is_tested_above(&mut self, condition: &Condition, at: VertexId) -> Built<bool> {
+        let mut vertex = self.graph.leader(at);
+        while let [Edge { from, to }] = self.graph[vertex].controls[..] {
+            let test = self.region.block(self.graph[from].block).terminator.operand();
+            if self.graph[from].inner.is_none()
+                && test.is_some_and(|test| self.survey.variation(test) == Variation::Table)
+                && let Some(known) = self.leads_to(from, &[to]).if_affine()?
+                && known.and(condition.not()).as_constant() == Some(false)
+            {
+                return Ok(true);
+            }
+            vertex = self.graph.leader(from);
+        }
+        Ok(false)
     }
 
     /// Whether a condition is sure to hold wherever `at` runs. Assumes nothing.

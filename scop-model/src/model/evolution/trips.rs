@@ -96,6 +96,7 @@ impl Evolution<'_> {
     }
 
     pub(super) fn set_trips(&mut self, last: Poly, stays: Vec<Stay>, entry: VertexId) -> Built<Trips> {
+        self.facts.note_trips(&last);
         let mut ceiling = self.facts.range(&last, self.graph.scope(entry)).high.max(0.into());
         if ceiling > limits::MAX_TRIPS {
             ceiling = limits::MAX_TRIPS.into();

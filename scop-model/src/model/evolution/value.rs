@@ -170,6 +170,11 @@ impl Evolution<'_> {
             (Binary::Sub, ..) => self.evolve(left, at)? - self.evolve(right, at)?,
             (Binary::Mul, ..) => self.evolve(left, at)? * self.evolve(right, at)?,
             (Binary::Shl, Some(factor), _) => self.evolve(left, at)? * Poly::constant(factor),
+            (Binary::Shl, None, _) if constant.is_none() && self.survey.variation(right) == Variation::Fixed => {
+                let (one, by) = (self.facts.invariant_of(&Poly::constant(1), ty)?, self.invariant(right, at)?);
+                let factor = self.facts.invariants.apply(Op::Binary(Binary::Shl), vec![one, by], ty);
+                self.evolve(left, at)? * Poly::from(Var::Symbol(factor))
+            }
             (Binary::AShr, Some(divisor), _) => {
                 let numerator = self.signed(left, at)?;
                 // A stride in bytes, times a counter, is turned into elements.

@@ -134,12 +134,24 @@ impl Facts<'_> {
         })
     }
 
-    /// A polynomial's value at a typical point, where every size is the same large number.
+    /// Notes the symbols that a loop's trip count falls with.
+    pub fn note_trips(&mut self, count: &Poly) {
+        let symbols = |is_negative: bool| {
+            let terms = count.terms().iter().filter(move |term| term.coefficient.is_negative() == is_negative);
+            terms.filter_map(|term| if let [Var::Symbol(id)] = term.monomial[..] { Some(id) } else { None })
+        };
+        if symbols(false).next().is_some() {
+            self.starts.extend(symbols(true));
+        }
+    }
+
+    /// A polynomial's value at a typical point, where loops start early and every size is the same large number.
     pub fn sample(&self, poly: &Poly) -> Option<Int> {
         let typical = |var: &Var| {
             let Var::Symbol(id) = var else { return None };
             let range = &self.invariants[*id].range;
-            Some(Poly::constant(Int::from(TYPICAL_SIZE).max(range.low.clone()).min(range.high.clone())))
+            let usual = if self.starts.contains(id) { 1 } else { TYPICAL_SIZE };
+            Some(Poly::constant(Int::from(usual).max(range.low.clone()).min(range.high.clone())))
         };
         poly.substitute(&typical).as_constant()
     }

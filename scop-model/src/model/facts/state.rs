@@ -19,6 +19,8 @@ pub struct Facts<'a> {
     /// Those of them that follow from the definitions of their symbols.
     pub(super) identities: Vec<Poly>,
     pub(super) tests: Vec<Test>,
+    /// The symbols that loops count from, such as `lo` in a loop from `lo` to `hi`.
+    pub(super) starts: BTreeSet<InvariantId>,
     /// The instruction or block that new assumptions are put down to.
     location: Option<Location>,
     /// The block of which an edge is being ruled out.
@@ -36,6 +38,7 @@ impl<'a> Facts<'a> {
             inequalities: Vec::new(),
             identities: Vec::new(),
             tests: Vec::new(),
+            starts: BTreeSet::new(),
             location: None,
             checked_block: None,
             checked_by: HashMap::new(),

@@ -94,6 +94,10 @@ impl Memory {
             true,
         )?;
 
+        if triangle.is_none() {
+            // Each choice of a row or a column now stands by its own stride, where its extremes are exact.
+            offsets.iter_mut().enumerate().for_each(|(position, offset)| offset.bytes = shape.offset(position));
+        }
         let start = |&base: &InvariantId| {
             evolution.facts.invariant_of(&(Poly::from(Var::Base(base)) + &shape.origin), Type::Pointer)
         };

@@ -29,6 +29,12 @@ impl Shape {
         bytes.expect("the last stride is the size of an element") as u32
     }
 
+    /// The bytes from the base to the access at a position.
+    pub fn offset(&self, position: usize) -> Poly {
+        let steps = self.subscripts[position].iter().zip(&self.strides);
+        steps.fold(self.origin.clone(), |sum, (subscript, stride)| sum + subscript * stride)
+    }
+
     /// The elements that an access of `size` bytes covers.
     pub fn span(&self, size: u32) -> u32 {
         size / self.element_bytes()
