@@ -140,9 +140,9 @@ static long expected_rate(struct class *class, const struct forecast *forecast, 
   long own = forecast->rates[chosen], scaled = lesser(rate * foreseen / own, MOST_RATE);
   // The greater the gain that is foreseen, the less likely is a slow-down, unless the chosen version is slow beyond doubt.
   if (own < foreseen) scaled = lesser(scaled * foreseen / own, greater(DOUBT * foreseen, rate));
-  // A trial of the original gives up a gain at worst. One of new code may be a slow-down, and against the original it is one
-  // that the model has feared.
-  return rival == 0 ? scaled : greater(scaled + scaled / 2, chosen == 0 ? 2 * rate : 0);
+  // A trial of the original gives up a gain at worst. One of new code may be a slow-down, above all one that the model
+  // has feared.
+  return rival == 0 ? scaled : greater(scaled + scaled / 2, chosen == 0 && foreseen >= own ? 2 * rate : 0);
 }
 
 static long trial_length(long rival, long cycles) {

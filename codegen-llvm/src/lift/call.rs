@@ -110,6 +110,8 @@ impl Lifter<'_> {
                 _,
             ) => ValueKind::Hint(self.all(call.uses())),
             ("stacksave" | "stackrestore", _) if self.has_fixed_stack => ValueKind::Hint(self.all(call.operands())),
+            ("stacksave", _) => ValueKind::Hint(Vec::new()),
+            ("stackrestore", &[mark]) => ValueKind::Release(self.value(mark), Effect::Allocation),
             ("abs", &[operand, _]) if self.is_scalar(call) => {
                 ValueKind::Apply(Op::Intrinsic(Intrinsic::Abs), call.flags(), self.all(vec![operand]))
             }

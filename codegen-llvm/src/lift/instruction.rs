@@ -32,7 +32,9 @@ impl Lifter<'_> {
             (Some(LLVMStore), &[value, pointer]) if is_packed(value) && pointer.ty().is_plain_pointer() => {
                 self.store_bytes(instruction, value, pointer)
             }
-            (Some(LLVMAlloca), _) => self.effect(Effect::Allocation, instruction),
+            (Some(LLVMAlloca), _) => {
+                self.scoped_array(instruction).unwrap_or_else(|| self.effect(Effect::Allocation, instruction))
+            }
             (Some(LLVMPHI), _) => {
                 let incoming = instruction.incoming().into_iter();
                 ValueKind::Phi(incoming.map(|(block, value)| (self.block_ids[&block], self.value(value))).collect())

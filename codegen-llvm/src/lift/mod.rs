@@ -151,11 +151,14 @@ fn veto(function: ffi::Value, layout: Layout) -> Option<Veto> {
     function.has_interrupt_convention().then_some(Veto::Interrupt)
 }
 
+fn saves_stack(instruction: ffi::Value) -> bool {
+    instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.stacksave"))
+}
+
 /// Whether nothing is put on the stack once it has been saved, so that restoring it changes nothing.
 fn has_fixed_stack(function: ffi::Value) -> bool {
-    let saves = |it: ffi::Value| it.callee().is_some_and(|callee| callee.name().starts_with("llvm.stacksave"));
     let mut blocks = function.blocks().into_iter().map(ffi::Block::instructions);
-    let first = blocks.next().into_iter().flatten().skip_while(|&instruction| !saves(instruction));
+    let first = blocks.next().into_iter().flatten().skip_while(|&instruction| !saves_stack(instruction));
     !first.chain(blocks.flatten()).any(|instruction| instruction.opcode() == Some(Opcode::LLVMAlloca))
 }
 

@@ -27,6 +27,20 @@ impl Lifter<'_> {
         id
     }
 
+    /// A variable-length array whose block has saved the stack, as one in a loop does.
+    pub(super) fn scoped_array(&mut self, alloca: ffi::Value) -> Option<ValueKind> {
+        let (count, block) = (*alloca.operands().first()?, alloca.containing_block());
+        let mut earlier = block.instructions().into_iter().take_while(|&it| it != alloca);
+        let is_scoped = earlier.any(super::saves_stack) && block != alloca.containing_function().blocks()[0];
+        if !is_scoped || self.ty(count.ty()) != Type::I64 || u64::from(alloca.alignment()) > HEAP_ALIGN {
+            return None;
+        }
+        let size = self.part(alloca, ValueKind::Constant(self.layout.pitch(alloca.pointee_type()?)?), Type::I64);
+        let product =
+            ValueKind::Apply(Op::Binary(Binary::Mul), Flags::NONE, [self.value(count), size].into_iter().collect());
+        Some(ValueKind::Allocate { bytes: self.part(alloca, product, Type::I64), call: Effect::Allocation })
+    }
+
     /// A call that takes memory or gives it back, and that the language lets a compiler leave out.
     pub(super) fn heap_call(&mut self, call: ffi::Value) -> Option<ValueKind> {
         let (name, operands) = (call.callee()?.name(), call.operands());

@@ -6,6 +6,8 @@ use conure_scop_model::{Index, Scop, Statement};
 
 /// The most statements that may stand for the border of one.
 const MAX_BORDERS: usize = 6;
+/// The iterations that a border may be wide.
+const MAX_WIDTH: i64 = 16;
 
 /// Splits each statement with such subscripts into an interior, where they are affine, and its borders. The ends of the
 /// innermost loop go first, so that the other borders run in vectors too.
@@ -33,7 +35,7 @@ fn interior(statement: &Statement, dim: usize) -> Result<Option<Statement>> {
     };
     let (mut inside, mut bounds, mut chosen) = (statement.clone(), Vec::new(), Vec::new());
     for index in statement.body.values().flat_map(|node| node.indices()).filter(|index| deciding(index) == Some(dim)) {
-        if let Some((value, region)) = usual_case(statement, index)? {
+        if let Some((value, region)) = usual_case(statement, index, dim)? {
             bounds.extend(region);
             chosen.push((index, value));
         }
@@ -51,8 +53,15 @@ fn interior(statement: &Statement, dim: usize) -> Result<Option<Statement>> {
     Ok((!inside.domain.is_empty()?).then_some(inside))
 }
 
-/// The one case of an index that moves with a counter and holds on more than a face of the domain, and where it does.
-fn usual_case(statement: &Statement, index: &Index) -> Result<Option<(Aff, Vec<Constraint>)>> {
+/// Whether no two points of a set lie far apart along a dimension.
+fn is_narrow(set: &Set, dim: usize) -> Result<bool> {
+    let mut moved = edit::counters(set.dims());
+    moved[dim] = Aff::dim(dim) + MAX_WIDTH;
+    set.preimage(set.tuple().clone(), &moved)?.is_disjoint(set)
+}
+
+/// The one case of an index that moves with a counter and holds on more than a face or a narrow border, and where it does.
+fn usual_case(statement: &Statement, index: &Index, dim: usize) -> Result<Option<(Aff, Vec<Constraint>)>> {
     let moves = |aff: &Aff| (0..statement.dims()).any(|dim| aff.involves_dim(dim));
     let planes = |set: &Set| -> Result<Vec<Constraint>> {
         let all = set.affine_hull()?.without_floors()?.constraints()?.into_iter().flatten();
@@ -63,6 +72,7 @@ fn usual_case(statement: &Statement, index: &Index) -> Result<Option<(Aff, Vec<C
     for (set, value) in function.pieces() {
         match planes(set)? {
             face if face.len() > flat => off_faces = off_faces.subtract(&statement.domain.constrain(face)?)?,
+            _ if is_narrow(set, dim)? && !is_narrow(&statement.domain, dim)? => off_faces = off_faces.subtract(set)?,
             _ => usual.extend(moves(value).then_some(value)),
         }
     }

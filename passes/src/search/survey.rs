@@ -106,7 +106,11 @@ impl<'a> Survey<'a> {
             }
         }
         let mut all = domains.into_iter().map(|statement| trips(mapped, statement)).collect::<Result<IndexSet<_>>>()?;
-        let degree = |trips: &Vec<Formula>| trips.iter().filter(|it| !matches!(it, Formula::Constant(_))).count();
+        let is_bounded = |trips: &Formula| match trips {
+            Formula::Min(bounds) => bounds.iter().any(|bound| matches!(bound, Formula::Constant(_))),
+            _ => matches!(trips, Formula::Constant(_)),
+        };
+        let degree = |trips: &Vec<Formula>| trips.iter().filter(|it| !is_bounded(it)).count();
         let highest = all.iter().map(degree).max().unwrap_or(0);
         all.retain(|trips| degree(trips) == highest);
         all.sort_by(|a, b| b.len().cmp(&a.len()));

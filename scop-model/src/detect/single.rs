@@ -3,10 +3,10 @@
 use crate::analysis::{ControlFlow, CycleId};
 use crate::ir::{Function, ValueId, ValueKind};
 use crate::model::MIN_LINKS;
-use crate::op::{Op, Type};
+use crate::op::{Binary, Op, Type};
 
-/// Whether an innermost loop reloads a pointer that its stores might change, takes roots that may set `errno`, or sums a chunk
-/// that LLVM has unrolled.
+/// Whether an innermost loop reloads a pointer that its stores might change, takes roots that may set `errno`, divides by a
+/// size, or sums a chunk that LLVM has unrolled.
 pub(super) fn is_hindered(function: &Function, flow: &ControlFlow, cycle: CycleId) -> bool {
     let is_inside = |id: ValueId| function.values[id].block.is_some_and(|block| flow.innermost[block] == Some(cycle));
     let later = flow.order[flow.rank[flow.cycles[cycle].header]..].iter().take(super::Limit::Blocks.most());
@@ -20,6 +20,9 @@ pub(super) fn is_hindered(function: &Function, flow: &ControlFlow, cycle: CycleI
                 stores += 1
             }
             ValueKind::Apply(Op::LibrarySqrt, ..) => is_blocked = true,
+            ValueKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), _, ref operands) => {
+                is_blocked |= !is_inside(operands[1]) && function.constant(operands[1]).is_none();
+            }
             _ => {}
         }
     }

@@ -192,14 +192,14 @@ pub enum ValueKind {
     },
     /// Copies one strided array to another, as Fortran's runtime library does.
     Assign(Box<Assign>),
-    /// Takes memory from the heap, aligned to at most 16 bytes, in a call that may be left out.
+    /// Takes memory from the heap or the stack, aligned to at most 16 bytes, in a call that may be left out.
     Allocate {
         /// The number of bytes, unsigned.
         bytes: ValueId,
         /// What it amounts to where no SCoP can do without it.
         call: Effect,
     },
-    /// Gives back what was allocated at a pointer.
+    /// Gives back what was allocated at a pointer, or with [`Effect::Allocation`] all on the stack since a hint was made.
     Release(ValueId, Effect),
     /// A note to the optimizer that may be dropped, such as `llvm.assume`, with its operands.
     Hint(Vec<ValueId>),

@@ -60,13 +60,13 @@ pub(crate) fn build(region: &Region, name: &str, statement_per_block: bool, gues
     loop {
         let mut evolution = Evolution::new(region, cuts.clone(), guess);
         let latest = attempt(&mut evolution, name, statement_per_block).map_err(|failure| evolution.explain(failure));
-        let asks_for_rows = evolution.cuts().len() > cuts.len();
+        let asks_for_rows = *evolution.cuts() != cuts;
         match &latest {
             Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| access.is_exact()) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
             _ => {}
         }
-        // Flat loops are tried again as two loops each. If that fails too, the first outcome is the one in the source.
+        // Flat loops are tried again as two or three loops each. If that fails too, the first outcome is the one in the source.
         let first = first.get_or_insert(latest);
         if !asks_for_rows {
             return first.clone();

@@ -88,7 +88,7 @@ pub(super) fn private_depth(scop: &Scop, dataflow: &Dataflow, array: ArrayId) ->
         let sources = dataflow.sources(place, access)?;
         depth *= usize::from(sources.initial.intersect_params(&scop.context)?.is_empty()?);
         for (_, relation) in &sources.stores {
-            depth = shared_depth(relation, depth)?;
+            depth = shared_depth(&relation.intersect_params(&scop.context)?, depth)?;
         }
         if depth == 0 {
             break;

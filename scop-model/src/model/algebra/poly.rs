@@ -287,10 +287,22 @@ impl Poly {
     /// The same modulo 2^`bits`, with the smallest coefficients.
     pub fn wrapped(self, bits: u32) -> Poly {
         let (modulus, half) = (power_of_two(bits), power_of_two(bits - 1));
-        if self.0.iter().all(|term| term.coefficient.abs() < half) {
+        let wrap = |coefficient: &Int| (coefficient + &half).floor_mod(&modulus) - &half;
+        let is_large = |term: &Term| term.coefficient.abs() >= half;
+        let large_sides = |Term { monomial, coefficient }: &Term| {
+            let [Var::Select(select)] = monomial.as_slice() else { return None };
+            let [then, otherwise] = [&select.then, &select.otherwise].map(|side| side * Poly::constant(coefficient));
+            let is_large = then.0.iter().chain(&otherwise.0).any(is_large);
+            is_large.then(|| Poly::select(select.condition.clone(), then.wrapped(bits), otherwise.wrapped(bits)))
+        };
+        if !self.0.iter().any(|term| is_large(term) || bits > 1 && large_sides(term).is_some()) {
             return self;
         }
-        self.map_coefficients(|coefficient| (coefficient + &half).floor_mod(&modulus) - &half)
+        let wrapped = |term: &Term| match large_sides(term).filter(|_| bits > 1) {
+            Some(choice) => choice.0,
+            None => vec![Term::new(term.monomial.clone(), wrap(&term.coefficient))],
+        };
+        self.0.iter().flat_map(wrapped).collect()
     }
 
     /// `(a, b)` such that this is `a·var + b`, if there are such that do not mention `var`.

@@ -136,7 +136,7 @@ impl<'a> Graph<'a> {
             if is_inside && let Some(cycle) = flow.cycle_headed_by(block) {
                 let mut vertex = graph.add_vertex(block, level_of(&levels, flow.cycles[cycle].parent));
                 let cut = cuts.get(&cycle).copied();
-                if cut.is_some() {
+                for _ in 0..cut.map_or(0, Cut::levels) {
                     let rows = graph.add_level(vertex)?;
                     graph.vertices[vertex].inner = Some(rows);
                     vertex = graph.add_vertex(block, rows);
@@ -342,12 +342,28 @@ impl std::ops::IndexMut<LevelId> for Graph<'_> {
 }
 
 /// How a flat loop is cut into rows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Cut {
     /// The length of a row.
     pub width: ValueId,
     /// The number of the element at which it starts, as a value and a constant. `None` means that its rows are whole.
     pub start: Option<(ValueId, i64)>,
+    /// How its rows are gathered into planes, if they are.
+    pub planes: Option<Planes>,
+}
+
+/// The size of a flat loop's planes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Planes {
+    Rows(ValueId),
+    Elements(ValueId),
+}
+
+impl Cut {
+    /// The loops that it adds around the flat one.
+    pub fn levels(self) -> usize {
+        1 + usize::from(self.planes.is_some())
+    }
 }
 
 pub type Cuts = BTreeMap<CycleId, Cut>;

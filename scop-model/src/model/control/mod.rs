@@ -14,7 +14,9 @@ mod graph;
 mod order;
 mod region;
 
-pub(super) use graph::{Cut, Cuts, Edge, Graph, LevelId, LiveEdges, Ragged, Scope, Stay, Trips, Vertex, VertexId};
+pub(super) use graph::{
+    Cut, Cuts, Edge, Graph, LevelId, LiveEdges, Planes, Ragged, Scope, Stay, Trips, Vertex, VertexId,
+};
 pub(super) use order::Event;
 pub(crate) use region::Region;
 pub(super) use region::{Literal, Root};

@@ -161,7 +161,10 @@ impl Region<'_> {
 
     /// Whether a value is a variable on the stack that nothing can read once the region has been left through its exit.
     pub fn is_last_user_of(&self, variable: ValueId) -> bool {
-        if !matches!(self.value(variable).kind, ValueKind::Effect(Effect::Allocation, _)) {
+        if !matches!(
+            self.value(variable).kind,
+            ValueKind::Effect(Effect::Allocation, _) | ValueKind::Allocate { call: Effect::Allocation, .. }
+        ) {
             return false;
         }
         let (after, mut pointers) = (self.downstream(vec![self.site.exit], None), HashSet::from([variable]));

@@ -4,7 +4,7 @@ use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Term, Var, is_affine, sign_extend};
-use crate::model::control::{Scope, VertexId};
+use crate::model::control::{Planes, Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::{Binary, IntCompare, Op};
@@ -40,7 +40,19 @@ impl Evolution<'_> {
             (self.facts.simplify(&numerator, Scope::Anywhere), self.facts.simplify(&divisor, Scope::Anywhere));
         let numerator = self.in_whole_groups(numerator, &divisor)?;
         let (whole, rest) = numerator.divide(&divisor);
-        if numerator.is_invariant() || divisor.degree() == 0 || !is_affine(&whole) || !is_affine(&rest) {
+        if numerator.is_invariant() || divisor.degree() == 0 {
+            return not_affine();
+        }
+        if !(self.is_in_planes(at) || is_affine(&whole) && is_affine(&rest)) {
+            // A flat loop that is already cut is divided by a second size.
+            let moving = &rest - rest.invariant_part();
+            match (moving.as_var(), moving.vars().max()) {
+                (Some(&Var::Counter(counter)), _) => self.ask_for_planes(counter, right, None, at),
+                (None, Some(&Var::Counter(counter))) => {
+                    self.ask_for_planes(counter, right, Some(Planes::Elements(right)), at)
+                }
+                _ => {}
+            }
             return not_affine();
         }
         let may_be_negative = matches!(op, Binary::SDiv | Binary::SRem) && whole.is_zero();
@@ -52,6 +64,9 @@ impl Evolution<'_> {
                 && self.survey.is_divided(left, right)
             {
                 self.ask_for_rows(counter, right, (!start.is_zero()).then_some(left), at);
+            }
+            if let (None, Some(&Var::Counter(counter))) = (&parts, (&numerator - &start).as_var()) {
+                self.ask_for_planes(counter, right, None, at);
             }
             parts.or_not_affine()?
         } else {

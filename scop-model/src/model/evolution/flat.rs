@@ -1,4 +1,4 @@
-//! Loops that run through a matrix by one counter, as two loops: over its rows, and within a row.
+//! Loops that run through a matrix by one counter, as two loops: over its rows, and within a row. A third may run over planes.
 //!
 //! A thread's share of a collapsed loop starts and ends anywhere. Its rows are counted from the one in which it starts, and the
 //! first and the last of them are short.
@@ -8,8 +8,9 @@ use super::trips::Exit;
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Var, sign_extend};
-use crate::model::control::{Cut, LevelId, Ragged, Scope, Trips, VertexId};
+use crate::model::control::{Cut, LevelId, Planes, Ragged, Scope, Trips, VertexId};
 use crate::model::failure::{Built, OrNotAffine, not_affine};
+use crate::model::survey::Variation;
 use crate::op::{Binary, Cast, Op};
 
 impl Evolution<'_> {
@@ -19,8 +20,27 @@ impl Evolution<'_> {
         let Some((level, cycle)) = level.and_then(|level| Some((level, self.graph[level].cycle?))) else { return };
         let start = index.and_then(|index| self.first_index(index, level));
         if start.is_some() == index.is_some() {
-            self.cuts.entry(cycle).or_insert(Cut { width, start });
+            self.cuts.entry(cycle).or_insert(Cut { width, start, planes: None });
         }
+    }
+
+    /// Asks for planes, if a counter of a loop that is cut into rows is divided by a further size.
+    /// Unless `planes` says so, that is the length of a row if it divides the inner counter, and else the height of a plane.
+    pub(super) fn ask_for_planes(&mut self, counter: usize, size: ValueId, planes: Option<Planes>, at: VertexId) {
+        let level = self.graph.around(at).map(|x| self.graph[x].level).find(|&it| self.graph[it].depth == counter + 1);
+        let Some((level, flat)) = level.and_then(|level| Some((level, self.flat_loop_of(level)?))) else { return };
+        let cut = self.graph[flat].cycle.and_then(|cycle| self.cuts.get_mut(&cycle));
+        if let Some(cut) = cut.filter(|cut| cut.planes.is_none()) {
+            *cut = match planes {
+                None if level == flat => Cut { width: size, planes: Some(Planes::Elements(cut.width)), ..*cut },
+                _ => Cut { planes: planes.or(Some(Planes::Rows(size))), ..*cut },
+            };
+        }
+    }
+
+    /// Whether a vertex lies in a loop that is cut into planes.
+    pub(super) fn is_in_planes(&self, at: VertexId) -> bool {
+        self.graph.around(at).any(|x| self.graph.level(x).cut.is_some_and(|cut| cut.planes.is_some()))
     }
 
     /// The first value of an index that follows a phi of a loop. A wrong answer only misplaces the rows.
@@ -34,70 +54,100 @@ impl Evolution<'_> {
                 self.first_index(operands[0], level)
             }
             ValueKind::Apply(Op::Binary(Binary::Add), _, operands) => {
-                let added = sign_extend(self.region.function.constant(operands[1])?, self.region.value(index).ty);
-                let (value, offset) = self.first_index(operands[0], level)?;
-                Some((value, offset.checked_add(added)?))
+                let is_fixed = |&operand: &ValueId| self.survey.variation(operand) == Variation::Fixed;
+                let (fixed, moving): (Vec<ValueId>, Vec<ValueId>) = operands.iter().copied().partition(is_fixed);
+                let (added, (value, offset)) = (*fixed.first()?, self.first_index(*moving.first()?, level)?);
+                let number =
+                    |value| Some(sign_extend(self.region.function.constant(value)?, self.region.value(value).ty));
+                match number(added) {
+                    Some(added) => Some((value, offset.checked_add(added)?)),
+                    None => Some((added, offset.checked_add(number(value)?)?)),
+                }
             }
             _ => None,
         }
     }
 
-    /// The length of a flat loop's rows, and the elements of the first that it leaves out.
-    fn rows_of(&mut self, Cut { width, start }: Cut) -> Built<(Poly, Poly)> {
+    /// The trip counts of the loops that a flat one is cut into, but for the outermost, and the elements that it leaves out
+    /// of that one's first iteration.
+    fn rows_of(&mut self, Cut { width, start, planes }: Cut) -> Built<(Vec<Poly>, Poly)> {
         let width = self.signed(width, VertexId::ENTRY)?;
         let start = start
             .map_or(Ok(Poly::default()), |(value, offset)| self.signed(value, VertexId::ENTRY).map(|it| it + offset))?;
-        if !width.is_invariant() || !start.is_invariant() {
+        let counts = match planes {
+            None => vec![width],
+            Some(Planes::Rows(height)) => vec![self.signed(height, VertexId::ENTRY)?, width],
+            Some(Planes::Elements(area)) => {
+                let (height, rest) = self.signed(area, VertexId::ENTRY)?.divide(&width);
+                vec![Some(height).filter(|_| rest.is_zero()).or_not_affine()?, width]
+            }
+        };
+        if !counts.iter().chain([&start]).all(Poly::is_invariant) {
             return not_affine();
         }
-        let rows_before = if start.is_zero() { Poly::default() } else { self.facts.quotient_symbol(&start, &width)? };
-        Ok((width.clone(), start - rows_before * width))
+        let size = counts.iter().fold(Poly::constant(1), |size, count| size * count);
+        let before = if start.is_zero() { Poly::default() } else { self.facts.quotient_symbol(&start, &size)? };
+        Ok((counts, start - before * size))
     }
 
     /// How many iterations a loop of the original has finished.
     pub(super) fn iteration(&mut self, level: LevelId) -> Built<Poly> {
         let depth = self.graph[level].depth - 1;
         let Some(cut) = self.graph[level].cut else { return Ok(Poly::counter(depth)) };
-        let (width, skipped) = self.rows_of(cut)?;
-        Ok(width * Poly::counter(depth - 1) + Poly::counter(depth) - skipped)
+        let ((counts, skipped), outermost) = (self.rows_of(cut)?, depth - cut.levels());
+        let inner = (outermost + 1..).zip(counts);
+        Ok(inner.fold(Poly::counter(outermost), |outer, (depth, count)| outer * count + Poly::counter(depth)) - skipped)
     }
 
-    /// The flat loop that a level holds the rows of.
-    pub(super) fn flat_loop_in(&self, rows: LevelId) -> Option<LevelId> {
-        let inner = self.graph[*self.graph[rows].vertices.first()?].inner?;
-        self.graph[inner].cut.map(|_| inner)
+    /// The flat loop that a level is a part of.
+    pub(super) fn flat_loop_of(&self, level: LevelId) -> Option<LevelId> {
+        match self.graph[level].cycle {
+            Some(_) => self.graph[level].cut.map(|_| level),
+            None => self.flat_loop_of(self.graph[*self.graph[level].vertices.first()?].inner?),
+        }
     }
 
-    /// Sets the trips of both levels of a flat loop. It must end at its latch.
+    /// Sets the trips of all levels of a flat loop. It must end at its latch.
     pub(super) fn count_rows(&mut self, flat: LevelId) -> Built<()> {
-        let row = self.graph.entry(flat);
-        let (rows, depth) = (self.graph[row].level, self.graph.depth(row));
-        let entry = self.graph.entry(rows);
+        let (cut, depth) = (self.graph[flat].cut.expect("a flat loop is cut"), self.graph[flat].depth - 1);
         let (iteration, exits) = (self.iteration(flat)?, self.in_mode(Mode::Defer, |evolution| evolution.exits(flat))?);
         let [Exit { condition, later }] = exits.as_slice() else { return not_affine() };
         if !later.is_empty() {
             return not_affine();
         }
-        let count = self.last_iteration(condition, &iteration, depth)? + 1;
-
-        let cut = self.graph[flat].cut.expect("a flat loop is cut");
-        let (width, skipped) = self.rows_of(cut)?;
-        let width = self.facts.simplify(&width, Scope::Anywhere);
-        let (height, ragged) = match cut.start {
-            None => (self.whole_height(&count, &width)?, None),
-            Some(_) => self.ragged_height(&count, &width, &skipped, depth).map(|(height, it)| (height, Some(it)))?,
+        let mut count = self.last_iteration(condition, &iteration, depth)? + 1;
+        self.facts.assume(&Condition::non_negative(&count - 1), AssumptionKind::InRange)?;
+        let (counts, mut skipped) = self.rows_of(cut)?;
+        let mut counts: Vec<Poly> = counts.iter().map(|count| self.facts.simplify(count, Scope::Anywhere)).collect();
+        if let [_, width] = &counts[..] {
+            // Within planes, the rows must be whole.
+            count = self.whole_height(&count, width, 1)?;
+            skipped = if skipped.is_zero() { skipped } else { self.whole_height(&skipped, width, 0)? };
+        }
+        let (height, mut ragged) = match cut.start {
+            None => (self.whole_height(&count, &counts[0], 1)?, None),
+            Some(_) => {
+                let (height, ragged) = self.ragged_height(&count, &counts[0], &skipped, depth + 1 - cut.levels())?;
+                (height, Some(ragged))
+            }
         };
-        self.bound_symbols(&(&height + &width))?;
-        self.graph[rows].trips = Some(self.set_trips(height - 1, Vec::new(), entry)?);
-        self.graph[flat].trips = Some(Trips { ragged, ..self.set_trips(width - 1, Vec::new(), row)? });
+        counts.insert(0, height);
+        let entries: Vec<VertexId> = self.graph.around(self.graph.entry(flat)).take(counts.len()).collect();
+        for (position, (count, &entry)) in counts.into_iter().zip(entries.iter().rev()).enumerate() {
+            self.bound_symbols(&count)?;
+            let trips =
+                Trips { ragged: ragged.take_if(|_| position == 1), ..self.set_trips(count - 1, Vec::new(), entry)? };
+            let level = self.graph[entry].inner.expect("it stands for a loop");
+            self.graph[level].trips = Some(trips);
+        }
         Ok(())
     }
 
-    /// The rows of a loop of `count` iterations, assuming that they are whole.
-    fn whole_height(&mut self, count: &Poly, width: &Poly) -> Built<Poly> {
+    /// The rows of a loop of `count` iterations, assuming that they are whole and no fewer than `least`.
+    fn whole_height(&mut self, count: &Poly, width: &Poly, least: i64) -> Built<Poly> {
         let (whole, rest) = count.divide(width);
         let height = if rest.is_zero() { whole } else { self.facts.quotient_symbol(count, width)? };
-        let sides = [width - 1, &height - 1].map(Condition::non_negative);
+        let sides = [width - 1, &height - least].map(Condition::non_negative);
         let is_whole = Condition::all(sides).and(Condition::zero(&(count - &height * width)));
         self.facts.assume(&is_whole, AssumptionKind::InRange).map(|()| height)
     }

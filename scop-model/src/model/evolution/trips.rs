@@ -39,7 +39,7 @@ impl Evolution<'_> {
     /// The counter of a loop in its last iteration.
     pub(super) fn last(&mut self, level: LevelId) -> Built<Poly> {
         if self.graph[level].trips.is_none() && !std::mem::replace(&mut self.graph[level].is_open, true) {
-            match self.graph[level].cut.map(|_| level).or(self.flat_loop_in(level)) {
+            match self.flat_loop_of(level) {
                 Some(flat) => self.count_rows(flat)?,
                 None => self.graph[level].trips = Some(self.find_trips(level)?),
             }

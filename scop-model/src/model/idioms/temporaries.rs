@@ -1,4 +1,4 @@
-//! Temporary arrays that a loop allocates and frees in each iteration. The guard allocates each once.
+//! Temporary arrays that a loop allocates and frees in each iteration, on the heap or the stack. The guard allocates each once.
 
 use crate::ir::{Effect, ValueId, ValueKind};
 use crate::model::control::VertexId;
@@ -7,6 +7,7 @@ use crate::model::failure::{Built, Failure, Recover};
 use crate::model::reason::Reason;
 use crate::model::survey::Variation;
 use crate::op::{Cast, Op};
+use std::collections::HashMap;
 
 /// An allocation that has not been given back yet.
 struct Open<'a> {
@@ -19,7 +20,7 @@ struct Open<'a> {
 pub fn find_temporaries(evolution: &mut Evolution) -> Built<()> {
     let function = evolution.region.function;
     let blame = |id: ValueId, call: &Effect| Failure::at(Reason::Effect(call.clone()), function, id);
-    let mut open = Vec::new();
+    let (mut open, mut marks) = (Vec::<Open>::new(), HashMap::<ValueId, (usize, VertexId)>::new());
     for block in evolution.survey.live_blocks() {
         let at = evolution.graph.leader(evolution.graph.of_block(block));
         for &id in &function.blocks[block].instructions {
@@ -29,6 +30,14 @@ pub fn find_temporaries(evolution: &mut Evolution) -> Built<()> {
                     open.push(Open { allocation: id, at, call });
                 }
                 ValueKind::Allocate { call, .. } => return Err(blame(id, call)),
+                ValueKind::Release(mark, call @ Effect::Allocation) => {
+                    // It takes off the stack all that was put there since the mark, in the same iteration.
+                    let first =
+                        marks.remove(mark).filter(|&(_, saved_at)| saved_at == at).ok_or_else(|| blame(id, call))?.0;
+                    let later = open.split_off(first.min(open.len()));
+                    open.extend(later.into_iter().filter(|other| *other.call != Effect::Allocation));
+                }
+                ValueKind::Hint(_) => _ = marks.insert(id, (open.len(), at)),
                 ValueKind::Release(pointer, call) => {
                     let pointer = without_casts(evolution, *pointer);
                     let position = open.iter().position(|other| other.allocation == pointer && other.at == at);
