@@ -85,7 +85,7 @@ impl Journal {
     }
 
     /// The steps that all stages so far have taken.
-    pub(crate) fn steps(&self) -> u64 {
+    pub fn steps(&self) -> u64 {
         self.stages.iter().map(|stage| stage.steps).sum()
     }
 

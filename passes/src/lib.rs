@@ -23,6 +23,7 @@ mod outcome;
 mod pipeline;
 mod plan;
 mod prepare;
+mod ragged;
 mod reordering;
 mod search;
 mod sizes;

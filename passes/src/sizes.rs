@@ -3,6 +3,7 @@
 //! Parameters need not be sizes: a loop may run from `lo` to `hi`, or up to `-p`. So the sizes are the *extents*: the
 //! expressions in the parameters that bound some counter from above, such as `hi - lo`.
 
+use crate::ragged;
 use conure_polyhedra::{Aff, Int, Name, Result, Set, Tuple};
 use conure_scop_model::Scop;
 use indexmap::{IndexMap, IndexSet};
@@ -59,10 +60,11 @@ impl Extents {
             let origin = vec![Aff::default(); statement.dims()];
             for constraint in statement.domain.constraints()?.into_iter().flatten() {
                 let rest = constraint.aff.substitute(&origin);
-                if constraint.is_equality || rest.as_constant().is_some() {
+                if constraint.is_equality || rest.as_constant().is_some() || ragged::is_steep(&constraint.aff) {
                     continue;
                 }
                 let slopes: Vec<Int> = (0..statement.dims()).map(|dim| constraint.aff.coefficient(dim)).collect();
+
                 if slopes.iter().any(Int::is_positive) && !slopes.iter().any(Int::is_negative) {
                     offsets.entry(rest.terms().to_vec()).or_insert(rest);
                 } else {

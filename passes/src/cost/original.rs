@@ -56,7 +56,7 @@ impl<'a> Original<'a> {
             // A pragma lets LLVM reorder sums.
             let is_forced = attributes::asks_for_vectors(&scop.loops[id]);
             original.may_round_otherwise |= is_serial && is_forced;
-            if is_forced || (!is_serial && !scop.loops[id].extras.loads_pointer) {
+            if is_forced || (!is_serial && !scop.loops[id].extras.defeat_vectors()) {
                 original.vectorizable.insert(id);
             }
         }

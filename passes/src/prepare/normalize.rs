@@ -1,6 +1,6 @@
 //! Restates a SCoP so that it is easier to transform, without changing what runs or in what order.
 
-use crate::edit;
+use crate::{edit, ragged};
 use conure_polyhedra::{Aff, Atom, Result, Set, Tuple};
 use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::{Flags, Op};
@@ -59,7 +59,7 @@ pub(crate) fn tidy_domains(scop: &mut Scop) -> Result<()> {
     for mut statement in std::mem::take(&mut scop.statements) {
         let domain = statement.domain.intersect_params(&scop.context)?;
         if !domain.is_empty()? {
-            statement.domain = domain.coalesce()?.gist_params(&scop.context)?;
+            statement.domain = ragged::with_row_bounds(domain.coalesce()?.gist_params(&scop.context)?, &scop.context)?;
             scop.statements.push(statement);
         }
     }

@@ -4,10 +4,10 @@
 //! among the extents in all ways: evenly, at random, with one very long, and with some only a few long.
 //! A part of them are powers of two.
 
-use crate::Machine;
 use crate::cost::{Branches, Original, Program};
 use crate::sizes::{Extents, Sizes};
 use crate::values::Values;
+use crate::{Machine, ragged};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Constraint, Result, Set};
 use conure_scop_model::guard::Formula;
@@ -80,8 +80,9 @@ fn trip_bounds(set: &Set) -> Result<Vec<Aff>> {
 
 /// A bound on the trip count of each loop around a statement.
 fn trips(scop: &Scop, statement: &Statement) -> Result<Vec<Formula>> {
+    let domain = ragged::with_whole_rows(&statement.domain)?;
     let of_dim = |dim: usize| {
-        let shadow = statement.domain.project_out(dim + 1, statement.dims() - dim - 1)?;
+        let shadow = domain.project_out(dim + 1, statement.dims() - dim - 1)?;
         let mut bounds = trip_bounds(&shadow)?;
         if bounds.iter().all(|bound| bound.as_constant().is_some()) {
             bounds.extend(trip_bounds(&shadow.project_out(0, dim)?)?);

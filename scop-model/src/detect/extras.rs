@@ -2,13 +2,13 @@
 
 use crate::analysis::ControlFlow;
 use crate::ir::{Function, ValueId, ValueKind};
-use crate::op::Type;
+use crate::op::{Binary, Op, Type};
 use crate::{Scop, Site};
 use std::collections::HashSet;
 
 pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: &mut Scop) {
     let nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
-    let modelled: HashSet<ValueId> = nodes.filter(|node| node.is_load()).filter_map(|node| node.source).collect();
+    let modelled: HashSet<ValueId> = nodes.filter_map(|node| node.source).collect();
     // The loads of an unrolled loop have one node for all.
     let is_unrolled = |header| {
         let around = |id: &crate::LoopId| scop.loops[*id].header == Some(header);
@@ -26,15 +26,20 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
         };
         let loads: Vec<Type> =
             function.blocks[block].instructions.iter().filter(is_extra).map(|&id| function.values[id].ty).collect();
-        found.push((
-            header,
-            function.blocks[block].terminator.successors().len() > flow.successors[block].len(),
-            loads,
-        ));
+        let is_division = |&&id: &&ValueId| match &function.values[id].kind {
+            ValueKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), _, operands) => {
+                function.constant(operands[1]).is_none() && !modelled.contains(&id)
+            }
+            _ => false,
+        };
+        let divisions = function.blocks[block].instructions.iter().filter(is_division).count() as u32;
+        let has_check = function.blocks[block].terminator.successors().len() > flow.successors[block].len();
+        found.push((header, has_check, loads, divisions));
     }
-    for (header, has_check, loads) in found {
+    for (header, has_check, loads, divisions) in found {
         for counted in scop.loops.values_mut().filter(|counted| counted.header == Some(header)) {
             counted.extras.checks += u32::from(has_check);
+            counted.extras.divisions += divisions;
             counted.extras.loads += loads.len() as u32;
             counted.extras.loads_pointer |= loads.contains(&Type::Pointer);
         }

@@ -39,6 +39,15 @@ pub struct Extras {
     pub loads: u32,
     /// Whether a pointer is among those.
     pub loads_pointer: bool,
+    /// Divisions of its counter by a size, for which the model has several counters.
+    pub divisions: u32,
+}
+
+impl Extras {
+    /// Whether they keep LLVM from vectorizing the loop.
+    pub fn defeat_vectors(self) -> bool {
+        self.loads_pointer || self.divisions > 0
+    }
 }
 
 /// How a loop's iterations run.

@@ -21,3 +21,6 @@ pub const MAX_MASKED_BITS: u32 = 42;
 pub const MAX_USEFUL_BOUND: i64 = 1 << 20;
 /// A test of sizes against this or more rules out no real run, so it may be assumed without more thought.
 pub const LENIENT_BOUND: i64 = 1 << 24;
+
+/// The rows of a flat loop that starts or ends within one, and their length.
+pub const MAX_RAGGED_ROW: i64 = 1 << 22;

@@ -191,10 +191,19 @@ impl Evolution<'_> {
     fn project(&mut self, poly: &Poly, at: VertexId) -> Built<Poly> {
         let domain = self.domain(at)?;
         let dims = domain.dims();
-        let mut maxima = Vec::new();
+        let mut pieces = Vec::new();
         for (part, aff) in self.facts.pieces(poly, &domain)? {
             let values = part.insert_dims(dims, 1)?.constrain([Aff::dim(dims).equals(aff)])?;
-            let values = values.project_out(0, dims)?.without_floors()?;
+            pieces.push(values.project_out(0, dims)?.without_floors()?);
+        }
+        // A thread's share of a loop may or may not reach a border, so it matters which of the pieces exist.
+        if pieces.len() > 1 && poly.any(&mut |var| self.facts.is_start(var)) {
+            let all = pieces[1..].iter().try_fold(pieces[0].clone(), |all, piece| all.union(piece))?;
+            let [_, most] = self.facts.hull(&all)?;
+            return Ok(most);
+        }
+        let mut maxima = Vec::new();
+        for values in pieces {
             for constraints in
                 values.intersect_params(&self.facts.context_around(&values)?)?.remove_redundancies()?.constraints()?
             {

@@ -7,7 +7,7 @@ use super::state::{Evolution, Mode};
 use super::trips::Exit;
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
-use crate::model::algebra::{Condition, Poly, Var, sign_extend};
+use crate::model::algebra::{Condition, Poly, Var, limits, sign_extend};
 use crate::model::control::{Cut, LevelId, Planes, Ragged, Scope, Trips, VertexId};
 use crate::model::failure::{Built, OrNotAffine, not_affine};
 use crate::model::survey::Variation;
@@ -152,7 +152,8 @@ impl Evolution<'_> {
         self.facts.assume(&is_whole, AssumptionKind::InRange).map(|()| height)
     }
 
-    /// The rows of one whose counter is at `depth`, assuming that it does not end in the row in which it starts.
+    /// The rows of one whose counter is at `depth`. They are in order by their number times a long
+    /// constant row, plus the column, which keeps the domain convex.
     fn ragged_height(&mut self, count: &Poly, width: &Poly, skipped: &Poly, depth: usize) -> Built<(Poly, Ragged)> {
         let last_element = skipped + count - 1;
         let last_row = self.facts.quotient_symbol(&last_element, width)?;
@@ -160,13 +161,10 @@ impl Evolution<'_> {
             .map(|column| self.facts.symbol_of(&column).map(|id| Poly::from(Var::Symbol(id))));
         let (start, end, row, column) = (start?, end?, Poly::counter(depth - 1), Poly::counter(depth));
         let all = |polys: &[Poly]| Condition::all(polys.iter().cloned().map(Condition::non_negative));
-        let fit = [start.clone(), end.clone(), width - &start - 1, width - &end - 1, width - 1, &last_row - 1];
-        self.facts.assume(&all(&fit), AssumptionKind::InRange)?;
-        let within = Condition::any_of([
-            all(&[&row - 1, &last_row - &row - 1]),
-            all(&[-&row, &column - start]),
-            all(&[&row - &last_row, &end - column]),
-        ]);
+        let (long, most) = (limits::MAX_RAGGED_ROW, Poly::constant(limits::MAX_RAGGED_ROW));
+        let fit = [start.clone(), end.clone(), width - &start - 1, width - &end - 1, &most - width, most - &last_row];
+        self.facts.assume(&all(&fit).and(all(&[width - 1])), AssumptionKind::InRange)?;
+        let within = all(&[&row * long + &column - start, (&last_row - row) * long + &end - column]);
         Ok((last_row + 1, Ragged { within, end }))
     }
 

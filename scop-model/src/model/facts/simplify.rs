@@ -145,12 +145,16 @@ impl Facts<'_> {
         }
     }
 
+    pub fn is_start(&self, var: &Var) -> bool {
+        matches!(var, Var::Symbol(id) if self.starts.contains(id))
+    }
+
     /// A polynomial's value at a typical point, where loops start early and every size is the same large number.
     pub fn sample(&self, poly: &Poly) -> Option<Int> {
         let typical = |var: &Var| {
             let Var::Symbol(id) = var else { return None };
             let range = &self.invariants[*id].range;
-            let usual = if self.starts.contains(id) { 1 } else { TYPICAL_SIZE };
+            let usual = if self.is_start(var) { 1 } else { TYPICAL_SIZE };
             Some(Poly::constant(Int::from(usual).max(range.low.clone()).min(range.high.clone())))
         };
         poly.substitute(&typical).as_constant()

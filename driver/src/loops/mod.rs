@@ -13,13 +13,15 @@ use conure_polyhedra::budget;
 use conure_scop_model::ir::{BlockId, Veto};
 use conure_scop_model::jscop::File;
 use conure_scop_model::source::Directives;
-use conure_scop_model::{DetectOptions, Guess, Scop, Site};
+use conure_scop_model::{DetectOptions, Scop, Site};
 use inkwell::module::Module;
 use inkwell::values::{AnyValue, FunctionValue};
 use rayon::prelude::*;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::Instant;
+
+mod further;
 
 /// All that the thread pool needs of a function.
 struct Job {
@@ -227,37 +229,6 @@ impl Job {
         nest.verdict = result.as_ref().map_or_else(Verdict::clone, |new| Verdict::Optimized(new.actions.clone()));
         nest.optimized = result.ok();
         Ok(())
-    }
-
-    /// A nest, and then those of its further models that gain: under other guesses, and inside it if it is left alone.
-    /// `count` numbers the function's SCoPs.
-    fn with_further_models(&self, nest: ScopRecord, count: &mut usize, options: &Options) -> Vec<ScopRecord> {
-        let (function, wanted) = (&self.record.function, detect_options(options));
-        let remodel = |&guess: &Guess| conure_scop_model::remodel(function, &wanted, &nest.site, guess);
-        let is_deep = nest.scop.statements.iter().any(|statement| statement.dims() > 2);
-        let found = contained(|| {
-            Ok(budget::with(u64::MAX, || match &nest.verdict {
-                Verdict::Optimized(_) => nest.scop.provenance.other_guesses.iter().filter_map(remodel).collect(),
-                Verdict::Declined(why) if is_deep && why.may_spare_inner_nests() => {
-                    conure_scop_model::detect_inside(function, &wanted, &nest.site)
-                }
-                _ => Vec::new(),
-            }))
-        });
-        let (is_inside, mut all) = (nest.optimized.is_none(), vec![nest]);
-        let found = found.unwrap_or_else(|fault| {
-            (all[0].verdict, all[0].optimized) = (fault, None);
-            Vec::new()
-        });
-        for (scop, site) in found {
-            let mut further = self.waiting(self.annotated((scop, site)), options);
-            further.scop.name = format!("{}#{count}", function.name);
-            *count += 1;
-            self.transform(&mut further, None, options).expect("only an import fails");
-            let more = if is_inside { self.with_further_models(further, count, options) } else { vec![further] };
-            all.extend(more.into_iter().filter(|it| matches!(it.verdict, Verdict::Optimized(_) | Verdict::Fault(_))));
-        }
-        all
     }
 
     fn annotated(&self, (mut scop, site): (Scop, Site)) -> (Scop, Site) {
