@@ -26,7 +26,7 @@ UNIQUE(dependent_loop) {
 }
 KERNEL(dependent_check) { NEST { if (A[i][j] < 0) abort(); A[i][j] += 1; } }
 void base(long n, double **list) { NEST { list = (double **)*list; list[1][j] += i; } }
-KERNEL(unknown_extent) { NEST x[index[j]] += A[i][j]; }
+KERNEL(unknown_extent) { NEST x[(long)A[i][j]] += A[i][j]; }
 KERNEL(block_transfer) { for (long i = 0; i < n; i++) for (long j = 0; j < m; j++) memmove(x + j, x + i, 8 * n); }
 void unsafe_invariant(long n, double A[restrict][n], double *restrict x, long *size) {
   for (long i = 0; i < n; i++) if (x[i] > 0) for (long j = 0; j < *size; j++) A[i][j] += 1;

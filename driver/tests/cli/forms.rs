@@ -66,7 +66,9 @@ fn outcome(function: &str, remarks: &str, counts: &str) -> Option<String> {
 
 #[test]
 fn c() {
-    check("forms.c", &format!("clang-22 -O3 {RAW} -emit-llvm -c"), "clang-22");
+    for file in ["forms.c", "programs.c"] {
+        check(file, &format!("clang-22 -O3 {RAW} -emit-llvm -c"), "clang-22");
+    }
 }
 
 #[test]
@@ -76,13 +78,17 @@ fn cpp_with_debug_information() {
 
 #[test]
 fn fortran() {
-    check("forms.f90", "flang-22 -O3 -ffp-contract=off -emit-llvm -c -mllvm -opt-bisect-limit=0", "flang-22");
+    for file in ["forms.f90", "programs.f90"] {
+        check(file, "flang-22 -O3 -ffp-contract=off -emit-llvm -c -mllvm -opt-bisect-limit=0", "flang-22");
+    }
 }
 
 #[test]
 fn rust_with_unwinding() {
     let flags = "--edition=2024 --crate-type=lib -Copt-level=3 -Ccodegen-units=1 -Cno-prepopulate-passes";
-    check("forms.rs", &format!("rustc {flags} --emit=llvm-bc"), "clang-22");
+    for file in ["forms.rs", "programs.rs"] {
+        check(file, &format!("rustc {flags} --emit=llvm-bc"), "clang-22");
+    }
 }
 
 #[test]

@@ -8,13 +8,14 @@ fn remarks(workspace: &Workspace, flags: &[&str]) -> String {
 }
 
 #[track_caller]
-fn assert_refused(workspace: &Workspace) {
-    let remarks = remarks(workspace, &[]);
-    assert!(remarks.contains("left alone: no gain is expected"), "{remarks}");
+fn assert_unblocked_or_refused(workspace: &Workspace) {
+    let [whole, in_blocks] = [&[][..], &["--disable=unblocking"]].map(|flags| remarks(workspace, flags));
+    assert!(whole.contains("depth 6: optimized: unblocked, tiled, packed"), "{whole}");
+    assert!(in_blocks.contains("depth 6: left alone: no gain is expected"), "{in_blocks}");
 }
 
 #[test]
-fn a_product_that_is_blocked_by_hand_keeps_its_loops() {
+fn a_product_that_is_blocked_by_hand_is_planned_afresh_or_keeps_its_loops() {
     let source = "void multiply(int n, const float *a, const float *b, float *c) {
   for (int i0 = 0; i0 < n; i0 += 32)
     for (int k0 = 0; k0 < n; k0 += 32)
@@ -23,11 +24,11 @@ fn a_product_that_is_blocked_by_hand_keeps_its_loops() {
           for (int k = k0; k < k0 + 32 && k < n; k++)
             for (int j = j0; j < j0 + 32 && j < n; j++) c[i * n + j] += a[i * n + k] * b[k * n + j];
 }";
-    assert_refused(&Workspace::from_c(source, &["-march=x86-64-v3"]));
+    assert_unblocked_or_refused(&Workspace::from_c(source, &["-march=x86-64-v3"]));
 }
 
 #[test]
-fn so_does_one_that_steps_through_its_blocks_in_rust() {
+fn so_is_one_that_steps_through_its_blocks_in_rust() {
     let source = "pub fn multiply(n: usize, a: &[f64], b: &[f64], c: &mut [f64]) {
     for i0 in (0..n).step_by(64) { for k0 in (0..n).step_by(64) { for j0 in (0..n).step_by(64) {
         for i in i0..n.min(i0 + 64) { for k in k0..n.min(k0 + 64) { for j in j0..n.min(j0 + 64) {
@@ -40,7 +41,7 @@ fn so_does_one_that_steps_through_its_blocks_in_rust() {
     let command = "blocked.rs --crate-type=lib -Copt-level=3 -Ctarget-cpu=x86-64-v3 -Cpanic=abort -Ccodegen-units=1 \
                    -Cno-prepopulate-passes --emit=llvm-bc -o input.bc";
     workspace.succeed("rustc", &command.split_whitespace().collect::<Vec<_>>());
-    assert_refused(&workspace);
+    assert_unblocked_or_refused(&workspace);
 }
 
 #[test]

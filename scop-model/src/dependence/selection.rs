@@ -113,3 +113,43 @@ fn truth(body: &Body, id: NodeId, values: &[(NodeId, f64)], depth: usize) -> Opt
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scop::{Access, ArrayId};
+
+    /// `m = test(x, m) ? x : m`, with the operands of the test or the sides of the select swapped.
+    fn find(test: FloatCompare, swaps: [bool; 2]) -> Option<Selection> {
+        let (mut body, scalar) = (Body::new(), |number| Access::scalar(ArrayId::from_u32(number)));
+        let [kept, term] = [0, 1].map(|number| body.push(Node::new(NodeKind::Load(scalar(number)), Type::F64)));
+        let [compared, sides] = swaps.map(|is_swapped| if is_swapped { [kept, term] } else { [term, kept] });
+        let mut apply =
+            |op, operands: &[NodeId], ty| body.push(Node::new(NodeKind::Apply(op, Flags::NONE, operands.into()), ty));
+        let holds = apply(Op::FCmp(test), &compared, Type::BOOL);
+        let select = apply(Op::Select, &[holds, sides[0], sides[1]], Type::F64);
+        body.push(Node::new(NodeKind::Store(scalar(0), select), Type::Void));
+        Selection::find(&body, kept, select)
+    }
+
+    #[test]
+    fn runs_of_terms_give_the_bits_of_the_whole() {
+        let values = [f64::NAN, f64::NEG_INFINITY, -2.5, -0.0, 0.0, 3.0, 7.0, f64::INFINITY];
+        assert!(find(FloatCompare::Ogt, [false, false]).is_some() && find(FloatCompare::Ugt, [true, true]).is_some());
+        assert!(find(FloatCompare::Ogt, [true, true]).is_none(), "a NaN would start it afresh");
+        for (&test, swaps) in
+            FloatCompare::ALL.iter().flat_map(|test| (0..4).map(move |at| (test, [at % 2 == 1, at > 1])))
+        {
+            let Some(start) = find(test, swaps).and_then(|found| found.identity()) else { continue };
+            let step = |kept: f64, term: f64| {
+                let holds = if swaps[0] { test.holds(kept, term) } else { test.holds(term, kept) };
+                if holds != swaps[1] { term } else { kept }
+            };
+            for code in 0..values.len().pow(4) {
+                let [first, terms @ ..] = [0, 1, 2, 3].map(|at| values[code / values.len().pow(at) % values.len()]);
+                let (whole, run) = (terms.into_iter().fold(first, step), terms.into_iter().fold(start, step));
+                assert_eq!(whole.to_bits(), step(first, run).to_bits(), "{test:?} {swaps:?} {first} {terms:?}");
+            }
+        }
+    }
+}

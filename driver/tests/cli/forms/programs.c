@@ -1,0 +1,115 @@
+/* The forms that whole programs spend their time in. */
+#include "harness.h"
+#include <math.h>
+
+enum { N = 17, M = 20, P = 6 };
+static volatile int n = N, m = M, p = P;
+
+// expect share_of_rows: depth 3, new 3, old 1
+KERNEL void share_of_rows(double *c, const double *a, int first, int end, int cols, int inner) {
+  for (int at = first; at < end; at++)
+    for (int k = 0; k < inner; k++)
+      c[at / cols * cols + at % cols] += a[at / cols * inner + k] * a[k * cols + at % cols];
+}
+
+// expect planes_of_a_counter: depth 3, new 1, old 1
+KERNEL void planes_of_a_counter(double *a, const double *w, int count, int rows, int cols) {
+  for (int at = 0; at < count; at++)
+    a[at] += w[at % cols] * w[at / cols % rows] + w[at / (cols * rows)];
+}
+
+// expect chosen_elements: depth 2, new 1, old 1
+KERNEL void chosen_elements(double *out, const double *in, const double *wind, int rows, int cols) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 1; j < cols - 1; j++)
+      out[i * cols + j] = in[i * cols + (wind[i * cols + j] > 1 ? j - 1 : j + 1)];
+}
+
+// expect listed_rows: depth 2, new 1, old 1
+KERNEL void listed_rows(double *out, const double *in, const int *list, int rows, int cols) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < cols; j++)
+      out[i * cols + j] += in[list[i] * cols + j];
+}
+
+// expect share_of_planes: depth 2, new 3, old 1
+KERNEL void share_of_planes(double *out, const double *in, int first, int end, int rows, int cols) {
+  for (int i = first; i < end; i++)
+    for (int j = 0; j < cols; j++) {
+      int at = i * cols + j;
+      out[at] = in[i == 0 ? at : at - cols] + in[i == rows - 1 ? at : at + cols];
+    }
+}
+
+// expect stack_array: depth 3, new 1, old 1
+KERNEL void stack_array(double *out, const double *in, const double *factor, int rows, int cols) {
+  for (int i = 0; i < rows; i++) {
+    double solved[cols];
+    for (int j = 0; j < cols; j++) {
+      double rest = in[i * cols + j];
+      for (int k = 0; k < j; k++)
+        rest -= factor[j * cols + k] * solved[k];
+      out[i * cols + j] = solved[j] = rest / 64;
+    }
+  }
+}
+
+// expect greatest: depth 2, new 4, old 0
+KERNEL double greatest(double most, const double *a, int rows, int cols) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < cols; j++)
+      most = a[i * cols + j] > most ? a[i * cols + j] : most;
+  return most;
+}
+
+/* The first of two zeros wins, a NaN among the terms is passed over, and one at the start stays. */
+static void greatest_of_odd_values(void) {
+  double *a = doubles(N * M);
+  for (volatile int at = 0; at < N * M; at++)
+    a[at] = at % M == 0 || at / M == 3 ? NAN : -a[at];
+  result(greatest(-INFINITY, a, n, m));
+  result(isnan(greatest(NAN, a, n, m)));
+  a[2 * M + 7] = -0.0, a[5 * M + 1] = 0.0;
+  result(signbit(greatest(-1, a, n, m)));
+  a[M + 9] = 0.0;
+  result(signbit(greatest(-1, a, n, m)));
+  for (volatile int at = 0; at < N * M; at++)
+    a[at] = 0;
+}
+
+// expect stepping_windows: depth 4, new 1, old 2
+KERNEL void stepping_windows(double *out, const double *in, int side, int width, int window, int step) {
+  for (int y = 0; y < side; y++)
+    for (int x = 0; x < side; x++)
+      for (int dy = 0; dy < window; dy++)
+        for (int dx = 0; dx < window; dx++)
+          out[y * side + x] += in[(y * step + dy) * width + x * step + dx];
+}
+
+int timed_size(void) { return N + 1; }
+
+void run(int size) {
+  if (size != N)
+    return;
+  double *cells = doubles(2 * N * M);
+  share_of_rows(doubles(N * M), doubles(M * M), 0, n * m, m, p);
+  share_of_rows(doubles(N * M), doubles(M * M), m + 3, n * m - 5, m, p);
+  share_of_rows(doubles(N * M), doubles(M * M), m + 3, m + 9, m, p);
+  share_of_rows(cells + 2 * M, cells + 2 * M, -3, 3, m, 1);
+  planes_of_a_counter(doubles(P * N * M), doubles(M), p * n * m, n, m);
+  planes_of_a_counter(doubles(P * N * M), doubles(M), p * n * m - m, n, m);
+  chosen_elements(doubles(N * M), doubles(N * M), doubles(N * M), n, m);
+  chosen_elements(cells, cells, doubles(N * M), n, m);
+  listed_rows(cells + N * M, cells, ints(N, 0, N - 1), n, m);
+  listed_rows(cells + N * M, cells, ints(N, N, N + 1), n, m);
+  /* The arrays touch, so a bound that is one row too wide would fail. */
+  share_of_planes(cells + N * M, cells, 0, n, n, m);
+  share_of_planes(cells, cells + N * M, 0, n, n, m);
+  share_of_planes(doubles(N * M), doubles(N * M), 4, 9, n, m);
+  share_of_planes(cells + 5 * M, cells, 4, 9, n, m);
+  stack_array(doubles(N * M), doubles(N * M), doubles(M * M), n, m);
+  stack_array(cells + 1, cells, doubles(M * M), n, m);
+  greatest_of_odd_values();
+  for (volatile int step = 1; step <= 3; step++)
+    stepping_windows(doubles(P * P), doubles(M * M), p, m, p / 2, step);
+}

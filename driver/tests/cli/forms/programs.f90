@@ -1,0 +1,81 @@
+! The forms that whole programs spend their time in.
+module programs
+  use iso_c_binding
+  implicit none
+  interface
+    type(c_ptr) function doubles(count) bind(C)
+      import
+      integer(c_long), value :: count
+    end function
+    subroutine result(value) bind(C)
+      real(8), value :: value
+    end subroutine
+  end interface
+contains
+  ! expect shifted: depth 3, new 1, old 1
+  subroutine shifted(u, v, steps)
+    real(8), contiguous :: u(:, :), v(:, :)
+    integer :: steps, step
+    do step = 1, steps
+      v = cshift(u, 2, dim=1) + cshift(u, -1, dim=2)
+      u = v / 2
+    end do
+  end subroutine
+
+  ! expect outer_product: depth 2, new 1, old 0
+  subroutine outer_product(n, a, x, y)
+    integer :: n
+    real(8) :: a(n, n), x(n), y(n)
+    a = a + spread(x, 2, n) * spread(y, 1, n)
+  end subroutine
+
+  ! expect greatest: depth 2, new 2, old 0
+  subroutine greatest(n, a, most)
+    integer :: n
+    real(8) :: a(n, n), most
+    most = maxval(a(2:, 2:))
+  end subroutine
+
+  function matrix(rows, cols)
+    integer :: rows, cols
+    real(8), pointer, contiguous :: matrix(:, :)
+    call c_f_pointer(doubles(int(rows * cols, c_long)), matrix, [rows, cols])
+  end function
+end module
+
+integer(c_int) function timed_size() bind(C)
+  use iso_c_binding
+  timed_size = 18
+end function
+
+subroutine run(n) bind(C)
+  use programs
+  use ieee_arithmetic
+  implicit none
+  integer(c_int), value :: n
+  real(8), pointer, contiguous :: a(:, :), b(:, :)
+  real(8) :: most
+  integer, volatile :: rows
+  if (n /= 17) return
+  ! A shift by 2 goes once round a column of 2.
+  do rows = 2, n, n - 2
+    a => matrix(rows, n)
+    b => matrix(rows, n)
+    !dir$ noinline
+    call shifted(a, b, 3)
+  end do
+  a => matrix(n, n)
+  b => matrix(n, 2)
+  !dir$ noinline
+  call outer_product(n, a, b(:, 1), b(:, 2))
+  a(:, 2) = ieee_value(most, ieee_quiet_nan)
+  a(2, :) = a(1, 2)
+  !dir$ noinline
+  call greatest(n, a, most)
+  call result(most)
+  a = a(1, 2)
+  !dir$ noinline
+  call greatest(n, a, most)
+  call result(merge(1d0, 0d0, ieee_is_nan(most)))
+  a = 0
+end subroutine

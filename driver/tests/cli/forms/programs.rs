@@ -1,0 +1,72 @@
+//! The forms that whole programs spend their time in.
+
+use std::hint::black_box;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+// expect pushed: depth 2, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn pushed(room: usize, a: &[f64], size: usize) -> Vec<f64> {
+    let mut out = Vec::with_capacity(room);
+    for i in 0..size {
+        for j in 0..size {
+            out.push(a[i] * a[j]);
+        }
+    }
+    out
+}
+
+// expect checked: depth 2, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn checked(out: &mut [f64], a: &[f64], size: u32, stride: u32) {
+    for i in 0..size {
+        for j in 0..size {
+            let at = j.checked_mul(stride).unwrap().checked_add(i).unwrap();
+            out[i as usize] += a[at as usize % a.len()];
+        }
+    }
+}
+
+// expect offset_if_it_fits: depth 2, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn offset_if_it_fits(out: &mut [f64], a: &[f64], offsets: &[usize], size: usize) {
+    for i in 0..offsets.len() {
+        for j in 0..size {
+            out[i * size + j] = if offsets[i] <= j { a[j - offsets[i]] } else { 0.0 };
+        }
+    }
+}
+
+unsafe extern "C" {
+    safe fn doubles(count: usize) -> *mut f64;
+    safe fn result(value: f64);
+}
+
+fn random(len: usize) -> &'static mut [f64] {
+    unsafe { std::slice::from_raw_parts_mut(doubles(len), len) }
+}
+
+fn attempt(work: impl FnOnce()) {
+    result(u8::from(catch_unwind(AssertUnwindSafe(work)).is_ok()).into());
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn timed_size() -> i32 {
+    18
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn run(size: i32) {
+    if size != 17 {
+        return;
+    }
+    let n = black_box(17);
+    for missing in 0..black_box(2) {
+        pushed(n * n - missing, random(n), n).into_iter().for_each(|cell| result(cell));
+        attempt(|| checked(random(n), random(n * n), n as u32, [n as u32, 1 << 28][missing]));
+        let offsets: Vec<usize> = (0..n).map(|at| at * 5 % 23).collect();
+        attempt(|| offset_if_it_fits(random(n * n), random(n - missing), &offsets, n));
+    }
+}
