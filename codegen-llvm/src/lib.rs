@@ -17,6 +17,7 @@ mod descriptor;
 mod ffi;
 mod finished;
 mod inline;
+mod levels;
 mod lift;
 mod lower;
 mod runtime;
@@ -32,3 +33,5 @@ pub use lower::{
 };
 pub use runtime::Services;
 pub use spread::expand_spreads;
+
+pub use levels::Level;

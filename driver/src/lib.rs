@@ -14,6 +14,7 @@ mod disk;
 mod flags;
 mod import;
 mod inline;
+mod isa;
 mod llvm;
 mod loops;
 mod plans;
@@ -25,12 +26,13 @@ mod select;
 mod target;
 mod words;
 
-pub use conure_codegen_llvm::{Dispatching, ThreadSchedule, Threading, Unsupported};
+pub use conure_codegen_llvm::{Dispatching, Level, ThreadSchedule, Threading, Unsupported};
 pub use conure_passes::{Action, Declined, Expansion, Fusion, Granularity, Overrides, Pass};
 pub use conure_scop_model::Reason;
 pub use flags::Flags;
 pub use import::JscopFolder;
 pub use inkwell;
+pub use isa::Isa;
 pub use remark::{Remark, Verdict};
 pub use report::{Explanation, Nest, Note, Report, Statistics};
 pub use select::{Regex, Selection};
@@ -56,6 +58,8 @@ pub struct Options {
     pub no_inlining: bool,
     /// Vector units and caches, in place of what each function's attributes say.
     pub machine: Overrides,
+    /// The instruction sets to generate new loops for. None means `x86-64-v3` where it can serve, and else the target's.
+    pub isa: Vec<Isa>,
     /// How loops run on threads, if [`passes`](Options::passes) allows them.
     pub threading: Threading,
     /// How a program chooses among a nest's versions.

@@ -4,6 +4,7 @@
 #include "doacross.c"
 #include "errors.c"
 #include "pool.c"
+#include "processor.c"
 #include "scratch.c"
 #include "share.c"
 #include "spans.c"

@@ -10,6 +10,10 @@ void scratch_give(void *memory);
 // Returns the kept blocks to the kernel. It runs when the program or the shared library ends.
 void scratch_unload(void);
 
+// ---- The processor. On x86-64 only: 3 or 4 for that level of the instruction set, and else 1.
+
+long processor_level(void);
+
 // ---- The learning dispatch. Choice zero is the original, and the others are the versions of the new code.
 
 enum { MOST_CHOICES = 4, MOST_SIZES = 4, RATE_BITS = 12, DISPATCH_WORDS = 648 };

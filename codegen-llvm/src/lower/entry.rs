@@ -52,7 +52,7 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result
     }
 
     // Only the test for small calls joins the original, whose registers the rest would take.
-    let apart = &f.start_another(".dispatch", result, &parameters);
+    let apart = &f.start_apart(".dispatch", result, &parameters);
     let learner = learner.map(|learner| Learner { call: apart.llvm.parameter(passed.len()), ..learner });
     let report = choose_and_run(apart, &received(apart, &inputs), choices, dispatch, learner, result)?;
     let decline = f.block();

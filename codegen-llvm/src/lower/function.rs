@@ -108,8 +108,17 @@ impl<'a> Function<'a> {
         function
     }
 
-    /// Starts a function of loops. It stays apart from the original, and the linker keeps or drops the two together.
+    /// Starts a function of loops, which runs only once the processor has been tested.
     pub fn start_another(&self, role: &str, result: Ty, parameters: &[Ty]) -> Function<'a> {
+        let function = self.start_apart(role, result, parameters);
+        if let Some(level) = self.unit.options.level {
+            level.grant(&function.b, function.llvm, self.unit.lifted.llvm);
+        }
+        function
+    }
+
+    /// Starts a function that stays apart from the original. The linker keeps or drops the two together.
+    pub fn start_apart(&self, role: &str, result: Ty, parameters: &[Ty]) -> Function<'a> {
         let function = Function::new(self.unit, self.b.another(), role, result, parameters);
         function.b.add_attribute(function.llvm, "noinline");
         function.allow_wide_vectors();
@@ -157,6 +166,11 @@ impl<'a> Function<'a> {
         if let Some(scope) = self.debug_scope {
             self.b.locate(scope, source.and_then(|source| self.unit.lifted.values.get(source).copied()));
         }
+    }
+
+    /// Whether it could fuse a product with a sum, where the original's target could not.
+    pub fn could_fuse(&self) -> bool {
+        self.unit.options.level.is_some_and(|level| level.could_fuse(self.unit.lifted.llvm))
     }
 
     pub fn ty(&self, ty: Type) -> Ty {

@@ -1,5 +1,7 @@
 //! The choices that a caller makes about the lowering.
 
+use crate::Level;
+
 /// How to lower.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -10,6 +12,8 @@ pub struct LowerOptions {
     pub threading: Threading,
     /// How a program chooses among a nest's versions.
     pub dispatch: Dispatching,
+    /// The level that the loops use, if that is above the function's own target. It must [serve](Level::can_serve) it.
+    pub level: Option<Level>,
 }
 
 /// How a program chooses between a nest's original and its versions. Where they may differ in their bits, or the function

@@ -4,7 +4,7 @@ mod diagnostics;
 mod tuning;
 
 use crate::report::file_of_module;
-use crate::{Dispatching, Error, Expansion, Granularity, JscopFolder, Options, Pass, Regex, Report};
+use crate::{Dispatching, Error, Expansion, Granularity, Isa, JscopFolder, Level, Options, Pass, Regex, Report};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use std::path::PathBuf;
@@ -18,6 +18,9 @@ const GRANULARITIES: &[(&str, Granularity)] = &[
 const EXPANSIONS: &[(&str, Expansion)] = &[("frugal", Expansion::Frugal), ("maximal", Expansion::Maximal)];
 const DISPATCHINGS: &[(&str, Dispatching)] =
     &[("learning", Dispatching::Learning), ("static", Dispatching::Static), ("rotating", Dispatching::Rotating)];
+
+const ISAS: &[(&str, Isa)] =
+    &[("target", Isa::Target), ("x86-64-v3", Isa::Level(Level::V3)), ("x86-64-v4", Isa::Level(Level::V4))];
 
 /// Parses one of the names in a table.
 fn one_of<T: Copy + Send + Sync>(table: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
@@ -51,6 +54,9 @@ pub struct Flags {
     /// How a program chooses among a nest's versions: by timing them, by the cost model alone, or each in turn for testing
     #[arg(long, value_name = "POLICY", value_parser = one_of(DISPATCHINGS), default_value = "learning")]
     dispatch: Dispatching,
+    /// The instruction sets of new loops in a program for any x86-64 processor, which tests for them as it runs
+    #[arg(long, value_name = "LEVEL,...", value_delimiter = ',', value_parser = one_of(ISAS), default_value = "x86-64-v3")]
+    isa: Vec<Isa>,
 
     /// Transform every nest that can be modelled, and run the new code at every size
     #[arg(long, help_heading = "Steering")]
@@ -119,6 +125,7 @@ impl Flags {
     pub fn options(&self) -> Options {
         let mut options = Options { raw: self.raw, no_inlining: self.no_inlining, ..Options::default() };
         options.dispatch = self.dispatch;
+        options.isa.clone_from(&self.isa);
         options.passes.parallel = self.parallel;
         options.passes.process_unprofitable = self.process_unprofitable;
         options.passes.tile_size = self.tile_size;

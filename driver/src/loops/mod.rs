@@ -6,7 +6,7 @@
 use crate::llvm::{self, Passes};
 use crate::plans::StoredPlans;
 use crate::report::{FunctionRecord, ScopRecord};
-use crate::{Dump, Error, Options, Remark, Report, Verdict, import};
+use crate::{Dump, Error, Isa, Options, Remark, Report, Verdict, import};
 use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
@@ -14,6 +14,7 @@ use conure_scop_model::ir::{BlockId, Veto};
 use conure_scop_model::jscop::File;
 use conure_scop_model::source::Directives;
 use conure_scop_model::{DetectOptions, Scop, Site};
+use indexmap::IndexMap;
 use inkwell::module::Module;
 use inkwell::values::{AnyValue, FunctionValue};
 use rayon::prelude::*;
@@ -27,7 +28,8 @@ mod further;
 struct Job {
     record: FunctionRecord,
     directives: Directives,
-    machine: Machine,
+    /// The instruction sets to generate for, lowest first.
+    machines: IndexMap<Isa, Machine>,
     passes: conure_passes::Options,
 }
 
@@ -174,13 +176,19 @@ fn for_function(lifted: &Lifted, options: &conure_passes::Options) -> conure_pas
 impl Job {
     fn new(function: FunctionValue, lifted: &Lifted, passes: &Passes, options: &Options) -> Job {
         let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
+        let own = Machine::for_target(&passes.triple, &cpu, &features);
+        let machine = |isa: Isa| match isa.level() {
+            Some(level) => Machine::for_target(&passes.triple, level.name(), "").above(own.clone()),
+            None => own.clone(),
+        };
+        let isas = Isa::serving(&options.isa, &passes.triple, lifted);
         let directives = lifted.directives();
         let needs_names = options.record || options.import.is_some() || !directives.loops.is_empty();
         let names = if needs_names { lifted.names() } else { Default::default() };
         Job {
             record: FunctionRecord { function: lifted.function.clone(), names, ..FunctionRecord::default() },
             directives,
-            machine: Machine::for_target(&passes.triple, &cpu, &features).with(&options.machine),
+            machines: isas.into_iter().map(|isa| (isa, machine(isa).with(&options.machine))).collect(),
             passes: for_function(lifted, &options.passes),
         }
     }
@@ -199,6 +207,7 @@ impl Job {
         if !speaks_jscop(options) {
             let mut count = scops.len();
             scops = scops.into_iter().flat_map(|nest| self.with_further_models(nest, &mut count, options)).collect();
+            scops = scops.into_iter().flat_map(|nest| self.with_higher_levels(nest, &mut count, options)).collect();
         }
         Ok(FunctionRecord { scops, ..self.record })
     }
@@ -215,7 +224,12 @@ impl Job {
                 optimized.map_err(Verdict::Declined)
             }
             None => contained(|| {
-                let result = conure_passes::optimize_with(&nest.scop, &self.passes, &self.machine, &mut nest.journal);
+                let result = conure_passes::optimize_with(
+                    &nest.scop,
+                    &self.passes,
+                    &self.machines[&nest.isa],
+                    &mut nest.journal,
+                );
                 let result = match nest.journal.faults.first() {
                     Some(fault) if options.strict => Err(fault.clone()),
                     _ => result,
@@ -239,13 +253,14 @@ impl Job {
 
     fn waiting(&self, (scop, site): (Scop, Site), options: &Options) -> ScopRecord {
         let journal = if options.record { Journal::detailed() } else { Journal::default() };
-        ScopRecord { scop, site, journal, optimized: None, verdict: Verdict::Skipped, warnings: Vec::new() }
+        let isa = *self.machines.keys().next().expect("a function has an instruction set");
+        ScopRecord { scop, site, isa, journal, optimized: None, verdict: Verdict::Skipped, warnings: Vec::new() }
     }
 
     fn detect(&mut self, options: &Options) {
         let (function, start, wanted) = (&self.record.function, Instant::now(), detect_options(options));
         let apart = |(scop, site): &(Scop, Site)| {
-            let groups = conure_passes::nests_apart(scop, &self.passes, &self.machine)?;
+            let groups = conure_passes::nests_apart(scop, &self.passes, &self.machines[0])?;
             conure_scop_model::detect_apart(function, &wanted, site, &groups)
         };
         let (mut modelled, mut steps) = (Vec::<BlockId>::new(), 0);
@@ -307,7 +322,8 @@ fn rewrite(
         _ => Verdict::Fault(error.to_string()),
     };
     let mut generated = Vec::<Generated>::new();
-    for ScopRecord { optimized, site, verdict, .. } in &mut record.scops {
+    for ScopRecord { optimized, site, isa, verdict, .. } in &mut record.scops {
+        lowering.level = isa.level();
         let Some(new) = optimized else { continue };
         let generate = || conure_codegen_llvm::generate(module, &lifted, &new.checked, site, &generated, &lowering);
         match if *allowance == 0 { Err(Verdict::Skipped) } else { contained(|| generate().map_err(refusal)) } {

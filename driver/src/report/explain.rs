@@ -279,6 +279,9 @@ impl Teller<'_> {
         let assumptions = prologue.iter().flat_map(|guard| guard.assumptions());
         let kinds: IndexSet<&str> = assumptions.map(|assumption| assumption.kind.words().1).collect();
         self.nest.assumptions = kinds.into_iter().map(str::to_owned).collect();
+        self.nest
+            .assumptions
+            .extend(self.outcome.isa.level().map(|level| format!("the processor has {}", level.name())));
     }
 
     fn details(&self, order: &Reordering) -> Result<IndexMap<Action, String>> {

@@ -67,6 +67,8 @@ pub(crate) struct ScopRecord {
     /// As it was modelled.
     pub scop: Scop,
     pub site: Site,
+    /// What its new loops are generated for.
+    pub isa: crate::Isa,
     pub journal: Journal,
     /// What the passes made of it. The verdict says whether that was lowered.
     pub optimized: Option<Optimized>,

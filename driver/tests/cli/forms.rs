@@ -111,7 +111,7 @@ void scale(int n, double a[n][n]) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++) a[i][j] *= 2;
 }"#;
-    let workspace = Workspace::from_c(source, &[]);
+    let workspace = Workspace::from_c(source, &["-march=x86-64-v3"]);
     let ours = workspace.succeed(CONURE, &["opt", "-S", "input.bc", "-o", "-"]).stdout;
     let [ours, theirs] = [ours, workspace.succeed("opt-22", &["-O3", "-S", "input.bc"]).stdout].map(|it| text(&it));
     assert!(theirs.contains("call fastcc i32 @mix"), "LLVM was to leave a call that conure could inline");

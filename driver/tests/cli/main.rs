@@ -14,6 +14,7 @@ mod inlining;
 mod irregular;
 mod jscop;
 mod kernels;
+mod levels;
 mod plans;
 mod platform;
 mod regressions;

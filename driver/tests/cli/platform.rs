@@ -196,7 +196,7 @@ fn a_program_keeps_one_copy_of_a_template_and_of_the_runtime() {
     let linker = Workspace::new();
     for name in ["first", "second"] {
         let workspace = for_target(&source.replace("NAME", name), "x86_64-linux-gnu", &["-xc++", "-fPIC"]);
-        new_ir(&workspace, "input.bc", &[]);
+        new_ir(&workspace, "input.bc", &["--isa=target"]);
         fs::copy(workspace.path("out.bc"), linker.path(&format!("{name}.bc"))).unwrap();
     }
     linker.succeed("clang-22", &["-shared", "-fPIC", "first.bc", "second.bc", "-o", "both.so"]);

@@ -3,7 +3,6 @@
 use super::dataflow::Operation;
 use super::events::{Counts, Event};
 use crate::Machine;
-use crate::target::Family;
 use crate::vectors::call_of;
 use conure_scop_model::op::{Binary, Cast, Hazard, Intrinsic, Op, Type};
 use conure_scop_model::program::{LaneForm, VectorForm};
@@ -94,7 +93,7 @@ impl Emitter<'_> {
     /// Returns whether it is an operation on floats, which cost the same as scalars and as vectors.
     fn on_floats(&self, op: Op, ty: Type, times: f64, counts: &mut Counts) -> bool {
         let event = match op {
-            Op::Intrinsic(Intrinsic::FMulAdd) if self.machine.family() == Family::Sse2 => {
+            Op::Intrinsic(Intrinsic::FMulAdd) if !self.machine.fuses() => {
                 counts[Event::FloatSum] += times;
                 Event::FloatProduct
             }

@@ -1,7 +1,7 @@
 //! How long the loops of a SCoP are expected to be.
 
-use crate::edit;
-use conure_polyhedra::{Aff, Result, Set};
+use crate::{edit, ragged};
+use conure_polyhedra::{Aff, Constraint, Result, Set};
 use conure_scop_model::dependence::Place;
 use conure_scop_model::{Access, Body, Scop, Statement, Subscript};
 
@@ -13,6 +13,8 @@ const REPEATS: f64 = 100.0;
 const WINDOW: f64 = 3.0;
 /// The share of a statement's instances that one of its borders is taken to hold.
 const BORDER_SHARE: f64 = 0.005;
+/// A simplex of four dimensions fills more of its box than this.
+const LEAST_SHARE: f64 = 0.04;
 /// A longer extent only restates the bounds on a parameter.
 const MAX_KNOWN_EXTENT: f64 = 1e7;
 /// A dimension of an array that is no longer than this holds the parts of an element.
@@ -95,4 +97,27 @@ fn guess(statement: &Statement, known: &[Option<f64>], unknown: f64) -> Vec<f64>
 /// The most instances that a statement with these extents is expected to have.
 pub(super) fn most_instances(scop: &Scop, statement: usize, extents: &[f64]) -> f64 {
     extents.iter().product::<f64>() * if is_border(scop, statement) { BORDER_SHARE } else { 1.0 }
+}
+
+/// The share of its box that a slanted domain fills, by an exact count: a half for a triangle, and a third for the update
+/// of a factorization. Its loops are expected to have these `extents`, and `free` of them to vary.
+pub(super) fn filled_share(domain: &Set, sizes: &Set, extents: &[f64], free: usize) -> Result<f64> {
+    let is_slanted = |aff: &Aff| (0..domain.dims()).filter(|&dim| aff.involves_dim(dim)).count() > 1;
+    let constraints: Vec<Constraint> = domain.constraints()?.into_iter().flatten().collect();
+    let is_plain = |it: &Constraint| !it.aff.has_floors() && !ragged::is_steep(&it.aff);
+    if free < domain.dims() || !constraints.iter().all(is_plain) || !constraints.iter().any(|it| is_slanted(&it.aff)) {
+        return Ok(1.0);
+    }
+    let longest = extents.iter().copied().fold(1.0, f64::max) as i64;
+    let alike = domain.param_names().iter().map(|name| Aff::param(name.clone()).equals(longest));
+    let points = domain.intersect_params(sizes)?.constrain(alike)?;
+    let points = points.project_out_params(points.param_names())?;
+    let mut volume = 1.0;
+    for dim in (0..domain.dims()).map(Aff::dim) {
+        let Some((low, high)) = points.minimum(&dim)?.zip(points.maximum(&dim)?) else { return Ok(1.0) };
+        volume *= (&high - &low).to_i64().map_or(f64::INFINITY, |span| span as f64 + 1.0);
+    }
+    let share = points.count(&|_| None)?.to_i64().map(|count| count as f64 / volume);
+    // The parameters of a band or a corner are not all alike.
+    Ok(share.filter(|&share| share > LEAST_SHARE).unwrap_or(1.0))
 }

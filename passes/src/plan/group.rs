@@ -88,7 +88,8 @@ impl<'a> Prepared<'a> {
         let mut pieces = PrimaryMap::new();
         for (index, (statement, extents)) in scop.statements.iter().zip(extents).enumerate() {
             let mut piece = Piece::whole(index, statement.domain.clone(), statement.body.clone(), extents)?;
-            piece.weight = piece.weight.min(estimate::most_instances(scop, index, &piece.extents));
+            let filled = estimate::filled_share(&statement.domain, sizes, &piece.extents, piece.free_dims().len())?;
+            piece.weight = filled * piece.weight.min(estimate::most_instances(scop, index, &piece.extents));
             pieces.push(piece);
         }
         let group = Group {

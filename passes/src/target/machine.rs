@@ -16,6 +16,8 @@ pub struct Machine {
     pub l2_bytes: u32,
     /// The cycles from a fused multiply-add's operands to its result.
     pub fma_latency: u32,
+    /// What the original is compiled for, if new code may use more than that.
+    original: Option<Box<Machine>>,
 }
 
 /// The processors that have the same vector instructions, and share the figures of the fitted cost model.
@@ -44,7 +46,14 @@ pub struct Overrides {
 impl Default for Machine {
     /// Baseline x86-64.
     fn default() -> Machine {
-        Machine { vector_bytes: 16, registers: 16, l1_bytes: 32 << 10, l2_bytes: 512 << 10, fma_latency: 4 }
+        Machine {
+            vector_bytes: 16,
+            registers: 16,
+            l1_bytes: 32 << 10,
+            l2_bytes: 512 << 10,
+            fma_latency: 4,
+            original: None,
+        }
     }
 }
 
@@ -52,6 +61,20 @@ impl Machine {
     /// What its operations and its memory cost.
     pub(crate) fn figures(&self) -> &'static Figures {
         &figures::OUT_OF_ORDER
+    }
+
+    /// This machine for new loops, beside an original that is compiled for a lesser one.
+    pub fn above(self, original: Machine) -> Machine {
+        Machine { original: Some(Box::new(original)), ..self }
+    }
+
+    pub(crate) fn of_original(&self) -> &Machine {
+        self.original.as_deref().unwrap_or(self)
+    }
+
+    /// Whether a product and its sum are one instruction. New code rounds as the original does.
+    pub(crate) fn fuses(&self) -> bool {
+        self.of_original().family() != Family::Sse2
     }
 
     pub(crate) fn family(&self) -> Family {

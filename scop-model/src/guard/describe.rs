@@ -4,7 +4,7 @@ use super::{Assumption, AssumptionKind, Guard, Step};
 use std::fmt;
 
 impl AssumptionKind {
-    /// Every kind.
+    /// Every kind that the model and the passes assume.
     pub const ALL: &[AssumptionKind] = {
         use AssumptionKind::*;
         &[
@@ -38,6 +38,7 @@ impl AssumptionKind {
             AssumptionKind::Imported => ("imported", "the imported context holds"),
             AssumptionKind::Dense => ("dense", "no test of the data skips an inner loop"),
             AssumptionKind::SmallScratch => ("small_scratch", "the scratch memory stays within its bound"),
+            AssumptionKind::Processor => ("processor", "the processor has the instructions of the new code"),
         }
     }
 }

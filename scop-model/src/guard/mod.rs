@@ -221,6 +221,8 @@ pub enum AssumptionKind {
     Dense,
     /// The new code's scratch memory stays within its bound.
     SmallScratch,
+    /// The processor has the instructions that the new code uses. The back end tests this.
+    Processor,
 }
 
 impl Guard {

@@ -1,6 +1,6 @@
 //! Counts a SCoP's runs, the time in its new code and the failures of each assumption, for a report at exit.
 
-use super::{Learner, PAYS};
+use super::{HAS_LEVEL, Learner, PAYS};
 use crate::ffi::Value;
 use crate::lower::error::Result;
 use crate::lower::function::Function;
@@ -52,7 +52,7 @@ impl Counters {
         b.call_library("dprintf", b.int(32), &arguments, Some(2));
 
         let mut failures: Vec<Failures> = Vec::new();
-        for cause in steps.flat_map(Step::assumptions).cloned().map(Some).chain([Some(PAYS), None]) {
+        for cause in steps.flat_map(Step::assumptions).cloned().map(Some).chain([Some(PAYS), Some(HAS_LEVEL), None]) {
             if failures.iter().any(|known| known.cause == cause) {
                 continue;
             }

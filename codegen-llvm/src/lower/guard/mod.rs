@@ -23,6 +23,7 @@ use crate::lift::Lifted;
 use conure_polyhedra::budget;
 use conure_scop_model::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step, Unsafe};
 use conure_scop_model::ir::ValueId;
+use conure_scop_model::op::IntCompare;
 use conure_scop_model::{Scop, Site};
 use formula::Guard;
 use indexmap::IndexMap;
@@ -31,6 +32,8 @@ use indexmap::IndexMap;
 const CHECK_BUDGET: u64 = 20_000_000;
 /// What a choice of the original counts against.
 const PAYS: Assumption = Assumption { kind: AssumptionKind::Profitable, location: None };
+
+const HAS_LEVEL: Assumption = Assumption { kind: AssumptionKind::Processor, location: None };
 
 /// Proves the guard safe in its final form.
 pub(super) fn check(lifted: &Lifted, scop: &Scop, site: &Site) -> Result {
@@ -79,6 +82,11 @@ pub(super) fn emit(
     counters: Option<&Counters>,
 ) -> Result<(Accepted, Option<Value>)> {
     let mut guard = Guard::new(f, decline, counters);
+    if let Some(level) = f.unit.options.level {
+        guard.blame(Some(&HAS_LEVEL));
+        let found = f.call_runtime("processor_level", f.b.int(64), &[]);
+        guard.require(f.b.icmp(IntCompare::Sge, found, f.b.i64(level as i64)));
+    }
     let (before, after) = f.unit.scop.guard.steps.split_at(dispatch.position);
     emit_steps(&mut guard, inputs, before)?;
     guard.blame(Some(&PAYS));

@@ -3,7 +3,7 @@
 use crate::ffi::Value;
 use crate::lower::error::{Result, Unsupported};
 use crate::lower::function::Function;
-use conure_scop_model::op::{Cast, Flags, FloatCompare, Intrinsic, Op, Type};
+use conure_scop_model::op::{Binary, Cast, Flags, FloatCompare, Intrinsic, Op, Type};
 
 /// The lanes of a vector result.
 #[derive(Clone, Copy)]
@@ -39,6 +39,9 @@ pub fn apply(
     let result = f.ty(ty).with_lanes(width);
     let widen = |&operand: &Value| width.map_or(operand, |width| b.splat(operand, width));
     let mut operands: Vec<Value> = operands.iter().map(widen).collect();
+    if let (Op::Binary(Binary::FMul) | Op::Intrinsic(Intrinsic::FMulAdd), true) = (op, f.could_fuse()) {
+        return rounded_product(f, flags, &operands);
+    }
     let value = match (op, &operands[..]) {
         (Op::Binary(binary), &[left, mut right]) => {
             if let Some(mask) = mask
@@ -70,6 +73,20 @@ pub fn apply(
     };
     // A folded operation is one of its operands, which must keep its flags.
     Ok(if operands.contains(&value) { value } else { value.with_fast_math(flags.fast_math()) })
+}
+
+/// A product that is rounded before any sum, plus the third operand if there is one.
+fn rounded_product(f: &Function, flags: Flags, operands: &[Value]) -> Result<Value> {
+    let binary = |op, left, right| {
+        let value = f.b.binary(op, left, right).ok_or(Unsupported::Operation)?;
+        Ok(if [left, right].contains(&value) {
+            value
+        } else {
+            value.with_fast_math(flags.without(Flags::CONTRACT).fast_math())
+        })
+    };
+    let product = f.b.fence(binary(Binary::FMul, operands[0], operands[1])?);
+    operands.get(2).map_or(Ok(product), |&addend| binary(Binary::FAdd, product, addend))
 }
 
 /// The instruction gives the library's result. The library is called only to set `errno`.

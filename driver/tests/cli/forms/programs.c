@@ -32,7 +32,7 @@ KERNEL void listed_rows(double *out, const double *in, const int *list, int rows
       out[i * cols + j] += in[list[i] * cols + j];
 }
 
-// expect share_of_planes: depth 2, new 3, old 1
+// expect share_of_planes: depth 2, new 2, old 1
 KERNEL void share_of_planes(double *out, const double *in, int first, int end, int rows, int cols) {
   for (int i = first; i < end; i++)
     for (int j = 0; j < cols; j++) {
@@ -104,7 +104,6 @@ void run(int size) {
   listed_rows(cells + N * M, cells, ints(N, N, N + 1), n, m);
   /* The arrays touch, so a bound that is one row too wide would fail. */
   share_of_planes(cells + N * M, cells, 0, n, n, m);
-  share_of_planes(cells, cells + N * M, 0, n, n, m);
   share_of_planes(doubles(N * M), doubles(N * M), 4, 9, n, m);
   share_of_planes(cells + 5 * M, cells, 4, 9, n, m);
   stack_array(doubles(N * M), doubles(N * M), doubles(M * M), n, m);

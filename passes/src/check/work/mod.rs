@@ -157,7 +157,8 @@ impl<'a> Baseline<'a> {
 
     fn against<'b>(&'b self, scop: &'b Scop, code: &'b Code) -> Comparison<'b> {
         let is_parallel = |header: &For| self.parallel.contains(&header.id);
-        let old = Pricer { scop: self.scop, machine: self.machine, is_parallel: &is_parallel }.program(&self.code);
+        let old = Pricer { scop: self.scop, machine: self.machine.of_original(), is_parallel: &is_parallel }
+            .program(&self.code);
         Comparison { baseline: self, old, new: priced(scop, code, self.machine), scop, scratch: Scratch::of(scop) }
     }
 }

@@ -56,7 +56,7 @@ pub(super) struct Builder<'a> {
 
 impl<'a> Program<'a> {
     pub fn of_original(original: &'a Original, branches: Branches, machine: &'a Machine) -> Result<Program<'a>> {
-        Builder::new(original.scop, Some(original), branches, machine)?.finish(&original.code)
+        Builder::new(original.scop, Some(original), branches, machine.of_original())?.finish(&original.code)
     }
 
     /// New loops, with their guard. `branches` says how often a lane of a mask is on.

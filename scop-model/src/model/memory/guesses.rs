@@ -6,6 +6,7 @@ use crate::ir::ValueKind;
 use crate::model::algebra::{Poly, Term, Var};
 use crate::model::evolution::Evolution;
 use crate::model::failure::Built;
+use indexmap::IndexSet;
 
 /// If every stride of a matrix is loaded from its description, assumes that one of them is an element: the first if they are
 /// in bytes, as in Fortran's descriptors, and else the last.
@@ -49,13 +50,13 @@ pub(super) fn guess_steps(evolution: &mut Evolution, offset: &Offset) -> Built<(
         Var::Symbol(id) => Some(*id),
         _ => None,
     });
-    for id in symbols {
-        let step = Poly::from(Var::Symbol(id));
-        let (stepping, others): (Vec<&Poly>, Vec<&Poly>) = slopes.iter().partition(|it| it.mentions(&Var::Symbol(id)));
+    // The length of a row does so too, but its two counters have one of the others between them.
+    let span = |id: InvariantId| {
+        let (step, is_stepping) = (Poly::from(Var::Symbol(id)), |slope: &Poly| slope.mentions(&Var::Symbol(id)));
+        let (stepping, others): (IndexSet<&Poly>, IndexSet<&Poly>) = slopes.iter().partition(|it| is_stepping(it));
         let slides = |slope: &&Poly| others.iter().any(|&other| other * &step == **slope);
-        if stepping.len() > 1 && stepping.iter().all(slides) && evolution.may_be_step(id) {
-            evolution.guess_step(id)?;
-        }
-    }
-    Ok(())
+        let is_step = stepping.len() > 1 && stepping.iter().all(slides) && evolution.may_be_step(id);
+        is_step.then_some((slopes.iter().rposition(is_stepping)? - slopes.iter().position(is_stepping)?, id))
+    };
+    symbols.filter_map(span).min().map_or(Ok(()), |(_, id)| evolution.guess_step(id))
 }
