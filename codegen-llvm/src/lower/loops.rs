@@ -6,8 +6,9 @@ use super::function::Range;
 use super::scalar::Evaluator;
 use super::vector;
 use crate::ffi::{Metadata, Value};
-use conure_scop_model::LoopKind;
+use conure_polyhedra::Aff;
 use conure_scop_model::program::{Code, For};
+use conure_scop_model::{Access, LoopKind, Node, Scop};
 
 /// Emits code that holds no loop on threads.
 #[derive(Clone, Copy)]
@@ -26,6 +27,35 @@ fn has_loops(code: &Code) -> bool {
         Code::Run(..) => false,
         Code::For(_) | Code::Tile(..) => true,
     }
+}
+
+/// The loads and stores of code, in order.
+fn accesses<'s>(scop: &'s Scop, code: &Code) -> Vec<&'s Node> {
+    match code {
+        Code::Block(codes) => codes.iter().flat_map(|code| accesses(scop, code)).collect(),
+        Code::If(_, then, otherwise) => [accesses(scop, then), accesses(scop, otherwise)].concat(),
+        Code::Run(index, _) => scop.statements[*index].body.values().filter(|node| node.access().is_some()).collect(),
+        Code::For(header) => accesses(scop, &header.body),
+        Code::Tile(..) => Vec::new(),
+    }
+}
+
+/// Whether an iteration may touch what it has stored itself. Told that a loop is independent, LLVM takes that for
+/// impossible too, and moves strided accesses past each other to group them.
+fn follows_own_stores(scop: &Scop, body: &Code) -> bool {
+    let may_meet = |first: &Access, second: &Access| {
+        let differ = |(ours, theirs): (&&Aff, &&Aff)| (*ours - *theirs).as_constant().is_some_and(|gap| !gap.is_zero());
+        let are_apart =
+            first.affs().zip(second.affs()).is_some_and(|(ours, theirs)| ours.iter().zip(&theirs).any(differ));
+        first.array == second.array
+            && !scop.arrays[first.array].is_scalar()
+            && !(are_apart && first.span.max(second.span) == 1)
+    };
+    let all = accesses(scop, body);
+    let mut stores =
+        all.iter().enumerate().filter(|(_, node)| node.is_store()).filter_map(|(at, node)| Some((at, node.access()?)));
+    stores
+        .any(|(at, stored)| all[at + 1..].iter().filter_map(|node| node.access()).any(|later| may_meet(stored, later)))
 }
 
 impl<'a> Loops<'a> {
@@ -64,7 +94,9 @@ impl<'a> Loops<'a> {
         let id = if is_cold && pragmas.is_empty() { f.closed_loop_id() } else { f.open_loop_id(pragmas) };
         let (independent, gap) = match kind {
             LoopKind::Sequential | LoopKind::Cold => (None, None),
-            LoopKind::Independent => ((!is_cold).then_some(id), None),
+            LoopKind::Independent => {
+                ((!is_cold && !follows_own_stores(self.eval.scop(), &header.body)).then_some(id), None)
+            }
             LoopKind::Stages { gap } => (None, Some(gap)),
             LoopKind::Threads { .. } | LoopKind::Doacross { .. } => unreachable!("a team divides its loops itself"),
             LoopKind::RegisterTile(_) => unreachable!("the loops of a register tile lie within its `Tile`"),

@@ -53,3 +53,13 @@ fn the_checker_stops_following_an_old_cell_round_a_loop() {
     let remarks = assert_right(body, &[]).remarks;
     assert!(remarks.contains("the budget for checking values is spent"), "{remarks}");
 }
+
+#[test]
+fn an_independent_loop_keeps_the_order_within_an_iteration() {
+    let body = "for (long i = 0; i < n; i++)
+        for (long j = 0; j < m / 2; j++) {
+            a[0][2 * j] = c[i][2 * j + 1] * 3 + c[i][2 * j];
+            a[0][2 * j + 1] += c[i][2 * j] + a[i][2 * j];
+        }";
+    check(body, &["--disable=vectorize,jam,interchange"]);
+}
