@@ -32,7 +32,7 @@ impl Figures {
         static TABLES: [LazyLock<[Figures; 2]>; 4] = [
             LazyLock::new(|| Figures::read(&[SSE2])),
             LazyLock::new(|| Figures::read(&[AVX2])),
-            LazyLock::new(|| Figures::read(&[AVX2, include_str!("figures/avx512.txt")])),
+            LazyLock::new(|| Figures::read(&[include_str!("figures/avx512.txt")])),
             LazyLock::new(|| Figures::read(&[AVX2, include_str!("figures/neon.txt")])),
         ];
         &TABLES[family as usize][usize::from(is_original)]
