@@ -1,4 +1,4 @@
-//! What happens to a SCoP before it gets a plan. Its loops stay as they are.
+//! What happens to a SCoP before it gets a plan. Its loops stay as they are, but for blocks that are undone.
 
 mod borders;
 pub(crate) mod dense;

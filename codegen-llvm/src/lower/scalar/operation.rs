@@ -38,6 +38,10 @@ pub fn apply(
     let (b, width, mask) = (&f.b, vector.map(|vector| vector.width), vector.and_then(|vector| vector.mask));
     let result = f.ty(ty).with_lanes(width);
     let widen = |&operand: &Value| width.map_or(operand, |width| b.splat(operand, width));
+    // Only a divisor that is still a constant in all lanes becomes a product.
+    let all_ones = u64::MAX >> (64 - if let Type::Int(bits) = ty { bits } else { 64 });
+    let is_safe_divisor =
+        operands.get(1).and_then(|it| it.constant_bits()).is_some_and(|bits| bits != 0 && bits != all_ones);
     let mut operands: Vec<Value> = operands.iter().map(widen).collect();
     if let (Op::Binary(Binary::FMul) | Op::Intrinsic(Intrinsic::FMulAdd), true) = (op, f.could_fuse()) {
         return rounded_product(f, flags, &operands);
@@ -46,6 +50,7 @@ pub fn apply(
         (Op::Binary(binary), &[left, mut right]) => {
             if let Some(mask) = mask
                 && !op.is_speculatable()
+                && !is_safe_divisor
             {
                 right = b.select(mask, right, f.ty(ty).constant(1));
             }
