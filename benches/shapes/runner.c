@@ -15,7 +15,7 @@
 #include <xmmintrin.h>
 #endif
 
-enum { MAX_ARRAYS = 4, MAX_BUILDS = 8, MIN_ROUNDS = 2, PAGE = 4096 };
+enum { MAX_ARRAYS = 4, MAX_BUILDS = 16, MIN_ROUNDS = 2, PAGE = 4096 };
 static const double BATCH_SECONDS = 1e-4;
 
 typedef void nest_function(int, int, int, void *, void *, void *, void *);

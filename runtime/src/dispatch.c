@@ -20,6 +20,8 @@ enum {
   PERIOD = 1 << 17,
   // Trials may lose one part in so many of a class's time.
   REGRET = 12,
+  // But they may lose as much as a nest has run for, until that is this many cycles. No one notices a millisecond.
+  YOUTH = 1 << 21,
   // A class's first calls meet cold caches, and say little.
   WARM_SAMPLES = 3,
   // A trial should last this many cycles, in no more than so many calls.
@@ -60,6 +62,8 @@ struct dispatch {
   _Atomic unsigned long verdicts[1 << CLASS_BITS];
   struct class classes[1 << CLASS_BITS];
   _Atomic unsigned long turn;
+  // The cycles of its youth that have passed.
+  _Atomic long age;
 };
 
 static_assert(sizeof(struct dispatch) <= DISPATCH_WORDS * sizeof(long));
@@ -138,8 +142,8 @@ static long expected_rate(struct class *class, const struct forecast *forecast, 
   long measured = GET(class->rates[rival]), foreseen = forecast->rates[rival];
   if (measured) return measured;
   long own = forecast->rates[chosen], scaled = lesser(rate * foreseen / own, MOST_RATE);
-  // The greater the gain that is foreseen, the less likely is a slow-down, unless the chosen version is slow beyond doubt.
-  if (own < foreseen) scaled = lesser(scaled * foreseen / own, greater(DOUBT * foreseen, rate));
+  // The greater the gain that the chosen version shows over the forecast, the less likely is a slow-down.
+  if (own < foreseen) scaled = lesser(scaled * foreseen / lesser(greater(own, rate), foreseen), greater(DOUBT * foreseen, rate));
   // A trial of the original gives up a gain at worst. One of new code may be a slow-down, above all one that the model
   // has feared.
   return rival == 0 ? scaled : greater(scaled + scaled / 2, chosen == 0 && foreseen >= own ? 2 * rate : 0);
@@ -168,14 +172,22 @@ static unsigned long consider_trial(struct class *class, const struct call *call
   return verdict;
 }
 
-static unsigned long note_chosen(struct class *class, const struct call *call, unsigned long verdict, long rate) {
+// The credit that so many cycles of a nest earn.
+static long earnings(struct dispatch *dispatch, long cycles) {
+  long age = GET(dispatch->age), young = lesser(cycles, greater(YOUTH - age, 0));
+  if (young) SET(dispatch->age, age + young);
+  return young + (cycles - young) / REGRET;
+}
+
+static unsigned long note_chosen(struct dispatch *dispatch, struct class *class, const struct call *call, unsigned long verdict,
+                                 long rate) {
   // Noise only ever slows a call, so a rate falls at once and rises by steps.
   long known = GET(class->rates[call->choice]), samples = GET(class->samples) + 1;
   if (known) rate = lesser(rate, known + known / 8 + 1);
   SET(class->rates[call->choice], rate), SET(class->samples, samples);
   // The countdown runs on the forecast, and by that many calls went by untimed.
   long calls = greater(PERIOD / (cycles_of(call->forecast->rates[call->choice], call->work) + 1), 1);
-  SET(class->credit, GET(class->credit) + calls * cycles_of(rate, call->work) / REGRET);
+  SET(class->credit, GET(class->credit) + earnings(dispatch, calls * cycles_of(rate, call->work)));
   return samples < WARM_SAMPLES ? verdict : consider_trial(class, call, verdict, rate);
 }
 
@@ -202,7 +214,7 @@ static unsigned long note_rival(struct class *class, const struct call *call, un
   if (cycles < 0 || !is_for(old, call->key)) return;
   long rate = greater(lesser((lesser(cycles, MOST_CYCLES) << RATE_BITS) / call->work, MOST_RATE), 1);
   if (!(old & ON_TRIAL) && call->choice == (long)(old & CHOSEN))
-    new = note_chosen(&dispatch->classes[slot], call, old, rate);
+    new = note_chosen(dispatch, &dispatch->classes[slot], call, old, rate);
   if (old & ON_TRIAL && call->choice == rival_of(old)) new = note_rival(&dispatch->classes[slot], call, old, rate);
   if (new != old) SET(dispatch->verdicts[slot], new);
 }

@@ -23,6 +23,7 @@ const OTHERS: &[&str] = &[
 const POLICY: &[&str] = &[
     "a_right_forecast_is_kept_at_little_cost",
     "a_slow_down_ends_soon",
+    "short_calls_are_doubted_at_once",
     "a_great_gain_is_doubted_only_on_evidence",
     "an_unforeseen_gain_is_found",
     "a_cold_start_decides_nothing",

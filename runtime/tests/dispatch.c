@@ -49,7 +49,7 @@ static void a_right_forecast_is_kept_at_little_cost(void) {
     // At no moment have trials cost more than their share.
     for (int step = 0; step < 3000; step++) {
       cycles += run(&twice_as_fast, work, (double[]){2, 1}, calls_for(work, 1)).cycles, calls += calls_for(work, 1);
-      assert(cycles <= 1.09 * calls * work);
+      assert(cycles <= 1.09 * calls * work + YOUTH);
     }
     assert(cycles > calls * work && cycles < 1.01 * calls * work);
   }
@@ -60,6 +60,11 @@ static void a_slow_down_ends_soon(void) {
     run(&twice_as_fast, works[index], (double[]){1, 1.5}, calls_for(works[index], 50));
     assert(run(&twice_as_fast, works[index], (double[]){1, 1.5}, 1000).runs[0] > 900);
   }
+}
+
+static void short_calls_are_doubted_at_once(void) {
+  static const struct forecast hopeful = {1, {3 * ONE, ONE}};
+  assert(run(&hopeful, 30'000, (double[]){0.5, 1}, 30).last == 0);
 }
 
 static void a_great_gain_is_doubted_only_on_evidence(void) {
@@ -142,6 +147,7 @@ int main(int, char **arguments) {
 #define RUN(check) if (!strcmp(arguments[1], #check)) return check(), 0
   RUN(a_right_forecast_is_kept_at_little_cost);
   RUN(a_slow_down_ends_soon);
+  RUN(short_calls_are_doubted_at_once);
   RUN(a_great_gain_is_doubted_only_on_evidence);
   RUN(an_unforeseen_gain_is_found);
   RUN(a_cold_start_decides_nothing);

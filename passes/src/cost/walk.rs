@@ -6,6 +6,7 @@
 use super::program::{Innermost, Interval, Loop, Node, TileBody};
 use crate::values::Values;
 use conure_scop_model::guard::Formula;
+use conure_scop_model::program::Across;
 use smallvec::SmallVec;
 
 /// The strata of all loops around a point together.
@@ -159,11 +160,9 @@ impl Walker<'_> {
         self.tally.loops[tile.rows].add(weight * full as f64, rows);
         self.tally.loops[tile.rows + 1].add(weight * (full * rows) as f64, lanes);
         self.tally.instances[tile.leaf] += weight * full as f64 * (rows * lanes) as f64;
-        if let Some([when_full, at_edge]) = tile.transfers {
-            self.tally.kernels[if full == trips { when_full } else { at_edge }].runs += weight;
-        }
         let edges = trips - full;
         if edges == 0 {
+            tile.transfers.iter().for_each(|&[when_full, _]| self.tally.kernels[when_full].runs += weight);
             return;
         }
         // The one in the middle of those before the full ones, or else of those after.
@@ -172,16 +171,25 @@ impl Walker<'_> {
             header.depth,
             if 2 * before > edges { lower + before / 2 } else { first_full + full + (edges - before) / 2 },
         );
-        self.tally.kernels[tile.edge_kernel].add(weight, edges);
+        let at_once = if tile.narrow_edge.is_some() { i64::from(tile.shape.width) } else { lanes };
+        let passes =
+            |(first, live): (i64, i64)| if live == 0 { 0 } else { (first + live - 1) / at_once - first / at_once + 1 };
+        let (runs, iterations) = match &tile.narrow_edge {
+            Some((Across::Loops, interval)) => (passes(self.within(interval, 0, lanes - 1)), edges),
+            Some((Across::Rows, interval)) => (1, edges * passes(self.within(interval, 0, lanes - 1))),
+            None => (1, edges),
+        };
+        self.tally.kernels[tile.edge_kernel].add(weight * runs as f64, iterations);
+        tile.transfers.iter().for_each(|&[_, at_edge]| self.tally.kernels[at_edge].runs += weight * runs as f64);
         let (weight, mut live_rows) = (weight * edges as f64, 0);
         for row in 0..rows {
             self.set(header.depth + 1, row);
             let mut most = 0;
             for (interval, kernel, is_scalar) in &tile.edge_rows {
-                let live = self.within(interval, 0, lanes - 1).1;
+                let (first, live) = self.within(interval, 0, lanes - 1);
                 let runs = &mut self.tally.kernels[*kernel];
-                runs.iterations += weight * if *is_scalar { live } else { live.min(1) } as f64;
-                runs.runs += weight * ((lanes - live) % lanes) as f64 / lanes as f64;
+                runs.iterations += weight * if *is_scalar { live } else { passes((first, live)) } as f64;
+                runs.runs += weight * (passes((first, live)) * at_once - live) as f64 / at_once as f64;
                 most = most.max(live);
             }
             live_rows += most.min(1);

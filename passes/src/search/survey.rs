@@ -21,6 +21,10 @@ const MOST_WORK: f64 = 35.0;
 const LONGEST: f64 = 23.0;
 /// The binary logarithm of the length up to which an extent is short.
 pub(super) const SHORT: f64 = 4.0;
+/// The same for one whose edges weigh much.
+const FEW_VECTORS: f64 = 6.0;
+/// The share of the draws whose extents are powers of two.
+const ROUND_SHARE: f64 = 0.25;
 /// The products that the work may be a sum of.
 const MAX_TERMS: usize = 3;
 /// A version that does not serve a point leaves it to the original, after some tests.
@@ -57,6 +61,12 @@ fn uniform(draw: usize, purpose: usize) -> f64 {
     let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     ((bits ^ (bits >> 31)) >> 11) as f64 / (1u64 << 53) as f64
+}
+
+/// The extent near a power of two with which rows collide in a cache. That depends on their length, not on that of a loop over
+/// their inside.
+fn colliding(exponent: f64, extent: &Aff) -> i64 {
+    (1 << exponent.round() as u32) + extent.constant_term().to_i64().unwrap_or(0).clamp(-8, 8)
 }
 
 /// Bounds on the trip count of a set's last dimension that hold whatever the others are.
@@ -133,8 +143,8 @@ impl<'a> Survey<'a> {
         self.add(targets, &|_| true)
     }
 
-    /// Adds points that are `wanted`, by cutting one extent short in up to `count` of those that are. New loops lose where
-    /// a loop is short, and draws alone leave such corners of a range unseen.
+    /// Adds points that are `wanted`, by changing up to `count` of those that are. New loops lose where a loop is short or rows
+    /// collide in a cache, and draws alone leave such corners of a range unseen.
     pub fn add_corners(&mut self, count: usize, wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
         let (extents, known) = (&self.extents.all, self.points.iter().filter(|point| wanted(&point.values)));
         let known: Vec<&Point> = known.collect();
@@ -142,7 +152,15 @@ impl<'a> Survey<'a> {
         let corner = |draw: usize| {
             let point = known[(uniform(draw, 0) * known.len() as f64) as usize];
             let mut targets: Vec<i64> = extents.iter().map(|extent| point.sizes.of(extent)).collect();
-            targets[draw % extents.len()] = libm::exp2(SHORT * uniform(draw, 1)) as i64;
+            if uniform(draw, 2) < ROUND_SHARE {
+                targets = targets
+                    .iter()
+                    .zip(extents)
+                    .map(|(&length, extent)| colliding(libm::log2(length.max(1) as f64), extent))
+                    .collect();
+            } else {
+                targets[draw % extents.len()] = libm::exp2(FEW_VECTORS * uniform(draw, 1)) as i64;
+            }
             (draw, targets)
         };
         let targets = (self.draws..self.draws + count).map(corner).collect();
@@ -215,10 +233,9 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        let is_round = uniform(draw, 255) < 0.25;
+        let is_round = uniform(draw, 255) < ROUND_SHARE;
         let target = |(exponent, extent): (f64, &Aff)| match is_round && exponent > SHORT {
-            // It is the length of a row that collides in a cache, not that of a loop over its inside.
-            true => (1 << exponent.round() as u32) + extent.constant_term().to_i64().unwrap_or(0).clamp(-8, 8),
+            true => colliding(exponent, extent),
             false => libm::exp2(exponent).round() as i64,
         };
         exponents.into_iter().zip(&self.extents.all).map(target).collect()

@@ -27,10 +27,13 @@ pub(super) fn run(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
         }
     }
     let counters = [outer, &vec![0; tile.loops.len()]].concat();
-    let mut run = Run { tile, counters, registers: HashMap::new(), table: HashMap::new(), vectors: HashMap::new() };
-    run.fill(state, Across::Loops, version)?;
-    run.loops(state, outer.len(), 0)?;
-    run.spill(state, Across::Loops, version)
+    let (registers, table, vectors) = Default::default();
+    let mut run = Run { tile, counters, lanes: 0..=i64::from(tile.shape.lanes()) - 1, registers, table, vectors };
+    run.by_vectors(state, Across::Loops, version, |run, state| {
+        run.fill(state, Across::Loops, version)?;
+        run.loops(state, outer.len(), 0)?;
+        run.spill(state, Across::Loops, version)
+    })
 }
 
 /// Narrows `range` to an interval.
@@ -69,6 +72,8 @@ struct Run<'t> {
     tile: &'t Tile,
     /// The dimensions outside the row and lane.
     counters: Vec<i64>,
+    /// Those of one vector at a narrow edge, and else all.
+    lanes: RangeInclusive<i64>,
     /// Those that hold a value.
     registers: HashMap<Register, u64>,
     /// The transposed elements of this iteration.
@@ -78,6 +83,27 @@ struct Run<'t> {
 }
 
 impl Run<'_> {
+    /// Calls `inside` for each vector if the loop of a narrow edge lies here, and else once.
+    fn by_vectors(
+        &mut self,
+        state: &mut State,
+        across: Across,
+        version: TileVersion,
+        inside: impl Fn(&mut Self, &mut State) -> Result,
+    ) -> Result {
+        let Some(lanes) = self.tile.narrow_lanes(across).filter(|_| version == TileVersion::Edge) else {
+            return inside(self, state);
+        };
+        let (all, width) = (self.lanes.clone(), i64::from(self.tile.shape.width));
+        let (first, last) = interval(state, lanes, all.clone(), &self.counters)?.into_inner();
+        for vector in first / width..=last.div_euclid(width) {
+            self.lanes = vector * width..=(vector + 1) * width - 1;
+            inside(self, state)?;
+        }
+        self.lanes = all;
+        Ok(())
+    }
+
     fn dims(&self, position: Position) -> Vec<i64> {
         [&self.counters[..], &[position.row.into(), position.lane.into()]].concat()
     }
@@ -105,7 +131,7 @@ impl Run<'_> {
 
     /// The lanes of a row that run, backwards.
     fn active(&self, state: &State, lanes: &Lanes, row: u32, version: TileVersion) -> Result<Vec<Position>> {
-        let mut range = 0..=i64::from(self.tile.shape.lanes()) - 1;
+        let mut range = self.lanes.clone();
         if version == TileVersion::Edge {
             range = interval(state, lanes, range, &[&self.counters[..], &[row.into()]].concat())?;
         }
@@ -169,6 +195,11 @@ impl Run<'_> {
         let (&innermost, others) = self.counters.split_last().expect("a tile has a loop");
         let is_full = !interval(state, &tile.full, innermost..=innermost, others)?.is_empty();
         let version = if is_full { TileVersion::Full } else { TileVersion::Edge };
+        self.by_vectors(state, Across::Rows, version, |run, state| run.rows(state, version))
+    }
+
+    fn rows(&mut self, state: &mut State, version: TileVersion) -> Result {
+        let (tile, is_full) = (self.tile, version == TileVersion::Full);
         self.fill(state, Across::Rows, version)?;
         if is_full {
             self.load_blocks(state)?;
@@ -207,7 +238,7 @@ impl Run<'_> {
                 && body[node].is_store()
                 && self.tile.promoted[promoted].ignores_masks
             {
-                let positions = (0..self.tile.shape.lanes()).map(|lane| Position { row, lane });
+                let positions = self.lanes.clone().map(|lane| Position { row, lane: lane as u32 });
                 for idle in positions.filter(|position| !active.contains(position)) {
                     self.registers.remove(&self.register(promoted, idle));
                 }

@@ -10,6 +10,7 @@
 use super::analysis::{Analysis, Use};
 use super::form::{LaneForm, VectorForm};
 use super::lanes::{Lanes, inequalities};
+use super::narrow::NarrowEdge;
 use super::neighbours::Neighbours;
 use super::promotion::{self, Across, Promoted, Transfer};
 use super::structs;
@@ -19,8 +20,8 @@ use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Error, Result, Set, Tuple, budget};
 use cranelift_entity::SecondaryMap;
 
-/// The steps in which the elements to promote across rows must be found. The tile is right without them.
-const ROW_PROMOTION_BUDGET: u64 = 1_000_000;
+/// The steps for each analysis that the tile is right without.
+const OPTIONAL_BUDGET: u64 = 1_000_000;
 
 /// The loops of a register tile. Its expressions are over its statements' dimensions.
 #[derive(Clone, Debug)]
@@ -41,6 +42,8 @@ pub struct Tile {
     pub transposed: TransposedBlocks,
     /// The loads that share their vectors in a full iteration.
     pub neighbours: Neighbours,
+    /// The loop over its vectors at the edge, unless they all run at once there too.
+    pub narrow_edge: Option<NarrowEdge>,
     /// The arrays to prefetch.
     pub streams: Vec<ArrayId>,
 }
@@ -90,6 +93,17 @@ impl Tile {
         self.transfers.iter().filter(move |transfer| self.promoted[transfer.fields[0]].across == across)
     }
 
+    /// The lanes that a loop over the vectors of the edge goes through, if one lies around this.
+    pub fn narrow_lanes(&self, across: Across) -> Option<&Lanes> {
+        self.narrow_edge.as_ref().filter(|narrow| narrow.across == across).map(|narrow| &narrow.lanes)
+    }
+
+    /// The rows and vectors that run at once in a version.
+    pub fn shape_of(&self, version: TileVersion) -> RegisterTile {
+        let is_narrow = version == TileVersion::Edge && self.narrow_edge.is_some();
+        RegisterTile { vectors: if is_narrow { 1 } else { self.shape.vectors }, ..self.shape }
+    }
+
     /// Whether all iterations of one run have the same version. The transfers around them then have it too, and
     /// otherwise are at the edge.
     pub fn has_one_version(&self) -> bool {
@@ -124,7 +138,7 @@ impl Tile {
             |&statement: &usize| promoted.is_empty() && scatters_small_elements(&analysis, statement);
         let scalar_at_edge: Vec<bool> = statements.iter().map(is_scalar_at_edge).collect();
         if !scalar_at_edge.contains(&true) {
-            let found = budget::with(ROW_PROMOTION_BUDGET, || promotion::across_rows(&analysis, &lanes, &promoted));
+            let found = budget::with(OPTIONAL_BUDGET, || promotion::across_rows(&analysis, &lanes, &promoted));
             promoted.extend(found.unwrap_or_default());
         }
         let mut tile = Tile {
@@ -136,6 +150,7 @@ impl Tile {
             promoted,
             transposed,
             neighbours: Neighbours::new(&analysis)?,
+            narrow_edge: None,
             streams: scop.loops[first.loops[outer]].streams.clone(),
         };
         for ((&statement, lanes), is_scalar_at_edge) in statements.iter().zip(lanes).zip(scalar_at_edge) {
@@ -147,6 +162,7 @@ impl Tile {
             }
             tile.parts.push(Part { statement, lanes, full_forms, edge_forms, is_scalar_at_edge });
         }
+        tile.narrow_edge = budget::with(OPTIONAL_BUDGET, || NarrowEdge::of(&analysis, &tile)).unwrap_or_default();
         Ok((domain.coalesce()?, tile))
     }
 

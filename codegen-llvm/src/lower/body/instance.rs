@@ -8,8 +8,10 @@ use cranelift_entity::SecondaryMap;
 
 /// One instance, or a vector of them.
 pub struct Instance<'t> {
-    /// The value of each dimension. In a vector, the last is the lane's offset from the first.
+    /// The value of each dimension. In a vector, the last is each lane's offset from its `placement`.
     pub dims: Vec<Value>,
+    /// The offset of a vector's first lane, unless that is zero.
+    pub first_offset: Option<Value>,
     /// Fixes the row and the first lane in a register tile, so that they fold into constants.
     pub placement: Vec<Aff>,
     /// The lanes per vector; 1 for a scalar.
@@ -54,12 +56,12 @@ impl Register<'_> {
 
 impl Instance<'_> {
     pub fn single(dims: Vec<Value>) -> Self {
-        Instance { dims, placement: Vec::new(), width: 1, mask: None, homes: SecondaryMap::new() }
+        Instance { dims, first_offset: None, placement: Vec::new(), width: 1, mask: None, homes: SecondaryMap::new() }
     }
 
     /// The dimensions of a vector's first lane.
     pub fn first_lane(&self, b: &Builder) -> Vec<Value> {
-        [&self.dims[..self.dims.len() - 1], &[b.i64(0)]].concat()
+        [&self.dims[..self.dims.len() - 1], &[self.first_offset.unwrap_or(b.i64(0))]].concat()
     }
 
     pub fn place(&self, index: &Index) -> Index {

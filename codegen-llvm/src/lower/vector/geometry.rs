@@ -9,7 +9,7 @@ use crate::lower::scalar::arithmetic::{all, max, min};
 use conure_polyhedra::Aff;
 use conure_scop_model::Access;
 use conure_scop_model::op::{Cast, IntCompare, Type};
-use conure_scop_model::program::{LaneForm, Lanes, Tile};
+use conure_scop_model::program::{Across, LaneForm, Lanes, Tile};
 
 /// A tile in the function that it is emitted into.
 #[derive(Clone, Copy)]
@@ -18,6 +18,8 @@ pub(super) struct Geometry<'a> {
     pub tile: &'a Tile,
     /// The dimension of the row. The lane's is the next.
     pub row: usize,
+    /// At a narrow edge, the first lane of the one vector that runs.
+    pub first_lane: Option<Value>,
 }
 
 /// One vector of one row.
@@ -51,6 +53,18 @@ impl<'a> Geometry<'a> {
         Ok(Interval { range: (first, last), any: b.and(conditions, b.icmp(IntCompare::Sle, first, last)) })
     }
 
+    /// Calls `emit` in a loop over the vectors if that of a narrow edge lies here, and else once.
+    pub fn by_vectors(self, across: Across, dims: &[Value], emit: impl Fn(Geometry<'a>) -> Result) -> Result {
+        let Some(lanes) = self.tile.narrow_lanes(across) else { return emit(self) };
+        let (f, shape) = (self.eval.f, self.tile.shape);
+        let placement: Vec<Aff> = (0..dims.len()).map(Aff::dim).collect();
+        let (first, last) = self.interval(lanes, f.below(shape.lanes()), &placement, dims)?.range;
+        let first = f.b.and(first, f.b.i64(-i64::from(shape.width)));
+        f.count((first, last), shape.width.into(), f.closed_loop_id(), |lane| {
+            emit(Geometry { first_lane: Some(f.opaque(lane)), ..self })
+        })
+    }
+
     fn placement(self, position: Position) -> Vec<Aff> {
         let first_lane = i64::from(position.vector * self.tile.shape.width);
         let inside = [Aff::dim(self.row) + i64::from(position.row), Aff::dim(self.row + 1) + first_lane];
@@ -64,7 +78,9 @@ impl<'a> Geometry<'a> {
         let mut dims = dims.to_vec();
         dims.resize(self.row + 1, f.b.i64(0));
         let placement = self.placement(Position { row, vector: 0 });
-        let interval = self.interval(lanes, f.below(self.tile.shape.lanes()), &placement, &dims)?;
+        let of_vector = |first| (first, f.b.add(first, f.b.i64(i64::from(self.tile.shape.width) - 1)));
+        let range = self.first_lane.map_or(f.below(self.tile.shape.lanes()), of_vector);
+        let interval = self.interval(lanes, range, &placement, &dims)?;
         Ok((dims, interval))
     }
 
@@ -92,8 +108,12 @@ impl<'a> Geometry<'a> {
         // Under a mask that it knows, LLVM would drop the stand-ins of the idle lanes, and compute on what is there.
         let may_raise = self.may_raise();
         let hide = |bound| if may_raise { b.add(bound, f.hidden_zero()) } else { bound };
+        let (lane, first, last, vectors) = match self.first_lane {
+            Some(start) => (b.add(b.splat(start, width), lane), b.sub(first, start), b.sub(last, start), 1),
+            None => (lane, first, last, self.tile.shape.vectors),
+        };
         f.when(any, || {
-            for vector in 0..self.tile.shape.vectors {
+            for vector in 0..vectors {
                 let numbers = || b.constant_vector((0..width).map(|lane| b.i32(vector * width + lane)));
                 let test = |predicate, bound| b.icmp(predicate, numbers(), b.cast(Cast::Trunc, hide(bound), b.int(32)));
                 let from = (width > 1 && !lanes.first.is_empty()).then(|| test(IntCompare::Sge, first));
@@ -101,7 +121,10 @@ impl<'a> Geometry<'a> {
                 let mask = from.into_iter().chain(to).reduce(|from, to| b.and(from, to));
                 let position = Position { row, vector };
                 let at = Instance::single([&dims[..], &[lane]].concat());
-                emit(position, Instance { placement: self.placement(position), width, mask, ..at })?;
+                emit(
+                    position,
+                    Instance { first_offset: self.first_lane, placement: self.placement(position), width, mask, ..at },
+                )?;
             }
             Ok(())
         })

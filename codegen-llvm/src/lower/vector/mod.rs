@@ -2,7 +2,7 @@
 //!
 //! The body is emitted twice. The *full* version has no masks and runs wherever the whole tile lies within the domains.
 //! The *edge* version branches around idle rows and masks idle lanes, or runs a statement that gathers or scatters small
-//! elements as a scalar loop. Nothing is decided here about how an access moves: the [`Tile`] gives each its form.
+//! elements as a scalar loop. Mostly it has one vector, in a loop over those that are not idle. Nothing is decided here about how an access moves: the [`Tile`] gives each its form.
 
 mod geometry;
 mod neighbours;
@@ -28,15 +28,16 @@ use transpose::Table;
 
 /// Emits a tile, given the values of the dimensions outside it.
 pub(super) fn emit(eval: Evaluator, tile: &Tile, outer: &[Value]) -> Result {
-    let geometry = Geometry { eval, tile, row: outer.len() + tile.loops.len() };
+    let geometry = Geometry { eval, tile, row: outer.len() + tile.loops.len(), first_lane: None };
     let emitter = Emitter { geometry, registers: Registers::new(geometry) };
     if !tile.has_one_version() {
         return emitter.whole(outer, None);
     }
     // An empty loop is no full tile, since it must not load the registers.
     let is_full = geometry.interval(&tile.full, emitter.range(outer)?, &[], outer)?.any;
-    eval.f.if_else(is_full, |is_full| {
-        emitter.whole(outer, Some(if is_full { TileVersion::Full } else { TileVersion::Edge }))
+    eval.f.if_else(is_full, |is_full| match is_full {
+        true => emitter.whole(outer, Some(TileVersion::Full)),
+        false => emitter.by_vectors(Across::Loops, outer, |edge| edge.whole(outer, Some(TileVersion::Edge))),
     })
 }
 
@@ -52,6 +53,11 @@ struct Iteration<'a> {
 }
 
 impl Emitter<'_> {
+    fn by_vectors(&self, across: Across, dims: &[Value], emit: impl Fn(&Emitter) -> Result) -> Result {
+        self.geometry.by_vectors(across, dims, |geometry| {
+            emit(&Emitter { geometry, registers: self.registers.within(geometry) })
+        })
+    }
     /// Loads the registers, runs the loops, and writes the registers back. Without a `version`, each
     /// iteration picks one.
     fn whole(&self, outer: &[Value], version: Option<TileVersion>) -> Result {
@@ -68,7 +74,7 @@ impl Emitter<'_> {
 
     /// The range of the loop that lies directly inside `dims`.
     fn range(&self, dims: &[Value]) -> Result<Range> {
-        let Geometry { eval, tile, row } = self.geometry;
+        let Geometry { eval, tile, row, .. } = self.geometry;
         let (lower, upper) = &tile.loops[dims.len() + tile.loops.len() - row];
         Ok((eval.expr(lower, dims)?, eval.expr(upper, dims)?))
     }
@@ -123,6 +129,13 @@ impl Emitter<'_> {
     }
 
     fn iteration(&self, dims: &[Value], version: TileVersion) -> Result {
+        match version {
+            TileVersion::Full => self.rows(dims, version),
+            TileVersion::Edge => self.by_vectors(Across::Rows, dims, |edge| edge.rows(dims, version)),
+        }
+    }
+
+    fn rows(&self, dims: &[Value], version: TileVersion) -> Result {
         let Geometry { eval, tile, .. } = self.geometry;
         let rows = tile.shape.rows;
         let mut iteration =

@@ -9,6 +9,7 @@ use conure_scop_model::program::{Across, Lanes, Promoted, TileVersion, Transfer}
 use indexmap::IndexMap;
 
 /// All the registers of one tile.
+#[derive(Clone)]
 pub(super) struct Registers<'a> {
     geometry: Geometry<'a>,
     /// By position in the tile's promoted elements.
@@ -16,6 +17,7 @@ pub(super) struct Registers<'a> {
 }
 
 /// The stack slots of one promoted access.
+#[derive(Clone)]
 struct Slots {
     ty: Ty,
     /// By row, then by vector. One entry serves all rows or vectors if the element does not vary along them.
@@ -33,6 +35,11 @@ impl<'a> Registers<'a> {
         };
         let fields = tile.transfers.iter().flat_map(|transfer| &transfer.fields);
         Registers { geometry, slots: fields.map(|&index| (index, slots_of(&tile.promoted[index]))).collect() }
+    }
+
+    /// The same registers, for another part of the tile's lanes.
+    pub fn within(&self, geometry: Geometry<'a>) -> Self {
+        Registers { geometry, ..self.clone() }
     }
 
     pub fn at(&self, promoted: usize, position: Position) -> Register<'a> {

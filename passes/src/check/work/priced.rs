@@ -4,7 +4,7 @@ use super::price::{Price, SCALAR, Setting};
 use super::straight;
 use crate::Machine;
 use conure_polyhedra::ast::Expr;
-use conure_scop_model::program::{Code, For, Lanes, Tile};
+use conure_scop_model::program::{Code, For, Lanes, Tile, TileVersion};
 use conure_scop_model::{Body, Node, RegisterTile, Scop, Storage};
 
 /// The instructions that start a loop, and those that end each iteration.
@@ -55,7 +55,7 @@ pub(super) struct PricedTile<'a> {
 pub(super) struct PricedPart {
     /// All rows of a full iteration.
     pub full: PricedStatement,
-    /// One row at the edge, or one lane if `is_scalar_at_edge`.
+    /// What one row runs at once at the edge, or one lane if `is_scalar_at_edge`.
     pub edge: Price,
     pub is_scalar_at_edge: bool,
     /// The instructions that find the live lanes of a row at the edge.
@@ -210,7 +210,8 @@ impl<'a> Pricer<'a, '_> {
             promoted: tile.promoted_across_loops(),
             ..self.scalar(0)
         };
-        let edge = Setting { shape: RegisterTile { rows: 1, ..tile.shape }, is_masked: true, ..full.clone() };
+        let at_edge = tile.shape_of(TileVersion::Edge);
+        let edge = Setting { shape: RegisterTile { rows: 1, ..at_edge }, is_masked: true, ..full.clone() };
         let mut parts = Vec::new();
         for part in &tile.parts {
             let body = self.body(part.statement);
@@ -221,7 +222,7 @@ impl<'a> Pricer<'a, '_> {
             };
             // A mask comes from comparing the lanes' numbers, which take four bytes each.
             let comparisons = (4 * tile.shape.width).div_ceil(self.machine.vector_bytes);
-            let masks = if has_masks { f64::from(tile.shape.vectors * (2 * comparisons - 1)) } else { 0.0 };
+            let masks = if has_masks { f64::from(at_edge.vectors * (2 * comparisons - 1)) } else { 0.0 };
             let price = Setting { forms: Some(&part.full_forms), ..full.clone() }.price(body);
             let full = self.statement(part.statement, price);
             parts.push(PricedPart {

@@ -7,6 +7,7 @@
 use super::position::Position;
 use super::priced::{LOOP_STEP, Priced, PricedLoop, PricedStatement, PricedTile};
 use conure_polyhedra::Result;
+use conure_scop_model::program::TileVersion;
 
 /// What a run of the loops does.
 #[derive(Clone, Debug, Default)]
@@ -177,20 +178,21 @@ impl Walker<'_> {
 
     /// `row` is the dimension of the rows.
     fn edge_iteration(&mut self, tiled: &PricedTile, row: usize, count: f64) -> Result<()> {
-        let shape = tiled.tile.shape;
-        let lanes = f64::from(shape.lanes());
+        let (shape, at_once) = (tiled.tile.shape, i64::from(tiled.tile.shape_of(TileVersion::Edge).lanes()));
         for position in 0..shape.rows {
             self.at.set_counter(row, position.into());
             for (part, priced) in tiled.tile.parts.iter().zip(&tiled.parts) {
-                let live = self.at.interval(&part.lanes, 0, i64::from(shape.lanes()) - 1)?.1 as f64;
+                let (first, live) = self.at.interval(&part.lanes, 0, i64::from(shape.lanes()) - 1)?;
+                let passes = ((first + live - 1) / at_once - first / at_once + 1) as f64;
+                let (live, lanes) = (live as f64, passes * at_once as f64);
                 if live == 0.0 {
                     self.tally.control += count * priced.test;
                 } else if priced.is_scalar_at_edge {
                     let instructions = count * (priced.test + live * (priced.edge.repeated + LOOP_STEP));
                     self.run(&priced.full, count * live, instructions, instructions);
                 } else {
-                    let (instructions, share) = (priced.test + priced.edge.repeated, count * live / lanes);
-                    self.run(&priced.full, count * live, share * instructions, share * priced.edge.by_lane);
+                    let (instructions, share) = (passes * (priced.test + priced.edge.repeated), count * live / lanes);
+                    self.run(&priced.full, count * live, share * instructions, share * passes * priced.edge.by_lane);
                     self.tally.idle += (count - share) * instructions;
                     if shape.width > 1 {
                         self.tally.lanes += count * lanes;

@@ -16,6 +16,7 @@ use crate::Machine;
 use crate::values::Values;
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::guard::Formula;
+use conure_scop_model::program::Across;
 use conure_scop_model::{ArrayId, RegisterTile, Scop, Storage, Stride};
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
@@ -97,6 +98,8 @@ pub(super) struct TileBody {
     pub rows: usize,
     pub full: Interval,
     pub full_kernel: usize,
+    /// What the loop over the vectors of a narrow edge lies around, and its lanes.
+    pub narrow_edge: Option<(Across, Interval)>,
     /// What an iteration at the edge does beside its rows.
     pub edge_kernel: usize,
     /// For each part: its lanes, its kernel for one row, and whether that runs for each lane. A row's worth of idle lanes is a run.

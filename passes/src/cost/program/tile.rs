@@ -72,7 +72,11 @@ impl<'a> Builder<'a> {
         edge.each[Event::EdgeRow] += f64::from(shape.rows) * tile.parts.len() as f64;
         let mut edge_rows = Vec::new();
         for (index, part) in tile.parts.iter().enumerate() {
-            let row = if part.is_scalar_at_edge { SCALAR } else { RegisterTile { rows: 1, ..shape } };
+            let row = if part.is_scalar_at_edge {
+                SCALAR
+            } else {
+                RegisterTile { rows: 1, ..tile.shape_of(TileVersion::Edge) }
+            };
             let mut kernel =
                 self.rows(&tile.parts[index..=index], &calls[index..=index], &origin, row, TileVersion::Edge)?;
             // Nothing leaves a loop whose rows may not run.
@@ -104,7 +108,11 @@ impl<'a> Builder<'a> {
         self.path.truncate(self.path.len() - 2);
         let once = (!tile.has_one_version()).then_some(transfers[1]);
         let (full, transfers) = (self.interval(&tile.full)?, tile.has_one_version().then_some(transfers));
-        Ok((TileBody { leaf, shape, rows, full, full_kernel, edge_kernel, edge_rows, transfers }, once))
+        let narrow_edge = match &tile.narrow_edge {
+            Some(narrow) => Some((narrow.across, self.interval(&narrow.lanes)?)),
+            None => None,
+        };
+        Ok((TileBody { leaf, shape, rows, full, full_kernel, narrow_edge, edge_kernel, edge_rows, transfers }, once))
     }
 
     fn interval(&mut self, lanes: &Lanes) -> Result<Interval> {
@@ -158,7 +166,7 @@ impl<'a> Builder<'a> {
         for transfer in tile.transfers_across(across) {
             let (first, fields) = (&tile.promoted[transfer.fields[0]], transfer.fields.len() as u32);
             let rows = if first.varies_by_row { tile.shape.rows } else { 1 };
-            let vectors = if first.varies_by_lane { tile.shape.vectors } else { 1 };
+            let vectors = if first.varies_by_lane { tile.shape_of(version).vectors } else { 1 };
             for (is_store, lanes) in [(false, &first.touched), (true, &first.stored)] {
                 let Some(lanes) = lanes.first() else { continue };
                 let (is_masked, mut counts) = (version == TileVersion::Edge && has_masks(lanes), Counts::default());
