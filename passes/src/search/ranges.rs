@@ -99,15 +99,14 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts
     })
 }
 
-/// Whether the first choice at some sizes is a version.
-pub(super) fn takes_new_loops(forecasts: &Forecasts, values: &Values) -> bool {
+/// The first choice at some sizes: zero for the original, or else the number of a version.
+pub(super) fn first_choice(forecasts: &Forecasts, values: &Values) -> usize {
     let mut ranges = &forecasts.ranges;
     loop {
         match ranges {
             Ranges::Split(test, sides) => ranges = &sides[usize::from(values.of(test, &[]) == Some(0))],
-            Ranges::One(forecast) => {
-                return forecast.first != 0 && values.of(&forecasts.work, &[]) >= Some(forecasts.least_work);
-            }
+            Ranges::One(_) if values.of(&forecasts.work, &[]) < Some(forecasts.least_work) => return 0,
+            Ranges::One(forecast) => return forecast.first,
         }
     }
 }
@@ -147,9 +146,19 @@ impl Grower<'_> {
             (0..=self.cycles.len()).min_by(|&a, &b| total(a).total_cmp(&total(b))).expect("the original is a choice");
         let (loss, price) = (total(first), PRICE_OF_TEST * self.survey.points.len() as f64);
         let ideal: f64 = points.iter().map(|&at| self.losses[at].iter().copied().fold(f64::INFINITY, f64::min)).sum();
-        if let Some((feature, threshold)) = self.best_split(points).filter(|_| depth > 0 && loss - ideal > price) {
+        if let Some((feature, [low, high])) = self.best_split(points).filter(|_| depth > 0 && loss - ideal > price) {
             let (above, below): (Vec<usize>, Vec<usize>) =
-                points.iter().partition(|&&at| feature.values[at] >= threshold);
+                points.iter().partition(|&&at| feature.values[at] >= high);
+            // Nothing is known between the two, so that goes to the side with less to lose. Timing will find what is missed.
+            let harm = |side: &[usize]| {
+                let harm = |at: usize| self.losses[at][1..].iter().copied().fold(f64::INFINITY, f64::min).max(0.0);
+                side.iter().map(|&at| harm(at)).sum::<f64>() / side.len() as f64
+            };
+            let threshold = match harm(&below) - harm(&above) {
+                WRONG.. => high,
+                excess if excess <= -WRONG => low + 1,
+                _ => ((low.max(0) as f64 * high.max(0) as f64).sqrt().ceil() as i64).clamp(low + 1, high),
+            };
             let [(above, loss_above), (below, loss_below)] = [above, below].map(|side| self.grow(&side, depth - 1));
             if loss_above + loss_below + price < loss {
                 let test = match &feature.formula {
@@ -164,12 +173,12 @@ impl Grower<'_> {
         (Ranges::One(self.forecast(points, first)), loss)
     }
 
-    /// The test that leaves the regrets on its two sides most alike.
-    fn best_split(&self, points: &[usize]) -> Option<(&Feature, i64)> {
+    /// The gap in a feature's values that leaves the regrets on its two sides most alike.
+    fn best_split(&self, points: &[usize]) -> Option<(&Feature, [i64; 2])> {
         let choices = self.cycles.len() + 1;
         let sums: Vec<f64> =
             (0..choices).map(|choice| points.iter().map(|&at| self.regrets[at][choice]).sum()).collect();
-        let (mut best, mut order) = (None::<(f64, &Feature, i64)>, points.to_vec());
+        let (mut best, mut order) = (None::<(f64, &Feature, [i64; 2])>, points.to_vec());
         for feature in &self.features {
             order.sort_by_key(|&at| feature.values[at]);
             let mut below = vec![0.0; choices];
@@ -181,12 +190,11 @@ impl Grower<'_> {
                     |(below, all): (&f64, &f64)| below * below / before + (all - below) * (all - below) / after;
                 let score: f64 = below.iter().zip(&sums).map(explained).sum();
                 if low < high && best.is_none_or(|(known, ..)| score > known) {
-                    let between = (low.max(0) as f64 * high.max(0) as f64).sqrt().ceil() as i64;
-                    best = Some((score, feature, between.clamp(low + 1, high)));
+                    best = Some((score, feature, [low, high]));
                 }
             }
         }
-        best.map(|(_, feature, threshold)| (feature, threshold))
+        best.map(|(_, feature, gap)| (feature, gap))
     }
 
     /// A rival's rate is from the points at which it comes nearest, as those are where a trial is needed.

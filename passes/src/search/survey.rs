@@ -148,7 +148,7 @@ impl<'a> Survey<'a> {
     pub fn add_corners(&mut self, count: usize, wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
         let (extents, known) = (&self.extents.all, self.points.iter().filter(|point| wanted(&point.values)));
         let known: Vec<&Point> = known.collect();
-        let count = if extents.len() > 1 { count.min(known.len() * extents.len()) } else { 0 };
+        let count = count.min(known.len() * extents.len());
         let corner = |draw: usize| {
             let point = known[(uniform(draw, 0) * known.len() as f64) as usize];
             let mut targets: Vec<i64> = extents.iter().map(|extent| point.sizes.of(extent)).collect();
@@ -159,7 +159,10 @@ impl<'a> Survey<'a> {
                     .map(|(&length, extent)| colliding(libm::log2(length.max(1) as f64), extent))
                     .collect();
             } else {
-                targets[draw % extents.len()] = libm::exp2(FEW_VECTORS * uniform(draw, 1)) as i64;
+                // One more than a power of two leaves the most lanes idle.
+                let exponent = FEW_VECTORS * uniform(draw, 1);
+                let length = if uniform(draw, 3) < 0.5 { libm::exp2(exponent) } else { libm::exp2(exponent.round()) + 1.0 };
+                targets[(uniform(draw, 4) * extents.len() as f64) as usize] = length as i64;
             }
             (draw, targets)
         };

@@ -24,9 +24,9 @@ const MAX_WORK: f64 = 2.0;
 /// The draws of sizes, for each extent up to the third: those by which versions are chosen, and those that give the ranges.
 const DRAWS_TO_CHOOSE: usize = 24;
 const DRAWS_TO_DIVIDE: usize = 90;
-/// The rounds in which the ranges of new loops are searched for slow-downs, and the draws of each.
-const ROUNDS: usize = 2;
-const CORNERS: usize = 60;
+/// The most rounds in which the ranges of new loops are searched for slow-downs, and the draws of each.
+const ROUNDS: usize = 6;
+const CORNERS: usize = 100;
 /// A nest gets new loops if they are expected to be so much faster at this share of the sizes.
 const NEEDED_GAIN: f64 = 1.3;
 const BEST_SIZES: f64 = 0.05;
@@ -305,13 +305,9 @@ impl<'a> Search<'a> {
         if is_weighed {
             self.draw(DRAWS_TO_DIVIDE, journal)?;
             forecasts = Some(journal.stage(StageKind::Estimating, || -> conure_polyhedra::Result<_> {
-                let mut forecasts = self.forecast()?;
+                let cycles = self.all_cycles()?;
                 gain = self.best_gain(&self.best_cycles());
-                for _ in 0..ROUNDS {
-                    self.survey.add_corners(CORNERS, &|values| ranges::takes_new_loops(&forecasts, values))?;
-                    forecasts = self.forecast()?;
-                }
-                Ok(forecasts)
+                self.without_slow_corners(ranges::forecast(&self.survey, &cycles)?)
             })?);
         }
         if !self.options.probes.is_empty() {
@@ -326,13 +322,29 @@ impl<'a> Search<'a> {
         Ok(Found { versions, forecasts, actions, gain })
     }
 
-    fn forecast(&mut self) -> conure_polyhedra::Result<Forecasts> {
+    /// Looks for sizes at which the forecasts lead to a slow-down, and divides the ranges anew until it finds none.
+    fn without_slow_corners(&mut self, mut forecasts: Forecasts) -> conure_polyhedra::Result<Forecasts> {
+        for _ in 0..ROUNDS {
+            let known = self.survey.points.len();
+            self.survey.add_corners(CORNERS, &|values| ranges::first_choice(&forecasts, values) != 0)?;
+            let cycles = self.all_cycles()?;
+            let mut corners = self.survey.points.iter().enumerate().skip(known);
+            if corners.all(|(at, point)| cycles[ranges::first_choice(&forecasts, &point.values) - 1][at] <= point.usual) {
+                break;
+            }
+            forecasts = ranges::forecast(&self.survey, &cycles)?;
+        }
+        Ok(forecasts)
+    }
+
+    /// Those of each version at each point.
+    fn all_cycles(&mut self) -> conure_polyhedra::Result<Vec<Vec<f64>>> {
         let mut cycles = Vec::new();
         for Accepted { proposal, cycles: known } in &mut self.accepted {
             self.survey.price(proposal.loops.version(), known)?;
             cycles.push(self.survey.served(proposal.loops.version(), known));
         }
-        ranges::forecast(&self.survey, &cycles)
+        Ok(cycles)
     }
 
     fn probes(&self) -> conure_polyhedra::Result<Vec<Probe>> {

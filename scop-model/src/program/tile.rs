@@ -15,13 +15,16 @@ use super::neighbours::Neighbours;
 use super::promotion::{self, Across, Promoted, Transfer};
 use super::structs;
 use super::transpose::TransposedBlocks;
-use crate::{ArrayId, NodeId, RegisterTile, Scop};
+use crate::{ArrayId, NodeId, RegisterTile, Scop, NodeKind};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Error, Result, Set, Tuple, budget};
 use cranelift_entity::SecondaryMap;
 
 /// The steps for each analysis that the tile is right without.
 const OPTIONAL_BUDGET: u64 = 1_000_000;
+
+/// The scalar operations that take as long as a lane of a gather or a scatter.
+const OPERATIONS_PER_GATHER: usize = 6;
 
 /// The loops of a register tile. Its expressions are over its statements' dimensions.
 #[derive(Clone, Debug)]
@@ -135,7 +138,7 @@ impl Tile {
         let mut promoted = promotion::across_loops(&analysis, &lanes)?;
         let transposed = TransposedBlocks::new(&analysis, &promoted);
         let is_scalar_at_edge =
-            |&statement: &usize| promoted.is_empty() && scatters_small_elements(&analysis, statement);
+            |&statement: &usize| promoted.is_empty() && gathers_in_vain(&analysis, statement);
         let scalar_at_edge: Vec<bool> = statements.iter().map(is_scalar_at_edge).collect();
         if !scalar_at_edge.contains(&true) {
             let found = budget::with(OPTIONAL_BUDGET, || promotion::across_rows(&analysis, &lanes, &promoted));
@@ -188,15 +191,18 @@ impl Tile {
     }
 }
 
-/// Whether a statement gathers or scatters elements of under four bytes. No processor does that, and LLVM would emit
-/// a branch for each of the many masked lanes.
-fn scatters_small_elements(tile: &Analysis, statement: usize) -> bool {
-    let is_scattered = |member: Use| {
-        let bytes = tile.scop.arrays[member.access.array].element.bytes();
-        let reach = i64::from(bytes * LaneForm::MAX_STRIDE);
-        bytes < 4 && tile.lane_step(member).is_none_or(|step| step.abs() > reach)
+/// Whether a statement's masked gathers and scatters would cost more than its vectors save. They take as long for idle lanes as
+/// for the others. No processor has them for elements of under four bytes, where LLVM would emit a branch for each of many lanes.
+fn gathers_in_vain(tile: &Analysis, statement: usize) -> bool {
+    let bytes = |member: &Use| tile.scop.arrays[member.access.array].element.bytes();
+    let is_scattered = |member: &Use| {
+        let reach = i64::from(bytes(member) * LaneForm::MAX_STRIDE);
+        member.place.statement == statement && tile.lane_step(*member).is_none_or(|step| step.abs() > reach)
     };
-    tile.shape.width > 1 && tile.uses().filter(|member| member.place.statement == statement).any(is_scattered)
+    let scattered: Vec<Use> = tile.uses().filter(is_scattered).collect();
+    let operations = tile.scop.statements[statement].body.values().filter(|node| matches!(node.kind, NodeKind::Apply(..)));
+    let is_mostly_moves = operations.count() < OPERATIONS_PER_GATHER * scattered.len();
+    tile.shape.width > 1 && (is_mostly_moves || scattered.iter().any(|member| bytes(member) < 4))
 }
 
 /// The lanes of each statement, and the iterations in which all run. `known` holds wherever the innermost body runs.

@@ -1,8 +1,8 @@
 //! Register tiles: each statement unrolled over its rows and vectors.
 //!
 //! The body is emitted twice. The *full* version has no masks and runs wherever the whole tile lies within the domains.
-//! The *edge* version branches around idle rows and masks idle lanes, or runs a statement that gathers or scatters small
-//! elements as a scalar loop. Mostly it has one vector, in a loop over those that are not idle. Nothing is decided here about how an access moves: the [`Tile`] gives each its form.
+//! The *edge* version branches around idle rows and masks idle lanes, or runs a statement that mostly gathers or
+//! scatters as a scalar loop. Mostly it has one vector, in a loop over those that are not idle. Nothing is decided here about how an access moves: the [`Tile`] gives each its form.
 
 mod geometry;
 mod neighbours;
