@@ -14,6 +14,10 @@ use indexmap::IndexSet;
 /// The factor by which new loops may well take longer than the model says, and the cycles that they may on top of that.
 const ERROR: f64 = 1.1;
 const ERROR_CYCLES: f64 = 60.0;
+/// The further factor for a call of well under so many cycles. Its edges and its overheads, which the model knows least, weigh
+/// most. It only matters if it is repeated, and then timing finds the gain.
+const SHORT_ERROR: f64 = 0.4;
+const SHORT_CYCLES: f64 = 2e6;
 /// The cycles of the original from which a call can bear being timed, and being looked at in vain.
 const TIMED_CYCLES: f64 = 700.0;
 /// The same between two versions. The first is the one that the planner had large sizes in mind for.
@@ -63,7 +67,8 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts
     let (points, params) = (&survey.points, &survey.original.scop.params);
     let losses_at = |at: usize| {
         let loss = |(index, cycles): (usize, &Vec<f64>)| {
-            let gain = sure_gain(points[at].least, cycles[at] * if index > 0 { LATER_VERSION } else { 1.0 });
+            let error = 1.0 + SHORT_ERROR / (1.0 + points[at].least / SHORT_CYCLES);
+let gain = sure_gain(points[at].least, cycles[at] * error * if index > 0 { LATER_VERSION } else { 1.0 });
             -gain * if gain < 0.0 { HARM } else { 1.0 }
         };
         [0.0].into_iter().chain(cycles.iter().enumerate().map(loss)).collect::<Vec<f64>>()
