@@ -34,7 +34,7 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
     let Some(latch) = blocks.last().and_then(|block| block.terminator()) else { return };
     let Some(header) = blocks.iter().position(|block| latch.successors().contains(block)) else { return };
     let leads_on = |pair: &[Block]| pair[0].terminator().is_some_and(|end| end.successors().contains(&pair[1]));
-    if !blocks[header..].windows(2).all(leads_on) {
+    if !blocks[header..].windows(2).all(leads_on) || is_vector_epilogue(&blocks[header..]) {
         return;
     }
     let length: usize = blocks[header..].iter().flat_map(|block| block.instructions()).map(estimated_bytes).sum();
@@ -48,6 +48,14 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
         let all: Vec<_> = hints.into_iter().map(|hint| b.as_metadata(hint)).chain([alignment]).collect();
         b.attach(latch, "llvm.loop", b.distinct_node(&all));
     }
+}
+
+/// Whether a loop of vectors resumes where another has stopped. It has too few iterations to make up for the padding before it.
+fn is_vector_epilogue(blocks: &[Block]) -> bool {
+    let is_phi = |value: &Value| value.opcode() == Some(Opcode::LLVMPHI);
+    let resumes = |phi: Value| phi.incoming().iter().any(|(from, start)| !blocks.contains(from) && is_phi(start));
+    let mut counters = blocks[0].instructions().into_iter().filter(|it| is_phi(it) && it.ty().int_width() == Some(64));
+    counters.any(resumes) && blocks.iter().flat_map(|block| block.instructions()).any(|it| it.lanes().is_some())
 }
 
 /// On x86-64.

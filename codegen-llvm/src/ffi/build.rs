@@ -61,6 +61,11 @@ impl Ty {
         Ty(unsafe { LLVMArrayType2(self.0, count) })
     }
 
+    /// A value that nothing may depend on, and that takes no instruction to make.
+    pub(crate) fn poison(self) -> Value {
+        Value(unsafe { LLVMGetPoison(self.0) })
+    }
+
     pub(crate) fn zero(self) -> Value {
         Value(unsafe { LLVMConstNull(self.0) })
     }

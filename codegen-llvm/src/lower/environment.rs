@@ -53,6 +53,26 @@ impl Environment {
         Ok(caller.b.call(callee.finish(Some(returned)), &arguments))
     }
 
+    /// Likewise for a part of the loops, which also gets these `counters` and needs little of the rest.
+    pub fn outline_part(
+        &self,
+        caller: &Function,
+        role: &str,
+        counters: &[Value],
+        body: impl FnOnce(&Function, &Environment, &[Value]) -> Result,
+    ) -> Result {
+        let mut arguments: Vec<Value> = counters.iter().copied().chain(self.captures()).collect();
+        let callee = caller.start_another(role, caller.b.void(), &types_of(&arguments));
+        let parameters: Vec<Value> = (0..arguments.len()).map(|position| callee.llvm.parameter(position)).collect();
+        body(&callee, &self.received(|position| parameters[counters.len() + position]), &parameters[..counters.len()])?;
+        // A variable whose address is passed would stay out of registers.
+        for (argument, _) in arguments.iter_mut().zip(parameters).filter(|(_, it)| it.instruction_users().is_empty()) {
+            *argument = argument.ty().poison();
+        }
+        caller.b.call(callee.finish(None), &arguments);
+        Ok(())
+    }
+
     /// Makes room for `id` on the stack of `f`, if it belongs there.
     pub fn reserve(&mut self, f: &Function, id: ArrayId) {
         let array = &f.unit.scop.arrays[id];

@@ -146,6 +146,11 @@ impl Counts {
         self.0.iter_mut().zip(other.0).for_each(|(ours, theirs)| *ours += times * theirs);
     }
 
+    /// Down to zero.
+    pub fn subtract(&mut self, other: &Counts) {
+        self.0.iter_mut().zip(other.0).for_each(|(ours, theirs)| *ours = (*ours - theirs).max(0.0));
+    }
+
     pub fn total(&self) -> f64 {
         self.0.iter().sum()
     }

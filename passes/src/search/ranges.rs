@@ -21,7 +21,7 @@ const SHORT_CYCLES: f64 = 2e6;
 /// The cycles of the original from which a call can bear being timed, and being looked at in vain.
 const TIMED_CYCLES: f64 = 700.0;
 /// The same between two versions. The first is the one that the planner had large sizes in mind for.
-const LATER_VERSION: f64 = 1.05;
+const LATER_VERSION: f64 = 1.2;
 /// A slow-down weighs as much as this many gains of the same factor.
 const HARM: f64 = 4.0;
 /// The loss past which a choice is simply wrong, when tests are compared.
@@ -68,7 +68,7 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts
     let losses_at = |at: usize| {
         let loss = |(index, cycles): (usize, &Vec<f64>)| {
             let error = 1.0 + SHORT_ERROR / (1.0 + points[at].least / SHORT_CYCLES);
-let gain = sure_gain(points[at].least, cycles[at] * error * if index > 0 { LATER_VERSION } else { 1.0 });
+            let gain = sure_gain(points[at].least, cycles[at] * error * if index > 0 { LATER_VERSION } else { 1.0 });
             -gain * if gain < 0.0 { HARM } else { 1.0 }
         };
         [0.0].into_iter().chain(cycles.iter().enumerate().map(loss)).collect::<Vec<f64>>()
@@ -152,8 +152,7 @@ impl Grower<'_> {
         let (loss, price) = (total(first), PRICE_OF_TEST * self.survey.points.len() as f64);
         let ideal: f64 = points.iter().map(|&at| self.losses[at].iter().copied().fold(f64::INFINITY, f64::min)).sum();
         if let Some((feature, [low, high])) = self.best_split(points).filter(|_| depth > 0 && loss - ideal > price) {
-            let (above, below): (Vec<usize>, Vec<usize>) =
-                points.iter().partition(|&&at| feature.values[at] >= high);
+            let (above, below): (Vec<usize>, Vec<usize>) = points.iter().partition(|&&at| feature.values[at] >= high);
             // Nothing is known between the two, so that goes to the side with less to lose. Timing will find what is missed.
             let harm = |side: &[usize]| {
                 let harm = |at: usize| self.losses[at][1..].iter().copied().fold(f64::INFINITY, f64::min).max(0.0);

@@ -161,7 +161,8 @@ impl<'a> Survey<'a> {
             } else {
                 // One more than a power of two leaves the most lanes idle.
                 let exponent = FEW_VECTORS * uniform(draw, 1);
-                let length = if uniform(draw, 3) < 0.5 { libm::exp2(exponent) } else { libm::exp2(exponent.round()) + 1.0 };
+                let length =
+                    if uniform(draw, 3) < 0.5 { libm::exp2(exponent) } else { libm::exp2(exponent.round()) + 1.0 };
                 targets[(uniform(draw, 4) * extents.len() as f64) as usize] = length as i64;
             }
             (draw, targets)

@@ -30,7 +30,10 @@ impl Strategy for Blocking {
         if footprints.iter().any(|footprint| !footprint.moves.contains(&false)) {
             return Ok(Vec::new());
         }
-        let limits: Vec<u32> = nest.extents.iter().map(|&extent| MAX_SIDE.min(extent as u32)).collect();
+        // A loop that moves all arrays, as over a batch, brings no reuse into a block.
+        let is_reused = |at: usize| footprints.iter().any(|footprint| !footprint.moves[at]);
+        let limit = |(at, &extent): (usize, &f64)| if is_reused(at) { MAX_SIDE.min(extent as u32) } else { 1 };
+        let limits: Vec<u32> = nest.extents.iter().enumerate().map(limit).collect();
         let Some(sides) = footprint::block(&footprints, &limits, site.context.machine.l2_bytes / 2) else {
             return Ok(Vec::new());
         };

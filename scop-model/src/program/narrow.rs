@@ -42,7 +42,10 @@ impl NarrowEdge {
             side(&tile.parts[0].lanes).iter().filter(is_steady).filter(is_in_all).cloned().collect()
         };
         let (first, last) = (shared(|lanes| &lanes.first), shared(|lanes| &lanes.last));
-        Ok(Some(NarrowEdge { across, lanes: Lanes { conditions: Vec::new(), first, last } }))
+        let lanes = Lanes { conditions: Vec::new(), first, last };
+        // The shape was chosen for a length that is known, so no vector is idle.
+        let is_known = lanes.last.iter().any(|last| last.as_constant().is_some());
+        Ok((!is_known).then_some(NarrowEdge { across, lanes }))
     }
 }
 

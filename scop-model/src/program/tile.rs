@@ -15,7 +15,7 @@ use super::neighbours::Neighbours;
 use super::promotion::{self, Across, Promoted, Transfer};
 use super::structs;
 use super::transpose::TransposedBlocks;
-use crate::{ArrayId, NodeId, RegisterTile, Scop, NodeKind};
+use crate::{ArrayId, NodeId, NodeKind, RegisterTile, Scop};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Error, Result, Set, Tuple, budget};
 use cranelift_entity::SecondaryMap;
@@ -107,6 +107,17 @@ impl Tile {
         RegisterTile { vectors: if is_narrow { 1 } else { self.shape.vectors }, ..self.shape }
     }
 
+    /// Whether the rows that run at the edge are the first few, and all have the same lanes. Each then lies inside the test of the one
+    /// before, and shares its masks and its loads.
+    pub fn has_nested_rows(&self, row: usize) -> bool {
+        let Lanes { conditions, first, last } = &self.parts[0].lanes;
+        let only_falls = |aff: &Aff| !aff.has_floors() && !aff.coefficient(row).is_positive();
+        self.promoted.iter().any(|promoted| promoted.varies_by_row)
+            && self.parts.iter().all(|part| part.lanes == self.parts[0].lanes)
+            && conditions.iter().all(|aff| !aff.involves_dim(row) || only_falls(aff))
+            && !first.iter().chain(last).any(|aff| aff.involves_dim(row))
+    }
+
     /// Whether all iterations of one run have the same version. The transfers around them then have it too, and
     /// otherwise are at the edge.
     pub fn has_one_version(&self) -> bool {
@@ -137,8 +148,7 @@ impl Tile {
 
         let mut promoted = promotion::across_loops(&analysis, &lanes)?;
         let transposed = TransposedBlocks::new(&analysis, &promoted);
-        let is_scalar_at_edge =
-            |&statement: &usize| promoted.is_empty() && gathers_in_vain(&analysis, statement);
+        let is_scalar_at_edge = |&statement: &usize| promoted.is_empty() && gathers_in_vain(&analysis, statement);
         let scalar_at_edge: Vec<bool> = statements.iter().map(is_scalar_at_edge).collect();
         if !scalar_at_edge.contains(&true) {
             let found = budget::with(OPTIONAL_BUDGET, || promotion::across_rows(&analysis, &lanes, &promoted));
@@ -200,7 +210,8 @@ fn gathers_in_vain(tile: &Analysis, statement: usize) -> bool {
         member.place.statement == statement && tile.lane_step(*member).is_none_or(|step| step.abs() > reach)
     };
     let scattered: Vec<Use> = tile.uses().filter(is_scattered).collect();
-    let operations = tile.scop.statements[statement].body.values().filter(|node| matches!(node.kind, NodeKind::Apply(..)));
+    let operations =
+        tile.scop.statements[statement].body.values().filter(|node| matches!(node.kind, NodeKind::Apply(..)));
     let is_mostly_moves = operations.count() < OPERATIONS_PER_GATHER * scattered.len();
     tile.shape.width > 1 && (is_mostly_moves || scattered.iter().any(|member| bytes(member) < 4))
 }

@@ -84,6 +84,11 @@ impl<'a> Geometry<'a> {
         Ok((dims, interval))
     }
 
+    /// Whether a row has any of these lanes.
+    pub fn runs(self, dims: &[Value], row: u32, lanes: &Lanes) -> Result<Value> {
+        Ok(self.lanes_of_row(dims, row, lanes)?.1.any)
+    }
+
     /// Whether the tile holds arithmetic that may raise a floating-point exception.
     fn may_raise(self) -> bool {
         let mut nodes =

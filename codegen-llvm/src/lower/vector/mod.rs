@@ -28,16 +28,26 @@ use transpose::Table;
 
 /// Emits a tile, given the values of the dimensions outside it.
 pub(super) fn emit(eval: Evaluator, tile: &Tile, outer: &[Value]) -> Result {
-    let geometry = Geometry { eval, tile, row: outer.len() + tile.loops.len(), first_lane: None };
-    let emitter = Emitter { geometry, registers: Registers::new(geometry) };
+    let emitter = Emitter::new(eval, tile, outer);
     if !tile.has_one_version() {
         return emitter.whole(outer, None);
     }
     // An empty loop is no full tile, since it must not load the registers.
-    let is_full = geometry.interval(&tile.full, emitter.range(outer)?, &[], outer)?.any;
-    eval.f.if_else(is_full, |is_full| match is_full {
+    let is_full = emitter.geometry.interval(&tile.full, emitter.range(outer)?, &[], outer)?.any;
+    let edge = |emitter: &Emitter, outer: &[Value]| {
+        emitter.by_vectors(Across::Loops, outer, |edge| edge.whole(outer, Some(TileVersion::Edge)))
+    };
+    let has_sums =
+        tile.promoted_across_loops().iter().any(|promoted| promoted.varies_by_row && !promoted.stored.is_empty());
+    eval.f.if_else(is_full, |holds| match holds {
         true => emitter.whole(outer, Some(TileVersion::Full)),
-        false => emitter.by_vectors(Across::Loops, outer, |edge| edge.whole(outer, Some(TileVersion::Edge))),
+        // A tile of sums needs all the registers. LLVM would give some to the masks of the edge, if it saw them.
+        false if has_sums && !is_full.is_literal() => {
+            eval.environment.outline_part(eval.f, ".edge", outer, |f, environment, outer| {
+                edge(&Emitter::new(Evaluator { f, environment }, tile, outer), outer)
+            })
+        }
+        false => edge(&emitter, outer),
     })
 }
 
@@ -52,7 +62,11 @@ struct Iteration<'a> {
     vectors: SharedVectors<'a>,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn new(eval: Evaluator<'a>, tile: &'a Tile, outer: &[Value]) -> Self {
+        let geometry = Geometry { eval, tile, row: outer.len() + tile.loops.len(), first_lane: None };
+        Emitter { geometry, registers: Registers::new(geometry) }
+    }
     fn by_vectors(&self, across: Across, dims: &[Value], emit: impl Fn(&Emitter) -> Result) -> Result {
         self.geometry.by_vectors(across, dims, |geometry| {
             emit(&Emitter { geometry, registers: self.registers.within(geometry) })
@@ -153,9 +167,24 @@ impl Emitter<'_> {
                 let f = eval.f;
                 f.count_cold(f.below(rows), 1, |row| self.row(&[dims, &[row]].concat(), 0, version, &mut iteration))?;
             }
+            TileVersion::Edge if tile.has_nested_rows(self.geometry.row) => {
+                self.nested_rows(dims, 0, &mut iteration)?
+            }
             TileVersion::Edge => (0..rows).try_for_each(|row| self.row(dims, row, version, &mut iteration))?,
         }
         self.registers.spill(Across::Rows, dims, version)
+    }
+
+    /// The rows at the edge from this one on, up to the first that is idle.
+    fn nested_rows(&self, dims: &[Value], row: u32, iteration: &mut Iteration) -> Result {
+        let Geometry { eval, tile, .. } = self.geometry;
+        if row == tile.shape.rows {
+            return Ok(());
+        }
+        eval.f.when(self.geometry.runs(dims, row, &tile.parts[0].lanes)?, || {
+            self.row(dims, row, TileVersion::Edge, iteration)?;
+            self.nested_rows(dims, row + 1, iteration)
+        })
     }
 
     fn row(&self, dims: &[Value], row: u32, version: TileVersion, iteration: &mut Iteration) -> Result {

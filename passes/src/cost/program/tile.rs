@@ -82,9 +82,20 @@ impl<'a> Builder<'a> {
             // Nothing leaves a loop whose rows may not run.
             kernel.once[Event::LaneAddress] = 0.0;
             kernel.each.add(1.0, &std::mem::take(&mut kernel.once));
+            kernel.each[Event::VectorLogic] += f64::from(has_masks(&part.lanes)) * f64::from(row.vectors);
+            if tile.has_nested_rows(origin.len() - 2) && shape.rows > 1 && part.full_forms == part.edge_forms {
+                // A further row shares the masks of the first, and the operands that are the same in all rows.
+                let [one, two] = [1, 2].map(|rows| {
+                    let unmasked = RegisterTile { rows, ..row };
+                    self.rows(&tile.parts[index..=index], &calls[index..=index], &origin, unmasked, TileVersion::Full)
+                });
+                let first = std::mem::replace(&mut kernel.each, two?.each);
+                kernel.each.subtract(&one?.each);
+                edge.each.add(1.0, &first);
+                edge.each.subtract(&kernel.each);
+            }
             let branches = [Event::MaskedLaneLoad, Event::MaskedLaneStore, Event::NarrowMaskedLane];
             kernel.once[Event::SkippedLane] = branches.iter().map(|&event| kernel.each[event]).sum();
-            kernel.each[Event::VectorLogic] += f64::from(has_masks(&part.lanes)) * f64::from(row.vectors);
             kernel.each[Event::Iteration] += f64::from(part.is_scalar_at_edge);
             edge_rows.push((
                 self.interval(&part.lanes)?,
