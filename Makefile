@@ -1,5 +1,6 @@
 BUILD_PACKAGES = llvm-22 llvm-22-dev clang-22 g++ python3
-TEST_PACKAGES = $(BUILD_PACKAGES) flang-22 libflang-22-dev lld-22 libomp-22-dev libclang-rt-22-dev chromium autoconf cmake meson ninja-build qemu-user
+TEST_PACKAGES = $(BUILD_PACKAGES) flang-22 libflang-22-dev lld-22 libomp-22-dev libclang-rt-22-dev chromium autoconf cmake meson ninja-build qemu-user \
+  ccache sccache distcc libopenmpi-dev
 CONURE = target/release/conure
 VENV = target/venv
 

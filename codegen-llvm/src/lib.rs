@@ -20,6 +20,7 @@ mod inline;
 mod levels;
 mod lift;
 mod lower;
+mod probe;
 mod runtime;
 mod spread;
 
@@ -31,6 +32,7 @@ pub use lift::{Lifted, lift, lift_vetoed, lift_with};
 pub use lower::{
     Dispatching, Generated, LowerError, LowerOptions, ThreadSchedule, Threading, Unsupported, generate, wire,
 };
+pub use probe::LoopProbes;
 pub use runtime::Services;
 pub use spread::expand_spreads;
 

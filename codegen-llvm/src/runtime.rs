@@ -6,6 +6,7 @@ use crate::ffi::{Builder, Hook, Value};
 /// A function of the runtime, and what must run as the program starts or ends once that one is used.
 const HOOKS: &[(&str, Hook, &str)] = &[
     ("scratch_take", Hook::Unload, "scratch_unload"),
+    ("profile_enter", Hook::Load, "profile_load"),
     ("team_run", Hook::Load, "team_load"),
     ("team_run", Hook::Unload, "team_unload"),
 ];
@@ -59,6 +60,10 @@ pub(crate) fn link(b: &Builder) {
     }
     let bitcode = bitcode(&b.triple()).expect("only targets that have a runtime call it");
     b.link_once(bitcode, &prefix, |function| {
+        if function.attribute_value(Slot::Function, "alwaysinline").is_some() {
+            // Its caller would inherit this, and lose its vectors.
+            return function.remove_attribute("noimplicitfloat");
+        }
         b.add_attribute(function, "noinline");
         b.add_string_attribute(function, crate::finished::MARK, "");
     });

@@ -17,12 +17,15 @@ mod inline;
 mod isa;
 mod llvm;
 mod loops;
+mod markup;
 mod plans;
 #[cfg(feature = "plugin")]
 mod plugin;
+mod protocol;
 mod remark;
 mod report;
 mod select;
+mod symbols;
 mod target;
 mod words;
 
@@ -34,7 +37,7 @@ pub use import::JscopFolder;
 pub use inkwell;
 pub use isa::Isa;
 pub use remark::{Remark, Verdict};
-pub use report::{Explanation, Nest, Note, Report, Statistics};
+pub use report::{Explanation, Nest, Note, Report, Statistics, reason};
 pub use select::{Regex, Selection};
 pub use words::FlagError;
 
@@ -50,7 +53,8 @@ pub struct Options {
     pub passes: conure_passes::Options,
     /// Fail on an internal error or a failed legality check, rather than leave that nest alone.
     pub strict: bool,
-    /// Have the program report at exit how often each nest's new code and its fall-back ran.
+    /// Have the program report at exit how often each nest's new code and its fall-back ran, or else to the `conure` command
+    /// that runs it.
     pub instrument: bool,
     /// Skip LLVM's pipelines before and after, so that the IR reaches detection as it is.
     pub raw: bool,
@@ -70,6 +74,8 @@ pub struct Options {
     pub import: Option<JscopFolder>,
     /// Follow the plans in this file, or in the module's file in this folder.
     pub plans: Option<PathBuf>,
+    /// With `instrument`, add the plans that `conure tune` asks for in this folder.
+    pub(crate) rivals: Option<PathBuf>,
     /// Keep each SCoP's way through the passes, which a report's statistics and explanation are made from.
     pub record: bool,
     /// Model a statement per block, as JSCoP files do.

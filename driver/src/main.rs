@@ -5,6 +5,8 @@
 mod calc;
 mod cli;
 mod disk;
+mod markup;
+mod protocol;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use cli::toolchain::Tool;
@@ -20,6 +22,8 @@ Examples:
   cmake -B build -DCMAKE_CXX_COMPILER=conure-cxx -DCMAKE_BUILD_TYPE=Release
   conure fc -O3 -Rpass=conure model.f90
   CONURE_FLAGS=--parallel conure cargo run --release
+  CONURE_FLAGS=--instrument make -B CC=\"conure cc\" && conure profile -- ./program input
+  conure tune --build 'make -B CC=\"conure cc\"' -- ./program input
   conure explain kernel.c -- -march=native
   conure opt -O3 --remarks kernel.bc -o fast.bc
 
@@ -42,8 +46,14 @@ enum Command {
     Cxx,
     /// Run flang with conure; takes its arguments
     Fc,
-    /// Run cargo with conure, as in `conure cargo build --release`
+    /// Run cargo with conure, as in `conure cargo build --release` or `conure cargo explain`
     Cargo,
+    /// Run a program, and rank its loop nests by their time
+    Profile(cli::profile::Arguments),
+    /// Run a program with both the old and the new loops, and compare what they write
+    Verify(cli::verify::Arguments),
+    /// Time rival plans for a program's hot nests, and store the fastest
+    Tune(cli::tune::Arguments),
     /// Optimize LLVM IR, as `opt -O3` does and its loop nests beyond that
     Opt(Box<cli::opt::Arguments>),
     /// Show on its source lines what happens to each loop nest, and why
@@ -56,6 +66,8 @@ enum Command {
     Doctor,
     /// Print the path of the pass plugin, for -fpass-plugin= and the like
     Plugin,
+    /// Print a hash of conure, its flags and its plans, for ccache and sccache
+    Fingerprint,
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages into a folder
@@ -82,7 +94,14 @@ fn run(words: &[OsString]) -> Result<(), String> {
         Command::Cc => compiler::run(Tool::Clang, rest),
         Command::Cxx => compiler::run(Tool::ClangCxx, rest),
         Command::Fc => compiler::run(Tool::Flang, rest),
+        Command::Cargo if rest.first().is_some_and(|first| first == "explain") => {
+            print(cli::explain::run_cargo(rest)?.as_bytes())
+        }
         Command::Cargo => cargo::run(rest),
+        Command::Profile(arguments) => cli::profile::run(&arguments),
+        Command::Verify(arguments) => cli::verify::run(&arguments),
+        Command::Tune(arguments) => print(cli::tune::run(&arguments)?.as_bytes()),
+        Command::Fingerprint => print(format!("{:016x}\n", cli::identity::of_environment()?).as_bytes()),
         Command::Opt(arguments) => cli::opt::run(&arguments),
         Command::Explain(arguments) => print(cli::explain::run(&arguments)?.as_bytes()),
         Command::Stats(arguments) => print(cli::stats::run(&arguments)?.as_bytes()),

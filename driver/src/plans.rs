@@ -12,13 +12,18 @@ pub(crate) struct StoredPlans {
     pub plans: Vec<StoredPlan>,
     /// What is wrong with the file, beside its entries.
     errors: Vec<String>,
+    is_for_project: bool,
 }
 
 impl StoredPlans {
     /// `place` is a file, or a folder in which the module need not have one.
     pub fn read(place: &Path, module: &str) -> Result<StoredPlans, Error> {
-        let mut stored =
-            StoredPlans { path: file_of_module(place, module, EXTENSION), plans: Vec::new(), errors: Vec::new() };
+        let mut stored = StoredPlans {
+            path: file_of_module(place, module, EXTENSION),
+            plans: Vec::new(),
+            errors: Vec::new(),
+            is_for_project: false,
+        };
         if place.is_dir() && !stored.path.exists() {
             return Ok(stored);
         }
@@ -27,7 +32,7 @@ impl StoredPlans {
         match text.parse::<PlanFile>() {
             Ok(file) => {
                 stored.errors = file.errors.iter().map(ToString::to_string).collect();
-                stored.plans = file.plans;
+                (stored.plans, stored.is_for_project) = (file.plans, file.is_for_project);
             }
             Err(error) => stored.errors.push(format!("{error}; no plan of it is used")),
         }
@@ -39,13 +44,18 @@ impl StoredPlans {
         let unused = |(index, stored): (usize, &StoredPlan)| {
             let is_same =
                 |other: &&StoredPlan| (&other.function, other.fingerprint) == (&stored.function, stored.fingerprint);
-            let function = functions.iter().find(|record| stored.is_in(&record.function.name));
+            let named = || functions.iter().filter(|record| stored.is_in(&record.function.name));
+            let function = named().next();
             let is_claimed = |record: &FunctionRecord| {
                 record.scops.iter().any(|scop| scop.journal.fingerprint == Some(stored.fingerprint))
             };
+            // Other modules have the other functions, and other copies of those that are generic or static.
+            if self.is_for_project && (function.is_none() || stored.versions.as_ref().is_ok_and(Vec::is_empty)) {
+                return None;
+            }
             let cause = match (self.plans[..index].iter().find(is_same), function) {
                 (Some(first), _) => format!("that at line {} is for the same nest", first.line),
-                (None, Some(record)) if is_claimed(record) => return None,
+                (None, Some(_)) if named().any(is_claimed) => return None,
                 (None, Some(_)) => {
                     format!("it is stale, as no nest that conure plans in `{}` has its fingerprint", stored.function)
                 }

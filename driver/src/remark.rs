@@ -1,11 +1,13 @@
 //! What happened to each loop nest.
 
+use crate::symbols::readable;
 use conure_codegen_llvm::{LowerError, Unsupported};
 use conure_passes::{Action, Declined};
 use conure_scop_model::Reason;
 use conure_scop_model::ir::Location;
 use std::fmt;
 
+pub(crate) const IN_OLD_ORDER: &str = "in its old order, free of the checks and reloads that its guard rules out";
 const HOW_TO_REPORT: &str = "please report it, with the IR that --dump-before writes and the flags";
 
 /// The verdict on one nest.
@@ -47,7 +49,7 @@ impl fmt::Display for Remark {
         if let Some(Location { file, line, column }) = &self.location {
             write!(f, "{file}:{line}:{column}: ")?;
         }
-        write!(f, "{}: ", self.scop.as_ref().unwrap_or(&self.function))?;
+        write!(f, "{}: ", readable(self.scop.as_ref().unwrap_or(&self.function)))?;
         if self.depth > 0 {
             write!(f, "nest of depth {}: ", self.depth)?;
         }
@@ -59,12 +61,12 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Verdict::Skipped => write!(f, "left alone: the flags do not select it"),
-            Verdict::Optimized(actions) if actions.is_empty() => write!(f, "optimized: regenerated"),
+            Verdict::Optimized(actions) if actions.is_empty() => write!(f, "optimized: {IN_OLD_ORDER}"),
             Verdict::Optimized(actions) => {
                 write!(f, "optimized: {}", actions.iter().map(Action::to_string).collect::<Vec<_>>().join(", "))
             }
             Verdict::Declined(reason) => write!(f, "left alone: {reason}"),
-            Verdict::Unmodelled(reason) => write!(f, "left alone: {reason}"),
+            Verdict::Unmodelled(reason) => write!(f, "left alone: {}", readable(&reason.to_string())),
             Verdict::Unsupported(unsupported) => write!(f, "left alone: {}", LowerError::from(*unsupported)),
             Verdict::Fault(fault) => write!(f, "left alone after an internal error: {fault}; {HOW_TO_REPORT}"),
         }

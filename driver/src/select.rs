@@ -23,6 +23,7 @@ impl Selection {
     }
 
     pub(crate) fn has_scop(&self, name: &str) -> bool {
-        self.only_scops.is_empty() || self.only_scops.iter().any(|only| only == name)
+        self.only_scops.is_empty()
+            || self.only_scops.iter().any(|only| only == name || *only == crate::symbols::readable(name))
     }
 }

@@ -37,7 +37,7 @@ pub use check::{Checked, check_reductions, check_values};
 pub use cost::Estimate;
 pub use error::CheckError;
 pub use journal::{Journal, Probe, Stage, Warning};
-pub use options::{Fusion, Options};
+pub use options::{Fusion, Options, Size};
 pub use outcome::{Action, Declined, Optimized, Waste};
 pub use pipeline::{nests_apart, optimize, optimize_with};
 pub use plan::{Fingerprint, ParseError, Plan, PlanFile, PlannedVersion, Shape, StoredPlan};

@@ -49,11 +49,25 @@ pub struct Options {
     pub plans: Vec<StoredPlan>,
     /// Values of a function's first arguments, at each of which the [journal](crate::Journal::probes) gets estimates.
     pub probes: Vec<Vec<i64>>,
+    /// Make one version for these sizes, and keep it whatever the cost model says, as it is going to be timed.
+    pub workload: Option<Vec<Size>>,
     /// The steps that each stage may take on one SCoP, in place of 20 million.
     pub budget: Option<u64>,
 }
 
+/// The values that a parameter of a SCoP has had in a program.
+#[derive(Clone, Debug)]
+pub struct Size {
+    /// As its sets name it.
+    pub name: String,
+    /// From the least to the greatest.
+    pub range: std::ops::RangeInclusive<i64>,
+}
+
 impl Options {
+    pub(crate) fn weighs_plans(&self) -> bool {
+        !self.process_unprofitable && self.workload.is_none()
+    }
     pub(crate) fn allows(&self, action: Action) -> bool {
         !self.disabled.contains(&action)
     }

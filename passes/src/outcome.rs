@@ -95,6 +95,9 @@ pub enum Declined {
     /// Its loop pragmas switch transformations off, or ask only for what LLVM does by itself.
     #[error("its loop pragmas leave it to LLVM")]
     Pragmas,
+    /// A file of plans says that it takes no time worth a plan.
+    #[error("its stored plan marks it as cold")]
+    Cold,
     /// The best new loops are not expected to be enough faster.
     #[error(
         "no gain is expected: at the sizes that suit them, new loops might run {expected:.2} times as fast, and conure needs {needed:.1} to be sure"

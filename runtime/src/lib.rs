@@ -24,3 +24,7 @@ pub const MOST_CHOICES: usize = 4;
 pub const MOST_SIZES: usize = 4;
 /// The binary places of a rate.
 pub const RATE_BITS: u32 = 12;
+/// The sizes that a probe keeps.
+pub const PROBE_SIZES: usize = 8;
+/// The subscripts of an element that is verified.
+pub const MOST_SUBSCRIPTS: usize = 11;

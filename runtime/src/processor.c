@@ -7,9 +7,12 @@ struct identity {
   unsigned a, b, c, d;
 };
 
+void read_identity(unsigned leaf, struct identity *);
+unsigned read_saved_registers(void);
+
 static struct identity identify(unsigned leaf) {
   struct identity found;
-  __asm__("cpuid" : "=a"(found.a), "=b"(found.b), "=c"(found.c), "=d"(found.d) : "a"(leaf), "c"(0));
+  read_identity(leaf, &found);
   return found;
 }
 
@@ -25,8 +28,7 @@ static long find_level(void) {
     SAVES_ZMM = 0xe0,
   };
   if (identify(0).a < 7 || !has_all(identify(1).c, FMA_POPCNT_OSXSAVE_AVX_F16C)) return 1;
-  unsigned saved, unused, extended = identify(7).b;
-  __asm__ volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
+  unsigned saved = read_saved_registers(), extended = identify(7).b;
   if (!has_all(saved, SAVES_YMM) || !has_all(extended, BMI_AVX2_BMI2) || !has_all(identify(0x80000001).c, LZCNT))
     return 1;
   return has_all(saved, SAVES_ZMM) && has_all(extended, AVX512_F_DQ_CD_BW_VL) ? 4 : 3;

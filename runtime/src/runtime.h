@@ -106,3 +106,33 @@ void doacross_start(struct member *, long work);
 long doacross_next(struct member *);
 // Waits until all earlier iterations have passed `stage` and `gap` more. A member's stages must rise.
 void doacross_enter_stage(struct member *, long stage, long gap);
+
+// ---- Probes, in a program built with `--instrument`. A nest has a description, and for each thread a `cache` with a null for each
+// of its roles.
+
+enum { PROBE_SIZES = 8, MOST_SUBSCRIPTS = 11 };
+struct probe;
+
+void profile_load(void);
+// Whether the program runs under a command of conure's, and whether that is `verify`.
+long profile_is_on(void);
+long profile_verifies(void);
+// Whether new code may run. A `rival` other than zero is one of the plans that `conure tune` tries.
+long profile_admits(long rival);
+// Gives what `profile_leave` needs, which is not zero. Given zero, that does nothing.
+long profile_enter(struct probe **cache, const char *description, long role);
+void profile_leave(struct probe **cache, long role, long outside, long trips);
+// Counts one trip at these sizes.
+void profile_note(struct probe **cache, const char *description, long role, const long *sizes, long count);
+
+// An array or an output of a nest. One with a negative role is restored and not compared.
+struct array_check {
+  long role, bytes, is_float, subscripts;
+};
+
+// These come in order, around the new loops and then around the original. After a false `verify_begin`, none follows.
+void verify_note(char *address, const struct array_check *, const long *subscripts);
+long verify_begin(struct probe **cache, const char *description);
+void verify_undo(void);
+void verify_output(struct probe **cache, const struct array_check *, long old, long new);
+void verify_finish(void);

@@ -117,6 +117,11 @@ impl Value {
     }
 
     /// Keeps a load or store as it is.
+    pub(crate) fn thread_local(self) -> Value {
+        unsafe { LLVMSetThreadLocal(self.0, 1) };
+        self
+    }
+
     pub(crate) fn volatile(self) -> Value {
         unsafe { LLVMSetVolatile(self.0, 1) };
         self

@@ -95,6 +95,15 @@ impl Value {
         }
     }
 
+    /// The folder that a function was compiled in.
+    pub(crate) fn source_directory(self) -> Option<String> {
+        let (subprogram, mut length) = (some(unsafe { LLVMGetSubprogram(some(LLVMIsAFunction(self.0))?) })?, 0);
+        let directory = unsafe {
+            string_at(LLVMDIFileGetDirectory(some(LLVMDIScopeGetFile(subprogram))?, &mut length), length as usize)
+        };
+        (!directory.is_empty()).then_some(directory)
+    }
+
     /// A function's name in the source.
     pub(crate) fn source_name(self) -> Option<String> {
         let function = some(unsafe { LLVMIsAFunction(self.0) })?;

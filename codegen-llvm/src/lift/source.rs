@@ -78,7 +78,8 @@ impl Lifted<'_> {
 
     /// The names that the IR and its debug information give.
     pub fn names(&self) -> Names {
-        let mut names = Names { function: self.llvm.source_name(), ..Names::default() };
+        let mut names =
+            Names { function: self.llvm.source_name(), directory: self.llvm.source_directory(), ..Names::default() };
         self.blocks.iter().for_each(|(id, block)| names.blocks[id] = block.name());
         self.values.iter().for_each(|(id, value)| names.values[id] = value.name());
         let ids: HashMap<Value, ValueId> = self.values.iter().map(|(id, &value)| (value, id)).collect();

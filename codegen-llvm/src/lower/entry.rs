@@ -3,12 +3,14 @@
 use super::environment::Environment;
 use super::error::Result;
 use super::function::{Function, types_of};
-use super::guard::{self, Counters, Dispatch, Learner, Policy};
+use super::guard::{self, Accepted, Counters, Dispatch, Learner, Policy, Probes, version_role};
 use super::scalar::{Evaluator, errno};
 use super::stack::accessed_arrays;
 use super::threads;
 use super::unit::Unit;
+use super::verify::Check;
 use crate::ffi::{Builder, Ty, Value};
+use crate::probe::Roles;
 use conure_runtime::MOST_SIZES;
 use conure_scop_model::guard::Step;
 use conure_scop_model::ir::ValueId;
@@ -22,6 +24,8 @@ pub(super) struct Entry {
     pub inputs: Vec<Value>,
     /// The function to call at exit, if it counts its runs.
     pub report: Option<Value>,
+    /// Those of its probes, if it has any.
+    pub roles: Option<Roles>,
     /// The runtime's `struct dispatch`, if it learns. It then takes a `struct call` too, which the original must finish.
     pub learnt: Option<Value>,
 }
@@ -31,6 +35,8 @@ pub(super) struct Choice<'a> {
     pub unit: &'a Unit<'a>,
     pub tests: &'a [Step],
     pub code: &'a Code,
+    /// Set if the nest gets probes.
+    pub check: Option<&'a Check>,
 }
 
 pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result<Entry> {
@@ -47,14 +53,14 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result
     learner.into_iter().for_each(|learner| learner.begin(&f.b));
     let learnt = learner.map(|learner| learner.state);
     if dispatch.policy.forecasts().is_none() {
-        let report = choose_and_run(f, &received(f, &inputs), choices, dispatch, learner, result)?;
-        return Ok(Entry { inputs: passed, report, learnt });
+        let counters = choose_and_run(f, &received(f, &inputs), choices, dispatch, learner, result)?;
+        return Ok(Entry::new(passed, counters, learnt));
     }
 
     // Only the test for small calls joins the original, whose registers the rest would take.
     let apart = &f.start_apart(".dispatch", result, &parameters);
     let learner = learner.map(|learner| Learner { call: apart.llvm.parameter(passed.len()), ..learner });
-    let report = choose_and_run(apart, &received(apart, &inputs), choices, dispatch, learner, result)?;
+    let counters = choose_and_run(apart, &received(apart, &inputs), choices, dispatch, learner, result)?;
     let decline = f.block();
     guard::screen(f, &received(f, &inputs), dispatch.screen, decline)?;
     let call_apart = || {
@@ -67,7 +73,14 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result
     f.b.move_to_end(decline);
     // The counters are there.
     f.b.ret(Some(if unit.options.instrument { call_apart() } else { result.zero() }));
-    Ok(Entry { inputs: passed, report, learnt })
+    Ok(Entry::new(passed, counters, learnt))
+}
+
+impl Entry {
+    fn new(inputs: Vec<Value>, counters: Option<Counters>, learnt: Option<Value>) -> Entry {
+        let report = counters.as_ref().map(|counters| counters.report);
+        Entry { inputs, report, roles: counters.and_then(|counters| Some(counters.probes?.roles)), learnt }
+    }
 }
 
 /// The original's values as a function sees them that is passed all but the literals.
@@ -79,7 +92,7 @@ fn received(f: &Function, inputs: &IndexMap<ValueId, Value>) -> IndexMap<ValueId
     inputs
 }
 
-/// Emits the guard, the dispatch and the call of each version. Returns the function that reports at exit, if there is one.
+/// Emits the guard, the dispatch and the call of each version. Returns what counts its runs, if anything does.
 fn choose_and_run(
     f: &Function,
     inputs: &IndexMap<ValueId, Value>,
@@ -87,10 +100,21 @@ fn choose_and_run(
     dispatch: Dispatch,
     learner: Option<Learner>,
     result: Ty,
-) -> Result<Option<Value>> {
+) -> Result<Option<Counters>> {
     let (b, sizes) = (&f.b, dispatch.policy.forecasts().map(|forecasts| forecasts.sizes.len().min(MOST_SIZES)));
     let steps = f.unit.scop.guard.steps.iter().chain(choices.iter().flat_map(|choice| choice.tests));
-    let counters = f.unit.options.instrument.then(|| Counters::new(f, steps, learner.zip(sizes))).transpose()?;
+    let roles = choices
+        .iter()
+        .enumerate()
+        .map(|(index, choice)| Some([vec![version_role(index)], choice.check?.roles(choice.unit.scop)].concat()));
+    let roles = roles.collect::<Option<Vec<_>>>().map(|roles| roles.concat());
+    let counters = f
+        .unit
+        .options
+        .instrument
+        .then(|| Counters::new(f, steps, learner.zip(sizes), roles, result.zero()))
+        .transpose()?;
+    let probes = counters.as_ref().and_then(|counters| counters.probes.as_ref());
     let decline = f.block();
     let (shared, number) = guard::emit(f, inputs, dispatch, learner, decline, counters.as_ref())?;
     for (index, choice) in choices.iter().enumerate() {
@@ -104,15 +128,20 @@ fn choose_and_run(
         let chosen = guard::choose(version, inputs, &shared, choice.tests, next, counters.as_ref())?;
         tracing::debug!(target: "conure::budget", starts = %"lowering");
         let loops = |f: &Function, environment| run_loops(f, environment, choice.code, result);
-        let returned = chosen.environment.outline(version, ".loops", result, loops)?;
+        let run = || chosen.environment.outline(version, ".loops", result, loops);
+        let start = counters.as_ref().map(|_| Counters::start(version));
+        let returned = match probes.zip(choice.check) {
+            Some((probes, check)) => run_probed(version, &chosen, (probes, index), check, run)?,
+            None => run()?,
+        };
         chosen.release(version);
         if let Some(learner) = learner {
             let finished = f.block();
             learner.finish(&version.b, finished);
             version.b.move_to_end(finished);
         }
-        if let Some(counters) = &counters {
-            counters.count_run(version);
+        if let Some((counters, start)) = counters.as_ref().zip(start) {
+            counters.count_run(version, start);
         }
         version.b.ret(Some(version.b.with_field(returned, 0, b.bool(true))));
         b.move_to_end(next);
@@ -123,7 +152,27 @@ fn choose_and_run(
         counters.count_decline(f);
     }
     b.ret(Some(result.zero()));
-    Ok(counters.map(|counters| counters.report))
+    Ok(counters)
+}
+
+/// Runs the version at `index`. If the program verifies it, its stores are undone, and the entry declines with its outputs.
+fn run_probed(
+    f: &Function,
+    chosen: &Accepted,
+    (probes, index): (&Probes, usize),
+    check: &Check,
+    run: impl FnOnce() -> Result<Value>,
+) -> Result<Value> {
+    let is_checked = check.begin(f, &chosen.environment, probes)?;
+    let returned = probes.in_version(f, index, run)?;
+    let [undo, done] = [f.block(), f.block()];
+    f.b.branch_rarely(is_checked, undo, done);
+    f.b.move_to_end(undo);
+    f.call_runtime("verify_undo", f.b.void(), &[]);
+    chosen.release(f);
+    f.b.ret(Some(returned));
+    f.b.move_to_end(done);
+    Ok(returned)
 }
 
 /// Emits the SCoP's loops. Returns a `result` with the outputs filled in.

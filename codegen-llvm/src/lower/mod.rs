@@ -17,6 +17,7 @@
 //! | [`loops`] | the loops of one thread | the independent loop around |
 //! | [`threads`] | teams, and the loops that they divide | the member |
 //! | [`guard`] | the tests, the choice of a version, and the allocation of scratch memory | overflows, and where to decline |
+//! | [`verify`] | the log by which an instrumented program compares both ways | |
 //! | [`entry`] | the function that joins these | |
 //! | [`mod@wire`] | its call in the original | |
 
@@ -35,10 +36,12 @@ mod stack;
 mod threads;
 mod unit;
 mod vector;
+mod verify;
 mod wire;
 
 pub use error::{LowerError, Unsupported};
 pub use options::{Dispatching, LowerOptions, ThreadSchedule, Threading};
+pub(crate) use wire::forget_purity;
 pub use wire::{Generated, wire};
 
 use crate::ffi::Builder;
@@ -73,6 +76,10 @@ pub fn generate<'a>(
     let Prologue { shared, screen, before_forecasts, choices } =
         Prologue::new(&scop.guard, &dispatches, policy.forecasts());
     let dispatch = guard::Dispatch { policy, versions: versions.len(), position: before_forecasts, screen };
+    let is_probed = options.instrument && lifted.services.threads;
+    let checks =
+        versions.iter().filter(|_| is_probed).map(|it| verify::Check::of(&it.scop, wire::can_follow(lifted, site)));
+    let checks: Vec<_> = checks.collect();
     let guarded: Vec<Scop> =
         versions.iter().map(|version| Scop { guard: shared.clone(), ..version.scop.clone() }).collect();
     guard::check(lifted, &guarded[0], site)?;
@@ -92,8 +99,12 @@ pub fn generate<'a>(
         functions: Added::default(),
     };
     let units: Vec<Unit> = guarded.iter().map(unit).collect();
-    let choice =
-        |index: usize| entry::Choice { unit: &units[index], tests: &choices[index], code: &versions[index].code };
+    let choice = |index: usize| entry::Choice {
+        unit: &units[index],
+        tests: &choices[index],
+        code: &versions[index].code,
+        check: checks.get(index),
+    };
     let entry = entry::emit(&(0..versions.len()).map(choice).collect::<Vec<_>>(), dispatch, builder)?;
     if !units.iter().all(|unit| unit.functions.0.borrow().iter().all(|function| function.passes_verifier())) {
         return Err(LowerError::Invalid);

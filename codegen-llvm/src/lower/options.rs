@@ -8,6 +8,10 @@ use crate::Level;
 pub struct LowerOptions {
     /// Have the program report at exit how often the new code and the original ran.
     pub instrument: bool,
+    /// With `instrument`: one line on the nest, which the program hands to `conure profile`.
+    pub description: String,
+    /// With `instrument`: unless it is zero, the new code runs only if the program is asked for this number.
+    pub rival: u32,
     /// How loops run on threads.
     pub threading: Threading,
     /// How a program chooses among a nest's versions.

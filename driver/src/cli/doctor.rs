@@ -58,7 +58,7 @@ fn main() {
 
 /// Builds `source` with the compiler and runs it.
 fn try_out(mut compiler: Command, (file, source): (&str, &str)) -> Result<(), String> {
-    let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+    let folder = super::files::temporary_folder()?;
     std::fs::write(folder.path().join(file), source).map_err(|error| format!("cannot write {file}: {error}"))?;
     compiler.args([file, "-o", "square"]).current_dir(&folder).env(Flags::VARIABLE, "--remarks");
     if !String::from_utf8_lossy(&succeed(&mut compiler)?.stderr).contains("optimized") {

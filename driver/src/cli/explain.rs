@@ -1,7 +1,8 @@
 //! `conure explain`: what happens to each loop nest of a file, and why.
 
-use super::files;
 use super::toolchain::Tool;
+use super::{files, project};
+use conure::Explanation;
 use inkwell::context::Context;
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -14,12 +15,20 @@ enum Format {
     Text,
     Json,
     Html,
+    Sarif,
 }
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// C, C++, Fortran or Rust source, or LLVM IR
-    file: PathBuf,
+    #[arg(required_unless_present_any = ["build", "code"])]
+    file: Option<PathBuf>,
+    /// Compile the files of compile_commands.json in this folder, as it says; or only FILE. Flags come from CONURE_FLAGS
+    #[arg(short = 'p', value_name = "BUILD")]
+    build: Option<PathBuf>,
+    /// Say what a reason's code means, with an example
+    #[arg(long, conflicts_with_all = ["file", "build"])]
+    code: Option<String>,
     /// What to print
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -33,11 +42,9 @@ pub struct Arguments {
 /// The command that compiles a source file to unoptimized IR with debug information; none for IR.
 fn front_end(file: &Path, flags: &[OsString], scratch: &Path) -> Result<Option<Command>, String> {
     let has = |flag: &str| flags.iter().any(|given| given.to_string_lossy().starts_with(flag));
-    let extension = file.extension().unwrap_or_default().to_string_lossy();
-    let mut command = match &*extension.to_lowercase() {
-        _ if extension == "c" => Tool::Clang.command()?,
-        "c" | "cc" | "cp" | "cpp" | "cxx" | "c++" => Tool::ClangCxx.command()?,
-        "f" | "for" | "f77" | "f90" | "f95" | "f03" | "f08" | "f18" => {
+    let mut command = match Tool::for_source(file) {
+        Some(tool @ (Tool::Clang | Tool::ClangCxx)) => tool.command()?,
+        Some(_) => {
             let mut flang = Tool::Flang.command()?;
             flang.args([
                 "-O3",
@@ -57,7 +64,7 @@ fn front_end(file: &Path, flags: &[OsString], scratch: &Path) -> Result<Option<C
             );
             return Ok(Some(flang));
         }
-        "rs" => {
+        None if file.extension().is_some_and(|extension| extension == "rs") => {
             let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
             rustc.args([
                 "-Copt-level=3",
@@ -83,15 +90,60 @@ fn front_end(file: &Path, flags: &[OsString], scratch: &Path) -> Result<Option<C
     Ok(Some(command))
 }
 
+/// Whether the last flag that sets the level of optimization sets one at which conure does nothing.
+fn is_idle(flags: &[OsString]) -> bool {
+    let level = |flag: &str| {
+        ["-O", "-Copt-level=", "opt-level="].iter().find_map(|lead| flag.strip_prefix(lead).map(str::to_owned))
+    };
+    let last = flags.iter().rev().find_map(|flag| level(flag.to_str()?));
+    matches!(last.as_deref(), Some("0" | "1" | "s" | "z" | "g"))
+}
+
 /// Returns the text for standard output.
-pub fn run(Arguments { file, format, compiler_flags, flags }: &Arguments) -> Result<String, String> {
-    let scratch = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-    let mut input = file.clone();
+pub fn run(Arguments { file, build, code, format, compiler_flags, flags }: &Arguments) -> Result<String, String> {
+    match (code, build, file) {
+        (Some(code), ..) => {
+            let text = conure::reason(code)
+                .ok_or_else(|| format!("no reason has the code `{code}`; docs/reasons.md lists all"))?;
+            Ok(format!("{text}\n"))
+        }
+        (_, Some(build), _) => {
+            Ok(render(&project::of_database(build, file.as_deref(), compiler_flags)?, *format, Path::new("")))
+        }
+        (.., Some(file)) if is_idle(compiler_flags) => {
+            Err(format!("{}: conure does nothing below -O2, or when optimizing for size", file.display()))
+        }
+        (.., file) => of_file(file.as_ref().expect("the command line requires one"), *format, compiler_flags, flags),
+    }
+}
+
+/// `conure cargo explain`, which takes `--format` first, and then the arguments of `cargo build`.
+pub fn run_cargo(words: &[OsString]) -> Result<String, String> {
+    #[derive(clap::Parser)]
+    #[command(
+        name = "conure cargo explain",
+        about = "Show what happens to each loop nest of a package and its dependencies"
+    )]
+    struct Cargo {
+        /// What to print
+        #[arg(long, value_enum, default_value = "text")]
+        format: Format,
+        /// Those of `cargo build`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    }
+    let Cargo { format, arguments } = clap::Parser::parse_from(words);
+    Ok(render(&project::of_package(&arguments)?, format, Path::new("")))
+}
+
+fn of_file(file: &Path, format: Format, compiler_flags: &[OsString], flags: &conure::Flags) -> Result<String, String> {
+    let (scratch, mut input) = (files::temporary_folder()?, file.to_owned());
     if let Some(mut compiler) = front_end(file, compiler_flags, scratch.path())? {
         std::fs::metadata(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
         input = scratch.path().join("input.bc");
         let source =
-            if file.to_string_lossy().starts_with(['-', '@']) { Path::new(".").join(file) } else { file.clone() };
+            if file.to_string_lossy().starts_with(['-', '@']) { Path::new(".").join(file) } else { file.to_owned() };
+        compiler.args(Tool::for_source(file).and_then(|tool| super::compiler::naming_flag(tool, flags)));
         let status = compiler.args(compiler_flags).arg(source).arg("-o").arg(&input).status();
         if !status.map_err(|error| format!("cannot run {}: {error}", compiler.get_program().display()))?.success() {
             return Err(format!("{} does not compile; flags for the compiler go after `--`", file.display()));
@@ -105,27 +157,35 @@ pub fn run(Arguments { file, format, compiler_flags, flags }: &Arguments) -> Res
     files::tell(&flags.publish(&report).map_err(|error| error.to_string())?);
 
     let explanation = report.explanation();
-    let mut sources: HashMap<&str, Option<String>> = HashMap::new();
-    for name in explanation.nests.iter().filter_map(|nest| Some(&*nest.location.as_ref()?.file)) {
-        // Debug information names a file from the folder that it was compiled in, which the IR may lie in or under.
-        let places = [PathBuf::from(name)].into_iter().chain(file.ancestors().skip(1).map(|folder| folder.join(name)));
-        let read = || places.filter(|place| place.is_file()).find_map(|place| std::fs::read(place).ok());
-        sources
-            .entry(name)
-            .or_insert_with(|| Some(String::from_utf8_lossy(&read()?).trim_start_matches('\u{feff}').to_owned()));
-    }
-    if sources.is_empty() && !explanation.nests.is_empty() {
+    if explanation.nests.is_empty() && file.extension().is_some_and(|extension| extension == "rs") {
+        files::tell(
+            "conure: note: a generic or unused function is compiled only where it is used; try `conure cargo explain`\n",
+        );
+    } else if !explanation.nests.is_empty() && explanation.nests.iter().all(|nest| nest.location.is_none()) {
         let name = file.display();
         files::tell(&format!(
             "conure: warning: {name} has no debug information; compile it with -g to see source lines\n"
         ));
     }
+    Ok(render(&explanation, format, file))
+}
+
+/// `input` is the file that was explained, if it was one.
+fn render(explanation: &Explanation, format: Format, input: &Path) -> String {
+    let mut sources: HashMap<&str, Option<String>> = HashMap::new();
+    for name in explanation.nests.iter().filter_map(|nest| Some(&*nest.location.as_ref()?.file)) {
+        // Debug information names a file from the folder that it was compiled in, which the IR may lie in or under.
+        let mut places =
+            [PathBuf::from(name)].into_iter().chain(input.ancestors().skip(1).map(|folder| folder.join(name)));
+        sources.entry(name).or_insert_with(|| places.find_map(|place| files::read_source(&place)));
+    }
     let source = |name: &str| sources.get(name)?.as_deref();
-    Ok(match format {
+    match format {
         Format::Text => {
             explanation.to_text(&source, std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none())
         }
         Format::Json => explanation.to_json(),
         Format::Html => explanation.to_html(&source),
-    })
+        Format::Sarif => explanation.to_sarif(),
+    }
 }

@@ -6,7 +6,7 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MAX_MODULE_MIB: u64 = 1024;
@@ -59,12 +59,42 @@ pub fn write(module: &Module, as_text: bool, path: &Path) -> Result<(), String> 
     } else {
         module.write_bitcode_to_memory().as_slice().to_vec()
     };
+    write_bytes(&bytes, path)
+}
+
+/// Likewise for anything else.
+pub fn write_bytes(bytes: &[u8], path: &Path) -> Result<(), String> {
     let result = if is_stream(path) {
-        io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())
+        io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
     } else {
-        disk::replace(path, &bytes)
+        disk::replace(path, bytes)
     };
     result.map_err(|error| {
         format!("cannot write {}: {error}", if is_stream(path) { Path::new("<stdout>") } else { path }.display())
     })
+}
+
+pub fn temporary_folder() -> Result<tempfile::TempDir, String> {
+    tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))
+}
+
+/// The files in a folder, in the order of their names.
+pub fn paths_in(folder: &Path) -> Result<Vec<PathBuf>, String> {
+    let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Their contents.
+pub fn texts_in(folder: &Path) -> Result<Vec<String>, String> {
+    let read =
+        |path: &PathBuf| disk::read_text(path).map_err(|error| format!("cannot read {}: {error}", path.display()));
+    paths_in(folder)?.iter().map(read).collect()
+}
+
+/// The text of a source file to show, if it is there.
+pub fn read_source(path: &Path) -> Option<String> {
+    let bytes = path.is_file().then(|| std::fs::read(path).ok())??;
+    Some(String::from_utf8_lossy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes)).into_owned())
 }

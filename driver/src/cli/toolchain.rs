@@ -39,6 +39,17 @@ impl Tool {
         }
     }
 
+    /// The compiler for a source file, by its extension.
+    pub fn for_source(file: &Path) -> Option<Tool> {
+        let extension = file.extension()?.to_string_lossy();
+        match &*extension.to_lowercase() {
+            _ if extension == "c" => Some(Tool::Clang),
+            "c" | "cc" | "cp" | "cpp" | "cxx" | "c++" => Some(Tool::ClangCxx),
+            "f" | "for" | "f77" | "f90" | "f95" | "f03" | "f08" | "f18" => Some(Tool::Flang),
+            _ => None,
+        }
+    }
+
     /// Looks in LLVM's own folder, and then on the path for the name with the version.
     pub fn find(self) -> Result<PathBuf, String> {
         let ((name, package), major) = (self.names(), major(LLVM_VERSION));

@@ -36,7 +36,7 @@ pub struct Diagnostics {
     /// Print a line per nest on standard error, saying what was done or why not
     #[arg(long)]
     remarks: bool,
-    /// Have the program report at exit how often and how long each nest's new code ran, and why it did not
+    /// Prepare the program for `conure profile` and `conure verify`. By itself, it then reports at exit how often each nest's new code ran
     #[arg(long)]
     instrument: bool,
     /// Fail on an internal error or a failed legality check, rather than leave that nest alone
@@ -48,6 +48,9 @@ pub struct Diagnostics {
     /// Write every counter as JSON, to this file or into this existing folder
     #[arg(long, value_name = "PATH")]
     stats_json: Option<PathBuf>,
+    /// Write what `conure explain` would say as JSON, to this file or into this existing folder
+    #[arg(long, value_name = "PATH")]
+    explain_json: Option<PathBuf>,
     /// Print the time and the budget that each stage takes
     #[arg(long)]
     time_passes: bool,
@@ -95,9 +98,18 @@ impl Diagnostics {
         options.instrument = self.instrument;
         options.record |= self.stats || self.time_passes || self.stats_json.is_some() || self.dot.is_some();
         options.record |= !self.print.is_empty() || !self.print_after.is_empty() || !self.estimate_at.is_empty();
+        options.record |= self.explain_json.is_some();
         options.passes.probes = self.estimate_at.iter().map(|arguments| arguments.0.clone()).collect();
         let dumps = self.dump_before.is_some() || self.dump_after.is_some();
         options.dump = dumps.then_some(if self.dump_functions { Dump::Functions } else { Dump::Module });
+    }
+
+    pub fn needs_debug_information(&self) -> bool {
+        self.instrument || self.explain_json.is_some()
+    }
+
+    pub fn asks_for_verdicts(&self) -> bool {
+        self.remarks || self.instrument
     }
 
     pub fn set_up_process(&self) {
@@ -133,6 +145,9 @@ impl Diagnostics {
         let statistics = if self.stats || self.stats_json.is_some() { report.statistics() } else { Default::default() };
         self.stats_json.iter().try_for_each(|path| save(&of_module(path, ".json"), &statistics.to_json()))?;
 
+        self.explain_json
+            .iter()
+            .try_for_each(|path| save(&of_module(path, ".json"), &report.explanation().to_json()))?;
         let listings = self.print.iter().copied().chain(self.print_after.iter().copied().map(Listing::After));
         let listings = listings.chain((!self.estimate_at.is_empty()).then_some(Listing::Estimates));
         let mut text = report.listings(&listings.collect::<Vec<_>>());

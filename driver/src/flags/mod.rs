@@ -104,6 +104,9 @@ pub struct Flags {
     /// Follow the plans in this file, or in the module's file in this folder
     #[arg(long, value_name = "PATH", help_heading = "Steering")]
     plans: Option<PathBuf>,
+    /// Add the plans that `conure tune` asks for in this folder, and write them there
+    #[arg(long, value_name = "FOLDER", hide = true)]
+    rivals: Option<PathBuf>,
     /// Write each SCoP into this folder as JSCoP
     #[arg(long, value_name = "FOLDER", help_heading = "Steering")]
     export_jscop: Option<PathBuf>,
@@ -141,10 +144,21 @@ impl Flags {
         options.import = self.import_jscop.clone().map(|path| JscopFolder { path, suffix: self.jscop_suffix.clone() });
         options.statement_per_block = self.export_jscop.is_some();
         options.plans.clone_from(&self.plans);
+        options.rivals.clone_from(&self.rivals);
         options.record = self.export_jscop.is_some() || self.save_plans.is_some();
         self.diagnostics.apply(&mut options);
         self.tuning.apply(&mut options);
         options
+    }
+
+    /// Whether what they ask for is of little use without the source's lines and names.
+    pub fn needs_debug_information(&self) -> bool {
+        self.diagnostics.needs_debug_information()
+    }
+
+    /// Whether the user wants to hear what becomes of each nest, and so should hear if conure does nothing.
+    pub(crate) fn asks_for_verdicts(&self) -> bool {
+        self.diagnostics.asks_for_verdicts()
     }
 
     /// Sets up the process for these flags: the trace on standard error, or else silence for contained panics.
@@ -161,6 +175,9 @@ impl Flags {
         }
         if let Some(place) = &self.save_plans {
             diagnostics::save(&file_of_module(place, &report.module, crate::plans::EXTENSION), &report.plans())?;
+        }
+        for (folder, rival) in self.rivals.iter().flat_map(|folder| report.rivals().map(move |rival| (folder, rival))) {
+            diagnostics::save(&folder.join(crate::protocol::plan_file(rival.number)), &rival.plan)?;
         }
         self.diagnostics.publish(report)
     }

@@ -5,16 +5,17 @@
 
 use crate::llvm::{self, Passes};
 use crate::plans::StoredPlans;
+use crate::protocol::Request;
 use crate::report::{FunctionRecord, ScopRecord};
-use crate::{Dump, Error, Isa, Options, Remark, Report, Verdict, import};
-use conure_codegen_llvm::{Generated, Lifted, LowerError, LowerOptions};
+use crate::{Dump, Error, Isa, JscopFolder, Options, Remark, Report, Verdict, import};
+use conure_codegen_llvm::{Generated, Lifted, LoopProbes, LowerError, LowerOptions};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
 use conure_scop_model::ir::{BlockId, Veto};
 use conure_scop_model::jscop::File;
 use conure_scop_model::source::Directives;
 use conure_scop_model::{DetectOptions, Scop, Site};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
 use inkwell::values::{AnyValue, FunctionValue};
 use rayon::prelude::*;
@@ -23,6 +24,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 mod further;
+mod rivals;
 
 /// All that the thread pool needs of a function.
 struct Job {
@@ -31,6 +33,7 @@ struct Job {
     /// The instruction sets to generate for, lowest first.
     machines: IndexMap<Isa, Machine>,
     passes: conure_passes::Options,
+    requests: Vec<Request>,
 }
 
 pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> Result<Report, Error> {
@@ -40,7 +43,9 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     let stored = options.plans.as_ref().map(|place| StoredPlans::read(place, &report.module)).transpose()?;
     let mut options = options.clone();
     options.passes.plans.extend(stored.iter().flat_map(|stored| stored.plans.clone()));
+    options.record |= options.instrument;
     let options = &options;
+    report.warnings.extend(options.import.as_ref().and_then(JscopFolder::warning));
     if passes.is_supported() && !options.no_inlining && options.selection.limit != Some(0) {
         match contained(|| Ok(crate::inline::inline(module, passes, options))) {
             Ok(result) => result?,
@@ -66,9 +71,11 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
             Err(fault) => note_fault(&mut report, name_of(function), fault, options)?,
         }
     }
+    let requests = options.rivals.as_deref().map(rivals::requests).transpose()?.unwrap_or_default();
+    jobs.iter_mut().for_each(|job| job.requests.clone_from(&requests));
     let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();
     let mut records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
-    withdraw_doubtful_nests(module, passes, &mut functions, &mut records, options)?;
+    withdraw_doubtful_nests(module, passes, &mut functions, &mut records, &requests, options)?;
     report.warnings.extend(stored.iter().flat_map(|stored| stored.warnings(&records)));
 
     let mut allowance = options.selection.limit.unwrap_or(usize::MAX);
@@ -78,7 +85,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
         report.warnings.extend(record.warnings());
         report.functions.extend(options.record.then_some(record));
     }
-    if report.remarks.iter().any(|remark| matches!(remark.verdict, Verdict::Optimized(_))) {
+    if options.instrument || report.remarks.iter().any(|remark| matches!(remark.verdict, Verdict::Optimized(_))) {
         passes.run(module, "always-inline")?;
     }
     report.after = dump(module, options);
@@ -91,6 +98,7 @@ fn withdraw_doubtful_nests<'m>(
     passes: &Passes,
     functions: &mut [(FunctionValue, Lifted<'m>)],
     records: &mut [FunctionRecord],
+    requests: &[Request],
     options: &Options,
 ) -> Result<(), Error> {
     let is_changed = |&index: &usize| records[index].scops.iter().any(|scop| scop.optimized.is_some());
@@ -100,7 +108,8 @@ fn withdraw_doubtful_nests<'m>(
     for (index, doubts) in changed.into_iter().zip(doubts).filter(|(_, doubts)| !doubts.is_empty()) {
         let (function, lifted) = &mut functions[index];
         *lifted = conure_codegen_llvm::lift_with(module, *function, &doubts);
-        records[index] = Job::new(*function, lifted, passes, options).run(options)?;
+        records[index] =
+            Job { requests: requests.to_vec(), ..Job::new(*function, lifted, passes, options) }.run(options)?;
     }
     Ok(())
 }
@@ -190,11 +199,17 @@ impl Job {
             directives,
             machines: isas.into_iter().map(|isa| (isa, machine(isa).with(&options.machine))).collect(),
             passes: for_function(lifted, &options.passes),
+            requests: Vec::new(),
         }
     }
 
     fn run(mut self, options: &Options) -> Result<FunctionRecord, Error> {
-        self.detect(options);
+        self.detect(options, false);
+        if let Some(folder) = &options.import
+            && folder.has_several_for_one(&self.record)?
+        {
+            self.detect(options, true);
+        }
         let files =
             options.import.as_ref().map(|folder| folder.files_of(&self.record)).transpose()?.unwrap_or_default();
         let mut scops = std::mem::take(&mut self.record.scops);
@@ -208,6 +223,7 @@ impl Job {
             let mut count = scops.len();
             scops = scops.into_iter().flat_map(|nest| self.with_further_models(nest, &mut count, options)).collect();
             scops = scops.into_iter().flat_map(|nest| self.with_higher_levels(nest, &mut count, options)).collect();
+            scops = scops.into_iter().flat_map(|nest| self.with_rivals(nest, &self.requests, options)).collect();
         }
         Ok(FunctionRecord { scops, ..self.record })
     }
@@ -254,13 +270,26 @@ impl Job {
     fn waiting(&self, (scop, site): (Scop, Site), options: &Options) -> ScopRecord {
         let journal = if options.record { Journal::detailed() } else { Journal::default() };
         let isa = *self.machines.keys().next().expect("a function has an instruction set");
-        ScopRecord { scop, site, isa, journal, optimized: None, verdict: Verdict::Skipped, warnings: Vec::new() }
+        ScopRecord {
+            scop,
+            site,
+            isa,
+            journal,
+            optimized: None,
+            verdict: Verdict::Skipped,
+            warnings: Vec::new(),
+            rival: None,
+        }
     }
 
-    fn detect(&mut self, options: &Options) {
+    /// A JSCoP file is for a whole region, or with `by_loops` for one outermost loop.
+    fn detect(&mut self, options: &Options, by_loops: bool) {
         let (function, start, wanted) = (&self.record.function, Instant::now(), detect_options(options));
         let apart = |(scop, site): &(Scop, Site)| {
-            let groups = conure_passes::nests_apart(scop, &self.passes, &self.machines[0])?;
+            let groups = match speaks_jscop(options) {
+                true => by_loops.then(|| outermost_loops(scop))?,
+                false => conure_passes::nests_apart(scop, &self.passes, &self.machines[0])?,
+            };
             conure_scop_model::detect_apart(function, &wanted, site, &groups)
         };
         let (mut modelled, mut steps) = (Vec::<BlockId>::new(), 0);
@@ -269,8 +298,7 @@ impl Job {
                 let mut detection = conure_scop_model::detect_with(function, &wanted);
                 for whole in std::mem::take(&mut detection.scops).into_iter().map(|it| self.annotated(it)) {
                     modelled.extend(&whole.1.blocks);
-                    // A JSCoP file is for a whole region.
-                    match if speaks_jscop(options) { None } else { apart(&whole) } {
+                    match apart(&whole) {
                         Some(parts) => detection.scops.extend(parts.into_iter().map(|it| self.annotated(it))),
                         None => detection.scops.push(whole),
                     }
@@ -289,6 +317,12 @@ impl Job {
         self.record.rejections = detection.rejections;
         (self.record.detection_steps, self.record.detection_time) = (steps, start.elapsed());
     }
+}
+
+/// Each by its header, in a group of its own.
+fn outermost_loops(scop: &Scop) -> Vec<Vec<BlockId>> {
+    let headers = scop.statements.iter().filter_map(|statement| scop.loops[*statement.loops.first()?].header);
+    headers.collect::<IndexSet<_>>().into_iter().map(|header| vec![header]).collect()
 }
 
 fn speaks_jscop(options: &Options) -> bool {
@@ -322,8 +356,16 @@ fn rewrite(
         _ => Verdict::Fault(error.to_string()),
     };
     let mut generated = Vec::<Generated>::new();
-    for ScopRecord { optimized, site, isa, verdict, .. } in &mut record.scops {
+    let describe =
+        |nest: &ScopRecord| (options.instrument && nest.optimized.is_some()).then(|| record.describe_new_code(nest));
+    let descriptions: Vec<Option<String>> = record.scops.iter().map(describe).collect();
+    let probes = options.instrument.then(|| LoopProbes::new(&lifted, record.describe_loops()));
+    for (ScopRecord { optimized, site, isa, verdict, rival, .. }, description) in
+        record.scops.iter_mut().zip(descriptions)
+    {
         lowering.level = isa.level();
+        (lowering.description, lowering.rival) =
+            (description.unwrap_or_default(), rival.as_ref().map_or(0, |it| it.number));
         let Some(new) = optimized else { continue };
         let generate = || conure_codegen_llvm::generate(module, &lifted, &new.checked, site, &generated, &lowering);
         match if *allowance == 0 { Err(Verdict::Skipped) } else { contained(|| generate().map_err(refusal)) } {
@@ -348,6 +390,10 @@ fn rewrite(
             let wired = record.scops.iter_mut().filter(|nest| matches!(nest.verdict, Verdict::Optimized(_)));
             wired.for_each(|nest| nest.verdict = fault.clone());
         }
+    }
+    if let Some(probes) = probes {
+        probes.insert(module);
+        passes.run_on(function, "mem2reg")?;
     }
     record.lowering_time = start.elapsed();
     for remark in record.remarks() {

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use crate::{Flags, Remark, Verdict, target};
+use crate::{FlagError, Flags, Remark, Verdict, target};
 use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use inkwell::module::Module;
 use std::error::Error;
@@ -28,11 +28,12 @@ impl<'a> From<&'a str> for Text<'a> {
 }
 
 type Optimizer = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize) -> bool;
+type Idler = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize);
 type Hider = unsafe extern "C" fn(LLVMModuleRef, is_hidden: bool);
 type Registrar = unsafe extern "C" fn(pass_builder: *mut c_void);
 
 unsafe extern "C" {
-    safe fn conure_connect(optimizer: Optimizer, hider: Hider) -> Registrar;
+    safe fn conure_connect(optimizer: Optimizer, hider: Hider, idler: Idler) -> Registrar;
     fn conure_remark(
         module: LLVMModuleRef,
         function: Text,
@@ -61,19 +62,44 @@ extern "C" fn plugin_info() -> PluginInfo {
         api_version: 2,
         name: c"conure".as_ptr(),
         version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
-        register: conure_connect(run_pass, hide_finished),
+        register: conure_connect(run_pass, hide_finished, stay_idle),
         before_code_generation: std::ptr::null(),
     }
 }
 
-/// `options` points to the `count` values of `-conure=`. Returns false if the module's target is not supported.
-unsafe extern "C" fn run_pass(raw: LLVMModuleRef, options: *const Text, count: usize) -> bool {
-    // SAFETY: the shim lends the module and the texts for this call, and the module is not dropped.
-    let (module, options) = unsafe {
+/// # Safety
+///
+/// `options` points to the `count` values of `-conure=`. They and the module must outlive the result.
+unsafe fn borrow<'m>(raw: LLVMModuleRef, options: *const Text, count: usize) -> (ManuallyDrop<Module<'m>>, String) {
+    // SAFETY: as the caller promises, and the module is not dropped.
+    unsafe {
         let text = |text: &Text| String::from_utf8_lossy(std::slice::from_raw_parts(text.start, text.length));
         let options: Vec<_> = std::slice::from_raw_parts(options, count).iter().map(text).collect();
         (ManuallyDrop::new(Module::new(raw)), options.join(" "))
-    };
+    }
+}
+
+/// Says once that nothing is done, to a user who has asked what is.
+unsafe extern "C" fn stay_idle(raw: LLVMModuleRef, options: *const Text, count: usize) {
+    const NOTE: &str = "nothing is done below -O2, or when optimizing for size";
+    // SAFETY: the shim lends the module and the texts for this call.
+    let (module, options) = unsafe { borrow(raw, options, count) };
+    let Some(first) = module.get_functions().find(|function| function.count_basic_blocks() > 1) else { return };
+    if flags(&options).is_ok_and(|flags| flags.asks_for_verdicts()) {
+        tell(&format!("conure: note: {}: {NOTE}\n", module.get_source_file_name().to_string_lossy()));
+    }
+    // SAFETY: the module is alive, and the texts outlive the call.
+    unsafe { conure_remark(raw, (*first.get_name().to_string_lossy()).into(), "".into(), 0, 0, false, NOTE.into()) }
+}
+
+fn flags(options: &str) -> Result<Flags, FlagError> {
+    Flags::from_words(&[Flags::words_of_environment()?, Flags::split(options)?].concat())
+}
+
+/// Returns false if the module's target is not supported.
+unsafe extern "C" fn run_pass(raw: LLVMModuleRef, options: *const Text, count: usize) -> bool {
+    // SAFETY: the shim lends the module and the texts for this call.
+    let (module, options) = unsafe { borrow(raw, options, count) };
     let is_supported = target::is_supported(&target::triple_of(&module));
     // New code always starts as a new function, so a module without one is as it was.
     let last = module.get_last_function();
@@ -98,7 +124,7 @@ unsafe extern "C" fn hide_finished(raw: LLVMModuleRef, is_hidden: bool) {
 
 fn optimize(module: &Module, options: &str) -> Result<(), Box<dyn Error>> {
     static SET_UP: Once = Once::new();
-    let flags = Flags::from_words(&[Flags::words_of_environment()?, Flags::split(options)?].concat())?;
+    let flags = flags(options)?;
     SET_UP.call_once(|| flags.set_up_process());
     let report = crate::optimize_loops(module, &flags.options())?;
     tell(&flags.publish(&report)?);

@@ -20,6 +20,8 @@ struct Text {
 
 // Returns false if the target is not supported, and the module is untouched.
 using Optimizer = bool (*)(Module *, const Text *Flags, size_t Count);
+// Is told of a module that is built at a level at which conure does nothing.
+using Idler = void (*)(Module *, const Text *Flags, size_t Count);
 using Hider = void (*)(Module *, bool IsHidden);
 
 namespace {
@@ -30,11 +32,28 @@ constexpr char Visited[] = "conure.visited";
 
 Optimizer Optimize;
 Hider Hide;
+Idler Idle;
 
 cl::list<std::string> &flags() {
   static cl::list<std::string> Flags(Name, cl::desc("Options for conure, as `conure opt` takes them"));
   return Flags;
 }
+
+SmallVector<Text> flagTexts() {
+  SmallVector<Text> Flags;
+  for (const std::string &Flag : flags()) Flags.push_back({Flag.data(), Flag.size()});
+  return Flags;
+}
+
+struct IdlePass : PassInfoMixin<IdlePass> {
+  static StringRef name() { return "conure-idle"; }
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    SmallVector<Text> Flags = flagTexts();
+    Idle(&M, Flags.data(), Flags.size());
+    return PreservedAnalyses::all();
+  }
+};
 
 struct ConurePass : PassInfoMixin<ConurePass> {
   static StringRef name() { return Name; }
@@ -42,9 +61,7 @@ struct ConurePass : PassInfoMixin<ConurePass> {
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
     if (M.getNamedMetadata(Visited))
       return PreservedAnalyses::all();
-    SmallVector<Text> Flags;
-    for (const std::string &Flag : flags())
-      Flags.push_back({Flag.data(), Flag.size()});
+    SmallVector<Text> Flags = flagTexts();
     if (!Optimize(&M, Flags.data(), Flags.size()))
       return PreservedAnalyses::all();
     M.getOrInsertNamedMetadata(Visited);
@@ -68,7 +85,7 @@ template <bool IsHidden> struct HidePass : PassInfoMixin<HidePass<IsHidden>> {
 void registerCallbacks(PassBuilder &Builder) {
   Builder.registerOptimizerEarlyEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, ThinOrFullLTOPhase) {
     if (Level.getSpeedupLevel() < 2 || Level.isOptimizingForSize())
-      return;
+      return Passes.addPass(IdlePass());
     Passes.addPass(ConurePass());
     Passes.addPass(RequireAnalysisPass<GlobalsAA, Module>());
     Passes.addPass(HidePass<true>());
@@ -106,9 +123,10 @@ DiagnosticLocation locate(Function &F, StringRef File, unsigned Line, unsigned C
 
 extern "C" {
 
-auto conure_connect(Optimizer GivenOptimizer, Hider GivenHider) -> void (*)(PassBuilder &) {
+auto conure_connect(Optimizer GivenOptimizer, Hider GivenHider, Idler GivenIdler) -> void (*)(PassBuilder &) {
   Optimize = GivenOptimizer;
   Hide = GivenHider;
+  Idle = GivenIdler;
   flags();
   return registerCallbacks;
 }

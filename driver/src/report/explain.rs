@@ -1,14 +1,19 @@
 //! A verdict for each loop nest, in the terms of its source.
 
+use super::reasons::{SINGLE_LOOP, code_of};
 use super::{BUDGET, FunctionRecord, Report, ScopRecord, operations};
+use crate::remark::IN_OLD_ORDER;
+use crate::symbols::readable;
 use crate::{Declined, Verdict};
-use conure_passes::{Action, Reordering};
+use conure_passes::{Action, Author, Reordering, StageKind};
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::dependence::{Dependence, Dependences, Kind, Parallelism, Place, Precision, Reduction};
-use conure_scop_model::ir::Location;
+use conure_scop_model::guard::{AssumptionKind, Forecasts};
+use conure_scop_model::ir::{BlockId, Location};
 use conure_scop_model::op::Flags;
+use conure_scop_model::program::Proved;
 use conure_scop_model::source::natural_loops;
-use conure_scop_model::{LoopId, NodeKind, Scop, Statement};
+use conure_scop_model::{LoopId, NodeKind, Reason, Scop, Statement};
 use indexmap::{IndexMap, IndexSet};
 
 /// The verdicts on a module's loop nests, in the order of the source.
@@ -16,7 +21,8 @@ use indexmap::{IndexMap, IndexSet};
 pub struct Explanation<'a> {
     /// One for each nest. Copies that inlining or unswitching made count once if they share a verdict.
     pub nests: Vec<Nest>,
-    pub(super) report: &'a Report,
+    /// None if it joins several.
+    pub(super) report: Option<&'a Report>,
 }
 
 /// The verdict on one loop nest.
@@ -25,12 +31,16 @@ pub struct Explanation<'a> {
 pub struct Nest {
     /// Where its outermost loop starts.
     pub location: Option<Location>,
+    /// The folder that it was compiled in, from which its file is named.
+    pub directory: Option<String>,
     /// Its function's name in the source, or else its symbol.
     pub function: String,
     /// How many loops deep it is.
     pub depth: usize,
     /// Whether it has new code.
     pub is_optimized: bool,
+    /// The kind of its verdict, which stays the same from release to release. [`reason`](crate::reason) says more of each.
+    pub code: String,
     /// What was done, or what is in the way. The first sums it up.
     pub reasons: Vec<Note>,
     /// What must hold at run time for the new code to run.
@@ -41,6 +51,8 @@ pub struct Nest {
     pub help: Option<String>,
     /// Its SCoP among all of the report's, and the heaviest of its statements as they were scheduled.
     pub(super) subject: Option<(usize, Option<usize>)>,
+    /// That of its outermost loop.
+    pub(super) header: Option<BlockId>,
 }
 
 /// A sentence, perhaps about a place of its own.
@@ -59,8 +71,15 @@ impl Nest {
         if self.is_optimized { "optimized" } else { "left alone" }
     }
 
+    /// Whether it adds nothing to a nest at the same place. Each instance of a template does.
+    fn is_copy_of(&self, first: &Nest) -> bool {
+        let [ours, theirs] = [self, first].map(|nest| nest.function.split('<').next());
+        self.function == first.function
+            || (ours != theirs && self.is_optimized == first.is_optimized && self.operations == first.operations)
+    }
+
     fn note(&mut self, text: impl Into<String>, location: Option<Location>) {
-        let note = Note { text: text.into(), location };
+        let note = Note { text: readable(&text.into()), location };
         self.reasons.extend((!self.reasons.contains(&note)).then_some(note));
     }
 }
@@ -69,30 +88,39 @@ impl Report {
     /// The verdict on each nest. There are none unless [`Options::record`](crate::Options::record) was set.
     pub fn explanation(&self) -> Explanation<'_> {
         let mut nests = Vec::new();
-        for (index, (function, scop)) in self.scops().enumerate() {
+        for (index, (function, scop)) in self.scops().enumerate().filter(|(_, (_, scop))| scop.rival.is_none()) {
             nests.extend(modelled(function, scop, index));
         }
         self.functions.iter().for_each(|function| nests.extend(unmodelled(function)));
-        // Of a loop's copies, the one that tells most stands first.
-        nests.sort_by_key(|nest| {
-            let place = nest.location.as_ref().map(|at| (at.file.clone(), at.line, at.column));
-            (place.clone(), place.map(|_| (!nest.is_optimized, nest.subject.is_none(), std::cmp::Reverse(nest.depth))))
-        });
-        nests.dedup_by(|copy, first| {
-            let is_same = copy.function == first.function || copy.is_optimized == first.is_optimized;
-            copy.location.is_some() && copy.location == first.location && is_same
-        });
-        Explanation { nests, report: self }
+        Explanation::new(nests, Some(self))
     }
 }
 
-fn blank(record: &FunctionRecord, location: &Option<Location>, depth: usize) -> Nest {
+impl<'a> Explanation<'a> {
+    pub(super) fn new(mut all: Vec<Nest>, report: Option<&'a Report>) -> Explanation<'a> {
+        // Of a loop's copies, the one that tells most stands first.
+        all.sort_by_key(|nest| {
+            let place = nest.location.as_ref().map(|at| (at.file.clone(), at.line, at.column));
+            (place.clone(), place.map(|_| (!nest.is_optimized, nest.subject.is_none(), std::cmp::Reverse(nest.depth))))
+        });
+        let mut nests: Vec<Nest> = Vec::new();
+        for nest in all {
+            let mut at_same_place =
+                nests.iter().rev().take_while(|first| nest.location.is_some() && first.location == nest.location);
+            nests.extend((!at_same_place.any(|first| nest.is_copy_of(first))).then_some(nest));
+        }
+        Explanation { nests, report }
+    }
+}
+
+fn blank(record: &FunctionRecord, header: Option<BlockId>, location: &Option<Location>, depth: usize) -> Nest {
     let function = record.names.function.clone().unwrap_or_else(|| record.function.name.clone());
-    Nest { location: location.clone(), function, depth, ..Nest::default() }
+    let (function, directory) = (readable(&function), record.names.directory.clone());
+    Nest { location: location.clone(), directory, function, depth, header, ..Nest::default() }
 }
 
 /// The nests that were rejected, and the outermost loops that detection passed over.
-fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
+pub(super) fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
     // A loop of the compiler's library, or a peeled copy of a modelled one.
     let is_noise = |location: &Option<Location>| {
         let mut modelled = record.scops.iter().flat_map(|outcome| outcome.scop.loops.values());
@@ -101,24 +129,31 @@ fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
             .is_some_and(|at| Location::is_library(&at.file) || modelled.any(|header| header.location == *location))
     };
     let mut nests = Vec::new();
-    for natural in natural_loops(&record.function) {
-        let mut nest = blank(record, &natural.location, natural.height);
+    let loops = natural_loops(&record.function);
+    // The loops between the calls of a time loop are steps of their own.
+    let has_calls = |at: usize| {
+        record.rejections.iter().any(|it| it.header == loops[at].header && matches!(it.reason, Reason::Effect(_)))
+    };
+    for natural in &loops {
+        let mut nest = blank(record, Some(natural.header), &natural.location, natural.height);
         let is_modelled = record.scops.iter().any(|outcome| outcome.site.blocks.contains(&natural.header))
             || (natural.height > 1 && record.modelled.contains(&natural.header));
         if let Some(rejection) = record.rejections.iter().find(|rejection| rejection.header == natural.header) {
             nest.note(rejection.reason.to_string(), rejection.culprit.clone());
-            nest.help = Some(rejection.reason.advice().to_owned());
-        } else if natural.parent.is_some() || is_modelled || is_noise(&natural.location) {
+            (nest.code, nest.help) = (rejection.reason.name().to_owned(), Some(rejection.reason.advice().to_owned()));
+        } else if natural.parent.is_some_and(|parent| !has_calls(parent)) || is_modelled || is_noise(&natural.location)
+        {
             continue;
         } else if let Some(fault) = &record.fault {
             nest.note(fault.to_string(), None);
-            nest.help = Some(FAULT.to_owned());
+            (nest.code, nest.help) = (code_of(fault).to_owned(), Some(FAULT.to_owned()));
         } else {
             nest.note(
                 if natural.height == 1 { SINGLE } else { "the function never returns from it, or only fails" },
                 None,
             );
             nest.help = Some(LEFT_TO_LLVM.to_owned());
+            nest.code = if natural.height == 1 { SINGLE_LOOP } else { Reason::NoRegion.name() }.to_owned();
         }
         nests.push(nest);
     }
@@ -126,11 +161,11 @@ fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
 }
 
 const SINGLE: &str = "it is a single loop, with nothing to reorder";
-const LEFT_TO_LLVM: &str = "nothing needs to be done; LLVM optimizes it as usual";
+const LEFT_TO_LLVM: &str = "conure knows no faster order; LLVM optimizes it as usual";
 const FAULT: &str = "this is a fault in conure";
 
 /// The nests of a SCoP.
-fn modelled(record: &FunctionRecord, outcome: &ScopRecord, index: usize) -> Vec<Nest> {
+pub(super) fn modelled(record: &FunctionRecord, outcome: &ScopRecord, index: usize) -> Vec<Nest> {
     let scop = outcome.mapped();
     let mut outermost: IndexMap<LoopId, usize> = IndexMap::new();
     for statement in outcome.scop.statements.iter().filter(|statement| statement.dims() > 0) {
@@ -141,7 +176,8 @@ fn modelled(record: &FunctionRecord, outcome: &ScopRecord, index: usize) -> Vec<
     for (id, depth) in outermost {
         let inside = scop.statements.iter().enumerate().filter(|(_, statement)| statement.loops.first() == Some(&id));
         let main = inside.rev().max_by_key(|(_, statement)| (statement.dims(), statement.body.len())).map(|(at, _)| at);
-        let mut nest = blank(record, &scop.loops[id].location, depth);
+        let mut nest = blank(record, scop.loops[id].header, &scop.loops[id].location, depth);
+        nest.code = code_of(&outcome.verdict).to_owned();
         (nest.is_optimized, nest.subject) = (outcome.generated().is_some(), Some((index, main)));
         match main {
             Some(main) => Teller { record, outcome, scop, main, nest: &mut nest }.tell(),
@@ -233,6 +269,10 @@ impl Teller<'_> {
             Verdict::Declined(declined) => {
                 self.nest.note(declined.to_string(), None);
                 match declined {
+                    Declined::Cold => "remove its entry from the file of plans, or tune with a workload that runs it",
+                    Declined::Budget(StageKind::Checking(_)) => {
+                        "the new loops could not be proved right; a simpler nest may be"
+                    }
                     Declined::Budget(_) => "raise --budget, or split the nest into functions that are not inlined",
                     Declined::SkipsRows => "remove the test if few rows are skipped",
                     Declined::TooMuchWork { .. } | Declined::PoorLocality { .. } => {
@@ -269,16 +309,27 @@ impl Teller<'_> {
             Action::Threaded,
         ];
         let is_heaviest = self.nest.depth == self.outcome.depth();
-        let others = actions.iter().filter(|action| is_heaviest && !told_apart.contains(action));
+        // What a pragma has asked for leaves no tile to tell it by.
+        let is_steered = self.outcome.journal.reordering.as_ref().is_some_and(|order| order.author != Author::Search);
+        let others = actions.iter().filter(|action| is_heaviest && (is_steered || !told_apart.contains(action)));
         others.for_each(|&action| _ = details.entry(action).or_default());
         let summary = details.keys().map(Action::to_string).collect::<Vec<_>>().join(", ");
-        self.nest
-            .note(if summary.is_empty() { "regenerated in its old order, beside other nests" } else { &summary }, None);
+        self.nest.note(if summary.is_empty() { IN_OLD_ORDER } else { &summary }, None);
         details.values().filter(|detail| !detail.is_empty()).for_each(|detail| self.nest.note(detail, None));
         let prologue = self.outcome.optimized.as_ref().map(|new| new.scop.prologue());
         let assumptions = prologue.iter().flat_map(|guard| guard.assumptions());
         let kinds: IndexSet<&str> = assumptions.map(|assumption| assumption.kind.words().1).collect();
         self.nest.assumptions = kinds.into_iter().map(str::to_owned).collect();
+        let forecasts = self.outcome.optimized.as_ref().and_then(|new| new.checked.forecasts());
+        if let Some(Forecasts { work, least_work, .. }) = forecasts
+            && !work.inputs().is_empty()
+        {
+            let work = operations::in_words(self.record, &self.outcome.scop, work)
+                .unwrap_or("the product of their lengths".into());
+            let long_enough = AssumptionKind::Profitable.words().1;
+            self.nest.assumptions.retain(|assumption| assumption != long_enough);
+            self.nest.assumptions.insert(0, format!("{long_enough}, which takes {work} >= {least_work}"));
+        }
         self.nest
             .assumptions
             .extend(self.outcome.isa.level().map(|level| format!("the processor has {}", level.name())));
@@ -302,9 +353,17 @@ impl Teller<'_> {
         if !partners.is_empty() {
             details.insert(Action::Fused, format!("fused with {}", Vec::from_iter(partners).join(" and ")));
         }
-        if !shape.order.is_sorted() {
+        if !shape.order.is_sorted() || shape.vector.is_some_and(|(depth, _)| depth + 1 < shape.order.len()) {
             let names: Vec<String> = shape.order.iter().map(|&depth| self.name(depth)).collect();
-            details.insert(Action::Interchanged, format!("the order is now {}, outermost first", names.join(", ")));
+            let within = if shape.tiles.is_empty() && shape.jam.is_none() && shape.vector.is_none() {
+                ""
+            } else {
+                "within its tiles and strips, "
+            };
+            details.insert(
+                Action::Interchanged,
+                format!("{within}the order is now {}, outermost first", names.join(", ")),
+            );
         }
         let level = |sizes: &Vec<(usize, i64)>| {
             sizes
@@ -343,8 +402,14 @@ impl Teller<'_> {
                 continue;
             }
             let carried = dependences.carried_by(scop, id)?;
-            let rank =
-                |dependence: &&Dependence| (dependence.kind != Kind::Flow, dependence.sink.statement != self.main);
+            let rank = |dependence: &&Dependence| {
+                let sums = Reduction::in_body(&scop.statements[dependence.sink.statement].body);
+                (
+                    sums.iter().any(|sum| sum.is_chain(dependence)),
+                    dependence.kind != Kind::Flow,
+                    dependence.sink.statement != self.main,
+                )
+            };
             let Some(dependence) = carried.iter().map(|(dependence, ..)| *dependence).min_by_key(rank) else {
                 continue;
             };
@@ -378,14 +443,21 @@ impl Teller<'_> {
             statement.body.values().any(|node| matches!(node.kind, NodeKind::Apply(op, ..) if !op.is_speculatable()));
         Ok(match advice {
             Some(advice) if !is_inner_free => advice,
-            _ if has_calls => "nothing can be done, as divisions or library calls take most of the time",
-            _ => "nothing needs to be done; the inner loop is independent and in a good order for LLVM",
+            _ if has_calls => {
+                "divisions or library calls take most of the time, and another order does not shorten them"
+            }
+            _ => {
+                "conure knows no faster order, as the inner loop is independent and suits LLVM; `conure tune` times others"
+            }
         })
     }
 
     /// Whether a dependence is that of a reduction, but for the lack of `reassoc`.
     fn is_strict_sum(&self, dependence: &Dependence) -> bool {
         let mut body = self.scop.statements[dependence.sink.statement].body.clone();
+        if Reduction::in_body(&body).iter().any(|sum| sum.is_chain(dependence)) {
+            return false;
+        }
         for node in body.values_mut() {
             if let NodeKind::Apply(_, flags, _) = &mut node.kind {
                 *flags = *flags | Flags::REASSOC;

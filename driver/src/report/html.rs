@@ -2,20 +2,11 @@
 
 use super::explain::loop_name;
 use super::{BUDGET, Explanation, FunctionRecord, Nest, ScopRecord, listing, picture};
+use crate::markup::{STYLE, escape, prose};
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::dependence::{Dependences, Precision};
 use indexmap::IndexSet;
 use std::fmt::Write;
-
-pub(super) fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
-/// A sentence, with what it has between backquotes as code.
-fn prose(text: &str) -> String {
-    let part = |(index, part)| if index % 2 == 1 { format!("<code>{}</code>", escape(part)) } else { escape(part) };
-    text.split('`').enumerate().map(part).collect()
-}
 
 fn class(nest: &Nest) -> &'static str {
     if nest.is_optimized { "optimized" } else { "alone" }
@@ -25,15 +16,17 @@ impl Explanation<'_> {
     /// The sources with their verdicts, and for each modelled nest its loops, schedule and iteration space.
     /// `source` gives the text of a file that the debug information names.
     pub fn to_html<'s>(&self, source: &dyn Fn(&str) -> Option<&'s str>) -> String {
-        let (title, optimized) =
-            (escape(&self.report.module), self.nests.iter().filter(|nest| nest.is_optimized).count());
+        let (title, optimized) = (
+            escape(self.report.map_or("the project", |report| &report.module)),
+            self.nests.iter().filter(|nest| nest.is_optimized).count(),
+        );
         let mut page = format!(
             "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
              <title>conure: {title}</title>\n<style>\n{}</style>\n\
              <svg width=\"0\" height=\"0\"><marker id=\"tip\" viewBox=\"0 0 6 6\" refX=\"7\" refY=\"3\" markerWidth=\"5\" markerHeight=\"5\" \
              orient=\"auto\"><path d=\"M0 0L6 3L0 6z\"/></marker></svg>\n\
              <h1>{title}</h1>\n<p>{optimized} of {} loop nests optimized.</p>\n",
-            include_str!("page.css"),
+            STYLE,
             self.nests.len()
         );
         let files: IndexSet<&str> = self.nests.iter().filter_map(|nest| Some(&*nest.location.as_ref()?.file)).collect();
@@ -93,7 +86,7 @@ impl Explanation<'_> {
         nest.help.iter().for_each(|help| _ = writeln!(text, "<li><b>help:</b> {}", prose(help)));
         text += "</ul>\n";
         if let Some(((function, modelled), main)) =
-            nest.subject.and_then(|(scop, main)| Some((self.report.scops().nth(scop)?, main)))
+            nest.subject.and_then(|(scop, main)| Some((self.report?.scops().nth(scop)?, main)))
         {
             text += &budget::with(BUDGET, || model(function, modelled)).unwrap_or_default();
             text.extend(main.and_then(|main| budget::with(BUDGET, || figure(function, modelled, main)).ok()));

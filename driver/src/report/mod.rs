@@ -2,17 +2,21 @@
 
 mod count;
 mod count_loops;
+mod describe;
 mod dot;
 mod explain;
 mod html;
+mod json;
 mod listing;
 mod operations;
 mod picture;
+mod reasons;
 mod render;
 mod statistics;
 
 pub use explain::{Explanation, Nest, Note};
 pub(crate) use listing::Listing;
+pub use reasons::reason;
 pub use statistics::Statistics;
 
 use crate::{Remark, Verdict};
@@ -74,9 +78,29 @@ pub(crate) struct ScopRecord {
     pub optimized: Option<Optimized>,
     pub verdict: Verdict,
     pub warnings: Vec<String>,
+    /// Set if it is a further plan of the next SCoP that has none.
+    pub rival: Option<Rival>,
+}
+
+/// A plan that `conure tune` has asked for.
+#[derive(Clone, Debug)]
+pub(crate) struct Rival {
+    pub number: u32,
+    /// Its entry in a file of plans.
+    pub plan: String,
 }
 
 impl ScopRecord {
+    /// The first line of its entry in a file of plans, if it was planned.
+    pub fn key(&self, record: &FunctionRecord) -> Option<String> {
+        Some(PlanFile::key(&record.function.name, self.journal.fingerprint?))
+    }
+
+    /// That entry, if it has new loops that the search has found.
+    pub fn plan(&self, record: &FunctionRecord) -> Option<String> {
+        let order = self.generated().and(self.journal.reordering.as_ref())?;
+        (order.author == Author::Search).then(|| PlanFile::entry(&record.function.name, &order.source, &order.versions))
+    }
     /// Its new form, if that is in the module.
     pub fn generated(&self) -> Option<&Optimized> {
         self.optimized.as_ref().filter(|_| matches!(self.verdict, Verdict::Optimized(_)))
@@ -135,14 +159,16 @@ impl Report {
     /// The file that replays the plans of the nests that were transformed.
     pub(crate) fn plans(&self) -> String {
         let entry = |(record, scop): (&FunctionRecord, &ScopRecord)| {
-            let order = scop.generated().and(scop.journal.reordering.as_ref())?;
-            let key = (record.function.name.clone(), scop.journal.fingerprint);
-            let text = PlanFile::entry(&record.function.name, &order.source, &order.versions);
-            (order.author == Author::Search).then(|| (key, format!("\n{text}")))
+            Some((scop.key(record), format!("\n{}", scop.plan(record)?)))
         };
         // Nests with the same model share an entry.
         let entries: IndexMap<_, String> = self.scops().filter_map(entry).collect();
         PlanFile::header() + &entries.into_values().collect::<String>()
+    }
+
+    /// The rivals that have new code.
+    pub(crate) fn rivals(&self) -> impl Iterator<Item = &Rival> {
+        self.scops().filter_map(|(_, scop)| scop.generated().and(scop.rival.as_ref()))
     }
 
     /// Each SCoP as JSCoP: the name of its file, less the extension, and its text or why it has none.

@@ -7,6 +7,7 @@ use conure_scop_model::guard::{Definition, Formula, InvariantId, Step};
 use conure_scop_model::op::{Intrinsic, Op};
 use conure_scop_model::{LoopId, NodeKind, Scop, Statement};
 use regex_lite::{Captures, Regex};
+use std::collections::HashMap;
 
 /// A fused product and sum counts as two. Subscripts, comparisons and conversions count as none.
 fn per_instance(statement: &Statement) -> i64 {
@@ -29,6 +30,14 @@ fn variable<'a>(record: &'a FunctionRecord, scop: &Scop, id: InvariantId) -> Opt
         Definition::Exact(Formula::Signed(narrow) | Formula::Unsigned(narrow)) => variable(record, scop, narrow),
         _ => None,
     }
+}
+
+/// A formula of a SCoP's guard in the variables of the source, if all that it names are such.
+pub(super) fn in_words(record: &FunctionRecord, scop: &Scop, formula: &Formula) -> Option<String> {
+    let name = |id: InvariantId| Some((id.to_string(), variable(record, scop, id)?));
+    let names: HashMap<String, &str> = formula.inputs().into_iter().map(name).collect::<Option<_>>()?;
+    let rename = |word: &Captures| names.get(&word[0]).map_or(word[0].to_owned(), |name| (*name).to_owned());
+    Some(Regex::new(r"\w+").expect("it is valid").replace_all(&formula.to_string(), rename).into_owned())
 }
 
 /// The count in the loop `nest`, at the sizes at which all its statements run. There is none if that takes several formulas,

@@ -1,6 +1,6 @@
 //! Draws two dimensions of a statement's iteration space, with its dependences and its smallest tiles, as SVG.
 
-use super::html::escape;
+use crate::markup::escape;
 use conure_passes::Reordering;
 use conure_polyhedra::{Aff, Int, Result, Set};
 use conure_scop_model::Scop;

@@ -1,13 +1,10 @@
-//! An explanation as diagnostics on source lines, and as JSON.
+//! An explanation as diagnostics on source lines.
 
 use super::{Explanation, Nest};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use conure_scop_model::ir::Location;
-use serde_json::{Value, json};
-use std::ops::Range;
 
-/// The version of the JSON form.
-const VERSION: u32 = 1;
+use std::ops::Range;
 
 /// The bytes to underline: a loop's line, or else the word at the location.
 fn span(source: &str, location: &Location, is_loop: bool) -> Option<Range<usize>> {
@@ -31,32 +28,6 @@ impl Explanation<'_> {
         let optimized = self.nests.iter().filter(|nest| nest.is_optimized).count();
         text += &format!("{optimized} of {} loop nests optimized\n", self.nests.len());
         text
-    }
-
-    /// An object with the format's `version`, and `nests`.
-    pub fn to_json(&self) -> String {
-        let place = |location: &Option<Location>| {
-            let at = location.as_ref();
-            json!({ "file": at.map(|at| &*at.file), "line": at.map(|at| at.line), "column": at.map(|at| at.column) })
-        };
-        let nest = |nest: &Nest| {
-            let mut object = place(&nest.location);
-            let culprits = nest.reasons.iter().filter(|note| note.location.is_some()).map(|note| {
-                let mut culprit = place(&note.location);
-                culprit["reason"] = json!(note.text);
-                culprit
-            });
-            object["function"] = json!(nest.function);
-            object["depth"] = json!(nest.depth);
-            object["verdict"] = json!(nest.verdict());
-            object["reasons"] = nest.reasons.iter().map(|note| note.text.as_str()).collect();
-            object["culprits"] = culprits.collect();
-            object["assumptions"] = json!(nest.assumptions);
-            object["operations"] = json!(nest.operations);
-            object["help"] = json!(nest.help);
-            object
-        };
-        format!("{:#}\n", json!({ "version": VERSION, "nests": self.nests.iter().map(nest).collect::<Value>() }))
     }
 }
 
@@ -102,4 +73,8 @@ fn diagnostic<'a, 's: 'a>(nest: &'a Nest, source: &dyn Fn(&str) -> Option<&'s st
     group
         .elements(footnotes.chain(operations).chain(guard).map(|text| Level::NOTE.message(text)))
         .elements(nest.help.iter().map(|help| Level::HELP.message(help)))
+        .elements(
+            (!nest.is_optimized)
+                .then(|| Level::HELP.message(format!("`conure explain --code {}` says more", nest.code))),
+        )
 }

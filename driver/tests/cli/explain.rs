@@ -100,7 +100,7 @@ fn a_browser_shows_the_page_and_takes_markup_as_text() {
     browser.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     let shown =
         text(&browser.arg(format!("--user-data-dir={}", profile.display())).arg(address).output().unwrap().stdout);
-    assert!(shown.contains("<body>1 5 true true true true true false"), "{}", shown.split("<body>").last().unwrap());
+    assert!(shown.contains("<body>1 6 true true true true true false"), "{}", shown.split("<body>").last().unwrap());
 }
 
 #[test]

@@ -56,7 +56,9 @@ fn outcome(function: &str, remarks: &str, counts: &str) -> Option<String> {
     };
     let ran = counts.lines().filter_map(|line| {
         let scop = line.strip_prefix("conure: ")?.split_once(": ")?.0;
-        let remark = remarks.lines().find(|remark| remark.contains(&format!("{scop}: ")))?;
+        let remark = remarks
+            .lines()
+            .find(|remark| remark.contains(&format!("{function}#{}: ", scop.rsplit('#').next().unwrap())))?;
         let [new, old] = [number_after(line, "new code ran ")?, number_after(line, "fall-back ")?];
         scop.split_once('#')?.0.ends_with(function).then_some((number_after(remark, "depth ")?, new, old))
     });

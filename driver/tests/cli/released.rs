@@ -56,8 +56,10 @@ fn explanations_keep_their_fields() {
     for (index, nest) in old["nests"].as_array().unwrap().iter().enumerate() {
         for (field, was) in nest.as_object().unwrap() {
             let is = &new["nests"][index][field];
-            // The lists hold sentences, which may change.
-            assert!(if was.is_array() { is.is_array() } else { was == is }, "{field} was {was}, and is {is}");
+            // The lists and the help hold sentences, which may change.
+            let is_alike =
+                if field == "help" { was.is_string() == is.is_string() } else { was.is_array() && is.is_array() };
+            assert!(was == is || is_alike, "{field} was {was}, and is {is}");
         }
     }
 }

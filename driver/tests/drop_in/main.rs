@@ -2,9 +2,13 @@
 
 mod argument_files;
 mod build_systems;
+mod caches;
 mod cargo;
+mod explain;
 mod install;
 mod jit;
 mod plugin;
+mod profile;
 mod project;
+mod tune;
 mod wrappers;

@@ -10,7 +10,7 @@ fn it_runs_from_the_second_level_up() {
     let (project, expected) = c_project();
     project.assert_optimized(&format!("{CLANG} -O2 -g main.c product.c; ./a.out"), "product", &expected);
     for level in ["-O0", "-O1", "-Os"] {
-        let compile = |clang| project.succeed(&format!("{clang} {level} -S product.c -o -"));
+        let compile = |clang| project.succeed(&format!("CONURE_FLAGS= {clang} {level} -S product.c -o -"));
         assert_eq!(compile(CLANG), compile("clang-22"));
     }
 }
@@ -18,7 +18,7 @@ fn it_runs_from_the_second_level_up() {
 #[test]
 fn code_without_a_nest_is_as_it_was() {
     let (project, _) = c_project();
-    let compile = |clang| project.succeed(&format!("{clang} -O3 -S main.c -o -"));
+    let compile = |clang| project.succeed(&format!("CONURE_FLAGS= {clang} -O3 -S main.c -o -"));
     assert_eq!(compile(CLANG), compile("clang-22"));
 }
 

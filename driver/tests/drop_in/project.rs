@@ -72,3 +72,10 @@ pub fn c_project() -> (Project, String) {
     let expected = project.succeed("clang-22 -O3 main.c product.c -o plain; ./plain").out;
     (project, expected)
 }
+
+/// The project in C++ with a shared library, built by CMake in `build`.
+pub fn solver() -> Project {
+    let project = Project::new("solver");
+    project.succeed("cmake -B build -DCMAKE_CXX_COMPILER=conure-cxx -DCMAKE_BUILD_TYPE=Release; cmake --build build");
+    project
+}

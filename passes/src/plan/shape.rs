@@ -61,7 +61,10 @@ impl Shape {
 
         let is_vector = |dim: usize| shape.vector.is_some_and(|(lanes, _)| lanes == dim);
         let mut order: Vec<usize> = (0..dims.len()).collect();
-        order.sort_by_key(|&dim| (is_vector(dim), (0..depth).rfind(|&counter| dims[dim].involves_dim(counter))));
+        let is_jammed = |dim: usize| shape.jam.is_some_and(|(rows, _)| rows == dim);
+        order.sort_by_key(|&dim| {
+            (is_vector(dim), is_jammed(dim), (0..depth).rfind(|&counter| dims[dim].involves_dim(counter)))
+        });
         Shape { order, ..shape }
     }
 }

@@ -45,7 +45,7 @@ pub struct StoredPlan {
     pub fingerprint: Fingerprint,
     /// The line at which it starts.
     pub line: usize,
-    /// Its versions. The first whose sizes fit runs.
+    /// Its versions. The first whose sizes fit runs. A cold nest has none.
     pub versions: Result<Vec<PlannedVersion>, ParseError>,
 }
 
@@ -57,6 +57,8 @@ pub struct PlanFile {
     pub plans: Vec<StoredPlan>,
     /// What is wrong with the lines that belong to none.
     pub errors: Vec<ParseError>,
+    /// Whether it serves many modules, each of which has only some of its functions.
+    pub is_for_project: bool,
 }
 
 /// The 64-bit FNV-1a hash of what is written to it, which no release of Rust changes.
@@ -133,8 +135,23 @@ impl Display for PlannedVersion {
     }
 }
 
+/// A symbol without the hashes that rustc and ThinLTO add, which change with any flag.
+fn without_hash(symbol: &str) -> String {
+    const DIGITS: usize = 16;
+    let symbol = symbol.split_once(".llvm.").map_or(symbol, |(name, _)| name);
+    let hashed = symbol.strip_suffix('E').and_then(|path| path.split_at_checked(path.len().checked_sub(DIGITS)?));
+    match hashed
+        .filter(|(_, hash)| hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        .and_then(|(path, _)| path.strip_suffix("17h"))
+    {
+        Some(path) => format!("{path}E"),
+        None => symbol.to_owned(),
+    }
+}
+
 /// A symbol as one word: each byte that could end it or start a comment becomes `%` and two hexadecimal digits.
 fn spelled(symbol: &str) -> String {
+    let symbol = &without_hash(symbol);
     let spell = |byte: u8| match byte {
         b'!'..=b'~' if !b"#%".contains(&byte) => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
@@ -145,11 +162,20 @@ fn spelled(symbol: &str) -> String {
 impl StoredPlan {
     /// Whether it is for a nest in the function with this symbol.
     pub fn is_in(&self, symbol: &str) -> bool {
-        self.function == spelled(symbol)
+        without_hash(&self.function) == spelled(symbol)
     }
 }
 
 impl PlanFile {
+    /// The line after the first that says that a file [is for a project](Self::is_for_project).
+    pub const WHOLE_PROJECT: &str = "whole project";
+    /// All that follows the first line of a nest that is to be left alone.
+    pub const COLD: &str = "cold";
+
+    /// The first line of an entry.
+    pub fn key(symbol: &str, fingerprint: Fingerprint) -> String {
+        format!("nest {} {fingerprint}", spelled(symbol))
+    }
     /// The first line of a file.
     pub fn header() -> String {
         format!("{} {FORMAT}\n", HEADER.join(" "))
@@ -157,7 +183,7 @@ impl PlanFile {
 
     /// The text of an entry. `scop` is what the plan was made for; comments say what its names stand for.
     pub fn entry(symbol: &str, scop: &Scop, versions: &[PlannedVersion]) -> String {
-        let mut text = format!("nest {} {}\n", spelled(symbol), Fingerprint::of(scop));
+        let mut text = PlanFile::key(symbol, Fingerprint::of(scop)) + "\n";
         for statement in &scop.statements {
             let accesses = statement.accesses().map(|(id, access)| {
                 let (verb, name) =
@@ -204,7 +230,10 @@ impl FromStr for PlanFile {
             }
             _ => return error(number, &format!("a file of plans starts with `{}`", PlanFile::header().trim_end())),
         }
-        let mut file = PlanFile::default();
+        let is_for_project =
+            lines.first().is_some_and(|(_, second)| words(second).join(" ") == PlanFile::WHOLE_PROJECT);
+        let (mut file, lines) =
+            (PlanFile { is_for_project, ..PlanFile::default() }, &lines[usize::from(is_for_project)..]);
         for entry in lines.chunk_by(|_, (_, next)| words(next)[0] != "nest") {
             match stored_plan(entry) {
                 Ok(stored) => file.plans.push(stored),
@@ -232,6 +261,9 @@ fn stored_plan(entry: &[Line]) -> Result<StoredPlan, ParseError> {
 }
 
 fn versions(line: usize, lines: &[Line]) -> Result<Vec<PlannedVersion>, ParseError> {
+    if matches!(lines, [(_, only)] if words(only) == [PlanFile::COLD]) {
+        return Ok(Vec::new());
+    }
     let parts: Vec<&[Line]> = lines.split(|(_, text)| words(text) == [OTHERWISE]).collect();
     if parts.len() > MAX_VERSIONS {
         return error(line, &format!("a nest may have {MAX_VERSIONS} versions"));

@@ -22,7 +22,8 @@ use crate::check::{Bounded, Given, SameValues, check_unblocking};
 use crate::cost::Original;
 use crate::plan::{Fingerprint, Plan, Prepared, Step};
 use crate::prepare::unblock;
-use crate::{Action, CheckError, Checked, Declined, Journal, Optimized, Options, StageKind, Warning};
+use crate::{Action, CheckError, Checked, Declined, Journal, Optimized, Options, Size, StageKind, Warning};
+use conure_polyhedra::{Aff, Set};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::Forecasts;
@@ -98,7 +99,10 @@ fn plan(
     options: &Options,
     journal: &mut Journal,
 ) -> Result<Found, Declined> {
-    let prepared = journal.stage(StageKind::Scheduling, || Prepared::new(mapped, dependences))?;
+    let prepared = journal.stage(StageKind::Scheduling, || match &options.workload {
+        Some(sizes) => Prepared::expecting(mapped, dependences, &greatest(mapped, sizes)?),
+        None => Prepared::new(mapped, dependences),
+    })?;
     let search = |journal: &mut Journal| Search::new(nest, original, written, &prepared, options, journal);
     if !options.plans.is_empty() || journal.is_detailed() {
         journal.fingerprint = Some(Fingerprint::of(mapped));
@@ -106,6 +110,7 @@ fn plan(
     if let Some(stored) = options.plans.iter().find(|stored| Some(stored.fingerprint) == journal.fingerprint) {
         let complaint = match &stored.versions {
             Err(error) => error.to_string(),
+            Ok(versions) if versions.is_empty() => return Err(Declined::Cold),
             Ok(versions) => match versions.iter().find_map(|version| forbidden(&version.plan, options)) {
                 Some(cause) => cause.to_owned(),
                 None => match search(journal)?.replay(versions, journal) {
@@ -120,6 +125,13 @@ fn plan(
         journal.warnings.push(Warning { location: None, message });
     }
     search(journal)?.best(journal)
+}
+
+/// The context of a SCoP at the greatest sizes of a workload, or all of it if those lie outside.
+fn greatest(scop: &Scop, sizes: &[Size]) -> conure_polyhedra::Result<Set> {
+    let known = sizes.iter().filter(|size| scop.params.contains_key(size.name.as_str()));
+    let there = scop.context.constrain(known.map(|size| Aff::param(size.name.as_str()).equals(*size.range.end())))?;
+    Ok(if there.is_empty()? { scop.context.clone() } else { there })
 }
 
 /// What a stored plan asks for that the options rule out.

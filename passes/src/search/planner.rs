@@ -76,7 +76,7 @@ impl<'a> Planner<'a> {
             Ok(candidate) => (candidate.plan.clone(), candidate.owner),
             Err(_) => (Plan::default(), ranking.at_work.get()),
         };
-        let (sizes, is_weighed) = (self.sizes.clone(), !self.options.process_unprofitable);
+        let (sizes, is_weighed) = (self.sizes.clone(), self.options.weighs_plans());
         Ok(PlannedVersion { plan: best?.plan, sizes, is_weighed, max_work: self.max_work })
     }
 

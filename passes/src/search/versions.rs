@@ -11,7 +11,7 @@ use crate::journal::Probe;
 use crate::plan::{MAX_VERSIONS, Plan, PlannedVersion, Prepared};
 use crate::values::Values;
 use crate::{Action, Declined, Journal, Options, StageKind};
-use conure_polyhedra::{Constraint, Set, Tuple};
+use conure_polyhedra::{Aff, Constraint, Set, Tuple};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::Dependences;
 use conure_scop_model::guard::Forecasts;
@@ -71,7 +71,16 @@ impl<'a> Search<'a> {
 
     pub fn best(mut self, journal: &mut Journal) -> Result<Found, Declined> {
         let mut planner = Planner::new(self.prepared, self.options.clone());
-        if self.options.process_unprofitable {
+        if let Some(sizes) = &self.options.workload {
+            // A plan that is timed at some sizes says nothing of far smaller ones.
+            let known = sizes
+                .iter()
+                .filter(|size| self.prepared.scop.params.contains_key(size.name.as_str()) && *size.range.start() > 1);
+            planner.sizes =
+                vec![known.map(|size| Aff::param(size.name.as_str()).at_least(size.range.start() / 2)).collect()];
+            planner.sizes.retain(|bounds| !bounds.is_empty());
+        }
+        if !self.options.weighs_plans() {
             self.add(&mut planner, journal)?;
             return self.finish(false, journal);
         }

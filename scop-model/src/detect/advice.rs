@@ -4,19 +4,19 @@ use crate::ir::Effect;
 use crate::model::reason::Reason;
 
 macro_rules! advice {
-    ($($name:literal: $($pattern:pat => $advice:expr);+,)*) => {
+    ($($name:literal: $($pattern:pat $(if $test:expr)? => $advice:expr);+,)*) => {
         impl Reason {
             /// The name of every kind of reason.
             pub const NAMES: &[&str] = &[$($name),*];
 
             /// The name of its kind, among the statistics.
             pub fn name(&self) -> &'static str {
-                match self { $($($pattern => $name,)+)* }
+                match self { $($($pattern $(if $test)? => $name,)+)* }
             }
 
             /// What to change in the source, or that nothing helps.
             pub fn advice(&self) -> &'static str {
-                match self { $($($pattern => $advice,)+)* }
+                match self { $($($pattern $(if $test)? => $advice,)+)* }
             }
         }
     };
@@ -25,7 +25,9 @@ macro_rules! advice {
 advice! {
     "function": Reason::Veto(_) =>
         "compile the function with optimization and the default floating-point environment, for a 64-bit target",
-    "call": Reason::Effect(Effect::Call(_)) =>
+    "call": Reason::Effect(Effect::Call(Some(name))) if name.starts_with("_Znw") =>
+        "if a vector grows here, size the vector first and index it; else allocate before the nest";
+        Reason::Effect(Effect::Call(_)) =>
         "move the call out of the loop, let the compiler inline it, or declare a function without side effects `const`";
         Reason::Effect(Effect::Growth(_)) => "reserve room before the nest and push in every iteration, or size the vector and index it";
         Reason::Errno => "test the results or the operands of the calls, or look at `errno` after the nest",

@@ -299,7 +299,7 @@ impl Formula {
     }
 
     /// The invariants that it names, with repeats.
-    pub(crate) fn inputs(&self) -> Vec<InvariantId> {
+    pub fn inputs(&self) -> Vec<InvariantId> {
         Definition::Exact(self.clone()).inputs()
     }
 

@@ -9,6 +9,7 @@ mod require;
 mod slope;
 mod statement;
 mod verify;
+mod written;
 
 pub use array::{Array, ArrayId, Base, ScalarKind, Storage, Stride};
 pub use body::{Access, Body, Node, NodeId, NodeKind, Subscript};
@@ -18,6 +19,7 @@ pub(crate) use order::schedule_of;
 pub use slope::Slopes;
 pub use statement::Statement;
 pub use verify::{Fault, Malformed};
+pub use written::Written;
 
 use crate::Guess;
 use crate::guard::evidence::Evidence;

@@ -19,6 +19,8 @@ pub struct NaturalLoop {
     pub header: BlockId,
     /// Its own blocks that go back to the header.
     pub latches: Vec<BlockId>,
+    /// All its blocks, with those of the loops inside.
+    pub blocks: Vec<BlockId>,
     /// Indexes the loop around it.
     pub parent: Option<usize>,
     /// The depth of the nest that it heads: 1 for an innermost loop.
@@ -36,6 +38,7 @@ pub fn natural_loops(function: &Function) -> Vec<NaturalLoop> {
     let describe = |(id, cycle): (_, &crate::analysis::Cycle)| NaturalLoop {
         header: cycle.header,
         latches: flow.predecessors[cycle.header].iter().copied().filter(|&x| flow.innermost[x] == Some(id)).collect(),
+        blocks: function.blocks.keys().filter(|&block| flow.contains(id, block)).collect(),
         parent: cycle.parent.map(EntityRef::index),
         height: cycle.height,
         location: flow.locate(function, id),

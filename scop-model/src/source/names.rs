@@ -14,6 +14,8 @@ const MAX_STEPS: usize = 24;
 pub struct Names {
     /// The function's name in the source, from debug information.
     pub function: Option<String>,
+    /// The folder that it was compiled in, likewise.
+    pub directory: Option<String>,
     /// The names of its blocks in the IR.
     pub blocks: SecondaryMap<BlockId, String>,
     /// The names of its values in the IR.

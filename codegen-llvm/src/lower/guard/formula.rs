@@ -1,5 +1,6 @@
 //! The state of a guard under construction, its tests, and its arithmetic that watches for overflow.
 
+use super::Probes;
 use super::instrument::Counters;
 use crate::ffi::{Block, Value};
 use crate::lower::environment::Environment;
@@ -36,6 +37,10 @@ impl<'a> Guard<'a> {
 
     pub fn eval(&self) -> Evaluator<'_> {
         Evaluator { f: self.f, environment: &self.environment }
+    }
+
+    pub fn probes(&self) -> Option<&'a Probes> {
+        self.failures?.probes.as_ref()
     }
 
     /// Has a failure from here on count against `cause`, if failures are counted.

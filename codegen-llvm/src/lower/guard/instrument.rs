@@ -1,9 +1,11 @@
 //! Counts a SCoP's runs, the time in its new code and the failures of each assumption, for a report at exit.
 
+use super::probes::{Probes, failure_role};
 use super::{HAS_LEVEL, Learner, PAYS};
 use crate::ffi::Value;
 use crate::lower::error::Result;
 use crate::lower::function::Function;
+use crate::probe::Roles;
 use conure_scop_model::guard::{Assumption, Step};
 use conure_scop_model::op::{Binary, Cast};
 
@@ -21,8 +23,7 @@ pub struct Counters {
     failures: Vec<Failures>,
     /// A slot that points to the count of what is being tested.
     suspect: Value,
-    /// When this run began.
-    start: Value,
+    pub probes: Option<Probes>,
 }
 
 /// The count of the failures of one assumption, or of those to get memory.
@@ -32,17 +33,28 @@ struct Failures {
 }
 
 impl Counters {
-    /// Adds the counters and their report, and starts the clock in `entry`.
+    /// Adds the counters and their report. With the `roles` of its versions, the nest also gets probes, and `entry` may return
+    /// `barred` at once.
     /// A nest that learns has a `learner`, which tells calls apart by so many sizes.
     pub fn new<'s>(
         entry: &Function,
         steps: impl Iterator<Item = &'s Step>,
         learner: Option<(Learner, usize)>,
+        roles: Option<Vec<String>>,
+        barred: Value,
     ) -> Result<Counters> {
         let report = Function::new(entry.unit, entry.b.another(), ".report", entry.b.void(), &[]);
         let (b, scop) = (&report.b, entry.unit.scop);
         let [ran, declined, nanoseconds] =
             ["ran", "declined", "nanoseconds"].map(|name| b.add_global(&format!("conure.{name}"), b.i64(0)));
+        if roles.is_some() {
+            // The command that runs the program says all this and more.
+            let [quiet, loud] = [report.block(), report.block()];
+            b.branch(b.is_nonzero(report.call_runtime("profile_is_on", b.int(64), &[])), quiet, loud);
+            b.move_to_end(quiet);
+            b.ret(None);
+            b.move_to_end(loud);
+        }
         let count = |counter| b.load(b.int(64), counter);
         let [elapsed, unit] =
             [count(nanoseconds), b.i64(NANOSECONDS)].map(|value| b.cast(Cast::SiToFp, value, b.double()));
@@ -58,7 +70,7 @@ impl Counters {
             }
             let counter = b.add_global("conure.failures", b.i64(0));
             let count = count(counter);
-            let text = cause.as_ref().map_or("scratch memory can be had".to_owned(), Assumption::to_string);
+            let text = in_words(cause.as_ref());
             report.when(b.is_nonzero(count), || {
                 let format = b.add_string("conure: %s:   %lld times it was not true that %s\n");
                 let arguments = [b.i32(STANDARD_ERROR), format, b.add_string(&scop.name), count, b.add_string(&text)];
@@ -73,25 +85,41 @@ impl Counters {
             report.call_runtime("dispatch_report", b.void(), &arguments);
         }
         b.ret(None);
+        let probes = roles.map(|roles| {
+            let labels = roles.into_iter().chain(failures.iter().map(|it| failure_role(&in_words(it.cause.as_ref()))));
+            Probes::new(entry, Roles::new(b, &entry.unit.options.description, labels.collect()), barred)
+        });
         let suspect = entry.alloca(b.pointer());
-        entry.b.store(counter_of(&failures, None), suspect);
-        Ok(Counters { report: report.llvm, ran, declined, nanoseconds, failures, suspect, start: now(entry) })
+        let counters = Counters { report: report.llvm, ran, declined, nanoseconds, failures, suspect, probes };
+        counters.blame(entry, None);
+        Ok(counters)
+    }
+
+    /// Reads the clock ahead of the new loops.
+    pub fn start(f: &Function) -> Value {
+        now(f)
     }
 
     /// Has a failure from here on count against `cause`.
     pub fn blame(&self, f: &Function, cause: Option<&Assumption>) {
         f.b.store(counter_of(&self.failures, cause), self.suspect);
+        self.probes.iter().for_each(|probes| probes.blame(f, &in_words(cause)));
     }
 
-    pub fn count_run(&self, f: &Function) {
+    pub fn count_run(&self, f: &Function, start: Value) {
         f.b.fetch_add(self.ran, f.b.i64(1));
-        f.b.fetch_add(self.nanoseconds, f.b.sub(now(f), self.start));
+        f.b.fetch_add(self.nanoseconds, f.b.sub(now(f), start));
     }
 
     pub fn count_decline(&self, f: &Function) {
         f.b.fetch_add(f.b.load(f.b.pointer(), self.suspect), f.b.i64(1));
         f.b.fetch_add(self.declined, f.b.i64(1));
+        self.probes.iter().for_each(|probes| probes.note_failure(f));
     }
+}
+
+fn in_words(cause: Option<&Assumption>) -> String {
+    cause.map_or("scratch memory can be had".to_owned(), Assumption::to_string)
 }
 
 fn counter_of(failures: &[Failures], cause: Option<&Assumption>) -> Value {

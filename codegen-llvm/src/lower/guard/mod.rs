@@ -6,11 +6,13 @@ mod dispatch;
 mod formula;
 mod inspect;
 mod instrument;
+mod probes;
 mod scratch;
 mod tables;
 
 pub(super) use dispatch::{Learner, Policy};
 pub(super) use instrument::Counters;
+pub(super) use probes::{Probes, version_role};
 
 use super::environment::Environment;
 use super::error::{LowerError, Result, Unsupported};
@@ -91,6 +93,10 @@ pub(super) fn emit(
     emit_steps(&mut guard, inputs, before)?;
     guard.blame(Some(&PAYS));
     let choice = dispatch::choose(&mut guard, dispatch.policy, dispatch.versions, learner);
+    // Where the original would run, there is still a version to verify.
+    let verifies = || f.call_runtime("profile_verifies", f.b.int(64), &[]);
+    let is_probed = guard.probes().is_some();
+    let choice = choice.map(|it| if is_probed { f.b.select(f.b.is_nonzero(it), it, verifies()) } else { it });
     choice.into_iter().for_each(|choice| guard.require(f.b.is_nonzero(choice)));
     emit_steps(&mut guard, inputs, after)?;
     Ok((Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks }, choice))
@@ -130,6 +136,7 @@ fn emit_steps(guard: &mut Guard, inputs: &IndexMap<ValueId, Value>, steps: &[Ste
             Step::Define(id, definition) => {
                 let value = define(guard, inputs, *id, definition)?;
                 guard.environment.invariants.insert(*id, value);
+                guard.probes().into_iter().for_each(|probes| probes.define(f, *id, value));
             }
             // Only small sizes feel the guard. As the usual case, they leave by a separate branch, and
             // their loops get the registers.

@@ -12,9 +12,11 @@ pub(super) use site::{can_follow, check_inputs, check_site, locals};
 use super::error::LowerError;
 use super::function::shares_comdat;
 use super::guard::Learner;
+use super::verify;
 use crate::ffi::{Block, Builder, Hook, Snapshot, Value};
 use crate::lift::Lifted;
-use conure_scop_model::Site;
+use crate::probe::Roles;
+use conure_scop_model::{Scop, Site};
 use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
 use site::{blocks_of, is_exit_phi, is_phi, ways_out};
@@ -43,18 +45,20 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
         let site = models[0].site;
         let start = starts.nth(models.len() - 1).flatten().expect("a block has a terminator");
         let start = site.first.map_or(start, |first| b.split_edge(start, lifted.blocks[first]));
-        let (mut slots, mut learners) = (IndexMap::new(), Vec::new());
+        let (mut slots, mut learners, mut probed) = (IndexMap::new(), Vec::new(), Vec::new());
+        let can_follow = can_follow(&lifted, site);
         for new in models {
             // No region lies in another, so only the models of one need calls of their own.
             if new.entry.learnt.is_some() && calls.len() == learners.len() {
                 calls.push(Learner::reserve_call(&at_start(&b, &lifted)));
             }
             let learner = new.entry.learnt.map(|state| Learner { state, call: calls[learners.len()] });
-            insert_call(&b, &lifted, new, start, learner, &mut slots);
+            let result = insert_call(&b, &lifted, new, start, learner, &mut slots);
+            probed.extend(new.entry.roles.as_ref().filter(|_| can_follow).map(|roles| (new.scop, roles, result)));
             learners.extend(learner);
         }
-        if !learners.is_empty() {
-            time_original(&b, &lifted, site, start, &learners);
+        if !learners.is_empty() || !probed.is_empty() {
+            follow_original(&b, &lifted, site, start, &learners, &probed);
         }
         live_outs.extend(slots.into_iter().map(|(value, slot)| (site, value, slot)));
     }
@@ -88,10 +92,34 @@ fn at_start(b: &Builder, lifted: &Lifted) -> Builder {
     start
 }
 
-/// Has each way out of the original loops finish the call.
-fn time_original(b: &Builder, lifted: &Lifted, site: &Site, start: Value, learners: &[Learner]) {
+/// Has each way out of the original loops finish the call. Each model that is `probed` comes with what its entry has returned.
+fn follow_original(
+    b: &Builder,
+    lifted: &Lifted,
+    site: &Site,
+    start: Value,
+    learners: &[Learner],
+    probed: &[(&Scop, &Roles, Value)],
+) {
     for end in ways_out(lifted, site, Some(start)) {
         let jump = b.split_edge(end, lifted.blocks[site.exit]);
+        b.move_before(jump);
+        for &(scop, roles, result) in probed {
+            for (index, output) in scop.outputs.iter().enumerate() {
+                let value = lifted.values[output.value];
+                let on_this_way = |(from, value)| (from == jump.containing_block()).then_some(value);
+                let old = if is_exit_phi(scop, output) {
+                    value.incoming().into_iter().find_map(on_this_way)
+                } else {
+                    Some(value)
+                };
+                let values = [old.expect("a phi has a value for each edge"), b.field(result, index + 1)];
+                verify::compare_output(b, roles, scop, output.scalar, values);
+            }
+        }
+        if !probed.is_empty() {
+            verify::finish(b);
+        }
         for learner in learners {
             let next = b.split_off(jump);
             if let Some(scope) = lifted.llvm.subprogram() {
@@ -102,7 +130,8 @@ fn time_original(b: &Builder, lifted: &Lifted, site: &Site, start: Value, learne
     }
 }
 
-/// `slots` gets each value that is used after the region, with the place in which the new code leaves it.
+/// `slots` gets each value that is used after the region, with the place in which the new code leaves it. Returns the entry's
+/// result.
 fn insert_call(
     b: &Builder,
     lifted: &Lifted,
@@ -110,7 +139,7 @@ fn insert_call(
     start: Value,
     learner: Option<Learner>,
     slots: &mut IndexMap<Value, Value>,
-) {
+) -> Value {
     let (original, done) = (b.split_off(start), b.add_block(lifted.llvm));
     if let Some(scope) = lifted.llvm.subprogram() {
         b.locate(scope, Some(start));
@@ -130,6 +159,7 @@ fn insert_call(
     }
     new.passed_through.iter().for_each(|&(phi, value)| phi.add_incoming(value, done));
     b.jump(lifted.blocks[new.site.exit]);
+    result
 }
 
 /// Has the original store `value` to `slot` too, and everything outside the region load it from there.
@@ -162,7 +192,7 @@ fn merge_live_out(b: &Builder, region: &IndexSet<Block>, value: Value, slot: Val
 }
 
 /// Removes from a function and all its callers what LLVM inferred before it allocated or started threads.
-fn forget_purity(function: Value) {
+pub(crate) fn forget_purity(function: Value) {
     let mut affected = IndexSet::from([function]);
     let mut next = 0;
     while let Some(&function) = affected.get_index(next) {

@@ -1,10 +1,10 @@
-//! `conure cargo`: cargo, with the workspace's crates compiled to bitcode that the plugin meets in lld.
+//! `conure cargo`: cargo, with all crates compiled to bitcode that the plugin meets in lld.
 //!
 //! Cargo calls rustc through this program, so the user's flags and profile stay as they are. No bitcode is left that
 //! plain cargo would not leave: a library's is compiled to objects at once, so whatever links it needs nothing special.
 //!
-//! Cargo keeps artifacts apart by the wrapper's path and by what `rustc -vV` says. So the wrapper is a link whose name
-//! stands for the plugin and its flags, and it adds that name to rustc's version.
+//! Cargo keeps artifacts apart by what `rustc -vV` says, and remembers that for each wrapper's path. So the wrapper is a link whose
+//! name stands for the plugin, its flags and its plans, and it adds that name to rustc's version.
 
 mod archive;
 mod invocation;
@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
 const WRAPPER: &str = "conure-rustc-";
-const WRAPPER_VARIABLE: &str = "RUSTC_WORKSPACE_WRAPPER";
+const WRAPPER_VARIABLE: &str = "RUSTC_WRAPPER";
 /// Holds the wrapper that the user had set, which then runs inside conure's.
 const INNER_VARIABLE: &str = "CONURE_INNER_WRAPPER";
 
@@ -31,9 +31,16 @@ fn flags() -> Result<Vec<String>, String> {
 }
 
 pub fn run(arguments: &[OsString]) -> Result<(), String> {
+    Err(toolchain::become_command(command(arguments)?))
+}
+
+/// The command that runs cargo with these arguments.
+pub fn command(arguments: &[OsString]) -> Result<Command, String> {
     let conure = std::env::current_exe().map_err(|error| format!("cannot find the conure command: {error}"))?;
     let inner = std::env::var_os(WRAPPER_VARIABLE).filter(|given| !given.is_empty() && !is_wrapper(given));
-    let wrapper = Folder::open()?.path().join(format!("{WRAPPER}{:016x}", fingerprint((&conure, flags()?, &inner))));
+    let wrapper = Folder::open()?
+        .path()
+        .join(format!("{WRAPPER}{:016x}", fingerprint((&conure, super::identity::of_environment()?, &inner))));
     if let Err(error) = std::os::unix::fs::symlink(&conure, &wrapper)
         && error.kind() != ErrorKind::AlreadyExists
     {
@@ -41,7 +48,7 @@ pub fn run(arguments: &[OsString]) -> Result<(), String> {
     }
     let mut cargo = Command::new("cargo");
     cargo.args(arguments).env(WRAPPER_VARIABLE, wrapper).envs(inner.map(|inner| (INNER_VARIABLE, inner)));
-    Err(toolchain::become_command(cargo))
+    Ok(cargo)
 }
 
 /// Whether the program was started by cargo, under the name that [`run`] gave it.
@@ -62,11 +69,15 @@ fn fail_like(status: ExitStatus) {
 
 /// Stands in for rustc, under the name `wrapper`.
 pub fn wrap_rustc(wrapper: &OsStr, arguments: &[OsString]) -> Result<(), String> {
-    let (rustc, arguments) = arguments.split_first().ok_or("cargo named no compiler")?;
+    // The wrapper of the workspace, if there is one, stands ahead of rustc.
+    let count = arguments.iter().take_while(|word| !word.to_string_lossy().starts_with(['-', '@'])).count();
+    let (programs, arguments) = arguments.split_at(count);
+    let rustc = programs.last().ok_or("cargo named no compiler")?;
     let plain = || {
-        let inner = std::env::var_os(INNER_VARIABLE);
-        let mut command = Command::new(inner.as_deref().unwrap_or(rustc));
-        command.args(inner.map(|_| rustc)).args(arguments);
+        let chain: Vec<OsString> =
+            std::env::var_os(INNER_VARIABLE).into_iter().chain(programs.iter().cloned()).collect();
+        let mut command = Command::new(&chain[0]);
+        command.args(&chain[1..]).args(arguments);
         command
     };
     if arguments == ["-vV"] {
@@ -105,6 +116,8 @@ pub fn wrap_rustc(wrapper: &OsStr, arguments: &[OsString]) -> Result<(), String>
 /// What makes rustc emit bitcode, and link it through the plugin.
 fn added_arguments(rustc: &OsStr, invocation: &Invocation) -> Result<Vec<OsString>, String> {
     let mut added = vec![OsString::from("-Clinker-plugin-lto")];
+    let parsed = Flags::from_words(&flags()?).map_err(|error| error.to_string())?;
+    added.extend(parsed.needs_debug_information().then(|| "-Cdebuginfo=2".into()));
     // Fat LTO vectorizes before the link, and has no place for the plugin in it.
     if invocation.has_fat_lto() {
         added.push("-Clto=thin".into());

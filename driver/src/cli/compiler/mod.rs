@@ -101,6 +101,13 @@ fn response_quoting(arguments: &[OsString]) -> Quoting {
     }
 }
 
+/// The flag that keeps the names of blocks, if JSCoP files are going to name them.
+pub fn naming_flag(tool: Tool, flags: &Flags) -> Option<&'static str> {
+    let options = flags.options();
+    (tool != Tool::Flang && (options.import.is_some() || options.statement_per_block))
+        .then_some("-fno-discard-value-names")
+}
+
 /// The compiler's command for these arguments.
 pub fn command(tool: Tool, arguments: &[OsString]) -> Result<Command, String> {
     let folder = Folder::open()?;
@@ -121,14 +128,17 @@ pub fn command_in(folder: &Folder, tool: Tool, arguments: &[OsString]) -> Result
     let Translation { flags, is_off } = polly::translate(&taken.polly);
     let inherited = Flags::words_of_environment().map_err(|error| error.to_string())?;
     let flags = [inherited, flags, taken.conure].concat();
-    Flags::from_words(&flags).map_err(|error| error.to_string())?;
+    let parsed = Flags::from_words(&flags).map_err(|error| error.to_string())?;
 
     let mut command = tool.command()?;
     command.env(Flags::VARIABLE, shlex::try_join(flags.iter().map(String::as_str)).map_err(|error| error.to_string())?);
     if !is_stage && !is_off {
         let lead = if speaks_like_msvc(arguments) { "/clang:" } else { "" };
-        let load = format!("{lead}-fpass-plugin=<CFGDIR>/libconure.so").into();
-        command.arg(naming_file("--config=", &[load], Quoting::Configuration, folder)?);
+        let added =
+            ["-fpass-plugin=<CFGDIR>/libconure.so"].into_iter().chain(parsed.needs_debug_information().then_some("-g"));
+        let added: Vec<OsString> =
+            added.chain(naming_flag(tool, &parsed)).map(|flag| format!("{lead}{flag}").into()).collect();
+        command.arg(naming_file("--config=", &added, Quoting::Configuration, folder)?);
     }
     let mut left = left.into_iter();
     for (argument, expansion) in arguments.iter().zip(expansions) {

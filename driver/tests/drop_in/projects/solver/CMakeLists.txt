@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(solver CXX)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+find_package(Threads)
+add_library(grid SHARED grid.cpp)
+add_executable(solver main.cpp)
+target_link_libraries(solver grid Threads::Threads)
