@@ -40,10 +40,9 @@ impl JscopFolder {
     /// Whether two files are about one SCoP, as Polly writes one for each of two adjacent nests.
     pub(crate) fn has_several_for_one(&self, record: &FunctionRecord) -> Result<bool, Error> {
         let files = self.read(record)?;
-        Ok(record
-            .scops
-            .iter()
-            .any(|scop| files.iter().filter(|(_, file)| file.is_about(&record.names, &scop.site)).count() > 1))
+        Ok(record.scops.iter().any(|scop| {
+            files.iter().filter(|(_, file)| file.is_about(&record.function, &record.names, &scop.site)).count() > 1
+        }))
     }
 
     /// The files of a function.
@@ -67,7 +66,8 @@ impl JscopFolder {
         let mut files = vec![None; record.scops.len()];
         for (path, file) in self.read(record)? {
             // A block with no name cannot be told by the number that Polly prints for it.
-            let named = record.scops.iter().rposition(|scop| file.is_about(&record.names, &scop.site));
+            let named =
+                record.scops.iter().rposition(|scop| file.is_about(&record.function, &record.names, &scop.site));
             match named.or((record.scops.len() == 1).then_some(0)).map(|index| &mut files[index]) {
                 None => return Err(refuse(&path, &"conure has no SCoP at its region; `conure explain` says why")),
                 Some(Some(_)) => return Err(refuse(&path, &"another file is about the same SCoP")),

@@ -7,12 +7,14 @@ struct identity {
   unsigned a, b, c, d;
 };
 
+// LLVM takes their bodies for empty, so they are called through pointers that it cannot follow.
 void read_identity(unsigned leaf, struct identity *);
 unsigned read_saved_registers(void);
 
 static struct identity identify(unsigned leaf) {
   struct identity found;
-  read_identity(leaf, &found);
+  typeof(read_identity) *volatile read = read_identity;
+  read(leaf, &found);
   return found;
 }
 
@@ -28,7 +30,8 @@ static long find_level(void) {
     SAVES_ZMM = 0xe0,
   };
   if (identify(0).a < 7 || !has_all(identify(1).c, FMA_POPCNT_OSXSAVE_AVX_F16C)) return 1;
-  unsigned saved = read_saved_registers(), extended = identify(7).b;
+  typeof(read_saved_registers) *volatile read = read_saved_registers;
+  unsigned saved = read(), extended = identify(7).b;
   if (!has_all(saved, SAVES_YMM) || !has_all(extended, BMI_AVX2_BMI2) || !has_all(identify(0x80000001).c, LZCNT))
     return 1;
   return has_all(saved, SAVES_ZMM) && has_all(extended, AVX512_F_DQ_CD_BW_VL) ? 4 : 3;

@@ -133,6 +133,8 @@ void profile_note(struct probe **cache, const char *description, long role, cons
   probe->trips++;
 }
 
+bool is_in_records(const void *address) { return (unsigned long)address - (unsigned long)records < FILE_BYTES; }
+
 long profile_is_on(void) { return records != nullptr; }
 
 long profile_verifies(void) { return verifies; }

@@ -20,4 +20,5 @@ struct probe {
 };
 
 struct probe *probe_of(struct probe **cache, const char *description, long role);
+bool is_in_records(const void *address);
 bool is_checking(void);

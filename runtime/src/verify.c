@@ -9,7 +9,9 @@
 
 // The numbers of a probe that has found differences. The first one's values and subscripts are kept.
 enum { LARGEST_ERROR, LARGEST_VALUE, OLD_BITS, NEW_BITS, SUBSCRIPTS };
-enum { PAGE_BITS = 12 };
+enum { PAGE_BITS = 12, NEAR_STACK_BYTES = 1 << 16 };
+// Only the pages in use take memory.
+static const long LOG_BYTES = 1L << 36;
 
 static_assert(SUBSCRIPTS + MOST_SUBSCRIPTS <= PROBE_NUMBERS);
 
@@ -25,7 +27,9 @@ static _Thread_local struct {
   struct probe **cache;
   const char *description;
   char *log;
-  long used, capacity, last_run, readable_page;
+  long used, last_run, readable_page;
+  // The frames below this are the runtime's and the new loops'.
+  const char *stack;
   bool lacks_memory;
 } check;
 
@@ -39,13 +43,25 @@ static long end_of(long start) {
 }
 
 static bool make_room(long bytes) {
-  if (check.used + bytes <= check.capacity) return true;
-  long capacity = 2 * (check.used + bytes) + 4096;
-  char *log = scratch_take(capacity);
-  if (!log) return !(check.lacks_memory = true);
-  if (check.log) __builtin_memcpy(log, check.log, check.used), scratch_give(check.log);
-  check.log = log, check.capacity = capacity;
-  return true;
+  enum { READ_AND_WRITE = 0x3, PRIVATE_ANONYMOUS_AND_UNRESERVED = 0x4022 };
+  if (!check.log && !check.lacks_memory) {
+    int error = saved_error();
+    char *start = mmap(nullptr, LOG_BYTES, READ_AND_WRITE, PRIVATE_ANONYMOUS_AND_UNRESERVED, -1, 0);
+    check.log = (long)start < 0 ? nullptr : start;
+    restore_error(error);
+  }
+  check.lacks_memory |= !check.log || check.used + bytes > LOG_BYTES;
+  return !check.lacks_memory;
+}
+
+static bool lies_in(const void *address, const void *start, long bytes) {
+  return (unsigned long)address - (unsigned long)start < (unsigned long)bytes;
+}
+
+// Where a condition keeps a store within its array, the other elements may fall on what changes while a nest is checked.
+static bool is_own_memory(const char *address) {
+  return lies_in(address, check.log, LOG_BYTES) || lies_in(address, &check, sizeof check) || is_in_records(address) ||
+         lies_in(address, check.stack - NEAR_STACK_BYTES, NEAR_STACK_BYTES);
 }
 
 // An element that is written only under a condition need not exist. The kernel says so without a fault.
@@ -63,7 +79,9 @@ static bool is_readable(const char *address) {
 
 void verify_note(char *address, const struct array_check *array, const long *subscripts) {
   long bytes = array->bytes, last = array->subscripts - 1;
-  if (!is_readable(address) || !is_readable(address + bytes - 1) || !make_room(sizeof(struct run) + bytes + 8)) return;
+  check.stack = (const char *)subscripts;
+  if (!make_room(sizeof(struct run) + bytes + 8) || is_own_memory(address)) return;
+  if (!is_readable(address) || !is_readable(address + bytes - 1)) return;
   struct run *run = (void *)(check.log + check.last_run);
   bool goes_on = check.used && run->array.role == array->role && run->array.bytes == bytes && last >= 0 &&
                  run->address + run->count * bytes == address && run->subscripts[last] + run->count == subscripts[last];
@@ -77,7 +95,7 @@ void verify_note(char *address, const struct array_check *array, const long *sub
 }
 
 static void close_check(void) {
-  if (check.log) scratch_give(check.log);
+  if (check.log) unmap_pages(check.log, LOG_BYTES);
   check = (typeof(check)){};
 }
 

@@ -122,6 +122,12 @@ impl Value {
         self
     }
 
+    /// Makes a load or a store of a word atomic, and orders nothing by it.
+    pub(crate) fn relaxed(self) -> Value {
+        unsafe { LLVMSetOrdering(self.0, LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic) };
+        self.aligned(8)
+    }
+
     pub(crate) fn volatile(self) -> Value {
         unsafe { LLVMSetVolatile(self.0, 1) };
         self

@@ -71,8 +71,14 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result
     };
     f.b.ret(Some(call_apart()));
     f.b.move_to_end(decline);
-    // The counters are there.
-    f.b.ret(Some(if unit.options.instrument { call_apart() } else { result.zero() }));
+    if let Some(counters) = &counters {
+        let [in_full, briefly] = [f.block(), f.block()];
+        f.b.branch_rarely(counters.count_short_call(f), in_full, briefly);
+        f.b.move_to_end(in_full);
+        f.b.ret(Some(call_apart()));
+        f.b.move_to_end(briefly);
+    }
+    f.b.ret(Some(result.zero()));
     Ok(Entry::new(passed, counters, learnt))
 }
 

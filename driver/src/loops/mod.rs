@@ -82,6 +82,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     for ((function, lifted), mut record) in functions.into_iter().zip(records) {
         rewrite(module, passes, function, lifted, &mut record, &mut allowance, options)?;
         report.remarks.extend(record.remarks());
+        report.single_loops.extend(record.single_loops());
         report.warnings.extend(record.warnings());
         report.functions.extend(options.record.then_some(record));
     }

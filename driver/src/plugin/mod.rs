@@ -128,7 +128,7 @@ fn optimize(module: &Module, options: &str) -> Result<(), Box<dyn Error>> {
     SET_UP.call_once(|| flags.set_up_process());
     let report = crate::optimize_loops(module, &flags.options())?;
     tell(&flags.publish(&report)?);
-    report.remarks.iter().for_each(|remark| pass_on(module, remark));
+    report.remarks.iter().chain(&report.single_loops).for_each(|remark| pass_on(module, remark));
     Ok(())
 }
 

@@ -10,6 +10,9 @@ use conure_scop_model::source::natural_loops;
 use conure_scop_model::{NodeKind, Reason};
 use indexmap::IndexMap;
 
+/// The most loops around one that gets a probe, unless it has new code.
+const MOST_AROUND: usize = 2;
+
 fn line(description: &Description) -> String {
     serde_json::to_string(description).expect("it has only strings and numbers")
 }
@@ -72,10 +75,12 @@ impl FunctionRecord {
         let has_calls = |at: usize| {
             self.rejections.iter().any(|it| it.header == loops[at].header && matches!(it.reason, Reason::Effect(_)))
         };
-        for inner in
-            loops.iter().filter(|inner| inner.height == 1 && inner.parent.is_some_and(|parent| !has_calls(parent)))
-        {
-            if !self.scops.iter().any(|model| model.generated().is_some() && model.site.blocks.contains(&inner.header))
+        for inner in &loops {
+            let around = std::iter::successors(inner.parent, |&parent| loops[parent].parent).count();
+            let is_short = around > inner.height.min(MOST_AROUND)
+                || (inner.height == 1 && inner.parent.is_some_and(|at| !has_calls(at)));
+            if is_short
+                && !self.scops.iter().any(|it| it.generated().is_some() && it.site.blocks.contains(&inner.header))
             {
                 all.shift_remove(&inner.header);
             }

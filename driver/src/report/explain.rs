@@ -10,7 +10,7 @@ use conure_polyhedra::{Result, budget};
 use conure_scop_model::dependence::{Dependence, Dependences, Kind, Parallelism, Place, Precision, Reduction};
 use conure_scop_model::guard::{AssumptionKind, Forecasts};
 use conure_scop_model::ir::{BlockId, Location};
-use conure_scop_model::op::Flags;
+use conure_scop_model::op::{Flags, Type};
 use conure_scop_model::program::Proved;
 use conure_scop_model::source::natural_loops;
 use conure_scop_model::{LoopId, NodeKind, Reason, Scop, Statement};
@@ -141,6 +141,13 @@ pub(super) fn unmodelled(record: &FunctionRecord) -> Vec<Nest> {
         if let Some(rejection) = record.rejections.iter().find(|rejection| rejection.header == natural.header) {
             nest.note(rejection.reason.to_string(), rejection.culprit.clone());
             (nest.code, nest.help) = (rejection.reason.name().to_owned(), Some(rejection.reason.advice().to_owned()));
+            let phis = natural.blocks.iter().flat_map(|&block| record.function.phis(block));
+            let is_wide = |ty| matches!(ty, Type::Int(65..) | Type::Other { bytes: 9.., .. });
+            if rejection.reason == Reason::TripCount && phis.map(|(phi, _)| record.function.values[phi].ty).any(is_wide)
+            {
+                nest.note("a variable of the loop is wider than the 64 bits that a counter may have", None);
+                nest.help = Some(format!("count with a narrower type; or else {}", rejection.reason.advice()));
+            }
         } else if natural.parent.is_some_and(|parent| !has_calls(parent)) || is_modelled || is_noise(&natural.location)
         {
             continue;

@@ -4,6 +4,7 @@ use super::explain::loop_name;
 use super::{BUDGET, Explanation, FunctionRecord, Nest, ScopRecord, listing, picture};
 use crate::markup::{STYLE, escape, prose};
 use conure_polyhedra::{Result, budget};
+use conure_scop_model::Statement;
 use conure_scop_model::dependence::{Dependences, Precision};
 use indexmap::IndexSet;
 use std::fmt::Write;
@@ -99,7 +100,13 @@ fn model(function: &FunctionRecord, modelled: &ScopRecord) -> Result<String> {
     let block = |title: &str, text: &str| format!("<div><h3>{title}</h3><pre>{}</pre></div>", escape(text));
     let folded =
         |title: &str, text: &str| format!("<details><summary>{title}</summary><pre>{}</pre></details>\n", escape(text));
-    let legend = listing::legend(function, &modelled.scop);
+    let line = |statement: &Statement| {
+        let sources = statement.body.values().rev().filter_map(|node| node.source);
+        let at = sources.into_iter().find_map(|source| function.function.values[source].location.as_ref())?;
+        Some(format!("// {} is line {}\n", statement.name(), at.line))
+    };
+    let lines: String = modelled.scop.statements.iter().filter_map(line).collect();
+    let legend = format!("{}{lines}// c0, c1, ... count the loops\n", listing::legend(function, &modelled.scop));
     let mut text =
         block("Loops before", &format!("{legend}{}", listing::loops(&modelled.scop, &modelled.scop.program()?, None)));
     text.extend(modelled.generated().map(|new| {

@@ -19,10 +19,10 @@ pub(crate) use listing::Listing;
 pub use reasons::reason;
 pub use statistics::Statistics;
 
-use crate::{Remark, Verdict};
+use crate::{Declined, Remark, Verdict};
 use conure_passes::{Author, Journal, Optimized, PlanFile};
 use conure_scop_model::ir::{BlockId, Function};
-use conure_scop_model::source::Names;
+use conure_scop_model::source::{Names, natural_loops};
 use conure_scop_model::{Rejection, Scop, Site, jscop};
 use indexmap::IndexMap;
 use std::path::{Path, PathBuf};
@@ -43,6 +43,8 @@ pub struct Report {
     pub before: Vec<(Option<String>, String)>,
     /// Those from afterwards.
     pub after: Vec<(Option<String>, String)>,
+    /// One for each single loop that was not modelled. They are too many to print unasked.
+    pub(crate) single_loops: Vec<Remark>,
     /// The name of the module's source.
     pub(crate) module: String,
     /// Empty unless [`Options::record`](crate::Options::record) is set.
@@ -134,6 +136,27 @@ impl FunctionRecord {
             remark(None, &rejection.location, rejection.depth, Verdict::Unmodelled(rejection.reason.clone()))
         });
         modelled.chain(rejected).chain(self.fault.clone().map(|fault| remark(None, &None, 0, fault))).collect()
+    }
+
+    /// The loops that lie in no other and hold none, and have no remark.
+    pub fn single_loops(&self) -> Vec<Remark> {
+        let has_remark = |header: BlockId| {
+            self.scops.iter().any(|nest| nest.site.blocks.contains(&header))
+                || self.rejections.iter().any(|it| it.header == header)
+        };
+        let alone = natural_loops(&self.function)
+            .into_iter()
+            .filter(|it| it.parent.is_none() && it.height == 1 && !has_remark(it.header));
+        let (function, verdict) = (&self.function.name, Verdict::Declined(Declined::NothingToReorder));
+        alone
+            .map(|it| Remark {
+                function: function.clone(),
+                scop: None,
+                location: it.location,
+                depth: 1,
+                verdict: verdict.clone(),
+            })
+            .collect()
     }
 
     pub fn warnings(&self) -> Vec<String> {

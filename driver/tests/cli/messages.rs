@@ -108,6 +108,7 @@ fn an_applied_pragma_is_told() {
     }";
     let text = explained("p.c", source, &[]);
     assert!(text.lines().any(|line| line.starts_with("optimized: ") && line.contains("unrolled and jammed")), "{text}");
+    assert_eq!(said("p.c", source, &["cc", "-O3", "-Werror", "-c", "p.c"]), "");
 }
 
 #[test]
@@ -144,4 +145,63 @@ fn fortran_procedures_have_their_own_names() {
         said("f.f90", source, &["fc", "-O3", "-c", "f.f90", "-Rpass=conure"])
             .contains("fields::clear#0: nest of depth 2")
     );
+}
+
+#[test]
+fn adjacent_nests_may_have_a_file_each() {
+    let source = "double x[99][99], y[99][99];
+    void two(int n) {
+      for (int i = 0; i < n; i++) for (int j = 0; j <= i; j++) x[j][i] = y[i][j] + 1;
+      for (int i = 1; i < n; i++) for (int j = 0; j < n; j++) y[j][i] += x[j][i - 1];
+    }";
+    let workspace = Workspace::from_c(source, &["-fno-discard-value-names"]);
+    workspace.succeed(
+        "opt-22",
+        &["-passes=sroa,instcombine,simplifycfg,loop(loop-rotate),loop-simplify", "input.bc", "-o", "simple.bc"],
+    );
+    std::fs::create_dir(workspace.path("scops")).unwrap();
+    let export = ["-passes=polly-custom<export-jscop>", "-polly-process-unprofitable", "-polly-stmt-granularity=bb"];
+    let into = ["-polly-use-llvm-names", "-polly-import-jscop-dir=scops", "simple.bc", "-disable-output"];
+    workspace.succeed("opt-22", &[&export[..], &into].concat());
+    assert_eq!(std::fs::read_dir(workspace.path("scops")).unwrap().count(), 2);
+    let import = workspace
+        .succeed(CONURE, &["opt", "--raw", "--remarks", "--import-jscop=scops", "simple.bc", "-o", "/dev/null"]);
+    assert_eq!(text(&import.stderr).matches(": optimized").count(), 2, "{}", text(&import.stderr));
+}
+
+#[test]
+fn a_single_loop_is_a_missed_optimization() {
+    let source = "void add(int n, double *a, double *b) {\n  for (int i = 0; i < n; i++) a[i] += b[i];\n}";
+    let messages = said("s.c", source, &["cc", "-O3", "-c", "s.c", "-Rpass-missed=conure"]);
+    assert!(messages.contains("s.c:2:3: remark: add: nest of depth 1: left alone"), "{messages}");
+    assert!(!explained("s.c", source, &[]).contains("nothing needs"));
+}
+
+#[test]
+fn the_true_obstacle_is_named() {
+    let wide = FLIP.replace("int ", "__int128 ");
+    assert!(explained("w.c", &wide, &[]).contains("wider than the 64 bits"));
+    // None of these is one any more.
+    let divided = "void f(int n, int m, float *b, const float *a) { for (int i = 0; i < n * m; i++) b[i] = a[i % m * n + i / m]; }";
+    let on_stack = "void f(int n, float a[n][n]) {
+      for (int j = 0; j < n; j++) { float t[64 + (n < 0)]; for (int i = 0; i < 64; i++) t[i] = a[i][j]; for (int i = 0; i < 64; i++) a[i][j] = t[63 - i]; }
+    }";
+    let shared = FLIP.replace("  for (int i", "#pragma omp parallel for\n  for (int i");
+    for source in [divided, on_stack, &shared] {
+        let text = explained("t.c", source, &["-fopenmp"]);
+        assert!(text.starts_with("optimized") && !text.contains("stacksave") && !text.contains("omp."), "{text}");
+    }
+}
+
+#[test]
+fn a_spent_budget_is_raised_only_where_that_helps() {
+    let text = said("t.c", FLIP, &["explain", "t.c", "--budget=3000"]);
+    assert!(text.contains("budget") && text.contains("raise --budget"), "{text}");
+    assert!(said("t.c", FLIP, &["explain", "t.c", "--budget=30000000"]).contains("1 of 1"));
+}
+
+#[test]
+fn the_page_says_what_its_names_stand_for() {
+    let page = said("t.c", FLIP, &["explain", "t.c", "--format=html"]);
+    assert!(page.contains("// p0 is n\n// S0 is line 3\n// c0, c1, ... count the loops"), "{page}");
 }

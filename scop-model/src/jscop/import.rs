@@ -6,11 +6,11 @@
 use super::file::{Entry, File, JscopError, Result};
 use super::{accesses, block_name, param_names, polly_name, rename_params, rename_statement};
 use crate::guard::AssumptionKind;
-use crate::ir::Function;
+use crate::ir::{BlockId, Function};
 use crate::source::{Names, identifier};
 use crate::{Scop, Site, Statement};
 use conure_polyhedra::{Aff, Map, Name, Set, Tuple, UnionMap};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 /// What a file asks of a SCoP. Nothing says yet that it is legal.
 #[derive(Clone, Debug)]
@@ -69,10 +69,20 @@ impl Params {
 }
 
 impl File {
-    /// Whether its region starts in a SCoP.
-    pub fn is_about(&self, names: &Names, site: &Site) -> bool {
-        let first = self.region.split("---").next().unwrap_or_default().trim_start_matches('%').trim_matches('"');
-        site.blocks.iter().chain([&site.entry]).any(|&block| block_name(names, block) == first)
+    /// Whether its region shares a block with a SCoP.
+    pub fn is_about(&self, function: &Function, names: &Names, site: &Site) -> bool {
+        let named = |name: &str| {
+            let name = name.trim_start_matches('%').trim_matches('"');
+            function.blocks.keys().find(|&block| block_name(names, block) == name)
+        };
+        let (first, exit) = self.region.split_once("---").unwrap_or((&self.region, ""));
+        let (mut region, exit, mut next) = (IndexSet::<BlockId>::from_iter(named(first)), named(exit), 0);
+        // Where the exit has no name, only the first block is known.
+        while let Some(&block) = region.get_index(next).filter(|_| exit.is_some()) {
+            region.extend(function.blocks[block].terminator.successors().into_iter().filter(|&to| Some(to) != exit));
+            next += 1;
+        }
+        site.blocks.iter().any(|block| region.contains(block)) || (exit.is_none() && region.contains(&site.entry))
     }
 
     /// Works out what the file asks of a SCoP that is [named like Polly's](super::name_like_polly).

@@ -85,7 +85,8 @@ impl Scop {
 
 impl Names {
     fn variable(&self, value: ValueId) -> Option<&str> {
-        Some(self.variables[value].as_str()).filter(|name| !name.is_empty())
+        Some(self.variables[value].as_str()) // Clang's own variables for OpenMP start with a dot.
+            .filter(|name| !name.is_empty() && !name.starts_with('.'))
     }
 
     /// The variable behind a value, or else its name in the IR if it is an argument or a global.

@@ -5,13 +5,17 @@ use super::{HAS_LEVEL, Learner, PAYS};
 use crate::ffi::Value;
 use crate::lower::error::Result;
 use crate::lower::function::Function;
+use crate::lower::scalar::arithmetic::max;
 use crate::probe::Roles;
 use conure_scop_model::guard::{Assumption, Step};
-use conure_scop_model::op::{Binary, Cast};
+use conure_scop_model::op::{Binary, Cast, IntCompare};
 
 const STANDARD_ERROR: u32 = 2;
 const CLOCK_MONOTONIC: u32 = 1;
 const NANOSECONDS: i64 = 1_000_000_000;
+
+/// The calls that are too short for new code, of which so many are counted in full. That would slow the others down.
+const SHORT_CALLS_IN_FULL: i64 = 1024;
 
 /// The globals that count.
 pub struct Counters {
@@ -20,6 +24,8 @@ pub struct Counters {
     ran: Value,
     declined: Value,
     nanoseconds: Value,
+    /// Threads may lose some of these.
+    short_calls: Value,
     failures: Vec<Failures>,
     /// A slot that points to the count of what is being tested.
     suspect: Value,
@@ -45,8 +51,8 @@ impl Counters {
     ) -> Result<Counters> {
         let report = Function::new(entry.unit, entry.b.another(), ".report", entry.b.void(), &[]);
         let (b, scop) = (&report.b, entry.unit.scop);
-        let [ran, declined, nanoseconds] =
-            ["ran", "declined", "nanoseconds"].map(|name| b.add_global(&format!("conure.{name}"), b.i64(0)));
+        let [ran, declined, nanoseconds, short_calls] = ["ran", "declined", "nanoseconds", "short_calls"]
+            .map(|name| b.add_global(&format!("conure.{name}"), b.i64(0)));
         if roles.is_some() {
             // The command that runs the program says all this and more.
             let [quiet, loud] = [report.block(), report.block()];
@@ -56,11 +62,19 @@ impl Counters {
             b.move_to_end(loud);
         }
         let count = |counter| b.load(b.int(64), counter);
+        let further_short_calls = max(b, vec![b.sub(count(short_calls), b.i64(SHORT_CALLS_IN_FULL)), b.i64(0)]);
         let [elapsed, unit] =
             [count(nanoseconds), b.i64(NANOSECONDS)].map(|value| b.cast(Cast::SiToFp, value, b.double()));
         let seconds = b.binary(Binary::FDiv, elapsed, unit).expect("LLVM divides floats");
         let format = b.add_string("conure: %s: new code ran %lld times (%.6f s), fall-back %lld times\n");
-        let arguments = [b.i32(STANDARD_ERROR), format, b.add_string(&scop.name), count(ran), seconds, count(declined)];
+        let arguments = [
+            b.i32(STANDARD_ERROR),
+            format,
+            b.add_string(&scop.name),
+            count(ran),
+            seconds,
+            b.add(count(declined), further_short_calls),
+        ];
         b.call_library("dprintf", b.int(32), &arguments, Some(2));
 
         let mut failures: Vec<Failures> = Vec::new();
@@ -69,7 +83,7 @@ impl Counters {
                 continue;
             }
             let counter = b.add_global("conure.failures", b.i64(0));
-            let count = count(counter);
+            let count = if cause == Some(PAYS) { b.add(count(counter), further_short_calls) } else { count(counter) };
             let text = in_words(cause.as_ref());
             report.when(b.is_nonzero(count), || {
                 let format = b.add_string("conure: %s:   %lld times it was not true that %s\n");
@@ -90,7 +104,8 @@ impl Counters {
             Probes::new(entry, Roles::new(b, &entry.unit.options.description, labels.collect()), barred)
         });
         let suspect = entry.alloca(b.pointer());
-        let counters = Counters { report: report.llvm, ran, declined, nanoseconds, failures, suspect, probes };
+        let counters =
+            Counters { report: report.llvm, ran, declined, nanoseconds, short_calls, failures, suspect, probes };
         counters.blame(entry, None);
         Ok(counters)
     }
@@ -109,6 +124,13 @@ impl Counters {
     pub fn count_run(&self, f: &Function, start: Value) {
         f.b.fetch_add(self.ran, f.b.i64(1));
         f.b.fetch_add(self.nanoseconds, f.b.sub(now(f), start));
+    }
+
+    /// Gives whether the call is also to be counted as any other.
+    pub fn count_short_call(&self, f: &Function) -> Value {
+        let (b, before) = (&f.b, f.b.load(f.b.int(64), self.short_calls).relaxed());
+        b.store(b.add(before, b.i64(1)), self.short_calls).relaxed();
+        b.icmp(IntCompare::Slt, before, b.i64(SHORT_CALLS_IN_FULL))
     }
 
     pub fn count_decline(&self, f: &Function) {

@@ -4,6 +4,7 @@
 
 mod generated;
 mod lifetimes;
+mod pragmas;
 mod site;
 
 pub use generated::Generated;
@@ -43,6 +44,7 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     let (mut calls, mut live_outs, mut starts) = (Vec::new(), Vec::new(), starts.into_iter());
     for models in generated.chunk_by(|a, b| a.site == b.site) {
         let site = models[0].site;
+        pragmas::drop_unfollowed(&b, &lifted, site);
         let start = starts.nth(models.len() - 1).flatten().expect("a block has a terminator");
         let start = site.first.map_or(start, |first| b.split_edge(start, lifted.blocks[first]));
         let (mut slots, mut learners, mut probed) = (IndexMap::new(), Vec::new(), Vec::new());

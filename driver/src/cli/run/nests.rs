@@ -2,6 +2,7 @@
 
 use super::records::{NUMBERS, Probe};
 use crate::protocol::Description;
+use conure_scop_model::guard::AssumptionKind;
 use indexmap::IndexMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -149,6 +150,14 @@ pub fn gather(probes: &[Probe]) -> Result<IndexMap<String, Nest>, String> {
         );
     }
     nests.retain(|_, nest| nest.calls() > 0 || nest.seconds() > 0.0);
+    for nest in nests.values_mut() {
+        // Only the first of the calls that are too short get as far as a probe.
+        let unseen = nest.original.count - nest.failures.values().map(|calls| calls.count).sum::<i64>();
+        nest.failures
+            .get_mut(AssumptionKind::Profitable.words().1)
+            .into_iter()
+            .for_each(|short| short.count += unseen.max(0));
+    }
     nests.sort_by(|_, a, _, b| b.seconds().total_cmp(&a.seconds()).then(b.calls().cmp(&a.calls())));
     Ok(nests)
 }
