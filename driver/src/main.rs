@@ -24,6 +24,9 @@ Examples:
   CONURE_FLAGS=--parallel conure cargo run --release
   CONURE_FLAGS=--instrument make -B CC=\"conure cc\" && conure profile -- ./program input
   conure tune --build 'make -B CC=\"conure cc\"' -- ./program input
+  conure tune --build 'conure cargo build --release' -- target/release/program
+  CONURE_FLAGS=\"--instrument --plans=$PWD/conure.plans\" conure cargo build --release
+  conure verify -- target/release/program
   conure explain kernel.c -- -march=native
   conure opt -O3 --remarks kernel.bc -o fast.bc
 

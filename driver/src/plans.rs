@@ -27,8 +27,9 @@ impl StoredPlans {
         if place.is_dir() && !stored.path.exists() {
             return Ok(stored);
         }
-        let text = crate::disk::read_text(&stored.path)
-            .map_err(|error| Error::Import(stored.path.clone(), error.to_string()))?;
+        // A build system may have run the compiler in another folder than the user's.
+        let whole = || std::path::absolute(&stored.path).unwrap_or(stored.path.clone());
+        let text = crate::disk::read_text(&stored.path).map_err(|error| Error::Import(whole(), error.to_string()))?;
         match text.parse::<PlanFile>() {
             Ok(file) => {
                 stored.errors = file.errors.iter().map(ToString::to_string).collect();

@@ -20,6 +20,8 @@ pub struct Description {
     pub code: String,
     pub reasons: Vec<String>,
     pub help: Option<String>,
+    /// What its guard tests.
+    pub assumptions: Vec<String>,
     /// Whether this loop only shares its new code with the nest, so that its runs are no calls of that.
     pub is_partner: bool,
     /// The first line of its entry in a file of plans, if it can have one.

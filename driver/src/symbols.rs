@@ -6,6 +6,10 @@ use std::sync::LazyLock;
 /// A mangled symbol, with the suffixes that LLVM adds to copies.
 static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b_[ZRQ][\w$]+(\.+[\w$]+)*").expect("it is valid"));
 
+/// What clang and flang append to a function's name for the body of a parallel region.
+static OUTLINED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\.+omp_(outlined|par)\w*(\.\d+)?").expect("it is valid"));
+
 /// Flang writes the modules, the host procedures and the procedure, each after a capital.
 fn fortran(symbol: &str) -> Option<String> {
     let path = symbol.strip_prefix("_Q")?;
@@ -26,5 +30,5 @@ pub(crate) fn readable(text: &str) -> String {
         let rust = rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
         rust.or_else(|| cpp(symbol)).or_else(|| fortran(symbol)).unwrap_or_else(|| symbol.to_owned())
     };
-    SYMBOL.replace_all(text, name).into_owned()
+    SYMBOL.replace_all(&OUTLINED.replace_all(text, ""), name).into_owned()
 }

@@ -72,7 +72,7 @@ fn promotion_across_loops() {
 
 #[test]
 fn promotion_across_rows() {
-    assert_spoilt("a[k, l] = fadd(a[k, l], 1.0); out[2k + r, l] = ?", [APART, "a[k + r, l]"], |tile| {
+    assert_spoilt("a[k, l] = fadd(a[k, l], 1.0); out[2k + r, l] = ?", ["b[k + r, l]", "a[k + r, l]"], |tile| {
         tile.promoted.iter().any(|promoted| promoted.across == Across::Rows)
     });
 }

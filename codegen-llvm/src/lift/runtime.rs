@@ -32,12 +32,17 @@ impl Lifter<'_> {
         let (count, block) = (*alloca.operands().first()?, alloca.containing_block());
         let mut earlier = block.instructions().into_iter().take_while(|&it| it != alloca);
         let is_scoped = earlier.any(super::saves_stack) && block != alloca.containing_function().blocks()[0];
-        if !is_scoped || self.ty(count.ty()) != Type::I64 || u64::from(alloca.alignment()) > HEAP_ALIGN {
+        if !is_scoped || u64::from(alloca.alignment()) > HEAP_ALIGN {
             return None;
         }
+        // LLVM moves a constant length into the type, and leaves a narrow count of one.
+        let count = match count.constant_bits() {
+            Some(bits) => self.part(alloca, ValueKind::Constant(bits), Type::I64),
+            None if self.ty(count.ty()) == Type::I64 => self.value(count),
+            None => return None,
+        };
         let size = self.part(alloca, ValueKind::Constant(self.layout.pitch(alloca.pointee_type()?)?), Type::I64);
-        let product =
-            ValueKind::Apply(Op::Binary(Binary::Mul), Flags::NONE, [self.value(count), size].into_iter().collect());
+        let product = ValueKind::Apply(Op::Binary(Binary::Mul), Flags::NONE, [count, size].into_iter().collect());
         Some(ValueKind::Allocate { bytes: self.part(alloca, product, Type::I64), call: Effect::Allocation })
     }
 

@@ -17,3 +17,9 @@ pub mod toolchain;
 pub mod tune;
 pub mod unpack;
 pub mod verify;
+
+/// A count with its noun, as in "1 nest" and "2 nests".
+fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

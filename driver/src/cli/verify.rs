@@ -1,7 +1,7 @@
 //! `conure verify`: runs each nest both ways on a program's real data, and compares what they write.
 
-use super::files;
 use super::run::{Difference, Nest, Run};
+use super::{counted, files};
 use std::ffi::OsString;
 
 #[derive(clap::Args)]
@@ -35,8 +35,8 @@ pub fn run(arguments: &Arguments) -> Result<(), String> {
         let mut lines: Vec<String> = nest.differences.iter().map(|difference| in_words(nest, difference)).collect();
         if nest.unverified > 0 {
             lines.push(format!(
-                "{} calls are not verified, as the elements that they write could not be listed",
-                nest.unverified
+                "not verified in {}, as the elements that it writes could not be listed",
+                counted(nest.unverified, "call")
             ));
         }
         lines.iter().for_each(|line| files::tell(&format!("conure: {}: {line}\n", nest.name())));
@@ -44,10 +44,15 @@ pub fn run(arguments: &Arguments) -> Result<(), String> {
     let verified = || outcome.nests.values().filter(|nest| nest.verified > 0);
     let (nests, calls) = (verified().count(), verified().map(|nest| nest.verified).sum::<i64>());
     match verified().filter(|nest| is_wrong(nest)).count() {
-        0 => files::tell(&format!("conure: verified {calls} calls of {nests} nests with new code\n")),
+        0 => files::tell(&format!(
+            "conure: verified {} of {} with new code\n",
+            counted(calls, "call"),
+            counted(nests, "nest")
+        )),
         wrong => {
             return Err(format!(
-                "{wrong} of {nests} nests gave other results than their originals; please report this"
+                "{wrong} of {} gave other results than their originals; please report this",
+                counted(nests, "nest")
             ));
         }
     }

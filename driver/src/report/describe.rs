@@ -38,6 +38,7 @@ impl FunctionRecord {
             code: nest.code.clone(),
             reasons: nest.reasons.iter().map(|note| note.text.clone()).collect(),
             help: nest.help.clone(),
+            assumptions: nest.assumptions.clone(),
             is_partner: false,
             key: model.and_then(|model| model.key(self)),
             sizes: sizes.collect(),

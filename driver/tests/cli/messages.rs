@@ -184,12 +184,14 @@ fn the_true_obstacle_is_named() {
     // None of these is one any more.
     let divided = "void f(int n, int m, float *b, const float *a) { for (int i = 0; i < n * m; i++) b[i] = a[i % m * n + i / m]; }";
     let on_stack = "void f(int n, float a[n][n]) {
-      for (int j = 0; j < n; j++) { float t[64 + (n < 0)]; for (int i = 0; i < 64; i++) t[i] = a[i][j]; for (int i = 0; i < 64; i++) a[i][j] = t[63 - i]; }
+      int rows = 64;
+      for (int j = 0; j < n; j++) { float t[rows]; for (int i = 0; i < 64; i++) t[i] = a[i][j]; for (int i = 0; i < 64; i++) a[i][j] = t[63 - i]; }
     }";
     let shared = FLIP.replace("  for (int i", "#pragma omp parallel for\n  for (int i");
     for source in [divided, on_stack, &shared] {
         let text = explained("t.c", source, &["-fopenmp"]);
-        assert!(text.starts_with("optimized") && !text.contains("stacksave") && !text.contains("omp."), "{text}");
+        assert!(text.starts_with("optimized"), "{text}");
+        assert!(["stacksave", "omp.", "omp_"].iter().all(|jargon| !text.contains(jargon)), "{text}");
     }
 }
 

@@ -22,6 +22,13 @@ fn programs_and_tests_are_optimized() {
 }
 
 #[test]
+fn plans_are_found_from_the_folder_in_which_cargo_was_started() {
+    let project = cargo_project();
+    project.write("src/conure.plans", "conure plans 1\nwhole project\n");
+    project.succeed("cd src && CONURE_FLAGS=--plans=conure.plans conure cargo run -q --release");
+}
+
+#[test]
 fn it_keeps_the_flags_and_the_profile() {
     let project = cargo_project();
     project.succeed("mkdir .cargo; printf '[build]\\nrustflags = [\"-Cpanic=abort\"]' >.cargo/config.toml");

@@ -86,7 +86,7 @@ fn a_plain_build_or_a_failure_is_told() {
     let project = Project::new("make");
     project.succeed("CONURE_FLAGS= conure cc -O3 main.c product.c -o plain; conure cc -O3 main.c product.c -o probed");
     let plain = project.run("conure profile -- ./plain");
-    assert!(plain.code == Some(1) && plain.err.contains("CONURE_FLAGS=--instrument"), "{plain:?}");
+    assert!(plain.code == Some(1) && plain.err.contains("--instrument among its CONURE_FLAGS"), "{plain:?}");
     let failed = project.run("conure profile -- sh -c './probed; exit 3'");
     assert!(
         failed.code == Some(1) && failed.out.contains("product.c:") && failed.err.contains("exit status: 3"),

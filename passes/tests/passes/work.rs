@@ -1,7 +1,9 @@
 //! What the work check refuses, narrows and replaces.
 
 use crate::support::*;
-use conure_passes::{Action, Declined, Machine, Options, optimize};
+use conure_passes::{Action, Declined, Machine, Optimized, Options, optimize};
+use conure_scop_model::guard::{Formula, InvariantId};
+use conure_scop_model::program::Proved;
 use conure_scop_model::{LoopKind, Scop, Storage};
 
 const CONTEXT: &str = "context [n, m, p] -> { : 0 <= n <= 100000000 and 0 <= m <= 100000000 and 0 <= p <= 100000000 }";
@@ -44,6 +46,23 @@ fn lanes_that_are_mostly_idle_are_refused_unless_the_user_insists() {
     }
 }
 
+/// Whether the cost model picks a version where `n`, `m` and `p` have these values.
+fn runs_new_loops(new: &Optimized, sizes: &[i64; 3]) -> bool {
+    fn value(formula: &Formula, of: &dyn Fn(InvariantId) -> i64) -> i64 {
+        match formula {
+            Formula::Constant(number) => *number,
+            Formula::Signed(size) => of(*size),
+            Formula::Mul(a, b) => value(a, of) * value(b, of),
+            Formula::AtLeast(a, b) => (value(a, of) >= value(b, of)).into(),
+            other => panic!("the sizes of a box need no {other}"),
+        }
+    }
+    let size = |id| sizes[["n", "m", "p"].iter().position(|&name| new.scop.params[name] == id).unwrap()];
+    let leaves = new.checked.forecasts().unwrap().ranges.leaves();
+    let is_reached = |tests: &[(&Formula, bool)]| tests.iter().all(|(test, holds)| (value(test, &size) != 0) == *holds);
+    leaves.iter().any(|(tests, forecast)| is_reached(tests) && forecast.first > 0)
+}
+
 #[test]
 fn skinny_sizes_that_would_lose_are_left_to_the_original() {
     // LLVM vectorizes this order, and a few rows do not make up for packing.
@@ -55,7 +74,7 @@ fn skinny_sizes_that_would_lose_are_left_to_the_original() {
 
     let stencil = optimized(&parse(include_str!("scops/gauss_seidel.scop")), &Options::default(), &avx2());
     assert!(stencil.actions.contains(&Action::Wavefront));
-    assert!(guard_accepts(&stencil.scop, &[10, 300, 300]) && !guard_accepts(&stencil.scop, &[10, 17, 300]));
+    assert!(runs_new_loops(&stencil, &[10, 300, 300]) && !runs_new_loops(&stencil, &[10, 2, 300]));
 }
 
 fn largest_tile(scop: &Scop) -> Option<u32> {
@@ -69,8 +88,9 @@ fn largest_tile(scop: &Scop) -> Option<u32> {
 #[test]
 fn a_tile_shrinks_where_its_masks_would_become_a_branch_per_lane() {
     let bytes = product("i8", 1, "C[i, j] = add(C[i, j], mul(A[i, k], B[k, j]))");
-    for options in [Options::default(), forced(None, false)] {
-        assert!(largest_tile(&optimized(&bytes, &options, &avx512()).scop) > Some(8));
+    for mut options in [Options::default(), forced(None, false)] {
+        options.register_tile = Some((24, 1));
+        assert_eq!(largest_tile(&optimized(&bytes, &options, &avx512()).scop), Some(24));
         let small = optimized(&bytes, &options, &avx2());
         assert_eq!(largest_tile(&small.scop), Some(2));
         assert_same_results(&bytes, &small.scop, &[&[50, 130, 50]]);
@@ -80,8 +100,11 @@ fn a_tile_shrinks_where_its_masks_would_become_a_branch_per_lane() {
 #[test]
 fn no_option_lifts_the_bounds_on_code_and_scratch_memory() {
     let (scop, mut options) = (product("f64", 8, FLOAT_UPDATE), forced(None, false));
+    let term = (0..30).fold("A[i, k]".to_owned(), |inner, _| format!("fadd(fmul({inner}, B[k, j]), 1.0)"));
+    let long = product("f64", 8, &format!("C[i, j] = fadd(C[i, j], {term})"));
     options.register_tile = Some((16, 8));
-    assert_eq!(largest_tile(&optimized(&scop, &options, &Machine::default()).scop), Some(2));
+    assert_eq!(largest_tile(&optimized(&scop, &options, &Machine::default()).scop), Some(128));
+    assert_eq!(largest_tile(&optimized(&long, &options, &Machine::default()).scop), Some(2));
 
     let declined = optimize(&scop, &forced(Some(8192), false), &avx2()).unwrap_err();
     assert!(matches!(declined, Declined::TooMuchScratch { bytes, limit } if bytes >= 8 << 26 && limit == 8 << 20));

@@ -47,6 +47,13 @@ pub fn command(arguments: &[OsString]) -> Result<Command, String> {
         return Err(format!("cannot write {}: {error}", wrapper.display()));
     }
     let mut cargo = Command::new("cargo");
+    // Cargo runs rustc in the folder of each package.
+    let mut words = flags()?;
+    if let Some(plans) = Flags::from_words(&words).map_err(|error| error.to_string())?.options().plans {
+        let whole = std::path::absolute(&plans).map_err(|error| format!("cannot read {}: {error}", plans.display()))?;
+        words.push(format!("--plans={}", whole.display()));
+        cargo.env(Flags::VARIABLE, shlex::try_join(words.iter().map(String::as_str)).map_err(|it| it.to_string())?);
+    }
     cargo.args(arguments).env(WRAPPER_VARIABLE, wrapper).envs(inner.map(|inner| (INNER_VARIABLE, inner)));
     Ok(cargo)
 }

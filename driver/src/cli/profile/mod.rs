@@ -3,8 +3,9 @@
 mod html;
 mod text;
 
-use super::files;
 use super::run::{Calls, Nest, Outcome, Run};
+use super::{counted, files};
+use conure_scop_model::guard::AssumptionKind;
 use serde::Serialize;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -80,12 +81,13 @@ impl Row {
     /// `before` is the same nest in the run with the originals.
     fn new(nest: &Nest, before: Option<&Nest>, total: f64) -> Row {
         let part = |(name, calls): (&String, &Calls)| Part {
-            name: name.clone(),
+            // The test of sizes is known with its numbers.
+            name: nest.description.assumptions.iter().find(|test| test.starts_with(name)).unwrap_or(name).clone(),
             calls: calls.count,
             sizes: calls.sizes_in_words(),
         };
         let (description, seconds, original_seconds) = (&nest.description, nest.seconds(), before.map(Nest::seconds));
-        let counted = before.filter(|before| before.original.count > 0).unwrap_or(nest);
+        let tallied = before.filter(|before| before.original.count > 0).unwrap_or(nest);
         Row {
             file: nest.file().map(|file| file.display().to_string()),
             line: description.line,
@@ -101,7 +103,7 @@ impl Row {
             gain: original_seconds
                 .filter(|_| !nest.versions.is_empty() && seconds >= MEASURABLE)
                 .map(|before| before / seconds),
-            trips: (counted.original.count > 0).then(|| counted.trips as f64 / counted.original.count as f64),
+            trips: (tallied.original.count > 0).then(|| tallied.trips as f64 / tallied.original.count as f64),
             original_calls: nest.original.count,
             versions: nest.versions.iter().map(part).collect(),
             // One model of a nest may decline where the next runs.
@@ -127,14 +129,21 @@ impl Row {
         }];
         all.extend(self.trips.map(|trips| format!("its outermost loop has {trips:.0} iterations on average")));
         all.extend(
-            self.versions.iter().map(|part| format!("version {} ran {} times{}", part.name, part.calls, at(part))),
+            self.versions
+                .iter()
+                .map(|part| format!("version {} ran in {}{}", part.name, counted(part.calls, "call"), at(part))),
         );
         all.extend(
-            self.failures
-                .iter()
-                .map(|part| format!("{} times it was not true that {}{}", part.calls, part.name, at(part))),
+            self.failures.iter().map(|part| {
+                format!("in {} it was not true that {}{}", counted(part.calls, "call"), part.name, at(part))
+            }),
         );
         all.extend(self.help.iter().map(|help| format!("help: {help}")));
+        if self.versions.is_empty()
+            && self.failures.iter().any(|it| it.name.starts_with(AssumptionKind::Profitable.words().1))
+        {
+            all.push("help: `conure tune` times new loops at these sizes".into());
+        }
         all
     }
 }

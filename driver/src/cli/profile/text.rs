@@ -1,6 +1,7 @@
 //! A profile for a terminal.
 
 use super::Profile;
+use crate::cli::counted;
 use std::fmt::Write;
 
 pub(super) fn report(profile: &Profile) -> String {
@@ -20,7 +21,7 @@ pub(super) fn report(profile: &Profile) -> String {
     let others = &profile.nests[profile.notable().len()..];
     if !others.is_empty() {
         let share: f64 = others.iter().map(|row| 100.0 * row.share).sum();
-        _ = writeln!(text, "{share:4.0}% in {} further nests, which --format json lists", others.len());
+        _ = writeln!(text, "{share:4.0}% in {}, which --format json lists", counted(others.len(), "further nest"));
     }
     text
 }

@@ -89,7 +89,8 @@ impl Run {
             follow().map_err(|error: std::io::Error| format!("cannot watch {program}: {error}"))?;
         if probes.is_empty() && status.success() {
             return Err(format!(
-                "{program} ran no instrumented loop; build it again through conure, at -O2 or -O3, with CONURE_FLAGS=--instrument"
+                "{program} ran no instrumented loop; build it through conure, at -O2 or -O3, with --instrument among its \
+                 CONURE_FLAGS, and from scratch, as `make -B` and `cmake --build DIR --clean-first` do"
             ));
         }
         Ok(Outcome { status, elapsed, seconds: sampler.seconds, nests: nests::gather(&probes)? })

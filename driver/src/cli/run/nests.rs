@@ -64,7 +64,8 @@ impl Calls {
             let end = if range.start() == range.end() { String::new() } else { format!(" to {}", range.end()) };
             format!("{}{}{end}", name(at).map_or(String::new(), |name| format!("{name} = ")), range.start())
         });
-        words.collect::<Vec<_>>().join(", ")
+        let words = words.collect::<Vec<_>>().join(", ");
+        if has_names || words.is_empty() { words } else { format!("the sizes {words}") }
     }
 }
 

@@ -4,8 +4,8 @@ mod clock;
 mod plans;
 mod round;
 
-use super::files;
 use super::run::{Nest, Outcome, Run};
+use super::{counted, files};
 use clock::Clock;
 use conure::Flags;
 use plans::Plans;
@@ -51,6 +51,8 @@ struct Hot {
     gain: f64,
     /// The plans that have been timed.
     tried: HashSet<String>,
+    /// Those that were built, and for which no time was left.
+    untried: usize,
 }
 
 struct Tuner<'a> {
@@ -82,6 +84,7 @@ impl Hot {
             flags: None,
             gain: 1.0,
             tried: HashSet::new(),
+            untried: 0,
         })
     }
 }
@@ -122,8 +125,8 @@ impl Tuner<'_> {
         let modules = files::texts_in(folder.path())?;
         if modules.is_empty() {
             return Err(format!(
-                "`{}` compiled nothing through conure at -O2 or -O3; it must build anew each time, as `make -B` and \
-                 `cmake --build DIR --clean-first` do",
+                "`{}` compiled nothing through conure at -O2 or -O3; it must name conure as the compiler, and build \
+                 anew each time, as `make -B CC=\"conure cc\"` does, or `cmake --build DIR --clean-first` with conure-cxx",
                 self.build
             ));
         }
@@ -143,7 +146,7 @@ impl Tuner<'_> {
     }
 
     fn table(&self, output: &Path) -> String {
-        let mut text = String::from("before s   after s   gain  plans\n");
+        let mut text = String::from("before s   after s   gain  timed\n");
         for Hot { name, seconds, gain, flags, tried, .. } in &self.hot {
             let how = match flags {
                 Some(flags) => ["planned for its sizes"]
@@ -158,7 +161,15 @@ impl Tuner<'_> {
         if self.hot.is_empty() {
             text = "No nest that conure can plan takes much time; `conure profile` says what does.\n".to_owned();
         }
-        format!("{text}Build with CONURE_FLAGS=--plans={}\n", output.display())
+        let untried: usize = self.hot.iter().map(|hot| hot.untried).sum();
+        if untried > 0 {
+            _ = writeln!(text, "No time was left for {}; raise --time.", counted(untried, "rival plan"));
+        }
+        if self.plans.is_empty() {
+            format!("{text}There is no plan to build with.\n")
+        } else {
+            format!("{text}Build with CONURE_FLAGS=--plans={}\n", output.display())
+        }
     }
 }
 

@@ -32,6 +32,10 @@ impl Plans {
         Ok(Plans { path: path.to_owned(), entries: entries(&text).into_iter().collect() })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub fn insert(&mut self, entry: &str) {
         self.entries.extend(entries(entry));
     }

@@ -107,7 +107,7 @@ impl Tuner<'_> {
             self.time(&mut races, Some(position))?;
         }
         for (race, hot) in races.iter_mut().zip(&mut self.hot) {
-            race.rivals.retain(|rival| !rival.times.is_empty());
+            hot.untried = race.rivals.extract_if(.., |rival| rival.times.is_empty()).count();
             hot.tried.extend(race.rivals.iter().map(|rival| rival.plan.clone()));
             race.rivals.sort_by(|a, b| a.times[0].total_cmp(&b.times[0]));
             race.rivals.truncate(FINALISTS);

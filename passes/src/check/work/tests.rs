@@ -92,12 +92,22 @@ fn sizes_are_the_extents_of_loops_whatever_the_parameters_mean() {
     assert_eq!(picked, [[5, 1], [5, LONG], [LONG, 1], [LONG, LONG]]);
 }
 
-/// Compares a SCoP with itself, run at these times.
-fn judge(scop: &Scop, times: &str) -> Result<(), Declined> {
+/// Compares a SCoP with itself, run at these times. Returns the sizes at which that may run.
+fn judge(scop: &Scop, times: &str) -> Result<Set, Declined> {
     let (machine, dependences) = (Machine::default(), Dependences::compute(scop, Precision::Value).unwrap());
     let baseline = Baseline::new(scop, scop.program().unwrap(), scop, &dependences, &machine).unwrap();
     let new = impose(scop, scop, &times.parse().unwrap(), &Options::default(), &mut Default::default()).unwrap();
-    baseline.compare(&mut new.checked.first().clone(), &scop.context, 2.0).unwrap()
+    let mut version = new.checked.first().clone();
+    baseline.compare(&mut version, &scop.context, 2.0).unwrap().map(|()| version.scop.context)
+}
+
+#[test]
+fn loops_that_idle_only_at_short_rows_are_kept_from_those() {
+    let statement = "[n, m] -> { S[i, j] : 0 <= i < n and 0 <= j < m }\n      A[0, j + 1] = fadd(A[0, j], B[0, i])";
+    let scop: Scop = format!("{HEADER}for\n  for\n    {statement}").parse().unwrap();
+    let sizes = judge(&scop, "{ S[i, j] -> [40i + j, i] }").unwrap();
+    let accepts = |m: i64| sizes.contains(&[], &|name| Some(if &**name == "m" { m } else { 1000 }.into())).unwrap();
+    assert!(accepts(1000) && !accepts(2), "{sizes}");
 }
 
 #[test]
@@ -105,7 +115,7 @@ fn a_sweep_must_not_use_less_of_each_cache_line() {
     // LLVM cannot vectorize the original, so both orders run as many instructions.
     let statement = "[n, m] -> { S[i, j] : 0 <= i < n and 0 <= j < m }\n      A[i, j + 1] = fadd(A[i, j], 1.0)";
     let scop: Scop = format!("{HEADER}for\n  for\n    {statement}").parse().unwrap();
-    assert_eq!(judge(&scop, "{ S[i, j] -> [floor(j/512), i, j] }"), Ok(()));
+    judge(&scop, "{ S[i, j] -> [floor(j/512), i, j] }").unwrap();
     let verdict = judge(&scop, "{ S[i, j] -> [j, i] }");
     assert!(matches!(verdict, Err(Declined::PoorLocality { lines, .. }) if lines > 2.0), "{verdict:?}");
 }
@@ -122,7 +132,7 @@ fn iterations_that_run_nothing_count() {
     )
     .parse()
     .unwrap();
-    assert_eq!(judge(&scop, "{ S[i, j] -> [i, j, 0]; T[i, j] -> [i, j, 1] }"), Ok(()));
+    judge(&scop, "{ S[i, j] -> [i, j, 0]; T[i, j] -> [i, j, 1] }").unwrap();
     // The innermost loop scans the whole gap between the two statements.
     let verdict = judge(&scop, "{ S[i, j] -> [i, j, i]; T[i, j] -> [i, j, j] }");
     let Err(Declined::TooMuchWork { cause: Waste::Control { iterations, instances }, .. }) = verdict else {
