@@ -141,12 +141,13 @@ long dispatch_choose(struct dispatch *dispatch, struct call *call) {
 static long expected_rate(struct class *class, const struct forecast *forecast, long rival, long chosen, long rate) {
   long measured = GET(class->rates[rival]), foreseen = forecast->rates[rival];
   if (measured) return measured;
+  // New code that the model has passed over may well be a slow-down, unless the original is far slower than that should be.
+  if (chosen == 0) return greater(foreseen + foreseen / 2, lesser(2 * rate, DOUBT / 2 * foreseen));
   long own = forecast->rates[chosen], scaled = lesser(rate * foreseen / own, MOST_RATE);
   // The greater the gain that the chosen version shows over the forecast, the less likely is a slow-down.
-  if (own < foreseen) scaled = lesser(scaled * foreseen / lesser(greater(own, rate), foreseen), greater(DOUBT * foreseen, rate));
-  // A trial of the original gives up a gain at worst. One of new code may be a slow-down, above all one that the model
-  // has feared.
-  return rival == 0 ? scaled : greater(scaled + scaled / 2, chosen == 0 && foreseen >= own ? 2 * rate : 0);
+  if (own < foreseen) scaled = lesser(scaled * foreseen / greater(own, rate), greater(DOUBT * foreseen, rate));
+  // A trial of the original gives up a gain at worst.
+  return rival == 0 ? scaled : scaled + scaled / 2;
 }
 
 static long trial_length(long rival, long cycles) {

@@ -58,7 +58,7 @@ struct span {
   long length_and_is_written;
 };
 
-// Whether no written span overlaps another. It sorts them.
+// Whether no written span overlaps another. It sorts them, and needs room for as many again after them.
 long spans_are_apart(struct span *spans, long count);
 
 // ---- The error that a nest leaves in `errno`, where its calls run in another order than they were written in.

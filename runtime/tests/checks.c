@@ -72,11 +72,14 @@ static void scratch_is_safe_in_handlers(void) {
 // ---- Spans
 
 static void spans_match_their_definition(void) {
-  long apart = 0;
+  long apart = 0, long_and_apart = 0;
   for (long round = 0; round < 20'000; round++) {
-    struct span spans[40];
-    long count = below(40), expected = true;
-    for (long index = 0; index < count; index++) spans[index] = (struct span){below(2000) - 1000, below(16)};
+    // Long lists are sorted in another way. They spread so far that about as many are apart.
+    struct span spans[2 * 600];
+    long count = round % 50 ? below(40) : 300 + below(300), reach = round % 50 ? 1000 : 2 * count * count, expected = true;
+    long far = round % 100 ? 0 : 1L << 40;
+    for (long index = 0; index < count; index++)
+      spans[index] = (struct span){below(2 * reach) - reach + far * below(2), below(16)};
     for (struct span *a = spans; a < spans + count; a++)
       for (struct span *b = spans; b < a; b++) {
         long a_length = a->length_and_is_written / 2, b_length = b->length_and_is_written / 2;
@@ -84,9 +87,9 @@ static void spans_match_their_definition(void) {
         expected &= !(overlap && (a->length_and_is_written | b->length_and_is_written) % 2);
       }
     CHECK(spans_are_apart(spans, count) == expected);
-    apart += expected;
+    apart += expected, long_and_apart += expected && count > 40;
   }
-  CHECK(apart > 2000 && apart < 18'000);
+  CHECK(apart > 2000 && apart < 18'000 && long_and_apart > 40 && long_and_apart < 360);
 }
 
 // ---- Teams

@@ -25,6 +25,7 @@ const POLICY: &[&str] = &[
     "a_slow_down_ends_soon",
     "short_calls_are_doubted_at_once",
     "a_great_gain_is_doubted_only_on_evidence",
+    "a_short_run_of_the_original_risks_no_trial",
     "an_unforeseen_gain_is_found",
     "a_cold_start_decides_nothing",
     "a_change_in_the_data_is_followed",

@@ -74,6 +74,13 @@ static void a_great_gain_is_doubted_only_on_evidence(void) {
   assert(run(&hopeful, 4'000'000, (double[]){10, 30}, 50).last == 0);
 }
 
+static void a_short_run_of_the_original_risks_no_trial(void) {
+  static const struct forecast tempting = {0, {2 * ONE, 3 * ONE / 2}};
+  assert(run(&tempting, 10'000'000, (double[]){2, 6}, 20).runs[1] == 0);
+  assert(run(&tempting, 20'000'000, (double[]){0.5, 1}, 40).runs[1] == 0);
+  assert(run(&tempting, 40'000'000, (double[]){12, 3}, 8).last == 1);
+}
+
 static void an_unforeseen_gain_is_found(void) {
   static const struct forecast three = {0, {ONE, ONE, 0, 2 * ONE}};
   for (int index = 0; index < 4; index++) {
@@ -149,6 +156,7 @@ int main(int, char **arguments) {
   RUN(a_slow_down_ends_soon);
   RUN(short_calls_are_doubted_at_once);
   RUN(a_great_gain_is_doubted_only_on_evidence);
+  RUN(a_short_run_of_the_original_risks_no_trial);
   RUN(an_unforeseen_gain_is_found);
   RUN(a_cold_start_decides_nothing);
   RUN(a_change_in_the_data_is_followed);

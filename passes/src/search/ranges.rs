@@ -20,8 +20,9 @@ const SHORT_ERROR: f64 = 0.4;
 const SHORT_CYCLES: f64 = 2e6;
 /// The cycles of the original from which a call can bear being timed, and being looked at in vain.
 const TIMED_CYCLES: f64 = 700.0;
-/// The same between two versions. The first is the one that the planner had large sizes in mind for.
-const LATER_VERSION: f64 = 1.2;
+/// The factor by which a later version must beat the first, which the planner had large sizes in mind for. It is the model's
+/// median error on nests that the fit did not see.
+const LATER_VERSION: f64 = 1.3;
 /// A slow-down weighs as much as this many gains of the same factor.
 const HARM: f64 = 4.0;
 /// The loss past which a choice is simply wrong, when tests are compared.

@@ -17,6 +17,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub fn assemble(evolution: &mut Evolution, memory: &Memory, mut draft: Draft, name: &str) -> Built<Scop> {
+    evolution.leave_guessed_values()?;
     evolution.forget_domains();
     let mut provenance = Provenance { other_guesses: evolution.other_guesses, ..Provenance::default() };
     let (statements, loops) = draft.statements(evolution, &mut provenance)?;

@@ -126,7 +126,7 @@ pub(super) fn separate(guard: &mut Guard, tables: &[Rows]) -> Result {
         guard.require(fits);
     }
     guard.require(b.icmp(IntCompare::Sgt, count, b.i64(0)));
-    let list = scratch::take(guard, b.mul(count, b.i64(SPAN_BYTES)))?;
+    let list = scratch::take(guard, b.mul(count, b.i64(2 * SPAN_BYTES)))?;
     for Spans { table, rows, start, length, shift } in parts {
         f.count_cold(rows, 1, |row| {
             let span = b.offset(list, b.mul(b.add(row, shift), b.i64(SPAN_BYTES)));

@@ -2,7 +2,7 @@
 
 use super::state::Evolution;
 use crate::guard::{AssumptionKind, InvariantId};
-use crate::model::algebra::Poly;
+use crate::model::algebra::{Condition, Poly, Var};
 use crate::model::failure::Built;
 
 /// What a model takes the strides of views and the steps of windows to be. Its guard tests that.
@@ -13,7 +13,7 @@ pub enum Guess {
     Unit,
     /// Likewise, but a window moves by two.
     Double,
-    /// They may be anything.
+    /// They are anything else.
     Nothing,
 }
 
@@ -30,7 +30,10 @@ impl Evolution<'_> {
         match self.guess {
             Guess::Unit => self.rewrite(id, Poly::constant(1), AssumptionKind::UnitStride),
             Guess::Double => self.rewrite(id, Poly::constant(2), AssumptionKind::UnitStride),
-            Guess::Nothing => Ok(()),
+            Guess::Nothing => {
+                self.free_steps.push(id);
+                Ok(())
+            }
         }
     }
 
@@ -41,7 +44,26 @@ impl Evolution<'_> {
         }
         match self.guess {
             Guess::Unit | Guess::Double => self.rewrite(id, Poly::constant(1), AssumptionKind::UnitStride),
-            Guess::Nothing => Ok(()),
+            Guess::Nothing => {
+                self.free_strides.push(id);
+                Ok(())
+            }
         }
+    }
+
+    /// Leaves the values that other models guess to them. Where they choose the original it is the faster, as LLVM too has a
+    /// version for a step of one, which this model does not know of.
+    pub fn leave_guessed_values(&mut self) -> Built<()> {
+        if self.free_steps.is_empty() && self.free_strides.is_empty() {
+            return Ok(());
+        }
+        let all_are = |ids: &[InvariantId], value: i64| {
+            Condition::all(
+                ids.iter().map(|&id| Condition::zero(&(Poly::from(Var::Symbol(id)) - Poly::constant(value)))),
+            )
+        };
+        let is_guessed =
+            all_are(&self.free_strides, 1).and(all_are(&self.free_steps, 1).or(all_are(&self.free_steps, 2)));
+        self.facts.assume(&is_guessed.not(), AssumptionKind::Profitable)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Guess;
 use crate::guard::AssumptionKind;
+use crate::guard::InvariantId;
 use crate::ir::{Location, ValueId};
 use crate::model::algebra::{Condition, Poly};
 use crate::model::control::{Cuts, Graph, Region, Scope, VertexId};
@@ -42,6 +43,9 @@ pub struct Evolution<'a> {
     pub(super) guess: Guess,
     /// Those that would give other models.
     pub other_guesses: &'static [Guess],
+    /// The steps and the strides that other models guess, and that this one does not.
+    pub(super) free_steps: Vec<InvariantId>,
+    pub(super) free_strides: Vec<InvariantId>,
     /// Header phis that each iteration extends from so many low bits. Their steps hold only if that changes nothing.
     pub(super) narrow_phis: HashMap<ValueId, u32>,
 
@@ -71,6 +75,8 @@ impl<'a> Evolution<'a> {
             cuts,
             guess,
             other_guesses: &[],
+            free_steps: Vec::new(),
+            free_strides: Vec::new(),
             narrow_phis: HashMap::new(),
             values: HashMap::new(),
             free_values: HashMap::new(),
