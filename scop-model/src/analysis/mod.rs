@@ -9,7 +9,8 @@ mod loops;
 
 pub(crate) use dominators::Dominators;
 
-use crate::ir::{BlockId, Effect, Function, Terminator, ValueKind};
+use crate::ir::{BlockId, Effect, Function, Terminator, ValueId, ValueKind};
+use crate::op::{IntCompare, Op};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
@@ -50,7 +51,7 @@ pub(crate) struct ControlFlow {
 impl ControlFlow {
     pub fn new(function: &Function) -> ControlFlow {
         let flow = ControlFlow::avoiding(function, &[]);
-        let avoided = flow.growth(function);
+        let avoided = [flow.growth(function), flow.behind_failed_checks(function)].concat();
         if avoided.is_empty() { flow } else { ControlFlow::avoiding(function, &avoided) }
     }
 
@@ -74,6 +75,34 @@ impl ControlFlow {
             };
             if behind.iter().all(is_detour) {
                 avoided.extend(behind);
+            }
+        }
+        avoided
+    }
+
+    /// The copies of loops that LLVM has made for the case that a bounds check in them will fail. One is told by a stop that
+    /// reports the very index and length which were compared on the way in.
+    fn behind_failed_checks(&self, function: &Function) -> Vec<BlockId> {
+        let mut avoided = Vec::new();
+        for &stop in self.order.iter().filter(|&&block| self.is_doomed[block]) {
+            let is_reported = |compared: &[ValueId]| {
+                function.blocks[stop].instructions.iter().any(|&id| match &function.values[id].kind {
+                    ValueKind::Effect(_, operands) => compared.iter().all(|value| operands.contains(value)),
+                    _ => false,
+                })
+            };
+            let above = |&block: &BlockId| self.dominators.parent(block.index()).map(BlockId::new);
+            for first in std::iter::successors(Some(stop), above).filter(|&block| !self.is_doomed[block]) {
+                let mut entries = self.predecessors[first].iter().filter(|&&from| self.rank[from] < self.rank[first]);
+                let (Some(&from), None) = (entries.next(), entries.next()) else { continue };
+                if let Terminator::Branch(test, _, otherwise) = function.blocks[from].terminator
+                    && let ValueKind::Apply(Op::ICmp(IntCompare::Ult), _, compared) = &function.values[test].kind
+                    && otherwise == first
+                    && self.successors[from].len() == 2
+                    && is_reported(compared)
+                {
+                    avoided.extend(self.order.iter().filter(|&&block| self.dominates(first, block)));
+                }
             }
         }
         avoided
