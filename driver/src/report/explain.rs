@@ -181,9 +181,14 @@ pub(super) fn modelled(record: &FunctionRecord, outcome: &ScopRecord, index: usi
     }
     let mut nests = Vec::new();
     for (id, depth) in outermost {
-        let inside = scop.statements.iter().enumerate().filter(|(_, statement)| statement.loops.first() == Some(&id));
+        // Loops over blocks may have been undone since, and the rows of a flat loop have no loop in the source.
+        let modelled = outcome.scop.statements.iter().filter(|statement| statement.loops.first() == Some(&id));
+        let loops: IndexSet<LoopId> = modelled.flat_map(|statement| statement.loops.iter().copied()).collect();
+        let is_inside = |statement: &Statement| statement.loops.first().is_some_and(|first| loops.contains(first));
+        let written = &scop.loops[loops.iter().copied().find(|&it| scop.loops[it].header.is_some()).unwrap_or(id)];
+        let inside = scop.statements.iter().enumerate().filter(|(_, statement)| is_inside(statement));
         let main = inside.rev().max_by_key(|(_, statement)| (statement.dims(), statement.body.len())).map(|(at, _)| at);
-        let mut nest = blank(record, scop.loops[id].header, &scop.loops[id].location, depth);
+        let mut nest = blank(record, written.header, &written.location, depth);
         nest.code = code_of(&outcome.verdict).to_owned();
         (nest.is_optimized, nest.subject) = (outcome.generated().is_some(), Some((index, main)));
         match main {
@@ -194,8 +199,7 @@ pub(super) fn modelled(record: &FunctionRecord, outcome: &ScopRecord, index: usi
         nest.operations = budget::with(BUDGET, || operations::count(record, &outcome.scop, id)).unwrap_or_default();
         for warning in &outcome.journal.warnings {
             let is_own = |statement: &Statement| {
-                statement.loops.first() == Some(&id)
-                    && statement.loops.iter().any(|&x| scop.loops[x].location == warning.location)
+                is_inside(statement) && statement.loops.iter().any(|&x| scop.loops[x].location == warning.location)
             };
             if scop.statements.iter().any(is_own) {
                 nest.note(&warning.message, warning.location.clone());

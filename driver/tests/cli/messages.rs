@@ -196,6 +196,23 @@ fn the_true_obstacle_is_named() {
 }
 
 #[test]
+fn nests_whose_loops_are_not_those_of_the_source_stand_at_their_lines() {
+    let blocked = "void f(int n, float c[n][n], float a[n][n], float b[n][n]) {
+      for (int top = 0; top < n; top += 32)
+        for (int j = 0; j < n; j++)
+          for (int i = top; i < top + 32 && i < n; i++)
+            for (int k = 0; k < n; k++) c[i][j] += a[i][k] * b[k][j];
+    }";
+    let flat = "void f(int n, int m, float *b, const float *a) {
+      for (int i = 0; i < n * m; i++) b[i] = a[i % m * n + i / m];
+    }";
+    for (source, action) in [(blocked, "unblocked"), (flat, "vectorized")] {
+        let text = explained("t.c", source, &[]);
+        assert!(text.contains(action) && text.contains("--> t.c:2:") && !text.contains("warning"), "{text}");
+    }
+}
+
+#[test]
 fn a_spent_budget_is_raised_only_where_that_helps() {
     let text = said("t.c", FLIP, &["explain", "t.c", "--budget=3000"]);
     assert!(text.contains("budget") && text.contains("raise --budget"), "{text}");

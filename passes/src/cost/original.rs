@@ -5,7 +5,7 @@ use conure_polyhedra::Result;
 use conure_scop_model::dependence::{Dependence, Dependences, Kind, Reduction};
 use conure_scop_model::op::Flags;
 use conure_scop_model::program::Code;
-use conure_scop_model::{LoopId, NodeKind, Scop};
+use conure_scop_model::{Body, LoopId, NodeKind, Scop};
 use indexmap::IndexSet;
 
 /// The original, with what the cost model must know of it.
@@ -36,6 +36,21 @@ impl Branches {
     }
 }
 
+/// Whether a loop has checks, and stores its counters where their messages will find them. LLVM vectorizes no such loop.
+fn prepares_messages(scop: &Scop, id: LoopId) -> bool {
+    let stores_counter = |body: &Body| {
+        body.values().any(|node| match &node.kind {
+            NodeKind::Store(access, value) => {
+                let is_fixed = access.affs().is_some_and(|affs| affs.iter().all(|aff| aff.as_constant().is_some()));
+                is_fixed && scop.arrays[access.array].is_memory() && matches!(body[*value].kind, NodeKind::Index(_))
+            }
+            _ => false,
+        })
+    };
+    let mut inside = scop.statements.iter().filter(|statement| statement.loops.contains(&id));
+    scop.loops[id].extras.checks > 0 && inside.any(|statement| stores_counter(&statement.body))
+}
+
 impl<'a> Original<'a> {
     /// `mapped` has the loops of `scop` without the scalars that LLVM keeps in registers, and these dependences.
     pub fn new(scop: &'a Scop, mapped: &Scop, dependences: &Dependences) -> Result<Original<'a>> {
@@ -56,7 +71,7 @@ impl<'a> Original<'a> {
             // A pragma lets LLVM reorder sums.
             let is_forced = attributes::asks_for_vectors(&scop.loops[id]);
             original.may_round_otherwise |= is_serial && is_forced;
-            if is_forced || (!is_serial && !scop.loops[id].extras.defeat_vectors()) {
+            if is_forced || !(is_serial || scop.loops[id].extras.defeat_vectors() || prepares_messages(scop, id)) {
                 original.vectorizable.insert(id);
             }
         }
