@@ -206,8 +206,7 @@ impl Grower<'_> {
     fn forecast(&self, points: &[usize], first: usize) -> Forecast {
         let all = &self.survey.points;
         let cycles = |choice: usize, at: usize| match choice {
-            0 if first == 0 => all[at].usual,
-            0 => all[at].least,
+            0 => all[at].usual,
             _ => self.cycles[choice - 1][at],
         };
         let base = quantile(points.iter().map(|&at| cycles(first, at) / all[at].work).collect(), 0.5);

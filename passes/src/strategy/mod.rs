@@ -17,6 +17,7 @@ mod fusion;
 mod index_split;
 mod lanes;
 mod outer_loop;
+mod panels;
 mod perfect_nest;
 mod product;
 mod site;
@@ -71,6 +72,7 @@ pub(crate) const FOR_COMPONENTS: &[&dyn Strategy] = &[
     &factorization::TrailingUpdate,
     &tiles::AskedTiles,
     &stencil::TimeTiles,
+    &panels::Panels,
     &outer_loop::OuterLoop,
     &perfect_nest::PerfectNest,
     &index_split::IndexSplit,

@@ -8,12 +8,16 @@ use conure_scop_model::RegisterTile;
 const UPDATE_COST: f64 = 3.0;
 const VECTOR_LOAD_COST: u32 = 2;
 const ODD_ROWS_COST: f64 = 0.1;
+/// An update that may call holds a mask and its terms until the whole tile is known to need no call. More than this many spill.
+const MAX_CALLING_UPDATES: u32 = 6;
 
 /// One instance of a product.
 pub(crate) struct ProductKernel {
     /// The values that it keeps in registers.
     pub accumulators: u32,
-    /// Those that it loads from the micro-panel, and from the block.
+    /// Whether it may call a function, as a complex product does for NaNs.
+    pub has_calls: bool,
+    /// The values that it loads from the micro-panel, and from the block.
     pub scalars: u32,
     pub vectors: u32,
     /// The expected trip counts of the loops that the tile spans.
@@ -22,10 +26,11 @@ pub(crate) struct ProductKernel {
 }
 
 impl ProductKernel {
-    pub fn registers(&self, shape: RegisterTile) -> u32 {
+    pub fn fits(&self, shape: RegisterTile, registers: u32) -> bool {
         // An update of one scalar and one vector needs no temporary, and each further operand needs one.
         let temporaries = (self.scalars - 1) + (self.vectors - 1);
-        (shape.rows * self.accumulators + self.vectors) * shape.vectors + self.scalars + temporaries
+        let needed = (shape.rows * self.accumulators + self.vectors) * shape.vectors + self.scalars + temporaries;
+        needed <= registers && (!self.has_calls || shape.rows * shape.vectors <= MAX_CALLING_UPDATES)
     }
 
     /// Per useful update, in loads of a scalar.

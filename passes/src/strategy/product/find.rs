@@ -98,6 +98,7 @@ fn with_roles(site: &Site, piece: &Piece, [row, lane, sum]: [usize; 3]) -> Optio
         body.keys().filter(|&id| body[id].is_load() && body[id].access().is_some_and(is_stored)).collect();
     let kernel = ProductKernel {
         accumulators: piece.stores().count() as u32,
+        has_calls: body.values().any(Node::has_effect),
         scalars: micro_panel.len() as u32,
         vectors: block.len() as u32,
         row_extent: piece.extent(&Aff::dim(row)),

@@ -14,6 +14,6 @@ pub(super) fn best_shape(site: &Site, kernel: &ProductKernel, width: u32) -> Opt
         return Some(RegisterTile { rows, vectors, width });
     }
     let shapes = ROW_COUNTS.flat_map(|rows| VECTOR_COUNTS.map(move |vectors| RegisterTile { rows, vectors, width }));
-    let fitting = shapes.filter(|&shape| kernel.registers(shape) <= site.context.machine.registers);
+    let fitting = shapes.filter(|&shape| kernel.fits(shape, site.context.machine.registers));
     fitting.min_by(|&a, &b| kernel.cost(a).total_cmp(&kernel.cost(b)))
 }
