@@ -8,8 +8,9 @@ use crate::{Scop, Site};
 /// The regions that are tried for one group.
 const ATTEMPTS: usize = 3;
 
-/// Gives each group of outermost loops in `whole` the smallest region that can be modelled, unless one has none. A loop goes
-/// by its header, and the groups and their loops come in program order.
+/// Gives each group of outermost loops in `whole` the smallest region that can be modelled. One that has none, as where it
+/// starts right at the end of the last, joins its neighbour. There is no answer if that leaves one group. A loop goes by its header,
+/// and the groups and their loops come in program order.
 pub fn detect_apart(
     function: &Function,
     options: &DetectOptions,
@@ -17,16 +18,28 @@ pub fn detect_apart(
     groups: &[Vec<BlockId>],
 ) -> Option<Vec<(Scop, Site)>> {
     let flow = ControlFlow::new(function);
-    let mut search = Search::new(function, &flow, options);
-    for group in groups {
-        let sites: Vec<Site> = search.around(whole, group).take(ATTEMPTS).collect();
-        let (scop, site) = sites.into_iter().find_map(|site| Some((search.attempt(&site).ok()?, site)))?;
-        search.take(scop, site);
+    let mut groups = groups.to_vec();
+    loop {
+        let mut search = Search::new(function, &flow, options);
+        let Some(failed) = groups.iter().position(|group| !search.take_group(whole, group)) else {
+            return Some(search.scops);
+        };
+        if groups.len() <= 2 {
+            return None;
+        }
+        let later = groups.remove(failed.max(1));
+        groups[failed.max(1) - 1].extend(later);
     }
-    Some(search.scops)
 }
 
 impl Search<'_> {
+    /// Returns whether the group has a region.
+    fn take_group(&mut self, whole: &Site, group: &[BlockId]) -> bool {
+        let sites: Vec<Site> = self.around(whole, group).take(ATTEMPTS).collect();
+        let found = sites.into_iter().find_map(|site| Some((self.attempt(&site).ok()?, site)));
+        found.map(|(scop, site)| self.take(scop, site)).is_some()
+    }
+
     /// The regions within `whole` that hold a group, the nearest start first.
     fn around(&self, whole: &Site, group: &[BlockId]) -> impl Iterator<Item = Site> {
         let flow = self.flow;
