@@ -2,13 +2,16 @@
 
 use super::{Change, Changes, Zones};
 use crate::edit;
-use conure_polyhedra::Result;
+use conure_polyhedra::{Error, Result, budget};
 use conure_scop_model::dependence::{Dataflow, Place};
 use conure_scop_model::op::Op;
 use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, Scop};
 use cranelift_entity::SecondaryMap;
 use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
+
+/// The steps after which a store is kept rather than shown to be redundant. Deep nests with borders can take a hundred times as many.
+const PATIENCE: u64 = 200_000;
 
 /// Removes repeated loads and operations, stores that change nothing or that nothing reads, and
 /// statements left with no instance or effect. Joins neighbours that store the same value.
@@ -157,7 +160,12 @@ fn redundant_stores(scop: &Scop) -> Result<IndexMap<Place, Change>> {
                 let is_earlier = other.statement == place.statement && other.node < place.node;
                 is_earlier && scop[other].is_store() && !edit::are_apart(stored, access)
             });
-        if is_written_back || (may_be_there && zones.holds(place, access, value.ty, &*zones.of_node(place)?)?) {
+        let is_there = || match budget::with(PATIENCE, || zones.holds(place, access, value.ty, &*zones.of_node(place)?))
+        {
+            Err(Error::Budget) => Ok(false),
+            answer => answer,
+        };
+        if is_written_back || (may_be_there && is_there()?) {
             redundant.insert(place, if is_repeated { Change::CoalescedWrite } else { Change::RedundantWrite });
         }
     }
