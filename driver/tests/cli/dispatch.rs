@@ -62,6 +62,21 @@ fn a_nest_whose_guard_fails_leaves_its_neighbour_alone() {
 }
 
 #[test]
+fn nests_that_cannot_be_parted_do_not_hold_the_others_together() {
+    let product = |to: &str, from: &str, rows: &str, columns: &str| {
+        format!(
+            "for (long i = 0; i < {rows}; i++) {{ double sum = 0;
+               for (long j = 0; j < {columns}; j++) sum += a[i * {columns} + j] * {from}[j];
+               {to}[i] = sum; }}\n"
+        )
+    };
+    // LLVM leads the last product's loop straight out of the one before it.
+    let body = [product("b", "c", "n", "n"), product("c", "b", "m", "n"), product("b", "c", "n", "m")].concat();
+    let run = run(&body, &["400, 400, 0, a, b, c"], &[STATIC]);
+    assert!(run.remarks.contains("kernel#1: nest of depth 2: optimized"), "{}", run.remarks);
+}
+
+#[test]
 fn both_sides_of_a_flag_are_served() {
     let body = format!("{COLUMNS} if (flag) c[i * n + j] += a[i * n + j]; else b[i * n + j] *= a[i * n + j];");
     let run = run(&body, &["400, 400, 0, a, b, c", "400, 400, 1, a, b, c"], &[STATIC]);

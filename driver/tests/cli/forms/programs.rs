@@ -39,6 +39,26 @@ pub fn offset_if_it_fits(out: &mut [f64], a: &[f64], offsets: &[usize], size: us
     }
 }
 
+// LLVM makes a copy of the middle loop for the case that the diagonal lies outside `matrix`.
+// expect doomed_copy: depth 3, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn doomed_copy(lower: &mut [f64], matrix: &[f64], n: usize) {
+    for i in 0..n {
+        for j in 0..=i {
+            let mut total = 0.0;
+            for k in 0..j {
+                total += lower[i * n + k] * lower[j * n + k];
+            }
+            lower[i * n + j] = if i == j {
+                (matrix[i * n + i] - total).abs().sqrt()
+            } else {
+                (matrix[i * n + j] - total) / lower[j * n + j]
+            };
+        }
+    }
+}
+
 unsafe extern "C" {
     safe fn doubles(count: usize) -> *mut f64;
     safe fn result(value: f64);
@@ -66,6 +86,7 @@ pub extern "C" fn run(size: i32) {
     for missing in 0..black_box(2) {
         pushed(n * n - missing, random(n), n).into_iter().for_each(|cell| result(cell));
         attempt(|| checked(random(n), random(n * n), n as u32, [n as u32, 1 << 28][missing]));
+        attempt(|| doomed_copy(random(n * n), random(n * n - missing), n));
         let offsets: Vec<usize> = (0..n).map(|at| at * 5 % 23).collect();
         attempt(|| offset_if_it_fits(random(n * n), random(n - missing), &offsets, n));
     }
