@@ -62,3 +62,11 @@ fn threads_find_work_where_no_outer_loop_is_parallel() {
         assert_same_results(&scop, &tuned.scop, &[sizes]);
     }
 }
+
+#[test]
+fn a_panel_of_columns_stays_in_cache_while_all_steps_pass_over_it() {
+    let scop = parse(include_str!("scops/orthogonal_columns.scop"));
+    let new = optimized(&scop, &forced(None, false), &avx2());
+    assert!(new.actions.contains(&Action::Tiled), "{:?}", new.actions);
+    assert_same_results(&scop, &new.scop, &[&[150, 3], &[5, 9]]);
+}
