@@ -33,6 +33,16 @@ impl Doubts<'_> {
         self.0.is_empty()
     }
 
+    /// The blocks that hold such an instruction, or one that computes with its value.
+    pub(crate) fn blocks(&self) -> IndexSet<Block> {
+        let (mut reached, mut next) = (self.0.clone(), 0);
+        while let Some(&instruction) = reached.get_index(next) {
+            reached.extend(instruction.instruction_users());
+            next += 1;
+        }
+        reached.iter().map(|instruction| instruction.containing_block()).collect()
+    }
+
     pub(crate) fn contains(&self, instruction: Value) -> bool {
         self.0.contains(&instruction)
     }

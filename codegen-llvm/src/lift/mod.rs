@@ -49,6 +49,8 @@ pub struct Lifted<'m> {
     pub services: Services,
     /// Whether its back end chooses which products to fuse.
     pub(crate) may_fuse: bool,
+    /// The blocks in which that choice hangs on how LLVM treats the code around.
+    pub(crate) doubtful: indexmap::IndexSet<ffi::Block>,
     pub(crate) llvm: ffi::Value,
     pub(crate) values: PrimaryMap<ValueId, ffi::Value>,
     pub(crate) blocks: PrimaryMap<BlockId, ffi::Block>,
@@ -109,6 +111,7 @@ fn describe<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts, gi
     Lifted {
         function: lifter.function,
         services: Services::of(&triple, llvm),
+        doubtful: doubts.blocks(),
         may_fuse: lifter.fuser.is_some(),
         llvm,
         values: lifter.values,

@@ -134,7 +134,9 @@ fn choose_and_run(
         let chosen = guard::choose(version, inputs, &shared, choice.tests, next, counters.as_ref())?;
         tracing::debug!(target: "conure::budget", starts = %"lowering");
         let loops = |f: &Function, environment| run_loops(f, environment, choice.code, result);
-        let run = || chosen.environment.outline(version, ".loops", result, loops);
+        // By these names a profiler tells the versions apart.
+        let role = if index == 0 { ".loops".to_owned() } else { format!(".version{}", index + 1) };
+        let run = || chosen.environment.outline(version, &role, result, loops);
         let start = counters.as_ref().map(|_| Counters::start(version));
         let returned = match probes.zip(choice.check) {
             Some((probes, check)) => run_probed(version, &chosen, (probes, index), check, run)?,

@@ -93,7 +93,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     Ok(report)
 }
 
-/// Models those functions again whose new nests may fuse other products than the original will.
+/// Models those functions again whose new nests, or loops with probes, may fuse other products than the original will.
 fn withdraw_doubtful_nests<'m>(
     module: &'m Module,
     passes: &Passes,
@@ -102,7 +102,8 @@ fn withdraw_doubtful_nests<'m>(
     requests: &[Request],
     options: &Options,
 ) -> Result<(), Error> {
-    let is_changed = |&index: &usize| records[index].scops.iter().any(|scop| scop.optimized.is_some());
+    let is_changed =
+        |&index: &usize| options.instrument || records[index].scops.iter().any(|scop| scop.optimized.is_some());
     let changed: Vec<usize> = (0..records.len()).filter(is_changed).collect();
     let asked: Vec<FunctionValue> = changed.iter().map(|&index| functions[index].0).collect();
     let doubts = conure_codegen_llvm::doubts(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
