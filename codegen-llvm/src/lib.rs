@@ -20,6 +20,7 @@ mod inline;
 mod levels;
 mod lift;
 mod lower;
+mod pairs;
 mod probe;
 mod runtime;
 mod spread;

@@ -2,7 +2,7 @@
 
 use crate::{Error, target};
 use inkwell::OptimizationLevel;
-use inkwell::attributes::AttributeLoc;
+use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use inkwell::llvm_sys::target_machine::LLVMTargetMachineRef;
 use inkwell::llvm_sys::transforms::pass_builder::{LLVMPassBuilderOptionsRef, LLVMRunPasses, LLVMRunPassesOnFunction};
@@ -101,4 +101,10 @@ type Runner<Unit> =
 pub(crate) fn attribute(function: FunctionValue, key: &str) -> String {
     let found = function.get_string_attribute(AttributeLoc::Function, key);
     found.map(|attribute| attribute.get_string_value().to_string_lossy().into_owned()).unwrap_or_default()
+}
+
+/// Whether a sanitizer will check the function's loads and stores.
+pub(crate) fn is_sanitized(function: FunctionValue) -> bool {
+    let kinds = ["sanitize_address", "sanitize_hwaddress", "sanitize_memory"].map(Attribute::get_named_enum_kind_id);
+    kinds.into_iter().any(|kind| function.get_enum_attribute(AttributeLoc::Function, kind).is_some())
 }

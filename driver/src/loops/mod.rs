@@ -187,9 +187,13 @@ fn for_function(lifted: &Lifted, options: &conure_passes::Options) -> conure_pas
 impl Job {
     fn new(function: FunctionValue, lifted: &Lifted, passes: &Passes, options: &Options) -> Job {
         let [cpu, features] = ["target-cpu", "target-features"].map(|key| llvm::attribute(function, key));
-        let own = Machine::for_target(&passes.triple, &cpu, &features);
+        let named = |cpu: &str, features: &str| {
+            let machine = Machine::for_target(&passes.triple, cpu, features);
+            if llvm::is_sanitized(function) { machine.sanitized() } else { machine }
+        };
+        let own = named(&cpu, &features);
         let machine = |isa: Isa| match isa.level() {
-            Some(level) => Machine::for_target(&passes.triple, level.name(), "").above(own.clone()),
+            Some(level) => named(level.name(), "").above(own.clone()),
             None => own.clone(),
         };
         let isas = Isa::serving(&options.isa, &passes.triple, lifted);

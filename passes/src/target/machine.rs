@@ -16,6 +16,8 @@ pub struct Machine {
     pub l2_bytes: u32,
     /// The cycles from a fused multiply-add's operands to its result.
     pub fma_latency: u32,
+    /// Whether a sanitizer checks each lane of a mask or a gather by itself.
+    is_sanitized: bool,
     /// What the original is compiled for, if new code may use more than that.
     original: Option<Box<Machine>>,
 }
@@ -52,6 +54,7 @@ impl Default for Machine {
             l1_bytes: 32 << 10,
             l2_bytes: 512 << 10,
             fma_latency: 4,
+            is_sanitized: false,
             original: None,
         }
     }
@@ -66,6 +69,11 @@ impl Machine {
     /// This machine for new loops, beside an original that is compiled for a lesser one.
     pub fn above(self, original: Machine) -> Machine {
         Machine { original: Some(Box::new(original)), ..self }
+    }
+
+    /// This machine for code whose accesses a sanitizer checks.
+    pub fn sanitized(self) -> Machine {
+        Machine { is_sanitized: true, ..self }
     }
 
     pub(crate) fn of_original(&self) -> &Machine {
@@ -100,12 +108,12 @@ impl Machine {
     /// Whether one instruction loads or stores a vector of such elements under a mask. Only AVX-512 masks those of under
     /// four bytes; elsewhere LLVM emits a branch for each of their many lanes.
     pub(crate) fn masks_natively(&self, element_bytes: u32) -> bool {
-        self.vector_bytes >= if element_bytes >= 4 { 32 } else { 64 }
+        !self.is_sanitized && self.vector_bytes >= if element_bytes >= 4 { 32 } else { 64 }
     }
 
     /// Whether LLVM gathers and scatters such elements with the processor's own instructions.
     pub(crate) fn gathers_natively(&self, element_bytes: u32) -> bool {
-        self.vector_bytes >= 64 && element_bytes >= 4
+        !self.is_sanitized && self.vector_bytes >= 64 && element_bytes >= 4
     }
 
     /// The machine for LLVM's target triple and a function's `target-cpu` and `target-features`.

@@ -5,10 +5,11 @@
 //! watches the exceptions, so it must not be able to see through the stand-ins.
 
 use super::instance::{Home, Instance, narrowed};
-use crate::ffi::{Builder, Value};
+use crate::ffi::Value;
 use crate::lower::error::Result;
 use crate::lower::function::Function;
 use crate::lower::scalar::operation::{self, Vector, or_stand_in, with_bits};
+use crate::pairs::in_full_register;
 use conure_scop_model::op::{Cast, Flags, Hazard, Op, Type};
 use conure_scop_model::{Body, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
@@ -19,15 +20,15 @@ pub(super) fn apply(f: &Function, body: &Body, id: NodeId, values: &[Value], at:
     let node = &body[id];
     let NodeKind::Apply(op, flags, inputs) = &node.kind else { unreachable!("only operations have hazards") };
     let mut operands: Vec<Value> = inputs.iter().map(|input| values[input.index()]).collect();
-    // Where an integer is selected under the same condition, LLVM would compute it from the operands as they are.
-    let hidden = |condition| f.b.xor(condition, f.at_start.is_nonzero(f.hidden_zero()));
     let condition = node.when.map(|condition| values[condition.index()]);
-    let condition = if node.ty.is_float() { condition } else { condition.map(hidden) };
     let is_vector = operands.iter().chain(&condition).any(|value| value.lanes().is_some());
     // What all lanes agree on, an active one computes too.
     let mask = if is_vector { at.mask } else { None };
     let mut flags = *flags;
     if let Some(active) = condition.map(|condition| narrowed(&f.b, mask, condition)).or(mask) {
+        // Where an integer or a truth value is used under the same condition or mask, LLVM would compute it from the operands as
+        // they are.
+        let active = if node.ty.is_float() { active } else { f.b.xor(active, f.at_start.is_nonzero(f.hidden_zero())) };
         flags = flags.without(Flags::NO_NANS);
         let (stand_in, replaced) = if is_arithmetic(body, id) {
             (f64::NAN, replaced_by_nans(body, id, inputs, &operands, mask.is_some()))
@@ -122,9 +123,4 @@ fn unhoistable(f: &Function, value: Value, ty: Type) -> Value {
     let (bits, zero) = (b.cast(Cast::BitCast, value, integer.with_lanes(value.lanes())), f.late_zero(integer));
     let zero = value.lanes().map_or(zero, |lanes| b.splat(zero, lanes));
     b.cast(Cast::BitCast, f.opaque(b.add(bits, zero)), value.ty())
-}
-
-/// Two floats, repeated in the other half of their register, on which the processor computes too.
-fn in_full_register(b: &Builder, value: Value) -> Value {
-    b.shuffle(b.fence(b.shuffle(b.splat(value, 2), [0, 1, 0, 1].into_iter())), 0..2)
 }

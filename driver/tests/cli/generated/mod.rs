@@ -204,6 +204,18 @@ fn programs_that_once_failed() {
         ..setting_for(Language::C, "")
     };
     for (saved, setting) in [
+        (
+            include_str!("pinned/comparison_under_its_mask.txt"),
+            Setting { processor: portable.processor, back_end: "-O2", ..setting_for(Language::Rust, "") },
+        ),
+        (
+            include_str!("pinned/pair_of_quotients.txt"),
+            Setting {
+                processor: portable.processor,
+                back_end: "-O2",
+                ..setting_for(Language::Rust, "--process-unprofitable")
+            },
+        ),
         (include_str!("pinned/packed_after_store.txt"), portable),
         (include_str!("pinned/endless_loop.txt"), setting_for(Language::Rust, "")),
         (

@@ -1,0 +1,34 @@
+//! A vector of two floats fills half a register, and the processor computes on the other half too. That must raise no exception
+//! of its own, so it gets a copy of the two.
+
+use crate::ffi::read::{Opcode, TypeKind};
+use crate::ffi::{Builder, Value};
+
+/// Two floats, repeated in the other half of their register.
+pub(crate) fn in_full_register(b: &Builder, value: Value) -> Value {
+    b.shuffle(b.fence(b.shuffle(b.splat(value, 2), [0, 1, 0, 1].into_iter())), 0..2)
+}
+
+fn is_pair(value: Value) -> bool {
+    value.lanes() == Some(2) && value.ty().element().is_some_and(|ty| ty.kind() == TypeKind::LLVMFloatTypeKind)
+}
+
+fn computes(instruction: Value) -> bool {
+    use Opcode::*;
+    let is_arithmetic = |name: String| ["llvm.fma", "llvm.fmuladd", "llvm.sqrt"].iter().any(|it| name.starts_with(it));
+    instruction.is(&[LLVMFAdd, LLVMFSub, LLVMFMul, LLVMFDiv, LLVMFCmp])
+        || instruction.callee().is_some_and(|callee| is_arithmetic(callee.name()))
+}
+
+/// Fills the registers of the pairs that LLVM's vectorizers have made in a new function. The result of an operation on full
+/// registers is full too.
+pub(crate) fn fill_registers(b: &Builder, function: Value) {
+    for instruction in function.instructions().filter(|&it| computes(it)).collect::<Vec<_>>() {
+        for (position, operand) in instruction.operands().into_iter().enumerate() {
+            if is_pair(operand) && !computes(operand) {
+                b.move_before(instruction);
+                instruction.set_operand(position, in_full_register(b, operand));
+            }
+        }
+    }
+}
