@@ -114,11 +114,14 @@ class Workshop:
 
     def shift(self, build: str) -> list[str]:
         """Makes copies of a build with each function at the other places that it may have in a cache line."""
-        for source, offset in itertools.product(self.sources, OFFSETS):
+        def one(source: str, offset: int) -> None:
             stem = self.folder / f"{source}.{build}"
             code = call("llvm-dis-22", f"{stem}.bc", "-o", "-").stdout
-            Path(f"{stem}.ll").write_text(re.sub(r"(?m)^(attributes .*\{)", rf'\1 "patchable-function-prefix"="{offset}"', code))
-            call(*self.compiler, "-shared", f"{stem}.ll", "-lm", "-o", f"{stem}+{offset}.so")
+            Path(f"{stem}+{offset}.ll").write_text(re.sub(r"(?m)^(attributes .*\{)", rf'\1 "patchable-function-prefix"="{offset}"', code))
+            call(*self.compiler, "-shared", f"{stem}+{offset}.ll", "-lm", "-o", f"{stem}+{offset}.so")
+
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(one, *zip(*itertools.product(self.sources, OFFSETS))))
         return [f"{build}+{offset}" for offset in OFFSETS]
 
     def time(self, nest: Nest, shape: Shape, builds: list[str], seconds: float) -> dict[str, Timing]:

@@ -19,8 +19,8 @@ enum {
   // The cycles that a thread runs nests for, from one timed call to the next.
   PERIOD = 1 << 17,
   // Trials may lose one part in so many of a class's time.
-  REGRET = 12,
-  // But they may lose as much as a nest has run for, until that is this many cycles. No one notices a millisecond.
+  REGRET = 24,
+  // But short calls may lose as much as a nest has run for, until that is this many cycles. No one notices a millisecond.
   YOUTH = 1 << 21,
   // A class's first calls meet cold caches, and say little.
   WARM_SAMPLES = 3,
@@ -173,9 +173,9 @@ static unsigned long consider_trial(struct class *class, const struct call *call
   return verdict;
 }
 
-// The credit that so many cycles of a nest earn.
-static long earnings(struct dispatch *dispatch, long cycles) {
-  long age = GET(dispatch->age), young = lesser(cycles, greater(YOUTH - age, 0));
+// The credit that so many calls earn, of so many cycles each.
+static long earnings(struct dispatch *dispatch, long calls, long each) {
+  long age = GET(dispatch->age), cycles = calls * each, young = each < 2 * PERIOD ? lesser(cycles, greater(YOUTH - age, 0)) : 0;
   if (young) SET(dispatch->age, age + young);
   return young + (cycles - young) / REGRET;
 }
@@ -188,7 +188,7 @@ static unsigned long note_chosen(struct dispatch *dispatch, struct class *class,
   SET(class->rates[call->choice], rate), SET(class->samples, samples);
   // The countdown runs on the forecast, and by that many calls went by untimed.
   long calls = greater(PERIOD / (cycles_of(call->forecast->rates[call->choice], call->work) + 1), 1);
-  SET(class->credit, GET(class->credit) + earnings(dispatch, calls * cycles_of(rate, call->work)));
+  SET(class->credit, GET(class->credit) + earnings(dispatch, calls, cycles_of(rate, call->work)));
   return samples < WARM_SAMPLES ? verdict : consider_trial(class, call, verdict, rate);
 }
 

@@ -296,6 +296,10 @@ impl Builder {
         }
     }
 
+    pub(crate) fn unreachable(&self) {
+        unsafe { LLVMBuildUnreachable(self.raw) };
+    }
+
     pub(crate) fn ret(&self, value: Option<Value>) {
         unsafe { value.map_or_else(|| LLVMBuildRetVoid(self.raw), |value| LLVMBuildRet(self.raw, value.0)) };
     }

@@ -396,3 +396,18 @@ impl Layout {
         aggregate.has_fixed_size().then(|| (unsafe { LLVMOffsetOfElement(self.0, aggregate.0, index as u32) }, ty))
     }
 }
+
+impl Value {
+    /// That of a conditional branch.
+    pub(crate) fn branch_condition(self) -> Option<Value> {
+        let is_conditional = self.is(&[Opcode::LLVMBr]) && self.successors().len() == 2;
+        is_conditional.then(|| Value(unsafe { LLVMGetCondition(self.0) }))
+    }
+}
+
+impl Block {
+    /// One for each edge that leads to it.
+    pub(crate) fn entering_terminators(self) -> Vec<Value> {
+        Value(unsafe { LLVMBasicBlockAsValue(self.0) }).instruction_users()
+    }
+}

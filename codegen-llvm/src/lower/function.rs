@@ -14,7 +14,8 @@ use conure_scop_model::ir::ValueId;
 use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::source::{LoopAttribute, Operand};
 use conure_scop_model::{LoopKind, NodeKind};
-use std::cell::Cell;
+use indexmap::IndexMap;
+use std::cell::{Cell, RefCell};
 
 /// The attributes that say how a function's code is made, checked or hardened.
 #[rustfmt::skip]
@@ -46,6 +47,7 @@ pub(super) struct Function<'a> {
     /// Whether it holds a loop that is left for LLVM to vectorize or unroll.
     has_open_loop: Cell<bool>,
     hidden_zero: Cell<Option<Value>>,
+    shared_slots: RefCell<IndexMap<Ty, Value>>,
     /// The test at the entry of the current loop, while nothing else decides whether the current code runs.
     loop_entry: Cell<Option<Value>>,
 }
@@ -84,6 +86,7 @@ impl<'a> Function<'a> {
             debug_scope,
             has_open_loop: Cell::new(false),
             hidden_zero: Cell::new(None),
+            shared_slots: RefCell::default(),
             loop_entry: Cell::new(None),
         };
         function.locate(None);
@@ -101,6 +104,7 @@ impl<'a> Function<'a> {
             at_start,
             has_open_loop: self.has_open_loop.clone(),
             hidden_zero: self.hidden_zero.clone(),
+            shared_slots: self.shared_slots.clone(),
             loop_entry: Cell::new(None),
             ..*self
         };
@@ -179,6 +183,11 @@ impl<'a> Function<'a> {
 
     pub fn alloca(&self, ty: Ty) -> Value {
         self.at_start.alloca(ty)
+    }
+
+    /// A slot for a value that is taken out again at once. All of one type are the same, so that they do not swell the frame.
+    pub fn shared_slot(&self, ty: Ty) -> Value {
+        *self.shared_slots.borrow_mut().entry(ty).or_insert_with(|| self.alloca(ty))
     }
 
     /// Calls a function of `runtime.h`.

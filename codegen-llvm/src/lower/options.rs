@@ -18,6 +18,8 @@ pub struct LowerOptions {
     pub dispatch: Dispatching,
     /// The level that the loops use, if that is above the function's own target. It must [serve](Level::can_serve) it.
     pub level: Option<Level>,
+    /// The bytes in a vector register of the loops' target, which tell what it can mask. Zero is for a target that masks nothing.
+    pub vector_bytes: u32,
 }
 
 /// How a program chooses between a nest's original and its versions. Where they may differ in their bits, or the function

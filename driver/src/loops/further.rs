@@ -49,8 +49,9 @@ impl Job {
     /// A nest's loops for each higher instruction set in which they gain, highest first, and then the nest.
     pub(super) fn with_higher_levels(&self, nest: ScopRecord, count: &mut usize, options: &Options) -> Vec<ScopRecord> {
         let mut all = Vec::new();
-        for &isa in self.machines.keys().skip(1).rev() {
-            let mut higher = ScopRecord { isa, ..self.waiting((nest.scop.clone(), nest.site.clone()), options) };
+        for (&isa, machine) in self.machines.iter().skip(1).rev() {
+            let waiting = self.waiting((nest.scop.clone(), nest.site.clone()), options);
+            let mut higher = ScopRecord { isa, vector_bytes: machine.vector_bytes, ..waiting };
             higher.scop.name = format!("{}#{count}", self.record.function.name);
             *count += 1;
             self.transform(&mut higher, None, options).expect("only an import fails");

@@ -280,6 +280,7 @@ impl Job {
             scop,
             site,
             isa,
+            vector_bytes: self.machines[&isa].vector_bytes,
             journal,
             optimized: None,
             verdict: Verdict::Skipped,
@@ -366,10 +367,10 @@ fn rewrite(
         |nest: &ScopRecord| (options.instrument && nest.optimized.is_some()).then(|| record.describe_new_code(nest));
     let descriptions: Vec<Option<String>> = record.scops.iter().map(describe).collect();
     let probes = options.instrument.then(|| LoopProbes::new(&lifted, record.describe_loops()));
-    for (ScopRecord { optimized, site, isa, verdict, rival, .. }, description) in
+    for (ScopRecord { optimized, site, isa, vector_bytes, verdict, rival, .. }, description) in
         record.scops.iter_mut().zip(descriptions)
     {
-        lowering.level = isa.level();
+        (lowering.level, lowering.vector_bytes) = (isa.level(), *vector_bytes);
         (lowering.description, lowering.rival) =
             (description.unwrap_or_default(), rival.as_ref().map_or(0, |it| it.number));
         let Some(new) = optimized else { continue };

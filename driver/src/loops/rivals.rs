@@ -53,7 +53,14 @@ impl Job {
         let new = super::contained(optimize).ok()??;
         let (verdict, waiting) =
             (Verdict::Optimized(new.actions.clone()), self.waiting((nest.scop.clone(), nest.site.clone()), options));
-        let mut rival = ScopRecord { isa: nest.isa, journal, optimized: Some(new), verdict, ..waiting };
+        let mut rival = ScopRecord {
+            isa: nest.isa,
+            vector_bytes: nest.vector_bytes,
+            journal,
+            optimized: Some(new),
+            verdict,
+            ..waiting
+        };
         // Other flags may have led the scalar passes to another model, which a build would not find again.
         let plan = rival.plan(&self.record).filter(|_| rival.journal.fingerprint == nest.journal.fingerprint)?;
         rival.rival = Some(Rival { number, plan });

@@ -75,6 +75,7 @@ pub(crate) struct ScopRecord {
     pub site: Site,
     /// What its new loops are generated for.
     pub isa: crate::Isa,
+    pub vector_bytes: u32,
     pub journal: Journal,
     /// What the passes made of it. The verdict says whether that was lowered.
     pub optimized: Option<Optimized>,

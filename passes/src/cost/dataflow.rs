@@ -17,7 +17,7 @@ use std::hash::{BuildHasher, Hash};
 /// The iterations that are run. The last two are compared with those before, so recurrences over two show.
 pub(super) const ITERATIONS: usize = 4;
 /// The cycles from a store to a load of the same bytes: of an integer, of a float, and of a vector that was stored in parts.
-const FORWARDED_INTEGER: f64 = 2.0;
+const FORWARDED_INTEGER: f64 = 3.0;
 const FORWARDED_FLOAT: f64 = 8.0;
 const FORWARDED_PARTS: f64 = 20.0;
 /// The value of each parameter, with this much from one to the next. Nothing else is near them.
@@ -173,7 +173,8 @@ fn latency(op: Op) -> f64 {
         Op::Intrinsic(Intrinsic::Sqrt) | Op::LibrarySqrt => 18.0,
         Op::Opaque { speculatable: false, .. } => 30.0,
         Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma) => 4.0,
-        Op::Binary(Binary::FAdd | Binary::FSub | Binary::FMul | Binary::Mul) => 3.0,
+        Op::Binary(Binary::FAdd | Binary::FSub | Binary::FMul | Binary::Mul) | Op::FCmp(_) => 3.0,
+        Op::Intrinsic(Intrinsic::MinNum | Intrinsic::MaxNum) => 3.0,
         Op::FNeg | Op::Freeze => 0.0,
         _ => 1.0,
     }

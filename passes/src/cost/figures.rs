@@ -8,6 +8,7 @@
 //! of leaving a nest alone, and the more so, the less its event can be foreseen.
 
 use super::events::{Counts, Event};
+use crate::Machine;
 use crate::target::Family;
 use std::sync::LazyLock;
 
@@ -26,16 +27,25 @@ pub(super) struct Figures([Figure; Event::ALL.len()]);
 
 const SSE2: &str = include_str!("figures/sse2.txt");
 const AVX2: &str = include_str!("figures/avx2.txt");
+const AVX512: &str = include_str!("figures/avx512.txt");
 
 impl Figures {
-    pub fn of(family: Family, is_original: bool) -> &'static Figures {
-        static TABLES: [LazyLock<[Figures; 2]>; 4] = [
+    pub fn of(machine: &Machine, is_original: bool) -> &'static Figures {
+        static TABLES: [LazyLock<[Figures; 2]>; 5] = [
             LazyLock::new(|| Figures::read(&[SSE2])),
             LazyLock::new(|| Figures::read(&[AVX2])),
-            LazyLock::new(|| Figures::read(&[include_str!("figures/avx512.txt")])),
+            LazyLock::new(|| Figures::read(&[AVX512])),
+            LazyLock::new(|| Figures::read(&[AVX512, include_str!("figures/intel.txt")])),
             LazyLock::new(|| Figures::read(&[AVX2, include_str!("figures/neon.txt")])),
         ];
-        &TABLES[family as usize][usize::from(is_original)]
+        let table = match machine.family() {
+            Family::Sse2 => 0,
+            Family::Avx2 => 1,
+            Family::Avx512 if machine.is_amd() => 2,
+            Family::Avx512 => 3,
+            Family::Neon => 4,
+        };
+        &TABLES[table][usize::from(is_original)]
     }
 
     /// A later table amends an earlier one.

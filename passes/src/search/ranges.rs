@@ -20,18 +20,23 @@ const SHORT_ERROR: f64 = 0.4;
 const SHORT_CYCLES: f64 = 2e6;
 /// The cycles of the original from which a call can bear being timed, and being looked at in vain.
 const TIMED_CYCLES: f64 = 700.0;
+/// Those from which the dispatch takes under a hundredth, so that it may be there only to try new loops.
+pub(super) const TRIED_CYCLES: f64 = 3000.0;
 /// The factor by which a later version must beat the first, which the planner had large sizes in mind for. It is the model's
 /// median error on nests that the fit did not see.
 const LATER_VERSION: f64 = 1.3;
 /// A slow-down weighs as much as this many gains of the same factor.
-const HARM: f64 = 4.0;
+const HARM: f64 = 10.0;
 /// The loss past which a choice is simply wrong, when tests are compared.
 const WRONG: f64 = 0.7;
 /// The mean loss that a test must save.
 const PRICE_OF_TEST: f64 = 0.003;
 const MAX_DEPTH: usize = 7;
 /// A choice is worth a trial if the model finds it this near to the first somewhere in the range.
-const NEAR: f64 = 1.1;
+const NEAR: f64 = 1.4;
+/// The factor from which a trial costs much more than the dispatch expects, and the tests that may go to avoiding that.
+const HOPELESS: f64 = 4.0;
+const TRIAL_DEPTH: usize = 3;
 /// The extents that are tested, and that tell calls apart.
 const TESTED_EXTENTS: usize = 8;
 /// Rows whose length is a multiple of this collide in a cache, for most types.
@@ -42,7 +47,7 @@ pub(super) fn sure_gain(original: f64, new: f64) -> f64 {
     libm::log(original / (ERROR * new + ERROR_CYCLES))
 }
 
-pub(super) fn is_timed(point: &Point) -> bool {
+fn is_timed(point: &Point) -> bool {
     point.least >= TIMED_CYCLES
 }
 
@@ -50,6 +55,20 @@ pub(super) fn is_timed(point: &Point) -> bool {
 struct Feature {
     formula: Formula,
     values: Vec<i64>,
+}
+
+impl Feature {
+    /// The points at which it reaches a threshold, and the others.
+    fn divide(&self, points: &[usize], threshold: i64) -> [Vec<usize>; 2] {
+        points.iter().partition(|&&at| self.values[at] >= threshold).into()
+    }
+
+    fn test(&self, threshold: i64) -> Formula {
+        match &self.formula {
+            Formula::AtLeast(..) | Formula::Equal(..) | Formula::And(_) | Formula::Or(_) => self.formula.clone(),
+            number => Formula::AtLeast(Box::new(number.clone()), Box::new(Formula::Constant(threshold))),
+        }
+    }
 }
 
 struct Grower<'a> {
@@ -61,6 +80,8 @@ struct Grower<'a> {
     losses: Vec<Vec<f64>>,
     /// What each loses against the point's best, up to a bound.
     regrets: Vec<Vec<f64>>,
+    /// By point, alone: the logarithm of the factor by which the best version falls short of the original, up to a bound.
+    shortfalls: Vec<Vec<f64>>,
 }
 
 /// `cycles` has those of each version at each point. Some version must gain somewhere, or else none is ever chosen.
@@ -85,7 +106,12 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts
     });
     let sizes: Vec<Formula> = sizes.collect::<Result<_>>()?;
     let (features, regrets) = (features(survey, &sizes)?, losses.iter().map(regrets).collect());
-    let grower = Grower { survey, cycles, features, losses, regrets };
+    let shortfall = |at: usize| {
+        let best = cycles.iter().map(|cycles| cycles[at]).fold(f64::INFINITY, f64::min);
+        vec![libm::log((best / points[at].usual).clamp(1.0, 2.0 * HOPELESS))]
+    };
+    let shortfalls = (0..points.len()).map(shortfall).collect();
+    let grower = Grower { survey, cycles, features, losses, regrets, shortfalls };
 
     let may_gain = |&at: &usize| match is_timed(&points[at]) {
         true => cycles.iter().any(|cycles| cycles[at] < points[at].usual),
@@ -152,8 +178,9 @@ impl Grower<'_> {
             (0..=self.cycles.len()).min_by(|&a, &b| total(a).total_cmp(&total(b))).expect("the original is a choice");
         let (loss, price) = (total(first), PRICE_OF_TEST * self.survey.points.len() as f64);
         let ideal: f64 = points.iter().map(|&at| self.losses[at].iter().copied().fold(f64::INFINITY, f64::min)).sum();
-        if let Some((feature, [low, high])) = self.best_split(points).filter(|_| depth > 0 && loss - ideal > price) {
-            let (above, below): (Vec<usize>, Vec<usize>) = points.iter().partition(|&&at| feature.values[at] >= high);
+        let split = (depth > 0 && loss - ideal > price).then(|| self.best_split(points, &self.regrets)).flatten();
+        if let Some((feature, [low, high])) = split {
+            let [above, below] = feature.divide(points, high);
             // Nothing is known between the two, so that goes to the side with less to lose. Timing will find what is missed.
             let harm = |side: &[usize]| {
                 let harm = |at: usize| self.losses[at][1..].iter().copied().fold(f64::INFINITY, f64::min).max(0.0);
@@ -166,29 +193,41 @@ impl Grower<'_> {
             };
             let [(above, loss_above), (below, loss_below)] = [above, below].map(|side| self.grow(&side, depth - 1));
             if loss_above + loss_below + price < loss {
-                let test = match &feature.formula {
-                    Formula::AtLeast(..) | Formula::Equal(..) | Formula::And(_) | Formula::Or(_) => {
-                        feature.formula.clone()
-                    }
-                    number => Formula::AtLeast(Box::new(number.clone()), Box::new(Formula::Constant(threshold))),
-                };
-                return (Ranges::Split(test, Box::new([above, below])), loss_above + loss_below + price);
+                return (
+                    Ranges::Split(feature.test(threshold), Box::new([above, below])),
+                    loss_above + loss_below + price,
+                );
             }
         }
-        (Ranges::One(self.forecast(points, first)), loss)
+        (
+            if first == 0 { self.for_trials(points, TRIAL_DEPTH) } else { Ranges::One(self.forecast(points, first)) },
+            loss,
+        )
     }
 
-    /// The gap in a feature's values that leaves the regrets on its two sides most alike.
-    fn best_split(&self, points: &[usize]) -> Option<(&Feature, [i64; 2])> {
-        let choices = self.cycles.len() + 1;
-        let sums: Vec<f64> =
-            (0..choices).map(|choice| points.iter().map(|&at| self.regrets[at][choice]).sum()).collect();
+    /// Divides a range of the original's, so that no version is tried where it is hopeless.
+    fn for_trials(&self, points: &[usize], depth: usize) -> Ranges {
+        let any = |test: &dyn Fn(f64) -> bool| points.iter().any(|&at| test(self.shortfalls[at][0]));
+        let is_mixed = any(&|it| it < libm::log(NEAR)) && any(&|it| it >= libm::log(HOPELESS));
+        match (depth > 0 && is_mixed).then(|| self.best_split(points, &self.shortfalls)).flatten() {
+            Some((feature, [low, high])) => {
+                let sides = feature.divide(points, high).map(|side| self.for_trials(&side, depth - 1));
+                Ranges::Split(feature.test(low + 1 + (high - low - 1) / 2), Box::new(sides))
+            }
+            None => Ranges::One(self.forecast(points, 0)),
+        }
+    }
+
+    /// The gap in a feature's values that leaves the `regrets` on its two sides most alike.
+    fn best_split(&self, points: &[usize], regrets: &[Vec<f64>]) -> Option<(&Feature, [i64; 2])> {
+        let choices = regrets[0].len();
+        let sums: Vec<f64> = (0..choices).map(|choice| points.iter().map(|&at| regrets[at][choice]).sum()).collect();
         let (mut best, mut order) = (None::<(f64, &Feature, [i64; 2])>, points.to_vec());
         for feature in &self.features {
             order.sort_by_key(|&at| feature.values[at]);
             let mut below = vec![0.0; choices];
             for (count, pair) in (1..).zip(order.windows(2)) {
-                below.iter_mut().zip(&self.regrets[pair[0]]).for_each(|(sum, regret)| *sum += regret);
+                below.iter_mut().zip(&regrets[pair[0]]).for_each(|(sum, regret)| *sum += regret);
                 let (low, high) = (feature.values[pair[0]], feature.values[pair[1]]);
                 let (before, after) = (count as f64, (points.len() - count) as f64);
                 let explained =

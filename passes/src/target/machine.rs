@@ -18,6 +18,8 @@ pub struct Machine {
     pub fma_latency: u32,
     /// Whether a sanitizer checks each lane of a mask or a gather by itself.
     is_sanitized: bool,
+    /// Whether it is known to be one of AMD's. LLVM tunes for Intel's where no processor is named.
+    is_amd: bool,
     /// What the original is compiled for, if new code may use more than that.
     original: Option<Box<Machine>>,
 }
@@ -55,6 +57,7 @@ impl Default for Machine {
             l2_bytes: 512 << 10,
             fma_latency: 4,
             is_sanitized: false,
+            is_amd: false,
             original: None,
         }
     }
@@ -83,6 +86,10 @@ impl Machine {
     /// Whether a product and its sum are one instruction. New code rounds as the original does.
     pub(crate) fn fuses(&self) -> bool {
         self.of_original().family() != Family::Sse2
+    }
+
+    pub(crate) fn is_amd(&self) -> bool {
+        self.is_amd
     }
 
     pub(crate) fn family(&self) -> Family {
@@ -118,7 +125,7 @@ impl Machine {
 
     /// The machine for LLVM's target triple and a function's `target-cpu` and `target-features`.
     pub fn for_target(triple: &str, cpu: &str, features: &str) -> Machine {
-        let base = Machine::default();
+        let base = Machine { is_amd: cpu.starts_with("znver"), ..Machine::default() };
         if triple.starts_with("aarch64") || triple.starts_with("arm64") {
             return Machine { registers: 32, l1_bytes: 64 << 10, l2_bytes: 1 << 20, ..base };
         }

@@ -9,6 +9,7 @@ mod narrow;
 mod neighbours;
 mod promotion;
 mod range;
+mod skips;
 mod structs;
 mod tile;
 mod transpose;
@@ -20,6 +21,7 @@ pub use lanes::Lanes;
 pub use narrow::NarrowEdge;
 pub use neighbours::{Line, Neighbours, Read, Source, VectorKey, VectorLoad};
 pub use promotion::{Across, Promoted, Transfer};
+pub use skips::Skip;
 pub use tile::{Part, Tile, TileVersion};
 pub use transpose::{ElementKey, Transposed, TransposedBlocks};
 

@@ -6,11 +6,12 @@
 use super::analysis::{Analysis, Use};
 use super::lanes::Lanes;
 use super::promotion::{Across, Promoted};
+use super::skips::operations;
 use super::tile::Tile;
 use conure_polyhedra::{Aff, Map, Result};
 
-/// The rows whose floating-point sums keep a processor busy, where each waits for its own last term.
-const BUSY_ROWS: u32 = 4;
+/// The operations that keep a processor busy while a floating-point sum waits for its own last term.
+const BUSY_OPERATIONS: usize = 4;
 
 /// The loop over the vectors at the edge of a tile.
 #[derive(Clone, Debug)]
@@ -26,7 +27,9 @@ impl NarrowEdge {
     pub(super) fn of(analysis: &Analysis, tile: &Tile) -> Result<Option<NarrowEdge>> {
         let has_registers = tile.promoted_across_loops().iter().any(|promoted| promoted.varies_by_lane);
         let is_float_sum = |promoted: &Promoted| promoted.ty.is_float() && !promoted.stored.is_empty();
-        let would_wait = tile.shape.rows < BUSY_ROWS && tile.promoted_across_loops().iter().any(is_float_sum);
+        let nodes = tile.parts.iter().flat_map(|part| analysis.scop.statements[part.statement].body.values());
+        let work = tile.shape.rows as usize * nodes.map(operations).sum::<usize>();
+        let would_wait = work < BUSY_OPERATIONS && tile.promoted_across_loops().iter().any(is_float_sum);
         let (across, outside) = match has_registers {
             _ if tile.shape.vectors == 1 || tile.shape.width == 1 => return Ok(None),
             false => (Across::Rows, analysis.row),

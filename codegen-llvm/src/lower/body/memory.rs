@@ -1,6 +1,7 @@
 //! Addresses, loads and stores, for one instance or for a vector of lanes.
 
 use super::instance::Instance;
+use super::masks::Transfer;
 use crate::ffi::{Builder, Metadata, Ty, Value};
 use crate::lower::error::Result;
 use crate::lower::scalar::Evaluator;
@@ -139,27 +140,13 @@ impl<'a> Memory<'a> {
         instruction
     }
 
-    /// Emits `access` to a vector. Where the processor cannot mask it, LLVM branches on each lane, so a full mask and an empty
-    /// one are tested for first: at the edge of a tile most are one or the other.
-    fn whole_if_possible(self, vector: Ty, mask: Option<Value>, access: impl Fn(Option<Value>) -> Value) -> Value {
-        let (f, b) = (self.eval.f, &self.eval.f.b);
-        let Some(mask) = mask.filter(|mask| mask.opcode().is_some() && is_masked_by_branches(vector)) else {
-            return access(mask);
-        };
-        let when = |condition, mask| f.value_when(condition, || Ok(access(mask))).expect("an access cannot fail");
-        let has_idle = b.any_lane(b.xor(mask, b.splat(b.bool(true), mask.width())));
-        let whole = when(b.xor(has_idle, b.bool(true)), None);
-        let part = when(b.and(has_idle, b.any_lane(mask)), Some(mask));
-        if whole.ty() == b.void() { whole } else { b.select(has_idle, part, whole) }
-    }
-
     /// Loads the lanes in `mask` and zeroes the rest. A broadcast stays a scalar, and is loaded whatever the mask.
     pub fn load(self, access: &Access, ty: Ty, address: Address, width: u32, mask: Option<Value>) -> Value {
         let (b, pointer, vector) = (&self.eval.f.b, address.pointer, ty.with_lanes(Some(width)));
         let annotated = |load| self.annotated(load, access.array);
         match address.form {
             LaneForm::Broadcast => annotated(b.load(ty, pointer).aligned(access.align)),
-            LaneForm::Contiguous => self.whole_if_possible(vector, mask, |mask| match mask {
+            LaneForm::Contiguous => Transfer::Load(vector).emit(self.eval.f, pointer, mask, |mask| match mask {
                 None => annotated(b.load(vector, pointer).aligned(access.align)),
                 _ => unfoldable(b, annotated(masked_load(b, "load", vector, pointer, mask, access.align))),
             }),
@@ -185,7 +172,7 @@ impl<'a> Memory<'a> {
             LaneForm::Broadcast if width == 1 => annotated(b.store(value, pointer).aligned(access.align)),
             LaneForm::Contiguous => {
                 let vector = vector();
-                self.whole_if_possible(vector.ty(), mask, |mask| match mask {
+                Transfer::Store(vector).emit(self.eval.f, pointer, mask, |mask| match mask {
                     None => annotated(b.store(vector, pointer).aligned(access.align)),
                     _ => annotated(masked_store(b, "store", vector, pointer, mask, access.align)),
                 })
@@ -204,12 +191,6 @@ impl<'a> Memory<'a> {
             }
         }
     }
-}
-
-/// Masks came with vectors of 256 bits, and for elements of under 32 bits with those of 512.
-fn is_masked_by_branches(vector: Ty) -> bool {
-    let lanes = vector.zero().width();
-    vector.vector_bits().is_some_and(|bits| lanes > 1 && bits < if bits / lanes < 32 { 512 } else { 256 })
 }
 
 fn mask_or_all(b: &Builder, mask: Option<Value>, width: u32) -> Value {

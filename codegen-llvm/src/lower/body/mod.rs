@@ -3,6 +3,7 @@
 
 mod calls;
 mod instance;
+mod masks;
 mod memory;
 mod quiet;
 
@@ -14,7 +15,7 @@ use super::scalar::operation::{Vector, apply, with_bits};
 use crate::ffi::Value;
 use calls::Call;
 use conure_scop_model::op::Op;
-use conure_scop_model::program::call_parts;
+use conure_scop_model::program::{Skip, call_parts};
 use conure_scop_model::{Body, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
@@ -34,18 +35,28 @@ pub(super) fn statement_with(
 ) -> Result<Vec<Value>> {
     let mut emitter = Emitter { memory, body, at, values: Vec::with_capacity(body.len()) };
     let mut from_calls = IndexMap::new();
-    for (id, node) in body {
-        memory.eval.f.locate(node.source);
-        if at.width > 1
-            && let Some(parts) = call_parts(body, id)
-        {
-            from_calls.extend(emitter.call(id).by_lane(&parts, &emitter.values)?);
+    let mut emit_up_to = |emitter: &mut Emitter, end: usize| {
+        for (id, node) in body.iter().take(end).skip(emitter.values.len()) {
+            memory.eval.f.locate(node.source);
+            if at.width > 1
+                && let Some(parts) = call_parts(body, id)
+            {
+                from_calls.extend(emitter.call(id).by_lane(&parts, &emitter.values)?);
+            }
+            let given =
+                if node.access().is_some() { intercept(id, &emitter.values)? } else { from_calls.get(&id).copied() };
+            let value = given.map_or_else(|| emitter.under_condition(id), Ok)?;
+            emitter.values.push(value);
         }
-        let given =
-            if node.access().is_some() { intercept(id, &emitter.values)? } else { from_calls.get(&id).copied() };
-        let value = given.map_or_else(|| emitter.under_condition(id), Ok)?;
-        emitter.values.push(value);
+        Ok(())
+    };
+    // Outside a tile, a branch would be in the way of LLVM's vectorizer.
+    let skips = if at.placement.is_empty() { Vec::new() } else { Skip::all_in(body) };
+    for skip in skips {
+        emit_up_to(&mut emitter, skip.nodes.start)?;
+        emitter.unless_idle(&skip, |emitter| emit_up_to(emitter, skip.nodes.end))?;
     }
+    emit_up_to(&mut emitter, body.len())?;
     Ok(emitter.values)
 }
 
@@ -70,6 +81,30 @@ struct Active {
 impl Emitter<'_> {
     fn call(&self, id: NodeId) -> Call<'_> {
         Call { eval: self.memory.eval, body: self.body, id, at: self.at }
+    }
+
+    /// Has `emit` add the nodes of `skip`, behind a branch that is taken if any lane needs them.
+    fn unless_idle(&mut self, skip: &Skip, emit: impl FnOnce(&mut Self) -> Result) -> Result {
+        let (f, mut is_needed) = (self.memory.eval.f, self.values[skip.when.index()]);
+        let b = &f.b;
+        if is_needed.lanes().is_some() {
+            is_needed = b.any_lane(narrowed(b, self.at.mask, is_needed));
+        }
+        let (before, needed, join) = (b.current(), f.block(), f.block());
+        b.branch(is_needed, needed, join);
+        b.move_to_end(needed);
+        f.skippable(|| emit(self))?;
+        let computed = b.current();
+        b.jump(join);
+        b.move_to_end(join);
+        for index in skip.nodes.clone().filter(|&index| self.body[NodeId::new(index)].when.is_some()) {
+            let value = &mut self.values[index];
+            let merged = b.phi(value.ty());
+            merged.add_incoming(*value, computed);
+            merged.add_incoming(quiet::when_idle(f, &self.body[NodeId::new(index)], *value), before);
+            *value = merged;
+        }
+        Ok(())
     }
 
     /// Emits a node so that it has no effect where its condition is false.

@@ -11,7 +11,7 @@ use crate::lower::function::Function;
 use crate::lower::scalar::operation::{self, Vector, or_stand_in, with_bits};
 use crate::pairs::in_full_register;
 use conure_scop_model::op::{Cast, Flags, Hazard, Op, Type};
-use conure_scop_model::{Body, NodeId, NodeKind};
+use conure_scop_model::{Body, Node, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
 use indexmap::IndexSet;
 
@@ -53,6 +53,15 @@ pub(super) fn apply(f: &Function, body: &Body, id: NodeId, values: &[Value], at:
         return with_bits(f, wide, node.ty);
     }
     operation::apply(f, *op, flags, node.ty, &operands, vector)
+}
+
+/// What later operations expect of a node, which otherwise has `value`, where no lane runs it.
+pub(super) fn when_idle(f: &Function, node: &Node, value: Value) -> Value {
+    if node.hazard() != Some(Hazard::Arithmetic) {
+        return value.ty().zero();
+    }
+    let nan = f.at_start.fence(f.at_start.real(f.ty(node.ty), f64::NAN));
+    value.lanes().map_or(nan, |lanes| f.at_start.splat(nan, lanes))
 }
 
 fn is_arithmetic(body: &Body, id: NodeId) -> bool {

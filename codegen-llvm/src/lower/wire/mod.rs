@@ -2,6 +2,7 @@
 //!
 //! All of a function's SCoPs are modelled before any is wired in. If the function then fails the verifier, it is restored.
 
+mod conditions;
 mod generated;
 mod lifetimes;
 mod pragmas;
@@ -20,7 +21,7 @@ use crate::probe::Roles;
 use conure_scop_model::{Scop, Site};
 use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
-use site::{blocks_of, is_exit_phi, is_phi, ways_out};
+use site::{blocks_of, is_exit_phi, is_phi, way_in, ways_out};
 
 /// Calls each generated SCoP of one function ahead of its region, which remains as the fall-back. Those of one
 /// region are adjacent, and are tried in turn.
@@ -41,12 +42,19 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     // Splitting moves terminators, so find them all first. Calls go in before any value is replaced,
     // so that a call that takes an earlier region's value gets the merged one too.
     let starts: Vec<_> = generated.iter().map(|new| lifted.blocks[new.site.entry].terminator()).collect();
-    let (mut calls, mut live_outs, mut starts) = (Vec::new(), Vec::new(), starts.into_iter());
+    let exits: IndexSet<Block> = generated.iter().map(|new| lifted.blocks[new.site.exit]).collect();
+    let known: Vec<_> =
+        generated.iter().map(|new| conditions::known_in(lifted.blocks[new.site.entry], &exits)).collect();
+    let (mut calls, mut live_outs, mut starts) = (Vec::new(), Vec::new(), starts.into_iter().zip(known));
     for models in generated.chunk_by(|a, b| a.site == b.site) {
         let site = models[0].site;
         pragmas::drop_unfollowed(&b, &lifted, site);
-        let start = starts.nth(models.len() - 1).flatten().expect("a block has a terminator");
-        let start = site.first.map_or(start, |first| b.split_edge(start, lifted.blocks[first]));
+        let (start, mut known) = starts.nth(models.len() - 1).expect("each model has a start");
+        let mut start = start.expect("a block has a terminator");
+        if let Some(first) = way_in(&lifted, site, start) {
+            known.splice(0..0, conditions::on_edge(start, first));
+            start = b.split_edge(start, first);
+        }
         let (mut slots, mut learners, mut probed) = (IndexMap::new(), Vec::new(), Vec::new());
         let can_follow = can_follow(&lifted, site);
         for new in models {
@@ -59,6 +67,7 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
             probed.extend(new.entry.roles.as_ref().filter(|_| can_follow).map(|roles| (new.scop, roles, result)));
             learners.extend(learner);
         }
+        conditions::restate(&b, &known, start);
         if !learners.is_empty() || !probed.is_empty() {
             follow_original(&b, &lifted, site, start, &learners, &probed);
         }

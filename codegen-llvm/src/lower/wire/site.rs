@@ -30,6 +30,17 @@ pub fn locals(module: &Module, lifted: &Lifted, site: &Site) -> Result<Vec<Local
     Ok(locals)
 }
 
+/// The one successor of `start` on the way to which the new code is called, if there is such. Where `start` may skip the
+/// whole region, an empty nest then leaves as quickly as it did, before the function has saved its registers.
+pub(super) fn way_in(lifted: &Lifted, site: &Site, start: Value) -> Option<Block> {
+    let exit = lifted.blocks[site.exit];
+    match (site.first, &start.successors()[..]) {
+        (Some(first), _) => Some(lifted.blocks[first]),
+        (None, &[one, other]) if (one == exit) != (other == exit) => Some(if one == exit { other } else { one }),
+        (None, _) => None,
+    }
+}
+
 /// The terminators that lead from a region to its exit. `start` is the one that leads into it.
 pub(super) fn ways_out(lifted: &Lifted, site: &Site, start: Option<Value>) -> Vec<Value> {
     let ends = site.blocks.iter().filter_map(|&block| lifted.blocks[block].terminator()).chain(start);

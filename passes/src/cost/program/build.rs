@@ -13,9 +13,9 @@ use crate::target::SCALAR;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Int, Result, budget};
 use conure_scop_model::guard::{Formula, Step};
-use conure_scop_model::program::{Code, For, LaneForm, VectorForm};
+use conure_scop_model::program::{Code, For, LaneForm, Skip, VectorForm};
 use conure_scop_model::{Body, LoopId, NodeId, RegisterTile, Scop, Storage};
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 /// The steps of the budget that it takes to analyse one node.
 const NODE_STEPS: u64 = 40;
@@ -282,8 +282,12 @@ impl<'a> Builder<'a> {
         let nodes: usize = calls.iter().map(|call| call.body.len()).sum();
         budget::spend(NODE_STEPS * nodes as u64 * u64::from(shape.rows * shape.vectors))?;
         let known = |body: &Body, id: NodeId| body[id].source.and_then(|it| scop.provenance.odds.get(&it).copied());
-        // New code skips only accesses and calls.
-        let is_skipped = |body: &Body, id: NodeId| body[id].access().is_some() || body[id].has_effect();
+        // New code skips only accesses, calls, and what is costly in a tile.
+        let is_in_tile = !forwards;
+        let is_skipped = |body: &Body, id: NodeId| {
+            let is_costly = || Skip::all_in(body).iter().any(|skip| skip.nodes.contains(&id.index()));
+            body[id].access().is_some() || body[id].has_effect() || (is_in_tile && is_costly())
+        };
         let odds = |body: &Body, id: NodeId| match self.original {
             None if !is_skipped(body, id) => 1.0,
             None => known(body, id).unwrap_or(Branches::Even.odds()),

@@ -80,9 +80,10 @@ impl<'a> Builder<'a> {
         let width = if self.may_vectorize(header, calls) { self.llvm_width(calls) } else { 1 };
         if width > 1 {
             let vector = self.kernel(calls, Some(header), width)?;
-            let figures = Figures::of(machine.family(), self.program.is_original);
+            let figures = Figures::of(machine, self.program.is_original);
             let cycles = |kernel: &Kernel| figures.cycles(&kernel.each);
-            if !vector.defeats_vectors && cycles(&vector) < cycles(&scalar) * f64::from(width) {
+            let pays = cycles(&vector) < cycles(&scalar) * f64::from(width);
+            if !vector.defeats_vectors && (pays || self.gathers_anyway(&scalar, &vector, width)) {
                 let most = if machine.family() == Family::Sse2 { 2 } else { 4 };
                 let copies = 1 << ((INTERLEAVED_OPERATIONS / vector.each.total()) as u32).clamp(1, most).ilog2();
                 let mut stage = |builder: &mut Self, copies: u32, lanes: u32| {
@@ -108,6 +109,17 @@ impl<'a> Builder<'a> {
         }
         stages.push((self.add_kernel(scalar), 1));
         Ok(Innermost { leaf: self.add_leaf(first, calls), stages })
+    }
+
+    /// Whether LLVM takes the original's gathers and scatters for a gain. It counts one for each operation, and for each of
+    /// those its lanes and two more, which is far less than they take.
+    fn gathers_anyway(&self, scalar: &Kernel, vector: &Kernel, width: u32) -> bool {
+        let machine = self.program.machine;
+        let gathers = (vector.each[Event::LaneLoad] + vector.each[Event::LaneStore]) / f64::from(width);
+        // It prefers vectors of half the width there.
+        let (operations, lanes) = (scalar.each.total(), f64::from(width / 2));
+        let is_tempted = self.original.is_some() && machine.family() == Family::Avx512 && !machine.is_amd();
+        is_tempted && gathers > 0.0 && operations + gathers * (lanes + 1.0) < operations * lanes
     }
 
     fn may_vectorize(&self, header: &For, calls: &[Call]) -> bool {

@@ -152,7 +152,7 @@ impl Program<'_> {
         }
         self.share_among_threads(&tally, &mut parts, &mut control);
         parts.push(control);
-        let figures = Figures::of(self.machine.family(), self.is_original);
+        let figures = Figures::of(self.machine, self.is_original);
         Ok(Estimate { cycles: parts.iter().map(|part| figures.cycles(part)).sum(), parts })
     }
 
