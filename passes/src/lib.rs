@@ -11,6 +11,7 @@
 #![warn(missing_docs)]
 
 mod check;
+mod clips;
 mod contract;
 mod cost;
 mod edit;

@@ -3,7 +3,7 @@
 //! Parameters need not be sizes: a loop may run from `lo` to `hi`, or up to `-p`. So the sizes are the *extents*: the
 //! expressions in the parameters that bound some counter from above, such as `hi - lo`.
 
-use crate::ragged;
+use crate::{clips, ragged};
 use conure_polyhedra::{Aff, Int, Name, Result, Set, Tuple};
 use conure_scop_model::Scop;
 use indexmap::{IndexMap, IndexSet};
@@ -34,6 +34,11 @@ impl Sizes {
 pub(crate) struct Extents {
     /// Those of the deepest statements come first.
     pub all: Vec<Aff>,
+    /// The positions of those that are the sides of a window, which are mostly short.
+    pub windows: IndexSet<usize>,
+    /// By how much the far corner of a nest stays within each bound that only cuts a border off, as the size of an image does
+    /// with its windows. Such a bound is no extent, since it follows the others.
+    clips: Vec<Aff>,
     /// The expressions that only bound counters from below.
     offsets: Vec<Aff>,
     /// Where statements run at all, those of the deepest first.
@@ -56,8 +61,9 @@ impl Extents {
                 running.push(runs);
             }
         }
+        let (mut windows, mut clips) = (IndexSet::new(), IndexMap::new());
         for statement in statements {
-            let origin = vec![Aff::default(); statement.dims()];
+            let (origin, sliding) = (vec![Aff::default(); statement.dims()], crate::plan::windows(statement));
             for constraint in statement.domain.constraints()?.into_iter().flatten() {
                 let rest = constraint.aff.substitute(&origin);
                 if constraint.is_equality || rest.as_constant().is_some() || ragged::is_steep(&constraint.aff) {
@@ -67,13 +73,20 @@ impl Extents {
 
                 if slopes.iter().any(Int::is_positive) && !slopes.iter().any(Int::is_negative) {
                     offsets.entry(rest.terms().to_vec()).or_insert(rest);
+                } else if let Some(slack) = clips::at_far_corner(&constraint.aff, &statement.domain)? {
+                    clips.entry(rest.terms().to_vec()).or_insert(slack);
                 } else {
-                    extents.entry(rest.terms().to_vec()).or_insert(rest + 1);
+                    let entry = extents.entry(rest.terms().to_vec());
+                    let is_side = (0..slopes.len()).all(|dim| slopes[dim].is_zero() || sliding.contains(&dim));
+                    windows.extend((is_side && !sliding.is_empty()).then_some(entry.index()));
+                    entry.or_insert(rest + 1);
                 }
             }
         }
         Ok(Extents {
             all: extents.into_values().collect(),
+            windows,
+            clips: clips.into_values().collect(),
             offsets: offsets.into_values().collect(),
             running,
             alternatives,
@@ -121,7 +134,7 @@ impl Extents {
 
     /// A point at which the offsets are small, and as much runs as can, from the `first` alternative on.
     fn settle(&self, mut left: Set, first: usize) -> Result<Sizes> {
-        for offset in &self.offsets {
+        for offset in self.clips.iter().chain(&self.offsets) {
             left = nearest(&left, offset, 0)?;
         }
         // A flag that is still free must not switch the work off.

@@ -22,6 +22,8 @@ enum {
   REGRET = 24,
   // But short calls may lose as much as a nest has run for, until that is this many cycles. No one notices a millisecond.
   YOUTH = 1 << 21,
+  // The original is tried so many times as soon.
+  EAGERNESS = 3,
   // A class's first calls meet cold caches, and say little.
   WARM_SAMPLES = 3,
   // A trial should last this many cycles, in no more than so many calls.
@@ -165,6 +167,8 @@ static unsigned long consider_trial(struct class *class, const struct call *call
     long defeats = excess < -rate / 8 ? 0 : GET(class->defeats[rival]);
     long calls = trial_length(rival, cycles), losing = excess > rate / 2 ? lesser(calls, HOPELESS_CALLS) : calls;
     long loss = losing * cycles_of(greater(excess, rate / 8), call->work) << 2 * defeats;
+    // Only a trial of the original can end a slow-down, and all that it risks is some of a gain.
+    if (rival == 0) loss /= EAGERNESS;
     if (loss > cheapest) continue;
     cheapest = loss;
     verdict = (verdict & ~(unsigned long)RIVAL) | rival << RIVAL_SHIFT | ON_TRIAL;

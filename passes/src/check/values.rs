@@ -236,6 +236,12 @@ impl Proof<'_> {
                 self.claims.entry((before, after)).or_insert(self.is_guessing || is_copied_round);
                 return Ok(());
             }
+            // An update that went through a temporary has moved to other loops of the same shape.
+            let is_recurring = self.trail.split_last().is_some_and(|(last, earlier)| earlier.contains(last));
+            if is_inductive && (is_recurring || self.claims.contains_key(&(before, after))) && is_identity(relation)? {
+                self.claims.entry((before, after)).or_insert(true);
+                return Ok(());
+            }
         }
         if self.trail.iter().filter(|&&pair| pair == (old, new)).count() >= MAX_RECURRENCES {
             return Err(Error::Budget.into());

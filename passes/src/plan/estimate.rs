@@ -44,7 +44,12 @@ pub(super) fn extents(scop: &Scop, sizes: &Set) -> Result<Vec<Vec<f64>>> {
         if scop.arrays[access.array].is_memory() { access.subscripts.iter().filter(is_long).count() } else { 0 }
     };
     let unknown = EXTENTS_BY_RANK[scop.accesses().map(rank).max().unwrap_or(0).min(EXTENTS_BY_RANK.len() - 1)];
-    Ok(scop.statements.iter().zip(&known).map(|(statement, known)| guess(statement, known, unknown)).collect())
+    let sliding: Vec<Vec<usize>> = scop.statements.iter().map(windows).collect();
+    let guess = |(statement, known): (&Statement, &Vec<_>)| {
+        let peers = scop.statements.iter().zip(&sliding).filter(|(other, _)| other.loops == statement.loops);
+        guess(statement, &peers.flat_map(|(_, dims)| dims).copied().collect::<Vec<_>>(), known, unknown)
+    };
+    Ok(scop.statements.iter().zip(&known).map(guess).collect())
 }
 
 /// Whether a subscript grows with a dimension. A remainder, which picks one of a few buffers, does not.
@@ -74,21 +79,32 @@ fn is_border(scop: &Scop, index: usize) -> bool {
     scop.statements[..index].iter().filter(is_twin).any(|other| cases(other) < cases(border))
 }
 
-fn guess(statement: &Statement, known: &[Option<f64>], unknown: f64) -> Vec<f64> {
+/// The dimensions that slide a window over an array, if there are several.
+pub(crate) fn windows(statement: &Statement) -> Vec<usize> {
     let affs = |only_stores: bool| {
         let nodes =
             statement.body.values().filter(move |node| node.access().is_some() && (node.is_store() || !only_stores));
         nodes.flat_map(|node| node.indices()).flat_map(|index| index.affs())
     };
+    let is_slanted = |it: &Constraint| (0..statement.dims()).filter(|&dim| it.aff.involves_dim(dim)).count() > 1;
+    let is_box = statement.domain.constraints().is_ok_and(|all| !all.iter().flatten().any(is_slanted));
     let slides = |&dim: &usize| {
         let is_offset = |aff: &Aff| aff.involves_dim(dim) && (0..dim).any(|other| aff.involves_dim(other));
-        affs(false).any(is_offset) && !affs(true).any(|aff| aff.involves_dim(dim))
+        // A window that is stored to shows by its weights, and by a length that no counter changes.
+        let has_weights = affs(false).any(|aff| aff.involves_dim(dim) && !is_offset(aff));
+        let is_scattered = has_weights && is_box && affs(true).all(|aff| !aff.involves_dim(dim) || is_offset(aff));
+        affs(false).any(is_offset) && (is_scattered || !affs(true).any(|aff| aff.involves_dim(dim)))
     };
     let windows: Vec<usize> = (0..statement.dims()).filter(slides).collect();
+    if windows.len() > 1 { windows } else { Vec::new() }
+}
+
+/// `windows` are the dimensions that any statement in the same loops slides.
+fn guess(statement: &Statement, windows: &[usize], known: &[Option<f64>], unknown: f64) -> Vec<f64> {
     let extent = |dim| match known[dim] {
         Some(known) => known,
-        None if windows.len() > 1 && windows.contains(&dim) => WINDOW,
-        None if affs(false).any(|aff| advances(aff, dim)) => unknown,
+        None if windows.contains(&dim) => WINDOW,
+        None if !is_time(&statement.body, dim) => unknown,
         None => REPEATS,
     };
     (0..statement.dims()).map(extent).collect()

@@ -32,7 +32,7 @@ mod text;
 
 pub(crate) use apply::{Applied, Origin, Scheduled, apply};
 pub(crate) use descent::Descent;
-pub(crate) use estimate::{SHORT, advances, is_time};
+pub(crate) use estimate::{SHORT, advances, is_time, windows};
 pub(crate) use group::{Group, Hyperplane, PieceId, Prepared, Scope};
 pub(crate) use piece::{Direction, Piece, linear_part, slope, tile_end, tile_start, unit};
 pub use shape::Shape;

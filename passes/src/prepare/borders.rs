@@ -2,7 +2,7 @@
 
 use crate::edit;
 use conure_polyhedra::{Aff, Constraint, PwAff, Result, Set};
-use conure_scop_model::{Index, Scop, Statement};
+use conure_scop_model::{Access, Index, Node, Scop, Statement};
 
 /// The most statements that may stand for the border of one.
 const MAX_BORDERS: usize = 6;
@@ -24,7 +24,48 @@ pub(crate) fn split_borders(scop: &mut Scop) -> Result<bool> {
             borders.iter().try_for_each(|border| edit::insert(scop, at + 1, &whole, border, whole.body.clone()))?;
         }
     }
+    for at in (0..scop.statements.len()).rev() {
+        let whole = scop.statements[at].clone();
+        let Some(inside) = whole_windows(scop, &whole)? else { continue };
+        let border = whole.domain.subtract(&inside)?.coalesce()?;
+        (scop.statements[at].domain, changed) = (inside, true);
+        edit::insert(scop, at + 1, &whole, &border, whole.body.clone())?;
+    }
     Ok(changed)
+}
+
+/// If other statements see to the parts of a statement's windows that lie outside its array: the windows that it has to itself.
+fn whole_windows(scop: &Scop, statement: &Statement) -> Result<Option<Set>> {
+    let stores = |statement: &Statement| -> Vec<Access> {
+        statement.body.values().filter(|node| node.is_store()).filter_map(Node::access).cloned().collect()
+    };
+    let loads = |statement: &Statement| statement.body.values().filter(|node| node.is_load()).count();
+    let (first, sums) = (statement.dims() - summing_loops(statement), summing_loops(statement));
+    let is_padding = |other: &&Statement| {
+        other.dims() == statement.dims()
+            && other.common_depth(statement) >= first
+            && loads(other) < loads(statement)
+            && stores(other).iter().any(|ours| stores(statement).iter().any(|theirs| ours.is_same_element(theirs)))
+    };
+    if first == 0 || sums == 0 || edit::is_pinned(scop, statement) {
+        return Ok(None);
+    }
+    let mut inside = statement.domain.clone();
+    for other in scop.statements.iter().filter(is_padding) {
+        let windows = other.domain.project_out(first, sums)?.insert_dims(first, sums)?;
+        inside = inside.subtract(&windows.with_tuple(statement.tuple().clone())?)?;
+    }
+    let inside =
+        inside.intersect_params(&scop.context)?.coalesce()?.gist_params(&scop.context)?.remove_redundancies()?;
+    let is_part =
+        inside.disjunct_count() == 1 && !statement.domain.intersect_params(&scop.context)?.is_subset(&inside)?;
+    Ok((is_part && !inside.is_empty()?).then_some(inside))
+}
+
+/// The innermost loops along which no store moves.
+fn summing_loops(statement: &Statement) -> usize {
+    let stores = || statement.body.values().filter(|node| node.is_store()).flat_map(|node| node.indices());
+    (0..statement.dims()).rev().take_while(|&dim| stores().all(|index| !index.involves_dim(dim))).count()
 }
 
 /// The part of a statement where each piecewise index takes its usual case, if `dim` is the innermost counter that decides.
@@ -91,8 +132,7 @@ fn usual_case(statement: &Statement, index: &Index, dim: usize) -> Result<Option
 
 /// The part of `inside` in which an element's sum never leaves it, so that the borders have elements of their own.
 fn whole_sums(statement: &Statement, inside: &Set) -> Result<Option<Set>> {
-    let stores = || statement.body.values().filter(|node| node.is_store()).flat_map(|node| node.indices());
-    let sums = (0..statement.dims()).rev().take_while(|&dim| stores().all(|index| !index.involves_dim(dim))).count();
+    let sums = summing_loops(statement);
     let first = statement.dims() - sums;
     let leaving = statement.domain.subtract(inside)?.project_out(first, sums)?.insert_dims(first, sums)?;
     let whole = inside.subtract(&leaving.with_tuple(statement.tuple().clone())?)?.coalesce()?;

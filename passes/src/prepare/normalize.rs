@@ -1,6 +1,6 @@
 //! Restates a SCoP so that it is easier to transform, without changing what runs or in what order.
 
-use crate::{edit, ragged};
+use crate::{clips, edit, ragged};
 use conure_polyhedra::{Aff, Atom, Result, Set, Tuple};
 use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::{Flags, Op};
@@ -15,7 +15,8 @@ pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
     deepest_first.sort_by_key(|statement| std::cmp::Reverse(statement.dims()));
     let mut runs: Vec<(usize, Set)> = Vec::new();
     for statement in deepest_first {
-        let when = statement.domain.params()?.without_floors()?.coalesce()?;
+        // A border that is cut off may well be empty.
+        let when = clips::unclipped(&statement.domain)?.params()?.without_floors()?.coalesce()?;
         if !runs.iter().any(|(_, other)| other.is_equal(&when) == Ok(true)) {
             runs.push((statement.dims(), when));
         }
@@ -126,7 +127,7 @@ pub(crate) fn rebase_counters(scop: &mut Scop) -> Result<Vec<Vec<Aff>>> {
         let is_box = |set: &Set| set.constraints().map(|all| !all.iter().flatten().any(|it| is_slanted(&it.aff)));
         let mut are_boxes = true;
         for statement in scop.statements.iter().filter(|statement| is_inside(statement)) {
-            are_boxes &= is_box(&statement.domain)?;
+            are_boxes &= is_box(&clips::unclipped(&statement.domain)?)?;
         }
         // Tests of the borders may cut it into slanted parts.
         if are_boxes || !is_box(&iterations)? && is_box(&iterations.coalesce()?)? {

@@ -23,6 +23,9 @@ const LONGEST: f64 = 23.0;
 pub(super) const SHORT: f64 = 4.0;
 /// The same for one whose edges weigh much.
 const FEW_VECTORS: f64 = 6.0;
+/// The same for the side of a small window, and the share of the draws in which windows are such squares.
+const WINDOW: f64 = 3.0;
+const SMALL_WINDOW_SHARE: f64 = 0.8;
 /// The share of the draws whose extents are powers of two.
 const ROUND_SHARE: f64 = 0.25;
 /// The products that the work may be a sum of.
@@ -235,6 +238,16 @@ impl<'a> Survey<'a> {
                         (left * (0.5 + *exponent) / shares).min(LONGEST)
                     };
                 }
+            }
+        }
+        let windows = &self.extents.windows;
+        if windows.len() < count && uniform(draw, 254) < SMALL_WINDOW_SHARE {
+            // The other extents make up the work.
+            let side = WINDOW * uniform(draw, 253);
+            let excess: f64 = windows.iter().map(|&at| exponents[at] - side).sum();
+            for (at, exponent) in exponents.iter_mut().enumerate() {
+                let longer = *exponent + excess.max(0.0) / (count - windows.len()) as f64;
+                *exponent = if windows.contains(&at) { side } else { longer.min(LONGEST) };
             }
         }
         let is_round = uniform(draw, 255) < ROUND_SHARE;

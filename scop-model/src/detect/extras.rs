@@ -1,7 +1,7 @@
 //! Counts what the original's loops do beside their statements, for a cost model.
 
 use crate::analysis::ControlFlow;
-use crate::ir::{Function, ValueId, ValueKind};
+use crate::ir::{Effect, Function, ValueId, ValueKind};
 use crate::op::{Binary, Op, Type};
 use crate::{Scop, Site};
 use std::collections::HashSet;
@@ -34,12 +34,20 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
         };
         let divisions = function.blocks[block].instructions.iter().filter(is_division).count() as u32;
         let has_check = function.blocks[block].terminator.successors().len() > flow.successors[block].len();
-        found.push((header, has_check, loads, divisions));
+        let is_call = |&&id: &&ValueId| {
+            matches!(
+                function.values[id].kind,
+                ValueKind::Allocate { call: Effect::Call(_), .. } | ValueKind::Release(_, Effect::Call(_))
+            )
+        };
+        let calls = function.blocks[block].instructions.iter().filter(is_call).count() as u32;
+        found.push((header, has_check, loads, divisions, calls));
     }
-    for (header, has_check, loads, divisions) in found {
+    for (header, has_check, loads, divisions, calls) in found {
         for counted in scop.loops.values_mut().filter(|counted| counted.header == Some(header)) {
             counted.extras.checks += u32::from(has_check);
             counted.extras.divisions += divisions;
+            counted.extras.calls += calls;
             counted.extras.loads += loads.len() as u32;
             counted.extras.loads_pointer |= loads.contains(&Type::Pointer);
         }

@@ -78,8 +78,10 @@ pub(crate) fn build(region: &Region, name: &str, statement_per_block: bool, gues
 fn attempt(evolution: &mut Evolution, name: &str, statement_per_block: bool) -> Built<Scop> {
     prune(evolution)?;
     evolution.find_levels()?;
+    // The size of a temporary may need the trip counts. But its call is the better reason to give.
+    let counted = evolution.count_trips();
     find_temporaries(evolution)?;
-    evolution.count_trips()?;
+    counted?;
     require_whole_chunks(evolution)?;
     let bounds_checks = rule_out_dead_ends(evolution)?;
 

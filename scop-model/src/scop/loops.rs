@@ -41,6 +41,8 @@ pub struct Extras {
     pub loads_pointer: bool,
     /// Divisions of its counter by a size, for which the model has several counters.
     pub divisions: u32,
+    /// Calls that take or give back the memory of a temporary.
+    pub calls: u32,
 }
 
 impl Extras {

@@ -196,7 +196,7 @@ impl<'a> Builder<'a> {
         if let Some(original) = self.original {
             let extras = original.scop.loops[header.id].extras;
             (counts[Event::Branch], counts[Event::Load]) = (extras.checks.into(), extras.loads.into());
-            counts[Event::IntegerDivision] = extras.divisions.into();
+            (counts[Event::IntegerDivision], counts[Event::Call]) = (extras.divisions.into(), extras.calls.into());
         }
         counts
     }

@@ -23,6 +23,7 @@ const MAX_ROUNDS: usize = 4;
 /// Removes loads of scalars and temporaries.
 pub fn forward(scop: &mut Scop) -> Result<Changes> {
     let mut changes = Changes::default();
+    super::choices::split_choices(scop)?;
     for round in 0..MAX_ROUNDS {
         let zones = Zones::new(scop);
         let mut replacements = IndexMap::new();

@@ -4,6 +4,7 @@
 //! its lines here.
 
 mod changes;
+mod choices;
 mod coalesce;
 mod dce;
 mod delicm;

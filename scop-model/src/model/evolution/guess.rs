@@ -4,6 +4,7 @@ use super::state::Evolution;
 use crate::guard::{AssumptionKind, InvariantId};
 use crate::model::algebra::{Condition, Poly, Var};
 use crate::model::failure::Built;
+use indexmap::IndexSet;
 
 /// What a model takes the strides of views and the steps of windows to be. Its guard tests that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,8 +21,24 @@ pub enum Guess {
 impl Evolution<'_> {
     /// Whether a symbol is a value of the program that no trip count grows with.
     pub fn may_be_step(&self, id: InvariantId) -> bool {
-        let is_size = self.facts.invariants[id].origin.is_none_or(|value| self.survey.bounds_a_loop(value));
+        // Both ends of a section may move by a step, which then cancels.
+        let is_in_trips = || {
+            let mut levels = self.graph.levels().values().skip(1);
+            let is_part = |var: &Var| matches!(*var, Var::Symbol(symbol) if self.is_made_of(symbol, id));
+            levels.any(|level| level.trips.as_ref().is_none_or(|trips| trips.last.any(&mut { is_part })))
+        };
+        let is_size =
+            self.facts.invariants[id].origin.is_none_or(|value| self.survey.bounds_a_loop(value) && is_in_trips());
         !is_size && !self.facts.is_rewritten(id)
+    }
+
+    fn is_made_of(&self, whole: InvariantId, part: InvariantId) -> bool {
+        let (mut parts, mut next) = (IndexSet::from([whole]), 0);
+        while let Some(&id) = parts.get_index(next) {
+            parts.extend(self.facts.invariants[id].definition.inputs());
+            next += 1;
+        }
+        parts.contains(&part)
     }
 
     /// Guesses how far a window moves.

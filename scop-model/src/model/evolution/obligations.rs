@@ -2,16 +2,20 @@
 
 use super::state::{Evolution, Mode, Obligation};
 use crate::guard::{AssumptionKind, InvariantId};
-use crate::model::algebra::{Condition, Poly, Range, Var, limits};
+use crate::model::algebra::{Condition, Poly, Range, Term, Var, limits};
 use crate::model::control::{Edge, Scope, VertexId};
 use crate::model::failure::{Built, Failure, Recover, not_affine};
 use crate::model::reason::Reason;
 use crate::model::survey::Variation;
 use conure_polyhedra::{Aff, Int, Set};
+use std::collections::BTreeSet;
+
+/// The bytes of the widest number, a complex double.
+const MAX_ELEMENT_BYTES: i64 = 16;
 
 impl Evolution<'_> {
-    /// Assumes that a polynomial is a multiple of `divisor`, if that takes only that one symbol is a
-    /// multiple of something. Returns the polynomial as it then stands.
+    /// Assumes that a polynomial is a multiple of `divisor`, if that takes only that one symbol is a multiple of something,
+    /// or that strides in bytes are whole elements. Returns the polynomial as it then stands.
     pub fn assume_multiple(&mut self, poly: &Poly, divisor: &Int, kind: AssumptionKind) -> Built<Poly> {
         let poly = self.facts.simplify(poly, Scope::Anywhere);
         if self.mode == Mode::Free {
@@ -20,12 +24,24 @@ impl Evolution<'_> {
         let rest = poly.map_coefficients(|coefficient| coefficient.floor_mod(divisor));
         let is_everywhere =
             |var: &&Var| matches!(var, Var::Symbol(_)) && rest.terms().iter().all(|term| term.monomial.contains(var));
-        let Some(&Var::Symbol(symbol)) = rest.vars().find(is_everywhere) else {
-            return Ok(poly);
+        let stride = |term: &Term| match term.monomial[..] {
+            [Var::Symbol(id), Var::Counter(_)] | [Var::Counter(_), Var::Symbol(id)]
+                if *divisor <= MAX_ELEMENT_BYTES =>
+            {
+                Some(id)
+            }
+            [Var::Symbol(id)] if !rest.is_invariant() && *divisor <= MAX_ELEMENT_BYTES => Some(id),
+            _ => None,
         };
-        let factor = divisor.floor_div(&divisor.gcd(&rest.content()));
-        let quotient = self.facts.symbol_of(&Poly::from(Var::Symbol(symbol)).floor_div(&factor))?;
-        self.rewrite(symbol, Poly::from(Var::Symbol(quotient)) * Poly::constant(factor), kind)?;
+        let symbols: BTreeSet<InvariantId> = match rest.vars().find(is_everywhere) {
+            Some(&Var::Symbol(symbol)) => [symbol].into(),
+            _ => rest.terms().iter().map(stride).collect::<Option<_>>().unwrap_or_default(),
+        };
+        for symbol in symbols {
+            let factor = divisor.floor_div(&divisor.gcd(&rest.content()));
+            let quotient = self.facts.symbol_of(&Poly::from(Var::Symbol(symbol)).floor_div(&factor))?;
+            self.rewrite(symbol, Poly::from(Var::Symbol(quotient)) * Poly::constant(factor), kind)?;
+        }
         Ok(self.facts.simplify(&poly, Scope::Anywhere))
     }
 

@@ -50,13 +50,14 @@ pub(super) fn guess_steps(evolution: &mut Evolution, offset: &Offset) -> Built<(
         Var::Symbol(id) => Some(*id),
         _ => None,
     });
-    // The length of a row does so too, but its two counters have one of the others between them.
+    // The length of a row does so too, but its two counters have one of the others between them, or lie further in.
     let span = |id: InvariantId| {
         let (step, is_stepping) = (Poly::from(Var::Symbol(id)), |slope: &Poly| slope.mentions(&Var::Symbol(id)));
         let (stepping, others): (IndexSet<&Poly>, IndexSet<&Poly>) = slopes.iter().partition(|it| is_stepping(it));
         let slides = |slope: &&Poly| others.iter().any(|&other| other * &step == **slope);
         let is_step = stepping.len() > 1 && stepping.iter().all(slides) && evolution.may_be_step(id);
-        is_step.then_some((slopes.iter().rposition(is_stepping)? - slopes.iter().position(is_stepping)?, id))
+        let (first, last) = (slopes.iter().position(is_stepping)?, slopes.iter().rposition(is_stepping)?);
+        is_step.then_some((last - first, last, id))
     };
-    symbols.filter_map(span).min().map_or(Ok(()), |(_, id)| evolution.guess_step(id))
+    symbols.filter_map(span).min().map_or(Ok(()), |(.., id)| evolution.guess_step(id))
 }
