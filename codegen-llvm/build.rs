@@ -21,6 +21,7 @@ fn describe(config: &Path) -> Option<()> {
     for (key, value) in [("version", &version), ("bin", &bin), ("include", &include)] {
         println!("cargo::metadata={key}={value}");
     }
+    println!("cargo::rustc-env=CONURE_LLVM_BIN={bin}");
     if env::var_os("CARGO_FEATURE_LINK_LLVM").is_some() {
         println!("cargo::rustc-link-search=native={lib}");
         for name in libraries.split_whitespace().filter_map(|flag| flag.strip_prefix("-l")) {

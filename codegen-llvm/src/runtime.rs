@@ -19,6 +19,8 @@ pub struct Services {
     pub scratch: bool,
     /// Threads, which come from glibc or musl.
     pub threads: bool,
+    /// A GPU, whose driver the C library loads.
+    pub gpu: bool,
 }
 
 impl Services {
@@ -28,7 +30,10 @@ impl Services {
             || function.attribute_value(Slot::Function, "sanitize_realtime").is_some()
             || function.section().is_some_and(|section| !section.starts_with(".text"));
         let scratch = bitcode(triple).is_some() && !is_on_its_own;
-        Services { scratch, threads: scratch && (triple.ends_with("-linux-gnu") || triple.ends_with("-linux-musl")) }
+        let threads = scratch && (triple.ends_with("-linux-gnu") || triple.ends_with("-linux-musl"));
+        let has_device_runtime =
+            triple.starts_with(conure_runtime::DEVICE_FAMILY) && !conure_runtime::DEVICE.is_empty();
+        Services { scratch, threads, gpu: threads && has_device_runtime }
     }
 }
 
@@ -46,20 +51,27 @@ pub(crate) fn symbol(name: &str) -> String {
     format!("__conure_{}_{name}", conure_runtime::HASH)
 }
 
+/// The same for the device runtime.
+pub(crate) fn device_symbol(name: &str) -> String {
+    format!("__conure_gpu_{}_{name}", conure_runtime::HASH)
+}
+
 /// Defines the functions of the runtime that the module declares.
 pub(crate) fn link(b: &Builder) {
-    let prefix = symbol("");
-    let is_missing = |function: &Value| function.is_declaration() && function.name().starts_with(&prefix);
-    if !b.functions().iter().any(is_missing) {
-        return;
-    }
     for &(user, hook, name) in HOOKS {
         if b.function_named(&symbol(user)).is_some_and(|function| function.is_declaration()) {
             b.add_hook(hook, b.library_function(&symbol(name), b.void().function_returning(&[], false)));
         }
     }
-    let bitcode = bitcode(&b.triple()).expect("only targets that have a runtime call it");
-    b.link_once(bitcode, &prefix, |function| {
+    link_missing(b, &symbol(""), || bitcode(&b.triple()).expect("only targets that have a runtime call it"));
+    link_missing(b, &device_symbol(""), || conure_runtime::DEVICE);
+}
+
+fn link_missing(b: &Builder, prefix: &str, bitcode: impl FnOnce() -> &'static [u8]) {
+    if !b.functions().iter().any(|function| function.is_declaration() && function.name().starts_with(prefix)) {
+        return;
+    }
+    b.link_once(bitcode(), prefix, |function| {
         if function.attribute_value(Slot::Function, "alwaysinline").is_some() {
             // Its caller would inherit this, and lose its vectors.
             return function.remove_attribute("noimplicitfloat");

@@ -64,6 +64,8 @@ pub struct Options {
     pub machine: Overrides,
     /// The instruction sets to generate new loops for. None means `x86-64-v3` where it can serve, and else the target's.
     pub isa: Vec<Isa>,
+    /// Also generate loops for a GPU, which run where the program finds one and they pay.
+    pub gpu: bool,
     /// How loops run on threads, if [`passes`](Options::passes) allows them.
     pub threading: Threading,
     /// How a program chooses among a nest's versions.

@@ -5,6 +5,7 @@
 //! management for parallel programs" (1998).
 
 use crate::plan::{Origin, Scheduled};
+use crate::target::gpu;
 use conure_polyhedra::{Aff, Error, Int, Result, Set};
 use conure_scop_model::dependence::{Dependences, Kind, Place};
 use conure_scop_model::{ArrayId, LoopKind, Scop, Storage};
@@ -22,7 +23,11 @@ pub(crate) fn contract(source: &Scop, dependences: &Dependences, scheduled: &mut
         let statement = &scop.statements[first.statement];
         let shared = &statement.loops[..statement.common_depth(&scop.statements[last.statement])];
         let usable = shared.iter().take_while(|&&id| scop.loops[id].kind != LoopKind::Independent).count();
-        let depth = lifetime_depth(array, dependences, scheduled, usable)?;
+        let mut depth = lifetime_depth(array, dependences, scheduled, usable)?;
+        let on_host = shared.iter().take_while(|&&id| !scop.loops[id].kind.is_on_gpu()).count();
+        if depth > on_host && !fits_gpu_thread(scop, array, &places, depth)? {
+            depth = on_host;
+        }
         let Some(&scope) = shared[..depth].last() else { continue };
 
         let mut extents = extents.clone();
@@ -41,6 +46,17 @@ pub(crate) fn contract(source: &Scop, dependences: &Dependences, scheduled: &mut
         scheduled.scop.loops[scope].locals.push(array);
     }
     Ok(())
+}
+
+/// Whether an array that is local to the first `depth` loops of a kernel belongs to one thread, and is small enough for that.
+fn fits_gpu_thread(scop: &Scop, array: ArrayId, places: &[Place], depth: usize) -> Result<bool> {
+    let mut inner = places.iter().flat_map(|place| &scop.statements[place.statement].loops[depth..]);
+    let mut bytes = Int::from(scop.arrays[array].element.bytes());
+    for dim in 0..scop.arrays[array].dims() {
+        let Some((_, length)) = window(scop, places, dim, depth)? else { return Ok(false) };
+        bytes = &bytes * &length;
+    }
+    Ok(bytes <= Int::from(gpu::MOST_PRIVATE_BYTES) && !inner.any(|&id| scop.loops[id].kind.is_on_gpu()))
 }
 
 fn subscript(scop: &Scop, place: Place, dim: usize) -> Result<Aff> {

@@ -1,7 +1,7 @@
 //! What the user may ask of the passes.
 
 use crate::prepare::scalars::{Expansion, Granularity};
-use crate::{Action, Pass, StoredPlan};
+use crate::{Action, Checked, Pass, StoredPlan};
 
 /// The size along the loops that a list of tile sizes does not reach.
 const DEFAULT_TILE_SIZE: u32 = 32;
@@ -25,6 +25,8 @@ pub struct Options {
     pub process_unprofitable: bool,
     /// Put loops on threads.
     pub parallel: bool,
+    /// Make loops for a GPU, in place of those for the processor.
+    pub gpu: Option<Gpu>,
     /// Tile every band with this size, at least 1, rather than by the machine's caches.
     pub tile_size: Option<u32>,
     /// Tile every band with these sizes, outermost loop first. Further loops get `tile_size`, or 32.
@@ -53,6 +55,14 @@ pub struct Options {
     pub workload: Option<Vec<Size>>,
     /// The steps that each stage may take on one SCoP, in place of 20 million.
     pub budget: Option<u64>,
+}
+
+/// What loops for a GPU must beat, beside the original.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Gpu {
+    /// The same nest's new loops for the processor, if it has any.
+    pub rival: Option<Checked>,
 }
 
 /// The values that a parameter of a SCoP has had in a program.

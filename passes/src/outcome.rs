@@ -54,6 +54,8 @@ pub enum Action {
     Imported,
     /// A reduction that may be reordered runs in accumulators of its own.
     Reassociated,
+    /// The loops run on a GPU.
+    Offloaded,
 }
 
 impl fmt::Display for Action {
@@ -75,6 +77,7 @@ impl fmt::Display for Action {
             Action::Flattened => "flattened",
             Action::Imported => "scheduled as imported",
             Action::Reassociated => "reassociated",
+            Action::Offloaded => "offloaded to the GPU",
         })
     }
 }
@@ -147,6 +150,9 @@ pub enum Declined {
         /// The larger of 8 MiB and the data that they are known to touch.
         limit: u64,
     },
+    /// A GPU cannot run it, or not with the same result.
+    #[error("{0}")]
+    Unfit(#[from] Unfit),
     /// This stage spent its budget of steps.
     #[error("the budget for {0} is spent")]
     Budget(StageKind),
@@ -166,6 +172,27 @@ impl Declined {
     pub fn may_spare_inner_nests(&self) -> bool {
         !matches!(self, Declined::Pragmas | Declined::SkipsRows | Declined::Illegal(_) | Declined::Malformed(_))
     }
+}
+
+/// What keeps a nest from a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Unfit {
+    /// A call of the math library, for one.
+    #[error("it has a call or an operation whose bits a device cannot promise")]
+    Operation,
+    /// Pointers, and all that is no plain number.
+    #[error("it works on values that are no numbers of 8, 16, 32 or 64 bits")]
+    Type,
+    /// A subscript is computed.
+    #[error("its data choose the elements that it touches")]
+    Subscript,
+    /// The host could fault on such an element, as it copies it.
+    #[error("it touches some elements only where its data say so, and those may not exist")]
+    Conditional,
+    /// No loop that takes much of its time has independent iterations.
+    #[error("too few of its iterations are independent")]
+    Serial,
 }
 
 fn mib(bytes: u64) -> u64 {

@@ -5,7 +5,7 @@ use crate::prepare::scalars::{Changes, Setting};
 use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune, split_borders};
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
-use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind, groups};
+use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind, groups, offload};
 use conure_scop_model::ir::BlockId;
 use conure_scop_model::{LoopId, Scop};
 
@@ -24,6 +24,12 @@ pub fn optimize_with(
     scop.verify()?;
     journal.budget = options.budget;
     let mut pipeline = Pipeline::new(scop, options, journal);
+    if options.gpu.is_some() {
+        offload::admit(scop)?;
+        if pipeline.follows_pragmas || !pipeline.passes.contains(&Pass::Schedule) {
+            return Err(Declined::Pragmas);
+        }
+    }
     let (original, restatement) = pipeline.restate(scop)?;
     let (mut mapped, mut lineage) = (original.clone(), Lineage::restated(scop, &original, &restatement));
     let is_reassociated = pipeline.run_scalar_passes(&mut mapped, &mut lineage)?;
@@ -67,7 +73,9 @@ impl<'a> Pipeline<'a> {
             passes.insert(0, Pass::Split);
         }
         passes.retain(|pass| {
-            !options.skipped.contains(pass) && (*pass != Pass::Detach || options.allows(Action::Reassociated))
+            // Lanes of partial sums are for vectors.
+            let may_detach = options.allows(Action::Reassociated) && options.gpu.is_none();
+            !options.skipped.contains(pass) && (*pass != Pass::Detach || may_detach)
         });
         let follows_pragmas = passes.contains(&Pass::Schedule) && attributes::has_pragmas(scop);
         if follows_pragmas {

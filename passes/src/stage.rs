@@ -22,6 +22,8 @@ pub enum StageKind {
     FollowingPragmas,
     /// Turning an imported schedule into a plan.
     Importing,
+    /// Finding the elements that go to a GPU and back.
+    FindingFootprints,
     /// Shrinking the scratch arrays.
     Contraction,
     /// A part of the legality check.
@@ -49,6 +51,8 @@ pub enum Subject {
     Reductions,
     /// The order of the instances.
     Order,
+    /// The elements that go to a GPU and back.
+    Copies,
 }
 
 impl fmt::Display for StageKind {
@@ -62,6 +66,8 @@ impl fmt::Display for StageKind {
             StageKind::Scheduling => "scheduling",
             StageKind::FollowingPragmas => "following pragmas",
             StageKind::Importing => "importing",
+            StageKind::FindingFootprints => "finding footprints",
+            StageKind::Checking(Subject::Copies) => "checking copies",
             StageKind::Contraction => "contraction",
             StageKind::Checking(Subject::Restatement) => "checking the model",
             StageKind::Checking(Subject::Accesses) => "checking accesses",

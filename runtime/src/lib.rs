@@ -14,6 +14,19 @@ pub static X86_64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/x86_64.bc")
 /// The bitcode for AArch64.
 pub static AARCH64: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/aarch64.bc"));
 
+/// The bitcode of `device/mod.rs`, which runs kernels on a GPU. It is empty if LLVM 22 cannot read what this `rustc` writes.
+pub static DEVICE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/device.bc"));
+
+/// The only processor family that it is for, which is that of the host.
+pub const DEVICE_FAMILY: &str = env!("CONURE_DEVICE_FAMILY");
+
+/// The 64-bit words of a nest's `Program`, before those of its kernels.
+pub const PROGRAM_WORDS: u64 = 2;
+/// Those of a `struct caller`.
+pub const CALLER_WORDS: u64 = 3;
+/// The buffers that a nest may have on a device.
+pub const MOST_BUFFERS: usize = 64;
+
 /// The 64-bit words of a `struct dispatch`.
 pub const DISPATCH_WORDS: u64 = 648;
 /// Those of a `struct call`.

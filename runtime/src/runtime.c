@@ -1,5 +1,6 @@
 // The whole runtime as one unit, so that its parts inline into each other.
 
+#include "caller.c"
 #include "dispatch.c"
 #include "doacross.c"
 #include "errors.c"

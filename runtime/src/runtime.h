@@ -76,6 +76,18 @@ struct last_error {
 // lexicographically.
 void error_note(struct last_error *last, long code, const long *position, long length);
 
+// ---- Around a run on a GPU. The rest of that is in `device/mod.rs`.
+
+struct caller {
+  long error;
+  unsigned long mode, flags;
+};
+
+// Gives whether the thread computes as a device does: it rounds to nearest, traps nothing and, unless it may flush them, keeps
+// denormals.
+long caller_save(struct caller *, long may_flush);
+void caller_restore(const struct caller *);
+
 // ---- Teams of threads. A whole nest runs in one worker function, which each member of the team steps through.
 
 struct member;

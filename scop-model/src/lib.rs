@@ -6,7 +6,7 @@
 //! | ask what depends on what, and which loops are parallel | [`dependence`] |
 //! | run it | [`interpret`] |
 //! | write a front end | [`ir`], [`op`], [`detect()`], and [`source`] for names and pragmas |
-//! | write a back end | [`guard`] and [`program`] |
+//! | write a back end | [`guard`] and [`program`], and [`device`] for a GPU |
 //!
 //! ```
 #![doc = include_str!("../examples/parallel_loops.rs")]
@@ -18,6 +18,7 @@
 mod analysis;
 pub mod dependence;
 mod detect;
+pub mod device;
 pub mod guard;
 pub mod interpret;
 pub mod ir;

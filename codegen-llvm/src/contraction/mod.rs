@@ -8,7 +8,7 @@ mod doubts;
 mod target;
 
 pub use doubts::{Doubts, doubts};
-pub(crate) use target::Fuser;
+pub(crate) use target::{Fuser, has_multiply_add};
 
 use crate::ffi::Value;
 use crate::ffi::read::{Opcode, TypeKind};

@@ -39,14 +39,18 @@ impl Fuser {
         if !function.instructions().any(|it| needs_pinning(it) || fuser.splits_multiply_adds() && is_multiply_add(it)) {
             return None;
         }
-        let question = (triple.to_owned(), TARGET_KEYS.map(|key| function.string_attribute(key)));
-        let fuses = ANSWERS.with_borrow_mut(|answers| {
-            *answers.entry(question).or_insert_with_key(|(triple, values)| {
-                assembly(triple, values, "contract") != assembly(triple, values, "")
-            })
-        });
-        fuses.then_some(fuser)
+        has_multiply_add(triple, function).then_some(fuser)
     }
+}
+
+/// Whether a function's target has a fused multiply-add.
+pub(crate) fn has_multiply_add(triple: &str, function: Value) -> bool {
+    let question = (triple.to_owned(), TARGET_KEYS.map(|key| function.string_attribute(key)));
+    ANSWERS.with_borrow_mut(|answers| {
+        *answers
+            .entry(question)
+            .or_insert_with_key(|(triple, values)| assembly(triple, values, "contract") != assembly(triple, values, ""))
+    })
 }
 
 /// The code for a product and a sum with these flags, if LLVM has the target.

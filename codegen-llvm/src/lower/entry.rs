@@ -1,5 +1,6 @@
 //! The entry function: guard, dispatch, allocation, the call of the loops, and the outputs.
 
+use super::device::{self, Device};
 use super::environment::Environment;
 use super::error::Result;
 use super::function::{Function, types_of};
@@ -12,6 +13,7 @@ use super::verify::Check;
 use crate::ffi::{Builder, Ty, Value};
 use crate::probe::Roles;
 use conure_runtime::MOST_SIZES;
+use conure_scop_model::device::Offload;
 use conure_scop_model::guard::Step;
 use conure_scop_model::ir::ValueId;
 use conure_scop_model::op::IntCompare;
@@ -35,6 +37,8 @@ pub(super) struct Choice<'a> {
     pub unit: &'a Unit<'a>,
     pub tests: &'a [Step],
     pub code: &'a Code,
+    /// Set if it is for a GPU, with the unit for the offload's own SCoP.
+    pub offload: Option<(&'a Offload, &'a Unit<'a>)>,
     /// Set if the nest gets probes.
     pub check: Option<&'a Check>,
 }
@@ -109,10 +113,9 @@ fn choose_and_run(
 ) -> Result<Option<Counters>> {
     let (b, sizes) = (&f.b, dispatch.policy.forecasts().map(|forecasts| forecasts.sizes.len().min(MOST_SIZES)));
     let steps = f.unit.scop.guard.steps.iter().chain(choices.iter().flat_map(|choice| choice.tests));
-    let roles = choices
-        .iter()
-        .enumerate()
-        .map(|(index, choice)| Some([vec![version_role(index)], choice.check?.roles(choice.unit.scop)].concat()));
+    let roles = choices.iter().enumerate().map(|(index, choice)| {
+        Some([vec![version_role(choice.unit.scop, index)], choice.check?.roles(choice.unit.scop)].concat())
+    });
     let roles = roles.collect::<Option<Vec<_>>>().map(|roles| roles.concat());
     let counters = f
         .unit
@@ -131,13 +134,18 @@ fn choose_and_run(
             b.move_to_end(taken);
         }
         let version = &f.continued_for(choice.unit);
-        let chosen = guard::choose(version, inputs, &shared, choice.tests, next, counters.as_ref())?;
+        let mut chosen = guard::choose(version, inputs, &shared, choice.tests, next, counters.as_ref())?;
         tracing::debug!(target: "conure::budget", starts = %"lowering");
-        let loops = |f: &Function, environment| run_loops(f, environment, choice.code, result);
+        let start = counters.as_ref().map(|_| Counters::start(version));
+        let version = &version.continued_for(choice.offload.map_or(choice.unit, |(_, unit)| unit));
+        if let Some((offload, unit)) = choice.offload {
+            let (device, weighing) = (Device::new(version, unit, offload)?, (dispatch.policy.forecasts(), learner));
+            chosen = guard::run_device(version, &device, chosen, weighing, counters.as_ref())?;
+        }
+        let loops = |f: &Function, environment| run_loops(f, environment, choice, result);
         // By these names a profiler tells the versions apart.
         let role = if index == 0 { ".loops".to_owned() } else { format!(".version{}", index + 1) };
         let run = || chosen.environment.outline(version, &role, result, loops);
-        let start = counters.as_ref().map(|_| Counters::start(version));
         let returned = match probes.zip(choice.check) {
             Some((probes, check)) => run_probed(version, &chosen, (probes, index), check, run)?,
             None => run()?,
@@ -184,14 +192,17 @@ fn run_probed(
 }
 
 /// Emits the SCoP's loops. Returns a `result` with the outputs filled in.
-fn run_loops(f: &Function, mut environment: Environment, code: &Code, result: Ty) -> Result<Value> {
+fn run_loops(f: &Function, mut environment: Environment, choice: &Choice, result: Ty) -> Result<Value> {
     let scop = f.unit.scop;
-    let mut used = accessed_arrays(scop);
+    let mut used = if choice.offload.is_some() { Default::default() } else { accessed_arrays(scop) };
     used.extend(scop.outputs.iter().map(|output| output.scalar));
     for id in used {
         environment.reserve(f, id);
     }
-    errno::keeping_last_error(f, &mut environment, |environment| threads::emit(Evaluator { f, environment }, code))?;
+    errno::keeping_last_error(f, &mut environment, |environment| match choice.offload {
+        Some((offload, _)) => device::run(Evaluator { f, environment }, &offload.copy_out),
+        None => threads::emit(Evaluator { f, environment }, choice.code),
+    })?;
     let mut returned = result.zero();
     for (index, output) in scop.outputs.iter().enumerate() {
         let value = f.b.load(f.ty(scop.arrays[output.scalar].element), environment.slots[&output.scalar]);

@@ -10,6 +10,9 @@ pub enum LowerError {
     /// The guard's checker refused the finished guard, having accepted it as modelled: a fault in conure.
     #[error("the guard is not proved safe: {0}")]
     UnsafeGuard(conure_scop_model::guard::Unsafe),
+    /// LLVM's tools could not be run on the kernels, or have failed.
+    #[error("the kernels cannot be compiled: {0}")]
+    Kernels(String),
     /// The new code did not pass LLVM's verifier: a fault in conure.
     #[error("the generated code is not valid LLVM IR")]
     Invalid,
@@ -52,6 +55,12 @@ pub enum Unsupported {
     /// The function may not ask the runtime for threads.
     #[error("threads in this function")]
     Threads,
+    /// The function may not ask the runtime for a GPU.
+    #[error("code for a GPU in this function")]
+    Gpu,
+    /// A nest has more buffers than the runtime keeps, or a kernel more arguments than a driver takes.
+    #[error("kernels with so many arrays and values")]
+    LargeKernel,
     /// It is not known where the target keeps `errno`.
     #[error("a use of `errno` on this target")]
     Errno,

@@ -71,13 +71,17 @@ impl<'a> Function<'a> {
         llvm.inherit_attributes(unit.lifted.llvm, INHERITED, |key| !ROLES.iter().any(|role| key.starts_with(role)));
         b.add_attribute(llvm, "nounwind");
         llvm.join_section_of(unit.lifted.llvm);
+        let debug_scope = b.describe_like(llvm, unit.lifted.llvm);
+        Function::begin(unit, b, llvm, debug_scope)
+    }
 
+    /// Starts the body of a function that has none.
+    pub fn begin(unit: &'a Unit<'a>, b: Builder, llvm: Value, debug_scope: Option<Metadata>) -> Function<'a> {
         let (first, second) = (b.add_block(llvm), b.add_block(llvm));
         let at_start = b.another();
         at_start.move_to_end(first);
         at_start.move_before(at_start.jump(second));
         b.move_to_end(second);
-        let debug_scope = b.describe_like(llvm, unit.lifted.llvm);
         let function = Function {
             unit,
             b,

@@ -99,6 +99,7 @@ impl<'a> Loops<'a> {
             }
             LoopKind::Stages { gap } => (None, Some(gap)),
             LoopKind::Threads { .. } | LoopKind::Doacross { .. } => unreachable!("a team divides its loops itself"),
+            LoopKind::GpuBlocks | LoopKind::GpuThreads { .. } => unreachable!("a kernel has loops for one thread"),
             LoopKind::RegisterTile(_) => unreachable!("the loops of a register tile lie within its `Tile`"),
         };
         f.count(range, header.step, id, |counter| {

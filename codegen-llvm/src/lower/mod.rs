@@ -16,6 +16,7 @@
 //! | [`vector`] | register tiles | registers, and the vectors of one iteration |
 //! | [`loops`] | the loops of one thread | the independent loop around |
 //! | [`threads`] | teams, and the loops that they divide | the member |
+//! | [`device`] | kernels for a GPU, and their launches | the compiled kernels |
 //! | [`guard`] | the tests, the choice of a version, and the allocation of scratch memory | overflows, and where to decline |
 //! | [`verify`] | the log by which an instrumented program compares both ways | |
 //! | [`entry`] | the function that joins these | |
@@ -23,6 +24,7 @@
 
 mod aliasing;
 mod body;
+mod device;
 mod entry;
 mod environment;
 mod error;
@@ -98,11 +100,17 @@ pub fn generate<'a>(
         uses_runtime: Cell::new(options.instrument),
         functions: Added::default(),
     };
-    let units: Vec<Unit> = guarded.iter().map(unit).collect();
+    let offload = versions[0].offload.as_deref();
+    assert!(
+        versions.len() == 1 || versions.iter().all(|it| it.offload.is_none()),
+        "a version for a GPU is the only one"
+    );
+    let units: Vec<Unit> = guarded.iter().chain(offload.map(|offload| &offload.scop)).map(unit).collect();
     let choice = |index: usize| entry::Choice {
         unit: &units[index],
         tests: &choices[index],
         code: &versions[index].code,
+        offload: offload.zip(units.last()),
         check: checks.get(index),
     };
     let entry = entry::emit(&(0..versions.len()).map(choice).collect::<Vec<_>>(), dispatch, builder)?;

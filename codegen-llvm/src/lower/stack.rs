@@ -13,7 +13,7 @@ pub(super) fn accessed_arrays(scop: &Scop) -> IndexSet<ArrayId> {
     scop.accesses().map(|(_, access)| access.array).collect()
 }
 
-fn constant_bytes(array: &Array) -> Option<i64> {
+pub(super) fn constant_bytes(array: &Array) -> Option<i64> {
     let Storage::Scratch { extents } = &array.storage else { return None };
     let times = |bytes: i64, extent: &Aff| bytes.checked_mul(extent.as_constant()?.to_i64()?);
     extents.iter().try_fold(array.element.bytes().into(), times).filter(|&bytes| bytes >= 0)

@@ -6,13 +6,14 @@ use super::error::Result;
 use super::function::Function;
 use super::guard::Probes;
 use super::scalar::Evaluator;
+use super::scalar::walk::walk;
 use crate::ffi::{Builder, Value};
 use crate::probe::Roles;
 use crate::runtime;
 use conure_polyhedra::budget;
 use conure_runtime::MOST_SUBSCRIPTS;
 use conure_scop_model::op::{Cast, Type};
-use conure_scop_model::program::{Code, LaneForm};
+use conure_scop_model::program::LaneForm;
 use conure_scop_model::{ArrayId, Scop, Written};
 
 /// The steps in which the elements that a version writes must be found.
@@ -72,27 +73,13 @@ fn log(eval: Evaluator, roles: &Roles, Written { element, code, .. }: &Written) 
     let (f, b, scop) = (eval.f, &eval.f.b, eval.scop());
     let array = describe(b, roles, scop, element.array);
     let subscripts = f.alloca(b.int(64).array_of(MOST_SUBSCRIPTS as u64));
-    visit(eval, code, &[], &|dims| {
+    walk(eval, code, &[], &|_, dims| {
         (0..).zip(&dims).for_each(|(at, &dim)| _ = b.store(dim, b.offset(subscripts, b.i64(8 * at))));
         let (ty, at) = (scop.arrays[element.array].element, Instance::single(dims));
         let address = Memory::new(eval).address(element, ty, LaneForm::Broadcast, &at, None, &[])?;
         f.call_runtime("verify_note", b.void(), &[address.pointer, array, subscripts]);
         Ok(())
     })
-}
-
-fn visit(eval: Evaluator, code: &Code, counters: &[Value], each: &dyn Fn(Vec<Value>) -> Result) -> Result {
-    match code {
-        Code::Block(codes) => codes.iter().try_for_each(|code| visit(eval, code, counters, each)),
-        Code::If(test, then, otherwise) => eval.f.if_else(eval.condition(test, counters)?, |holds| {
-            visit(eval, if holds { then } else { otherwise }, counters, each)
-        }),
-        Code::For(header) => eval.f.count_cold(eval.range(header, counters)?, header.step, |counter| {
-            visit(eval, &header.body, &eval.with_counter(counters, header, counter), each)
-        }),
-        Code::Run(_, arguments) => each(eval.exprs(arguments, counters)?),
-        Code::Tile(..) => unreachable!("elements are visited one by one"),
-    }
 }
 
 /// Emits, at the end of the original, the comparison of one of its outputs with what the new loops gave.

@@ -57,15 +57,22 @@ fn main() {
 "#;
 
 /// Builds `source` with the compiler and runs it.
-fn try_out(mut compiler: Command, (file, source): (&str, &str)) -> Result<(), String> {
+fn try_out(compiler: Command, program: (&str, &str)) -> Result<(), String> {
+    try_with(compiler, program, "", "optimized").map(drop)
+}
+
+/// The same with some flags, which must lead to a remark with this word. Returns what the program has written to standard error.
+fn try_with(mut compiler: Command, (file, source): (&str, &str), flags: &str, word: &str) -> Result<String, String> {
     let folder = super::files::temporary_folder()?;
     std::fs::write(folder.path().join(file), source).map_err(|error| format!("cannot write {file}: {error}"))?;
-    compiler.args([file, "-o", "square"]).current_dir(&folder).env(Flags::VARIABLE, "--remarks");
-    if !String::from_utf8_lossy(&succeed(&mut compiler)?.stderr).contains("optimized") {
-        return Err("the trial loop was not optimized".into());
+    compiler.args([file, "-o", "square"]).current_dir(&folder).env(Flags::VARIABLE, format!("--remarks {flags}"));
+    let remarks = String::from_utf8_lossy(&succeed(&mut compiler)?.stderr).into_owned();
+    if !remarks.contains(word) {
+        return Err(format!("the trial loop was not {word}\n{}", remarks.trim_end()));
     }
-    match String::from_utf8_lossy(&succeed(&mut Command::new(folder.path().join("square")))?.stdout).trim() {
-        CORNER => Ok(()),
+    let output = succeed(&mut Command::new(folder.path().join("square")))?;
+    match String::from_utf8_lossy(&output.stdout).trim() {
+        CORNER => Ok(String::from_utf8_lossy(&output.stderr).into_owned()),
         other => Err(format!("the trial loop gave {other} instead of {CORNER}; please report this")),
     }
 }
@@ -86,6 +93,18 @@ fn rust() -> Result<String, String> {
     Ok(format!("rustc with LLVM {version}"))
 }
 
+fn gpu() -> Result<String, String> {
+    let (compiler, flags) =
+        (compiler::command(Tool::Clang, &words(&["-O3"]))?, "--gpu --process-unprofitable --instrument");
+    match try_with(compiler, ("square.c", C), flags, "offloaded")?.contains("ran 1 times on the device") {
+        true => Ok("a trial loop ran on the device".into()),
+        false => {
+            Err("--gpu builds, but neither CUDA's driver nor OpenCL offers a device here, or CONURE_GPU rules it out"
+                .into())
+        }
+    }
+}
+
 /// Fails only if C does not work, as few people need every language.
 pub fn run() -> Result<(), String> {
     let report = |name: &str, result: Result<String, String>| {
@@ -99,5 +118,6 @@ pub fn run() -> Result<(), String> {
     report("C++", language(Tool::ClangCxx, ("square.cpp", C)));
     report("Fortran", language(Tool::Flang, ("square.f90", FORTRAN)));
     report("Rust", rust());
+    report("GPU", gpu());
     if has_c { Ok(()) } else { Err("conure cannot compile C here".into()) }
 }

@@ -20,7 +20,7 @@ const LISTINGS: &[(&str, Listing)] = &[
 /// The parts that trace, each under the target `conure::PART`.
 fn parts() -> impl Iterator<Item = &'static str> {
     let passes = Pass::ALL.iter().map(|pass| pass.name());
-    ["detect", "guard", "model"].into_iter().chain(passes).chain(["plan", "work", "budget", "verdict"])
+    ["detect", "guard", "model"].into_iter().chain(passes).chain(["plan", "work", "ptx", "budget", "verdict"])
 }
 
 #[derive(Clone, Debug)]

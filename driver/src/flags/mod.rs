@@ -51,6 +51,9 @@ pub struct Flags {
     /// Run loops on threads
     #[arg(long)]
     parallel: bool,
+    /// Run loops on a GPU, where the program finds one and that pays
+    #[arg(long)]
+    gpu: bool,
     /// How a program chooses among a nest's versions: by timing them, by the cost model alone, or each in turn for testing
     #[arg(long, value_name = "POLICY", value_parser = one_of(DISPATCHINGS), default_value = "learning")]
     dispatch: Dispatching,
@@ -128,6 +131,7 @@ impl Flags {
     pub fn options(&self) -> Options {
         let mut options = Options { raw: self.raw, no_inlining: self.no_inlining, ..Options::default() };
         options.dispatch = self.dispatch;
+        options.gpu = self.gpu;
         options.isa.clone_from(&self.isa);
         options.passes.parallel = self.parallel;
         options.passes.process_unprofitable = self.process_unprofitable;

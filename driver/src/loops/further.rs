@@ -2,9 +2,10 @@
 
 use super::{Job, contained, detect_options};
 use crate::report::ScopRecord;
-use crate::{Options, Verdict};
+use crate::{Isa, Options, Verdict};
+use conure_passes::Gpu;
 use conure_polyhedra::budget;
-use conure_scop_model::Guess;
+use conure_scop_model::{Guess, Site};
 
 /// The steps on a nest that is left alone after which the nests inside it are not tried.
 const PATIENCE: u64 = 10_000_000;
@@ -39,25 +40,75 @@ impl Job {
             let mut further = self.waiting(self.annotated((scop, site)), options);
             further.scop.name = format!("{}#{count}", function.name);
             *count += 1;
-            self.transform(&mut further, None, options).expect("only an import fails");
+            self.transform(&mut further, None, &self.passes, options).expect("only an import fails");
             let more = if is_inside { self.with_further_models(further, count, options) } else { vec![further] };
             all.extend(more.into_iter().filter(|it| matches!(it.verdict, Verdict::Optimized(_) | Verdict::Fault(_))));
         }
         all
     }
 
-    /// A nest's loops for each higher instruction set in which they gain, highest first, and then the nest.
-    pub(super) fn with_higher_levels(&self, nest: ScopRecord, count: &mut usize, options: &Options) -> Vec<ScopRecord> {
+    /// Puts each nest's loops for a GPU and for higher instruction sets ahead of it, unless a nest inside it has new loops.
+    pub(super) fn with_other_targets(
+        &self,
+        nests: Vec<ScopRecord>,
+        count: &mut usize,
+        options: &Options,
+    ) -> Vec<ScopRecord> {
+        let sites: Vec<Site> =
+            nests.iter().filter(|nest| nest.optimized.is_some()).map(|nest| nest.site.clone()).collect();
         let mut all = Vec::new();
-        for (&isa, machine) in self.machines.iter().skip(1).rev() {
-            let waiting = self.waiting((nest.scop.clone(), nest.site.clone()), options);
-            let mut higher = ScopRecord { isa, vector_bytes: machine.vector_bytes, ..waiting };
-            higher.scop.name = format!("{}#{count}", self.record.function.name);
-            *count += 1;
-            self.transform(&mut higher, None, options).expect("only an import fails");
+        for nest in nests {
+            let is_inside =
+                |site: &Site| *site != nest.site && site.blocks.iter().any(|block| nest.site.blocks.contains(block));
+            if sites.iter().any(is_inside) {
+                all.push(nest);
+                continue;
+            }
+            let mut models = self.with_higher_levels(nest, count, options);
+            match options.gpu.then(|| self.on_gpu(&models, count, options)) {
+                Some(Ok(offloaded)) => all.push(offloaded),
+                Some(Err(why)) => models.iter_mut().for_each(|model| model.gpu_refusal = Some(why.clone())),
+                None => {}
+            }
+            all.extend(models);
+        }
+        all
+    }
+
+    /// Another record of a nest's model, under a number of its own.
+    fn another(&self, nest: &ScopRecord, isa: Isa, count: &mut usize, options: &Options) -> ScopRecord {
+        let waiting = self.waiting((nest.scop.clone(), nest.site.clone()), options);
+        let mut other = ScopRecord { isa, vector_bytes: self.machines[&isa].vector_bytes, ..waiting };
+        other.scop.name = format!("{}#{count}", self.record.function.name);
+        *count += 1;
+        other
+    }
+
+    /// A nest's loops for each higher instruction set in which they gain, highest first, and then the nest.
+    fn with_higher_levels(&self, nest: ScopRecord, count: &mut usize, options: &Options) -> Vec<ScopRecord> {
+        let mut all = Vec::new();
+        for &isa in self.machines.keys().skip(1).rev() {
+            let mut higher = self.another(&nest, isa, count, options);
+            self.transform(&mut higher, None, &self.passes, options).expect("only an import fails");
             all.extend(matches!(higher.verdict, Verdict::Optimized(_) | Verdict::Fault(_)).then_some(higher));
         }
         all.push(nest);
         all
+    }
+
+    /// The loops for a GPU that beat the first of a nest's `models`, or why there are none.
+    fn on_gpu(&self, models: &[ScopRecord], count: &mut usize, options: &Options) -> Result<ScopRecord, String> {
+        if !self.has_gpu {
+            return Err("the device runtime cannot serve this function or its target".to_owned());
+        }
+        let (mut passes, mut gpu) = (self.passes.clone(), Gpu::default());
+        gpu.rival = models[0].optimized.as_ref().map(|new| new.checked.clone());
+        (passes.gpu, passes.parallel) = (Some(gpu), false);
+        let mut offloaded = ScopRecord { is_for_gpu: true, ..self.another(&models[0], models[0].isa, count, options) };
+        self.transform(&mut offloaded, None, &passes, options).expect("only an import fails");
+        match &offloaded.verdict {
+            Verdict::Optimized(_) | Verdict::Fault(_) => Ok(offloaded),
+            refusal => Err(refusal.to_string().trim_start_matches("left alone: ").to_owned()),
+        }
     }
 }

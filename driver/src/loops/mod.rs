@@ -34,6 +34,8 @@ struct Job {
     machines: IndexMap<Isa, Machine>,
     passes: conure_passes::Options,
     requests: Vec<Request>,
+    /// Whether the function may call the device runtime.
+    has_gpu: bool,
 }
 
 pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> Result<Report, Error> {
@@ -206,6 +208,7 @@ impl Job {
             machines: isas.into_iter().map(|isa| (isa, machine(isa).with(&options.machine))).collect(),
             passes: for_function(lifted, &options.passes),
             requests: Vec::new(),
+            has_gpu: lifted.services.gpu,
         }
     }
 
@@ -220,7 +223,7 @@ impl Job {
             options.import.as_ref().map(|folder| folder.files_of(&self.record)).transpose()?.unwrap_or_default();
         let mut scops = std::mem::take(&mut self.record.scops);
         let transform = |(index, nest): (usize, &mut ScopRecord)| {
-            self.transform(nest, files.get(index).and_then(Option::as_ref), options)
+            self.transform(nest, files.get(index).and_then(Option::as_ref), &self.passes, options)
         };
         let results: Vec<Result<(), Error>> = scops.par_iter_mut().enumerate().map(transform).collect();
         results.into_iter().collect::<Result<(), Error>>()?;
@@ -228,13 +231,19 @@ impl Job {
         if !speaks_jscop(options) {
             let mut count = scops.len();
             scops = scops.into_iter().flat_map(|nest| self.with_further_models(nest, &mut count, options)).collect();
-            scops = scops.into_iter().flat_map(|nest| self.with_higher_levels(nest, &mut count, options)).collect();
+            scops = self.with_other_targets(scops, &mut count, options);
             scops = scops.into_iter().flat_map(|nest| self.with_rivals(nest, &self.requests, options)).collect();
         }
         Ok(FunctionRecord { scops, ..self.record })
     }
 
-    fn transform(&self, nest: &mut ScopRecord, file: Option<&(PathBuf, File)>, options: &Options) -> Result<(), Error> {
+    fn transform(
+        &self,
+        nest: &mut ScopRecord,
+        file: Option<&(PathBuf, File)>,
+        passes: &conure_passes::Options,
+        options: &Options,
+    ) -> Result<(), Error> {
         let result = match file {
             _ if !options.selection.has_scop(&nest.scop.name) => Err(Verdict::Skipped),
             Some((path, file)) => {
@@ -246,12 +255,8 @@ impl Job {
                 optimized.map_err(Verdict::Declined)
             }
             None => contained(|| {
-                let result = conure_passes::optimize_with(
-                    &nest.scop,
-                    &self.passes,
-                    &self.machines[&nest.isa],
-                    &mut nest.journal,
-                );
+                let result =
+                    conure_passes::optimize_with(&nest.scop, passes, &self.machines[&nest.isa], &mut nest.journal);
                 let result = match nest.journal.faults.first() {
                     Some(fault) if options.strict => Err(fault.clone()),
                     _ => result,
@@ -281,6 +286,8 @@ impl Job {
             site,
             isa,
             vector_bytes: self.machines[&isa].vector_bytes,
+            is_for_gpu: false,
+            gpu_refusal: None,
             journal,
             optimized: None,
             verdict: Verdict::Skipped,
@@ -367,10 +374,10 @@ fn rewrite(
         |nest: &ScopRecord| (options.instrument && nest.optimized.is_some()).then(|| record.describe_new_code(nest));
     let descriptions: Vec<Option<String>> = record.scops.iter().map(describe).collect();
     let probes = options.instrument.then(|| LoopProbes::new(&lifted, record.describe_loops()));
-    for (ScopRecord { optimized, site, isa, vector_bytes, verdict, rival, .. }, description) in
+    for (ScopRecord { optimized, site, isa, vector_bytes, verdict, rival, is_for_gpu, .. }, description) in
         record.scops.iter_mut().zip(descriptions)
     {
-        (lowering.level, lowering.vector_bytes) = (isa.level(), *vector_bytes);
+        (lowering.level, lowering.vector_bytes) = (isa.level().filter(|_| !*is_for_gpu), *vector_bytes);
         (lowering.description, lowering.rival) =
             (description.unwrap_or_default(), rival.as_ref().map_or(0, |it| it.number));
         let Some(new) = optimized else { continue };

@@ -4,7 +4,7 @@ use super::Job;
 use crate::protocol::{REQUESTS, Request};
 use crate::report::{Rival, ScopRecord};
 use crate::{Error, Flags, Options, Verdict};
-use conure_passes::{Journal, Size};
+use conure_passes::{Gpu, Journal, Size};
 use rayon::prelude::*;
 use std::path::Path;
 
@@ -41,6 +41,7 @@ impl Job {
         options: &Options,
     ) -> Option<ScopRecord> {
         let (asked, mut passes) = (Flags::from_words(words).ok()?.options(), self.passes.clone());
+        passes.gpu = nest.is_for_gpu.then(Gpu::default);
         (passes.tile_size, passes.register_tile, passes.fusion) =
             (asked.passes.tile_size, asked.passes.register_tile, asked.passes.fusion);
         passes.disabled.extend(asked.passes.disabled);
@@ -56,6 +57,7 @@ impl Job {
         let mut rival = ScopRecord {
             isa: nest.isa,
             vector_bytes: nest.vector_bytes,
+            is_for_gpu: nest.is_for_gpu,
             journal,
             optimized: Some(new),
             verdict,

@@ -238,7 +238,7 @@ fn group_of(stage: StageKind) -> &'static str {
     match stage {
         Normalizing | SplittingBorders => "model",
         Pass(self::Pass::Flatten) | Dependences | Scheduling | FollowingPragmas | Importing => "schedule",
-        Unblocking | Contraction | Estimating => "schedule",
+        Unblocking | Contraction | Estimating | FindingFootprints => "schedule",
         Pass(pass) => pass.name(),
         Checking(_) => "check",
         GuardingSizes | GeneratingLoops | CountingWork => "ast",

@@ -124,7 +124,10 @@ pub(super) fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
     let count = |Program { loops, .. }: &Program, is_wanted: &dyn Fn(&For) -> bool| {
         loops.iter().filter(|header| is_wanted(header)).count()
     };
-    let is_threaded = |scop: &Scop, header: &For| scop.loops[header.id].kind.threads_from().is_some();
+    let is_threaded = |scop: &Scop, header: &For| {
+        let kind = scop.loops[header.id].kind;
+        kind.threads_from().is_some() || kind.is_on_gpu()
+    };
     let is_vector = |scop: &Scop, header: &For| {
         let kinds = header.outer.iter().chain([&header.id]).map(|&id| scop.loops[id].kind);
         header.is_innermost
@@ -162,6 +165,11 @@ pub(super) fn count_code(all: &mut Statistics, scops: &[&ScopRecord]) {
     programs.retain(|program| program.record.generated().is_some());
     all.group("codegen", &programs)
         .sum("scops_generated", |_| true)
+        .sum("scops_offloaded", |program| program.scop.is_on_gpu())
+        .sum("gpu_kernels", |program| {
+            let offload = program.record.generated().and_then(|new| new.checked.first().offload.as_ref());
+            offload.map_or(0, |offload| offload.kernels.len())
+        })
         .sum("affine_loops", |program| program.record.loops())
         .sum("boxed_loops", |_| false)
         .sum("sequential_loops", |program| {

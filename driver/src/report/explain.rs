@@ -8,6 +8,7 @@ use crate::{Declined, Verdict};
 use conure_passes::{Action, Author, Reordering, StageKind};
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::dependence::{Dependence, Dependences, Kind, Parallelism, Place, Precision, Reduction};
+use conure_scop_model::device::{Buffer, Offload};
 use conure_scop_model::guard::{AssumptionKind, Forecasts};
 use conure_scop_model::ir::{BlockId, Location};
 use conure_scop_model::op::{Flags, Type};
@@ -196,6 +197,7 @@ pub(super) fn modelled(record: &FunctionRecord, outcome: &ScopRecord, index: usi
             // A copy for sizes at which an inner loop is empty.
             None => continue,
         }
+        outcome.gpu_refusal.iter().for_each(|why| nest.note(format!("not on a GPU: {why}"), None));
         nest.operations = budget::with(BUDGET, || operations::count(record, &outcome.scop, id)).unwrap_or_default();
         for warning in &outcome.journal.warnings {
             let is_own = |statement: &Statement| {
@@ -230,6 +232,22 @@ pub(super) fn loop_name(record: &FunctionRecord, scop: &Scop, statement: &Statem
         (None, Some(location)) if is_alone => format!("the loop at line {}", location.line),
         _ => format!("loop {} of {}", depth + 1, statement.loops.len()),
     }
+}
+
+/// The kernels of a SCoP, and what goes to the device and back.
+fn transfers(offload: &Offload) -> String {
+    let list = |moves: fn(&Buffer) -> bool| {
+        let buffers = offload.buffers.iter().filter(|buffer| moves(buffer) && Some(buffer.array) != offload.error);
+        let names: Vec<String> =
+            buffers.map(|it| format!("`{}`", offload.scop.arrays[it.array].name.trim_end_matches(".mirror"))).collect();
+        if names.is_empty() { "nothing".to_owned() } else { names.join(", ") }
+    };
+    format!(
+        "kernels: {}; to the device: {}; back: {}",
+        offload.kernels.len(),
+        list(|it| it.is_uploaded),
+        list(|it| it.is_downloaded)
+    )
 }
 
 impl Teller<'_> {
@@ -324,6 +342,9 @@ impl Teller<'_> {
         let is_steered = self.outcome.journal.reordering.as_ref().is_some_and(|order| order.author != Author::Search);
         let others = actions.iter().filter(|action| is_heaviest && (is_steered || !told_apart.contains(action)));
         others.for_each(|&action| _ = details.entry(action).or_default());
+        if let Some(offload) = self.outcome.generated().and_then(|new| new.checked.first().offload.as_deref()) {
+            details.shift_insert(0, Action::Offloaded, transfers(offload));
+        }
         let summary = details.keys().map(Action::to_string).collect::<Vec<_>>().join(", ");
         self.nest.note(if summary.is_empty() { IN_OLD_ORDER } else { &summary }, None);
         details.values().filter(|detail| !detail.is_empty()).for_each(|detail| self.nest.note(detail, None));
@@ -341,9 +362,14 @@ impl Teller<'_> {
             self.nest.assumptions.retain(|assumption| assumption != long_enough);
             self.nest.assumptions.insert(0, format!("{long_enough}, which takes {work} >= {least_work}"));
         }
-        self.nest
-            .assumptions
-            .extend(self.outcome.isa.level().map(|level| format!("the processor has {}", level.name())));
+        self.nest.assumptions.extend(
+            self.outcome
+                .isa
+                .level()
+                .filter(|_| !self.outcome.is_for_gpu)
+                .map(|level| format!("the processor has {}", level.name())),
+        );
+        self.nest.assumptions.extend(self.outcome.is_for_gpu.then(|| AssumptionKind::Device.words().1.to_owned()));
     }
 
     fn details(&self, order: &Reordering) -> Result<IndexMap<Action, String>> {

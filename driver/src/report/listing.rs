@@ -171,11 +171,13 @@ impl Printer<'_> {
                     LoopKind::Doacross { .. } => " // on threads, as a doacross loop",
                     LoopKind::Stages { .. } => " // the stages of the doacross loop",
                     LoopKind::Independent => " // independent",
+                    LoopKind::GpuBlocks => " // on the blocks of a GPU",
+                    LoopKind::GpuThreads { .. } => " // on the threads of a block",
                     _ => "",
                 };
                 self.open(level, header.depth, (&header.lower, &header.upper), header.step, note);
                 self.code(&header.body, level + 1);
-                self.line(level, "}");
+                self.line(level, if self.scop.loops[header.id].has_barrier { "} // barrier" } else { "}" });
             }
             Code::Tile(tile, outer) => {
                 self.pin(level, outer);

@@ -76,6 +76,9 @@ pub(crate) struct ScopRecord {
     /// What its new loops are generated for.
     pub isa: crate::Isa,
     pub vector_bytes: u32,
+    /// Whether they are for a GPU. If not, and one was asked for: why the nest has no such loops.
+    pub is_for_gpu: bool,
+    pub gpu_refusal: Option<String>,
     pub journal: Journal,
     /// What the passes made of it. The verdict says whether that was lowered.
     pub optimized: Option<Optimized>,

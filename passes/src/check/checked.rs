@@ -10,6 +10,7 @@
 //! The types show that each check ran, not on which SCoP. Callers are trusted to give [`Lineage::prove`] the SCoP that they
 //! gave [`Ordered`].
 
+use super::device::check_copies;
 use super::values::same_values;
 use super::work::{self, Baseline, Fit, Verdict};
 use super::{check_reductions, check_restatement, check_schedule};
@@ -19,6 +20,7 @@ use crate::prepare::dense::Premise;
 use crate::{Declined, Journal, Machine, StageKind, Subject};
 use conure_polyhedra::Set;
 use conure_scop_model::Scop;
+use conure_scop_model::device::{Footprint, Offload};
 use conure_scop_model::guard::{Assumption, AssumptionKind, Forecasts, Inspection, Step};
 use conure_scop_model::program::{Proved, Version};
 
@@ -33,6 +35,11 @@ impl Checked {
     /// No result depends on the `forecasts`, since each version tests all that it relies on.
     pub(crate) fn new(_: SameValues, versions: Vec<Bounded>, forecasts: Option<Forecasts>) -> Checked {
         assert!(!versions.is_empty(), "a transformed nest has new loops");
+
+        assert!(
+            versions.iter().all(|it| it.version.scop.is_on_gpu() == it.version.offload.is_some()),
+            "loops on a GPU have their copies"
+        );
         Checked { versions: versions.into_iter().map(|bounded| bounded.version).collect(), forecasts }
     }
 
@@ -188,7 +195,7 @@ fn bound(mut scop: Scop, nest: &Given, room: Room, journal: &mut Journal) -> Res
         Fit::Outgrowing => false,
         Fit::Never(refusal) => return Err(refusal),
     };
-    Ok(Bounded { version: Version { scop, code }, has_small_scratch, instructions })
+    Ok(Bounded { version: Version { scop, code, offload: None }, has_small_scratch, instructions })
 }
 
 /// Ordered loops within the bounds on code and scratch memory.
@@ -203,6 +210,14 @@ pub(crate) struct Bounded {
 impl Bounded {
     pub fn version(&self) -> &Version {
         &self.version
+    }
+
+    /// Gives loops on a GPU their kernels, and the copies of these `footprints`.
+    pub fn offload(&mut self, old: &Prepared, footprints: &[Footprint], journal: &mut Journal) -> Result<(), Declined> {
+        journal.stage(StageKind::Checking(Subject::Copies), || check_copies(old.scop, old.dependences, footprints))?;
+        let offload = journal.stage(StageKind::GeneratingLoops, || Offload::new(&self.version.scop, footprints))?;
+        self.version.offload = Some(Box::new(offload));
+        Ok(())
     }
 
     /// Holds their work at the `accepted` sizes to `limit` times the original's. Without a limit, they must only not idle.

@@ -3,7 +3,7 @@
 
 use super::bodies::{self, Storage};
 use super::parts::{Part, Promise, parts_of};
-use super::{Result, ensure, has_any};
+use super::{Result, device, ensure, has_any};
 use crate::plan::{Origin, Scheduled};
 use conure_polyhedra::{Aff, Map, Set};
 use conure_scop_model::dependence::{Dependence, Dependences, Kind};
@@ -26,6 +26,7 @@ pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &
     (0..old.statements.len())
         .try_for_each(|index| check_cover(&old.statements[index], &parts_of(scheduled, index), &old.context))?;
     let storage = bodies::check(old, scheduled)?;
+    device::check_kernels(&scheduled.scop, &storage)?;
     for dependence in dependences.iter() {
         for source in parts_of(scheduled, dependence.source.statement) {
             for sink in parts_of(scheduled, dependence.sink.statement) {
@@ -140,6 +141,12 @@ fn check_dependence(
     let is_packed_in = |loops: usize| buffers.is_some_and(|depths| depths.contains(&loops));
 
     let shared = source.statement.common_depth(sink.statement);
+    // These pairs part ways inside so many loops.
+    let check_barrier = |pairs: &Set, loops: usize| {
+        let is_awaited = device::is_awaited(scop, [source.statement, sink.statement], pairs, loops, buffers.is_some())?;
+        ensure(is_awaited, || broken("passes between GPU threads with no barrier"))
+    };
+    let is_in_kernel = |loops: usize| source.statement.loops[..loops].iter().any(|&id| scop.loops[id].kind.is_on_gpu());
     for (depth, &id) in source.statement.loops[..shared].iter().enumerate() {
         if unordered.is_empty()? {
             return Ok(());
@@ -160,10 +167,16 @@ fn check_dependence(
             let overtakes = has_any(&unordered, to_earlier_stage.into_iter().chain([distance(depth).greater_than(0)]))?;
             ensure(!overtakes, || broken("is not awaited in a doacross loop"))?;
         }
+        if is_in_kernel(depth) {
+            check_barrier(&unordered.constrain([distance(depth).greater_than(0)])?, depth + 1)?;
+        }
         unordered = unordered.constrain([distance(depth).equals(0)])?;
         if is_packed_in(depth + 1) {
             return ensure(unordered.is_empty()?, || broken("is missed by a packed copy"));
         }
+    }
+    if is_in_kernel(shared) {
+        check_barrier(&unordered, shared)?;
     }
     if source.statement.loops == sink.statement.loops && width > shared {
         // Rows run in order, and the lanes of a row at once.

@@ -33,7 +33,7 @@ impl Promise {
                 Promise::None
             }
             LoopKind::Independent => Promise::Lanes,
-            LoopKind::Threads { .. } => Promise::Threads,
+            LoopKind::Threads { .. } | LoopKind::GpuBlocks | LoopKind::GpuThreads { .. } => Promise::Threads,
             LoopKind::Doacross { .. } => Promise::Stages,
         }
     }

@@ -14,6 +14,7 @@
 //! `benches/shapes/fit` fits the cycles of each event to timings.
 
 mod dataflow;
+pub(crate) mod device;
 mod events;
 mod figures;
 mod guard;

@@ -94,7 +94,7 @@ impl Descent {
 
     /// Opens a loop over tiles along `hyperplane`, or over its values if `size` is 1.
     pub fn tile(&mut self, hyperplane: &Hyperplane, size: u32, purpose: Purpose, binding: Binding) -> Result<()> {
-        self.take(Step::Tile(Tile { along: self.group.along(hyperplane), size, purpose, binding, source: None }))
+        self.take(Step::Tile(Tile { size, purpose, binding, ..Tile::plain(self.group.along(hyperplane)) }))
     }
 
     /// Divides one piece, and expects `shares` of its instances on the hyperplane, outside the peeled part, or beyond

@@ -95,7 +95,11 @@ impl Group {
     }
 
     pub(super) fn tile(&mut self, tile: &Tile) -> Result<()> {
-        let header = Loop { kind: tile.binding.kind(), ..tile.source.as_deref().cloned().unwrap_or_default() };
+        let header = Loop {
+            kind: tile.binding.kind(),
+            has_barrier: tile.has_barrier,
+            ..tile.source.as_deref().cloned().unwrap_or_default()
+        };
         self.open(&self.hyperplane(&tile.along)?, tile.size, header)
     }
 

@@ -79,6 +79,7 @@ fn register_tile(group: &Group) -> Option<RegisterTile> {
 /// What a step is about to do to a group. How a copy of operands runs is not worth telling.
 pub(super) fn actions_of(step: &Step, group: &Group) -> Result<Vec<Action>> {
     let mut actions = Vec::from_iter(step.binding().is_some_and(Binding::has_threads).then_some(Action::Threaded));
+    actions.extend(step.binding().is_some_and(|binding| binding.kind().is_on_gpu()).then_some(Action::Offloaded));
     match step {
         Step::Tile(tile) => match tile.purpose {
             Purpose::Plain => {}

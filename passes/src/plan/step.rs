@@ -48,6 +48,8 @@ pub(crate) struct Tile {
     pub size: u32,
     pub purpose: Purpose,
     pub binding: Binding,
+    /// Whether the GPU threads of a block wait for each other after it.
+    pub has_barrier: bool,
     /// The loop of the source that it stands for, with the pragmas that are left for LLVM.
     pub source: Option<Box<Loop>>,
 }
@@ -73,6 +75,8 @@ pub(crate) enum Binding {
     Threads { min_work: u32 },
     Doacross { min_work: u32 },
     Stages { gap: u32 },
+    GpuBlocks,
+    GpuThreads { count: u32 },
 }
 
 /// An affine function of each piece's dimensions. The first selector that matches a piece gives its function.
@@ -166,6 +170,10 @@ impl Plan {
         self.has_step(&Step::opens_loops)
     }
 
+    pub(crate) fn is_for_gpu(&self) -> bool {
+        self.has_step(&|step| step.binding().is_some_and(|binding| binding.kind().is_on_gpu()))
+    }
+
     pub(crate) fn has_threads(&self) -> bool {
         self.has_step(&|step| step.binding().is_some_and(Binding::has_threads))
     }
@@ -190,7 +198,7 @@ impl Step {
 impl Tile {
     /// An ordinary loop over the values of a function.
     pub fn plain(along: Along) -> Tile {
-        Tile { along, size: 1, purpose: Purpose::Plain, binding: Binding::Serial, source: None }
+        Tile { along, size: 1, purpose: Purpose::Plain, binding: Binding::Serial, has_barrier: false, source: None }
     }
 }
 
@@ -207,6 +215,8 @@ impl Binding {
             Binding::Threads { min_work } => LoopKind::Threads { min_work },
             Binding::Doacross { min_work } => LoopKind::Doacross { min_work },
             Binding::Stages { gap } => LoopKind::Stages { gap },
+            Binding::GpuBlocks => LoopKind::GpuBlocks,
+            Binding::GpuThreads { count } => LoopKind::GpuThreads { count },
         }
     }
 }

@@ -76,6 +76,12 @@ impl Fingerprint {
         hash
     }
 
+    /// A nest's plan for a GPU is stored under a fingerprint of its own.
+    pub(crate) fn for_gpu(mut self, is_for_gpu: bool) -> Fingerprint {
+        self.write_str(if is_for_gpu { "gpu" } else { "" }).expect("hashing cannot fail");
+        self
+    }
+
     fn add(&mut self, scop: &Scop) -> fmt::Result {
         writeln!(self, "{}", scop.context)?;
         for (index, statement) in scop.statements.iter().enumerate() {
@@ -183,7 +189,8 @@ impl PlanFile {
 
     /// The text of an entry. `scop` is what the plan was made for; comments say what its names stand for.
     pub fn entry(symbol: &str, scop: &Scop, versions: &[PlannedVersion]) -> String {
-        let mut text = PlanFile::key(symbol, Fingerprint::of(scop)) + "\n";
+        let is_for_gpu = versions.iter().any(|version| version.plan.is_for_gpu());
+        let mut text = PlanFile::key(symbol, Fingerprint::of(scop).for_gpu(is_for_gpu)) + "\n";
         for statement in &scop.statements {
             let accesses = statement.accesses().map(|(id, access)| {
                 let (verb, name) =

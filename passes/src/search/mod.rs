@@ -5,6 +5,7 @@
 //! the next plan has a 2 x 1 tile, then no jammed rows, then no vectors; and then `Packing` is not asked. [`versions`] adds the
 //! best plan without packing, which wins for small matrices, and tries one for few columns. [`ranges`] says which runs where.
 
+mod device;
 mod planner;
 mod ranges;
 mod ranking;
@@ -20,10 +21,10 @@ pub(crate) use steered::{flatten, follow_pragmas};
 
 use crate::check::{Bounded, Given, SameValues, check_unblocking};
 use crate::cost::Original;
-use crate::plan::{Fingerprint, Plan, Prepared, Step};
+use crate::plan::{Fingerprint, Plan, PlannedVersion, Prepared, Step};
 use crate::prepare::unblock;
 use crate::{Action, CheckError, Checked, Declined, Journal, Optimized, Options, Size, StageKind, Warning};
-use conure_polyhedra::{Aff, Set};
+use conure_polyhedra::{Aff, Constraint, Set};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::Forecasts;
@@ -103,9 +104,15 @@ fn plan(
         Some(sizes) => Prepared::expecting(mapped, dependences, &greatest(mapped, sizes)?),
         None => Prepared::new(mapped, dependences),
     })?;
-    let search = |journal: &mut Journal| Search::new(nest, original, written, &prepared, options, journal);
+    let search = |stored: Option<&[PlannedVersion]>, journal: &mut Journal| match (&options.gpu, stored) {
+        (Some(_), _) => device::search(nest, original, &prepared, stored, options, journal),
+        (None, Some(versions)) => {
+            Search::new(nest, original, written, &prepared, options, journal)?.replay(versions, journal)
+        }
+        (None, None) => Search::new(nest, original, written, &prepared, options, journal)?.best(journal),
+    };
     if !options.plans.is_empty() || journal.is_detailed() {
-        journal.fingerprint = Some(Fingerprint::of(mapped));
+        journal.fingerprint = Some(Fingerprint::of(mapped).for_gpu(options.gpu.is_some()));
     }
     if let Some(stored) = options.plans.iter().find(|stored| Some(stored.fingerprint) == journal.fingerprint) {
         let complaint = match &stored.versions {
@@ -113,7 +120,7 @@ fn plan(
             Ok(versions) if versions.is_empty() => return Err(Declined::Cold),
             Ok(versions) => match versions.iter().find_map(|version| forbidden(&version.plan, options)) {
                 Some(cause) => cause.to_owned(),
-                None => match search(journal)?.replay(versions, journal) {
+                None => match search(Some(versions), journal) {
                     Ok(found) => return Ok(found),
                     // Here it is no fault of conure's.
                     Err(Declined::Illegal(complaint)) => complaint,
@@ -124,7 +131,19 @@ fn plan(
         let message = format!("the plan at line {} is not used: {complaint}", stored.line);
         journal.warnings.push(Warning { location: None, message });
     }
-    search(journal)?.best(journal)
+    search(None, journal)
+}
+
+/// The sizes that a plan for a workload is for. One that is timed at some sizes says nothing of far smaller ones.
+fn near_workload(scop: &Scop, options: &Options) -> Vec<Vec<Constraint>> {
+    let known = options
+        .workload
+        .iter()
+        .flatten()
+        .filter(|size| scop.params.contains_key(size.name.as_str()) && *size.range.start() > 1);
+    let bounds: Vec<Constraint> =
+        known.map(|size| Aff::param(size.name.as_str()).at_least(size.range.start() / 2)).collect();
+    Vec::from_iter((!bounds.is_empty()).then_some(bounds))
 }
 
 /// The context of a SCoP at the greatest sizes of a workload, or all of it if those lie outside.
@@ -136,7 +155,9 @@ fn greatest(scop: &Scop, sizes: &[Size]) -> conure_polyhedra::Result<Set> {
 
 /// What a stored plan asks for that the options rule out.
 fn forbidden(plan: &Plan, options: &Options) -> Option<&'static str> {
-    if plan.has_threads() && !options.parallel {
+    if plan.is_for_gpu() != options.gpu.is_some() {
+        Some("a plan has loops on a GPU just where it is stored under the nest's fingerprint for `--gpu`")
+    } else if plan.has_threads() && !options.parallel {
         Some("it has threads, which need `--parallel` and a function that may start them")
     } else if plan.has_step(&|step| matches!(step, Step::Pack(_))) && !options.allows(Action::Packed) {
         Some("it packs operands, which is switched off for this function")

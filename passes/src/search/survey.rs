@@ -30,6 +30,8 @@ const SMALL_WINDOW_SHARE: f64 = 0.8;
 const ROUND_SHARE: f64 = 0.25;
 /// The products that the work may be a sum of.
 const MAX_TERMS: usize = 3;
+/// The share of the sizes that count as a version's best.
+const BEST_SIZES: f64 = 0.05;
 /// A version that does not serve a point leaves it to the original, after some tests.
 const UNSERVED: f64 = 1.02;
 
@@ -260,7 +262,7 @@ impl<'a> Survey<'a> {
 
     /// Adds a version's cycles at the points that `known` does not reach yet. They stand against the original's least, so
     /// that the gain is the lesser of those where conditions are rare and where they go either way.
-    pub fn price(&self, Version { scop, code }: &Version, known: &mut Vec<f64>) -> Result<()> {
+    pub fn price(&self, Version { scop, code, .. }: &Version, known: &mut Vec<f64>) -> Result<()> {
         let program = |branches| Program::of_version(scop, code, branches, self.machine);
         let at_best = program(Branches::Rare)?;
         let as_usual = self.original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
@@ -270,6 +272,13 @@ impl<'a> Survey<'a> {
             known.push(least.max(usual * point.least / point.usual));
         }
         Ok(())
+    }
+
+    /// The gain over the original that a version reaches at its best sizes.
+    pub fn best_gain(&self, cycles: &[f64]) -> f64 {
+        let mut gains: Vec<f64> = self.points.iter().zip(cycles).map(|(point, cycles)| point.usual / cycles).collect();
+        gains.sort_by(|a, b| b.total_cmp(a));
+        gains.get((BEST_SIZES * gains.len() as f64) as usize).copied().unwrap_or(1.0)
     }
 
     /// Those cycles, but for the points that the version's own tests leave to the original.

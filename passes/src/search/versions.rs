@@ -11,7 +11,7 @@ use crate::journal::Probe;
 use crate::plan::{MAX_VERSIONS, Plan, PlannedVersion, Prepared};
 use crate::values::Values;
 use crate::{Action, Declined, Journal, Options, StageKind};
-use conure_polyhedra::{Aff, Constraint, Set, Tuple};
+use conure_polyhedra::{Constraint, Set, Tuple};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::Dependences;
 use conure_scop_model::guard::Forecasts;
@@ -27,9 +27,9 @@ const DRAWS_TO_DIVIDE: usize = 90;
 /// The most rounds in which the ranges of new loops are searched for slow-downs, and the draws of each.
 const ROUNDS: usize = 6;
 const CORNERS: usize = 100;
-/// A nest gets new loops if they are expected to be so much faster at this share of the sizes.
-const NEEDED_GAIN: f64 = 1.3;
-const BEST_SIZES: f64 = 0.05;
+/// A nest gets new loops if they are expected to be so much faster at their best sizes.
+pub(super) const NEEDED_GAIN: f64 = 1.3;
+
 /// What a version must otherwise add to the mean logarithm of the gain, to be worth its code and its compile time.
 const WORTH_A_VERSION: f64 = 0.07;
 /// The share of a stage's budget after which no further version is looked for.
@@ -71,15 +71,7 @@ impl<'a> Search<'a> {
 
     pub fn best(mut self, journal: &mut Journal) -> Result<Found, Declined> {
         let mut planner = Planner::new(self.prepared, self.options.clone());
-        if let Some(sizes) = &self.options.workload {
-            // A plan that is timed at some sizes says nothing of far smaller ones.
-            let known = sizes
-                .iter()
-                .filter(|size| self.prepared.scop.params.contains_key(size.name.as_str()) && *size.range.start() > 1);
-            planner.sizes =
-                vec![known.map(|size| Aff::param(size.name.as_str()).at_least(size.range.start() / 2)).collect()];
-            planner.sizes.retain(|bounds| !bounds.is_empty());
-        }
+        planner.sizes = super::near_workload(self.prepared.scop, self.options);
         if !self.options.weighs_plans() {
             self.add(&mut planner, journal)?;
             return self.finish(false, journal);
@@ -231,19 +223,11 @@ impl<'a> Search<'a> {
         self.accepted.iter().map(|accepted| accepted.proposal.loops.instructions).sum()
     }
 
-    /// The gain over the original that a version reaches at its best sizes.
-    fn best_gain(&self, cycles: &[f64]) -> f64 {
-        let mut gains: Vec<f64> =
-            self.survey.points.iter().zip(cycles).map(|(point, cycles)| point.usual / cycles).collect();
-        gains.sort_by(|a, b| b.total_cmp(a));
-        gains.get((BEST_SIZES * gains.len() as f64) as usize).copied().unwrap_or(1.0)
-    }
-
     /// Refuses a version that adds too little to those so far.
     fn weigh(&self, version: &Version, cycles: &[f64]) -> Result<(), Declined> {
         let cycles = self.survey.served(version, cycles);
         let added = self.best_cycles().into_iter().zip(&cycles).map(|(best, &cycles)| sure_gain(best, cycles).max(0.0));
-        let (added, expected) = (added.sum::<f64>() / cycles.len().max(1) as f64, self.best_gain(&cycles));
+        let (added, expected) = (added.sum::<f64>() / cycles.len().max(1) as f64, self.survey.best_gain(&cycles));
         tracing::debug!(target: "conure::plan", "{}: gains {expected:.2}x, and adds {added:.3}", version.scop.name);
         // A nest of one size is short, so it matters only if it is called often. Then the dispatch will find out.
         let is_worth_trying =
@@ -316,7 +300,7 @@ impl<'a> Search<'a> {
             self.draw(DRAWS_TO_DIVIDE, journal)?;
             forecasts = Some(journal.stage(StageKind::Estimating, || -> conure_polyhedra::Result<_> {
                 let cycles = self.all_cycles()?;
-                gain = self.best_gain(&self.best_cycles());
+                gain = self.survey.best_gain(&self.best_cycles());
                 self.without_slow_corners(ranges::forecast(&self.survey, &cycles)?)
             })?);
         }
@@ -361,7 +345,7 @@ impl<'a> Search<'a> {
     fn probes(&self) -> conure_polyhedra::Result<Vec<Probe>> {
         let (original, machine) = (self.survey.original, self.nest.machine);
         let mut programs = vec![Program::of_original(original, Branches::Rare, machine)?];
-        for Version { scop, code } in self.accepted.iter().map(|accepted| accepted.proposal.loops.version()) {
+        for Version { scop, code, .. } in self.accepted.iter().map(|accepted| accepted.proposal.loops.version()) {
             programs.push(Program::of_version(scop, code, Branches::Rare, machine)?);
         }
         let mut probes = Vec::new();

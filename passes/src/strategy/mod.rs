@@ -14,6 +14,7 @@ mod draft;
 mod factorization;
 mod footprint;
 mod fusion;
+pub(crate) mod gpu;
 mod index_split;
 mod lanes;
 mod outer_loop;

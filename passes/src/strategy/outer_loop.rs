@@ -1,7 +1,7 @@
 //! The strategies that fit any group: distribute it, or open one loop and plan what is inside.
 
 use super::{Context, Draft, Inside, Site, Standing, Strategy};
-use crate::plan::{Descent, Piece, PieceId, Purpose, Result};
+use crate::plan::{Descent, Hyperplane, Piece, PieceId, Purpose, Result};
 use crate::target::Cycles;
 use conure_polyhedra::Aff;
 
@@ -80,22 +80,24 @@ impl Strategy for OriginalLoop {
     }
 
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
-        let (group, statements) = (site.group, &site.context.scop.statements);
-        let common_depth = |piece: &Piece| {
-            statements[piece.statement].common_depth(&statements[group.pieces[PieceId::FIRST].statement])
-        };
-        for dim in 0..group.pieces.values().map(common_depth).min().expect("a group has a piece") {
-            let hyperplane = group.uniform(Aff::dim(dim));
-            if group.pieces.values().any(|piece| piece.moves(&hyperplane[PieceId::FIRST]))
-                || group.carries(&hyperplane)?
-            {
-                let mut descent = site.descend();
-                site.context.threading().open_loop(&mut descent, &hyperplane)?;
-                return Ok(vec![Draft::open(descent)]);
-            }
-        }
-        Ok(Vec::new())
+        let Some(hyperplane) = original_loop(site)? else { return Ok(Vec::new()) };
+        let mut descent = site.descend();
+        site.context.threading().open_loop(&mut descent, &hyperplane)?;
+        Ok(vec![Draft::open(descent)])
     }
+}
+
+pub(super) fn original_loop(site: &Site) -> Result<Option<Hyperplane>> {
+    let (group, statements) = (site.group, &site.context.scop.statements);
+    let common_depth =
+        |piece: &Piece| statements[piece.statement].common_depth(&statements[group.pieces[PieceId::FIRST].statement]);
+    for dim in 0..group.pieces.values().map(common_depth).min().expect("a group has a piece") {
+        let hyperplane = group.uniform(Aff::dim(dim));
+        if group.pieces.values().any(|piece| piece.moves(&hyperplane[PieceId::FIRST])) || group.carries(&hyperplane)? {
+            return Ok(Some(hyperplane));
+        }
+    }
+    Ok(None)
 }
 
 /// Keeps each outermost loop of the SCoP outermost, in strips, to which its scratch arrays then contract.

@@ -8,6 +8,7 @@
 
 mod cycles;
 mod figures;
+pub(crate) mod gpu;
 mod inner_loop;
 mod instructions;
 mod machine;

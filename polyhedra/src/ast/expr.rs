@@ -62,6 +62,28 @@ impl Expr {
         })
     }
 
+    /// The expression with `values[k]` in place of the counter at depth `k`. Deeper counters stay.
+    pub fn with_counters(&self, values: &[Expr]) -> Expr {
+        let one = |expr: &Expr| Box::new(expr.with_counters(values));
+        let each = |exprs: &[Expr]| exprs.iter().map(|expr| expr.with_counters(values)).collect();
+        match self {
+            Expr::Constant(_) | Expr::Param(_) => self.clone(),
+            Expr::Counter(depth) => values.get(*depth).unwrap_or(self).clone(),
+            Expr::Add(a, b) => Expr::Add(one(a), one(b)),
+            Expr::Sub(a, b) => Expr::Sub(one(a), one(b)),
+            Expr::Scale(factor, a) => Expr::Scale(factor.clone(), one(a)),
+            Expr::FloorDiv(a, divisor) => Expr::FloorDiv(one(a), divisor.clone()),
+            Expr::Mod(a, divisor) => Expr::Mod(one(a), divisor.clone()),
+            Expr::Min(all) => Expr::Min(each(all)),
+            Expr::Max(all) => Expr::Max(each(all)),
+            Expr::Select(test, a, b) => Expr::Select(one(test), one(a), one(b)),
+            Expr::AtLeast(a, b) => Expr::AtLeast(one(a), one(b)),
+            Expr::Equal(a, b) => Expr::Equal(one(a), one(b)),
+            Expr::And(all) => Expr::And(each(all)),
+            Expr::Or(all) => Expr::Or(each(all)),
+        }
+    }
+
     /// The expression as an [`Aff`] over the counters, if it has no comparison, choice, minimum or maximum.
     pub fn to_aff(&self) -> Option<Aff> {
         Some(match self {

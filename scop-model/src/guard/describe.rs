@@ -39,6 +39,7 @@ impl AssumptionKind {
             AssumptionKind::Dense => ("dense", "no test of the data skips an inner loop"),
             AssumptionKind::SmallScratch => ("small_scratch", "the scratch memory stays within its bound"),
             AssumptionKind::Processor => ("processor", "the processor has the instructions of the new code"),
+            AssumptionKind::Device => ("device", "a device is at hand and runs the kernels"),
         }
     }
 }

@@ -223,6 +223,8 @@ pub enum AssumptionKind {
     SmallScratch,
     /// The processor has the instructions that the new code uses. The back end tests this.
     Processor,
+    /// A GPU is at hand, and has run all kernels. The back end tests this.
+    Device,
 }
 
 impl Guard {

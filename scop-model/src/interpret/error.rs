@@ -19,6 +19,12 @@ pub enum RunError {
     /// The lanes of an access do not lie where its form in a register tile says.
     #[error("the lanes of an access to {0} have another form")]
     LaneForm(Name),
+    /// Some threads of a block wait at a barrier that others never reach.
+    #[error("the threads of a block pass different numbers of barriers")]
+    Divergence,
+    /// A kernel met an error for `errno`, so that the nest must run on the host.
+    #[error("the device leaves an error to the host")]
+    Errno,
     /// A bound or subscript names something unknown, or does not fit in 64 bits.
     #[error("cannot evaluate {0}")]
     Arithmetic(String),

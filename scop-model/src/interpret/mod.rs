@@ -4,6 +4,7 @@
 //! independent loops and lanes backwards, and forgets local arrays after each iteration. In a register tile it promotes
 //! elements to registers and defers stores as a back end does.
 
+mod device;
 mod error;
 mod guard;
 mod memory;
@@ -11,6 +12,7 @@ mod operation;
 mod state;
 mod tile;
 
+pub use device::Traffic;
 pub use error::RunError;
 pub use memory::Memory;
 
@@ -77,8 +79,12 @@ impl<'a> Interpreter<'a> {
     /// Runs the SCoP's program, and returns the bits of its outputs; `None` for one that was never written.
     pub fn run(&mut self, code: &Code) -> Result<Vec<Option<u64>>> {
         run_code(&mut self.state(), code, &mut Vec::new())?;
+        Ok(self.outputs())
+    }
+
+    fn outputs(&self) -> Vec<Option<u64>> {
         let value = |array| self.private.get(&Element { array, subscripts: Vec::new() }).copied();
-        Ok(self.scop.outputs.iter().map(|output| value(output.scalar)).collect())
+        self.scop.outputs.iter().map(|output| value(output.scalar)).collect()
     }
 }
 
@@ -103,7 +109,9 @@ fn run_loop(state: &mut State, header: &For, counters: &mut Vec<i64>) -> Result 
     let range = state.expr(&header.lower, counters)?..=state.expr(&header.upper, counters)?;
     let mut iterations: Vec<i64> = range.step_by(header.step as usize).collect();
     match claims.kind {
-        LoopKind::Independent | LoopKind::Threads { .. } => iterations.reverse(),
+        LoopKind::Independent | LoopKind::Threads { .. } | LoopKind::GpuBlocks | LoopKind::GpuThreads { .. } => {
+            iterations.reverse();
+        }
         LoopKind::Sequential | LoopKind::Cold | LoopKind::Doacross { .. } | LoopKind::Stages { .. } => {}
         LoopKind::RegisterTile(_) => unreachable!("the loops of a register tile lie within its `Tile`"),
     }

@@ -12,7 +12,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use std::collections::HashMap;
 
 /// An element of an array.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Element {
     pub array: ArrayId,
     pub subscripts: Vec<i64>,

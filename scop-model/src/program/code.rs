@@ -20,6 +20,27 @@ pub enum Code {
     Tile(Box<Tile>, Vec<Expr>),
 }
 
+impl Code {
+    /// Itself and all the code inside it, in textual order.
+    pub fn parts(&self) -> Vec<&Code> {
+        let inner: Vec<&Code> = match self {
+            Code::Block(codes) => codes.iter().collect(),
+            Code::For(header) => vec![&header.body],
+            Code::If(_, then, otherwise) => vec![then, otherwise],
+            Code::Run(..) | Code::Tile(..) => Vec::new(),
+        };
+        [self].into_iter().chain(inner.into_iter().flat_map(Code::parts)).collect()
+    }
+
+    /// Each statement that it runs outside register tiles, with its arguments.
+    pub fn runs(&self) -> impl Iterator<Item = (usize, &[Expr])> {
+        self.parts().into_iter().filter_map(|part| match part {
+            Code::Run(statement, arguments) => Some((*statement, &arguments[..])),
+            _ => None,
+        })
+    }
+}
+
 /// A counted loop.
 #[derive(Clone, Debug)]
 pub struct For {

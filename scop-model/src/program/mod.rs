@@ -25,11 +25,12 @@ pub use skips::Skip;
 pub use tile::{Part, Tile, TileVersion};
 pub use transpose::{ElementKey, Transposed, TransposedBlocks};
 
+use crate::device::Offload;
 use crate::guard::Forecasts;
 use crate::scop::schedule_of;
 use crate::{Body, LoopId, LoopKind, Scop, Statement};
 use conure_polyhedra::ast;
-use conure_polyhedra::{Name, Result, Tuple};
+use conure_polyhedra::{Name, Result, Set, Tuple};
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
 
@@ -40,6 +41,8 @@ pub struct Version {
     pub scop: Scop,
     /// Its program.
     pub code: Code,
+    /// If it has loops on a GPU: what runs in place of that program.
+    pub offload: Option<Box<Offload>>,
 }
 
 /// New loops that a checker has proved to compute what their region does. A back end takes nothing else.
@@ -68,7 +71,9 @@ impl Scop {
                 | LoopKind::Independent
                 | LoopKind::Threads { .. }
                 | LoopKind::Doacross { .. }
-                | LoopKind::Stages { .. } => None,
+                | LoopKind::Stages { .. }
+                | LoopKind::GpuBlocks
+                | LoopKind::GpuThreads { .. } => None,
             })
         };
         let indices: Vec<usize> = (0..self.statements.len()).collect();
@@ -87,12 +92,21 @@ impl Scop {
             callees.insert(domain.tuple().clone(), callee);
             outlines.push(Statement { loops: first.loops[..domain.dims()].to_vec(), domain, body: Body::new() });
         }
-        let schedule =
-            schedule_of(&outlines, &|statement, depth| Some(statement.loops.get(depth)?.index().to_string()))?;
-        let code = convert(&ast::build(&schedule, &self.context)?, &callees, None)?;
+        let code = generate(&outlines, &callees, &self.context)?;
         range::check(self, &code)?;
         Ok(code)
     }
+}
+
+/// The loops around statements that are in no register tile. Each runs under the index that comes with it.
+pub(crate) fn loops_around(statements: Vec<(usize, Statement)>, context: &Set) -> Result<Code> {
+    let callees = statements.iter().map(|(index, it)| (it.tuple().clone(), Callee::Statement(*index))).collect();
+    generate(&statements.into_iter().map(|(_, statement)| statement).collect::<Vec<_>>(), &callees, context)
+}
+
+fn generate(outlines: &[Statement], callees: &IndexMap<Tuple, Callee>, context: &Set) -> Result<Code> {
+    let schedule = schedule_of(outlines, &|statement, depth| Some(statement.loops.get(depth)?.index().to_string()))?;
+    convert(&ast::build(&schedule, context)?, callees, None)
 }
 
 /// `marked` is the loop that the nearest mark above names.

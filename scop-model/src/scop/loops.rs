@@ -17,6 +17,8 @@ pub struct Loop {
     pub kind: LoopKind,
     /// Scratch arrays that carry no value into or out of an iteration. Each thread has its own.
     pub locals: Vec<ArrayId>,
+    /// In a GPU kernel: whether the threads of a block wait for each other after each run of it.
+    pub has_barrier: bool,
     /// For a register tile: the arrays that it reads from beyond the caches, and so should prefetch.
     pub streams: Vec<ArrayId>,
     /// Where it starts in the source.
@@ -81,6 +83,14 @@ pub enum LoopKind {
         /// The further stages that they must have passed, so that two threads do not write to one cache line.
         gap: u32,
     },
+    /// Each in a block of GPU threads of its own. They are independent.
+    GpuBlocks,
+    /// On the threads of a block, which it divides into `count` groups. They are independent, and each goes to the group whose
+    /// number is its counter modulo `count`. What lies in no further such loop runs on the first thread of the group.
+    GpuThreads {
+        /// A power of two.
+        count: u32,
+    },
 }
 
 impl LoopKind {
@@ -92,8 +102,20 @@ impl LoopKind {
             | LoopKind::Cold
             | LoopKind::Independent
             | LoopKind::RegisterTile(_)
-            | LoopKind::Stages { .. } => None,
+            | LoopKind::Stages { .. }
+            | LoopKind::GpuBlocks
+            | LoopKind::GpuThreads { .. } => None,
         }
+    }
+
+    /// Whether it runs on the blocks or the threads of a GPU.
+    pub fn is_on_gpu(self) -> bool {
+        matches!(self, LoopKind::GpuBlocks | LoopKind::GpuThreads { .. })
+    }
+
+    /// The groups into which it divides GPU threads, if it does.
+    pub fn gpu_groups(self) -> Option<u32> {
+        if let LoopKind::GpuThreads { count } = self { Some(count) } else { None }
     }
 }
 

@@ -63,6 +63,11 @@ pub struct Scop {
 }
 
 impl Scop {
+    /// Whether any of its loops runs on a GPU.
+    pub fn is_on_gpu(&self) -> bool {
+        self.loops.values().any(|header| header.kind.is_on_gpu())
+    }
+
     /// All that is computed and tested before these loops run, if they are the only version.
     pub fn prologue(&self) -> Guard {
         Prologue::new(&self.guard, &[&self.dispatch], None).shared

@@ -142,6 +142,11 @@ impl Scop {
                 LoopKind::Doacross { .. } => write!(f, " pipelined")?,
                 LoopKind::Stages { .. } => write!(f, " stages")?,
                 LoopKind::RegisterTile(tile) => write!(f, " tile {}x{}x{}", tile.rows, tile.vectors, tile.width)?,
+                LoopKind::GpuBlocks => write!(f, " gpu-blocks")?,
+                LoopKind::GpuThreads { count } => write!(f, " gpu-threads {count}")?,
+            }
+            if self.loops[id].has_barrier {
+                write!(f, " barrier")?;
             }
             for &array in &self.loops[id].locals {
                 write!(f, " local {}", self.arrays[array].name)?;

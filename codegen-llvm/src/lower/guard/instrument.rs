@@ -1,7 +1,7 @@
 //! Counts a SCoP's runs, the time in its new code and the failures of each assumption, for a report at exit.
 
 use super::probes::{Probes, failure_role};
-use super::{HAS_LEVEL, Learner, PAYS};
+use super::{HAS_DEVICE, HAS_LEVEL, Learner, PAYS};
 use crate::ffi::Value;
 use crate::lower::error::Result;
 use crate::lower::function::Function;
@@ -66,7 +66,9 @@ impl Counters {
         let [elapsed, unit] =
             [count(nanoseconds), b.i64(NANOSECONDS)].map(|value| b.cast(Cast::SiToFp, value, b.double()));
         let seconds = b.binary(Binary::FDiv, elapsed, unit).expect("LLVM divides floats");
-        let format = b.add_string("conure: %s: new code ran %lld times (%.6f s), fall-back %lld times\n");
+        let place = if scop.is_on_gpu() { " on the device" } else { "" };
+        let format =
+            b.add_string(&format!("conure: %s: new code ran %lld times{place} (%.6f s), fall-back %lld times\n"));
         let arguments = [
             b.i32(STANDARD_ERROR),
             format,
@@ -78,7 +80,11 @@ impl Counters {
         b.call_library("dprintf", b.int(32), &arguments, Some(2));
 
         let mut failures: Vec<Failures> = Vec::new();
-        for cause in steps.flat_map(Step::assumptions).cloned().map(Some).chain([Some(PAYS), Some(HAS_LEVEL), None]) {
+        for cause in steps.flat_map(Step::assumptions).cloned().map(Some).chain([
+            Some(PAYS),
+            Some(if scop.is_on_gpu() { HAS_DEVICE } else { HAS_LEVEL }),
+            None,
+        ]) {
             if failures.iter().any(|known| known.cause == cause) {
                 continue;
             }

@@ -2,6 +2,7 @@
 //!
 //! Scratch memory is taken here too, before the first store. If that fails, the original runs.
 
+mod device;
 mod dispatch;
 mod formula;
 mod inspect;
@@ -10,6 +11,7 @@ mod probes;
 mod scratch;
 mod tables;
 
+pub(super) use device::run as run_device;
 pub(super) use dispatch::{Learner, Policy};
 pub(super) use instrument::Counters;
 pub(super) use probes::{Probes, version_role};
@@ -36,6 +38,7 @@ const CHECK_BUDGET: u64 = 20_000_000;
 const PAYS: Assumption = Assumption { kind: AssumptionKind::Profitable, location: None };
 
 const HAS_LEVEL: Assumption = Assumption { kind: AssumptionKind::Processor, location: None };
+const HAS_DEVICE: Assumption = Assumption { kind: AssumptionKind::Device, location: None };
 
 /// Proves the guard safe in its final form.
 pub(super) fn check(lifted: &Lifted, scop: &Scop, site: &Site) -> Result {
@@ -52,11 +55,14 @@ pub(super) struct Accepted {
     pub decline: Block,
     /// The scratch memory that they took.
     blocks: Vec<Value>,
+    /// The state of the caller, if they took the device.
+    caller: Option<Value>,
 }
 
 impl Accepted {
-    /// Gives the scratch memory back.
+    /// Gives the device and the scratch memory back.
     pub fn release(&self, f: &Function) {
+        self.caller.into_iter().for_each(|caller| device::close(f, caller));
         for &block in &self.blocks {
             scratch::give(f, block);
         }
@@ -99,7 +105,10 @@ pub(super) fn emit(
     let choice = choice.map(|it| if is_probed { f.b.select(f.b.is_nonzero(it), it, verifies()) } else { it });
     choice.into_iter().for_each(|choice| guard.require(f.b.is_nonzero(choice)));
     emit_steps(&mut guard, inputs, after)?;
-    Ok((Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks }, choice))
+    Ok((
+        Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks, caller: None },
+        choice,
+    ))
 }
 
 /// Emits only the first steps.
@@ -124,8 +133,11 @@ pub(super) fn choose(
     if !tests.is_empty() {
         emit_steps(&mut guard, inputs, tests)?;
     }
-    scratch::take_arrays(&mut guard)?;
-    Ok(Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks })
+    // Those of kernels lie on the device.
+    if !f.unit.scop.is_on_gpu() {
+        scratch::take_arrays(&mut guard)?;
+    }
+    Ok(Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks, caller: None })
 }
 
 fn emit_steps(guard: &mut Guard, inputs: &IndexMap<ValueId, Value>, steps: &[Step]) -> Result {

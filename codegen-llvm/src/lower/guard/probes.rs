@@ -4,6 +4,7 @@ use crate::ffi::Value;
 use crate::lower::function::Function;
 use crate::probe::Roles;
 use conure_runtime::PROBE_SIZES;
+use conure_scop_model::Scop;
 use conure_scop_model::guard::InvariantId;
 
 /// The probes of one SCoP, in its entry function.
@@ -15,8 +16,8 @@ pub struct Probes {
     suspect: Value,
 }
 
-pub fn version_role(index: usize) -> String {
-    format!("version\t{}", index + 1)
+pub fn version_role(scop: &Scop, index: usize) -> String {
+    if scop.is_on_gpu() { "version\tGPU".to_owned() } else { format!("version\t{}", index + 1) }
 }
 
 pub fn failure_role(cause: &str) -> String {
@@ -63,10 +64,15 @@ impl Probes {
         f.call_runtime("profile_note", b.void(), &arguments);
     }
 
-    /// Has the time of `run` count for a version.
+    /// Counts a call of a version, which `run` emits.
     pub fn in_version<T>(&self, f: &Function, index: usize, run: impl FnOnce() -> T) -> T {
-        let role = self.roles.number(&f.b, &version_role(index));
-        self.note(f, role);
+        self.note(f, self.roles.number(&f.b, &version_role(f.unit.scop, index)));
+        self.timing_version(f, index, run)
+    }
+
+    /// Has the time of `run` count for a version.
+    pub fn timing_version<T>(&self, f: &Function, index: usize, run: impl FnOnce() -> T) -> T {
+        let role = self.roles.number(&f.b, &version_role(f.unit.scop, index));
         let outside = self.roles.enter(&f.b, role);
         let result = run();
         self.roles.leave(&f.b, role, outside, f.b.i64(0));

@@ -3,5 +3,6 @@
 pub(super) mod arithmetic;
 pub(super) mod errno;
 pub(super) mod operation;
+pub(super) mod walk;
 
 pub(super) use arithmetic::Evaluator;

@@ -63,7 +63,9 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
                 calls.push(Learner::reserve_call(&at_start(&b, &lifted)));
             }
             let learner = new.entry.learnt.map(|state| Learner { state, call: calls[learners.len()] });
-            let result = insert_call(&b, &lifted, new, start, learner, &mut slots);
+            let (result, jump) = insert_call(&b, &lifted, new, start, learner, &mut slots);
+            // To the models before it, this one is the original.
+            finish_calls(&b, &lifted, &learners, jump, start);
             probed.extend(new.entry.roles.as_ref().filter(|_| can_follow).map(|roles| (new.scop, roles, result)));
             learners.extend(learner);
         }
@@ -131,18 +133,23 @@ fn follow_original(
         if !probed.is_empty() {
             verify::finish(b);
         }
-        for learner in learners {
-            let next = b.split_off(jump);
-            if let Some(scope) = lifted.llvm.subprogram() {
-                b.locate(scope, Some(end));
-            }
-            learner.finish(b, next);
+        finish_calls(b, lifted, learners, jump, end);
+    }
+}
+
+/// Has each learner finish its call ahead of a `jump`, at the debug location of `source`.
+fn finish_calls(b: &Builder, lifted: &Lifted, learners: &[Learner], jump: Value, source: Value) {
+    for learner in learners {
+        let next = b.split_off(jump);
+        if let Some(scope) = lifted.llvm.subprogram() {
+            b.locate(scope, Some(source));
         }
+        learner.finish(b, next);
     }
 }
 
 /// `slots` gets each value that is used after the region, with the place in which the new code leaves it. Returns the entry's
-/// result.
+/// result, and the jump to the exit after the new code has run.
 fn insert_call(
     b: &Builder,
     lifted: &Lifted,
@@ -150,7 +157,7 @@ fn insert_call(
     start: Value,
     learner: Option<Learner>,
     slots: &mut IndexMap<Value, Value>,
-) -> Value {
+) -> (Value, Value) {
     let (original, done) = (b.split_off(start), b.add_block(lifted.llvm));
     if let Some(scope) = lifted.llvm.subprogram() {
         b.locate(scope, Some(start));
@@ -169,8 +176,7 @@ fn insert_call(
         }
     }
     new.passed_through.iter().for_each(|&(phi, value)| phi.add_incoming(value, done));
-    b.jump(lifted.blocks[new.site.exit]);
-    result
+    (result, b.jump(lifted.blocks[new.site.exit]))
 }
 
 /// Has the original store `value` to `slot` too, and everything outside the region load it from there.

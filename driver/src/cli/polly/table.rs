@@ -44,6 +44,9 @@ pub const RULES: &[Rule] = &[
     rule("polly-process-unprofitable", "true", Flags("--process-unprofitable"), ""),
 
     rule("polly-parallel", "true", Flags("--parallel"), ""),
+    rule("polly-target", "gpu", Flags("--gpu"), "see [GPUs](gpu.md)"),
+    rule("polly-target", "hybrid", Flags("--gpu"), ""),
+    rule("polly-target", "cpu", Default, ""),
     rule("polly-num-threads", "0", Default, "`OMP_NUM_THREADS` decides"),
     rule("polly-num-threads", ANY, Flags("--threads=VALUE"), ""),
     rule("polly-omp-backend", "GNU", Default, "conure's threads need no OpenMP runtime"),

@@ -128,11 +128,10 @@ impl Row {
             verdict => format!("{verdict} [{}]: {}", self.code, self.reasons.join("; ")),
         }];
         all.extend(self.trips.map(|trips| format!("its outermost loop has {trips:.0} iterations on average")));
-        all.extend(
-            self.versions
-                .iter()
-                .map(|part| format!("version {} ran in {}{}", part.name, counted(part.calls, "call"), at(part))),
-        );
+        all.extend(self.versions.iter().map(|part| match &part.name[..] {
+            "GPU" => format!("it ran on the device in {}{}", counted(part.calls, "call"), at(part)),
+            number => format!("version {number} ran in {}{}", counted(part.calls, "call"), at(part)),
+        }));
         all.extend(
             self.failures.iter().map(|part| {
                 format!("in {} it was not true that {}{}", counted(part.calls, "call"), part.name, at(part))

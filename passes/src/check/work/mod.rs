@@ -131,7 +131,7 @@ impl<'a> Baseline<'a> {
 
     /// Compares new loops, which are to run at the `accepted` sizes, with the original. They may run `limit` times its
     /// instructions. Their dispatch gets tests against the short loops at which they run more.
-    pub(super) fn compare(&self, Version { scop, code }: &mut Version, accepted: &Set, limit: f64) -> Verdict {
+    pub(super) fn compare(&self, Version { scop, code, .. }: &mut Version, accepted: &Set, limit: f64) -> Verdict {
         let accepted = accepted.intersect(&scop.context)?;
         let (comparison, long) = (self.against(scop, code), self.extents.pick(&accepted, &[], 1)?);
         let needs = match comparison.needs(accepted, limit)? {
@@ -148,7 +148,7 @@ impl<'a> Baseline<'a> {
 
     /// Refuses only loops that scan wide gaps between their statements. That costs a factor of the problem's size, so
     /// the program would seem to hang.
-    pub(super) fn refuse_idling(&self, Version { scop, code }: &Version) -> Verdict {
+    pub(super) fn refuse_idling(&self, Version { scop, code, .. }: &Version) -> Verdict {
         let comparison = self.against(scop, code);
         let counts = comparison.count(&self.extents.pick(&scop.context, &[], 1)?)?;
         let idles = counts.new.iterations > MAX_IDLING * counts.old.iterations.max(LONG as f64);

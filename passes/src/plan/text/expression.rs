@@ -11,6 +11,7 @@ const MAX_WORDS: usize = 4096;
 #[rustfmt::skip]
 const KEYWORDS: &[&str] = &[
     "by", "as", "times", "vectors", "over", "prefetch", "cold", "independent", "threads", "doacross", "stages",
+    "gpu-blocks", "gpu-threads", "barrier",
 ];
 
 /// What is wrong with a line.
@@ -30,7 +31,10 @@ fn is_name_part(letter: char) -> bool {
 /// The length of the word that `text` starts with: a number, a name, or a sign.
 fn word_length(text: &str, first: char) -> usize {
     let run = |test: fn(char) -> bool| text.find(|letter| !test(letter)).unwrap_or(text.len());
-    match ["time-tile", "register-tile", ">=", "<="].into_iter().find(|word| text.starts_with(word)) {
+    match ["time-tile", "register-tile", "gpu-blocks", "gpu-threads", ">=", "<="]
+        .into_iter()
+        .find(|word| text.starts_with(word))
+    {
         Some(word) => word.len(),
         None if first.is_ascii_digit() => run(|letter| letter.is_ascii_digit()),
         None if is_name_part(first) => run(is_name_part),

@@ -7,6 +7,7 @@ use crate::plan::{
     Along, Axis, Binding, Cut, Label, Operand, Pack, Part, Plan, Prefetch, RegisterTiling, Selector, Step, Tile, Tiled,
 };
 use conure_polyhedra::Constraint;
+use conure_scop_model::device::MOST_THREADS;
 use conure_scop_model::{ArrayId, NodeId, RegisterTile};
 use std::str::FromStr;
 
@@ -144,10 +145,17 @@ impl Parser {
 fn step(line: &mut Line) -> Result<Step> {
     if let Some(&(_, purpose)) = PURPOSES.iter().find(|(word, _)| line.accept(word)) {
         let Tiled { along, size } = tiles(line)?;
-        Ok(Step::Tile(Tile { along, size, purpose, binding: binding(line)?, source: None }))
+        Ok(Step::Tile(Tile {
+            along,
+            size,
+            purpose,
+            binding: binding(line)?,
+            has_barrier: line.accept("barrier"),
+            source: None,
+        }))
     } else if line.accept("loop") {
         let tile = Tile::plain(along(line)?);
-        Ok(Step::Tile(Tile { binding: binding(line)?, ..tile }))
+        Ok(Step::Tile(Tile { binding: binding(line)?, has_barrier: line.accept("barrier"), ..tile }))
     } else if line.accept("wavefront") {
         let first = tiles(line)?;
         line.expect(",")?;
@@ -270,6 +278,10 @@ fn binding(line: &mut Line) -> Result<Binding> {
         Binding::Doacross { min_work: number_after(line, "from")? }
     } else if line.accept("stages") {
         Binding::Stages { gap: number_after(line, "gap")? }
+    } else if line.accept("gpu-blocks") {
+        Binding::GpuBlocks
+    } else if line.accept("gpu-threads") {
+        Binding::GpuThreads { count: line.number(1..=MOST_THREADS)? }
     } else {
         Binding::Serial
     })

@@ -100,6 +100,9 @@ impl Display for Tile {
             let (word, _) = PURPOSES.iter().find(|entry| entry.1 == self.purpose).expect("each purpose has a word");
             write!(f, "{word} {} by {}{}", self.along, self.size, self.binding)?;
         }
+        if self.has_barrier {
+            write!(f, " barrier")?;
+        }
         match self.source.as_ref().map(|source| &source.attributes[..]) {
             None | Some([]) => Ok(()),
             Some(attributes) => {
@@ -119,6 +122,8 @@ impl Display for Binding {
             Binding::Threads { min_work } => write!(f, " threads from {min_work}"),
             Binding::Doacross { min_work } => write!(f, " doacross from {min_work}"),
             Binding::Stages { gap } => write!(f, " stages gap {gap}"),
+            Binding::GpuBlocks => write!(f, " gpu-blocks"),
+            Binding::GpuThreads { count } => write!(f, " gpu-threads {count}"),
         }
     }
 }

@@ -18,14 +18,14 @@ const MIN_EXTENT: f64 = 8.0;
 
 /// The roles of a statement's dimensions and nodes in a product.
 pub(in crate::strategy) struct Product {
-    pub(super) row: usize,
-    pub(super) lane: usize,
-    pub(super) sum: usize,
+    pub row: usize,
+    pub lane: usize,
+    pub sum: usize,
     /// The nodes to pack: those that vary along the row, and those that vary along the lane.
-    pub(super) micro_panel: Vec<NodeId>,
-    pub(super) block: Vec<NodeId>,
+    pub micro_panel: Vec<NodeId>,
+    pub block: Vec<NodeId>,
     /// The loads of what it stores.
-    pub(super) accumulators: Vec<NodeId>,
+    pub accumulators: Vec<NodeId>,
     pub(super) shape: RegisterTile,
 }
 

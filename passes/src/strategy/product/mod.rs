@@ -69,11 +69,12 @@ impl Strategy for Packing {
     }
 }
 
-fn along(dim: usize) -> Hyperplane {
+/// For a group of one piece.
+pub(super) fn along(dim: usize) -> Hyperplane {
     vec![Aff::dim(dim)].into()
 }
 
-fn can_pack(site: &Site, product: &Product) -> Result<bool> {
+pub(super) fn can_pack(site: &Site, product: &Product) -> Result<bool> {
     let group = site.group;
     let conjunctions = group.pieces[PRODUCT].domain.constraints()?;
     let is_convex = matches!(&conjunctions[..], [only] if !only.iter().any(|bound| bound.aff.has_floors()));
@@ -81,6 +82,36 @@ fn can_pack(site: &Site, product: &Product) -> Result<bool> {
         group.edges.iter().filter_map(|edge| edge.load).any(|load| !product.accumulators.contains(&load));
     let loops = band::source_loops(group).expect("one piece has loops of its own");
     Ok(is_convex && !feeds_operand && group.allows_all(&loops)? && !group.carries(&along(product.lane))?)
+}
+
+/// Whether all that `nodes` of the product load is contiguous along `dim`.
+pub(super) fn lies_along(site: &Site, nodes: &[NodeId], dim: usize) -> bool {
+    let (body, direction) = (&site.main().body, unit(site.main().dims(), dim));
+    let used = edit::slice(body, nodes.iter().copied());
+    let mut loads = used.iter().filter_map(|id| body[id].access());
+    loads.all(|access| site.model().stride(body, access, Some(&direction)) != Stride::Far)
+}
+
+/// Packs `nodes` of `piece` in the loops of `descent`. Returns a descent for the copy.
+pub(super) fn pack(
+    piece: &Piece,
+    descent: &mut Descent,
+    nodes: &[NodeId],
+    layout: Vec<Axis>,
+    prefetch: Option<Prefetch>,
+) -> Result<Descent> {
+    // An array is easier to read in a plan than the number of a node.
+    let operand = |&node: &NodeId| {
+        let Some(access) = piece.body[node].access() else { return Operand::Node(node) };
+        let is_only_use = piece.accesses().filter(|other| other.array == access.array).count() == 1;
+        if is_only_use { Operand::Array(access.array) } else { Operand::Node(node) }
+    };
+    let (operands, name) = (nodes.iter().map(operand).collect(), descent.fresh_label());
+    let added = descent.group.pieces.next_key();
+    descent.take(Step::Pack(Pack { piece: piece.selector(), operands, layout, prefetch, name }))?;
+    let mut copy = descent.part(&[added]);
+    copy.group.scope.is_cached = true;
+    Ok(copy)
 }
 
 struct Recipe<'s, 'a> {
@@ -109,19 +140,19 @@ impl Recipe<'_, '_> {
         }
         let offset = |dim| Axis::Offset { dim, padding: 0 };
         let layout = vec![Axis::Strip { dim: lane, width }, offset(sum), Axis::Lane { dim: lane, width }];
-        let mut pack_block = self.pack(&mut blocks, &self.product.block, layout, None)?;
+        let mut pack_block = pack(self.piece, &mut blocks, &self.product.block, layout, None)?;
         threading.for_slow_instances(COPY_SLOWNESS).tile(&mut pack_block, &along(lane), width, Purpose::Plain)?;
 
         let mut rows = blocks.part(&[PRODUCT]);
         threading.tile(&mut rows, &along(row), shape.rows, Purpose::Plain)?;
         // The tile loads a micro-panel element by element, so it may keep the layout of its source. The padding
         // spreads its rows over the sets of the cache.
-        let layout = match self.lies_along(&self.product.micro_panel, sum) {
+        let layout = match lies_along(self.site, &self.product.micro_panel, sum) {
             true => vec![offset(row), Axis::Offset { dim: sum, padding: shape.width }],
             false => vec![offset(sum), offset(row)],
         };
         let prefetch = Prefetch { ahead: row, during: lane, width };
-        let pack_micro_panel = self.pack(&mut rows, &self.product.micro_panel, layout, Some(prefetch))?;
+        let pack_micro_panel = pack(self.piece, &mut rows, &self.product.micro_panel, layout, Some(prefetch))?;
 
         let kernel = self.kernel(rows.part(&[PRODUCT]), depth)?;
         let rows = Draft::new(rows, Inside::Parts(vec![Draft::open(pack_micro_panel), kernel]));
@@ -141,37 +172,6 @@ impl Recipe<'_, '_> {
             depth,
             lanes: options.asked_tile_size(product.lane).unwrap_or(widest).next_multiple_of(product.shape.lanes()),
         }
-    }
-
-    /// Whether all that `nodes` load is contiguous along `dim`.
-    fn lies_along(&self, nodes: &[NodeId], dim: usize) -> bool {
-        let (body, direction) = (&self.piece.body, unit(self.piece.dims(), dim));
-        let used = edit::slice(body, nodes.iter().copied());
-        let mut loads = used.iter().filter_map(|id| body[id].access());
-        loads.all(|access| self.site.model().stride(body, access, Some(&direction)) != Stride::Far)
-    }
-
-    /// Packs `nodes` in the loops of `descent`. Returns a descent for the copy.
-    fn pack(
-        &self,
-        descent: &mut Descent,
-        nodes: &[NodeId],
-        layout: Vec<Axis>,
-        prefetch: Option<Prefetch>,
-    ) -> Result<Descent> {
-        let body = &self.piece.body;
-        // An array is easier to read in a plan than the number of a node.
-        let operand = |&node: &NodeId| {
-            let Some(access) = body[node].access() else { return Operand::Node(node) };
-            let is_only_use = self.piece.accesses().filter(|other| other.array == access.array).count() == 1;
-            if is_only_use { Operand::Array(access.array) } else { Operand::Node(node) }
-        };
-        let (operands, name) = (nodes.iter().map(operand).collect(), descent.fresh_label());
-        let added = descent.group.pieces.next_key();
-        descent.take(Step::Pack(Pack { piece: self.piece.selector(), operands, layout, prefetch, name }))?;
-        let mut copy = descent.part(&[added]);
-        copy.group.scope.is_cached = true;
-        Ok(copy)
     }
 
     /// The register tile, whose sum has `depth` terms.
