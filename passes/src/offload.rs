@@ -13,20 +13,15 @@ fn is_exact(op: Op) -> bool {
     use Intrinsic::*;
     match op {
         Op::Intrinsic(intrinsic) => !matches!(intrinsic, MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum),
-        Op::Binary(_)
-        | Op::FNeg
-        | Op::ICmp(_)
-        | Op::FCmp(_)
-        | Op::Cast(_)
-        | Op::Select
-        | Op::Freeze
-        | Op::LibrarySqrt => true,
+        Op::Binary(_) | Op::FNeg | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_) => true,
+        Op::Select | Op::Freeze | Op::PointerAdd | Op::LibrarySqrt => true,
         _ => false,
     }
 }
 
+/// A device follows no pointer, and holds one as a number.
 fn is_number(ty: Type) -> bool {
-    ty.is_vector_element() && ty != Type::Pointer
+    ty.is_vector_element() || ty == Type::BOOL
 }
 
 /// Refuses a nest whose operations or types a device lacks.
@@ -34,7 +29,7 @@ pub(crate) fn admit(scop: &Scop) -> std::result::Result<(), Unfit> {
     for node in scop.statements.iter().flat_map(|statement| statement.body.values()) {
         if matches!(node.kind, NodeKind::Apply(op, ..) if !is_exact(op)) {
             return Err(Unfit::Operation);
-        } else if !is_number(node.ty) && !matches!(node.ty, Type::BOOL | Type::Void) {
+        } else if !is_number(node.ty) && node.ty != Type::Void {
             return Err(Unfit::Type);
         }
     }

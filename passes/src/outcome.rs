@@ -181,7 +181,7 @@ pub enum Unfit {
     /// A call of the math library, for one.
     #[error("it has a call or an operation whose bits a device cannot promise")]
     Operation,
-    /// Pointers, and all that is no plain number.
+    /// Vectors, wide floats and odd integers.
     #[error("it works on values that are no numbers of 8, 16, 32 or 64 bits")]
     Type,
     /// A subscript is computed.

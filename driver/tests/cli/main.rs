@@ -9,6 +9,7 @@ mod faults;
 mod floats;
 mod forms;
 mod generated;
+mod gpu;
 mod guard;
 mod inlining;
 mod irregular;

@@ -5,6 +5,22 @@ use tempfile::TempDir;
 pub const CONURE: &str = env!("CARGO_BIN_EXE_conure");
 pub const FORCED: &[&str] = &["--process-unprofitable", "--tile-size=3"];
 
+/// Where `make test` installs tools.
+pub const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target");
+
+/// The variables that have a program find PoCL, and no other device.
+pub fn pocl_variables() -> [(&'static str, String); 4] {
+    let vendors = format!("{TOOLS}/pocl/etc/OpenCL/vendors");
+    assert!(Path::new(&vendors).exists(), "this test needs PoCL, which `make pocl` installs");
+    let cache = format!("{}/pocl", env!("CARGO_TARGET_TMPDIR"));
+    [
+        ("OCL_ICD_VENDORS", vendors),
+        ("CONURE_GPU", "opencl".into()),
+        ("POCL_CACHE_DIR", cache),
+        ("POCL_SIGFPE_HANDLER", "0".into()),
+    ]
+}
+
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
@@ -25,6 +41,7 @@ pub struct Run {
 impl Run {
     pub fn new(stdout: String, remarks: String, report: String) -> Run {
         let count = |line: &str| {
+            let line = line.replace(" on the device", "");
             let words: Vec<&str> = line.split_whitespace().collect();
             (words[1].trim_end_matches(':').to_owned(), words[5].parse().unwrap(), words[10].parse().unwrap())
         };
@@ -86,9 +103,14 @@ impl Workspace {
         output
     }
 
-    fn link_and_run(&self, bitcode: &str) -> Output {
+    /// Makes `program`.
+    pub fn link(&self, bitcode: &str) {
         let flags = ["-O3", "-march=native", "-Xclang", "-disable-llvm-passes", bitcode, "-lm", "-o", "program"];
         self.succeed("clang-22", &flags);
+    }
+
+    fn link_and_run(&self, bitcode: &str) -> Output {
+        self.link(bitcode);
         self.succeed(self.path("program"), &[])
     }
 

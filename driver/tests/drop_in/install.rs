@@ -36,7 +36,8 @@ fn the_plugin_is_unpacked_where_only_its_user_can_write() {
 #[test]
 fn the_doctor_tries_each_tool_and_names_what_is_missing() {
     let project = Project::new("make");
-    let healthy = project.succeed("conure doctor").out;
+    let healthy = project.succeed("CONURE_GPU=off conure doctor").out;
+    assert!(healthy.contains("GPU      NO  --gpu builds, but"), "{healthy}");
     assert_eq!(healthy.matches(" ok ").count(), 6, "{healthy}");
     let bare = project.run("PATH=/nowhere \"$PROGRAMS/conure\" doctor");
     assert!(bare.out.contains("Rust     NO  cannot run rustc"), "{bare:?}");

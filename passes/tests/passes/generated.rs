@@ -9,13 +9,6 @@ use conure_polyhedra::{Aff, Map, Tuple, UnionMap};
 
 const SIZES: &[&[i64]] = &[&[0, 2], &[1, 1], &[3, 4], &[6, 5], &[10, 9]];
 
-/// The seeds to try: a few by default, or a range such as `0..1000` in `CONURE_SEEDS`.
-fn seeds(default: u64) -> std::ops::Range<u64> {
-    let Ok(range) = std::env::var("CONURE_SEEDS") else { return 0..default };
-    let (first, end) = range.split_once("..").unwrap();
-    first.parse().unwrap()..end.parse().unwrap()
-}
-
 #[test]
 fn each_pass_keeps_the_results() {
     let granularities = [Granularity::Store, Granularity::Instruction, Granularity::ScalarIndependent];

@@ -2,6 +2,7 @@
 
 mod generated;
 mod generator;
+mod gpu;
 mod kernels;
 mod scalars;
 mod support;

@@ -7,7 +7,7 @@ pub fn parse(text: &str) -> Scop {
 }
 
 /// The value that `sizes` gives to the parameter `n`, `m` or `p`.
-fn size_of_param(name: &str, sizes: &[i64]) -> i64 {
+pub fn size_of_param(name: &str, sizes: &[i64]) -> i64 {
     sizes["nmp".find(name).unwrap() % sizes.len()]
 }
 
@@ -15,7 +15,7 @@ pub fn guard_accepts(scop: &Scop, sizes: &[i64]) -> bool {
     scop.context.contains(&[], &|name| Some(size_of_param(name, sizes).into())).unwrap()
 }
 
-fn run(scop: &Scop, sizes: &[i64]) -> Option<(Memory, Vec<Option<u64>>)> {
+pub fn run(scop: &Scop, sizes: &[i64]) -> Option<(Memory, Vec<Option<u64>>)> {
     if !guard_accepts(scop, sizes) {
         return None;
     }
@@ -42,6 +42,13 @@ pub fn assert_same_results(before: &Scop, after: &Scop, all_sizes: &[&[i64]]) {
         compared = true;
     }
     assert!(compared, "the guard accepts none of the sizes: {}", after.context);
+}
+
+/// The seeds to try: a few by default, or a range such as `0..1000` in `CONURE_SEEDS`.
+pub fn seeds(default: u64) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("CONURE_SEEDS") else { return 0..default };
+    let (first, end) = range.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 pub fn avx2() -> Machine {

@@ -85,7 +85,9 @@ impl Driver for Cuda {
     unsafe fn launch(&self, kernel: Handle, blocks: u32, threads: u32, arguments: &[usize]) -> Option<()> {
         let bytes = size_of_val(arguments);
         let extra = [BLOCK, arguments.as_ptr() as usize, BLOCK_BYTES, &raw const bytes as usize, END];
-        check(unsafe { (self.call.launch)(kernel, blocks, 1, 1, threads, 1, 1, 0, DEFAULT_STREAM, null(), extra.as_ptr()) })
+        check(unsafe {
+            (self.call.launch)(kernel, blocks, 1, 1, threads, 1, 1, 0, DEFAULT_STREAM, null(), extra.as_ptr())
+        })
     }
 
     unsafe fn wait(&self) -> Option<()> {

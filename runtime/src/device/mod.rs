@@ -9,7 +9,7 @@
 mod cuda;
 mod driver;
 mod opencl;
-mod session;
+pub mod session;
 mod system;
 
 use core::cell::UnsafeCell;
@@ -42,7 +42,13 @@ unsafe fn session() -> &'static mut Session {
 ///
 /// The code is that of a nest's kernels, and `program` is zeroes that stay for that nest alone, with a word for each kernel.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn device_open(program: *mut Program, ptx: *const u8, spirv: *const u8, spirv_bytes: usize, saving: i64) -> i64 {
+pub unsafe extern "C" fn device_open(
+    program: *mut Program,
+    ptx: *const u8,
+    spirv: *const u8,
+    spirv_bytes: usize,
+    saving: i64,
+) -> i64 {
     if DEVICE.is_taken.swap(true, Ordering::Acquire) {
         return 0;
     }
@@ -84,7 +90,9 @@ pub unsafe extern "C" fn device_launch(
     buffers: usize,
     count: usize,
 ) {
-    unsafe { session().launch((kernel, name), [blocks, threads], core::slice::from_raw_parts_mut(arguments, count), buffers) };
+    unsafe {
+        session().launch((kernel, name), [blocks, threads], core::slice::from_raw_parts_mut(arguments, count), buffers)
+    };
 }
 
 /// # Safety

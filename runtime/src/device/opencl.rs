@@ -72,7 +72,8 @@ impl Functions {
     }
 
     unsafe fn find(&self, kind: u64) -> Option<Handle> {
-        let devices = |platform| listed(move |most, all, count| unsafe { (self.devices)(platform, kind, most, all, count) });
+        let devices =
+            |platform| listed(move |most, all, count| unsafe { (self.devices)(platform, kind, most, all, count) });
         let platforms = listed(|most, all, count| unsafe { (self.platforms)(most, all, count) });
         platforms.flat_map(devices).find(|&device| unsafe { self.is_fit(device) })
     }
@@ -146,7 +147,8 @@ impl Driver for OpenCl {
 
     unsafe fn wait(&self) -> Option<()> {
         let count = self.pending.iter().take_while(|event| event.get() != 0).count();
-        let status = if count == 0 { 0 } else { unsafe { (self.call.wait_for)(count as u32, self.pending.as_ptr().cast()) } };
+        let status =
+            if count == 0 { 0 } else { unsafe { (self.call.wait_for)(count as u32, self.pending.as_ptr().cast()) } };
         for event in self.pending.iter().take(count) {
             unsafe { (self.call.release_event)(event.take()) };
         }

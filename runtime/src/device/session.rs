@@ -11,7 +11,7 @@ use core::ptr::null_mut;
 const START_UP: i64 = 1_000_000_000;
 /// The failed runs in a row after which a nest is left to the processor.
 const MOST_FAILURES: usize = 3;
-const MOST_BUFFERS: usize = 64;
+pub const MOST_BUFFERS: usize = 64;
 
 /// What is kept of one nest. A handle for each kernel follows it.
 #[repr(C)]
@@ -60,7 +60,8 @@ impl Start {
 
     /// What comes after waiting, once a device would have `saved` so much.
     fn after(saved: i64) -> Start {
-        let (cuda, opencl) = (|| Cuda::start().map(Start::Cuda), |takes_any| OpenCl::start(takes_any).map(Start::OpenCl));
+        let (cuda, opencl) =
+            (|| Cuda::start().map(Start::Cuda), |takes_any| OpenCl::start(takes_any).map(Start::OpenCl));
         match system::variable(c"CONURE_GPU") {
             b"" if saved < START_UP => Some(Start::Waiting(saved)),
             b"" => cuda().or_else(|| opencl(saved == i64::MAX)),
@@ -115,7 +116,8 @@ impl Session {
 
     /// Takes a step, unless an earlier one has failed.
     fn step<T>(&mut self, step: impl FnOnce(&dyn Driver, &mut [Buffer]) -> Option<T>) -> Option<T> {
-        let result = self.start.driver().filter(|_| !self.has_failed).and_then(|driver| step(driver, &mut self.buffers));
+        let result =
+            self.start.driver().filter(|_| !self.has_failed).and_then(|driver| step(driver, &mut self.buffers));
         self.has_failed = result.is_none();
         result
     }
@@ -138,16 +140,27 @@ impl Session {
     }
 
     pub fn upload(&mut self, slot: usize) {
-        self.step(|driver, buffers| buffers.get(slot).and_then(|it| unsafe { driver.upload(it.device, it.host, it.bytes) }));
+        self.step(|driver, buffers| {
+            buffers.get(slot).and_then(|it| unsafe { driver.upload(it.device, it.host, it.bytes) })
+        });
     }
 
     pub fn download(&mut self, slot: usize) {
-        self.step(|driver, buffers| buffers.get(slot).and_then(|it| unsafe { driver.download(it.device, it.host, it.bytes) }));
+        self.step(|driver, buffers| {
+            buffers.get(slot).and_then(|it| unsafe { driver.download(it.device, it.host, it.bytes) })
+        });
     }
 
     /// The first `slots` of the `arguments` stand for buffers.
-    pub unsafe fn launch(&mut self, (index, name): (usize, *const u8), [blocks, threads]: [usize; 2], arguments: &mut [usize], slots: usize) {
-        let (module, kernel) = unsafe { ((*self.program).module, &mut *self.program.add(1).cast::<Handle>().add(index)) };
+    pub unsafe fn launch(
+        &mut self,
+        (index, name): (usize, *const u8),
+        [blocks, threads]: [usize; 2],
+        arguments: &mut [usize],
+        slots: usize,
+    ) {
+        let (module, kernel) =
+            unsafe { ((*self.program).module, &mut *self.program.add(1).cast::<Handle>().add(index)) };
         self.step(|driver, buffers| {
             if *kernel == 0 {
                 *kernel = unsafe { driver.kernel(module, name)? };

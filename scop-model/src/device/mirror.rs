@@ -102,8 +102,8 @@ fn apply(body: &mut Body, op: Op, operands: &[NodeId], ty: Type) -> NodeId {
 fn copy_if_changed(from: &Access, to: &Access, ty: Type) -> Body {
     let mut body = Body::new();
     let [new, old] = [from, to].map(|access| body.push(Node::new(NodeKind::Load(access.clone()), ty)));
-    let bits =
-        [new, old].map(|value| apply(&mut body, Op::Cast(Cast::BitCast), &[value], Type::Int(8 * ty.bytes() as u8)));
+    let bits_of = |value| apply(&mut body, Op::Cast(Cast::BitCast), &[value], Type::Int(8 * ty.bytes() as u8));
+    let bits = if ty.is_float() { [new, old].map(bits_of) } else { [new, old] };
     let differs = apply(&mut body, Op::ICmp(IntCompare::Ne), &bits, Type::BOOL);
     body.push(Node { when: Some(differs), ..Node::new(NodeKind::Store(to.clone(), new), Type::Void) });
     body

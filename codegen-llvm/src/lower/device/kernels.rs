@@ -1,5 +1,6 @@
 //! Emits the kernels of one nest into a module of their own.
 
+use super::bodies::{restated, stored_type, value_type};
 use super::dialect::Dialect;
 use super::{buffers_of, kernel_name, word_count};
 use crate::contraction::has_multiply_add;
@@ -13,9 +14,9 @@ use crate::lower::scalar::operation::with_bits;
 use crate::lower::scalar::walk::walk;
 use crate::lower::stack::constant_bytes;
 use crate::lower::unit::Unit;
+use conure_scop_model::Body;
 use conure_scop_model::device::{Kernel, Offload, Space};
-use conure_scop_model::op::{Binary, Cast, Flags, Intrinsic, Op};
-use conure_scop_model::{Body, Node, NodeId, NodeKind};
+use conure_scop_model::op::Cast;
 use cranelift_entity::EntityRef;
 
 /// The address spaces, which both dialects number alike.
@@ -24,7 +25,7 @@ const SHARED: u32 = 3;
 
 pub(super) fn compile(host: &Builder, unit: &Unit, offload: &Offload, dialect: Dialect) -> Result<Vec<u8>> {
     let fuses = has_multiply_add(&host.triple(), unit.lifted.llvm);
-    let bodies: Vec<Body> = offload.scop.statements.iter().map(|statement| pinned(&statement.body, fuses)).collect();
+    let bodies: Vec<Body> = offload.scop.statements.iter().map(|statement| restated(&statement.body, fuses)).collect();
     host.with_module(dialect.triple(), |module| {
         for (index, kernel) in offload.kernels.iter().enumerate() {
             let f = begin(Builder::new(module), unit, kernel, index, dialect);
@@ -43,29 +44,6 @@ pub(super) fn compile(host: &Builder, unit: &Unit, offload: &Offload, dialect: D
     })
 }
 
-/// A body that leaves a device no choice in how to round. It `fuses` a multiply-add just where the host does.
-fn pinned(body: &Body, fuses: bool) -> Body {
-    let (mut exact, mut renamed) = (Body::new(), Vec::<NodeId>::new());
-    for mut node in body.values().cloned() {
-        node.map_inputs(|input| renamed[input.index()]);
-        if let NodeKind::Apply(op, _, operands) = node.kind.clone() {
-            let apply = |op, operands: &[NodeId]| NodeKind::Apply(op, Flags::NONE, operands.into());
-            // A condition only spares the host exceptions, unless the operation may trap.
-            node.when = node.when.filter(|_| !op.is_speculatable());
-            node.kind = match op {
-                Op::Intrinsic(Intrinsic::FMulAdd) if fuses => apply(Op::Intrinsic(Intrinsic::Fma), &operands),
-                Op::Intrinsic(Intrinsic::FMulAdd) => {
-                    let product = exact.push(Node::new(apply(Op::Binary(Binary::FMul), &operands[..2]), node.ty));
-                    apply(Op::Binary(Binary::FAdd), &[product, operands[2]])
-                }
-                _ => apply(op, &operands),
-            };
-        }
-        renamed.push(exact.push(node));
-    }
-    exact
-}
-
 fn begin<'a>(b: Builder, unit: &'a Unit<'a>, kernel: &Kernel, index: usize, dialect: Dialect) -> Function<'a> {
     let buffers = buffers_of(kernel).count();
     let parameters = [vec![b.pointer_in(GLOBAL); buffers], vec![b.int(64); word_count(kernel)]].concat();
@@ -81,13 +59,13 @@ fn receive(f: &Function, offload: &Offload, kernel: &Kernel, dialect: Dialect) -
     let mut arguments = (0..).map(|position| f.llvm.parameter(position));
     environment.slots.extend(buffers_of(kernel).zip(arguments.by_ref()));
     for (&id, word) in kernel.inputs.iter().zip(arguments.by_ref()) {
-        environment.invariants.insert(id, with_bits(f, word, scop.guard.invariants[id])?);
+        environment.invariants.insert(id, with_bits(f, word, value_type(scop.guard.invariants[id]))?);
     }
     for (&id, &space) in kernel.arrays.iter().filter(|(_, space)| **space != Space::Global) {
         let (array, bytes) = (&scop.arrays[id], scop.arrays[id].element.bytes());
         let elements =
             constant_bytes(array).expect("the checker bounds what lies on the chip") as u64 / u64::from(bytes);
-        let ty = f.ty(array.element).array_of(elements);
+        let ty = f.ty(stored_type(array.element)).array_of(elements);
         // PoCL gives each block its own only if the name starts with the kernel's and a dot.
         let shared = || b.add_global_in(SHARED, &format!("{}.shared{}", f.llvm.name(), id.index()), ty);
         environment.slots.insert(id, if space == Space::Shared { shared() } else { f.alloca(ty) }.aligned(bytes));

@@ -3,6 +3,7 @@
 //! The device does all its work as the last test of the guard, on mirrors of the user's arrays. If any step fails, nothing has
 //! changed, and the processor's code runs. The function of loops only copies the results out.
 
+mod bodies;
 mod dialect;
 mod kernels;
 
@@ -123,8 +124,11 @@ impl<'a> Device<'a> {
         let (buffers, mut blocks) = (words.len(), b.i64(1));
         for &id in &kernel.inputs {
             let (value, ty) = (eval.invariant(id), self.offload.scop.guard.invariants[id]);
-            let bits =
-                if matches!(ty, Type::Int(_)) { value } else { b.cast(Cast::BitCast, value, b.int(8 * ty.bytes())) };
+            let bits = match ty {
+                Type::Int(_) => value,
+                Type::Pointer => b.cast(Cast::PtrToInt, value, b.int(64)),
+                _ => b.cast(Cast::BitCast, value, b.int(8 * ty.bytes())),
+            };
             words.push(b.cast(Cast::ZExt, bits, b.int(64)));
         }
         for axis in &kernel.grid {

@@ -148,8 +148,8 @@ fn variable(name: &str, default: &str) -> String {
 }
 
 /// `CONURE_SEEDS` gives another range of seeds, `CONURE_FLAGS` more flags, and `CONURE_JOBS` the trials at a time.
-fn hunt(setting_of: fn(u64) -> Setting) -> Tally {
-    let seeds = variable("CONURE_SEEDS", DEFAULT_SEEDS);
+fn hunt(setting_of: fn(u64) -> Setting, default_seeds: &str) -> Tally {
+    let seeds = variable("CONURE_SEEDS", default_seeds);
     let (first, end) = seeds.split_once("..").expect("CONURE_SEEDS is a range such as 0..500");
     let mut batches: BTreeMap<_, Vec<u64>> = BTreeMap::new();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
@@ -179,16 +179,23 @@ fn hunt(setting_of: fn(u64) -> Setting) -> Tally {
 
 #[test]
 fn programs() {
-    let tally = hunt(Setting::of);
+    let tally = hunt(Setting::of, DEFAULT_SEEDS);
     let [all, _, ran] = tally.counts("all");
     assert!(tally.excused.len() <= all / 500, "these seeds fail without conure: {:?}", tally.excused);
     assert!(all < TURNS as usize || 2 * ran >= all, "the new code ran in only {ran} of {all} programs");
 }
 
 #[test]
+fn on_pocl() {
+    let tally = hunt(Setting::on_gpu, "0..10");
+    let ([all, ..], ran) = (tally.counts("all"), tally.actions.get("offloaded to the GPU").copied().unwrap_or(0));
+    assert!(5 * ran >= all, "only {ran} of {all} programs ran on the device");
+}
+
+#[test]
 #[ignore = "a benchmark, for a quiet machine"]
 fn timed() {
-    assert!(!hunt(Setting::timed).speeds.is_empty(), "no call was long enough to time");
+    assert!(!hunt(Setting::timed, DEFAULT_SEEDS).speeds.is_empty(), "no call was long enough to time");
 }
 
 fn setting_for(language: Language, flags: &str) -> Setting {

@@ -1,10 +1,11 @@
 /* Makes each call in a file of a kernel's reference, its plain build and its subject, and compares what they did.
  *
- * Usage: program CALLS THREADS [aborts] [fortran] [stack] [timed]
+ * Usage: program CALLS THREADS [aborts] [fortran] [stack] [timed] [gpu]
  *   aborts: a failure ends the program, so that memory need not be right after one
  *   fortran: results are those of the plain build, as only its back end says which products are fused
  *   stack: the depth of the stack is compared too
  *   timed: the subject is only timed beside the plain build
+ *   gpu: memory is not compared, as the driver takes its own
  *
  * The reference reports each access. A call in which it strays, runs too long or meets undefined behaviour is dropped.
  * The subject runs twice: with an unreadable page right after the last byte that the reference touched in each array,
@@ -51,7 +52,7 @@ static struct kind {
 } element, narrow, bits = {'u', 1, 1};
 static struct call sizes;
 int is_subject;
-static int aborts, is_fortran, watches_stack, is_timed, threads, row_bytes, is_checked, first, second;
+static int aborts, is_fortran, watches_stack, is_timed, has_driver, threads, row_bytes, is_checked, first, second;
 static char twist[16];
 static long shift, most_iterations;
 
@@ -276,7 +277,7 @@ static void compare_costs(void) {
   for (int index = 0; index < ARENAS; index++)
     data += spans[index].high - spans[index].low;
   deepest_plain = max(deepest_plain, plain.stack), deepest_subject = max(deepest_subject, subject.stack);
-  demand(__asan_poison_memory_region || subject.growth <= threads * max(data, SCRATCH) + SLACK, "the peak of memory", -1);
+  demand(__asan_poison_memory_region || has_driver || subject.growth <= threads * max(data, SCRATCH) + SLACK, "the peak of memory", -1);
 }
 
 /* Returns whether the call was valid. */
@@ -382,6 +383,7 @@ int main(int count, char **arguments) {
     is_fortran |= !strcmp(arguments[at], "fortran");
     watches_stack |= !strcmp(arguments[at], "stack");
     is_timed |= !strcmp(arguments[at], "timed");
+    has_driver |= !strcmp(arguments[at], "gpu");
   }
   struct sigaction action = {.sa_handler = drop_unless_subject, .sa_flags = SA_NODEFER};
   if (is_fortran)

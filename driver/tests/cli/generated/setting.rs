@@ -112,6 +112,18 @@ impl Setting {
         }
     }
 
+    /// With every nest on the device that can be.
+    pub fn on_gpu(seed: u64) -> Setting {
+        let mut setting = Setting::of(seed);
+        setting.flags.retain(|flag| flag != FORCED[0]);
+        setting.flags.extend(["--gpu", FORCED[0]].map(String::from));
+        Setting { has_sanitizer: false, ..setting }
+    }
+
+    pub fn has_gpu(&self) -> bool {
+        self.flags.iter().any(|flag| flag == "--gpu")
+    }
+
     /// As users compile.
     pub fn timed(seed: u64) -> Setting {
         let mut setting = Setting::of(seed);

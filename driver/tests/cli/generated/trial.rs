@@ -4,11 +4,13 @@ use super::cost::{self, Outcome};
 use super::program::{Program, Role, Source};
 use super::setting::Setting;
 use super::style::Language;
-use crate::support::{CONURE, Run, Workspace};
+use crate::support::{CONURE, Run, Workspace, pocl_variables};
 use std::path::Path;
 
 /// The processor time after which a step on one program is stopped. It gets a second more for each other program.
 const SECONDS: usize = 30;
+/// PoCL compiles each kernel as the program runs.
+const DRIVER_SLOWNESS: usize = 5;
 /// What conure may add to the optimizer and to the back end, in seconds, for one program and for each further one.
 const OPTIMIZER_SECONDS: [f64; 2] = [8.0, 0.4];
 const BACK_END_SECONDS: [f64; 2] = [3.0, 0.1];
@@ -34,6 +36,7 @@ pub struct Bench {
     script: String,
     /// The processor time that each may take.
     seconds: usize,
+    has_gpu: bool,
 }
 
 /// The commands that make `reference.o` and `subject.bc`.
@@ -69,7 +72,8 @@ fn runner_options(setting: &Setting) -> String {
     let options = [
         ("aborts", setting.front_end.contains(&"-Cpanic=abort") || setting.language == Language::Fortran),
         ("fortran", setting.language == Language::Fortran),
-        ("stack", setting.back_end != "-O0" && !setting.has_sanitizer && !setting.is_timed),
+        ("stack", setting.back_end != "-O0" && !setting.has_sanitizer && !setting.is_timed && !setting.has_gpu()),
+        ("gpu", setting.has_gpu()),
         ("timed", setting.is_timed),
     ];
     let given: Vec<&str> = options.iter().filter(|(_, applies)| *applies).map(|&(word, _)| word).collect();
@@ -88,14 +92,16 @@ impl Bench {
         files.iter().for_each(|(name, text)| std::fs::write(workspace.path(name), text).unwrap());
         workspace.succeed("clang-22", &["-O2", "-Wall", "-Werror", "-c", "runner.c"]);
         workspace.succeed("rustc", &["--edition=2024", "--crate-type=staticlib", "-Cpanic=abort", "-O", "panic.rs"]);
-        Bench { workspace, script: String::new(), seconds: SECONDS }
+        Bench { workspace, script: String::new(), seconds: SECONDS, has_gpu: false }
     }
 
     fn step(&mut self, step: &'static str, command: &str) -> Result<Outcome, Fault> {
         self.script += &format!("{command}\n");
         let limit = format!("--cpu={}", self.seconds);
         let words: Vec<&str> = [limit.as_str(), "--core=0"].into_iter().chain(command.split_whitespace()).collect();
-        let outcome = cost::run(self.workspace.command("prlimit", &words), &self.workspace.path("."));
+        let mut limited = self.workspace.command("prlimit", &words);
+        limited.envs(self.has_gpu.then(pocl_variables).into_iter().flatten());
+        let outcome = cost::run(limited, &self.workspace.path("."));
         if outcome.status.success() {
             return Ok(outcome);
         }
@@ -110,7 +116,8 @@ impl Bench {
     pub fn trial(&mut self, programs: &[Source], setting: &Setting, uses_conure: bool) -> Result<Run, Fault> {
         self.write(programs, setting.language);
         self.script.clear();
-        self.seconds = SECONDS + programs.len() - 1;
+        self.has_gpu = setting.has_gpu();
+        self.seconds = (SECONDS + programs.len() - 1) * if self.has_gpu { DRIVER_SLOWNESS } else { 1 };
         for command in front_end(setting) {
             self.step("front end", &command)?;
         }

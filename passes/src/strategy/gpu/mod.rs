@@ -106,14 +106,16 @@ fn with_host_loop(site: &Site, ordered: &[&Hyperplane]) -> Result<Vec<Candidate>
         descent.tile(hyperplane, 1, Purpose::Plain, Binding::Serial).and_then(|()| inside(descent))
     };
     let mut all = Vec::new();
-    for hyperplane in ordered.iter().take(MAX_RIVALS) {
-        all.extend(along(hyperplane)?);
-        if all.last().is_some_and(|found| found.serial == 0.0) {
-            return Ok(all);
-        }
-    }
     if let Some((last, outer)) = ordered.split_last() {
         all.extend(split_along(site, last, outer)?.map(|draft| inside(draft.descent)).transpose()?.flatten());
+    }
+    for hyperplane in ordered.iter().take(MAX_RIVALS) {
+        let found = along(hyperplane)?;
+        let is_parallel = found.as_ref().is_some_and(|found| found.serial == 0.0);
+        all.extend(found);
+        if is_parallel {
+            return Ok(all);
+        }
     }
     if ordered.len() > 1 {
         let diagonal = site.group.pieces.keys().map(|at| ordered.iter().map(|hyperplane| hyperplane[at].clone()).sum());
