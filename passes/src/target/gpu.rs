@@ -6,8 +6,7 @@
 pub(crate) const MOST_SHARED_BYTES: u32 = 32 << 10;
 /// The most of one array that a thread keeps to itself.
 pub(crate) const MOST_PRIVATE_BYTES: u32 = 256;
-/// The threads that run in lock step, and the bytes that they load at a time.
-pub(crate) const WARP: u32 = 32;
+/// The bytes that a warp loads at a time.
 pub(crate) const SECTOR_BYTES: f64 = 32.0;
 
 const LAUNCH: f64 = 15_000.0;

@@ -5,7 +5,7 @@
 
 use super::registers::Promotion;
 use super::threads::{Division, Role, THREAD};
-use super::{GridAxis, Kernel, Space, param, span};
+use super::{GridAxis, Kernel, Space, WARP, param, span};
 use crate::guard::InvariantId;
 use crate::program::{Code, loops_around};
 use crate::{ArrayId, Body, LoopId, LoopKind, NodeKind, Scop, Statement, Storage};
@@ -69,7 +69,7 @@ fn kernel(scop: &mut Scop, members: &[usize], host: usize, barrier: usize) -> Re
     let groups = |&index: &usize| {
         scop.statements[index].loops.iter().filter_map(|&id| scop.loops[id].kind.gpu_groups()).product()
     };
-    let threads = members.iter().map(groups).max().expect("a kernel has a statement");
+    let threads = members.iter().map(groups).fold(WARP, u32::max);
 
     let mut spaces = spaces(scop, members);
     let mut outlines: Vec<(Role, Statement)> =

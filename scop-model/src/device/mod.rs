@@ -26,6 +26,8 @@ use indexmap::IndexMap;
 
 /// The most threads in a block.
 pub const MOST_THREADS: u32 = 256;
+/// The threads that run in lock step. No block has fewer: that would save nothing, and PoCL 7.1 miscompiles blocks of one.
+pub const WARP: u32 = 32;
 
 /// The elements of one array or scalar that the device needs.
 #[derive(Clone, Debug)]

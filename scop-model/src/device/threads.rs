@@ -33,6 +33,8 @@ struct Around {
     depth: usize,
     /// The depths of those that each thread runs only its own iterations of.
     divided: Vec<usize>,
+    /// Whether only the first thread of each group has got so far.
+    is_led: bool,
 }
 
 fn modulo(value: Expr, count: u32) -> Expr {
@@ -41,7 +43,37 @@ fn modulo(value: Expr, count: u32) -> Expr {
 
 impl Division<'_> {
     pub fn of(&self, code: &Code) -> Code {
-        self.code(code, &Around::default())
+        let mut steps = self.unconditional(self.code(code, &Around::default()), &[]);
+        steps.pop_if(|last| self.is_barrier(last));
+        Code::Block(steps)
+    }
+
+    fn is_barrier(&self, code: &Code) -> bool {
+        matches!(code, Code::Run(index, _) if *index == self.barrier)
+    }
+
+    /// The steps of code that runs if all `tests` pass, with no condition around a barrier. PoCL 7.1 takes exponential time over
+    /// such conditions, or miscompiles them.
+    fn unconditional(&self, code: Code, tests: &[Expr]) -> Vec<Code> {
+        let mut steps = match code {
+            _ if self.is_barrier(&code) => vec![code],
+            _ if code.runs().next().is_none() => Vec::new(),
+            _ if code.runs().all(|(index, _)| index != self.barrier) => vec![guarded(tests.to_vec(), code)],
+            Code::Block(codes) => codes.into_iter().flat_map(|code| self.unconditional(code, tests)).collect(),
+            Code::If(test, then, otherwise) => {
+                let arms = [(test.clone(), then), (Expr::Equal(test.into(), constant(0).into()), otherwise)];
+                arms.into_iter().flat_map(|(test, arm)| self.unconditional(*arm, &[tests, &[test]].concat())).collect()
+            }
+            Code::For(mut header) => {
+                let empty = Expr::Sub(header.lower.clone().into(), constant(1).into());
+                header.upper = Expr::Select(Expr::And(tests.to_vec()).into(), header.upper.into(), empty.into());
+                *header.body = Code::Block(self.unconditional(*header.body, &[]));
+                vec![Code::For(header)]
+            }
+            Code::Run(..) | Code::Tile(..) => unreachable!("only a barrier holds a barrier"),
+        };
+        steps.dedup_by(|a, b| self.is_barrier(a) && self.is_barrier(b));
+        steps
     }
 
     fn loops(&self, role: usize) -> &[LoopId] {
@@ -94,13 +126,21 @@ impl Division<'_> {
             (own.lower, own.step) = (Expr::Add(header.lower.clone().into(), skipped.into()), count.into());
             inside.divided.push(depth);
         }
+        // Where nothing inside divides the threads further, the others skip the whole loop.
+        let is_simple =
+            |&id: &LoopId| self.scop.loops[id].kind.gpu_groups().is_none() && !self.scop.loops[id].has_barrier;
+        let is_last = inside.divided == around.divided
+            && header.body.runs().all(|(role, _)| self.loops(role)[inside.depth..].iter().all(is_simple));
+        inside.is_led |= is_last;
         *own.body = self.code(&header.body, &inside);
-        self.ending(&loops[around.depth..], Code::For(own))
+        let is_first = self.groups(loops).1.filter(|_| is_last && !around.is_led);
+        self.ending(&loops[around.depth..], guarded(Vec::from_iter(is_first), Code::For(own)))
     }
 
     fn run(&self, role: usize, arguments: &[Expr], around: &Around) -> Code {
         let loops = self.loops(role);
         let (groups, is_first) = self.groups(loops);
+        let is_first = is_first.filter(|_| !around.is_led);
         match &self.roles[role] {
             Role::Plain(index) => {
                 let undivided = groups.into_iter().filter(|(depth, ..)| !around.divided.contains(depth));

@@ -5,7 +5,7 @@
 use super::error::{Result, RunError};
 use super::state::{Element, State};
 use super::{Interpreter, run_code};
-use crate::device::{Buffer, Kernel, Offload, Space};
+use crate::device::{Buffer, Kernel, Offload, Space, WARP};
 use crate::op::{Binary, Intrinsic, Op};
 use crate::program::Code;
 use crate::{ArrayId, NodeId, NodeKind};
@@ -13,8 +13,7 @@ use conure_polyhedra::Name;
 use cranelift_entity::EntityRef;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-/// The threads that run in lock step, and the bytes that they load from the device's memory at a time.
-const WARP: usize = 32;
+/// The bytes that a warp loads from the device's memory at a time.
 const SECTOR: i64 = 32;
 const GARBAGE: u64 = 0x7f;
 
@@ -192,7 +191,7 @@ impl Launch<'_> {
             let turn = block.turns.entry((thread, *index, id)).or_default();
             let mut sector = element.subscripts.clone();
             sector.last_mut().into_iter().for_each(|last| *last = *last * i64::from(node.ty.bytes()) / SECTOR);
-            block.sectors.insert((thread / WARP, *index, id, *turn, element.array, sector));
+            block.sectors.insert((thread / WARP as usize, *index, id, *turn, element.array, sector));
             *turn += 1;
             traffic.loads += 1;
             traffic.loaded_bytes += u64::from(node.ty.bytes());

@@ -14,13 +14,14 @@ use super::function::Function;
 use super::scalar::Evaluator;
 use super::scalar::walk::walk;
 use super::unit::Unit;
+use crate::contraction::has_multiply_add;
 use crate::ffi::{Ty, Value};
 use crate::runtime::device_symbol;
 use conure_runtime::{CALLER_WORDS, MOST_BUFFERS, PROGRAM_WORDS};
-use conure_scop_model::NodeKind;
 use conure_scop_model::device::{Buffer, Kernel, Offload, Space};
-use conure_scop_model::op::{Cast, Flags, Type};
+use conure_scop_model::op::{Cast, Flags, FloatCompare, IntCompare, Intrinsic, Op, Type};
 use conure_scop_model::program::Code;
+use conure_scop_model::{Node, NodeKind};
 use dialect::Dialect;
 
 /// Every driver takes so many arguments of 8 bytes.
@@ -75,6 +76,24 @@ impl<'a> Device<'a> {
         Ok(Device { unit, offload, ptx, spirv: spirv? })
     }
 
+    /// Whether the host fuses products just if the kernels do. Its back end may be given features that the function does not name.
+    fn fuses_alike(&self, f: &Function) -> Value {
+        let (b, mut nodes) = (&f.b, self.unit.scop.statements.iter().flat_map(|statement| statement.body.values()));
+        let may_fuse = |node: &Node| match node.kind {
+            NodeKind::Apply(op, flags, _) if !flags.contains(Flags::REASSOC) => {
+                op == Op::Intrinsic(Intrinsic::FMulAdd) || flags.contains(Flags::CONTRACT)
+            }
+            _ => false,
+        };
+        if !nodes.any(may_fuse) {
+            return b.bool(true);
+        }
+        // Rounded, this product is 1.
+        let operands = [1.0 + f64::EPSILON, 1.0 - f64::EPSILON, -1.0].map(|value| b.fence(b.real(b.double(), value)));
+        let is_fused = b.fcmp(FloatCompare::One, b.intrinsic("fmuladd", &[b.double()], &operands), b.double().zero());
+        b.icmp(IntCompare::Eq, is_fused, b.bool(has_multiply_add(&b.triple(), self.unit.lifted.llvm)))
+    }
+
     /// Saves the caller's state, and takes the device for a call that should save so many cycles. Gives the state, and whether the
     /// device must be closed.
     pub fn open(&self, f: &Function, saving: Value) -> Result<(Value, Value)> {
@@ -89,7 +108,9 @@ impl<'a> Device<'a> {
         let [ptx, spirv] =
             [("conure.ptx", &self.ptx), ("conure.spirv", &self.spirv)].map(|(name, code)| b.add_bytes(name, code));
         let arguments = [program, ptx, spirv, b.i64(self.spirv.len() as i64), saving];
-        let is_open = f.value_when(b.is_nonzero(is_usual), || Ok(call(f, "device_open", b.int(64), &arguments)))?;
+        let is_open = f.value_when(b.and(b.is_nonzero(is_usual), self.fuses_alike(f)), || {
+            Ok(call(f, "device_open", b.int(64), &arguments))
+        })?;
         Ok((caller, b.is_nonzero(is_open)))
     }
 

@@ -192,6 +192,15 @@ fn on_pocl() {
     assert!(5 * ran >= all, "only {ran} of {all} programs ran on the device");
 }
 
+/// Blocks of one thread, conditions around barriers, many loops in one thread, and a nest with nothing left to do.
+#[test]
+fn on_pocl_those_that_once_failed() {
+    let (mut bench, tally) = (Bench::new(), Mutex::default());
+    for (seed, setting) in [265, 929, 946, 956].map(|seed| (seed, Setting::on_gpu(seed))) {
+        assert!(check(&mut bench, &[Program::new(seed, setting.language)], &setting, &tally), "{seed}");
+    }
+}
+
 #[test]
 #[ignore = "a benchmark, for a quiet machine"]
 fn timed() {

@@ -10,7 +10,7 @@ use std::path::Path;
 /// The processor time after which a step on one program is stopped. It gets a second more for each other program.
 const SECONDS: usize = 30;
 /// PoCL compiles each kernel as the program runs.
-const DRIVER_SLOWNESS: usize = 5;
+const DRIVER_SLOWNESS: usize = 2;
 /// What conure may add to the optimizer and to the back end, in seconds, for one program and for each further one.
 const OPTIMIZER_SECONDS: [f64; 2] = [8.0, 0.4];
 const BACK_END_SECONDS: [f64; 2] = [3.0, 0.1];

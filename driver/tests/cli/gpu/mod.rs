@@ -67,10 +67,25 @@ fn on_pocl_the_caller_sees_no_difference() {
         );
     }
     assert_eq!(built.assert_right("", &with(&pocl, "OCL_ICD_VENDORS", "nowhere")), [0, 0]);
-    assert_eq!(
-        Built::new(FORCED, &["-march=x86-64"][..cfg!(target_arch = "x86_64") as usize]).assert_right("", &pocl),
-        [1, 1]
-    );
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn on_pocl_a_back_end_that_fuses_unasked_keeps_its_bits() {
+    let (built, pocl) = (Built::new(FORCED, &["-march=x86-64"]), pocl_variables());
+    assert_eq!(built.assert_right("", &pocl), [1, 1]);
+    let listing = text(&built.0.succeed("llvm-dis-22", &["input.bc", "-o", "-"]).stdout);
+    fs::write(
+        built.0.path("bare.ll"),
+        listing.replace("\"target-cpu\"", "\"a\"").replace("\"target-features\"", "\"b\""),
+    )
+    .unwrap();
+    built.0.succeed(CONURE, &[&["opt", "-O3", "--instrument", "bare.ll", "-o", "conure.bc"], FORCED].concat());
+    for (source, program) in [("bare.ll", "plain"), ("conure.bc", "program")] {
+        built.0.succeed("llc-22", &["-mattr=+fma", "-filetype=obj", "-relocation-model=pic", source, "-o", "fused.o"]);
+        built.0.succeed("clang-22", &["fused.o", "-lm", "-o", program]);
+    }
+    assert_eq!(built.assert_right("", &pocl), [0, 1]);
 }
 
 #[test]

@@ -4,9 +4,9 @@ use super::{Candidate, cycles, in_one_thread};
 use crate::plan::{Binding, Direction, Hyperplane, Piece, Purpose, Result};
 use crate::strategy::Site;
 use crate::target::Stride;
-use crate::target::gpu::{SECTOR_BYTES, WARP};
+use crate::target::gpu::SECTOR_BYTES;
 use conure_polyhedra::Aff;
-use conure_scop_model::device::MOST_THREADS;
+use conure_scop_model::device::{MOST_THREADS, WARP};
 
 /// The threads of a block with only one loop. Smaller blocks spread a short loop over more of the device.
 const LINE: u32 = 64;

@@ -39,6 +39,9 @@ impl Candidate {
 
 /// The best plan, unless it leaves most of the work to one thread.
 pub(crate) fn plan(context: Context, group: &Group) -> Result<Option<Plan>> {
+    if group.pieces.is_empty() {
+        return Ok(None);
+    }
     let best = best(context, group)?.filter(|best| best.plan.is_for_gpu() && best.serial < 0.75 * operations(group));
     Ok(best.map(|best| best.plan))
 }
