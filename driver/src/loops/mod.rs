@@ -364,6 +364,7 @@ fn rewrite(
     let (start, mut lowering) = (Instant::now(), LowerOptions::default());
     lowering.instrument = options.instrument;
     lowering.dispatch = options.dispatch;
+    lowering.takes_any_device = options.passes.process_unprofitable;
     lowering.threading = options.threading.clone();
     let refusal = |error: LowerError| match error {
         LowerError::Unsupported(unsupported) => Verdict::Unsupported(unsupported),

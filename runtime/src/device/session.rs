@@ -59,12 +59,12 @@ impl Start {
     }
 
     /// What comes after waiting, once a device would have `saved` so much.
-    fn after(saved: i64) -> Start {
+    fn after(saved: i64, insists: bool) -> Start {
         let (cuda, opencl) =
             (|| Cuda::start().map(Start::Cuda), |takes_any| OpenCl::start(takes_any).map(Start::OpenCl));
         match system::variable(c"CONURE_GPU") {
             b"" if saved < START_UP => Some(Start::Waiting(saved)),
-            b"" => cuda().or_else(|| opencl(saved == i64::MAX)),
+            b"" => cuda().or_else(|| opencl(insists)),
             b"cuda" => cuda(),
             b"opencl" => opencl(true),
             _ => None,
@@ -96,7 +96,8 @@ impl Session {
 
     pub unsafe fn open(&mut self, program: *mut Program, image: &Image, saving: i64) -> Option<()> {
         if let Start::Waiting(saved) = self.start {
-            (self.start, self.process) = (Start::after(saved.saturating_add(saving.max(0))), system::getpid());
+            (self.start, self.process) =
+                (Start::after(saved.saturating_add(saving.max(0)), saving == i64::MAX), system::getpid());
         }
         let (driver, kept) = (self.start.driver()?, unsafe { &mut *program });
         if kept.failures >= MOST_FAILURES || self.process != system::getpid() {

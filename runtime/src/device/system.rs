@@ -7,6 +7,7 @@ unsafe extern "C" {
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     safe fn dlerror() -> *mut c_char;
     fn getenv(name: *const c_char) -> *const c_char;
+    safe fn getauxval(key: usize) -> usize;
     pub safe fn getpid() -> c_int;
     pub safe fn malloc(bytes: usize) -> *mut c_void;
     pub fn free(memory: *mut c_void);
@@ -26,6 +27,11 @@ fn found(address: *mut c_void) -> Option<*mut c_void> {
 impl Library {
     pub fn open(name: &CStr) -> Option<Library> {
         const NOW: c_int = 2;
+        const LOADER_ADDRESS: usize = 7;
+        // A static program can load libraries, and a driver then crashes it.
+        if getauxval(LOADER_ADDRESS) == 0 {
+            return None;
+        }
         found(unsafe { dlopen(name.as_ptr(), NOW) }).map(Library)
     }
 

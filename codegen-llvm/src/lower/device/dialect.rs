@@ -42,7 +42,9 @@ impl Dialect {
         function.export();
         match self {
             Dialect::Ptx => {
-                b.add_string_attribute(function.with_convention(PTX_KERNEL), "nvvm.maxntid", &threads.to_string())
+                b.add_string_attribute(function.with_convention(PTX_KERNEL), "nvvm.maxntid", &threads.to_string());
+                // Or else the assembler spills accumulators to make room for another block.
+                b.add_string_attribute(function, "nvvm.minctasm", "1");
             }
             Dialect::Spirv => _ = function.with_convention(SPIR_KERNEL),
         }

@@ -16,9 +16,10 @@ pub(super) fn close(f: &Function, caller: Value) {
     f.call_runtime("caller_restore", f.b.void(), &[caller]);
 }
 
-/// The cycles that the call is expected to save, or the greatest integer if no cost model has a say.
+/// The cycles that the call is expected to save. The runtime takes any device for the greatest integer.
 fn saving(guard: &mut Guard, forecasts: Option<&Forecasts>) -> Value {
-    let (b, Some(forecasts)) = (&guard.f.b, forecasts) else { return guard.f.b.i64(i64::MAX) };
+    let b = &guard.f.b;
+    let Some(forecasts) = forecasts else { return b.i64(i64::MAX - i64::from(!guard.f.unit.options.takes_any_device)) };
     let leaves = forecasts.ranges.leaves().into_iter().filter(|(_, forecast)| forecast.first != 0);
     let rates = leaves.filter_map(|(_, forecast)| Some(forecast.rates[0]? - forecast.rates[forecast.first]?));
     let rate = b.real(b.double(), rates.filter(|&rate| rate > 0.0).reduce(f64::min).unwrap_or(0.0));

@@ -129,7 +129,7 @@ impl Row {
         }];
         all.extend(self.trips.map(|trips| format!("its outermost loop has {trips:.0} iterations on average")));
         all.extend(self.versions.iter().map(|part| match &part.name[..] {
-            "GPU" => format!("it ran on the device in {}{}", counted(part.calls, "call"), at(part)),
+            super::run::ON_DEVICE => format!("it ran on the device in {}{}", counted(part.calls, "call"), at(part)),
             number => format!("version {number} ran in {}{}", counted(part.calls, "call"), at(part)),
         }));
         all.extend(

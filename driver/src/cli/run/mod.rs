@@ -4,6 +4,7 @@ mod nests;
 mod records;
 
 pub use nests::{Calls, Difference, Nest};
+pub use records::ON_DEVICE;
 
 use indexmap::IndexMap;
 use records::Sampler;

@@ -89,8 +89,8 @@ impl Difference {
 }
 
 impl Nest {
-    fn add(&mut self, probe: &Probe, description: Description, role: &str) {
-        match role.split('\t').collect::<Vec<_>>()[..] {
+    fn add(&mut self, probe: &Probe, description: Description) {
+        match probe.role()[..] {
             ["original"] if description.is_partner => self.original.seconds += probe.seconds,
             ["original"] => {
                 self.original.count += probe.calls;
@@ -141,14 +141,9 @@ impl Nest {
 pub fn gather(probes: &[Probe]) -> Result<IndexMap<String, Nest>, String> {
     let mut nests = IndexMap::<String, Nest>::new();
     for probe in probes {
-        let mut lines = probe.description.lines();
-        let description: Description = serde_json::from_str(lines.next().unwrap_or_default())
+        let description: Description = serde_json::from_str(probe.description.lines().next().unwrap_or_default())
             .map_err(|error| format!("the program was built by another version of conure; build it again ({error})"))?;
-        nests.entry(description.id.clone()).or_default().add(
-            probe,
-            description,
-            lines.nth(probe.role).unwrap_or_default(),
-        );
+        nests.entry(description.id.clone()).or_default().add(probe, description);
     }
     nests.retain(|_, nest| nest.calls() > 0 || nest.seconds() > 0.0);
     for nest in nests.values_mut() {

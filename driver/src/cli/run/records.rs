@@ -1,6 +1,6 @@
 //! Reads the files in which an instrumented program says where its threads are. `runtime/src/profile.h` has their layout.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -19,11 +19,21 @@ pub const NUMBERS: usize = 16;
 /// What one thread has done in one role of a nest.
 pub struct Probe {
     pub description: String,
-    pub role: usize,
+    role: usize,
     pub calls: i64,
     pub trips: i64,
     pub numbers: [i64; NUMBERS],
     pub seconds: f64,
+}
+
+/// The name of a nest's version for a GPU.
+pub const ON_DEVICE: &str = "GPU";
+
+impl Probe {
+    /// The fields of its role.
+    pub fn role(&self) -> Vec<&str> {
+        self.description.lines().nth(self.role + 1).unwrap_or_default().split('\t').collect()
+    }
 }
 
 /// The records of one program or shared library, in one process.
@@ -34,6 +44,8 @@ struct Records {
     threads: Vec<u64>,
     /// The seconds of each probe, by its place.
     probes: IndexMap<u64, f64>,
+    /// The places of those in which a thread sleeps while a GPU works for it.
+    on_device: IndexSet<u64>,
 }
 
 /// Samples all the processes that write into a folder.
@@ -57,7 +69,9 @@ impl Records {
             if kind == THREAD {
                 self.threads.push(self.next)
             } else {
-                _ = self.probes.insert(self.next, 0.0)
+                self.probes.insert(self.next, 0.0);
+                let is_on_device = self.probe(self.next, 0.0).is_ok_and(|probe| probe.role() == ["version", ON_DEVICE]);
+                self.on_device.extend(is_on_device.then_some(self.next));
             }
             self.next += bytes as u64;
         }
@@ -72,19 +86,20 @@ impl Records {
     }
 }
 
-/// Whether a thread has a processor or waits for one, as against sleeping or having ended.
-fn is_running(process: i64, thread: i64) -> bool {
-    let status = std::fs::read(format!("/proc/{process}/task/{thread}/stat")).unwrap_or_default();
-    status.rsplit(|&byte| byte == b')').next().is_some_and(|fields| fields.starts_with(b" R"))
+/// Whether a thread has a processor or waits for one, as against sleeping. `None` if it has ended.
+fn is_running(process: i64, thread: i64) -> Option<bool> {
+    let status = std::fs::read(format!("/proc/{process}/task/{thread}/stat")).ok()?;
+    Some(status.rsplit(|&byte| byte == b')').next()?.starts_with(b" R"))
 }
 
 impl Sampler {
-    /// Counts so many seconds for the innermost nest of each thread that is running.
+    /// Counts so many seconds for the innermost nest of each thread that is running, or waits for a GPU.
     pub fn sample(&mut self, folder: &Path, seconds: f64) -> io::Result<()> {
         for entry in std::fs::read_dir(folder)? {
             if let indexmap::map::Entry::Vacant(new) = self.all.entry(entry?.path()) {
                 let file = File::open(new.key())?;
-                new.insert(Records { file, next: ALIGNMENT, threads: Vec::new(), probes: IndexMap::new() });
+                let (threads, probes, on_device) = Default::default();
+                new.insert(Records { file, next: ALIGNMENT, threads, probes, on_device });
             }
         }
         // The stack grows downwards, so the least marker is the innermost.
@@ -100,11 +115,14 @@ impl Sampler {
                 }
             }
         }
-        for (_, found) in innermost.into_iter().filter(|&((process, thread), _)| is_running(process, thread)) {
-            self.seconds += seconds;
-            let Some((marker, index)) = found else { continue };
-            let place = (marker & ((1 << TAG_BITS) - 1)) * ALIGNMENT;
-            self.all[index].probes.get_mut(&place).into_iter().for_each(|total| *total += seconds);
+        for ((process, thread), found) in innermost {
+            let found = found.map(|(marker, index)| ((marker & ((1 << TAG_BITS) - 1)) * ALIGNMENT, index));
+            let is_on_device = found.is_some_and(|(place, index)| self.all[index].on_device.contains(&place));
+            if is_running(process, thread).is_some_and(|runs| runs || is_on_device) {
+                self.seconds += seconds;
+                let total = found.and_then(|(place, index)| self.all[index].probes.get_mut(&place));
+                total.into_iter().for_each(|total| *total += seconds);
+            }
         }
         Ok(())
     }

@@ -67,6 +67,8 @@ fn on_pocl_the_caller_sees_no_difference() {
         );
     }
     assert_eq!(built.assert_right("", &with(&pocl, "OCL_ICD_VENDORS", "nowhere")), [0, 0]);
+    built.0.succeed("clang-22", &["-static", "conure.bc", "-lm", "-o", "program"]);
+    assert_eq!(built.assert_right("", &pocl), [0, 0], "no driver works in a static program");
 }
 
 #[test]
@@ -106,6 +108,15 @@ fn on_pocl_the_commands_see_the_device() {
     assert!(verified.report.contains("verified 2 calls of 2 nests"), "{}", verified.report);
     let profile = built.run(&[CONURE, "profile", "--", "./program"], &pocl);
     assert!((profile.stdout + &profile.report).contains("it ran on the device in 1 call"));
+
+    // Whichever plan wins, those for the device were built and timed.
+    fs::write(built.0.path("build"), format!("'{CONURE}' cc -O3 -std=c23 -g program.c -lm -o tuned")).unwrap();
+    let variables =
+        with(&with(&pocl, "CONURE_FLAGS", "--gpu --strict"), "XDG_CACHE_HOME", built.0.path("cache").to_str().unwrap());
+    let table =
+        built.run(&[CONURE, "tune", "--time=15", "--build=sh build", "--", "./tuned", "600"], &variables).stdout;
+    let timed = table.lines().find(|line| line.contains("`multiply`")).and_then(|line| line.split_whitespace().nth(3));
+    assert!(timed.is_some_and(|count| count != "0"), "{table}");
 }
 
 #[test]
@@ -175,9 +186,13 @@ fn reports_and_plans_cover_the_device() {
 #[test]
 fn ptxas_assembles_the_kernels_without_spills() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/kernels");
-    for (name, element) in
-        [("gemm", "double"), ("gemm", "float"), ("syr2k", "double"), ("seidel-2d", "double"), ("cholesky", "double")]
-    {
+    for (name, element) in [
+        ("gemm", "double"),
+        ("gemm", "float"),
+        ("covariance", "double"),
+        ("seidel-2d", "double"),
+        ("cholesky", "double"),
+    ] {
         let source = fs::read_to_string(format!("{folder}/classic/{name}.c"))
             .unwrap()
             .replace("double ", &format!("{element} "));
