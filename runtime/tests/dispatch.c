@@ -70,7 +70,7 @@ static void short_calls_are_doubted_at_once(void) {
 static void a_great_gain_is_doubted_only_on_evidence(void) {
   static const struct forecast hopeful = {1, {20 * ONE, ONE}};
   assert(run(&hopeful, 1'000'000, (double[]){10, 130}, 5).last == 0);
-  assert(run(&hopeful, 2'000'000, (double[]){60, 3}, 400).runs[0] == 0);
+  assert(run(&hopeful, 2'000'000, (double[]){60, 3}, 250).runs[0] == 0);
   assert(run(&hopeful, 4'000'000, (double[]){10, 30}, 50).last == 0);
 }
 

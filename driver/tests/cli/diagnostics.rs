@@ -70,9 +70,11 @@ fn every_counter_counts() {
             .into_iter()
             .for_each(|(name, count)| *totals.entry(name).or_default() += count);
     }
-    // The tests of faults see each stage abandoned, and those of JSCoP an imported assumption.
+    // The tests of faults see each stage abandoned, those of JSCoP an imported assumption, and those of GPUs kernels.
     totals.retain(|name, total| *total == 0 && !name.contains("boxed_loops") && !name.ends_with(".abandoned"));
     expect_test::expect![[r#"
+        codegen.gpu_kernels
+        codegen.scops_offloaded
         detect.rejected_internal
         model.assumed_imported
         simplify1.empty_partial_accesses

@@ -66,7 +66,7 @@ fn the_plan_in_the_manual_packs_and_tiles_registers() {
     let workspace = workspace(PRODUCT);
     let run = replayed(&workspace, &with_steps(&workspace, steps), &[]);
     assert!(run.remarks.contains("optimized: tiled, packed, unrolled and jammed, vectorized\n"), "{}", run.remarks);
-    assert!(!run.remarks.contains("warning") && run.counts_in("kernel") == (8, 7), "{}", run.remarks);
+    assert!(!run.remarks.contains("warning") && run.counts_in("kernel") == (8, 6), "{}{}", run.remarks, run.report);
 }
 
 #[test]

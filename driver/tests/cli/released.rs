@@ -41,7 +41,9 @@ fn statistics_add_up_with_new_ones() {
     let path = workspace.path("new.json");
     let (old, new) = (json(&stored("statistics.json")), json(&fs::read_to_string(&path).unwrap()));
     let sums = json(&output(&["stats", "--json", "statistics.json", path.to_str().unwrap()]));
-    assert_eq!(json(&output(&["stats", "--json", "statistics.json"])), old);
+    let mut reread = json(&output(&["stats", "--json", "statistics.json"]));
+    reread.as_object_mut().unwrap().retain(|name, count| old.get(name).is_some() || *count != 0);
+    assert_eq!(reread, old);
     for name in old.as_object().unwrap().keys() {
         assert!(new[name].is_u64(), "{name} is counted no more");
     }

@@ -175,7 +175,8 @@ fn reports_and_plans_cover_the_device() {
     );
     assert!(explained.contains("not on a GPU: it has a call or an operation whose bits"), "{explained}");
     conure(&["opt", "-O3", "-polly-target=gpu", "--save-plans=saved", "--stats-json=stats", "-o", "first.bc"]);
-    assert!(fs::read_to_string(workspace.path("stats")).unwrap().contains("scops_offloaded\": 1"));
+    let counters = fs::read_to_string(workspace.path("stats")).unwrap();
+    assert!(counters.contains("scops_offloaded\": 1") && counters.contains("gpu_kernels\": 1"), "{counters}");
     let plans = fs::read_to_string(workspace.path("saved")).unwrap();
     assert_eq!(conure(&["opt", "-O3", "--gpu", "--plans=saved", "-o", "second.bc"]), "");
     assert_eq!(fs::read(workspace.path("first.bc")).unwrap(), fs::read(workspace.path("second.bc")).unwrap());
