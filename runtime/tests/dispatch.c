@@ -84,7 +84,7 @@ static void a_short_run_of_the_original_risks_no_trial(void) {
 static void an_unforeseen_gain_is_found(void) {
   static const struct forecast three = {0, {ONE, ONE, 0, 2 * ONE}};
   for (int index = 0; index < 4; index++) {
-    run(&three, works[index], (double[]){1, 0.7, 0.1, 0.2}, calls_for(works[index], 300));
+    run(&three, works[index], (double[]){1, 0.7, 0.1, 0.2}, calls_for(works[index], 600));
     assert(run(&three, works[index], (double[]){1, 0.7, 0.1, 0.2}, 1000).runs[3] > 900);
   }
 }

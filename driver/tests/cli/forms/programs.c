@@ -86,6 +86,15 @@ KERNEL void stepping_windows(double *out, const double *in, int side, int width,
           out[y * side + x] += in[(y * step + dy) * width + x * step + dx];
 }
 
+// expect padded_windows: depth 4, new 2, old 1
+KERNEL void padded_windows(double *out, const double *in, int side, int width, int window) {
+  for (int y = 0; y < side; y++)
+    for (int x = 0; x < side; x++)
+      for (int dy = 0; dy < window; dy++)
+        for (int dx = 0; dx < window; dx++)
+          out[y * side + x] = out[y * side + x] / 2 + (y + dy < side && x + dx < side ? in[(y + dy) * width + x + dx] : -1);
+}
+
 int timed_size(void) { return N + 1; }
 
 void run(int size) {
@@ -109,6 +118,10 @@ void run(int size) {
   stack_array(doubles(N * M), doubles(N * M), doubles(M * M), n, m);
   stack_array(cells + 1, cells, doubles(M * M), n, m);
   greatest_of_odd_values();
+  padded_windows(doubles(N * N), doubles(N * N), n, n, 3);
+  padded_windows(doubles(P * P), doubles(P * P), p, p, n);
+  padded_windows(cells, cells + N, n, n, 3);
+  
   for (volatile int step = 1; step <= 3; step++)
     stepping_windows(doubles(P * P), doubles(M * M), p, m, p / 2, step);
 }

@@ -36,6 +36,18 @@ contains
     most = maxval(a(2:, 2:))
   end subroutine
 
+  ! expect moving_sections: depth 3, new 1, old 1
+  subroutine moving_sections(sums, picture, steps, stride)
+    real(8) :: sums(:, :), picture(:, :)
+    integer :: steps, stride, x, y
+    do y = 0, steps - 1
+      do x = 0, steps - 1
+        picture(1 + stride * x:3 + stride * x, 1 + stride * y:size(sums, 2) + stride * y) = &
+          picture(1 + stride * x:3 + stride * x, 1 + stride * y:size(sums, 2) + stride * y) / 2 + sums(1:3, :)
+      end do
+    end do
+  end subroutine
+
   function matrix(rows, cols)
     integer :: rows, cols
     real(8), pointer, contiguous :: matrix(:, :)
@@ -63,6 +75,12 @@ subroutine run(n) bind(C)
     b => matrix(rows, n)
     !dir$ noinline
     call shifted(a, b, 3)
+  end do
+  do rows = 1, 3, 2
+    a => matrix(n, n)
+    b => matrix(3, 2)
+    !dir$ noinline
+    call moving_sections(b, a, 5, rows)
   end do
   a => matrix(n, n)
   b => matrix(n, 2)
