@@ -12,7 +12,7 @@ use conure_scop_model::guard::{Forecast, Forecasts, Formula, Ranges};
 use indexmap::IndexSet;
 
 /// The factor by which new loops may well take longer than the model says, and the cycles that they may on top of that.
-const ERROR: f64 = 1.1;
+pub(super) const ERROR: f64 = 1.1;
 const ERROR_CYCLES: f64 = 60.0;
 /// The further factor for a call of well under so many cycles. Its edges and its overheads, which the model knows least, weigh
 /// most. It only matters if it is repeated, and then timing finds the gain.
@@ -114,6 +114,8 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts
     let grower = Grower { survey, cycles, features, losses, regrets, shortfalls };
 
     let may_gain = |&at: &usize| match is_timed(&points[at]) {
+        // The model errs both ways, and at one size alone a trial soon settles it.
+        true if points.len() == 1 => cycles.iter().any(|cycles| cycles[at] < ERROR * points[at].usual),
         true => cycles.iter().any(|cycles| cycles[at] < points[at].usual),
         false => cycles.iter().any(|cycles| sure_gain(points[at].least, cycles[at]) > 0.0),
     };

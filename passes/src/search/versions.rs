@@ -230,8 +230,8 @@ impl<'a> Search<'a> {
         let (added, expected) = (added.sum::<f64>() / cycles.len().max(1) as f64, self.survey.best_gain(&cycles));
         tracing::debug!(target: "conure::plan", "{}: gains {expected:.2}x, and adds {added:.3}", version.scop.name);
         // A nest of one size is short, so it matters only if it is called often. Then the dispatch will find out.
-        let is_worth_trying =
-            matches!(&self.survey.points[..], [only] if only.least >= ranges::TRIED_CYCLES) && expected > 1.0;
+        let is_worth_trying = matches!(&self.survey.points[..], [only] if only.least >= ranges::TRIED_CYCLES)
+            && expected * ranges::ERROR > 1.0;
         let pays =
             added >= WORTH_A_VERSION || (self.accepted.is_empty() && (expected >= NEEDED_GAIN || is_worth_trying));
         if pays { Ok(()) } else { Err(Declined::NoGain { expected, needed: NEEDED_GAIN }) }

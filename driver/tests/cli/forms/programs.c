@@ -121,7 +121,6 @@ void run(int size) {
   padded_windows(doubles(N * N), doubles(N * N), n, n, 3);
   padded_windows(doubles(P * P), doubles(P * P), p, p, n);
   padded_windows(cells, cells + N, n, n, 3);
-  
   for (volatile int step = 1; step <= 3; step++)
     stepping_windows(doubles(P * P), doubles(M * M), p, m, p / 2, step);
 }
