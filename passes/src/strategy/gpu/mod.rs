@@ -18,6 +18,8 @@ use conure_polyhedra::budget;
 const MAX_RIVALS: usize = 3;
 /// The independent iterations that keep a device busy, so that no loop need be tried on the host.
 const ENOUGH: f64 = 16_384.0;
+/// The share of the operations that may be left to one thread.
+const MOST_SERIAL: f64 = 0.75;
 /// The steps of the budget that each group takes, beside its operations on sets.
 const SITE_STEPS: u64 = 1000;
 
@@ -42,7 +44,8 @@ pub(crate) fn plan(context: Context, group: &Group) -> Result<Option<Plan>> {
     if group.pieces.is_empty() {
         return Ok(None);
     }
-    let best = best(context, group)?.filter(|best| best.plan.is_for_gpu() && best.serial < 0.75 * operations(group));
+    let is_parallel = |best: &Candidate| best.plan.is_for_gpu() && best.serial < MOST_SERIAL * operations(group);
+    let best = best(context, group)?.filter(is_parallel);
     Ok(best.map(|best| best.plan))
 }
 
