@@ -10,10 +10,20 @@ use conure_scop_model::Storage;
 use conure_scop_model::guard::Forecasts;
 use conure_scop_model::op::{Binary, Cast};
 
-/// Gives the device back, and the caller its state.
-pub(super) fn close(f: &Function, caller: Value) {
-    call(f, "device_close", f.b.void(), &[]);
+/// Undoes what the driver has done to the caller's state. `errno` may be an element of the nest's, so this comes before each copy.
+fn restore(f: &Function, caller: Value) {
     f.call_runtime("caller_restore", f.b.void(), &[caller]);
+}
+
+fn close(f: &Function, caller: Value) {
+    call(f, "device_close", f.b.void(), &[]);
+    restore(f, caller);
+}
+
+/// Gives the device back once the results are copied out.
+pub(super) fn release(f: &Function, caller: Value) {
+    f.call_runtime("caller_save", f.b.int(64), &[caller, f.b.i64(0)]);
+    close(f, caller);
 }
 
 /// The cycles that the call is expected to save. The runtime takes any device for the greatest integer.
@@ -68,10 +78,7 @@ pub fn run(
     guard.test_overflows();
 
     let (caller, is_open) = device.open(f, saving)?;
-    let [unopened, opened] = [
-        decline_after(&guard, || _ = f.call_runtime("caller_restore", b.void(), &[caller])),
-        decline_after(&guard, || close(f, caller)),
-    ];
+    let [unopened, opened] = [decline_after(&guard, || restore(f, caller)), decline_after(&guard, || close(f, caller))];
     guard.decline = unopened;
     guard.require(is_open);
     guard.decline = opened;
@@ -83,8 +90,10 @@ pub fn run(
             guard.environment.slots.insert(buffer.array, staged);
         }
     }
+    restore(f, caller);
     let compute = || device.compute(f, &guard.environment);
     let has_run = guard.probes().map_or_else(compute, |probes| probes.timing_version(f, 0, compute))?;
     guard.require(has_run);
+    restore(f, caller);
     Ok(Accepted { environment: guard.environment, decline: guard.decline, caller: Some(caller), ..chosen })
 }

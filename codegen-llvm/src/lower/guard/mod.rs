@@ -62,7 +62,7 @@ pub(super) struct Accepted {
 impl Accepted {
     /// Gives the device and the scratch memory back.
     pub fn release(&self, f: &Function) {
-        self.caller.into_iter().for_each(|caller| device::close(f, caller));
+        self.caller.into_iter().for_each(|caller| device::release(f, caller));
         for &block in &self.blocks {
             scratch::give(f, block);
         }

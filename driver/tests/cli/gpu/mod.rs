@@ -11,7 +11,11 @@ struct Built(Workspace);
 
 impl Built {
     fn new(flags: &[&str], front_end: &[&str]) -> Built {
-        let workspace = Workspace::from_c(PROGRAM, &[&["-std=c23", "-g"], front_end].concat());
+        Built::of(PROGRAM, flags, front_end)
+    }
+
+    fn of(source: &str, flags: &[&str], front_end: &[&str]) -> Built {
+        let workspace = Workspace::from_c(source, &[&["-std=c23", "-g"], front_end].concat());
         workspace.expected();
         fs::rename(workspace.path("program"), workspace.path("plain")).unwrap();
         let always = ["opt", "-O3", "--strict", "--instrument", "input.bc", "-o", "conure.bc"];
@@ -88,6 +92,31 @@ fn on_pocl_a_back_end_that_fuses_unasked_keeps_its_bits() {
         built.0.succeed("clang-22", &["fused.o", "-lm", "-o", program]);
     }
     assert_eq!(built.assert_right("", &pocl), [0, 1]);
+}
+
+#[test]
+fn on_pocl_errno_may_be_an_element_of_the_nest() {
+    let source = r#"#include <errno.h>
+#include <stdio.h>
+__attribute__((noinline)) void multiply(int n, int *restrict a, int *restrict error) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++) a[j * n + i] += *error;
+}
+__attribute__((noinline)) void roots(int n, int m, int *restrict a, int *restrict error) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < m; j++) error[j] = a[i * n + j] + 1, a[i * n + j] = 0;
+}
+int a[100];
+int main(int count, char **) {
+  errno = 77;
+  multiply(8 + count, a, &errno);
+  int seen = a[5];
+  roots(8 + count, count - 1, a, &errno);
+  printf("%d %d\n", seen, errno);
+}"#;
+    let built = Built::of(source, FORCED, &[]).with_library("libOpenCL.so.1", include_str!("opencl.c"));
+    assert_eq!(built.assert_right("", &pocl_variables()), [1, 1]);
+    assert_eq!(built.run(&["./plain", ""], &[]).stdout, "77 78\n");
 }
 
 #[test]

@@ -1,5 +1,6 @@
-/* Stands in front of OpenCL's loader, whose path is LOADER. The function that FAIL names fails. */
+/* Stands in front of OpenCL's loader, whose path is LOADER. Each call sets errno, and the function that FAIL names fails. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +8,7 @@ typedef long function(long, long, long, long, long, long, long, long, long);
 
 #define FORWARD(name, failure)                                                                                         \
   long name(long a, long b, long c, long d, long e, long f, long g, long h, long i) {                                  \
-    if (!strcmp(getenv("FAIL"), #name)) return failure;                                                                \
+    if (errno = ENOENT, !strcmp(getenv("FAIL"), #name)) return failure;                                                \
     return ((function *)dlsym(dlopen(LOADER, RTLD_NOW | RTLD_DEEPBIND), #name))(a, b, c, d, e, f, g, h, i);            \
   }
 
