@@ -9,7 +9,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TARGETS = ["x86-64", "x86-64-v3", "native"]
-OFFSETS = [16, 32, 48]
+OFFSETS = [0, 16, 32, 48]
 
 Shape = tuple[int, int, int]
 
@@ -86,6 +86,10 @@ def call(*command: str | Path) -> subprocess.CompletedProcess[str]:
     return done
 
 
+def link(listing: str) -> None:
+    call("clang-22", "-shared", listing, "-lm", "-o", Path(listing).with_suffix(".so"))
+
+
 class Workshop:
     """The builds for one target, in a folder. Every optimizer gets the same IR and the same back end."""
 
@@ -107,18 +111,19 @@ class Workshop:
         def one(source: str, build: str) -> None:
             self.optimize(source, build, builds[build])
             stem = self.folder / f"{source}.{build}"
-            call(*self.compiler, "-shared", f"{stem}.bc", "-lm", "-o", f"{stem}.so")
+            call(*self.compiler, "-S", f"{stem}.bc", "-o", f"{stem}.s")
+            link(f"{stem}.s")
 
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(one, *zip(*[(source, build) for source in self.sources for build in builds])))
 
     def shift(self, build: str) -> list[str]:
-        """Makes copies of a build with each function at the other places that it may have in a cache line."""
+        """Makes copies of a build, with its functions at each place that they may have in a cache line."""
         def one(source: str, offset: int) -> None:
             stem = self.folder / f"{source}.{build}"
-            code = call("llvm-dis-22", f"{stem}.bc", "-o", "-").stdout
-            Path(f"{stem}+{offset}.ll").write_text(re.sub(r"(?m)^(attributes .*\{)", rf'\1 "patchable-function-prefix"="{offset}"', code))
-            call(*self.compiler, "-shared", f"{stem}+{offset}.ll", "-lm", "-o", f"{stem}+{offset}.so")
+            code = re.sub(r"(?m)^\t\.type\t.*,@function$", rf"\t.p2align 6\n\t.skip {offset}\n\g<0>", Path(f"{stem}.s").read_text())
+            Path(f"{stem}+{offset}.s").write_text(code)
+            link(f"{stem}+{offset}.s")
 
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(one, *zip(*itertools.product(self.sources, OFFSETS))))
