@@ -37,6 +37,10 @@ enum {
   DOUBT = 6,
   // Each defeat makes a rival wait four times as long, up to this many.
   MOST_DEFEATS = 5,
+  // The most bytes of stack between a function with original loops and the call of `dispatch_defer` on its behalf.
+  FRAME_BYTES = 1 << 15,
+  // A deferred call may never be resumed, as after a panic. It is dropped once it is this many cycles overdue.
+  ABANDONED = 1 << 30,
 };
 
 static const long MOST_CYCLES = 1L << 44, MOST_RATE = 1L << 30;
@@ -59,10 +63,21 @@ struct class {
   _Atomic long work, sizes[MOST_SIZES];
 };
 
+// The latest timed call of the original loops.
+struct deferred {
+  // Its thread's, in `dispatch_defer`.
+  _Atomic unsigned long frame;
+  const struct forecast *_Atomic forecast;
+  _Atomic long work, started, choice;
+  _Atomic unsigned long key;
+};
+
 struct dispatch {
-  // Every call reads one of these, so they share no cache line with what samples write.
-  _Atomic unsigned long verdicts[1 << CLASS_BITS];
+  // Every call reads some of these, so they share no cache line with what most samples write.
+  _Atomic long is_deferring;
+  alignas(64) _Atomic unsigned long verdicts[1 << CLASS_BITS];
   struct class classes[1 << CLASS_BITS];
+  struct deferred deferred;
   _Atomic unsigned long turn;
   // The cycles of its youth that have passed.
   _Atomic long age;
@@ -212,7 +227,7 @@ static unsigned long note_rival(struct class *class, const struct call *call, un
   return (verdict & ~(unsigned long)STATE) | (wins ? rival : chosen);
 }
 
-[[clang::preserve_most]] void dispatch_finish(struct dispatch *dispatch, struct call *call) {
+void dispatch_finish(struct dispatch *dispatch, struct call *call) {
   long cycles = now() - call->started, slot = slot_of(dispatch, call->key);
   unsigned long old = GET(dispatch->verdicts[slot]), new = old;
   // The thread may have moved to a core whose clock is behind.
@@ -222,6 +237,37 @@ static unsigned long note_rival(struct class *class, const struct call *call, un
     new = note_chosen(dispatch, &dispatch->classes[slot], call, old, rate);
   if (old & ON_TRIAL && call->choice == rival_of(old)) new = note_rival(&dispatch->classes[slot], call, old, rate);
   if (new != old) SET(dispatch->verdicts[slot], new);
+}
+
+// Whether a frame that lies at most `below` bytes under that of the deferred call is on the same stack.
+static bool is_same_thread(struct deferred *deferred, void *frame, unsigned long below) {
+  return (unsigned long)frame + below - GET(deferred->frame) < FRAME_BYTES + below;
+}
+
+void dispatch_defer(struct dispatch *dispatch, const struct call *call) {
+  struct deferred *deferred = &dispatch->deferred;
+  void *frame = __builtin_frame_address(0);
+  // Each change of `is_deferring` costs all threads a miss, so together they time no more calls than one would.
+  long wait = GET(dispatch->is_deferring) ? ABANDONED + DOUBT * cycles_of(call->forecast->rates[0], GET(deferred->work)) : PERIOD;
+  bool is_taken = GET(deferred->frame) && !is_same_thread(deferred, frame, FRAME_BYTES);
+  if (is_taken && (unsigned long)(call->started - GET(deferred->started)) < (unsigned long)wait) return;
+  SET(deferred->frame, (unsigned long)frame), SET(deferred->forecast, call->forecast), SET(deferred->work, call->work);
+  SET(deferred->started, call->started), SET(deferred->choice, call->choice), SET(deferred->key, call->key);
+  SET(dispatch->is_deferring, true);
+}
+
+[[gnu::noinline, clang::preserve_most]] static void finish_deferred(struct dispatch *dispatch) {
+  struct deferred *deferred = &dispatch->deferred;
+  struct call call;
+  call.forecast = GET(deferred->forecast), call.work = GET(deferred->work), call.started = GET(deferred->started);
+  call.choice = GET(deferred->choice), call.key = GET(deferred->key);
+  SET(dispatch->is_deferring, false);
+  // Two threads that defer at once may leave a mixture of their calls.
+  if (call.forecast && call.work && call.forecast->rates[call.choice]) dispatch_finish(dispatch, &call);
+}
+
+[[clang::preserve_most]] void dispatch_resume(struct dispatch *dispatch) {
+  if (is_same_thread(&dispatch->deferred, __builtin_frame_address(0), 0)) finish_deferred(dispatch);
 }
 
 long dispatch_rotate(struct dispatch *dispatch, long choices) {

@@ -28,7 +28,7 @@ pub const CALLER_WORDS: u64 = 3;
 pub const MOST_BUFFERS: usize = 64;
 
 /// The 64-bit words of a `struct dispatch`.
-pub const DISPATCH_WORDS: u64 = 648;
+pub const DISPATCH_WORDS: u64 = 664;
 /// Those of a `struct call`.
 pub const CALL_WORDS: u64 = 10;
 /// The original and the versions that a forecast has rates for.

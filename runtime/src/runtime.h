@@ -16,7 +16,7 @@ long processor_level(void);
 
 // ---- The learning dispatch. Choice zero is the original, and the others are the versions of the new code.
 
-enum { MOST_CHOICES = 4, MOST_SIZES = 4, RATE_BITS = 12, DISPATCH_WORDS = 648 };
+enum { MOST_CHOICES = 4, MOST_SIZES = 4, RATE_BITS = 12, DISPATCH_WORDS = 664 };
 
 // What the cost model expects in one range of sizes.
 struct forecast {
@@ -38,13 +38,18 @@ struct call {
   unsigned long key;
 };
 
-// What has been learnt of one nest: `DISPATCH_WORDS` zeroes at first, which start on a cache line.
+// What has been learnt of one nest: `DISPATCH_WORDS` zeroes at first, which start on a cache line. The first word is not zero
+// while a call is deferred.
 struct dispatch;
 typedef int print_function(int file, const char *format, ...);
 
 long dispatch_choose(struct dispatch *, struct call *);
-// Follows the loops of a call that is timed. It saves the registers, so that the original loops keep theirs.
-[[clang::preserve_most]] void dispatch_finish(struct dispatch *, struct call *);
+// Follows the new loops of a call that is timed.
+void dispatch_finish(struct dispatch *, struct call *);
+// Precedes the original loops of a call that is timed. The nest keeps the call, so that their function needs no room for it.
+void dispatch_defer(struct dispatch *, const struct call *);
+// Follows the original loops while any call is deferred. It saves the registers, so that those loops keep theirs.
+[[clang::preserve_most]] void dispatch_resume(struct dispatch *);
 // Gives each choice in turn, from the first version on.
 long dispatch_rotate(struct dispatch *, long choices);
 // Prints a line for each class, with so many of its sizes.

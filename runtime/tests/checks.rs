@@ -31,6 +31,7 @@ const POLICY: &[&str] = &[
     "a_change_in_the_data_is_followed",
     "each_class_of_sizes_has_its_own_verdict",
     "few_short_calls_are_timed",
+    "a_deferred_call_is_its_threads_until_it_is_abandoned",
     "the_report_gives_the_reasons",
 ];
 const SHARED_POLICY: &[&str] = &["threads_and_handlers_may_call_at_once"];

@@ -25,15 +25,27 @@ struct tally {
   long runs[MOST_CHOICES], cycles, last;
 };
 
+// Generated code defers a call from a function of its own, and so deeper in the stack than it resumes.
+[[gnu::noinline]] static void defer(const struct call *call) {
+  volatile char frame[256];
+  frame[0] = 0;
+  [[clang::noinline]] dispatch_defer(&nest, call);
+  (void)frame[0];
+}
+
+static void resume(void) { [[clang::noinline]] dispatch_resume(&nest); }
+
 static struct tally run(const struct forecast *forecast, long work, const double rates[], long calls) {
   struct tally tally = {};
   for (long count = 0; count < calls; count++) {
     struct call call = {.forecast = forecast, .work = work, .sizes = {work}};
     tally.last = dispatch_choose(&nest, &call);
     assert(forecast->rates[tally.last]);
+    if (call.is_timed && tally.last == 0) defer(&call);
     long cycles = rates[tally.last] * work;
     fake_time += cycles, tally.cycles += cycles, tally.runs[tally.last]++;
-    if (call.is_timed) dispatch_finish(&nest, &call);
+    if (call.is_timed && tally.last != 0) dispatch_finish(&nest, &call);
+    if (tally.last == 0 && GET(nest.is_deferring)) resume();
   }
   return tally;
 }
@@ -115,6 +127,26 @@ static void few_short_calls_are_timed(void) {
   assert(readings > 0 && readings < 2 * 100'000 / 20);
 }
 
+static void *run_for_a_while(void *cycles) {
+  fake_time = *(long *)cycles;
+  *(long *)cycles = run(&no_gain, 1'000'000, (double[]){3, 1}, 200).last;
+  return nullptr;
+}
+
+static long choice_of_another_thread(long time) {
+  pthread_t thread;
+  pthread_create(&thread, nullptr, run_for_a_while, &time), pthread_join(thread, nullptr);
+  return time;
+}
+
+static void a_deferred_call_is_its_threads_until_it_is_abandoned(void) {
+  struct call call = {.forecast = &no_gain, .work = 1'000'000, .sizes = {1'000'000}};
+  assert(dispatch_choose(&nest, &call) == 0 && call.is_timed);
+  defer(&call);
+  assert(choice_of_another_thread(0) == 0 && GET(nest.is_deferring));
+  assert(choice_of_another_thread(2L * ABANDONED) == 1 && !GET(nest.is_deferring));
+}
+
 static char report[1000];
 
 static int append(int, const char *format, ...) {
@@ -162,6 +194,7 @@ int main(int, char **arguments) {
   RUN(a_change_in_the_data_is_followed);
   RUN(each_class_of_sizes_has_its_own_verdict);
   RUN(few_short_calls_are_timed);
+  RUN(a_deferred_call_is_its_threads_until_it_is_abandoned);
   RUN(the_report_gives_the_reasons);
   RUN(threads_and_handlers_may_call_at_once);
   return 2;

@@ -128,6 +128,12 @@ impl Value {
         self.aligned(8)
     }
 
+    /// The same, but LLVM moves other accesses past it as freely as past a plain one.
+    pub(crate) fn unordered(self) -> Value {
+        unsafe { LLVMSetOrdering(self.0, LLVMAtomicOrdering::LLVMAtomicOrderingUnordered) };
+        self.aligned(8)
+    }
+
     pub(crate) fn volatile(self) -> Value {
         unsafe { LLVMSetVolatile(self.0, 1) };
         self
@@ -289,10 +295,7 @@ impl Builder {
     pub(crate) fn keep_registers(&self, call: Value) {
         const PRESERVE_MOST: u32 = 14;
         if ["x86_64-", "aarch64-"].iter().any(|architecture| self.triple().starts_with(architecture)) {
-            unsafe {
-                LLVMSetInstructionCallConv(call.0, PRESERVE_MOST);
-                LLVMSetFunctionCallConv(LLVMGetCalledValue(call.0), PRESERVE_MOST);
-            }
+            call.with_convention(PRESERVE_MOST);
         }
     }
 

@@ -28,7 +28,7 @@ pub(super) struct Entry {
     pub report: Option<Value>,
     /// Those of its probes, if it has any.
     pub roles: Option<Roles>,
-    /// The runtime's `struct dispatch`, if it learns. It then takes a `struct call` too, which the original must finish.
+    /// The runtime's `struct dispatch`, if it learns. The original must then resume the calls that it defers.
     pub learnt: Option<Value>,
 }
 
@@ -49,21 +49,17 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result
     let passed: Vec<Value> = inputs.values().copied().filter(|value| !value.is_literal()).collect();
     let outputs = unit.scop.outputs.iter().map(|output| unit.ty(&b, unit.scop.arrays[output.scalar].element));
     let result = b.struct_of(&[b.int(1)].into_iter().chain(outputs).collect::<Vec<_>>());
-    let learns = matches!(dispatch.policy, Policy::Learning(_));
-    let parameters = [types_of(&passed), Vec::from_iter(learns.then(|| b.pointer()))].concat();
+    let parameters = types_of(&passed);
     let f = &Function::new(unit, b, "", result, &parameters);
     f.b.add_attribute(f.llvm, "alwaysinline");
-    let learner = learns.then(|| Learner::new(&f.b, f.llvm.parameter(passed.len())));
-    learner.into_iter().for_each(|learner| learner.begin(&f.b));
-    let learnt = learner.map(|learner| learner.state);
     if dispatch.policy.forecasts().is_none() {
-        let counters = choose_and_run(f, &received(f, &inputs), choices, dispatch, learner, result)?;
-        return Ok(Entry::new(passed, counters, learnt));
+        let counters = choose_and_run(f, &received(f, &inputs), choices, dispatch, None, result)?;
+        return Ok(Entry::new(passed, counters, None));
     }
 
     // Only the test for small calls joins the original, whose registers the rest would take.
     let apart = &f.start_apart(".dispatch", result, &parameters);
-    let learner = learner.map(|learner| Learner { call: apart.llvm.parameter(passed.len()), ..learner });
+    let learner = matches!(dispatch.policy, Policy::Learning(_)).then(|| Learner::new(apart));
     let counters = choose_and_run(apart, &received(apart, &inputs), choices, dispatch, learner, result)?;
     let decline = f.block();
     guard::screen(f, &received(f, &inputs), dispatch.screen, decline)?;
@@ -83,7 +79,7 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result
         f.b.move_to_end(briefly);
     }
     f.b.ret(Some(result.zero()));
-    Ok(Entry::new(passed, counters, learnt))
+    Ok(Entry::new(passed, counters, learner.map(|learner| learner.state)))
 }
 
 impl Entry {
@@ -151,11 +147,7 @@ fn choose_and_run(
             None => run()?,
         };
         chosen.release(version);
-        if let Some(learner) = learner {
-            let finished = f.block();
-            learner.finish(&version.b, finished);
-            version.b.move_to_end(finished);
-        }
+        learner.into_iter().for_each(|learner| learner.finish(version));
         if let Some((counters, start)) = counters.as_ref().zip(start) {
             counters.count_run(version, start);
         }

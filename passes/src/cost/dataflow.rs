@@ -76,6 +76,8 @@ pub(super) struct Dataflow<'a> {
     pub stalls: f64,
     /// Whether it loads one element again and again, from an array that it stores to.
     pub reloads: bool,
+    /// Whether the lanes of some access lie a distance apart that is not known when compiling.
+    pub has_unknown_stride: bool,
     /// The values that stay in registers throughout.
     pub held: usize,
     /// The rows of arrays that move with the loop.
@@ -186,6 +188,11 @@ fn is_extreme(body: &Body, id: NodeId) -> bool {
     matches!(&body[arms[0]].kind, NodeKind::Apply(Op::FCmp(_), _, sides) if sides.iter().all(|side| arms[1..].contains(side)))
 }
 
+fn has_runtime_stride(scop: &Scop, access: &Access) -> bool {
+    let array = &scop.arrays[access.array];
+    (0..array.dims()).any(|dim| array.stride(dim).is_none())
+}
+
 /// The value of an index at a generic point.
 pub(super) fn value_of(scop: &Scop, index: &Index, dims: &[i64]) -> i64 {
     let dims: SmallVec<[Int; 8]> = dims.iter().map(|&value| value.into()).collect();
@@ -251,8 +258,10 @@ impl<'a> Machine<'a, '_> {
                     let lanes =
                         [&instance.dims, &instance.next_lane].map(|dims| self.subscripts(access, dims, &values));
                     element = number((access.array, &lanes));
+                    let step = self.lane_step(access, &lanes);
+                    self.found.has_unknown_stride |= step.is_none() && has_runtime_stride(scop, access);
                     operation.form = instance.forms.map_or_else(
-                        || VectorForm::Memory(self.lane_form(access, &lanes, node.moved_type(body).bytes())),
+                        || VectorForm::Memory(LaneForm::of(step, node.moved_type(body).bytes())),
                         |forms| forms[id].clone(),
                     );
                     let place = Place { access, lanes, element, form: &operation.form };
@@ -308,16 +317,16 @@ impl<'a> Machine<'a, '_> {
         access.subscripts.iter().map(of).collect()
     }
 
-    fn lane_form(&self, access: &Access, [first, second]: &[Subscripts; 2], bytes: u32) -> LaneForm {
+    /// The bytes from one lane to the next.
+    fn lane_step(&self, access: &Access, [first, second]: &[Subscripts; 2]) -> Option<i64> {
         let array = &self.manner.scop.arrays[access.array];
         let mut moving = (0..first.len()).filter(|&dim| first[dim] != second[dim]);
-        let step = moving.try_fold(0i64, |step, dim| {
+        moving.try_fold(0i64, |step, dim| {
             // LLVM sees no stride in a clamped subscript.
             let Subscript::Index(index) = &access.subscripts[dim] else { return None };
             index.as_aff()?;
             step.checked_add(array.stride(dim)?.checked_mul(second[dim].checked_sub(first[dim])?)?)
-        });
-        LaneForm::of(step, bytes)
+        })
     }
 
     fn is_in_register(&self, place: &Place) -> bool {

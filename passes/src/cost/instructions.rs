@@ -3,6 +3,7 @@
 use super::dataflow::Operation;
 use super::events::{Counts, Event};
 use crate::Machine;
+use crate::target::Family;
 use crate::vectors::call_of;
 use conure_scop_model::op::{Binary, Cast, Hazard, Intrinsic, Op, Type};
 use conure_scop_model::program::{LaneForm, VectorForm};
@@ -12,6 +13,9 @@ use conure_scop_model::{Base, Node, NodeKind, RegisterTile, Scop, Storage, Subsc
 const SHIFTS_IN_DIVISION: f64 = 3.0;
 /// The lanes whose branches, where masks need them, a predictor copes with.
 const FEW_LANES: u32 = 8;
+const WORD_BYTES: u32 = 4;
+/// The time that a scalar takes in Intel's divider, against a vector of 64 bytes.
+const SCALAR_DIVISION: f64 = 0.4;
 
 /// How the operations of a loop are emitted.
 #[derive(Clone, Copy)]
@@ -118,7 +122,9 @@ impl Emitter<'_> {
     }
 
     fn on_scalars(&self, op: Op, [from, to]: [Type; 2], by_constant: bool, counts: &mut Counts) {
-        if self.on_floats(op, from, 1.0, counts) {
+        let has_narrow_divider = self.machine.family() == Family::Avx512 && !self.machine.is_amd();
+        let times = if op == Op::Binary(Binary::FDiv) && has_narrow_divider { SCALAR_DIVISION } else { 1.0 };
+        if self.on_floats(op, from, times, counts) {
             return;
         }
         match op {
@@ -189,6 +195,18 @@ impl Emitter<'_> {
             LaneForm::Strided(stride) if is_native => {
                 counts[either(Event::MaskedLoad, Event::MaskedStore)] += f64::from(stride) * registers;
                 counts[Event::Shuffle] += f64::from(stride) * registers * (1.0 + f64::from(is_masked));
+            }
+            // At an edge, whole words move under a mask, and a loop takes the few elements that are left.
+            LaneForm::Contiguous if self.is_masked && self.machine.masks_natively(WORD_BYTES) => {
+                counts[either(Event::MaskedLoad, Event::MaskedStore)] += registers;
+                counts[Event::Branch] += 3.0 * registers;
+                counts[Event::NarrowMaskedLane] += lanes / 2.0;
+            }
+            // The idle lanes get another address.
+            LaneForm::Gathered if is_masked && !self.is_original && !self.machine.gathers_natively(ty.bytes()) => {
+                self.transfer(form, ty, is_store, false, counts);
+                counts[Event::Blend] += self.registers(Type::Pointer);
+                counts[Event::Shuffle] += lanes;
             }
             LaneForm::Contiguous | LaneForm::Strided(_) | LaneForm::Gathered => {
                 counts[match is_masked && !self.machine.gathers_natively(ty.bytes()) {

@@ -247,7 +247,9 @@ impl Grower<'_> {
     fn forecast(&self, points: &[usize], first: usize) -> Forecast {
         let all = &self.survey.points;
         let cycles = |choice: usize, at: usize| match choice {
-            0 => all[at].usual,
+            0 if first == 0 => all[at].usual,
+            // New loops are a slow-down soonest where the original's branches are at their best.
+            0 => all[at].least,
             _ => self.cycles[choice - 1][at],
         };
         let base = quantile(points.iter().map(|&at| cycles(first, at) / all[at].work).collect(), 0.5);

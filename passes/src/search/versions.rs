@@ -323,8 +323,8 @@ impl<'a> Search<'a> {
             self.survey.add_corners(CORNERS, &|values| ranges::first_choice(&forecasts, values) != 0)?;
             let cycles = self.all_cycles()?;
             let mut corners = self.survey.points.iter().enumerate().skip(known);
-            if corners.all(|(at, point)| cycles[ranges::first_choice(&forecasts, &point.values) - 1][at] <= point.usual)
-            {
+            let chosen = |at: usize, values| cycles[ranges::first_choice(&forecasts, values) - 1][at];
+            if corners.all(|(at, point)| sure_gain(point.least, chosen(at, &point.values)) > 0.0) {
                 break;
             }
             forecasts = ranges::forecast(&self.survey, &cycles)?;

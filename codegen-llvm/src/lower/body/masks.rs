@@ -1,7 +1,8 @@
-//! Masked loads and stores of adjacent elements, on a processor that has no instruction for them.
+//! Masked loads and stores, on a processor that has no instruction for them. LLVM would branch on each lane.
 //!
-//! LLVM would branch on each lane. At the edge of a tile most masks are full or empty, so that is tested first. For any other,
-//! one register of many lanes moves in a loop over those that are on, which is far less code and takes no time for idle ones.
+//! At the edge of a tile most masks of adjacent elements are full or empty, so that is tested first. Under any other, a register of
+//! many lanes moves as whole words where the processor can mask those, and the lanes that are left move in a loop. A gather or a
+//! scatter needs no mask, once its idle lanes point to a place of its own.
 
 use crate::ffi::{Ty, Value};
 use crate::lower::function::Function;
@@ -9,6 +10,13 @@ use conure_scop_model::op::{Cast, IntCompare};
 
 /// The lanes whose branches a predictor copes with.
 const FEW_LANES: u32 = 8;
+/// The narrowest element that AVX2 can mask.
+const WORD_BYTES: u32 = 4;
+
+/// Masks came with vectors of 32 bytes, and for elements of under a word with those of 64.
+fn is_native(f: &Function, element_bytes: u32) -> bool {
+    f.unit.options.vector_bytes >= if element_bytes < WORD_BYTES { 64 } else { 32 }
+}
 
 /// What moves between memory and a vector.
 #[derive(Clone, Copy)]
@@ -25,40 +33,84 @@ impl Transfer {
         }
     }
 
-    /// Emits it at `pointer`, where `access` gives LLVM's instruction with or without a mask.
+    fn element_bytes(self) -> u32 {
+        self.vector().vector_bits().map_or(8, |bits| bits / self.vector().zero().width() / 8)
+    }
+
+    /// The pointers and the mask with which to gather or scatter it.
+    pub fn scattered(self, f: &Function, pointers: Value, mask: Option<Value>) -> (Value, Option<Value>) {
+        let (b, bytes) = (&f.b, self.element_bytes());
+        let has_instruction = f.unit.options.vector_bytes >= 64 && bytes >= WORD_BYTES;
+        let Some(mask) = mask.filter(|mask| mask.opcode().is_some() && !has_instruction) else {
+            return (pointers, mask);
+        };
+        let element = b.int(8 * bytes);
+        let place = match self {
+            Transfer::Load(_) => b.add_table("conure.zero", &vec![0; bytes.div_ceil(8) as usize]),
+            Transfer::Store(_) => f.shared_slot(element),
+        };
+        (b.select(mask, pointers, b.splat(place, pointers.width())), None)
+    }
+
+    /// Emits it at `pointer`. `access` gives LLVM's instruction for a transfer there, with or without a mask.
     pub fn emit(
         self,
         f: &Function,
         pointer: Value,
         mask: Option<Value>,
-        access: impl Fn(Option<Value>) -> Value,
+        access: impl Fn(Transfer, Option<Value>) -> Value,
     ) -> Value {
-        let (b, lanes) = (&f.b, self.vector().zero().width());
-        let bytes = self.vector().vector_bits().map_or(8, |bits| bits / lanes / 8);
-        // Masks came with vectors of 32 bytes, and for elements of under four with those of 64.
-        let is_native = f.unit.options.vector_bytes >= if bytes < 4 { 64 } else { 32 };
-        let Some(mask) = mask.filter(|mask| mask.opcode().is_some() && lanes > 1 && !is_native) else {
-            return access(mask);
-        };
-        let when = |condition, emit: &dyn Fn() -> Value| {
-            f.value_when(condition, || Ok(emit())).expect("an access cannot fail")
+        let (b, lanes, bytes) = (&f.b, self.vector().zero().width(), self.element_bytes());
+        let Some(mask) = mask.filter(|mask| mask.opcode().is_some() && lanes > 1 && !is_native(f, bytes)) else {
+            return access(self, mask);
         };
         let has_idle = b.any_lane(b.xor(mask, b.splat(b.bool(true), lanes)));
-        let whole = when(b.xor(has_idle, b.bool(true)), &|| access(None));
+        let whole = when(f, b.xor(has_idle, b.bool(true)), || access(self, None));
         let some = || {
-            if lanes > FEW_LANES && lanes * bytes <= f.unit.options.vector_bytes {
-                self.by_lane(f, pointer, mask, bytes)
+            if lanes <= FEW_LANES || lanes * bytes > f.unit.options.vector_bytes {
+                access(self, Some(mask))
+            } else if is_native(f, WORD_BYTES) && lanes.is_power_of_two() && bytes.is_power_of_two() {
+                self.by_word(f, pointer, mask, &access)
             } else {
-                access(Some(mask))
+                self.by_lane(f, pointer, mask)
             }
         };
-        let part = when(b.and(has_idle, b.any_lane(mask)), &some);
+        let part = when(f, b.and(has_idle, b.any_lane(mask)), some);
         if whole.ty() == b.void() { whole } else { b.select(has_idle, part, whole) }
     }
 
+    /// Moves the words whose elements are all on at once, and the other elements one by one.
+    fn by_word(
+        self,
+        f: &Function,
+        pointer: Value,
+        mask: Value,
+        access: impl Fn(Transfer, Option<Value>) -> Value,
+    ) -> Value {
+        let (b, lanes, bytes) = (&f.b, mask.width(), self.element_bytes());
+        let elements = b.int(8 * bytes).with_lanes(Some(lanes));
+        let words = b.int(8 * WORD_BYTES).with_lanes(Some(lanes * bytes / WORD_BYTES));
+        let bits = b.cast(Cast::BitCast, b.cast(Cast::SExt, mask, elements), words);
+        let is_whole = b.icmp(IntCompare::Eq, bits, b.i32(u32::MAX));
+        let of_words = match self {
+            Transfer::Load(_) => Transfer::Load(words),
+            Transfer::Store(value) => Transfer::Store(b.cast(Cast::BitCast, value, words)),
+        };
+        // Some processors take long over a masked store, even if it stores nothing.
+        let first = when(f, b.any_lane(is_whole), || access(of_words, Some(is_whole)));
+        let left = b.cast(Cast::BitCast, b.select(is_whole, words.zero(), bits), elements);
+        let left = b.icmp(IntCompare::Slt, left, elements.zero());
+        let second = when(f, b.any_lane(left), || self.by_lane(f, pointer, left));
+        match self {
+            Transfer::Load(vector) => b.cast(Cast::BitCast, b.or(first, b.cast(Cast::BitCast, second, words)), vector),
+            Transfer::Store(_) => second,
+        }
+    }
+
     /// Moves the elements under a mask that is not empty, one by one.
-    fn by_lane(self, f: &Function, pointer: Value, mask: Value, bytes: u32) -> Value {
-        let (b, lanes, element) = (&f.b, mask.width(), f.b.int(8 * bytes));
+    fn by_lane(self, f: &Function, pointer: Value, mask: Value) -> Value {
+        let (b, lanes, bytes) = (&f.b, mask.width(), self.element_bytes());
+        let element = b.int(8 * bytes);
         let at = |start, lane| b.offset(start, b.mul(lane, b.i64(bytes.into())));
         match self {
             // A vector that was put together in memory would have to wait for the stores of its parts.
@@ -81,6 +133,11 @@ impl Transfer {
             }
         }
     }
+}
+
+/// Zero, unless `condition` holds.
+fn when(f: &Function, condition: Value, emit: impl FnOnce() -> Value) -> Value {
+    f.value_when(condition, || Ok(emit())).expect("an access cannot fail")
 }
 
 /// Emits a loop over the lanes that are on, of which there is at least one. `next` gets the value so far and a lane's number.

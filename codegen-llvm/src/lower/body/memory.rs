@@ -72,7 +72,7 @@ impl<'a> Memory<'a> {
                 let entry = b.offset(eval.invariant(*table), b.mul(pick()?, b.i64(*pitch)));
                 let row = match entry.lanes() {
                     None => b.load(b.pointer(), entry).aligned(1),
-                    lanes => masked_load(b, "gather", b.pointer().with_lanes(lanes), entry, mask, 1),
+                    lanes => self.gather(b.pointer().with_lanes(lanes), entry, mask, 1),
                 };
                 eval.f.unit.aliasing.mark_unwritten(b, row);
                 row
@@ -140,17 +140,32 @@ impl<'a> Memory<'a> {
         instruction
     }
 
+    fn gather(self, vector: Ty, pointers: Value, mask: Option<Value>, align: u32) -> Value {
+        let (pointers, rest) = Transfer::Load(vector).scattered(self.eval.f, pointers, mask);
+        masked_load(&self.eval.f.b, "gather", vector, pointers, rest, if rest == mask { align } else { 1 })
+    }
+
+    fn adjacent(self, access: &Access, transfer: Transfer, pointer: Value, mask: Option<Value>) -> Value {
+        let (b, align) = (&self.eval.f.b, access.align);
+        let annotated = |instruction| self.annotated(instruction, access.array);
+        transfer.emit(self.eval.f, pointer, mask, |transfer, mask| match (transfer, mask) {
+            (Transfer::Load(vector), None) => annotated(b.load(vector, pointer).aligned(align)),
+            (Transfer::Load(vector), _) => {
+                unfoldable(b, annotated(masked_load(b, "load", vector, pointer, mask, align)))
+            }
+            (Transfer::Store(vector), None) => annotated(b.store(vector, pointer).aligned(align)),
+            (Transfer::Store(vector), _) => annotated(masked_store(b, "store", vector, pointer, mask, align)),
+        })
+    }
+
     /// Loads the lanes in `mask` and zeroes the rest. A broadcast stays a scalar, and is loaded whatever the mask.
     pub fn load(self, access: &Access, ty: Ty, address: Address, width: u32, mask: Option<Value>) -> Value {
         let (b, pointer, vector) = (&self.eval.f.b, address.pointer, ty.with_lanes(Some(width)));
         let annotated = |load| self.annotated(load, access.array);
         match address.form {
             LaneForm::Broadcast => annotated(b.load(ty, pointer).aligned(access.align)),
-            LaneForm::Contiguous => Transfer::Load(vector).emit(self.eval.f, pointer, mask, |mask| match mask {
-                None => annotated(b.load(vector, pointer).aligned(access.align)),
-                _ => unfoldable(b, annotated(masked_load(b, "load", vector, pointer, mask, access.align))),
-            }),
-            LaneForm::Gathered => annotated(masked_load(b, "gather", vector, pointer, mask, access.align)),
+            LaneForm::Contiguous => self.adjacent(access, Transfer::Load(vector), pointer, mask),
+            LaneForm::Gathered => annotated(self.gather(vector, pointer, mask, access.align)),
             LaneForm::Reversed => {
                 let mask = mask.map(|mask| reversed(b, mask));
                 reversed(b, self.load(access, ty, Address::contiguous(pointer), width, mask))
@@ -170,15 +185,18 @@ impl<'a> Memory<'a> {
         let annotated = |store| self.annotated(store, access.array);
         match address.form {
             LaneForm::Broadcast if width == 1 => annotated(b.store(value, pointer).aligned(access.align)),
-            LaneForm::Contiguous => {
-                let vector = vector();
-                Transfer::Store(vector).emit(self.eval.f, pointer, mask, |mask| match mask {
-                    None => annotated(b.store(vector, pointer).aligned(access.align)),
-                    _ => annotated(masked_store(b, "store", vector, pointer, mask, access.align)),
-                })
-            }
+            LaneForm::Contiguous => self.adjacent(access, Transfer::Store(vector()), pointer, mask),
             LaneForm::Broadcast | LaneForm::Gathered => {
-                annotated(masked_store(b, "scatter", vector(), b.splat(pointer, width), mask, access.align))
+                let vector = vector();
+                let (pointers, rest) = Transfer::Store(vector).scattered(self.eval.f, b.splat(pointer, width), mask);
+                annotated(masked_store(
+                    b,
+                    "scatter",
+                    vector,
+                    pointers,
+                    rest,
+                    if rest == mask { access.align } else { 1 },
+                ))
             }
             LaneForm::Reversed => {
                 let mask = mask.map(|mask| reversed(b, mask));

@@ -2,7 +2,7 @@
 
 use super::formula::Guard;
 use super::{Accepted, Counters, HAS_DEVICE, Learner};
-use crate::ffi::{Block, Value};
+use crate::ffi::Value;
 use crate::lower::device::{Device, call};
 use crate::lower::error::Result;
 use crate::lower::function::Function;
@@ -38,16 +38,6 @@ fn saving(guard: &mut Guard, forecasts: Option<&Forecasts>) -> Value {
     b.intrinsic("fptosi.sat", &[b.int(64), b.double()], &[cycles])
 }
 
-/// A block that emits `undo` on its way to where the guard declines now.
-fn decline_after(guard: &Guard, undo: impl FnOnce()) -> Block {
-    let (b, current, block) = (&guard.f.b, guard.f.b.current(), guard.f.block());
-    b.move_to_end(block);
-    undo();
-    b.jump(guard.decline);
-    b.move_to_end(current);
-    block
-}
-
 /// Goes on from the tests that have `chosen` the version. `f` is for the device's own SCoP.
 pub fn run(
     f: &Function,
@@ -60,7 +50,7 @@ pub fn run(
     guard.environment = chosen.environment;
     guard.blame(Some(&HAS_DEVICE));
     // The time of a call that falls back says nothing of the device.
-    guard.decline = decline_after(&guard, || learner.into_iter().for_each(|learner| learner.begin(b)));
+    guard.decline = guard.decline_after(|| learner.into_iter().for_each(|learner| learner.stop_timing(b)));
     for (id, value) in &device.offload.shapes {
         let value = guard.eval().expr(value, &[])?;
         guard.environment.invariants.insert(*id, value);
@@ -78,7 +68,7 @@ pub fn run(
     guard.test_overflows();
 
     let (caller, is_open) = device.open(f, saving)?;
-    let [unopened, opened] = [decline_after(&guard, || restore(f, caller)), decline_after(&guard, || close(f, caller))];
+    let [unopened, opened] = [guard.decline_after(|| restore(f, caller)), guard.decline_after(|| close(f, caller))];
     guard.decline = unopened;
     guard.require(is_open);
     guard.decline = opened;

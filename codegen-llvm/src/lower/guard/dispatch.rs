@@ -60,34 +60,46 @@ fn add_state(b: &Builder) -> Value {
 }
 
 impl Learner {
-    /// Adds the state of a nest.
-    pub fn new(b: &Builder, call: Value) -> Learner {
-        Learner { state: add_state(b), call }
+    /// Adds the state of a nest, and room for a call in `f`.
+    pub fn new(f: &Function) -> Learner {
+        Learner { state: add_state(&f.b), call: f.alloca(f.b.int(64).array_of(CALL_WORDS)) }
     }
 
-    /// Begins a call, which is not timed until the runtime says so.
-    pub fn begin(self, b: &Builder) {
+    pub fn stop_timing(self, b: &Builder) {
         self.set(b, IS_TIMED, b.i64(0));
-    }
-
-    /// Makes room for a call.
-    pub fn reserve_call(b: &Builder) -> Value {
-        b.alloca(b.int(64).array_of(CALL_WORDS))
     }
 
     fn set(self, b: &Builder, word: usize, value: Value) {
         b.store(value, b.offset(self.call, b.i64(8 * word as i64)));
     }
 
-    /// Ends the current block with the end of a call, and goes on to `next`.
-    pub fn finish(self, b: &Builder, next: Block) {
-        let timed = b.add_block(next.function());
-        b.branch_rarely(b.is_nonzero(b.load(b.int(64), self.call)), timed, next);
-        b.move_to_end(timed);
-        let arguments = [self.state, self.call];
-        b.keep_registers(b.call_library(&crate::runtime::symbol("dispatch_finish"), b.void(), &arguments, None));
-        b.jump(next);
+    /// Ends a call after its new loops.
+    pub fn finish(self, f: &Function) {
+        self.if_timed(f, "dispatch_finish")
     }
+
+    /// Leaves a call to the original loops, which [`resume`] follows.
+    fn defer(self, f: &Function) {
+        self.if_timed(f, "dispatch_defer")
+    }
+
+    fn if_timed(self, f: &Function, name: &str) {
+        let [timed, next] = [f.block(), f.block()];
+        f.b.branch_rarely(f.b.is_nonzero(f.b.load(f.b.int(64), self.call)), timed, next);
+        f.b.move_to_end(timed);
+        f.call_runtime(name, f.b.void(), &[self.state, self.call]);
+        f.b.jump(next);
+        f.b.move_to_end(next);
+    }
+}
+
+/// Ends the current block with the end of any call that the nest with this `state` has deferred, and goes on to `next`.
+pub fn resume(b: &Builder, state: Value, next: Block) {
+    let deferred = b.add_block(next.function());
+    b.branch_rarely(b.is_nonzero(b.load(b.int(64), state).unordered()), deferred, next);
+    b.move_to_end(deferred);
+    b.keep_registers(b.call_library(&crate::runtime::symbol("dispatch_resume"), b.void(), &[state], None));
+    b.jump(next);
 }
 
 /// Emits the choice among so many versions and the original, unless the policy leaves it to the versions' own tests.
@@ -98,28 +110,38 @@ pub(super) fn choose(guard: &mut Guard, policy: Policy, versions: usize, learner
     }
     let (forecasts, mut leaves, join) = (policy.forecasts()?, Vec::new(), f.block());
     descend(guard, &forecasts.ranges, &mut leaves);
-    let (open, settled): (Vec<_>, Vec<_>) =
-        leaves.into_iter().partition(|(_, forecast)| learner.is_some() && forecast.has_rivals());
-    let settled = settled.into_iter().map(|(block, forecast)| (block, b.i64(forecast.first as i64)));
-    let mut choices: Vec<(Block, Value)> = settled.collect();
-    if let Some(learner) = learner {
-        let open: Vec<_> = open.into_iter().map(|(block, forecast)| (block, constant(f, forecast))).collect();
-        let (forecast, work) = (merge(b, &open, f.block()), guard.number(&forecasts.work));
-        guard.test_any_overflows();
-        let [short, long] = [f.block(), f.block()];
-        b.branch(b.icmp(IntCompare::Slt, work, b.i64(forecasts.least_timed_work)), short, long);
-        b.move_to_end(short);
-        choices.push((short, b.load(b.int(64), forecast)));
-        b.move_to_end(long);
-        learner.set(b, FORECAST, forecast);
-        learner.set(b, WORK, work);
-        for index in 0..MOST_SIZES {
-            learner.set(b, SIZES + index, guard.number(forecasts.sizes.get(index).unwrap_or(&Formula::Constant(0))));
+    let Some(learner) = learner else {
+        let first = |(block, forecast): (Block, &Forecast)| (block, b.i64(forecast.first as i64));
+        return Some(merge(b, &leaves.into_iter().map(first).collect::<Vec<_>>(), join));
+    };
+    // A call that is left to the original untimed touches no memory here, so it can leave before any register is saved.
+    let (mut choices, mut open) = (Vec::new(), Vec::new());
+    for (block, forecast) in leaves {
+        b.move_to_end(block);
+        if forecast.has_rivals() {
+            let (work, [short, long]) = (guard.number(&forecasts.work), [f.block(), f.block()]);
+            guard.test_any_overflows();
+            b.branch(b.icmp(IntCompare::Slt, work, b.i64(forecasts.least_timed_work)), short, long);
+            open.push((long, constant(f, forecast)));
+            b.move_to_end(short);
         }
-        guard.test_any_overflows();
-        let choice = f.call_runtime("dispatch_choose", b.int(64), &[learner.state, learner.call]);
-        choices.push((b.current(), choice));
+        if forecast.first == 0 && guard.probes().is_none() {
+            b.jump(guard.decline);
+        } else {
+            learner.stop_timing(b);
+            choices.push((b.current(), b.i64(forecast.first as i64)));
+        }
     }
+    learner.set(b, FORECAST, merge(b, &open, f.block()));
+    learner.stop_timing(b);
+    learner.set(b, WORK, guard.number(&forecasts.work));
+    for index in 0..MOST_SIZES {
+        learner.set(b, SIZES + index, guard.number(forecasts.sizes.get(index).unwrap_or(&Formula::Constant(0))));
+    }
+    guard.test_any_overflows();
+    let choice = f.call_runtime("dispatch_choose", b.int(64), &[learner.state, learner.call]);
+    choices.push((b.current(), choice));
+    guard.decline = guard.decline_after(|| learner.defer(f));
     Some(merge(b, &choices, join))
 }
 

@@ -60,6 +60,16 @@ impl<'a> Guard<'a> {
         b.move_to_end(next);
     }
 
+    /// A block that emits `undo` on its way to where the guard declines now.
+    pub fn decline_after(&self, undo: impl FnOnce()) -> Block {
+        let (b, current, block) = (&self.f.b, self.f.b.current(), self.f.block());
+        b.move_to_end(block);
+        undo();
+        b.jump(self.decline);
+        b.move_to_end(current);
+        block
+    }
+
     pub fn require_formula(&mut self, formula: &Formula) {
         let holds = self.truth(formula);
         self.require(holds);

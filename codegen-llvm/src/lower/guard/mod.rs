@@ -12,7 +12,7 @@ mod scratch;
 mod tables;
 
 pub(super) use device::run as run_device;
-pub(super) use dispatch::{Learner, Policy};
+pub(super) use dispatch::{Learner, Policy, resume};
 pub(super) use instrument::Counters;
 pub(super) use probes::{Probes, version_role};
 
@@ -111,10 +111,17 @@ pub(super) fn emit(
     ))
 }
 
-/// Emits only the first steps.
+/// Emits only the first steps, which end with the test for small calls.
 pub(super) fn screen(f: &Function, inputs: &IndexMap<ValueId, Value>, steps: usize, decline: Block) -> Result {
     let mut guard = Guard::new(f, decline, None);
-    emit_steps(&mut guard, inputs, &f.unit.scop.guard.steps[..steps])?;
+    let [before @ .., Step::Require(is_large, _)] = &f.unit.scop.guard.steps[..steps] else {
+        unreachable!("the screen ends with a test")
+    };
+    emit_steps(&mut guard, inputs, before)?;
+    // An overflow may go either way, as the guard tests this again.
+    let (is_large, next) = (guard.truth(is_large), f.block());
+    f.b.branch_rarely(is_large, next, guard.decline);
+    f.b.move_to_end(next);
     guard.blocks.into_iter().for_each(|block| scratch::give(f, block));
     Ok(())
 }

@@ -34,11 +34,7 @@ pub(super) fn buffer(guard: &mut Guard, bytes: Value) -> Result<Value> {
     guard.require(b.icmp(IntCompare::Sgt, bytes, b.i64(0)));
     let block = take(guard, bytes)?;
     guard.blocks.push(block);
-    let (current, release) = (b.current(), f.block());
-    b.move_to_end(release);
-    give(f, block);
-    b.jump(std::mem::replace(&mut guard.decline, release));
-    b.move_to_end(current);
+    guard.decline = guard.decline_after(|| give(f, block));
     Ok(block)
 }
 

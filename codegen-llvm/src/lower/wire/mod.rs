@@ -13,7 +13,7 @@ pub(super) use site::{can_follow, check_inputs, check_site, locals};
 
 use super::error::LowerError;
 use super::function::shares_comdat;
-use super::guard::Learner;
+use super::guard::resume;
 use super::verify;
 use crate::ffi::{Block, Builder, Hook, Snapshot, Value};
 use crate::lift::Lifted;
@@ -45,33 +45,33 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     let exits: IndexSet<Block> = generated.iter().map(|new| lifted.blocks[new.site.exit]).collect();
     let known: Vec<_> =
         generated.iter().map(|new| conditions::known_in(lifted.blocks[new.site.entry], &exits)).collect();
-    let (mut calls, mut live_outs, mut starts) = (Vec::new(), Vec::new(), starts.into_iter().zip(known));
+    let (mut live_outs, mut starts) = (Vec::new(), starts.into_iter().zip(known));
     for models in generated.chunk_by(|a, b| a.site == b.site) {
         let site = models[0].site;
         pragmas::drop_unfollowed(&b, &lifted, site);
         let (start, mut known) = starts.nth(models.len() - 1).expect("each model has a start");
         let mut start = start.expect("a block has a terminator");
-        if let Some(first) = way_in(&lifted, site, start) {
-            known.splice(0..0, conditions::on_edge(start, first));
-            start = b.split_edge(start, first);
+        let way_in = way_in(&lifted, site, start);
+        for &(branch, next) in &way_in {
+            known.splice(0..0, conditions::on_edge(branch, next));
+        }
+        if let Some(&(branch, next)) = way_in.last() {
+            start = b.split_edge(branch, next);
         }
         let (mut slots, mut learners, mut probed) = (IndexMap::new(), Vec::new(), Vec::new());
         let can_follow = can_follow(&lifted, site);
         for new in models {
-            // No region lies in another, so only the models of one need calls of their own.
-            if new.entry.learnt.is_some() && calls.len() == learners.len() {
-                calls.push(Learner::reserve_call(&at_start(&b, &lifted)));
-            }
-            let learner = new.entry.learnt.map(|state| Learner { state, call: calls[learners.len()] });
-            let (result, jump) = insert_call(&b, &lifted, new, start, learner, &mut slots);
+            let (result, jump) = insert_call(&b, &lifted, new, start, &mut slots);
             // To the models before it, this one is the original.
             finish_calls(&b, &lifted, &learners, jump, start);
             probed.extend(new.entry.roles.as_ref().filter(|_| can_follow).map(|roles| (new.scop, roles, result)));
-            learners.extend(learner);
+            learners.extend(new.entry.learnt);
         }
         conditions::restate(&b, &known, start);
         if !learners.is_empty() || !probed.is_empty() {
-            follow_original(&b, &lifted, site, start, &learners, &probed);
+            let mut ends = ways_out(&lifted, site, Some(start));
+            ends.retain(|&end| way_in.iter().all(|&(before, _)| before != end));
+            follow_original(&b, &lifted, site, &ends, &learners, &probed);
         }
         live_outs.extend(slots.into_iter().map(|(value, slot)| (site, value, slot)));
     }
@@ -105,16 +105,16 @@ fn at_start(b: &Builder, lifted: &Lifted) -> Builder {
     start
 }
 
-/// Has each way out of the original loops finish the call. Each model that is `probed` comes with what its entry has returned.
+/// Has each of the `ends` of the original loops finish the call. Each model that is `probed` comes with what its entry has returned.
 fn follow_original(
     b: &Builder,
     lifted: &Lifted,
     site: &Site,
-    start: Value,
-    learners: &[Learner],
+    ends: &[Value],
+    learners: &[Value],
     probed: &[(&Scop, &Roles, Value)],
 ) {
-    for end in ways_out(lifted, site, Some(start)) {
+    for &end in ends {
         let jump = b.split_edge(end, lifted.blocks[site.exit]);
         b.move_before(jump);
         for &(scop, roles, result) in probed {
@@ -137,14 +137,14 @@ fn follow_original(
     }
 }
 
-/// Has each learner finish its call ahead of a `jump`, at the debug location of `source`.
-fn finish_calls(b: &Builder, lifted: &Lifted, learners: &[Learner], jump: Value, source: Value) {
-    for learner in learners {
+/// Has each learner, which goes by its state, finish its call ahead of a `jump`, at the debug location of `source`.
+fn finish_calls(b: &Builder, lifted: &Lifted, learners: &[Value], jump: Value, source: Value) {
+    for &state in learners {
         let next = b.split_off(jump);
         if let Some(scope) = lifted.llvm.subprogram() {
             b.locate(scope, Some(source));
         }
-        learner.finish(b, next);
+        resume(b, state, next);
     }
 }
 
@@ -155,15 +155,13 @@ fn insert_call(
     lifted: &Lifted,
     new: &Generated,
     start: Value,
-    learner: Option<Learner>,
     slots: &mut IndexMap<Value, Value>,
 ) -> (Value, Value) {
     let (original, done) = (b.split_off(start), b.add_block(lifted.llvm));
     if let Some(scope) = lifted.llvm.subprogram() {
         b.locate(scope, Some(start));
     }
-    let arguments: Vec<Value> = new.entry.inputs.iter().copied().chain(learner.map(|learner| learner.call)).collect();
-    let result = lifetimes::around(b, &new.locals, || b.call(new.functions[0], &arguments));
+    let result = lifetimes::around(b, &new.locals, || b.call(new.functions[0], &new.entry.inputs));
     b.branch(b.field(result, 0), done, original);
     b.move_to_end(done);
 

@@ -2,7 +2,7 @@
 
 use super::generated::Generated;
 use super::lifetimes::{self, Local};
-use crate::ffi::read::{Layout, Opcode};
+use crate::ffi::read::{Layout, Opcode, Slot};
 use crate::ffi::{Block, Value};
 use crate::lift::Lifted;
 use crate::lower::error::{Result, Unsupported};
@@ -30,15 +30,29 @@ pub fn locals(module: &Module, lifted: &Lifted, site: &Site) -> Result<Vec<Local
     Ok(locals)
 }
 
-/// The one successor of `start` on the way to which the new code is called, if there is such. Where `start` may skip the
-/// whole region, an empty nest then leaves as quickly as it did, before the function has saved its registers.
-pub(super) fn way_in(lifted: &Lifted, site: &Site, start: Value) -> Option<Block> {
+/// The edges from `start` to where the new code is called, unless that is before `start`. They pass the tests that may skip the
+/// whole region, so that an empty nest leaves as quickly as it did, before the function has saved its registers.
+pub(super) fn way_in(lifted: &Lifted, site: &Site, start: Value) -> Vec<(Value, Block)> {
     let exit = lifted.blocks[site.exit];
-    match (site.first, &start.successors()[..]) {
-        (Some(first), _) => Some(lifted.blocks[first]),
-        (None, &[one, other]) if (one == exit) != (other == exit) => Some(if one == exit { other } else { one }),
-        (None, _) => None,
-    }
+    let beside_exit = |branch: Value| match branch.successors()[..] {
+        [one, other] if (one == exit) != (other == exit) => Some((branch, if one == exit { other } else { one })),
+        _ => None,
+    };
+    let further = |&(branch, block): &(Value, Block)| {
+        let instructions = block.instructions();
+        let (last, others) = instructions.split_last()?;
+        let only_tests = last.is(&[Opcode::LLVMBr]) && others.iter().all(|&it| has_no_effect(it));
+        if only_tests && block.entering_terminators() == [branch] { beside_exit(*last) } else { None }
+    };
+    let first = site.first.map_or_else(|| beside_exit(start), |first| Some((start, lifted.blocks[first])));
+    std::iter::successors(first, further).collect()
+}
+
+/// Whether the new code may do again what an instruction of a region has done.
+fn has_no_effect(instruction: Value) -> bool {
+    let is_pure = |callee: Value| callee.attribute_value(Slot::Function, "speculatable").is_some();
+    !instruction.is(&[Opcode::LLVMStore, Opcode::LLVMCall, Opcode::LLVMAlloca])
+        || instruction.callee().is_some_and(is_pure)
 }
 
 /// The terminators that lead from a region to its exit. `start` is the one that leads into it.

@@ -13,7 +13,7 @@ use crate::target::SCALAR;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Int, Result, budget};
 use conure_scop_model::guard::{Formula, Step};
-use conure_scop_model::program::{Code, For, LaneForm, Skip, VectorForm};
+use conure_scop_model::program::{Code, For, Skip};
 use conure_scop_model::{Body, LoopId, NodeId, RegisterTile, Scop, Storage};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
@@ -303,16 +303,9 @@ impl<'a> Builder<'a> {
         let manner = Manner { scop, width: shape.width, keeps_accesses, forwards, odds, vector_odds };
         let dataflow = dataflow::analyse(manner, iteration);
         let mut kernel = Kernel::new(&dataflow, self.emitter(shape, is_masked));
-        // LLVM takes a stride that is not known for one element, and runs the scalar loop if it is not.
-        let is_far = |form: &VectorForm| *form == VectorForm::Memory(LaneForm::Gathered);
-        let has_unknown_stride = |operation: &dataflow::Operation| {
-            let array = operation.body[operation.id].access().map(|access| &scop.arrays[access.array]);
-            is_far(&operation.form)
-                && array.is_some_and(|array| (0..array.dims()).any(|dim| array.stride(dim).is_none()))
-        };
-        // It tests whole arrays for overlap, not the elements of one run.
-        kernel.defeats_vectors =
-            self.original.is_some() && (dataflow.reloads || dataflow.operations.iter().any(has_unknown_stride));
+        // LLVM takes a stride that is not known for one element, and runs the scalar loop if it is not. And it tests whole arrays
+        // for overlap, not the elements of one run.
+        kernel.defeats_vectors = self.original.is_some() && (dataflow.has_unknown_stride || dataflow.reloads);
         Ok(kernel)
     }
 }
