@@ -27,7 +27,13 @@ pub(crate) fn share_matrices(scop: &Scop) -> bool {
 pub(crate) fn fused(mapped: &Scop, options: &Options, machine: &Machine) -> plan::Result<Vec<Vec<LoopId>>> {
     let dependences = Dependences::compute(mapped, Precision::Value)?;
     let prepared = Prepared::new(mapped, &dependences)?;
-    let context = Context { scop: mapped, options, machine, ideal_cycles: target::ideal_cycles(&prepared, machine) };
+    let context = Context {
+        scop: mapped,
+        dependences: prepared.dependences,
+        options,
+        machine,
+        ideal_cycles: target::ideal_cycles(&prepared, machine),
+    };
     let nest = |piece: PieceId| mapped.statements[prepared.group.pieces[piece].statement].loops.first().copied();
     let clusters = strategy::fused_pieces(&Site::new(context, &prepared.group))?;
     Ok(clusters.into_iter().map(|pieces| pieces.into_iter().filter_map(nest).collect()).collect())

@@ -39,7 +39,7 @@ impl Reordering {
     pub fn origin(&self, statement: usize) -> Option<(usize, &[Aff])> {
         match self.applied.scheduled.origins.get(statement)? {
             Origin::Instance { statement, dims } => Some((*statement, dims)),
-            Origin::Pack => None,
+            Origin::Pack | Origin::Snapshot => None,
         }
     }
 

@@ -7,7 +7,7 @@ use crate::plan::{Origin, Scheduled};
 use conure_polyhedra::{Aff, Map, Set};
 use conure_scop_model::dependence::Place;
 use conure_scop_model::{Access, ArrayId, Body, LoopId, NodeId, NodeKind, Scop, Subscript};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 /// What the check of the order must know about storage.
 #[derive(Default)]
@@ -17,6 +17,10 @@ pub(super) struct Storage {
     /// For a new statement and a load of its old body that it leaves to a copy, the depth of the scope of each buffer
     /// that the load feeds.
     pub packed: IndexMap<(usize, NodeId), Vec<usize>>,
+    /// For the same, each snapshot that makes the load, with the map from the statement's instances to the snapshot's.
+    pub snapshots: IndexMap<(usize, NodeId), Vec<(usize, Map)>>,
+    /// The loads that are made otherwise, perhaps as well.
+    pub unsaved: IndexSet<(usize, NodeId)>,
 }
 
 struct Matcher<'a> {
@@ -38,8 +42,8 @@ struct View<'a> {
     instances: Set,
     /// The new body's counters among those dimensions.
     counters: Vec<Aff>,
-    /// For a copy, the depth of its buffer's scope.
-    pack_depth: Option<usize>,
+    /// For a copy, its number and the depth of its buffer's scope.
+    copy: Option<(usize, usize)>,
     /// The old node that each new node stands for.
     matched: IndexMap<NodeId, NodeId>,
 }
@@ -51,7 +55,8 @@ pub(super) fn check(old: &Scop, scheduled: &Scheduled) -> Result<Storage> {
     for (index, statement) in old.statements.iter().enumerate() {
         parts_of(scheduled, index).into_iter().try_for_each(|part| matcher.part(&statement.body, part))?;
     }
-    let mut packs = scheduled.origins.iter().enumerate().filter(|(_, origin)| matches!(origin, Origin::Pack));
+    let mut packs =
+        scheduled.origins.iter().enumerate().filter(|(_, origin)| !matches!(origin, Origin::Instance { .. }));
     ensure(packs.all(|(index, _)| matcher.used_packs.contains(&index)), || "a copy runs that nothing uses".into())?;
     Ok(matcher.storage)
 }
@@ -95,7 +100,7 @@ impl<'a> Matcher<'a> {
     fn part(&mut self, old: &'a Body, part: Part<'a>) -> Result {
         let (new, instances) = (&part.statement.body, part.statement.domain.intersect_params(&self.old.context)?);
         let counters = dims_from(0, instances.dims());
-        let mut view = View { part, old, new, instances, counters, pack_depth: None, matched: IndexMap::new() };
+        let mut view = View { part, old, new, instances, counters, copy: None, matched: IndexMap::new() };
         let differs = || format!("{} does not do the work of its origin", part.statement.name());
         ensure(effects(old).len() == effects(new).len(), differs)?;
         effects(old)
@@ -120,7 +125,7 @@ impl<'a> Matcher<'a> {
             ensure(agree_on(&view.instances, &ours, &theirs)?, differs)?;
         }
         let is_same = match (&old.kind, &new.kind) {
-            (_, NodeKind::Load(buffer)) if !self.old.arrays.is_valid(buffer.array) && view.pack_depth.is_none() => {
+            (_, NodeKind::Load(buffer)) if !self.old.arrays.is_valid(buffer.array) && view.copy.is_none() => {
                 return self.packed(view, before, buffer);
             }
             (NodeKind::Load(ours), NodeKind::Load(theirs)) => {
@@ -128,10 +133,8 @@ impl<'a> Matcher<'a> {
                 let is_first = |(id, node): (NodeId, &conure_scop_model::Node)| {
                     id > before || !node.is_store() || node.access().is_some_and(|store| store.array != ours.array)
                 };
-                if let Some(depth) = view.pack_depth {
-                    self.storage.packed.entry((view.part.index, before)).or_default().push(depth);
-                }
-                (view.pack_depth.is_none() || view.old.iter().all(is_first)) && self.same_element(view, ours, theirs)?
+                self.note_load(view, before)?;
+                (view.copy.is_none() || view.old.iter().all(is_first)) && self.same_element(view, ours, theirs)?
             }
             (NodeKind::Store(ours, _), NodeKind::Store(theirs, _)) => self.same_element(view, ours, theirs)?,
             (NodeKind::Index(ours), NodeKind::Index(theirs)) => {
@@ -142,6 +145,21 @@ impl<'a> Matcher<'a> {
         };
         ensure(is_same && old.inputs().len() == new.inputs().len(), differs)?;
         old.inputs().into_iter().zip(new.inputs()).try_for_each(|(before, after)| self.node(view, before, after))
+    }
+
+    /// Notes which statement makes a load of the old body.
+    fn note_load(&mut self, view: &View, load: NodeId) -> Result {
+        let key = (view.part.index, load);
+        match view.copy {
+            Some((copy, _)) if matches!(self.scheduled.origins[copy], Origin::Snapshot) => {
+                self.storage.snapshots.entry(key).or_default().push((copy, view.instances.unwrap()?));
+                return Ok(());
+            }
+            Some((_, depth)) => self.storage.packed.entry(key).or_default().push(depth),
+            None => {}
+        }
+        self.storage.unsaved.insert(key);
+        Ok(())
     }
 
     fn same_element(&mut self, view: &View, ours: &Access, theirs: &Access) -> Result<bool> {
@@ -207,8 +225,14 @@ impl<'a> Matcher<'a> {
 
         let instances = read.apply_range(&written.reverse())?.wrap();
         let counters = dims_from(reader.dims(), copy.dims());
-        let mut inner =
-            View { new: &copy.body, instances, counters, pack_depth: Some(depth), matched: IndexMap::new(), ..*view };
+        let mut inner = View {
+            new: &copy.body,
+            instances,
+            counters,
+            copy: Some((store.statement, depth)),
+            matched: IndexMap::new(),
+            ..*view
+        };
         self.node(&mut inner, before, scop[store].inputs()[0])
     }
 }

@@ -15,7 +15,7 @@ pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &
     ensure(scheduled.origins.len() == scheduled.scop.statements.len(), || "a statement has no origin".into())?;
     let is_known = |origin: &Origin| match origin {
         Origin::Instance { statement, .. } => *statement < old.statements.len(),
-        Origin::Pack => true,
+        Origin::Pack | Origin::Snapshot => true,
     };
     ensure(scheduled.origins.iter().all(is_known), || "a statement stands for none of the old ones".into())?;
     ensure(scheduled.scop.outputs == old.outputs, || "the new loops have other outputs".into())?;
@@ -35,7 +35,9 @@ pub(crate) fn check_schedule(old: &Scop, dependences: &Dependences, scheduled: &
                         (&old.arrays[dependence.array].name, source.statement.name(), sink.statement.name());
                     format!("the dependence on {array} from {from} to {to} {how}")
                 };
-                check_dependence(&scheduled.scop, &storage, dependence, source, sink, &broken)?;
+                for (source, sink, pairs) in accessors(&scheduled.scop, &storage, dependence, source, sink)? {
+                    check_dependence(&scheduled.scop, &storage, dependence, [source, sink], pairs, &broken)?;
+                }
             }
         }
     }
@@ -115,24 +117,45 @@ fn check_cover(old: &Statement, parts: &[Part], context: &Set) -> Result {
     ensure(missing.is_empty()?, || format!("an instance of {name} never runs"))
 }
 
+/// The statements that make the two accesses of a dependence between two parts, with the pairs of their instances. A snapshot
+/// makes a load in its reader's stead.
+fn accessors<'a>(
+    scop: &'a Scop,
+    storage: &Storage,
+    dependence: &Dependence,
+    source: Part<'a>,
+    sink: Part<'a>,
+) -> Result<Vec<(Part<'a>, Part<'a>, Set)>> {
+    let both = Map::from_sets(&source.statement.domain, &sink.statement.domain)?.wrap();
+    let shifted = sink.dims.iter().map(|aff| aff.shift_dims(source.statement.dims()));
+    let instances: Vec<Aff> = source.dims.iter().cloned().chain(shifted).collect();
+    let pairs = dependence.pairs.wrap().preimage(both.tuple().clone(), &instances)?.intersect(&both)?;
+    let pairs = pairs.intersect_params(&scop.context)?;
+    // The other access is a store, which no snapshot makes.
+    let is_flow = dependence.kind == Kind::Flow;
+    let load = if is_flow { (sink.index, dependence.sink.node) } else { (source.index, dependence.source.node) };
+    let Some(snapshots) = storage.snapshots.get(&load) else { return Ok(vec![(source, sink, pairs)]) };
+    let mut all = Vec::new();
+    for (index, served) in snapshots {
+        let (copy, pairs) = (Part { index: *index, statement: &scop.statements[*index], dims: &[] }, pairs.unwrap()?);
+        all.push(match is_flow {
+            true => (source, copy, pairs.apply_range(served)?.wrap()),
+            false => (copy, sink, pairs.apply_domain(served)?.wrap()),
+        });
+    }
+    all.extend(storage.unsaved.contains(&load).then_some((source, sink, pairs)));
+    Ok(all)
+}
+
 fn check_dependence(
     scop: &Scop,
     storage: &Storage,
     dependence: &Dependence,
-    source: Part,
-    sink: Part,
+    [source, sink]: [Part; 2],
+    mut unordered: Set,
     broken: &dyn Fn(&str) -> String,
 ) -> Result {
     let width = source.statement.dims();
-    let both = Map::from_sets(&source.statement.domain, &sink.statement.domain)?.wrap();
-    let instances: Vec<Aff> =
-        source.dims.iter().cloned().chain(sink.dims.iter().map(|aff| aff.shift_dims(width))).collect();
-    let mut unordered = dependence
-        .pairs
-        .wrap()
-        .preimage(both.tuple().clone(), &instances)?
-        .intersect(&both)?
-        .intersect_params(&scop.context)?;
     let distance = |dim: usize| Aff::dim(width + dim) - Aff::dim(dim);
     let is_flow = dependence.kind == Kind::Flow;
     // A local array's value must stay within an iteration, and a packed one must come from outside it.

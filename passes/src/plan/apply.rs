@@ -27,6 +27,8 @@ pub(crate) enum Origin {
     Instance { statement: usize, dims: Vec<Aff> },
     /// A copy of operands into buffers.
     Pack,
+    /// One that reads them between the stores of its buffers' loop.
+    Snapshot,
 }
 
 /// A SCoP in new loops, with the origin of each statement.
@@ -131,7 +133,9 @@ impl Applied {
             let dims: Vec<Aff> = dims.iter().map(|dim| counters.as_dims(dim)).collect();
             self.shapes.push(Shape::of(&piece, group, &dims, scop.statements.len() - 1));
             let statement = piece.statement;
-            self.scheduled.origins.push(if piece.is_copy {
+            self.scheduled.origins.push(if piece.is_snapshot {
+                Origin::Snapshot
+            } else if piece.is_copy {
                 Origin::Pack
             } else {
                 Origin::Instance { statement, dims }

@@ -1,12 +1,12 @@
 //! The step that packs operands into buffers.
 
 use super::group::{Group, PieceId};
-use super::piece::{Piece, Strips};
+use super::piece::{Piece, Strips, counter_name};
 use super::step::{Axis, Label, Operand, Pack, Prefetch};
 use super::{Result, refuse};
 use crate::edit;
-use crate::prepare::scalars::scratch_alignment;
-use conure_polyhedra::Aff;
+use crate::prepare::scalars::{bound, scratch_alignment};
+use conure_polyhedra::{Aff, Map, Name, Set, Tuple};
 use conure_scop_model::op::Type;
 use conure_scop_model::{Access, Array, Base, Body, Node, NodeId, NodeKind, Storage};
 use std::rc::Rc;
@@ -51,6 +51,17 @@ impl Piece {
             self.awaited_strips.push(strips);
         }
         Aff::param(strips.name())
+    }
+
+    /// The subscript along a dimension that is not tiled, and its extent.
+    fn whole_subscript(&self, dim: usize, depth: usize) -> Result<(Aff, Aff)> {
+        let counters: Vec<Name> = (0..depth).map(counter_name).collect();
+        let values = Map::from_affs(&self.domain, Tuple::anonymous(1), &[Aff::dim(dim)])?.range()?;
+        let (values, anywhere) = (values.project_out_params(&counters)?, Set::universe(Tuple::params()));
+        let (Some(first), Some(last)) = (bound(&values, &anywhere, 1)?, bound(&values, &anywhere, -1)?) else {
+            return refuse(format!("a buffer along {} of {} needs a tile along it first", Aff::dim(dim), self.name()));
+        };
+        Ok((Aff::dim(dim) - &first, last - first + 1))
     }
 
     /// The subscript along an axis, and its extent.
@@ -125,21 +136,31 @@ impl Group {
         let mut nodes = pack.operands.iter().map(|&it| piece.nodes(it)).collect::<Result<Vec<_>>>()?.concat();
         nodes.sort_unstable();
         nodes.dedup();
-        let layout = pack.layout.iter().map(|&axis| piece.subscript(axis)).collect::<Result<Vec<_>>>()?;
-        let (subscripts, extents): (Vec<Aff>, Vec<u32>) = layout.into_iter().unzip();
+        let subscript = |&axis: &Axis| match axis {
+            Axis::Offset { dim, padding }
+                if piece.free_dims().contains(&dim) && piece.tiling_of(&Aff::dim(dim)).is_none() =>
+            {
+                piece
+                    .whole_subscript(dim, self.depth())
+                    .map(|(subscript, extent)| (subscript, extent + i64::from(padding)))
+            }
+            _ => piece.subscript(axis).map(|(subscript, extent)| (subscript, Aff::constant(extent))),
+        };
+        let layout = pack.layout.iter().map(subscript).collect::<Result<Vec<_>>>()?;
+        let (subscripts, extents): (Vec<Aff>, Vec<Aff>) = layout.into_iter().unzip();
 
         let mut buffers = Vec::new();
         for &node in &nodes {
             let (arrays, element) = (Rc::make_mut(&mut self.arrays), piece.body[node].ty);
             let is_taken = |name: &String| arrays.values().any(|array| *array.name == **name);
             let name = (arrays.len()..).map(|number| format!("packed{number}")).find(|name| !is_taken(name));
-            let storage = Storage::Scratch { extents: extents.iter().map(|&extent| Aff::constant(extent)).collect() };
+            let storage = Storage::Scratch { extents: extents.clone() };
             let array = arrays.push(Array { name: name.expect("names are endless").into(), element, storage });
             buffers.push((node, Access::new(array, subscripts.clone(), scratch_alignment(element))));
         }
         let mut idle = piece.free_dims();
         idle.retain(|&dim| pack.layout.iter().all(|axis| axis.dim() != dim));
-        let copy = piece.copy(&buffers, &idle, pack.name)?;
+        let copy = Piece { is_snapshot: pack.is_snapshot, ..piece.copy(&buffers, &idle, pack.name)? };
         let prefetches = match pack.prefetch {
             Some(prefetch) => self.next_operands(&mut piece, &nodes, prefetch, &pack.layout)?,
             None => Vec::new(),

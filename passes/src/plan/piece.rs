@@ -85,6 +85,7 @@ pub(crate) struct Piece {
     pub body: Rc<Body>,
     /// Whether the body packs operands of the statement, rather than doing its work.
     pub is_copy: bool,
+    pub(super) is_snapshot: bool,
     /// Each dimension, in terms of the counters and of the free dimensions, which stand for themselves.
     pub solved: Vec<Aff>,
     /// Whether some loop ties its dimensions together in a way that `solved` cannot express, as `2i + 3j = c` does.
@@ -100,7 +101,7 @@ pub(crate) struct Piece {
     /// What the loop on threads runs along, if there is one.
     pub(super) threaded_along: Option<Aff>,
     /// Whether it reads buffers, so that its body still holds the dead nodes that they replace.
-    pub(super) reads_buffers: bool,
+    pub reads_buffers: bool,
     pub(super) awaited_strips: Vec<Strips>,
 }
 
@@ -113,6 +114,7 @@ impl Piece {
             domain,
             body: Rc::new(body),
             is_copy: false,
+            is_snapshot: false,
             is_implicit: false,
             tilings: Vec::new(),
             band: Vec::new(),

@@ -118,6 +118,8 @@ pub(crate) struct Pack {
     /// The operands must not vary along a free dimension that has no axis.
     pub layout: Vec<Axis>,
     pub prefetch: Option<Prefetch>,
+    /// Whether the copy takes the place of the operands in the dependences. Otherwise it runs ahead of all else in that loop.
+    pub is_snapshot: bool,
     /// The copy is labelled with this and zero.
     pub name: u32,
 }
@@ -129,7 +131,7 @@ pub(crate) enum Operand {
     Node(NodeId),
 }
 
-/// A subscript of a buffer, from a dimension that some loop so far has tiled.
+/// A subscript of a buffer, from a dimension. If no loop so far has tiled that, an offset is into its whole range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Axis {
     /// The offset in the tile. The buffer has room for `padding` more elements.

@@ -31,6 +31,7 @@ pub(super) fn search(
         Some(_) => return Err(Declined::Illegal("a nest has one version for a GPU".into())),
         None => {
             let context = Context {
+                dependences: prepared.dependences,
                 scop,
                 options,
                 machine: nest.machine,

@@ -64,7 +64,13 @@ impl<'a> Planner<'a> {
     /// The best plan that is left.
     pub fn plan(&mut self, nest: &Given, journal: &mut Journal) -> Result<PlannedVersion, Declined> {
         let (scop, ideal_cycles) = (self.prepared.scop, target::ideal_cycles(self.prepared, nest.machine));
-        let context = Context { scop, options: &self.options, machine: nest.machine, ideal_cycles };
+        let context = Context {
+            scop,
+            dependences: self.prepared.dependences,
+            options: &self.options,
+            machine: nest.machine,
+            ideal_cycles,
+        };
         let (strategies, at_work) = (strategy::FOR_COMPONENTS, Cell::new(None));
         let ranking = Ranking { context, strategies, excluded: &self.excluded, at_work };
         let best = journal.stage(StageKind::Scheduling, || {

@@ -28,8 +28,13 @@ fn ranked(
 ) -> (Candidate, Applied) {
     let dependences = Dependences::compute(scop, Precision::Value).unwrap();
     let prepared = Prepared::new(scop, &dependences).unwrap();
-    let context =
-        Context { scop, options: &Options::default(), machine, ideal_cycles: target::ideal_cycles(&prepared, machine) };
+    let context = Context {
+        scop,
+        dependences: prepared.dependences,
+        options: &Options::default(),
+        machine,
+        ideal_cycles: target::ideal_cycles(&prepared, machine),
+    };
     let ranking = Ranking { context, strategies, excluded, at_work: Cell::new(None) };
     let best = ranking.best(&prepared, None).unwrap().unwrap();
     let applied = plan::apply(&prepared, &best.plan).unwrap();

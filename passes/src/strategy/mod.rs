@@ -20,6 +20,7 @@ mod lanes;
 mod outer_loop;
 mod panels;
 mod perfect_nest;
+mod pivots;
 mod product;
 mod site;
 pub(crate) mod steered;
@@ -69,6 +70,7 @@ pub(crate) const FOR_SEQUENCES: &[&dyn Strategy] = &[&fusion::Fusion, &outer_loo
 pub(crate) const FOR_COMPONENTS: &[&dyn Strategy] = &[
     &lanes::AroundLanes,
     &product::Packing,
+    &pivots::Pivots,
     &doacross::Doacross,
     &factorization::TrailingUpdate,
     &tiles::AskedTiles,

@@ -7,12 +7,14 @@ use crate::plan::{Descent, Group, Hyperplane, Piece, Result};
 use crate::target::{Cycles, Model};
 use crate::{Action, Machine, Options};
 use conure_scop_model::Scop;
+use conure_scop_model::dependence::Dependences;
 use std::cell::OnceCell;
 
 /// What holds for the whole SCoP.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub scop: &'a Scop,
+    pub dependences: &'a Dependences,
     pub options: &'a Options,
     pub machine: &'a Machine,
     /// The cycles that the best code could hope for, against which small parts and code size are judged.

@@ -166,6 +166,8 @@ fn step(line: &mut Line) -> Result<Step> {
         Ok(Step::Unroll { along, count: line.number(1..=MAX_UNROLL)? })
     } else if line.accept("pack") {
         pack(line).map(Step::Pack)
+    } else if line.accept("snapshot") {
+        Ok(Step::Pack(Pack { is_snapshot: true, ..pack(line)? }))
     } else if line.accept("register-tile") {
         register_tiling(line).map(Step::RegisterTile)
     } else {
@@ -205,7 +207,7 @@ fn pack(line: &mut Line) -> Result<Pack> {
         line.expect("/")?;
         prefetch = Some(Prefetch { ahead, during, width: line.number(1..=MAX_TILE)? });
     }
-    Ok(Pack { piece, operands, layout, prefetch, name })
+    Ok(Pack { piece, operands, layout, prefetch, is_snapshot: false, name })
 }
 
 fn axis(line: &mut Line) -> Result<Axis> {

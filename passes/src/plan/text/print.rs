@@ -169,7 +169,8 @@ impl Display for Axis {
 impl Display for Pack {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         let (operands, layout) = (joined(&self.operands), joined(&self.layout));
-        write!(f, "pack {operands} of {} into [{layout}] as {}", self.piece, letters(self.name))?;
+        let step = if self.is_snapshot { "snapshot" } else { "pack" };
+        write!(f, "{step} {operands} of {} into [{layout}] as {}", self.piece, letters(self.name))?;
         self.prefetch.map_or(Ok(()), |it| write!(f, " prefetch i{} during i{} / {}", it.ahead, it.during, it.width))
     }
 }

@@ -161,7 +161,7 @@ pub(crate) fn scratch_alignment(element: Type) -> u32 {
 }
 
 /// A function of the parameters that bounds a one-dimensional set: from below if `sign` is 1, from above if -1.
-fn bound(values: &Set, context: &Set, sign: i64) -> Result<Option<Aff>> {
+pub(crate) fn bound(values: &Set, context: &Set, sign: i64) -> Result<Option<Aff>> {
     let (signed, known) = (Aff::dim(0) * sign, values.intersect_params(context)?);
     let mut candidates = Vec::new();
     for constraint in values.without_floors()?.constraints()?.into_iter().flatten() {

@@ -21,7 +21,7 @@ pub use dce::{Liveness, dce};
 pub use delicm::delicm;
 pub use detach::detach;
 pub use expand::{Expansion, expand};
-pub(crate) use expand::{private_depths, scratch_alignment};
+pub(crate) use expand::{bound, private_depths, scratch_alignment};
 pub use forward::forward;
 pub use granularity::{Granularity, split_statements};
 pub use simplify::simplify;

@@ -38,6 +38,7 @@ impl Product {
         let is_plain = |node: &Node| node.access().is_none_or(|access| access.is_exact() && node.when.is_none());
         if free.len() < 3
             || piece.is_copy
+            || piece.reads_buffers
             || is_allowed.contains(&false)
             || !is_unskewed
             || !piece.body.values().all(is_plain)

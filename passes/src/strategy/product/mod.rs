@@ -108,7 +108,7 @@ pub(super) fn pack(
     };
     let (operands, name) = (nodes.iter().map(operand).collect(), descent.fresh_label());
     let added = descent.group.pieces.next_key();
-    descent.take(Step::Pack(Pack { piece: piece.selector(), operands, layout, prefetch, name }))?;
+    descent.take(Step::Pack(Pack { piece: piece.selector(), operands, layout, prefetch, is_snapshot: false, name }))?;
     let mut copy = descent.part(&[added]);
     copy.group.scope.is_cached = true;
     Ok(copy)
