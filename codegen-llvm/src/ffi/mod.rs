@@ -5,6 +5,7 @@
 
 mod annotate;
 mod build;
+mod clone;
 mod device;
 mod edit;
 mod library;

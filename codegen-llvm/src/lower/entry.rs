@@ -22,6 +22,7 @@ use indexmap::IndexMap;
 
 /// What the original needs to know of an entry function.
 pub(super) struct Entry {
+    pub function: Value,
     /// The values of the original that it takes.
     pub inputs: Vec<Value>,
     /// The function to call at exit, if it counts its runs.
@@ -43,26 +44,29 @@ pub(super) struct Choice<'a> {
     pub check: Option<&'a Check>,
 }
 
-pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result<Entry> {
+/// Unless it `joins_original`, it is for a function that holds no loops.
+pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, joins_original: bool, b: Builder) -> Result<Entry> {
     let unit = choices[0].unit;
-    let inputs: IndexMap<_, _> = unit.scop.guard.inputs().map(|input| (input, unit.lifted.values[input])).collect();
-    let passed: Vec<Value> = inputs.values().copied().filter(|value| !value.is_literal()).collect();
+    let passed: Vec<Value> = inputs(unit).into_values().filter(|value| !value.is_literal()).collect();
     let outputs = unit.scop.outputs.iter().map(|output| unit.ty(&b, unit.scop.arrays[output.scalar].element));
     let result = b.struct_of(&[b.int(1)].into_iter().chain(outputs).collect::<Vec<_>>());
     let parameters = types_of(&passed);
     let f = &Function::new(unit, b, "", result, &parameters);
     f.b.add_attribute(f.llvm, "alwaysinline");
-    if dispatch.policy.forecasts().is_none() {
-        let counters = choose_and_run(f, &received(f, &inputs), choices, dispatch, None, result)?;
-        return Ok(Entry::new(passed, counters, None));
-    }
+    let in_full = |inside: &Function| {
+        let learner = matches!(dispatch.policy, Policy::Learning(_)).then(|| Learner::new(inside));
+        let counters = choose_and_run(inside, &received(inside), choices, dispatch, learner, result)?;
+        Result::Ok((counters, learner.map(|learner| learner.state)))
+    };
+    let Some(forecasts) = dispatch.policy.forecasts().filter(|_| joins_original) else {
+        return in_full(f).map(|(counters, learnt)| Entry::new(f, passed, counters, learnt));
+    };
 
     // Only the test for small calls joins the original, whose registers the rest would take.
     let apart = &f.start_apart(".dispatch", result, &parameters);
-    let learner = matches!(dispatch.policy, Policy::Learning(_)).then(|| Learner::new(apart));
-    let counters = choose_and_run(apart, &received(apart, &inputs), choices, dispatch, learner, result)?;
+    let (counters, learnt) = in_full(apart)?;
     let decline = f.block();
-    guard::screen(f, &received(f, &inputs), dispatch.screen, decline)?;
+    guard::screen(f, &received(f), dispatch.screen, &forecasts.has_work(forecasts.least_work), decline)?;
     let call_apart = || {
         let arguments: Vec<Value> = (0..parameters.len()).map(|index| f.llvm.parameter(index)).collect();
         let returned = f.b.call(apart.llvm, &arguments);
@@ -79,19 +83,29 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result
         f.b.move_to_end(briefly);
     }
     f.b.ret(Some(result.zero()));
-    Ok(Entry::new(passed, counters, learner.map(|learner| learner.state)))
+    Ok(Entry::new(f, passed, counters, learnt))
 }
 
 impl Entry {
-    fn new(inputs: Vec<Value>, counters: Option<Counters>, learnt: Option<Value>) -> Entry {
+    fn new(f: &Function, inputs: Vec<Value>, counters: Option<Counters>, learnt: Option<Value>) -> Entry {
         let report = counters.as_ref().map(|counters| counters.report);
-        Entry { inputs, report, roles: counters.and_then(|counters| Some(counters.probes?.roles)), learnt }
+        Entry {
+            function: f.llvm,
+            inputs,
+            report,
+            roles: counters.and_then(|counters| Some(counters.probes?.roles)),
+            learnt,
+        }
     }
 }
 
+fn inputs(unit: &Unit) -> IndexMap<ValueId, Value> {
+    unit.scop.guard.inputs().map(|input| (input, unit.lifted.values[input])).collect()
+}
+
 /// The original's values as a function sees them that is passed all but the literals.
-fn received(f: &Function, inputs: &IndexMap<ValueId, Value>) -> IndexMap<ValueId, Value> {
-    let mut inputs = inputs.clone();
+pub(super) fn received(f: &Function) -> IndexMap<ValueId, Value> {
+    let mut inputs = inputs(f.unit);
     for (index, value) in inputs.values_mut().filter(|value| !value.is_literal()).enumerate() {
         *value = f.llvm.parameter(index);
     }

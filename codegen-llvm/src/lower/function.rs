@@ -58,6 +58,12 @@ pub(super) fn shares_comdat(original: Value) -> bool {
     original.has_comdat() && original.attribute_value(Slot::Function, "alwaysinline").is_none()
 }
 
+/// Gives a new function the target, the hardening and the section of `original`.
+pub(super) fn inherit(function: Value, original: Value) {
+    function.inherit_attributes(original, INHERITED, |key| !ROLES.iter().any(|role| key.starts_with(role)));
+    function.join_section_of(original);
+}
+
 pub(super) fn types_of<'v>(values: impl IntoIterator<Item = &'v Value>) -> Vec<Ty> {
     values.into_iter().map(|value| value.ty()).collect()
 }
@@ -68,9 +74,8 @@ impl<'a> Function<'a> {
         let name = format!("{}.conure{role}", unit.scop.name.replace('#', "."));
         let llvm = b.add_function(&name, result.function_returning(parameters, false));
         unit.functions.0.borrow_mut().push(llvm);
-        llvm.inherit_attributes(unit.lifted.llvm, INHERITED, |key| !ROLES.iter().any(|role| key.starts_with(role)));
+        inherit(llvm, unit.lifted.llvm);
         b.add_attribute(llvm, "nounwind");
-        llvm.join_section_of(unit.lifted.llvm);
         let debug_scope = b.describe_like(llvm, unit.lifted.llvm);
         Function::begin(unit, b, llvm, debug_scope)
     }

@@ -20,6 +20,7 @@
 //! | [`guard`] | the tests, the choice of a version, and the allocation of scratch memory | overflows, and where to decline |
 //! | [`verify`] | the log by which an instrumented program compares both ways | |
 //! | [`entry`] | the function that joins these | |
+//! | [`whole`] | the copy of a function that is only this nest | |
 //! | [`mod@wire`] | its call in the original | |
 
 mod aliasing;
@@ -39,6 +40,7 @@ mod threads;
 mod unit;
 mod vector;
 mod verify;
+mod whole;
 mod wire;
 
 pub use error::{LowerError, Unsupported};
@@ -113,11 +115,19 @@ pub fn generate<'a>(
         offload: offload.zip(units.last()),
         check: checks.get(index),
     };
-    let entry = entry::emit(&(0..versions.len()).map(choice).collect::<Vec<_>>(), dispatch, builder)?;
+    let is_whole = |_: &_| options.is_alone && !options.instrument && whole::is_whole(lifted, site);
+    let (choices, of_whole) =
+        ((0..versions.len()).map(choice).collect::<Vec<_>>(), policy.forecasts().filter(is_whole));
+    let (mut entry, mut copy) = (entry::emit(&choices, dispatch, of_whole.is_none(), builder.another())?, None);
+    if let Some(forecasts) = of_whole {
+        let original = *copy.insert(whole::copy_of(&builder, lifted.llvm));
+        units[0].functions.0.borrow_mut().push(original);
+        entry = whole::emit(&units[0], builder, site, original, entry, (dispatch, forecasts))?;
+    }
     if !units.iter().all(|unit| unit.functions.0.borrow().iter().all(|function| function.passes_verifier())) {
         return Err(LowerError::Invalid);
     }
     let functions = units.iter().flat_map(|unit| unit.functions.0.take()).collect();
     let uses_runtime = units.iter().any(|unit| unit.uses_runtime.get());
-    Ok(Generated { scop, site, functions, entry, passed_through, locals, uses_runtime })
+    Ok(Generated { scop, site, functions, copy, entry, passed_through, locals, uses_runtime })
 }

@@ -16,6 +16,8 @@ pub struct LowerOptions {
     pub threading: Threading,
     /// How a program chooses among a nest's versions.
     pub dispatch: Dispatching,
+    /// Whether its function gets no other new code.
+    pub is_alone: bool,
     /// Whether loops for a GPU may run on any device of OpenCL's, such as the processor.
     pub takes_any_device: bool,
     /// The level that the loops use, if that is above the function's own target. It must [serve](Level::can_serve) it.

@@ -15,12 +15,14 @@ fn is_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// Has the parser leave invalid debug information to the verifier, where it would otherwise abort.
+/// Has the parser leave invalid debug information to the verifier, where it would otherwise abort. And has bitcode keep the
+/// order of each value's uses, as `opt`'s does: the back end's choice of registers hangs on it.
 #[allow(unsafe_code)]
-fn make_parser_lenient() {
-    let arguments = [c"conure".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr()];
-    // SAFETY: both are static C strings, and no other thread uses LLVM yet.
-    unsafe { inkwell::llvm_sys::support::LLVMParseCommandLineOptions(2, arguments.as_ptr(), std::ptr::null()) }
+fn set_llvm_options() {
+    let arguments =
+        [c"conure".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr(), c"-preserve-bc-uselistorder".as_ptr()];
+    // SAFETY: all are static C strings, and no other thread uses LLVM yet.
+    unsafe { inkwell::llvm_sys::support::LLVMParseCommandLineOptions(3, arguments.as_ptr(), std::ptr::null()) }
 }
 
 /// Reads text or bitcode.
@@ -32,7 +34,7 @@ pub fn read<'ctx>(context: &'ctx Context, path: &Path) -> Result<Module<'ctx>, S
         std::fs::File::open(path).and_then(|file| disk::read_at_most(MAX_MODULE_MIB, &file, file.metadata()?.len()))
     };
     let bytes = read.map_err(|error| format!("cannot read {name}: {error}"))?;
-    make_parser_lenient();
+    set_llvm_options();
     let buffer =
         MemoryBuffer::create_from_memory_range_copy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes), &name);
     crash::report_as(&format!(

@@ -365,6 +365,7 @@ fn rewrite(
     lowering.instrument = options.instrument;
     lowering.dispatch = options.dispatch;
     lowering.takes_any_device = options.passes.process_unprofitable;
+    lowering.is_alone = record.scops.iter().filter(|nest| nest.optimized.is_some()).count() == 1;
     lowering.threading = options.threading.clone();
     let refusal = |error: LowerError| match error {
         LowerError::Unsupported(unsupported) => Verdict::Unsupported(unsupported),

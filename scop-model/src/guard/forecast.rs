@@ -64,6 +64,11 @@ impl Ranges {
 }
 
 impl Forecasts {
+    /// The test that a call has at least so much work.
+    pub fn has_work(&self, least: i64) -> Formula {
+        Formula::AtLeast(Box::new(self.work.clone()), Box::new(Formula::Constant(least)))
+    }
+
     /// The invariants that it names, with repeats.
     pub(super) fn inputs(&self) -> Vec<InvariantId> {
         let tests = self.ranges.leaves().into_iter().flat_map(|(tests, _)| tests).map(|(test, _)| test);

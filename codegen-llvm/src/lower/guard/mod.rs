@@ -90,11 +90,6 @@ pub(super) fn emit(
     counters: Option<&Counters>,
 ) -> Result<(Accepted, Option<Value>)> {
     let mut guard = Guard::new(f, decline, counters);
-    if let Some(level) = f.unit.options.level {
-        guard.blame(Some(&HAS_LEVEL));
-        let found = f.call_runtime("processor_level", f.b.int(64), &[]);
-        guard.require(f.b.icmp(IntCompare::Sge, found, f.b.i64(level as i64)));
-    }
     let (before, after) = f.unit.scop.guard.steps.split_at(dispatch.position);
     emit_steps(&mut guard, inputs, before)?;
     guard.blame(Some(&PAYS));
@@ -104,6 +99,11 @@ pub(super) fn emit(
     let is_probed = guard.probes().is_some();
     let choice = choice.map(|it| if is_probed { f.b.select(f.b.is_nonzero(it), it, verifies()) } else { it });
     choice.into_iter().for_each(|choice| guard.require(f.b.is_nonzero(choice)));
+    if let Some(level) = f.unit.options.level {
+        guard.blame(Some(&HAS_LEVEL));
+        let found = f.call_runtime("processor_level", f.b.int(64), &[]);
+        guard.require(f.b.icmp(IntCompare::Sge, found, f.b.i64(level as i64)));
+    }
     emit_steps(&mut guard, inputs, after)?;
     Ok((
         Accepted { environment: guard.environment, decline: guard.decline, blocks: guard.blocks, caller: None },
@@ -111,13 +111,16 @@ pub(super) fn emit(
     ))
 }
 
-/// Emits only the first steps, which end with the test for small calls.
-pub(super) fn screen(f: &Function, inputs: &IndexMap<ValueId, Value>, steps: usize, decline: Block) -> Result {
+/// Emits only the first `steps`, with `is_large` in place of the last, which is the test for small calls.
+pub(super) fn screen(
+    f: &Function,
+    inputs: &IndexMap<ValueId, Value>,
+    steps: usize,
+    is_large: &Formula,
+    decline: Block,
+) -> Result {
     let mut guard = Guard::new(f, decline, None);
-    let [before @ .., Step::Require(is_large, _)] = &f.unit.scop.guard.steps[..steps] else {
-        unreachable!("the screen ends with a test")
-    };
-    emit_steps(&mut guard, inputs, before)?;
+    emit_steps(&mut guard, inputs, &f.unit.scop.guard.steps[..steps - 1])?;
     // An overflow may go either way, as the guard tests this again.
     let (is_large, next) = (guard.truth(is_large), f.block());
     f.b.branch_rarely(is_large, next, guard.decline);

@@ -23,8 +23,9 @@ use inkwell::values::FunctionValue;
 pub struct Generated<'a> {
     pub(in crate::lower) scop: &'a Scop,
     pub(in crate::lower) site: &'a Site,
-    /// The entry first.
     pub(in crate::lower) functions: Vec<Value>,
+    /// The one of them that is a copy of the original, if any is.
+    pub(in crate::lower) copy: Option<Value>,
     pub(in crate::lower) entry: Entry,
     /// The phis of the exit block that are no outputs, each with the value that the region hands it.
     pub(in crate::lower) passed_through: Vec<(Value, Value)>,
@@ -39,13 +40,17 @@ impl Generated<'_> {
         self.functions.into_iter().for_each(Value::delete_function);
     }
 
-    /// The new functions, for the caller to clean up.
+    /// The new functions, for the caller to clean up. A copy of the original is not among them.
     ///
     /// # Panics
     ///
     /// If they are in another module.
     pub fn functions<'ctx>(&self, module: &Module<'ctx>) -> Vec<FunctionValue<'ctx>> {
         self.functions[0].assert_in(module);
-        self.functions.iter().filter_map(|function| function.as_function()).collect()
+        self.functions
+            .iter()
+            .filter(|&&function| Some(function) != self.copy)
+            .filter_map(|function| function.as_function())
+            .collect()
     }
 }

@@ -9,7 +9,7 @@ mod pragmas;
 mod site;
 
 pub use generated::Generated;
-pub(super) use site::{can_follow, check_inputs, check_site, locals};
+pub(super) use site::{can_follow, check_inputs, check_site, has_no_effect, locals};
 
 use super::error::LowerError;
 use super::function::shares_comdat;
@@ -85,12 +85,12 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     snapshot.keep_edits();
     generated.iter().filter_map(|new| new.entry.report).for_each(|report| b.add_hook(Hook::Unload, report));
     generated.iter().for_each(|new| lifetimes::prolong(&new.locals));
-    if !generated.is_empty() {
+    if generated.iter().any(|new| new.copy.is_none()) {
         b.add_string_attribute(lifted.llvm, crate::align::MARK, "");
-        if shares_comdat(lifted.llvm) {
-            lifted.llvm.remove_attribute("inlinehint");
-            b.add_attribute(lifted.llvm, "noinline");
-        }
+    }
+    if !generated.is_empty() && shares_comdat(lifted.llvm) {
+        lifted.llvm.remove_attribute("inlinehint");
+        b.add_attribute(lifted.llvm, "noinline");
     }
     if generated.iter().any(|new| new.uses_runtime) {
         forget_purity(lifted.llvm);
@@ -161,7 +161,7 @@ fn insert_call(
     if let Some(scope) = lifted.llvm.subprogram() {
         b.locate(scope, Some(start));
     }
-    let result = lifetimes::around(b, &new.locals, || b.call(new.functions[0], &new.entry.inputs));
+    let result = lifetimes::around(b, &new.locals, || b.call(new.entry.function, &new.entry.inputs));
     b.branch(b.field(result, 0), done, original);
     b.move_to_end(done);
 

@@ -48,11 +48,18 @@ pub(super) fn way_in(lifted: &Lifted, site: &Site, start: Value) -> Vec<(Value, 
     std::iter::successors(first, further).collect()
 }
 
-/// Whether the new code may do again what an instruction of a region has done.
-fn has_no_effect(instruction: Value) -> bool {
-    let is_pure = |callee: Value| callee.attribute_value(Slot::Function, "speculatable").is_some();
-    !instruction.is(&[Opcode::LLVMStore, Opcode::LLVMCall, Opcode::LLVMAlloca])
-        || instruction.callee().is_some_and(is_pure)
+/// Whether an instruction may run twice where it ran once.
+pub fn has_no_effect(instruction: Value) -> bool {
+    use Opcode::*;
+    match instruction.opcode() {
+        Some(LLVMCall) => {
+            instruction.callee().is_some_and(|it| it.attribute_value(Slot::Function, "speculatable").is_some())
+        }
+        Some(LLVMLoad) => !instruction.is_volatile() && !instruction.is_atomic(),
+        Some(LLVMStore | LLVMAlloca | LLVMFence | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMVAArg) => false,
+        Some(LLVMInvoke | LLVMCallBr) => false,
+        _ => true,
+    }
 }
 
 /// The terminators that lead from a region to its exit. `start` is the one that leads into it.
