@@ -3,7 +3,8 @@
 //     runner NEST M N K SECONDS TYPE:ROWS:LENGTH... -- LIBRARY...
 //
 // Prints a line for each library: a hash of the arrays after the first call, its seconds, and those of a repeated call. The
-// builds take turns for at least SECONDS, and the fastest batch of each counts. An array with no rows is flat.
+// builds take turns for at least SECONDS. The speed of a shared machine drifts, so each batch is set against the first build's in
+// the same round, and the median over the later rounds counts. An array with no rows is flat.
 
 #include <dlfcn.h>
 #include <stdint.h>
@@ -15,7 +16,7 @@
 #include <xmmintrin.h>
 #endif
 
-enum { MAX_ARRAYS = 4, MAX_BUILDS = 16, MIN_ROUNDS = 2, PAGE = 4096 };
+enum { MAX_ARRAYS = 4, MAX_BUILDS = 16, MIN_ROUNDS = 2, KEPT_ROUNDS = 1024, PAGE = 4096 };
 static const double BATCH_SECONDS = 1e-4;
 
 typedef void nest_function(int, int, int, void *, void *, void *, void *);
@@ -74,6 +75,8 @@ static double seconds_per_call(nest_function *nest, long calls) {
   return (now() - start) / calls;
 }
 
+static int by_size(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+
 int main(int count, char **words) {
 #ifdef __x86_64__
   // Values that fade with the repeats must not slow down as denormals.
@@ -87,7 +90,7 @@ int main(int count, char **words) {
   struct build {
     nest_function *nest;
     uint64_t hash;
-    double first, best;
+    double first, best, shares[KEPT_ROUNDS];
   } all[MAX_BUILDS];
   for (struct build *build = all; build < all + builds; build++) {
     void *library = dlopen(words[++next], RTLD_NOW);
@@ -97,11 +100,20 @@ int main(int count, char **words) {
     build->hash = hash_of_arrays();
   }
   double end = now() + atof(words[5]);
-  for (int round = 0; round < MIN_ROUNDS || now() < end; round++)
+  int rounds = 0;
+  for (; rounds < MIN_ROUNDS || (rounds < KEPT_ROUNDS && now() < end); rounds++) {
+    double of_first = 0;
     for (struct build *build = all; build < all + builds; build++) {
       double seconds = seconds_per_call(build->nest, 1 + BATCH_SECONDS / build->best);
-      if (round == 0 || seconds < build->best) build->best = seconds;
+      if (rounds == 0 || seconds < build->best) build->best = seconds;
+      if (build == all) of_first = seconds;
+      build->shares[rounds] = seconds / of_first;
     }
-  for (struct build *build = all; build < all + builds; build++)
-    printf("%016lx %.4e %.4e\n", build->hash, build->first, build->best);
+  }
+  for (struct build *build = all; build < all + builds; build++) {
+    double *later = build->shares + rounds / 2;
+    int count = rounds - rounds / 2;
+    qsort(later, count, sizeof *later, by_size);
+    printf("%016lx %.4e %.4e\n", build->hash, build->first, all->best * later[count / 2]);
+  }
 }

@@ -65,8 +65,10 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, joins_original: bool,
     // Only the test for small calls joins the original, whose registers the rest would take.
     let apart = &f.start_apart(".dispatch", result, &parameters);
     let (counters, learnt) = in_full(apart)?;
-    let decline = f.block();
-    guard::screen(f, &received(f), dispatch.screen, &forecasts.has_work(forecasts.least_work), decline)?;
+    let [large, decline] = [f.block(), f.block()];
+    let work = guard::screened_work(f, &received(f), dispatch.screen, forecasts, decline)?;
+    f.b.branch_rarely(f.b.icmp(IntCompare::Sge, work, f.b.i64(forecasts.least_work)), large, decline);
+    f.b.move_to_end(large);
     let call_apart = || {
         let arguments: Vec<Value> = (0..parameters.len()).map(|index| f.llvm.parameter(index)).collect();
         let returned = f.b.call(apart.llvm, &arguments);

@@ -20,6 +20,7 @@ use crate::ffi::{Builder, Value};
 use crate::lift::Lifted;
 use conure_scop_model::Site;
 use conure_scop_model::guard::Forecasts;
+use conure_scop_model::op::IntCompare;
 use indexmap::IndexMap;
 
 /// The instructions of the largest function that is copied.
@@ -125,11 +126,14 @@ pub(super) fn emit(
     }
     b.ret((ty != b.void()).then_some(value));
 
-    let (b, [tiny, small]) = (&outer.b, [outer.block(), outer.block()]);
-    for (least, below) in [(forecasts.least_work.min(TINY_WORK), tiny), (forecasts.least_work, small)] {
-        guard::screen(outer, &received(outer), dispatch.screen, &forecasts.has_work(least), below)?;
-    }
-    for (block, callee) in [(b.current(), whole.llvm), (small, copy)] {
+    let (b, [tiny, other, large, small]) = (&outer.b, [(); 4].map(|()| outer.block()));
+    let work = guard::screened_work(outer, &received(outer), dispatch.screen, forecasts, small)?;
+    // Where one loop is empty, another may be long.
+    let is_other = b.icmp(IntCompare::Uge, b.sub(work, b.i64(1)), b.i64(forecasts.least_work.min(TINY_WORK) - 1));
+    b.branch_rarely(is_other, other, tiny);
+    b.move_to_end(other);
+    b.branch_rarely(b.icmp(IntCompare::Sge, work, b.i64(forecasts.least_work)), large, small);
+    for (block, callee) in [(large, whole.llvm), (small, copy)] {
         b.move_to_end(block);
         let value = b.call(callee, &outer.llvm.arguments()[entry.inputs.len()..]);
         let ran = b.with_field(result.zero(), 0, b.bool(true));

@@ -28,4 +28,5 @@ mod support;
 mod targets;
 mod types;
 mod verify;
+mod whole;
 mod work;

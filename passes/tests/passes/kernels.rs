@@ -40,7 +40,7 @@ kernels! {
     gauss_seidel: [Wavefront] at [2, 19, 131];
     two_sweeps: [Fused] at [43, 45];
     triangular_solve: [Split] at [131];
-    shortest_paths: [Split, Vectorized] at [51];
+    shortest_paths: [Split, Packed, Vectorized] at [75];
     column_filter: [Interchanged, Vectorized] at [18, 21];
     folding: [Reassociated, Vectorized] at [50];
     column_total: [Reassociated, Vectorized] at [45, 50];

@@ -76,7 +76,8 @@ impl Prologue {
             choices = versions.iter().map(|version| version.steps()).collect();
         }
         let Some(forecasts) = forecasts else { return Prologue { shared, screen: 0, before_forecasts: 0, choices } };
-        let is_large = forecasts.has_work(forecasts.least_work);
+        let [work, least] = [forecasts.work.clone(), Formula::Constant(forecasts.least_work)].map(Box::new);
+        let is_large = Formula::AtLeast(work, least);
         shared.insert(&Condition { tests: Vec::new(), shortcut: Some(is_large.clone()) }, AssumptionKind::Profitable);
         let tested = shared.steps.iter().position(|step| matches!(step, Step::Require(test, _) if *test == is_large));
         let defined = forecasts.inputs().into_iter().filter_map(|id| shared.defined_at(id)).max();

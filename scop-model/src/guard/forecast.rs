@@ -64,9 +64,9 @@ impl Ranges {
 }
 
 impl Forecasts {
-    /// The test that a call has at least so much work.
-    pub fn has_work(&self, least: i64) -> Formula {
-        Formula::AtLeast(Box::new(self.work.clone()), Box::new(Formula::Constant(least)))
+    /// Whether all loops are short in a call that has little work, but some.
+    pub fn work_bounds_sizes(&self) -> bool {
+        self.sizes.iter().flat_map(Formula::inputs).all(|id| self.work.inputs().contains(&id))
     }
 
     /// The invariants that it names, with repeats.

@@ -25,7 +25,7 @@ use super::scalar::operation::{apply, with_bits};
 use crate::ffi::{Block, Value};
 use crate::lift::Lifted;
 use conure_polyhedra::budget;
-use conure_scop_model::guard::{Assumption, AssumptionKind, Definition, Formula, InvariantId, Step, Unsafe};
+use conure_scop_model::guard::{Assumption, AssumptionKind, Definition, Forecasts, Formula, InvariantId, Step, Unsafe};
 use conure_scop_model::ir::ValueId;
 use conure_scop_model::op::IntCompare;
 use conure_scop_model::{Scop, Site};
@@ -111,22 +111,20 @@ pub(super) fn emit(
     ))
 }
 
-/// Emits only the first `steps`, with `is_large` in place of the last, which is the test for small calls.
-pub(super) fn screen(
+/// Emits only the first `steps`, of which the last is the test for small calls. Returns their work instead of testing it. That may
+/// have overflowed, so the guard must test it again.
+pub(super) fn screened_work(
     f: &Function,
     inputs: &IndexMap<ValueId, Value>,
     steps: usize,
-    is_large: &Formula,
+    forecasts: &Forecasts,
     decline: Block,
-) -> Result {
+) -> Result<Value> {
     let mut guard = Guard::new(f, decline, None);
     emit_steps(&mut guard, inputs, &f.unit.scop.guard.steps[..steps - 1])?;
-    // An overflow may go either way, as the guard tests this again.
-    let (is_large, next) = (guard.truth(is_large), f.block());
-    f.b.branch_rarely(is_large, next, guard.decline);
-    f.b.move_to_end(next);
+    let work = guard.number(&forecasts.work);
     guard.blocks.into_iter().for_each(|block| scratch::give(f, block));
-    Ok(())
+    Ok(work)
 }
 
 /// Emits the `tests` that choose the version of `f` after the `shared` steps, and takes its scratch arrays.

@@ -1,10 +1,27 @@
-//! Takes from the fall-back the pragmas that only the new loops can follow, as LLVM would warn that it has not.
+//! Amends the pragmas of the fall-back.
 
 use crate::ffi::{Builder, Value};
 use crate::lift::Lifted;
 use conure_scop_model::Site;
 use conure_scop_model::source::natural_loops;
 
+/// Keeps LLVM from unrolling loops that only tiny calls run. They then need few registers, and little time to compile.
+pub(super) fn keep_rolled(b: &Builder, lifted: &Lifted, site: &Site) {
+    for natural in natural_loops(&lifted.function).into_iter().filter(|it| site.blocks.contains(&it.header)) {
+        let latches: Vec<Value> = natural.latches.iter().filter_map(|&latch| lifted.blocks[latch].terminator()).collect();
+        let mut all: Vec<_> = latches.iter().take(1).flat_map(|&latch| hints(latch)).map(|it| b.as_metadata(it)).collect();
+        all.push(b.node(&[b.text("llvm.loop.unroll.runtime.disable")]));
+        all.push(b.node(&[b.text("llvm.loop.interleave.count"), b.as_metadata(b.i32(1))]));
+        let id = b.distinct_node(&all);
+        latches.into_iter().for_each(|latch| b.attach(latch, "llvm.loop", id));
+    }
+}
+
+fn hints(latch: Value) -> Vec<Value> {
+    latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect()
+}
+
+/// Drops those that only the new loops can follow, as LLVM would warn that it has not.
 pub(super) fn drop_unfollowed(b: &Builder, lifted: &Lifted, site: &Site) {
     for natural in natural_loops(&lifted.function).into_iter().filter(|it| site.blocks.contains(&it.header)) {
         let is_beyond_llvm = |hint: &Value| {
@@ -15,8 +32,7 @@ pub(super) fn drop_unfollowed(b: &Builder, lifted: &Lifted, site: &Site) {
                 || (is_for_inner_loops && natural.height > 1)
         };
         for latch in natural.latches.iter().filter_map(|&latch| lifted.blocks[latch].terminator()) {
-            let hints: Vec<Value> =
-                latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
+            let hints = hints(latch);
             if hints.iter().any(is_beyond_llvm) {
                 let kept: Vec<_> =
                     hints.into_iter().filter(|hint| !is_beyond_llvm(hint)).map(|hint| b.as_metadata(hint)).collect();

@@ -186,6 +186,12 @@ fn programs() {
 }
 
 #[test]
+fn without_probes() {
+    let tally = hunt(Setting::usual, "0..15");
+    assert!(tally.right_calls > tally.dropped_calls, "{tally}");
+}
+
+#[test]
 fn on_pocl() {
     let tally = hunt(Setting::on_gpu, "0..10");
     let ([all, ..], ran) = (tally.counts("all"), tally.actions.get("offloaded to the GPU").copied().unwrap_or(0));

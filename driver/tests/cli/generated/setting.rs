@@ -40,6 +40,8 @@ pub struct Setting {
     pub threads: i64,
     /// Whether speed is compared, and not results.
     pub is_timed: bool,
+    /// Whether the program reports which loops ran.
+    pub has_probes: bool,
 }
 
 fn processors() -> Vec<&'static str> {
@@ -109,6 +111,7 @@ impl Setting {
             back_end: if language == Language::Fortran || random.one_in(10) { "-O2" } else { "-O0" },
             threads: random.between(2, 5),
             is_timed: false,
+            has_probes: true,
         }
     }
 
@@ -125,10 +128,13 @@ impl Setting {
     }
 
     /// As users compile.
-    pub fn timed(seed: u64) -> Setting {
+    pub fn usual(seed: u64) -> Setting {
         let mut setting = Setting::of(seed);
         setting.front_end.retain(|&flag| flag != "-fno-unroll-loops");
-        let (kind, flags) = ("default".to_owned(), Vec::new());
-        Setting { kind, flags, has_sanitizer: false, back_end: "-O2", is_timed: true, ..setting }
+        Setting { kind: "default".to_owned(), flags: Vec::new(), back_end: "-O2", has_probes: false, ..setting }
+    }
+
+    pub fn timed(seed: u64) -> Setting {
+        Setting { has_sanitizer: false, is_timed: true, ..Setting::usual(seed) }
     }
 }

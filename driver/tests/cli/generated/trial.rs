@@ -126,7 +126,8 @@ impl Bench {
             excess.map_or(Ok(()), |output| Err(Fault { step, output }))
         };
 
-        let conure = format!("{CONURE} opt --strict --instrument --remarks {}", setting.flags.join(" "));
+        let probes = if setting.has_probes { "--instrument" } else { "" };
+        let conure = format!("{CONURE} opt --strict {probes} --remarks {}", setting.flags.join(" "));
         let optimizer = if uses_conure { &conure } else { "opt-22" };
         let plain = self.step("optimizer", "opt-22 -O3 subject.bc -o plain.bc")?;
         let optimized = self.step("optimizer", &format!("{optimizer} -O3 subject.bc -o optimized.bc"))?;

@@ -304,6 +304,43 @@ fn a_load_that_feeds_two_buffers_must_be_ready_for_both() {
     }
 }
 
+#[test]
+fn a_snapshot_is_taken_between_the_stores_around_its_load() {
+    // Each step reads the first element of `x` once it has updated that.
+    let scop = parse(
+        "for
+  for
+    [n] -> { S[k, i] : 0 <= k < n and 0 <= i < n }
+      %first: i64 = x[0]
+      x[i] = add(mul(x[i], 3), %first)",
+    );
+    let dependences = Dependences::compute(&scop, Precision::Value).unwrap();
+    let judged = |step: &str, in_turn: [&str; 2]| {
+        let [first, second] = in_turn;
+        let plan = format!(
+            "tile i0 by 4
+            peel S where [i1 <= 0] as a
+            {step} %0 of S.a1 into [i0] as b
+            run S.b0, S.a0 {{\nloop i0\nrun {first}\nrun {second}\n}}
+            run S.a1 {{\nloop i1\nloop i0\n}}"
+        );
+        let applied = plan::apply(&Prepared::new(&scop, &dependences).unwrap(), &plan.parse().unwrap()).unwrap();
+        judge(&scop, &applied.scheduled)
+    };
+    assert_eq!(judged("snapshot", ["S.a0", "S.b0"]), Ok(()));
+    assert_refused(judged("snapshot", ["S.b0", "S.a0"]), "runs backwards");
+    assert_refused(judged("pack", ["S.a0", "S.b0"]), "the dependence on x");
+
+    let too_late = "tile i0 by 4
+        peel S where [i1 <= 0] as a
+        snapshot %0 of S.a1 into [i0] as b
+        run S.a0 {\nloop i0\n}
+        run S.b0 {\nloop i0\n}
+        run S.a1 {\nloop i1\nloop i0\n}";
+    let applied = plan::apply(&Prepared::new(&scop, &dependences).unwrap(), &too_late.parse().unwrap()).unwrap();
+    assert_refused(judge(&scop, &applied.scheduled), "runs backwards");
+}
+
 /// Judges a SCoP against itself with pieces of its text replaced.
 fn judge_edit(text: &str, edits: &[(&str, &str)]) -> Result<(), CheckError> {
     assert!(edits.iter().all(|(old, _)| text.contains(old)));

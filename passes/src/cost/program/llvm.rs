@@ -3,6 +3,7 @@
 use super::Innermost;
 use super::build::{Builder, Call};
 use super::expr::counters;
+use crate::cost::dataflow::value_of;
 use crate::cost::events::{Counts, Event};
 use crate::cost::figures::Figures;
 use crate::cost::kernel::Kernel;
@@ -11,7 +12,7 @@ use conure_polyhedra::Result;
 use conure_polyhedra::ast::Expr;
 use conure_scop_model::dependence::Reduction;
 use conure_scop_model::program::{Code, For};
-use conure_scop_model::{Body, LoopKind, Scop};
+use conure_scop_model::{Body, Index, LoopKind, Node, Scop};
 use indexmap::IndexSet;
 
 /// The most nodes of a loop of fixed length that LLVM unrolls, and of one that the model has rolled up again.
@@ -123,8 +124,12 @@ impl<'a> Builder<'a> {
     }
 
     fn may_vectorize(&self, header: &For, calls: &[Call]) -> bool {
+        let scop = self.program.scop;
         let only_accumulates = |call: &Call| {
-            Reduction::in_body(call.body).len() == call.body.values().filter(|node| node.is_store()).count()
+            let [this, next] = [0, header.step].map(|ahead| self.dims(call, Some((header.depth, ahead))));
+            let stays = |index: &Index| value_of(scop, index, &this) == value_of(scop, index, &next);
+            let stores: Vec<&Node> = call.body.values().filter(|node| node.is_store()).collect();
+            Reduction::in_body(call.body).len() == stores.len() && stores.iter().all(|store| store.indices().all(stays))
         };
         let is_parallel = match (self.original, self.headers.map(|all| all[header.id].kind)) {
             (Some(original), _) => original.vectorizable.contains(&header.id),
