@@ -25,8 +25,8 @@ use indexmap::IndexMap;
 
 /// The instructions of the largest function that is copied.
 const MAX_INSTRUCTIONS: usize = 400;
-/// The work below which a call would feel two more jumps.
-const TINY_WORK: i64 = 32;
+/// The most work of a call that would feel two more jumps, and gains nothing from unrolled loops.
+const TINY_WORK: i64 = 8;
 /// The attributes by which LLVM optimizes a function's own code.
 const PROMISES: &[&str] =
     &["nounwind", "mustprogress", "willreturn", "nofree", "nosync", "norecurse", "optsize", "minsize", "cold", "hot"];
@@ -73,7 +73,6 @@ pub(super) fn copy_of(b: &Builder, function: Value) -> Value {
     super::function::inherit(copy, function);
     copy.inherit_attributes(function, PROMISES, |_| false);
     b.add_attribute(copy, "noinline");
-    b.add_string_attribute(copy, crate::align::MARK, "");
     if shares_comdat(function) {
         copy.join_comdat_of(function);
     }
@@ -129,7 +128,7 @@ pub(super) fn emit(
     let (b, [tiny, other, large, small]) = (&outer.b, [(); 4].map(|()| outer.block()));
     let work = guard::screened_work(outer, &received(outer), dispatch.screen, forecasts, small)?;
     // Where one loop is empty, another may be long.
-    let is_other = b.icmp(IntCompare::Uge, b.sub(work, b.i64(1)), b.i64(forecasts.least_work.min(TINY_WORK) - 1));
+    let is_other = b.icmp(IntCompare::Uge, b.sub(work, b.i64(1)), b.i64(TINY_WORK.min(forecasts.least_work - 1)));
     b.branch_rarely(is_other, other, tiny);
     b.move_to_end(other);
     b.branch_rarely(b.icmp(IntCompare::Sge, work, b.i64(forecasts.least_work)), large, small);

@@ -63,14 +63,23 @@ impl Strategy for Pivots {
     }
 
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
-        let is_allowed = [Action::Split, Action::Tiled, Action::Packed, Action::Jammed].into_iter().all(|action| site.allows(action));
+        let is_allowed = [Action::Split, Action::Tiled, Action::Packed, Action::Jammed]
+            .into_iter()
+            .all(|action| site.allows(action));
         let Some([step, row, column]) = roles(site.main()).filter(|_| is_allowed) else { return Ok(Vec::new()) };
         let (along, size) =
             (site.group.uniform(Aff::dim(step)), site.context.options.asked_tile_size(0).unwrap_or(STEPS));
+        // The panels are a vector or two wide, and all under masks.
+        let (body, machine) = (&site.main().body, site.context.machine);
+        let has_masks = body
+            .values()
+            .filter(|node| node.is_store())
+            .all(|node| machine.masks_natively(node.moved_type(body).bytes()));
         // A whole band needs no snapshots to be tiled.
         if original_loop(site)?.as_ref() != Some(&along)
             || site.main().extent(&Aff::dim(step)) <= size.into()
             || site.main().tiling_of(&Aff::dim(step)).is_some()
+            || !has_masks
             || site.band()?.len() == 3
         {
             return Ok(Vec::new());

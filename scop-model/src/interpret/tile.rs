@@ -172,7 +172,10 @@ impl Run<'_> {
             for position in self.active_in_any(state, &first.stored, version)? {
                 for (field, &promoted) in transfer.fields.iter().enumerate() {
                     let value = self.read_register(state, promoted, position)?;
-                    state.store(self.element(state, &first.access, position, field)?, first.ty, value)?;
+                    let element = self.element(state, &first.access, position, field)?;
+                    if !first.is_conditional || state.load_if_written(&element, first.ty)? != Some(value) {
+                        state.store(element, first.ty, value)?;
+                    }
                 }
             }
         }

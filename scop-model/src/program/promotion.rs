@@ -40,6 +40,9 @@ pub struct Promoted {
     pub stored: Vec<Lanes>,
     /// Whether a store may skip its mask, as the lanes that it masks off are never written back.
     pub ignores_masks: bool,
+    /// Whether its stores have conditions. Only the elements whose bits have changed are then written back, so that none is which
+    /// the original leaves alone.
+    pub is_conditional: bool,
 }
 
 /// Promoted elements that are loaded and written back together: the fields of a struct, or one access alone.
@@ -62,6 +65,7 @@ impl Promoted {
             touched,
             stored,
             ignores_masks: true,
+            is_conditional: false,
         }
     }
 
@@ -83,7 +87,16 @@ pub(super) fn across_loops(tile: &Analysis, lanes: &[Lanes]) -> Result<Vec<Promo
         seen.push(access);
         let (group, others) = tile.same_and_others(access);
         let stores = || group.iter().copied().filter(|member| member.is_store);
-        let is_uniform = group.iter().all(|member| member.always && member.ty == first.ty);
+        let is_conditional = group.iter().any(|member| !member.always);
+        // A condition may only guard what its statement is sure to have loaded.
+        let is_at_hand = |member: &Use| {
+            let is_sure_load = |load: &Use| load.always && !load.is_store && load.place < member.place;
+            member.always
+                || group.iter().any(|load| is_sure_load(load) && load.place.statement == member.place.statement)
+        };
+        let is_uniform = group.iter().all(|member| is_at_hand(member) && member.ty == first.ty)
+            && (!is_conditional
+                || (first.ty != Type::Pointer && tile.shape.width > 1 && involves(access, tile.lane())));
         let is_aliased = stores().next().is_some() && !tile.has_distinct_elements(access);
         if !is_uniform || is_aliased || tile.conflicts(&group, &others)? {
             continue;
@@ -97,8 +110,12 @@ pub(super) fn across_loops(tile: &Analysis, lanes: &[Lanes]) -> Result<Vec<Promo
                 && !lanes.affs().any(|aff| (tile.outer..tile.row).any(|dim| aff.involves_dim(dim)))
         };
         let is_per_row = tile.shape.rows == 1 || involves(access, tile.row);
-        let ignores_masks = is_per_row && tile.statements.iter().zip(lanes).any(has_fixed_mask);
-        promoted.push(Promoted { ignores_masks, ..Promoted::new(tile, &first, Across::Loops, touched, stored) });
+        let ignores_masks = !is_conditional && is_per_row && tile.statements.iter().zip(lanes).any(has_fixed_mask);
+        promoted.push(Promoted {
+            ignores_masks,
+            is_conditional,
+            ..Promoted::new(tile, &first, Across::Loops, touched, stored)
+        });
     }
     Ok(promoted)
 }
@@ -143,7 +160,10 @@ pub(super) fn transfers(tile: &Analysis, promoted: &[Promoted]) -> Vec<Transfer>
                 && distance(access, &peer.access) == Some(wanted)
         };
         let field_at = |wanted| rest.iter().copied().find(|&peer| is_field_at(&promoted[peer], wanted));
-        let fields = whole_struct(tile, access, *ty, field_at).unwrap_or_else(|| vec![index]);
+        let fields = whole_struct(tile, access, *ty, field_at);
+        let fields = fields
+            .filter(|all| all.iter().all(|&field| !promoted[field].is_conditional))
+            .unwrap_or_else(|| vec![index]);
         rest.retain(|other| !fields.contains(other));
         transfers.push(Transfer { fields, form: tile.lane_form(access, *ty) });
     }

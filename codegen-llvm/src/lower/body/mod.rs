@@ -7,7 +7,7 @@ mod masks;
 mod memory;
 mod quiet;
 
-pub(super) use instance::{Home, Instance, Register};
+pub(super) use instance::{Home, Instance, Register, narrowed};
 pub(super) use memory::{Address, Memory};
 
 use super::error::Result;
@@ -19,7 +19,6 @@ use conure_scop_model::program::{Skip, call_parts};
 use conure_scop_model::{Body, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
-use instance::narrowed;
 
 /// Returns the value of each node.
 pub(super) fn statement(memory: Memory, body: &Body, at: &Instance) -> Result<Vec<Value>> {

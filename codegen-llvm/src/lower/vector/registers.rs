@@ -3,8 +3,9 @@
 use super::geometry::{Geometry, Position};
 use super::structs::Fields;
 use crate::ffi::{Ty, Value};
-use crate::lower::body::{Instance, Register};
+use crate::lower::body::{Instance, Register, narrowed};
 use crate::lower::error::Result;
+use conure_scop_model::op::{Cast, IntCompare};
 use conure_scop_model::program::{Across, Lanes, Promoted, TileVersion, Transfer};
 use indexmap::IndexMap;
 
@@ -101,7 +102,15 @@ impl<'a> Registers<'a> {
             let (first, fields) = self.layout(transfer);
             self.on_each(first, dims, &first.stored, version, |position, at| {
                 let values: Vec<_> = transfer.fields.iter().map(|&field| self.at(field, position).read(b)).collect();
-                fields.store(self.geometry.memory(), &at, &values).map(drop)
+                let (f, memory) = (self.geometry.eval.f, self.geometry.memory());
+                if !first.is_conditional {
+                    return fields.store(memory, &at, &values).map(drop);
+                }
+                let bits = |value| b.cast(Cast::BitCast, value, b.int(8 * first.ty.bytes()).with_lanes(Some(at.width)));
+                let old = b.splat(fields.load(memory, &at)?[0], at.width);
+                let mask = narrowed(b, at.mask, b.freeze(b.icmp(IntCompare::Ne, bits(old), bits(values[0]))));
+                let at = Instance { mask: Some(mask), ..at };
+                f.when(b.any_lane(mask), || fields.store(memory, &at, &values).map(drop))
             })?;
         }
         Ok(())
