@@ -56,6 +56,7 @@ impl Values {
         }
     }
 
+    #[inline]
     pub fn get(&self, id: InvariantId) -> Option<i64> {
         self.0[id]
     }

@@ -130,20 +130,23 @@ impl Default for Counts {
 impl Index<Event> for Counts {
     type Output = f64;
 
+    #[inline]
     fn index(&self, event: Event) -> &f64 {
         &self.0[event as usize]
     }
 }
 
 impl IndexMut<Event> for Counts {
+    #[inline]
     fn index_mut(&mut self, event: Event) -> &mut f64 {
         &mut self.0[event as usize]
     }
 }
 
 impl Counts {
+    #[inline]
     pub fn add(&mut self, times: f64, other: &Counts) {
-        self.0.iter_mut().zip(other.0).for_each(|(ours, theirs)| *ours += times * theirs);
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours += times * theirs);
     }
 
     /// Down to zero.

@@ -66,7 +66,7 @@ impl Figures {
 
     pub fn cycles(&self, counts: &Counts) -> f64 {
         let mut busy = [0.0; RESOURCES.len()];
-        for (&event, figure) in Event::ALL.iter().zip(&self.0) {
+        for (&event, figure) in Event::ALL.iter().zip(&self.0).filter(|(event, _)| counts[**event] != 0.0) {
             busy[ISSUE] += counts[event] * figure.to_issue;
             busy[figure.resource] += counts[event] * figure.on_resource;
         }

@@ -135,13 +135,17 @@ impl Sweep<'_> {
         let mut sides: SmallVec<[Side; 4]> = order.iter().map(side).collect();
         let outer = self.stream.ranges.iter().rev().skip(1).map(|[least, most]| most.abs_diff(*least) as f64 + 1.0);
         let corners = outer.product::<f64>() - self.stream.rows.len() as f64;
-        let mut footprints = smallvec::smallvec![Footprint::of(&sides, self.stream.element_bytes, corners)];
+        let mut footprint = Footprint::of(&sides, self.stream.element_bytes, corners);
+        let mut footprints = SmallVec::from_elem(footprint, 1);
         for (&(_, trips), steps) in self.loops.iter().zip(&self.stream.steps).rev() {
-            for (side, &dim) in sides.iter_mut().zip(&order).filter(|(_, dim)| steps[**dim] != 0.0 && trips > 1.0) {
-                side.reach += steps[dim].abs() * (trips - 1.0);
-                side.count = (side.count * trips).min(side.reach + 1.0);
+            if trips > 1.0 && steps.iter().any(|&step| step != 0.0) {
+                for (side, &dim) in sides.iter_mut().zip(&order).filter(|(_, dim)| steps[**dim] != 0.0) {
+                    side.reach += steps[dim].abs() * (trips - 1.0);
+                    side.count = (side.count * trips).min(side.reach + 1.0);
+                }
+                footprint = Footprint::of(&sides, self.stream.element_bytes, corners);
             }
-            SmallVec::push(&mut footprints, Footprint::of(&sides, self.stream.element_bytes, corners));
+            footprints.push(footprint);
         }
         footprints.reverse();
         footprints
@@ -164,6 +168,44 @@ struct Usage {
     all_lines: f64,
 }
 
+/// What holds lines or pages.
+#[derive(Clone, Copy)]
+struct Cache {
+    unit: Unit,
+    /// In that unit; see [`about`].
+    capacity: [f64; 2],
+    /// Whether rows compete for its sets.
+    has_sets: bool,
+}
+
+impl Cache {
+    /// The three levels, the first two again with their sets, and the two translation buffers.
+    fn all(machine: &Machine) -> [Cache; 7] {
+        let [l1, l2] = [machine.l1_bytes, machine.l2_bytes].map(|bytes| about(bytes.into()));
+        let of_lines = |bytes: [f64; 2], has_sets| Cache {
+            unit: Unit::Lines,
+            capacity: bytes.map(|bytes| bytes / LINE_BYTES),
+            has_sets,
+        };
+        let [l1, l2, l3, l1_sets, l2_sets] =
+            [(l1, false), (l2, false), (L3_BYTES, false), (l1, true), (l2, true)].map(|it| of_lines(it.0, it.1));
+        let [near, far] =
+            [NEAR_PAGES, FAR_PAGES].map(|pages| Cache { unit: Unit::Pages, capacity: about(pages), has_sets: false });
+        [l1, l2, l3, l1_sets, l2_sets, near, far]
+    }
+}
+
+/// The share of what one iteration of a loop touches that stays in each cache, given its usage of each array.
+fn staying<const N: usize>(usages: &[Usage], caches: &[Cache; N]) -> [f64; N] {
+    let taken = [0, 1].map(|unit| usages.iter().map(|usage| usage.taken[unit]).sum::<f64>());
+    // Arrays seldom start at the same place in their pages, so each crowds other sets.
+    let crowding = usages.iter().map(|usage| usage.crowded_lines - usage.taken[0]).fold(0.0, f64::max);
+    caches.map(|Cache { unit, capacity: [all_stays, none_stays], has_sets }| {
+        let taken = taken[unit as usize] + if has_sets { crowding } else { 0.0 };
+        ((none_stays - taken) / (none_stays - all_stays)).clamp(0.0, 1.0)
+    })
+}
+
 /// Adds the misses of a repeated call to `parts`. The sweeps lie in so many `loops`, and touch so many `arrays`.
 pub(super) fn count(sweeps: &[Sweep], loops: usize, arrays: usize, machine: &Machine, parts: &mut [Counts]) {
     let footprints: Vec<_> = sweeps.iter().map(Sweep::footprints).collect();
@@ -180,48 +222,39 @@ pub(super) fn count(sweeps: &[Sweep], loops: usize, arrays: usize, machine: &Mac
             }
         }
     }
-    let sum = |usages: &[Usage]| [0, 1].map(|unit| usages.iter().map(|usage| usage.taken[unit]).sum::<f64>());
-    let taken: Vec<[f64; 2]> = usages.chunks(arrays.max(1)).map(sum).collect();
-    // Arrays seldom start at the same place in their pages, so each crowds other sets.
-    let crowding =
-        |usages: &[Usage]| usages.iter().map(|usage| usage.crowded_lines - usage.taken[0]).fold(0.0, f64::max);
-    let crowding: Vec<f64> = usages.chunks(arrays.max(1)).map(crowding).collect();
+    let caches = Cache::all(machine);
+    let stays: Vec<_> = usages.chunks(arrays.max(1)).map(|usages| staying(usages, &caches)).collect();
 
     for (sweep, footprints) in sweeps.iter().zip(&footprints) {
-        let misses = |unit: Unit, [all_stays, none_stays]: [f64; 2], has_sets: bool| {
-            let stays = |number: usize| {
-                let taken = taken[number][unit as usize] + if has_sets { crowding[number] } else { 0.0 };
-                ((none_stays - taken) / (none_stays - all_stays)).clamp(0.0, 1.0)
-            };
-            let mut misses = footprints[sweep.loops.len()].units[unit as usize];
-            for (&(number, trips), footprint) in sweep.loops.iter().zip(footprints).rev() {
-                let usage = &usages[at(number, sweep)];
-                let once = footprint.units[unit as usize] * usage.most_lines / usage.all_lines;
-                misses = stays(number) * once.min(trips * misses) + (1.0 - stays(number)) * trips * misses;
+        let mut misses = caches.map(|cache| footprints[sweep.loops.len()].units[cache.unit as usize]);
+        for (&(number, trips), footprint) in sweep.loops.iter().zip(footprints).rev() {
+            let usage = &usages[at(number, sweep)];
+            let once = footprint.units.map(|units| units * usage.most_lines / usage.all_lines);
+            for ((misses, stays), cache) in misses.iter_mut().zip(&stays[number]).zip(&caches) {
+                *misses = stays * once[cache.unit as usize].min(trips * *misses) + (1.0 - stays) * trips * *misses;
             }
-            (1.0 - stays(0)) * misses
-        };
+        }
+        let [l1, l2, l3, l1_sets, l2_sets, near, far] = std::array::from_fn(|at| (1.0 - stays[0][at]) * misses[at]);
         let is_crowded =
             footprints.iter().any(|footprint| footprint.crowded_lines > footprint.units[Unit::Lines as usize]);
         let scattered = footprints.iter().rev().find(|footprint| footprint.rows > PREFETCHED_ROWS);
         let jumps = scattered.map_or(0.0, |footprint| footprint.rows / footprint.units[Unit::Lines as usize]);
         let counts = &mut parts[sweep.part];
-        for (bytes, [line, jump, dirty]) in [
-            (about(machine.l1_bytes.into()), [Event::L2Line, Event::L2Jump, Event::L2Dirty]),
-            (about(machine.l2_bytes.into()), [Event::L3Line, Event::L3Jump, Event::L3Dirty]),
-            (L3_BYTES, [Event::MemoryLine, Event::MemoryJump, Event::MemoryDirty]),
+        for (lines, [line, jump, dirty]) in [
+            (l1, [Event::L2Line, Event::L2Jump, Event::L2Dirty]),
+            (l2, [Event::L3Line, Event::L3Jump, Event::L3Dirty]),
+            (l3, [Event::MemoryLine, Event::MemoryJump, Event::MemoryDirty]),
         ] {
-            let lines = misses(Unit::Lines, bytes.map(|bytes| bytes / LINE_BYTES), false);
             counts[line] += lines;
             counts[jump] += lines * jumps;
             counts[dirty] += lines * f64::from(sweep.stream.is_stored);
         }
-        let in_first = if sweep.stream.is_stored { Event::L1StoreConflict } else { Event::L1Conflict };
-        for (bytes, event) in [(machine.l1_bytes, in_first), (machine.l2_bytes, Event::L2Conflict)] {
-            let lines = |has_sets| misses(Unit::Lines, about(f64::from(bytes) / LINE_BYTES), has_sets);
-            counts[event] += if is_crowded { (lines(true) - lines(false)).max(0.0) } else { 0.0 };
+        if is_crowded {
+            let in_first = if sweep.stream.is_stored { Event::L1StoreConflict } else { Event::L1Conflict };
+            counts[in_first] += (l1_sets - l1).max(0.0);
+            counts[Event::L2Conflict] += (l2_sets - l2).max(0.0);
         }
-        counts[Event::NearPage] += misses(Unit::Pages, about(NEAR_PAGES), false);
-        counts[Event::FarPage] += misses(Unit::Pages, about(FAR_PAGES), false);
+        counts[Event::NearPage] += near;
+        counts[Event::FarPage] += far;
     }
 }

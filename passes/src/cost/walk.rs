@@ -3,9 +3,8 @@
 //! The last iteration of a loop is visited by itself, as it holds the edges of tiles. The others are divided into strata, for
 //! each of which its middle one stands. A loop whose counter no bound inside it names is visited once.
 
-use super::program::{Innermost, Interval, Loop, Node, TileBody};
+use super::program::{Bound, Innermost, Interval, Loop, Node, TileBody};
 use crate::values::Values;
-use conure_scop_model::guard::Formula;
 use conure_scop_model::program::Across;
 use smallvec::SmallVec;
 
@@ -53,8 +52,8 @@ pub(super) struct Walker<'a> {
 
 impl Walker<'_> {
     /// A bound that is not known makes its loop run once.
-    fn value(&self, formula: &Formula) -> i64 {
-        self.values.of(formula, &self.counters).unwrap_or(0)
+    fn value(&self, bound: &Bound) -> i64 {
+        bound.value(self.values, &self.counters).unwrap_or(0)
     }
 
     fn set(&mut self, depth: usize, value: i64) {

@@ -47,6 +47,9 @@ pub(super) struct Point {
 pub(super) struct Survey<'a> {
     pub original: &'a Original<'a>,
     machine: &'a Machine,
+    /// The original where its branches are at their best, and where they go either way if that is not the same.
+    at_best: Program<'a>,
+    as_usual: Option<Program<'a>>,
     pub extents: Extents,
     /// The trip counts of the loops around each of the deepest statements.
     pub trips: Vec<Vec<Formula>>,
@@ -131,7 +134,10 @@ impl<'a> Survey<'a> {
         all.retain(|trips| degree(trips) == highest);
         all.sort_by(|a, b| b.len().cmp(&a.len()));
         let trips = all.into_iter().take(MAX_TERMS).collect();
-        Ok(Survey { original, machine, extents: Extents::of(original.scop)?, trips, points: Vec::new(), draws: 0 })
+        let program = |branches| Program::of_original(original, branches, machine);
+        let (extents, at_best) = (Extents::of(original.scop)?, program(Branches::Rare)?);
+        let as_usual = original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
+        Ok(Survey { original, machine, at_best, as_usual, extents, trips, points: Vec::new(), draws: 0 })
     }
 
     /// About in proportion to the instances that run.
@@ -179,11 +185,7 @@ impl<'a> Survey<'a> {
 
     /// Adds a point near the extents of each draw, if it is new and `wanted`.
     fn add(&mut self, targets: Vec<(usize, Vec<i64>)>, wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
-        let (scop, work, machine) = (self.original.scop, self.work(), self.machine);
-        let at_best = Program::of_original(self.original, Branches::Rare, machine)?;
-        let as_usual =
-            self.original.has_unknown_branches().then(|| Program::of_original(self.original, Branches::Even, machine));
-        let as_usual = as_usual.transpose()?;
+        let (scop, work, at_best, as_usual) = (self.original.scop, self.work(), &self.at_best, &self.as_usual);
         for (draw, targets) in targets {
             let sizes = self.extents.near(&scop.context, &targets, draw)?;
             let values = Values::at(scop, &sizes);
@@ -263,6 +265,9 @@ impl<'a> Survey<'a> {
     /// Adds a version's cycles at the points that `known` does not reach yet. They stand against the original's least, so
     /// that the gain is the lesser of those where conditions are rare and where they go either way.
     pub fn price(&self, Version { scop, code, .. }: &Version, known: &mut Vec<f64>) -> Result<()> {
+        if known.len() == self.points.len() {
+            return Ok(());
+        }
         let program = |branches| Program::of_version(scop, code, branches, self.machine);
         let at_best = program(Branches::Rare)?;
         let as_usual = self.original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;

@@ -3,17 +3,16 @@
 //! An iteration is limited by the slowest of four things: arithmetic, loads and stores, traffic from memory, and the
 //! latency of a recurrence.
 
-use super::instructions::{Instructions, Stream};
+use super::instructions::Instructions;
 use super::model::{Model, SCALAR, Stride, Walk, is_rare};
+use super::traversal::{Movement, Numbering, Traversal};
 use crate::plan::{PieceId, Scope};
 use conure_scop_model::{NodeId, NodeKind, RegisterTile};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use indexmap::IndexSet;
 
 /// An innermost loop.
 pub(crate) struct InnerLoop<'a> {
     pub walks: PrimaryMap<PieceId, Walk<'a>>,
-    pub shape: RegisterTile,
     /// The instances that it passes along its own direction.
     pub trips: f64,
     /// Whether each row waits for the one before it.
@@ -24,21 +23,41 @@ pub(crate) struct InnerLoop<'a> {
 }
 
 impl<'a> InnerLoop<'a> {
-    /// A scalar loop.
     pub fn new(walks: PrimaryMap<PieceId, Walk<'a>>, trips: f64) -> InnerLoop<'a> {
-        InnerLoop { walks, shape: SCALAR, trips, has_serial_rows: false, is_wavefront: false, stalls: 0 }
+        InnerLoop { walks, trips, has_serial_rows: false, is_wavefront: false, stalls: 0 }
     }
 }
 
-impl Model<'_> {
+/// Prices an innermost loop in any shape.
+pub(crate) struct Pricer<'a> {
+    model: &'a Model<'a>,
+    inner: &'a InnerLoop<'a>,
+    traversals: Vec<Traversal<'a>>,
+    streams: Vec<Stream>,
+    /// The cycles of the recurrences in one step.
+    recurrences: f64,
+}
+
+/// Loads or stores that pass over the same cache lines as the loop runs.
+struct Stream {
+    is_load: bool,
+    bytes: f64,
+    /// Along the loop, its rows and its lanes.
+    strides: [Stride; 3],
+    /// Whether it comes from memory.
+    is_far: bool,
+}
+
+impl Pricer<'_> {
     /// The cycles per instance, or `None` if the tile needs too many registers.
-    pub fn per_instance(&self, inner: &InnerLoop, scope: &Scope) -> Option<f64> {
-        let (loops, mut instructions) = (&self.machine.figures().loops, Instructions::default());
-        inner.walks.values().for_each(|walk| instructions.add(self, walk, inner.shape));
-        if inner.shape != SCALAR && instructions.registers > f64::from(self.machine.registers) - loops.spare_registers {
+    pub fn per_instance(&self, shape: RegisterTile) -> Option<f64> {
+        let (inner, machine) = (self.inner, self.model.machine);
+        let (loops, mut instructions) = (&machine.figures().loops, Instructions::default());
+        self.traversals.iter().for_each(|traversal| instructions.add(self.model, traversal, shape));
+        if shape != SCALAR && instructions.registers > f64::from(machine.registers) - loops.spare_registers {
             return None;
         }
-        let (rows, lanes) = (f64::from(inner.shape.rows), f64::from(inner.shape.lanes()));
+        let (rows, lanes) = (f64::from(shape.rows), f64::from(shape.lanes()));
         // How far an iteration advances along the loop, by its rows or else by its lanes.
         let steps = if inner.walks.values().all(|walk| walk.row == Some(walk.inner)) { rows } else { 1.0 };
         let is_strip = inner.walks.values().all(|walk| walk.lane == Some(walk.inner));
@@ -47,9 +66,9 @@ impl Model<'_> {
 
         let limits = [
             instructions.arithmetic + loops.iteration,
-            self.load_store_cycles(inner, &instructions),
-            self.traffic(inner, scope),
-            self.latency(inner, &instructions, steps),
+            self.load_store_cycles(shape, &instructions),
+            self.traffic(shape),
+            self.latency(shape, &instructions, steps),
         ];
         let iteration = loops.bottleneck_share * limits.into_iter().fold(0.0, f64::max)
             + loops.sum_share * limits.iter().sum::<f64>();
@@ -58,55 +77,78 @@ impl Model<'_> {
         Some((iteration * iterations + edges + loops.entry + loops.promotion * instructions.registers) / instances)
     }
 
-    fn load_store_cycles(&self, inner: &InnerLoop, instructions: &Instructions) -> f64 {
-        let figures = self.machine.figures();
-        let stalls = inner.stalls as f64 * figures.moves.forwarding_stall * f64::from(inner.shape.vectors);
+    fn load_store_cycles(&self, shape: RegisterTile, instructions: &Instructions) -> f64 {
+        let figures = self.model.machine.figures();
+        let stalls = self.inner.stalls as f64 * figures.moves.forwarding_stall * f64::from(shape.vectors);
         let pointers = if instructions.transposed.is_empty() { instructions.pointers.len() } else { 0 };
         instructions.memory
             + (stalls + pointers.saturating_sub(figures.loops.pointers) as f64 * figures.loops.spilled_pointer)
     }
 
     /// The cycles per iteration in which the data arrive.
-    fn traffic(&self, inner: &InnerLoop, scope: &Scope) -> f64 {
-        let (memory, shape) = (&self.machine.figures().memory, inner.shape);
-        let (mut seen, mut cycles, mut streams) = (IndexSet::new(), 0.0, 0.0);
-        for walk in inner.walks.values() {
-            for (node, access) in walk.body.values().filter_map(|node| Some((node, node.access()?))) {
-                let along = self.stride(walk.body, access, Some(walk.inner));
-                if along == Stride::Still || !seen.insert(Stream::of(node, access)) {
-                    continue;
+    fn traffic(&self, shape: RegisterTile) -> f64 {
+        let (memory, mut cycles, mut streams) = (&self.model.machine.figures().memory, 0.0, 0.0);
+        for stream in &self.streams {
+            let level = if stream.is_far { &memory.main } else { &memory.cache };
+            let [along, by_row, by_lane] = stream.strides;
+            // The tile touches some runs of adjacent bytes.
+            let (mut runs, mut bytes) = (1.0, stream.bytes);
+            for (stride, count) in [(by_row, shape.rows), (by_lane, shape.lanes())] {
+                match stride {
+                    Stride::Still => {}
+                    Stride::Far => runs *= f64::from(count),
+                    Stride::Near(_) | Stride::Irregular => bytes *= f64::from(count),
                 }
-                let is_large = match walk.outer {
-                    Some(outer) => self.stride(walk.body, access, Some(outer)) != Stride::Still,
-                    None => access.subscripts.len() > 1 || inner.trips > memory.long_vector,
-                };
-                let is_far = is_large && !scope.is_cached && !scope.fused.contains(&access.array);
-                let level = if is_far { &memory.main } else { &memory.cache };
-                // The tile touches some runs of adjacent bytes.
-                let (mut runs, mut bytes) = (1.0, f64::from(node.moved_type(walk.body).bytes()));
-                for (direction, count) in [(walk.row, shape.rows), (walk.lane, shape.lanes())] {
-                    match self.stride(walk.body, access, direction) {
-                        Stride::Still => {}
-                        Stride::Far => runs *= f64::from(count),
-                        Stride::Near(_) | Stride::Irregular => bytes *= f64::from(count),
-                    }
-                }
-                let transfer = bytes / level.bandwidth;
-                cycles += runs * (transfer + if along == Stride::Far { level.jump + transfer } else { 0.0 });
-                streams += if node.is_load() { runs * level.streams } else { 0.0 };
             }
+            let transfer = bytes / level.bandwidth;
+            cycles += runs * (transfer + if along == Stride::Far { level.jump + transfer } else { 0.0 });
+            streams += if stream.is_load { runs * level.streams } else { 0.0 };
         }
         cycles * f64::max(streams / memory.streams, 1.0)
     }
 
     /// The cycles for which an iteration of so many `steps` waits for its recurrences.
-    fn latency(&self, inner: &InnerLoop, instructions: &Instructions, steps: f64) -> f64 {
-        let figures = self.machine.figures();
-        let once: f64 = inner.walks.values().map(|walk| self.recurrence_latency(walk)).sum();
+    fn latency(&self, shape: RegisterTile, instructions: &Instructions, steps: f64) -> f64 {
+        let figures = self.model.machine.figures();
         let in_turn =
-            if inner.has_serial_rows { f64::from(inner.shape.rows) / figures.loops.serial_overlap } else { steps };
-        let is_through_memory = once > 0.0 && instructions.transposed.iter().any(|stream| stream.is_store);
-        once * in_turn + if is_through_memory { figures.moves.transposition_latency } else { 0.0 }
+            if self.inner.has_serial_rows { f64::from(shape.rows) / figures.loops.serial_overlap } else { steps };
+        let is_through_memory = self.recurrences > 0.0 && instructions.has_transposed_store;
+        self.recurrences * in_turn + if is_through_memory { figures.moves.transposition_latency } else { 0.0 }
+    }
+}
+
+impl Model<'_> {
+    pub fn pricer<'a>(&'a self, inner: &'a InnerLoop, scope: &Scope) -> Pricer<'a> {
+        let mut numbering = Numbering::default();
+        let traversals: Vec<_> = inner.walks.values().map(|walk| Traversal::new(self, walk, &mut numbering)).collect();
+        let streams = self.streams(&traversals, inner.trips, scope);
+        let recurrences = inner.walks.values().map(|walk| self.recurrence_latency(walk)).sum();
+        Pricer { model: self, inner, traversals, streams, recurrences }
+    }
+
+    fn streams(&self, traversals: &[Traversal], trips: f64, scope: &Scope) -> Vec<Stream> {
+        let (mut seen, mut streams) = (Vec::new(), Vec::new());
+        for traversal @ Traversal { walk, .. } in traversals {
+            for (id, node) in walk.body {
+                let Some((access, movement)) = node.access().zip(traversal.movement(id)) else { continue };
+                let Movement { stream, by_inner, by_row, by_lane, .. } = *movement;
+                if by_inner == Stride::Still || seen.contains(&stream) {
+                    continue;
+                }
+                seen.push(stream);
+                let is_large = match walk.outer {
+                    Some(outer) => self.stride(walk.body, access, Some(outer)) != Stride::Still,
+                    None => access.subscripts.len() > 1 || trips > self.machine.figures().memory.long_vector,
+                };
+                streams.push(Stream {
+                    is_load: node.is_load(),
+                    bytes: node.moved_type(walk.body).bytes().into(),
+                    strides: [by_inner, by_row, by_lane],
+                    is_far: is_large && !scope.is_cached && !scope.fused.contains(&access.array),
+                });
+            }
+        }
+        streams
     }
 
     /// The longest path from a load that waits for the previous iteration to a store.

@@ -1,29 +1,12 @@
 //! Counts the instructions of one iteration of an innermost loop, in cycles of the units that they keep busy.
 
-use super::model::{Model, Stride, Walk, is_rare};
-use crate::plan::{linear_part, slope};
+use super::model::{Model, Stride, is_rare};
+use super::traversal::{Key, Movement, Traversal};
 use crate::vectors::call_of;
-use conure_polyhedra::Aff;
 use conure_scop_model::op::Op;
 use conure_scop_model::program::LaneForm;
-use conure_scop_model::{Access, ArrayId, Base, Node, NodeId, NodeKind, RegisterTile, Storage};
-use cranelift_entity::SecondaryMap;
-use indexmap::{IndexMap, IndexSet};
-
-/// Loads or stores that differ only by constants, and so pass over the same cache lines.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct Stream {
-    array: ArrayId,
-    pub is_store: bool,
-    subscripts: Vec<Aff>,
-}
-
-impl Stream {
-    pub fn of(node: &Node, access: &Access) -> Stream {
-        let subscripts = node.indices().map(|index| linear_part(&index.otherwise)).collect();
-        Stream { array: access.array, is_store: node.is_store(), subscripts }
-    }
-}
+use conure_scop_model::{ArrayId, NodeId, NodeKind, RegisterTile};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
 pub(super) struct Instructions {
@@ -33,54 +16,38 @@ pub(super) struct Instructions {
     /// The registers that stay in use for the whole loop.
     pub registers: f64,
     /// The streams that move as transposed blocks.
-    pub transposed: IndexSet<Stream>,
+    pub transposed: Vec<usize>,
+    pub has_transposed_store: bool,
     /// The cycles per row that gathers and scatters take at the edges, where blocks cannot be transposed.
     pub at_edges: f64,
     /// The rows of arrays that need an address of their own.
-    pub pointers: IndexSet<(ArrayId, Vec<Aff>)>,
-}
-
-/// One load or store of a vector. Several rows of a tile may share it.
-#[derive(PartialEq, Eq, Hash)]
-struct Transfer {
-    array: ArrayId,
-    is_store: bool,
-    element: Option<Vec<Aff>>,
-    /// The node and the row, if it is theirs alone.
-    owner: Option<(NodeId, u32)>,
+    pub pointers: FxHashSet<Key>,
 }
 
 /// Adds the instructions of one statement.
 struct Counter<'a> {
     model: &'a Model<'a>,
-    walk: &'a Walk<'a>,
+    traversal: &'a Traversal<'a>,
     shape: RegisterTile,
-    by_row: SecondaryMap<NodeId, bool>,
-    by_lane: SecondaryMap<NodeId, bool>,
-    transfers: IndexSet<Transfer>,
+    /// The elements whose loads or stores the rows of a tile share, with whether they are stores.
+    shared: FxHashSet<(bool, Key)>,
     /// How many vectors have been loaded from each line of an array.
-    lines: IndexMap<(ArrayId, Option<Vec<Aff>>), u32>,
+    lines: FxHashMap<(ArrayId, Option<Key>), u32>,
     total: &'a mut Instructions,
 }
 
 impl Instructions {
-    pub fn add(&mut self, model: &Model, walk: &Walk, shape: RegisterTile) {
-        let body = walk.body;
-        let [by_inner, by_row, by_lane] =
-            [Some(walk.inner), walk.row, walk.lane].map(|direction| model.variation(body, direction));
-        let (transfers, lines) = Default::default();
-        let mut counter = Counter { model, walk, shape, by_row, by_lane, transfers, lines, total: self };
-        // What does not change from one iteration to the next is computed before the loop.
-        let mut is_in_loop = SecondaryMap::<NodeId, bool>::new();
-        for (id, node) in body {
-            let is_stored = node.access().is_some_and(|access| counter.is_stored(access));
-            is_in_loop[id] = by_inner[id] || is_stored || node.inputs().iter().any(|&input| is_in_loop[input]);
-            match &node.kind {
-                NodeKind::Apply(op, ..) if is_in_loop[id] => counter.operation(id, *op),
-                NodeKind::Index(_) if is_in_loop[id] => {
+    pub fn add(&mut self, model: &Model, traversal: &Traversal, shape: RegisterTile) {
+        let (shared, lines) = Default::default();
+        let mut counter = Counter { model, traversal, shape, shared, lines, total: self };
+        for (id, node) in traversal.walk.body {
+            match (&node.kind, traversal.movement(id)) {
+                (_, Some(movement)) => counter.access(id, movement),
+                _ if !traversal.is_in_loop[id] => {}
+                (NodeKind::Apply(op, ..), _) => counter.operation(id, *op),
+                (NodeKind::Index(_), _) => {
                     counter.total.arithmetic += counter.copies(id) * model.machine.figures().operations.index;
                 }
-                NodeKind::Load(access) | NodeKind::Store(access, _) => counter.access(id, access),
                 _ => {}
             }
         }
@@ -89,29 +56,21 @@ impl Instructions {
 
 impl Counter<'_> {
     fn is_vector(&self, id: NodeId) -> bool {
-        self.by_lane[id] && self.shape.width > 1
+        self.traversal.by_lane[id] && self.shape.width > 1
     }
 
     /// The copies of a node in one row of the tile.
     fn vectors(&self, id: NodeId) -> f64 {
-        if self.by_lane[id] { self.shape.vectors.into() } else { 1.0 }
+        if self.traversal.by_lane[id] { self.shape.vectors.into() } else { 1.0 }
     }
 
     /// Those in the whole tile.
     fn copies(&self, id: NodeId) -> f64 {
-        self.vectors(id) * if self.by_row[id] { self.shape.rows.into() } else { 1.0 }
-    }
-
-    /// Whether the statement stores to the array of an access. One of two swapped buffers does not affect the other.
-    fn is_stored(&self, access: &Access) -> bool {
-        let is_swapped =
-            matches!(&self.model.arrays[access.array].storage, Storage::Memory { base: Base::Choice(_), .. });
-        let mut stores = self.walk.body.values().filter(|node| node.is_store()).filter_map(Node::access);
-        stores.any(|store| store.array == access.array && (!is_swapped || store.subscripts[0] == access.subscripts[0]))
+        self.vectors(id) * if self.traversal.by_row[id] { self.shape.rows.into() } else { 1.0 }
     }
 
     fn operation(&mut self, id: NodeId, op: Op) {
-        let (body, timing) = (self.walk.body, self.model.timing(op));
+        let (body, timing) = (self.traversal.walk.body, self.model.timing(op));
         let (figures, lanes) = (&self.model.machine.figures().operations, f64::from(self.shape.width));
         let each = match call_of(body, id) {
             Some(call) if call != id || is_rare(body, id) => figures.skipped_call,
@@ -122,44 +81,39 @@ impl Counter<'_> {
         self.total.arithmetic += self.copies(id) * each;
     }
 
-    fn access(&mut self, id: NodeId, access: &Access) {
-        let node = &self.walk.body[id];
-        if self.model.stride(self.walk.body, access, Some(self.walk.inner)) == Stride::Still {
-            if node.is_load() && (self.is_vector(id) || self.is_stored(access)) {
+    fn access(&mut self, id: NodeId, movement: &Movement) {
+        if movement.by_inner == Stride::Still {
+            if !movement.is_store && (self.is_vector(id) || movement.is_stored) {
                 self.total.registers += self.copies(id);
             }
-        } else if self.is_transposed(node, access) {
-            self.transposition(id, access);
+        } else if self.is_transposed(id, movement) {
+            self.transposition(id, movement);
         } else {
-            self.transfers(id, access);
-            self.pointers(access);
+            self.transfers(id, movement);
+            self.pointers(movement);
         }
     }
 
-    fn is_transposed(&self, node: &Node, access: &Access) -> bool {
-        let (body, walk) = (self.walk.body, self.walk);
-        // Stores of a transposed block wait, so no other access to their array may pass them.
-        let is_one_stream = || {
-            let mut others = body.values().filter_map(|other| Some(Stream::of(other, other.access()?)));
-            others.all(|other| other.array != access.array || other.subscripts == Stream::of(node, access).subscripts)
-        };
-        let (by_row, by_lane) =
-            (self.model.stride(self.walk.body, access, walk.row), self.model.stride(self.walk.body, access, walk.lane));
-        by_lane == Stride::Far
-            && self.shape.transposes(by_row.step(), by_lane.step(), node.moved_type(body).bytes())
-            && node.when.is_none()
-            && (!self.is_stored(access) || is_one_stream())
+    fn is_transposed(&self, id: NodeId, movement: &Movement) -> bool {
+        let (body, Movement { by_row, by_lane, .. }) = (self.traversal.walk.body, movement);
+        *by_lane == Stride::Far
+            && self.shape.transposes(by_row.step(), by_lane.step(), body[id].moved_type(body).bytes())
+            && body[id].when.is_none()
+            // Stores of a transposed block wait, so no other access to their array may pass them.
+            && (!movement.is_stored || movement.is_one_stream)
     }
 
     /// The factor by which a node's moves are dearer than loads.
     fn effort(&self, id: NodeId) -> f64 {
-        if self.walk.body[id].is_store() { self.model.machine.figures().moves.store } else { 1.0 }
+        if self.traversal.walk.body[id].is_store() { self.model.machine.figures().moves.store } else { 1.0 }
     }
 
-    fn transposition(&mut self, id: NodeId, access: &Access) {
+    fn transposition(&mut self, id: NodeId, movement: &Movement) {
         let (moves, width) = (&self.model.machine.figures().moves, f64::from(self.shape.width));
         let (vectors, copies, effort) = (self.vectors(id), self.copies(id), self.effort(id));
-        if self.total.transposed.insert(Stream::of(&self.walk.body[id], access)) {
+        if !self.total.transposed.contains(&movement.stream) {
+            self.total.transposed.push(movement.stream);
+            self.total.has_transposed_store |= movement.is_store;
             self.total.arithmetic += copies * width.log2() * moves.transposing_shuffle;
             self.total.memory += vectors * width * moves.transposed_row * effort;
             self.total.registers += copies * moves.transposed_registers;
@@ -171,18 +125,10 @@ impl Counter<'_> {
         self.total.at_edges += vectors * width * moves.gathered * effort;
     }
 
-    /// A subscript in another row of the tile.
-    fn in_row(&self, aff: &Aff, row: u32) -> Aff {
-        aff + self.walk.row.map_or(0, |direction| slope(aff, direction) * i64::from(row))
-    }
-
-    fn transfers(&mut self, id: NodeId, access: &Access) {
-        let (node, moves) = (&self.walk.body[id], &self.model.machine.figures().moves);
-        let (by_lane, by_row) = (
-            self.model.stride(self.walk.body, access, self.walk.lane),
-            self.model.stride(self.walk.body, access, self.walk.row),
-        );
-        let form = LaneForm::of(by_lane.step(), node.moved_type(self.walk.body).bytes());
+    fn transfers(&mut self, id: NodeId, movement: &Movement) {
+        let (body, moves) = (self.traversal.walk.body, &self.model.machine.figures().moves);
+        let Movement { by_row, by_lane, is_store, is_stored, ref places, .. } = *movement;
+        let form = LaneForm::of(by_lane.step(), body[id].moved_type(body).bytes());
         let each = match form {
             LaneForm::Broadcast => moves.scalar,
             LaneForm::Contiguous => moves.contiguous,
@@ -195,32 +141,23 @@ impl Counter<'_> {
             let gathers = if by_row == Stride::Still { self.vectors(id) } else { self.copies(id) };
             self.total.arithmetic += gathers * each * if by_lane == Stride::Irregular { moves.indexing } else { 1.0 };
         }
-        let is_stored = self.is_stored(access);
-        let has_overlaps = form == LaneForm::Contiguous && !is_stored && self.shape.shuffles_neighbours(node.ty);
+        let has_overlaps = form == LaneForm::Contiguous && !is_stored && self.shape.shuffles_neighbours(body[id].ty);
+        // An element that several rows load, or load and store in turn, is moved once.
+        let is_shared = !self.traversal.by_row[id] || !is_stored || by_row == Stride::Still;
+        let shared = places.as_ref().filter(|_| is_shared);
         for row in 0..self.shape.rows {
-            let element = access.affs().map(|affs| affs.iter().map(|aff| self.in_row(aff, row)).collect::<Vec<_>>());
-            // An element that several rows load, or load and store in turn, is moved once.
-            let is_shared = element.is_some() && (!self.by_row[id] || !is_stored || by_row == Stride::Still);
-            let owner = (!is_shared).then_some((id, row));
-            if self.transfers.insert(Transfer {
-                array: access.array,
-                is_store: node.is_store(),
-                element: element.clone(),
-                owner,
-            }) {
-                let moved = if has_overlaps { self.overlapping(id, access.array, element) } else { self.vectors(id) };
+            if shared.is_none_or(|places| self.shared.insert((is_store, places.element.in_row(row)))) {
+                let moved = if has_overlaps { self.overlapping(id, movement, row) } else { self.vectors(id) };
                 self.total.memory += moved * each * self.effort(id);
             }
         }
     }
 
     /// The vectors to load for one of several overlapping runs. Only those at the two ends are, and shuffles give the rest.
-    fn overlapping(&mut self, id: NodeId, array: ArrayId, mut line: Option<Vec<Aff>>) -> f64 {
-        if let Some(last) = line.as_mut().and_then(|line| line.last_mut()) {
-            *last = linear_part(last);
-        }
+    fn overlapping(&mut self, id: NodeId, movement: &Movement, row: u32) -> f64 {
+        let line = (movement.array, movement.places.as_ref().map(|places| places.line.in_row(row)));
         let vectors = self.vectors(id);
-        let loaded = match *self.lines.entry((array, line)).and_modify(|runs| *runs += 1).or_insert(1) {
+        let loaded = match *self.lines.entry(line).and_modify(|runs| *runs += 1).or_insert(1) {
             1 => vectors,
             2 => 1.0,
             _ => 0.0,
@@ -229,14 +166,9 @@ impl Counter<'_> {
         loaded
     }
 
-    fn pointers(&mut self, access: &Access) {
-        let Some(affs) = access.affs() else { return };
-        let rows =
-            if self.model.stride(self.walk.body, access, self.walk.row) == Stride::Far { self.shape.rows } else { 1 };
-        for row in 0..rows {
-            let outer = (0..affs.len()).filter(|&dim| self.model.arrays[access.array].stride(dim).is_none());
-            let subscripts = outer.map(|dim| self.in_row(affs[dim], row)).collect();
-            self.total.pointers.insert((access.array, subscripts));
-        }
+    fn pointers(&mut self, movement: &Movement) {
+        let Some(places) = &movement.places else { return };
+        let rows = if movement.by_row == Stride::Far { self.shape.rows } else { 1 };
+        self.total.pointers.extend((0..rows).map(|row| places.pointer.in_row(row)));
     }
 }

@@ -15,6 +15,7 @@ mod machine;
 mod model;
 mod overheads;
 mod product;
+mod traversal;
 
 pub(crate) use cycles::Cycles;
 pub(crate) use inner_loop::InnerLoop;

@@ -11,6 +11,8 @@ use crate::sizes::Sizes;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::{Access, Index, Scop, Subscript};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 /// The instances of a window.
 const WINDOW: i64 = 4096;
@@ -43,16 +45,21 @@ pub(super) fn streams(scop: &Scop) -> Result<bool> {
     Ok(true)
 }
 
-pub(super) fn locality(scop: &Scop, code: &Priced, sizes: &Sizes) -> Result<Locality> {
+pub(super) fn locality<'s>(scop: &'s Scop, code: &Priced, sizes: &Sizes) -> Result<Locality> {
     let (mut at, mut total, mut instances) = (Position::new(sizes), Locality::default(), 0);
+    let with_strides = |access: &'s Access| {
+        let array = &scop.arrays[access.array];
+        Traced { access, strides: (0..array.dims()).map(|dim| array.stride(dim)).collect() }
+    };
+    let of_statement = |index| traced(scop, index).map(with_strides).collect();
+    let traced: Vec<Vec<Traced>> = (0..scop.statements.len()).map(of_statement).collect();
     for index in 0..WINDOWS {
-        let mut window = Window { scop, at, instances: 0, iterations: 0, lines: Vec::new() };
+        let mut window = Window { traced: &traced, at, instances: 0, iterations: 0, lines: Vec::new() };
         window.code(code, Some((f64::from(index) + 0.5) / f64::from(WINDOWS)))?;
-        window.lines.sort_unstable();
-        window.lines.dedup();
-        total.lines += window.lines.len() as f64;
-        window.lines.dedup_by_key(|&mut (row, line)| (row, line.div_euclid(PAGE_BYTES / LINE_BYTES)));
-        total.pages += window.lines.len() as f64;
+        let lines: FxHashSet<(u64, i64)> = window.lines.into_iter().collect();
+        let page = |&(row, line): &(u64, i64)| (row, line.div_euclid(PAGE_BYTES / LINE_BYTES));
+        total.lines += lines.len() as f64;
+        total.pages += lines.iter().map(page).collect::<FxHashSet<_>>().len() as f64;
         (at, instances) = (window.at, instances + window.instances);
     }
     let instances = instances.max(1) as f64;
@@ -62,8 +69,15 @@ pub(super) fn locality(scop: &Scop, code: &Priced, sizes: &Sizes) -> Result<Loca
 /// While a window looks for its start: the share of the instances of a block that lie before it.
 type Seek = Option<f64>;
 
+struct Traced<'a> {
+    access: &'a Access,
+    /// In bytes, where they are known.
+    strides: Vec<Option<i64>>,
+}
+
 struct Window<'a> {
-    scop: &'a Scop,
+    /// By statement.
+    traced: &'a [Vec<Traced<'a>>],
     at: Position<'a>,
     instances: i64,
     iterations: i64,
@@ -195,7 +209,7 @@ impl Window<'_> {
 
     /// The subscripts of all traced accesses of a statement, one after the other.
     fn subscripts(&self, statement: usize) -> Result<Vec<i64>> {
-        let all = traced(self.scop, statement).flat_map(|access| &access.subscripts);
+        let all = self.traced[statement].iter().flat_map(|it| &it.access.subscripts);
         all.filter_map(|subscript| if let Subscript::Index(index) = subscript { Some(self.value(index)) } else { None })
             .collect()
     }
@@ -218,14 +232,19 @@ impl Window<'_> {
     fn touch(&mut self, statement: usize, first: &[i64], last: &[i64], count: i64) -> Result<()> {
         self.instances += count;
         let mut ends = first.iter().zip(last);
-        for access in traced(self.scop, statement) {
+        for Traced { access, strides } in &self.traced[statement] {
             budget::spend(count as u64)?;
-            let array = &self.scop.arrays[access.array];
-            let dims: Vec<_> = (0..array.dims()).map(|dim| array.stride(dim)).zip(&mut ends).collect();
+            let dims: SmallVec<[_; 4]> = strides.iter().copied().zip(&mut ends).collect();
             for instance in 0..count {
                 let (mut row, mut offset) = (u64::from(access.array.as_u32()), 0i64);
                 for &(stride, (&first, &last)) in &dims {
-                    let moved = last.wrapping_sub(first).wrapping_mul(instance) / (count - 1).max(1);
+                    let (span, steps) = (last.wrapping_sub(first), (count - 1).max(1));
+                    // Most subscripts stand still or move by one, and a division is slow.
+                    let moved = match span {
+                        0 => 0,
+                        _ if span == steps => instance,
+                        _ => span.wrapping_mul(instance) / steps,
+                    };
                     let subscript = first.wrapping_add(moved);
                     match stride {
                         Some(bytes) => offset = offset.wrapping_add(subscript.wrapping_mul(bytes)),

@@ -1,7 +1,7 @@
 //! Makes a [`Program`] of loops.
 
 use super::expr::{bit, counters, operations};
-use super::{Loop, Node, Program};
+use super::{Bound, Loop, Node, Program};
 use crate::Machine;
 use crate::cost::dataflow::{self, Instance, Manner, generic_parameter};
 use crate::cost::events::{Counts, Event};
@@ -125,9 +125,9 @@ impl<'a> Builder<'a> {
         Ok(Program { root: Node::Block(nodes), ..self.program })
     }
 
-    pub fn formula(&mut self, expr: &Expr) -> Result<Formula> {
+    pub fn bound(&mut self, expr: &Expr) -> Result<Bound> {
         self.named |= counters(expr);
-        Formula::from_expr(expr, &self.program.scop.params)
+        Ok(Bound::new(&Formula::from_expr(expr, &self.program.scop.params)?))
     }
 
     fn node(&mut self, code: &'a Code, bodies: &dyn Fn(usize) -> &'a Body) -> Result<Node> {
@@ -141,7 +141,7 @@ impl<'a> Builder<'a> {
             Code::Block(codes) => Node::Block(codes.iter().map(|code| self.node(code, bodies)).collect::<Result<_>>()?),
             Code::If(test, then, otherwise) => {
                 let arms = Box::new([self.node(then, bodies)?, self.node(otherwise, bodies)?]);
-                Node::If { test: self.formula(test)?, operations: operations(test), arms }
+                Node::If { test: self.bound(test)?, operations: operations(test), arms }
             }
             Code::For(header) => self.counted_loop(header, bodies)?,
             Code::Tile(tile, arguments) => self.tile(tile, arguments)?,
@@ -174,8 +174,8 @@ impl<'a> Builder<'a> {
             Loop {
                 number,
                 depth,
-                lower: self.formula(lower)?,
-                upper: self.formula(upper)?,
+                lower: self.bound(lower)?,
+                upper: self.bound(upper)?,
                 step,
                 operations,
                 telling_loops,
@@ -284,9 +284,10 @@ impl<'a> Builder<'a> {
         let known = |body: &Body, id: NodeId| body[id].source.and_then(|it| scop.provenance.odds.get(&it).copied());
         // New code skips only accesses, calls, and what is costly in a tile.
         let is_in_tile = !forwards;
+        let skips: Vec<_> = calls.iter().filter(|_| is_in_tile).map(|it| (it.body, Skip::all_in(it.body))).collect();
         let is_skipped = |body: &Body, id: NodeId| {
-            let is_costly = || Skip::all_in(body).iter().any(|skip| skip.nodes.contains(&id.index()));
-            body[id].access().is_some() || body[id].has_effect() || (is_in_tile && is_costly())
+            let mut skips = skips.iter().filter(|(of, _)| std::ptr::eq(*of, body)).flat_map(|(_, skips)| skips);
+            body[id].access().is_some() || body[id].has_effect() || skips.any(|skip| skip.nodes.contains(&id.index()))
         };
         let odds = |body: &Body, id: NodeId| match self.original {
             None if !is_skipped(body, id) => 1.0,

@@ -1,10 +1,13 @@
 //! Loops in the form in which they are priced, and their events at given sizes.
 
+mod bound;
 mod build;
 mod expr;
 mod leaf;
 mod llvm;
 mod tile;
+
+pub(super) use bound::Bound;
 
 use super::events::{Counts, Estimate, Event};
 use super::figures::Figures;
@@ -19,6 +22,7 @@ use conure_scop_model::guard::Formula;
 use conure_scop_model::program::Across;
 use conure_scop_model::{ArrayId, RegisterTile, Scop, Storage, Stride};
 use cranelift_entity::SecondaryMap;
+use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 
 /// The factor that two threads are sure to gain on a loop with enough iterations. More cores gain more, from about the same sizes on.
@@ -46,14 +50,14 @@ pub(crate) struct Program<'a> {
 pub(super) enum Node {
     Block(Vec<Node>),
     If {
-        test: Formula,
+        test: Bound,
         operations: f64,
         arms: Box<[Node; 2]>,
     },
     For(Loop, Box<Node>),
     /// Goes from the counters to the dimensions of a register tile, and runs a kernel if it has one.
     Enter {
-        arguments: Vec<Formula>,
+        arguments: Vec<Bound>,
         once: Option<usize>,
         body: Box<Node>,
     },
@@ -69,8 +73,8 @@ pub(super) enum Node {
 pub(super) struct Loop {
     pub number: usize,
     pub depth: usize,
-    pub lower: Formula,
-    pub upper: Formula,
+    pub lower: Bound,
+    pub upper: Bound,
     pub step: i64,
     /// Those of its bounds.
     pub operations: f64,
@@ -86,9 +90,9 @@ pub(super) struct Innermost {
 
 /// Like `Lanes`.
 pub(super) struct Interval {
-    pub conditions: Vec<Formula>,
-    pub first: Vec<Formula>,
-    pub last: Vec<Formula>,
+    pub conditions: Vec<Bound>,
+    pub first: Vec<Bound>,
+    pub last: Vec<Bound>,
 }
 
 pub(super) struct TileBody {
@@ -133,7 +137,8 @@ impl Program<'_> {
         let streams: usize = self.leaves.iter().map(|leaf| leaf.streams.len()).sum();
         budget::spend(VISIT_STEPS * tally.visits + STREAM_STEPS * streams as u64)?;
 
-        let mut parts = vec![Counts::default(); self.leaves.len()];
+        let mut parts = Vec::with_capacity(self.leaves.len() + 1);
+        parts.resize(self.leaves.len(), Counts::default());
         for ((leaf, counts), long_runs) in self.leaves.iter().zip(&mut parts).zip(&tally.long_runs) {
             for kernel in leaf.kernels.clone() {
                 self.kernels[kernel].add_to(counts, tally.kernels[kernel].runs, tally.kernels[kernel].iterations);
@@ -157,9 +162,9 @@ impl Program<'_> {
     }
 
     /// The bytes from one value of each subscript of an array to the next.
-    fn strides(&self, values: &Values, id: ArrayId) -> Vec<Option<i64>> {
+    fn strides(&self, values: &Values, id: ArrayId) -> SmallVec<[Option<i64>; 4]> {
         let array = &self.scop.arrays[id];
-        let mut strides = vec![None; array.dims()];
+        let mut strides: SmallVec<_> = smallvec![None; array.dims()];
         if let Storage::Memory { strides: known, .. } = &array.storage {
             for (stride, known) in strides.iter_mut().rev().zip(known.iter().rev()) {
                 *stride = match *known {
@@ -177,7 +182,7 @@ impl Program<'_> {
 
     fn add_misses(&self, values: &Values, tally: &Tally, parts: &mut [Counts]) {
         let strides: Vec<_> = self.scop.arrays.keys().map(|id| self.strides(values, id)).collect();
-        let with_trips = |(leaf, &instances): (&Leaf, &f64)| -> Vec<(usize, f64)> {
+        let with_trips = |(leaf, &instances): (&Leaf, &f64)| -> SmallVec<[(usize, f64); 10]> {
             let runs = || leaf.path.iter().map(|&number| tally.loops[number].runs);
             let inner = runs().skip(1).chain([instances]);
             leaf.path.iter().copied().zip(runs().zip(inner).map(|(outer, inner)| inner / outer)).collect()

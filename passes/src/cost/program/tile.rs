@@ -23,7 +23,7 @@ impl<'a> Builder<'a> {
         let is_named = |&(dim, _): &(usize, &Expr)| self.named & bit(dim) != 0;
         let named =
             arguments.iter().enumerate().filter(is_named).fold(outside, |all, (_, argument)| all | counters(argument));
-        let arguments = arguments.iter().map(|argument| self.formula(argument)).collect::<Result<_>>()?;
+        let arguments = arguments.iter().map(|argument| self.bound(argument)).collect::<Result<_>>()?;
         self.named = named;
         Ok(Node::Enter { arguments, once, body: Box::new(body) })
     }
@@ -127,12 +127,12 @@ impl<'a> Builder<'a> {
     }
 
     fn interval(&mut self, lanes: &Lanes) -> Result<Interval> {
-        let mut formulas =
-            |affs: &[Aff]| affs.iter().map(|aff| self.formula(&Expr::from_aff(aff))).collect::<Result<Vec<_>>>();
+        let mut bounds =
+            |affs: &[Aff]| affs.iter().map(|aff| self.bound(&Expr::from_aff(aff))).collect::<Result<Vec<_>>>();
         Ok(Interval {
-            conditions: formulas(&lanes.conditions)?,
-            first: formulas(&lanes.first)?,
-            last: formulas(&lanes.last)?,
+            conditions: bounds(&lanes.conditions)?,
+            first: bounds(&lanes.first)?,
+            last: bounds(&lanes.last)?,
         })
     }
 

@@ -127,9 +127,10 @@ impl Nest<'_> {
             Some(index) if index != roles.inner => padding(self.extents[index], count),
             _ => 1.0,
         };
+        let model = self.model();
+        let pricer = model.pricer(&inner, &self.group.scope);
         let price = |shape: RegisterTile| {
-            inner.shape = by_llvm.unwrap_or(shape);
-            let each = self.model().per_instance(&inner, &self.group.scope)?;
+            let each = pricer.per_instance(by_llvm.unwrap_or(shape))?;
             let running = idle(roles.lane, shape.lanes()) * (idle(roles.row, shape.rows) * Cycles::of(weight, each));
             Some(Choice {
                 roles,

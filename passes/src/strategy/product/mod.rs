@@ -190,10 +190,10 @@ impl Recipe<'_, '_> {
         let [row, lane, sum] = [row, lane, sum].map(|&dim| unit(piece.dims(), dim));
         let body = &descent.group.pieces[PRODUCT].body;
         let walk = Walk { body, inner: &sum, row: Some(&row), lane: Some(&lane), outer: None, recurrences: Vec::new() };
-        let inner = InnerLoop { shape: *shape, ..InnerLoop::new(vec![walk].into(), depth.into()) };
+        let inner = InnerLoop::new(vec![walk].into(), depth.into());
         let model = self.site.context.model(&descent.group);
         // The shape was chosen for the registers that the kernel really needs, which may be all of them.
-        let each = model.per_instance(&inner, &Scope { is_cached: true, ..Scope::default() });
+        let each = model.pricer(&inner, &Scope { is_cached: true, ..Scope::default() }).per_instance(*shape);
         let one_vector_per_cycle = 1.0 / f64::from(shape.width);
         let cycles = Cycles::of(piece.weight, each.unwrap_or(one_vector_per_cycle));
         Ok(Draft::new(descent, Inside::Settled { order: vec![PRODUCT], cycles }))
