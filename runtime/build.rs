@@ -11,8 +11,12 @@ const FAMILIES: &[(&str, &[&str])] = &[
     ("x86_64", &["-march=x86-64"]),
     ("aarch64", &["-march=armv8-a", "-mno-outline-atomics", "-mbranch-protection=standard", "-ffixed-x18"]),
 ];
-const FLAGS: &[&str] =
-    &["-std=c23", "-O2", "-fPIC", "-ffreestanding", "-nostdlibinc", "-fno-stack-protector", "-mno-implicit-float"];
+/// Each module that calls the runtime compiles it again, so its loops stay rolled.
+#[rustfmt::skip]
+const FLAGS: &[&str] = &[
+    "-std=c23", "-O2", "-fno-unroll-loops", "-fPIC", "-ffreestanding", "-nostdlibinc", "-fno-stack-protector",
+    "-mno-implicit-float",
+];
 
 fn clang(family: &str, arguments: &[&str], output: &Path) -> Result<(), Box<dyn Error>> {
     let prefix = env::var_os("LLVM_SYS_221_PREFIX");

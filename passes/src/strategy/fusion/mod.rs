@@ -90,9 +90,9 @@ fn swept_bytes(site: &Site, group: &Group, strip: &Strip) -> f64 {
     let mut bytes = 0.0;
     for &array in strip.arrays.iter().collect::<IndexSet<_>>() {
         let sweeps = |piece: &&Piece| sweep::of(site, piece, group).iter().any(|sweep| sweep.array == array);
-        if let Some(elements) = group.pieces.values().filter(sweeps).map(|piece| piece.weight).reduce(f64::min)
-            && group.arrays[array].is_memory()
+        if group.arrays[array].is_memory()
             && strip.size > 1
+            && let Some(elements) = group.pieces.values().filter(sweeps).map(|piece| piece.weight).reduce(f64::min)
         {
             bytes += elements * f64::from(group.arrays[array].element.bytes());
         }

@@ -6,6 +6,7 @@ use crate::strategy::Site;
 use crate::strategy::product::Product;
 use conure_polyhedra::Aff;
 use conure_scop_model::{Access, ArrayId};
+use indexmap::IndexMap;
 
 /// The fewest rows of a two-dimensional array in one strip. It must also fill a vector of words.
 const STRIP_ROWS: u32 = 8;
@@ -24,9 +25,16 @@ pub(super) struct Sweep {
 /// The elements that an access sweeps, and the subscripts along which it does.
 pub(in crate::strategy) fn span(piece: &Piece, access: &Access) -> (f64, Vec<usize>) {
     let affs = access.affs().unwrap_or_default();
-    let sweeps = |&at: &usize| piece.free_dims().into_iter().any(|dim| advances(&piece.reduce(affs[at]), dim));
-    let moving: Vec<usize> = (0..affs.len()).filter(|at| sweeps(at) && piece.extent(affs[*at]) > SHORT).collect();
-    (moving.iter().map(|&at| piece.extent(affs[at])).product(), moving)
+    let (free, mut elements, mut moving) = (piece.free_dims(), 1.0, Vec::new());
+    for (at, aff) in affs.into_iter().enumerate() {
+        let reduced = piece.reduce(aff);
+        let extent = free.iter().any(|&dim| advances(&reduced, dim)).then(|| piece.extent(aff));
+        if let Some(extent) = extent.filter(|&extent| extent > SHORT) {
+            elements *= extent;
+            moving.push(at);
+        }
+    }
+    (elements, moving)
 }
 
 /// The sweeps of a piece of `group`, over the arrays that are not in cache already.
@@ -34,19 +42,20 @@ pub(super) fn of(site: &Site, piece: &Piece, group: &Group) -> Vec<Sweep> {
     let machine = site.context.machine;
     // A product needs all its rows at once to make up for packing.
     let min_rank = if Product::find(site, piece).is_some() { 3 } else { 2 };
-    let mut sweeps = Vec::new();
-    for access in piece.accesses().filter(|access| !group.scope.fused.contains(&access.array)) {
+    let (mut sweeps, mut widest) = (Vec::new(), IndexMap::new());
+    let is_candidate = |it: &&Access| it.subscripts.len() >= min_rank && !group.scope.fused.contains(&it.array);
+    for access in piece.accesses().filter(is_candidate) {
         let array = &group.arrays[access.array];
         let (mut elements, mut moving) = span(piece, access);
         if !array.is_memory() {
             // All that touch a scratch array must share a loop before it can shrink.
-            for peer in group.pieces.values() {
-                for theirs in peer.accesses().filter(|other| other.array == access.array).map(|other| span(peer, other))
-                {
-                    if theirs.0 > elements {
-                        (elements, moving) = theirs;
-                    }
-                }
+            let theirs: &(f64, Vec<usize>) = widest.entry(access.array).or_insert_with(|| {
+                let all = group.pieces.values().flat_map(|peer| peer.accesses().map(move |other| (peer, other)));
+                let spans = all.filter(|(_, other)| other.array == access.array).map(|(peer, other)| span(peer, other));
+                spans.reduce(|widest, next| if next.0 > widest.0 { next } else { widest }).unwrap_or_default()
+            });
+            if theirs.0 > elements {
+                (elements, moving) = theirs.clone();
             }
         }
         let Some((affs, &first)) = access.affs().zip(moving.first()) else { continue };
