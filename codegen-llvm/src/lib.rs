@@ -11,6 +11,7 @@
 #![warn(missing_docs)]
 
 mod align;
+mod cold;
 mod contraction;
 mod descriptor;
 #[allow(unsafe_code)]

@@ -101,6 +101,9 @@ pub enum Declined {
     /// A file of plans says that it takes no time worth a plan.
     #[error("its stored plan marks it as cold")]
     Cold,
+    /// A profile or the source says that it hardly ever runs.
+    #[error("a profile, an unlikely branch or its function's attribute marks it as cold")]
+    RarelyRuns,
     /// The best new loops are not expected to be enough faster.
     #[error(
         "no gain is expected: at the sizes that suit them, new loops might run {expected:.2} times as fast, and conure needs {needed:.1} to be sure"
@@ -170,7 +173,14 @@ pub enum Declined {
 impl Declined {
     /// Whether a nest inside the one that was declined might still gain, as a SCoP of its own.
     pub fn may_spare_inner_nests(&self) -> bool {
-        !matches!(self, Declined::Pragmas | Declined::SkipsRows | Declined::Illegal(_) | Declined::Malformed(_))
+        !matches!(
+            self,
+            Declined::Pragmas
+                | Declined::RarelyRuns
+                | Declined::SkipsRows
+                | Declined::Illegal(_)
+                | Declined::Malformed(_)
+        )
     }
 }
 

@@ -58,6 +58,21 @@ impl Value {
         some(unsafe { LLVMGetMetadata(self.0, kind) }).map(Value)
     }
 
+    /// How often a profile has seen a function called.
+    pub(crate) fn entry_count(self) -> Option<u64> {
+        let mut count = 0;
+        let attached: Vec<Value> = unsafe {
+            let entries = LLVMGlobalCopyAllMetadata(self.0, &mut count);
+            let nodes = (0..count as u32).filter_map(|at| self.wrap(LLVMValueMetadataEntriesGetMetadata(entries, at)));
+            let nodes = nodes.collect();
+            LLVMDisposeValueMetadataEntries(entries);
+            nodes
+        };
+        let counted = attached.into_iter().find(|it| it.text_at(0).as_deref() == Some("function_entry_count"))?;
+        // A profile by samples has all ones for a function that it knows nothing of.
+        (*counted.elements().get(1)?)?.constant_bits().filter(|&calls| calls != u64::MAX)
+    }
+
     /// The operands of a metadata node. A constant stands for itself.
     pub(crate) fn elements(self) -> Vec<Option<Value>> {
         let is_node = unsafe { !LLVMIsAMDNode(self.0).is_null() };

@@ -7,6 +7,8 @@ mod instruction;
 mod runtime;
 mod source;
 
+pub(crate) use source::odds;
+
 use crate::Services;
 use crate::contraction::{Doubts, Fuser};
 use crate::ffi;

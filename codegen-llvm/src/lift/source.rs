@@ -48,7 +48,7 @@ fn attributes(list: Value, depth: usize) -> Vec<LoopAttribute> {
 }
 
 /// The share of a conditional branch's runs that go to each successor, if it has weights.
-fn odds(branch: Value) -> Option<[f64; 2]> {
+pub(crate) fn odds(branch: Value) -> Option<[f64; 2]> {
     let elements: Vec<Value> = branch.metadata("prof")?.elements().into_iter().flatten().collect();
     let weights: Vec<f64> = elements.iter().filter_map(|weight| Some(weight.constant_bits()? as f64)).collect();
     let &[taken, other] = &weights[..] else { return None };

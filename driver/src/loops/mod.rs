@@ -14,7 +14,7 @@ use conure_polyhedra::budget;
 use conure_scop_model::ir::{BlockId, Veto};
 use conure_scop_model::jscop::File;
 use conure_scop_model::source::Directives;
-use conure_scop_model::{DetectOptions, Scop, Site};
+use conure_scop_model::{DetectOptions, Detection, Scop, Site};
 use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
 use inkwell::values::{AnyValue, FunctionValue};
@@ -30,6 +30,9 @@ mod rivals;
 struct Job {
     record: FunctionRecord,
     directives: Directives,
+    cold: IndexSet<BlockId>,
+    /// Its regions, until they are divided into nests.
+    found: Option<Detection>,
     /// The instruction sets to generate for, lowest first.
     machines: IndexMap<Isa, Machine>,
     passes: conure_passes::Options,
@@ -73,11 +76,12 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
             Err(fault) => note_fault(&mut report, name_of(function), fault, options)?,
         }
     }
+    jobs.par_iter_mut().for_each(|job| job.find_regions(options));
+    withdraw_doubtful_nests(module, passes, &mut functions, &mut jobs, options)?;
     let requests = options.rivals.as_deref().map(rivals::requests).transpose()?.unwrap_or_default();
     jobs.iter_mut().for_each(|job| job.requests.clone_from(&requests));
     let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();
-    let mut records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
-    withdraw_doubtful_nests(module, passes, &mut functions, &mut records, &requests, options)?;
+    let records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
     report.warnings.extend(stored.iter().flat_map(|stored| stored.warnings(&records)));
 
     let mut allowance = options.selection.limit.unwrap_or(usize::MAX);
@@ -95,25 +99,24 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     Ok(report)
 }
 
-/// Models those functions again whose new nests, or loops with probes, may fuse other products than the original will.
+/// Lifts those functions again whose new nests, or loops with probes, might fuse other products than the original will. That
+/// takes less time than planning a nest in vain.
 fn withdraw_doubtful_nests<'m>(
     module: &'m Module,
     passes: &Passes,
     functions: &mut [(FunctionValue, Lifted<'m>)],
-    records: &mut [FunctionRecord],
-    requests: &[Request],
+    jobs: &mut [Job],
     options: &Options,
 ) -> Result<(), Error> {
-    let is_changed =
-        |&index: &usize| options.instrument || records[index].scops.iter().any(|scop| scop.optimized.is_some());
-    let changed: Vec<usize> = (0..records.len()).filter(is_changed).collect();
-    let asked: Vec<FunctionValue> = changed.iter().map(|&index| functions[index].0).collect();
+    let may_change =
+        |&index: &usize| options.instrument || jobs[index].found.as_ref().is_none_or(|it| !it.scops.is_empty());
+    let changing: Vec<usize> = (0..jobs.len()).filter(may_change).collect();
+    let asked: Vec<FunctionValue> = changing.iter().map(|&index| functions[index].0).collect();
     let doubts = conure_codegen_llvm::doubts(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
-    for (index, doubts) in changed.into_iter().zip(doubts).filter(|(_, doubts)| !doubts.is_empty()) {
+    for (index, doubts) in changing.into_iter().zip(doubts).filter(|(_, doubts)| !doubts.is_empty()) {
         let (function, lifted) = &mut functions[index];
         *lifted = conure_codegen_llvm::lift_with(module, *function, &doubts);
-        records[index] =
-            Job { requests: requests.to_vec(), ..Job::new(*function, lifted, passes, options) }.run(options)?;
+        jobs[index] = Job::new(*function, lifted, passes, options);
     }
     Ok(())
 }
@@ -205,6 +208,8 @@ impl Job {
         Job {
             record: FunctionRecord { function: lifted.function.clone(), names, ..FunctionRecord::default() },
             directives,
+            cold: lifted.cold_blocks(),
+            found: None,
             machines: isas.into_iter().map(|isa| (isa, machine(isa).with(&options.machine))).collect(),
             passes: for_function(lifted, &options.passes),
             requests: Vec::new(),
@@ -254,6 +259,7 @@ impl Job {
                 nest.warnings = warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
                 optimized.map_err(Verdict::Declined)
             }
+            None if self.is_cold(&nest.scop) => Err(Verdict::Declined(Declined::RarelyRuns)),
             None => contained(|| {
                 let result =
                     conure_passes::optimize_with(&nest.scop, passes, &self.machines[&nest.isa], &mut nest.journal);
@@ -270,6 +276,15 @@ impl Job {
         nest.verdict = result.as_ref().map_or_else(Verdict::clone, |new| Verdict::Optimized(new.actions.clone()));
         nest.optimized = result.ok();
         Ok(())
+    }
+
+    /// Whether a region hardly ever runs, and nobody has asked for its new loops.
+    fn is_cold(&self, scop: &Scop) -> bool {
+        let is_asked = self.passes.process_unprofitable
+            || !self.passes.plans.is_empty()
+            || scop.loops.values().any(|it| !it.attributes.is_empty());
+        let headers = outermost_loops(scop).concat();
+        !is_asked && !headers.is_empty() && headers.iter().all(|header| self.cold.contains(header))
     }
 
     fn annotated(&self, (mut scop, site): (Scop, Site)) -> (Scop, Site) {
@@ -296,12 +311,24 @@ impl Job {
         }
     }
 
+    /// A fault is left for [`detect`](Self::detect) to meet again and report.
+    fn find_regions(&mut self, options: &Options) {
+        let (function, start) = (&self.record.function, Instant::now());
+        let find = || (conure_scop_model::detect_with(function, &detect_options(options)), budget::used());
+        if let Ok((found, steps)) = contained(|| Ok(budget::with(u64::MAX, find))) {
+            self.found = Some(found);
+            (self.record.detection_steps, self.record.detection_time) = (steps, start.elapsed());
+        }
+    }
+
     /// A JSCoP file is for a whole region, or with `by_loops` for one outermost loop.
     fn detect(&mut self, options: &Options, by_loops: bool) {
+        let found = self.found.take();
         let (function, start, wanted) = (&self.record.function, Instant::now(), detect_options(options));
         let apart = |(scop, site): &(Scop, Site)| {
             let groups = match speaks_jscop(options) {
                 true => by_loops.then(|| outermost_loops(scop))?,
+                false if self.is_cold(scop) => return None,
                 false => conure_passes::nests_apart(scop, &self.passes, &self.machines[0])?,
             };
             conure_scop_model::detect_apart(function, &wanted, site, &groups)
@@ -309,7 +336,7 @@ impl Job {
         let (mut modelled, mut steps) = (Vec::<BlockId>::new(), 0);
         let detection = contained(|| {
             budget::with(u64::MAX, || {
-                let mut detection = conure_scop_model::detect_with(function, &wanted);
+                let mut detection = found.unwrap_or_else(|| conure_scop_model::detect_with(function, &wanted));
                 for whole in std::mem::take(&mut detection.scops).into_iter().map(|it| self.annotated(it)) {
                     modelled.extend(&whole.1.blocks);
                     match apart(&whole) {
@@ -329,7 +356,8 @@ impl Job {
         self.record.scops = detection.scops.into_iter().map(|it| self.waiting(it, options)).collect();
         self.record.modelled.extend(modelled);
         self.record.rejections = detection.rejections;
-        (self.record.detection_steps, self.record.detection_time) = (steps, start.elapsed());
+        self.record.detection_steps += steps;
+        self.record.detection_time += start.elapsed();
     }
 }
 

@@ -299,6 +299,7 @@ impl Teller<'_> {
                 self.nest.note(declined.to_string(), None);
                 match declined {
                     Declined::Cold => "remove its entry from the file of plans, or tune with a workload that runs it",
+                    Declined::RarelyRuns => "drop the mark, or profile a workload that runs it",
                     Declined::Budget(StageKind::Checking(_)) => {
                         "the new loops could not be proved right; a simpler nest may be"
                     }

@@ -25,7 +25,7 @@ pub(super) fn code_of(verdict: &Verdict) -> &'static str {
         Verdict::Declined(Declined::NoGain { .. }) => "no_gain",
         Verdict::Declined(Declined::SkipsRows) => "skips_rows",
         Verdict::Declined(Declined::Pragmas) => "pragmas",
-        Verdict::Declined(Declined::Cold) => "cold",
+        Verdict::Declined(Declined::Cold | Declined::RarelyRuns) => "cold",
         Verdict::Declined(Declined::Budget(_)) => "budget",
         Verdict::Declined(Declined::TooMuchWork { .. } | Declined::PoorLocality { .. }) => "too_much_work",
         Verdict::Declined(Declined::TooMuchCode { .. } | Declined::TooMuchScratch { .. }) => "too_large",
