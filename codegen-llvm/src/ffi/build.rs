@@ -163,7 +163,7 @@ impl Builder {
         Builder::in_module(self.module)
     }
 
-    fn in_module(module: LLVMModuleRef) -> Builder {
+    pub(super) fn in_module(module: LLVMModuleRef) -> Builder {
         let context = unsafe { LLVMGetModuleContext(module) };
         Builder { raw: unsafe { LLVMCreateBuilderInContext(context) }, module, context }
     }

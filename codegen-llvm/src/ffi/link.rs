@@ -2,7 +2,7 @@
 
 use super::Value;
 use super::build::{Builder, c_string};
-use inkwell::llvm_sys::bit_reader::LLVMParseBitcodeInContext2;
+use inkwell::llvm_sys::bit_reader::LLVMGetBitcodeModuleInContext2;
 use inkwell::llvm_sys::comdat::{LLVMGetComdat, LLVMGetOrInsertComdat, LLVMSetComdat};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::linker::LLVMLinkModules2;
@@ -59,6 +59,27 @@ impl Value {
         !unsafe { LLVMGetComdat(self.0) }.is_null()
     }
 
+    /// Has a program or shared library keep one of all the definitions with its name, and hide it. Also for a variable.
+    pub(crate) fn keep_one_copy(self) {
+        unsafe {
+            LLVMSetLinkage(self.0, LLVMLinkage::LLVMLinkOnceODRLinkage);
+            LLVMSetVisibility(self.0, LLVMVisibility::LLVMHiddenVisibility);
+            LLVMSetComdat(self.0, LLVMGetOrInsertComdat(LLVMGetGlobalParent(self.0), c_string(&self.name()).as_ptr()));
+        }
+    }
+
+    /// The flags of its module that are numbers or texts, such as the code model and the protection of branches.
+    pub(crate) fn module_settings(self) -> String {
+        const NAME: &CStr = c"llvm.module.flags";
+        let module = unsafe { LLVMGetGlobalParent(self.0) };
+        let count = unsafe { LLVMGetNamedMetadataNumOperands(module, NAME.as_ptr()) };
+        let mut flags = vec![std::ptr::null_mut(); count as usize];
+        unsafe { LLVMGetNamedMetadataOperands(module, NAME.as_ptr(), flags.as_mut_ptr()) };
+        let word = |part: Value| part.text().or_else(|| Some(part.constant_bits()?.to_string()));
+        let words = flags.into_iter().flat_map(|flag| Value(flag).elements()).flatten().filter_map(word);
+        words.collect::<Vec<_>>().join(" ")
+    }
+
     pub(crate) fn join_comdat_of(self, other: Value) {
         unsafe { LLVMSetComdat(self.0, LLVMGetComdat(other.0)) }
     }
@@ -110,8 +131,8 @@ impl Builder {
             let buffer =
                 LLVMCreateMemoryBufferWithMemoryRangeCopy(bitcode.as_ptr().cast(), bitcode.len(), c"".as_ptr());
             let mut library = std::ptr::null_mut();
-            let has_failed = LLVMParseBitcodeInContext2(self.context, buffer, &mut library);
-            LLVMDisposeMemoryBuffer(buffer);
+            // The module takes the buffer, and reads only the functions that are linked.
+            let has_failed = LLVMGetBitcodeModuleInContext2(self.context, buffer, &mut library);
             assert_eq!(has_failed, 0, "LLVM reads the runtime's bitcode");
             LLVMSetTarget(library, LLVMGetTarget(self.module));
             LLVMSetDataLayout(library, LLVMGetDataLayoutStr(self.module));
@@ -121,9 +142,7 @@ impl Builder {
             for global in functions.into_iter().chain(variables).filter(|global| !global.is_declaration()) {
                 let name = format!("{prefix}{}", global.name());
                 LLVMSetValueName2(global.0, name.as_ptr().cast(), name.len());
-                LLVMSetLinkage(global.0, LLVMLinkage::LLVMLinkOnceODRLinkage);
-                LLVMSetVisibility(global.0, LLVMVisibility::LLVMHiddenVisibility);
-                LLVMSetComdat(global.0, LLVMGetOrInsertComdat(library, c_string(&name).as_ptr()));
+                global.keep_one_copy();
             }
             assert_eq!(LLVMLinkModules2(self.module, library), 0, "the runtime links into any module");
         }

@@ -6,6 +6,7 @@
 mod annotate;
 mod build;
 mod device;
+mod draft;
 mod edit;
 mod library;
 mod link;
@@ -15,6 +16,7 @@ mod snapshot;
 
 pub(crate) use annotate::Metadata;
 pub(crate) use build::Builder;
+pub(crate) use draft::Draft;
 pub(crate) use link::Hook;
 pub(crate) use snapshot::Snapshot;
 

@@ -2,7 +2,7 @@
 //! that it overlaps no other.
 
 use crate::ffi::{Builder, Metadata, Value};
-use conure_scop_model::{ArrayId, Scop};
+use conure_scop_model::{ArrayId, Node, Scop};
 use indexmap::{IndexMap, IndexSet};
 
 /// The scopes of one SCoP.
@@ -21,9 +21,16 @@ struct Lists {
 
 impl Aliasing {
     pub fn new(b: &Builder, scop: &Scop) -> Aliasing {
-        let arrays: IndexSet<ArrayId> = scop.accesses().map(|(_, access)| access.array).collect();
+        Aliasing::among(b, scop, scop.statements.iter().flat_map(|statement| statement.body.values()))
+    }
+
+    /// Those for a function that runs only these nodes.
+    pub fn among<'s>(b: &Builder, scop: &Scop, nodes: impl Iterator<Item = &'s Node>) -> Aliasing {
+        let accesses: Vec<_> = nodes.filter_map(|node| Some((node.access()?.array, node.is_store()))).collect();
+        let arrays: IndexSet<ArrayId> = accesses.iter().map(|&(array, _)| array).collect();
         let domain = b.distinct_node(&[]);
-        let written = arrays.iter().filter(|&&array| !scop.arrays[array].is_scalar() && scop.is_written(array));
+        let written =
+            arrays.iter().filter(|&&array| !scop.arrays[array].is_scalar() && accesses.contains(&(array, true)));
         let scopes: IndexMap<ArrayId, Metadata> = written.map(|&array| (array, b.distinct_node(&[domain]))).collect();
         let list = |keep: &dyn Fn(ArrayId) -> bool| {
             b.node(&scopes.iter().filter(|(array, _)| keep(**array)).map(|(_, scope)| *scope).collect::<Vec<_>>())

@@ -6,10 +6,12 @@
 //! leaves no loop to LLVM's vectorizer or unroller is marked as [finished](crate::finished). And the counter of an outer
 //! or cold loop is [opaque](Function::opaque) to strength reduction.
 
+use super::aliasing::Aliasing;
 use super::error::Result;
+use super::shared::Interface;
 use super::unit::Unit;
 use crate::ffi::read::Slot;
-use crate::ffi::{Block, Builder, Metadata, Ty, Value};
+use crate::ffi::{Block, Builder, Draft, Metadata, Ty, Value};
 use conure_scop_model::ir::ValueId;
 use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::source::{LoopAttribute, Operand};
@@ -43,6 +45,10 @@ pub(super) struct Function<'a> {
     /// Stands before the jump that ends the first block.
     pub at_start: Builder,
     pub llvm: Value,
+    /// That of a [shared](super::shared) function.
+    pub interface: Option<&'a Interface<'a>>,
+    /// Whether it is built only to name one.
+    pub is_draft: bool,
     debug_scope: Option<Metadata>,
     /// Whether it holds a loop that is left for LLVM to vectorize or unroll.
     has_open_loop: Cell<bool>,
@@ -62,15 +68,24 @@ pub(super) fn types_of<'v>(values: impl IntoIterator<Item = &'v Value>) -> Vec<T
     values.into_iter().map(|value| value.ty()).collect()
 }
 
+/// A function with the original's target.
+fn declare(unit: &Unit, b: &Builder, name: &str, result: Ty, parameters: &[Ty]) -> Value {
+    let llvm = b.add_function(name, result.function_returning(parameters, false));
+    llvm.inherit_attributes(unit.lifted.llvm, INHERITED, |key| !ROLES.iter().any(|role| key.starts_with(role)));
+    b.add_attribute(llvm, "nounwind");
+    llvm.join_section_of(unit.lifted.llvm);
+    llvm
+}
+
 impl<'a> Function<'a> {
     /// Starts a function with the original's target.
     pub fn new(unit: &'a Unit<'a>, b: Builder, role: &str, result: Ty, parameters: &[Ty]) -> Function<'a> {
-        let name = format!("{}.conure{role}", unit.scop.name.replace('#', "."));
-        let llvm = b.add_function(&name, result.function_returning(parameters, false));
+        Function::named(unit, b, &format!("{}.conure{role}", unit.scop.name.replace('#', ".")), result, parameters)
+    }
+
+    fn named(unit: &'a Unit<'a>, b: Builder, name: &str, result: Ty, parameters: &[Ty]) -> Function<'a> {
+        let llvm = declare(unit, &b, name, result, parameters);
         unit.functions.0.borrow_mut().push(llvm);
-        llvm.inherit_attributes(unit.lifted.llvm, INHERITED, |key| !ROLES.iter().any(|role| key.starts_with(role)));
-        b.add_attribute(llvm, "nounwind");
-        llvm.join_section_of(unit.lifted.llvm);
         let debug_scope = b.describe_like(llvm, unit.lifted.llvm);
         Function::begin(unit, b, llvm, debug_scope)
     }
@@ -87,6 +102,8 @@ impl<'a> Function<'a> {
             b,
             at_start,
             llvm,
+            interface: None,
+            is_draft: false,
             debug_scope,
             has_open_loop: Cell::new(false),
             hidden_zero: Cell::new(None),
@@ -119,10 +136,42 @@ impl<'a> Function<'a> {
     /// Starts a function of loops, which runs only once the processor has been tested.
     pub fn start_another(&self, role: &str, result: Ty, parameters: &[Ty]) -> Function<'a> {
         let function = self.start_apart(role, result, parameters);
-        if let Some(level) = self.unit.options.level {
-            level.grant(&function.b, function.llvm, self.unit.lifted.llvm);
-        }
+        function.grant_level();
         function
+    }
+
+    fn grant_level(&self) {
+        if let Some(level) = self.unit.options.level {
+            level.grant(&self.b, self.llvm, self.unit.lifted.llvm);
+        }
+    }
+
+    /// Starts a shared function of loops. It belongs to no one original.
+    pub fn start_shared(&self, name: &str, parameters: &[Ty], interface: &'a Interface<'a>) -> Function<'a> {
+        Function::named(self.unit, self.b.another(), name, self.b.void(), parameters).sharing(interface)
+    }
+
+    /// Starts its draft, whose parameters are not known yet.
+    pub fn start_draft(&self, draft: &Draft, interface: &'a Interface<'a>) -> Function<'a> {
+        let b = draft.builder();
+        let llvm = declare(self.unit, &b, "draft", b.void(), &[]);
+        Function { is_draft: true, ..Function::begin(self.unit, b, llvm, None).sharing(interface) }
+    }
+
+    fn sharing(self, interface: &'a Interface<'a>) -> Function<'a> {
+        self.b.add_attribute(self.llvm, "noinline");
+        self.allow_wide_vectors();
+        self.grant_level();
+        Function { interface: Some(interface), ..self }
+    }
+
+    /// A value of the environment, or a counter, as this function has it.
+    pub fn input(&self, value: Value) -> Value {
+        self.interface.map_or(value, |interface| interface.input(self, value))
+    }
+
+    pub fn aliasing(&self) -> &Aliasing {
+        self.interface.map_or(&self.unit.aliasing, |interface| &interface.aliasing)
     }
 
     /// Starts a function that stays apart from the original. The linker keeps or drops the two together.

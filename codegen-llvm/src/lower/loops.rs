@@ -4,10 +4,10 @@ use super::body::{Instance, Memory, statement};
 use super::error::Result;
 use super::function::Range;
 use super::scalar::Evaluator;
-use super::vector;
+use super::{shared, vector};
 use crate::ffi::{Metadata, Value};
 use conure_polyhedra::Aff;
-use conure_scop_model::program::{Code, For};
+use conure_scop_model::program::{Code, For, Tile};
 use conure_scop_model::{Access, LoopKind, Node, Scop};
 
 /// Emits code that holds no loop on threads.
@@ -26,6 +26,21 @@ fn has_loops(code: &Code) -> bool {
         Code::If(_, then, otherwise) => has_loops(then) || has_loops(otherwise),
         Code::Run(..) => false,
         Code::For(_) | Code::Tile(..) => true,
+    }
+}
+
+/// The register tile in a perfect nest of plain loops, and how many those are.
+fn perfect_nest<'c>(scop: &Scop, code: &'c Code) -> Option<(&'c Tile, usize)> {
+    match code {
+        Code::Tile(tile, _) => Some((tile, 0)),
+        Code::Block(codes) if codes.len() == 1 => perfect_nest(scop, &codes[0]),
+        Code::If(_, then, otherwise) if matches!(&**otherwise, Code::Block(none) if none.is_empty()) => {
+            perfect_nest(scop, then)
+        }
+        Code::For(header) if scop.loops[header.id].kind == LoopKind::Sequential => {
+            perfect_nest(scop, &header.body).map(|(tile, loops)| (tile, loops + 1))
+        }
+        Code::Block(_) | Code::If(..) | Code::For(_) | Code::Run(..) => None,
     }
 }
 
@@ -70,7 +85,10 @@ impl<'a> Loops<'a> {
     pub fn code(self, code: &Code, counters: &[Value]) -> Result {
         let (eval, scop) = (self.eval, self.eval.scop());
         match code {
-            Code::Block(codes) => codes.iter().try_for_each(|code| self.code(code, counters)),
+            Code::Block(codes) => codes.iter().try_for_each(|code| match self.shared_tile(code) {
+                Some(tile) => shared::call(eval, "loops", tile, &|eval| Loops::new(eval).code(code, counters)),
+                None => self.code(code, counters),
+            }),
             Code::If(condition, then, otherwise) => eval.f.if_else(eval.condition(condition, counters)?, |holds| {
                 self.code(if holds { then } else { otherwise }, counters)
             }),
@@ -82,8 +100,23 @@ impl<'a> Loops<'a> {
                 statement(memory, &scop.statements[*index].body, &Instance::single(eval.exprs(arguments, counters)?))?;
                 Ok(())
             }
-            Code::Tile(tile, arguments) => vector::emit(eval, tile, &eval.exprs(arguments, counters)?),
+            Code::Tile(tile, arguments) => {
+                let outer = arguments.iter().map(|argument| eval.outermost(argument, counters));
+                vector::emit(eval, tile, &outer.collect::<Result<Vec<_>>>()?)
+            }
         }
+    }
+
+    /// The register tile of a perfect nest that is to be a shared function: one that fills or reads a scratch array, as those of
+    /// a product do. A loop around the tile makes up for the call.
+    fn shared_tile(self, code: &Code) -> Option<&Tile> {
+        let scop = self.eval.scop();
+        let (tile, _) = perfect_nest(scop, code).filter(|&(_, loops)| loops > 0 && self.eval.f.interface.is_none())?;
+        let accesses = || tile.parts.iter().flat_map(|part| scop.statements[part.statement].accesses());
+        let arrays = || accesses().map(|(_, access)| &scop.arrays[access.array]);
+        // A scalar would have to leave its register.
+        let is_wanted = arrays().any(|array| !array.is_memory()) && !arrays().any(|array| array.is_scalar());
+        (is_wanted && shared::can_hold(scop, tile)).then_some(tile)
     }
 
     /// Runs the iterations of a loop that lie in `range`.

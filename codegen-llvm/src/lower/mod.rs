@@ -13,6 +13,7 @@
 //! | [`environment`] | what passes from function to function | the invariants and the slots |
 //! | [`scalar`] | bounds, subscripts and operations | |
 //! | [`body`] | one statement, for an instance or a vector of them | the values of its nodes |
+//! | [`shared`] | functions that are named by their content | what their caller computes for them |
 //! | [`vector`] | register tiles | registers, and the vectors of one iteration |
 //! | [`loops`] | the loops of one thread | the independent loop around |
 //! | [`threads`] | teams, and the loops that they divide | the member |
@@ -34,6 +35,7 @@ mod guard;
 mod loops;
 mod options;
 mod scalar;
+mod shared;
 mod stack;
 mod threads;
 mod unit;

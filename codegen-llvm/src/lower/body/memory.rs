@@ -6,6 +6,7 @@ use crate::ffi::{Builder, Metadata, Ty, Value};
 use crate::lower::error::Result;
 use crate::lower::scalar::Evaluator;
 use crate::lower::scalar::arithmetic::small;
+use conure_polyhedra::Aff;
 use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::program::LaneForm;
 use conure_scop_model::{Access, ArrayId, Base, Storage, Stride, Subscript};
@@ -39,24 +40,51 @@ impl<'a> Memory<'a> {
         Memory { eval, independent_loop: None }
     }
 
-    fn strides(self, array: ArrayId) -> Result<Vec<Value>> {
-        let array = &self.eval.scop().arrays[array];
-        let stride = |stride: &Stride| match *stride {
-            Stride::Fixed(bytes) => self.eval.f.b.i64(bytes),
-            Stride::Runtime(id) => self.eval.invariant(id),
+    /// How many of an array's subscripts, the last ones, have a stride.
+    fn strided(self, array: ArrayId) -> usize {
+        match &self.eval.scop().arrays[array].storage {
+            Storage::Memory { strides, .. } => strides.len(),
+            Storage::Scratch { extents } => extents.len(),
+            Storage::Scalar(_) => 0,
+        }
+    }
+
+    /// In bytes, by its position among those.
+    pub fn stride(self, id: ArrayId, position: usize) -> Result<Value> {
+        let (eval, array) = (self.eval, &self.eval.scop().arrays[id]);
+        if let Some(interface) = eval.f.interface {
+            return interface.stride(eval.f, id, position);
+        }
+        match &array.storage {
+            Storage::Memory { strides, .. } => Ok(match strides[position] {
+                Stride::Fixed(bytes) => eval.f.b.i64(bytes),
+                Stride::Runtime(id) => eval.invariant(id),
+            }),
+            Storage::Scratch { extents } => eval.scratch_bytes(array.element, &extents[position + 1..]),
+            Storage::Scalar(_) => unreachable!("a scalar has no subscript"),
+        }
+    }
+
+    /// In a shared function: the part of each subscript that stays the same, and the address of that element.
+    fn origin(self, access: &Access, at: &Instance, dims: &[Value]) -> Result<Option<(Vec<Aff>, Value)>> {
+        let f = self.eval.f;
+        let Some(interface) = f.interface.filter(|_| self.strided(access.array) == access.subscripts.len()) else {
+            return Ok(None);
         };
-        Ok(match &array.storage {
-            Storage::Memory { strides, .. } => strides.iter().map(stride).collect(),
-            Storage::Scratch { extents } => self.eval.scratch_layout(array.element, extents)?.1,
-            Storage::Scalar(_) => Vec::new(),
-        })
+        let outside = |subscript: &Subscript| match subscript {
+            Subscript::Index(index) => at.place(index).as_aff().map(|aff| interface.outside_terms(f, aff, dims)),
+            Subscript::Computed(_) => None,
+        };
+        let subscripts: Vec<Aff> = access.subscripts.iter().map(|it| outside(it).unwrap_or_default()).collect();
+        let pointer = interface.element(f, access.array, &subscripts, dims)?;
+        Ok(Some((subscripts, pointer)))
     }
 
     /// The start of the array, given the value of the subscript that picks it.
     fn base(self, array: ArrayId, pick: impl FnOnce() -> Result<Value>, mask: Option<Value>) -> Result<Value> {
         let (eval, b) = (self.eval, &self.eval.f.b);
         let Storage::Memory { base, .. } = &eval.scop().arrays[array].storage else {
-            return Ok(eval.environment.slots[&array]);
+            return Ok(eval.f.input(eval.environment.slots[&array]));
         };
         Ok(match base {
             Base::Pointer(pointer) => eval.invariant(*pointer),
@@ -74,7 +102,7 @@ impl<'a> Memory<'a> {
                     None => b.load(b.pointer(), entry).aligned(1),
                     lanes => masked_load(b, "gather", b.pointer().with_lanes(lanes), entry, mask, 1),
                 };
-                eval.f.unit.aliasing.mark_unwritten(b, row);
+                eval.f.aliasing().mark_unwritten(b, row);
                 row
             }
         })
@@ -91,30 +119,31 @@ impl<'a> Memory<'a> {
         values: &[Value],
     ) -> Result<Address> {
         let (eval, b) = (self.eval, &self.eval.f.b);
-        let strides = self.strides(access.array)?;
         let dims = match form {
             LaneForm::Contiguous | LaneForm::Reversed | LaneForm::Strided(_) => at.first_lane(b),
             LaneForm::Broadcast | LaneForm::Gathered => at.dims.clone(),
         };
+        let origin = self.origin(access, at, &dims)?;
         // Constant parts come last, so that neighbouring accesses share the rest of the address.
-        let value_of = |subscript: &Subscript| -> Result<(Value, i64)> {
-            let index = match subscript {
+        let value_of = |dim: usize| -> Result<(Value, i64)> {
+            let index = match &access.subscripts[dim] {
                 Subscript::Computed(node) if form == LaneForm::Gathered => return Ok((values[node.index()], 0)),
                 Subscript::Computed(node) => return Ok((b.lane_at(values[node.index()], b.i32(0)), 0)),
                 Subscript::Index(index) => at.place(index),
             };
             let Some(aff) = index.as_aff() else { return Ok((eval.index(&index, &dims)?, 0)) };
+            let aff = origin.as_ref().map_or_else(|| aff.clone(), |(subscripts, _)| aff - &subscripts[dim]);
             let constant = small(aff.constant_term())?;
             Ok((eval.aff(&(aff - constant), &dims)?, constant))
         };
-        let pick = || value_of(&access.subscripts[0]).map(|(value, constant)| b.add(value, b.i64(constant)));
-        let mut pointer = self.base(access.array, pick, mask)?;
-        let strided = &access.subscripts[access.subscripts.len() - strides.len()..];
-        let parts = strided.iter().map(value_of).collect::<Result<Vec<_>>>()?;
-        let varying = parts.iter().zip(&strides).map(|(&(value, _), &stride)| (value, stride));
-        let constant = parts.iter().zip(&strides).map(|(&(_, value), &stride)| (b.i64(value), stride));
-        for (value, stride) in varying.chain(constant).filter(|&(value, _)| value != b.i64(0)) {
-            pointer = b.offset(pointer, b.mul(value, stride));
+        let pick = || value_of(0).map(|(value, constant)| b.add(value, b.i64(constant)));
+        let mut pointer = origin.as_ref().map_or_else(|| self.base(access.array, pick, mask), |it| Ok(it.1))?;
+        let strided = access.subscripts.len() - self.strided(access.array)..access.subscripts.len();
+        let parts = strided.map(value_of).collect::<Result<Vec<_>>>()?;
+        let varying = parts.iter().map(|&(value, _)| value).enumerate();
+        let constant = parts.iter().map(|&(_, value)| b.i64(value)).enumerate();
+        for (position, value) in varying.chain(constant).filter(|&(_, value)| value != b.i64(0)) {
+            pointer = b.offset(pointer, b.mul(value, self.stride(access.array, position)?));
         }
         Ok(match form {
             LaneForm::Contiguous | LaneForm::Strided(_) => Address { form, pointer },
@@ -132,7 +161,7 @@ impl<'a> Memory<'a> {
 
     fn annotated(self, instruction: Value, array: ArrayId) -> Value {
         let f = self.eval.f;
-        f.unit.aliasing.mark(&f.b, instruction, array);
+        f.aliasing().mark(&f.b, instruction, array);
         // The older form of the claim, since the C API cannot make an access group.
         if let Some(id) = self.independent_loop {
             f.b.attach(instruction, "llvm.mem.parallel_loop_access", id);

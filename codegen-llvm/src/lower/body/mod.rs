@@ -15,8 +15,8 @@ use super::scalar::operation::{Vector, apply, with_bits};
 use crate::ffi::Value;
 use calls::Call;
 use conure_scop_model::op::Op;
-use conure_scop_model::program::{Skip, call_parts};
-use conure_scop_model::{Body, NodeId, NodeKind};
+use conure_scop_model::program::{LaneForm, Skip, call_parts};
+use conure_scop_model::{Body, Node, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
 use instance::narrowed;
@@ -34,17 +34,23 @@ pub(super) fn statement_with(
     mut intercept: impl FnMut(NodeId, &[Value]) -> Result<Option<Value>>,
 ) -> Result<Vec<Value>> {
     let mut emitter = Emitter { memory, body, at, values: Vec::with_capacity(body.len()) };
-    let mut from_calls = IndexMap::new();
+    let mut ahead = IndexMap::new();
+    for id in if memory.eval.f.interface.is_some() { first_loads(body, at) } else { Vec::new() } {
+        memory.eval.f.locate(body[id].source);
+        ahead.insert(id, intercept(id, &[])?.map_or_else(|| emitter.under_condition(id), Ok)?);
+    }
     let mut emit_up_to = |emitter: &mut Emitter, end: usize| {
         for (id, node) in body.iter().take(end).skip(emitter.values.len()) {
             memory.eval.f.locate(node.source);
             if at.width > 1
                 && let Some(parts) = call_parts(body, id)
             {
-                from_calls.extend(emitter.call(id).by_lane(&parts, &emitter.values)?);
+                ahead.extend(emitter.call(id).by_lane(&parts, &emitter.values)?);
             }
-            let given =
-                if node.access().is_some() { intercept(id, &emitter.values)? } else { from_calls.get(&id).copied() };
+            let given = match ahead.get(&id) {
+                None if node.access().is_some() => intercept(id, &emitter.values)?,
+                known => known.copied(),
+            };
             let value = given.map_or_else(|| emitter.under_condition(id), Ok)?;
             emitter.values.push(value);
         }
@@ -58,6 +64,22 @@ pub(super) fn statement_with(
     }
     emit_up_to(&mut emitter, body.len())?;
     Ok(emitter.values)
+}
+
+/// The loads that a body starts with, in an order that does not hang on the source's, so that more shared functions are equal.
+fn first_loads(body: &Body, at: &Instance) -> Vec<NodeId> {
+    let is_plain = |node: &Node| match &node.kind {
+        NodeKind::Load(access) => node.when.is_none() && access.is_exact(),
+        kind => matches!(kind, NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Prefetch(_)),
+    };
+    let first = body.keys().take_while(|&id| is_plain(&body[id]));
+    let mut loads: Vec<NodeId> = first.filter(|&id| body[id].is_load()).collect();
+    loads.sort_by_key(|&id| match at.homes[id] {
+        Home::Register(_) => 0,
+        Home::Memory(LaneForm::Broadcast) => 2,
+        Home::Memory(_) => 1,
+    });
+    loads
 }
 
 /// One copy of a body.

@@ -59,11 +59,21 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn invariant(self, id: InvariantId) -> Value {
-        *self.environment.invariants.get(&id).expect("the guard defines an invariant before its uses")
+        self.f.input(*self.environment.invariants.get(&id).expect("the guard defines an invariant before its uses"))
     }
 
     /// Evaluates an expression, given each counter's value.
     pub fn expr(self, expr: &Expr, counters: &[Value]) -> Result<Value> {
+        Ok(self.f.input(self.outermost(expr, counters)?))
+    }
+
+    /// The same, in the outermost caller of a shared function that can compute it. The value may serve only as a counter.
+    pub fn outermost(self, expr: &Expr, counters: &[Value]) -> Result<Value> {
+        if let Some(interface) = self.f.interface
+            && let Some(value) = interface.outside(self.f, expr, counters)?
+        {
+            return Ok(value);
+        }
         let b = &self.f.b;
         let of = |expr: &Expr| self.expr(expr, counters);
         Ok(match expr {
@@ -111,7 +121,11 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn aff(self, aff: &Aff, dims: &[Value]) -> Result<Value> {
-        self.expr(&Expr::from_aff(aff), dims)
+        let of = |aff: &Aff| self.expr(&Expr::from_aff(aff), dims);
+        match self.f.interface.map(|interface| interface.outside_terms(self.f, aff, dims)) {
+            Some(outside) if outside.as_constant().is_none() => Ok(self.f.b.add(of(&outside)?, of(&(aff - outside))?)),
+            _ => of(aff),
+        }
     }
 
     pub fn index(self, index: &Index, dims: &[Value]) -> Result<Value> {
@@ -140,21 +154,17 @@ impl<'a> Evaluator<'a> {
         counters
     }
 
-    /// The whole size of a scratch array with the given extents, then its strides, in bytes.
-    pub fn scratch_layout(self, element: Type, extents: &[Aff]) -> Result<(Value, Vec<Value>)> {
-        let (mut bytes, mut strides) = (self.f.b.i64(element.bytes().into()), Vec::new());
-        for extent in extents.iter().rev() {
-            strides.insert(0, bytes);
-            bytes = self.f.b.mul(bytes, self.aff(extent, &[])?);
-        }
-        Ok((bytes, strides))
+    /// The size of a scratch array with the given extents.
+    pub fn scratch_bytes(self, element: Type, extents: &[Aff]) -> Result<Value> {
+        let times = |bytes, extent| Ok(self.f.b.mul(bytes, self.aff(extent, &[])?));
+        extents.iter().rev().try_fold(self.f.b.i64(element.bytes().into()), times)
     }
 
     /// The size of a scratch array, in whole cache lines.
     pub fn padded_bytes(self, id: ArrayId) -> Result<Value> {
         let (b, array, align) = (&self.f.b, &self.scop().arrays[id], i64::from(SCRATCH_ALIGN));
         let Storage::Scratch { extents } = &array.storage else { unreachable!("only scratch arrays have sizes") };
-        let (bytes, _) = self.scratch_layout(array.element, extents)?;
+        let bytes = self.scratch_bytes(array.element, extents)?;
         Ok(b.and(b.add(max(b, [bytes, b.i64(0)]), b.i64(align - 1)), b.i64(-align)))
     }
 }

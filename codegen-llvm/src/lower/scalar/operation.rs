@@ -42,7 +42,15 @@ pub fn apply(
     let all_ones = u64::MAX >> (64 - if let Type::Int(bits) = ty { bits } else { 64 });
     let is_safe_divisor =
         operands.get(1).and_then(|it| it.constant_bits()).is_some_and(|bits| bits != 0 && bits != all_ones);
+    let is_product =
+        matches!(op, Op::Binary(Binary::FMul | Binary::Mul) | Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma));
+    let is_swapped =
+        is_product && f.interface.is_some() && operands[0].lanes().is_none() && operands[1].lanes().is_some();
     let mut operands: Vec<Value> = operands.iter().map(widen).collect();
+    // More shared functions are equal if the vector always comes first.
+    if is_swapped {
+        operands.swap(0, 1);
+    }
     if let (Op::Binary(Binary::FMul) | Op::Intrinsic(Intrinsic::FMulAdd), true) = (op, f.could_fuse()) {
         return rounded_product(f, flags, &operands);
     }

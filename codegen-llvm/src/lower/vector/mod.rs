@@ -15,6 +15,7 @@ use super::body::{Home, Instance, statement, statement_with};
 use super::error::Result;
 use super::function::Range;
 use super::scalar::Evaluator;
+use super::shared;
 use crate::ffi::Value;
 use conure_scop_model::dependence::Place;
 use conure_scop_model::op::IntCompare;
@@ -42,6 +43,9 @@ pub(super) fn emit(eval: Evaluator, tile: &Tile, outer: &[Value]) -> Result {
     eval.f.if_else(is_full, |holds| match holds {
         true => emitter.whole(outer, Some(TileVersion::Full)),
         // A tile of sums needs all the registers. LLVM would give some to the masks of the edge, if it saw them.
+        false if has_sums && !is_full.is_literal() && shared::can_hold(eval.scop(), tile) => {
+            shared::call(eval, "edge", tile, &|eval| edge(&Emitter::new(eval, tile, outer), outer))
+        }
         false if has_sums && !is_full.is_literal() => {
             eval.environment.outline_part(eval.f, ".edge", outer, |f, environment, outer| {
                 edge(&Emitter::new(Evaluator { f, environment }, tile, outer), outer)

@@ -3,6 +3,7 @@
 use super::lifetimes::Local;
 use crate::ffi::Value;
 use crate::lower::entry::Entry;
+use crate::lower::shared::is_shared;
 use conure_scop_model::{Scop, Site};
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
@@ -36,7 +37,12 @@ pub struct Generated<'a> {
 impl Generated<'_> {
     /// Deletes the new functions, which nothing may call.
     pub fn discard(self) {
-        self.functions.into_iter().for_each(Value::delete_function);
+        // Each comes before those that it calls.
+        for function in self.functions {
+            if !is_shared(function) || function.instruction_users().is_empty() {
+                function.delete_function();
+            }
+        }
     }
 
     /// The new functions, for the caller to clean up.
