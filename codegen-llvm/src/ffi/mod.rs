@@ -5,6 +5,7 @@
 
 mod annotate;
 mod build;
+mod clone;
 mod device;
 mod draft;
 mod edit;
