@@ -1,6 +1,6 @@
 //! One function under construction, and structured control flow in it.
 //!
-//! New functions inherit the original's target, hardening and section, and join its comdat.
+//! New functions inherit the original's target, hardening and section, and join its comdat unless they are shared.
 //!
 //! Most of the compile time that conure adds is LLVM's, on the new code. Two things spare it work. A function that
 //! leaves no loop to LLVM's vectorizer or unroller is marked as [finished](crate::finished). And the counter of an outer

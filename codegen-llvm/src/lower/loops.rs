@@ -8,7 +8,7 @@ use super::{shared, vector};
 use crate::ffi::{Metadata, Value};
 use conure_polyhedra::Aff;
 use conure_scop_model::program::{Code, For, Tile};
-use conure_scop_model::{Access, LoopKind, Node, Scop};
+use conure_scop_model::{Access, LoopKind, Node, Scop, Storage};
 
 /// Emits code that holds no loop on threads.
 #[derive(Clone, Copy)]
@@ -85,10 +85,7 @@ impl<'a> Loops<'a> {
     pub fn code(self, code: &Code, counters: &[Value]) -> Result {
         let (eval, scop) = (self.eval, self.eval.scop());
         match code {
-            Code::Block(codes) => codes.iter().try_for_each(|code| match self.shared_tile(code) {
-                Some(tile) => shared::call(eval, "loops", tile, &|eval| Loops::new(eval).code(code, counters)),
-                None => self.code(code, counters),
-            }),
+            Code::Block(codes) => codes.iter().try_for_each(|code| self.part(code, counters)),
             Code::If(condition, then, otherwise) => eval.f.if_else(eval.condition(condition, counters)?, |holds| {
                 self.code(if holds { then } else { otherwise }, counters)
             }),
@@ -107,16 +104,29 @@ impl<'a> Loops<'a> {
         }
     }
 
-    /// The register tile of a perfect nest that is to be a shared function: one that fills or reads a scratch array, as those of
-    /// a product do. A loop around the tile makes up for the call.
-    fn shared_tile(self, code: &Code) -> Option<&Tile> {
+    /// Emits one of the parts of a block, as a shared function if it is one of those that products and their like repeat.
+    pub fn part(self, code: &Code, counters: &[Value]) -> Result {
+        match self.shared_tile(code, counters.is_empty()) {
+            Some(tile) => shared::call(self.eval, "nest", tile, &|eval| Loops::new(eval).code(code, counters)),
+            None => self.code(code, counters),
+        }
+    }
+
+    /// The register tile of a perfect nest that fills or reads a scratch array, or runs once beside those that do. Its call then
+    /// costs little beside its work, or beside taking the scratch memory.
+    fn shared_tile(self, code: &Code, is_outermost: bool) -> Option<&Tile> {
         let scop = self.eval.scop();
         let (tile, _) = perfect_nest(scop, code).filter(|&(_, loops)| loops > 0 && self.eval.f.interface.is_none())?;
         let accesses = || tile.parts.iter().flat_map(|part| scop.statements[part.statement].accesses());
-        let arrays = || accesses().map(|(_, access)| &scop.arrays[access.array]);
+        let is_scratch = |access: &Access| matches!(scop.arrays[access.array].storage, Storage::Scratch { .. });
+        let has_scratch = match is_outermost {
+            true => scop.accesses().any(|(_, access)| is_scratch(access)),
+            false => accesses().any(|(_, access)| is_scratch(access)),
+        };
+        let is_wanted = has_scratch && tile.parts.len() < scop.statements.len();
         // A scalar would have to leave its register.
-        let is_wanted = arrays().any(|array| !array.is_memory()) && !arrays().any(|array| array.is_scalar());
-        (is_wanted && shared::can_hold(scop, tile)).then_some(tile)
+        let has_scalars = accesses().any(|(_, access)| scop.arrays[access.array].is_scalar());
+        (is_wanted && !has_scalars && shared::can_hold(scop, tile)).then_some(tile)
     }
 
     /// Runs the iterations of a loop that lie in `range`.

@@ -1,5 +1,6 @@
 //! Runs the `conure` command, and the programs that it optimizes.
 
+mod cold;
 mod command_line;
 mod diagnostics;
 mod dispatch;
@@ -22,6 +23,7 @@ mod platform;
 mod regressions;
 mod released;
 mod runtime;
+mod shared;
 mod snapshots;
 mod steering;
 mod support;

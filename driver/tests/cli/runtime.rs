@@ -76,9 +76,11 @@ fn threads_and_debug_information_go_together() {
     let run = workspace.assert_right(&["--parallel"]);
     assert!(run.remarks.contains("threaded") && run.counts_in("product") == (1, 0), "{}", run.remarks);
     let listing = text(&workspace.succeed("opt-22", &["-S", "conure.bc"]).stdout);
-    let worker =
-        listing.split("\ndefine ").find(|function| function.lines().next().unwrap().contains(".worker")).unwrap();
-    assert!(worker.lines().any(|line| line.contains("fmul") && line.contains("!dbg")));
+    let has_line = |role: &str, instruction: &str| {
+        let named = listing.split("\ndefine ").filter(|function| function.lines().next().unwrap().contains(role));
+        named.flat_map(str::lines).any(|line| line.contains(instruction) && line.contains("!dbg"))
+    };
+    assert!(has_line(".worker", "call void @shared") && has_line("@shared", "fmul"));
 }
 
 /// A recurrence that runs as a doacross loop, and whose values fade into denormals.

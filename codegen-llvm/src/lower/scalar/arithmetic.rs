@@ -123,7 +123,9 @@ impl<'a> Evaluator<'a> {
     pub fn aff(self, aff: &Aff, dims: &[Value]) -> Result<Value> {
         let of = |aff: &Aff| self.expr(&Expr::from_aff(aff), dims);
         match self.f.interface.map(|interface| interface.outside_terms(self.f, aff, dims)) {
-            Some(outside) if outside.as_constant().is_none() => Ok(self.f.b.add(of(&outside)?, of(&(aff - outside))?)),
+            Some(outside) if outside.as_constant().is_none() && outside != *aff => {
+                Ok(self.f.b.add(of(&outside)?, of(&(aff - outside))?))
+            }
             _ => of(aff),
         }
     }

@@ -39,7 +39,7 @@ pub(super) fn emit(eval: Evaluator, code: &Code) -> Result {
             eval.f.if_else(eval.condition(condition, &[])?, |holds| emit(eval, if holds { then } else { otherwise }))
         }
         (Code::For(_), Some(min_work)) => on_team(eval, code, min_work),
-        (Code::For(_), None) | (Code::Run(..) | Code::Tile(..), _) => Loops::new(eval).code(code, &[]),
+        (Code::For(_), None) | (Code::Run(..) | Code::Tile(..), _) => Loops::new(eval).part(code, &[]),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::lower::scalar::arithmetic::{all, max, min};
 use conure_polyhedra::Aff;
 use conure_scop_model::Access;
 use conure_scop_model::op::{Cast, IntCompare, Type};
-use conure_scop_model::program::{Across, LaneForm, Lanes, Tile};
+use conure_scop_model::program::{Across, LaneForm, Lanes, NarrowEdge, Tile};
 
 /// A tile in the function that it is emitted into.
 #[derive(Clone, Copy)]
@@ -41,6 +41,16 @@ impl<'a> Geometry<'a> {
         Memory::new(self.eval)
     }
 
+    /// Whether none of `conditions` is negative.
+    fn holds(self, conditions: &[Aff], placement: &[Aff], dims: &[Value]) -> Result<Value> {
+        let b = &self.eval.f.b;
+        let holds = |aff: &Aff| Ok(b.icmp(IntCompare::Sge, self.eval.aff(&aff.substitute(placement), dims)?, b.i64(0)));
+        // They come in the order of their parameters' names, which would tell equal shared functions apart.
+        let mut conditions: Vec<&Aff> = conditions.iter().collect();
+        conditions.sort_by_key(|aff| aff.constant_term());
+        Ok(all(b, conditions.into_iter().map(holds).collect::<Result<Vec<_>>>()?))
+    }
+
     /// Narrows `range` to `lanes`.
     pub fn interval(self, lanes: &Lanes, range: Range, placement: &[Aff], dims: &[Value]) -> Result<Interval> {
         let b = &self.eval.f.b;
@@ -48,8 +58,7 @@ impl<'a> Geometry<'a> {
         let bounds =
             |outer, affs: &[Aff]| [Ok(outer)].into_iter().chain(affs.iter().map(value)).collect::<Result<Vec<_>>>();
         let (first, last) = (max(b, bounds(range.0, &lanes.first)?), min(b, bounds(range.1, &lanes.last)?));
-        let holds = |aff| Ok(b.icmp(IntCompare::Sge, value(aff)?, b.i64(0)));
-        let conditions = all(b, lanes.conditions.iter().map(holds).collect::<Result<Vec<_>>>()?);
+        let conditions = self.holds(&lanes.conditions, placement, dims)?;
         Ok(Interval { range: (first, last), any: b.and(conditions, b.icmp(IntCompare::Sle, first, last)) })
     }
 
@@ -58,8 +67,12 @@ impl<'a> Geometry<'a> {
         let Some(lanes) = self.tile.narrow_lanes(across) else { return emit(self) };
         let (f, shape) = (self.eval.f, self.tile.shape);
         let placement: Vec<Aff> = (0..dims.len()).map(Aff::dim).collect();
-        let (first, last) = self.interval(lanes, f.below(shape.lanes()), &placement, dims)?.range;
-        let first = f.b.and(first, f.b.i64(-i64::from(shape.width)));
+        let Interval { range: (first, last), any } = self.interval(lanes, f.below(shape.lanes()), &placement, dims)?;
+        // Each vector of the loop has one of those lanes.
+        let first = match lanes.first.is_empty() {
+            true => f.b.i64(0),
+            false => f.b.select(any, f.b.and(first, f.b.i64(-i64::from(shape.width))), f.b.i64(i64::MAX)),
+        };
         f.count((first, last), shape.width.into(), f.closed_loop_id(), |lane| {
             emit(Geometry { first_lane: Some(f.opaque(lane)), ..self })
         })
@@ -80,7 +93,12 @@ impl<'a> Geometry<'a> {
         let placement = self.placement(Position { row, vector: 0 });
         let of_vector = |first| (first, f.b.add(first, f.b.i64(i64::from(self.tile.shape.width) - 1)));
         let range = self.first_lane.map_or(f.below(self.tile.shape.lanes()), of_vector);
-        let interval = self.interval(lanes, range, &placement, &dims)?;
+        let mut interval = self.interval(lanes, range, &placement, &dims)?;
+        let is_never_idle =
+            |narrow: &NarrowEdge| (&narrow.lanes.first, &narrow.lanes.last) == (&lanes.first, &lanes.last);
+        if self.first_lane.is_some() && self.tile.narrow_edge.as_ref().is_some_and(is_never_idle) {
+            interval.any = self.holds(&lanes.conditions, &placement, &dims)?;
+        }
         Ok((dims, interval))
     }
 
@@ -117,12 +135,16 @@ impl<'a> Geometry<'a> {
             Some(start) => (b.add(b.splat(start, width), lane), b.sub(first, start), b.sub(last, start), 1),
             None => (lane, first, last, self.tile.shape.vectors),
         };
+        // Ahead of the branch, so that the rows share them.
+        let bound = |value, given: &[Aff]| {
+            (width > 1 && !given.is_empty()).then(|| b.splat(b.cast(Cast::Trunc, hide(value), b.int(32)), width))
+        };
+        let (first, last) = (bound(first, &lanes.first), bound(last, &lanes.last));
         f.when(any, || {
             for vector in 0..vectors {
                 let numbers = || b.constant_vector((0..width).map(|lane| b.i32(vector * width + lane)));
-                let test = |predicate, bound| b.icmp(predicate, numbers(), b.cast(Cast::Trunc, hide(bound), b.int(32)));
-                let from = (width > 1 && !lanes.first.is_empty()).then(|| test(IntCompare::Sge, first));
-                let to = (width > 1 && !lanes.last.is_empty()).then(|| test(IntCompare::Sle, last));
+                let from = first.map(|first| b.icmp(IntCompare::Sge, numbers(), first));
+                let to = last.map(|last| b.icmp(IntCompare::Sle, numbers(), last));
                 let mask = from.into_iter().chain(to).reduce(|from, to| b.and(from, to));
                 let position = Position { row, vector };
                 let at = Instance::single([&dims[..], &[lane]].concat());
