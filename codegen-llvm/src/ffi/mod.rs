@@ -7,6 +7,7 @@ mod annotate;
 mod build;
 mod clone;
 mod device;
+mod draft;
 mod edit;
 mod library;
 mod link;
@@ -16,6 +17,7 @@ mod snapshot;
 
 pub(crate) use annotate::Metadata;
 pub(crate) use build::Builder;
+pub(crate) use draft::Draft;
 pub(crate) use link::Hook;
 pub(crate) use snapshot::Snapshot;
 

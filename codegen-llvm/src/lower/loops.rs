@@ -4,11 +4,11 @@ use super::body::{Instance, Memory, statement};
 use super::error::Result;
 use super::function::Range;
 use super::scalar::Evaluator;
-use super::vector;
+use super::{shared, vector};
 use crate::ffi::{Metadata, Value};
 use conure_polyhedra::Aff;
-use conure_scop_model::program::{Code, For};
-use conure_scop_model::{Access, LoopKind, Node, Scop};
+use conure_scop_model::program::{Code, For, Tile};
+use conure_scop_model::{Access, LoopKind, Node, Scop, Storage};
 
 /// Emits code that holds no loop on threads.
 #[derive(Clone, Copy)]
@@ -26,6 +26,21 @@ fn has_loops(code: &Code) -> bool {
         Code::If(_, then, otherwise) => has_loops(then) || has_loops(otherwise),
         Code::Run(..) => false,
         Code::For(_) | Code::Tile(..) => true,
+    }
+}
+
+/// The register tile in a perfect nest of plain loops, and how many those are.
+fn perfect_nest<'c>(scop: &Scop, code: &'c Code) -> Option<(&'c Tile, usize)> {
+    match code {
+        Code::Tile(tile, _) => Some((tile, 0)),
+        Code::Block(codes) if codes.len() == 1 => perfect_nest(scop, &codes[0]),
+        Code::If(_, then, otherwise) if matches!(&**otherwise, Code::Block(none) if none.is_empty()) => {
+            perfect_nest(scop, then)
+        }
+        Code::For(header) if scop.loops[header.id].kind == LoopKind::Sequential => {
+            perfect_nest(scop, &header.body).map(|(tile, loops)| (tile, loops + 1))
+        }
+        Code::Block(_) | Code::If(..) | Code::For(_) | Code::Run(..) => None,
     }
 }
 
@@ -70,7 +85,7 @@ impl<'a> Loops<'a> {
     pub fn code(self, code: &Code, counters: &[Value]) -> Result {
         let (eval, scop) = (self.eval, self.eval.scop());
         match code {
-            Code::Block(codes) => codes.iter().try_for_each(|code| self.code(code, counters)),
+            Code::Block(codes) => codes.iter().try_for_each(|code| self.part(code, counters)),
             Code::If(condition, then, otherwise) => eval.f.if_else(eval.condition(condition, counters)?, |holds| {
                 self.code(if holds { then } else { otherwise }, counters)
             }),
@@ -82,8 +97,36 @@ impl<'a> Loops<'a> {
                 statement(memory, &scop.statements[*index].body, &Instance::single(eval.exprs(arguments, counters)?))?;
                 Ok(())
             }
-            Code::Tile(tile, arguments) => vector::emit(eval, tile, &eval.exprs(arguments, counters)?),
+            Code::Tile(tile, arguments) => {
+                let outer = arguments.iter().map(|argument| eval.outermost(argument, counters));
+                vector::emit(eval, tile, &outer.collect::<Result<Vec<_>>>()?)
+            }
         }
+    }
+
+    /// Emits one of the parts of a block, as a shared function if it is one of those that products and their like repeat.
+    pub fn part(self, code: &Code, counters: &[Value]) -> Result {
+        match self.shared_tile(code, counters.is_empty()) {
+            Some(tile) => shared::call(self.eval, "nest", tile, &|eval| Loops::new(eval).code(code, counters)),
+            None => self.code(code, counters),
+        }
+    }
+
+    /// The register tile of a perfect nest that fills or reads a scratch array, or runs once beside those that do. Its call then
+    /// costs little beside its work, or beside taking the scratch memory.
+    fn shared_tile(self, code: &Code, is_outermost: bool) -> Option<&Tile> {
+        let scop = self.eval.scop();
+        let (tile, _) = perfect_nest(scop, code).filter(|&(_, loops)| loops > 0 && self.eval.f.interface.is_none())?;
+        let accesses = || tile.parts.iter().flat_map(|part| scop.statements[part.statement].accesses());
+        let is_scratch = |access: &Access| matches!(scop.arrays[access.array].storage, Storage::Scratch { .. });
+        let has_scratch = match is_outermost {
+            true => scop.accesses().any(|(_, access)| is_scratch(access)),
+            false => accesses().any(|(_, access)| is_scratch(access)),
+        };
+        let is_wanted = has_scratch && tile.parts.len() < scop.statements.len();
+        // A scalar would have to leave its register.
+        let has_scalars = accesses().any(|(_, access)| scop.arrays[access.array].is_scalar());
+        (is_wanted && !has_scalars && shared::can_hold(scop, tile)).then_some(tile)
     }
 
     /// Runs the iterations of a loop that lie in `range`.
