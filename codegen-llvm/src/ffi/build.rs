@@ -485,6 +485,15 @@ impl Builder {
         Value(unsafe { LLVMBuildShuffleVector(self.raw, first.0, second.0, mask.0, UNNAMED) })
     }
 
+    /// Joins vectors of one length, of which there are a power of two.
+    pub(crate) fn concatenate(&self, mut vectors: Vec<Value>) -> Value {
+        while vectors.len() > 1 {
+            let lanes = vectors[0].width();
+            vectors = vectors.chunks(2).map(|pair| self.shuffle_pair(pair[0], pair[1], 0..2 * lanes)).collect();
+        }
+        vectors[0]
+    }
+
     pub(crate) fn with_lane(&self, vector: Value, lane: u32, value: Value) -> Value {
         self.with_lane_at(vector, self.i32(lane), value)
     }

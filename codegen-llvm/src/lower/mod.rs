@@ -79,7 +79,7 @@ pub fn generate<'a>(
     let dispatches: Vec<_> = versions.iter().map(|version| &version.scop.dispatch).collect();
     let has_runtime = lifted.services.scratch && wire::can_follow(lifted, site);
     let policy = guard::Policy::new(proved.forecasts(), options.dispatch, has_runtime);
-    let Prologue { shared, screen, before_forecasts, choices } =
+    let Prologue { shared, screen, before_forecasts, mut choices } =
         Prologue::new(&scop.guard, &dispatches, policy.forecasts());
     let dispatch = guard::Dispatch { policy, versions: versions.len(), position: before_forecasts, screen };
     let is_probed = options.instrument && lifted.services.threads;
@@ -94,6 +94,9 @@ pub fn generate<'a>(
     let passed_through = wire::check_site(lifted, scop, site)?;
     let locals = wire::locals(module, lifted, site)?;
     let builder = Builder::new(module);
+    for (tests, scop) in choices.iter_mut().zip(&guarded) {
+        tests.extend(body::shorts::tests(lifted, &builder, scop));
+    }
     let unit = |scop| Unit {
         lifted,
         scop,

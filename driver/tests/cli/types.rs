@@ -62,3 +62,41 @@ fn integers_wider_than_a_register() {
 fn long_doubles() {
     check("long double", "((x) / 3)");
 }
+
+#[test]
+fn products_of_narrow_integers_are_exact_at_their_extremes() {
+    let source = |left: &str, right: &str| {
+        format!(
+            r#"#include <stdio.h>
+enum {{ N = 101 }};
+void kernel(int n, int zero, const {left} *a, const {right} *b, unsigned *c) {{
+  for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++)
+    c[i * n + j] += (unsigned)(a[i * n + k] - (sizeof *a == 1 ? zero : 0)) * b[k * n + j];
+}}
+int main(void) {{
+  static {left} a[N * N];
+  static {right} b[N * N];
+  static unsigned c[N * N];
+  static const int ends[] = {{-32768, 32767, -128, 127, -1, 0, 12345}}, zeros[] = {{0, -16384, 16384, 16385, -70000}};
+  typeof(kernel) *volatile call = kernel;
+  for (volatile int i = 0; i < N * N; i++) a[i] = ends[i % 7], b[i] = ends[i / 3 % 7];
+  for (volatile int round = 0; round < 5; round++) {{
+    unsigned long hash = 0;
+    call(N, zeros[round], a, b, c);
+    for (volatile int i = 0; i < N * N; i++) hash = 31 * hash + c[i];
+    printf("%lu\n", hash);
+  }}
+}}"#
+        )
+    };
+    let declined = if cfg!(target_arch = "x86_64") { 2 } else { 0 };
+    for (left, right, declined) in [
+        ("unsigned char", "signed char", declined),
+        ("signed char", "short", declined),
+        ("short", "short", 0),
+        ("unsigned char", "unsigned short", 0),
+    ] {
+        let run = Workspace::from_c(&source(left, right), &[]).assert_right(&["--dispatch=static"]);
+        assert_eq!(run.counts_in("kernel"), (5 - declined, declined), "{left} by {right}: {}", run.report);
+    }
+}

@@ -213,6 +213,8 @@ pub enum AssumptionKind {
     Rectangular,
     /// Parameters are small enough for the new code's own arithmetic.
     SmallParameters,
+    /// What is added to a narrow factor leaves it within 16 bits.
+    SmallOffset,
     /// Sizes are large enough for the new code to pay.
     Profitable,
     /// Parameters lie in the context of an imported schedule.

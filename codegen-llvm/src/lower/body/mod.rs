@@ -6,6 +6,7 @@ mod instance;
 mod masks;
 mod memory;
 mod quiet;
+pub(super) mod shorts;
 
 pub(super) use instance::{Home, Instance, Register, narrowed};
 pub(super) use memory::{Address, Memory};
@@ -169,6 +170,11 @@ impl Emitter<'_> {
             }
             NodeKind::Apply(op, flags, operands) => {
                 let operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
+                if shorts::as_product(f.unit.lifted, b, eval.scop(), self.body, id).is_some()
+                    && let Some(product) = shorts::multiply(b, [operands[0], operands[1]])
+                {
+                    return Ok(product);
+                }
                 let varies = may_be_empty || operands.iter().any(|operand| operand.lanes().is_some());
                 let vector = (at.width > 1 && varies).then_some(Vector { width: at.width, mask });
                 self.call(id).noting_error(None, || apply(f, *op, *flags, node.ty, &operands, vector))?

@@ -52,7 +52,7 @@ impl<'a> Table<'a> {
                 let load = |address| memory.load(&block.access, f.ty(block.ty), address, rows, None);
                 let runs: Vec<Value> = self.runs(block, vector)?.into_iter().map(load).collect();
                 let every_nth = |first| runs.iter().copied().skip(first).step_by(rows as usize).collect();
-                let joined = (0..rows as usize).map(|first| concatenate(&f.b, every_nth(first))).collect();
+                let joined = (0..rows as usize).map(|first| f.b.concatenate(every_nth(first))).collect();
                 for (from_lowest, value) in (0..).zip(transpose(&f.b, joined)) {
                     self.enter(block, Position { row: block.row_at(from_lowest, rows), vector }, value);
                 }
@@ -113,15 +113,6 @@ impl<'a> Table<'a> {
         }
         Ok(())
     }
-}
-
-/// Joins vectors of one length, of which there are a power of two.
-fn concatenate(b: &Builder, mut vectors: Vec<Value>) -> Value {
-    while vectors.len() > 1 {
-        let lanes = vectors[0].width();
-        vectors = vectors.chunks(2).map(|pair| b.shuffle_pair(pair[0], pair[1], 0..2 * lanes)).collect();
-    }
-    vectors[0]
 }
 
 /// Transposes each square of `n` vectors by `n` lanes, by swapping ever larger corners.
