@@ -63,7 +63,9 @@ impl Strategy for Pivots {
     }
 
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
-        let is_allowed = [Action::Split, Action::Tiled, Action::Packed, Action::Jammed].into_iter().all(|action| site.allows(action));
+        let is_allowed = [Action::Split, Action::Tiled, Action::Packed, Action::Jammed]
+            .into_iter()
+            .all(|action| site.allows(action));
         let Some([step, row, column]) = roles(site.main()).filter(|_| is_allowed) else { return Ok(Vec::new()) };
         let (along, size) =
             (site.group.uniform(Aff::dim(step)), site.context.options.asked_tile_size(0).unwrap_or(STEPS));

@@ -19,7 +19,7 @@ use super::shared;
 use crate::ffi::Value;
 use conure_scop_model::dependence::Place;
 use conure_scop_model::op::IntCompare;
-use conure_scop_model::program::{Across, Lanes, Part, Tile, TileVersion, VectorForm};
+use conure_scop_model::program::{Across, LaneForm, Lanes, Part, Tile, TileVersion, VectorForm};
 use conure_scop_model::{NodeId, NodeKind};
 use cranelift_entity::EntityRef;
 use geometry::{Geometry, Interval, Position};
@@ -222,7 +222,10 @@ impl<'a> Emitter<'a> {
             match *form {
                 VectorForm::Memory(form) => at.homes[id] = Home::Memory(form),
                 VectorForm::Register(promoted) => at.homes[id] = Home::Register(self.registers.at(promoted, position)),
-                VectorForm::Field(_) | VectorForm::Neighbour | VectorForm::Transposed(_) => {}
+                // `intercept` moves these, as whole vectors.
+                VectorForm::Field(_) | VectorForm::Neighbour | VectorForm::Transposed(_) => {
+                    at.homes[id] = Home::Memory(LaneForm::Contiguous);
+                }
             }
         }
         let intercept = |id: NodeId, values: &[Value]| match &forms[id] {
