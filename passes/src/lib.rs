@@ -43,6 +43,7 @@ pub use options::{Fusion, Gpu, Options, Size};
 pub use outcome::{Action, Declined, Optimized, Unfit, Waste};
 pub use pipeline::{nests_apart, optimize, optimize_with};
 pub use plan::{Fingerprint, ParseError, Plan, PlanFile, PlannedVersion, Shape, StoredPlan};
+pub use prepare::block_size::allows_any_size;
 pub use prepare::prune::prune;
 pub use prepare::scalars::{
     Change, Changes, Expansion, Granularity, Liveness, Pass, Zones, dce, delicm, detach, expand, forward, simplify,

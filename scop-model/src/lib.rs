@@ -34,6 +34,6 @@ pub use detect::{
     DetectOptions, Detection, Limit, Obstacle, Reason, Rejection, detect, detect_apart, detect_inside, detect_with,
     is_inlinable, obstacles, remodel,
 };
-pub use model::Guess;
+pub use model::{Block, BlockProver, Guess};
 pub use scop::*;
 pub use text::ParseError;

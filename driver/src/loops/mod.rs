@@ -347,6 +347,9 @@ fn detect_options(options: &Options) -> DetectOptions {
     let mut wanted = DetectOptions::default();
     wanted.single_loops = options.passes.process_unprofitable || speaks_jscop(options);
     wanted.statement_per_block = options.passes.granularity == Granularity::Block || speaks_jscop(options);
+    if !speaks_jscop(options) && !options.passes.disabled.contains(&Action::Unblocked) {
+        wanted.block_prover = Some(conure_passes::allows_any_size);
+    }
     wanted.budget = options.passes.budget.unwrap_or(wanted.budget);
     wanted
 }

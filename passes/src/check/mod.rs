@@ -5,6 +5,7 @@
 //!
 //! | From | To | It proves that | In |
 //! |---|---|---|---|
+//! | blocks of a run-time size | blocks of any other | the same instances do the same, each after all that it depends on | [`blocks`] |
 //! | modelled | normalized | the same instances do the same in the same order, and the guard makes each test that was dropped | [`restatement`] |
 //! | normalized | after the scalar passes | each visible element and output ends with the same value | [`values`] |
 //! | before `detach` | after it | only the terms of a reduction that allows it are regrouped | [`reductions`] |
@@ -22,6 +23,7 @@
 //!
 //! Only [`checked`] makes what a back end takes. [`work`] is a check of another kind, on what the loops cost.
 
+mod blocks;
 mod bodies;
 mod checked;
 mod device;
@@ -37,6 +39,7 @@ pub(crate) mod work;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use blocks::{check_any_size, check_own_scalars};
 pub use checked::Checked;
 pub(crate) use checked::{Bounded, Generated, Given, Lineage, Ordered, Room, SameValues};
 pub(crate) use order::check_schedule;

@@ -1,5 +1,6 @@
 //! What happens to a SCoP before it gets a plan. Its loops stay as they are, but for blocks that are undone.
 
+pub(crate) mod block_size;
 mod borders;
 pub(crate) mod dense;
 mod layout;

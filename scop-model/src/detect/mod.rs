@@ -19,7 +19,7 @@ pub use calls::{Obstacle, is_inlinable, obstacles};
 
 use crate::analysis::{ControlFlow, CycleId};
 use crate::ir::{BlockId, Function, Terminator, ValueKind};
-use crate::model::{self, Failure, Guess, Region};
+use crate::model::{self, BlockProver, Failure, Guess, Region};
 use crate::{Scop, Site};
 use conure_polyhedra::budget;
 use cranelift_entity::SecondaryMap;
@@ -48,11 +48,13 @@ pub struct DetectOptions {
     pub statement_per_block: bool,
     /// The steps that failed attempts may take in one function. One attempt may take a fifth of them.
     pub budget: u64,
+    /// With this, a loop over blocks of a run-time size is modelled too, if the size makes no difference.
+    pub block_prover: Option<BlockProver>,
 }
 
 impl Default for DetectOptions {
     fn default() -> Self {
-        DetectOptions { single_loops: true, statement_per_block: false, budget: 20_000_000 }
+        DetectOptions { single_loops: true, statement_per_block: false, budget: 20_000_000, block_prover: None }
     }
 }
 
@@ -216,7 +218,7 @@ impl<'a> Search<'a> {
         let name = format!("{}#{}", self.function.name, self.scops.len());
         budget::with(self.options.budget / SHARES, || {
             tracing::debug!(target: "conure::budget", starts = %"detection");
-            model::build(&Region::new(self.function, self.flow, site), &name, self.options.statement_per_block, self.guess)
+            model::build(&Region::new(self.function, self.flow, site), &name, self.options, self.guess)
                 .inspect(|scop| tracing::debug!(target: "conure::guard", "{}\n{}", scop.name, scop.guard))
                 .inspect_err(|failure| {
                     self.wasted += budget::used();

@@ -20,11 +20,12 @@
 //! | [`memory`] | `Memory` | What shapes do the arrays have, and which may overlap? |
 //! | [`guard`] | `Writer` | In which order can the guard run safely? |
 //!
-//! [`attempt`] calls them in turn, and lastly [`assemble`](mod@assemble) and [`reroll`]. Only `evolution` and
+//! [`attempt`] calls them in turn, and lastly [`assemble`](mod@assemble), [`blocks`] and [`reroll`]. Only `evolution` and
 //! `algebra` are recursive across their files, and their headers say why.
 
 mod algebra;
 mod assemble;
+mod blocks;
 mod control;
 mod evolution;
 mod facts;
@@ -41,10 +42,10 @@ pub(crate) use control::Region;
 pub(crate) use failure::Failure;
 pub(crate) use reroll::MIN_LINKS;
 
-use crate::Scop;
+use crate::{DetectOptions, Scop};
 use assemble::assemble;
 use control::Cuts;
-use evolution::Evolution;
+use evolution::{BlockSizes, Evolution};
 use failure::Built;
 use guard::define_lengths;
 use idioms::{find_temporaries, prune, require_whole_chunks, rule_out_dead_ends};
@@ -52,30 +53,37 @@ use memory::{Memory, confirm_slots, define_lookups};
 use reason::{Limit, Reason};
 use statements::Draft;
 
+pub use blocks::{Block, BlockProver};
 pub use evolution::Guess;
 
 /// The model of a region, which has passed the guard's checker.
-pub(crate) fn build(region: &Region, name: &str, statement_per_block: bool, guess: Guess) -> Built<Scop> {
-    let (mut cuts, mut first) = (Cuts::new(), None);
+pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess: Guess) -> Built<Scop> {
+    let (mut cuts, mut block_sizes, mut first) = (Cuts::new(), BlockSizes::new(), None);
     loop {
-        let mut evolution = Evolution::new(region, cuts.clone(), guess);
-        let latest = attempt(&mut evolution, name, statement_per_block).map_err(|failure| evolution.explain(failure));
+        let mut evolution = Evolution::new(region, cuts.clone(), block_sizes.clone(), guess);
+        let latest = attempt(&mut evolution, name, options).map_err(|failure| evolution.explain(failure));
         let asks_for_rows = *evolution.cuts() != cuts;
+        let asks_for_blocks = latest.is_err() && options.block_prover.is_some() && !evolution.more_block_sizes.is_empty();
         match &latest {
             Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| access.is_exact()) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
+            Err(failure) if !block_sizes.is_empty() => tracing::debug!(target: "conure::detect", "by blocks: {failure:?}"),
             _ => {}
         }
-        // Flat loops are tried again as two or three loops each. If that fails too, the first outcome is the one in the source.
+        // Flat loops are tried again as two or three loops each, and loops over blocks by their starts. If that fails too, the
+        // first outcome is the one in the source.
         let first = first.get_or_insert(latest);
-        if !asks_for_rows {
+        if !asks_for_rows && !asks_for_blocks {
             return first.clone();
         }
         cuts = evolution.cuts().clone();
+        if asks_for_blocks {
+            block_sizes.extend(evolution.more_block_sizes);
+        }
     }
 }
 
-fn attempt(evolution: &mut Evolution, name: &str, statement_per_block: bool) -> Built<Scop> {
+fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Built<Scop> {
     prune(evolution)?;
     evolution.find_levels()?;
     // The size of a temporary may need the trip counts. But its call is the better reason to give.
@@ -86,7 +94,7 @@ fn attempt(evolution: &mut Evolution, name: &str, statement_per_block: bool) -> 
     let bounds_checks = rule_out_dead_ends(evolution)?;
 
     let mut draft = Draft::default();
-    draft.draft_statements(evolution, statement_per_block)?;
+    draft.draft_statements(evolution, options.statement_per_block)?;
     Limit::Accesses.check(draft.accesses().len())?;
     confirm_slots(evolution, &draft)?;
     refuse_quotients(evolution, &draft)?;
@@ -100,6 +108,9 @@ fn attempt(evolution: &mut Evolution, name: &str, statement_per_block: bool) -> 
 
     define_lookups(evolution)?;
     let mut scop = assemble(evolution, &memory, draft, name)?;
+    if let Some(prove) = options.block_prover.filter(|_| !evolution.block_loops.is_empty()) {
+        blocks::fix_sizes(evolution, &mut scop, prove)?;
+    }
     reroll::reroll(&mut scop)?;
     debug_assert_eq!(scop.verify(), Ok(()));
     crate::guard::check(evolution.region.function, evolution.region.site, &scop).map_err(Reason::from)?;

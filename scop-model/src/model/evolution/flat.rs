@@ -92,6 +92,9 @@ impl Evolution<'_> {
 
     /// How many iterations a loop of the original has finished.
     pub(super) fn iteration(&mut self, level: LevelId) -> Built<Poly> {
+        if self.block_loop(level).is_some() {
+            return not_affine();
+        }
         let depth = self.graph[level].depth - 1;
         let Some(cut) = self.graph[level].cut else { return Ok(Poly::counter(depth)) };
         let ((counts, skipped), outermost) = (self.rows_of(cut)?, depth - cut.levels());

@@ -104,7 +104,7 @@ impl Evolution<'_> {
     fn recurrence(&mut self, phi: ValueId, header: VertexId) -> Built<Poly> {
         let level = self.graph[header].level;
         let depth = self.graph[level].depth - 1;
-        let (counter, latches) = (self.iteration(level)?, self.latches(phi, level));
+        let (counter, latches) = (self.iteration(level).if_affine()?, self.latches(phi, level));
         let start = self.start(phi, level)?;
         let is_truth = self.region.value(phi).ty == Type::BOOL;
         if let Some(sum) = self.advance(phi, header).if_affine()?.filter(|sum| !is_truth || sum.is_zero()) {
@@ -113,6 +113,7 @@ impl Evolution<'_> {
             let number = self.as_number(poly, header)?;
             return if self.require_within(&number, &Range::signed(bits), header)? { Ok(number) } else { not_affine() };
         }
+        let counter = counter.or_not_affine()?;
         if let Some(turns) = self.take_turns(phi, self.region.value(phi).ty, header)? {
             return Ok(turns);
         }
@@ -160,10 +161,13 @@ impl Evolution<'_> {
         }
         // A loop whose back edges are all dead runs once.
         let step = steps.pop().unwrap_or_default();
-        let count = self.iteration(level)?;
         if steps.iter().any(|other| *other != step) {
             return not_affine();
-        } else if !count.vars().any(|var| matches!(var, Var::Counter(_)) && step.mentions(var)) {
+        } else if let Some(blocks) = self.block_loop(level) {
+            return self.advance_by_blocks(blocks, &step);
+        }
+        let count = self.iteration(level)?;
+        if !count.vars().any(|var| matches!(var, Var::Counter(_)) && step.mentions(var)) {
             return Ok(step * count);
         }
         let (growth, first) = count.as_var().and_then(|counter| step.split(counter)).or_not_affine()?;

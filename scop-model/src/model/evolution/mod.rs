@@ -16,12 +16,13 @@
 //! ```
 //!
 //! So these are all methods of one [`Evolution`], which finds each answer on demand and remembers it. A question that
-//! leads back to itself is not affine. The [`Mode`] says what may be assumed on the way. `division`, `flat`, `swaps`,
+//! leads back to itself is not affine. The [`Mode`] says what may be assumed on the way. `blocks`, `division`, `flat`, `swaps`,
 //! `reloads` and `tables` are further cases of `value`, `data` stands in where a value has no polynomial, and `index` hands
 //! results to the statements.
 //!
 //! The knot only adds to the facts. It neither knows the statements and arrays, nor decides the guard's order.
 
+mod blocks;
 mod bounds;
 mod compare;
 mod data;
@@ -41,5 +42,6 @@ mod tables;
 mod trips;
 mod value;
 
+pub(super) use blocks::BlockSizes;
 pub use guess::Guess;
 pub(super) use state::{Evolution, Mode};

@@ -1,6 +1,7 @@
 //! What has been found so far, and what may be assumed to find more.
 
 use super::Guess;
+use super::blocks::{BlockLoop, BlockSizes};
 use crate::guard::AssumptionKind;
 use crate::guard::InvariantId;
 use crate::ir::{Location, ValueId};
@@ -40,6 +41,11 @@ pub struct Evolution<'a> {
     has_given_up_on_depth: bool,
     pub(super) deferred: Vec<Obligation>,
     pub(super) cuts: Cuts,
+    /// The loops that are to count the starts of blocks, and those that the next attempt should add.
+    pub(super) block_sizes: BlockSizes,
+    pub more_block_sizes: BlockSizes,
+    /// Those that do so far, outermost first.
+    pub block_loops: Vec<BlockLoop>,
     pub(super) guess: Guess,
     /// Those that would give other models.
     pub other_guesses: &'static [Guess],
@@ -61,7 +67,7 @@ pub struct Evolution<'a> {
 
 impl<'a> Evolution<'a> {
     /// It knows only invariants until [`Self::find_levels`].
-    pub fn new(region: &'a Region<'a>, cuts: Cuts, guess: Guess) -> Evolution<'a> {
+    pub fn new(region: &'a Region<'a>, cuts: Cuts, block_sizes: BlockSizes, guess: Guess) -> Evolution<'a> {
         Evolution {
             region,
             survey: Survey::new(region),
@@ -73,6 +79,9 @@ impl<'a> Evolution<'a> {
             has_given_up_on_depth: false,
             deferred: Vec::new(),
             cuts,
+            block_sizes,
+            more_block_sizes: BlockSizes::new(),
+            block_loops: Vec::new(),
             guess,
             other_guesses: &[],
             free_steps: Vec::new(),

@@ -10,6 +10,7 @@ use crate::model::facts::{Length, Scan, Visit};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::Type;
+use conure_polyhedra::Int;
 
 /// A polynomial in the fields of rows that are a constant apart.
 struct InOneRow {
@@ -135,6 +136,33 @@ impl Evolution<'_> {
         let InOneRow { fields, visit, entries } = self.in_one_row(&of_fields, at)?;
         let test = Condition::non_negative(entries + self.lower_bound(&(poly - &of_fields), at)?);
         // All that one check needs shares a scan, which stops where the check would.
+        self.scan(fields, visit, test, AssumptionKind::DeadExit);
+        Ok(())
+    }
+
+    /// Has the guard scan a table of floats for entries whose bits, without the sign, exceed `most`. That pays only if an entry
+    /// serves a whole loop.
+    pub fn bound_weights(&mut self, load: ValueId, most: i64) -> Built<()> {
+        let (ValueKind::Load(from), bytes) = (&self.region.value(load).kind, self.region.value(load).ty.bytes()) else {
+            return not_affine();
+        };
+        let at = self.graph.of_block(self.region.home(load).or_not_affine()?);
+        if !self.survey.seems_unwritten(from.pointer, bytes) || !self.runs_exactly(at)? {
+            return not_affine();
+        }
+        let address = self.evolve(from.pointer, at)?;
+        let (table, offset) = self.facts.simplify(&address, Scope::Anywhere).split_address();
+        let is_reused = (0..self.graph.depth(at)).any(|depth| !offset.mentions(&Var::Counter(depth)));
+        if !is_affine(&offset) || offset.is_invariant() || !is_reused {
+            return not_affine();
+        }
+        let (base, ty) = (self.facts.invariant_of(&table, Type::Pointer)?, Type::Int(8 * bytes as u8));
+        let point = Point::of(self.region.function, load).expect("a load lies in a block");
+        let entry = Poly::from(self.tables.add_load(base, &offset, ty, at, point)?);
+        let InOneRow { fields, visit, entries } = self.in_one_row(&entry, at)?;
+        let is_below = |bits: Int| Condition::non_negative(Poly::constant(bits) - &entries);
+        let is_positive = Condition::non_negative(entries.clone());
+        let test = is_positive.and(is_below(most.into())).or(is_below(Range::of_type(ty).low + Int::from(most)));
         self.scan(fields, visit, test, AssumptionKind::DeadExit);
         Ok(())
     }

@@ -30,10 +30,12 @@ impl Evolution<'_> {
         for level in self.graph.levels().keys().skip(1) {
             let (function, header) = (self.region.function, self.graph[self.graph[level].vertices[0]].block);
             let location = self.graph[level].cycle.and_then(|cycle| self.region.flow.locate(function, cycle));
-            self.last(level).or_blame(|| Failure { reason: Reason::TripCount, block: Some(header), location })?;
+            let blame = || Failure { reason: Reason::TripCount, block: Some(header), location: location.clone() };
+            self.last(level).or_blame(blame)?;
             self.meet_deferred()?;
+            self.count_starts(level).or_blame(blame)?;
         }
-        Ok(())
+        self.settle_blocks()
     }
 
     /// The counter of a loop in its last iteration.
@@ -49,6 +51,9 @@ impl Evolution<'_> {
 
     /// The counter of a loop once the original has left it.
     pub(super) fn end(&mut self, level: LevelId) -> Built<Poly> {
+        if self.block_loop(level).is_some() {
+            return not_affine();
+        }
         let last = self.last(level)?;
         let ragged = self.graph[level].trips.as_ref().and_then(|trips| trips.ragged.as_ref());
         Ok(ragged.map_or(last, |ragged| ragged.end.clone()))
@@ -195,6 +200,7 @@ impl Evolution<'_> {
         }
         let first =
             if starts.is_empty() { Poly::default() } else { self.facts.greatest(starts, self.graph.scope(entry)) };
+        self.ask_for_blocks(&first, entry);
         self.bound_symbols(&first)?;
         let is_ahead = self.require(&Condition::non_negative(first.clone()), entry, AssumptionKind::NoWrap)?;
         let first =

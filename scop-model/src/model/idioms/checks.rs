@@ -1,5 +1,6 @@
 //! Rules out the exits that end in a panic, a throw or an abort.
 
+use super::ranges;
 use crate::guard::AssumptionKind;
 use crate::ir::{BlockId, Effect, Terminator, ValueKind};
 use crate::model::algebra::{Condition, Poly, is_affine_condition};
@@ -47,6 +48,7 @@ fn rule_out(evolution: &mut Evolution, block: BlockId, to: BlockId) -> Built<Opt
         }
         Some(taken) if is_affine_condition(taken) => Reason::Infeasible,
         _ if bound_index(evolution, block, to, at).if_affine()?.is_some() => return Ok(None),
+        None if ranges::rules_out(evolution, block, to)? => return Ok(None),
         _ => Reason::DataDependentCheck,
     };
     let growth =

@@ -6,6 +6,7 @@
 
 mod checks;
 mod chunks;
+mod ranges;
 mod temporaries;
 mod versions;
 

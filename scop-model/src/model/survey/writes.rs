@@ -27,7 +27,7 @@ impl Survey<'_> {
     }
 
     /// Whether it is worth assuming that no write touches what a load reads. The guard tests it.
-    pub(super) fn seems_unwritten(&self, pointer: ValueId, bytes: u32) -> bool {
+    pub fn seems_unwritten(&self, pointer: ValueId, bytes: u32) -> bool {
         let Root { pointer: root, offset, is_whole } = self.region.root(pointer);
         let misses = |&Written { offset: start, bytes: length, .. }: &Written| {
             is_whole && (offset.saturating_add(bytes.into()) <= start || start.saturating_add(length.into()) <= offset)

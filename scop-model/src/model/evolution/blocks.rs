@@ -1,0 +1,128 @@
+//! Loops over blocks of a run-time size.
+//!
+//! In `for (b = 0; b < n; b += size) for (i = b; i < min(b + size, n); i++)` the inner trip count is not affine in the number of
+//! the block. It is in the block's start. So such a loop counts its starts, as if each element began a block, and all that is
+//! proved of those iterations holds of the real ones. After Darte and Isoard, "Exact and approximated data-reuse optimizations for
+//! tiling with parametric sizes" (2015). That is no model of the region yet: [`crate::model::blocks`] makes one of it.
+
+use super::state::Evolution;
+use crate::analysis::CycleId;
+use crate::guard::{AssumptionKind, Definition};
+use crate::ir::ValueId;
+use crate::model::algebra::{Condition, Poly, Range, Term, Var, formula};
+use crate::model::control::{LevelId, Scope, VertexId};
+use crate::model::failure::{Built, OrNotAffine, not_affine};
+use crate::op::Type;
+use std::collections::BTreeMap;
+
+/// The loops that run over blocks, each with the size of a block.
+pub type BlockSizes = BTreeMap<CycleId, ValueId>;
+
+/// A loop whose counter is the start of a block.
+#[derive(Clone)]
+pub struct BlockLoop {
+    pub level: LevelId,
+    /// What the source steps by.
+    pub step: Poly,
+    /// A symbol with the same value, which only the loops within a block of this loop name.
+    pub size: Poly,
+    /// Where the last block really starts.
+    last_start: Poly,
+}
+
+impl Evolution<'_> {
+    /// Has the next attempt count the starts of blocks, if the end of a loop shows that it lies in one.
+    pub(super) fn ask_for_blocks(&mut self, last: &Poly, at: VertexId) {
+        let options = last.vars().flat_map(|var| if let Var::Min(options) = var { &options[..] } else { &[] });
+        for Term { monomial, .. } in options.chain([last]).flat_map(Poly::terms) {
+            if let [Var::Symbol(size), Var::Counter(depth)] = monomial[..]
+                && let Some(outer) = self.graph.around(at).map(|x| self.graph.level(x)).find(|it| it.depth == depth + 1)
+                && let Some((cycle, size)) = outer.cycle.zip(self.facts.invariants[size].origin)
+                && !self.block_sizes.contains_key(&cycle)
+            {
+                self.more_block_sizes.entry(cycle).or_insert(size);
+            }
+        }
+    }
+
+    pub(super) fn block_loop(&self, level: LevelId) -> Option<&BlockLoop> {
+        self.block_loops.iter().find(|it| it.level == level)
+    }
+
+    /// If a loop whose trips have just been counted runs over blocks, has it count their starts from now on.
+    pub(super) fn count_starts(&mut self, level: LevelId) -> Built<()> {
+        let Some(&step) = self.graph[level].cycle.and_then(|cycle| self.block_sizes.get(&cycle)) else { return Ok(()) };
+        let (entry, last) = (self.graph.entry(level), self.last(level)?);
+        let ends_at_latch = self.graph[level].trips.iter().flat_map(|it| &it.stays).all(|stay| stay.later.is_empty());
+        let has_counted_inside = self.inner_levels(level).iter().any(|&inner| self.graph[inner].trips.is_some());
+        let step = self.signed(step, entry)?;
+        if !last.is_invariant() || !ends_at_latch || has_counted_inside || self.graph[level].cut.is_some() {
+            return not_affine();
+        }
+        self.facts.assume(&Condition::non_negative(&step - 1), AssumptionKind::NoWrap)?;
+        let positive = Definition::Exact(formula(&Poly::max_of([step.clone(), Poly::constant(1)]))?);
+        let size = Poly::from(Var::Symbol(self.facts.invariants.add(positive, Type::I64, Range::new(1, i64::MAX))));
+        let last_start = &step * &last;
+        let named = Poly::from(Var::Symbol(self.facts.symbol_of(&last_start)?));
+        self.bound_symbols(&(&named + &size))?;
+        self.graph[level].trips = Some(self.set_trips(named, Vec::new(), entry)?);
+        self.block_loops.push(BlockLoop { level, step, size, last_start });
+        self.values.clear();
+        self.free_values.clear();
+        self.paths.clear();
+        self.forget_bounds();
+        Ok(())
+    }
+
+    /// Once all trips are counted, lets blocks start up to the last element, and gives each loop's blocks their own size.
+    pub(super) fn settle_blocks(&mut self) -> Built<()> {
+        for BlockLoop { level, step, size, last_start } in self.block_loops.clone() {
+            let (start, mut last_element) = (Poly::counter(self.graph[level].depth - 1), None);
+            for inner in self.inner_levels(level) {
+                let last = self.last(inner)?;
+                let Some(end) = self.end_of_rest(&last, &step, &start) else { continue };
+                let trips = self.graph[inner].trips.as_mut().expect("its trips are counted");
+                trips.last = Poly::min_of([&size - 1, &end - &start]);
+                last_element.get_or_insert(end);
+            }
+            let last_element = last_element.or_not_affine()?;
+            let in_last_block = &last_element - &last_start;
+            let fits = Condition::non_negative(&step - 1 - &in_last_block).and(Condition::non_negative(in_last_block));
+            self.facts.assume(&fits, AssumptionKind::InRange)?;
+            self.graph[level].trips = Some(self.set_trips(last_element, Vec::new(), self.graph.entry(level))?);
+            self.forget_bounds();
+        }
+        Ok(())
+    }
+
+    /// The invariant `end`, if a loop's last counter is `min(step - 1, end - start)`.
+    fn end_of_rest(&self, last: &Poly, step: &Poly, start: &Poly) -> Option<Poly> {
+        let last = self.facts.simplify(last, Scope::Anywhere);
+        let least = last.vars().find(|var| matches!(var, Var::Min(_)))?;
+        let (Var::Min(options), (slope, rest)) = (least, last.split(least)?) else { return None };
+        let [first, second] = &options[..] else { return None };
+        let (first, second) = (first + &rest, second + &rest);
+        let end = if first == step - 1 { second } else { (second == step - 1).then_some(first)? } + start;
+        (slope == Poly::constant(1) && end.is_invariant()).then_some(end)
+    }
+
+    /// What the iterations so far have added to a value, if each adds a multiple of the block's size.
+    pub(super) fn advance_by_blocks(&self, blocks: &BlockLoop, step: &Poly) -> Built<Poly> {
+        let (factor, rest) = self.facts.simplify(step, Scope::Anywhere).divide(&blocks.step);
+        if !rest.is_zero() || !factor.is_invariant() {
+            return not_affine();
+        }
+        Ok(factor * Poly::counter(self.graph[blocks.level].depth - 1))
+    }
+
+    fn inner_levels(&self, level: LevelId) -> Vec<LevelId> {
+        let is_inside = |&inner: &LevelId| self.graph.within(level, self.graph.entry(inner)).is_some();
+        self.graph.levels().keys().skip(1).filter(is_inside).collect()
+    }
+
+    fn forget_bounds(&mut self) {
+        self.domains.clear();
+        self.maxima.clear();
+        self.executions.clear();
+    }
+}
