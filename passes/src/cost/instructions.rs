@@ -3,7 +3,7 @@
 use super::dataflow::Operation;
 use super::events::{Counts, Event};
 use crate::Machine;
-use crate::vectors::call_of;
+use crate::vectors::{call_of, saved_around};
 use conure_scop_model::op::{Binary, Cast, Hazard, Intrinsic, Op, Type};
 use conure_scop_model::program::{LaneForm, VectorForm};
 use conure_scop_model::{Base, Node, NodeKind, RegisterTile, Scop, Storage, Subscript};
@@ -38,6 +38,9 @@ impl Emitter<'_> {
                     Some(call) if call != operation.id => {}
                     _ if operation.is_vector => self.on_vectors(*op, [from, node.ty], by_constant, &mut counts),
                     _ => self.on_scalars(*op, [from, node.ty], by_constant, &mut counts),
+                }
+                if call_of(body, operation.id) == Some(operation.id) {
+                    counts[Event::Spill] += 2.0 * saved_around(body, operation.id) as f64;
                 }
                 // Idle lanes get operands that raise nothing, which arithmetic hands on.
                 let is_arithmetic = |node: &Node| node.hazard() == Some(Hazard::Arithmetic);

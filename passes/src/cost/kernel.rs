@@ -41,7 +41,7 @@ impl Kernel {
             kernel.each[Event::Misprediction] += odds * (1.0 - odds);
         }
         let values = (dataflow.held + TEMPORARIES).saturating_sub(emitter.machine.registers as usize);
-        kernel.each[Event::Spill] = (values + dataflow.rows.saturating_sub(ADDRESSES)) as f64;
+        kernel.each[Event::Spill] += (values + dataflow.rows.saturating_sub(ADDRESSES)) as f64;
         kernel.once[Event::RowAddress] = dataflow.rows as f64;
         kernel.once[Event::LaneAddress] = dataflow.lane_rows as f64;
         kernel

@@ -4,7 +4,7 @@ use crate::prepare::scalars::private_depths;
 use crate::{Declined, edit};
 use conure_polyhedra::Result;
 use conure_scop_model::dependence::Reduction;
-use conure_scop_model::op::Op;
+use conure_scop_model::op::Errno;
 use conure_scop_model::{Access, Node, NodeKind, Scop, Statement};
 
 /// Says why a SCoP is hopeless, if it is: it has no nest to reorder and no loop that a guard frees for vectors,
@@ -14,7 +14,7 @@ pub fn prune(scop: &Scop, will_expand: bool) -> Result<Option<Declined>> {
     let nested: Vec<&Statement> = scop.statements.iter().filter(|statement| statement.dims() > 1).collect();
     if nested.is_empty() {
         let mut nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
-        let is_hindered = nodes.any(|node| matches!(node.kind, NodeKind::Apply(Op::LibrarySqrt, ..)))
+        let is_hindered = nodes.any(|node| matches!(node.kind, NodeKind::Apply(op, ..) if op.errno() != Errno::Kept))
             || scop.loops.values().any(|counted| counted.extras.loads_pointer);
         return Ok((!is_hindered).then_some(Declined::NothingToReorder));
     }

@@ -148,7 +148,7 @@ pub(super) static OUT_OF_ORDER: Figures = Figures {
         float_sum: timing(0.4, 0.7, 3.0),
         simple: timing(0.3, 0.5, 1.0),
         index: 0.5,
-        lane_call: 5.0,
+        lane_call: 2.0,
         skipped_call: 0.2,
     },
     moves: Moves {

@@ -3,9 +3,9 @@
 use crate::analysis::{ControlFlow, CycleId};
 use crate::ir::{Function, ValueId, ValueKind};
 use crate::model::MIN_LINKS;
-use crate::op::{Binary, Op, Type};
+use crate::op::{Binary, Errno, Op, Type};
 
-/// Whether an innermost loop reloads a pointer that its stores might change, takes roots that may set `errno`, divides by a
+/// Whether an innermost loop reloads a pointer that its stores might change, calls the math library, divides by a
 /// size, or sums a chunk that LLVM has unrolled.
 pub(super) fn is_hindered(function: &Function, flow: &ControlFlow, cycle: CycleId) -> bool {
     let is_inside = |id: ValueId| function.values[id].block.is_some_and(|block| flow.innermost[block] == Some(cycle));
@@ -19,7 +19,7 @@ pub(super) fn is_hindered(function: &Function, flow: &ControlFlow, cycle: CycleI
             ValueKind::Store(to, stored) if is_inside(to.pointer) && function.values[stored].ty != Type::Pointer => {
                 stores += 1
             }
-            ValueKind::Apply(Op::LibrarySqrt, ..) => is_blocked = true,
+            ValueKind::Apply(op, ..) if op.errno() != Errno::Kept => is_blocked = true,
             ValueKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), _, ref operands) => {
                 is_blocked |= !is_inside(operands[1]) && function.constant(operands[1]).is_none();
             }

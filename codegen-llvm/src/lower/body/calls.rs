@@ -1,13 +1,15 @@
 //! Calls in statements. No vector library gives the same bits, so each lane of a vector makes its call in turn.
 
 use super::instance::{Instance, narrowed};
-use crate::ffi::Value;
+use crate::ffi::{Ty, Value};
 use crate::lower::error::Result;
+use crate::lower::function::Function;
 use crate::lower::scalar::operation::{Vector, apply, or_stand_in, with_bits};
 use crate::lower::scalar::{Evaluator, errno};
-use conure_scop_model::op::{Cast, Flags, FloatCompare, Intrinsic, Op, Type};
+use conure_scop_model::op::{Binary, Cast, Flags, FloatCompare, Intrinsic, Op, Type};
 use conure_scop_model::{Body, Index, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
+use indexmap::IndexMap;
 
 /// A node that may call a function, in one copy of its body.
 pub(super) struct Call<'a> {
@@ -15,6 +17,49 @@ pub(super) struct Call<'a> {
     pub body: &'a Body,
     pub id: NodeId,
     pub at: &'a Instance<'a>,
+}
+
+/// A vector in memory, so that a loop over its lanes moves only those. No vector register survives a call.
+struct Spilled<'a> {
+    f: &'a Function<'a>,
+    element: Type,
+    whole: Ty,
+    slot: Value,
+}
+
+impl<'a> Spilled<'a> {
+    fn new(f: &'a Function<'a>, element: Type, vector: Value) -> Spilled<'a> {
+        let slot = f.alloca(vector.ty());
+        f.b.store(vector, slot);
+        Spilled { f, element, whole: vector.ty(), slot }
+    }
+
+    fn vector(&self) -> Value {
+        self.f.b.load(self.whole, self.slot)
+    }
+
+    fn fill(&self, value: Value) {
+        self.f.b.store(self.f.b.splat(value, self.whole.zero().width()), self.slot);
+    }
+
+    /// `None` if the lanes are packed bit by bit.
+    fn address(&self, lane: Value) -> Option<Value> {
+        let b = &self.f.b;
+        self.element.is_vector_element().then(|| b.offset(self.slot, b.mul(lane, b.i64(self.element.bytes().into()))))
+    }
+
+    fn lane(&self, lane: Value) -> Value {
+        let b = &self.f.b;
+        self.address(lane).map_or_else(|| b.lane_at(self.vector(), lane), |at| b.load(self.f.ty(self.element), at))
+    }
+
+    fn set_lane(&self, lane: Value, value: Value) {
+        let b = &self.f.b;
+        match self.address(lane) {
+            Some(at) => b.store(value, at),
+            None => b.store(b.with_lane_at(self.vector(), lane, value), self.slot),
+        };
+    }
 }
 
 impl Call<'_> {
@@ -30,8 +75,18 @@ impl Call<'_> {
 
     /// Emits `call` in a loop over the lanes in `mask`.
     fn on_each_lane(&self, mask: Value, call: impl Fn(Value) -> Result) -> Result {
-        let f = self.eval.f;
-        f.count_cold(f.below(self.at.width), 1, |lane| f.when(f.b.lane_at(mask, lane), || call(lane)))
+        let (f, b) = (self.eval.f, &self.eval.f.b);
+        // One integer survives the calls in a register, where a vector of truth values would be taken apart again for each.
+        let bits = b.cast(Cast::BitCast, mask, b.int(self.at.width));
+        let is_full = mask == b.splat(b.bool(true), self.at.width);
+        f.count_cold(f.below(self.at.width), 1, |lane| {
+            if is_full {
+                return call(lane);
+            }
+            let by = b.cast(if self.at.width > 64 { Cast::ZExt } else { Cast::Trunc }, lane, bits.ty());
+            let shifted = b.binary(Binary::LShr, bits, by).expect("integers can be shifted");
+            f.when(b.cast(Cast::Trunc, shifted, b.int(1)), || call(lane))
+        })
     }
 
     /// The lane of a mask whose call the original makes last, if the lanes follow its order one way or the other.
@@ -55,36 +110,37 @@ impl Call<'_> {
         let mask = b.splat(narrowed(b, self.at.mask, condition.unwrap_or(b.bool(true))), width);
         let mut results = Vec::new();
         for &id in parts.iter().chain([&self.id]).filter(|&&id| !matches!(body[id].ty, Type::Other { .. })) {
-            let ty = f.ty(body[id].ty).with_lanes(Some(width));
-            let slot = f.alloca(ty);
-            b.store(ty.zero(), slot);
-            results.push((id, ty, slot));
+            results.push((id, Spilled::new(f, body[id].ty, f.ty(body[id].ty).with_lanes(Some(width)).zero())));
         }
-        let one_lane = |lane: Value| {
-            let call = || self.apply_once(self.id, |operand| b.lane_at(values[operand.index()], lane));
-            let whole = self.noting_error(Some(lane), call)?;
-            for &(id, ty, slot) in &results {
-                let value = if id == self.id { whole } else { self.apply_once(id, |_| whole)? };
-                b.store(b.with_lane_at(b.load(ty, slot), lane, value), slot);
-            }
-            Ok(())
-        };
         let is_uniform = body[self.id].inputs().iter().all(|input| values[input.index()].lanes().is_none());
-        if let (true, [(id, ty, slot)], Some(latest)) = (is_uniform, &results[..], self.latest_lane(mask)) {
+        if let (true, [(id, result)], Some(latest)) = (is_uniform, &results[..], self.latest_lane(mask)) {
             f.when(b.any_lane(mask), || {
                 let call = || self.apply_once(self.id, |operand| values[operand.index()]);
                 let whole = self.noting_error(Some(latest), call)?;
-                b.store(b.splat(if *id == self.id { whole } else { self.apply_once(*id, |_| whole)? }, width), *slot);
+                result.fill(if *id == self.id { whole } else { self.apply_once(*id, |_| whole)? });
                 Ok(())
             })?;
             let unused = (*id != self.id).then(|| (self.id, b.bool(false)));
-            return Ok([(*id, b.load(*ty, *slot))].into_iter().chain(unused).collect());
+            return Ok([(*id, result.vector())].into_iter().chain(unused).collect());
         }
+        let call_each = || {
+            let vectors = body[self.id].inputs().into_iter().filter(|&id| Some(id) != body[self.id].when);
+            let vectors = vectors.filter(|id| values[id.index()].lanes().is_some());
+            let operands: IndexMap<_, _> = vectors.map(|id| (id, Spilled::new(f, body[id].ty, values[id.index()]))).collect();
+            self.on_each_lane(mask, |lane| {
+                let operand = |id: NodeId| operands.get(&id).map_or_else(|| b.lane_at(values[id.index()], lane), |it| it.lane(lane));
+                let whole = self.noting_error(Some(lane), || self.apply_once(self.id, operand))?;
+                for (id, result) in &results {
+                    result.set_lane(lane, if *id == self.id { whole } else { self.apply_once(*id, |_| whole)? });
+                }
+                Ok(())
+            })
+        };
         match condition {
-            Some(_) => f.rarely(b.any_lane(mask), || self.on_each_lane(mask, one_lane))?,
-            None => self.on_each_lane(mask, one_lane)?,
+            Some(_) => f.rarely(b.any_lane(mask), call_each)?,
+            None => call_each()?,
         }
-        let mut vectors: Vec<_> = results.into_iter().map(|(id, ty, slot)| (id, b.load(ty, slot))).collect();
+        let mut vectors: Vec<_> = results.iter().map(|(id, result)| (*id, result.vector())).collect();
         if matches!(body[self.id].ty, Type::Other { .. }) {
             // A struct has no value as a whole.
             vectors.push((self.id, b.bool(false)));

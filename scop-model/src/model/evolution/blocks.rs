@@ -13,6 +13,7 @@ use crate::model::algebra::{Condition, Poly, Range, Term, Var, formula};
 use crate::model::control::{LevelId, Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, not_affine};
 use crate::op::Type;
+use indexmap::IndexSet;
 use std::collections::BTreeMap;
 
 /// The loops that run over blocks, each with the size of a block.
@@ -79,8 +80,7 @@ impl Evolution<'_> {
         for BlockLoop { level, step, size, last_start } in self.block_loops.clone() {
             let (start, mut last_element) = (Poly::counter(self.graph[level].depth - 1), None);
             for inner in self.inner_levels(level) {
-                let last = self.last(inner)?;
-                let Some(end) = self.end_of_rest(&last, &step, &start) else { continue };
+                let Some(end) = self.end_of_rest(inner, &step, &start, last_element.as_ref())? else { continue };
                 let trips = self.graph[inner].trips.as_mut().expect("its trips are counted");
                 trips.last = Poly::min_of([&size - 1, &end - &start]);
                 last_element.get_or_insert(end);
@@ -95,15 +95,23 @@ impl Evolution<'_> {
         Ok(())
     }
 
-    /// The invariant `end`, if a loop's last counter is `min(step - 1, end - start)`.
-    fn end_of_rest(&self, last: &Poly, step: &Poly, start: &Poly) -> Option<Poly> {
-        let last = self.facts.simplify(last, Scope::Anywhere);
-        let least = last.vars().find(|var| matches!(var, Var::Min(_)))?;
-        let (Var::Min(options), (slope, rest)) = (least, last.split(least)?) else { return None };
-        let [first, second] = &options[..] else { return None };
-        let (first, second) = (first + &rest, second + &rest);
-        let end = if first == step - 1 { second } else { (second == step - 1).then_some(first)? } + start;
-        (slope == Poly::constant(1) && end.is_invariant()).then_some(end)
+    /// The invariant `end`, if a loop's last counter is `min(step - 1, end - start)` in each block that starts no later than the
+    /// `last_element`, or else than that end. LLVM may have put other cases around it.
+    fn end_of_rest(&mut self, inner: LevelId, step: &Poly, start: &Poly, last_element: Option<&Poly>) -> Built<Option<Poly>> {
+        let last = self.last(inner)?;
+        let mut parts = vec![last.clone()];
+        last.for_each_var(|var| parts.extend(if let Var::Min(options) = var { &options[..] } else { &[] }.iter().cloned()));
+        let ends = parts.iter().flat_map(|part| [part + start, start - part]).filter(Poly::is_invariant);
+        // A constant may have been taken out of a minimum.
+        let ends: IndexSet<Poly> = ends.flat_map(|end| [&end - 1, &end + 1, end]).collect();
+        for end in ends {
+            let is_same = Condition::zero(&(&last - Poly::min_of([step - 1, &end - start])));
+            let is_past = Condition::non_negative(start - last_element.unwrap_or(&end) - 1);
+            if self.proves(&is_same.or(is_past), self.graph.entry(inner))? {
+                return Ok(Some(end));
+            }
+        }
+        Ok(None)
     }
 
     /// What the iterations so far have added to a value, if each adds a multiple of the block's size.
