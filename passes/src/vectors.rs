@@ -16,7 +16,8 @@ pub(crate) fn call_of(body: &Body, id: NodeId) -> Option<NodeId> {
 pub(crate) fn saved_around(body: &Body, call: NodeId) -> usize {
     let later = || body.iter().filter(move |&(id, _)| id > call).map(|(_, node)| node);
     let is_sum = |node: &Node| {
-        let is_written_back = |store: &Node| store.access().zip(node.access()).is_some_and(|(a, b)| a.is_same_element(b));
+        let is_written_back =
+            |store: &Node| store.access().zip(node.access()).is_some_and(|(a, b)| a.is_same_element(b));
         node.is_load() && later().filter(|it| it.is_store()).any(is_written_back)
     };
     let is_saved = |&(id, node): &(NodeId, &Node)| {

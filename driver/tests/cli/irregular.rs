@@ -32,6 +32,33 @@ int main(void) { call(101, -1), call(101, 0), call(101, 101 * 101 - 1), call(20,
 }
 
 #[test]
+fn a_size_that_data_may_leave_unread_is_loaded_if_the_first_iteration_does() {
+    let source = r#"
+#include <stdio.h>
+static double z[41][200], sines[40];
+__attribute__((noinline)) void kernel(int n, const int *rows, const double *s, double (*z)[200]) {
+  for (int j = 0; j < n; j++) {
+    double sine = s[j];
+    if (sine != 0)
+      for (int i = 0; i < *rows; i++) {
+        double kept = z[j][i];
+        z[j][i] = 0.8 * kept + sine * z[j + 1][i], z[j + 1][i] = 0.8 * z[j + 1][i] - sine * kept;
+      }
+  }
+}
+__attribute__((noinline, optnone)) void call(const int *rows, int first, int last) {
+  for (int i = 0; i < 41 * 200; i++) z[i / 200][i % 200] = i % 7 / 9.;
+  for (int j = 0; j < 40; j++) sines[j] = first <= j && j <= last ? 0.6 : 0;
+  kernel(40, rows, sines, z);
+  for (int j = 0; j <= 40; j++) printf("%a %a\n", z[j][j], z[j][199]);
+}
+int main(void) { call(&(int){200}, 0, 39), call(&(int){200}, 1, 39), call(0, 40, 40), call(&(int){200}, 0, 38); }"#;
+    let run = workspace(source).assert_right(FORCED);
+    assert_eq!(run.counts_in("kernel"), (2, 2), "{}", run.remarks);
+    workspace(source).assert_right(&[]);
+}
+
+#[test]
 fn a_test_of_what_the_nest_computes_is_not_made_in_advance() {
     // No cell of B is zero at the start, and the whole second row is once the first is eliminated.
     let source = r#"
@@ -196,4 +223,25 @@ int main(void) {
 }"#;
     let run = workspace(source).assert_right(&[]);
     assert_eq!([run.counts_in("both"), run.counts_in("one")], [(1, 0); 2], "{}", run.remarks);
+}
+
+#[test]
+fn strides_in_bytes_are_tested_to_be_whole_elements() {
+    let source = r#"
+#include <stdio.h>
+static double cells[8000], sums[40];
+__attribute__((noinline)) void kernel(long n, long down, long across, double *out, const double *in) {
+  for (long j = 0; j < n; j++)
+    for (long i = 0; i < n; i++) out[j] += in[(i * down + j * across) >> 3];
+}
+__attribute__((noinline, optnone)) void call(long down, long across) {
+  kernel(40, down, across, sums, cells);
+  for (int j = 0; j < 40; j++) printf("%a\n", sums[j]);
+}
+int main(void) {
+  for (volatile int i = 0; i < 8000; i++) cells[i] = i / 7.;
+  call(800, 8), call(804, 8), call(800, 12), call(803, 9);
+}"#;
+    let run = workspace(source).assert_right(FORCED);
+    assert_eq!(run.counts_in("kernel").0, 1, "{}", run.remarks);
 }

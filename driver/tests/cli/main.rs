@@ -1,6 +1,8 @@
 //! Runs the `conure` command, and the programs that it optimizes.
 
+mod blocks;
 mod command_line;
+mod data_checks;
 mod diagnostics;
 mod dispatch;
 mod errno;

@@ -45,7 +45,8 @@ pub(crate) fn check_any_size(block: &Block, body: &Scop) -> Result {
         let [source, sink] = [dependence.source, dependence.sink].map(|place| points[place.statement]);
         let distance = Aff::dim(dependence.pairs.domain_tuple().len() + sink) - Aff::dim(source);
         let pairs = dependence.pairs.wrap().intersect_params(&whole.context)?;
-        let is_broken = has_any(&pairs, [distance.less_than(0)])? || is_scalar && has_any(&pairs, [distance.at_least(1)])?;
+        let is_broken =
+            has_any(&pairs, [distance.less_than(0)])? || is_scalar && has_any(&pairs, [distance.at_least(1)])?;
         ensure(!is_broken, || format!("the blocks cut a dependence on {}", whole.arrays[dependence.array].name))?;
     }
     Ok(())

@@ -11,8 +11,6 @@ use conure_scop_model::op::{Binary, Op, Type};
 use conure_scop_model::{Body, NodeId, NodeKind, Scop, Statement};
 use cranelift_entity::EntityRef;
 
-/// With fewer loops, a nest waits for memory and has little to gain.
-const MIN_DEPTH: usize = 3;
 /// Around shorter loops, tests that fail at the very end would slow the original down by over a tenth.
 const MIN_TRIPS: i64 = 64;
 const TRUE: NodeKind = NodeKind::Constant(1);
@@ -34,7 +32,7 @@ pub(crate) fn assume(scop: &mut Scop) -> Result<(Vec<Place>, Vec<Premise>)> {
         long = long.union(&statement.domain.constrain([Aff::dim(depth - 1).at_least(MIN_TRIPS - 1)])?.params()?)?;
     }
     let long = long.without_floors()?.coalesce()?.gist(&scop.context)?;
-    if depth < MIN_DEPTH || long.is_disjoint(&scop.context)? {
+    if long.is_disjoint(&scop.context)? {
         return Ok(Default::default());
     }
     let (dataflow, mut premises, mut assumed) = (Dataflow::new(scop), Vec::<Premise>::new(), Vec::new());

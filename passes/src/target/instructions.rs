@@ -115,7 +115,9 @@ impl Counter<'_> {
         let (figures, lanes) = (&self.model.machine.figures().operations, f64::from(self.shape.width));
         let each = match call_of(body, id) {
             Some(call) if call != id || is_rare(body, id) => figures.skipped_call,
-            Some(_) if self.is_vector(id) => (timing.scalar + figures.lane_call) * lanes + saved_around(body, id) as f64,
+            Some(_) if self.is_vector(id) => {
+                (timing.scalar + figures.lane_call) * lanes + saved_around(body, id) as f64
+            }
             Some(_) => timing.scalar + saved_around(body, id) as f64,
             None if self.is_vector(id) => timing.vector,
             _ => timing.scalar,

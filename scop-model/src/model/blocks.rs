@@ -52,7 +52,8 @@ pub(super) fn fix_sizes(evolution: &mut Evolution, scop: &mut Scop, prove: Block
         let level = &evolution.graph[blocks.level];
         let (depth, header) = (level.depth - 1, level.cycle.map(|cycle| evolution.region.flow.cycles[cycle].header));
         let last_start = level.trips.as_ref().expect("its trips are counted").last.clone();
-        let (size, last_start) = (evolution.facts.aff(&blocks.size)?.params().remove(0), evolution.facts.aff(&last_start)?);
+        let (size, last_start) =
+            (evolution.facts.aff(&blocks.size)?.params().remove(0), evolution.facts.aff(&last_start)?);
         let id = scop.loops.keys().find(|&id| scop.loops[id].header == header).ok_or(Reason::TripCount)?;
         let is_named = last_start.params().iter().chain([&size]).all(|name| scop.params.contains_key(name));
         // The guard walks tables in the order of the model's iterations, which are not the original's.
@@ -79,7 +80,9 @@ pub(super) fn fix_sizes(evolution: &mut Evolution, scop: &mut Scop, prove: Block
 fn first_block_justifies_guard(evolution: &mut Evolution, level: LevelId) -> Built<bool> {
     let points: Vec<_> = evolution.facts.invariants.iter().flat_map(|(_, it)| it.originals.clone()).collect();
     let depth = evolution.graph[level].depth - 1;
-    for point in points.into_iter().filter(|point| evolution.survey.live().contains_key(&point.block)).collect::<Vec<_>>() {
+    for point in
+        points.into_iter().filter(|point| evolution.survey.live().contains_key(&point.block)).collect::<Vec<_>>()
+    {
         let at = evolution.graph.of_block(point.block);
         if evolution.graph.within(level, at).is_none() {
             continue;
@@ -96,14 +99,17 @@ fn first_block_justifies_guard(evolution: &mut Evolution, level: LevelId) -> Bui
 
 /// The body of a loop, with parameters for its counter and those around it. `None` if more than memory ties it to the rest.
 fn one_iteration(scop: &Scop, blocked: &Blocked) -> Result<Option<Block>> {
-    let (inside, outside): (Vec<&Statement>, Vec<&Statement>) = scop.statements.iter().partition(|it| blocked.holds(it));
+    let (inside, outside): (Vec<&Statement>, Vec<&Statement>) =
+        scop.statements.iter().partition(|it| blocked.holds(it));
     let is_shared = |scalar: ArrayId| {
         scop.is_visible(scalar) || outside.iter().flat_map(|it| it.accesses()).any(|(_, access)| access.array == scalar)
     };
     let is_tied = inside.iter().flat_map(|statement| statement.body.values()).any(|node| {
         let written = node.access().filter(|_| node.is_store()).map(|access| access.array);
         let names_size = node.indices().flat_map(|index| index.affs()).any(|aff| aff.params().contains(&blocked.size));
-        names_size || !node.time.is_empty() || written.is_some_and(|array| scop.arrays[array].is_scalar() && is_shared(array))
+        names_size
+            || !node.time.is_empty()
+            || written.is_some_and(|array| scop.arrays[array].is_scalar() && is_shared(array))
     });
     if is_tied {
         return Ok(None);

@@ -47,7 +47,7 @@ use assemble::assemble;
 use control::Cuts;
 use evolution::{BlockSizes, Evolution};
 use failure::Built;
-use guard::define_lengths;
+use guard::{assume_first_runs, define_lengths};
 use idioms::{find_temporaries, prune, require_whole_chunks, rule_out_dead_ends};
 use memory::{Memory, confirm_slots, define_lookups};
 use reason::{Limit, Reason};
@@ -63,11 +63,14 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
         let mut evolution = Evolution::new(region, cuts.clone(), block_sizes.clone(), guess);
         let latest = attempt(&mut evolution, name, options).map_err(|failure| evolution.explain(failure));
         let asks_for_rows = *evolution.cuts() != cuts;
-        let asks_for_blocks = latest.is_err() && options.block_prover.is_some() && !evolution.more_block_sizes.is_empty();
+        let asks_for_blocks =
+            latest.is_err() && options.block_prover.is_some() && !evolution.more_block_sizes.is_empty();
         match &latest {
             Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| access.is_exact()) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
-            Err(failure) if !block_sizes.is_empty() => tracing::debug!(target: "conure::detect", "by blocks: {failure:?}"),
+            Err(failure) if !block_sizes.is_empty() => {
+                tracing::debug!(target: "conure::detect", "by blocks: {failure:?}")
+            }
             _ => {}
         }
         // Flat loops are tried again as two or three loops each, and loops over blocks by their starts. If that fails too, the
@@ -96,6 +99,7 @@ fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Bu
     let mut draft = Draft::default();
     draft.draft_statements(evolution, options.statement_per_block)?;
     Limit::Accesses.check(draft.accesses().len())?;
+    assume_first_runs(evolution)?;
     confirm_slots(evolution, &draft)?;
     refuse_quotients(evolution, &draft)?;
     draft.time_errors(evolution);

@@ -126,9 +126,12 @@ impl Call<'_> {
         let call_each = || {
             let vectors = body[self.id].inputs().into_iter().filter(|&id| Some(id) != body[self.id].when);
             let vectors = vectors.filter(|id| values[id.index()].lanes().is_some());
-            let operands: IndexMap<_, _> = vectors.map(|id| (id, Spilled::new(f, body[id].ty, values[id.index()]))).collect();
+            let operands: IndexMap<_, _> =
+                vectors.map(|id| (id, Spilled::new(f, body[id].ty, values[id.index()]))).collect();
             self.on_each_lane(mask, |lane| {
-                let operand = |id: NodeId| operands.get(&id).map_or_else(|| b.lane_at(values[id.index()], lane), |it| it.lane(lane));
+                let operand = |id: NodeId| {
+                    operands.get(&id).map_or_else(|| b.lane_at(values[id.index()], lane), |it| it.lane(lane))
+                };
                 let whole = self.noting_error(Some(lane), || self.apply_once(self.id, operand))?;
                 for (id, result) in &results {
                     result.set_lane(lane, if *id == self.id { whole } else { self.apply_once(*id, |_| whole)? });

@@ -97,10 +97,18 @@ impl Evolution<'_> {
 
     /// The invariant `end`, if a loop's last counter is `min(step - 1, end - start)` in each block that starts no later than the
     /// `last_element`, or else than that end. LLVM may have put other cases around it.
-    fn end_of_rest(&mut self, inner: LevelId, step: &Poly, start: &Poly, last_element: Option<&Poly>) -> Built<Option<Poly>> {
+    fn end_of_rest(
+        &mut self,
+        inner: LevelId,
+        step: &Poly,
+        start: &Poly,
+        last_element: Option<&Poly>,
+    ) -> Built<Option<Poly>> {
         let last = self.last(inner)?;
         let mut parts = vec![last.clone()];
-        last.for_each_var(|var| parts.extend(if let Var::Min(options) = var { &options[..] } else { &[] }.iter().cloned()));
+        last.for_each_var(|var| {
+            parts.extend(if let Var::Min(options) = var { &options[..] } else { &[] }.iter().cloned())
+        });
         let ends = parts.iter().flat_map(|part| [part + start, start - part]).filter(Poly::is_invariant);
         // A constant may have been taken out of a minimum.
         let ends: IndexSet<Poly> = ends.flat_map(|end| [&end - 1, &end + 1, end]).collect();

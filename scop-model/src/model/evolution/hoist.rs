@@ -95,7 +95,7 @@ impl Evolution<'_> {
     }
 
     /// The invariant with a definition, which stands for `value`. A risky one may trap or raise an exception.
-    fn define(&mut self, value: ValueId, definition: Definition, is_risky: bool) -> InvariantId {
+    pub(super) fn define(&mut self, value: ValueId, definition: Definition, is_risky: bool) -> InvariantId {
         let id =
             self.facts.invariants.intern(definition, self.region.value(value).ty, self.region.range_of_value(value));
         self.facts.invariants[id].origin.get_or_insert(value);

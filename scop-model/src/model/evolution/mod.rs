@@ -17,8 +17,8 @@
 //!
 //! So these are all methods of one [`Evolution`], which finds each answer on demand and remembers it. A question that
 //! leads back to itself is not affine. The [`Mode`] says what may be assumed on the way. `blocks`, `division`, `flat`, `swaps`,
-//! `reloads` and `tables` are further cases of `value`, `data` stands in where a value has no polynomial, and `index` hands
-//! results to the statements.
+//! `reloads` and `tables` are further cases of `value`, `data` stands in where a value has no polynomial, `first` follows
+//! the data through the first iteration, and `index` hands results to the statements.
 //!
 //! The knot only adds to the facts. It neither knows the statements and arrays, nor decides the guard's order.
 
@@ -28,6 +28,7 @@ mod compare;
 mod data;
 mod division;
 mod domain;
+mod first;
 mod flat;
 mod guess;
 mod hoist;

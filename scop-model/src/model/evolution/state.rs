@@ -63,6 +63,7 @@ pub struct Evolution<'a> {
     pub(super) domains: HashMap<VertexId, Set>,
     pub(super) maxima: HashMap<(Poly, VertexId), Option<Poly>>,
     pub(super) executions: HashMap<VertexId, Condition>,
+    pub(super) first_runs: HashMap<VertexId, Condition>,
 }
 
 impl<'a> Evolution<'a> {
@@ -93,6 +94,7 @@ impl<'a> Evolution<'a> {
             domains: HashMap::new(),
             maxima: HashMap::new(),
             executions: HashMap::new(),
+            first_runs: HashMap::new(),
         }
     }
 }

@@ -56,6 +56,13 @@ fn original(evolution: &mut Evolution, id: InvariantId) -> Built<Original> {
     }
     let mut sure_blocks = Vec::new();
     for start in starts {
+        if !evolution.runs_exactly(start)? {
+            if let Some(tested) = evolution.first_run(start).cloned() {
+                let parameters = evolution.facts.restrict(&Set::universe(Tuple::anonymous(0)), &tested)?;
+                sure_blocks.push((evolution.graph[start].block, parameters));
+            }
+            continue;
+        }
         // A loop runs once even before its trip count is known to be positive.
         let at_once = evolution.runs_at_once(start)?;
         let at_once = evolution.facts.restrict(&Set::universe(Tuple::anonymous(0)), &at_once).if_affine()?;

@@ -21,5 +21,6 @@ mod walk;
 mod writer;
 
 pub(super) use evidence::evidence;
+pub(super) use moments::assume_first_runs;
 pub(super) use reads::define_lengths;
 pub(super) use stages::write_guard;

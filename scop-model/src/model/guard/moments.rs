@@ -5,7 +5,7 @@ use crate::ir::BlockId;
 use crate::model::algebra::Condition;
 use crate::model::control::{Event, Scope, VertexId};
 use crate::model::evolution::Evolution;
-use crate::model::failure::Built;
+use crate::model::failure::{Built, Recover};
 use crate::model::memory::Write;
 use conure_polyhedra::{Map, Set, Tuple};
 
@@ -54,11 +54,36 @@ pub(super) fn moments(evolution: &mut Evolution, points: &[Point]) -> Built<Opti
                 sure = sure.or(evolution.executes(moment.start)?);
                 moments.push(moment);
             }
+            None if evolution.first_run(event.at).is_some() => {
+                sure = Condition::TRUE;
+                moments.push(Moment::at(event));
+            }
             None => possible = possible.or(evolution.executes(event.at)?),
         }
     }
     let is_covered = evolution.facts.decide(&sure.not().and(possible), Scope::Anywhere).as_constant() == Some(false);
     Ok(is_covered.then_some((moments, sure)))
+}
+
+/// Where data decide whether the original makes a load or a division that the guard needs, has the guard make sure that it does
+/// in the first iteration. That is only for the sizes of innermost loops: a nest under a condition is better off by itself.
+pub fn assume_first_runs(evolution: &mut Evolution) -> Built<()> {
+    let originals: Vec<Vec<Point>> = evolution.facts.invariants.iter().map(|(_, it)| it.originals.clone()).collect();
+    for mut points in originals {
+        points.retain(|point| evolution.survey.live().contains_key(&point.block));
+        if points.is_empty() || moments(evolution, &points)?.is_some() {
+            continue;
+        }
+        let (at, graph) = (evolution.graph.event(points[0]).at, &evolution.graph);
+        let inner: Vec<VertexId> = graph.levels().values().filter_map(|level| level.vertex).collect();
+        for outer in inner.iter().filter_map(|&vertex| graph.level(vertex).vertex).collect::<Vec<_>>() {
+            if !evolution.runs_exactly(outer)? {
+                return Ok(());
+            }
+        }
+        evolution.assume_first_run(at).if_affine()?;
+    }
+    Ok(())
 }
 
 /// The moment at or above `at` from which the original is sure to come to one of some events, if there is one.

@@ -20,12 +20,12 @@ const UNDERFLOW: f64 = 1e-30;
 /// The floats from `low` to `high`. No NaN is among them.
 #[derive(Clone, Copy)]
 pub(super) struct Interval {
-    low: f64,
-    high: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
 impl Interval {
-    fn around_zero(magnitude: f64) -> Interval {
+    pub fn around_zero(magnitude: f64) -> Interval {
         Interval { low: -magnitude, high: magnitude }
     }
 
@@ -37,7 +37,7 @@ impl Interval {
         Interval { low: -self.high, high: -self.low }
     }
 
-    fn hull(self, other: Interval) -> Interval {
+    pub fn hull(self, other: Interval) -> Interval {
         Interval { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
@@ -77,8 +77,14 @@ fn as_float(number: &Int) -> Built<f64> {
 }
 
 impl Ranges<'_, '_> {
-    pub(super) fn floats_compare(&mut self, predicate: FloatCompare, operands: &[ValueId], wanted: bool) -> Built<bool> {
-        let (left, right) = (self.known(operands[0])?, self.known(operands[1])?);
+    pub(super) fn floats_compare(
+        &mut self,
+        predicate: FloatCompare,
+        operands: &[ValueId],
+        wanted: bool,
+    ) -> Built<bool> {
+        let tests = self.tests_above(self.evolution.graph[self.at].block);
+        let (left, right) = (self.narrowed(operands[0], &tests)?, self.narrowed(operands[1], &tests)?);
         let may_be_equal = left.low <= right.high && right.low <= left.high;
         let orders = [(left.low < right.high, -1.0), (may_be_equal, 0.0), (left.high > right.low, 1.0)];
         Ok(orders.into_iter().all(|(is_possible, sign)| !is_possible || predicate.holds(sign, 0.0) == wanted))
@@ -119,19 +125,17 @@ impl Ranges<'_, '_> {
                 self.evolution.bound_weights(value, bits_in(ty, MAX_WEIGHT))?;
                 Ok(Interval::around_zero(MAX_WEIGHT))
             }
+            ValueKind::Apply(Op::Select, ..) => self.choice_interval(value, &[]),
             // Fast math may compute it in another way.
             ValueKind::Apply(op, flags, operands) if flags.without(Flags::CONTRACT).fast_math() == 0 => {
                 self.operation_interval(*op, operands, ty)
             }
             ValueKind::Phi(_) if self.heads_loop(value) => {
                 let Sum { first, each, count } = self.sum(value)?;
-                Interval::around_zero(self.known(first)?.magnitude() + self.growth(&each)? * self.most(&count)?).rounded(ty)
+                Interval::around_zero(self.known(first)?.magnitude() + self.growth(&each)? * self.most(&count)?)
+                    .rounded(ty)
             }
-            ValueKind::Phi(_) => {
-                let ways = self.evolution.survey.live_incoming(value).into_iter();
-                let intervals = ways.map(|(_, way)| self.known(way)).collect::<Built<Vec<_>>>()?;
-                intervals.into_iter().reduce(Interval::hull).or_not_affine()
-            }
+            ValueKind::Phi(_) => self.choice_interval(value, &[]),
             _ => not_affine(),
         }
     }
@@ -189,7 +193,6 @@ impl Ranges<'_, '_> {
                 self.known(operands[0]).map(|it| Interval { low: whole(it.low), high: whole(it.high) })
             }
             Op::Intrinsic(kind @ (MinNum | MaxNum | MinimumNum | MaximumNum)) => self.extreme_interval(kind, operands),
-            Op::Select => Ok(self.chosen(operands[0], true, operands[1])?.hull(self.chosen(operands[0], false, operands[2])?)),
             _ => not_affine(),
         }
     }
@@ -225,25 +228,5 @@ impl Ranges<'_, '_> {
             _ => return not_affine(),
         };
         Ok(facing(greater))
-    }
-
-    /// The range of a value where a test has an outcome. A clamp compares the value that it then takes.
-    fn chosen(&mut self, test: ValueId, outcome: bool, value: ValueId) -> Built<Interval> {
-        let ValueKind::Apply(Op::FCmp(predicate), _, sides) = &self.evolution.region.value(test).kind else {
-            return self.known(value);
-        };
-        let (other, sign) = match sides[..] {
-            [left, right] if left == value => (right, 1.0),
-            [left, right] if right == value => (left, -1.0),
-            _ => return self.known(value),
-        };
-        let (Some(limit), is_possible) = (self.interval(other)?, |gap: f64| predicate.holds(sign * gap, 0.0) == outcome) else {
-            return self.known(value);
-        };
-        let whole = if is_possible(f64::NAN) { None } else { Some(Interval::around_zero(f64::INFINITY)) };
-        let Interval { low, high } = self.interval(value)?.or(whole).or_not_affine()?;
-        let low = if is_possible(-1.0) { low } else { low.max(limit.low) };
-        let high = if is_possible(1.0) { high } else { high.min(limit.high) };
-        Ok(Interval { low: low.min(high), high })
     }
 }

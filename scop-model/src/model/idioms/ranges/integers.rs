@@ -64,7 +64,12 @@ fn type_range(bits: u32, is_signed: bool) -> Range {
 }
 
 impl Ranges<'_, '_> {
-    pub(super) fn integers_compare(&mut self, predicate: IntCompare, operands: &[ValueId], wanted: bool) -> Built<bool> {
+    pub(super) fn integers_compare(
+        &mut self,
+        predicate: IntCompare,
+        operands: &[ValueId],
+        wanted: bool,
+    ) -> Built<bool> {
         use IntCompare::*;
         // LLVM tests an unsigned sum for overflow by comparing it with one of its terms.
         let order = match (predicate, wanted) {
@@ -155,7 +160,9 @@ impl Ranges<'_, '_> {
             return Ok(Span { low, high });
         }
         match &self.evolution.region.value(value).kind {
-            ValueKind::Apply(Op::Binary(op), flags, operands) => self.binary_span(*op, *flags, operands[0], operands[1]),
+            ValueKind::Apply(Op::Binary(op), flags, operands) => {
+                self.binary_span(*op, *flags, operands[0], operands[1])
+            }
             ValueKind::Apply(op, _, operands) => self.operation_span(*op, operands),
             ValueKind::Phi(_) if self.heads_loop(value) => {
                 let Sum { first, each, count } = self.sum(value)?;
@@ -227,7 +234,9 @@ impl Ranges<'_, '_> {
         match op {
             Op::Cast(Cast::Trunc) | Op::Freeze => self.span(operands[0]),
             Op::Cast(cast @ (Cast::SExt | Cast::ZExt)) => self.read(operands[0], cast == Cast::SExt),
-            Op::Cast(Cast::FpToSi | Cast::FpToUi) => Ok(self.interval(operands[0])?.or_not_affine()?.truncated()?.into()),
+            Op::Cast(Cast::FpToSi | Cast::FpToUi) => {
+                Ok(self.interval(operands[0])?.or_not_affine()?.truncated()?.into())
+            }
             Op::Select => Ok(Span::hull(&[self.span(operands[1])?, self.span(operands[2])?], &self.evolution.facts)),
             Op::Intrinsic(Abs) => {
                 let Span { low, high } = self.read(operands[0], true)?;

@@ -4,6 +4,7 @@
 //! if the weights are finite. Interval arithmetic shows that, from the types of the elements, the trip counts, and the values
 //! that the guard can look at. It never reads the elements themselves, which the original may stop short of.
 
+mod clamps;
 mod floats;
 mod integers;
 mod sums;
@@ -58,7 +59,11 @@ impl Ranges<'_, '_> {
     fn is_literal_always(&mut self, test: ValueId, wanted: bool) -> Built<bool> {
         if self.evolution.survey.variation(test) <= Variation::Static {
             let holds = self.evolution.condition(test, self.at)?;
-            return self.evolution.require(&if wanted { holds } else { holds.not() }, self.at, AssumptionKind::DeadExit);
+            return self.evolution.require(
+                &if wanted { holds } else { holds.not() },
+                self.at,
+                AssumptionKind::DeadExit,
+            );
         }
         let ValueKind::Apply(op, _, operands) = &self.evolution.region.value(test).kind else { return Ok(false) };
         match *op {

@@ -39,7 +39,8 @@ impl Ranges<'_, '_> {
         let is_latch = |edge: &(_, ValueId)| evolution.graph.within(level, evolution.graph.of_block(edge.0)).is_some();
         let (latches, entries): (Vec<_>, Vec<_>) = evolution.survey.live_incoming(phi).into_iter().partition(is_latch);
         // The counter of a flat loop, or of one over blocks, is not the number of its iterations.
-        let is_counted = evolution.graph[level].cut.is_none() && evolution.block_loops.iter().all(|it| it.level != level);
+        let is_counted =
+            evolution.graph[level].cut.is_none() && evolution.block_loops.iter().all(|it| it.level != level);
         let ([(_, first)], [(_, next)], true) = (&entries[..], &latches[..], is_counted) else { return not_affine() };
         let last = evolution.graph[level].trips.as_ref().or_not_affine()?.last.clone();
         let count = self.evolution.upper_bound(&last, self.evolution.graph.entry(level))?;
@@ -58,7 +59,11 @@ impl Ranges<'_, '_> {
     }
 
     fn gain_by_operands(&mut self, phi: ValueId, value: ValueId) -> Built<Gain> {
-        let term = |sum, factors: &[ValueId], is_negated| Gain::Term { sum: Box::new(sum), factors: factors.into(), is_negated };
+        let term = |sum, factors: &[ValueId], is_negated| Gain::Term {
+            sum: Box::new(sum),
+            factors: factors.into(),
+            is_negated,
+        };
         match &self.evolution.region.value(value).kind {
             ValueKind::Apply(_, flags, _) if flags.contains(Flags::REASSOC) => not_affine(),
             ValueKind::Apply(Op::Binary(Binary::Add | Binary::FAdd), _, operands) => {
