@@ -22,13 +22,14 @@ use indexmap::IndexMap;
 
 /// What the original needs to know of an entry function.
 pub(super) struct Entry {
+    pub function: Value,
     /// The values of the original that it takes.
     pub inputs: Vec<Value>,
     /// The function to call at exit, if it counts its runs.
     pub report: Option<Value>,
     /// Those of its probes, if it has any.
     pub roles: Option<Roles>,
-    /// The runtime's `struct dispatch`, if it learns. It then takes a `struct call` too, which the original must finish.
+    /// The runtime's `struct dispatch`, if it learns. The original must then resume the calls that it defers.
     pub learnt: Option<Value>,
 }
 
@@ -43,30 +44,31 @@ pub(super) struct Choice<'a> {
     pub check: Option<&'a Check>,
 }
 
-pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result<Entry> {
+/// Unless it `joins_original`, it is for a function that holds no loops.
+pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, joins_original: bool, b: Builder) -> Result<Entry> {
     let unit = choices[0].unit;
-    let inputs: IndexMap<_, _> = unit.scop.guard.inputs().map(|input| (input, unit.lifted.values[input])).collect();
-    let passed: Vec<Value> = inputs.values().copied().filter(|value| !value.is_literal()).collect();
+    let passed: Vec<Value> = inputs(unit).into_values().filter(|value| !value.is_literal()).collect();
     let outputs = unit.scop.outputs.iter().map(|output| unit.ty(&b, unit.scop.arrays[output.scalar].element));
     let result = b.struct_of(&[b.int(1)].into_iter().chain(outputs).collect::<Vec<_>>());
-    let learns = matches!(dispatch.policy, Policy::Learning(_));
-    let parameters = [types_of(&passed), Vec::from_iter(learns.then(|| b.pointer()))].concat();
+    let parameters = types_of(&passed);
     let f = &Function::new(unit, b, "", result, &parameters);
     f.b.add_attribute(f.llvm, "alwaysinline");
-    let learner = learns.then(|| Learner::new(&f.b, f.llvm.parameter(passed.len())));
-    learner.into_iter().for_each(|learner| learner.begin(&f.b));
-    let learnt = learner.map(|learner| learner.state);
-    if dispatch.policy.forecasts().is_none() {
-        let counters = choose_and_run(f, &received(f, &inputs), choices, dispatch, learner, result)?;
-        return Ok(Entry::new(passed, counters, learnt));
-    }
+    let in_full = |inside: &Function| {
+        let learner = matches!(dispatch.policy, Policy::Learning(_)).then(|| Learner::new(inside));
+        let counters = choose_and_run(inside, &received(inside), choices, dispatch, learner, result)?;
+        Result::Ok((counters, learner.map(|learner| learner.state)))
+    };
+    let Some(forecasts) = dispatch.policy.forecasts().filter(|_| joins_original) else {
+        return in_full(f).map(|(counters, learnt)| Entry::new(f, passed, counters, learnt));
+    };
 
     // Only the test for small calls joins the original, whose registers the rest would take.
     let apart = &f.start_apart(".dispatch", result, &parameters);
-    let learner = learner.map(|learner| Learner { call: apart.llvm.parameter(passed.len()), ..learner });
-    let counters = choose_and_run(apart, &received(apart, &inputs), choices, dispatch, learner, result)?;
-    let decline = f.block();
-    guard::screen(f, &received(f, &inputs), dispatch.screen, decline)?;
+    let (counters, learnt) = in_full(apart)?;
+    let [large, decline] = [f.block(), f.block()];
+    let work = guard::screened_work(f, &received(f), dispatch.screen, forecasts, decline)?;
+    f.b.branch_rarely(f.b.icmp(IntCompare::Sge, work, f.b.i64(forecasts.least_work)), large, decline);
+    f.b.move_to_end(large);
     let call_apart = || {
         let arguments: Vec<Value> = (0..parameters.len()).map(|index| f.llvm.parameter(index)).collect();
         let returned = f.b.call(apart.llvm, &arguments);
@@ -83,19 +85,29 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, b: Builder) -> Result
         f.b.move_to_end(briefly);
     }
     f.b.ret(Some(result.zero()));
-    Ok(Entry::new(passed, counters, learnt))
+    Ok(Entry::new(f, passed, counters, learnt))
 }
 
 impl Entry {
-    fn new(inputs: Vec<Value>, counters: Option<Counters>, learnt: Option<Value>) -> Entry {
+    fn new(f: &Function, inputs: Vec<Value>, counters: Option<Counters>, learnt: Option<Value>) -> Entry {
         let report = counters.as_ref().map(|counters| counters.report);
-        Entry { inputs, report, roles: counters.and_then(|counters| Some(counters.probes?.roles)), learnt }
+        Entry {
+            function: f.llvm,
+            inputs,
+            report,
+            roles: counters.and_then(|counters| Some(counters.probes?.roles)),
+            learnt,
+        }
     }
 }
 
+fn inputs(unit: &Unit) -> IndexMap<ValueId, Value> {
+    unit.scop.guard.inputs().map(|input| (input, unit.lifted.values[input])).collect()
+}
+
 /// The original's values as a function sees them that is passed all but the literals.
-fn received(f: &Function, inputs: &IndexMap<ValueId, Value>) -> IndexMap<ValueId, Value> {
-    let mut inputs = inputs.clone();
+pub(super) fn received(f: &Function) -> IndexMap<ValueId, Value> {
+    let mut inputs = inputs(f.unit);
     for (index, value) in inputs.values_mut().filter(|value| !value.is_literal()).enumerate() {
         *value = f.llvm.parameter(index);
     }
@@ -151,11 +163,7 @@ fn choose_and_run(
             None => run()?,
         };
         chosen.release(version);
-        if let Some(learner) = learner {
-            let finished = f.block();
-            learner.finish(&version.b, finished);
-            version.b.move_to_end(finished);
-        }
+        learner.into_iter().for_each(|learner| learner.finish(version));
         if let Some((counters, start)) = counters.as_ref().zip(start) {
             counters.count_run(version, start);
         }
