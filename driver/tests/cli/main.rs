@@ -1,7 +1,9 @@
 //! Runs the `conure` command, and the programs that it optimizes.
 
+mod blocks;
 mod cold;
 mod command_line;
+mod data_checks;
 mod diagnostics;
 mod dispatch;
 mod errno;
