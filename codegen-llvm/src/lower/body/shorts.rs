@@ -27,7 +27,7 @@ struct Bounds {
 fn bounds(scop: &Scop, body: &Body, id: NodeId) -> Option<Bounds> {
     let plain = |range| Some(Bounds { range, offsets: Vec::new(), is_packed: false });
     let found = match &body[id].kind {
-        _ if body[id].ty != Type::I32 => None,
+        _ if body[id].ty != Type::Int(32) => None,
         &NodeKind::Constant(bits) => plain(i64::from(bits as i32)..=i64::from(bits as i32)),
         &NodeKind::Invariant(id) => Some(Bounds { offsets: vec![id], ..plain(-MAX_OFFSET..=MAX_OFFSET)? }),
         NodeKind::Apply(Op::Cast(cast), _, operands) => match (cast, body[operands[0]].ty) {
