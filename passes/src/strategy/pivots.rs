@@ -154,7 +154,8 @@ fn readings(
     }
     readings.retain(|_, reading| reading.is_overwritten);
     let has_one_moment = |(load, reading): (&NodeId, &Reading)| {
-        !(reading.follows_update && reading.precedes_update) && !fed_by_itself.contains(load)
+        let has_two = reading.follows_update && reading.precedes_update;
+        !has_two && !fed_by_itself.contains(load)
     };
     Ok(readings.iter().all(has_one_moment).then_some(readings))
 }

@@ -64,11 +64,14 @@ impl Subscripts {
     }
 }
 
+/// A subscript without its constant.
+type Terms = Vec<(Atom, Int)>;
+
 /// Numbers the streams and the subscripts of one loop.
 #[derive(Default)]
 pub(super) struct Numbering {
     streams: Vec<(ArrayId, bool, Vec<Aff>)>,
-    terms: Vec<(ArrayId, Vec<Vec<(Atom, Int)>>)>,
+    terms: Vec<(ArrayId, Vec<Terms>)>,
 }
 
 fn number_in<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {
