@@ -240,10 +240,12 @@ __attribute__((noinline)) void products(int n, int kind, double C[n][n], double 
   else if (kind == 'T') NEST C[i][j] += A[k][i] * B[k][j];
   else NEST C[i][j] += A[i][k] * B[j][k];
 }
-__attribute__((noinline)) void strided(int n, int step, double *y, double A[n][n], double *x) {
-  for (int i = 0; i < n; i++)
-    if (x[i] != 0)
-      for (int j = 0; j < n; j++) y[j * step] += x[i] * A[i][j];
+__attribute__((noinline)) void deflate(int n, double A[n][n], double *x) {
+  for (int i = 0; i < n; i++) {
+    double t = x[i];
+    if (t != 0)
+      for (int j = 0; j < n; j++) x[j] -= t * A[i][j];
+  }
 }
 int main(void) {
   for (volatile int i = 0; i < 64 * 64; i++) a[i] = i % 7 / 9., b[i] = i % 5 / 7.;

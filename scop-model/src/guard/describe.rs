@@ -16,7 +16,6 @@ impl AssumptionKind {
             SameValue,
             Rectangular,
             SmallParameters,
-            SmallOffset,
             Profitable,
             Imported,
             Dense,

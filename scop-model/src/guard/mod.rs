@@ -213,7 +213,7 @@ pub enum AssumptionKind {
     Rectangular,
     /// Parameters are small enough for the new code's own arithmetic.
     SmallParameters,
-    /// What is added to a narrow factor leaves it within 16 bits.
+    /// What is added to a narrow factor leaves it within 16 bits. The back end tests this.
     SmallOffset,
     /// Sizes are large enough for the new code to pay.
     Profitable,
