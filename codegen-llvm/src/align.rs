@@ -6,7 +6,7 @@ use crate::ffi::{Block, Builder, Value};
 use inkwell::attributes::AttributeLoc;
 use inkwell::module::Module;
 
-/// The attribute of a function that has been wired.
+/// The attribute of a function that holds a fall-back.
 pub(crate) const MARK: &str = "conure-guarded";
 
 /// The most blocks of a loop that is aligned. Bounds checks divide even a short one.
@@ -15,7 +15,7 @@ const MAX_BLOCKS: usize = 4;
 /// would be aligned to its worst place.
 const ALIGNMENTS: [(u32, usize); 2] = [(32, 28), (64, 56)];
 
-/// Aligns the short loops of each function that holds a guard. Call it once LLVM has vectorized and unrolled them.
+/// Aligns the short loops of each function that holds a fall-back. Call it once LLVM has vectorized and unrolled them.
 pub fn align_loops(module: &Module) {
     let b = Builder::new(module);
     for function in module.get_functions() {
@@ -44,8 +44,8 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
     let has = |wanted: &str| {
         hints.iter().any(|hint| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(wanted))
     };
-    // The remainder of an unrolled loop has too few iterations to make up for the padding before it.
-    if !has(HINT) && !has("llvm.loop.unroll.disable") {
+    // The remainder of an unrolled loop has too few iterations to make up for much padding before it.
+    if !has(HINT) && (bytes == ALIGNMENTS[0].0 || !has("llvm.loop.unroll.disable")) {
         let alignment = b.node(&[b.text(HINT), b.as_metadata(b.i32(bytes))]);
         let all: Vec<_> = hints.iter().map(|&hint| b.as_metadata(hint)).chain([alignment]).collect();
         b.attach(latch, "llvm.loop", b.distinct_node(&all));
@@ -67,6 +67,8 @@ fn estimated_bytes(instruction: Value) -> usize {
         Some(Opcode::LLVMLoad | Opcode::LLVMStore) => 6,
         Some(Opcode::LLVMBr) => 2,
         _ if instruction.ty().int_width().is_some() => 3,
+        // It takes the place of a load.
+        _ if instruction.operands().iter().any(|it| it.is(&[Opcode::LLVMLoad]) && it.uses().len() == 1) => 0,
         _ => 5,
     }
 }

@@ -78,6 +78,8 @@ pub(super) struct Dataflow<'a> {
     pub reloads: bool,
     /// Whether the lanes of some access lie a distance apart that is not known when compiling.
     pub has_unknown_stride: bool,
+    /// Whether the lanes of some access to rows of a run-time length have subscripts that are not affine.
+    pub has_irregular_lanes: bool,
     /// The values that stay in registers throughout.
     pub held: usize,
     /// The rows of arrays that move with the loop.
@@ -175,7 +177,9 @@ fn latency(op: Op) -> f64 {
         Op::Intrinsic(Intrinsic::Sqrt) | Op::LibrarySqrt => 18.0,
         Op::Opaque { speculatable: false, .. } => 30.0,
         Op::Intrinsic(Intrinsic::FMulAdd | Intrinsic::Fma) => 4.0,
-        Op::Binary(Binary::FAdd | Binary::FSub | Binary::FMul | Binary::Mul) | Op::FCmp(_) => 3.0,
+        Op::Binary(Binary::FAdd | Binary::FSub | Binary::FMul | Binary::Mul) => 3.0,
+        // From one on AMD's cores to four on Intel's.
+        Op::FCmp(_) => 2.0,
         Op::Intrinsic(Intrinsic::MinNum | Intrinsic::MaxNum) => 3.0,
         Op::FNeg | Op::Freeze => 0.0,
         _ => 1.0,
@@ -191,6 +195,11 @@ fn is_extreme(body: &Body, id: NodeId) -> bool {
 fn has_runtime_stride(scop: &Scop, access: &Access) -> bool {
     let array = &scop.arrays[access.array];
     (0..array.dims()).any(|dim| array.stride(dim).is_none())
+}
+
+fn moves_irregularly(access: &Access, [first, second]: &[Subscripts; 2]) -> bool {
+    let is_affine = |subscript: &Subscript| matches!(subscript, Subscript::Index(index) if index.as_aff().is_some());
+    (0..first.len()).any(|dim| first[dim] != second[dim] && !is_affine(&access.subscripts[dim]))
 }
 
 /// The value of an index at a generic point.
@@ -259,7 +268,11 @@ impl<'a> Machine<'a, '_> {
                         [&instance.dims, &instance.next_lane].map(|dims| self.subscripts(access, dims, &values));
                     element = number((access.array, &lanes));
                     let step = self.lane_step(access, &lanes);
-                    self.found.has_unknown_stride |= step.is_none() && has_runtime_stride(scop, access);
+                    if step.is_none() && has_runtime_stride(scop, access) {
+                        let is_irregular = moves_irregularly(access, &lanes);
+                        self.found.has_irregular_lanes |= is_irregular;
+                        self.found.has_unknown_stride |= !is_irregular;
+                    }
                     operation.form = instance.forms.map_or_else(
                         || VectorForm::Memory(LaneForm::of(step, node.moved_type(body).bytes())),
                         |forms| forms[id].clone(),

@@ -28,6 +28,8 @@ const WINDOW: f64 = 3.0;
 const SMALL_WINDOW_SHARE: f64 = 0.8;
 /// The share of the draws whose extents are powers of two.
 const ROUND_SHARE: f64 = 0.25;
+/// The share of the other corners in which an extent shrinks by any factor.
+const SHRUNK_SHARE: f64 = 0.4;
 /// The products that the work may be a sum of.
 const MAX_TERMS: usize = 3;
 /// The share of the sizes that count as a version's best.
@@ -154,14 +156,14 @@ impl<'a> Survey<'a> {
         self.add(targets, &|_| true)
     }
 
-    /// Adds points that are `wanted`, by changing up to `count` of those that are. New loops lose where a loop is short or rows
-    /// collide in a cache, and draws alone leave such corners of a range unseen.
-    pub fn add_corners(&mut self, count: usize, wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
-        let (extents, known) = (&self.extents.all, self.points.iter().filter(|point| wanted(&point.values)));
-        let known: Vec<&Point> = known.collect();
+    /// Adds points that are `wanted`, by changing up to `count` of the `known` ones, and the first of those most often. New loops
+    /// lose where a loop is short, rows collide or the data just fit a cache, and draws alone leave such corners of a range unseen.
+    pub fn add_corners(&mut self, count: usize, known: &[usize], wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
+        let extents = &self.extents.all;
         let count = count.min(known.len() * extents.len());
         let corner = |draw: usize| {
-            let point = known[(uniform(draw, 0) * known.len() as f64) as usize];
+            let point = &self.points[known[(libm::pow(uniform(draw, 0), 3.0) * known.len() as f64) as usize]];
+            let changed = (uniform(draw, 4) * extents.len() as f64) as usize;
             let mut targets: Vec<i64> = extents.iter().map(|extent| point.sizes.of(extent)).collect();
             if uniform(draw, 2) < ROUND_SHARE {
                 targets = targets
@@ -169,12 +171,15 @@ impl<'a> Survey<'a> {
                     .zip(extents)
                     .map(|(&length, extent)| colliding(libm::log2(length.max(1) as f64), extent))
                     .collect();
+            } else if uniform(draw, 5) < SHRUNK_SHARE {
+                let exponent = libm::log2(targets[changed].max(1) as f64) * uniform(draw, 1).sqrt();
+                targets[changed] = libm::exp2(exponent) as i64;
             } else {
                 // One more than a power of two leaves the most lanes idle.
                 let exponent = FEW_VECTORS * uniform(draw, 1);
                 let length =
                     if uniform(draw, 3) < 0.5 { libm::exp2(exponent) } else { libm::exp2(exponent.round()) + 1.0 };
-                targets[(uniform(draw, 4) * extents.len() as f64) as usize] = length as i64;
+                targets[changed] = length as i64;
             }
             (draw, targets)
         };

@@ -3,7 +3,7 @@
 use super::Found;
 use super::planner::{self, Planner, Proposal};
 use super::ranges::{self, sure_gain};
-use super::survey::{SHORT, Survey};
+use super::survey::{Point, SHORT, Survey};
 use crate::check::work::Baseline;
 use crate::check::{Bounded, Generated, Given, Ordered, Room};
 use crate::cost::{Branches, Original, Program};
@@ -24,9 +24,11 @@ const MAX_WORK: f64 = 2.0;
 /// The draws of sizes, for each extent up to the third: those by which versions are chosen, and those that give the ranges.
 const DRAWS_TO_CHOOSE: usize = 24;
 const DRAWS_TO_DIVIDE: usize = 90;
-/// The most rounds in which the ranges of new loops are searched for slow-downs, and the draws of each.
+/// The most rounds in which the ranges of new loops are searched for slow-downs. Each closes in on the least gain in
+/// some generations, of so many draws.
 const ROUNDS: usize = 6;
-const CORNERS: usize = 100;
+const GENERATIONS: usize = 3;
+const CORNERS: usize = 35;
 /// A nest gets new loops if they are expected to be so much faster at their best sizes.
 pub(super) const NEEDED_GAIN: f64 = 1.3;
 
@@ -320,16 +322,30 @@ impl<'a> Search<'a> {
     fn without_slow_corners(&mut self, mut forecasts: Forecasts) -> conure_polyhedra::Result<Forecasts> {
         for _ in 0..ROUNDS {
             let known = self.survey.points.len();
-            self.survey.add_corners(CORNERS, &|values| ranges::first_choice(&forecasts, values) != 0)?;
-            let cycles = self.all_cycles()?;
-            let mut corners = self.survey.points.iter().enumerate().skip(known);
-            let chosen = |at: usize, values| cycles[ranges::first_choice(&forecasts, values) - 1][at];
-            if corners.all(|(at, point)| sure_gain(point.least, chosen(at, &point.values)) > 0.0) {
+            for _ in 0..GENERATIONS {
+                let worst_first: Vec<usize> = self.sure_gains(&forecasts)?.into_iter().map(|(at, _)| at).collect();
+                let is_new = |values: &Values| ranges::first_choice(&forecasts, values) != 0;
+                self.survey.add_corners(CORNERS, &worst_first, &is_new)?;
+            }
+            if self.sure_gains(&forecasts)?.iter().all(|&(at, gain)| at < known || gain > 0.0) {
                 break;
             }
+            let cycles = self.all_cycles()?;
             forecasts = ranges::forecast(&self.survey, &cycles)?;
         }
         Ok(forecasts)
+    }
+
+    /// The points at which the forecasts choose new loops, with what those gain there, the least first.
+    fn sure_gains(&mut self, forecasts: &Forecasts) -> conure_polyhedra::Result<Vec<(usize, f64)>> {
+        let cycles = self.all_cycles()?;
+        let gain = |(at, point): (usize, &Point)| {
+            let version = ranges::first_choice(forecasts, &point.values).checked_sub(1)?;
+            Some((at, sure_gain(point.least, cycles[version][at])))
+        };
+        let mut gains: Vec<(usize, f64)> = self.survey.points.iter().enumerate().filter_map(gain).collect();
+        gains.sort_by(|a, b| a.1.total_cmp(&b.1));
+        Ok(gains)
     }
 
     /// Those of each version at each point.

@@ -12,7 +12,7 @@ use crate::cost::original::{Branches, Original};
 use crate::target::SCALAR;
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Int, Result, budget};
-use conure_scop_model::guard::{Formula, Step};
+use conure_scop_model::guard::{AssumptionKind, Formula, Step};
 use conure_scop_model::program::{Code, For, Skip};
 use conure_scop_model::{Body, LoopId, NodeId, RegisterTile, Scop, Storage};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
@@ -305,8 +305,10 @@ impl<'a> Builder<'a> {
         let dataflow = dataflow::analyse(manner, iteration);
         let mut kernel = Kernel::new(&dataflow, self.emitter(shape, is_masked));
         // LLVM takes a stride that is not known for one element, and runs the scalar loop if it is not. And it tests whole arrays
-        // for overlap, not the elements of one run.
-        kernel.defeats_vectors = self.original.is_some() && (dataflow.has_unknown_stride || dataflow.reloads);
+        // for overlap, not the elements of one run, which it cannot do if it knows no bounds of a subscript.
+        let may_overlap = || scop.guard.assumptions().any(|it| it.kind == AssumptionKind::NoAlias);
+        kernel.defeats_vectors = self.original.is_some()
+            && (dataflow.has_unknown_stride || dataflow.reloads || (dataflow.has_irregular_lanes && may_overlap()));
         Ok(kernel)
     }
 }
