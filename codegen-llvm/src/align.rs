@@ -68,7 +68,7 @@ fn estimated_bytes(instruction: Value) -> usize {
         Some(Opcode::LLVMBr) => 2,
         _ if instruction.ty().int_width().is_some() => 3,
         // It takes the place of a load.
-        _ if instruction.operands().iter().any(|it| it.is(&[Opcode::LLVMLoad]) && it.uses().len() == 1) => 0,
+        _ if instruction.operands().iter().any(|it| it.is(&[Opcode::LLVMLoad]) && it.users().len() == 1) => 0,
         _ => 5,
     }
 }

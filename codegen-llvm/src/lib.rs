@@ -17,6 +17,7 @@ mod descriptor;
 #[allow(unsafe_code)]
 mod ffi;
 mod finished;
+mod globals;
 mod inline;
 mod levels;
 mod lift;
@@ -29,6 +30,7 @@ mod spread;
 pub use align::align_loops;
 pub use contraction::{Doubts, doubts};
 pub use finished::hide_finished;
+pub use globals::keep_globals_apart;
 pub use inline::{Inlining, inlinings};
 pub use lift::{Lifted, lift, lift_vetoed, lift_with};
 pub use lower::{

@@ -8,13 +8,17 @@ use inkwell::values::FunctionValue;
 use std::iter::successors;
 
 impl Value {
-    /// The instructions that use it, each once per use.
-    pub(crate) fn instruction_users(self) -> Vec<Value> {
+    /// The instructions and constants that use it, each once per use.
+    pub(crate) fn users(self) -> Vec<Value> {
         let present = |link: *mut _| Some(link).filter(|link: &*mut inkwell::llvm_sys::LLVMUse| !link.is_null());
         unsafe {
             let uses = successors(present(LLVMGetFirstUse(self.0)), |&link| present(LLVMGetNextUse(link)));
-            uses.map(|link| LLVMGetUser(link)).filter(|&user| !LLVMIsAInstruction(user).is_null()).map(Value).collect()
+            uses.map(|link| LLVMGetUser(link)).map(Value).collect()
         }
+    }
+
+    pub(crate) fn instruction_users(self) -> Vec<Value> {
+        self.users().into_iter().filter(|user| unsafe { !LLVMIsAInstruction(user.0).is_null() }).collect()
     }
 
     /// Where an instruction has `value` among its operands, which include a call's bundles and its callee.

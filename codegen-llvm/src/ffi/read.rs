@@ -277,6 +277,24 @@ impl Value {
         self.is_global_variable() && unsafe { LLVMIsGlobalConstant(self.0) } != 0
     }
 
+    /// Whether it is a variable that may change, and that no other module can name.
+    pub(crate) fn is_private_variable(self) -> bool {
+        use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
+        self.is_global_variable()
+            && !self.is_constant_global()
+            && matches!(unsafe { LLVMGetLinkage(self.0) }, LLVMInternalLinkage | LLVMPrivateLinkage)
+    }
+
+    /// Of a global variable.
+    pub(crate) fn initializer(self) -> Option<Value> {
+        present(unsafe { LLVMGetInitializer(self.0) })
+    }
+
+    /// Whether it is a constant of all zeros.
+    pub(crate) fn is_null(self) -> bool {
+        unsafe { LLVMIsNull(self.0) != 0 }
+    }
+
     /// Whether this is a function or variable whose definition here is the one that the program uses.
     pub(crate) fn has_final_definition(self) -> bool {
         use inkwell::llvm_sys::LLVMLinkage::*;

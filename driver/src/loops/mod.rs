@@ -84,6 +84,10 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     let records = records.into_iter().collect::<Result<Vec<_>, Error>>()?;
     report.warnings.extend(stored.iter().flat_map(|stored| stored.warnings(&records)));
 
+    let nests = functions.iter().zip(&records).flat_map(|((_, lifted), record)| {
+        record.scops.iter().filter(|nest| nest.optimized.is_some()).map(move |nest| (lifted, &nest.site))
+    });
+    conure_codegen_llvm::keep_globals_apart(module, nests.filter(|_| options.selection.limit != Some(0)));
     let mut allowance = options.selection.limit.unwrap_or(usize::MAX);
     for ((function, lifted), mut record) in functions.into_iter().zip(records) {
         rewrite(module, passes, function, lifted, &mut record, &mut allowance, options)?;

@@ -12,6 +12,7 @@ mod faults;
 mod floats;
 mod forms;
 mod generated;
+mod globals;
 mod gpu;
 mod guard;
 mod inlining;
