@@ -34,12 +34,15 @@ fn overlap_tests(workspace: &Workspace, file: &str, function: &str) -> usize {
 fn other_functions_need_no_more_tests_for_overlap() {
     let workspace = Workspace::from_c(SOURCE, &["-DSHARE=again = calloc(99, 8)"]);
     workspace.succeed("opt-22", &["-O3", "input.bc", "-S", "-o", "llvm.ll"]);
-    workspace.succeed(CONURE, &["opt", "--strict", "--only-function=columns", "input.bc", "-S", "-o", "conure.ll"]);
+    workspace.succeed(
+        CONURE,
+        &["opt", "--strict", "--process-unprofitable", "--only-function=columns", "input.bc", "-S", "-o", "conure.ll"],
+    );
     for function in ["allocations", "variable"] {
         let [plain, own] = ["llvm.ll", "conure.ll"].map(|file| overlap_tests(&workspace, file, function));
         assert_eq!(own, plain, "{function}");
     }
-    assert_eq!(workspace.assert_right(&[]).counts_in("columns"), (1, 0));
+    assert_eq!(workspace.assert_right(FORCED).counts_in("columns"), (1, 0));
 }
 
 #[test]
