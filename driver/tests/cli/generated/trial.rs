@@ -135,7 +135,8 @@ impl Bench {
 
         // `-O0` only saves time, and optimized code never meets it in a real build. Its fast instruction selector can fold
         // a load into a wider instruction. Without that one it may crash, which counts only if `-O2` does too.
-        let compiler = "clang-22 -w -fPIC -c -mllvm -fast-isel=false";
+        // A short loop's speed hangs on its place in a cache line, which should be the same in both where the code is.
+        let compiler = "clang-22 -w -fPIC -c -mllvm -fast-isel=false -mllvm -align-all-functions=6";
         let back_end = match setting.has_sanitizer {
             true => format!("{compiler} -O0 -fsanitize=address"),
             false => format!("{compiler} {} -Xclang -disable-llvm-passes", setting.back_end),
