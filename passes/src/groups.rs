@@ -53,7 +53,12 @@ pub(crate) fn of(scop: &Scop, fused: &[Vec<LoopId>]) -> Option<Vec<Vec<BlockId>>
     let loops: Vec<LoopId> = loops.iter().copied().collect();
     let runs: Vec<&[LoopId]> = loops.chunk_by(is_tied).collect();
     let is_nest = |id: &LoopId| scop.statements.iter().any(|it| it.dims() > 1 && it.loops[0] == *id);
-    let headers = |run: &[LoopId]| run.iter().filter_map(|&id| scop.loops[id].header).collect::<Vec<_>>();
+    // Of the loops that a divided counter has become, an inner one has the header.
+    let header = |id: &LoopId| {
+        let mut inside = scop.statements.iter().filter(|it| it.loops.first() == Some(id)).flat_map(|it| &it.loops);
+        inside.find_map(|&it| scop.loops[it].header)
+    };
+    let headers = |run: &[LoopId]| run.iter().filter_map(header).collect::<Vec<_>>();
     let groups: Vec<_> = runs.iter().filter(|run| run.iter().any(is_nest)).map(|run| headers(run)).collect();
     // A nest with no header is a block transfer, or straight code that was rolled up.
     (runs.len() > 1 && !groups.is_empty() && groups.iter().all(|group| !group.is_empty())).then_some(groups)

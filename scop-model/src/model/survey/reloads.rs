@@ -54,7 +54,19 @@ impl Survey<'_> {
         is_number
             && leaves.len() > 1
             && leaves.iter().all(is_fixed)
-            && leaves[1..].iter().all(|&leaf| self.are_alike(leaves[0], leaf, MAX_DEPTH))
+            && leaves[1..].iter().all(|&it| self.are_alike(leaves[0], it, MAX_DEPTH) || self.reads_back(it, leaves[0]))
+    }
+
+    /// Whether a load seems to find what was stored before the region, as OpenMP's loops find their upper bound.
+    fn reads_back(&self, load: ValueId, value: ValueId) -> bool {
+        let (function, flow) = (self.region.function, self.region.flow);
+        let ValueKind::Load(from) = function.values[load].kind else { return false };
+        let stores_it = |&id: &ValueId| {
+            matches!(function.values[id].kind, ValueKind::Store(to, stored) if to.pointer == from.pointer && stored == value)
+        };
+        let mut before = flow.order.iter().filter(|&&block| flow.dominates(block, self.region.site.entry));
+        self.seems_unwritten(from.pointer, function.values[load].ty.bytes())
+            && before.any(|&block| function.blocks[block].instructions.iter().any(stores_it))
     }
 
     /// Whether two values are the same invariant expression. Of a phi, only the first input is looked at.
