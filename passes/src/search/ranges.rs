@@ -84,8 +84,9 @@ struct Grower<'a> {
     shortfalls: Vec<Vec<f64>>,
 }
 
-/// `cycles` has those of each version at each point. Some version must gain somewhere, or else none is ever chosen.
-pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts> {
+/// `cycles` has those of each version at each point. Some version must gain somewhere, or else none is ever chosen. Where
+/// `limit` is false, a version leaves the sizes to another.
+pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>], limit: Option<&Formula>) -> Result<Forecasts> {
     let (points, params) = (&survey.points, &survey.original.scop.params);
     let losses_at = |at: usize| {
         let loss = |(index, cycles): (usize, &Vec<f64>)| {
@@ -128,8 +129,9 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>]) -> Result<Forecasts
         least_work: least_work as i64,
         least_timed_work: short.map(|point| point.work as i64 + 1).max().unwrap_or(0),
         sizes,
-        ranges: if large.is_empty() { Ranges::One(never) } else { grower.grow(&large, MAX_DEPTH).0 },
+        ranges: if large.is_empty() { Ranges::One(never) } else { grower.tree(&large, limit) },
         are_interchangeable: !survey.original.may_round_otherwise,
+        scratch_limit: limit.cloned(),
     })
 }
 
@@ -173,6 +175,18 @@ fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 }
 
 impl Grower<'_> {
+    /// It starts with the limit itself, as a threshold near that would send some sizes to a version that declines them.
+    fn tree(&self, points: &[usize], limit: Option<&Formula>) -> Ranges {
+        let is_within = |&&at: &&usize| limit.is_none_or(|it| self.survey.points[at].values.of(it, &[]) != Some(0));
+        let sides: [Vec<usize>; 2] = points.iter().partition(is_within).into();
+        match limit {
+            Some(limit) if sides.iter().all(|side| !side.is_empty()) => {
+                Ranges::Split(limit.clone(), Box::new(sides.map(|side| self.grow(&side, MAX_DEPTH).0)))
+            }
+            _ => self.grow(points, MAX_DEPTH).0,
+        }
+    }
+
     /// The tree for some points, and its loss on them with the price of its tests.
     fn grow(&self, points: &[usize], depth: usize) -> (Ranges, f64) {
         let total = |choice: usize| points.iter().map(|&at| self.losses[at][choice]).sum::<f64>();

@@ -301,9 +301,9 @@ impl<'a> Search<'a> {
         if is_weighed {
             self.draw(DRAWS_TO_DIVIDE, journal)?;
             forecasts = Some(journal.stage(StageKind::Estimating, || -> conure_polyhedra::Result<_> {
-                let cycles = self.all_cycles()?;
+                let forecasts = self.forecasts()?;
                 gain = self.survey.best_gain(&self.best_cycles());
-                self.without_slow_corners(ranges::forecast(&self.survey, &cycles)?)
+                self.without_slow_corners(forecasts)
             })?);
         }
         if !self.options.probes.is_empty() {
@@ -318,6 +318,14 @@ impl<'a> Search<'a> {
         Ok(Found { versions, forecasts, actions, gain })
     }
 
+    fn forecasts(&mut self) -> conure_polyhedra::Result<Forecasts> {
+        let cycles = self.all_cycles()?;
+        let with_successors = &self.accepted[..self.accepted.len() - 1];
+        let limit =
+            with_successors.iter().find_map(|it| it.proposal.loops.version().scop.dispatch.small_scratch.as_ref());
+        ranges::forecast(&self.survey, &cycles, limit)
+    }
+
     /// Looks for sizes at which the forecasts lead to a slow-down, and divides the ranges anew until it finds none.
     fn without_slow_corners(&mut self, mut forecasts: Forecasts) -> conure_polyhedra::Result<Forecasts> {
         for _ in 0..ROUNDS {
@@ -330,8 +338,7 @@ impl<'a> Search<'a> {
             if self.sure_gains(&forecasts)?.iter().all(|&(at, gain)| at < known || gain > 0.0) {
                 break;
             }
-            let cycles = self.all_cycles()?;
-            forecasts = ranges::forecast(&self.survey, &cycles)?;
+            forecasts = self.forecasts()?;
         }
         Ok(forecasts)
     }

@@ -18,6 +18,8 @@ pub struct Forecasts {
     pub ranges: Ranges,
     /// Whether all choices give the same bits, so that a program may pick one by timing them.
     pub are_interchangeable: bool,
+    /// The test of a version's scratch memory, if the ranges make it too. It is too long to print.
+    pub scratch_limit: Option<Formula>,
 }
 
 /// A decision tree over the sizes.
@@ -94,6 +96,9 @@ impl Display for Forecasts {
         writeln!(f, "if {} < {}: the original", self.work, self.least_work)?;
         for (tests, forecast) in self.ranges.leaves() {
             let spelled = tests.into_iter().map(|(test, holds)| match test {
+                _ if Some(test) == self.scratch_limit.as_ref() => {
+                    format!("scratch memory is {}", if holds { "small" } else { "large" })
+                }
                 _ if holds => test.to_string(),
                 Formula::AtLeast(left, right) => format!("{left} < {right}"),
                 _ => format!("not {test}"),

@@ -1,8 +1,9 @@
 //! Asks for the data that a tile will soon need. The hardware follows a stream only within a page.
 
 use super::geometry::Geometry;
-use crate::ffi::Value;
+use crate::ffi::{Builder, Value};
 use crate::lower::error::Result;
+use conure_scop_model::op::{Cast, IntCompare};
 use conure_scop_model::program::split_subscripts;
 use conure_scop_model::{Access, NodeKind};
 use indexmap::IndexSet;
@@ -10,6 +11,8 @@ use indexmap::IndexSet;
 const CACHE_LINE: i64 = 64;
 /// How many bytes ahead.
 const DISTANCE: i64 = 1024;
+/// The most bytes of a strip of rows that can wait in a cache while the strip before it is read.
+const STRIP_BYTES: i64 = 1 << 16;
 
 /// Asks for the elements that the next tile along the lanes will promote to registers.
 pub(super) fn next_tile(geometry: Geometry, dims: &[Value]) -> Result {
@@ -52,12 +55,26 @@ pub(super) fn ahead(geometry: Geometry, dims: &[Value]) -> Result {
         if (tile.shape.rows > 1 && rows * lanes == 1) || !families.insert((access.array, shared)) {
             continue;
         }
+        let along = b.i64(DISTANCE * step.signum());
+        let distance = match (rows, lanes) {
+            (1, 1) => along,
+            (_, 1) => to_next_strip(b, [pointer(access, 0, 0)?, pointer(access, 1, 0)?], rows, along),
+            _ => to_next_strip(b, [pointer(access, 0, 0)?, pointer(access, 0, 1)?], lanes, along),
+        };
         for (row, lane) in (0..rows).flat_map(|row| (0..lanes).map(move |lane| (row, lane))) {
-            let pointer = pointer(access, row, lane)?;
+            let pointer = b.offset(pointer(access, row, lane)?, distance);
             for line in (0..step.abs()).step_by(CACHE_LINE as usize) {
-                b.prefetch(b.offset(pointer, b.i64((DISTANCE + line) * step.signum())));
+                b.prefetch(b.offset(pointer, b.i64(line * step.signum())));
             }
         }
     }
     Ok(())
+}
+
+/// The bytes from a row to its like in the next strip of `count` rows, if they are short, and else `otherwise`. Further along
+/// a short row lies only the next one, which is being read already.
+fn to_next_strip(b: &Builder, neighbours: [Value; 2], count: u32, otherwise: Value) -> Value {
+    let [first, second] = neighbours.map(|pointer| b.cast(Cast::PtrToInt, pointer, b.int(64)));
+    let bytes = b.mul(b.sub(second, first), b.i64(count.into()));
+    b.select(b.icmp(IntCompare::Ule, bytes, b.i64(STRIP_BYTES)), bytes, otherwise)
 }

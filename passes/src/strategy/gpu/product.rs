@@ -31,7 +31,7 @@ pub(super) fn kernel(site: &Site) -> Result<Option<Candidate>> {
     let [piece] = site.group.pieces.values().as_slice() else { return Ok(None) };
     let Some(product) = Product::find(site, piece) else { return Ok(None) };
     let Product { row, lane, sum, .. } = product;
-    if !can_pack(site, &product)? || site.group.carries(&along(row))? {
+    if !can_pack(site.group, site.group, &product)? || site.group.carries(&along(row))? {
         return Ok(None);
     }
     let bytes = |nodes: &[_]| nodes.iter().map(|&node| piece.body[node].ty.bytes()).sum::<u32>();

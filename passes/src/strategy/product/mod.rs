@@ -10,7 +10,8 @@
 //!         for lanes in strips { load accumulators; for sums { update them }; store them } } }
 //! ```
 //!
-//! Meanwhile the tile prefetches the next one's accumulators and the next micro-panel.
+//! Meanwhile the tile prefetches the next one's accumulators and the next micro-panel. A further loop goes around the rows if
+//! the block is the same throughout it, and else around everything.
 //!
 //! Each accumulator takes its terms in the original order, so the result is the same to the bit.
 
@@ -22,7 +23,7 @@ pub(super) use find::Product;
 use super::{Draft, Inside, Site, Standing, Strategy, band};
 use crate::edit;
 use crate::plan::{
-    Along, Axis, Binding, Descent, Hyperplane, Operand, Pack, Piece, PieceId, Prefetch, Purpose, RegisterTiling,
+    Along, Axis, Binding, Descent, Group, Hyperplane, Operand, Pack, Piece, PieceId, Prefetch, Purpose, RegisterTiling,
     Result, Scope, Step, unit,
 };
 use crate::target::{Cycles, InnerLoop, Stride, Walk};
@@ -62,10 +63,8 @@ impl Strategy for Packing {
 
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
         let [piece] = site.group.pieces.values().as_slice() else { return Ok(Vec::new()) };
-        match Product::find(site, piece) {
-            Some(product) if can_pack(site, &product)? => Ok(vec![Recipe { site, piece, product }.draft()?]),
-            _ => Ok(Vec::new()),
-        }
+        let Some(product) = Product::find(site, piece) else { return Ok(Vec::new()) };
+        Ok(Recipe { site, piece, product }.draft()?.into_iter().collect())
     }
 }
 
@@ -74,14 +73,14 @@ pub(super) fn along(dim: usize) -> Hyperplane {
     vec![Aff::dim(dim)].into()
 }
 
-pub(super) fn can_pack(site: &Site, product: &Product) -> Result<bool> {
-    let group = site.group;
+/// `inside` is what is left of `group` within the loops that stay around the blocks.
+pub(super) fn can_pack(group: &Group, inside: &Group, product: &Product) -> Result<bool> {
     let conjunctions = group.pieces[PRODUCT].domain.constraints()?;
     let is_convex = matches!(&conjunctions[..], [only] if !only.iter().any(|bound| bound.aff.has_floors()));
     let feeds_operand =
         group.edges.iter().filter_map(|edge| edge.load).any(|load| !product.accumulators.contains(&load));
-    let loops = band::source_loops(group).expect("one piece has loops of its own");
-    Ok(is_convex && !feeds_operand && group.allows_all(&loops)? && !group.carries(&along(product.lane))?)
+    let loops = band::source_loops(inside).expect("one piece has loops of its own");
+    Ok(is_convex && !feeds_operand && inside.allows_all(&loops)? && !inside.carries(&along(product.lane))?)
 }
 
 /// Whether all that `nodes` of the product load is contiguous along `dim`.
@@ -121,12 +120,27 @@ struct Recipe<'s, 'a> {
 }
 
 impl Recipe<'_, '_> {
-    fn draft(&self) -> Result<Draft> {
+    /// Whether a further loop only adds rows, so that all its iterations can use one block.
+    fn shares_blocks(&self, dim: usize) -> Result<bool> {
+        let varies = self.site.model().variation(&self.piece.body, Some(&unit(self.piece.dims(), dim)));
+        Ok(self.product.block.iter().all(|&node| !varies[node]) && !self.site.group.carries(&along(dim))?)
+    }
+
+    fn draft(&self) -> Result<Option<Draft>> {
         let (Product { row, lane, sum, shape, .. }, threading) = (&self.product, self.site.context.threading());
         let (row, lane, sum, width) = (*row, *lane, *sum, shape.lanes());
-        let mut blocks = self.site.descend();
+        let (mut blocks, mut further_rows) = (self.site.descend(), Vec::new());
         for dim in self.piece.free_dims().into_iter().filter(|dim| ![row, lane, sum].contains(dim)) {
-            threading.open_loop(&mut blocks, &along(dim))?;
+            if !blocks.group.allows(&along(dim))? {
+                return Ok(None);
+            } else if self.shares_blocks(dim)? {
+                further_rows.push(dim);
+            } else {
+                threading.open_loop(&mut blocks, &along(dim))?;
+            }
+        }
+        if !can_pack(self.site.group, &blocks.group, &self.product)? {
+            return Ok(None);
         }
         let BlockSize { depth, lanes } = self.block_size();
         if self.piece.tiling_of(&Aff::dim(sum)).is_none_or(|tiling| tiling.size > depth) {
@@ -144,6 +158,7 @@ impl Recipe<'_, '_> {
         threading.for_slow_instances(COPY_SLOWNESS).tile(&mut pack_block, &along(lane), width, Purpose::Plain)?;
 
         let mut rows = blocks.part(&[PRODUCT]);
+        further_rows.into_iter().try_for_each(|dim| threading.open_loop(&mut rows, &along(dim)))?;
         threading.tile(&mut rows, &along(row), shape.rows, Purpose::Plain)?;
         // The tile loads a micro-panel element by element, so it may keep the layout of its source. The padding
         // spreads its rows over the sets of the cache.
@@ -156,7 +171,7 @@ impl Recipe<'_, '_> {
 
         let kernel = self.kernel(rows.part(&[PRODUCT]), depth)?;
         let rows = Draft::new(rows, Inside::Parts(vec![Draft::open(pack_micro_panel), kernel]));
-        Ok(Draft::new(blocks, Inside::Parts(vec![Draft::open(pack_block), rows])))
+        Ok(Some(Draft::new(blocks, Inside::Parts(vec![Draft::open(pack_block), rows]))))
     }
 
     /// A micro-panel fills half of the first-level cache, and a block half of the second.

@@ -61,9 +61,7 @@ impl Survey<'_> {
     fn reads_back(&self, load: ValueId, value: ValueId) -> bool {
         let (function, flow) = (self.region.function, self.region.flow);
         let ValueKind::Load(from) = function.values[load].kind else { return false };
-        let stores_it = |&id: &ValueId| {
-            matches!(function.values[id].kind, ValueKind::Store(to, stored) if to.pointer == from.pointer && stored == value)
-        };
+        let stores_it = |&id: &ValueId| matches!(function.values[id].kind, ValueKind::Store(to, stored) if to.pointer == from.pointer && stored == value);
         let mut before = flow.order.iter().filter(|&&block| flow.dominates(block, self.region.site.entry));
         self.seems_unwritten(from.pointer, function.values[load].ty.bytes())
             && before.any(|&block| function.blocks[block].instructions.iter().any(stores_it))
