@@ -100,3 +100,34 @@ fn blocks_that_miss_or_repeat_elements_are_right() {
     let short = "for (int v = 0; v < n - 20; v += t) for (int i = 0; i < n; i++) WITHIN(j, v, t) c[i][j] += a[i][j];";
     assert_eq!(run(short, FORCED).counts_in("kernel"), (1, 4));
 }
+
+/// As in a loop of OpenMP, LLVM takes the first value of the bound from a store, and reads the others back.
+#[test]
+fn rows_up_to_a_bound_that_is_read_back_are_planned_together() {
+    let source = r#"
+#include <stdio.h>
+static float in[96 * 96], weight[96 * 96], out[96 * 96];
+__attribute__((noinline)) void share(int *last) { *last = 99; }
+__attribute__((noinline)) void layer(int blocks, const int *width, float *out, const float *in, const float *weight) {
+  int last;
+  share(&last);
+  last = last < blocks - 1 ? last : blocks - 1;
+  const int rows = 8;
+  for (int block = 0; block <= last; block++)
+    for (int o = 0; o < *width; o++) {
+      float sums[rows];
+      for (int r = 0; r < rows; r++) sums[r] = 0;
+      for (int i = 0; i < *width; i++)
+        for (int r = 0; r < rows; r++) sums[r] += in[(block * rows + r) * *width + i] * weight[o * *width + i];
+      for (int r = 0; r < rows; r++) out[(block * rows + r) * *width + o] = sums[r];
+    }
+}
+int main(void) {
+  for (volatile int i = 0; i < 96 * 96; i++) in[i] = i % 7 / 3., weight[i] = i % 11 / 9.;
+  for (volatile int blocks = 0; blocks <= 12; blocks += 6) layer(blocks, &(int){91}, out, in, weight);
+  for (volatile int i = 0; i < 96 * 96; i += 13) printf("%a\n", out[i]);
+}"#;
+    let run = Workspace::from_c(source, &[]).assert_right(FORCED);
+    assert!(run.remarks.contains("layer#0: nest of depth 3: optimized: unblocked"), "{}", run.remarks);
+    assert_eq!(run.counts_in("layer").0, 2, "{}", run.report);
+}

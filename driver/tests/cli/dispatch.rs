@@ -58,7 +58,7 @@ fn a_learning_dispatch_reports_its_choice_and_a_static_one_has_none_to_make() {
 #[test]
 fn a_nest_whose_guard_fails_leaves_its_neighbour_alone() {
     let body = format!("{COLUMNS} c[i * n + j] += 1;\n{COLUMNS} a[i * n + j] += b[i * n + j];");
-    assert_eq!(run(&body, &["400, 400, 0, a, a + 1, c"], &[STATIC]).counts_in("kernel"), (1, 1));
+    assert_eq!(run(&body, &["500, 512, 0, a, a + 1, c"], &[STATIC]).counts_in("kernel"), (1, 1));
 }
 
 #[test]
@@ -74,6 +74,43 @@ fn nests_that_cannot_be_parted_do_not_hold_the_others_together() {
     let body = [product("b", "c", "n", "n"), product("c", "b", "m", "n"), product("b", "c", "n", "m")].concat();
     let run = run(&body, &["400, 400, 0, a, b, c"], &[STATIC]);
     assert!(run.remarks.contains("kernel#1: nest of depth 2: optimized"), "{}", run.remarks);
+}
+
+#[test]
+fn a_nest_that_divides_its_counter_is_parted_from_the_next() {
+    let body = format!(
+        "for (long h = 0; h < n; h++) for (long j = 0; j < m; j++) c[j * n + h] += a[h / flag * m + j];
+         {COLUMNS} a[i * n + j] += b[i * n + j];"
+    );
+    let run = run(&body, &["400, 400, 2, a, b, b"], &[STATIC]);
+    assert!(run.remarks.contains("kernel#1: nest of depth 2: optimized"), "{}", run.remarks);
+}
+
+#[test]
+fn sizes_whose_scratch_is_too_large_go_to_the_version_in_strips() {
+    let body = "for (long i = 0; i < m; i++) { double least = 1e9;
+        for (long j = 0; j < n; j++) { double sum = 0;
+          for (long k = 0; k < flag; k++) sum += a[i * flag + k] * b[j * flag + k];
+          least = sum < least ? sum : least; }
+        c[i] = least; }";
+    // On both sides of 8 MiB of sums.
+    let calls = [900, 1000, 1030, 1060, 1200].map(|size| format!("{size}, {size}, 40, a, b, c"));
+    let run = run(body, &calls.each_ref().map(String::as_str), &[STATIC]);
+    assert_eq!(run.counts_in("kernel"), (5, 0), "{}", run.report);
+}
+
+#[test]
+fn products_with_a_further_loop_of_rows_or_of_terms_are_packed() {
+    let loops = "for (long i = 0; i < n; i++) for (long h = 0; h < flag; h++) for (long t = 0; t < m; t++)
+        for (long j = 0; j < n; j++)";
+    for update in [
+        "c[i * n + j] += a[(h * m + t) * n + i] * b[(h * m + t) * n + j];",
+        "c[(h * m + t) * n + j] += a[(h * m + t) * n + i] * b[i * n + j];",
+    ] {
+        let run = run(&format!("{loops} {update}"), &["131, 131, 3, a, b, c"], &["--process-unprofitable"]);
+        assert!(run.remarks.contains("packed"), "{}", run.remarks);
+        assert_eq!(run.counts_in("kernel"), (1, 0));
+    }
 }
 
 #[test]

@@ -200,7 +200,7 @@ int main(void) {
     let workspace = Workspace::from_c(source, &[]);
     // Dealt out in turn, the negative cell falls to the second thread.
     let threaded = ["--parallel", "--threads=2", "--thread-schedule=static", "--process-unprofitable"];
-    for (flags, action) in [(&[][..], "vectorized"), (&threaded, "threaded")] {
+    for (flags, action) in [(FORCED, "vectorized"), (&threaded, "threaded")] {
         let run = workspace.assert_right(flags);
         assert!(run.remarks.contains(action) && run.counts_in("roots") == (2, 0), "{}", run.remarks);
         assert_eq!(run.stdout.lines().map(|line| &line[..1]).collect::<String>(), "01");

@@ -31,10 +31,10 @@ fn shared(workspace: &Workspace, file: &str) -> Vec<String> {
     symbols.split_whitespace().filter(|word| word.starts_with("shared.conure")).map(String::from).collect()
 }
 
-/// Makes `conure.o` of a source, and lists its shared functions.
+/// Makes `conure.o` of a source, with one version of each nest, and lists its shared functions.
 fn object(source: &str, flags: &[&str]) -> (Workspace, BTreeSet<String>) {
     let workspace = Workspace::from_c(source, flags);
-    workspace.succeed(CONURE, &["opt", "--strict", "input.bc", "-o", "conure.bc"]);
+    workspace.succeed(CONURE, &["opt", "--strict", "--process-unprofitable", "input.bc", "-o", "conure.bc"]);
     workspace.succeed("clang-22", &["-O3", "-Xclang", "-disable-llvm-passes", "-c", "conure.bc"]);
     let names = BTreeSet::from_iter(shared(&workspace, "conure.o"));
     assert!(!names.is_empty());

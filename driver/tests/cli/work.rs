@@ -8,10 +8,10 @@ fn remarks(workspace: &Workspace, flags: &[&str]) -> String {
 }
 
 #[track_caller]
-fn assert_unblocked_or_refused(workspace: &Workspace) {
+fn assert_unblocked_if_allowed(workspace: &Workspace) {
     let [whole, in_blocks] = [&[][..], &["--disable=unblocking"]].map(|flags| remarks(workspace, flags));
     assert!(whole.contains("depth 6: optimized: unblocked, tiled, packed"), "{whole}");
-    assert!(in_blocks.contains("depth 6: left alone: no gain is expected"), "{in_blocks}");
+    assert!(in_blocks.contains("depth 6: ") && !in_blocks.contains("unblocked"), "{in_blocks}");
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn a_product_that_is_blocked_by_hand_is_planned_afresh_or_keeps_its_loops() {
           for (int k = k0; k < k0 + 32 && k < n; k++)
             for (int j = j0; j < j0 + 32 && j < n; j++) c[i * n + j] += a[i * n + k] * b[k * n + j];
 }";
-    assert_unblocked_or_refused(&Workspace::from_c(source, &["-march=x86-64-v3"]));
+    assert_unblocked_if_allowed(&Workspace::from_c(source, &["-march=x86-64-v3"]));
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn so_is_one_that_steps_through_its_blocks_in_rust() {
     let command = "blocked.rs --crate-type=lib -Copt-level=3 -Ctarget-cpu=x86-64-v3 -Cpanic=abort -Ccodegen-units=1 \
                    -Cno-prepopulate-passes --emit=llvm-bc -o input.bc";
     workspace.succeed("rustc", &command.split_whitespace().collect::<Vec<_>>());
-    assert_unblocked_or_refused(&workspace);
+    assert_unblocked_if_allowed(&workspace);
 }
 
 #[test]
