@@ -6,7 +6,7 @@ use crate::ffi::{Block, Builder, Value};
 use inkwell::attributes::AttributeLoc;
 use inkwell::module::Module;
 
-/// The attribute of a function that holds a fall-back.
+/// The attribute of a function that has been wired.
 pub(crate) const MARK: &str = "conure-guarded";
 
 /// The most blocks of a loop that is aligned. Bounds checks divide even a short one.
@@ -15,7 +15,8 @@ const MAX_BLOCKS: usize = 4;
 /// would be aligned to its worst place.
 const ALIGNMENTS: [(u32, usize); 2] = [(32, 28), (64, 56)];
 
-/// Aligns the short loops of each function that holds a fall-back. Call it once LLVM has vectorized and unrolled them.
+/// Aligns the short loops of each function that holds a guard. Call it as late as possible, since
+/// the remainder of an unrolled loop does not inherit the hint.
 pub fn align_loops(module: &Module) {
     let b = Builder::new(module);
     for function in module.get_functions() {
@@ -41,13 +42,10 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
         return;
     };
     let hints: Vec<Value> = latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
-    let has = |wanted: &str| {
-        hints.iter().any(|hint| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(wanted))
-    };
-    // The remainder of an unrolled loop has too few iterations to make up for much padding before it.
-    if !has(HINT) && (bytes == ALIGNMENTS[0].0 || !has("llvm.loop.unroll.disable")) {
+    let is_alignment = |hint: &Value| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(HINT);
+    if !hints.iter().any(is_alignment) {
         let alignment = b.node(&[b.text(HINT), b.as_metadata(b.i32(bytes))]);
-        let all: Vec<_> = hints.iter().map(|&hint| b.as_metadata(hint)).chain([alignment]).collect();
+        let all: Vec<_> = hints.into_iter().map(|hint| b.as_metadata(hint)).chain([alignment]).collect();
         b.attach(latch, "llvm.loop", b.distinct_node(&all));
     }
 }
@@ -67,8 +65,6 @@ fn estimated_bytes(instruction: Value) -> usize {
         Some(Opcode::LLVMLoad | Opcode::LLVMStore) => 6,
         Some(Opcode::LLVMBr) => 2,
         _ if instruction.ty().int_width().is_some() => 3,
-        // It takes the place of a load.
-        _ if instruction.operands().iter().any(|it| it.is(&[Opcode::LLVMLoad]) && it.users().len() == 1) => 0,
         _ => 5,
     }
 }

@@ -110,7 +110,7 @@ impl Value {
         unsafe { LLVMAddIncoming(self.0, &mut value.0, &mut block.0, 1) }
     }
 
-    /// Sets the alignment of a load, store or alloca.
+    /// Sets the alignment of a load, store, alloca or function.
     pub(crate) fn aligned(self, bytes: u32) -> Value {
         unsafe { LLVMSetAlignment(self.0, bytes) };
         self

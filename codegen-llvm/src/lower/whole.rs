@@ -27,6 +27,7 @@ use indexmap::IndexMap;
 const MAX_INSTRUCTIONS: usize = 400;
 /// The most work of a call that would feel two more jumps, and gains nothing from unrolled loops.
 const TINY_WORK: i64 = 8;
+const CACHE_LINE: u32 = 64;
 /// The attributes by which LLVM optimizes a function's own code.
 const PROMISES: &[&str] =
     &["nounwind", "mustprogress", "willreturn", "nofree", "nosync", "norecurse", "optsize", "minsize", "cold", "hot"];
@@ -77,6 +78,8 @@ pub(super) fn copy_of(b: &Builder, function: Value) -> Value {
         copy.join_comdat_of(function);
     }
     b.another().clone_body(copy, function);
+    // A short loop's speed hangs on its place in a cache line. That should not change with the size of the new code.
+    copy.aligned(copy.alignment().max(CACHE_LINE));
     copy
 }
 

@@ -86,7 +86,9 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     generated.iter().filter_map(|new| new.entry.report).for_each(|report| b.add_hook(Hook::Unload, report));
     generated.iter().filter(|new| new.leaves_tiny_calls).for_each(|new| pragmas::keep_rolled(&b, &lifted, new.site));
     generated.iter().for_each(|new| lifetimes::prolong(&new.locals));
-    generated.iter().for_each(|new| b.add_string_attribute(new.copy.unwrap_or(lifted.llvm), crate::align::MARK, ""));
+    if generated.iter().any(|new| new.copy.is_none()) {
+        b.add_string_attribute(lifted.llvm, crate::align::MARK, "");
+    }
     if !generated.is_empty() && shares_comdat(lifted.llvm) {
         lifted.llvm.remove_attribute("inlinehint");
         b.add_attribute(lifted.llvm, "noinline");
