@@ -52,7 +52,7 @@ pub use wire::{Generated, wire};
 
 use crate::ffi::Builder;
 use crate::lift::Lifted;
-use conure_scop_model::guard::{Forecasts, Prologue};
+use conure_scop_model::guard::Prologue;
 use conure_scop_model::program::Proved;
 use conure_scop_model::{Scop, Site};
 use inkwell::module::Module;
@@ -134,6 +134,5 @@ pub fn generate<'a>(
     }
     let functions = units.iter().flat_map(|unit| unit.functions.0.take()).collect();
     let uses_runtime = units.iter().any(|unit| unit.uses_runtime.get());
-    let leaves_tiny_calls = of_whole.is_some_and(Forecasts::work_bounds_sizes);
-    Ok(Generated { scop, site, functions, copy, leaves_tiny_calls, entry, passed_through, locals, uses_runtime })
+    Ok(Generated { scop, site, functions, copy, entry, passed_through, locals, uses_runtime })
 }

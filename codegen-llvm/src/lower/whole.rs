@@ -1,11 +1,10 @@
-//! A function that is nothing but one nest keeps a second copy of itself, which all but the shortest calls fall back on.
+//! A function that is nothing but one nest keeps a second copy of itself, which its calls fall back on.
 //!
 //! Any test ahead of a loop changes which values LLVM keeps in registers, and the loop may lose a third by that. The copy has no
-//! test, so it gets the plain compiler's very instructions. And the function itself calls nothing but at its end, so it needs no
-//! stack frame for the shortest calls.
+//! test, so it gets the plain compiler's very instructions. And the function itself only jumps on, so it needs no stack frame.
 //!
 //! ```text
-//! f(arguments)       { if the call is tiny { the original loops } else if it is small { f.original(..) } else { f.whole(..) } }
+//! f(arguments)       { if the call is small { f.original(..) } else { f.whole(..) } }
 //! f.whole(arguments) { if !entry(..) { f.original(arguments) } }
 //! ```
 
@@ -25,8 +24,6 @@ use indexmap::IndexMap;
 
 /// The instructions of the largest function that is copied.
 const MAX_INSTRUCTIONS: usize = 400;
-/// The most work of a call that would feel two more jumps, and gains nothing from unrolled loops.
-const TINY_WORK: i64 = 8;
 const CACHE_LINE: u32 = 64;
 /// The attributes by which LLVM optimizes a function's own code.
 const PROMISES: &[&str] =
@@ -79,7 +76,7 @@ pub(super) fn copy_of(b: &Builder, function: Value) -> Value {
     }
     b.another().clone_body(copy, function);
     // A short loop's speed hangs on its place in a cache line. That should not change with the size of the new code.
-    copy.aligned(copy.alignment().max(CACHE_LINE));
+    copy.aligned(CACHE_LINE);
     copy
 }
 
@@ -90,7 +87,7 @@ fn unwinds_alike(f: &Function) {
     }
 }
 
-/// Wraps an `entry` in one that declines only tiny calls, and has the `copy` run the others that `entry` declines.
+/// Wraps an `entry` in one that never declines, as it has the `copy` run what `entry` does not.
 pub(super) fn emit(
     unit: &Unit,
     b: Builder,
@@ -106,7 +103,7 @@ pub(super) fn emit(
     let returned = unit.scop.outputs.iter().position(is_returned).map(|output| output + 1);
 
     let inputs = [entry.inputs.clone(), arguments.clone()].concat();
-    let outer = &Function::new(unit, b, ".tiny", result, &types_of(&inputs));
+    let outer = &Function::new(unit, b, ".screen", result, &types_of(&inputs));
     outer.b.add_attribute(outer.llvm, "alwaysinline");
     let whole = &outer.start_apart(".whole", ty, &types_of(&arguments));
     [outer, whole].into_iter().for_each(unwinds_alike);
@@ -128,12 +125,8 @@ pub(super) fn emit(
     }
     b.ret((ty != b.void()).then_some(value));
 
-    let (b, [tiny, other, large, small]) = (&outer.b, [(); 4].map(|()| outer.block()));
+    let (b, [large, small]) = (&outer.b, [(); 2].map(|()| outer.block()));
     let work = guard::screened_work(outer, &received(outer), dispatch.screen, forecasts, small)?;
-    // Where one loop is empty, another may be long.
-    let is_other = b.icmp(IntCompare::Uge, b.sub(work, b.i64(1)), b.i64(TINY_WORK.min(forecasts.least_work - 1)));
-    b.branch_rarely(is_other, other, tiny);
-    b.move_to_end(other);
     b.branch_rarely(b.icmp(IntCompare::Sge, work, b.i64(forecasts.least_work)), large, small);
     for (block, callee) in [(large, whole.llvm), (small, copy)] {
         b.move_to_end(block);
@@ -141,7 +134,5 @@ pub(super) fn emit(
         let ran = b.with_field(result.zero(), 0, b.bool(true));
         b.ret(Some(returned.map_or(ran, |field| b.with_field(ran, field, value))));
     }
-    b.move_to_end(tiny);
-    b.ret(Some(result.zero()));
     Ok(Entry { function: outer.llvm, inputs, learnt: None, ..entry })
 }

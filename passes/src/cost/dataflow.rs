@@ -192,6 +192,12 @@ fn is_extreme(body: &Body, id: NodeId) -> bool {
     matches!(&body[arms[0]].kind, NodeKind::Apply(Op::FCmp(_), _, sides) if sides.iter().all(|side| arms[1..].contains(side)))
 }
 
+/// Whether a node selects between arms of which one has a condition, and `is_skipped` by a branch. It is then a phi.
+fn joins_branch(body: &Body, id: NodeId, is_skipped: impl Fn(NodeId) -> bool) -> bool {
+    let NodeKind::Apply(Op::Select, _, arms) = &body[id].kind else { return false };
+    arms[1..].iter().any(|&arm| body[arm].when.is_some_and(|when| Some(when) != body[id].when) && is_skipped(arm))
+}
+
 fn has_runtime_stride(scop: &Scop, access: &Access) -> bool {
     let array = &scop.arrays[access.array];
     (0..array.dims()).any(|dim| array.stride(dim).is_none())
@@ -260,7 +266,8 @@ impl<'a> Machine<'a, '_> {
                 }
                 NodeKind::Apply(op, ..) => {
                     (value.number, value.class) = (number((op, node.ty, value.number)), number((op, value.class)));
-                    is_instruction = !is_extreme(body, id);
+                    let is_skipped = |arm: NodeId| (self.manner.odds)(body, arm) < 1.0;
+                    is_instruction = !is_extreme(body, id) && (value.is_vector || !joins_branch(body, id, is_skipped));
                     value.ready += f64::from(is_instruction) * odds * latency(*op);
                 }
                 NodeKind::Load(access) | NodeKind::Store(access, _) => {

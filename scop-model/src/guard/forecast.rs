@@ -66,11 +66,6 @@ impl Ranges {
 }
 
 impl Forecasts {
-    /// Whether all loops are short in a call that has little work, but some.
-    pub fn work_bounds_sizes(&self) -> bool {
-        self.sizes.iter().flat_map(Formula::inputs).all(|id| self.work.inputs().contains(&id))
-    }
-
     /// The invariants that it names, with repeats.
     pub(super) fn inputs(&self) -> Vec<InvariantId> {
         let tests = self.ranges.leaves().into_iter().flat_map(|(tests, _)| tests).map(|(test, _)| test);

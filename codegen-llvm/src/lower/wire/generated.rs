@@ -27,8 +27,6 @@ pub struct Generated<'a> {
     pub(in crate::lower) functions: Vec<Value>,
     /// The one of them that is a copy of the original, if any is.
     pub(in crate::lower) copy: Option<Value>,
-    /// Whether the original's loops will all be short.
-    pub(in crate::lower) leaves_tiny_calls: bool,
     pub(in crate::lower) entry: Entry,
     /// The phis of the exit block that are no outputs, each with the value that the region hands it.
     pub(in crate::lower) passed_through: Vec<(Value, Value)>,

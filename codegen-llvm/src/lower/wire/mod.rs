@@ -84,7 +84,6 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     }
     snapshot.keep_edits();
     generated.iter().filter_map(|new| new.entry.report).for_each(|report| b.add_hook(Hook::Unload, report));
-    generated.iter().filter(|new| new.leaves_tiny_calls).for_each(|new| pragmas::keep_rolled(&b, &lifted, new.site));
     generated.iter().for_each(|new| lifetimes::prolong(&new.locals));
     if generated.iter().any(|new| new.copy.is_none()) {
         b.add_string_attribute(lifted.llvm, crate::align::MARK, "");

@@ -5,20 +5,6 @@ use crate::lift::Lifted;
 use conure_scop_model::Site;
 use conure_scop_model::source::natural_loops;
 
-/// Keeps LLVM from unrolling loops that only tiny calls run. They then need few registers, and little time to compile.
-pub(super) fn keep_rolled(b: &Builder, lifted: &Lifted, site: &Site) {
-    for natural in natural_loops(&lifted.function).into_iter().filter(|it| site.blocks.contains(&it.header)) {
-        let latches: Vec<Value> =
-            natural.latches.iter().filter_map(|&latch| lifted.blocks[latch].terminator()).collect();
-        let mut all: Vec<_> =
-            latches.iter().take(1).flat_map(|&latch| hints(latch)).map(|it| b.as_metadata(it)).collect();
-        all.push(b.node(&[b.text("llvm.loop.unroll.runtime.disable")]));
-        all.push(b.node(&[b.text("llvm.loop.interleave.count"), b.as_metadata(b.i32(1))]));
-        let id = b.distinct_node(&all);
-        latches.into_iter().for_each(|latch| b.attach(latch, "llvm.loop", id));
-    }
-}
-
 fn hints(latch: Value) -> Vec<Value> {
     latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect()
 }
