@@ -173,6 +173,11 @@ impl Emitter<'_> {
                 counts[Event::Blend] += registers;
             }
             Op::Cast(Cast::BitCast | Cast::PtrToInt | Cast::IntToPtr) | Op::Freeze => {}
+            // SSE2 extends a sign by unpacking and shifting.
+            Op::Cast(Cast::SExt) if self.machine.family() == Family::Sse2 => {
+                counts[Event::Shuffle] += registers;
+                counts[Event::VectorLogic] += registers;
+            }
             Op::Cast(_) => counts[Event::Conversion] += registers,
             _ => counts[Event::VectorLogic] += registers,
         }
