@@ -82,8 +82,16 @@ fn log(eval: Evaluator, roles: &Roles, Written { element, code, .. }: &Written) 
     })
 }
 
-/// Emits, at the end of the original, the comparison of one of its outputs with what the new loops gave.
-pub(super) fn compare_output(b: &Builder, roles: &Roles, scop: &Scop, scalar: ArrayId, values: [Value; 2]) {
+/// Emits, at the end of the original, the comparison of one of its outputs with what the new loops gave. `slot` has room for
+/// an `i64`.
+pub(super) fn compare_output(
+    b: &Builder,
+    roles: &Roles,
+    scop: &Scop,
+    scalar: ArrayId,
+    values: [Value; 2],
+    slot: Value,
+) {
     let ty = scop.arrays[scalar].element;
     if matches!(ty, Type::Other { .. }) || ty.bytes() > 8 {
         return;
@@ -93,6 +101,9 @@ pub(super) fn compare_output(b: &Builder, roles: &Roles, scop: &Scop, scalar: Ar
         Type::F32 | Type::F64 => b.cast(Cast::ZExt, b.cast(Cast::BitCast, value, b.int(8 * ty.bytes())), b.int(64)),
         _ => b.cast(Cast::ZExt, value, b.int(64)),
     });
+    // LLVM would move a bare `freeze` up into the original loops, and might then vectorize them and fuse products otherwise.
+    b.store(old, slot);
+    let old = b.load(b.int(64), slot).volatile();
     let arguments = [roles.cache(b), describe(b, roles, scop, scalar), b.freeze(old), b.freeze(new)];
     b.call_library(&runtime::symbol("verify_output"), b.void(), &arguments, None);
 }

@@ -127,7 +127,7 @@ fn follow_original(
                     Some(value)
                 };
                 let values = [old.expect("a phi has a value for each edge"), b.field(result, index + 1)];
-                verify::compare_output(b, roles, scop, output.scalar, values);
+                verify::compare_output(b, roles, scop, output.scalar, values, at_start(b, lifted).alloca(b.int(64)));
             }
         }
         if !probed.is_empty() {

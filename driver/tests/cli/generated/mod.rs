@@ -251,6 +251,10 @@ fn programs_that_once_failed() {
             include_str!("pinned/probes_beside_fusion.txt"),
             Setting { processor: "native", back_end: "-O2", ..setting_for(Language::Fortran, "") },
         ),
+        (
+            include_str!("pinned/frozen_output.txt"),
+            Setting { processor: "native", back_end: "-O2", ..setting_for(Language::Fortran, "") },
+        ),
         (include_str!("pinned/loads_behind_copies.txt"), setting_for(Language::C, forced)),
         (include_str!("pinned/idle_loops.txt"), Setting { has_sanitizer: true, ..setting_for(Language::C, forced) }),
     ] {
