@@ -84,14 +84,27 @@ struct Grower<'a> {
     shortfalls: Vec<Vec<f64>>,
 }
 
-/// `cycles` has those of each version at each point. Some version must gain somewhere, or else none is ever chosen. Where
-/// `limit` is false, a version leaves the sizes to another.
-pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>], limit: Option<&Formula>) -> Result<Forecasts> {
+/// What the ranges must know of the versions, beside their cycles.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lineup<'a> {
+    /// Where this is false, a version leaves the sizes to another.
+    pub scratch_limit: Option<&'a Formula>,
+    /// Whether the first is on threads, and the second is the best without.
+    pub has_threaded_rival: bool,
+}
+
+/// `cycles` has those of each version at each point. Some version must gain somewhere, or else none is ever chosen.
+pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>], lineup: Lineup) -> Result<Forecasts> {
+    let (limit, main) = (lineup.scratch_limit, usize::from(lineup.has_threaded_rival));
+    let first_cycles = &cycles[0];
     let (points, params) = (&survey.points, &survey.original.scop.params);
     let losses_at = |at: usize| {
         let loss = |(index, cycles): (usize, &Vec<f64>)| {
             let error = 1.0 + SHORT_ERROR / (1.0 + points[at].least / SHORT_CYCLES);
-            let gain = sure_gain(points[at].least, cycles[at] * error * if index > 0 { LATER_VERSION } else { 1.0 });
+            let gain = |cycles: f64| sure_gain(points[at].least, cycles * error);
+            // The serial loops must beat threads by as much, but the original no more than they would without those.
+            let is_later = index > main || (index > 0 && gain(first_cycles[at]) > 0.0);
+            let gain = gain(cycles[at] * if is_later { LATER_VERSION } else { 1.0 });
             -gain * if gain < 0.0 { HARM } else { 1.0 }
         };
         [0.0].into_iter().chain(cycles.iter().enumerate().map(loss)).collect::<Vec<f64>>()

@@ -2,7 +2,7 @@
 
 use super::Found;
 use super::planner::{self, Planner, Proposal};
-use super::ranges::{self, sure_gain};
+use super::ranges::{self, Lineup, sure_gain};
 use super::survey::{Point, SHORT, Survey};
 use crate::check::work::Baseline;
 use crate::check::{Bounded, Generated, Given, Ordered, Room};
@@ -321,9 +321,12 @@ impl<'a> Search<'a> {
     fn forecasts(&mut self) -> conure_polyhedra::Result<Forecasts> {
         let cycles = self.all_cycles()?;
         let with_successors = &self.accepted[..self.accepted.len() - 1];
-        let limit =
+        let scratch_limit =
             with_successors.iter().find_map(|it| it.proposal.loops.version().scop.dispatch.small_scratch.as_ref());
-        ranges::forecast(&self.survey, &cycles, limit)
+        let has_threads = |it: &Accepted| it.proposal.version.plan.has_threads();
+        let has_threaded_rival =
+            matches!(&self.accepted[..], [first, second, ..] if has_threads(first) && !has_threads(second));
+        ranges::forecast(&self.survey, &cycles, Lineup { scratch_limit, has_threaded_rival })
     }
 
     /// Looks for sizes at which the forecasts lead to a slow-down, and divides the ranges anew until it finds none.
