@@ -37,6 +37,8 @@ enum {
   DOUBT = 6,
   // Each defeat makes a rival wait four times as long, up to this many.
   MOST_DEFEATS = 5,
+  // Ten times what a program may lose once, as new threads wait for idle cores to wake.
+  THREADS_DUE = 1 << 25,
   // The most bytes of stack between a function with original loops and the call of `dispatch_defer` on its behalf.
   FRAME_BYTES = 1 << 15,
   // A deferred call may never be resumed, as after a panic. It is dropped once it is this many cycles overdue.
@@ -144,7 +146,18 @@ static unsigned long begin_class(struct dispatch *dispatch, const struct call *c
   return call->choice;
 }
 
+// Whether the calls that could use threads, with this one of so many cycles, have made up for creating them.
+static bool are_threads_due(long cycles) {
+  static _Atomic long without_threads;
+  long so_far = GET(without_threads);
+  if (so_far < THREADS_DUE) SET(without_threads, so_far += cycles);
+  return so_far >= THREADS_DUE;
+}
+
 long dispatch_choose(struct dispatch *dispatch, struct call *call) {
+  const struct forecast *forecast = call->forecast;
+  bool starts_on_threads = forecast->waits_for_threads && forecast->first == 1;
+  if (starts_on_threads && !are_threads_due(cycles_of(forecast->rates[forecast->stand_in], call->work))) return forecast->stand_in;
   unsigned long key = key_of(call), verdict = GET(dispatch->verdicts[slot_of(dispatch, key)]);
   if (!is_for(verdict, key)) verdict = call->forecast->first;
   _Atomic long *countdown = &countdowns[scattered((unsigned long)call >> 16) >> (64 - SHARD_BITS)].cycles;
@@ -177,6 +190,7 @@ static unsigned long consider_trial(struct class *class, const struct call *call
   long chosen = verdict & CHOSEN, cycles = cycles_of(rate, call->work), cheapest = GET(class->credit);
   for (long rival = 0; rival < MOST_CHOICES; rival++) {
     if (rival == chosen || !call->forecast->rates[rival]) continue;
+    if (rival == 1 && call->forecast->waits_for_threads && !are_threads_due(greater(cycles, PERIOD))) continue;
     long excess = expected_rate(class, call->forecast, rival, chosen, rate) - rate;
     // Defeats are forgotten once the winner has become slower than the loser was.
     long defeats = excess < -rate / 8 ? 0 : GET(class->defeats[rival]);

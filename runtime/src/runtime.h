@@ -24,6 +24,8 @@ struct forecast {
   long first;
   // The cycles of each choice for 2^RATE_BITS of work, below 2^30. One with zero is never tried.
   long rates[MOST_CHOICES];
+  // Whether choice one is on threads, and waits until creating them will pay. If it is the first, `stand_in` runs till then.
+  long waits_for_threads, stand_in;
 };
 
 // One run of a nest, on its caller's stack. The caller fills in the first four fields.

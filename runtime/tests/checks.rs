@@ -28,6 +28,7 @@ const POLICY: &[&str] = &[
     "a_short_run_of_the_original_risks_no_trial",
     "an_unforeseen_gain_is_found",
     "a_cold_start_decides_nothing",
+    "threads_wait_until_they_make_up_for_their_creation",
     "a_change_in_the_data_is_followed",
     "each_class_of_sizes_has_its_own_verdict",
     "few_short_calls_are_timed",
@@ -49,7 +50,7 @@ fn succeed(command: &mut Command) {
 fn run(sources: &[&str], flags: &[&str], checks: &[&str]) {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("checks");
-    let always = ["-std=c23", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-lm"];
+    let always = ["-std=c23", "-O2", "-g", "-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Werror", "-lm"];
     let layout = format!(
         "-DLAYOUT_IN_RUST=DISPATCH_WORDS == {DISPATCH_WORDS} && sizeof(struct call) == 8 * {CALL_WORDS} && \
          MOST_CHOICES == {MOST_CHOICES} && MOST_SIZES == {MOST_SIZES} && RATE_BITS == {RATE_BITS}"

@@ -108,6 +108,12 @@ static void a_cold_start_decides_nothing(void) {
   assert(run(&no_gain, 1'000'000, (double[]){1, 0.5}, 20).runs[1] > 17);
 }
 
+static void threads_wait_until_they_make_up_for_their_creation(void) {
+  static const struct forecast threaded = {1, {4 * ONE, ONE, 2 * ONE}, true, 2};
+  assert(run(&threaded, THREADS_DUE / 16, (double[]){4, 1, 2}, 7).runs[2] == 7);
+  assert(run(&threaded, THREADS_DUE / 16, (double[]){4, 1, 2}, 3).runs[1] == 3);
+}
+
 static void a_change_in_the_data_is_followed(void) {
   run(&no_gain, 1'000'000, (double[]){1, 2}, 100'000);
   assert(run(&no_gain, 1'000'000, (double[]){8, 2}, 100).runs[1] > 60);
@@ -191,6 +197,7 @@ int main(int, char **arguments) {
   RUN(a_short_run_of_the_original_risks_no_trial);
   RUN(an_unforeseen_gain_is_found);
   RUN(a_cold_start_decides_nothing);
+  RUN(threads_wait_until_they_make_up_for_their_creation);
   RUN(a_change_in_the_data_is_followed);
   RUN(each_class_of_sizes_has_its_own_verdict);
   RUN(few_short_calls_are_timed);

@@ -75,6 +75,7 @@ struct Grower<'a> {
     survey: &'a Survey<'a>,
     /// By version, then by point.
     cycles: &'a [Vec<f64>],
+    has_threaded_rival: bool,
     features: Vec<Feature>,
     /// By point, then by choice.
     losses: Vec<Vec<f64>>,
@@ -125,7 +126,8 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>], lineup: Lineup) -> 
         vec![libm::log((best / points[at].usual).clamp(1.0, 2.0 * HOPELESS))]
     };
     let shortfalls = (0..points.len()).map(shortfall).collect();
-    let grower = Grower { survey, cycles, features, losses, regrets, shortfalls };
+    let grower =
+        Grower { survey, cycles, has_threaded_rival: lineup.has_threaded_rival, features, losses, regrets, shortfalls };
 
     let may_gain = |&at: &usize| match is_timed(&points[at]) {
         // The model errs both ways, and at one size alone a trial soon settles it.
@@ -136,7 +138,7 @@ pub(super) fn forecast(survey: &Survey, cycles: &[Vec<f64>], lineup: Lineup) -> 
     let short = points.iter().filter(|point| !is_timed(point));
     let least_work = (0..points.len()).filter(may_gain).map(|at| points[at].work).fold(i64::MAX as f64, f64::min);
     let large: Vec<usize> = (0..points.len()).filter(|&at| points[at].work >= least_work).collect();
-    let never = Forecast { first: 0, rates: vec![Some(1.0)] };
+    let never = Forecast { first: 0, rates: vec![Some(1.0)], stand_in: None };
     Ok(Forecasts {
         work: survey.work(),
         least_work: least_work as i64,
@@ -285,6 +287,10 @@ impl Grower<'_> {
             let is_near = ratios.iter().any(|&ratio| ratio < NEAR);
             (choice == 0 || choice == first || is_near).then(|| base * quantile(ratios, 0.25))
         };
-        Forecast { first, rates: (0..=self.cycles.len()).map(rate).collect() }
+        let rates: Vec<Option<f64>> = (0..=self.cycles.len()).map(rate).collect();
+        let total = |choice: usize| points.iter().map(|&at| libm::log(cycles(choice, at))).sum::<f64>();
+        let serial = (2..rates.len()).filter(|&choice| rates[choice].is_some() && rates[choice] < rates[0]);
+        let stand_in = if first == 1 { serial.min_by(|&a, &b| total(a).total_cmp(&total(b))) } else { Some(first) };
+        Forecast { first, rates, stand_in: stand_in.filter(|_| self.has_threaded_rival) }
     }
 }

@@ -211,10 +211,16 @@ impl<'a> Search<'a> {
         shortfalls.into_keys().take(MAX_VERSIONS).collect()
     }
 
-    /// Those of the original or of a version so far, at each point.
+    /// Whether the first version is on threads, and the second is the best without.
+    fn has_threaded_rival(&self) -> bool {
+        let has_threads = |it: &Accepted| it.proposal.version.plan.has_threads();
+        matches!(&self.accepted[..], [first, second, ..] if has_threads(first) && !has_threads(second))
+    }
+
+    /// Those of the original or of a version so far, at each point. Serial versions are chosen as if there were no threads.
     fn best_cycles(&self) -> Vec<f64> {
         let mut best: Vec<f64> = self.survey.points.iter().map(|point| point.usual).collect();
-        for accepted in &self.accepted {
+        for accepted in &self.accepted[usize::from(self.has_threaded_rival())..] {
             let served = self.survey.served(accepted.proposal.loops.version(), &accepted.cycles);
             best.iter_mut().zip(served).for_each(|(best, cycles)| *best = best.min(cycles));
         }
@@ -302,7 +308,9 @@ impl<'a> Search<'a> {
             self.draw(DRAWS_TO_DIVIDE, journal)?;
             forecasts = Some(journal.stage(StageKind::Estimating, || -> conure_polyhedra::Result<_> {
                 let forecasts = self.forecasts()?;
-                gain = self.survey.best_gain(&self.best_cycles());
+                let gains =
+                    self.all_cycles()?.into_iter().chain([self.best_cycles()]).map(|it| self.survey.best_gain(&it));
+                gain = gains.fold(1.0, f64::max);
                 self.without_slow_corners(forecasts)
             })?);
         }
@@ -323,10 +331,7 @@ impl<'a> Search<'a> {
         let with_successors = &self.accepted[..self.accepted.len() - 1];
         let scratch_limit =
             with_successors.iter().find_map(|it| it.proposal.loops.version().scop.dispatch.small_scratch.as_ref());
-        let has_threads = |it: &Accepted| it.proposal.version.plan.has_threads();
-        let has_threaded_rival =
-            matches!(&self.accepted[..], [first, second, ..] if has_threads(first) && !has_threads(second));
-        ranges::forecast(&self.survey, &cycles, Lineup { scratch_limit, has_threaded_rival })
+        ranges::forecast(&self.survey, &cycles, Lineup { scratch_limit, has_threaded_rival: self.has_threaded_rival() })
     }
 
     /// Looks for sizes at which the forecasts lead to a slow-down, and divides the ranges anew until it finds none.

@@ -38,6 +38,8 @@ pub struct Forecast {
     pub first: usize,
     /// The cycles of each choice per unit of work, or `None` for one that is not worth a trial.
     pub rates: Vec<Option<f64>>,
+    /// If version 1 is on threads, the serial choice that takes its place until a program has made up for creating them.
+    pub stand_in: Option<usize>,
 }
 
 impl Forecast {

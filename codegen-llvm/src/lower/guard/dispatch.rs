@@ -180,6 +180,11 @@ fn constant(f: &Function, forecast: &Forecast) -> Value {
         Some(Some(rate)) => (rate * f64::from(1 << RATE_BITS)).clamp(1.0, MOST_RATE) as i64,
         _ => 0,
     };
-    let words: Vec<i64> = [forecast.first as i64].into_iter().chain((0..MOST_CHOICES).map(rate)).collect();
+    let [first, stand_in] = [forecast.first, forecast.stand_in.unwrap_or(0)].map(|choice| choice as i64);
+    let words: Vec<i64> = [first]
+        .into_iter()
+        .chain((0..MOST_CHOICES).map(rate))
+        .chain([forecast.stand_in.is_some().into(), stand_in])
+        .collect();
     f.b.add_table("conure.forecast", &words)
 }
