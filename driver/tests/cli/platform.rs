@@ -63,7 +63,7 @@ __attribute__((noinline)) {PRODUCT}
 double a[64 * 64], c[64 * 64];
 int main(void) {{ product(64 + sink, (void *)c, (void *)a, (void *)a); getenv(dprintf); getenv(++dprintf); }}"#
     );
-    let run = Workspace::from_c(&source, &[]).assert_right(&["--parallel"]);
+    let run = Workspace::from_c(&source, &[]).assert_right(&["--parallel", "--dispatch=static"]);
     assert!(run.remarks.contains("threaded") && run.counts_in("product") == (1, 0), "{}", run.remarks);
 }
 

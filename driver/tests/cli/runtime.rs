@@ -73,7 +73,7 @@ fn new_code_in_a_signal_handler_does_not_enter_the_allocator() {
 #[test]
 fn threads_and_debug_information_go_together() {
     let workspace = Workspace::from_c(&format!("{PRODUCT} int main(void) {{ report(61, c); }}"), &["-g"]);
-    let run = workspace.assert_right(&["--parallel"]);
+    let run = workspace.assert_right(&["--parallel", STATIC]);
     assert!(run.remarks.contains("threaded") && run.counts_in("product") == (1, 0), "{}", run.remarks);
     let listing = text(&workspace.succeed("opt-22", &["-S", "conure.bc"]).stdout);
     let has_line = |role: &str, instruction: &str| {
@@ -82,6 +82,9 @@ fn threads_and_debug_information_go_together() {
     };
     assert!(has_line(".worker", "call void @shared") && has_line("@shared", "fmul"));
 }
+
+/// The learning dispatch would start without threads.
+const STATIC: &str = "--dispatch=static";
 
 /// A recurrence that runs as a doacross loop, and whose values fade into denormals.
 const SWEEP: &str = r#"
@@ -107,7 +110,7 @@ static void report(void) {
 fn a_pipeline_is_right_on_any_number_of_threads() {
     let workspace = Workspace::from_c(&format!("{SWEEP} int main(void) {{ report(); report(); }}"), &[]);
     for threads in ["--threads=1", "--threads=2", "--threads=7"] {
-        let run = workspace.assert_right(&["--parallel", threads]);
+        let run = workspace.assert_right(&["--parallel", STATIC, threads]);
         assert!(run.remarks.contains("threaded") && run.counts_in("sweep") == (2, 0), "{}", run.remarks);
     }
 }
@@ -116,7 +119,7 @@ fn a_pipeline_is_right_on_any_number_of_threads() {
 #[cfg(target_arch = "x86_64")]
 fn threads_take_the_floating_point_mode_of_the_caller() {
     let main = "int main(void) { report(); __builtin_ia32_ldmxcsr(0x9fc0); report(); __builtin_ia32_ldmxcsr(0x1f80); report(); }";
-    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel", "--threads=2"]);
+    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel", STATIC, "--threads=2"]);
     let hashes: Vec<&str> = run.stdout.lines().collect();
     assert!(hashes[0] != hashes[1] && hashes[0] == hashes[2] && run.counts_in("sweep") == (3, 0), "{hashes:?}");
 }
@@ -125,7 +128,7 @@ fn threads_take_the_floating_point_mode_of_the_caller() {
 fn a_forked_child_does_not_wait_for_the_threads_of_its_parent() {
     let main = "#include <unistd.h>\n#include <sys/wait.h>\n\
         int main(void) { int status; report(); if (!fork()) alarm(20), report(), _exit(0); wait(&status); return !!status; }";
-    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel", "--threads=2"]);
+    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel", STATIC, "--threads=2"]);
     assert!(run.remarks.contains("threaded") && run.stdout.lines().count() == 2, "{}", run.remarks);
 }
 
@@ -134,7 +137,7 @@ fn a_programs_stubs_of_openmp_are_not_asked() {
     let main = "#include <stdlib.h>\n\
         int omp_get_thread_num(void) { abort(); } int omp_get_max_threads(void) { abort(); } int omp_in_parallel(void) { abort(); }
         int main(void) { report(); }";
-    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel"]);
+    let run = Workspace::from_c(&format!("{SWEEP}{main}"), &[]).assert_right(&["--parallel", STATIC]);
     assert!(run.remarks.contains("threaded") && run.counts_in("sweep") == (1, 0), "{}", run.remarks);
 }
 
@@ -147,7 +150,7 @@ static int threads(void) {
   for (FILE *status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);) sscanf(line, "Threads: %d", &count);
   return count;
 }
-int main(void) { omp_set_num_threads(5), report(); return threads() != 5; }"#;
+int main(void) { omp_set_num_threads(5); for (int call = 0; call < 30; call++) report(); return threads() != 5; }"#;
     let workspace = Workspace::from_c(&format!("{SWEEP}{main}"), &[]);
     workspace.succeed(CONURE, &["opt", "--strict", "--parallel", "input.bc", "-o", "new.bc"]);
     workspace.succeed("clang-22", &["-fopenmp", "new.bc", "-o", "program"]);
@@ -167,7 +170,7 @@ int main(void) {
   }
 }"#;
     std::fs::write(workspace.path("host.c"), host).unwrap();
-    let flags = ["opt", "--strict", "--remarks", "--parallel", "--threads=3", "input.bc", "-o", "new.bc"];
+    let flags = ["opt", "--strict", "--remarks", "--parallel", STATIC, "--threads=3", "input.bc", "-o", "new.bc"];
     assert!(text(&workspace.succeed(CONURE, &flags).stderr).contains("threaded"));
     workspace.succeed("clang-22", &["host.c", "-o", "host"]);
     let [old, new] = ["input.bc", "new.bc"].map(|bitcode| {
