@@ -39,7 +39,7 @@ fn blocked_product(ty: &str, bytes: u32, block: u32) -> Scop {
 fn lanes_that_are_mostly_idle_are_refused_unless_the_user_insists() {
     for (scop, machine) in [(blocked_product("f32", 4, 32), avx2()), (blocked_product("f64", 8, 64), avx512())] {
         let mut in_blocks = Options::default();
-        in_blocks.disabled.push(Action::Unblocked);
+        in_blocks.disabled.extend([Action::Unblocked, Action::Packed]);
         let declined = optimize(&scop, &in_blocks, &machine).unwrap_err();
         assert!(matches!(declined, Declined::NoGain { expected, .. } if expected < 1.0), "{declined}");
         assert!(optimized(&scop, &forced(None, false), &machine).actions.contains(&Action::Vectorized));
