@@ -15,8 +15,7 @@ const MAX_BLOCKS: usize = 4;
 /// would be aligned to its worst place.
 const ALIGNMENTS: [(u32, usize); 2] = [(32, 28), (64, 56)];
 
-/// Aligns the short loops of each function that holds a guard. Call it as late as possible, since
-/// the remainder of an unrolled loop does not inherit the hint.
+/// Aligns the short loops of each function that holds a guard. Call it once LLVM has vectorized and unrolled them.
 pub fn align_loops(module: &Module) {
     let b = Builder::new(module);
     for function in module.get_functions() {
@@ -42,10 +41,13 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
         return;
     };
     let hints: Vec<Value> = latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
-    let is_alignment = |hint: &Value| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(HINT);
-    if !hints.iter().any(is_alignment) {
+    let has = |wanted: &str| {
+        hints.iter().any(|hint| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(wanted))
+    };
+    // The remainder of an unrolled loop has too few iterations to make up for the padding before it.
+    if !has(HINT) && !has("llvm.loop.unroll.disable") {
         let alignment = b.node(&[b.text(HINT), b.as_metadata(b.i32(bytes))]);
-        let all: Vec<_> = hints.into_iter().map(|hint| b.as_metadata(hint)).chain([alignment]).collect();
+        let all: Vec<_> = hints.iter().map(|&hint| b.as_metadata(hint)).chain([alignment]).collect();
         b.attach(latch, "llvm.loop", b.distinct_node(&all));
     }
 }
