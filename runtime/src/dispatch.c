@@ -48,7 +48,7 @@ enum {
 static const long MOST_CYCLES = 1L << 44, MOST_RATE = 1L << 30;
 
 // The low bits of a verdict. The others are those of its class's key.
-enum { CHOSEN = 0x3, RIVAL_SHIFT = 2, RIVAL = 0xc, ON_TRIAL = 0x10, STATE = 0xff };
+enum { CHOSEN = 0x7, RIVAL_SHIFT = 3, RIVAL = 0x38, ON_TRIAL = 0x40, STATE = 0xff };
 
 // Rates are in the unit of `struct forecast`.
 struct class {

@@ -28,11 +28,11 @@ pub const CALLER_WORDS: u64 = 3;
 pub const MOST_BUFFERS: usize = 64;
 
 /// The 64-bit words of a `struct dispatch`.
-pub const DISPATCH_WORDS: u64 = 664;
+pub const DISPATCH_WORDS: u64 = 728;
 /// Those of a `struct call`.
 pub const CALL_WORDS: u64 = 10;
 /// The original and the versions that a forecast has rates for.
-pub const MOST_CHOICES: usize = 4;
+pub const MOST_CHOICES: usize = 5;
 /// The sizes of a call.
 pub const MOST_SIZES: usize = 4;
 /// The binary places of a rate.

@@ -16,7 +16,7 @@ long processor_level(void);
 
 // ---- The learning dispatch. Choice zero is the original, and the others are the versions of the new code.
 
-enum { MOST_CHOICES = 4, MOST_SIZES = 4, RATE_BITS = 12, DISPATCH_WORDS = 664 };
+enum { MOST_CHOICES = 5, MOST_SIZES = 4, RATE_BITS = 12, DISPATCH_WORDS = 728 };
 
 // What the cost model expects in one range of sizes.
 struct forecast {

@@ -109,7 +109,7 @@ fn a_plan_that_cannot_be_used_gets_a_warning_with_its_cause() {
         ("loop i0\nloop i1 threads", "need `--parallel`"),
         ("sizes [m > 3]\nloop i0\nloop i1", "cannot evaluate"),
         ("loop i0\nloop i1\notherwise\nloop i1\nloop i0", "the dependence on"),
-        ("otherwise\notherwise\notherwise", "may have 3 versions"),
+        ("otherwise\notherwise\notherwise\notherwise", "may have 4 versions"),
         ("loop i0\nrun T", "no `run` takes S0"),
         ("tile i0 by 0", "line 3: expected a number from 1"),
         ("loop i0\nrun S0 {\nloop i1", "a `}` is missing"),

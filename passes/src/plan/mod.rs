@@ -41,7 +41,7 @@ pub(crate) use step::{
     Along, Axis, Binding, Cut, Label, Operand, Pack, Part, Prefetch, Purpose, RegisterTiling, Selector, Step, Tile,
     Tiled,
 };
-pub(crate) use stored::MAX_VERSIONS;
+pub(crate) use stored::MAX_SERIAL_VERSIONS;
 pub use stored::{Fingerprint, PlanFile, PlannedVersion, StoredPlan};
 pub use text::ParseError;
 

@@ -11,7 +11,9 @@ use std::str::FromStr;
 const HEADER: [&str; 2] = ["conure", "plans"];
 const FORMAT: &str = "1";
 const MAX_RANGES: usize = 64;
-pub(crate) const MAX_VERSIONS: usize = 3;
+pub(crate) const MAX_SERIAL_VERSIONS: usize = 3;
+/// With one on threads.
+const MAX_VERSIONS: usize = MAX_SERIAL_VERSIONS + 1;
 const WHERE_FASTEST: [&str; 2] = ["where", "fastest"];
 /// The line between two versions.
 const OTHERWISE: &str = "otherwise";

@@ -89,5 +89,5 @@ fn weigh(
     let cycles =
         survey.points.iter().map(|point| cost::device::cycles(&version.scop, &version.code, offload, &point.sizes));
     let cycles = survey.served(version, &cycles.collect::<Vec<_>>());
-    Ok((survey.best_gain(&cycles), ranges::forecast(&survey, &[cycles], Default::default())?))
+    Ok((survey.best_gain(&cycles), ranges::forecast(&survey, &[cycles], None)?))
 }

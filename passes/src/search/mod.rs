@@ -11,6 +11,7 @@ mod ranges;
 mod ranking;
 mod steered;
 mod survey;
+mod tree;
 mod versions;
 
 #[cfg(test)]

@@ -1,14 +1,15 @@
-//! Gathers the versions of a nest: the best plan for large sizes, and up to two that gain where that one does not.
+//! Gathers the versions of a nest: the best plan for large sizes, and up to two that gain where that one does not. A
+//! version on threads comes on top of those, and goes first.
 
 use super::Found;
 use super::planner::{self, Planner, Proposal};
-use super::ranges::{self, Lineup, sure_gain};
+use super::ranges::{self, sure_gain};
 use super::survey::{Point, SHORT, Survey};
 use crate::check::work::Baseline;
 use crate::check::{Bounded, Generated, Given, Ordered, Room};
 use crate::cost::{Branches, Original, Program};
 use crate::journal::Probe;
-use crate::plan::{MAX_VERSIONS, Plan, PlannedVersion, Prepared};
+use crate::plan::{MAX_SERIAL_VERSIONS, Plan, PlannedVersion, Prepared};
 use crate::values::Values;
 use crate::{Action, Declined, Journal, Options, StageKind};
 use conure_polyhedra::{Constraint, Set, Tuple};
@@ -37,11 +38,20 @@ const WORTH_A_VERSION: f64 = 0.07;
 /// The share of a stage's budget after which no further version is looked for.
 const PATIENCE: f64 = 0.25;
 
+/// Makes forecasts from the cycles of some versions at each point.
+type Divider<'a> = &'a dyn Fn(&Survey, &[Vec<f64>]) -> conure_polyhedra::Result<Forecasts>;
+
 /// A version that has passed the checks.
 struct Accepted {
     proposal: Proposal<Bounded>,
     /// At the first points of the survey.
     cycles: Vec<f64>,
+}
+
+impl Accepted {
+    fn has_threads(&self) -> bool {
+        self.proposal.version.plan.has_threads()
+    }
 }
 
 pub(super) struct Search<'a> {
@@ -79,29 +89,31 @@ impl<'a> Search<'a> {
             return self.finish(false, journal);
         }
         self.draw(DRAWS_TO_CHOOSE, journal)?;
-        let mut first = self.add(&mut planner, journal);
-        // Threads must beat the best serial loops, and leave small sizes to them.
-        if self.options.parallel && !matches!(first, Err(Declined::Illegal(_))) {
-            let threaded: Vec<Accepted> =
-                self.accepted.extract_if(.., |it| it.proposal.version.plan.has_threads()).collect();
-            (self.accepted, self.tried) = Default::default();
-            planner = Planner::new(self.prepared, Options { parallel: false, ..self.options.clone() });
-            let serial = self.add(&mut planner, journal);
-            if !threaded.is_empty() && matches!(serial, Err(Declined::NoGain { .. })) {
+        let mut serial = planner.clone();
+        serial.options.parallel = false;
+        let mut threaded = self.on_threads(planner.clone(), journal)?;
+        match self.add(&mut serial, journal) {
+            Ok(()) if self.options.asked_tile_size(0).is_none() => self.add_rivals(serial, journal)?,
+            Err(refusal @ Declined::NoGain { .. }) if threaded.is_some() => {
                 // All the gain is from the threads, so the loops had better stay as they are.
-                let mut plain = self.options.clone();
-                plain.disabled.extend([Action::Interchanged, Action::Jammed, Action::Vectorized]);
-                first = self.add(&mut Planner::new(self.prepared, plain), journal);
-            } else {
-                first = if threaded.is_empty() { serial } else { skip_refusal(serial) };
-                self.accepted.splice(0..0, threaded);
+                planner.options.disabled.extend([Action::Interchanged, Action::Jammed, Action::Vectorized]);
+                threaded = Some(self.on_threads(planner, journal)?.ok_or(refusal)?);
             }
+            result if threaded.is_some() => skip_refusal(result)?,
+            result => result?,
         }
-        first?;
-        if self.options.asked_tile_size(0).is_none() {
-            self.add_rivals(planner, journal)?;
-        }
+        self.accepted.splice(0..0, threaded);
         self.finish(true, journal)
+    }
+
+    /// The planner's best version, if that has threads. It leaves no trace, so that the serial versions are those of a build
+    /// without threads.
+    fn on_threads(&mut self, mut planner: Planner, journal: &mut Journal) -> Result<Option<Accepted>, Declined> {
+        if planner.options.parallel {
+            skip_refusal(self.add(&mut planner, journal))?;
+        }
+        self.tried.clear();
+        Ok(self.accepted.pop().filter(Accepted::has_threads))
     }
 
     fn draw(&mut self, each: usize, journal: &mut Journal) -> Result<(), Declined> {
@@ -147,7 +159,7 @@ impl<'a> Search<'a> {
     fn add_rivals(&mut self, first: Planner<'a>, journal: &mut Journal) -> Result<(), Declined> {
         let limit = journal.steps() + (PATIENCE * journal.budget() as f64) as u64;
         let is_open =
-            |search: &Self, journal: &Journal| search.accepted.len() < MAX_VERSIONS && journal.steps() < limit;
+            |search: &Self, journal: &Journal| search.accepted.len() < MAX_SERIAL_VERSIONS && journal.steps() < limit;
         let has_large_scratch = |it: &Accepted| it.proposal.loops.version().scop.dispatch.small_scratch.is_some();
         let (mut in_strips, mut general) = (first.clone(), first.clone());
         in_strips.is_in_strips = true;
@@ -208,19 +220,13 @@ impl<'a> Search<'a> {
         // No plan makes up for all of it.
         shortfalls.retain(|_, shortfall| *shortfall > 2.0 * WORTH_A_VERSION);
         shortfalls.sort_by(|_, a, _, b| b.total_cmp(a));
-        shortfalls.into_keys().take(MAX_VERSIONS).collect()
+        shortfalls.into_keys().take(MAX_SERIAL_VERSIONS).collect()
     }
 
-    /// Whether the first version is on threads, and the second is the best without.
-    fn has_threaded_rival(&self) -> bool {
-        let has_threads = |it: &Accepted| it.proposal.version.plan.has_threads();
-        matches!(&self.accepted[..], [first, second, ..] if has_threads(first) && !has_threads(second))
-    }
-
-    /// Those of the original or of a version so far, at each point. Serial versions are chosen as if there were no threads.
+    /// Those of the original or of a version so far, at each point.
     fn best_cycles(&self) -> Vec<f64> {
         let mut best: Vec<f64> = self.survey.points.iter().map(|point| point.usual).collect();
-        for accepted in &self.accepted[usize::from(self.has_threaded_rival())..] {
+        for accepted in &self.accepted {
             let served = self.survey.served(accepted.proposal.loops.version(), &accepted.cycles);
             best.iter_mut().zip(served).for_each(|(best, cycles)| *best = best.min(cycles));
         }
@@ -307,11 +313,9 @@ impl<'a> Search<'a> {
         if is_weighed {
             self.draw(DRAWS_TO_DIVIDE, journal)?;
             forecasts = Some(journal.stage(StageKind::Estimating, || -> conure_polyhedra::Result<_> {
-                let forecasts = self.forecasts()?;
-                let gains =
-                    self.all_cycles()?.into_iter().chain([self.best_cycles()]).map(|it| self.survey.best_gain(&it));
-                gain = gains.fold(1.0, f64::max);
-                self.without_slow_corners(forecasts)
+                let gains = self.all_cycles(0)?.into_iter().chain([self.best_cycles()]);
+                gain = gains.map(|it| self.survey.best_gain(&it)).fold(1.0, f64::max);
+                self.forecasts()
             })?);
         }
         if !self.options.probes.is_empty() {
@@ -327,46 +331,57 @@ impl<'a> Search<'a> {
     }
 
     fn forecasts(&mut self) -> conure_polyhedra::Result<Forecasts> {
-        let cycles = self.all_cycles()?;
-        let with_successors = &self.accepted[..self.accepted.len() - 1];
+        let threaded = usize::from(self.accepted[0].has_threads());
+        let with_successors = self.accepted[threaded..].split_last().map_or(&[][..], |(_, others)| others);
         let scratch_limit =
-            with_successors.iter().find_map(|it| it.proposal.loops.version().scop.dispatch.small_scratch.as_ref());
-        ranges::forecast(&self.survey, &cycles, Lineup { scratch_limit, has_threaded_rival: self.has_threaded_rival() })
+            with_successors.iter().find_map(|it| it.proposal.loops.version().scop.dispatch.small_scratch.clone());
+        let serial = self.without_slow_corners(threaded, &|survey, cycles| {
+            ranges::forecast(survey, cycles, scratch_limit.as_ref())
+        })?;
+        if threaded == 0 {
+            return Ok(serial);
+        }
+        self.without_slow_corners(0, &|survey, cycles| ranges::with_threads(survey, &serial, cycles))
     }
 
-    /// Looks for sizes at which the forecasts lead to a slow-down, and divides the ranges anew until it finds none.
-    fn without_slow_corners(&mut self, mut forecasts: Forecasts) -> conure_polyhedra::Result<Forecasts> {
+    /// Divides the ranges among the versions from the `first` on. It looks for sizes at which they lead to a slow-down, and
+    /// divides them anew until it finds none.
+    fn without_slow_corners(&mut self, first: usize, divide: Divider) -> conure_polyhedra::Result<Forecasts> {
+        let cycles = self.all_cycles(first)?;
+        let mut forecasts = divide(&self.survey, &cycles)?;
         for _ in 0..ROUNDS {
-            let known = self.survey.points.len();
+            let (known, mut cycles) = (self.survey.points.len(), self.all_cycles(first)?);
+            let mut gains = self.sure_gains(&forecasts, &cycles);
             for _ in 0..GENERATIONS {
-                let worst_first: Vec<usize> = self.sure_gains(&forecasts)?.into_iter().map(|(at, _)| at).collect();
+                let worst_first: Vec<usize> = gains.iter().map(|&(at, _)| at).collect();
                 let is_new = |values: &Values| ranges::first_choice(&forecasts, values) != 0;
                 self.survey.add_corners(CORNERS, &worst_first, &is_new)?;
+                cycles = self.all_cycles(first)?;
+                gains = self.sure_gains(&forecasts, &cycles);
             }
-            if self.sure_gains(&forecasts)?.iter().all(|&(at, gain)| at < known || gain > 0.0) {
+            if gains.iter().all(|&(at, gain)| at < known || gain > 0.0) {
                 break;
             }
-            forecasts = self.forecasts()?;
+            forecasts = divide(&self.survey, &cycles)?;
         }
         Ok(forecasts)
     }
 
     /// The points at which the forecasts choose new loops, with what those gain there, the least first.
-    fn sure_gains(&mut self, forecasts: &Forecasts) -> conure_polyhedra::Result<Vec<(usize, f64)>> {
-        let cycles = self.all_cycles()?;
+    fn sure_gains(&self, forecasts: &Forecasts, cycles: &[Vec<f64>]) -> Vec<(usize, f64)> {
         let gain = |(at, point): (usize, &Point)| {
             let version = ranges::first_choice(forecasts, &point.values).checked_sub(1)?;
             Some((at, sure_gain(point.least, cycles[version][at])))
         };
         let mut gains: Vec<(usize, f64)> = self.survey.points.iter().enumerate().filter_map(gain).collect();
         gains.sort_by(|a, b| a.1.total_cmp(&b.1));
-        Ok(gains)
+        gains
     }
 
-    /// Those of each version at each point.
-    fn all_cycles(&mut self) -> conure_polyhedra::Result<Vec<Vec<f64>>> {
+    /// Those of each version from the `first` on, at each point.
+    fn all_cycles(&mut self, first: usize) -> conure_polyhedra::Result<Vec<Vec<f64>>> {
         let mut cycles = Vec::new();
-        for Accepted { proposal, cycles: known } in &mut self.accepted {
+        for Accepted { proposal, cycles: known } in &mut self.accepted[first..] {
             self.survey.price(proposal.loops.version(), known)?;
             cycles.push(self.survey.served(proposal.loops.version(), known));
         }
