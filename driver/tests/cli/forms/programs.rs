@@ -16,6 +16,15 @@ pub fn pushed(room: usize, a: &[f64], size: usize) -> Vec<f64> {
     out
 }
 
+// expect within_the_last_row: depth 2, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn within_the_last_row(out: &mut [f64], a: &[f64], rows: usize, columns: usize, stride: usize) {
+    for cell in 0..rows * columns - 3 {
+        out[cell / columns * stride + cell % columns] += a[cell % columns];
+    }
+}
+
 // expect checked: depth 2, new 1, old 1
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -86,6 +95,7 @@ pub extern "C" fn run(size: i32) {
     for missing in 0..black_box(2) {
         pushed(n * n - missing, random(n), n).into_iter().for_each(|cell| result(cell));
         attempt(|| checked(random(n), random(n * n), n as u32, [n as u32, 1 << 28][missing]));
+        attempt(|| within_the_last_row(random(n * (n + 2) - 5 - missing), random(n), n, n, black_box(n + 2)));
         attempt(|| doomed_copy(random(n * n), random(n * n - missing), n));
         let offsets: Vec<usize> = (0..n).map(|at| at * 5 % 23).collect();
         attempt(|| offset_if_it_fits(random(n * n), random(n - missing), &offsets, n));

@@ -95,7 +95,8 @@ pub struct Trips {
 /// The part of its rows that a flat loop runs through.
 pub struct Ragged {
     pub within: Condition,
-    /// The counter in the last iteration of the last row.
+    /// The counter in the first iteration of the first row, and in the last of the last.
+    pub start: Poly,
     pub end: Poly,
 }
 

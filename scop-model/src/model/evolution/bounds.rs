@@ -8,7 +8,7 @@ use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
 use crate::model::algebra::{Condition, Monomial, Poly, Term, Var, is_affine, limits};
 use crate::model::control::{Scope, VertexId};
-use crate::model::failure::{Built, Recover, not_affine};
+use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use conure_polyhedra::{Aff, budget};
 use std::collections::BTreeMap;
 
@@ -56,10 +56,37 @@ impl Evolution<'_> {
         match projected {
             Some(most) if is_affine(poly) => Ok(most),
             _ => {
-                let corner = self.corner(poly, at)?;
+                let corner = match self.ragged_corner(poly, at)? {
+                    Some(corner) => corner,
+                    None => self.corner(poly, at)?,
+                };
                 Ok(self.facts.least([corner].into_iter().chain(projected), Scope::Anywhere))
             }
         }
+    }
+
+    /// An upper bound in a flat loop whose first and last row are short, if the polynomial rises along both its rows and its
+    /// columns, or falls along both. It is greatest at that end of the loop, or else in the row next to it.
+    fn ragged_corner(&mut self, poly: &Poly, at: VertexId) -> Built<Option<Poly>> {
+        let ragged = self.graph.around(at).map(|vertex| self.graph.level(vertex)).find_map(|level| {
+            let ragged = level.trips.as_ref()?.ragged.as_ref()?;
+            Some((level.depth - 1, ragged.start.clone(), ragged.end.clone()))
+        });
+        let Some((depth, start, end)) = ragged else { return Ok(None) };
+        let [row, column] = [depth - 1, depth].map(Var::Counter);
+        let slope = |counter| poly.split(counter).map(|it| it.0).filter(|it| it.is_invariant() && !it.is_zero());
+        let (Some(along_rows), Some(along_columns)) = (slope(&row), slope(&column)) else { return Ok(None) };
+        let (outermost, next, end) = match (self.sign(&along_rows, at)?, self.sign(&along_columns, at)?) {
+            (Some(true), Some(true)) => {
+                let last = self.graph.trips(at, depth - 1).or_not_affine()?.last.clone();
+                (last.clone(), last - 1, end)
+            }
+            (Some(false), Some(false)) => (Poly::default(), Poly::constant(1), start),
+            _ => return Ok(None),
+        };
+        let at_the_end = self.corner(&poly.replace(&row, &outermost).replace(&column, &end), at)?;
+        let in_the_next = self.corner(&poly.replace(&row, &next), at)?;
+        Ok(Some(self.facts.greatest([at_the_end, in_the_next], Scope::Anywhere)))
     }
 
     /// An upper bound from the trip counts alone.

@@ -127,12 +127,13 @@ impl Evolution<'_> {
             count = self.whole_height(&count, width, 1)?;
             skipped = if skipped.is_zero() { skipped } else { self.whole_height(&skipped, width, 0)? };
         }
-        let (height, mut ragged) = match cut.start {
-            None => (self.whole_height(&count, &counts[0], 1)?, None),
-            Some(_) => {
-                let (height, ragged) = self.ragged_height(&count, &counts[0], &skipped, depth + 1 - cut.levels())?;
-                (height, Some(ragged))
-            }
+        let (whole, rest) = count.divide(&counts[0]);
+        let ends_within_row = !whole.is_zero() && rest.as_constant().is_some_and(|rest| !rest.is_zero());
+        let (height, mut ragged) = if cut.start.is_some() || ends_within_row {
+            let (height, ragged) = self.ragged_height(&count, &counts[0], &skipped, depth + 1 - cut.levels())?;
+            (height, Some(ragged))
+        } else {
+            (self.whole_height(&count, &counts[0], 1)?, None)
         };
         counts.insert(0, height);
         let entries: Vec<VertexId> = self.graph.around(self.graph.entry(flat)).take(counts.len()).collect();
@@ -167,8 +168,8 @@ impl Evolution<'_> {
         let (long, most) = (limits::MAX_RAGGED_ROW, Poly::constant(limits::MAX_RAGGED_ROW));
         let fit = [start.clone(), end.clone(), width - &start - 1, width - &end - 1, &most - width, most - &last_row];
         self.facts.assume(&all(&fit).and(all(&[width - 1])), AssumptionKind::InRange)?;
-        let within = all(&[&row * long + &column - start, (&last_row - row) * long + &end - column]);
-        Ok((last_row + 1, Ragged { within, end }))
+        let within = all(&[&row * long + &column - &start, (&last_row - row) * long + &end - column]);
+        Ok((last_row + 1, Ragged { within, start, end }))
     }
 
     /// The invariant that `iteration` reaches when an exit is taken, and only then. It rises with the counter at `depth`.
