@@ -299,6 +299,12 @@ impl Builder {
         }
     }
 
+    /// Leading arguments for such a call that send its other integers to the stack. On x86-64 those would displace values from
+    /// six of the caller's few registers, and LLVM may then leave these in memory throughout a loop.
+    pub(crate) fn unused_argument_registers(&self) -> Vec<Value> {
+        vec![self.int(64).poison(); if self.triple().starts_with("x86_64-") { 6 } else { 0 }]
+    }
+
     pub(crate) fn unreachable(&self) {
         unsafe { LLVMBuildUnreachable(self.raw) };
     }

@@ -53,25 +53,25 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, joins_original: bool,
     let parameters = types_of(&passed);
     let f = &Function::new(unit, b, "", result, &parameters);
     f.b.add_attribute(f.llvm, "alwaysinline");
-    let in_full = |inside: &Function| {
+    let in_full = |inside: &Function, first: usize| {
         let learner = matches!(dispatch.policy, Policy::Learning(_)).then(|| Learner::new(inside));
-        let counters = choose_and_run(inside, &received(inside), choices, dispatch, learner, result)?;
+        let counters = choose_and_run(inside, &received(inside, first), choices, dispatch, learner, result)?;
         Result::Ok((counters, learner.map(|learner| learner.state)))
     };
     let Some(forecasts) = dispatch.policy.forecasts().filter(|_| joins_original) else {
-        return in_full(f).map(|(counters, learnt)| Entry::new(f, passed, counters, learnt));
+        return in_full(f, 0).map(|(counters, learnt)| Entry::new(f, passed, counters, learnt));
     };
 
     // Only the test for small calls joins the original, whose registers the rest would take.
-    let apart = &f.start_apart(".dispatch", result, &parameters);
-    let (counters, learnt) = in_full(apart)?;
+    let unused = f.b.unused_argument_registers();
+    let apart = &f.start_apart(".dispatch", result, &[types_of(&unused), parameters].concat());
+    let (counters, learnt) = in_full(apart, unused.len())?;
     let [large, decline] = [f.block(), f.block()];
-    let work = guard::screened_work(f, &received(f), dispatch.screen, forecasts, decline)?;
+    let work = guard::screened_work(f, &received(f, 0), dispatch.screen, forecasts, decline)?;
     f.b.branch_rarely(f.b.icmp(IntCompare::Sge, work, f.b.i64(forecasts.least_work)), large, decline);
     f.b.move_to_end(large);
     let call_apart = || {
-        let arguments: Vec<Value> = (0..parameters.len()).map(|index| f.llvm.parameter(index)).collect();
-        let returned = f.b.call(apart.llvm, &arguments);
+        let returned = f.b.call(apart.llvm, &[unused.clone(), f.llvm.arguments()].concat());
         f.b.keep_registers(returned);
         returned
     };
@@ -105,11 +105,11 @@ fn inputs(unit: &Unit) -> IndexMap<ValueId, Value> {
     unit.scop.guard.inputs().map(|input| (input, unit.lifted.values[input])).collect()
 }
 
-/// The original's values as a function sees them that is passed all but the literals.
-pub(super) fn received(f: &Function) -> IndexMap<ValueId, Value> {
+/// The original's values as a function sees them that is passed all but the literals, from its `first` parameter on.
+pub(super) fn received(f: &Function, first: usize) -> IndexMap<ValueId, Value> {
     let mut inputs = inputs(f.unit);
     for (index, value) in inputs.values_mut().filter(|value| !value.is_literal()).enumerate() {
-        *value = f.llvm.parameter(index);
+        *value = f.llvm.parameter(first + index);
     }
     inputs
 }

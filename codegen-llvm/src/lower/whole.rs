@@ -126,7 +126,7 @@ pub(super) fn emit(
     b.ret((ty != b.void()).then_some(value));
 
     let (b, [large, small]) = (&outer.b, [(); 2].map(|()| outer.block()));
-    let work = guard::screened_work(outer, &received(outer), dispatch.screen, forecasts, small)?;
+    let work = guard::screened_work(outer, &received(outer, 0), dispatch.screen, forecasts, small)?;
     b.branch_rarely(b.icmp(IntCompare::Sge, work, b.i64(forecasts.least_work)), large, small);
     for (block, callee) in [(large, whole.llvm), (small, copy)] {
         b.move_to_end(block);
