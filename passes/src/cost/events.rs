@@ -115,6 +115,8 @@ events! {
     /// Waking a team of threads, and the end of a loop that it shares.
     TeamStart,
     Barrier,
+    /// A line that one thread has stored to, and that another then needs.
+    MovedLine,
 }
 
 /// How often each event occurs.

@@ -9,6 +9,7 @@ use super::events::{Counts, Event};
 use crate::Machine;
 use conure_scop_model::ArrayId;
 use cranelift_entity::EntityRef;
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 const LINE_BYTES: f64 = 64.0;
@@ -66,6 +67,8 @@ pub(super) struct Sweep<'a> {
     pub strides: &'a [Option<i64>],
     /// The number of each loop around it, and its mean trip count.
     pub loops: &'a [(usize, f64)],
+    /// The position among those of the loop that threads share.
+    pub threads: Option<usize>,
     /// The part of the estimate that its events go to.
     pub part: usize,
 }
@@ -204,6 +207,31 @@ fn staying<const N: usize>(usages: &[Usage], caches: &[Cache; N]) -> [f64; N] {
         let taken = taken[unit as usize] + if has_sets { crowding } else { 0.0 };
         ((none_stays - taken) / (none_stays - all_stays)).clamp(0.0, 1.0)
     })
+}
+
+/// The lines that pass between two threads, as one loop divides an array by its rows and another by its columns.
+pub(super) fn moved_lines(sweeps: &[Sweep]) -> f64 {
+    // For each loop on threads and each array, the sweep with the most lines in a run.
+    let mut largest = IndexMap::<_, (&Sweep, usize, f64)>::new();
+    for (sweep, level) in sweeps.iter().filter_map(|sweep| Some((sweep, sweep.threads?))) {
+        let lines = sweep.footprints()[level].units[Unit::Lines as usize];
+        let key = (sweep.loops[level].0, sweep.stream.array, sweep.stream.is_stored);
+        if sweep.stream.steps[level].iter().any(|&step| step != 0.0) && largest.get(&key).is_none_or(|it| it.2 < lines)
+        {
+            largest.insert(key, (sweep, level, lines));
+        }
+    }
+    let moved_to = |&(sweep, level, lines): &(&Sweep, usize, f64)| {
+        let crosses = |&&(other, at, _): &&(&Sweep, usize, f64)| {
+            let mut steps = sweep.stream.steps[level].iter().zip(&other.stream.steps[at]);
+            (other.stream.array == sweep.stream.array && other.stream.is_stored)
+                && steps.all(|(ours, theirs)| ours * theirs == 0.0)
+        };
+        let stored = largest.values().filter(crosses).map(|it| it.2).fold(0.0, f64::max);
+        let runs: f64 = sweep.loops[..level].iter().map(|&(_, trips)| trips).product();
+        runs * lines.min(stored) / 2.0
+    };
+    largest.values().map(moved_to).sum()
 }
 
 /// Adds the misses of a repeated call to `parts`. The sweeps lie in so many `loops`, and touch so many `arrays`.

@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 
 /// The strata of all loops around a point together.
 const STRATA: f64 = 8.0;
+/// Threads add loops and cut stencils into diamonds, for which their widest part does not stand.
+const STRATA_ON_THREADS: f64 = 64.0;
 /// A loop of no more iterations is visited in full.
 const FEW: i64 = 3;
 /// The iterations from which a branch predictor no longer foresees the end of a loop.
@@ -63,8 +65,8 @@ impl Walker<'_> {
         self.counters[depth] = value;
     }
 
-    pub fn walk(&mut self, root: &Node) {
-        self.node(root, 1.0, STRATA);
+    pub fn walk(&mut self, root: &Node, has_threads: bool) {
+        self.node(root, 1.0, if has_threads { STRATA_ON_THREADS } else { STRATA });
     }
 
     /// The visit stands for `weight` others.
@@ -116,8 +118,8 @@ impl Walker<'_> {
         }
         let count = match header.telling_loops {
             _ if trips <= FEW => trips - 1,
-            1 => strata as i64,
-            2 => strata.sqrt().round() as i64,
+            1 => strata.min(STRATA) as i64,
+            2 => strata.min(STRATA).sqrt().round() as i64,
             _ => 1 + i64::from(strata > 2.0),
         };
         let count = count.max(1).min(trips - 1);

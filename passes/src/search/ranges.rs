@@ -134,10 +134,9 @@ pub(super) fn with_threads(survey: &Survey, serial: &Forecasts, cycles: &[Vec<f6
         version => cycles[version][at],
     };
     let ratios: Vec<f64> = (0..points.len()).map(|at| cycles[0][at] / without_threads(at)).collect();
-    let outcome = |(at, &best): (usize, &f64)| Outcome {
-        gains: vec![sure_gain(without_threads(at), cycles[0][at] * short_error(points[at].least))],
-        best,
-    };
+    // The model is cautious about threads already, and its other errors are mostly those of the serial version too.
+    let outcome =
+        |(at, &best): (usize, &f64)| Outcome { gains: vec![-libm::log(best * short_error(points[at].least))], best };
     let grower = Grower::new(survey, &serial.sizes, &ratios.iter().enumerate().map(outcome).collect::<Vec<_>>())?;
 
     let least_work = least_work(points, &cycles[..1]).min(serial.least_work);

@@ -2,6 +2,8 @@
 
 use crate::support::*;
 use conure_passes::{Action, Machine, Options};
+use conure_scop_model::guard::Formula;
+use conure_scop_model::program::Proved;
 
 fn check(text: &str, expected: &[Action], large: &[i64]) {
     let scop = parse(text);
@@ -60,6 +62,29 @@ fn threads_find_work_where_no_outer_loop_is_parallel() {
         let tuned = optimized(&scop, &options, &avx512());
         assert!(tuned.actions.contains(&Action::Threaded) && tuned.actions.contains(&expected), "{}", tuned.scop);
         assert_same_results(&scop, &tuned.scop, &[sizes]);
+    }
+}
+
+#[test]
+fn where_threads_do_not_run_the_choice_is_that_of_a_serial_build() {
+    let mut parallel = Options::default();
+    parallel.parallel = true;
+    for text in [include_str!("scops/product.scop"), include_str!("scops/gauss_seidel.scop")] {
+        let both = [&Options::default(), &parallel].map(|options| optimized(&parse(text), options, &avx2()).checked);
+        let [serial, threaded] = both.each_ref().map(|checked| checked.forecasts().unwrap());
+        assert_eq!(both[1].versions().len(), both[0].versions().len() + 1);
+        let is_large = Formula::AtLeast(Box::new(serial.work.clone()), Box::new(Formula::Constant(serial.least_work)));
+        for (tests, expected) in serial.ranges.leaves() {
+            let mut within = threaded.ranges.leaves();
+            within.retain(|(all, _)| !all.contains(&(&is_large, false)));
+            within.retain(|(all, _)| tests.iter().all(|test| all.contains(test)));
+            let choice = expected.first + usize::from(expected.first > 0);
+            assert!(!within.is_empty(), "{serial}\n{threaded}");
+            for (_, forecast) in within {
+                assert_eq!(forecast.rates[2..], expected.rates[1..]);
+                assert!([1, choice].contains(&forecast.first) && forecast.stand_in == Some(choice), "{threaded}");
+            }
+        }
     }
 }
 

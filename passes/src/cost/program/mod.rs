@@ -22,6 +22,7 @@ use conure_scop_model::guard::Formula;
 use conure_scop_model::program::Across;
 use conure_scop_model::{ArrayId, RegisterTile, Scop, Storage, Stride};
 use cranelift_entity::SecondaryMap;
+use indexmap::IndexMap;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 
@@ -132,7 +133,7 @@ impl Program<'_> {
             ..Tally::default()
         };
         let mut walker = Walker { values, counters: Default::default(), tally };
-        walker.walk(&self.root);
+        walker.walk(&self.root, self.leaves.iter().any(|leaf| leaf.threads.is_some()));
         let tally = walker.tally;
         let streams: usize = self.leaves.iter().map(|leaf| leaf.streams.len()).sum();
         budget::spend(VISIT_STEPS * tally.visits + STREAM_STEPS * streams as u64)?;
@@ -145,8 +146,9 @@ impl Program<'_> {
             }
             counts[Event::LongRun] += long_runs;
         }
-        self.add_misses(values, &tally, &mut parts);
         let mut control = self.fixed;
+        let shared = self.shared_loops(&tally);
+        self.add_misses(values, &tally, &shared, &mut parts, &mut control);
         control[Event::Integer] += tally.control;
         self.loops
             .iter()
@@ -155,7 +157,7 @@ impl Program<'_> {
         if !self.is_original {
             guard::add_tables(self.scop, values, &mut control);
         }
-        self.share_among_threads(&tally, &mut parts, &mut control);
+        self.share_among_threads(&tally, &shared, &mut parts, &mut control);
         parts.push(control);
         let figures = Figures::of(self.machine, self.is_original);
         Ok(Estimate { cycles: parts.iter().map(|part| figures.cycles(part)).sum(), parts })
@@ -180,7 +182,7 @@ impl Program<'_> {
         strides
     }
 
-    fn add_misses(&self, values: &Values, tally: &Tally, parts: &mut [Counts]) {
+    fn add_misses(&self, values: &Values, tally: &Tally, shared: &[usize], parts: &mut [Counts], control: &mut Counts) {
         let strides: Vec<_> = self.scop.arrays.keys().map(|id| self.strides(values, id)).collect();
         let with_trips = |(leaf, &instances): (&Leaf, &f64)| -> SmallVec<[(usize, f64); 10]> {
             let runs = || leaf.path.iter().map(|&number| tally.loops[number].runs);
@@ -195,30 +197,36 @@ impl Program<'_> {
                     stream,
                     strides: &strides[stream.array.as_u32() as usize],
                     loops: &loops[part],
+                    threads: leaf.path.iter().position(|number| shared.contains(number)),
                     part,
                 });
             }
         }
         memory::count(&sweeps, self.loops.len(), strides.len(), self.machine, parts);
+        control[Event::MovedLine] += memory::moved_lines(&sweeps);
     }
 
-    fn share_among_threads(&self, tally: &Tally, parts: &mut [Counts], control: &mut Counts) {
-        let mut first = 0;
-        for leaves in self.leaves.chunk_by(|a, b| a.threads == b.threads) {
-            let inside = first..first + leaves.len();
-            first = inside.end;
-            let Some((number, min_work)) = leaves[0].threads else { continue };
-            let runs = tally.loops[number];
+    /// The loops on threads that have enough work to get them.
+    fn shared_loops(&self, tally: &Tally) -> Vec<usize> {
+        let mut instances = IndexMap::<(usize, u32), f64>::new();
+        for (leaf, count) in self.leaves.iter().zip(&tally.instances) {
+            leaf.threads.into_iter().for_each(|threads| *instances.entry(threads).or_default() += count);
+        }
+        instances.retain(|&(number, min_work), &mut count| {
+            count > 0.0 && count >= tally.loops[number].runs * f64::from(min_work)
+        });
+        instances.into_keys().map(|(number, _)| number).collect()
+    }
+
+    fn share_among_threads(&self, tally: &Tally, shared: &[usize], parts: &mut [Counts], control: &mut Counts) {
+        control[Event::Barrier] += shared.iter().map(|&number| tally.loops[number].runs).sum::<f64>();
+        for (leaf, part) in self.leaves.iter().zip(parts) {
+            let Some((number, _)) = leaf.threads else { continue };
             control[Event::TeamStart] = 1.0;
-            if runs.runs == 0.0 || tally.instances[inside.clone()].iter().sum::<f64>() < runs.runs * f64::from(min_work)
-            {
-                continue;
-            }
-            control[Event::Barrier] += runs.runs;
-            // The last iteration may be all that one thread has.
-            let trips = runs.iterations / runs.runs;
-            let share = (1.0 + (trips - 1.0) / THREAD_GAIN) / trips;
-            for part in &mut parts[inside] {
+            if shared.contains(&number) {
+                // The last iteration may be all that one thread has.
+                let trips = tally.loops[number].iterations / tally.loops[number].runs;
+                let share = (1.0 + (trips - 1.0) / THREAD_GAIN) / trips;
                 part.add(share - 1.0, &part.clone());
             }
         }
