@@ -149,11 +149,26 @@ impl Emitter<'_> {
             return f.value_when(condition, || on_some(at.mask));
         }
         let mask = narrowed(&f.b, at.mask, condition);
-        if node.access().is_some() && matches!(at.homes[id], Home::Memory(_)) {
+        if node.access().is_some() && matches!(at.homes[id], Home::Memory(_)) && !self.is_beside_others(id) {
             // An access with an empty mask takes hundreds of cycles on a page that was never touched.
             return f.value_when(f.b.any_lane(mask), || on_some(Some(mask)));
         }
         self.node(id, Active { mask: Some(mask), may_be_empty: true })
+    }
+
+    /// Whether a node loads adjacent elements of a row that the body also reads under other conditions, or none. Its page is then
+    /// in use, and a branch on its mask would often be mispredicted.
+    fn is_beside_others(&self, id: NodeId) -> bool {
+        let node = &self.body[id];
+        let is_near = |other: &Node| match (&node.kind, &other.kind) {
+            (NodeKind::Load(ours), NodeKind::Load(theirs)) => {
+                let row = ours.subscripts.len().saturating_sub(1);
+                ours.array == theirs.array && ours.subscripts[..row] == theirs.subscripts[..row]
+            }
+            _ => false,
+        };
+        matches!(self.at.homes[id], Home::Memory(LaneForm::Contiguous))
+            && self.body.values().any(|other| other.when != node.when && is_near(other))
     }
 
     fn node(&self, id: NodeId, Active { mask, may_be_empty }: Active) -> Result<Value> {

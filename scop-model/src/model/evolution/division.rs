@@ -57,7 +57,9 @@ impl Evolution<'_> {
         }
         let may_be_negative = matches!(op, Binary::SDiv | Binary::SRem) && whole.is_zero();
         let is_rising = rest.terms().iter().any(|term| term.coefficient.is_positive() && !term.is_invariant());
-        let (more, rest) = if is_rising || rest.invariant_part().degree() == 0 {
+        let (more, rest) = if rest.is_zero() {
+            Default::default()
+        } else if is_rising || rest.invariant_part().degree() == 0 {
             let parts = self.wrap_around(&rest, &divisor, may_be_negative, at).if_affine()?;
             let start = numerator.invariant_part();
             if let (None, Some(&Var::Counter(counter))) = (&parts, (&numerator - &start).as_var())
