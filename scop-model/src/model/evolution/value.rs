@@ -36,6 +36,27 @@ impl Evolution<'_> {
         poly.or_not_affine()
     }
 
+    /// A polynomial that equals a value in the bits of `ty`. Extensions of at least as many need no proof of their range.
+    pub fn narrowed(&mut self, value: ValueId, ty: Type, at: VertexId) -> Built<Poly> {
+        if let Some(poly) = self.evolve(value, at).if_affine()? {
+            return Ok(poly);
+        }
+        let region = self.region;
+        let ValueKind::Apply(op, _, operands) = &region.value(self.survey.forward(value)).kind else {
+            return not_affine();
+        };
+        let mut operand = |position: usize| self.nested(|evolution| evolution.narrowed(operands[position], ty, at));
+        let poly = match op {
+            Op::Cast(Cast::Trunc | Cast::SExt | Cast::ZExt) if bits_of(region.value(operands[0]).ty) >= bits_of(ty) => {
+                operand(0)?
+            }
+            Op::Binary(Binary::Add) => operand(0)? + operand(1)?,
+            Op::Binary(Binary::Sub) => operand(0)? - operand(1)?,
+            _ => return not_affine(),
+        };
+        Some(poly).filter(is_tame).or_not_affine()
+    }
+
     fn derive(&mut self, value: ValueId, at: VertexId) -> Built<Poly> {
         let (kind, ty) = (&self.region.value(value).kind, self.region.value(value).ty);
         if !matches!(ty, Type::Int(_) | Type::Pointer) || self.survey.variation(value) == Variation::Data {

@@ -8,6 +8,7 @@ use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::op::{Binary, Cast, Op, Type};
 use crate::{NodeId, NodeKind};
+use std::cmp::Ordering;
 
 impl Draft {
     /// The node of an integer or pointer that depends on counters and invariants alone, unless the
@@ -37,16 +38,13 @@ impl Draft {
         {
             return Ok(None);
         }
-        let Some(wide) = self.wide_node(evolution, segment, &number, at).if_affine()? else { return Ok(None) };
+        let Some(&Var::Base(base)) = base.as_var() else {
+            return self.low_bits(evolution, segment, &number, ty, at).if_affine();
+        };
+        let Some(offset) = self.wide_node(evolution, segment, &number, at).if_affine()? else { return Ok(None) };
         let sketch = &mut self.sketches[segment];
-        Ok(Some(match (base.as_var(), ty) {
-            (Some(&Var::Base(base)), _) => {
-                let base = sketch.pure(NodeKind::Invariant(base), Type::Pointer);
-                sketch.apply(Op::PointerAdd, &[base, wide], ty)
-            }
-            (_, Type::I64) => wide,
-            _ => sketch.apply(Op::Cast(Cast::Trunc), &[wide], ty),
-        }))
+        let base = sketch.pure(NodeKind::Invariant(base), Type::Pointer);
+        Ok(Some(sketch.apply(Op::PointerAdd, &[base, offset], ty)))
     }
 
     /// The low 64 bits of a polynomial.
@@ -57,29 +55,39 @@ impl Draft {
         poly: &Poly,
         at: VertexId,
     ) -> Built<NodeId> {
-        let poly = poly.clone().wrapped(64);
+        self.low_bits(evolution, segment, poly, Type::I64, at)
+    }
+
+    /// A polynomial that is computed in `ty`, of which a vector holds more than of wider integers.
+    fn low_bits(
+        &mut self,
+        evolution: &mut Evolution,
+        segment: SegmentId,
+        poly: &Poly,
+        ty: Type,
+        at: VertexId,
+    ) -> Built<NodeId> {
+        let poly = poly.clone().wrapped(bits_of(ty));
         let mut sum = None;
         for Term { monomial, coefficient } in poly.terms() {
-            let bits = coefficient.to_i64().or_not_affine()? as u64;
-            let mut product =
-                (bits != 1 || monomial.is_empty()).then(|| self.sketches[segment].constant(bits, Type::I64));
+            let bits = coefficient.to_i64().or_not_affine()? as u64 & u64::MAX >> (64 - bits_of(ty));
+            let mut product = (bits != 1 || monomial.is_empty()).then(|| self.sketches[segment].constant(bits, ty));
             for var in monomial {
-                let factor = self.var_node(evolution, segment, var, at)?;
-                let times =
-                    |product| self.sketches[segment].apply(Op::Binary(Binary::Mul), &[product, factor], Type::I64);
+                let factor = self.var_node(evolution, segment, var, ty, at)?;
+                let times = |product| self.sketches[segment].apply(Op::Binary(Binary::Mul), &[product, factor], ty);
                 product = Some(product.map_or(factor, times));
             }
             sum = match (sum, product) {
                 (Some(sum), Some(product)) => {
-                    Some(self.sketches[segment].apply(Op::Binary(Binary::Add), &[sum, product], Type::I64))
+                    Some(self.sketches[segment].apply(Op::Binary(Binary::Add), &[sum, product], ty))
                 }
                 _ => product,
             };
         }
-        Ok(sum.unwrap_or_else(|| self.sketches[segment].constant(0, Type::I64)))
+        Ok(sum.unwrap_or_else(|| self.sketches[segment].constant(0, ty)))
     }
 
-    fn var_node(&mut self, evolution: &mut Evolution, segment: SegmentId, var: &Var, at: VertexId) -> Built<NodeId> {
+    fn var_node(&mut self, evolution: &mut Evolution, segment: SegmentId, var: &Var, ty: Type, at: VertexId) -> Built<NodeId> {
         let poly = Poly::from(var.clone());
         let node = match var {
             Var::Data(value) => self.node(evolution, segment, *value, at)?,
@@ -103,14 +111,14 @@ impl Draft {
             }
             _ => {
                 let index = evolution.index(&poly, at)?;
-                self.sketches[segment].pure(NodeKind::Index(index), Type::I64)
+                self.sketches[segment].pure(NodeKind::Index(index), ty)
             }
         };
         let sketch = &mut self.sketches[segment];
-        Ok(if sketch.nodes[node].ty == Type::I64 {
-            node
-        } else {
-            sketch.apply(Op::Cast(Cast::SExt), &[node], Type::I64)
+        Ok(match bits_of(sketch.nodes[node].ty).cmp(&bits_of(ty)) {
+            Ordering::Less => sketch.apply(Op::Cast(Cast::SExt), &[node], ty),
+            Ordering::Equal => node,
+            Ordering::Greater => sketch.apply(Op::Cast(Cast::Trunc), &[node], ty),
         })
     }
 }
