@@ -43,7 +43,7 @@ impl Evolution<'_> {
         if numerator.is_invariant() || divisor.degree() == 0 {
             return not_affine();
         }
-        if !(self.is_in_planes(at) || is_affine(&whole) && is_affine(&rest)) {
+        if !(rest.is_zero() || self.is_in_planes(at) || is_affine(&whole) && is_affine(&rest)) {
             // A flat loop that is already cut is divided by a second size.
             let moving = &rest - rest.invariant_part();
             match (moving.as_var(), moving.vars().max()) {
