@@ -18,6 +18,8 @@ use cranelift_entity::PrimaryMap;
 const ROW_COUNTS: [u32; 4] = [2, 4, 8, 16];
 const MAX_JAM: u32 = 8;
 const VECTOR_COUNTS: [u32; 4] = [1, 2, 3, 4];
+/// In a tile of fewer strips, those at its borders are most of them.
+const FEW_STRIPS: u32 = 4;
 /// The most nodes in the unrolled body of a tile.
 const MAX_UNROLLED_NODES: usize = 400;
 /// The steps of the budget that it takes to price one node in one role.
@@ -98,7 +100,10 @@ impl Nest<'_> {
             (true, Some(count)) => vec![count],
             (true, None) => usual.to_vec(),
         };
-        let width = roles.lane.and(width).unwrap_or(1);
+        let mut width = roles.lane.and(width).unwrap_or(1);
+        while width > 2 && asked.is_none() && self.straddles(roles.lane, width) {
+            width /= 2;
+        }
         let rows = counts(roles.row.is_some(), asked.map(|(rows, _)| rows), &ROW_COUNTS);
         let vectors = counts(width > 1, asked.map(|(_, vectors)| vectors), &VECTOR_COUNTS);
         let is_useful = |shape: &RegisterTile| {
@@ -106,13 +111,21 @@ impl Nest<'_> {
             let is_small = copies == 1 || nodes * copies <= MAX_UNROLLED_NODES;
             let has_usual_rows =
                 if roles.row == Some(roles.inner) { shape.can_transpose() } else { shape.rows <= MAX_JAM };
+            let straddles = self.straddles(roles.lane, shape.lanes()) || self.straddles(roles.row, shape.rows);
             // A plain loop has no rows or lanes to stand for another loop.
             let fills_roles = *shape != SCALAR || roles.row.or(roles.lane).is_none_or(|index| index == roles.inner);
-            fills_roles && (asked.is_some() || (is_small && has_usual_rows))
+            fills_roles && (asked.is_some() || (is_small && has_usual_rows && !straddles))
         };
         let all =
             rows.iter().flat_map(|&rows| vectors.iter().map(move |&vectors| RegisterTile { rows, vectors, width }));
         all.filter(is_useful).collect()
+    }
+
+    /// Whether strips of `count` iterations of a loop would keep crossing the borders of a narrow tile around them.
+    fn straddles(&self, index: Option<usize>, count: u32) -> bool {
+        let main = self.group.heaviest();
+        let tiling = index.and_then(|index| self.group.pieces[main].tiling_of(&self.loops[index][main]));
+        tiling.is_some_and(|tiling| tiling.size % count != 0 && tiling.size < FEW_STRIPS * count)
     }
 
     fn cheapest(&self, roles: Roles, shapes: Vec<RegisterTile>, nodes: usize) -> Result<Option<Choice>> {
