@@ -8,8 +8,10 @@ use indexmap::{IndexMap, IndexSet};
 /// The scopes of one SCoP.
 pub(super) struct Aliasing {
     arrays: IndexMap<ArrayId, Lists>,
-    /// The scopes of all written arrays.
+    /// The scopes of all that is written.
     written: Metadata,
+    /// That of `errno`, which overlaps no array either.
+    errno: Metadata,
 }
 
 struct Lists {
@@ -31,12 +33,14 @@ impl Aliasing {
         let domain = b.distinct_node(&[]);
         let written =
             arrays.iter().filter(|&&array| !scop.arrays[array].is_scalar() && accesses.contains(&(array, true)));
-        let scopes: IndexMap<ArrayId, Metadata> = written.map(|&array| (array, b.distinct_node(&[domain]))).collect();
-        let list = |keep: &dyn Fn(ArrayId) -> bool| {
+        let owners = written.copied().map(Some).chain([None]);
+        let scopes: IndexMap<Option<ArrayId>, Metadata> = owners.map(|it| (it, b.distinct_node(&[domain]))).collect();
+        let list = |keep: &dyn Fn(Option<ArrayId>) -> bool| {
             b.node(&scopes.iter().filter(|(array, _)| keep(**array)).map(|(_, scope)| *scope).collect::<Vec<_>>())
         };
-        let lists = |array| Lists { inside: list(&|other| other == array), outside: list(&|other| other != array) };
-        Aliasing { arrays: arrays.iter().map(|&array| (array, lists(array))).collect(), written: list(&|_| true) }
+        let lists = |array| Lists { inside: list(&|it| it == Some(array)), outside: list(&|it| it != Some(array)) };
+        let arrays = arrays.iter().map(|&array| (array, lists(array))).collect();
+        Aliasing { arrays, written: list(&|_| true), errno: list(&|it| it.is_none()) }
     }
 
     /// Marks an access to `array`. One that only the guard inspects has no scopes.
@@ -45,6 +49,11 @@ impl Aliasing {
             b.attach(access, "alias.scope", lists.inside);
             b.attach(access, "noalias", lists.outside);
         }
+    }
+
+    /// Marks a call that writes nothing but `errno`.
+    pub fn mark_call(&self, b: &Builder, call: Value) {
+        b.attach(call, "alias.scope", self.errno);
     }
 
     /// Marks a load of memory that the SCoP does not write.

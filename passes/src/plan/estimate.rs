@@ -79,7 +79,7 @@ fn is_border(scop: &Scop, index: usize) -> bool {
     scop.statements[..index].iter().filter(is_twin).any(|other| cases(other) < cases(border))
 }
 
-/// The dimensions that slide a window over an array, if there are several.
+/// The dimensions that slide a window over an array, if there are several or it has several dimensions.
 pub(crate) fn windows(statement: &Statement) -> Vec<usize> {
     let affs = |only_stores: bool| {
         let nodes =
@@ -96,7 +96,7 @@ pub(crate) fn windows(statement: &Statement) -> Vec<usize> {
         affs(false).any(is_offset) && (is_scattered || !affs(true).any(|aff| aff.involves_dim(dim)))
     };
     let windows: Vec<usize> = (0..statement.dims()).filter(slides).collect();
-    if windows.len() > 1 { windows } else { Vec::new() }
+    if windows.len() > 1 || statement.accesses().any(|(_, it)| it.subscripts.len() > 1) { windows } else { Vec::new() }
 }
 
 /// `windows` are the dimensions that any statement in the same loops slides.

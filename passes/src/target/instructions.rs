@@ -78,7 +78,10 @@ impl Counter<'_> {
                 (timing.scalar + figures.lane_call) * lanes + saved_around(body, id) as f64
             }
             Some(_) => timing.scalar + saved_around(body, id) as f64,
-            None if self.is_vector(id) => timing.vector,
+            None if self.is_vector(id) => {
+                timing.vector
+                    * f64::from((body[id].ty.bytes() * self.shape.width).div_ceil(self.model.machine.vector_bytes))
+            }
             _ => timing.scalar,
         };
         self.total.arithmetic += self.copies(id) * each;

@@ -90,6 +90,18 @@ impl Model<'_> {
         self.width_of(bodies.into_iter().flat_map(|body| body.keys().map(move |id| (body, id))))
     }
 
+    /// The same for lanes along the given directions. What all lanes share takes no room, and 64-bit integers that are no
+    /// elements, such as subscripts, may take two vectors.
+    pub fn lane_width<'b>(&self, bodies: impl IntoIterator<Item = (&'b Body, &'b Direction)>) -> Option<u32> {
+        let data = |(body, lane): (&'b Body, &Direction)| {
+            let varies = self.variation(body, Some(lane));
+            let is_data = move |&id: &NodeId| varies[id] && (body[id].ty != Type::I64 || body[id].is_load());
+            body.keys().filter(is_data).map(move |id| (body, id))
+        };
+        let nodes: Vec<_> = bodies.into_iter().flat_map(data).collect();
+        self.width_of(nodes.iter().copied()).filter(|_| nodes.iter().any(|&(body, id)| body[id].access().is_some()))
+    }
+
     fn width_of<'b>(&self, nodes: impl Iterator<Item = (&'b Body, NodeId)>) -> Option<u32> {
         let mut widest = 1;
         for (body, id) in nodes {

@@ -184,7 +184,10 @@ impl Emitter<'_> {
                 self.call(id).timed_sqrt(*flags, value_of(operands[0]), mask)?
             }
             NodeKind::Apply(op, flags, operands) => {
-                let operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
+                let mut operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
+                if *op == Op::LibrarySqrt && quiet::may_be_hoisted(self.body, id, at) {
+                    operands[0] = quiet::unhoistable(f, operands[0], node.ty);
+                }
                 if shorts::as_product(f.unit.lifted, b, eval.scop(), self.body, id).is_some()
                     && let Some(product) = shorts::multiply(b, [operands[0], operands[1]])
                 {

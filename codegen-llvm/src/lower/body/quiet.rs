@@ -95,7 +95,7 @@ fn replaced_by_nans(body: &Body, id: NodeId, inputs: &[NodeId], operands: &[Valu
 
 /// Whether LLVM could compute node `id` ahead of the tests that decide if it runs, as no load from memory holds it back.
 /// It would then see the idle lanes of a register, or a counter's value outside the statement's domain.
-fn may_be_hoisted(body: &Body, id: NodeId, at: &Instance) -> bool {
+pub(super) fn may_be_hoisted(body: &Body, id: NodeId, at: &Instance) -> bool {
     let (mut inputs, mut next, mut is_variable) = (IndexSet::<NodeId>::from_iter(body[id].inputs()), 0, false);
     while let Some(&input) = inputs.get_index(next) {
         match &body[input].kind {
@@ -124,7 +124,7 @@ fn may_be_hoisted(body: &Body, id: NodeId, at: &Instance) -> bool {
 
 /// The same floats, which LLVM moves only to where they are sure to be needed. The optimizer stops at an opaque value, but
 /// the back end does not see that, and hoists out of conditions too.
-fn unhoistable(f: &Function, value: Value, ty: Type) -> Value {
+pub(super) fn unhoistable(f: &Function, value: Value, ty: Type) -> Value {
     if value.is_literal() {
         return value;
     }

@@ -102,20 +102,18 @@ fn rounded_product(f: &Function, flags: Flags, operands: &[Value]) -> Result<Val
     operands.get(2).map_or(Ok(product), |&addend| binary(Binary::FAdd, product, addend))
 }
 
-/// The instruction gives the library's result. The library is called only to set `errno`.
+/// The instruction gives the library's result. The library is called only to set `errno`, so LLVM may share and hoist the root.
 fn library_sqrt(f: &Function, value: Value, ty: Type, mask: Option<Value>) -> Result<Value> {
     let (b, scalar) = (&f.b, f.ty(ty));
     let name = if ty == Type::F32 { "sqrtf" } else { "sqrt" };
-    if value.lanes().is_none() {
-        return Ok(b.call_library(name, scalar, &[value], None));
-    }
     let counted = mask.map_or(value, |mask| or_stand_in(f, mask, value, ty, 0.0));
     let root = b.intrinsic("sqrt", &[value.ty()], &[counted]);
     // Unlike a test for a negative operand, these raise no exception on a NaN.
     let has_failed = b.fcmp(FloatCompare::Uno, b.fence(root), scalar.zero());
     let has_failed = b.and(has_failed, b.fcmp(FloatCompare::Ord, counted, scalar.zero()));
-    f.rarely(b.any_lane(has_failed), || {
-        b.call_library(name, scalar, &[b.real(scalar, -1.0)], None);
+    f.rarely(if value.lanes().is_some() { b.any_lane(has_failed) } else { has_failed }, || {
+        // Behind the fence, LLVM does not replace the call by one for floats, which would have no scope.
+        f.aliasing().mark_call(b, b.call_library(name, scalar, &[b.fence(b.real(scalar, -1.0))], None));
         Ok(())
     })?;
     Ok(root)

@@ -47,8 +47,9 @@ pub(super) fn of(site: &Site, piece: &Piece, group: &Group) -> Vec<Sweep> {
     for access in piece.accesses().filter(is_candidate) {
         let array = &group.arrays[access.array];
         let (mut elements, mut moving) = span(piece, access);
-        if !array.is_memory() {
-            // All that touch a scratch array must share a loop before it can shrink.
+        // All that touch a scratch array must share a loop before it can shrink. A face of a block takes a line for each element.
+        let is_face = moving == [0, 1] && access.subscripts.len() == 3 && piece.free_dims().len() == 2;
+        if !array.is_memory() || is_face {
             let theirs: &(f64, Vec<usize>) = widest.entry(access.array).or_insert_with(|| {
                 let all = group.pieces.values().flat_map(|peer| peer.accesses().map(move |other| (peer, other)));
                 let spans = all.filter(|(_, other)| other.array == access.array).map(|(peer, other)| span(peer, other));
@@ -62,7 +63,7 @@ pub(super) fn of(site: &Site, piece: &Piece, group: &Group) -> Vec<Sweep> {
         let bytes = array.element.bytes();
         let large = f64::from(machine.l2_bytes) * if array.is_memory() { 1.0 } else { LARGE_SCRATCH_SHARE };
         let is_large = elements * f64::from(bytes) > large || site.context.options.fusion == Fusion::Greedy;
-        let is_streamed = moving.len() == piece.free_dims().len() || !array.is_memory();
+        let is_streamed = moving.len() == piece.free_dims().len() || !array.is_memory() || is_face;
         if is_large && is_streamed && moving.len() >= min_rank && !affs[first].has_floors() {
             let size = if moving.len() > 2 { 1 } else { STRIP_ROWS.max(machine.vector_bytes / bytes.max(WORD_BYTES)) };
             sweeps.push(Sweep { array: access.array, along: linear_part(affs[first]), size });

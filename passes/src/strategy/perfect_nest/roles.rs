@@ -20,6 +20,8 @@ const MAX_JAM: u32 = 8;
 const VECTOR_COUNTS: [u32; 4] = [1, 2, 3, 4];
 /// In a tile of fewer strips, those at its borders are most of them.
 const FEW_STRIPS: u32 = 4;
+/// A strip at the edge runs under masks, and takes as long as so many whole ones.
+const EDGE_SLOWNESS: f64 = 2.0;
 /// The most nodes in the unrolled body of a tile.
 const MAX_UNROLLED_NODES: usize = 400;
 /// The steps of the budget that it takes to price one node in one role.
@@ -100,7 +102,11 @@ impl Nest<'_> {
             (true, Some(count)) => vec![count],
             (true, None) => usual.to_vec(),
         };
-        let mut width = roles.lane.and(width).unwrap_or(1);
+        let along = |lane: usize| {
+            let pieces = self.group.pieces.values().zip(self.directions.values());
+            self.model().lane_width(pieces.map(|(piece, directions)| (&*piece.body, &directions[lane])))
+        };
+        let mut width = roles.lane.zip(width).map_or(1, |(lane, width)| along(lane).unwrap_or(width));
         while width > 2 && asked.is_none() && self.straddles(roles.lane, width) {
             width /= 2;
         }
@@ -144,7 +150,8 @@ impl Nest<'_> {
         let pricer = model.pricer(&inner, &self.group.scope);
         let price = |shape: RegisterTile| {
             let each = pricer.per_instance(by_llvm.unwrap_or(shape))?;
-            let running = idle(roles.lane, shape.lanes()) * (idle(roles.row, shape.rows) * Cycles::of(weight, each));
+            let in_rows = roles.jam().map_or(1.0, |row| with_edge(self.extents[row], shape.rows));
+            let running = idle(roles.lane, shape.lanes()) * (in_rows * Cycles::of(weight, each));
             Some(Choice {
                 roles,
                 shape,
@@ -207,6 +214,16 @@ impl Nest<'_> {
             }
         }
         Ok(self.model().llvm_shape(walks))
+    }
+}
+
+/// The cost of a loop in strips of so many rows, over that of its iterations in whole strips.
+fn with_edge(extent: f64, rows: u32) -> f64 {
+    let strips = extent / f64::from(rows);
+    if strips < FEW_STRIPS.into() && strips.fract() > 0.0 {
+        (strips.floor() + EDGE_SLOWNESS) / strips
+    } else {
+        padding(extent, rows)
     }
 }
 

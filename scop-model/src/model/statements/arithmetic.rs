@@ -87,7 +87,14 @@ impl Draft {
         Ok(sum.unwrap_or_else(|| self.sketches[segment].constant(0, ty)))
     }
 
-    fn var_node(&mut self, evolution: &mut Evolution, segment: SegmentId, var: &Var, ty: Type, at: VertexId) -> Built<NodeId> {
+    fn var_node(
+        &mut self,
+        evolution: &mut Evolution,
+        segment: SegmentId,
+        var: &Var,
+        ty: Type,
+        at: VertexId,
+    ) -> Built<NodeId> {
         let poly = Poly::from(var.clone());
         let node = match var {
             Var::Data(value) => self.node(evolution, segment, *value, at)?,

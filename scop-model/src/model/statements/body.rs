@@ -90,7 +90,8 @@ impl Draft {
         if evolution.survey.variation(value) != Variation::Static || ty == Type::BOOL {
             return Ok(None);
         }
-        let Some(poly) = evolution.in_mode(Mode::Free, |evolution| evolution.narrowed(value, ty, at)).if_affine()? else {
+        let Some(poly) = evolution.in_mode(Mode::Free, |evolution| evolution.narrowed(value, ty, at)).if_affine()?
+        else {
             return Ok(None);
         };
         self.simple_node(evolution, segment, &poly, ty, at)
