@@ -1,7 +1,8 @@
 //! Run-time strides and steps that are nearly always 1 or 2. A model is for one [`Guess`] at them, and a region may get several.
 
-use super::state::Evolution;
+use super::state::{Evolution, Mode};
 use crate::guard::{AssumptionKind, InvariantId};
+use crate::ir::ValueId;
 use crate::model::algebra::{Condition, Poly, Var};
 use crate::model::failure::Built;
 use indexmap::IndexSet;
@@ -66,6 +67,18 @@ impl Evolution<'_> {
                 Ok(())
             }
         }
+    }
+
+    /// Guesses that an iterator over rows is not part of the way through its first. `phi` is where each row starts.
+    pub(super) fn guess_fresh_start(&mut self, phi: ValueId, start: &Poly) -> Built<bool> {
+        let Some(&Var::Symbol(id)) = start.as_var() else { return Ok(false) };
+        if self.mode == Mode::Free || self.guess == Guess::Nothing || !self.survey.bounds_a_loop(phi) {
+            return Ok(false);
+        }
+        if self.other_guesses.is_empty() {
+            self.other_guesses = &[Guess::Nothing];
+        }
+        self.rewrite(id, Poly::default(), AssumptionKind::SameValue).map(|()| true)
     }
 
     /// Leaves the values that other models guess to them. Where they choose the original it is the faster, as LLVM too has a

@@ -133,6 +133,9 @@ impl Evolution<'_> {
         if first == start || self.is_loaded_ahead(&start, &first, level)? {
             return Ok(previous);
         }
+        if previous.is_zero() && self.guess_fresh_start(phi, &start)? {
+            return Ok(previous);
+        }
         Ok(Poly::select(Condition::non_negative(counter - 1), previous, start))
     }
 
