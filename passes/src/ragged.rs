@@ -5,7 +5,7 @@
 
 use conure_polyhedra::{Aff, Constraint, Int, Result, Set};
 
-const STEEP: i64 = 1 << 20;
+const STEEP: i64 = 1 << 16;
 
 /// The steepest slope of an expression along a dimension or a parameter, if it is steep.
 fn steepness(aff: &Aff) -> Option<Int> {

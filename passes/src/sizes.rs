@@ -66,12 +66,15 @@ impl Extents {
             let (origin, sliding) = (vec![Aff::default(); statement.dims()], crate::plan::windows(statement));
             for constraint in statement.domain.constraints()?.into_iter().flatten() {
                 let rest = constraint.aff.substitute(&origin);
-                if constraint.is_equality || rest.as_constant().is_some() || ragged::is_steep(&constraint.aff) {
+                if constraint.is_equality || rest.as_constant().is_some() {
                     continue;
                 }
                 let slopes: Vec<Int> = (0..statement.dims()).map(|dim| constraint.aff.coefficient(dim)).collect();
 
-                if slopes.iter().any(Int::is_positive) && !slopes.iter().any(Int::is_negative) {
+                if ragged::is_steep(&constraint.aff) && !slopes.iter().any(Int::is_positive) {
+                    let slack = clips::at_far_corner(&constraint.aff, &ragged::with_whole_rows(&statement.domain)?)?;
+                    clips.extend(slack.map(|slack| (rest.terms().to_vec(), slack)));
+                } else if slopes.iter().any(Int::is_positive) && !slopes.iter().any(Int::is_negative) {
                     offsets.entry(rest.terms().to_vec()).or_insert(rest);
                 } else if let Some(slack) = clips::at_far_corner(&constraint.aff, &statement.domain)? {
                     clips.entry(rest.terms().to_vec()).or_insert(slack);

@@ -3,6 +3,9 @@
 use conure_polyhedra::ast::Expr;
 use conure_scop_model::Index;
 
+/// No tile is so long. A bound that moves further is [steep](crate::ragged), and holds in one row alone.
+const LONGEST_STEP: f64 = 16384.0;
+
 fn steepest(slopes: impl Iterator<Item = f64>) -> f64 {
     slopes.fold(0.0, |steepest, slope| if slope.abs() > f64::abs(steepest) { slope } else { steepest })
 }
@@ -20,7 +23,7 @@ pub(super) fn of_expr(expr: &Expr, direction: &[f64]) -> f64 {
         Expr::Sub(left, right) => of(left) - of(right),
         Expr::Scale(factor, scaled) => real(factor) * of(scaled),
         Expr::FloorDiv(dividend, divisor) => of(dividend) / real(divisor),
-        Expr::Min(all) | Expr::Max(all) => steepest(all.iter().map(of)),
+        Expr::Min(all) | Expr::Max(all) => steepest(all.iter().map(of).filter(|slope| slope.abs() < LONGEST_STEP)),
         Expr::Select(_, then, otherwise) => steepest([then, otherwise].into_iter().map(|arm| of(arm))),
         _ => 0.0,
     }

@@ -10,7 +10,7 @@ mod loops;
 pub(crate) use dominators::Dominators;
 
 use crate::ir::{BlockId, Effect, Function, Terminator, ValueId, ValueKind};
-use crate::op::{IntCompare, Op};
+use crate::op::{IntCompare, Intrinsic, Op};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
@@ -84,15 +84,25 @@ impl ControlFlow {
     /// reports the very index and length which were compared on the way in.
     fn behind_failed_checks(&self, function: &Function) -> Vec<BlockId> {
         let mut avoided = Vec::new();
-        for &stop in self.order.iter().filter(|&&block| self.is_doomed[block]) {
+        let stops = self.order.iter().filter(|&&block| self.is_doomed[block]);
+        for (stop, last) in stops.flat_map(|&stop| self.predecessors[stop].iter().map(move |&last| (stop, last))) {
+            // Several checks may share the stop, and report the first index that is past the end.
+            let is_given = |&operand: &ValueId, value: ValueId| match &function.values[operand].kind {
+                _ if operand == value => true,
+                ValueKind::Phi(edges) => edges.contains(&(last, value)),
+                ValueKind::Apply(Op::Intrinsic(Intrinsic::UMax), _, options) => options.contains(&value),
+                _ => false,
+            };
             let is_reported = |compared: &[ValueId]| {
                 function.blocks[stop].instructions.iter().any(|&id| match &function.values[id].kind {
-                    ValueKind::Effect(_, operands) => compared.iter().all(|value| operands.contains(value)),
+                    ValueKind::Effect(_, operands) => {
+                        compared.iter().all(|&value| operands.iter().any(|operand| is_given(operand, value)))
+                    }
                     _ => false,
                 })
             };
             let above = |&block: &BlockId| self.dominators.parent(block.index()).map(BlockId::new);
-            for first in std::iter::successors(Some(stop), above).filter(|&block| !self.is_doomed[block]) {
+            for first in std::iter::successors(Some(last), above).filter(|&block| !self.is_doomed[block]) {
                 let mut entries = self.predecessors[first].iter().filter(|&&from| self.rank[from] < self.rank[first]);
                 let (Some(&from), None) = (entries.next(), entries.next()) else { continue };
                 if let Terminator::Branch(test, _, otherwise) = function.blocks[from].terminator

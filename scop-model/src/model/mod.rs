@@ -68,8 +68,8 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
         match &latest {
             Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| access.is_exact()) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
-            Err(failure) if !block_sizes.is_empty() => {
-                tracing::debug!(target: "conure::detect", "by blocks: {failure:?}")
+            Err(failure) if first.is_some() => {
+                tracing::debug!(target: "conure::detect", "by rows or blocks: {failure:?}")
             }
             _ => {}
         }

@@ -25,6 +25,27 @@ pub fn within_the_last_row(out: &mut [f64], a: &[f64], rows: usize, columns: usi
     }
 }
 
+// expect part_of_the_planes: depth 3, new 3, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn part_of_the_planes(out: &mut [f64], a: &[f64], cells: std::ops::Range<usize>, area: usize, channels: usize) {
+    for cell in cells {
+        out[cell] += a[cell / area % channels];
+    }
+}
+
+// expect resumed: depth 2, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn resumed(mut out: *mut f64, a: &[f64], mut column: usize, size: usize) {
+    for row in 0..size {
+        for at in column..size {
+            unsafe { (*out, out) = (a[row] * a[at], out.add(1)) };
+        }
+        column = 0;
+    }
+}
+
 // expect checked: depth 2, new 1, old 1
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -96,6 +117,11 @@ pub extern "C" fn run(size: i32) {
         pushed(n * n - missing, random(n), n).into_iter().for_each(|cell| result(cell));
         attempt(|| checked(random(n), random(n * n), n as u32, [n as u32, 1 << 28][missing]));
         attempt(|| within_the_last_row(random(n * (n + 2) - 5 - missing), random(n), n, n, black_box(n + 2)));
+        for (cells, area) in [(3..n * n - 1, black_box(5)), (n + 1..n + 3, black_box(n))] {
+            let out = random(cells.end - missing * usize::from(area < n));
+            attempt(|| part_of_the_planes(out, random(4), cells, area, black_box(4)));
+        }
+        resumed(random(n * n).as_mut_ptr(), random(n), missing, n);
         attempt(|| doomed_copy(random(n * n), random(n * n - missing), n));
         let offsets: Vec<usize> = (0..n).map(|at| at * 5 % 23).collect();
         attempt(|| offset_if_it_fits(random(n * n), random(n - missing), &offsets, n));

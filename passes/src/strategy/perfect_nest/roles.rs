@@ -131,7 +131,9 @@ impl Nest<'_> {
     fn straddles(&self, index: Option<usize>, count: u32) -> bool {
         let main = self.group.heaviest();
         let tiling = index.and_then(|index| self.group.pieces[main].tiling_of(&self.loops[index][main]));
-        tiling.is_some_and(|tiling| tiling.size % count != 0 && tiling.size < FEW_STRIPS * count)
+        // Asked tiles get the vectors that other sizes would.
+        self.context.options.asked_tile_size(0).is_none()
+            && tiling.is_some_and(|tiling| tiling.size % count != 0 && tiling.size < FEW_STRIPS * count)
     }
 
     fn cheapest(&self, roles: Roles, shapes: Vec<RegisterTile>, nodes: usize) -> Result<Option<Choice>> {

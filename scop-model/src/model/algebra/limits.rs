@@ -24,3 +24,6 @@ pub const LENIENT_BOUND: i64 = 1 << 24;
 
 /// The rows of a flat loop that starts or ends within one, and their length.
 pub const MAX_RAGGED_ROW: i64 = 1 << 22;
+/// If it also runs through planes: the rows of one, and their number.
+pub const MAX_RAGGED_PLANE: i64 = 1 << 17;
+pub const MAX_RAGGED_PLANES: i64 = 1 << 16;

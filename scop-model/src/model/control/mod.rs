@@ -15,7 +15,7 @@ mod order;
 mod region;
 
 pub(super) use graph::{
-    Cut, Cuts, Edge, Graph, LevelId, LiveEdges, Planes, Ragged, Scope, Stay, Trips, Vertex, VertexId,
+    Cut, Cuts, Edge, Graph, Level, LevelId, LiveEdges, Planes, Ragged, Scope, Stay, Trips, Vertex, VertexId,
 };
 pub(super) use order::Event;
 pub(crate) use region::Region;

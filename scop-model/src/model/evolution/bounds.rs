@@ -7,7 +7,7 @@
 use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
 use crate::model::algebra::{Condition, Monomial, Poly, Term, Var, is_affine, limits};
-use crate::model::control::{Scope, VertexId};
+use crate::model::control::{Level, Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use conure_polyhedra::{Aff, budget};
 use std::collections::BTreeMap;
@@ -49,44 +49,58 @@ impl Evolution<'_> {
 
     fn maximum(&mut self, poly: &Poly, at: VertexId) -> Built<Poly> {
         let is_smooth = poly.vars().all(|var| matches!(var, Var::Counter(_)) || var.is_invariant());
-        if poly.is_zero() || is_smooth && self.is_plain_nest(at)? {
-            return self.corner(poly, at);
+        if poly.is_zero() || is_smooth && self.is_plain_if_ragged(at)? {
+            return self.outermost(poly, at);
         }
         let projected = self.project_cofactors(poly, at).if_affine()?;
         match projected {
             Some(most) if is_affine(poly) => Ok(most),
             _ => {
-                let corner = match self.ragged_corner(poly, at)? {
-                    Some(corner) => corner,
-                    None => self.corner(poly, at)?,
-                };
+                let corner = self.outermost(poly, at)?;
                 Ok(self.facts.least([corner].into_iter().chain(projected), Scope::Anywhere))
             }
         }
     }
 
-    /// An upper bound in a flat loop whose first and last row are short, if the polynomial rises along both its rows and its
-    /// columns, or falls along both. It is greatest at that end of the loop, or else in the row next to it.
+    /// An upper bound from the ends of the loops.
+    fn outermost(&mut self, poly: &Poly, at: VertexId) -> Built<Poly> {
+        self.ragged_corner(poly, at)?.map_or_else(|| self.corner(poly, at), Ok)
+    }
+
+    /// An upper bound in a flat loop whose first and last row are short, if the polynomial rises along all the loops that it is
+    /// cut into, or falls along all. It is greatest at that end of the flat loop, or else in the row or plane next to it.
     fn ragged_corner(&mut self, poly: &Poly, at: VertexId) -> Built<Option<Poly>> {
-        let ragged = self.graph.around(at).map(|vertex| self.graph.level(vertex)).find_map(|level| {
-            let ragged = level.trips.as_ref()?.ragged.as_ref()?;
-            Some((level.depth - 1, ragged.start.clone(), ragged.end.clone()))
-        });
-        let Some((depth, start, end)) = ragged else { return Ok(None) };
-        let [row, column] = [depth - 1, depth].map(Var::Counter);
-        let slope = |counter| poly.split(counter).map(|it| it.0).filter(|it| it.is_invariant() && !it.is_zero());
-        let (Some(along_rows), Some(along_columns)) = (slope(&row), slope(&column)) else { return Ok(None) };
-        let (outermost, next, end) = match (self.sign(&along_rows, at)?, self.sign(&along_columns, at)?) {
-            (Some(true), Some(true)) => {
-                let last = self.graph.trips(at, depth - 1).or_not_affine()?.last.clone();
-                (last.clone(), last - 1, end)
+        let levels = self.graph.around(at).map(|vertex| self.graph.level(vertex));
+        let ragged = |level: &Level| level.trips.as_ref()?.ragged.as_ref().map(|it| [it.start.clone(), it.end.clone()]);
+        // The loop around the ragged ones is whole, which tells those of two flat loops apart.
+        let inner = levels.map(|level| (level.depth, ragged(level))).skip_while(|(_, ends)| ends.is_none());
+        let mut loops: Vec<_> = inner.map_while(|(depth, ends)| Some((depth - 1, ends?))).collect();
+        let Some(outermost) = loops.last().map(|(depth, _)| depth - 1) else { return Ok(None) };
+        loops.push((outermost, [Poly::default(), self.graph.trips(at, outermost).or_not_affine()?.last.clone()]));
+        loops.reverse();
+        let mut signs = Vec::new();
+        for &(depth, _) in &loops {
+            match poly.split(&Var::Counter(depth)) {
+                Some((slope, _)) if slope.is_zero() => {}
+                Some((slope, _)) if slope.is_invariant() => signs.push(self.sign(&slope, at)?),
+                _ => return Ok(None),
             }
-            (Some(false), Some(false)) => (Poly::default(), Poly::constant(1), start),
-            _ => return Ok(None),
-        };
-        let at_the_end = self.corner(&poly.replace(&row, &outermost).replace(&column, &end), at)?;
-        let in_the_next = self.corner(&poly.replace(&row, &next), at)?;
-        Ok(Some(self.facts.greatest([at_the_end, in_the_next], Scope::Anywhere)))
+        }
+        let [Some(is_rising), _, ..] = signs[..] else { return Ok(None) };
+        if signs.iter().any(|&sign| sign != Some(is_rising)) {
+            return Ok(None);
+        }
+        let (mut at_the_end, mut bounds) = (poly.clone(), Vec::new());
+        for (position, (depth, ends)) in loops.iter().enumerate() {
+            let (counter, end) = (Var::Counter(*depth), &ends[usize::from(is_rising)]);
+            if position + 1 < loops.len() {
+                let next = if is_rising { end - 1 } else { end + 1 };
+                bounds.push(self.corner(&at_the_end.replace(&counter, &next), at)?);
+            }
+            at_the_end = at_the_end.replace(&counter, end);
+        }
+        bounds.push(self.corner(&at_the_end, at)?);
+        Ok(Some(self.facts.greatest(bounds, Scope::Anywhere)))
     }
 
     /// An upper bound from the trip counts alone.

@@ -7,11 +7,13 @@ use crate::model::algebra::{Condition, Poly, Term, Var, is_affine, sign_extend};
 use crate::model::control::{Planes, Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
-use crate::op::{Binary, IntCompare, Op};
+use crate::op::{Binary, IntCompare, Intrinsic, Op};
 use conure_polyhedra::Int;
 
 /// A constant shift up to this is taken to be shorter than the period by which it is reduced, as in `cshift`.
 const MAX_SHIFT: i64 = 8;
+/// The most slices in one minimum.
+const MAX_SLICES: usize = 8;
 
 impl Evolution<'_> {
     /// A division or remainder of something that varies by an invariant.
@@ -128,23 +130,32 @@ impl Evolution<'_> {
         Ok((quotient, remainder))
     }
 
-    /// The minimum of two polynomials. If one is what is left of a slice, assumes that a whole chunk is.
-    pub(super) fn whole_chunk(&mut self, left: Poly, right: Poly, at: VertexId) -> Built<Poly> {
+    /// The unsigned minimum of a size and of what is left of some slices, assuming that so much is left. A signed one is
+    /// more likely the end of a block, of which the last is short.
+    pub(super) fn whole_chunk(&mut self, minimum: ValueId, at: VertexId) -> Built<Poly> {
+        let (mut pending, mut options) = (vec![minimum], Vec::new());
+        while let Some(value) = pending.pop() {
+            match &self.region.value(value).kind {
+                ValueKind::Apply(Op::Intrinsic(Intrinsic::UMin), _, operands)
+                    if self.survey.variation(value) != Variation::Fixed
+                        && options.len() + pending.len() < MAX_SLICES =>
+                {
+                    pending.extend(operands)
+                }
+                _ => options.push(self.unsigned(value, at)?),
+            }
+        }
         let is_rest = |poly: &Poly| {
             let falls = |term: &Term| {
                 matches!(term.monomial.as_slice(), [Var::Symbol(_), Var::Counter(_)]) && term.coefficient.is_negative()
             };
             poly.terms().iter().any(falls)
         };
-        for (chunk, rest) in [(&left, &right), (&right, &left)] {
-            if is_affine(chunk)
-                && is_rest(rest)
-                && self.require(&Condition::non_negative(rest - chunk), at, AssumptionKind::InRange)?
-            {
-                return Ok(chunk.clone());
-            }
-        }
-        Ok(self.facts.least([left, right], Scope::Anywhere))
+        // LLVM puts the length of the loop last, after what is left of each slice that it checks.
+        let chunk = options.iter().find(|&option| is_affine(option)).filter(|_| options.iter().any(is_rest));
+        let chunk = chunk.or_not_affine()?;
+        let fit = Condition::all(options.iter().map(|option| Condition::non_negative(option - chunk)));
+        if self.require(&fit, at, AssumptionKind::InRange)? { Ok(chunk.clone()) } else { not_affine() }
     }
 
     /// 1 if a test finds a remainder and else 0, as a difference of floors. That is how Rust rounds up.

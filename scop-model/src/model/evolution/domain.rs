@@ -145,15 +145,28 @@ impl Evolution<'_> {
 
     /// When the loop around a vertex has started, and no exit before the vertex is taken.
     fn stays(&self, vertex: VertexId) -> Condition {
-        let Some(trips) = &self.graph.level(vertex).trips else { return Condition::TRUE };
-        let stays = trips.stays.iter().filter(|stay| stay.later.contains(&vertex)).map(|stay| &stay.condition);
-        Condition::all(stays.chain(trips.ragged.iter().map(|ragged| &ragged.within)).cloned())
+        self.passes_exits(vertex).and(self.ragged(vertex))
+    }
+
+    fn passes_exits(&self, vertex: VertexId) -> Condition {
+        let stays = self.graph.level(vertex).trips.iter().flat_map(|trips| &trips.stays);
+        Condition::all(stays.filter(|stay| stay.later.contains(&vertex)).map(|stay| stay.condition.clone()))
+    }
+
+    fn ragged(&self, vertex: VertexId) -> Condition {
+        let ragged = self.graph.level(vertex).trips.iter().flat_map(|trips| &trips.ragged);
+        Condition::all(ragged.map(|ragged| ragged.within.clone()))
     }
 
     /// Whether a vertex runs in every iteration of the loops around it, if at all.
     pub(super) fn is_plain_nest(&mut self, vertex: VertexId) -> Built<bool> {
+        Ok(self.graph.around(vertex).all(|x| self.ragged(x).is_true()) && self.is_plain_if_ragged(vertex)?)
+    }
+
+    /// The same, but for those that a flat loop leaves out of its first and last row.
+    pub(super) fn is_plain_if_ragged(&mut self, vertex: VertexId) -> Built<bool> {
         for x in self.graph.around(vertex).collect::<Vec<_>>() {
-            let condition = self.path(x)?.condition.and(self.stays(x));
+            let condition = self.path(x)?.condition.and(self.passes_exits(x));
             let is_smooth = |poly: &Poly| poly.vars().all(|var| matches!(var, Var::Counter(_)) || var.is_invariant());
             if !condition.is_invariant()
                 || self.graph.level(x).trips.as_ref().is_some_and(|trips| !is_smooth(&trips.last))

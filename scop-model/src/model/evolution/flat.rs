@@ -118,58 +118,79 @@ impl Evolution<'_> {
         if !later.is_empty() {
             return not_affine();
         }
-        let mut count = self.last_iteration(condition, &iteration, depth)? + 1;
+        let count = self.last_iteration(condition, &iteration, depth)? + 1;
         self.facts.assume(&Condition::non_negative(&count - 1), AssumptionKind::InRange)?;
-        let (counts, mut skipped) = self.rows_of(cut)?;
+        let (counts, skipped) = self.rows_of(cut)?;
         let mut counts: Vec<Poly> = counts.iter().map(|count| self.facts.simplify(count, Scope::Anywhere)).collect();
-        if let [_, width] = &counts[..] {
-            // Within planes, the rows must be whole.
-            count = self.whole_height(&count, width, 1)?;
-            skipped = if skipped.is_zero() { skipped } else { self.whole_height(&skipped, width, 0)? };
-        }
-        let (whole, rest) = count.divide(&counts[0]);
-        let ends_within_row = !whole.is_zero() && rest.as_constant().is_some_and(|rest| !rest.is_zero());
-        let (height, mut ragged) = if cut.start.is_some() || ends_within_row {
-            let (height, ragged) = self.ragged_height(&count, &counts[0], &skipped, depth + 1 - cut.levels())?;
-            (height, Some(ragged))
+        let size = counts.iter().fold(Poly::constant(1), |size, count| size * count);
+        let (whole, rest) = count.divide(&size);
+        let ends_within = !whole.is_zero() && counts.iter().any(|count| rest.divide(count).1.degree() == 0);
+        let (height, ragged) = if cut.start.is_some() || ends_within && !rest.is_zero() {
+            self.ragged_height(&count, &counts, &skipped, depth - cut.levels())?
         } else {
-            (self.whole_height(&count, &counts[0], 1)?, None)
+            (counts.iter().rev().try_fold(count, |count, width| self.whole_height(&count, width))?, Vec::new())
         };
+        let mut ragged = ragged.into_iter();
         counts.insert(0, height);
         let entries: Vec<VertexId> = self.graph.around(self.graph.entry(flat)).take(counts.len()).collect();
         for (position, (count, &entry)) in counts.into_iter().zip(entries.iter().rev()).enumerate() {
             self.bound_symbols(&count)?;
-            let trips =
-                Trips { ragged: ragged.take_if(|_| position == 1), ..self.set_trips(count - 1, Vec::new(), entry)? };
+            let trips = Trips {
+                ragged: if position > 0 { ragged.next() } else { None },
+                ..self.set_trips(count - 1, Vec::new(), entry)?
+            };
             let level = self.graph[entry].inner.expect("it stands for a loop");
             self.graph[level].trips = Some(trips);
         }
         Ok(())
     }
 
-    /// The rows of a loop of `count` iterations, assuming that they are whole and no fewer than `least`.
-    fn whole_height(&mut self, count: &Poly, width: &Poly, least: i64) -> Built<Poly> {
+    /// The rows of a loop of `count` iterations, assuming that they are whole.
+    fn whole_height(&mut self, count: &Poly, width: &Poly) -> Built<Poly> {
         let (whole, rest) = count.divide(width);
         let height = if rest.is_zero() { whole } else { self.facts.quotient_symbol(count, width)? };
-        let sides = [width - 1, &height - least].map(Condition::non_negative);
+        let sides = [width - 1, &height - 1].map(Condition::non_negative);
         let is_whole = Condition::all(sides).and(Condition::zero(&(count - &height * width)));
         self.facts.assume(&is_whole, AssumptionKind::InRange).map(|()| height)
     }
 
-    /// The rows of one whose counter is at `depth`. They are in order by their number times a long
-    /// constant row, plus the column, which keeps the domain convex.
-    fn ragged_height(&mut self, count: &Poly, width: &Poly, skipped: &Poly, depth: usize) -> Built<(Poly, Ragged)> {
+    /// The outermost trip count of one that may start and end anywhere, and the part that it covers of each of the loops inside,
+    /// which have these `counts`. The outermost counter is at `depth`. Positions are in order by the number of their row times a
+    /// long constant row, plus the column, which keeps the domain convex.
+    fn ragged_height(
+        &mut self,
+        count: &Poly,
+        counts: &[Poly],
+        skipped: &Poly,
+        depth: usize,
+    ) -> Built<(Poly, Vec<Ragged>)> {
+        let size = |from: usize| counts[from..].iter().fold(Poly::constant(1), |size, count| size * count);
         let last_element = skipped + count - 1;
-        let last_row = self.facts.quotient_symbol(&last_element, width)?;
-        let [start, end] = [skipped.clone(), last_element - &last_row * width]
-            .map(|column| self.facts.symbol_of(&column).map(|id| Poly::from(Var::Symbol(id))));
-        let (start, end, row, column) = (start?, end?, Poly::counter(depth - 1), Poly::counter(depth));
+        let last = self.facts.quotient_symbol(&last_element, &size(0))?;
         let all = |polys: &[Poly]| Condition::all(polys.iter().cloned().map(Condition::non_negative));
-        let (long, most) = (limits::MAX_RAGGED_ROW, Poly::constant(limits::MAX_RAGGED_ROW));
-        let fit = [start.clone(), end.clone(), width - &start - 1, width - &end - 1, &most - width, most - &last_row];
-        self.facts.assume(&all(&fit).and(all(&[width - 1])), AssumptionKind::InRange)?;
-        let within = all(&[&row * long + &column - &start, (&last_row - row) * long + &end - column]);
-        Ok((last_row + 1, Ragged { within, start, end }))
+        let (most, longest) = match counts.len() {
+            1 => (limits::MAX_RAGGED_ROW, &[limits::MAX_RAGGED_ROW][..]),
+            _ => (limits::MAX_RAGGED_PLANES, &[limits::MAX_RAGGED_PLANE, limits::MAX_RAGGED_ROW][..]),
+        };
+        self.facts.assume(&all(&[Poly::constant(most) - &last]), AssumptionKind::InRange)?;
+        let mut rests = [skipped.clone(), last_element - &last * size(0)];
+        let (mut past_start, mut before_end) = (Poly::counter(depth), &last - Poly::counter(depth));
+        let mut levels = Vec::new();
+        for (at, (width, &long)) in counts.iter().zip(longest).enumerate() {
+            let (mut ends, inner) = (Vec::new(), size(at + 1));
+            for rest in &mut rests {
+                let end = if inner.degree() == 0 { rest.clone() } else { self.facts.quotient_symbol(rest, &inner)? };
+                *rest = &*rest - &end * &inner;
+                ends.push(Poly::from(Var::Symbol(self.facts.symbol_of(&end)?)));
+            }
+            let (start, end, column) = (ends[0].clone(), ends[1].clone(), Poly::counter(depth + 1 + at));
+            let fit = |it: &Poly| [it.clone(), width - it - 1, Poly::constant(long) - it];
+            let tests = [&fit(&start)[..], &fit(&end), &[width - 1, Poly::constant(long) - width]].concat();
+            self.facts.assume(&all(&tests), AssumptionKind::InRange)?;
+            (past_start, before_end) = (past_start * long + &column - &start, before_end * long + &end - column);
+            levels.push(Ragged { within: all(&[past_start.clone(), before_end.clone()]), start, end });
+        }
+        Ok((last + 1, levels))
     }
 
     /// The invariant that `iteration` reaches when an exit is taken, and only then. It rises with the counter at `depth`.

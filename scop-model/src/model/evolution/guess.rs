@@ -33,6 +33,11 @@ impl Evolution<'_> {
         !is_size && !self.facts.is_rewritten(id)
     }
 
+    /// Whether some trip count is a quotient by a symbol.
+    pub fn divides_trips(&self, id: InvariantId) -> bool {
+        self.facts.invariants[id].origin.is_some_and(|value| self.survey.divides_a_size(value))
+    }
+
     fn is_made_of(&self, whole: InvariantId, part: InvariantId) -> bool {
         let (mut parts, mut next) = (IndexSet::from([whole]), 0);
         while let Some(&id) = parts.get_index(next) {

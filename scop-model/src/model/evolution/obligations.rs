@@ -155,6 +155,10 @@ impl Evolution<'_> {
             || self.violations(&condition, at).if_affine()?.is_some_and(|bad| bad.is_plainly_empty()))
     }
 
+    pub fn never_runs(&mut self, at: VertexId) -> Built<bool> {
+        Ok(self.violations(&Condition::FALSE, at)?.is_plainly_empty())
+    }
+
     /// The parameters for which a condition fails somewhere on a domain.
     fn violations(&mut self, condition: &Condition, at: VertexId) -> Built<Set> {
         let domain = self.domain(at)?;

@@ -146,6 +146,11 @@ impl Evolution<'_> {
 
     /// The polynomial of a minimum or maximum.
     fn extreme(&mut self, kind: Intrinsic, operands: &[ValueId], value: ValueId, at: VertexId) -> Built<Poly> {
+        if kind == Intrinsic::UMin
+            && let Some(chunk) = self.whole_chunk(value, at).if_affine()?
+        {
+            return self.facts.named(chunk);
+        }
         let read = if matches!(kind, Intrinsic::SMin | Intrinsic::SMax) { Self::signed } else { Self::unsigned };
         let (left, right) = (read(self, operands[0], at).if_affine()?, read(self, operands[1], at).if_affine()?);
         let (left, right) = match (left, right, kind) {
@@ -155,7 +160,7 @@ impl Evolution<'_> {
             _ => return not_affine(),
         };
         if matches!(kind, Intrinsic::SMin | Intrinsic::UMin) {
-            let least = self.whole_chunk(left, right, at)?;
+            let least = self.facts.least([left, right], Scope::Anywhere);
             return self.facts.named(least);
         }
         // Fortran clamps each extent at zero. Sizes are assumed to be past that.

@@ -34,10 +34,12 @@ impl Memory {
         let mut groups: Vec<Group> = Vec::new();
         let mut tables: IndexMap<ColumnId, Vec<DraftAccess>> = IndexMap::new();
         adopt_rows(evolution, &mut accesses)?;
+        let stores: Vec<_> = accesses.iter().filter(|access| access.is_write).map(|access| &access.address).collect();
         for access in &accesses {
             guess_steps(
                 evolution,
                 &Offset { bytes: access.address.offset_part(), size: access.ty.bytes(), at: access.at },
+                &stores,
             )?;
         }
         for mut access in accesses {

@@ -43,8 +43,8 @@ fn position_in_description(evolution: &Evolution, id: InvariantId) -> Option<i64
 }
 
 /// Guesses the steps of windows. In `a[(y * step + dy) * n + x * step + dx]`, each of two counters moves `step` times as far
-/// as another.
-pub(super) fn guess_steps(evolution: &mut Evolution, offset: &Offset) -> Built<()> {
+/// as another. One such counter may as well go through rows, unless its loop ends by the step and no address in `stores` has it.
+pub(super) fn guess_steps(evolution: &mut Evolution, offset: &Offset, stores: &[&Poly]) -> Built<()> {
     let slopes = evolution.slopes(&offset.bytes, offset.at);
     let symbols = slopes.iter().flat_map(Poly::vars).filter_map(|var| match var {
         Var::Symbol(id) => Some(*id),
@@ -55,7 +55,9 @@ pub(super) fn guess_steps(evolution: &mut Evolution, offset: &Offset) -> Built<(
         let (step, is_stepping) = (Poly::from(Var::Symbol(id)), |slope: &Poly| slope.mentions(&Var::Symbol(id)));
         let (stepping, others): (IndexSet<&Poly>, IndexSet<&Poly>) = slopes.iter().partition(|it| is_stepping(it));
         let slides = |slope: &&Poly| others.iter().any(|&other| other * &step == **slope);
-        let is_step = stepping.len() > 1 && stepping.iter().all(slides) && evolution.may_be_step(id);
+        let is_window = stepping.len() > 1
+            || evolution.divides_trips(id) && !stores.iter().any(|address| address.mentions(&Var::Symbol(id)));
+        let is_step = is_window && stepping.iter().all(slides) && evolution.may_be_step(id);
         let (first, last) = (slopes.iter().position(is_stepping)?, slopes.iter().rposition(is_stepping)?);
         is_step.then_some((last - first, last, id))
     };

@@ -34,8 +34,11 @@ impl Draft {
         for segment in self.layout.segments.keys() {
             if let Some(value) = self.layout.segments[segment].transfer {
                 evolution.facts.set_location(function.values[value].location.clone());
-                self.draft_transfer(evolution, segment, value)
-                    .or_blame(|| Failure::at(Reason::BlockTransfer, function, value))?;
+                // LLVM makes a fill of a nest's copy for an empty inner loop, which may be known not to be.
+                if evolution.never_runs(self.layout.segments[segment].head).if_affine()? != Some(true) {
+                    self.draft_transfer(evolution, segment, value)
+                        .or_blame(|| Failure::at(Reason::BlockTransfer, function, value))?;
+                }
             }
         }
         Ok(())

@@ -37,6 +37,13 @@ impl Survey<'_> {
         }
     }
 
+    pub fn divides_a_size(&self, value: ValueId) -> bool {
+        self.sizes.iter().any(|&size| {
+            matches!(&self.region.value(size).kind, ValueKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), _, operands)
+                if operands[1] == value)
+        })
+    }
+
     /// Whether a value is computed from sizes alone.
     pub fn is_size(&self, value: ValueId) -> bool {
         let mut pending = vec![value];
