@@ -51,7 +51,7 @@ pub(crate) struct ControlFlow {
 impl ControlFlow {
     pub fn new(function: &Function) -> ControlFlow {
         let flow = ControlFlow::avoiding(function, &[]);
-        let avoided = [flow.growth(function), flow.behind_failed_checks(function)].concat();
+        let avoided = [flow.growth(function), flow.behind_failed_checks(function), flow.early_returns()].concat();
         if avoided.is_empty() { flow } else { ControlFlow::avoiding(function, &avoided) }
     }
 
@@ -75,6 +75,30 @@ impl ControlFlow {
             };
             if behind.iter().all(is_detour) {
                 avoided.extend(behind);
+            }
+        }
+        avoided
+    }
+
+    /// The blocks that are reached only by leaving several loops at once, as when a function returns an error, and that lead to no
+    /// nest. A guard may rule those exits out as it does a panic.
+    fn early_returns(&self) -> Vec<BlockId> {
+        let depth = |block: BlockId| self.cycles_around(block).count();
+        let is_early = |&&first: &&BlockId| {
+            let leaves_several = |&from: &BlockId| {
+                depth(from) >= depth(first) + 2 && self.successors[from].iter().any(|&to| depth(to) + 1 >= depth(from))
+            };
+            !self.is_doomed[first] && first != self.order[0] && self.predecessors[first].iter().all(leaves_several)
+        };
+        let mut avoided = Vec::new();
+        for &first in self.order.iter().filter(is_early) {
+            let behind =
+                || self.order[self.rank[first]..].iter().copied().filter(|&block| self.dominates(first, block));
+            // The loops must also have an end of their own.
+            let has_other_way =
+                self.post_dominator(self.predecessors[first][0]).is_some_and(|it| !self.dominates(first, it));
+            if has_other_way && behind().all(|block| depth(block) <= 1) {
+                avoided.extend(behind());
             }
         }
         avoided

@@ -1,9 +1,10 @@
 //! Counts what the original's loops do beside their statements, for a cost model.
 
 use crate::analysis::ControlFlow;
-use crate::ir::{Effect, Function, ValueId, ValueKind};
+use crate::ir::{BlockId, Effect, Function, ValueId, ValueKind};
 use crate::op::{Binary, Op, Type};
 use crate::{Scop, Site};
+use indexmap::IndexSet;
 use std::collections::HashSet;
 
 pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: &mut Scop) {
@@ -14,6 +15,18 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
         let around = |id: &crate::LoopId| scop.loops[*id].header == Some(header);
         let mut pairs = scop.statements.iter().flat_map(|statement| statement.loops.windows(2));
         pairs.any(|pair| around(&pair[0]) && scop.loops[pair[1]].header.is_none())
+    };
+    // Whether a value comes from an element that the loop with this header loads.
+    let is_of_data = |value: ValueId, header: BlockId| {
+        let is_inside = |id: &ValueId| {
+            function.values[*id].block.and_then(|block| flow.innermost[block]) == flow.cycle_headed_by(header)
+        };
+        let (mut sources, mut next) = (IndexSet::from([value]), 0);
+        while let Some(&id) = sources.get_index(next) {
+            sources.extend(function.values[id].kind.operands().into_iter().filter(is_inside));
+            next += 1;
+        }
+        sources.iter().any(|id| modelled.contains(id) && matches!(function.values[*id].kind, ValueKind::Load(_)))
     };
     let mut found = Vec::new();
     for &block in &site.blocks {
@@ -41,11 +54,13 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
             )
         };
         let calls = function.blocks[block].instructions.iter().filter(is_call).count() as u32;
-        found.push((header, has_check, loads, divisions, calls));
+        let tested = function.blocks[block].terminator.operand().filter(|_| has_check);
+        found.push((header, has_check, tested.is_some_and(|test| is_of_data(test, header)), loads, divisions, calls));
     }
-    for (header, has_check, loads, divisions, calls) in found {
+    for (header, has_check, checks_data, loads, divisions, calls) in found {
         for counted in scop.loops.values_mut().filter(|counted| counted.header == Some(header)) {
             counted.extras.checks += u32::from(has_check);
+            counted.extras.checks_data |= checks_data;
             counted.extras.divisions += divisions;
             counted.extras.calls += calls;
             counted.extras.loads += loads.len() as u32;

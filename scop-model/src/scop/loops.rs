@@ -37,6 +37,8 @@ pub struct Loop {
 pub struct Extras {
     /// Tests that leave the loop, such as bounds checks.
     pub checks: u32,
+    /// Whether one of them tests an element that the loop loads.
+    pub checks_data: bool,
     /// Loads of values that do not change, and of the pointers to rows.
     pub loads: u32,
     /// Whether a pointer is among those.
@@ -50,7 +52,7 @@ pub struct Extras {
 impl Extras {
     /// Whether they keep LLVM from vectorizing the loop.
     pub fn defeat_vectors(self) -> bool {
-        self.loads_pointer || self.divisions > 0
+        self.checks_data || self.loads_pointer || self.divisions > 0
     }
 }
 

@@ -95,6 +95,16 @@ KERNEL void padded_windows(double *out, const double *in, int side, int width, i
           out[y * side + x] = out[y * side + x] / 2 + (y + dy < side && x + dx < side ? in[(y + dy) * width + x + dx] : -1);
 }
 
+// expect cleared_then_blocked: depth 3, new 1, old 1
+KERNEL void cleared_then_blocked(double *a, const double *w, int side) {
+  for (int at = 0; at < side * side; at++)
+    a[at] = 0;
+  for (int first = 0; first < side; first += 48)
+    for (int i = 0; i < side; i++)
+      for (int j = first; j < first + 48 && j < side; j++)
+        a[i * side + j] += w[i] * w[j];
+}
+
 int timed_size(void) { return N + 1; }
 
 void run(int size) {
@@ -118,6 +128,8 @@ void run(int size) {
   stack_array(doubles(N * M), doubles(N * M), doubles(M * M), n, m);
   stack_array(cells + 1, cells, doubles(M * M), n, m);
   greatest_of_odd_values();
+  cleared_then_blocked(doubles(9 * M * M), doubles(3 * M), 3 * m);
+  cleared_then_blocked(cells, cells + M, m);
   padded_windows(doubles(N * N), doubles(N * N), n, n, 3);
   padded_windows(doubles(P * P), doubles(P * P), p, p, n);
   padded_windows(cells, cells + N, n, n, 3);

@@ -89,6 +89,19 @@ pub fn doomed_copy(lower: &mut [f64], matrix: &[f64], n: usize) {
     }
 }
 
+// expect returns_an_error: depth 2, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn returns_an_error(out: &mut [f64], scale: &[f64], n: usize) -> Result<(), String> {
+    for i in 0..n {
+        for j in 0..n {
+            let Some(cell) = out.get_mut(i * n + j) else { return Err(format!("no cell {i}, {j}")) };
+            *cell *= scale[j];
+        }
+    }
+    Ok(())
+}
+
 unsafe extern "C" {
     safe fn doubles(count: usize) -> *mut f64;
     safe fn result(value: f64);
@@ -121,6 +134,8 @@ pub extern "C" fn run(size: i32) {
             let out = random(cells.end - missing * usize::from(area < n));
             attempt(|| part_of_the_planes(out, random(4), cells, area, black_box(4)));
         }
+        let outcome = returns_an_error(random(n * n - 20 * missing), random(n), n);
+        outcome.err().unwrap_or_default().bytes().for_each(|letter| result(letter.into()));
         resumed(random(n * n).as_mut_ptr(), random(n), missing, n);
         attempt(|| doomed_copy(random(n * n), random(n * n - missing), n));
         let offsets: Vec<usize> = (0..n).map(|at| at * 5 % 23).collect();

@@ -28,12 +28,18 @@ pub(super) fn split_constant_rows(evolution: &mut Evolution, shape: &mut Shape, 
         let mut best: Option<(Int, Shape)> = None;
         for length in lengths.into_iter().take_while(|length| *length < &shortest + &shortest).take(4) {
             let split = with_rows(evolution, shape, dim, &length, offsets)?;
-            let spread = spread(evolution, &split, dim + 1, offsets).if_affine()?;
-            let fits = |spread: &Poly| match evolution.facts.range(spread, Scope::Anywhere) {
-                range if range.high < length => true,
-                range => range.low < length && length >= MIN_ROW,
+            let columns = spread(evolution, &split, dim + 1, offsets).if_affine()?;
+            let rows = spread(evolution, &split, dim, offsets).if_affine()?.filter(|rows| rows.degree() > 0);
+            // Where one access runs through all of them, they are only the blocks of another.
+            let spans_all = |columns: &Poly| {
+                let excess = |rows: &Poly| evolution.facts.sample(&(columns - rows * Poly::constant(&length)));
+                rows.as_ref().and_then(excess).is_some_and(|excess| !excess.is_negative())
             };
-            if let Some(typical) = spread.filter(fits).and_then(|spread| evolution.facts.sample(&spread))
+            let fits = |columns: &Poly| match evolution.facts.range(columns, Scope::Anywhere) {
+                range if range.high < length => true,
+                range => range.low < length && length >= MIN_ROW && !spans_all(columns),
+            };
+            if let Some(typical) = columns.filter(fits).and_then(|columns| evolution.facts.sample(&columns))
                 && best.as_ref().is_none_or(|best| typical < best.0)
             {
                 best = Some((typical, split));
