@@ -24,6 +24,11 @@ impl Flags {
         shlex::split(text).ok_or_else(|| FlagError(format!("a quotation in the flags `{text}` does not end")))
     }
 
+    /// The text that [`split`](Self::split) turns into these words.
+    pub fn join(words: &[String]) -> Result<String, FlagError> {
+        shlex::try_join(words.iter().map(String::as_str)).map_err(|error| FlagError(error.to_string()))
+    }
+
     /// The words of [`VARIABLE`](Self::VARIABLE).
     pub fn words_of_environment() -> Result<Vec<String>, FlagError> {
         Flags::split(&std::env::var_os(Flags::VARIABLE).unwrap_or_default().to_string_lossy())

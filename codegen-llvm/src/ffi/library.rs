@@ -2,7 +2,6 @@
 
 use super::build::{Builder, c_string};
 use super::{Ty, Value};
-use inkwell::llvm_sys::LLVMLinkage::*;
 use inkwell::llvm_sys::core::*;
 
 impl Builder {
@@ -17,7 +16,7 @@ impl Builder {
                 LLVMGetNamedGlobalIFunc(self.module, text.as_ptr(), name.len()),
             ];
             if let Some(known) = namesakes.into_iter().find(|known| !known.is_null()) {
-                if !matches!(LLVMGetLinkage(known), LLVMInternalLinkage | LLVMPrivateLinkage) {
+                if !Value(known).is_local() {
                     return Value(known);
                 }
                 LLVMSetValueName2(known, local.as_ptr().cast(), local.len());

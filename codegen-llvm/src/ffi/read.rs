@@ -277,12 +277,15 @@ impl Value {
         self.is_global_variable() && unsafe { LLVMIsGlobalConstant(self.0) } != 0
     }
 
+    /// Whether no other module can name this global.
+    pub(super) fn is_local(self) -> bool {
+        use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
+        matches!(unsafe { LLVMGetLinkage(self.0) }, LLVMInternalLinkage | LLVMPrivateLinkage)
+    }
+
     /// Whether it is a variable that may change, and that no other module can name.
     pub(crate) fn is_private_variable(self) -> bool {
-        use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
-        self.is_global_variable()
-            && !self.is_constant_global()
-            && matches!(unsafe { LLVMGetLinkage(self.0) }, LLVMInternalLinkage | LLVMPrivateLinkage)
+        self.is_global_variable() && !self.is_constant_global() && self.is_local()
     }
 
     /// Of a global variable.
@@ -309,7 +312,6 @@ impl Value {
 
     /// Whether the module lets another part of the program replace this global when it is loaded.
     fn may_be_interposed(self) -> bool {
-        use inkwell::llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
         const FLAG: &str = "SemanticInterposition";
         unsafe {
             let module = LLVMGetGlobalParent(self.0);
@@ -320,7 +322,7 @@ impl Value {
             };
             !flag.is_null()
                 && !is_zero()
-                && !matches!(LLVMGetLinkage(self.0), LLVMInternalLinkage | LLVMPrivateLinkage)
+                && !self.is_local()
                 && LLVMGetVisibility(self.0) == inkwell::llvm_sys::LLVMVisibility::LLVMDefaultVisibility
         }
     }

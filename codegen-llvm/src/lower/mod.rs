@@ -59,6 +59,9 @@ use inkwell::module::Module;
 use std::cell::Cell;
 use unit::{Added, Unit};
 
+/// In bytes.
+const CACHE_LINE: u32 = 64;
+
 /// Emits the versions of a region into new functions of `module`, and verifies them. `earlier` holds what
 /// was generated for the function's earlier regions.
 ///

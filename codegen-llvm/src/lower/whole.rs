@@ -8,6 +8,7 @@
 //! f.whole(arguments) { if !entry(..) { f.original(arguments) } }
 //! ```
 
+use super::CACHE_LINE;
 use super::entry::{Entry, received};
 use super::error::Result;
 use super::function::{Function, shares_comdat, types_of};
@@ -24,7 +25,6 @@ use indexmap::IndexMap;
 
 /// The instructions of the largest function that is copied.
 const MAX_INSTRUCTIONS: usize = 400;
-const CACHE_LINE: u32 = 64;
 /// The attributes by which LLVM optimizes a function's own code.
 const PROMISES: &[&str] =
     &["nounwind", "mustprogress", "willreturn", "nofree", "nosync", "norecurse", "optsize", "minsize", "cold", "hot"];

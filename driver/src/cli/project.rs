@@ -25,7 +25,7 @@ struct Compilation {
 /// The value of `CONURE_FLAGS` that has explanations written into a folder, after the `given` flags.
 fn flags_for(folder: &Path, given: &[String]) -> Result<String, String> {
     let words = [given, &[format!("--explain-json={}", folder.display())]].concat();
-    shlex::try_join(words.iter().map(String::as_str)).map_err(|error| error.to_string())
+    Flags::join(&words).map_err(|error| error.to_string())
 }
 
 fn gather(texts: &[String]) -> Result<Explanation<'static>, String> {

@@ -2,6 +2,7 @@
 
 use super::formula::Guard;
 use crate::ffi::{Block, Builder, Value};
+use crate::lower::CACHE_LINE;
 use crate::lower::function::Function;
 use crate::lower::options::Dispatching;
 use conure_runtime::{CALL_WORDS, DISPATCH_WORDS, MOST_CHOICES, MOST_SIZES, RATE_BITS};
@@ -14,7 +15,6 @@ const FORECAST: usize = 1;
 const WORK: usize = 2;
 const SIZES: usize = 3;
 const MOST_RATE: f64 = ((1 << 30) - 1) as f64;
-const CACHE_LINE: u32 = 64;
 
 /// How a nest's choice is made.
 #[derive(Clone, Copy)]

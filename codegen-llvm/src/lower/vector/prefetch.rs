@@ -2,13 +2,13 @@
 
 use super::geometry::Geometry;
 use crate::ffi::{Builder, Value};
+use crate::lower::CACHE_LINE;
 use crate::lower::error::Result;
 use conure_scop_model::op::{Cast, IntCompare};
 use conure_scop_model::program::split_subscripts;
 use conure_scop_model::{Access, NodeKind};
 use indexmap::IndexSet;
 
-const CACHE_LINE: i64 = 64;
 /// How many bytes ahead.
 const DISTANCE: i64 = 1024;
 /// The most bytes of a strip of rows that can wait in a cache while the strip before it is read.
@@ -18,7 +18,8 @@ const STRIP_BYTES: i64 = 1 << 16;
 pub(super) fn next_tile(geometry: Geometry, dims: &[Value]) -> Result {
     let (b, scop, tile) = (&geometry.eval.f.b, geometry.eval.scop(), geometry.tile);
     for promoted in tile.promoted_across_loops().iter().filter(|it| tile.streams.contains(&it.access.array)) {
-        let Some(step @ 1..CACHE_LINE) = scop.step(&promoted.access, geometry.row + 1) else { continue };
+        let is_near = |step: &i64| (1..CACHE_LINE.into()).contains(step);
+        let Some(step) = scop.step(&promoted.access, geometry.row + 1).filter(is_near) else { continue };
         let bytes = step * i64::from(tile.shape.lanes());
         let rows = if scop.step(&promoted.access, geometry.row) == Some(0) { 1 } else { tile.shape.rows };
         for row in 0..rows {
@@ -48,7 +49,7 @@ pub(super) fn ahead(geometry: Geometry, dims: &[Value]) -> Result {
     for (_, access) in accesses.filter(|(_, access)| tile.streams.contains(&access.array)) {
         let step = scop.step(access, geometry.row - 1).filter(|step| (1..=DISTANCE).contains(&step.abs()));
         let Some((step, (shared, _))) = step.zip(split_subscripts(access, geometry.row)) else { continue };
-        let is_far = |dim| scop.step(access, dim).is_none_or(|step| step.abs() >= CACHE_LINE);
+        let is_far = |dim| scop.step(access, dim).is_none_or(|step| step.abs() >= CACHE_LINE.into());
         let rows = if is_far(geometry.row) { tile.shape.rows } else { 1 };
         let lanes = if is_far(geometry.row + 1) { tile.shape.lanes() } else { 1 };
         // Rows that all iterations share stay in cache.

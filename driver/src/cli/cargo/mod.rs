@@ -52,7 +52,7 @@ pub fn command(arguments: &[OsString]) -> Result<Command, String> {
     if let Some(plans) = Flags::from_words(&words).map_err(|error| error.to_string())?.options().plans {
         let whole = std::path::absolute(&plans).map_err(|error| format!("cannot read {}: {error}", plans.display()))?;
         words.push(format!("--plans={}", whole.display()));
-        cargo.env(Flags::VARIABLE, shlex::try_join(words.iter().map(String::as_str)).map_err(|it| it.to_string())?);
+        cargo.env(Flags::VARIABLE, Flags::join(&words).map_err(|it| it.to_string())?);
     }
     cargo.args(arguments).env(WRAPPER_VARIABLE, wrapper).envs(inner.map(|inner| (INNER_VARIABLE, inner)));
     Ok(cargo)

@@ -131,7 +131,7 @@ pub fn command_in(folder: &Folder, tool: Tool, arguments: &[OsString]) -> Result
     let parsed = Flags::from_words(&flags).map_err(|error| error.to_string())?;
 
     let mut command = tool.command()?;
-    command.env(Flags::VARIABLE, shlex::try_join(flags.iter().map(String::as_str)).map_err(|error| error.to_string())?);
+    command.env(Flags::VARIABLE, Flags::join(&flags).map_err(|error| error.to_string())?);
     if !is_stage && !is_off {
         let lead = if speaks_like_msvc(arguments) { "/clang:" } else { "" };
         let added =

@@ -99,7 +99,7 @@ impl Tuner<'_> {
     fn build(&mut self, doing: &str, flags: &[String]) -> Result<(), String> {
         self.clock.show(doing.to_owned());
         let words = [&Flags::words_of_environment().map_err(|error| error.to_string())?, flags].concat();
-        let flags = shlex::try_join(words.iter().map(String::as_str)).map_err(|error| error.to_string())?;
+        let flags = Flags::join(&words).map_err(|error| error.to_string())?;
         let (start, mut shell) = (Instant::now(), Command::new("sh"));
         let output = shell.args(["-c", self.build]).env(Flags::VARIABLE, flags).stdin(Stdio::null()).output();
         let output = output.map_err(|error| format!("cannot run sh: {error}"))?;
