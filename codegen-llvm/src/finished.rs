@@ -8,7 +8,7 @@ use inkwell::module::Module;
 pub(crate) const MARK: &str = "conure-finished";
 
 /// Hides those functions from LLVM's passes, or shows them again. They must be shown before the back end runs. That
-/// also readies the vectors that LLVM has made in the other new functions.
+/// also readies the vectors that LLVM has made in the other new functions, and in those with probes.
 pub fn hide_finished(module: &Module, is_hidden: bool) {
     let (place, kind) = (AttributeLoc::Function, Attribute::get_named_enum_kind_id("optnone"));
     for function in module.get_functions().filter(|function| function.get_string_attribute(place, MARK).is_some()) {
@@ -21,7 +21,8 @@ pub fn hide_finished(module: &Module, is_hidden: bool) {
     if !is_hidden {
         let b = Builder::new(module);
         for function in b.functions() {
-            if function.name().contains(".conure") && function.string_attribute(MARK).is_none() {
+            let is_new = function.name().contains(".conure") && function.string_attribute(MARK).is_none();
+            if is_new || function.string_attribute(crate::pairs::MARK).is_some() {
                 crate::pairs::fill_registers(&b, function);
             }
         }

@@ -4,6 +4,9 @@
 use crate::ffi::read::{Opcode, TypeKind};
 use crate::ffi::{Builder, Value};
 
+/// The attribute of a function whose loops have probes, which may sway LLVM to make pairs where it would have made none.
+pub(crate) const MARK: &str = "conure-probed";
+
 /// Two floats, repeated in the other half of their register.
 pub(crate) fn in_full_register(b: &Builder, value: Value) -> Value {
     b.shuffle(b.fence(b.shuffle(b.splat(value, 2), [0, 1, 0, 1].into_iter())), 0..2)
@@ -20,7 +23,7 @@ fn computes(instruction: Value) -> bool {
         || instruction.callee().is_some_and(|callee| is_arithmetic(callee.name()))
 }
 
-/// Fills the registers of the pairs that LLVM's vectorizers have made in a new function. The result of an operation on full
+/// Fills the registers of the pairs that LLVM's vectorizers have made in a new or probed function. The result of an operation on full
 /// registers is full too.
 pub(crate) fn fill_registers(b: &Builder, function: Value) {
     for instruction in function.instructions().filter(|&it| computes(it)).collect::<Vec<_>>() {

@@ -92,6 +92,7 @@ impl LoopProbes {
             probe(&b, Roles::new(&b, description, IndexSet::from(["original".to_owned()])), header, &entries, &exits);
         }
         crate::lower::forget_purity(self.function);
+        b.add_string_attribute(self.function, crate::pairs::MARK, "");
         runtime::link(&b);
     }
 }

@@ -4,6 +4,7 @@ use super::ControlFlow;
 use crate::ir::{BlockId, Effect, Function, Terminator, ValueId, ValueKind};
 use crate::op::{IntCompare, Intrinsic, Op};
 use cranelift_entity::EntityRef;
+use indexmap::IndexSet;
 
 impl ControlFlow {
     pub(super) fn ruled_out(&self, function: &Function) -> Vec<BlockId> {
@@ -52,11 +53,21 @@ impl ControlFlow {
             // The loops must also have an end of their own.
             let has_other_way =
                 self.post_dominator(self.predecessors[first][0]).is_some_and(|it| !self.dominates(first, it));
-            if has_other_way && behind().all(|block| depth(block) <= 1) {
+            if has_other_way && behind().all(|block| depth(block) <= 1) && !self.rejoins_before_a_loop(first) {
                 avoided.extend(behind());
             }
         }
         avoided
+    }
+
+    /// Whether a path from `first` meets another and then a loop, whose model must allow for both.
+    fn rejoins_before_a_loop(&self, first: BlockId) -> bool {
+        let (mut reached, mut next) = (IndexSet::from([first]), 0);
+        while let Some(&block) = reached.get_index(next) {
+            reached.extend(self.successors[block].iter().copied());
+            next += 1;
+        }
+        reached.iter().any(|&block| self.innermost[block].is_some() && !self.dominates(first, block))
     }
 
     /// The copies of loops that LLVM has made for the case that a bounds check in them will fail. One is told by a stop that
