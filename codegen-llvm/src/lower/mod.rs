@@ -87,7 +87,7 @@ pub fn generate<'a>(
     let dispatch = guard::Dispatch { policy, versions: versions.len(), position: before_forecasts, screen };
     let is_probed = options.instrument && lifted.services.threads;
     let checks =
-        versions.iter().filter(|_| is_probed).map(|it| verify::Check::of(&it.scop, wire::can_follow(lifted, site)));
+        versions.iter().filter(|_| is_probed).map(|it| verify::Check::of(&it.scop, wire::can_compare(lifted, site)));
     let checks: Vec<_> = checks.collect();
     let guarded: Vec<Scop> =
         versions.iter().map(|version| Scop { guard: shared.clone(), ..version.scop.clone() }).collect();

@@ -39,10 +39,10 @@ fn describe(b: &Builder, roles: &Roles, scop: &Scop, id: ArrayId) -> Value {
 }
 
 impl Check {
-    /// `can_follow` says whether the end of the original can be marked.
-    pub fn of(scop: &Scop, can_follow: bool) -> Check {
+    /// `can_compare` says whether the end of the original can be marked.
+    pub fn of(scop: &Scop, can_compare: bool) -> Check {
         let fits = |all: &Vec<Written>| all.iter().all(|it| it.element.subscripts.len() <= MOST_SUBSCRIPTS);
-        Check(can_follow.then(|| budget::with(BUDGET, || scop.written()).ok()).flatten().filter(fits))
+        Check(can_compare.then(|| budget::with(BUDGET, || scop.written()).ok()).flatten().filter(fits))
     }
 
     pub fn roles(&self, scop: &Scop) -> Vec<String> {

@@ -75,6 +75,14 @@ pub fn can_follow(lifted: &Lifted, site: &Site) -> bool {
     ways_out(lifted, site, start).iter().all(|end| edges(end) == 1)
 }
 
+/// Whether the end of the original can be compared with the new code's. A path that the model has ruled out may lead into the
+/// middle of the region, past the call.
+pub fn can_compare(lifted: &Lifted, site: &Site) -> bool {
+    let inside = blocks_of(lifted, site);
+    let mut sources = inside.iter().flat_map(|block| block.entering_terminators()).map(Value::containing_block);
+    can_follow(lifted, site) && sources.all(|from| from == lifted.blocks[site.entry] || inside.contains(&from))
+}
+
 /// Refuses a guard that has traced a value back to one that an earlier region's new code does not compute.
 pub fn check_inputs(lifted: &Lifted, scop: &Scop, earlier: &[Generated]) -> Result {
     let is_bypassed = |value| {

@@ -238,6 +238,14 @@ fn programs_that_once_failed() {
                 ..setting_for(Language::Rust, "--process-unprofitable")
             },
         ),
+        (
+            include_str!("pinned/pair_in_a_probed_loop.txt"),
+            Setting { processor: portable.processor, back_end: "-O0", ..setting_for(Language::C, "") },
+        ),
+        (
+            include_str!("pinned/side_entry.txt"),
+            Setting { processor: portable.processor, ..setting_for(Language::Rust, "--process-unprofitable") },
+        ),
         (include_str!("pinned/packed_after_store.txt"), portable),
         (include_str!("pinned/endless_loop.txt"), setting_for(Language::Rust, "")),
         (
