@@ -22,7 +22,7 @@ pub fn hide_finished(module: &Module, is_hidden: bool) {
         let b = Builder::new(module);
         for function in b.functions() {
             let is_new = function.name().contains(".conure") && function.string_attribute(MARK).is_none();
-            if is_new || function.string_attribute(crate::pairs::MARK).is_some() {
+            if is_new || crate::pairs::is_probed_and_fixed(function) {
                 crate::pairs::fill_registers(&b, function);
             }
         }

@@ -3,9 +3,16 @@
 
 use crate::ffi::read::{Opcode, TypeKind};
 use crate::ffi::{Builder, Value};
+use conure_scop_model::op::Flags;
 
 /// The attribute of a function whose loops have probes, which may sway LLVM to make pairs where it would have made none.
 pub(crate) const MARK: &str = "conure-probed";
+
+/// Whether a function has probes, and leaves the back end no choice of which products to fuse. Filling would sway that choice.
+pub(crate) fn is_probed_and_fixed(function: Value) -> bool {
+    let may_fuse = |instruction: Value| computes(instruction) && instruction.flags().contains(Flags::CONTRACT);
+    function.string_attribute(MARK).is_some() && !function.instructions().any(may_fuse)
+}
 
 /// Two floats, repeated in the other half of their register.
 pub(crate) fn in_full_register(b: &Builder, value: Value) -> Value {
