@@ -26,5 +26,6 @@ pub fn hide_finished(module: &Module, is_hidden: bool) {
                 crate::pairs::fill_registers(&b, function);
             }
         }
+        module.get_functions().for_each(|function| function.remove_string_attribute(place, crate::pairs::MARK));
     }
 }

@@ -7,6 +7,7 @@
 use super::{Choice, Fuser, Fusion, is_multiply_add, is_product, is_sum, needs_pinning};
 use crate::ffi::read::Opcode;
 use crate::ffi::{Block, Builder, Value};
+use conure_scop_model::ir::reachable;
 use indexmap::IndexSet;
 use inkwell::context::Context;
 use inkwell::module::Module;
@@ -35,11 +36,7 @@ impl Doubts<'_> {
 
     /// The blocks that hold such an instruction, or one that computes with its value.
     pub(crate) fn blocks(&self) -> IndexSet<Block> {
-        let (mut reached, mut next) = (self.0.clone(), 0);
-        while let Some(&instruction) = reached.get_index(next) {
-            reached.extend(instruction.instruction_users());
-            next += 1;
-        }
+        let reached = reachable(self.0.iter().copied(), Value::instruction_users);
         reached.iter().map(|instruction| instruction.containing_block()).collect()
     }
 

@@ -7,17 +7,12 @@
 use super::error::{Result, Unsupported};
 use crate::lift::Lifted;
 use conure_scop_model::Scop;
-use conure_scop_model::ir::{Effect, Function, ValueId, ValueKind};
+use conure_scop_model::ir::{Effect, Function, ValueId, ValueKind, reachable};
 use indexmap::IndexSet;
 
 /// These values, and all that they are computed from.
 fn sources(function: &Function, values: impl IntoIterator<Item = ValueId>) -> IndexSet<ValueId> {
-    let (mut found, mut next) = (values.into_iter().collect::<IndexSet<_>>(), 0);
-    while let Some(&value) = found.get_index(next) {
-        found.extend(function.values[value].kind.operands());
-        next += 1;
-    }
-    found
+    reachable(values, |value| function.values[value].kind.operands())
 }
 
 /// Refuses a nest that takes a value from an uncertain choice, or hands one to it.

@@ -86,8 +86,8 @@ pub fn generate<'a>(
         Prologue::new(&scop.guard, &dispatches, policy.forecasts());
     let dispatch = guard::Dispatch { policy, versions: versions.len(), position: before_forecasts, screen };
     let is_probed = options.instrument && lifted.services.threads;
-    let checks =
-        versions.iter().filter(|_| is_probed).map(|it| verify::Check::of(&it.scop, wire::can_compare(lifted, site)));
+    let is_compared = is_probed && wire::can_compare(lifted, site);
+    let checks = versions.iter().filter(|_| is_probed).map(|it| verify::Check::of(&it.scop, is_compared));
     let checks: Vec<_> = checks.collect();
     let guarded: Vec<Scop> =
         versions.iter().map(|version| Scop { guard: shared.clone(), ..version.scop.clone() }).collect();
@@ -137,5 +137,5 @@ pub fn generate<'a>(
     }
     let functions = units.iter().flat_map(|unit| unit.functions.0.take()).collect();
     let uses_runtime = units.iter().any(|unit| unit.uses_runtime.get());
-    Ok(Generated { scop, site, functions, copy, entry, passed_through, locals, uses_runtime })
+    Ok(Generated { scop, site, functions, copy, entry, passed_through, locals, uses_runtime, is_compared })
 }

@@ -1,10 +1,9 @@
 //! The blocks that lead to a return, but that the guard rules out as it does a failed check.
 
 use super::ControlFlow;
-use crate::ir::{BlockId, Effect, Function, Terminator, ValueId, ValueKind};
+use crate::ir::{BlockId, Effect, Function, Terminator, ValueId, ValueKind, reachable};
 use crate::op::{IntCompare, Intrinsic, Op};
 use cranelift_entity::EntityRef;
-use indexmap::IndexSet;
 
 impl ControlFlow {
     pub(super) fn ruled_out(&self, function: &Function) -> Vec<BlockId> {
@@ -62,11 +61,7 @@ impl ControlFlow {
 
     /// Whether a path from `first` meets another and then a loop, whose model must allow for both.
     fn rejoins_before_a_loop(&self, first: BlockId) -> bool {
-        let (mut reached, mut next) = (IndexSet::from([first]), 0);
-        while let Some(&block) = reached.get_index(next) {
-            reached.extend(self.successors[block].iter().copied());
-            next += 1;
-        }
+        let reached = reachable([first], |block| self.successors[block].iter().copied());
         reached.iter().any(|&block| self.innermost[block].is_some() && !self.dominates(first, block))
     }
 

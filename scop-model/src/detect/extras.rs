@@ -1,10 +1,9 @@
 //! Counts what the original's loops do beside their statements, for a cost model.
 
 use crate::analysis::ControlFlow;
-use crate::ir::{BlockId, Effect, Function, ValueId, ValueKind};
+use crate::ir::{BlockId, Effect, Function, ValueId, ValueKind, reachable};
 use crate::op::{Binary, Op, Type};
-use crate::{Scop, Site};
-use indexmap::IndexSet;
+use crate::{Extras, Scop, Site};
 use std::collections::HashSet;
 
 pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: &mut Scop) {
@@ -21,11 +20,7 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
         let is_inside = |id: &ValueId| {
             function.values[*id].block.and_then(|block| flow.innermost[block]) == flow.cycle_headed_by(header)
         };
-        let (mut sources, mut next) = (IndexSet::from([value]), 0);
-        while let Some(&id) = sources.get_index(next) {
-            sources.extend(function.values[id].kind.operands().into_iter().filter(is_inside));
-            next += 1;
-        }
+        let sources = reachable([value], |id| function.values[id].kind.operands().into_iter().filter(is_inside));
         sources.iter().any(|id| modelled.contains(id) && matches!(function.values[*id].kind, ValueKind::Load(_)))
     };
     let mut found = Vec::new();
@@ -55,16 +50,24 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
         };
         let calls = function.blocks[block].instructions.iter().filter(is_call).count() as u32;
         let tested = function.blocks[block].terminator.operand().filter(|_| has_check);
-        found.push((header, has_check, tested.is_some_and(|test| is_of_data(test, header)), loads, divisions, calls));
+        let extras = Extras {
+            checks: has_check.into(),
+            checks_data: tested.is_some_and(|test| is_of_data(test, header)),
+            loads: loads.len() as u32,
+            loads_pointer: loads.contains(&Type::Pointer),
+            divisions,
+            calls,
+        };
+        found.push((header, extras));
     }
-    for (header, has_check, checks_data, loads, divisions, calls) in found {
+    for (header, extras) in found {
         for counted in scop.loops.values_mut().filter(|counted| counted.header == Some(header)) {
-            counted.extras.checks += u32::from(has_check);
-            counted.extras.checks_data |= checks_data;
-            counted.extras.divisions += divisions;
-            counted.extras.calls += calls;
-            counted.extras.loads += loads.len() as u32;
-            counted.extras.loads_pointer |= loads.contains(&Type::Pointer);
+            counted.extras.checks += extras.checks;
+            counted.extras.checks_data |= extras.checks_data;
+            counted.extras.divisions += extras.divisions;
+            counted.extras.calls += extras.calls;
+            counted.extras.loads += extras.loads;
+            counted.extras.loads_pointer |= extras.loads_pointer;
         }
     }
 }

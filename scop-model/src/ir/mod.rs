@@ -4,6 +4,9 @@
 //! describes only as much as detection needs: anything else is an opaque operation or an effect.
 
 mod choices;
+mod reachable;
+
+pub use reachable::reachable;
 
 use crate::op::{Flags, Op, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};

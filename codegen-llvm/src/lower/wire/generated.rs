@@ -33,6 +33,8 @@ pub struct Generated<'a> {
     pub(in crate::lower) locals: Vec<Local>,
     /// Whether it calls the runtime, or counts its runs.
     pub(in crate::lower) uses_runtime: bool,
+    /// Whether the ends of the original report to `conure verify`.
+    pub(in crate::lower) is_compared: bool,
 }
 
 impl Generated<'_> {

@@ -6,6 +6,7 @@ use crate::ffi::read::Layout;
 use crate::ffi::{Block, Builder, Value};
 use crate::lower::error::{Result, Unsupported};
 use crate::lower::stack::{SCRATCH_ALIGN, STACK_BYTES};
+use conure_scop_model::ir::reachable;
 use indexmap::{IndexMap, IndexSet};
 
 /// A variable with a marker in the region.
@@ -38,15 +39,11 @@ fn alive_after(alloca: Value) -> IndexSet<Block> {
         |block: Block| block.instructions().iter().rfind(|&last| markers.contains(last)).is_some_and(starts);
     let marked: IndexMap<Block, bool> =
         markers.iter().map(|marker| marker.containing_block()).map(|block| (block, leaves_alive(block))).collect();
-    let mut alive: IndexSet<Block> =
-        marked.iter().filter(|(_, is_alive)| **is_alive).map(|(&block, _)| block).collect();
-    let mut next = 0;
-    while let Some(block) = alive.get_index(next) {
+    let alive = marked.iter().filter(|(_, is_alive)| **is_alive).map(|(&block, _)| block);
+    reachable(alive, |block| {
         let successors = block.terminator().into_iter().flat_map(Value::successors);
-        alive.extend(successors.filter(|successor| !marked.contains_key(successor)));
-        next += 1;
-    }
-    alive
+        successors.filter(|successor| !marked.contains_key(successor))
+    })
 }
 
 /// The locals of a region that is entered from the end of `entry`, and left for `exit`.

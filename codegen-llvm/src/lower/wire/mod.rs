@@ -45,7 +45,6 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
     let exits: IndexSet<Block> = generated.iter().map(|new| lifted.blocks[new.site.exit]).collect();
     let known: Vec<_> =
         generated.iter().map(|new| conditions::known_in(lifted.blocks[new.site.entry], &exits)).collect();
-    let compared: Vec<&Site> = generated.iter().map(|new| new.site).filter(|site| can_compare(&lifted, site)).collect();
     let (mut live_outs, mut starts) = (Vec::new(), starts.into_iter().zip(known));
     for models in generated.chunk_by(|a, b| a.site == b.site) {
         let site = models[0].site;
@@ -64,9 +63,7 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
             let (result, jump) = insert_call(&b, &lifted, new, start, &mut slots);
             // To the models before it, this one is the original.
             finish_calls(&b, &lifted, &learners, jump, start);
-            probed.extend(
-                new.entry.roles.as_ref().filter(|_| compared.contains(&site)).map(|roles| (new.scop, roles, result)),
-            );
+            probed.extend(new.entry.roles.as_ref().filter(|_| new.is_compared).map(|roles| (new.scop, roles, result)));
             learners.extend(new.entry.learnt);
         }
         conditions::restate(&b, &known, start);

@@ -6,6 +6,7 @@ use crate::ffi::read::{Layout, Opcode, Slot};
 use crate::ffi::{Block, Value};
 use crate::lift::Lifted;
 use crate::lower::error::{Result, Unsupported};
+use conure_scop_model::ir::reachable;
 use conure_scop_model::{Output, ScalarKind, Scop, Site, Storage};
 use indexmap::IndexSet;
 use inkwell::module::Module;
@@ -102,14 +103,12 @@ pub fn check_inputs(lifted: &Lifted, scop: &Scop, earlier: &[Generated]) -> Resu
 fn lies_in_funclet(function: Value, block: Block) -> bool {
     let is_pad = |it: Value| matches!(it.opcode(), Some(Opcode::LLVMCatchPad | Opcode::LLVMCleanupPad));
     let pads = function.blocks().into_iter().filter(|block| block.instructions().into_iter().any(is_pad));
-    let (mut reached, mut next) = (pads.collect::<IndexSet<_>>(), 0);
-    while let Some(inner) = reached.get_index(next) {
+    let reached = reachable(pads, |inner| {
         // A `catchret` names its pad, that its `catchswitch`, and that the handler around it or the constant `none`.
         let outer = |last: &Value| (0..3).try_fold(*last, |inner, _| inner.catch_parent());
         let stays = |last: &Value| outer(last).is_none_or(|handler| !handler.is_literal());
-        reached.extend(inner.terminator().filter(stays).into_iter().flat_map(Value::successors));
-        next += 1;
-    }
+        inner.terminator().filter(stays).into_iter().flat_map(Value::successors)
+    });
     reached.contains(&block)
 }
 

@@ -3,8 +3,8 @@
 use super::graph::{Graph, VertexId};
 use crate::guard::evidence::Point;
 use crate::ir::ValueId;
+use crate::ir::reachable;
 use conure_polyhedra::Aff;
-use indexmap::IndexSet;
 
 /// A place in a vertex, which the original passes once for each point of the vertex's domain.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,12 +72,6 @@ impl Graph<'_> {
         let Some((&first, &goal)) = ours.iter().zip(&theirs).find(|(ours, theirs)| ours != theirs) else {
             return from < to;
         };
-        let mut reached = IndexSet::from([first]);
-        let mut next = 0;
-        while let Some(&vertex) = reached.get_index(next) {
-            reached.extend(self[vertex].outgoing.iter().filter_map(|edge| edge.vertex));
-            next += 1;
-        }
-        reached.contains(&goal)
+        reachable([first], |vertex| self[vertex].outgoing.iter().filter_map(|edge| edge.vertex)).contains(&goal)
     }
 }

@@ -3,9 +3,9 @@
 use super::state::{Evolution, Mode};
 use crate::guard::{AssumptionKind, InvariantId};
 use crate::ir::ValueId;
+use crate::ir::reachable;
 use crate::model::algebra::{Condition, Poly, Var};
 use crate::model::failure::Built;
-use indexmap::IndexSet;
 
 /// What a model takes the strides of views and the steps of windows to be. Its guard tests that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,12 +39,7 @@ impl Evolution<'_> {
     }
 
     fn is_made_of(&self, whole: InvariantId, part: InvariantId) -> bool {
-        let (mut parts, mut next) = (IndexSet::from([whole]), 0);
-        while let Some(&id) = parts.get_index(next) {
-            parts.extend(self.facts.invariants[id].definition.inputs());
-            next += 1;
-        }
-        parts.contains(&part)
+        reachable([whole], |id| self.facts.invariants[id].definition.inputs()).contains(&part)
     }
 
     /// Guesses how far a window moves.

@@ -243,12 +243,7 @@ fn needed_by_tests(facts: &Facts, pending: &[Pending], params: &[InvariantId]) -
         let is_tested = invariant.is_parameter || invariant.narrowed_by != [None, None];
         needed.extend((is_tested || !is_number).then_some(id));
     }
-    let mut next = 0;
-    while let Some(&id) = needed.get_index(next) {
-        needed.extend(facts.invariants[id].definition.inputs());
-        next += 1;
-    }
-    needed
+    crate::ir::reachable(needed, |id| facts.invariants[id].definition.inputs())
 }
 
 fn past(evolution: &mut Evolution, memory: &Memory, moments: Option<Vec<Moment>>) -> Built<Past> {
