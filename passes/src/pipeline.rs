@@ -35,7 +35,9 @@ pub fn optimize_with(
     let is_reassociated = pipeline.run_scalar_passes(&mut mapped, &mut lineage)?;
     let nest = Given { original: &original, premises: &restatement.premises, machine };
     let mut found = pipeline.make_loops(&nest, &mut mapped)?;
-    found.actions.extend(is_reassociated.then_some(Action::Reassociated));
+    if is_reassociated && !found.actions.contains(&Action::Reassociated) {
+        found.actions.push(Action::Reassociated);
+    }
     // This check comes last, since most nests are left alone.
     Ok(found.finish(lineage.prove(&mapped, journal)?))
 }
@@ -98,7 +100,7 @@ impl<'a> Pipeline<'a> {
         if self.weighs(Pass::Prune) && prune::skips_rows(&scop) {
             (restatement.assumed, restatement.premises) =
                 self.journal.stage(StageKind::Pass(Pass::Prune), || dense::assume(&mut scop))?;
-            if restatement.premises.is_empty() || prune::skips_rows(&scop) {
+            if restatement.premises.is_empty() || (prune::skips_rows(&scop) && !restatement.assumed.is_empty()) {
                 return Err(Declined::SkipsRows);
             }
         }

@@ -6,8 +6,8 @@ use super::parts::{Part, Promise, parts_of};
 use super::{Result, device, ensure, has_any};
 use crate::plan::{Origin, Scheduled};
 use conure_polyhedra::{Aff, Map, Set};
-use conure_scop_model::dependence::{Dependence, Dependences, Kind};
-use conure_scop_model::{LoopId, LoopKind, Scop, Statement};
+use conure_scop_model::dependence::{Dependence, Dependences, Kind, Reduction};
+use conure_scop_model::{Access, LoopId, LoopKind, Scop, Statement};
 use std::collections::HashMap;
 
 /// Checks that `scheduled` does what `old`, which has these dependences, does.
@@ -72,7 +72,9 @@ fn check_vectors(scop: &Scop) -> Result {
     let has_lanes = |id: &LoopId| matches!(scop.loops[*id].kind, LoopKind::RegisterTile(tile) if tile.width > 1);
     for statement in scop.statements.iter().filter(|statement| statement.loops.iter().any(has_lanes)) {
         for (id, access) in statement.accesses() {
-            ensure(statement.body[id].moved_type(&statement.body).is_vector_element(), || {
+            let (node, lane) = (&statement.body[id], statement.dims() - 1);
+            let is_shared = node.is_load() && access.is_exact() && !node.indices().any(|it| it.involves_dim(lane));
+            ensure(is_shared || node.moved_type(&statement.body).is_vector_element(), || {
                 format!(
                     "{} moves elements of {} that no vector can hold",
                     statement.name(),
@@ -147,6 +149,19 @@ fn accessors<'a>(
     Ok(all)
 }
 
+/// Whether a dependence links the updates of a reduction, to an element that all lanes share. Its program gives each lane a
+/// partial result, or fails.
+fn is_lane_sum(statement: &Statement, dependence: &Dependence) -> bool {
+    Reduction::of(statement).iter().any(|reduction| {
+        let load = &statement.body[reduction.load];
+        let is_shared = load
+            .access()
+            .and_then(Access::affs)
+            .is_some_and(|affs| affs.iter().all(|aff| !aff.involves_dim(statement.dims() - 1)));
+        reduction.is_chain(dependence) && is_shared && reduction.identity(load.ty).is_some()
+    })
+}
+
 fn check_dependence(
     scop: &Scop,
     storage: &Storage,
@@ -205,6 +220,9 @@ fn check_dependence(
         // Rows run in order, and the lanes of a row at once.
         ensure(!has_any(&unordered, [distance(shared).less_than(0)])?, || broken("runs backwards"))?;
         unordered = unordered.constrain([distance(shared).equals(0)])?;
+        if source.index == sink.index && is_lane_sum(source.statement, dependence) {
+            return Ok(());
+        }
     }
     ensure(source.index < sink.index || unordered.is_empty()?, || broken("runs backwards, or between lanes"))
 }

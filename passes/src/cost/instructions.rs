@@ -67,6 +67,11 @@ impl Emitter<'_> {
                     VectorForm::Field(fields) => {
                         self.field(fields.nodes.len() as u32, ty, is_store, is_masked, &mut counts)
                     }
+                    VectorForm::Relayed(relay) => {
+                        let mut each = Counts::default();
+                        self.transfer(relay.form, ty, is_store, is_masked, &mut each);
+                        counts.add(1.0 - f64::from(relay.overwritten_rows) / f64::from(self.shape.rows), &each);
+                    }
                     VectorForm::Neighbour => {
                         counts[Event::VectorLoad] += 0.5;
                         counts[Event::Shuffle] += 0.5;

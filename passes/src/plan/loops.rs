@@ -6,7 +6,8 @@ use super::step::{Along, Binding, RegisterTiling, Tile, Tiled};
 use super::{Result, refuse};
 use crate::vectors::has_vector_form;
 use conure_polyhedra::{Aff, Constraint};
-use conure_scop_model::{Loop, LoopKind};
+use conure_scop_model::op::Type;
+use conure_scop_model::{Loop, LoopKind, Node};
 
 impl Group {
     /// A function from a plan as one of a piece's dimensions, the parameters and the counters.
@@ -164,7 +165,10 @@ impl Group {
         }
         for piece in self.pieces.values_mut() {
             piece.finish_body();
-            if shape.width > 1 && !piece.body.keys().all(|id| has_vector_form(&piece.body, id)) {
+            // The checker sees to it that all lanes share such a flag.
+            let is_flag = |node: &Node| node.is_load() && node.ty == Type::BOOL;
+            if shape.width > 1 && !piece.body.iter().all(|(id, node)| is_flag(node) || has_vector_form(&piece.body, id))
+            {
                 return refuse(format!("{} has an operation or a type that vectors lack", piece.selector()));
             }
         }

@@ -16,7 +16,7 @@ use conure_polyhedra::{Constraint, Set, Tuple};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::Dependences;
 use conure_scop_model::guard::Forecasts;
-use conure_scop_model::program::Version;
+use conure_scop_model::program::{Code, Version};
 use cranelift_entity::EntityRef;
 use indexmap::IndexMap;
 
@@ -321,7 +321,10 @@ impl<'a> Search<'a> {
         if !self.options.probes.is_empty() {
             journal.probes = journal.stage(StageKind::Estimating, || self.probes())?;
         }
-        let (actions, mut versions) = (self.accepted[0].proposal.actions.clone(), Vec::new());
+        let (mut actions, mut versions) = (self.accepted[0].proposal.actions.clone(), Vec::new());
+        let mut parts = self.accepted.iter().flat_map(|accepted| accepted.proposal.loops.version().code.parts());
+        let sums_lanes = parts.any(|part| matches!(part, Code::Tile(tile, _) if tile.has_lane_sums()));
+        actions.extend(sums_lanes.then_some(Action::Reassociated));
         journal.reordering = self.accepted[0].proposal.reordering.take();
         if let Some(reordering) = &mut journal.reordering {
             reordering.versions = self.accepted.iter().map(|accepted| accepted.proposal.version.clone()).collect();

@@ -12,6 +12,7 @@ use crate::Action;
 use crate::plan::{Cut, Descent, Group, Hyperplane, Piece, PieceId, Purpose, Result, tile_end, tile_start, unit};
 use crate::target::Stride;
 use conure_polyhedra::{Aff, Constraint};
+use conure_scop_model::program::Gate;
 
 /// The tile sizes along a product's sum: first for the whole, then for what that leaves.
 const SUM_TILES: [u32; 2] = [96, 16];
@@ -57,6 +58,11 @@ impl Strategy for TrailingUpdate {
             delay_the_rest(site, &mut band[sum])?;
             drafts
                 .extend(Blocking { band: &band, sum, tiled: sum, size: SUM_TILES[level], is_level: true }.draft(site)?);
+        } else if level == 0 && band.len() == 3 && Gate::condition_of(&piece.body).is_some() {
+            // Where the data may skip terms there is no product. A few steps at a time still share the loads and stores.
+            let mut band = band.to_vec();
+            delay_the_rest(site, &mut band[sum])?;
+            drafts.extend(Blocking { band: &band, sum, tiled: sum, size: ROW_TILE, is_level: true }.draft(site)?);
         } else if level == 0 && band.len() == 2 && !is_perfect {
             let rows = 1 - sum;
             for tiled in [rows, sum] {

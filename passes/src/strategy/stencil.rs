@@ -9,8 +9,10 @@
 
 use super::tiles::{bytes_per_point, can_tile, finish_tiles, time_dim};
 use super::{Draft, Site, Standing, Strategy};
-use crate::plan::{Group, Hyperplane, PieceId, Result, Step, Tiled};
+use crate::plan::{Group, Hyperplane, Piece, PieceId, Result, Step, Tiled};
 use crate::{Action, Machine};
+use conure_polyhedra::Aff;
+use conure_scop_model::Node;
 use cranelift_entity::PrimaryMap;
 
 /// The most that a stencil may reach in one time step, to both sides together.
@@ -49,7 +51,10 @@ impl Strategy for TimeTiles {
             return Ok(Vec::new());
         }
         let (group, band, piece, machine) = (site.group, site.band()?, site.main(), site.context.machine);
-        let Some(time) = time_dim(piece, &band[0][group.heaviest()]) else { return Ok(Vec::new()) };
+        let [first, second] = [0, 1].map(|at| &band[at][group.heaviest()]);
+        let Some(time) = time_dim(piece, first).or_else(|| sweep_dim(piece, first, second)) else {
+            return Ok(Vec::new());
+        };
         let bytes = bytes_per_point(group);
         let fits_in_cache = piece.volume() / piece.extents[time] * f64::from(bytes) < f64::from(machine.l2_bytes);
         if band.len() != piece.free_dims().len() || fits_in_cache {
@@ -76,6 +81,14 @@ impl Strategy for TimeTiles {
         tiles.push(Tiled { along: &band[0], size: 1 });
         Ok(vec![finish_tiles(site, descent, band, &tiles, time_steps.into())?])
     }
+}
+
+/// The dimension that `aff` follows, if `next` is skewed by it and it moves only coefficients that a whole row shares.
+fn sweep_dim(piece: &Piece, aff: &Aff, next: &Aff) -> Option<usize> {
+    let (dim, along_row) = (piece.dim_along(aff)?, piece.free_dims().pop()?);
+    let moves = |node: &Node, dim| node.indices().any(|index| index.involves_dim(dim));
+    let mut moved = piece.body.values().filter(|node| moves(node, dim));
+    (next.involves_dim(dim) && moved.all(|node| node.is_load() && !moves(node, along_row))).then_some(dim)
 }
 
 /// `bytes` are those of one point over all arrays.

@@ -18,13 +18,15 @@ pub(crate) struct InnerLoop<'a> {
     /// Whether each row waits for the one before it.
     pub has_serial_rows: bool,
     pub is_wavefront: bool,
+    /// Whether its lanes hold partial results, which are combined after it.
+    pub sums_lanes: bool,
     /// The loads of lanes that were just stored at another offset.
     pub stalls: usize,
 }
 
 impl<'a> InnerLoop<'a> {
     pub fn new(walks: PrimaryMap<PieceId, Walk<'a>>, trips: f64) -> InnerLoop<'a> {
-        InnerLoop { walks, trips, has_serial_rows: false, is_wavefront: false, stalls: 0 }
+        InnerLoop { walks, trips, has_serial_rows: false, is_wavefront: false, sums_lanes: false, stalls: 0 }
     }
 }
 
@@ -54,6 +56,12 @@ impl Pricer<'_> {
         let (inner, machine) = (self.inner, self.model.machine);
         let (loops, mut instructions) = (&machine.figures().loops, Instructions::default());
         self.traversals.iter().for_each(|traversal| instructions.add(self.model, traversal, shape));
+        let mut combining = 0.0;
+        if inner.sums_lanes {
+            let steps = f64::from(shape.vectors + 2 * shape.width.ilog2());
+            combining = instructions.registers * steps * machine.figures().operations.simple.vector;
+            instructions.registers *= f64::from(shape.vectors);
+        }
         if shape != SCALAR && instructions.registers > f64::from(machine.registers) - loops.spare_registers {
             return None;
         }
@@ -74,7 +82,10 @@ impl Pricer<'_> {
             + loops.sum_share * limits.iter().sum::<f64>();
         // A wavefront has edges for as many steps as it has lanes, at both ends.
         let edges = instructions.at_edges * (rows + if inner.is_wavefront { 2.0 * lanes } else { 0.0 });
-        Some((iteration * iterations + edges + loops.entry + loops.promotion * instructions.registers) / instances)
+        Some(
+            (iteration * iterations + edges + combining + loops.entry + loops.promotion * instructions.registers)
+                / instances,
+        )
     }
 
     fn load_store_cycles(&self, shape: RegisterTile, instructions: &Instructions) -> f64 {

@@ -149,7 +149,8 @@ impl Counter<'_> {
         }
         let has_overlaps = form == LaneForm::Contiguous && !is_stored && self.shape.shuffles_neighbours(body[id].ty);
         // An element that several rows load, or load and store in turn, is moved once.
-        let is_shared = !self.traversal.by_row[id] || !is_stored || by_row == Stride::Still;
+        let is_relayed = by_row == Stride::Far && movement.is_one_stream && body[id].when.is_none();
+        let is_shared = !self.traversal.by_row[id] || !is_stored || by_row == Stride::Still || is_relayed;
         let shared = places.as_ref().filter(|_| is_shared);
         for row in 0..self.shape.rows {
             if shared.is_none_or(|places| self.shared.insert((is_store, places.element.in_row(row)))) {

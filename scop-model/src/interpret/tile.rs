@@ -4,20 +4,51 @@
 //! in generated code. So a form that reorders two accesses to one element gives a wrong result here too.
 
 use super::error::{Result, RunError};
+use super::operation;
 use super::state::{Element, State};
 use crate::dependence::Place;
 use crate::op::Type;
 use crate::program::{
-    Across, ElementKey, LaneForm, Lanes, Part, Source, StructFields, Tile, TileVersion, VectorForm, VectorKey,
+    Across, ElementKey, LaneForm, LaneSum, Lanes, Part, Source, StructFields, Tile, TileVersion, VectorForm, VectorKey,
     VectorLoad,
 };
-use crate::{Access, Body, NodeId, NodeKind};
+use crate::{Access, ArrayId, Body, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 /// Runs `tile`, given the values of the dimensions outside it.
 pub(super) fn run(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
+    let Some(gate) = &tile.gate else { return run_open(state, tile, outer) };
+    let (mut passing, mut is_open) = (Vec::new(), true);
+    let all_lanes = || 0..=i64::from(tile.shape.lanes()) - 1;
+    for row in 0..i64::from(tile.shape.rows) {
+        let dims = [outer, &vec![0; tile.loops.len()], &[row, 0]].concat();
+        if !interval(state, &gate.rows, all_lanes(), &dims)?.is_empty() {
+            let holds = state.body(&gate.test, &dims)?.last() != Some(&0);
+            passing.extend(holds.then_some(row));
+            is_open &= holds;
+        }
+    }
+    if is_open && !passing.is_empty() {
+        return run_open(state, tile, outer);
+    }
+    for row in passing {
+        let (lower, upper) = &tile.loops[0];
+        for counter in state.expr(lower, outer)?..=state.expr(upper, outer)? {
+            let dims = [outer, &[counter, row]].concat();
+            for part in &tile.parts {
+                for lane in interval(state, &part.lanes, all_lanes(), &dims)?.rev() {
+                    state.body(&part.body, &[&dims[..], &[lane]].concat())?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Runs all rows of a tile together.
+fn run_open(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
     let mut version = TileVersion::Edge;
     if tile.has_one_version() {
         let (lower, upper) = &tile.loops[0];
@@ -27,8 +58,9 @@ pub(super) fn run(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
         }
     }
     let counters = [outer, &vec![0; tile.loops.len()]].concat();
-    let (registers, table, vectors) = Default::default();
-    let mut run = Run { tile, counters, lanes: 0..=i64::from(tile.shape.lanes()) - 1, registers, table, vectors };
+    let (registers, table, vectors, relayed) = Default::default();
+    let lanes = 0..=i64::from(tile.shape.lanes()) - 1;
+    let mut run = Run { tile, counters, lanes, registers, table, vectors, relayed };
     run.by_vectors(state, Across::Loops, version, |run, state| {
         run.fill(state, Across::Loops, version)?;
         run.loops(state, outer.len(), 0)?;
@@ -80,6 +112,8 @@ struct Run<'t> {
     table: HashMap<ElementKey, u64>,
     /// The vectors that neighbours have loaded in this iteration.
     vectors: HashMap<VectorKey, Vec<u64>>,
+    /// What relays have stored in this iteration, by key and lane.
+    relayed: HashMap<(ArrayId, i64, u32), u64>,
 }
 
 impl Run<'_> {
@@ -153,6 +187,12 @@ impl Run<'_> {
         self.registers.retain(|register, _| tile.promoted[register.promoted].across != across);
         for transfer in tile.transfers_across(across) {
             let first = &tile.promoted[transfer.fields[0]];
+            if let Some(sum) = first.sum {
+                for position in self.all_positions() {
+                    self.registers.insert(self.register(transfer.fields[0], position), sum.identity);
+                }
+                continue;
+            }
             for position in self.active_in_any(state, &first.touched, version)? {
                 for (field, &promoted) in transfer.fields.iter().enumerate() {
                     // An element that the tile stores before it loads may have no value yet.
@@ -169,10 +209,19 @@ impl Run<'_> {
     fn spill(&self, state: &mut State, across: Across, version: TileVersion) -> Result {
         for transfer in self.tile.transfers_across(across) {
             let first = &self.tile.promoted[transfer.fields[0]];
-            for position in self.active_in_any(state, &first.stored, version)? {
+            let mut positions = self.active_in_any(state, &first.stored, version)?;
+            if first.sum.is_some() {
+                let mut seen = HashSet::new();
+                positions.retain(|&position| seen.insert(self.register(transfer.fields[0], position)));
+            }
+            for position in positions {
                 for (field, &promoted) in transfer.fields.iter().enumerate() {
-                    let value = self.read_register(state, promoted, position)?;
+                    let mut value = self.read_register(state, promoted, position)?;
                     let element = self.element(state, &first.access, position, field)?;
+                    if let Some(LaneSum { operator, .. }) = first.sum {
+                        let operands = [state.load(&element, first.ty)?, value].map(|bits| (bits, first.ty));
+                        value = operation::apply(operator, first.ty, &operands).ok_or(RunError::Operation(operator))?;
+                    }
                     if !first.is_conditional || state.load_if_written(&element, first.ty)? != Some(value) {
                         state.store(element, first.ty, value)?;
                     }
@@ -217,11 +266,12 @@ impl Run<'_> {
         }
         self.table.clear();
         self.vectors.clear();
+        self.relayed.clear();
         self.spill(state, Across::Rows, version)
     }
 
     fn part(&mut self, state: &mut State, part: &Part, row: u32, version: TileVersion) -> Result {
-        let body = &state.scop.statements[part.statement].body;
+        let body = &part.body;
         let active = self.active(state, &part.lanes, row, version)?;
         if version == TileVersion::Edge && part.is_scalar_at_edge {
             return active.into_iter().try_for_each(|position| state.body(body, &self.dims(position)).map(drop));
@@ -272,6 +322,14 @@ impl Run<'_> {
                 0
             }
             (VectorForm::Field(fields), _) => self.move_struct(state, body, place.node, fields, position, values)?,
+            (&VectorForm::Relayed(relay), _) => {
+                self.check_lane(state, body, place.node, relay.form, position)?;
+                let array = body[place.node].access().expect("only accesses have forms").array;
+                let key = (array, relay.key(position.row), position.lane);
+                let Some(value) = stored else { return Ok(self.relayed.get(&key).copied()) };
+                self.relayed.insert(key, value);
+                return Ok((position.row < relay.overwritten_rows).then_some(0));
+            }
             (VectorForm::Neighbour, _) => self.read_neighbour(state, place, position)?,
             (&VectorForm::Transposed(index), None) => self.read_transposed(state, index, position)?,
             (&VectorForm::Transposed(index), Some(value)) => {

@@ -120,12 +120,32 @@ impl<'a> Analysis<'a> {
         Ok(false)
     }
 
+    /// The pairs of instances in which two uses touch the same element, and whose first dimensions are `equal`.
+    pub fn meetings(&self, first: &Use, second: &Use, equal: usize) -> Result<Set> {
+        let elements = |member: &Use| {
+            self.scop.statements[member.place.statement].elements(member.access, &self.scop.arrays[member.access.array])
+        };
+        let pairs = elements(first)?.apply_range(&elements(second)?.reverse())?.wrap();
+        pairs.constrain((0..equal).map(|dim| Aff::dim(self.lane() + 1 + dim).equals(Aff::dim(dim))))
+    }
+
     /// The lanes on which any of the uses runs in some iteration, if they form intervals.
     pub fn ever_active(&self, group: impl Iterator<Item = Use<'a>>) -> Result<Option<Vec<Lanes>>> {
+        self.active_in(group.map(|member| self.domain(member.place.statement)))
+    }
+
+    /// The rows in which any of the uses runs, on any lane, if they form one interval.
+    pub fn active_rows(&self, group: impl Iterator<Item = Use<'a>>) -> Result<Option<Lanes>> {
+        let rows =
+            |member: Use| self.domain(member.place.statement)?.project_out(self.lane(), 1)?.insert_dims(self.lane(), 1);
+        Ok(self.active_in(group.map(rows))?.filter(|all| all.len() == 1).and_then(|mut all| all.pop()))
+    }
+
+    fn active_in(&self, domains: impl Iterator<Item = Result<Set>>) -> Result<Option<Vec<Lanes>>> {
         let loops = self.row - self.outer;
         let mut active = Set::empty(Tuple::anonymous(self.row + 2));
-        for member in group {
-            let domain = self.domain(member.place.statement)?;
+        for domain in domains {
+            let domain = domain?;
             active = active.union(&domain.project_out(self.outer, loops)?.insert_dims(self.outer, loops)?)?;
         }
         let disjuncts = inequalities(&active.coalesce()?.gist(self.known_outside)?)?;

@@ -3,6 +3,7 @@
 //! [`LaneForm::of`] and [`RegisterTile::transposes`] are the rules. They take steps in bytes, so that a cost model can
 //! ask about a tile that does not exist yet. For one that does, the answers are data: a [`VectorForm`] for each access.
 
+use super::relay::Relay;
 use crate::op::Type;
 use crate::{Access, ArrayId, Body, Index, NodeId, RegisterTile, Scop, Slopes, Subscript};
 use conure_polyhedra::{Aff, Int};
@@ -56,6 +57,8 @@ pub enum VectorForm {
     Neighbour,
     /// As this entry of [`TransposedBlocks::accesses`](super::TransposedBlocks::accesses).
     Transposed(usize),
+    /// Through a register, between the rows that update the same elements.
+    Relayed(Relay),
 }
 
 impl Default for VectorForm {

@@ -8,7 +8,7 @@ use super::lanes::Lanes;
 use super::promotion::{Across, Promoted};
 use super::skips::operations;
 use super::tile::Tile;
-use conure_polyhedra::{Aff, Map, Result};
+use conure_polyhedra::{Aff, Result};
 
 /// The operations that keep a processor busy while a floating-point sum waits for its own last term.
 const BUSY_OPERATIONS: usize = 4;
@@ -27,7 +27,7 @@ impl NarrowEdge {
     pub(super) fn of(analysis: &Analysis, tile: &Tile) -> Result<Option<NarrowEdge>> {
         let has_registers = tile.promoted_across_loops().iter().any(|promoted| promoted.varies_by_lane);
         let is_float_sum = |promoted: &Promoted| promoted.ty.is_float() && !promoted.stored.is_empty();
-        let nodes = tile.parts.iter().flat_map(|part| analysis.scop.statements[part.statement].body.values());
+        let nodes = tile.parts.iter().flat_map(|part| part.body.values());
         let work = tile.shape.rows as usize * nodes.map(operations).sum::<usize>();
         let would_wait = work < BUSY_OPERATIONS && tile.promoted_across_loops().iter().any(is_float_sum);
         let (across, outside) = match has_registers {
@@ -54,18 +54,13 @@ impl NarrowEdge {
 
 /// Whether one lane stores what another touches, where their first dimensions are equal.
 fn lanes_meet(tile: &Analysis, equal: usize) -> Result<bool> {
-    let elements = |member: &Use| -> Result<Map> {
-        tile.scop.statements[member.place.statement].elements(member.access, &tile.scop.arrays[member.access.array])
-    };
     let distance = |dim: usize| Aff::dim(tile.lane() + 1 + dim) - Aff::dim(dim);
     for store in tile.uses().filter(|member| member.is_store) {
-        let stored = elements(&store)?;
         let is_the_store =
             |other: &Use| other.place.statement == store.place.statement && other.access.is_same_element(store.access);
         let others = tile.uses().filter(|other| other.access.array == store.access.array && !is_the_store(other));
         for other in others.chain([store]) {
-            let pairs = stored.apply_range(&elements(&other)?.reverse())?.wrap();
-            let pairs = pairs.constrain((0..equal).map(|dim| distance(dim).equals(0)))?;
+            let pairs = tile.meetings(&store, &other, equal)?;
             for side in [distance(tile.lane()).less_than(0), distance(tile.lane()).greater_than(0)] {
                 if !pairs.constrain([side])?.is_empty()? {
                     return Ok(true);

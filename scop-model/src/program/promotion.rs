@@ -8,9 +8,10 @@ use super::analysis::{Analysis, Use, involves};
 use super::form::LaneForm;
 use super::lanes::Lanes;
 use super::structs::{distance, whole_struct};
+use super::sums::LaneSum;
 use crate::Access;
 use crate::op::Type;
-use conure_polyhedra::Result;
+use conure_polyhedra::{Error, Result};
 
 /// For how long promoted elements stay in their registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,8 @@ pub struct Promoted {
     /// Whether its stores have conditions. Only the elements whose bits have changed are then written back, so that none is which
     /// the original leaves alone.
     pub is_conditional: bool,
+    /// If all lanes add to one element: the registers hold their partial results, and are not loaded.
+    pub sum: Option<LaneSum>,
 }
 
 /// Promoted elements that are loaded and written back together: the fields of a struct, or one access alone.
@@ -66,6 +69,7 @@ impl Promoted {
             stored,
             ignores_masks: true,
             is_conditional: false,
+            sum: None,
         }
     }
 
@@ -97,8 +101,16 @@ pub(super) fn across_loops(tile: &Analysis, lanes: &[Lanes]) -> Result<Vec<Promo
         let is_uniform = group.iter().all(|member| is_at_hand(member) && member.ty == first.ty)
             && (!is_conditional
                 || (first.ty != Type::Pointer && tile.shape.width > 1 && involves(access, tile.lane())));
-        let is_aliased = stores().next().is_some() && !tile.has_distinct_elements(access);
+        // Nothing else may see the element meanwhile.
+        let sum = if let [_, store] = &group[..] { LaneSum::of(tile, store)? } else { None };
+        let is_aliased = stores().next().is_some() && sum.is_none() && !tile.has_distinct_elements(access);
         if !is_uniform || is_aliased || tile.conflicts(&group, &others)? {
+            continue;
+        }
+        if sum.is_some() {
+            let sums = |rows| Promoted::new(tile, &first, Across::Loops, Vec::new(), vec![rows]);
+            let new = tile.active_rows(stores())?.map(sums);
+            promoted.extend(new.map(|new| Promoted { varies_by_lane: true, ignores_masks: false, sum, ..new }));
             continue;
         }
         let (Some(touched), Some(stored)) = (tile.ever_active(group.iter().copied())?, tile.ever_active(stores())?)
@@ -116,6 +128,11 @@ pub(super) fn across_loops(tile: &Analysis, lanes: &[Lanes]) -> Result<Vec<Promo
             is_conditional,
             ..Promoted::new(tile, &first, Across::Loops, touched, stored)
         });
+    }
+    for store in tile.uses().filter(|it| it.is_store && !promoted.iter().any(|known| known.holds(it.access))) {
+        if LaneSum::of(tile, &store)?.is_some() {
+            return Err(Error::Invalid("the lanes of a register tile add to an element that is in no register".into()));
+        }
     }
     Ok(promoted)
 }
@@ -162,7 +179,7 @@ pub(super) fn transfers(tile: &Analysis, promoted: &[Promoted]) -> Vec<Transfer>
         let field_at = |wanted| rest.iter().copied().find(|&peer| is_field_at(&promoted[peer], wanted));
         let fields = whole_struct(tile, access, *ty, field_at);
         let fields = fields
-            .filter(|all| all.iter().all(|&field| !promoted[field].is_conditional))
+            .filter(|all| all.iter().all(|&field| !promoted[field].is_conditional && promoted[field].sum.is_none()))
             .unwrap_or_else(|| vec![index]);
         rest.retain(|other| !fields.contains(other));
         transfers.push(Transfer { fields, form: tile.lane_form(access, *ty) });

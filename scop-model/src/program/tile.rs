@@ -9,13 +9,15 @@
 
 use super::analysis::{Analysis, Use};
 use super::form::{LaneForm, VectorForm};
+use super::gate::Gate;
 use super::lanes::{Lanes, inequalities};
 use super::narrow::NarrowEdge;
 use super::neighbours::Neighbours;
 use super::promotion::{self, Across, Promoted, Transfer};
+use super::relay::Relay;
 use super::structs;
 use super::transpose::TransposedBlocks;
-use crate::{ArrayId, NodeId, NodeKind, RegisterTile, Scop};
+use crate::{ArrayId, Body, NodeId, NodeKind, RegisterTile, Scop};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Error, Result, Set, Tuple, budget};
 use cranelift_entity::SecondaryMap;
@@ -49,6 +51,8 @@ pub struct Tile {
     pub narrow_edge: Option<NarrowEdge>,
     /// The arrays to prefetch.
     pub streams: Vec<ArrayId>,
+    /// The test on which its rows run, if all that they do hangs on one.
+    pub gate: Option<Gate>,
 }
 
 /// A tile's body comes in two versions.
@@ -73,6 +77,10 @@ pub struct Part {
     pub edge_forms: SecondaryMap<NodeId, VectorForm>,
     /// Whether the edge version runs its lanes in a scalar loop instead.
     pub is_scalar_at_edge: bool,
+    /// Where the lanes of each load and store lie, for a row that runs alone behind the gate.
+    pub lone_forms: SecondaryMap<NodeId, LaneForm>,
+    /// Its statement's body, without the gate's test. The nodes have the same numbers.
+    pub body: Body,
 }
 
 impl Part {
@@ -118,6 +126,11 @@ impl Tile {
             && !first.iter().chain(last).any(|aff| aff.involves_dim(row))
     }
 
+    /// Whether the lanes of some register are partial results of one element.
+    pub fn has_lane_sums(&self) -> bool {
+        self.promoted.iter().any(|promoted| promoted.sum.is_some())
+    }
+
     /// Whether all iterations of one run have the same version. The transfers around them then have it too, and
     /// otherwise are at the edge.
     pub fn has_one_version(&self) -> bool {
@@ -145,6 +158,10 @@ impl Tile {
         let (known_inside, known_outside) = (given(&shadows[0])?, given(&domain)?);
         let analysis = Analysis { scop, statements, shape, outer, row, known_outside: &known_outside };
         let (lanes, full) = masks(&analysis, &known_inside)?;
+        let gate = budget::with(OPTIONAL_BUDGET, || Gate::of(&analysis)).unwrap_or_default();
+        let opened = gate.is_some().then(|| behind_gate(scop, statements));
+        let scop = opened.as_ref().unwrap_or(scop);
+        let analysis = Analysis { scop, ..analysis };
 
         let mut promoted = promotion::across_loops(&analysis, &lanes)?;
         let transposed = TransposedBlocks::new(&analysis, &promoted);
@@ -165,16 +182,21 @@ impl Tile {
             neighbours: Neighbours::new(&analysis)?,
             narrow_edge: None,
             streams: scop.loops[first.loops[outer]].streams.clone(),
+            gate,
         };
         for ((&statement, lanes), is_scalar_at_edge) in statements.iter().zip(lanes).zip(scalar_at_edge) {
             let (mut full_forms, mut edge_forms) = (SecondaryMap::new(), SecondaryMap::new());
+            let mut lone_forms = SecondaryMap::new();
             for member in analysis.uses().filter(|member| member.place.statement == statement) {
                 let form = tile.edge_form(&analysis, &member);
                 full_forms[member.place.node] = tile.unmasked_form(&member).unwrap_or_else(|| form.clone());
                 edge_forms[member.place.node] = form;
+                lone_forms[member.place.node] = lone_form(&analysis, &member);
             }
-            tile.parts.push(Part { statement, lanes, full_forms, edge_forms, is_scalar_at_edge });
+            let body = scop.statements[statement].body.clone();
+            tile.parts.push(Part { statement, lanes, full_forms, edge_forms, is_scalar_at_edge, lone_forms, body });
         }
+        tile.add_relays(&analysis);
         tile.narrow_edge = budget::with(OPTIONAL_BUDGET, || NarrowEdge::of(&analysis, &tile)).unwrap_or_default();
         Ok((domain.coalesce()?, tile))
     }
@@ -188,8 +210,21 @@ impl Tile {
         if !has_registers && let Some(fields) = structs::fields_of(analysis, member) {
             return VectorForm::Field(fields);
         }
-        let step = if analysis.shape.width == 1 { Some(0) } else { analysis.lane_step(*member) };
-        VectorForm::Memory(LaneForm::of(step, member.ty.bytes()))
+        VectorForm::Memory(lone_form(analysis, member))
+    }
+
+    /// An array is relayed only if all its accesses would otherwise go straight to memory.
+    fn add_relays(&mut self, analysis: &Analysis) {
+        let position = |member: &Use| analysis.statements.iter().position(|&it| it == member.place.statement);
+        let part_of = |member: &Use| position(member).expect("a use is in the tile");
+        let is_apart =
+            |member: &Use| !matches!(self.parts[part_of(member)].full_forms[member.place.node], VectorForm::Memory(_));
+        let excluded: Vec<ArrayId> = analysis.uses().filter(is_apart).map(|member| member.access.array).collect();
+        for member in analysis.uses().filter(|member| !excluded.contains(&member.access.array)) {
+            if let Some(relay) = Relay::of(analysis, &member, lone_form(analysis, &member)) {
+                self.parts[part_of(&member)].full_forms[member.place.node] = VectorForm::Relayed(relay);
+            }
+        }
     }
 
     /// The better form that an access has where nothing is masked, if any.
@@ -199,6 +234,20 @@ impl Tile {
             None => self.neighbours.contains(member.place).then_some(VectorForm::Neighbour),
         }
     }
+}
+
+fn lone_form(tile: &Analysis, member: &Use) -> LaneForm {
+    LaneForm::of(if tile.shape.width == 1 { Some(0) } else { tile.lane_step(*member) }, member.ty.bytes())
+}
+
+/// A SCoP in which these statements have no condition in common with their stores.
+fn behind_gate(scop: &Scop, statements: &[usize]) -> Scop {
+    let mut opened = scop.clone();
+    for &statement in statements {
+        let body = &mut opened.statements[statement].body;
+        *body = Gate::opened(body, Gate::condition_of(body).expect("each statement has the gate's test"));
+    }
+    opened
 }
 
 /// Whether a statement's masked gathers and scatters would cost more than its vectors save. They take as long for idle lanes as

@@ -41,16 +41,24 @@ pub struct Register<'t> {
     pub promoted: &'t Promoted,
     pub slot: Value,
     pub ty: Ty,
+    /// Whether it is a sum of integers with half as many lanes as its terms, whose upper half is added to the lower.
+    pub is_halved: bool,
 }
 
 impl Register<'_> {
     pub fn read(self, b: &Builder) -> Value {
-        b.load(self.ty, self.slot)
+        let value = b.load(self.ty, self.slot);
+        if self.is_halved { b.concatenate(vec![value, self.ty.zero()]) } else { value }
     }
 
     /// Keeps the lanes outside `mask`.
     pub fn write(self, b: &Builder, value: Value, mask: Option<Value>) -> Value {
-        b.store(mask.map_or(value, |mask| b.select(mask, value, self.read(b))), self.slot)
+        let mut value = mask.map_or(value, |mask| b.select(mask, value, self.read(b)));
+        if self.is_halved {
+            let half = value.width() / 2;
+            value = b.add(b.shuffle(value, 0..half), b.shuffle(value, half..2 * half));
+        }
+        b.store(value, self.slot)
     }
 }
 

@@ -7,6 +7,7 @@ mod masks;
 mod memory;
 mod quiet;
 pub(super) mod shorts;
+mod terms;
 
 pub(super) use instance::{Home, Instance, Register, narrowed};
 pub(super) use memory::{Address, Memory};
@@ -187,6 +188,9 @@ impl Emitter<'_> {
                 let mut operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
                 if *op == Op::LibrarySqrt && quiet::may_be_hoisted(self.body, id, at) {
                     operands[0] = quiet::unhoistable(f, operands[0], node.ty);
+                }
+                if let Some(terms) = terms::added_up(eval, self.body, id, &self.values, at) {
+                    return Ok(terms);
                 }
                 if shorts::as_product(f.unit.lifted, b, eval.scop(), self.body, id).is_some()
                     && let Some(product) = shorts::multiply(b, [operands[0], operands[1]])

@@ -73,11 +73,21 @@ pub fn as_product(lifted: &Lifted, b: &Builder, scop: &Scop, body: &Body, id: No
     let (left, right) = (bounds(scop, body, operands[0])?, bounds(scop, body, operands[1])?);
     // A factor that is all an invariant may well be large.
     let is_data = |id: &NodeId| !matches!(body[*id].kind, NodeKind::Invariant(_));
-    let features = lifted.llvm.string_attribute("target-features").unwrap_or_default();
-    let has_instruction =
-        b.triple().starts_with("x86_64-") && !features.split(',').any(|it| matches!(it, "-sse" | "-sse2"));
-    (left.is_packed && right.is_packed && operands.iter().all(is_data) && has_instruction)
+    (left.is_packed && right.is_packed && operands.iter().all(is_data) && has_instructions(lifted, b))
         .then(|| [left.offsets, right.offsets].concat())
+}
+
+/// The factors of a product, if their types show that they fit in 16 bits.
+pub(super) fn plain_factors(scop: &Scop, body: &Body, id: NodeId) -> Option<[NodeId; 2]> {
+    let NodeKind::Apply(Op::Binary(Binary::Mul), _, operands) = &body[id].kind else { return None };
+    let fits = |&factor: &NodeId| bounds(scop, body, factor).is_some_and(|it| it.offsets.is_empty());
+    operands.iter().all(fits).then(|| [operands[0], operands[1]])
+}
+
+/// Whether a function may use those of SSE2.
+pub(super) fn has_instructions(lifted: &Lifted, b: &Builder) -> bool {
+    let features = lifted.llvm.string_attribute("target-features").unwrap_or_default();
+    b.triple().starts_with("x86_64-") && !features.split(',').any(|it| matches!(it, "-sse" | "-sse2"))
 }
 
 /// The tests of the offsets of all such products in register tiles.

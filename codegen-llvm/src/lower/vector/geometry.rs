@@ -109,9 +109,7 @@ impl<'a> Geometry<'a> {
 
     /// Whether the tile holds arithmetic that may raise a floating-point exception.
     fn may_raise(self) -> bool {
-        let mut nodes =
-            self.tile.parts.iter().flat_map(|part| self.eval.scop().statements[part.statement].body.values());
-        nodes.any(|node| node.hazard().is_some())
+        self.tile.parts.iter().flat_map(|part| part.body.values()).any(|node| node.hazard().is_some())
     }
 
     /// Calls `emit` on each vector of a row, under the branch and masks that `lanes` asks for.

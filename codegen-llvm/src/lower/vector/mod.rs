@@ -4,6 +4,7 @@
 //! The *edge* version branches around idle rows and masks idle lanes, or runs a statement that mostly gathers or
 //! scatters as a scalar loop. Mostly it has one vector, in a loop over those that are not idle. Nothing is decided here about how an access moves: the [`Tile`] gives each its form.
 
+mod gate;
 mod geometry;
 mod neighbours;
 mod prefetch;
@@ -15,28 +16,49 @@ use super::body::{Home, Instance, statement, statement_with};
 use super::error::Result;
 use super::function::Range;
 use super::scalar::Evaluator;
+use super::scalar::arithmetic::all;
 use super::shared;
 use crate::ffi::Value;
 use conure_scop_model::dependence::Place;
 use conure_scop_model::op::IntCompare;
-use conure_scop_model::program::{Across, LaneForm, Lanes, Part, Tile, TileVersion, VectorForm};
-use conure_scop_model::{NodeId, NodeKind};
+use conure_scop_model::program::{Across, LaneForm, Lanes, Part, Relay, Tile, TileVersion, VectorForm};
+use conure_scop_model::{ArrayId, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
 use geometry::{Geometry, Interval, Position};
 use neighbours::SharedVectors;
 use registers::Registers;
+use std::collections::HashMap;
 use transpose::Table;
 
 /// Emits a tile, given the values of the dimensions outside it.
 pub(super) fn emit(eval: Evaluator, tile: &Tile, outer: &[Value]) -> Result {
     let emitter = Emitter::new(eval, tile, outer);
-    if !tile.has_one_version() {
+    let Some(gate) = &tile.gate else { return emit_open(&emitter, outer) };
+    let alone = |row| {
+        let lone = Emitter { lone_row: Some(row), ..emitter.clone() };
+        lone.mixed_loop(outer, lone.range(outer)?)
+    };
+    gate::emit(emitter.geometry, gate, outer, || emit_open(&emitter, outer), alone)
+}
+
+/// Emits all rows of a tile together.
+fn emit_open(emitter: &Emitter, outer: &[Value]) -> Result {
+    let Geometry { eval, tile, .. } = emitter.geometry;
+    // Sums over lanes are often short, and then mostly of whole vectors.
+    let is_often_full = tile.has_lane_sums() && tile.loops.len() == 1;
+    if !tile.has_one_version() && !is_often_full {
         return emitter.whole(outer, None);
     }
     // An empty loop is no full tile, since it must not load the registers.
-    let is_full = emitter.geometry.interval(&tile.full, emitter.range(outer)?, &[], outer)?.any;
-    let edge = |emitter: &Emitter, outer: &[Value]| {
-        emitter.by_vectors(Across::Loops, outer, |edge| edge.whole(outer, Some(TileVersion::Edge)))
+    let (b, (lower, upper)) = (&eval.f.b, emitter.range(outer)?);
+    let Interval { range: (first, last), any } = emitter.geometry.interval(&tile.full, (lower, upper), &[], outer)?;
+    let is_full = match tile.has_one_version() {
+        true => any,
+        false => all(b, [any, b.icmp(IntCompare::Eq, first, lower), b.icmp(IntCompare::Eq, last, upper)]),
+    };
+    let edge = |emitter: &Emitter, outer: &[Value]| match tile.has_one_version() {
+        true => emitter.by_vectors(Across::Loops, outer, |edge| edge.whole(outer, Some(TileVersion::Edge))),
+        false => emitter.whole(outer, None),
     };
     let has_sums =
         tile.promoted_across_loops().iter().any(|promoted| promoted.varies_by_row && !promoted.stored.is_empty());
@@ -51,31 +73,38 @@ pub(super) fn emit(eval: Evaluator, tile: &Tile, outer: &[Value]) -> Result {
                 edge(&Emitter::new(Evaluator { f, environment }, tile, outer), outer)
             })
         }
-        false => edge(&emitter, outer),
+        false => edge(emitter, outer),
     })
 }
 
+#[derive(Clone)]
 struct Emitter<'a> {
     geometry: Geometry<'a>,
     registers: Registers<'a>,
+    /// The one row that runs, where not all have passed the gate.
+    lone_row: Option<Value>,
 }
 
-/// What one iteration has loaded, or has yet to store. Both stay empty at the edge.
+/// What one iteration has loaded, or has yet to store. All stay empty at the edge.
 struct Iteration<'a> {
     table: Table<'a>,
     vectors: SharedVectors<'a>,
+    /// By key and vector.
+    relayed: HashMap<(ArrayId, i64, u32), Value>,
 }
 
 impl<'a> Emitter<'a> {
     fn new(eval: Evaluator<'a>, tile: &'a Tile, outer: &[Value]) -> Self {
         let geometry = Geometry { eval, tile, row: outer.len() + tile.loops.len(), first_lane: None };
-        Emitter { geometry, registers: Registers::new(geometry) }
+        Emitter { geometry, registers: Registers::new(geometry), lone_row: None }
     }
+
     fn by_vectors(&self, across: Across, dims: &[Value], emit: impl Fn(&Emitter) -> Result) -> Result {
         self.geometry.by_vectors(across, dims, |geometry| {
-            emit(&Emitter { geometry, registers: self.registers.within(geometry) })
+            emit(&Emitter { geometry, registers: self.registers.within(geometry), ..*self })
         })
     }
+
     /// Loads the registers, runs the loops, and writes the registers back. Without a `version`, each
     /// iteration picks one.
     fn whole(&self, outer: &[Value], version: Option<TileVersion>) -> Result {
@@ -147,17 +176,31 @@ impl<'a> Emitter<'a> {
     }
 
     fn iteration(&self, dims: &[Value], version: TileVersion) -> Result {
-        match version {
-            TileVersion::Full => self.rows(dims, version),
-            TileVersion::Edge => self.by_vectors(Across::Rows, dims, |edge| edge.rows(dims, version)),
+        match (self.lone_row, version) {
+            (Some(row), _) => self.alone(&[dims, &[row]].concat(), version),
+            (None, TileVersion::Full) => self.rows(dims, version),
+            (None, TileVersion::Edge) => self.by_vectors(Across::Rows, dims, |edge| edge.rows(dims, version)),
         }
+    }
+
+    /// One iteration of the row that `dims` ends with, with nothing in registers.
+    fn alone(&self, dims: &[Value], version: TileVersion) -> Result {
+        let (geometry, all) = (self.geometry, Lanes::default());
+        for part in &geometry.tile.parts {
+            let lanes = if version == TileVersion::Edge { &part.lanes } else { &all };
+            geometry.on_vectors(dims, 0, lanes, |_, mut at| {
+                part.lone_forms.iter().for_each(|(id, &form)| at.homes[id] = Home::Memory(form));
+                statement(geometry.memory(), &part.body, &at).map(drop)
+            })?;
+        }
+        Ok(())
     }
 
     fn rows(&self, dims: &[Value], version: TileVersion) -> Result {
         let Geometry { eval, tile, .. } = self.geometry;
         let rows = tile.shape.rows;
-        let mut iteration =
-            Iteration { table: Table::new(self.geometry, dims), vectors: SharedVectors::new(self.geometry, dims) };
+        let (table, vectors) = (Table::new(self.geometry, dims), SharedVectors::new(self.geometry, dims));
+        let mut iteration = Iteration { table, vectors, relayed: HashMap::new() };
         self.registers.fill(Across::Rows, dims, version)?;
         match version {
             TileVersion::Full => {
@@ -196,8 +239,7 @@ impl<'a> Emitter<'a> {
         for part in &geometry.tile.parts {
             let lanes = if version == TileVersion::Edge { &part.lanes } else { &all };
             if version == TileVersion::Edge && part.is_scalar_at_edge {
-                let body = &geometry.eval.scop().statements[part.statement].body;
-                geometry.on_lanes(dims, row, lanes, |at| statement(geometry.memory(), body, &at).map(drop))?;
+                geometry.on_lanes(dims, row, lanes, |at| statement(geometry.memory(), &part.body, &at).map(drop))?;
             } else {
                 geometry
                     .on_vectors(dims, row, lanes, |position, at| self.part(part, version, position, at, iteration))?;
@@ -216,11 +258,11 @@ impl<'a> Emitter<'a> {
         iteration: &mut Iteration,
     ) -> Result {
         let (memory, forms) = (self.geometry.memory(), part.forms(version));
-        let body = &memory.eval.scop().statements[part.statement].body;
+        let body = &part.body;
         let mut at: Instance = at;
         for (id, form) in forms.iter() {
             match *form {
-                VectorForm::Memory(form) => at.homes[id] = Home::Memory(form),
+                VectorForm::Memory(form) | VectorForm::Relayed(Relay { form, .. }) => at.homes[id] = Home::Memory(form),
                 VectorForm::Register(promoted) => at.homes[id] = Home::Register(self.registers.at(promoted, position)),
                 // `intercept` moves these, as whole vectors.
                 VectorForm::Field(_) | VectorForm::Neighbour | VectorForm::Transposed(_) => {
@@ -231,6 +273,13 @@ impl<'a> Emitter<'a> {
         let intercept = |id: NodeId, values: &[Value]| match &forms[id] {
             VectorForm::Memory(_) | VectorForm::Register(_) => Ok(None),
             VectorForm::Field(fields) => structs::move_field(memory, body, id, fields, &at, values).map(Some),
+            VectorForm::Relayed(relay) => {
+                let array = body[id].access().expect("only accesses have forms").array;
+                let key = (array, relay.key(position.row), position.vector);
+                let NodeKind::Store(_, stored) = body[id].kind else { return Ok(iteration.relayed.get(&key).copied()) };
+                iteration.relayed.insert(key, values[stored.index()]);
+                Ok((position.row < relay.overwritten_rows).then_some(values[stored.index()]))
+            }
             VectorForm::Neighbour => {
                 iteration.vectors.read(Place { statement: part.statement, node: id }, position).map(Some)
             }

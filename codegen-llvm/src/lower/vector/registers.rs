@@ -3,10 +3,11 @@
 use super::geometry::{Geometry, Position};
 use super::structs::Fields;
 use crate::ffi::{Ty, Value};
-use crate::lower::body::{Instance, Register, narrowed};
+use crate::lower::body::{Address, Instance, Register, narrowed};
 use crate::lower::error::Result;
-use conure_scop_model::op::{Cast, IntCompare};
-use conure_scop_model::program::{Across, Lanes, Promoted, TileVersion, Transfer};
+use crate::lower::scalar::operation::{Vector, apply, with_bits};
+use conure_scop_model::op::{Binary, Cast, IntCompare, Op};
+use conure_scop_model::program::{Across, LaneForm, LaneSum, Lanes, Promoted, TileVersion, Transfer};
 use indexmap::IndexMap;
 
 /// All the registers of one tile.
@@ -21,6 +22,7 @@ pub(super) struct Registers<'a> {
 #[derive(Clone)]
 struct Slots {
     ty: Ty,
+    is_halved: bool,
     /// By row, then by vector. One entry serves all rows or vectors if the element does not vary along them.
     by_row: Vec<Vec<Value>>,
 }
@@ -31,8 +33,12 @@ impl<'a> Registers<'a> {
         let slots_of = |promoted: &Promoted| {
             let rows = if promoted.varies_by_row { shape.rows } else { 1 };
             let vectors = if promoted.varies_by_lane { shape.vectors } else { 1 };
-            let ty = f.ty(promoted.ty).with_lanes((promoted.varies_by_lane && shape.width > 1).then_some(shape.width));
-            Slots { ty, by_row: (0..rows).map(|_| (0..vectors).map(|_| f.alloca(ty)).collect()).collect() }
+            let is_halved = promoted.sum.is_some_and(|sum| sum.operator == Op::Binary(Binary::Add))
+                && shape.width * promoted.ty.bytes() > f.unit.options.vector_bytes
+                && shape.width >= 4;
+            let lanes = if is_halved { shape.width / 2 } else { shape.width };
+            let ty = f.ty(promoted.ty).with_lanes((promoted.varies_by_lane && lanes > 1).then_some(lanes));
+            Slots { ty, is_halved, by_row: (0..rows).map(|_| (0..vectors).map(|_| f.alloca(ty)).collect()).collect() }
         };
         let fields = tile.transfers.iter().flat_map(|transfer| &transfer.fields);
         Registers { geometry, slots: fields.map(|&index| (index, slots_of(&tile.promoted[index]))).collect() }
@@ -44,10 +50,10 @@ impl<'a> Registers<'a> {
     }
 
     pub fn at(&self, promoted: usize, position: Position) -> Register<'a> {
-        let Slots { ty, by_row } = &self.slots[&promoted];
+        let Slots { ty, is_halved, by_row } = &self.slots[&promoted];
         let row = &by_row[position.row as usize % by_row.len()];
         let slot = row[position.vector as usize % row.len()];
-        Register { promoted: &self.geometry.tile.promoted[promoted], slot, ty: *ty }
+        Register { promoted: &self.geometry.tile.promoted[promoted], slot, ty: *ty, is_halved: *is_halved }
     }
 
     /// The first field of a transfer, which stands for all, and how they lie in memory.
@@ -77,14 +83,18 @@ impl<'a> Registers<'a> {
     }
 
     pub fn fill(&self, across: Across, dims: &[Value], version: TileVersion) -> Result {
-        let b = &self.geometry.eval.f.b;
+        let (f, b) = (self.geometry.eval.f, &self.geometry.eval.f.b);
         for transfer in self.geometry.tile.transfers_across(across) {
-            for Slots { ty, by_row } in transfer.fields.iter().map(|field| &self.slots[field]) {
+            let (first, fields) = self.layout(transfer);
+            let identity = first.sum.map(|sum| with_bits(f, b.i64(sum.identity as i64), first.ty)).transpose()?;
+            for Slots { ty, by_row, .. } in transfer.fields.iter().map(|field| &self.slots[field]) {
                 for &slot in by_row.iter().flatten() {
-                    b.store(ty.zero(), slot);
+                    b.store(identity.map_or(ty.zero(), |it| b.widened([it, ty.zero()])[0]), slot);
                 }
             }
-            let (first, fields) = self.layout(transfer);
+            if identity.is_some() {
+                continue;
+            }
             self.on_each(first, dims, &first.touched, version, |position, at| {
                 let mask = if first.varies_by_lane { at.mask } else { None };
                 for (&field, value) in transfer.fields.iter().zip(fields.load(self.geometry.memory(), &at)?) {
@@ -96,10 +106,46 @@ impl<'a> Registers<'a> {
         Ok(())
     }
 
+    /// Combines the partial results of each row with its element.
+    fn add_up(&self, index: usize, sum: LaneSum, dims: &[Value], version: TileVersion) -> Result {
+        let (geometry, promoted) = (self.geometry, &self.geometry.tile.promoted[index]);
+        let (f, memory, shape) = (geometry.eval.f, geometry.memory(), geometry.tile.shape);
+        let combine = |left: Value, right: Value| {
+            let vector = left.lanes().map(|width| Vector { width, mask: None });
+            apply(f, sum.operator, sum.flags, promoted.ty, &[left, right], vector)
+        };
+        let rows = self.slots[&index].by_row.len() as u32;
+        for row in 0..rows {
+            let mut runs = f.b.bool(version == TileVersion::Full);
+            for sharer in (row..shape.rows).step_by(rows as usize).filter(|_| version == TileVersion::Edge) {
+                runs = f.b.or(runs, geometry.runs(dims, sharer, &promoted.stored[0])?);
+            }
+            f.when(runs, || {
+                let part =
+                    |vector| Register { is_halved: false, ..self.at(index, Position { row, vector }) }.read(&f.b);
+                let mut parts = (1..shape.vectors).try_fold(part(0), |all, vector| combine(all, part(vector)))?;
+                let width = parts.lanes().unwrap_or(1);
+                for half in (0..width.ilog2()).rev().map(|level| 1 << level) {
+                    parts = combine(parts, f.b.shuffle(parts, (0..width).map(|lane| lane ^ half)))?;
+                }
+                let pointer = geometry.pointer(&promoted.access, promoted.ty, dims, row, 0)?;
+                let address = Address { form: LaneForm::Broadcast, pointer };
+                let old = memory.load(&promoted.access, f.ty(promoted.ty), address, 1, None);
+                memory.store(&promoted.access, combine(old, f.b.lane_at(parts, f.b.i32(0)))?, address, 1, None);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
     pub fn spill(&self, across: Across, dims: &[Value], version: TileVersion) -> Result {
         let b = &self.geometry.eval.f.b;
         for transfer in self.geometry.tile.transfers_across(across) {
             let (first, fields) = self.layout(transfer);
+            if let Some(sum) = first.sum {
+                self.add_up(transfer.fields[0], sum, dims, version)?;
+                continue;
+            }
             self.on_each(first, dims, &first.stored, version, |position, at| {
                 let values: Vec<_> = transfer.fields.iter().map(|&field| self.at(field, position).read(b)).collect();
                 let (f, memory) = (self.geometry.eval.f, self.geometry.memory());

@@ -209,7 +209,12 @@ impl Setting<'_> {
                 let peers = body.values().filter(|peer| peer.is_store() == node.is_store()).filter_map(Node::access);
                 let is_whole = match form {
                     Some(VectorForm::Field(_)) => true,
-                    Some(VectorForm::Memory(_) | VectorForm::Neighbour | VectorForm::Transposed(_)) => false,
+                    Some(
+                        VectorForm::Memory(_)
+                        | VectorForm::Relayed(_)
+                        | VectorForm::Neighbour
+                        | VectorForm::Transposed(_),
+                    ) => false,
                     Some(VectorForm::Register(_)) | None => {
                         peers.filter(|peer| are_neighbours(access, peer)).count() >= stride as usize
                     }

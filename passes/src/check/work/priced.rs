@@ -47,7 +47,7 @@ pub(super) struct PricedStatement {
 pub(super) struct PricedTile<'a> {
     pub tile: &'a Tile,
     pub arguments: &'a [Expr],
-    /// The instructions that find the bounds of its loops and of its full iterations.
+    /// The instructions that find the bounds of its loops and of its full iterations, test its gate, and add up its lanes.
     pub entry: f64,
     pub parts: Vec<PricedPart>,
 }
@@ -214,7 +214,7 @@ impl<'a> Pricer<'a, '_> {
         let edge = Setting { shape: RegisterTile { rows: 1, ..at_edge }, is_masked: true, ..full.clone() };
         let mut parts = Vec::new();
         for part in &tile.parts {
-            let body = self.body(part.statement);
+            let body = &part.body;
             let has_masks = !part.lanes.first.is_empty() || !part.lanes.last.is_empty();
             let edge = match part.is_scalar_at_edge {
                 true => self.scalar(0).price(body),
@@ -233,7 +233,11 @@ impl<'a> Pricer<'a, '_> {
             });
         }
         let bounds: f64 = tile.loops.iter().map(|(lower, upper)| instructions(lower) + instructions(upper)).sum();
-        PricedTile { tile, arguments, entry: LOOP_ENTRY + bounds + interval_test(&tile.full), parts }
+        let gate = tile.gate.as_ref().map_or(0.0, |gate| gate.test.len() as f64 + interval_test(&gate.rows));
+        let sums = tile.promoted.iter().filter(|promoted| promoted.sum.is_some()).count() as f64;
+        let by_row = gate + sums * f64::from(tile.shape.vectors + 2 * tile.shape.width.ilog2());
+        let entry = LOOP_ENTRY + bounds + interval_test(&tile.full) + f64::from(tile.shape.rows) * by_row;
+        PricedTile { tile, arguments, entry, parts }
     }
 }
 

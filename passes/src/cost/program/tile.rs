@@ -54,13 +54,7 @@ impl<'a> Builder<'a> {
     fn tile_body(&mut self, tile: &'a Tile, arguments: &'a [Expr]) -> Result<(TileBody, Option<usize>)> {
         let (first, shape, row) = (self.program.kernels.len(), tile.shape, arguments.len() + tile.loops.len());
         let all: Vec<Expr> = arguments.iter().cloned().chain((arguments.len()..row + 2).map(Expr::Counter)).collect();
-        let scop = self.program.scop;
-        let call = |part: &Part| Call {
-            body: &scop.statements[part.statement].body,
-            arguments: &all,
-            unrolled: Vec::new(),
-            share: 1.0,
-        };
+        let call = |part: &'a Part| Call { body: &part.body, arguments: &all, unrolled: Vec::new(), share: 1.0 };
         let calls: Vec<Call> = tile.parts.iter().map(call).collect();
         let origin = self.dims(&calls[0], None);
 
@@ -107,6 +101,9 @@ impl<'a> Builder<'a> {
         let transfers = [TileVersion::Full, TileVersion::Edge].map(|version| {
             let mut once = self.transfers(tile, Across::Loops, version);
             once[Event::TileRun] = 1.0;
+            if let Some(gate) = &tile.gate {
+                once[Event::Integer] += f64::from(shape.rows) * (gate.test.len() + 2) as f64;
+            }
             self.add_kernel(Kernel { once, ..Kernel::default() })
         });
 
@@ -145,7 +142,7 @@ impl<'a> Builder<'a> {
         shape: RegisterTile,
         version: TileVersion,
     ) -> Result<Kernel> {
-        let (scop, outer) = (self.program.scop, &origin[..origin.len() - 2]);
+        let outer = &origin[..origin.len() - 2];
         let iteration = |index: usize| {
             let dims = |row: u32, lane: u32| {
                 let mut dims = [outer, &[row.into(), lane.into()]].concat();
@@ -157,7 +154,7 @@ impl<'a> Builder<'a> {
                 let is_scalar = version == TileVersion::Edge && part.is_scalar_at_edge;
                 for lane in (0..shape.vectors).map(|vector| vector * shape.width) {
                     instances.push(Instance {
-                        body: &scop.statements[part.statement].body,
+                        body: &part.body,
                         dims: dims(row, lane),
                         next_lane: dims(row, lane + u32::from(shape.width > 1)),
                         forms: (!is_scalar).then(|| part.forms(version)),
@@ -178,6 +175,15 @@ impl<'a> Builder<'a> {
             let (first, fields) = (&tile.promoted[transfer.fields[0]], transfer.fields.len() as u32);
             let rows = if first.varies_by_row { tile.shape.rows } else { 1 };
             let vectors = if first.varies_by_lane { tile.shape_of(version).vectors } else { 1 };
+            if first.sum.is_some() {
+                let (rows, levels) = (f64::from(rows), f64::from(tile.shape.width.ilog2()));
+                let combining = if first.ty.is_float() { Event::FloatSum } else { Event::VectorLogic };
+                total[combining] += rows * (levels + f64::from(vectors));
+                total[Event::Shuffle] += rows * levels;
+                total[Event::Load] += rows;
+                total[Event::Store] += rows;
+                continue;
+            }
             for (is_store, lanes) in [(false, &first.touched), (true, &first.stored)] {
                 let Some(lanes) = lanes.first() else { continue };
                 let (is_masked, mut counts) = (version == TileVersion::Edge && has_masks(lanes), Counts::default());

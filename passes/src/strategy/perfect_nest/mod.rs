@@ -118,8 +118,8 @@ impl Ranked<'_> {
             rows: roles.row.map(along),
             lanes: roles.lane.map(along),
             loops: summing.iter().copied().chain([roles.inner]).map(along).collect(),
-            // Scalar loops are slow enough for the hardware to keep up.
-            streams: if shape.width > 1 { self.streams() } else { Vec::new() },
+            // Scalar loops are slow enough for the hardware to keep up, and it follows the few rows of sums over lanes.
+            streams: if shape.width > 1 && !nest.sums_lanes(roles)? { self.streams() } else { Vec::new() },
         };
         descent.take(Step::RegisterTile(tiling))
     }

@@ -1,10 +1,14 @@
 //! A perfect nest: its loops, how the accesses move along them, and which orders the dependences allow.
 
+use crate::Action;
+use crate::edit;
 use crate::plan::{Direction, Group, Hyperplane, Piece, PieceId, Result};
 use crate::strategy::{Context, band};
 use crate::target::{Model, Stride};
 use conure_polyhedra::Aff;
-use conure_scop_model::Access;
+use conure_scop_model::dependence::Reduction;
+use conure_scop_model::program::Gate;
+use conure_scop_model::{Access, Body, NodeId};
 use cranelift_entity::PrimaryMap;
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -26,6 +30,8 @@ pub(in crate::strategy) struct Nest<'a> {
     pub extents: Vec<f64>,
     /// How far the addresses move along each loop.
     jumps: Vec<u32>,
+    /// If all that each piece does hangs on a condition: that, and its body where it holds.
+    gated: Option<Vec<(NodeId, Body)>>,
     known_pairs: RefCell<HashMap<Pairs, bool>>,
 }
 
@@ -93,8 +99,10 @@ impl<'a> Nest<'a> {
         let main = group.heaviest();
         let extents = loops.iter().map(|along| group.pieces[main].extent(&along[main])).collect();
         let (jumps, known_pairs) = Default::default();
+        let opened = |piece: &Piece| Gate::condition_of(&piece.body).map(|it| (it, Gate::opened(&piece.body, it)));
+        let gated = group.pieces.values().map(opened).collect();
         let mut nest =
-            Nest { context, group, loops, is_permutable, is_parallel, directions, extents, jumps, known_pairs };
+            Nest { context, group, loops, is_permutable, is_parallel, directions, extents, jumps, gated, known_pairs };
         let weight = |stride| match stride {
             Stride::Still => 0,
             Stride::Near(_) | Stride::Irregular => 1,
@@ -106,6 +114,51 @@ impl<'a> Nest<'a> {
 
     pub fn model(&self) -> Model<'a> {
         self.context.model(self.group)
+    }
+
+    /// What the innermost loop runs. A register tile leaves out a test that stays the same in all its iterations and lanes.
+    pub(super) fn bodies(&self, roles: Roles) -> impl Iterator<Item = &Body> {
+        let pieces = || self.group.pieces.values().zip(self.directions.values());
+        let is_steady = |((piece, directions), (test, _)): ((&Piece, &Vec<Direction>), &(NodeId, Body))| {
+            let varies = |index: usize| self.model().variation(&piece.body, Some(&directions[index]))[*test];
+            let is_stored = |load: &Access| piece.stores().any(|store| store.is_same_element(load));
+            let is_updated = |id| piece.body[id].access().is_some_and(is_stored);
+            !varies(roles.inner)
+                && !roles.lane.is_some_and(varies)
+                && !edit::slice(&piece.body, [*test]).iter().any(is_updated)
+        };
+        let is_tile = roles.lane.or(roles.row).is_some();
+        let gated = self.gated.as_ref().filter(|gated| is_tile && pieces().zip(*gated).all(is_steady));
+        pieces().enumerate().map(move |(at, (piece, _))| gated.map_or(&*piece.body, |gated| &gated[at].1))
+    }
+
+    /// Whether a loop, were it innermost, would carry only sums that may be reordered.
+    pub(super) fn only_reduces(&self, along: usize) -> Result<bool> {
+        if !self.sums_along(along) {
+            return Ok(false);
+        }
+        for (index, edge) in self.group.edges.iter().enumerate() {
+            let piece = &self.group.pieces[edge.sink];
+            let reductions = Reduction::in_body(&piece.body);
+            let is_chain = edge.source == edge.sink
+                && reductions.len() == piece.stores().count()
+                && edge.load.is_none_or(|load| reductions.iter().any(|reduction| reduction.load == load));
+            if !is_chain && self.is_carried(index, along)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether the lanes hold partial results of such sums.
+    pub(super) fn sums_lanes(&self, roles: Roles) -> Result<bool> {
+        let is_possible = roles.lane == Some(roles.inner) && self.context.options.allows(Action::Reassociated);
+        let has_own_sum = |piece: &Piece| {
+            let reductions = Reduction::in_body(&piece.body);
+            let uses = |array| self.group.pieces.values().flat_map(Piece::accesses).filter(move |it| it.array == array);
+            reductions.len() == piece.stores().count() && piece.stores().all(|store| uses(store.array).count() == 2)
+        };
+        Ok(is_possible && self.group.pieces.values().all(has_own_sum) && self.only_reduces(roles.inner)?)
     }
 
     /// How each access moves along a loop.
@@ -164,8 +217,8 @@ impl<'a> Nest<'a> {
 
     /// The order of the pieces in the innermost loop, if the dependences allow these roles.
     pub(super) fn order(&self, roles: Roles) -> Result<Option<Vec<PieceId>>> {
-        // No dependence joins the lanes of a wavefront.
-        let lane = if roles.is_wavefront { None } else { roles.lane };
+        // No dependence joins the lanes of a wavefront, or partial results.
+        let lane = if roles.is_wavefront || self.sums_lanes(roles)? { None } else { roles.lane };
         let mut ordering = Vec::new();
         for (index, edge) in self.group.edges.iter().enumerate() {
             if edge.source != edge.sink {

@@ -11,8 +11,8 @@ use crate::Action;
 use crate::plan::{Direction, PieceId, Result, linear_part};
 use crate::target::{Cycles, InnerLoop, SCALAR, Stride, Walk, code_cycles, padding};
 use conure_polyhedra::{Aff, budget};
-use conure_scop_model::RegisterTile;
 use conure_scop_model::dependence::Reduction;
+use conure_scop_model::{Body, RegisterTile};
 use cranelift_entity::PrimaryMap;
 
 const ROW_COUNTS: [u32; 4] = [2, 4, 8, 16];
@@ -43,19 +43,20 @@ impl Nest<'_> {
             let is_linear = |aff: &Aff| !piece.moves(&(aff - linear_part(aff)));
             can_tile &= conjunctions.len() == 1 && conjunctions[0].iter().all(|bound| is_linear(&bound.aff));
         }
-        let bodies = || self.group.pieces.values().map(|piece| &*piece.body);
-        let width = if can_tile { self.model().vector_width(bodies()) } else { None };
-        let nodes: usize = bodies().map(|body| body.len()).sum();
+        let nodes: usize = self.group.pieces.values().map(|piece| piece.body.len()).sum();
         let mut choices = Vec::new();
-        for roles in self.roles(can_tile, width.is_some()) {
-            budget::spend(PRICING_STEPS * nodes as u64)?;
-            choices.extend(self.cheapest(roles, self.shapes(roles, width, nodes), nodes)?);
+        for roles in self.roles(can_tile) {
+            let width = self.model().vector_width(self.bodies(roles));
+            if roles.lane.is_none() || width.is_some() {
+                budget::spend(PRICING_STEPS * nodes as u64)?;
+                choices.extend(self.cheapest(roles, self.shapes(roles, width, nodes)?, nodes)?);
+            }
         }
         choices.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
         Ok(choices)
     }
 
-    fn roles(&self, can_tile: bool, can_vectorize: bool) -> Vec<Roles> {
+    fn roles(&self, can_tile: bool) -> Vec<Roles> {
         let (count, allows) = (self.loops.len(), |action| self.context.options.allows(action));
         let can_move = |index: &usize| self.is_permutable || self.is_parallel[*index];
         let last_fixed = (0..count).rfind(|index| !can_move(index));
@@ -66,7 +67,7 @@ impl Nest<'_> {
         let inners = (0..count).rev().filter(|index| can_move(index) || Some(*index) == last_fixed);
         let mut all = Vec::new();
         for inner in inners.take(if allows(Action::Interchanged) { count } else { 1 }) {
-            for lane in none_or_any(can_vectorize && allows(Action::Vectorized)) {
+            for lane in none_or_any(can_tile && allows(Action::Vectorized)) {
                 let plain = Roles { inner, lane, row: None, is_wavefront: false };
                 all.push(plain);
                 if lane.is_some_and(|lane| lane != inner && self.needs_transposing(inner, lane)) {
@@ -95,7 +96,7 @@ impl Nest<'_> {
         self.strides(inner).zip(self.strides(lane)).any(|strides| matches!(strides, (Stride::Near(_), Stride::Far)))
     }
 
-    fn shapes(&self, roles: Roles, width: Option<u32>, nodes: usize) -> Vec<RegisterTile> {
+    fn shapes(&self, roles: Roles, width: Option<u32>, nodes: usize) -> Result<Vec<RegisterTile>> {
         let asked = self.context.options.register_tile;
         let counts = |applies: bool, asked: Option<u32>, usual: &[u32]| match (applies, asked) {
             (false, _) => vec![1],
@@ -103,10 +104,13 @@ impl Nest<'_> {
             (true, None) => usual.to_vec(),
         };
         let along = |lane: usize| {
-            let pieces = self.group.pieces.values().zip(self.directions.values());
-            self.model().lane_width(pieces.map(|(piece, directions)| (&*piece.body, &directions[lane])))
+            self.model().lane_width(self.bodies(roles).zip(self.directions.values().map(|all| &all[lane])))
         };
         let mut width = roles.lane.zip(width).map_or(1, |(lane, width)| along(lane).unwrap_or(width));
+        // The back end adds the terms of narrow integers in pairs, so two vectors of their sums take one register.
+        if self.sums_lanes(roles)? && self.bodies(roles).all(sums_narrow_integers) {
+            width *= 2;
+        }
         while width > 2 && asked.is_none() && self.straddles(roles.lane, width) {
             width /= 2;
         }
@@ -124,7 +128,7 @@ impl Nest<'_> {
         };
         let all =
             rows.iter().flat_map(|&rows| vectors.iter().map(move |&vectors| RegisterTile { rows, vectors, width }));
-        all.filter(is_useful).collect()
+        Ok(all.filter(is_useful).collect())
     }
 
     /// Whether strips of `count` iterations of a loop would keep crossing the borders of a narrow tile around them.
@@ -172,24 +176,18 @@ impl Nest<'_> {
         let outer =
             roles.lane.filter(|&lane| lane != roles.inner).or(roles.row).or(self.outer_loops(roles).last().copied());
         let mut walks = PrimaryMap::new();
-        for (piece, directions) in self.group.pieces.values().zip(directions.values()) {
+        for (body, directions) in self.bodies(roles).zip(directions.values()) {
             let [row, lane, outer] = [roles.row, roles.lane, outer].map(|index| index.map(|index| &directions[index]));
-            walks.push(Walk {
-                body: &piece.body,
-                inner: &directions[roles.inner],
-                row,
-                lane,
-                outer,
-                recurrences: Vec::new(),
-            });
+            walks.push(Walk { body, inner: &directions[roles.inner], row, lane, outer, recurrences: Vec::new() });
         }
         let outer_trips: f64 = self.summing_loops(roles).iter().map(|&index| self.extents[index]).product();
         let mut inner = InnerLoop::new(walks, outer_trips * self.extents[roles.inner]);
         inner.is_wavefront = roles.is_wavefront;
+        inner.sums_lanes = self.sums_lanes(roles)?;
         for (index, edge) in self.group.edges.iter().enumerate() {
             let Some(load) = edge.load else { continue };
             let is_carried = |along: Option<usize>| along.map_or(Ok(false), |along| self.is_carried(index, along));
-            if roles.lane != Some(roles.inner)
+            if (roles.lane != Some(roles.inner) || inner.sums_lanes)
                 && (is_carried(Some(roles.inner))? || roles.is_wavefront && is_carried(roles.lane)?)
             {
                 inner.walks[edge.sink].recurrences.push(load);
@@ -202,21 +200,16 @@ impl Nest<'_> {
 
     /// The shape in which LLVM vectorizes the inner loop, if it carries only sums that may be reordered.
     fn reduction_shape(&self, roles: Roles, walks: &PrimaryMap<PieceId, Walk>) -> Result<Option<RegisterTile>> {
-        if roles.lane.is_some() || roles.row.is_some() || !self.sums_along(roles.inner) {
-            return Ok(None);
-        }
-        for (index, edge) in self.group.edges.iter().enumerate() {
-            let piece = &self.group.pieces[edge.sink];
-            let reductions = Reduction::in_body(&piece.body);
-            let is_chain = edge.source == edge.sink
-                && reductions.len() == piece.stores().count()
-                && edge.load.is_none_or(|load| reductions.iter().any(|reduction| reduction.load == load));
-            if !is_chain && self.is_carried(index, roles.inner)? {
-                return Ok(None);
-            }
-        }
-        Ok(self.model().llvm_shape(walks))
+        let is_left_to_llvm = roles.lane.is_none() && roles.row.is_none() && self.only_reduces(roles.inner)?;
+        Ok(if is_left_to_llvm { self.model().llvm_shape(walks) } else { None })
     }
+}
+
+/// Whether a body loads only integers of under four bytes, beside wider sums.
+fn sums_narrow_integers(body: &Body) -> bool {
+    let sums: Vec<_> = Reduction::in_body(body).iter().map(|reduction| reduction.load).collect();
+    let mut loads = body.iter().filter(|(_, node)| node.is_load());
+    loads.all(|(id, node)| !node.ty.is_float() && sums.contains(&id) == (node.ty.bytes() >= 4))
 }
 
 /// The cost of a loop in strips of so many rows, over that of its iterations in whole strips.
