@@ -40,7 +40,7 @@ fn align_loop(b: &Builder, blocks: &[Block]) {
     let Some(&(bytes, _)) = ALIGNMENTS.iter().find(|&&(_, most)| length <= most) else {
         return;
     };
-    let hints: Vec<Value> = latch.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect();
+    let hints = latch.loop_hints();
     let has = |wanted: &str| {
         hints.iter().any(|hint| hint.elements().first().and_then(|name| (*name)?.text()).as_deref() == Some(wanted))
     };

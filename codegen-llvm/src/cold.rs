@@ -3,22 +3,12 @@
 use crate::Lifted;
 use crate::ffi::read::Slot;
 use crate::lift::odds;
-use conure_scop_model::ir::{BlockId, Terminator};
+use conure_scop_model::ir::{BlockId, Terminator, reachable};
 use cranelift_entity::SecondaryMap;
 use indexmap::IndexSet;
 
 /// The odds up to which a hint calls a branch unlikely. `__builtin_expect` gives 1 in 2,001.
 const UNLIKELY: f64 = 0.001;
-
-/// `start`, and all that `next` leads to.
-fn closure(start: impl IntoIterator<Item = BlockId>, next: impl Fn(BlockId) -> Vec<BlockId>) -> IndexSet<BlockId> {
-    let (mut reached, mut done) = (IndexSet::from_iter(start), 0);
-    while let Some(&block) = reached.get_index(done) {
-        reached.extend(next(block));
-        done += 1;
-    }
-    reached
-}
 
 impl Lifted<'_> {
     /// The blocks that a profile has never seen run. Without one, those behind a branch that is marked as unlikely. All, if
@@ -42,9 +32,9 @@ impl Lifted<'_> {
         let mut sources = SecondaryMap::<BlockId, Vec<BlockId>>::new();
         blocks.keys().for_each(|block| likely(block).into_iter().for_each(|target| sources[target].push(block)));
         let ends = blocks.keys().filter(|&block| matches!(blocks[block].terminator, Terminator::Return(_)));
-        let returning = closure(ends, |block| sources[block].clone());
+        let returning = reachable(ends, |block| sources[block].clone());
         // The exit of a long loop is unlikely, and yet it is taken.
-        let warm = closure(blocks.keys().take(1), |it| if returning.contains(&it) { likely(it) } else { all(it) });
+        let warm = reachable(blocks.keys().take(1), |it| if returning.contains(&it) { likely(it) } else { all(it) });
         blocks.keys().filter(|block| !warm.contains(block)).collect()
     }
 }

@@ -11,6 +11,7 @@
 #![warn(missing_docs)]
 
 mod align;
+mod awaiting;
 mod cold;
 mod contraction;
 mod descriptor;
@@ -19,25 +20,29 @@ mod ffi;
 mod finished;
 mod globals;
 mod inline;
+mod intrinsics;
 mod levels;
 mod lift;
 mod lower;
 mod pairs;
 mod probe;
+mod rehearsal;
 mod runtime;
-mod spread;
+mod variants;
 
 pub use align::align_loops;
-pub use contraction::{Doubts, doubts};
+pub use awaiting::awaits_link;
+pub use contraction::Doubts;
 pub use finished::hide_finished;
 pub use globals::keep_globals_apart;
 pub use inline::{Inlining, inlinings};
+pub use intrinsics::expand_intrinsics;
 pub use lift::{Lifted, lift, lift_vetoed, lift_with};
 pub use lower::{
     Dispatching, Generated, LowerError, LowerOptions, ThreadSchedule, Threading, Unsupported, generate, wire,
 };
 pub use probe::LoopProbes;
+pub use rehearsal::{Rehearsal, rehearse};
 pub use runtime::Services;
-pub use spread::expand_spreads;
 
 pub use levels::Level;

@@ -2,7 +2,7 @@
 
 use crate::llvm::Passes;
 use crate::{Error, Options, loops};
-use conure_codegen_llvm::{Inlining, expand_spreads, inlinings};
+use conure_codegen_llvm::{Inlining, expand_intrinsics, inlinings};
 use inkwell::module::Module;
 
 /// Tidies a caller, and keeps its loops' headers.
@@ -16,17 +16,22 @@ fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Er
 
 pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Result<(), Error> {
     let mut expanded: Vec<_> = loops::selected(module, options).collect();
-    expanded.retain(|&function| expand_spreads(module, function));
+    expanded.retain(|&function| expand_intrinsics(module, function));
     if !expanded.is_empty() {
         passes.run(module, "inferattrs,always-inline")?;
         expanded.into_iter().try_for_each(|function| passes.run_on(function, "sroa,early-cse"))?;
     }
-    let mut candidates = inlinings(module);
+    let wanted = |module| {
+        let mut all = inlinings(module);
+        all.retain(|inlining| options.stage.looks_at(inlining.caller));
+        all
+    };
+    let mut candidates = wanted(module);
     if candidates.is_empty() {
         return Ok(());
     }
     let copy = module.clone();
-    let trials = inlinings(&copy);
+    let trials = wanted(&copy);
     apply(&copy, passes, &trials)?;
     let mut gains = trials.iter().map(|trial| {
         let lifted = conure_codegen_llvm::lift(&copy, trial.caller);

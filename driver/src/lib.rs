@@ -25,6 +25,7 @@ mod protocol;
 mod remark;
 mod report;
 mod select;
+mod stage;
 mod symbols;
 mod target;
 mod words;
@@ -78,6 +79,7 @@ pub struct Options {
     pub plans: Option<PathBuf>,
     /// With `instrument`, add the plans that `conure tune` asks for in this folder.
     pub(crate) rivals: Option<PathBuf>,
+    pub(crate) stage: stage::Stage,
     /// Keep each SCoP's way through the passes, which a report's statistics and explanation are made from.
     pub record: bool,
     /// Model a statement per block, as JSCoP files do.

@@ -292,6 +292,8 @@ impl Flags {
     pub const NO_INFINITIES: Flags = Flags(1 << 2);
     /// `contract`
     pub const CONTRACT: Flags = Flags(1 << 5);
+    /// `afn`
+    pub const APPROXIMATE: Flags = Flags(1 << 6);
     /// `nsw`
     pub const NSW: Flags = Flags(1 << 8);
     /// `nuw`
@@ -306,6 +308,8 @@ impl Flags {
     pub const SAME_SIGN: Flags = Flags(1 << 13);
     /// `inbounds`
     pub const IN_BOUNDS: Flags = Flags(1 << 14);
+    /// Of an opaque call: the user's vector library has a form of it.
+    pub const IN_LIBRARY: Flags = Flags(1 << 15);
 
     /// Fast-math flags, from the seven bits of LLVM's C API.
     pub fn from_fast_math(bits: u32) -> Flags {

@@ -7,7 +7,7 @@
 mod doubts;
 mod target;
 
-pub use doubts::{Doubts, doubts};
+pub use doubts::Doubts;
 pub(crate) use target::{Fuser, has_multiply_add};
 
 use crate::ffi::Value;

@@ -88,6 +88,12 @@ impl Value {
         unsafe { (LLVMGetTypeKind(ty) == LLVMTypeKind::LLVMVectorTypeKind).then(|| LLVMGetVectorSize(ty)) }
     }
 
+    /// Gives a call the calling convention of a function.
+    pub(crate) fn with_convention_of(self, function: Value) -> Value {
+        unsafe { LLVMSetInstructionCallConv(self.0, LLVMGetFunctionCallConv(function.0)) };
+        self
+    }
+
     /// The number of lanes of a vector.
     pub(crate) fn width(self) -> u32 {
         self.lanes().expect("the value is a vector")

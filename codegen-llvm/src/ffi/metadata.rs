@@ -58,6 +58,16 @@ impl Value {
         some(unsafe { LLVMGetMetadata(self.0, kind) }).map(Value)
     }
 
+    /// What the ID of a latch's loop lists.
+    pub(crate) fn loop_hints(self) -> Vec<Value> {
+        self.metadata("llvm.loop").iter().flat_map(|id| id.elements()).skip(1).flatten().collect()
+    }
+
+    /// The name that such a hint starts with.
+    pub(crate) fn hint_name(self) -> Option<String> {
+        self.elements().first().and_then(|name| (*name)?.text())
+    }
+
     /// How often a profile has seen a function called.
     pub(crate) fn entry_count(self) -> Option<u64> {
         let mut count = 0;

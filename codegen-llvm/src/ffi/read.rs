@@ -175,6 +175,27 @@ impl Value {
         }
     }
 
+    /// The value of a call's own string attribute.
+    pub(crate) fn call_attribute(self, key: &str) -> Option<String> {
+        let (call, mut length) = (present(unsafe { LLVMIsACallInst(self.0) })?, 0);
+        unsafe {
+            let found = LLVMGetCallSiteStringAttribute(
+                call.0,
+                LLVMAttributeFunctionIndex,
+                key.as_ptr().cast(),
+                key.len() as u32,
+            );
+            (!found.is_null()).then(|| string_at(LLVMGetStringAttributeValue(found, &mut length), length as usize))
+        }
+    }
+
+    /// The function of this name in a function's module.
+    pub(crate) fn sibling(self, name: &str) -> Option<Value> {
+        present(unsafe {
+            LLVMGetNamedFunctionWithLength(LLVMGetGlobalParent(self.0), name.as_ptr().cast(), name.len())
+        })
+    }
+
     /// The incoming blocks and values of a phi.
     pub(crate) fn incoming(self) -> Vec<(Block, Value)> {
         let count = if self.is(&[Opcode::LLVMPHI]) { unsafe { LLVMCountIncoming(self.0) } } else { 0 };

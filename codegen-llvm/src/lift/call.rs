@@ -4,7 +4,7 @@ use super::Lifter;
 use crate::ffi;
 use crate::ffi::read::Slot;
 use conure_scop_model::ir::{Effect, Place, ValueKind};
-use conure_scop_model::op::{Errno, Intrinsic, Op, Overflow, Type};
+use conure_scop_model::op::{Errno, Flags, Intrinsic, Op, Overflow, Type};
 
 /// The bit of the `memory` attribute that stands for writing `errno`.
 const ERRNO_WRITE: u64 = 0b10 << 4;
@@ -83,6 +83,10 @@ impl Lifter<'_> {
         let is_unary = matches!(call.operands().as_slice(), [operand] if operand.ty() == call.ty());
         match (name.as_str(), self.ty(call.ty())) {
             ("sqrt", Type::F64) | ("sqrtf", Type::F32) if is_library && is_unary => self.apply(Op::LibrarySqrt, call),
+            _ if memory == 0 && !crate::variants::of(call).is_empty() => match self.opaque(call, has("speculatable")) {
+                ValueKind::Apply(op, flags, operands) => ValueKind::Apply(op, flags | Flags::IN_LIBRARY, operands),
+                effect => effect,
+            },
             _ if !is_pure || memory == 0 => self.opaque(call, memory == 0 && has("speculatable")),
             _ => self.opaque_call(call, false, if is_library { library_errors(&name) } else { Errno::Any }),
         }

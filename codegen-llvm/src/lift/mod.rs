@@ -70,7 +70,7 @@ pub fn lift<'m>(module: &'m Module, function: FunctionValue) -> Lifted<'m> {
     lift_with(module, function, &Doubts::default())
 }
 
-/// As [`lift`], with no nest reaching over the function's [`doubts`](crate::doubts).
+/// As [`lift`], with no nest reaching over the function's [`Doubts`].
 pub fn lift_with<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts) -> Lifted<'m> {
     describe(module, function, doubts, None)
 }

@@ -7,11 +7,12 @@ use crate::llvm::{self, Passes};
 use crate::plans::StoredPlans;
 use crate::protocol::Request;
 use crate::report::{FunctionRecord, ScopRecord};
+use crate::stage::Stage;
 use crate::{Dump, Error, Isa, JscopFolder, Options, Remark, Report, Verdict, import};
 use conure_codegen_llvm::{Generated, Lifted, LoopProbes, LowerError, LowerOptions};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
-use conure_scop_model::ir::{BlockId, Veto};
+use conure_scop_model::ir::{BlockId, ValueId, Veto};
 use conure_scop_model::jscop::File;
 use conure_scop_model::source::Directives;
 use conure_scop_model::{DetectOptions, Detection, Scop, Site};
@@ -39,6 +40,10 @@ struct Job {
     requests: Vec<Request>,
     /// Whether the function may call the device runtime.
     has_gpu: bool,
+    /// The values that LLVM will put in vectors, if it was asked.
+    vectorized: Option<IndexSet<ValueId>>,
+    /// At link time, the headers of the only loops that are left to look at.
+    awaiting: Option<IndexSet<BlockId>>,
 }
 
 pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> Result<Report, Error> {
@@ -77,7 +82,7 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
         }
     }
     jobs.par_iter_mut().for_each(|job| job.find_regions(options));
-    withdraw_doubtful_nests(module, passes, &mut functions, &mut jobs, options)?;
+    rehearse(module, passes, &mut functions, &mut jobs, options)?;
     let requests = options.rivals.as_deref().map(rivals::requests).transpose()?.unwrap_or_default();
     jobs.iter_mut().for_each(|job| job.requests.clone_from(&requests));
     let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();
@@ -103,9 +108,9 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     Ok(report)
 }
 
-/// Lifts those functions again whose new nests, or loops with probes, might fuse other products than the original will. That
-/// takes less time than planning a nest in vain.
-fn withdraw_doubtful_nests<'m>(
+/// Learns what LLVM will do to the originals. A function whose new nests, or loops with probes, might fuse other products than
+/// the original will is lifted again, which takes less time than planning a nest in vain.
+fn rehearse<'m>(
     module: &'m Module,
     passes: &Passes,
     functions: &mut [(FunctionValue, Lifted<'m>)],
@@ -115,12 +120,15 @@ fn withdraw_doubtful_nests<'m>(
     let may_change =
         |&index: &usize| options.instrument || jobs[index].found.as_ref().is_none_or(|it| !it.scops.is_empty());
     let changing: Vec<usize> = (0..jobs.len()).filter(may_change).collect();
-    let asked: Vec<FunctionValue> = changing.iter().map(|&index| functions[index].0).collect();
-    let doubts = conure_codegen_llvm::doubts(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
-    for (index, doubts) in changing.into_iter().zip(doubts).filter(|(_, doubts)| !doubts.is_empty()) {
+    let asked: Vec<_> = changing.iter().map(|&index| (functions[index].0, jobs[index].may_get_vectors())).collect();
+    let rehearsals = conure_codegen_llvm::rehearse(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
+    for (index, rehearsal) in changing.into_iter().zip(rehearsals) {
         let (function, lifted) = &mut functions[index];
-        *lifted = conure_codegen_llvm::lift_with(module, *function, &doubts);
-        jobs[index] = Job::new(*function, lifted, passes, options);
+        if !rehearsal.doubts.is_empty() {
+            *lifted = conure_codegen_llvm::lift_with(module, *function, &rehearsal.doubts);
+            jobs[index] = Job::new(*function, lifted, passes, options);
+        }
+        jobs[index].vectorized = rehearsal.vectorized(lifted);
     }
     Ok(())
 }
@@ -132,7 +140,9 @@ fn name_of(function: FunctionValue) -> String {
 /// The functions that may hold loops, and that the options select.
 pub(crate) fn selected<'ctx>(module: &Module<'ctx>, options: &Options) -> impl Iterator<Item = FunctionValue<'ctx>> {
     let is_wanted = |&function: &FunctionValue| {
-        function.count_basic_blocks() > 1 && options.selection.has_function(&name_of(function))
+        function.count_basic_blocks() > 1
+            && options.selection.has_function(&name_of(function))
+            && options.stage.looks_at(function)
     };
     module.get_functions().filter(is_wanted)
 }
@@ -218,6 +228,8 @@ impl Job {
             passes: for_function(lifted, &options.passes),
             requests: Vec::new(),
             has_gpu: lifted.services.gpu,
+            vectorized: None,
+            awaiting: (options.stage == Stage::Link).then(|| lifted.awaiting_loops()),
         }
     }
 
@@ -294,7 +306,18 @@ impl Job {
     fn annotated(&self, (mut scop, site): (Scop, Site)) -> (Scop, Site) {
         self.directives.attach(&self.record.function, &mut scop);
         self.record.names.apply(&self.record.function, &mut scop);
+        if let Some(vectorized) = &self.vectorized {
+            note_scalar_loops(&mut scop, vectorized);
+        }
         (scop, site)
+    }
+
+    /// Whether LLVM might vectorize a loop of its regions. Too much decides that for a model to tell.
+    fn may_get_vectors(&self) -> bool {
+        let mut loops = self.found.iter().flat_map(|found| &found.scops).flat_map(|(scop, _)| scop.loops.values());
+        loops.any(|counted| {
+            (std::env::var("CHK").is_err() || counted.extras.checks > 0) && !counted.extras.defeat_vectors()
+        })
     }
 
     fn waiting(&self, (scop, site): (Scop, Site), options: &Options) -> ScopRecord {
@@ -341,6 +364,10 @@ impl Job {
         let detection = contained(|| {
             budget::with(u64::MAX, || {
                 let mut detection = found.unwrap_or_else(|| conure_scop_model::detect_with(function, &wanted));
+                if let Some(awaiting) = &self.awaiting {
+                    detection.scops.retain(|(_, site)| site.blocks.iter().any(|block| awaiting.contains(block)));
+                    detection.rejections.retain(|rejection| awaiting.contains(&rejection.header));
+                }
                 for whole in std::mem::take(&mut detection.scops).into_iter().map(|it| self.annotated(it)) {
                     modelled.extend(&whole.1.blocks);
                     match apart(&whole) {
@@ -362,6 +389,15 @@ impl Job {
         self.record.rejections = detection.rejections;
         self.record.detection_steps += steps;
         self.record.detection_time += start.elapsed();
+    }
+}
+
+/// Marks the loops in which no value is among the `vectorized`.
+fn note_scalar_loops(scop: &mut Scop, vectorized: &IndexSet<ValueId>) {
+    for (id, counted) in scop.loops.iter_mut().filter(|(_, counted)| counted.header.is_some()) {
+        let inside = scop.statements.iter().filter(|statement| statement.loops.contains(&id));
+        let mut sources = inside.flat_map(|statement| statement.body.values()).filter_map(|node| node.source);
+        counted.extras.stays_scalar = !sources.any(|source| vectorized.contains(&source));
     }
 }
 
@@ -406,6 +442,10 @@ fn rewrite(
         LowerError::Unsupported(unsupported) => Verdict::Unsupported(unsupported),
         _ => Verdict::Fault(error.to_string()),
     };
+    // The probes of an instrumented function describe its loops as they are now.
+    if options.stage == Stage::BeforeLink && !options.instrument {
+        lifted.await_link(module, &record.rejections);
+    }
     let mut generated = Vec::<Generated>::new();
     let describe =
         |nest: &ScopRecord| (options.instrument && nest.optimized.is_some()).then(|| record.describe_new_code(nest));

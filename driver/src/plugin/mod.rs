@@ -2,7 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use crate::{FlagError, Flags, Remark, Verdict, target};
+use crate::stage::Stage;
+use crate::{FlagError, Flags, Options, Remark, Verdict, target};
 use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use inkwell::module::Module;
 use std::error::Error;
@@ -27,7 +28,7 @@ impl<'a> From<&'a str> for Text<'a> {
     }
 }
 
-type Optimizer = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize) -> bool;
+type Optimizer = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize, Stage) -> bool;
 type Idler = unsafe extern "C" fn(LLVMModuleRef, *const Text, usize);
 type Hider = unsafe extern "C" fn(LLVMModuleRef, is_hidden: bool);
 type Registrar = unsafe extern "C" fn(pass_builder: *mut c_void);
@@ -97,13 +98,13 @@ fn flags(options: &str) -> Result<Flags, FlagError> {
 }
 
 /// Returns false if the module's target is not supported.
-unsafe extern "C" fn run_pass(raw: LLVMModuleRef, options: *const Text, count: usize) -> bool {
+unsafe extern "C" fn run_pass(raw: LLVMModuleRef, options: *const Text, count: usize, stage: Stage) -> bool {
     // SAFETY: the shim lends the module and the texts for this call.
     let (module, options) = unsafe { borrow(raw, options, count) };
     let is_supported = target::is_supported(&target::triple_of(&module));
     // New code always starts as a new function, so a module without one is as it was.
     let last = module.get_last_function();
-    let failure = match catch_unwind(AssertUnwindSafe(|| optimize(&module, &options))) {
+    let failure = match catch_unwind(AssertUnwindSafe(|| optimize(&module, &options, stage))) {
         Ok(Ok(())) => return is_supported,
         Ok(Err(error)) => error.to_string(),
         Err(_) if module.get_last_function() == last => {
@@ -122,11 +123,11 @@ unsafe extern "C" fn hide_finished(raw: LLVMModuleRef, is_hidden: bool) {
     conure_codegen_llvm::hide_finished(&ManuallyDrop::new(unsafe { Module::new(raw) }), is_hidden);
 }
 
-fn optimize(module: &Module, options: &str) -> Result<(), Box<dyn Error>> {
+fn optimize(module: &Module, options: &str, stage: Stage) -> Result<(), Box<dyn Error>> {
     static SET_UP: Once = Once::new();
     let flags = flags(options)?;
     SET_UP.call_once(|| flags.set_up_process());
-    let report = crate::optimize_loops(module, &flags.options())?;
+    let report = crate::optimize_loops(module, &Options { stage, ..flags.options() })?;
     tell(&flags.publish(&report)?);
     report.remarks.iter().chain(&report.single_loops).for_each(|remark| pass_on(module, remark));
     Ok(())

@@ -7,6 +7,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Transforms/Utils/InjectTLIMappings.h"
 
 using namespace llvm;
 
@@ -18,8 +19,11 @@ struct Text {
   StringRef str() const { return {Start, Length}; }
 };
 
+// Laid out as its namesake in stage.rs.
+enum class Stage : uint8_t { Alone, BeforeLink, Link };
+
 // Returns false if the target is not supported, and the module is untouched.
-using Optimizer = bool (*)(Module *, const Text *Flags, size_t Count);
+using Optimizer = bool (*)(Module *, const Text *Flags, size_t Count, Stage);
 // Is told of a module that is built at a level at which conure does nothing.
 using Idler = void (*)(Module *, const Text *Flags, size_t Count);
 using Hider = void (*)(Module *, bool IsHidden);
@@ -56,13 +60,21 @@ struct IdlePass : PassInfoMixin<IdlePass> {
 };
 
 struct ConurePass : PassInfoMixin<ConurePass> {
+  ThinOrFullLTOPhase Phase = ThinOrFullLTOPhase::None;
+
   static StringRef name() { return Name; }
 
-  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    if (M.getNamedMetadata(Visited))
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &Analyses) {
+    using LTO = ThinOrFullLTOPhase;
+    bool IsVisited = M.getNamedMetadata(Visited);
+    // Full LTO has vectorized the loops of a module that has not been here.
+    if (IsVisited ? Phase != LTO::ThinLTOPostLink && Phase != LTO::FullLTOPostLink : Phase == LTO::FullLTOPostLink)
       return PreservedAnalyses::all();
+    // Lists at each call its forms in the user's vector library, as LLVM does ahead of its vectorizer.
+    createModuleToFunctionPassAdaptor(InjectTLIMappings()).run(M, Analyses);
+    bool IsBeforeLink = Phase == LTO::ThinLTOPreLink || Phase == LTO::FullLTOPreLink;
     SmallVector<Text> Flags = flagTexts();
-    if (!Optimize(&M, Flags.data(), Flags.size()))
+    if (!Optimize(&M, Flags.data(), Flags.size(), IsVisited ? Stage::Link : IsBeforeLink ? Stage::BeforeLink : Stage::Alone))
       return PreservedAnalyses::all();
     M.getOrInsertNamedMetadata(Visited);
     // What is known of the globals outlives a pass unless it is given up by name.
@@ -83,15 +95,22 @@ template <bool IsHidden> struct HidePass : PassInfoMixin<HidePass<IsHidden>> {
 };
 
 void registerCallbacks(PassBuilder &Builder) {
-  Builder.registerOptimizerEarlyEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, ThinOrFullLTOPhase) {
+  Builder.registerOptimizerEarlyEPCallback([](ModulePassManager &Passes, OptimizationLevel Level,
+                                              ThinOrFullLTOPhase Phase) {
     if (Level.getSpeedupLevel() < 2 || Level.isOptimizingForSize())
       return Passes.addPass(IdlePass());
-    Passes.addPass(ConurePass());
+    Passes.addPass(ConurePass{{}, Phase});
     Passes.addPass(RequireAnalysisPass<GlobalsAA, Module>());
     Passes.addPass(HidePass<true>());
   });
   Builder.registerOptimizerLastEPCallback(
       [](ModulePassManager &Passes, OptimizationLevel, ThinOrFullLTOPhase) { Passes.addPass(HidePass<false>()); });
+  Builder.registerFullLinkTimeOptimizationEarlyEPCallback([](ModulePassManager &Passes, OptimizationLevel Level) {
+    if (Level.getSpeedupLevel() >= 2)
+      Passes.addPass(ConurePass{{}, ThinOrFullLTOPhase::FullLTOPostLink});
+  });
+  Builder.registerFullLinkTimeOptimizationLastEPCallback(
+      [](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(HidePass<false>()); });
   Builder.registerPipelineParsingCallback(
       [](StringRef Asked, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
         if (Asked == Name)

@@ -40,6 +40,9 @@ impl Emitter<'_> {
                 let by_constant = operands.last().is_some_and(|&last| matches!(body[last].kind, NodeKind::Constant(_)));
                 match call_of(body, operation.id) {
                     Some(call) if call != operation.id => {}
+                    Some(_) if node.is_in_library() => {
+                        counts[Event::Call] += if operation.is_vector { self.registers(from) } else { 1.0 }
+                    }
                     _ if operation.is_vector => self.on_vectors(*op, [from, node.ty], by_constant, &mut counts),
                     _ => self.on_scalars(*op, [from, node.ty], by_constant, &mut counts),
                 }

@@ -22,11 +22,21 @@ pub(crate) struct InnerLoop<'a> {
     pub sums_lanes: bool,
     /// The loads of lanes that were just stored at another offset.
     pub stalls: usize,
+    /// Those that the row before has stored.
+    pub row_stalls: usize,
 }
 
 impl<'a> InnerLoop<'a> {
     pub fn new(walks: PrimaryMap<PieceId, Walk<'a>>, trips: f64) -> InnerLoop<'a> {
-        InnerLoop { walks, trips, has_serial_rows: false, is_wavefront: false, sums_lanes: false, stalls: 0 }
+        InnerLoop {
+            walks,
+            trips,
+            has_serial_rows: false,
+            is_wavefront: false,
+            sums_lanes: false,
+            stalls: 0,
+            row_stalls: 0,
+        }
     }
 }
 
@@ -90,7 +100,8 @@ impl Pricer<'_> {
 
     fn load_store_cycles(&self, shape: RegisterTile, instructions: &Instructions) -> f64 {
         let figures = self.model.machine.figures();
-        let stalls = self.inner.stalls as f64 * figures.moves.forwarding_stall * f64::from(shape.vectors);
+        let stalls = self.inner.stalls + self.inner.row_stalls * (shape.rows as usize - 1);
+        let stalls = stalls as f64 * figures.moves.forwarding_stall * f64::from(shape.vectors);
         let pointers = if instructions.transposed.is_empty() { instructions.pointers.len() } else { 0 };
         instructions.memory
             + (stalls + pointers.saturating_sub(figures.loops.pointers) as f64 * figures.loops.spilled_pointer)

@@ -74,6 +74,7 @@ impl Counter<'_> {
         let (figures, lanes) = (&self.model.machine.figures().operations, f64::from(self.shape.width));
         let each = match call_of(body, id) {
             Some(call) if call != id || is_rare(body, id) => figures.skipped_call,
+            Some(_) if body[id].is_in_library() => figures.library_call.scalar + saved_around(body, id) as f64,
             Some(_) if self.is_vector(id) => {
                 (timing.scalar + figures.lane_call) * lanes + saved_around(body, id) as f64
             }

@@ -2,6 +2,7 @@
 
 use crate::analysis::ControlFlow;
 use crate::ir::{BlockId, Effect, Function, ValueId, ValueKind};
+use crate::op::Op;
 
 /// A call in a loop that has no other effects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +42,12 @@ pub fn obstacles(function: &Function, can_inline: &mut dyn FnMut(ValueId) -> boo
             Some(cycle) if matches!(effect, Effect::Call(Some(_))) && can_inline(id) => calls.push((cycle, id)),
             _ => spoiled.extend(flow.cycles_around(block)),
         }
+    }
+    // A pure call is in no model's way, but it runs lane by lane.
+    for (cycle, block) in flow.order.iter().filter_map(|&block| Some((flow.innermost[block]?, block))) {
+        let is_call = |&&id: &&ValueId| matches!(function.values[id].kind, ValueKind::Apply(Op::Opaque { .. }, ..));
+        let pure = function.blocks[block].instructions.iter().filter(is_call).filter(|&&id| can_inline(id));
+        calls.extend(pure.map(|&id| (cycle, id)));
     }
     calls.retain(|(cycle, _)| !spoiled.contains(cycle));
     calls.into_iter().map(|(cycle, call)| Obstacle { call, header: flow.cycles[cycle].header }).collect()

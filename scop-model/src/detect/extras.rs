@@ -57,6 +57,7 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
             loads_pointer: loads.contains(&Type::Pointer),
             divisions,
             calls,
+            stays_scalar: false,
         };
         found.push((header, extras));
     }

@@ -5,7 +5,7 @@ use super::lanes::{Lanes, inequalities};
 use crate::dependence::Place;
 use crate::op::Type;
 use crate::{Access, RegisterTile, Scop};
-use conure_polyhedra::{Aff, Atom, Int, Map, Result, Set, Tuple};
+use conure_polyhedra::{Aff, Int, Map, Result, Set, Tuple};
 
 /// The statements of a register tile, and its dimensions.
 #[derive(Clone, Copy)]
@@ -91,7 +91,11 @@ impl<'a> Analysis<'a> {
     /// Whether two registers of an invariant access never stand for the same element.
     pub fn has_distinct_elements(&self, access: &Access) -> bool {
         let affs = access.affs().expect("an invariant access is affine");
-        let is_linear = |aff: &&Aff| !aff.terms().iter().any(|(atom, _)| matches!(atom, Atom::Floor(_)));
+        let is_linear = |&aff: &&Aff| {
+            [self.row, self.lane()]
+                .into_iter()
+                .all(|dim| !(aff - Aff::dim(dim) * &aff.coefficient(dim)).involves_dim(dim))
+        };
         let steps = |dim| affs.iter().map(|aff| aff.coefficient(dim)).collect::<Vec<Int>>();
         let (by_row, by_lane) = (steps(self.row), steps(self.lane()));
         let mut pairs = (0..affs.len()).flat_map(|a| (0..a).map(move |b| (a, b)));

@@ -1,4 +1,4 @@
-//! Calls in vectorized statements, which run one lane at a time.
+//! Calls in vectorized statements, which run one lane at a time unless a vector library has them.
 
 use crate::op::{Op, Type};
 use crate::{Body, NodeId, NodeKind};
@@ -12,7 +12,7 @@ pub fn call_parts(body: &Body, id: NodeId) -> Option<Vec<NodeId>> {
         return None;
     } else if is_plain(id) {
         // What has no effect and is no call may have a vector form that only LLVM knows.
-        return (!speculatable).then(Vec::new);
+        return (!speculatable || body[id].is_in_library()).then(Vec::new);
     }
     let is_part = |user: NodeId| match &body[user].kind {
         NodeKind::Apply(Op::Opaque { speculatable: true, .. }, _, operands) => {

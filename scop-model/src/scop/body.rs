@@ -123,6 +123,11 @@ impl Node {
         matches!(self.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
     }
 
+    /// Whether it is a call that the user's vector library makes on whole vectors.
+    pub fn is_in_library(&self) -> bool {
+        matches!(self.kind, NodeKind::Apply(_, flags, _) if flags.contains(Flags::IN_LIBRARY))
+    }
+
     /// How it can raise a floating-point exception, if it is an operation that can.
     pub fn hazard(&self) -> Option<Hazard> {
         if let NodeKind::Apply(op, ..) = self.kind { op.hazard() } else { None }

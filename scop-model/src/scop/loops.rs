@@ -47,12 +47,14 @@ pub struct Extras {
     pub divisions: u32,
     /// Calls that take or give back the memory of a temporary.
     pub calls: u32,
+    /// Whether the compiler is known not to vectorize it.
+    pub stays_scalar: bool,
 }
 
 impl Extras {
     /// Whether they keep LLVM from vectorizing the loop.
     pub fn defeat_vectors(self) -> bool {
-        self.checks_data || self.loads_pointer || self.divisions > 0
+        self.stays_scalar || self.checks_data || self.loads_pointer || self.divisions > 0
     }
 }
 

@@ -1,4 +1,5 @@
-//! Calls in statements. No vector library gives the same bits, so each lane of a vector makes its call in turn.
+//! Calls in statements. No vector library gives the same bits, so each lane of a vector makes its call in turn, unless the
+//! user has named one and allows that.
 
 use super::instance::{Instance, narrowed};
 use crate::ffi::{Ty, Value};
@@ -6,6 +7,7 @@ use crate::lower::error::Result;
 use crate::lower::function::Function;
 use crate::lower::scalar::operation::{Vector, apply, or_stand_in, with_bits};
 use crate::lower::scalar::{Evaluator, errno};
+use crate::variants;
 use conure_scop_model::op::{Binary, Cast, Flags, FloatCompare, Intrinsic, Op, Type};
 use conure_scop_model::{Body, Index, NodeId, NodeKind};
 use cranelift_entity::EntityRef;
@@ -108,6 +110,9 @@ impl Call<'_> {
         let (f, b, body, width) = (self.eval.f, &self.eval.f.b, self.body, self.at.width);
         let condition = body[self.id].when.map(|condition| values[condition.index()]);
         let mask = b.splat(narrowed(b, self.at.mask, condition.unwrap_or(b.bool(true))), width);
+        if let Some(vector) = self.in_library(mask, values) {
+            return Ok(vec![(self.id, vector)]);
+        }
         let mut results = Vec::new();
         for &id in parts.iter().chain([&self.id]).filter(|&&id| !matches!(body[id].ty, Type::Other { .. })) {
             results.push((id, Spilled::new(f, body[id].ty, f.ty(body[id].ty).with_lanes(Some(width)).zero())));
@@ -149,6 +154,17 @@ impl Call<'_> {
             vectors.push((self.id, b.bool(false)));
         }
         Ok(vectors)
+    }
+
+    /// Makes the call on whole vectors, if the user's library has a form that fits in registers.
+    fn in_library(&self, mask: Value, values: &[Value]) -> Option<Value> {
+        let (f, node) = (self.eval.f, &self.body[self.id]);
+        let NodeKind::Apply(Op::Opaque { instruction, .. }, _, operands) = &node.kind else { return None };
+        // Most functions raise nothing at a half.
+        let operand = |id: &NodeId| f.b.splat(or_stand_in(f, mask, values[id.index()], node.ty, 0.5), self.at.width);
+        let operands: Vec<Value> = node.is_in_library().then(|| operands.iter().map(operand).collect())?;
+        let most = f.unit.options.vector_bytes / node.ty.bytes();
+        variants::apply(&f.b, f.unit.lifted.values[*instruction], &operands, most)
     }
 
     /// Applies node `id` to scalars. `operand` gives each that is no constant.

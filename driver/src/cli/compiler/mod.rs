@@ -93,6 +93,15 @@ fn speaks_like_msvc(arguments: &[OsString]) -> bool {
     arguments.iter().any(|word| word == "--driver-mode=cl")
 }
 
+/// Whether the line asks for link-time optimization by the compiler's own lld. No other linker is sure to load the plugin.
+fn optimizes_with_own_lld(words: &[OsString]) -> bool {
+    let words = || words.iter().rev().filter_map(|word| word.to_str());
+    let last = |prefixes: &[&str]| words().find(|word| prefixes.iter().any(|prefix| word.starts_with(prefix)));
+    last(&["-flto", "-fno-lto"]).is_some_and(|word| word.starts_with("-flto"))
+        && last(&["-fuse-ld="]) == Some("-fuse-ld=lld")
+        && last(&["--ld-path", "-B", "--target", "-target", "--driver-mode=cl"]).is_none()
+}
+
 fn response_quoting(arguments: &[OsString]) -> Quoting {
     match arguments.iter().rev().find_map(|word| after("--rsp-quoting=", word)) {
         Some(name) if name == "windows" => Quoting::Windows,
@@ -124,6 +133,7 @@ pub fn command_in(folder: &Folder, tool: Tool, arguments: &[OsString]) -> Result
 
     let mut taken = Taken::default();
     taken.take_from_configurations(&mut words, tool, folder)?;
+    let links_with_plugin = optimizes_with_own_lld(&words);
     let left = if is_stage { words.into_iter().map(Some).collect() } else { taken.take_from(&words)? };
     let Translation { flags, is_off } = polly::translate(&taken.polly);
     let inherited = Flags::words_of_environment().map_err(|error| error.to_string())?;
@@ -136,6 +146,8 @@ pub fn command_in(folder: &Folder, tool: Tool, arguments: &[OsString]) -> Result
         let lead = if speaks_like_msvc(arguments) { "/clang:" } else { "" };
         let added =
             ["-fpass-plugin=<CFGDIR>/libconure.so"].into_iter().chain(parsed.needs_debug_information().then_some("-g"));
+        let at_link = links_with_plugin.then_some(["-Xlinker", "--load-pass-plugin=<CFGDIR>/libconure.so"]);
+        let added = added.chain(at_link.into_iter().flatten());
         let added: Vec<OsString> =
             added.chain(naming_flag(tool, &parsed)).map(|flag| format!("{lead}{flag}").into()).collect();
         command.arg(naming_file("--config=", &added, Quoting::Configuration, folder)?);

@@ -175,6 +175,7 @@ impl Setting<'_> {
         let node = &body[id];
         match &node.kind {
             NodeKind::Load(access) | NodeKind::Store(access, _) => self.moved(body, id, access),
+            _ if node.is_in_library() => Form::Whole(self.in_scalars(node)),
             NodeKind::Apply(Op::Opaque { speculatable: false, .. }, ..) if node.when.is_none() => {
                 Form::Compact(CALL + LANE)
             }

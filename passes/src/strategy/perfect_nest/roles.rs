@@ -193,6 +193,11 @@ impl Nest<'_> {
                 inner.walks[edge.sink].recurrences.push(load);
             }
             inner.stalls += usize::from(edge.source != edge.sink && is_carried(roles.lane)?);
+            if let Some((row, lane)) = roles.jam().zip(roles.lane).filter(|_| !roles.is_wavefront) {
+                let [by_row, by_lane] = [row, lane].map(|along| edge.distance(&self.loops[along]));
+                let is_askew = !self.is_parallel[lane] && edge.has([by_row.equals(1), by_lane.equals(1)])?;
+                inner.row_stalls += usize::from(is_askew);
+            }
             inner.has_serial_rows |= !roles.is_wavefront && is_carried(roles.jam())?;
         }
         Ok(inner)
