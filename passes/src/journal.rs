@@ -3,6 +3,7 @@
 use crate::CheckError;
 use crate::plan::{Applied, Prepared};
 use crate::{Author, Changes, Declined, Estimate, Fingerprint, PlannedVersion, Reordering, StageKind};
+use conure_polyhedra::Aff;
 use conure_polyhedra::{Error, budget};
 use conure_scop_model::Scop;
 use conure_scop_model::ir::Location;
@@ -25,6 +26,8 @@ pub struct Journal {
     pub fingerprint: Option<Fingerprint>,
     /// The estimates that the options ask for, if the nest got new loops and the arguments decide its sizes.
     pub probes: Vec<Probe>,
+    /// The extents of one problem, if the nest is a batch of them.
+    pub(crate) problem_sizes: Option<Vec<Aff>>,
     keeps_scops: bool,
     pub(crate) budget: Option<u64>,
     /// The new loops, if some were chosen and the journal is [detailed](Journal::detailed).
@@ -70,6 +73,11 @@ pub struct Warning {
 }
 
 impl Journal {
+    /// Whether the nest is a batch of problems, which [`Options::batch`](crate::Options::batch) would give other loops.
+    pub fn has_batch(&self) -> bool {
+        self.problem_sizes.is_some()
+    }
+
     /// A journal that keeps the SCoP after each pass, as statistics and explanations need.
     pub fn detailed() -> Journal {
         Journal { keeps_scops: true, ..Journal::default() }

@@ -27,6 +27,8 @@ pub struct Options {
     pub parallel: bool,
     /// Make loops for a GPU, in place of those for the processor.
     pub gpu: Option<Gpu>,
+    /// Make loops that run many small problems side by side, if the [journal](crate::Journal::has_batch) has said that there are such.
+    pub batch: Option<Batch>,
     /// Tile every band with this size, at least 1, rather than by the machine's caches.
     pub tile_size: Option<u32>,
     /// Tile every band with these sizes, outermost loop first. Further loops get `tile_size`, or 32.
@@ -62,6 +64,14 @@ pub struct Options {
 #[non_exhaustive]
 pub struct Gpu {
     /// The same nest's new loops for the processor, if it has any.
+    pub rival: Option<Checked>,
+}
+
+/// What loops for a batch of small problems must beat, beside the original.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Batch {
+    /// The same nest's other new loops, if it has any.
     pub rival: Option<Checked>,
 }
 

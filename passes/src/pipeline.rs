@@ -191,6 +191,8 @@ impl<'a> Pipeline<'a> {
             search::follow_pragmas(nest, scop, options, journal)
         } else if self.passes.contains(&Pass::Flatten) {
             search::flatten(nest, scop, options, journal)
+        } else if options.batch.is_some() {
+            search::batch(nest, scop, options, journal)
         } else if self.passes.contains(&Pass::Schedule) {
             journal.stage(StageKind::SplittingBorders, || split_borders(scop))?;
             lay_out_scratch(scop, nest.machine);

@@ -3,7 +3,7 @@
 use super::{Job, contained, detect_options};
 use crate::report::ScopRecord;
 use crate::{Isa, Options, Verdict};
-use conure_passes::Gpu;
+use conure_passes::{Batch, Gpu};
 use conure_polyhedra::budget;
 use conure_scop_model::{Guess, Site};
 
@@ -84,7 +84,8 @@ impl Job {
         other
     }
 
-    /// A nest's loops for each higher instruction set in which they gain, highest first, and then the nest.
+    /// A nest's loops for each higher instruction set in which they gain, highest first, and then the nest. Those for a batch go
+    /// ahead of the others, for the highest set alone.
     fn with_higher_levels(&self, nest: ScopRecord, count: &mut usize, options: &Options) -> Vec<ScopRecord> {
         let mut all = Vec::new();
         for &isa in self.machines.keys().skip(1).rev() {
@@ -93,7 +94,21 @@ impl Job {
             all.extend(matches!(higher.verdict, Verdict::Optimized(_) | Verdict::Fault(_)).then_some(higher));
         }
         all.push(nest);
+        let batch =
+            all.last().is_some_and(|nest| nest.journal.has_batch()).then(|| self.as_batch(&all[0], count, options));
+        all.splice(0..0, batch.filter(|batch| matches!(batch.verdict, Verdict::Optimized(_) | Verdict::Fault(_))));
         all
+    }
+
+    /// The loops that run a nest's problems side by side, where they beat its `best` so far.
+    fn as_batch(&self, best: &ScopRecord, count: &mut usize, options: &Options) -> ScopRecord {
+        let (mut passes, mut batch) = (self.passes.clone(), Batch::default());
+        batch.rival = best.optimized.as_ref().map(|new| new.checked.clone());
+        passes.batch = Some(batch);
+        let isa = *self.machines.keys().last().expect("a function has an instruction set");
+        let mut record = ScopRecord { is_batch: true, ..self.another(best, isa, count, options) };
+        self.transform(&mut record, None, &passes, options).expect("only an import fails");
+        record
     }
 
     /// The loops for a GPU that beat the first of a nest's `models`, or why there are none.
@@ -102,6 +117,7 @@ impl Job {
             return Err("the device runtime cannot serve this function or its target".to_owned());
         }
         let (mut passes, mut gpu) = (self.passes.clone(), Gpu::default());
+        let models = &models[usize::from(models[0].is_batch)..];
         gpu.rival = models[0].optimized.as_ref().map(|new| new.checked.clone());
         (passes.gpu, passes.parallel) = (Some(gpu), false);
         let mut offloaded = ScopRecord { is_for_gpu: true, ..self.another(&models[0], models[0].isa, count, options) };

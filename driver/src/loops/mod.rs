@@ -329,6 +329,7 @@ impl Job {
             isa,
             vector_bytes: self.machines[&isa].vector_bytes,
             is_for_gpu: false,
+            is_batch: false,
             gpu_refusal: None,
             journal,
             optimized: None,

@@ -39,7 +39,12 @@ impl Report {
                 Listing::Plan => {
                     if let Some(order) = &nest.journal.reordering {
                         let title = if nest.generated().is_some() { "plan" } else { "plan, not used" };
-                        let entry = PlanFile::entry(&function.function.name, &order.source, &order.versions);
+                        let entry = PlanFile::entry(
+                            &function.function.name,
+                            nest.journal.fingerprint,
+                            &order.source,
+                            &order.versions,
+                        );
                         add(title, &|| Ok(entry.clone() + &ranges(nest)));
                     }
                 }

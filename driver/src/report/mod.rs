@@ -78,6 +78,8 @@ pub(crate) struct ScopRecord {
     pub vector_bytes: u32,
     /// Whether they are for a GPU. If not, and one was asked for: why the nest has no such loops.
     pub is_for_gpu: bool,
+    /// Whether its loops run many small problems side by side, ahead of the nest's other loops.
+    pub is_batch: bool,
     pub gpu_refusal: Option<String>,
     pub journal: Journal,
     /// What the passes made of it. The verdict says whether that was lowered.
@@ -105,7 +107,8 @@ impl ScopRecord {
     /// That entry, if it has new loops that the search has found.
     pub fn plan(&self, record: &FunctionRecord) -> Option<String> {
         let order = self.generated().and(self.journal.reordering.as_ref())?;
-        (order.author == Author::Search).then(|| PlanFile::entry(&record.function.name, &order.source, &order.versions))
+        let entry = || PlanFile::entry(&record.function.name, self.journal.fingerprint, &order.source, &order.versions);
+        (order.author == Author::Search).then(entry)
     }
     /// Its new form, if that is in the module.
     pub fn generated(&self) -> Option<&Optimized> {

@@ -78,9 +78,10 @@ impl Fingerprint {
         hash
     }
 
-    /// A nest's plan for a GPU is stored under a fingerprint of its own.
-    pub(crate) fn for_gpu(mut self, is_for_gpu: bool) -> Fingerprint {
-        self.write_str(if is_for_gpu { "gpu" } else { "" }).expect("hashing cannot fail");
+    /// A nest's plans for a GPU and for a batch are stored under fingerprints of their own.
+    pub(crate) fn under(mut self, options: &crate::Options) -> Fingerprint {
+        let uses = [("gpu", options.gpu.is_some()), ("batch", options.batch.is_some())];
+        self.write_str(uses.iter().find(|it| it.1).map_or("", |it| it.0)).expect("hashing cannot fail");
         self
     }
 
@@ -189,10 +190,10 @@ impl PlanFile {
         format!("{} {FORMAT}\n", HEADER.join(" "))
     }
 
-    /// The text of an entry. `scop` is what the plan was made for; comments say what its names stand for.
-    pub fn entry(symbol: &str, scop: &Scop, versions: &[PlannedVersion]) -> String {
-        let is_for_gpu = versions.iter().any(|version| version.plan.is_for_gpu());
-        let mut text = PlanFile::key(symbol, Fingerprint::of(scop).for_gpu(is_for_gpu)) + "\n";
+    /// The text of an entry. `scop` is what the plan was made for; comments say what its names stand for. The `fingerprint` is
+    /// the journal's, which only a plan from the search has.
+    pub fn entry(symbol: &str, fingerprint: Option<Fingerprint>, scop: &Scop, versions: &[PlannedVersion]) -> String {
+        let mut text = PlanFile::key(symbol, fingerprint.unwrap_or_else(|| Fingerprint::of(scop))) + "\n";
         for statement in &scop.statements {
             let accesses = statement.accesses().map(|(id, access)| {
                 let (verb, name) =

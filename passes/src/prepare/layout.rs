@@ -23,12 +23,16 @@ pub(crate) fn lay_out_scratch(scop: &mut Scop, machine: &Machine) {
         let Some(best) = (0..scores.len()).filter(is_fit).max_by(|&a, &b| scores[a].total_cmp(&scores[b])) else {
             continue;
         };
-        for place in scop.accesses_to(array).map(|(place, _)| place).collect::<Vec<Place>>() {
-            scop[place].access_mut().into_iter().for_each(|access| access.subscripts[best..].rotate_left(1));
-        }
-        if let Storage::Scratch { extents } = &mut scop.arrays[array].storage {
-            extents[best..].rotate_left(1);
-        }
+        move_to_end(scop, array, best);
+    }
+}
+
+/// Makes a dimension the last, if the array is scratch.
+pub(super) fn move_to_end(scop: &mut Scop, array: ArrayId, dim: usize) {
+    let Storage::Scratch { extents } = &mut scop.arrays[array].storage else { return };
+    extents[dim..].rotate_left(1);
+    for place in scop.accesses_to(array).map(|(place, _)| place).collect::<Vec<Place>>() {
+        scop[place].access_mut().into_iter().for_each(|access| access.subscripts[dim..].rotate_left(1));
     }
 }
 

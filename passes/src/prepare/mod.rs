@@ -1,5 +1,6 @@
 //! What happens to a SCoP before it gets a plan. Its loops stay as they are, but for blocks that are undone.
 
+mod batch;
 pub(crate) mod block_size;
 mod borders;
 pub(crate) mod dense;
@@ -9,6 +10,7 @@ pub(crate) mod prune;
 pub(crate) mod scalars;
 mod unblock;
 
+pub(crate) use batch::Problems;
 pub(crate) use borders::split_borders;
 pub(crate) use layout::lay_out_scratch;
 pub(crate) use unblock::{Unblocked, unblock};

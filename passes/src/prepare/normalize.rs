@@ -1,7 +1,7 @@
 //! Restates a SCoP so that it is easier to transform, without changing what runs or in what order.
 
 use crate::{clips, edit, ragged};
-use conure_polyhedra::{Aff, Atom, Result, Set, Tuple};
+use conure_polyhedra::{Aff, Atom, Constraint, Result, Set, Tuple};
 use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::{Flags, Op};
 use conure_scop_model::{Body, LoopId, Node, NodeId, NodeKind, Scop, Statement};
@@ -11,6 +11,7 @@ use indexmap::IndexSet;
 /// Leaves the sizes at which a loop is empty to the original code. The clones that LLVM made for
 /// those sizes then drop out, and so do the conditions that guard the others.
 pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
+    assume_entered(scop)?;
     let mut deepest_first: Vec<&Statement> = scop.statements.iter().collect();
     deepest_first.sort_by_key(|statement| std::cmp::Reverse(statement.dims()));
     let mut runs: Vec<(usize, Set)> = Vec::new();
@@ -41,6 +42,40 @@ pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
         }
     }
     scop.require(&Set::from_constraints(Tuple::anonymous(0), assumed)?, AssumptionKind::Profitable)
+}
+
+/// Takes a test with several cases, on which all statements depend, out of their domains and into the guard. An unsigned
+/// comparison ahead of the outer loop is one. Each domain would have a part for each case.
+fn assume_entered(scop: &mut Scop) -> Result<()> {
+    if scop.statements.iter().any(|statement| statement.domain.disjunct_count() < 2) {
+        return Ok(());
+    }
+    let mut entered = Set::empty(Tuple::anonymous(0));
+    for statement in &scop.statements {
+        entered = entered.union(&statement.domain.params()?)?.coalesce()?;
+    }
+    let entered = entered.intersect(&scop.context)?;
+    let mut whole = Vec::new();
+    for statement in &scop.statements {
+        let domain = statement.domain.intersect_params(&scop.context)?;
+        let is_same = |part: &Set| part.intersect_params(&entered)?.is_equal(&domain);
+        let mut parts = statement.domain.disjuncts().into_iter().map(|part| without_conditions(&part));
+        match parts.next().transpose()? {
+            Some(part) if is_same(&part)? => whole.push(part),
+            _ => return Ok(()),
+        }
+    }
+    scop.require(&entered.gist(&scop.context)?, AssumptionKind::Profitable)?;
+    // That leaves only their hull in the context.
+    scop.context = entered;
+    scop.statements.iter_mut().zip(whole).for_each(|(statement, domain)| statement.domain = domain);
+    Ok(())
+}
+
+/// A conjunction without its constraints on the parameters alone.
+fn without_conditions(part: &Set) -> Result<Set> {
+    let has_counter = |constraint: &Constraint| (0..part.dims()).any(|dim| constraint.aff.involves_dim(dim));
+    Set::from_constraints(part.tuple().clone(), part.constraints()?.into_iter().flatten().filter(has_counter))
 }
 
 /// Whether `aff` holds a parameter that is never more than 1.

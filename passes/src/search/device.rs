@@ -9,7 +9,7 @@ use crate::plan::{PlannedVersion, Prepared};
 use crate::strategy::{self, Context};
 use crate::{Action, Declined, Journal, Options, StageKind, Unfit, offload, target};
 use conure_scop_model::guard::Forecasts;
-use conure_scop_model::program::{Proved, Version};
+use conure_scop_model::program::Version;
 
 /// The draws of sizes, for each extent up to the third.
 const DRAWS: usize = 90;
@@ -76,15 +76,9 @@ fn weigh(
     version: &Version,
     options: &Options,
 ) -> conure_polyhedra::Result<(f64, Forecasts)> {
-    let mut survey = Survey::new(original, prepared.scop, nest.machine)?;
+    let rival = options.gpu.as_ref().and_then(|gpu| gpu.rival.as_ref());
+    let mut survey = Survey::new(original, prepared.scop, rival, nest.machine)?;
     survey.grow((DRAWS * survey.extents.all.len().min(3)).max(1))?;
-    for rival in options.gpu.iter().flat_map(|gpu| &gpu.rival).flat_map(Proved::versions) {
-        let mut cycles = Vec::new();
-        survey.price(rival, &mut cycles)?;
-        for (cycles, point) in survey.served(rival, &cycles).into_iter().zip(&mut survey.points) {
-            (point.least, point.usual) = (point.least.min(cycles), point.usual.min(cycles));
-        }
-    }
     let offload = version.offload.as_ref().expect("the version is for a GPU");
     let cycles =
         survey.points.iter().map(|point| cost::device::cycles(&version.scop, &version.code, offload, &point.sizes));

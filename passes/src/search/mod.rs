@@ -23,13 +23,17 @@ pub(crate) use steered::{flatten, follow_pragmas};
 use crate::check::{Bounded, Given, SameValues, check_unblocking};
 use crate::cost::Original;
 use crate::plan::{Fingerprint, Plan, PlannedVersion, Prepared, Step};
-use crate::prepare::unblock;
+use crate::prepare::{Problems, unblock};
 use crate::{Action, CheckError, Checked, Declined, Journal, Optimized, Options, Size, StageKind, Warning};
 use conure_polyhedra::{Aff, Constraint, Set};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::guard::Forecasts;
+use planner::Planner;
 use versions::Search;
+
+/// The extents that the problems of a batch are planned for.
+const SMALL_PROBLEM: i64 = 16;
 
 /// New loops for a nest as the scalar passes left it.
 pub(crate) struct Found {
@@ -60,18 +64,39 @@ pub(crate) fn schedule(
 ) -> Result<Found, Declined> {
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(mapped, Precision::Value))?;
     let original = journal.stage(StageKind::Estimating, || Original::new(nest.original, mapped, &dependences))?;
+    let may_interleave = [Action::Vectorized, Action::Interchanged].into_iter().all(|action| options.allows(action));
+    if may_interleave && options.gpu.is_none() && options.asked_tile_size(0).is_none() {
+        journal.problem_sizes = Problems::find(mapped, &dependences).ok().flatten().map(|(_, sizes)| sizes);
+    }
     // The guard's inspections name the arrays as they were modelled.
     let may_unblock = options.allows(Action::Unblocked) && nest.premises.is_empty();
     let unblocked = may_unblock.then(|| journal.stage(StageKind::Unblocking, || without_blocks(mapped, &dependences)));
     let written = (mapped, &dependences);
     match unblocked {
         Some(Ok(Some((scop, dependences)))) => {
-            let mut found = plan(nest, &original, written, (&scop, &dependences), options, journal)?;
+            let mut found = plan(nest, &original, written, (&scop, &dependences, None), options, journal)?;
             found.actions.insert(0, Action::Unblocked);
             Ok(found)
         }
-        _ => plan(nest, &original, written, written, options, journal),
+        _ => plan(nest, &original, written, (mapped, &dependences, None), options, journal),
     }
+}
+
+/// Has the problems of a batch run side by side.
+pub(crate) fn batch(
+    nest: &Given,
+    mapped: &mut Scop,
+    options: &Options,
+    journal: &mut Journal,
+) -> Result<Found, Declined> {
+    let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(mapped, Precision::Value))?;
+    let original = journal.stage(StageKind::Estimating, || Original::new(nest.original, mapped, &dependences))?;
+    let problems = journal.stage(StageKind::Scheduling, || Problems::find(mapped, &dependences))?;
+    let ((problems, sizes), written) = (problems.ok_or(Declined::NothingToReorder)?, mapped.clone());
+    journal.problem_sizes = Some(sizes);
+    journal.stage(StageKind::Scheduling, || problems.interleave(mapped))?;
+    let theirs = journal.stage(StageKind::Dependences, || Dependences::compute(mapped, Precision::Value))?;
+    plan(nest, &original, (&written, &dependences), (mapped, &theirs, Some(problems)), options, journal)
 }
 
 /// A nest without as many of its loops over blocks as the checker lets go, unless that is none.
@@ -97,23 +122,35 @@ fn plan(
     nest: &Given,
     original: &Original,
     written: (&Scop, &Dependences),
-    (mapped, dependences): (&Scop, &Dependences),
+    (mapped, dependences, problems): (&Scop, &Dependences, Option<Problems>),
     options: &Options,
     journal: &mut Journal,
 ) -> Result<Found, Declined> {
-    let prepared = journal.stage(StageKind::Scheduling, || match &options.workload {
-        Some(sizes) => Prepared::expecting(mapped, dependences, &greatest(mapped, sizes)?),
-        None => Prepared::new(mapped, dependences),
+    let sizes = problems.and(journal.problem_sizes.as_ref());
+    let small: Option<Vec<Constraint>> = sizes.map(|sizes| sizes.iter().map(|it| it.at_most(SMALL_PROBLEM)).collect());
+    let prepared = journal.stage(StageKind::Scheduling, || match (&options.workload, &small) {
+        (Some(sizes), _) => Prepared::expecting(mapped, dependences, &greatest(mapped, sizes)?),
+        (None, Some(small)) => Prepared::expecting(mapped, dependences, &within(mapped, small.clone())?),
+        (None, None) => Prepared::new(mapped, dependences),
     })?;
     let search = |stored: Option<&[PlannedVersion]>, journal: &mut Journal| match (&options.gpu, stored) {
         (Some(_), _) => device::search(nest, original, &prepared, stored, options, journal),
         (None, Some(versions)) => {
             Search::new(nest, original, written, &prepared, options, journal)?.replay(versions, journal)
         }
-        (None, None) => Search::new(nest, original, written, &prepared, options, journal)?.best(journal),
+        (None, None) => {
+            let mut planner = Planner::new(&prepared, options.clone());
+            planner.problems = problems;
+            planner.sizes = match &small {
+                // With no cost model to say where they gain, the nest's other loops get the large problems.
+                Some(small) if options.process_unprofitable => vec![small.clone()],
+                _ => near_workload(mapped, options),
+            };
+            Search::new(nest, original, written, &prepared, options, journal)?.best(planner, journal)
+        }
     };
     if !options.plans.is_empty() || journal.is_detailed() {
-        journal.fingerprint = Some(Fingerprint::of(mapped).for_gpu(options.gpu.is_some()));
+        journal.fingerprint = Some(Fingerprint::of(mapped).under(options));
     }
     if let Some(stored) = options.plans.iter().find(|stored| Some(stored.fingerprint) == journal.fingerprint) {
         let complaint = match &stored.versions {
@@ -131,6 +168,10 @@ fn plan(
         };
         let message = format!("the plan at line {} is not used: {complaint}", stored.line);
         journal.warnings.push(Warning { location: None, message });
+    }
+    // Loops for a batch would go ahead of those that the user has stored.
+    if options.batch.is_some() && !options.plans.is_empty() {
+        return Err(Declined::Cold);
     }
     search(None, journal)
 }
@@ -150,7 +191,12 @@ fn near_workload(scop: &Scop, options: &Options) -> Vec<Vec<Constraint>> {
 /// The context of a SCoP at the greatest sizes of a workload, or all of it if those lie outside.
 fn greatest(scop: &Scop, sizes: &[Size]) -> conure_polyhedra::Result<Set> {
     let known = sizes.iter().filter(|size| scop.params.contains_key(size.name.as_str()));
-    let there = scop.context.constrain(known.map(|size| Aff::param(size.name.as_str()).equals(*size.range.end())))?;
+    within(scop, known.map(|size| Aff::param(size.name.as_str()).equals(*size.range.end())).collect())
+}
+
+/// The context of a SCoP within some bounds, or all of it if they leave nothing.
+fn within(scop: &Scop, bounds: Vec<Constraint>) -> conure_polyhedra::Result<Set> {
+    let there = scop.context.constrain(bounds)?;
     Ok(if there.is_empty()? { scop.context.clone() } else { there })
 }
 

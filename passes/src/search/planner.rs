@@ -3,9 +3,10 @@
 use super::ranking::Ranking;
 use crate::check::{Generated, Given, Room};
 use crate::plan::{self, Applied, Plan, PlannedVersion, Prepared, Step};
+use crate::prepare::Problems;
 use crate::reordering::Author;
 use crate::strategy::steered::attributes;
-use crate::strategy::{self, Context};
+use crate::strategy::{self, Context, Draft};
 use crate::{Action, CheckError, Declined, Journal, Options, Reordering, StageKind, contract, target};
 use conure_polyhedra::{Constraint, Error};
 use conure_scop_model::RegisterTile;
@@ -36,6 +37,8 @@ pub(super) struct Planner<'a> {
     /// The only sizes that the plan is for.
     pub sizes: Vec<Vec<Constraint>>,
     pub is_in_strips: bool,
+    /// The loop that goes in lanes, if the plan is for a batch.
+    pub problems: Option<Problems>,
     excluded: Vec<&'static str>,
     max_work: Option<f64>,
     /// The latest plan, and the strategy that a runner-up does without.
@@ -58,7 +61,17 @@ pub(super) fn apply(prepared: &Prepared, version: &PlannedVersion, journal: &mut
 impl<'a> Planner<'a> {
     pub fn new(prepared: &'a Prepared<'a>, options: Options) -> Planner<'a> {
         let (sizes, excluded, latest) = Default::default();
-        Planner { prepared, options, sizes, is_in_strips: false, excluded, max_work: None, latest, owner: None }
+        Planner {
+            prepared,
+            options,
+            sizes,
+            is_in_strips: false,
+            problems: None,
+            excluded,
+            max_work: None,
+            latest,
+            owner: None,
+        }
     }
 
     /// The best plan that is left.
@@ -71,11 +84,15 @@ impl<'a> Planner<'a> {
             machine: nest.machine,
             ideal_cycles,
         };
-        let (strategies, at_work) = (strategy::FOR_COMPONENTS, Cell::new(None));
-        let ranking = Ranking { context, strategies, excluded: &self.excluded, at_work };
+        let strategies = if self.problems.is_some() { strategy::FOR_BATCHES } else { strategy::GENERAL };
+        let ranking = Ranking { context, strategies, excluded: &self.excluded, at_work: Cell::new(None) };
         let best = journal.stage(StageKind::Scheduling, || {
             let unplanned = "no order of the loops both keeps the dependences and can be priced";
-            let best = ranking.best(self.prepared, self.is_in_strips.then_some(STRIP))?;
+            let best = ranking.best(self.prepared, |whole| match self.problems {
+                Some(problems) => strategy::in_lanes(context, whole, problems),
+                None if self.is_in_strips => strategy::in_strips(context, whole, STRIP),
+                None => Ok(Draft::open(whole)),
+            })?;
             best.ok_or_else(|| CheckError::from(Error::Invalid(unplanned.into())))
         });
         (self.latest, self.owner) = match &best {
@@ -111,7 +128,9 @@ impl<'a> Planner<'a> {
                 self.max_work = Some(MAX_RUNNER_UP_WORK);
                 self.exclude_owner()
             }
-            Declined::TooMuchScratch { .. } => !std::mem::replace(&mut self.is_in_strips, true),
+            Declined::TooMuchScratch { .. } => {
+                self.problems.is_none() && !std::mem::replace(&mut self.is_in_strips, true)
+            }
             Declined::NoGain { .. } => self.options.asked_tile_size(0).is_none() && self.exclude_owner(),
             _ => false,
         }
@@ -119,7 +138,7 @@ impl<'a> Planner<'a> {
 
     pub fn exclude_owner(&mut self) -> bool {
         self.excluded.extend(self.owner);
-        self.owner.take().is_some()
+        self.owner.take().is_some() && self.problems.is_none()
     }
 
     /// Asks for small tiles, then for vectors without jammed rows, and then for plain loops.

@@ -1,7 +1,7 @@
 //! Completes what the strategies propose, from the outermost loop inwards, and keeps the cheapest plan at each level.
 
 use crate::plan::{Cut, Descent, Group, Part, PieceId, Plan, Prepared, Result};
-use crate::strategy::{self, Context, Draft, Inside, Site, Standing, Strategy};
+use crate::strategy::{Context, Draft, Inside, Site, Standing, Strategies, Strategy};
 use crate::target::Cycles;
 use conure_polyhedra::budget;
 use std::cell::Cell;
@@ -23,8 +23,7 @@ pub(super) struct Candidate {
 
 pub(super) struct Ranking<'a> {
     pub context: Context<'a>,
-    /// The strategies for a group of one component.
-    pub strategies: &'a [&'a dyn Strategy],
+    pub strategies: Strategies<'a>,
     /// The names of those that are not asked.
     pub excluded: &'a [&'static str],
     /// The outermost strategy at work that a runner-up can do without. It stays set if that spends the budget.
@@ -32,18 +31,15 @@ pub(super) struct Ranking<'a> {
 }
 
 impl Ranking<'_> {
-    /// The best plan for a SCoP. With a `strip`, each outermost loop runs so many iterations at a time.
-    pub fn best(&self, prepared: &Prepared, strip: Option<u32>) -> Result<Option<Candidate>> {
+    /// The best plan for a SCoP that begins as `start` drafts it.
+    pub fn best(&self, prepared: &Prepared, start: impl FnOnce(Descent) -> Result<Draft>) -> Result<Option<Candidate>> {
         let mut whole = Descent::new(prepared.group.clone());
         for (at, piece) in &prepared.group.pieces {
             if (2..=MAX_CONJUNCTIONS).contains(&piece.domain.disjunct_count()) {
                 whole.split(at, Cut::Convex, &[])?;
             }
         }
-        self.complete(match strip {
-            Some(size) => strategy::in_strips(self.context, whole, size)?,
-            None => Draft::open(whole),
-        })
+        self.complete(start(whole)?)
     }
 
     fn best_for(&self, group: &Group) -> Result<Option<Candidate>> {
@@ -56,7 +52,7 @@ impl Ranking<'_> {
             return Ok(Some(Candidate { plan: Plan::default(), cycles, owner: None }));
         }
         let (site, mut best) = (Site::new(self.context, group), None::<Candidate>);
-        for &strategy in if is_sequence { strategy::FOR_SEQUENCES } else { self.strategies } {
+        for &strategy in if is_sequence { self.strategies.for_sequences } else { self.strategies.for_components } {
             if self.excluded.contains(&strategy.name())
                 || (strategy.standing() == Standing::LastResort && best.is_some())
             {

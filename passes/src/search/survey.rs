@@ -4,14 +4,15 @@
 //! among the extents in all ways: evenly, at random, with one very long, and with some only a few long.
 //! A part of them are powers of two.
 
+use super::ranges::first_choice;
 use crate::cost::{Branches, Original, Program};
 use crate::sizes::{Extents, Sizes};
 use crate::values::Values;
-use crate::{Machine, ragged};
+use crate::{Checked, Machine, ragged};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Constraint, Result, Set};
 use conure_scop_model::guard::Formula;
-use conure_scop_model::program::Version;
+use conure_scop_model::program::{Proved, Version};
 use conure_scop_model::{Scop, Statement};
 use indexmap::IndexSet;
 
@@ -26,6 +27,8 @@ const FEW_VECTORS: f64 = 6.0;
 /// The same for the side of a small window, and the share of the draws in which windows are such squares.
 const WINDOW: f64 = 3.0;
 const SMALL_WINDOW_SHARE: f64 = 0.8;
+/// The same for the extents of the problems in a batch, which are drawn one by one.
+const PROBLEM: f64 = 8.0;
 /// The share of the draws whose extents are powers of two.
 const ROUND_SHARE: f64 = 0.25;
 /// The share of the other corners in which an extent shrinks by any factor.
@@ -52,7 +55,13 @@ pub(super) struct Survey<'a> {
     /// The original where its branches are at their best, and where they go either way if that is not the same.
     at_best: Program<'a>,
     as_usual: Option<Program<'a>>,
+    /// Other new loops, which stand for the original where they are the first choice, and the programs of their versions.
+    rival: Option<(&'a Checked, Vec<Program<'a>>)>,
     pub extents: Extents,
+    /// In a batch, the positions of those of one problem.
+    of_problem: Vec<usize>,
+    /// The share of the draws that are of many small problems.
+    batch_share: f64,
     /// The trip counts of the loops around each of the deepest statements.
     pub trips: Vec<Vec<Formula>>,
     pub points: Vec<Point>,
@@ -119,7 +128,12 @@ fn trips(scop: &Scop, statement: &Statement) -> Result<Vec<Formula>> {
 
 impl<'a> Survey<'a> {
     /// It has no points yet. `mapped` is the nest after the scalar passes.
-    pub fn new(original: &'a Original<'a>, mapped: &Scop, machine: &'a Machine) -> Result<Survey<'a>> {
+    pub fn new(
+        original: &'a Original<'a>,
+        mapped: &Scop,
+        rival: Option<&'a Checked>,
+        machine: &'a Machine,
+    ) -> Result<Survey<'a>> {
         let mut domains: Vec<&Statement> = Vec::new();
         for statement in &mapped.statements {
             if !domains.iter().any(|known| known.loops == statement.loops) {
@@ -139,7 +153,32 @@ impl<'a> Survey<'a> {
         let program = |branches| Program::of_original(original, branches, machine);
         let (extents, at_best) = (Extents::of(original.scop)?, program(Branches::Rare)?);
         let as_usual = original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
-        Ok(Survey { original, machine, at_best, as_usual, extents, trips, points: Vec::new(), draws: 0 })
+        let priced = |version: &'a Version| Program::of_version(&version.scop, &version.code, Branches::Even, machine);
+        let programs = rival.iter().flat_map(|it| it.versions()).map(priced).collect::<Result<_>>()?;
+        let rival = rival.map(|rival| (rival, programs));
+        Ok(Survey {
+            original,
+            machine,
+            at_best,
+            as_usual,
+            rival,
+            extents,
+            of_problem: Vec::new(),
+            batch_share: 0.0,
+            trips,
+            points: Vec::new(),
+            draws: 0,
+        })
+    }
+
+    /// Has a `share` of the draws be of many problems, whose `own` extents are small.
+    pub fn favour_batches(&mut self, own: &[Aff], share: f64) {
+        let is_own = |&at: &usize| own.iter().any(|own| own.terms() == self.extents.all[at].terms());
+        (self.of_problem, self.batch_share) = ((0..self.extents.all.len()).filter(is_own).collect(), share);
+    }
+
+    pub fn has_rival(&self) -> bool {
+        self.rival.is_some()
     }
 
     /// About in proportion to the instances that run.
@@ -200,7 +239,13 @@ impl<'a> Survey<'a> {
             }
             let least = at_best.estimate(&values)?.cycles;
             let usual = as_usual.as_ref().map_or(Ok(least), |program| program.estimate(&values).map(|it| it.cycles))?;
-            let (work, least, usual) = (work as f64, least.min(usual), usual.max(least));
+            let (work, mut least, mut usual) = (work as f64, least.min(usual), usual.max(least));
+            if let Some((rival, programs)) = &self.rival
+                && let Some(version) = rival.forecasts().map_or(1, |it| first_choice(it, &values)).checked_sub(1)
+            {
+                let cycles = programs[version].estimate(&values)?.cycles;
+                (least, usual) = (least.min(cycles), usual.min(cycles));
+            }
             self.points.push(Point { sizes, values, work, least, usual });
         }
         Ok(())
@@ -257,6 +302,15 @@ impl<'a> Survey<'a> {
             for (at, exponent) in exponents.iter_mut().enumerate() {
                 let longer = *exponent + excess.max(0.0) / (count - windows.len()) as f64;
                 *exponent = if windows.contains(&at) { side } else { longer.min(LONGEST) };
+            }
+        }
+        if (1..count).contains(&self.of_problem.len()) && uniform(draw, 252) < self.batch_share {
+            let most = PROBLEM * (0.5 + 0.5 * uniform(draw, 251));
+            for (at, exponent) in exponents.iter_mut().enumerate() {
+                *exponent = match self.of_problem.contains(&at) {
+                    true => 1.0 + (most - 1.0) * uniform(draw, 128 + at),
+                    false => 2.0 * PROBLEM * uniform(draw, 128 + at) / (count - self.of_problem.len()) as f64,
+                };
             }
         }
         let is_round = uniform(draw, 255) < ROUND_SHARE;

@@ -25,6 +25,9 @@ const MAX_WORK: f64 = 2.0;
 /// The draws of sizes, for each extent up to the third: those by which versions are chosen, and those that give the ranges.
 const DRAWS_TO_CHOOSE: usize = 24;
 const DRAWS_TO_DIVIDE: usize = 90;
+/// The share of them that are of many small problems: for a batch's loops, and for the other loops of such a nest.
+const FOR_BATCH: f64 = 0.8;
+const BESIDE_BATCH: f64 = 0.4;
 /// The most rounds in which the ranges of new loops are searched for slow-downs. Each closes in on the least gain in
 /// some generations, of so many draws.
 const ROUNDS: usize = 6;
@@ -77,24 +80,29 @@ impl<'a> Search<'a> {
         options: &'a Options,
         journal: &mut Journal,
     ) -> Result<Search<'a>, Declined> {
-        let survey = journal.stage(StageKind::Estimating, || Survey::new(original, prepared.scop, nest.machine))?;
+        let rival = options.batch.as_ref().and_then(|batch| batch.rival.as_ref());
+        let survey =
+            journal.stage(StageKind::Estimating, || Survey::new(original, prepared.scop, rival, nest.machine))?;
         Ok(Search { nest, written, prepared, options, survey, baseline: None, accepted: Vec::new(), tried: Vec::new() })
     }
 
-    pub fn best(mut self, journal: &mut Journal) -> Result<Found, Declined> {
-        let mut planner = Planner::new(self.prepared, self.options.clone());
-        planner.sizes = super::near_workload(self.prepared.scop, self.options);
+    pub fn best(mut self, mut planner: Planner<'a>, journal: &mut Journal) -> Result<Found, Declined> {
         if !self.options.weighs_plans() {
             self.add(&mut planner, journal)?;
             return self.finish(false, journal);
+        }
+        if let Some(own) = &journal.problem_sizes {
+            self.survey.favour_batches(own, if planner.problems.is_some() { FOR_BATCH } else { BESIDE_BATCH });
         }
         self.draw(DRAWS_TO_CHOOSE, journal)?;
         let mut serial = planner.clone();
         serial.options.parallel = false;
         let mut threaded = self.on_threads(planner.clone(), journal)?;
         match self.add(&mut serial, journal) {
-            Ok(()) if self.options.asked_tile_size(0).is_none() => self.add_rivals(serial, journal)?,
-            Err(refusal @ Declined::NoGain { .. }) if threaded.is_some() => {
+            Ok(()) if self.options.asked_tile_size(0).is_none() && planner.problems.is_none() => {
+                self.add_rivals(serial, journal)?
+            }
+            Err(refusal @ Declined::NoGain { .. }) if threaded.is_some() && planner.problems.is_none() => {
                 // All the gain is from the threads, so the loops had better stay as they are.
                 planner.options.disabled.extend([Action::Interchanged, Action::Jammed, Action::Vectorized]);
                 threaded = Some(self.on_threads(planner, journal)?.ok_or(refusal)?);
@@ -145,7 +153,11 @@ impl<'a> Search<'a> {
         let version = planner.plan(self.nest, journal)?;
         let mut proposal = planner.generate(version, self.nest, self.taken(), journal)?;
         // At large sizes the original would run. If one version must serve all, it had better be in strips.
-        if !proposal.loops.has_small_scratch() && !planner.is_in_strips && self.options.process_unprofitable {
+        if !proposal.loops.has_small_scratch()
+            && !planner.is_in_strips
+            && planner.problems.is_none()
+            && self.options.process_unprofitable
+        {
             let mut in_strips = planner.clone();
             in_strips.is_in_strips = true;
             let strips =
@@ -246,8 +258,8 @@ impl<'a> Search<'a> {
         // A nest of one size is short, so it matters only if it is called often. Then the dispatch will find out.
         let is_worth_trying = matches!(&self.survey.points[..], [only] if only.least >= ranges::TRIED_CYCLES)
             && expected * ranges::ERROR > 1.0;
-        let pays =
-            added >= WORTH_A_VERSION || (self.accepted.is_empty() && (expected >= NEEDED_GAIN || is_worth_trying));
+        let is_first = self.accepted.is_empty() && !self.survey.has_rival();
+        let pays = added >= WORTH_A_VERSION || (is_first && (expected >= NEEDED_GAIN || is_worth_trying));
         if pays { Ok(()) } else { Err(Declined::NoGain { expected, needed: NEEDED_GAIN }) }
     }
 

@@ -3,14 +3,46 @@
 //! A parallel loop that all pieces share is cut into strips. Inside a strip the source's other loops keep their order, and the
 //! loop over the strip goes innermost. What the problems keep in scalars and scratch arrays contracts to one strip.
 
-use super::{Draft, Site, Standing, Strategy};
+use super::{Context, Draft, Inside, Site, Standing, Strategy};
 use crate::Action;
-use crate::plan::{Binding, Group, PieceId, Purpose, Result};
+use crate::plan::{Binding, Descent, Group, Piece, PieceId, Purpose, Result};
+use crate::prepare::Problems;
 use conure_polyhedra::Aff;
 
 /// The vectors in a strip: where the problems keep arrays, and where they keep only scalars.
 const NARROW_STRIP: u32 = 2;
 const WIDE_STRIP: u32 = 16;
+
+/// Those of a batch whose problems are interleaved. Each recurrence then has several chains.
+const BATCH_STRIP: u32 = 4;
+
+/// Keeps the source's loops down to the one over `problems`, and cuts that into strips.
+pub(crate) fn in_lanes(context: Context, whole: Descent, problems: Problems) -> Result<Draft> {
+    let depth = whole.group.depth();
+    let loops = |piece: &PieceId| &context.scop.statements[whole.group.pieces[*piece].statement].loops;
+    let mut pieces: Vec<PieceId> = whole.group.pieces.keys().collect();
+    pieces.sort_by_key(|&piece| whole.group.pieces[piece].statement);
+    let mut nests = Vec::new();
+    for members in pieces.chunk_by(|a, b| loops(a).get(depth) == loops(b).get(depth)) {
+        let mut nest = whole.part(members);
+        let along = nest.group.uniform(Aff::dim(depth));
+        nests.push(match members.iter().any(|piece| loops(piece).contains(&problems.id)) {
+            false => Draft::open(nest),
+            true if depth < problems.depth => {
+                context.threading().open_loop(&mut nest, &along)?;
+                in_lanes(context, nest, problems)?
+            }
+            true => {
+                let width_of = |piece: &Piece| context.model(&nest.group).vector_width([&*piece.body]);
+                let width = nest.group.pieces.values().filter_map(width_of).max().unwrap_or(1);
+                context.threading().tile(&mut nest, &along, BATCH_STRIP * width, Purpose::Plain)?;
+                (nest.group.scope.lanes, nest.group.scope.is_cached) = (Some(depth), true);
+                Draft::open(nest)
+            }
+        });
+    }
+    Ok(Draft::new(whole, Inside::Parts(nests)))
+}
 
 /// Cuts the loop into strips.
 pub(super) struct OuterLanes;

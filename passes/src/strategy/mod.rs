@@ -33,6 +33,7 @@ pub(crate) mod example;
 
 pub(crate) use draft::{Draft, Inside};
 pub(crate) use fusion::fused_pieces;
+pub(crate) use lanes::in_lanes;
 pub(crate) use outer_loop::in_strips;
 pub(crate) use site::{Context, Site};
 
@@ -63,23 +64,37 @@ pub(crate) enum Standing {
     LastResort,
 }
 
-/// For a group of several strongly connected components.
-pub(crate) const FOR_SEQUENCES: &[&dyn Strategy] = &[&fusion::Fusion, &outer_loop::Distribution, &lanes::OuterLanes];
+/// The strategies that are asked.
+#[derive(Clone, Copy)]
+pub(crate) struct Strategies<'a> {
+    /// For a group of several strongly connected components.
+    pub for_sequences: &'a [&'a dyn Strategy],
+    /// For a group of one. Of two plans that cost about the same, that of the earlier strategy wins.
+    pub for_components: &'a [&'a dyn Strategy],
+}
 
-/// For a group of one. Of two plans that cost about the same, that of the earlier strategy wins.
-pub(crate) const FOR_COMPONENTS: &[&dyn Strategy] = &[
-    &lanes::AroundLanes,
-    &product::Packing,
-    &pivots::Pivots,
-    &doacross::Doacross,
-    &factorization::TrailingUpdate,
-    &tiles::AskedTiles,
-    &stencil::TimeTiles,
-    &panels::Panels,
-    &outer_loop::OuterLoop,
-    &perfect_nest::PerfectNest,
-    &index_split::IndexSplit,
-    &blocking::Blocking,
-    &lanes::OuterLanes,
-    &outer_loop::OriginalLoop,
-];
+pub(crate) const GENERAL: Strategies = Strategies {
+    for_sequences: &[&fusion::Fusion, &outer_loop::Distribution, &lanes::OuterLanes],
+    for_components: &[
+        &lanes::AroundLanes,
+        &product::Packing,
+        &pivots::Pivots,
+        &doacross::Doacross,
+        &factorization::TrailingUpdate,
+        &tiles::AskedTiles,
+        &stencil::TimeTiles,
+        &panels::Panels,
+        &outer_loop::OuterLoop,
+        &perfect_nest::PerfectNest,
+        &index_split::IndexSplit,
+        &blocking::Blocking,
+        &lanes::OuterLanes,
+        &outer_loop::OriginalLoop,
+    ],
+};
+
+/// Within a strip of small problems, all is in cache.
+pub(crate) const FOR_BATCHES: Strategies = Strategies {
+    for_sequences: &[&outer_loop::Distribution],
+    for_components: &[&lanes::AroundLanes, &perfect_nest::PerfectNest, &outer_loop::OriginalLoop],
+};

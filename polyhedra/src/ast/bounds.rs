@@ -2,11 +2,11 @@
 
 use super::Expr;
 use super::condition::{Condition, Kind, common_factor};
-use super::facts::implies;
+use super::facts::{implies, implies_by_floors, is_curved};
 use super::piece::{Piece, Stride};
 use crate::{Aff, Int, Result};
 
-/// With more pieces than this, no bound is sought that takes a proof for each.
+/// With more pieces than this, only the bounds that most of them have are tried on the others.
 const MAX_PROVED: usize = 24;
 
 /// The conditions that all `lists` plainly imply, each in its tightest such form.
@@ -61,8 +61,10 @@ impl Hull {
             cases: Default::default(),
             stride: common_stride(pieces, depth, facts)?,
         };
-        if (2..=MAX_PROVED).contains(&pieces.len()) {
-            hull.add_proved(own.iter().flatten(), pieces, facts)?;
+        if pieces.len() > 1 {
+            let is_usual = |bound: &Condition| 2 * own.iter().filter(|list| list.contains(bound)).count() > own.len();
+            let candidates = own.iter().flatten().filter(|bound| pieces.len() <= MAX_PROVED || is_usual(bound));
+            hull.add_proved(candidates, pieces, facts)?;
         }
         hull.cases = [false, true].map(|side| hull.leftovers(&own, side));
         Ok(hull)
@@ -82,7 +84,12 @@ impl Hull {
             }
             tried.push(candidate);
             for piece in pieces {
-                if !implies(facts.iter().chain(&piece.pending).chain(&piece.levels[self.depth]), candidate)? {
+                let own = &piece.levels[self.depth];
+                let known = || facts.iter().chain(&piece.pending).chain(own);
+                // The last iteration of a loop lies in the tile that a floor names.
+                if !(implies(known(), candidate)?
+                    || own.iter().any(is_curved) && implies_by_floors(known(), candidate)?)
+                {
                     continue 'candidates;
                 }
             }

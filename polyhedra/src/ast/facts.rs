@@ -41,6 +41,11 @@ pub(super) fn implies<'a>(facts: impl Iterator<Item = &'a Condition> + Clone, go
     }
 }
 
+/// The same for a bound, where the floors and strides among the `facts` count too.
+pub(super) fn implies_by_floors<'a>(facts: impl Iterator<Item = &'a Condition>, bound: &Condition) -> Result<bool> {
+    refutes(facts.filter(|fact| !is_huge(fact)), &bound.negated())
+}
+
 /// Whether `claim` was shown to contradict `facts`, which are taken to agree with each other.
 fn refutes<'a>(facts: impl Iterator<Item = &'a Condition>, claim: &Condition) -> Result<bool> {
     let mut facts: SmallVec<[&Condition; 32]> = facts.collect();

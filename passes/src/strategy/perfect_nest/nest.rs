@@ -161,6 +161,13 @@ impl<'a> Nest<'a> {
         Ok(is_possible && self.group.pieces.values().all(has_own_sum) && self.only_reduces(roles.inner)?)
     }
 
+    /// The loop over the problems of a strip, if all stores are contiguous along it.
+    pub(super) fn lanes_of_batch(&self) -> Option<usize> {
+        let problems = self.group.uniform(Aff::dim(self.group.scope.lanes?));
+        let index = self.loops.iter().position(|along| *along == problems)?;
+        self.strides_of(index, Piece::stores).all(|stride| matches!(stride, Stride::Near(_))).then_some(index)
+    }
+
     /// How each access moves along a loop.
     pub(super) fn strides(&self, index: usize) -> impl Iterator<Item = Stride> {
         self.strides_of(index, Piece::accesses)

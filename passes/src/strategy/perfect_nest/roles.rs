@@ -45,7 +45,12 @@ impl Nest<'_> {
         }
         let nodes: usize = self.group.pieces.values().map(|piece| piece.body.len()).sum();
         let mut choices = Vec::new();
-        for roles in self.roles(can_tile) {
+        let mut all = self.roles(can_tile);
+        // Problems that lie side by side stay in their lanes.
+        if let Some(lanes) = self.lanes_of_batch() {
+            all.retain(|roles| roles.lane.is_none_or(|lane| lane == lanes));
+        }
+        for roles in all {
             let width = self.model().vector_width(self.bodies(roles));
             if roles.lane.is_none() || width.is_some() {
                 budget::spend(PRICING_STEPS * nodes as u64)?;
