@@ -19,6 +19,7 @@ mod inlining;
 mod irregular;
 mod jscop;
 mod kernels;
+mod lanes;
 mod levels;
 mod messages;
 mod plans;

@@ -108,6 +108,7 @@ fn a_plan_that_cannot_be_used_gets_a_warning_with_its_cause() {
         ("loop i0 + m\nloop i1", "`m` is no parameter"),
         ("loop i0\nloop i1 threads", "need `--parallel`"),
         ("sizes [m > 3]\nloop i0\nloop i1", "cannot evaluate"),
+        ("sizes [p0 < 0]\nloop i0\nloop i1", "never has these sizes"),
         ("loop i0\nloop i1\notherwise\nloop i1\nloop i0", "the dependence on"),
         ("otherwise\notherwise\notherwise\notherwise", "may have 4 versions"),
         ("loop i0\nrun T", "no `run` takes S0"),

@@ -61,6 +61,44 @@ fn link_time_optimization_transforms_a_nest_once() {
 }
 
 #[test]
+fn a_nest_that_calls_into_another_file_is_transformed_at_link_time() {
+    let (project, expected) = c_project();
+    let product = project.read("product.c");
+    let (start, end) = (product.find("+= ").unwrap() + 3, product.rfind(';').unwrap());
+    let split = format!("double same(double);{}same({}){}", &product[..start], &product[start..end], &product[end..]);
+    project.write("product.c", &split);
+    project.write("same.c", "double same(double value) { return value; }");
+    for kind in ["thin", "full"] {
+        let compile = format!("export CONURE_FLAGS='--strict --remarks'; conure-cc -O3 -flto={kind}");
+        assert!(!project.succeed(&format!("{compile} -c *.c")).err.contains("optimized:"));
+        let linked = project.succeed(&format!("{compile} -fuse-ld=lld *.o"));
+        assert!(linked.err.contains("optimized: "), "{kind}: {}", linked.err);
+        assert_eq!(project.succeed("./a.out").out, expected);
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn lanes_call_a_vector_library_only_where_the_user_named_one() {
+    let (project, _) = c_project();
+    project.write(
+        "bells.c",
+        "void bells(int n, double c[restrict][n], double a[][n]) {
+           for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) c[i][j] += __builtin_exp(-a[i][j]);
+         }",
+    );
+    let new_code = |flags| {
+        let ir = project.succeed(&format!("{CLANG} -O3 -march=x86-64-v3 {flags} -S -emit-llvm bells.c -o -")).out;
+        let is_new = |function: &&str| function.lines().next().is_some_and(|head| head.contains("conure."));
+        ir.split("\ndefine ").skip(1).filter(is_new).collect::<String>()
+    };
+    assert!(new_code("-ffast-math -fveclib=libmvec").contains("call <4 x double> @_ZGVdN4v_exp"));
+    for flags in ["-ffast-math", "-fveclib=libmvec -fmath-errno"] {
+        assert!(!new_code(flags).contains("<4 x double> @_ZGV"), "{flags}");
+    }
+}
+
+#[test]
 fn remarks_reach_the_host() {
     let (project, _) = c_project();
     let compile = |flags| project.succeed(&format!("{CLANG} -O3 -c {flags}")).err;

@@ -126,8 +126,9 @@ fn plan(
     options: &Options,
     journal: &mut Journal,
 ) -> Result<Found, Declined> {
-    let sizes = problems.and(journal.problem_sizes.as_ref());
-    let small: Option<Vec<Constraint>> = sizes.map(|sizes| sizes.iter().map(|it| it.at_most(SMALL_PROBLEM)).collect());
+    let sizes = problems.and(journal.problem_sizes.clone());
+    let small =
+        journal.stage(StageKind::Scheduling, || sizes.map(|sizes| small_problems(mapped, &sizes)).transpose())?;
     let prepared = journal.stage(StageKind::Scheduling, || match (&options.workload, &small) {
         (Some(sizes), _) => Prepared::expecting(mapped, dependences, &greatest(mapped, sizes)?),
         (None, Some(small)) => Prepared::expecting(mapped, dependences, &within(mapped, small.clone())?),
@@ -198,6 +199,19 @@ fn greatest(scop: &Scop, sizes: &[Size]) -> conure_polyhedra::Result<Set> {
 fn within(scop: &Scop, bounds: Vec<Constraint>) -> conure_polyhedra::Result<Set> {
     let there = scop.context.constrain(bounds)?;
     Ok(if there.is_empty()? { scop.context.clone() } else { there })
+}
+
+/// The bounds that make those `extents` small which can be.
+fn small_problems(scop: &Scop, extents: &[Aff]) -> conure_polyhedra::Result<Vec<Constraint>> {
+    let (mut bounds, mut left) = (Vec::new(), scop.context.clone());
+    for bound in extents.iter().map(|extent| extent.at_most(SMALL_PROBLEM)) {
+        let narrowed = left.constrain([bound.clone()])?;
+        if !narrowed.is_empty()? {
+            bounds.push(bound);
+            left = narrowed;
+        }
+    }
+    Ok(bounds)
 }
 
 /// What a stored plan asks for that the options rule out.

@@ -81,8 +81,11 @@ impl<'a> Search<'a> {
         journal: &mut Journal,
     ) -> Result<Search<'a>, Declined> {
         let rival = options.batch.as_ref().and_then(|batch| batch.rival.as_ref());
-        let survey =
+        let mut survey =
             journal.stage(StageKind::Estimating, || Survey::new(original, prepared.scop, rival, nest.machine))?;
+        if let Some(own) = &journal.problem_sizes {
+            survey.favour_batches(own, if options.batch.is_some() { FOR_BATCH } else { BESIDE_BATCH });
+        }
         Ok(Search { nest, written, prepared, options, survey, baseline: None, accepted: Vec::new(), tried: Vec::new() })
     }
 
@@ -90,9 +93,6 @@ impl<'a> Search<'a> {
         if !self.options.weighs_plans() {
             self.add(&mut planner, journal)?;
             return self.finish(false, journal);
-        }
-        if let Some(own) = &journal.problem_sizes {
-            self.survey.favour_batches(own, if planner.problems.is_some() { FOR_BATCH } else { BESIDE_BATCH });
         }
         self.draw(DRAWS_TO_CHOOSE, journal)?;
         let mut serial = planner.clone();

@@ -48,6 +48,13 @@ contains
     end do
   end subroutine
 
+  ! expect lengths: depth 2, new 1, old 0
+  subroutine lengths(a, of_columns, of_rows)
+    real(8), contiguous :: a(:, :), of_columns(:), of_rows(:)
+    of_columns = norm2(a, dim=1)
+    of_rows = norm2(a, dim=2) + norm2(a)
+  end subroutine
+
   function matrix(rows, cols)
     integer :: rows, cols
     real(8), pointer, contiguous :: matrix(:, :)
@@ -82,6 +89,14 @@ subroutine run(n) bind(C)
     !dir$ noinline
     call moving_sections(b, a, 5, rows)
   end do
+  ! Their squares would overflow or vanish.
+  a => matrix(n, n)
+  b => matrix(n, 2)
+  a(:, 1) = 0
+  a(:3, :) = a(:3, :) * 1d-200
+  a(5:, 2:9) = a(5:, 2:9) * (-1d200)
+  !dir$ noinline
+  call lengths(a, b(:, 1), b(:, 2))
   a => matrix(n, n)
   b => matrix(n, 2)
   !dir$ noinline

@@ -133,6 +133,9 @@ impl<'a> Baseline<'a> {
     /// instructions. Their dispatch gets tests against the short loops at which they run more.
     pub(super) fn compare(&self, Version { scop, code, .. }: &mut Version, accepted: &Set, limit: f64) -> Verdict {
         let accepted = accepted.intersect(&scop.context)?;
+        if accepted.is_empty()? {
+            return Err(conure_polyhedra::Error::Invalid("the nest never has these sizes".into()));
+        }
         let (comparison, long) = (self.against(scop, code), self.extents.pick(&accepted, &[], 1)?);
         let needs = match comparison.needs(accepted, limit)? {
             Ok(needs) => needs,

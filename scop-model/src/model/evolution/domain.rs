@@ -1,12 +1,13 @@
 //! Where each vertex runs, from the conditions of the branches that control it.
 
 use super::state::{Evolution, MAX_CONDITION_VARS, Mode, Path};
-use crate::ir::BlockId;
+use crate::ir::{BlockId, Terminator, ValueId, ValueKind, reachable};
 use crate::model::algebra::{Condition, Poly, Term, Var, is_affine_condition};
 use crate::model::control::{Edge, LevelId, Scope, Vertex, VertexId};
 use crate::model::failure::{Built, Failure, OrNotAffine, Recover, not_affine};
 use crate::model::reason::{Limit, Reason};
 use crate::model::survey::Variation;
+use crate::op::{Binary, Op};
 use conure_polyhedra::{Aff, Set, Tuple};
 
 impl Evolution<'_> {
@@ -24,7 +25,11 @@ impl Evolution<'_> {
             let edge =
                 self.in_mode(mode, |evolution| evolution.static_edge(branch, to, before.is_exact)).if_affine()?;
             path.is_exact &= before.is_exact && edge.is_some();
-            path.condition = path.condition.or(before.condition.and(edge.unwrap_or(Condition::TRUE)));
+            let edge = match edge {
+                Some(edge) => edge,
+                None => self.in_mode(mode, |evolution| evolution.static_part(branch, to))?,
+            };
+            path.condition = path.condition.or(before.condition.and(edge));
         }
         if path.condition.is_larger_than(MAX_CONDITION_VARS) {
             return Err(Failure::in_block(
@@ -45,9 +50,7 @@ impl Evolution<'_> {
     /// The condition of a branch, if the model is better off knowing it than treating it as data.
     fn static_edge(&mut self, branch: VertexId, to: BlockId, is_reached_exactly: bool) -> Built<Condition> {
         let graph = &self.graph;
-        let is_controlled = |x: &&VertexId| graph[**x].controls.iter().any(|control| control.from == branch);
-        let guards_loop =
-            self.graph.level(branch).vertices.iter().filter(is_controlled).any(|&x| self.graph.is_loop_like(x));
+        let guards_loop = self.controls_loop(branch, |control| control.from == branch);
         let test = self.region.block(graph[branch].block).terminator.operand();
         let tests_data =
             graph[branch].inner.is_none() && test.is_some_and(|test| self.survey.variation(test) >= Variation::Table);
@@ -65,6 +68,52 @@ impl Evolution<'_> {
             Ok(condition)
         } else {
             not_affine()
+        }
+    }
+
+    /// Whether a loop beside `branch` runs by an edge that `is_chosen`.
+    fn controls_loop(&self, branch: VertexId, is_chosen: impl Fn(&Edge) -> bool) -> bool {
+        let is_controlled = |x: &&VertexId| self.graph[**x].controls.iter().any(&is_chosen);
+        self.graph.level(branch).vertices.iter().filter(is_controlled).any(|&x| self.graph.is_loop_like(x))
+    }
+
+    /// What an edge into a loop says of the counters, though it depends on data too. LLVM joins the `if` around a loop with the
+    /// test of whether that has an iteration.
+    fn static_part(&mut self, branch: VertexId, to: BlockId) -> Built<Condition> {
+        let guards_loop =
+            self.graph[branch].inner.is_none() && self.controls_loop(branch, |it| *it == Edge { from: branch, to });
+        let (&Terminator::Branch(test, then, _), true) =
+            (&self.region.block(self.graph[branch].block).terminator, guards_loop)
+        else {
+            return Ok(Condition::TRUE);
+        };
+        let mut all = Condition::TRUE;
+        for part in reachable([test], |value| self.implied_by(value, then == to)) {
+            if self.survey.variation(part) < Variation::Table
+                && let Some(holds) = self.condition(part, branch).if_affine()?
+            {
+                let holds = if then == to { holds } else { holds.not() };
+                all = all.and(if is_affine_condition(&holds) && holds.disjuncts(1).is_some() {
+                    holds
+                } else {
+                    Condition::TRUE
+                });
+            }
+        }
+        Ok(all)
+    }
+
+    /// The operands of a conjunction or disjunction that have the same `truth` wherever it has.
+    fn implied_by(&self, value: ValueId, truth: bool) -> Vec<ValueId> {
+        let ValueKind::Apply(op, _, operands) = &self.region.value(value).kind else { return Vec::new() };
+        let is = |at: usize, wanted: bool| {
+            self.region.function.constant(operands[at]).is_some_and(|bits| (bits != 0) == wanted)
+        };
+        match (op, truth) {
+            (Op::Binary(Binary::And), true) | (Op::Binary(Binary::Or), false) => operands.to_vec(),
+            (Op::Select, true) if is(2, false) => vec![operands[0], operands[1]],
+            (Op::Select, false) if is(1, true) => vec![operands[0], operands[2]],
+            _ => Vec::new(),
         }
     }
 
