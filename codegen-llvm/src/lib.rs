@@ -14,6 +14,7 @@ mod align;
 mod awaiting;
 mod cold;
 mod contraction;
+mod delay;
 mod descriptor;
 #[allow(unsafe_code)]
 mod ffi;
@@ -33,6 +34,7 @@ mod variants;
 pub use align::align_loops;
 pub use awaiting::awaits_link;
 pub use contraction::Doubts;
+pub use delay::{DELAYED, delay_updates, may_delay};
 pub use finished::hide_finished;
 pub use globals::keep_globals_apart;
 pub use inline::{Inlining, inlinings};
@@ -43,6 +45,6 @@ pub use lower::{
 };
 pub use probe::LoopProbes;
 pub use rehearsal::{Rehearsal, rehearse};
-pub use runtime::Services;
+pub use runtime::{Services, is_of_runtime};
 
 pub use levels::Level;

@@ -51,7 +51,12 @@ pub(crate) fn symbol(name: &str) -> String {
     format!("__conure_{}_{name}", conure_runtime::HASH)
 }
 
-/// The same for the device runtime.
+/// Whether a symbol is one of those.
+pub fn is_of_runtime(name: &str) -> bool {
+    name.starts_with(&symbol(""))
+}
+
+/// The symbol of a function of the device runtime.
 pub(crate) fn device_symbol(name: &str) -> String {
     format!("__conure_gpu_{}_{name}", conure_runtime::HASH)
 }

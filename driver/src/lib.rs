@@ -10,6 +10,7 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+mod delay;
 mod disk;
 mod flags;
 mod import;

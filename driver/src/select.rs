@@ -22,6 +22,11 @@ impl Selection {
         (self.only_functions.is_empty() || matches(&self.only_functions)) && !matches(&self.skipped_functions)
     }
 
+    /// Whether every SCoP of a function may get new code.
+    pub(crate) fn has_all_of(&self, symbol: &str) -> bool {
+        self.has_function(symbol) && self.only_scops.is_empty() && self.limit.is_none()
+    }
+
     pub(crate) fn has_scop(&self, name: &str) -> bool {
         self.only_scops.is_empty()
             || self.only_scops.iter().any(|only| only == name || *only == crate::symbols::readable(name))

@@ -12,3 +12,5 @@
 #include "spans.c"
 #include "team.c"
 #include "verify.c"
+// It sorts as `spans.c` does.
+#include "delay.c"

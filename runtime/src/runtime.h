@@ -68,6 +68,25 @@ struct span {
 // Whether no written span overlaps another. It sorts them, and needs room for as many again after them.
 long spans_are_apart(struct span *spans, long count);
 
+// ---- Delayed updates of an elimination. Elements have 4 or 8 `bytes`.
+
+// Applies `steps` updates in turn to each of `count` rows. A row has `depth` factors, and the pivot rows lie one after the other.
+typedef void update_function(long count, long steps, long length, char **rows, const char *factors, const char *pivots);
+struct delay;
+
+// Null if there is no memory. The first step updates so many `rows` of that `length`.
+struct delay *delay_begin(update_function *, long bytes, long depth, long rows, long length);
+// One of these precedes each access, but for those of an update.
+void delay_read(struct delay *, const void *address, long size);
+void delay_write(struct delay *, const void *address, long size);
+// Precedes the update of a row, and gives the elements that the caller must update itself, from the first on. `factor` has the bits
+// of an element. If the update reloads it, it does so from `source`.
+long delay_update(struct delay *, char *row, const char *pivot, long length, long factor, const void *source);
+// Follows each step, and gives whether to go on.
+long delay_pays(struct delay *);
+// Applies all that waits, and gives the memory back.
+void delay_end(struct delay *);
+
 // ---- The error that a nest leaves in `errno`, where its calls run in another order than they were written in.
 
 enum { MAX_POSITION = 32 };

@@ -19,6 +19,7 @@ mod analysis;
 pub mod dependence;
 mod detect;
 pub mod device;
+mod elimination;
 pub mod guard;
 pub mod interpret;
 pub mod ir;
@@ -34,6 +35,7 @@ pub use detect::{
     DetectOptions, Detection, Limit, Obstacle, Reason, Rejection, detect, detect_apart, detect_inside, detect_with,
     is_inlinable, obstacles, remodel,
 };
+pub use elimination::{Counted, Elimination, eliminations};
 pub use model::{Block, BlockProver, Guess};
 pub use scop::*;
 pub use text::ParseError;

@@ -105,6 +105,10 @@ impl Builder {
         unsafe { LLVMAddAttributeAtIndex(function.0, LLVMAttributeFunctionIndex, self.attribute(name, 0)) }
     }
 
+    pub(crate) fn add_parameter_attribute(&self, function: Value, position: u32, name: &str) {
+        unsafe { LLVMAddAttributeAtIndex(function.0, position + 1, self.attribute(name, 0)) }
+    }
+
     pub(crate) fn add_call_attribute(&self, call: Value, name: &str) {
         unsafe { LLVMAddCallSiteAttribute(call.0, LLVMAttributeFunctionIndex, self.attribute(name, 0)) }
     }

@@ -1,7 +1,8 @@
-//! Copies a function, which LLVM's C API cannot do.
+//! Copies a function or a loop, which LLVM's C API cannot do.
 
 use super::read::{Opcode, Slot};
 use super::{Block, Builder, Ty, Value};
+use indexmap::{IndexMap, IndexSet};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMUseRef;
 use inkwell::llvm_sys::{LLVMAttributeReturnIndex, LLVMTailCallKind};
@@ -72,7 +73,65 @@ impl Value {
     }
 }
 
+/// What stands for the blocks and values of a loop in its copy.
+pub(crate) struct Copies {
+    blocks: IndexMap<Block, Block>,
+    values: IndexMap<Value, Value>,
+}
+
+impl Copies {
+    pub(crate) fn block(&self, old: Block) -> Block {
+        self.blocks[&old]
+    }
+
+    /// A value from outside the loop stands for itself.
+    pub(crate) fn of(&self, old: Value) -> Value {
+        self.values.get(&old).copied().unwrap_or(old)
+    }
+}
+
 impl Builder {
+    /// Copies a loop within its function, without the metadata and the instructions that are `left_out`. The phis of its
+    /// `header` name other predecessors. Nothing leads to the copy, and the phis at its exits do not know of it.
+    pub(crate) fn clone_loop(
+        &self,
+        blocks: &IndexSet<Block>,
+        header: Block,
+        entries: &IndexMap<Block, Block>,
+        left_out: &[Value],
+    ) -> Copies {
+        let function = header.function();
+        let mut copies = Copies {
+            blocks: blocks.iter().map(|&it| (it, self.add_block(function))).collect(),
+            values: IndexMap::new(),
+        };
+        for old in blocks.iter().flat_map(|block| block.instructions()).filter(|it| !left_out.contains(it)) {
+            self.move_to_end(copies.block(old.containing_block()));
+            function.subprogram().into_iter().for_each(|scope| self.locate(scope, Some(old)));
+            let new = if old.is(&[Opcode::LLVMPHI]) {
+                let (phi, names) =
+                    (self.phi(old.ty()), if old.containing_block() == header { entries } else { &copies.blocks });
+                old.incoming().into_iter().for_each(|(block, value)| phi.add_incoming(value, names[&block]));
+                phi
+            } else {
+                self.copy(old, &[])
+            };
+            copies.values.insert(old, new);
+        }
+        for (old, &new) in &copies.values {
+            let places: Vec<_> = old
+                .operand_places()
+                .into_iter()
+                .filter_map(|(user, at)| Some((copies.values.get(&user)?, at)))
+                .collect();
+            places.into_iter().for_each(|(user, at)| user.set_operand(at, new));
+        }
+        for terminator in copies.blocks.values().filter_map(|block| block.terminator()) {
+            copies.blocks.iter().for_each(|(&old, &new)| terminator.redirect(old, new));
+        }
+        copies
+    }
+
     /// Gives `copy`, which has the type of `original` and no blocks, its instructions and all that is known of its arguments.
     /// Of the debug information, it gets the lines.
     pub(crate) fn clone_body(&self, copy: Value, original: Value) {

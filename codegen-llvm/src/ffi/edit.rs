@@ -18,7 +18,18 @@ impl Value {
     }
 
     pub(crate) fn instruction_users(self) -> Vec<Value> {
-        self.users().into_iter().filter(|user| unsafe { !LLVMIsAInstruction(user.0).is_null() }).collect()
+        self.users().into_iter().filter(|user| user.is_instruction()).collect()
+    }
+
+    pub(crate) fn is_instruction(self) -> bool {
+        unsafe { !LLVMIsAInstruction(self.0).is_null() }
+    }
+
+    /// Has a terminator go to `new` wherever it went to `old`. No phi is changed.
+    pub(crate) fn redirect(self, old: Block, new: Block) {
+        for (index, _) in self.successors().into_iter().enumerate().filter(|&(_, successor)| successor == old) {
+            unsafe { LLVMSetSuccessor(self.0, index as u32, new.0) };
+        }
     }
 
     /// Where an instruction has `value` among its operands, which include a call's bundles and its callee.
@@ -106,10 +117,7 @@ impl Builder {
         let block = terminator.containing_block();
         let middle = self.add_block_after(block);
         self.rename_predecessor(target, block, middle);
-        for (index, _) in terminator.successors().into_iter().enumerate().filter(|&(_, successor)| successor == target)
-        {
-            unsafe { LLVMSetSuccessor(terminator.0, index as u32, middle.0) };
-        }
+        terminator.redirect(target, middle);
         self.move_to_end(middle);
         self.jump(target)
     }

@@ -1,6 +1,6 @@
 //! Reading metadata and debug information.
 
-use super::read::{Kind, string_at};
+use super::read::string_at;
 use super::{Block, Value};
 use inkwell::llvm_sys::LLVMDbgRecordKind;
 use inkwell::llvm_sys::core::*;
@@ -39,10 +39,6 @@ unsafe fn positions(location: LLVMMetadataRef) -> impl Iterator<Item = Position>
 }
 
 impl Value {
-    fn is_instruction(self) -> bool {
-        self.kind() == Kind::LLVMInstructionValueKind
-    }
-
     /// A metadata node of this value's context, as a value.
     fn wrap(self, node: LLVMMetadataRef) -> Option<Value> {
         some(node).map(|node| Value(unsafe { LLVMMetadataAsValue(LLVMGetTypeContext(self.ty().0), node) }))

@@ -102,7 +102,12 @@ fn fill(b: &Builder, [result, source]: [Value; 2], element_bytes: i64, dims: &[D
 }
 
 /// Moves some pointers through loops, each with its extent and their strides. The first loop is innermost.
-fn walk<const N: usize>(b: &Builder, loops: &[(Value, [Value; N])], pointers: [Value; N], emit: &dyn Fn([Value; N])) {
+pub(crate) fn walk<const N: usize>(
+    b: &Builder,
+    loops: &[(Value, [Value; N])],
+    pointers: [Value; N],
+    emit: &dyn Fn([Value; N]),
+) {
     let Some((&(extent, strides), inner)) = loops.split_last() else { return emit(pointers) };
     let before = b.current();
     let [body, after] = [(); 2].map(|()| b.add_block(before.function()));

@@ -65,7 +65,7 @@ pub(super) fn shares_comdat(original: Value) -> bool {
 }
 
 /// Gives a new function the target, the hardening and the section of `original`.
-pub(super) fn inherit(function: Value, original: Value) {
+pub(crate) fn inherit(function: Value, original: Value) {
     function.inherit_attributes(original, INHERITED, |key| !ROLES.iter().any(|role| key.starts_with(role)));
     function.join_section_of(original);
 }

@@ -46,6 +46,7 @@ mod whole;
 mod wire;
 
 pub use error::{LowerError, Unsupported};
+pub(crate) use function::inherit;
 pub use options::{Dispatching, LowerOptions, ThreadSchedule, Threading};
 pub(crate) use wire::forget_purity;
 pub use wire::{Generated, wire};

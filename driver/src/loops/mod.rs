@@ -9,13 +9,13 @@ use crate::protocol::Request;
 use crate::report::{FunctionRecord, ScopRecord};
 use crate::stage::Stage;
 use crate::{Dump, Error, Isa, JscopFolder, Options, Remark, Report, Verdict, import};
-use conure_codegen_llvm::{Generated, Lifted, LoopProbes, LowerError, LowerOptions};
+use conure_codegen_llvm::{Generated, Lifted, LoopProbes, LowerError, LowerOptions, is_of_runtime};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
 use conure_polyhedra::budget;
-use conure_scop_model::ir::{BlockId, ValueId, Veto};
+use conure_scop_model::ir::{BlockId, Effect, ValueId, Veto};
 use conure_scop_model::jscop::File;
 use conure_scop_model::source::Directives;
-use conure_scop_model::{DetectOptions, Detection, Scop, Site};
+use conure_scop_model::{DetectOptions, Detection, Reason, Rejection, Scop, Site};
 use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
 use inkwell::values::{AnyValue, FunctionValue};
@@ -60,6 +60,12 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
         match contained(|| Ok(crate::inline::inline(module, passes, options))) {
             Ok(result) => result?,
             Err(fault) => note_fault(&mut report, "inlining".into(), fault, options)?,
+        }
+    }
+    if passes.is_supported() {
+        match contained(|| Ok(crate::delay::delay(module, passes, options))) {
+            Ok(result) => result?,
+            Err(fault) => note_fault(&mut report, "delaying updates".into(), fault, options)?,
         }
     }
     let (mut functions, mut jobs) = (Vec::new(), Vec::new());
@@ -133,7 +139,7 @@ fn rehearse<'m>(
     Ok(())
 }
 
-fn name_of(function: FunctionValue) -> String {
+pub(crate) fn name_of(function: FunctionValue) -> String {
     function.get_name().to_string_lossy().into_owned()
 }
 
@@ -142,6 +148,7 @@ pub(crate) fn selected<'ctx>(module: &Module<'ctx>, options: &Options) -> impl I
     let is_wanted = |&function: &FunctionValue| {
         function.count_basic_blocks() > 1
             && options.selection.has_function(&name_of(function))
+            && !is_of_runtime(&name_of(function))
             && options.stage.looks_at(function)
     };
     module.get_functions().filter(is_wanted)
@@ -388,6 +395,10 @@ impl Job {
         self.record.scops = detection.scops.into_iter().map(|it| self.waiting(it, options)).collect();
         self.record.modelled.extend(modelled);
         self.record.rejections = detection.rejections;
+        // The copy of a nest that delays its updates is none of the user's.
+        let is_copy =
+            |it: &Rejection| matches!(&it.reason, Reason::Effect(Effect::Call(Some(name))) if is_of_runtime(name));
+        self.record.rejections.retain(|it| !is_copy(it));
         self.record.detection_steps += steps;
         self.record.detection_time += start.elapsed();
     }
@@ -412,7 +423,7 @@ fn speaks_jscop(options: &Options) -> bool {
     options.statement_per_block || options.import.is_some()
 }
 
-fn detect_options(options: &Options) -> DetectOptions {
+pub(crate) fn detect_options(options: &Options) -> DetectOptions {
     let mut wanted = DetectOptions::default();
     wanted.single_loops = options.passes.process_unprofitable || speaks_jscop(options);
     wanted.statement_per_block = options.passes.granularity == Granularity::Block || speaks_jscop(options);

@@ -22,6 +22,7 @@ mod kernels;
 mod lanes;
 mod levels;
 mod messages;
+mod pivots;
 mod plans;
 mod platform;
 mod regressions;
