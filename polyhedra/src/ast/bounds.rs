@@ -84,11 +84,11 @@ impl Hull {
             }
             tried.push(candidate);
             for piece in pieces {
-                let own = &piece.levels[self.depth];
-                let known = || facts.iter().chain(&piece.pending).chain(own);
+                let known = || facts.iter().chain(&piece.pending).chain(&piece.levels[self.depth]);
                 // The last iteration of a loop lies in the tile that a floor names.
+                let is_last = piece.pending.iter().chain(&piece.levels[self.depth]).any(is_curved);
                 if !(implies(known(), candidate)?
-                    || own.iter().any(is_curved) && implies_by_floors(known(), candidate)?)
+                    || is_last && implies_by_floors(known(), candidate)?)
                 {
                     continue 'candidates;
                 }
