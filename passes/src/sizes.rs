@@ -70,6 +70,10 @@ impl Extents {
                     continue;
                 }
                 let slopes: Vec<Int> = (0..statement.dims()).map(|dim| constraint.aff.coefficient(dim)).collect();
+                // It only tells the parts of a domain apart.
+                if slopes.iter().all(Int::is_zero) && statement.domain.disjunct_count() > 1 {
+                    continue;
+                }
                 if ragged::is_steep(&constraint.aff) && !slopes.iter().any(Int::is_positive) {
                     let slack = clips::at_far_corner(&constraint.aff, &ragged::with_whole_rows(&statement.domain)?)?;
                     clips.extend(slack.map(|slack| (rest.terms().to_vec(), slack)));

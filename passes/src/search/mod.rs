@@ -32,8 +32,8 @@ use conure_scop_model::guard::Forecasts;
 use planner::Planner;
 use versions::Search;
 
-/// The extents that the problems of a batch are planned for.
-const SMALL_PROBLEM: i64 = 16;
+/// The extents that the problems of a batch are planned for. That favours tiles of few rows, which suit long loops too.
+const SMALL_PROBLEM: i64 = 6;
 
 /// New loops for a nest as the scalar passes left it.
 pub(crate) struct Found {

@@ -37,7 +37,7 @@ const CORNERS: usize = 35;
 pub(super) const NEEDED_GAIN: f64 = 1.3;
 
 /// What a version must otherwise add to the mean logarithm of the gain, to be worth its code and its compile time.
-const WORTH_A_VERSION: f64 = 0.07;
+const WORTH_A_VERSION: f64 = 0.05;
 /// The share of a stage's budget after which no further version is looked for.
 const PATIENCE: f64 = 0.25;
 
@@ -230,7 +230,7 @@ impl<'a> Search<'a> {
             }
         }
         // No plan makes up for all of it.
-        shortfalls.retain(|_, shortfall| *shortfall > 2.0 * WORTH_A_VERSION);
+        shortfalls.retain(|_, shortfall| *shortfall > 3.0 * WORTH_A_VERSION);
         shortfalls.sort_by(|_, a, _, b| b.total_cmp(a));
         shortfalls.into_keys().take(MAX_SERIAL_VERSIONS).collect()
     }
