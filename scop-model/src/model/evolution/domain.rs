@@ -58,7 +58,7 @@ impl Evolution<'_> {
             return not_affine();
         }
         let mut condition = self.leads_to(branch, &[to])?;
-        if guards_loop && !is_affine_condition(&condition) {
+        if !is_affine_condition(&condition) {
             self.guess_factors(&condition)?;
             condition = self.facts.decide(&condition, self.graph.scope(branch));
         }
