@@ -322,9 +322,7 @@ impl Job {
     /// Whether LLVM might vectorize a loop of its regions. Too much decides that for a model to tell.
     fn may_get_vectors(&self) -> bool {
         let mut loops = self.found.iter().flat_map(|found| &found.scops).flat_map(|(scop, _)| scop.loops.values());
-        loops.any(|counted| {
-            (std::env::var("CHK").is_err() || counted.extras.checks > 0) && !counted.extras.defeat_vectors()
-        })
+        loops.any(|counted| !counted.extras.defeat_vectors())
     }
 
     fn waiting(&self, (scop, site): (Scop, Site), options: &Options) -> ScopRecord {
