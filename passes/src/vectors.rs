@@ -1,5 +1,6 @@
 //! Which nodes can run in the lanes of a register tile.
 
+use conure_scop_model::dependence::Reduction;
 use conure_scop_model::op::{Op, Type};
 use conure_scop_model::program::call_parts;
 use conure_scop_model::{Body, Node, NodeId, NodeKind};
@@ -31,4 +32,11 @@ pub(crate) fn has_vector_form(body: &Body, id: NodeId) -> bool {
     let (node, ty) = (&body[id], body[id].moved_type(body));
     let is_opaque = matches!(ty, Type::Other { .. }) || matches!(node.kind, NodeKind::Apply(Op::Opaque { .. }, ..));
     call_of(body, id).is_some() || (!is_opaque && (node.access().is_none() || ty.is_vector_element()))
+}
+
+/// Whether a body loads only integers of under four bytes, beside wider sums.
+pub(crate) fn sums_narrow_integers(body: &Body) -> bool {
+    let sums: Vec<_> = Reduction::in_body(body).iter().map(|reduction| reduction.load).collect();
+    let mut loads = body.iter().filter(|(_, node)| node.is_load());
+    loads.all(|(id, node)| !node.ty.is_float() && sums.contains(&id) == (node.ty.bytes() >= 4))
 }

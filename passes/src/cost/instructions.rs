@@ -4,7 +4,9 @@ use super::dataflow::Operation;
 use super::events::{Counts, Event};
 use crate::Machine;
 use crate::target::Family;
-use crate::vectors::{call_of, saved_around};
+use crate::vectors::{call_of, saved_around, sums_narrow_integers};
+use conure_scop_model::Body;
+use conure_scop_model::dependence::Reduction;
 use conure_scop_model::op::{Binary, Cast, Hazard, Intrinsic, Op, Type};
 use conure_scop_model::program::{LaneForm, VectorForm};
 use conure_scop_model::{Base, Node, NodeKind, RegisterTile, Scop, Storage, Subscript};
@@ -42,6 +44,11 @@ impl Emitter<'_> {
                     Some(call) if call != operation.id => {}
                     Some(_) if node.is_in_library() => {
                         counts[Event::Call] += if operation.is_vector { self.registers(from) } else { 1.0 }
+                    }
+                    // Their terms are computed in 16 bits, and added in pairs.
+                    _ if operation.is_vector && self.adds_pairs(body) => {
+                        let halved = [from, node.ty].map(|ty| if ty == Type::Int(32) { Type::Int(16) } else { ty });
+                        self.on_vectors(*op, halved, by_constant, &mut counts)
                     }
                     _ if operation.is_vector => self.on_vectors(*op, [from, node.ty], by_constant, &mut counts),
                     _ => self.on_scalars(*op, [from, node.ty], by_constant, &mut counts),
@@ -98,6 +105,13 @@ impl Emitter<'_> {
             NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Prefetch(_) => {}
         }
         counts
+    }
+
+    /// Whether the lanes hold terms of one sum of narrow integers. Only for those does a tile's vector fill two registers.
+    fn adds_pairs(&self, body: &Body) -> bool {
+        (self.is_original || self.registers(Type::Int(32)) > 1.0)
+            && sums_narrow_integers(body)
+            && !Reduction::in_body(body).is_empty()
     }
 
     /// Those that a vector of this type fills.

@@ -87,9 +87,7 @@ impl Hull {
                 let known = || facts.iter().chain(&piece.pending).chain(&piece.levels[self.depth]);
                 // The last iteration of a loop lies in the tile that a floor names.
                 let is_last = piece.pending.iter().chain(&piece.levels[self.depth]).any(is_curved);
-                if !(implies(known(), candidate)?
-                    || is_last && implies_by_floors(known(), candidate)?)
-                {
+                if !(implies(known(), candidate)? || is_last && implies_by_floors(known(), candidate)?) {
                     continue 'candidates;
                 }
             }

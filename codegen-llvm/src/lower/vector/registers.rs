@@ -2,7 +2,7 @@
 
 use super::geometry::{Geometry, Position};
 use super::structs::Fields;
-use crate::ffi::{Ty, Value};
+use crate::ffi::{Builder, Ty, Value};
 use crate::lower::body::{Address, Instance, Register, narrowed};
 use crate::lower::error::Result;
 use crate::lower::scalar::operation::{Vector, apply, with_bits};
@@ -115,25 +115,32 @@ impl<'a> Registers<'a> {
             apply(f, sum.operator, sum.flags, promoted.ty, &[left, right], vector)
         };
         let rows = self.slots[&index].by_row.len() as u32;
+        let partial = |row: u32| {
+            let part = |vector| Register { is_halved: false, ..self.at(index, Position { row, vector }) }.read(&f.b);
+            (1..shape.vectors).try_fold(part(0), |all, vector| combine(all, part(vector)))
+        };
+        let update = |row: u32, total: Value| {
+            let (pointer, width) = (geometry.pointer(&promoted.access, promoted.ty, dims, row, 0)?, total.lanes());
+            let address =
+                Address { form: if width.is_some() { LaneForm::Contiguous } else { LaneForm::Broadcast }, pointer };
+            let old = memory.load(&promoted.access, f.ty(promoted.ty), address, width.unwrap_or(1), None);
+            memory.store(&promoted.access, combine(old, total)?, address, width.unwrap_or(1), None);
+            Ok(())
+        };
+        if version == TileVersion::Full && rows.is_power_of_two() && shape.width > 1 {
+            let totals = totals(&f.b, (0..rows).map(partial).collect::<Result<_>>()?, &combine)?;
+            let step = geometry.eval.scop().step(&promoted.access, geometry.row);
+            if rows > 1 && step == Some(promoted.ty.bytes().into()) {
+                return update(0, totals);
+            }
+            return (0..rows).try_for_each(|row| update(row, f.b.lane_at(totals, f.b.i32(row))));
+        }
         for row in 0..rows {
             let mut runs = f.b.bool(version == TileVersion::Full);
             for sharer in (row..shape.rows).step_by(rows as usize).filter(|_| version == TileVersion::Edge) {
                 runs = f.b.or(runs, geometry.runs(dims, sharer, &promoted.stored[0])?);
             }
-            f.when(runs, || {
-                let part =
-                    |vector| Register { is_halved: false, ..self.at(index, Position { row, vector }) }.read(&f.b);
-                let mut parts = (1..shape.vectors).try_fold(part(0), |all, vector| combine(all, part(vector)))?;
-                let width = parts.lanes().unwrap_or(1);
-                for half in (0..width.ilog2()).rev().map(|level| 1 << level) {
-                    parts = combine(parts, f.b.shuffle(parts, (0..width).map(|lane| lane ^ half)))?;
-                }
-                let pointer = geometry.pointer(&promoted.access, promoted.ty, dims, row, 0)?;
-                let address = Address { form: LaneForm::Broadcast, pointer };
-                let old = memory.load(&promoted.access, f.ty(promoted.ty), address, 1, None);
-                memory.store(&promoted.access, combine(old, f.b.lane_at(parts, f.b.i32(0)))?, address, 1, None);
-                Ok(())
-            })?;
+            f.when(runs, || update(row, f.b.lane_at(totals(&f.b, vec![partial(row)?], &combine)?, f.b.i32(0))))?;
         }
         Ok(())
     }
@@ -161,4 +168,20 @@ impl<'a> Registers<'a> {
         }
         Ok(())
     }
+}
+
+/// A vector with a lane for each of `vectors`, of which there are a power of two, that combines all of its lanes. Each step
+/// halves the lanes of all at once.
+fn totals(b: &Builder, vectors: Vec<Value>, combine: &dyn Fn(Value, Value) -> Result<Value>) -> Result<Value> {
+    let (count, mut parts) = (vectors.len() as u32, vectors);
+    let lanes = |parts: &[Value]| parts.iter().map(|part| part.width()).sum::<u32>();
+    while lanes(&parts) > count {
+        let halve = |pair: &[Value]| {
+            let every_other =
+                |first: u32| b.shuffle_pair(pair[0], pair[pair.len() - 1], (first..lanes(pair)).step_by(2));
+            combine(every_other(0), every_other(1))
+        };
+        parts = parts.chunks(2).map(halve).collect::<Result<_>>()?;
+    }
+    Ok(b.concatenate(parts))
 }

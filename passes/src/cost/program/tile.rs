@@ -178,8 +178,14 @@ impl<'a> Builder<'a> {
             if first.sum.is_some() {
                 let (rows, levels) = (f64::from(rows), f64::from(tile.shape.width.ilog2()));
                 let combining = if first.ty.is_float() { Event::FloatSum } else { Event::VectorLogic };
-                total[combining] += rows * (levels + f64::from(vectors));
-                total[Event::Shuffle] += rows * levels;
+                // The rows of a full tile share their steps.
+                let steps = if version == TileVersion::Full {
+                    rows - 1.0 + (levels - libm::log2(rows)).max(0.0)
+                } else {
+                    rows * levels
+                };
+                total[combining] += steps + rows * f64::from(vectors);
+                total[Event::Shuffle] += 2.0 * steps;
                 total[Event::Load] += rows;
                 total[Event::Store] += rows;
                 continue;

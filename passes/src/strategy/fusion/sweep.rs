@@ -37,6 +37,18 @@ pub(in crate::strategy) fn span(piece: &Piece, access: &Access) -> (f64, Vec<usi
     (elements, moving)
 }
 
+/// The outermost moving subscript of an array in memory with more than so many `elements`, which a user of `scratch` streams.
+fn rows_of_larger(group: &Group, scratch: ArrayId, elements: f64) -> Option<Aff> {
+    let users = group.pieces.values().filter(|piece| piece.accesses().any(|access| access.array == scratch));
+    let mut accesses = users.flat_map(|piece| piece.accesses().map(move |access| (piece, access)));
+    accesses.find_map(|(piece, access)| {
+        let (theirs, moving) = span(piece, access);
+        let is_larger =
+            group.arrays[access.array].is_memory() && theirs > elements && moving.len() == piece.free_dims().len();
+        is_larger.then_some(linear_part(access.affs()?[*moving.first()?]))
+    })
+}
+
 /// The sweeps of a piece of `group`, over the arrays that are not in cache already.
 pub(super) fn of(site: &Site, piece: &Piece, group: &Group) -> Vec<Sweep> {
     let machine = site.context.machine;
@@ -60,6 +72,9 @@ pub(super) fn of(site: &Site, piece: &Piece, group: &Group) -> Vec<Sweep> {
             }
         }
         let Some((affs, &first)) = access.affs().zip(moving.first()) else { continue };
+        // A strip of scratch memory shrinks along any subscript, so it follows a larger array of the user's.
+        let rows = (!array.is_memory()).then(|| rows_of_larger(group, access.array, elements)).flatten();
+        let first = moving.iter().copied().find(|&at| Some(linear_part(affs[at])) == rows).unwrap_or(first);
         let bytes = array.element.bytes();
         let large = f64::from(machine.l2_bytes) * if array.is_memory() { 1.0 } else { LARGE_SCRATCH_SHARE };
         let is_large = elements * f64::from(bytes) > large || site.context.options.fusion == Fusion::Greedy;

@@ -10,9 +10,9 @@ use super::nest::{Nest, Roles};
 use crate::Action;
 use crate::plan::{Direction, PieceId, Result, linear_part};
 use crate::target::{Cycles, InnerLoop, SCALAR, Stride, Walk, code_cycles, padding};
+use crate::vectors::sums_narrow_integers;
 use conure_polyhedra::{Aff, budget};
-use conure_scop_model::dependence::Reduction;
-use conure_scop_model::{Body, RegisterTile};
+use conure_scop_model::RegisterTile;
 use cranelift_entity::PrimaryMap;
 
 const ROW_COUNTS: [u32; 4] = [2, 4, 8, 16];
@@ -213,13 +213,6 @@ impl Nest<'_> {
         let is_left_to_llvm = roles.lane.is_none() && roles.row.is_none() && self.only_reduces(roles.inner)?;
         Ok(if is_left_to_llvm { self.model().llvm_shape(walks) } else { None })
     }
-}
-
-/// Whether a body loads only integers of under four bytes, beside wider sums.
-fn sums_narrow_integers(body: &Body) -> bool {
-    let sums: Vec<_> = Reduction::in_body(body).iter().map(|reduction| reduction.load).collect();
-    let mut loads = body.iter().filter(|(_, node)| node.is_load());
-    loads.all(|(id, node)| !node.ty.is_float() && sums.contains(&id) == (node.ty.bytes() >= 4))
 }
 
 /// The cost of a loop in strips of so many rows, over that of its iterations in whole strips.

@@ -203,7 +203,9 @@ impl Draft {
         let incoming = evolution.survey.live_incoming(phi);
         // What a loop carries is of no use where data skip the loop. Stored under that test, it would seem to live on.
         let block = evolution.region.value(phi).block;
-        let is_carried = incoming.len() == 2 && block.is_some_and(|it| evolution.region.contains(it) && evolution.region.flow.cycle_headed_by(it).is_some());
+        let is_carried = incoming.len() == 2
+            && block
+                .is_some_and(|it| evolution.region.contains(it) && evolution.region.flow.cycle_headed_by(it).is_some());
         for &(from, value) in &incoming {
             let at = source_of_edge(evolution, from, value, vertex_of(evolution, phi), &incoming);
             let segment = self.layout.of_vertex[&at];
