@@ -26,6 +26,8 @@ const TRIAL_DEPTH: usize = 3;
 pub(super) const TESTED_EXTENTS: usize = 8;
 /// Rows whose length is a multiple of this collide in a cache, for most types.
 const COLLIDING: i64 = 128;
+/// A loop whose length is a multiple of this leaves most tiles no edge.
+const WHOLE_VECTORS: i64 = 16;
 
 /// Something to test, with its value at each point.
 struct Feature {
@@ -68,7 +70,7 @@ pub(super) struct Grower {
 /// Makes the forecast for some points, given the first choice.
 pub(super) type Leaf<'a> = &'a dyn Fn(&[usize], usize) -> Forecast;
 
-/// The sizes, the work, the parts of it that say how large the data are, collisions, and flags.
+/// The sizes, the work, the parts of it that say how large the data are, collisions, edges, and flags.
 fn features(survey: &Survey, sizes: &[Formula]) -> Result<Vec<Feature>> {
     let mut formulas: IndexSet<Formula> = sizes.iter().cloned().chain([survey.work()]).collect();
     if let Some(trips) = survey.trips.first().filter(|trips| trips.len() > 2) {
@@ -76,8 +78,8 @@ fn features(survey: &Survey, sizes: &[Formula]) -> Result<Vec<Feature>> {
             |left_out| trips.iter().enumerate().filter(move |&(at, _)| at != left_out).map(|(_, it)| it.clone());
         formulas.extend((0..trips.len()).map(|left_out| product(without(left_out))));
     }
-    for size in sizes {
-        let rounded = product([Formula::Constant(COLLIDING), Formula::FloorDiv(Box::new(size.clone()), COLLIDING)]);
+    for (size, unit) in sizes.iter().flat_map(|size| [(size, COLLIDING), (size, WHOLE_VECTORS)]) {
+        let rounded = product([Formula::Constant(unit), Formula::FloorDiv(Box::new(size.clone()), unit)]);
         formulas.insert(Formula::Equal(Box::new(size.clone()), Box::new(rounded)));
     }
     for alternative in survey.extents.alternatives().iter().take(TESTED_EXTENTS) {
