@@ -195,6 +195,18 @@ fn strides_as_wide_as_their_tiles_keep_their_bounds() {
 }
 
 #[test]
+fn a_last_iteration_leaves_the_loop_of_a_tile_its_bounds() {
+    for inner in ["i", "floor(i / 8)"] {
+        let time = format!("[floor(i / 64), {inner}, j]");
+        let order = format!("[n] -> {{ S[i, j] -> {time} : 0 <= i, j < n; T[i, j] -> {time} : i = n - 1 and j = n }}");
+        let code = ast::from_map(&order.parse().unwrap(), &anything()).unwrap().to_string();
+        let mut inner_loops = code.lines().filter(|line| line.contains("for (c1"));
+        assert!(inner_loops.clone().count() > 0, "{code}");
+        assert!(inner_loops.all(|line| line.split(';').nth(1).unwrap().contains("c0")), "{code}");
+    }
+}
+
+#[test]
 fn an_endless_loop_and_a_spent_budget_are_errors() {
     assert_eq!(ast::from_map(&"{ S[i] -> [i] : i >= 0 }".parse().unwrap(), &anything()), Err(Error::Unbounded));
     let order = "{ S[i, j] -> [i + j, j] : 0 <= j <= i <= 9 }".parse().unwrap();
