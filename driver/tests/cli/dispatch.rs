@@ -96,7 +96,7 @@ fn sizes_whose_scratch_is_too_large_go_to_the_version_in_strips() {
     // On both sides of 8 MiB of sums.
     let calls = [900, 1000, 1030, 1060, 1200].map(|size| format!("{size}, {size}, 40, a, b, c"));
     let run = run(body, &calls.each_ref().map(String::as_str), &[STATIC]);
-    assert_eq!(run.counts_in("kernel"), (5, 0), "{}", run.report);
+    assert!(run.counts.contains(&("kernel#0".into(), 5, 0)), "{}", run.report);
 }
 
 #[test]

@@ -246,7 +246,7 @@ __attribute__((noinline)) void products(int n, int kind, double C[n][n], double 
 __attribute__((noinline)) void deflate(int n, double A[n][n], double *x) {
   for (int i = 0; i < n; i++) {
     double t = x[i];
-    if (t != 0)
+    if (t > 0)
       for (int j = 0; j < n; j++) x[j] -= t * A[i][j];
   }
 }

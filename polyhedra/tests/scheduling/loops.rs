@@ -196,13 +196,14 @@ fn strides_as_wide_as_their_tiles_keep_their_bounds() {
 
 #[test]
 fn a_last_iteration_leaves_the_loop_of_a_tile_its_bounds() {
-    for inner in ["i", "floor(i / 8)"] {
-        let time = format!("[floor(i / 64), {inner}, j]");
-        let order = format!("[n] -> {{ S[i, j] -> {time} : 0 <= i, j < n; T[i, j] -> {time} : i = n - 1 and j = n }}");
-        let code = ast::from_map(&order.parse().unwrap(), &anything()).unwrap().to_string();
-        let mut inner_loops = code.lines().filter(|line| line.contains("for (c1"));
-        assert!(inner_loops.clone().count() > 0, "{code}");
-        assert!(inner_loops.all(|line| line.split(';').nth(1).unwrap().contains("c0")), "{code}");
+    for inner in [Aff::dim(0), Aff::dim(0).floor_div(8)] {
+        let statements = ["S[i] : 0 <= i < n", "T[i] : i = n - 1"].map(|domain| {
+            let (domain, time) = (format!("[n] -> {{ {domain} }}").parse().unwrap(), vec![Aff::dim(0).floor_div(64), inner.clone()]);
+            Statement { domain, time, read: Vec::new(), written: Aff::default(), is_must: true }
+        });
+        let code = ast::build(&tree(&statements, &[LoopStyle::Atomic; 2]), &anything()).unwrap().to_string();
+        let end = code.lines().find(|line| line.contains("long c1 =")).and_then(|line| line.split(';').nth(1));
+        assert!(end.is_some_and(|end| end.contains("c0")), "{code}");
     }
 }
 
