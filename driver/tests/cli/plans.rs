@@ -90,7 +90,7 @@ fn the_first_version_whose_sizes_fit_runs() {
 
 #[test]
 fn a_nest_that_conure_leaves_alone_can_be_given_a_plan() {
-    let workspace = workspace(SWEEP);
+    let workspace = workspace(&SWEEP.replace("j + 1", "j"));
     assert!(!saved(&workspace).contains("nest kernel"));
     let steps = "work-limit 100\nwavefront i0 by 4, i0 + i1 by 4 threads\nloop i0\nloop i1 independent";
     let run = replayed(&workspace, &with_steps(&workspace, steps), &["--parallel"]);
