@@ -112,7 +112,11 @@ fn scratch_memory_stays_within_8_mib_or_the_data() {
         let sizes = [("QUERIES", queries), ("POINTS", points), ("DIMS", dims), ("STRIDE", stride)];
         let defines = sizes.map(|(name, value)| format!("-D{name}={value}"));
         let run = Workspace::from_c(NEAREST, &defines.each_ref().map(String::as_str)).assert_right(&FORCED[..1]);
-        assert!(run.counts.contains(&("nearest#0".into(), fits.into(), (!fits).into())), "at {sizes:?}: {}", run.report);
+        assert!(
+            run.counts.contains(&("nearest#0".into(), fits.into(), (!fits).into())),
+            "at {sizes:?}: {}",
+            run.report
+        );
         assert_eq!(run.report.contains("scratch memory stays within its bound"), !fits, "{}", run.report);
     }
 }

@@ -198,7 +198,8 @@ fn strides_as_wide_as_their_tiles_keep_their_bounds() {
 fn a_last_iteration_leaves_the_loop_of_a_tile_its_bounds() {
     for inner in [Aff::dim(0), Aff::dim(0).floor_div(8)] {
         let statements = ["S[i] : 0 <= i < n", "T[i] : i = n - 1"].map(|domain| {
-            let (domain, time) = (format!("[n] -> {{ {domain} }}").parse().unwrap(), vec![Aff::dim(0).floor_div(64), inner.clone()]);
+            let (domain, time) =
+                (format!("[n] -> {{ {domain} }}").parse().unwrap(), vec![Aff::dim(0).floor_div(64), inner.clone()]);
             Statement { domain, time, read: Vec::new(), written: Aff::default(), is_must: true }
         });
         let code = ast::build(&tree(&statements, &[LoopStyle::Atomic; 2]), &anything()).unwrap().to_string();
