@@ -385,6 +385,9 @@ int main(int count, char **arguments) {
     is_timed |= !strcmp(arguments[at], "timed");
     has_driver |= !strcmp(arguments[at], "gpu");
   }
+  /* Where pages happen to lie in the caches can change the time of a walk down columns by a third. */
+  if (is_timed)
+    plain.memory = subject.memory;
   struct sigaction action = {.sa_handler = drop_unless_subject, .sa_flags = SA_NODEFER};
   if (is_fortran)
     sigaction(SIGFPE, &action, 0), sigaction(SIGSEGV, &action, 0);
