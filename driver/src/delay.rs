@@ -1,6 +1,7 @@
 //! Has the eliminations that no SCoP holds delay their updates.
 
 use crate::llvm::{self, Passes};
+use crate::loops::Source;
 use crate::stage::Stage;
 use crate::{Error, Options, loops};
 use conure_codegen_llvm::{DELAYED, Lifted, delay_updates, lift, may_delay};
@@ -9,28 +10,37 @@ use conure_scop_model::{Elimination, detect_with, eliminations};
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
-pub(crate) fn delay(module: &Module, passes: &Passes, options: &Options) -> Result<(), Error> {
+/// The functions that have such eliminations.
+pub(crate) fn candidates<'ctx>(functions: &[Source<'_, 'ctx>], options: &Options) -> Vec<FunctionValue<'ctx>> {
     if options.import.is_some() || options.stage == Stage::Link || options.passes.disabled.contains(&Action::Packed) {
-        return Ok(());
+        return Vec::new();
     }
     // The gain is all in the new nest, so nothing may keep that from being transformed.
-    let is_wanted = |&function: &FunctionValue| {
+    let is_wanted = |function: FunctionValue| {
         options.selection.has_all_of(&format!("{}{DELAYED}", loops::name_of(function))) && !llvm::is_sanitized(function)
     };
-    for function in loops::selected(module, options).filter(is_wanted).collect::<Vec<_>>() {
-        if candidates(&lift(module, function), options).is_empty() {
-            continue;
-        }
+    let chosen =
+        functions.iter().filter(|(function, lifted)| is_wanted(*function) && !nests(lifted, options).is_empty());
+    chosen.map(|(function, _)| *function).collect()
+}
+
+pub(crate) fn delay(
+    module: &Module,
+    passes: &Passes,
+    functions: &[FunctionValue],
+    options: &Options,
+) -> Result<(), Error> {
+    for &function in functions {
         passes.run_on(function, "loop-simplify,lcssa")?;
         let lifted = lift(module, function);
-        let nests = candidates(&lifted, options);
+        let nests = nests(&lifted, options);
         let result = delay_updates(module, lifted, &nests, options.passes.process_unprofitable);
         result.expect("a copy of a nest is valid");
     }
     Ok(())
 }
 
-fn candidates(lifted: &Lifted, options: &Options) -> Vec<Elimination> {
+fn nests(lifted: &Lifted, options: &Options) -> Vec<Elimination> {
     let mut nests = eliminations(&lifted.function);
     nests.retain(|nest| may_delay(lifted, nest));
     if !nests.is_empty() {

@@ -39,7 +39,7 @@ pub use check::{Checked, check_reductions, check_values};
 pub use cost::Estimate;
 pub use error::CheckError;
 pub use journal::{Journal, Probe, Stage, Warning};
-pub use options::{Batch, Fusion, Gpu, Options, Size};
+pub use options::{Fusion, Options, Purpose, Size};
 pub use outcome::{Action, Declined, Optimized, Unfit, Waste};
 pub use pipeline::{nests_apart, optimize, optimize_with};
 pub use plan::{Fingerprint, ParseError, Plan, PlanFile, PlannedVersion, Shape, StoredPlan};

@@ -17,6 +17,19 @@ pub enum Fusion {
     Greedy,
 }
 
+/// What a nest's new loops are for. It may get a set for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Purpose {
+    /// The processor.
+    #[default]
+    Processor,
+    /// Many small problems side by side, if the [journal](crate::Journal::has_batch) has said that there are such.
+    Batch,
+    /// A GPU.
+    Gpu,
+}
+
 /// How to transform a SCoP.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -25,10 +38,10 @@ pub struct Options {
     pub process_unprofitable: bool,
     /// Put loops on threads.
     pub parallel: bool,
-    /// Make loops for a GPU, in place of those for the processor.
-    pub gpu: Option<Gpu>,
-    /// Make loops that run many small problems side by side, if the [journal](crate::Journal::has_batch) has said that there are such.
-    pub batch: Option<Batch>,
+    /// What the new loops are for.
+    pub purpose: Purpose,
+    /// The same nest's other new loops, which those for a GPU or a batch must beat, beside the original.
+    pub rival: Option<Checked>,
     /// Tile every band with this size, at least 1, rather than by the machine's caches.
     pub tile_size: Option<u32>,
     /// Tile every band with these sizes, outermost loop first. Further loops get `tile_size`, or 32.
@@ -57,22 +70,6 @@ pub struct Options {
     pub workload: Option<Vec<Size>>,
     /// The steps that each stage may take on one SCoP, in place of 20 million.
     pub budget: Option<u64>,
-}
-
-/// What loops for a GPU must beat, beside the original.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Gpu {
-    /// The same nest's new loops for the processor, if it has any.
-    pub rival: Option<Checked>,
-}
-
-/// What loops for a batch of small problems must beat, beside the original.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Batch {
-    /// The same nest's other new loops, if it has any.
-    pub rival: Option<Checked>,
 }
 
 /// The values that a parameter of a SCoP has had in a program.

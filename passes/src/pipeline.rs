@@ -5,7 +5,7 @@ use crate::prepare::scalars::{Changes, Setting};
 use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune, split_borders};
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
-use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, StageKind, groups, offload};
+use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, Purpose, StageKind, groups, offload};
 use conure_scop_model::ir::BlockId;
 use conure_scop_model::{LoopId, Scop};
 
@@ -24,7 +24,7 @@ pub fn optimize_with(
     scop.verify()?;
     journal.budget = options.budget;
     let mut pipeline = Pipeline::new(scop, options, journal);
-    if options.gpu.is_some() {
+    if options.purpose == Purpose::Gpu {
         offload::admit(scop)?;
         if pipeline.follows_pragmas || !pipeline.passes.contains(&Pass::Schedule) {
             return Err(Declined::Pragmas);
@@ -76,7 +76,7 @@ impl<'a> Pipeline<'a> {
         }
         passes.retain(|pass| {
             // Lanes of partial sums are for vectors.
-            let may_detach = options.allows(Action::Reassociated) && options.gpu.is_none();
+            let may_detach = options.allows(Action::Reassociated) && options.purpose != Purpose::Gpu;
             !options.skipped.contains(pass) && (*pass != Pass::Detach || may_detach)
         });
         let follows_pragmas = passes.contains(&Pass::Schedule) && attributes::has_pragmas(scop);
@@ -191,7 +191,7 @@ impl<'a> Pipeline<'a> {
             search::follow_pragmas(nest, scop, options, journal)
         } else if self.passes.contains(&Pass::Flatten) {
             search::flatten(nest, scop, options, journal)
-        } else if options.batch.is_some() {
+        } else if options.purpose == Purpose::Batch {
             search::batch(nest, scop, options, journal)
         } else if self.passes.contains(&Pass::Schedule) {
             journal.stage(StageKind::SplittingBorders, || split_borders(scop))?;

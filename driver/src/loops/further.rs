@@ -3,7 +3,7 @@
 use super::{Job, contained, detect_options};
 use crate::report::ScopRecord;
 use crate::{Isa, Options, Verdict};
-use conure_passes::{Batch, Gpu};
+use conure_passes::Purpose;
 use conure_polyhedra::budget;
 use conure_scop_model::{Guess, Site};
 
@@ -42,7 +42,7 @@ impl Job {
             *count += 1;
             self.transform(&mut further, None, &self.passes, options).expect("only an import fails");
             let more = if is_inside { self.with_further_models(further, count, options) } else { vec![further] };
-            all.extend(more.into_iter().filter(|it| matches!(it.verdict, Verdict::Optimized(_) | Verdict::Fault(_))));
+            all.extend(more.into_iter().filter(is_reported));
         }
         all
     }
@@ -91,40 +91,47 @@ impl Job {
         for &isa in self.machines.keys().skip(1).rev() {
             let mut higher = self.another(&nest, isa, count, options);
             self.transform(&mut higher, None, &self.passes, options).expect("only an import fails");
-            all.extend(matches!(higher.verdict, Verdict::Optimized(_) | Verdict::Fault(_)).then_some(higher));
+            all.extend(Some(higher).filter(is_reported));
         }
+        let has_batch = nest.journal.has_batch();
         all.push(nest);
-        let batch =
-            all.last().is_some_and(|nest| nest.journal.has_batch()).then(|| self.as_batch(&all[0], count, options));
-        all.splice(0..0, batch.filter(|batch| matches!(batch.verdict, Verdict::Optimized(_) | Verdict::Fault(_))));
+        let highest = *self.machines.keys().last().expect("a function has an instruction set");
+        let batch = has_batch.then(|| self.for_purpose(Purpose::Batch, &all[0], highest, count, options));
+        all.splice(0..0, batch.filter(is_reported));
         all
     }
 
-    /// The loops that run a nest's problems side by side, where they beat its `best` so far.
-    fn as_batch(&self, best: &ScopRecord, count: &mut usize, options: &Options) -> ScopRecord {
-        let (mut passes, mut batch) = (self.passes.clone(), Batch::default());
-        batch.rival = best.optimized.as_ref().map(|new| new.checked.clone());
-        passes.batch = Some(batch);
-        let isa = *self.machines.keys().last().expect("a function has an instruction set");
-        let mut record = ScopRecord { is_batch: true, ..self.another(best, isa, count, options) };
+    /// A nest's loops for some purpose, where they beat its `best` so far.
+    fn for_purpose(
+        &self,
+        purpose: Purpose,
+        best: &ScopRecord,
+        isa: Isa,
+        count: &mut usize,
+        options: &Options,
+    ) -> ScopRecord {
+        let mut passes = self.passes.clone();
+        (passes.purpose, passes.rival) = (purpose, best.optimized.as_ref().map(|new| new.checked.clone()));
+        passes.parallel &= purpose != Purpose::Gpu;
+        let mut record = ScopRecord { purpose, ..self.another(best, isa, count, options) };
         self.transform(&mut record, None, &passes, options).expect("only an import fails");
         record
     }
 
-    /// The loops for a GPU that beat the first of a nest's `models`, or why there are none.
+    /// The loops for a GPU that beat the first of a nest's `models` for the processor, or why there are none.
     fn on_gpu(&self, models: &[ScopRecord], count: &mut usize, options: &Options) -> Result<ScopRecord, String> {
         if !self.has_gpu {
             return Err("the device runtime cannot serve this function or its target".to_owned());
         }
-        let (mut passes, mut gpu) = (self.passes.clone(), Gpu::default());
-        let models = &models[usize::from(models[0].is_batch)..];
-        gpu.rival = models[0].optimized.as_ref().map(|new| new.checked.clone());
-        (passes.gpu, passes.parallel) = (Some(gpu), false);
-        let mut offloaded = ScopRecord { is_for_gpu: true, ..self.another(&models[0], models[0].isa, count, options) };
-        self.transform(&mut offloaded, None, &passes, options).expect("only an import fails");
-        match &offloaded.verdict {
-            Verdict::Optimized(_) | Verdict::Fault(_) => Ok(offloaded),
-            refusal => Err(refusal.to_string().trim_start_matches("left alone: ").to_owned()),
+        let best = models.iter().find(|it| it.purpose == Purpose::Processor).expect("the nest is among its models");
+        match self.for_purpose(Purpose::Gpu, best, best.isa, count, options) {
+            offloaded if is_reported(&offloaded) => Ok(offloaded),
+            refused => Err(refused.verdict.to_string().trim_start_matches("left alone: ").to_owned()),
         }
     }
+}
+
+/// A further model that is left alone is dropped without a word.
+fn is_reported(model: &ScopRecord) -> bool {
+    matches!(model.verdict, Verdict::Optimized(_) | Verdict::Fault(_))
 }

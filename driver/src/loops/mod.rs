@@ -10,7 +10,7 @@ use crate::report::{FunctionRecord, ScopRecord};
 use crate::stage::Stage;
 use crate::{Dump, Error, Isa, JscopFolder, Options, Remark, Report, Verdict, import};
 use conure_codegen_llvm::{Generated, Lifted, LoopProbes, LowerError, LowerOptions, is_of_runtime};
-use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass};
+use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass, Purpose};
 use conure_polyhedra::budget;
 use conure_scop_model::ir::{BlockId, Effect, ValueId, Veto};
 use conure_scop_model::jscop::File;
@@ -26,6 +26,9 @@ use std::time::Instant;
 
 mod further;
 mod rivals;
+
+/// A function, and what is lifted from it.
+pub(crate) type Source<'m, 'ctx> = (FunctionValue<'ctx>, Lifted<'m>);
 
 /// All that the thread pool needs of a function.
 struct Job {
@@ -57,35 +60,15 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     let options = &options;
     report.warnings.extend(options.import.as_ref().and_then(JscopFolder::warning));
     if passes.is_supported() && !options.no_inlining && options.selection.limit != Some(0) {
-        match contained(|| Ok(crate::inline::inline(module, passes, options))) {
-            Ok(result) => result?,
-            Err(fault) => note_fault(&mut report, "inlining".into(), fault, options)?,
-        }
+        step(&mut report, "inlining", options, || crate::inline::inline(module, passes, options))?;
     }
-    if passes.is_supported() {
-        match contained(|| Ok(crate::delay::delay(module, passes, options))) {
-            Ok(result) => result?,
-            Err(fault) => note_fault(&mut report, "delaying updates".into(), fault, options)?,
-        }
-    }
-    let (mut functions, mut jobs) = (Vec::new(), Vec::new());
-    for function in selected(module, options) {
-        let prepare = || {
-            tracing::debug!(target: "conure::budget", starts = %"lifting");
-            let lifted = match passes.is_supported() {
-                true => conure_codegen_llvm::lift(module, function),
-                false => conure_codegen_llvm::lift_vetoed(module, function, Veto::Architecture),
-            };
-            Ok(lifted.function.has_loops().then(|| (Job::new(function, &lifted, passes, options), lifted)))
-        };
-        match contained(prepare) {
-            Ok(Some((job, lifted))) => {
-                jobs.push(job);
-                functions.push((function, lifted));
-            }
-            Ok(None) => {}
-            Err(fault) => note_fault(&mut report, name_of(function), fault, options)?,
-        }
+    let (mut functions, mut jobs) = lift_all(module, passes, options, &mut report)?;
+    let find = || Ok(crate::delay::candidates(&functions, options));
+    let eliminating = step(&mut report, "delaying updates", options, find)?.unwrap_or_default();
+    if !eliminating.is_empty() {
+        step(&mut report, "delaying updates", options, || crate::delay::delay(module, passes, &eliminating, options))?;
+        // Linking the runtime may replace any declaration.
+        (functions, jobs) = lift_all(module, passes, options, &mut Report::default())?;
     }
     jobs.par_iter_mut().for_each(|job| job.find_regions(options));
     rehearse(module, passes, &mut functions, &mut jobs, options)?;
@@ -114,12 +97,35 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     Ok(report)
 }
 
+/// The selected functions that have loops, each with its job.
+fn lift_all<'m, 'ctx>(
+    module: &'m Module<'ctx>,
+    passes: &Passes,
+    options: &Options,
+    report: &mut Report,
+) -> Result<(Vec<Source<'m, 'ctx>>, Vec<Job>), Error> {
+    let mut all = Vec::new();
+    for function in selected(module, options) {
+        let prepare = || {
+            tracing::debug!(target: "conure::budget", starts = %"lifting");
+            let lifted = match passes.is_supported() {
+                true => conure_codegen_llvm::lift(module, function),
+                false => conure_codegen_llvm::lift_vetoed(module, function, Veto::Architecture),
+            };
+            let job = lifted.function.has_loops().then(|| Job::new(function, &lifted, passes, options));
+            Ok(job.map(|job| ((function, lifted), job)))
+        };
+        all.extend(step(report, &name_of(function), options, prepare)?.flatten());
+    }
+    Ok(all.into_iter().unzip())
+}
+
 /// Learns what LLVM will do to the originals. A function whose new nests, or loops with probes, might fuse other products than
 /// the original will is lifted again, which takes less time than planning a nest in vain.
 fn rehearse<'m>(
     module: &'m Module,
     passes: &Passes,
-    functions: &mut [(FunctionValue, Lifted<'m>)],
+    functions: &mut [Source<'m, '_>],
     jobs: &mut [Job],
     options: &Options,
 ) -> Result<(), Error> {
@@ -154,14 +160,23 @@ pub(crate) fn selected<'ctx>(module: &Module<'ctx>, options: &Options) -> impl I
     module.get_functions().filter(is_wanted)
 }
 
-/// Reports a fault that belongs to no one nest.
-fn note_fault(report: &mut Report, function: String, verdict: Verdict, options: &Options) -> Result<(), Error> {
-    let remark = Remark { function, scop: None, location: None, depth: 0, verdict };
+/// Does some work that belongs to no one nest. A fault in it is reported under `name`, and gives `None`.
+fn step<T>(
+    report: &mut Report,
+    name: &str,
+    options: &Options,
+    work: impl FnOnce() -> Result<T, Error>,
+) -> Result<Option<T>, Error> {
+    let verdict = match contained(|| Ok(work())) {
+        Ok(result) => return result.map(Some),
+        Err(fault) => fault,
+    };
+    let remark = Remark { function: name.to_owned(), scop: None, location: None, depth: 0, verdict };
     if options.strict {
         return Err(Error::Fault(Box::new(remark)));
     }
     report.remarks.push(remark);
-    Ok(())
+    Ok(None)
 }
 
 fn dump(module: &Module, options: &Options) -> Vec<(Option<String>, String)> {
@@ -333,8 +348,7 @@ impl Job {
             site,
             isa,
             vector_bytes: self.machines[&isa].vector_bytes,
-            is_for_gpu: false,
-            is_batch: false,
+            purpose: Purpose::Processor,
             gpu_refusal: None,
             journal,
             optimized: None,
@@ -461,10 +475,10 @@ fn rewrite(
         |nest: &ScopRecord| (options.instrument && nest.optimized.is_some()).then(|| record.describe_new_code(nest));
     let descriptions: Vec<Option<String>> = record.scops.iter().map(describe).collect();
     let probes = options.instrument.then(|| LoopProbes::new(&lifted, record.describe_loops()));
-    for (ScopRecord { optimized, site, isa, vector_bytes, verdict, rival, is_for_gpu, .. }, description) in
+    for (ScopRecord { optimized, site, isa, vector_bytes, verdict, rival, purpose, .. }, description) in
         record.scops.iter_mut().zip(descriptions)
     {
-        (lowering.level, lowering.vector_bytes) = (isa.level().filter(|_| !*is_for_gpu), *vector_bytes);
+        (lowering.level, lowering.vector_bytes) = (isa.level().filter(|_| *purpose != Purpose::Gpu), *vector_bytes);
         (lowering.description, lowering.rival) =
             (description.unwrap_or_default(), rival.as_ref().map_or(0, |it| it.number));
         let Some(new) = optimized else { continue };

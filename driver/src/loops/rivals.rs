@@ -4,7 +4,7 @@ use super::Job;
 use crate::protocol::{REQUESTS, Request};
 use crate::report::{Rival, ScopRecord};
 use crate::{Error, Flags, Options, Verdict};
-use conure_passes::{Batch, Gpu, Journal, Size};
+use conure_passes::{Journal, Size};
 use rayon::prelude::*;
 use std::path::Path;
 
@@ -41,7 +41,7 @@ impl Job {
         options: &Options,
     ) -> Option<ScopRecord> {
         let (asked, mut passes) = (Flags::from_words(words).ok()?.options(), self.passes.clone());
-        (passes.gpu, passes.batch) = (nest.is_for_gpu.then(Gpu::default), nest.is_batch.then(Batch::default));
+        passes.purpose = nest.purpose;
         (passes.tile_size, passes.register_tile, passes.fusion) =
             (asked.passes.tile_size, asked.passes.register_tile, asked.passes.fusion);
         passes.disabled.extend(asked.passes.disabled);
@@ -57,8 +57,7 @@ impl Job {
         let mut rival = ScopRecord {
             isa: nest.isa,
             vector_bytes: nest.vector_bytes,
-            is_for_gpu: nest.is_for_gpu,
-            is_batch: nest.is_batch,
+            purpose: nest.purpose,
             journal,
             optimized: Some(new),
             verdict,

@@ -5,7 +5,7 @@ use super::{BUDGET, FunctionRecord, Report, ScopRecord, operations};
 use crate::remark::IN_OLD_ORDER;
 use crate::symbols::readable;
 use crate::{Declined, Verdict};
-use conure_passes::{Action, Author, Reordering, StageKind};
+use conure_passes::{Action, Author, Purpose, Reordering, StageKind};
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::dependence::{Dependence, Dependences, Kind, Parallelism, Place, Precision, Reduction};
 use conure_scop_model::device::{Buffer, Offload};
@@ -367,10 +367,12 @@ impl Teller<'_> {
             self.outcome
                 .isa
                 .level()
-                .filter(|_| !self.outcome.is_for_gpu)
+                .filter(|_| self.outcome.purpose != Purpose::Gpu)
                 .map(|level| format!("the processor has {}", level.name())),
         );
-        self.nest.assumptions.extend(self.outcome.is_for_gpu.then(|| AssumptionKind::Device.words().1.to_owned()));
+        self.nest
+            .assumptions
+            .extend((self.outcome.purpose == Purpose::Gpu).then(|| AssumptionKind::Device.words().1.to_owned()));
     }
 
     fn details(&self, order: &Reordering) -> Result<IndexMap<Action, String>> {

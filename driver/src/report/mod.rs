@@ -20,7 +20,7 @@ pub use reasons::reason;
 pub use statistics::Statistics;
 
 use crate::{Declined, Remark, Verdict};
-use conure_passes::{Author, Journal, Optimized, PlanFile};
+use conure_passes::{Author, Journal, Optimized, PlanFile, Purpose};
 use conure_scop_model::ir::{BlockId, Function};
 use conure_scop_model::source::{Names, natural_loops};
 use conure_scop_model::{Rejection, Scop, Site, jscop};
@@ -76,10 +76,8 @@ pub(crate) struct ScopRecord {
     /// What its new loops are generated for.
     pub isa: crate::Isa,
     pub vector_bytes: u32,
-    /// Whether they are for a GPU. If not, and one was asked for: why the nest has no such loops.
-    pub is_for_gpu: bool,
-    /// Whether its loops run many small problems side by side, ahead of the nest's other loops.
-    pub is_batch: bool,
+    pub purpose: Purpose,
+    /// Why the nest has no loops for a GPU, if one was asked for.
     pub gpu_refusal: Option<String>,
     pub journal: Journal,
     /// What the passes made of it. The verdict says whether that was lowered.

@@ -80,8 +80,12 @@ impl Fingerprint {
 
     /// A nest's plans for a GPU and for a batch are stored under fingerprints of their own.
     pub(crate) fn under(mut self, options: &crate::Options) -> Fingerprint {
-        let uses = [("gpu", options.gpu.is_some()), ("batch", options.batch.is_some())];
-        self.write_str(uses.iter().find(|it| it.1).map_or("", |it| it.0)).expect("hashing cannot fail");
+        let word = match options.purpose {
+            crate::Purpose::Processor => "",
+            crate::Purpose::Batch => "batch",
+            crate::Purpose::Gpu => "gpu",
+        };
+        self.write_str(word).expect("hashing cannot fail");
         self
     }
 

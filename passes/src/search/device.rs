@@ -76,7 +76,7 @@ fn weigh(
     version: &Version,
     options: &Options,
 ) -> conure_polyhedra::Result<(f64, Forecasts)> {
-    let rival = options.gpu.as_ref().and_then(|gpu| gpu.rival.as_ref());
+    let rival = options.rival.as_ref();
     let mut survey = Survey::new(original, prepared.scop, rival, nest.machine)?;
     survey.grow((DRAWS * survey.extents.all.len().min(3)).max(1))?;
     let offload = version.offload.as_ref().expect("the version is for a GPU");

@@ -24,7 +24,7 @@ use crate::check::{Bounded, Given, SameValues, check_unblocking};
 use crate::cost::Original;
 use crate::plan::{Fingerprint, Plan, PlannedVersion, Prepared, Step};
 use crate::prepare::{Problems, unblock};
-use crate::{Action, CheckError, Checked, Declined, Journal, Optimized, Options, Size, StageKind, Warning};
+use crate::{Action, CheckError, Checked, Declined, Journal, Optimized, Options, Purpose, Size, StageKind, Warning};
 use conure_polyhedra::{Aff, Constraint, Set};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::{Dependences, Precision};
@@ -65,7 +65,7 @@ pub(crate) fn schedule(
     let dependences = journal.stage(StageKind::Dependences, || Dependences::compute(mapped, Precision::Value))?;
     let original = journal.stage(StageKind::Estimating, || Original::new(nest.original, mapped, &dependences))?;
     let may_interleave = [Action::Vectorized, Action::Interchanged].into_iter().all(|action| options.allows(action));
-    if may_interleave && options.gpu.is_none() && options.asked_tile_size(0).is_none() {
+    if may_interleave && options.purpose != Purpose::Gpu && options.asked_tile_size(0).is_none() {
         journal.problem_sizes = Problems::find(mapped, &dependences).ok().flatten().map(|(_, sizes)| sizes);
     }
     // The guard's inspections name the arrays as they were modelled.
@@ -134,12 +134,12 @@ fn plan(
         (None, Some(small)) => Prepared::expecting(mapped, dependences, &within(mapped, small.clone())?),
         (None, None) => Prepared::new(mapped, dependences),
     })?;
-    let search = |stored: Option<&[PlannedVersion]>, journal: &mut Journal| match (&options.gpu, stored) {
-        (Some(_), _) => device::search(nest, original, &prepared, stored, options, journal),
-        (None, Some(versions)) => {
+    let search = |stored: Option<&[PlannedVersion]>, journal: &mut Journal| match (options.purpose, stored) {
+        (Purpose::Gpu, _) => device::search(nest, original, &prepared, stored, options, journal),
+        (_, Some(versions)) => {
             Search::new(nest, original, written, &prepared, options, journal)?.replay(versions, journal)
         }
-        (None, None) => {
+        (_, None) => {
             let mut planner = Planner::new(&prepared, options.clone());
             planner.problems = problems;
             planner.sizes = match &small {
@@ -171,7 +171,7 @@ fn plan(
         journal.warnings.push(Warning { location: None, message });
     }
     // Loops for a batch would go ahead of those that the user has stored.
-    if options.batch.is_some() && !options.plans.is_empty() {
+    if options.purpose == Purpose::Batch && !options.plans.is_empty() {
         return Err(Declined::Cold);
     }
     search(None, journal)
@@ -216,7 +216,7 @@ fn small_problems(scop: &Scop, extents: &[Aff]) -> conure_polyhedra::Result<Vec<
 
 /// What a stored plan asks for that the options rule out.
 fn forbidden(plan: &Plan, options: &Options) -> Option<&'static str> {
-    if plan.is_for_gpu() != options.gpu.is_some() {
+    if plan.is_for_gpu() != (options.purpose == Purpose::Gpu) {
         Some("a plan has loops on a GPU just where it is stored under the nest's fingerprint for `--gpu`")
     } else if plan.has_threads() && !options.parallel {
         Some("it has threads, which need `--parallel` and a function that may start them")

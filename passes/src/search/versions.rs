@@ -11,7 +11,7 @@ use crate::cost::{Branches, Original, Program};
 use crate::journal::Probe;
 use crate::plan::{MAX_SERIAL_VERSIONS, Plan, PlannedVersion, Prepared};
 use crate::values::Values;
-use crate::{Action, Declined, Journal, Options, StageKind};
+use crate::{Action, Declined, Journal, Options, Purpose, StageKind};
 use conure_polyhedra::{Constraint, Set, Tuple};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::Dependences;
@@ -80,11 +80,11 @@ impl<'a> Search<'a> {
         options: &'a Options,
         journal: &mut Journal,
     ) -> Result<Search<'a>, Declined> {
-        let rival = options.batch.as_ref().and_then(|batch| batch.rival.as_ref());
+        let rival = options.rival.as_ref();
         let mut survey =
             journal.stage(StageKind::Estimating, || Survey::new(original, prepared.scop, rival, nest.machine))?;
         if let Some(own) = &journal.problem_sizes {
-            survey.favour_batches(own, if options.batch.is_some() { FOR_BATCH } else { BESIDE_BATCH });
+            survey.favour_batches(own, if options.purpose == Purpose::Batch { FOR_BATCH } else { BESIDE_BATCH });
         }
         Ok(Search { nest, written, prepared, options, survey, baseline: None, accepted: Vec::new(), tried: Vec::new() })
     }

@@ -2,7 +2,7 @@
 
 use crate::generator::generate;
 use crate::support::*;
-use conure_passes::{Declined, Gpu, Optimized, Options, Unfit, optimize};
+use conure_passes::{Declined, Optimized, Options, Purpose, Unfit, optimize};
 use conure_scop_model::Scop;
 use conure_scop_model::interpret::{Interpreter, RunError, Traffic};
 use conure_scop_model::program::Proved;
@@ -11,7 +11,7 @@ const PRODUCT: &str = include_str!("scops/product.scop");
 const STENCIL: &str = include_str!("scops/stencil.scop");
 
 fn for_gpu(mut options: Options) -> Options {
-    options.gpu = Some(Gpu::default());
+    options.purpose = Purpose::Gpu;
     options
 }
 
@@ -132,7 +132,6 @@ fn only_work_that_outweighs_its_transfers_is_offloaded() {
     let least_work =
         |options: &Options| optimized(&parse(PRODUCT), options, &avx2()).checked.forecasts().unwrap().least_work;
     let mut beside_new_loops = options.clone();
-    beside_new_loops.gpu.as_mut().unwrap().rival =
-        Some(optimized(&parse(PRODUCT), &Options::default(), &avx2()).checked);
+    beside_new_loops.rival = Some(optimized(&parse(PRODUCT), &Options::default(), &avx2()).checked);
     assert!(10_000 < least_work(&options) && least_work(&options) < least_work(&beside_new_loops));
 }
