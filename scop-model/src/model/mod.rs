@@ -45,7 +45,7 @@ pub(crate) use reroll::MIN_LINKS;
 use crate::{DetectOptions, Scop};
 use assemble::assemble;
 use control::Cuts;
-use evolution::{BlockSizes, Evolution};
+use evolution::{BlockSizes, Clips, Evolution};
 use failure::Built;
 use guard::{assume_first_runs, define_lengths};
 use idioms::{find_temporaries, prune, require_whole_chunks, rule_out_dead_ends};
@@ -58,28 +58,34 @@ pub use evolution::Guess;
 
 /// The model of a region, which has passed the guard's checker.
 pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess: Guess) -> Built<Scop> {
-    let (mut cuts, mut block_sizes, mut first) = (Cuts::new(), BlockSizes::new(), None);
+    let (mut cuts, mut block_sizes, mut clips, mut first) = (Cuts::new(), BlockSizes::new(), Clips::new(), None);
     loop {
-        let mut evolution = Evolution::new(region, cuts.clone(), block_sizes.clone(), guess);
+        let mut evolution = Evolution::new(region, cuts.clone(), block_sizes.clone(), clips.clone(), guess);
         let latest = attempt(&mut evolution, name, options).map_err(|failure| evolution.explain(failure));
         let asks_for_rows = *evolution.cuts() != cuts;
-        let asks_for_blocks =
-            latest.is_err() && options.block_prover.is_some() && !evolution.more_block_sizes.is_empty();
+        let asks_for_windows = latest.is_err() && !evolution.more_clips.is_empty();
+        let asks_for_blocks = latest.is_err()
+            && !asks_for_windows
+            && options.block_prover.is_some()
+            && !evolution.more_block_sizes.is_empty();
         match &latest {
             Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| access.is_exact()) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
             Err(failure) if first.is_some() => {
-                tracing::debug!(target: "conure::detect", "by rows or blocks: {failure:?}")
+                tracing::debug!(target: "conure::detect", "by rows, blocks or whole windows: {failure:?}")
             }
             _ => {}
         }
-        // Flat loops are tried again as two or three loops each, and loops over blocks by their starts. If that fails too, the
-        // first outcome is the one in the source.
+        // Flat loops are tried again as two or three loops each, loops over blocks by their starts, and windows as whole ones.
+        // If that fails too, the first outcome is the one in the source.
         let first = first.get_or_insert(latest);
-        if !asks_for_rows && !asks_for_blocks {
+        if !asks_for_rows && !asks_for_blocks && !asks_for_windows {
             return first.clone();
         }
         cuts = evolution.cuts().clone();
+        if asks_for_windows {
+            clips.extend(evolution.more_clips);
+        }
         if asks_for_blocks {
             block_sizes.extend(evolution.more_block_sizes);
         }

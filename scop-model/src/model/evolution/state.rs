@@ -1,7 +1,7 @@
 //! What has been found so far, and what may be assumed to find more.
 
-use super::Guess;
 use super::blocks::{BlockLoop, BlockSizes};
+use super::{Clips, Guess};
 use crate::guard::AssumptionKind;
 use crate::guard::InvariantId;
 use crate::ir::{Location, ValueId};
@@ -46,6 +46,9 @@ pub struct Evolution<'a> {
     pub more_block_sizes: BlockSizes,
     /// Those that do so far, outermost first.
     pub block_loops: Vec<BlockLoop>,
+    /// The clips of windows that are assumed to change nothing, and those that the next attempt should add.
+    pub(super) dropped_clips: Clips,
+    pub more_clips: Clips,
     pub(super) guess: Guess,
     /// Those that would give other models.
     pub other_guesses: &'static [Guess],
@@ -68,7 +71,13 @@ pub struct Evolution<'a> {
 
 impl<'a> Evolution<'a> {
     /// It knows only invariants until [`Self::find_levels`].
-    pub fn new(region: &'a Region<'a>, cuts: Cuts, block_sizes: BlockSizes, guess: Guess) -> Evolution<'a> {
+    pub fn new(
+        region: &'a Region<'a>,
+        cuts: Cuts,
+        block_sizes: BlockSizes,
+        clips: Clips,
+        guess: Guess,
+    ) -> Evolution<'a> {
         Evolution {
             region,
             survey: Survey::new(region),
@@ -83,6 +92,8 @@ impl<'a> Evolution<'a> {
             block_sizes,
             more_block_sizes: BlockSizes::new(),
             block_loops: Vec::new(),
+            dropped_clips: clips,
+            more_clips: Clips::new(),
             guess,
             other_guesses: &[],
             free_steps: Vec::new(),

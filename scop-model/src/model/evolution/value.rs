@@ -160,6 +160,9 @@ impl Evolution<'_> {
             _ => return not_affine(),
         };
         if matches!(kind, Intrinsic::SMin | Intrinsic::UMin) {
+            if let Some(end) = self.unclipped(value, [&left, &right], at)? {
+                return Ok(end);
+            }
             let least = self.facts.least([left, right], Scope::Anywhere);
             return self.facts.named(least);
         }
