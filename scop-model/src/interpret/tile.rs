@@ -60,7 +60,9 @@ fn run_open(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
     let counters = [outer, &vec![0; tile.loops.len()]].concat();
     let (registers, table, vectors, relayed) = Default::default();
     let lanes = 0..=i64::from(tile.shape.lanes()) - 1;
-    let mut run = Run { tile, counters, lanes, registers, table, vectors, relayed };
+    let bounds = Lanes { last: tile.last_lane.clone(), ..Lanes::default() };
+    let last_lane = *interval(state, &bounds, lanes.clone(), outer)?.end();
+    let mut run = Run { tile, counters, lanes, last_lane, registers, table, vectors, relayed };
     run.by_vectors(state, Across::Loops, version, |run, state| {
         run.fill(state, Across::Loops, version)?;
         run.loops(state, outer.len(), 0)?;
@@ -106,6 +108,8 @@ struct Run<'t> {
     counters: Vec<i64>,
     /// Those of one vector at a narrow edge, and else all.
     lanes: RangeInclusive<i64>,
+    /// The one that later lanes repeat.
+    last_lane: i64,
     /// Those that hold a value.
     registers: HashMap<Register, u64>,
     /// The transposed elements of this iteration.
@@ -139,7 +143,7 @@ impl Run<'_> {
     }
 
     fn dims(&self, position: Position) -> Vec<i64> {
-        [&self.counters[..], &[position.row.into(), position.lane.into()]].concat()
+        [&self.counters[..], &[position.row.into(), self.last_lane.min(position.lane.into())]].concat()
     }
 
     /// The element that lies `above` elements above that of an access with no computed subscript.

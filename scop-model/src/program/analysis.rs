@@ -133,24 +133,28 @@ impl<'a> Analysis<'a> {
         pairs.constrain((0..equal).map(|dim| Aff::dim(self.lane() + 1 + dim).equals(Aff::dim(dim))))
     }
 
-    /// The lanes on which any of the uses runs in some iteration, if they form intervals.
-    pub fn ever_active(&self, group: impl Iterator<Item = Use<'a>>) -> Result<Option<Vec<Lanes>>> {
-        self.active_in(group.map(|member| self.domain(member.place.statement)))
+    /// The lanes on which any of the uses runs in some iteration, if they form intervals. Unless `by_row`, in any row.
+    pub fn ever_active(&self, group: impl Iterator<Item = Use<'a>>, by_row: bool) -> Result<Option<Vec<Lanes>>> {
+        let dims = self.row - self.outer + usize::from(!by_row);
+        self.active_in(group.map(|member| self.domain(member.place.statement)), dims)
     }
 
     /// The rows in which any of the uses runs, on any lane, if they form one interval.
     pub fn active_rows(&self, group: impl Iterator<Item = Use<'a>>) -> Result<Option<Lanes>> {
         let rows =
             |member: Use| self.domain(member.place.statement)?.project_out(self.lane(), 1)?.insert_dims(self.lane(), 1);
-        Ok(self.active_in(group.map(rows))?.filter(|all| all.len() == 1).and_then(|mut all| all.pop()))
+        Ok(self
+            .active_in(group.map(rows), self.row - self.outer)?
+            .filter(|all| all.len() == 1)
+            .and_then(|mut all| all.pop()))
     }
 
-    fn active_in(&self, domains: impl Iterator<Item = Result<Set>>) -> Result<Option<Vec<Lanes>>> {
-        let loops = self.row - self.outer;
+    /// The lanes that run for any value of so many `dims` from the tile's first loop on.
+    fn active_in(&self, domains: impl Iterator<Item = Result<Set>>, dims: usize) -> Result<Option<Vec<Lanes>>> {
         let mut active = Set::empty(Tuple::anonymous(self.row + 2));
         for domain in domains {
             let domain = domain?;
-            active = active.union(&domain.project_out(self.outer, loops)?.insert_dims(self.outer, loops)?)?;
+            active = active.union(&domain.project_out(self.outer, dims)?.insert_dims(self.outer, dims)?)?;
         }
         let disjuncts = inequalities(&active.coalesce()?.gist(self.known_outside)?)?;
         Ok(disjuncts.into_iter().map(|conjunction| Lanes::solve(conjunction, self.lane()).ok()).collect())

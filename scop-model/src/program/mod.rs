@@ -11,6 +11,7 @@ mod neighbours;
 mod promotion;
 mod range;
 mod relay;
+mod repeats;
 mod skips;
 mod structs;
 mod sums;

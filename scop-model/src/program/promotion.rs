@@ -113,7 +113,9 @@ pub(super) fn across_loops(tile: &Analysis, lanes: &[Lanes]) -> Result<Vec<Promo
             promoted.extend(new.map(|new| Promoted { varies_by_lane: true, ignores_masks: false, sum, ..new }));
             continue;
         }
-        let (Some(touched), Some(stored)) = (tile.ever_active(group.iter().copied())?, tile.ever_active(stores())?)
+        let is_per_row = tile.shape.rows == 1 || involves(access, tile.row);
+        let (Some(touched), Some(stored)) =
+            (tile.ever_active(group.iter().copied(), is_per_row)?, tile.ever_active(stores(), is_per_row)?)
         else {
             continue;
         };
@@ -121,7 +123,6 @@ pub(super) fn across_loops(tile: &Analysis, lanes: &[Lanes]) -> Result<Vec<Promo
             group.iter().all(|member| member.place.statement == statement)
                 && !lanes.affs().any(|aff| (tile.outer..tile.row).any(|dim| aff.involves_dim(dim)))
         };
-        let is_per_row = tile.shape.rows == 1 || involves(access, tile.row);
         let ignores_masks = !is_conditional && is_per_row && tile.statements.iter().zip(lanes).any(has_fixed_mask);
         promoted.push(Promoted {
             ignores_masks,

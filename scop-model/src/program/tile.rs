@@ -49,6 +49,8 @@ pub struct Tile {
     pub neighbours: Neighbours,
     /// The loop over its vectors at the edge, unless they all run at once there too.
     pub narrow_edge: Option<NarrowEdge>,
+    /// If there are any, the least of these is the last lane that has an instance. The later lanes repeat it, and none is masked.
+    pub last_lane: Vec<Aff>,
     /// The arrays to prefetch.
     pub streams: Vec<ArrayId>,
     /// The test on which its rows run, if all that they do hangs on one.
@@ -73,7 +75,7 @@ pub struct Part {
     pub lanes: Lanes,
     /// The form of each load and store in the full version.
     pub full_forms: SecondaryMap<NodeId, VectorForm>,
-    /// That in the edge version, where none is a neighbour or transposed.
+    /// That in the edge version, where none is a neighbour, or transposed unless lanes repeat.
     pub edge_forms: SecondaryMap<NodeId, VectorForm>,
     /// Whether the edge version runs its lanes in a scalar loop instead.
     pub is_scalar_at_edge: bool,
@@ -181,6 +183,7 @@ impl Tile {
             transposed,
             neighbours: Neighbours::new(&analysis)?,
             narrow_edge: None,
+            last_lane: Vec::new(),
             streams: scop.loops[first.loops[outer]].streams.clone(),
             gate,
         };
@@ -197,7 +200,10 @@ impl Tile {
             tile.parts.push(Part { statement, lanes, full_forms, edge_forms, is_scalar_at_edge, lone_forms, body });
         }
         tile.add_relays(&analysis);
-        tile.narrow_edge = budget::with(OPTIONAL_BUDGET, || NarrowEdge::of(&analysis, &tile)).unwrap_or_default();
+        tile.repeat_last_lane(&analysis);
+        if tile.last_lane.is_empty() {
+            tile.narrow_edge = budget::with(OPTIONAL_BUDGET, || NarrowEdge::of(&analysis, &tile)).unwrap_or_default();
+        }
         Ok((domain.coalesce()?, tile))
     }
 

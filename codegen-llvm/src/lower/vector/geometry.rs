@@ -20,6 +20,10 @@ pub(super) struct Geometry<'a> {
     pub row: usize,
     /// At a narrow edge, the first lane of the one vector that runs.
     pub first_lane: Option<Value>,
+    /// The one vector that runs, where each runs all its rows in turn.
+    pub only_vector: Option<u32>,
+    /// The lane that later ones repeat, in a tile that has one.
+    pub last_lane: Option<Value>,
 }
 
 /// One vector of one row.
@@ -37,8 +41,20 @@ pub(super) struct Interval {
 }
 
 impl<'a> Geometry<'a> {
+    /// `outer` holds the values of the dimensions outside the tile.
+    pub fn new(eval: Evaluator<'a>, tile: &'a Tile, outer: &[Value]) -> Result<Self> {
+        let bounds = tile.last_lane.iter().map(|aff| eval.aff(aff, outer)).collect::<Result<Vec<_>>>()?;
+        let last_lane = (!bounds.is_empty()).then(|| min(&eval.f.b, bounds));
+        Ok(Geometry { eval, tile, row: outer.len() + tile.loops.len(), first_lane: None, only_vector: None, last_lane })
+    }
+
     pub fn memory(self) -> Memory<'a> {
         Memory::new(self.eval)
+    }
+
+    /// Those of so many vectors that run.
+    pub fn vectors(self, count: u32) -> std::ops::Range<u32> {
+        self.only_vector.map_or(0..count, |vector| vector..vector + 1)
     }
 
     /// Whether none of `conditions` is negative.
@@ -139,7 +155,7 @@ impl<'a> Geometry<'a> {
         };
         let (first, last) = (bound(first, &lanes.first), bound(last, &lanes.last));
         f.when(any, || {
-            for vector in 0..vectors {
+            for vector in self.vectors(vectors) {
                 let numbers = || b.constant_vector((0..width).map(|lane| b.i32(vector * width + lane)));
                 let from = first.map(|first| b.icmp(IntCompare::Sge, numbers(), first));
                 let to = last.map(|last| b.icmp(IntCompare::Sle, numbers(), last));
@@ -167,10 +183,18 @@ impl<'a> Geometry<'a> {
         })
     }
 
-    /// The address of the element in one row and lane, where the counters of the loops are `dims`.
+    /// The address of the element in one row and lane, where the counters of the loops are `dims`. If `dims` has a value for the
+    /// row's dimension, `row` counts from there.
     pub fn pointer(self, access: &Access, ty: Type, dims: &[Value], row: u32, lane: u32) -> Result<Value> {
-        let mut at = Instance::single([dims, &[self.eval.f.b.i64(0); 2]].concat());
-        let inside = [row, lane].map(|offset| Aff::constant(i64::from(offset)));
+        let (b, mut at) = (&self.eval.f.b, Instance::single(dims.to_vec()));
+        let mut inside = [row, lane].map(|offset| Aff::constant(i64::from(offset)));
+        if dims.len() > self.row {
+            inside[0] = &inside[0] + Aff::dim(self.row);
+        }
+        at.dims.resize(self.row + 2, b.i64(0));
+        if let Some(last) = self.last_lane.filter(|_| lane > 0) {
+            (at.dims[self.row + 1], inside[1]) = (min(b, vec![last, b.i64(lane.into())]), Aff::dim(self.row + 1));
+        }
         at.placement = (0..self.row).map(Aff::dim).chain(inside).collect();
         Ok(self.memory().address(access, ty, LaneForm::Broadcast, &at, None, &[])?.pointer)
     }

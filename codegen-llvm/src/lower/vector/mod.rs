@@ -32,7 +32,7 @@ use transpose::Table;
 
 /// Emits a tile, given the values of the dimensions outside it.
 pub(super) fn emit(eval: Evaluator, tile: &Tile, outer: &[Value]) -> Result {
-    let emitter = Emitter::new(eval, tile, outer);
+    let emitter = Emitter::new(eval, tile, outer)?;
     let Some(gate) = &tile.gate else { return emit_open(&emitter, outer) };
     let alone = |row| {
         let lone = Emitter { lone_row: Some(row), ..emitter.clone() };
@@ -66,11 +66,11 @@ fn emit_open(emitter: &Emitter, outer: &[Value]) -> Result {
         true => emitter.whole(outer, Some(TileVersion::Full)),
         // A tile of sums needs all the registers. LLVM would give some to the masks of the edge, if it saw them.
         false if has_sums && !is_full.is_literal() && shared::can_hold(eval.scop(), tile) => {
-            shared::call(eval, "edge", tile, &|eval| edge(&Emitter::new(eval, tile, outer), outer))
+            shared::call(eval, "edge", tile, &|eval| edge(&Emitter::new(eval, tile, outer)?, outer))
         }
         false if has_sums && !is_full.is_literal() => {
             eval.environment.outline_part(eval.f, ".edge", outer, |f, environment, outer| {
-                edge(&Emitter::new(Evaluator { f, environment }, tile, outer), outer)
+                edge(&Emitter::new(Evaluator { f, environment }, tile, outer)?, outer)
             })
         }
         false => edge(emitter, outer),
@@ -85,7 +85,7 @@ struct Emitter<'a> {
     lone_row: Option<Value>,
 }
 
-/// What one iteration has loaded, or has yet to store. All stay empty at the edge.
+/// What one iteration has loaded, or has yet to store.
 struct Iteration<'a> {
     table: Table<'a>,
     vectors: SharedVectors<'a>,
@@ -93,10 +93,20 @@ struct Iteration<'a> {
     relayed: HashMap<(ArrayId, i64, u32), Value>,
 }
 
+impl<'a> Iteration<'a> {
+    fn new(geometry: Geometry<'a>, dims: &'a [Value]) -> Self {
+        Iteration {
+            table: Table::new(geometry, dims),
+            vectors: SharedVectors::new(geometry, dims),
+            relayed: HashMap::new(),
+        }
+    }
+}
+
 impl<'a> Emitter<'a> {
-    fn new(eval: Evaluator<'a>, tile: &'a Tile, outer: &[Value]) -> Self {
-        let geometry = Geometry { eval, tile, row: outer.len() + tile.loops.len(), first_lane: None };
-        Emitter { geometry, registers: Registers::new(geometry), lone_row: None }
+    fn new(eval: Evaluator<'a>, tile: &'a Tile, outer: &[Value]) -> Result<Self> {
+        let geometry = Geometry::new(eval, tile, outer)?;
+        Ok(Emitter { geometry, registers: Registers::new(geometry), lone_row: None })
     }
 
     fn by_vectors(&self, across: Across, dims: &[Value], emit: impl Fn(&Emitter) -> Result) -> Result {
@@ -178,7 +188,15 @@ impl<'a> Emitter<'a> {
     fn iteration(&self, dims: &[Value], version: TileVersion) -> Result {
         match (self.lone_row, version) {
             (Some(row), _) => self.alone(&[dims, &[row]].concat(), version),
-            (None, TileVersion::Full) => self.rows(dims, version),
+            (None, TileVersion::Full) => {
+                prefetch::ahead(self.geometry, dims)?;
+                // Where the lanes share nothing, one block at a time fits the registers.
+                let Geometry { tile, last_lane: Some(_), .. } = self.geometry else { return self.rows(dims, version) };
+                (0..tile.shape.vectors).try_for_each(|vector| {
+                    let geometry = Geometry { only_vector: Some(vector), ..self.geometry };
+                    Emitter { geometry, registers: self.registers.within(geometry), ..*self }.rows(dims, version)
+                })
+            }
             (None, TileVersion::Edge) => self.by_vectors(Across::Rows, dims, |edge| edge.rows(dims, version)),
         }
     }
@@ -199,20 +217,21 @@ impl<'a> Emitter<'a> {
     fn rows(&self, dims: &[Value], version: TileVersion) -> Result {
         let Geometry { eval, tile, .. } = self.geometry;
         let rows = tile.shape.rows;
-        let (table, vectors) = (Table::new(self.geometry, dims), SharedVectors::new(self.geometry, dims));
-        let mut iteration = Iteration { table, vectors, relayed: HashMap::new() };
+        let mut iteration = Iteration::new(self.geometry, dims);
         self.registers.fill(Across::Rows, dims, version)?;
         match version {
             TileVersion::Full => {
                 iteration.table.load_blocks()?;
-                prefetch::ahead(self.geometry, dims)?;
                 (0..rows).try_for_each(|row| self.row(dims, row, version, &mut iteration))?;
                 iteration.table.store_blocks()?;
             }
             // Rows that share all their registers need not be unrolled.
             TileVersion::Edge if rows > 1 && !tile.promoted.iter().any(|promoted| promoted.varies_by_row) => {
                 let f = eval.f;
-                f.count_cold(f.below(rows), 1, |row| self.row(&[dims, &[row]].concat(), 0, version, &mut iteration))?;
+                f.count_cold(f.below(rows), 1, |row| {
+                    let dims = [dims, &[row]].concat();
+                    self.row(&dims, 0, version, &mut Iteration::new(self.geometry, &dims))
+                })?;
             }
             TileVersion::Edge if tile.has_nested_rows(self.geometry.row) => {
                 self.nested_rows(dims, 0, &mut iteration)?
@@ -238,6 +257,10 @@ impl<'a> Emitter<'a> {
         let (geometry, all) = (self.geometry, Lanes::default());
         for part in &geometry.tile.parts {
             let lanes = if version == TileVersion::Edge { &part.lanes } else { &all };
+            if version == TileVersion::Edge {
+                // Each part lies behind a branch of its own.
+                iteration.table.clear();
+            }
             if version == TileVersion::Edge && part.is_scalar_at_edge {
                 geometry.on_lanes(dims, row, lanes, |at| statement(geometry.memory(), &part.body, &at).map(drop))?;
             } else {

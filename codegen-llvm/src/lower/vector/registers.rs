@@ -62,8 +62,33 @@ impl<'a> Registers<'a> {
         (first, Fields { first: &first.access, ty: first.ty, form: transfer.form, count: transfer.fields.len() as u32 })
     }
 
-    /// Calls `emit` on each register of `promoted`, with the lanes of it that lie in each of `active`.
+    /// Calls `emit` on each register of a transfer, with the lanes of it that lie in each of `active`.
     fn on_each(
+        &self,
+        transfer: &Transfer,
+        dims: &[Value],
+        active: &[Lanes],
+        version: TileVersion,
+        emit: impl Fn(Position, Instance, &Fields) -> Result,
+    ) -> Result {
+        let (promoted, fields) = self.layout(transfer);
+        let Some(last) = self.geometry.last_lane.filter(|_| promoted.varies_by_lane) else {
+            return self.on_rows(promoted, dims, active, version, |position, at| emit(position, at, &fields));
+        };
+        let (f, b, shape) = (self.geometry.eval.f, &self.geometry.eval.f.b, self.geometry.tile.shape);
+        let repeating = |position: Position, mut at: Instance| {
+            let most = b.splat(b.sub(last, b.i64((position.vector * shape.width).into())), shape.width);
+            let lanes = at.dims.last_mut().expect("the lanes have a dimension");
+            *lanes = b.select(b.icmp(IntCompare::Sle, *lanes, most), *lanes, most);
+            emit(position, at, &Fields { form: LaneForm::Gathered, ..fields })
+        };
+        f.if_else(b.icmp(IntCompare::Sge, last, b.i64(i64::from(shape.lanes()) - 1)), |is_whole| match is_whole {
+            true => self.on_rows(promoted, dims, active, version, |position, at| emit(position, at, &fields)),
+            false => self.on_rows(promoted, dims, active, version, repeating),
+        })
+    }
+
+    fn on_rows(
         &self,
         promoted: &Promoted,
         dims: &[Value],
@@ -85,7 +110,7 @@ impl<'a> Registers<'a> {
     pub fn fill(&self, across: Across, dims: &[Value], version: TileVersion) -> Result {
         let (f, b) = (self.geometry.eval.f, &self.geometry.eval.f.b);
         for transfer in self.geometry.tile.transfers_across(across) {
-            let (first, fields) = self.layout(transfer);
+            let first = self.layout(transfer).0;
             let identity = first.sum.map(|sum| with_bits(f, b.i64(sum.identity as i64), first.ty)).transpose()?;
             for Slots { ty, by_row, .. } in transfer.fields.iter().map(|field| &self.slots[field]) {
                 for &slot in by_row.iter().flatten() {
@@ -95,7 +120,7 @@ impl<'a> Registers<'a> {
             if identity.is_some() {
                 continue;
             }
-            self.on_each(first, dims, &first.touched, version, |position, at| {
+            self.on_each(transfer, dims, &first.touched, version, |position, at, fields| {
                 let mask = if first.varies_by_lane { at.mask } else { None };
                 for (&field, value) in transfer.fields.iter().zip(fields.load(self.geometry.memory(), &at)?) {
                     self.at(field, position).write(b, value, mask);
@@ -148,12 +173,12 @@ impl<'a> Registers<'a> {
     pub fn spill(&self, across: Across, dims: &[Value], version: TileVersion) -> Result {
         let b = &self.geometry.eval.f.b;
         for transfer in self.geometry.tile.transfers_across(across) {
-            let (first, fields) = self.layout(transfer);
+            let first = self.layout(transfer).0;
             if let Some(sum) = first.sum {
                 self.add_up(transfer.fields[0], sum, dims, version)?;
                 continue;
             }
-            self.on_each(first, dims, &first.stored, version, |position, at| {
+            self.on_each(transfer, dims, &first.stored, version, |position, at, fields| {
                 let values: Vec<_> = transfer.fields.iter().map(|&field| self.at(field, position).read(b)).collect();
                 let (f, memory) = (self.geometry.eval.f, self.geometry.memory());
                 if !first.is_conditional {

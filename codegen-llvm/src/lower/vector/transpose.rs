@@ -11,7 +11,7 @@ use conure_scop_model::RegisterTile;
 use conure_scop_model::program::{ElementKey, LaneForm, Transposed};
 use indexmap::{IndexMap, IndexSet};
 
-/// The elements that one iteration of a full tile has in registers.
+/// The elements that one iteration of a tile has in registers.
 pub(super) struct Table<'a> {
     geometry: Geometry<'a>,
     /// The counters outside the row and lane.
@@ -23,6 +23,10 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn new(geometry: Geometry<'a>, dims: &'a [Value]) -> Self {
         Table { geometry, dims, elements: IndexMap::new() }
+    }
+
+    pub fn clear(&mut self) {
+        self.elements.clear();
     }
 
     /// The tile's lanes that lie in one vector.
@@ -48,7 +52,7 @@ impl<'a> Table<'a> {
         let (f, memory, tile) = (self.geometry.eval.f, self.geometry.memory(), self.geometry.tile);
         let RegisterTile { rows, vectors, .. } = tile.shape;
         for block in tile.transposed.preloaded.iter().map(|&index| &tile.transposed.accesses[index]) {
-            for vector in 0..vectors {
+            for vector in self.geometry.vectors(vectors) {
                 let load = |address| memory.load(&block.access, f.ty(block.ty), address, rows, None);
                 let runs: Vec<Value> = self.runs(block, vector)?.into_iter().map(load).collect();
                 let every_nth = |first| runs.iter().copied().skip(first).step_by(rows as usize).collect();
