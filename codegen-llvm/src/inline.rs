@@ -1,9 +1,11 @@
-//! Finds the calls that keep loops from being modelled, and whose callees could be inlined.
+//! Finds the calls that keep loops from being modelled, and whose callees could be inlined. Calls that LLVM has inlined may have left
+//! an obstacle too: small structs in pairs of floats.
 
 use crate::contraction::{Fuser, needs_pinning};
 use crate::ffi::read::{Layout, Opcode, Slot};
 use crate::ffi::{Block, Builder, Value};
 use crate::lift::{Lifted, lift};
+use crate::pairs::has_only_pairs;
 use conure_scop_model::{Site, is_inlinable, obstacles};
 use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
@@ -24,7 +26,7 @@ const MAY_DIFFER: &[&str] = &[
     "min-legal-vector-width", "frame-pointer",
 ];
 
-/// Calls in one function whose inlining may let a SCoP grow.
+/// Calls in one function whose inlining may let a SCoP grow. There may be none, if it has pairs to split.
 ///
 /// It borrows its module, which therefore cannot be freed first:
 ///
@@ -49,6 +51,11 @@ impl Inlining<'_, '_> {
     pub fn request(&self) {
         let builder = Builder::new(self.module);
         self.calls.iter().for_each(|&call| builder.add_call_attribute(call, "alwaysinline"));
+    }
+
+    /// Whether the caller's vectors should become scalars, once the calls are inlined.
+    pub fn splits_pairs(&self) -> bool {
+        has_only_pairs(self.caller.into())
     }
 
     /// Whether a region of the caller, lifted after inlining, holds a loop that made one of the calls.
@@ -99,6 +106,9 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
     let (mut leaves, mut callers) = (IndexMap::new(), IndexSet::new());
     for function in module.get_functions() {
         let callee = Value::from(function);
+        if function.count_basic_blocks() > 1 && has_only_pairs(callee) {
+            callers.insert(callee);
+        }
         if !callee.has_final_definition() || is_pinned(callee) {
             continue;
         }
@@ -116,15 +126,21 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
     callers.retain(|&caller| !leaves_fusion_open(module, caller));
     let mut inlining = |caller: FunctionValue<'ctx>| {
         let lifted = lift(module, caller);
+        let splits_pairs = has_only_pairs(lifted.llvm);
         let found = obstacles(&lifted.function, &mut |id| {
             let call = lifted.values[id];
+            if call.is(&[Opcode::LLVMExtractElement, Opcode::LLVMInsertElement]) {
+                return splits_pairs;
+            }
             let callee = call.callee().filter(|&callee| fits_into(callee, lifted.llvm));
             let Some((function, verdict)) = callee.and_then(|callee| leaves.get_mut(&callee)) else { return false };
             let is_plain = call.opcode() == Some(Opcode::LLVMCall) && !is_pinned(call);
             is_plain && *verdict.get_or_insert_with(|| is_inlinable(&lift(module, *function).function))
         });
-        let (calls, headers) = found.iter().map(|it| (lifted.values[it.call], lifted.blocks[it.header])).unzip();
-        (1..=MAX_CALLS).contains(&found.len()).then_some(Inlining { module, caller, calls, headers })
+        let (mut calls, headers): (Vec<_>, _) =
+            found.iter().map(|it| (lifted.values[it.call], lifted.blocks[it.header])).unzip();
+        calls.retain(|call| call.callee().is_some());
+        (!found.is_empty() && calls.len() <= MAX_CALLS).then_some(Inlining { module, caller, calls, headers })
     };
     module
         .get_functions()

@@ -23,6 +23,12 @@ fn is_pair(value: Value) -> bool {
     value.lanes() == Some(2) && value.ty().element().is_some_and(|ty| ty.kind() == TypeKind::LLVMFloatTypeKind)
 }
 
+/// Whether a function has vectors, and all are pairs of floats. On x86-64 those are how small structs are passed.
+pub(crate) fn has_only_pairs(function: Value) -> bool {
+    let mut vectors = function.instructions().filter(|it| it.lanes().is_some()).peekable();
+    vectors.peek().is_some() && vectors.all(is_pair)
+}
+
 fn computes(instruction: Value) -> bool {
     use Opcode::*;
     let is_arithmetic = |name: String| ["llvm.fma", "llvm.fmuladd", "llvm.sqrt"].iter().any(|it| name.starts_with(it));

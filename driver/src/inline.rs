@@ -11,7 +11,13 @@ const TIDY: &str = "sroa,early-cse<memssa>,instcombine<max-iterations=1;no-verif
 fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Error> {
     chosen.iter().for_each(Inlining::request);
     passes.run(module, "always-inline")?;
-    chosen.iter().try_for_each(|inlining| passes.run_on(inlining.caller, TIDY))
+    for inlining in chosen {
+        passes.run_on(inlining.caller, TIDY)?;
+        if inlining.splits_pairs() {
+            passes.run_on(inlining.caller, &format!("scalarizer<load-store>,{TIDY},adce"))?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Result<(), Error> {
