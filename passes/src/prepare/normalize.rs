@@ -2,9 +2,10 @@
 
 use crate::{clips, edit, ragged};
 use conure_polyhedra::{Aff, Atom, Constraint, Result, Set, Tuple};
+use conure_scop_model::dependence::Place;
 use conure_scop_model::guard::AssumptionKind;
 use conure_scop_model::op::{Flags, Op};
-use conure_scop_model::{Body, LoopId, Node, NodeId, NodeKind, Scop, Statement};
+use conure_scop_model::{Access, Body, LoopId, Node, NodeId, NodeKind, Scop, Statement};
 use cranelift_entity::EntityRef;
 use indexmap::IndexSet;
 
@@ -42,6 +43,39 @@ pub(crate) fn assume_loops_run(scop: &mut Scop) -> Result<()> {
         }
     }
     scop.require(&Set::from_constraints(Tuple::anonymous(0), assumed)?, AssumptionKind::Profitable)
+}
+
+/// Where each iteration of a loop first fills a row and then works in it, assumes that it fills all that it uses. A Fortran array
+/// that is assigned whole has an extent of its own, which only the guard can compare with the loops' bounds.
+pub(crate) fn assume_rows_are_filled(scop: &mut Scop) -> Result<()> {
+    for array in scop.arrays.keys().filter(|&array| scop.arrays[array].is_memory()).collect::<Vec<_>>() {
+        let accesses: Vec<_> = scop.accesses_to(array).collect();
+        let Some(&(first, _)) = accesses.first() else { continue };
+        let filling = &scop.statements[first.statement];
+        let is_in_row = |(place, access): &(Place, &Access)| {
+            let stays = access.affs().is_some_and(|affs| !affs.iter().any(|aff| aff.involves_dim(0)));
+            stays && scop.statements[place.statement].common_depth(filling) > 0
+        };
+        if !scop[first].is_store() || filling.dims() < 2 || !accesses.iter().all(is_in_row) {
+            continue;
+        }
+        let elements = |&(place, access): &(Place, &Access)| {
+            scop.statements[place.statement].elements(access, &scop.arrays[array])?.range()
+        };
+        let (filled, mut short) = (elements(&accesses[0])?, Set::empty(Tuple::anonymous(0)));
+        for load in accesses.iter().filter(|(place, _)| scop[*place].is_load()) {
+            short = short.union(&elements(load)?.subtract(&filled)?.params()?)?;
+        }
+        let long = scop.context.subtract(&short)?.coalesce()?.gist(&scop.context)?;
+        if let [conjunction] = &long.constraints()?[..]
+            && let [Constraint { aff, is_equality: false }] = &conjunction[..]
+            && aff.terms().len() == 2
+            && aff.constant_term().is_zero()
+        {
+            scop.require(&long, AssumptionKind::Profitable)?;
+        }
+    }
+    Ok(())
 }
 
 /// Takes a test with several cases, on which all statements depend, out of their domains and into the guard. An unsigned

@@ -10,7 +10,7 @@ use crate::model::failure::Built;
 /// What a model takes the strides of views and the steps of windows to be. Its guard tests that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Guess {
-    /// The last stride of a view is one element, and a window moves by one.
+    /// The last stride of a view is one element, a Fortran array starts at one, and a window moves by one.
     #[default]
     Unit,
     /// Likewise, but a window moves by two.
@@ -55,15 +55,15 @@ impl Evolution<'_> {
         }
     }
 
-    /// Guesses that a stride in elements is that of adjacent ones.
-    pub fn guess_stride(&mut self, id: InvariantId) -> Built<()> {
+    /// Guesses that a stride in elements, or a lower bound, is one.
+    pub fn guess_one(&mut self, id: InvariantId) -> Built<()> {
         if self.other_guesses.is_empty() {
             self.other_guesses = &[Guess::Nothing];
         }
         match self.guess {
             Guess::Unit | Guess::Double => self.rewrite(id, Poly::constant(1), AssumptionKind::UnitStride),
             Guess::Nothing => {
-                self.free_strides.push(id);
+                self.free_ones.push(id);
                 Ok(())
             }
         }
@@ -84,7 +84,7 @@ impl Evolution<'_> {
     /// Leaves the values that other models guess to them. Where they choose the original it is the faster, as LLVM too has a
     /// version for a step of one, which this model does not know of.
     pub fn leave_guessed_values(&mut self) -> Built<()> {
-        if self.free_steps.is_empty() && self.free_strides.is_empty() {
+        if self.free_steps.is_empty() && self.free_ones.is_empty() {
             return Ok(());
         }
         let all_are = |ids: &[InvariantId], value: i64| {
@@ -92,8 +92,7 @@ impl Evolution<'_> {
                 ids.iter().map(|&id| Condition::zero(&(Poly::from(Var::Symbol(id)) - Poly::constant(value)))),
             )
         };
-        let is_guessed =
-            all_are(&self.free_strides, 1).and(all_are(&self.free_steps, 1).or(all_are(&self.free_steps, 2)));
+        let is_guessed = all_are(&self.free_ones, 1).and(all_are(&self.free_steps, 1).or(all_are(&self.free_steps, 2)));
         self.facts.assume(&is_guessed.not(), AssumptionKind::Profitable)
     }
 }

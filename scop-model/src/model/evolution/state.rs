@@ -52,9 +52,9 @@ pub struct Evolution<'a> {
     pub(super) guess: Guess,
     /// Those that would give other models.
     pub other_guesses: &'static [Guess],
-    /// The steps and the strides that other models guess, and that this one does not.
+    /// The steps, and the strides and lower bounds, that other models guess, and that this one does not.
     pub(super) free_steps: Vec<InvariantId>,
-    pub(super) free_strides: Vec<InvariantId>,
+    pub(super) free_ones: Vec<InvariantId>,
     /// Header phis that each iteration extends from so many low bits. Their steps hold only if that changes nothing.
     pub(super) narrow_phis: HashMap<ValueId, u32>,
 
@@ -97,7 +97,7 @@ impl<'a> Evolution<'a> {
             guess,
             other_guesses: &[],
             free_steps: Vec::new(),
-            free_strides: Vec::new(),
+            free_ones: Vec::new(),
             narrow_phis: HashMap::new(),
             values: HashMap::new(),
             free_values: HashMap::new(),

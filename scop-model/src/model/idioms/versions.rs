@@ -167,7 +167,7 @@ fn weigh(region: &Region, ours: &HashSet<BlockId>, theirs: &HashSet<BlockId>) ->
 }
 
 /// If `test` says that strides equal the size of an element, or denies it, assumes that they do
-/// and returns the side that is then taken.
+/// and returns the side that is then taken. A stride that is made of sizes is that of a row, and is assumed not to.
 fn assume_unit_strides(evolution: &mut Evolution, test: ValueId) -> Built<Option<usize>> {
     let mut literals = Vec::new();
     for holds in [true, false] {
@@ -176,6 +176,11 @@ fn assume_unit_strides(evolution: &mut Evolution, test: ValueId) -> Built<Option
         let equations: Option<Vec<_>> =
             literals.iter().map(|&(test, holds)| stride_equation(evolution, test, holds)).collect();
         let Some(equations) = equations else { continue };
+        if let Some(&(row, bytes)) = equations.iter().find(|&&(stride, _)| evolution.survey.is_size(stride)) {
+            let excess = evolution.signed(row, VertexId::ENTRY)? - Poly::constant(bytes + 1);
+            evolution.facts.assume(&Condition::non_negative(excess), AssumptionKind::Profitable)?;
+            return Ok(Some(usize::from(holds)));
+        }
         for (stride, bytes) in equations {
             let stride = evolution.signed(stride, VertexId::ENTRY)?;
             match stride.as_var() {

@@ -2,7 +2,7 @@
 
 use super::declare::declare;
 use super::extent::{Bytes, Extent, fits_errno};
-use super::guesses::guess_steps;
+use super::guesses::{guess_lower_bounds, guess_steps};
 use super::layout::Offset;
 use super::packed::{as_triangle, table_of};
 use super::rows::{adopt_rows, row_of};
@@ -88,6 +88,9 @@ impl Memory {
             |access: &DraftAccess| number_bases(&access.address, &bases, 1) - number_bases(&access.address, &bases, 0);
         let choices: Vec<Poly> = group.accesses.iter().map(choice).collect();
         let is_written = group.accesses.iter().any(|access| access.is_write);
+        if is_written {
+            guess_lower_bounds(evolution, bases[0], &offsets)?;
+        }
         let mut triangle = if !is_written && bases.len() == 1 { as_triangle(evolution, &offsets) } else { None };
         let shape = shape(
             evolution,
