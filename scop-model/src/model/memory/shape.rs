@@ -146,7 +146,9 @@ fn refuse_flat_loops(evolution: &mut Evolution, shape: &Shape, offsets: &[Offset
         let (mut flat, mut known) = (Vec::new(), shape.strides[dim - 1].clone());
         for (subscripts, offset) in shape.subscripts.iter().zip(offsets) {
             let Some(most) = evolution.upper_bound(&subscripts[dim], offset.at).if_affine()? else { continue };
-            if subscripts[..dim].iter().all(Poly::is_invariant) && !subscripts[dim].is_invariant() {
+            // So may a loop through each of many matrices.
+            let stays = if most.degree() > 1 { &subscripts[dim - 1..dim] } else { &subscripts[..dim] };
+            if stays.iter().all(Poly::is_invariant) && !subscripts[dim].is_invariant() {
                 flat.push((most * &shape.strides[dim], offset.at));
             } else {
                 let counts =
