@@ -1,7 +1,7 @@
 //! Finds the calls that keep loops from being modelled, and whose callees could be inlined. Calls that LLVM has inlined may have left
 //! an obstacle too: small structs in pairs of floats.
 
-use crate::contraction::{Fuser, needs_pinning};
+use crate::contraction::{Fuser, can_pin, needs_pinning, pin};
 use crate::ffi::read::{Layout, Opcode, Slot};
 use crate::ffi::{Block, Builder, Value};
 use crate::lift::{Lifted, lift};
@@ -46,10 +46,21 @@ pub struct Inlining<'m, 'ctx> {
     headers: Vec<Block>,
 }
 
-impl Inlining<'_, '_> {
-    /// Marks the calls for LLVM's `always-inline` pass.
+impl<'ctx> Inlining<'_, 'ctx> {
+    /// The caller and those callees in which the back end chooses which products to fuse. A [rehearsal](crate::rehearse) must leave
+    /// no doubt about any of them.
+    pub fn fusing_functions(&self) -> Vec<FunctionValue<'ctx>> {
+        let all: IndexSet<Value> =
+            self.calls.iter().filter_map(|call| call.callee()).chain([self.caller.into()]).collect();
+        all.into_iter().filter(|&it| open_fusion(self.module, it).is_some()).filter_map(Value::as_function).collect()
+    }
+
+    /// Marks the calls for LLVM's `always-inline` pass. Inlining moves products, so what is fused is settled first.
     pub fn request(&self) {
         let builder = Builder::new(self.module);
+        for function in self.fusing_functions().into_iter().map(Value::from) {
+            pin(&builder, open_fusion(self.module, function).expect("it has a choice"), function);
+        }
         self.calls.iter().for_each(|&call| builder.add_call_attribute(call, "alwaysinline"));
     }
 
@@ -85,10 +96,14 @@ fn fits_into(callee: Value, caller: Value) -> bool {
         && caller.string_attribute("inline-max-stacksize").is_none()
 }
 
-/// Whether the back end chooses which of a function's products to fuse. Inlining moves them, and so changes its choice.
-fn leaves_fusion_open(module: &Module, function: Value) -> bool {
-    function.instructions().any(needs_pinning)
-        && Fuser::of(&module.get_triple().as_str().to_string_lossy(), function).is_some()
+/// The back end, if it chooses which of a function's products to fuse.
+fn open_fusion(module: &Module, function: Value) -> Option<Fuser> {
+    let triple = module.get_triple();
+    function.instructions().any(needs_pinning).then(|| Fuser::of(&triple.as_str().to_string_lossy(), function))?
+}
+
+fn has_unknown_fusion(module: &Module, function: Value) -> bool {
+    open_fusion(module, function).is_some_and(|fuser| !can_pin(fuser, function))
 }
 
 /// A quick look that spares most functions the lifting: is it small, and does it call nothing that returns?
@@ -117,13 +132,13 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
         if !calls.is_empty()
             && may_be_leaf(callee)
             && has_small_frame(callee, Layout::of(module))
-            && !leaves_fusion_open(module, callee)
+            && !has_unknown_fusion(module, callee)
         {
             leaves.insert(callee, (function, None));
             callers.extend(calls.into_iter().map(Value::containing_function));
         }
     }
-    callers.retain(|&caller| !leaves_fusion_open(module, caller));
+    callers.retain(|&caller| !has_unknown_fusion(module, caller));
     let mut inlining = |caller: FunctionValue<'ctx>| {
         let lifted = lift(module, caller);
         let splits_pairs = has_only_pairs(lifted.llvm);

@@ -1,8 +1,8 @@
 //! Inlines the calls that keep a nest from being transformed. It tries them on a copy of the module first.
 
-use crate::llvm::Passes;
+use crate::llvm::{self, Passes};
 use crate::{Error, Options, loops};
-use conure_codegen_llvm::{Inlining, expand_intrinsics, inlinings};
+use conure_codegen_llvm::{Inlining, expand_intrinsics, inlinings, rehearse};
 use inkwell::module::Module;
 
 /// Tidies a caller, and keeps its loops' headers.
@@ -45,5 +45,10 @@ pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Res
         sites.iter().any(|site| trial.is_inside(&lifted, site))
     });
     candidates.retain(|_| gains.next() == Some(true));
+    let fusing: Vec<_> = candidates.iter().flat_map(Inlining::fusing_functions).map(|it| (it, false)).collect();
+    let rehearsals = rehearse(module, &fusing, |copy| passes.run(copy, llvm::FINISH))?;
+    let is_doubted =
+        |function| fusing.iter().zip(&rehearsals).any(|(it, its)| it.0 == function && !its.doubts.is_empty());
+    candidates.retain(|inlining| !inlining.fusing_functions().into_iter().any(is_doubted));
     if candidates.is_empty() { Ok(()) } else { apply(module, passes, &candidates) }
 }

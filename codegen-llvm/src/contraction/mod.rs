@@ -5,9 +5,11 @@
 //! nest as it is. Operations that may be reassociated promise no particular bits, and are not pinned.
 
 mod doubts;
+mod pin;
 mod target;
 
 pub use doubts::Doubts;
+pub(crate) use pin::{can_pin, pin};
 pub(crate) use target::{Fuser, has_multiply_add};
 
 use crate::ffi::Value;

@@ -50,6 +50,13 @@ impl Value {
         self.containing_block().function()
     }
 
+    /// Erases an instruction, and gives its users another value of its type.
+    pub(crate) fn replace_by(self, value: Value) {
+        assert!(self.ty() == value.ty());
+        unsafe { LLVMReplaceAllUsesWith(self.0, value.0) };
+        self.erase();
+    }
+
     pub(crate) fn erase(self) {
         unsafe { LLVMInstructionEraseFromParent(self.0) }
     }

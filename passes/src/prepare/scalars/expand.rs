@@ -10,7 +10,7 @@ use super::forward::alignment;
 use super::{Change, Changes};
 use crate::edit;
 use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
-use conure_scop_model::dependence::{Dataflow, Dependences, Place, Precision};
+use conure_scop_model::dependence::{Dataflow, Dependence, Dependences, Place, Precision};
 use conure_scop_model::op::Type;
 use conure_scop_model::{Access, Array, ArrayId, Body, Node, NodeKind, Scop, Storage};
 use indexmap::IndexMap;
@@ -19,7 +19,7 @@ use indexmap::IndexMap;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Expansion {
-    /// Only along loops that become parallel by it.
+    /// Only along loops that become parallel by it, but for statements that depend on themselves.
     #[default]
     Frugal,
     /// Along every loop that they are private to.
@@ -39,9 +39,10 @@ pub fn expand(scop: &mut Scop, expansion: Expansion) -> Result<Changes> {
         for (dim, &id) in scop.statements[first.statement].loops[..depth].iter().enumerate() {
             let is_worth_it = scop.arrays[array].is_scalar() || {
                 let carried = dependences.carried_by(scop, id)?;
-                let is_freed = carried
-                    .iter()
-                    .all(|(dependence, ..)| private.get(&dependence.array).is_some_and(|&depth| depth > dim));
+                // A statement that only waits for itself, as a total does, can have a loop of its own.
+                let is_freed = carried.iter().all(|(Dependence { array, source, sink, .. }, ..)| {
+                    source.statement == sink.statement || private.get(array).is_some_and(|&depth| depth > dim)
+                });
                 carried.iter().any(|(dependence, ..)| dependence.array == array)
                     && (is_freed || expansion == Expansion::Maximal)
             };
