@@ -81,6 +81,9 @@ pub(super) fn guess_steps(evolution: &mut Evolution, offset: &Offset, stores: &[
         Var::Symbol(id) => Some(*id),
         _ => None,
     });
+    let trips = (0..evolution.graph.depth(offset.at)).filter_map(|depth| evolution.graph.trips(offset.at, depth));
+    let blocks: Vec<Poly> =
+        trips.map(|it| &it.last + 1).filter(|count| count.degree() == 0 && *count != Poly::constant(1)).collect();
     // The length of a row does so too, but its two counters have one of the others between them, or lie further in.
     let span = |id: InvariantId| {
         let (step, is_stepping) = (Poly::from(Var::Symbol(id)), |slope: &Poly| slope.mentions(&Var::Symbol(id)));
@@ -88,7 +91,10 @@ pub(super) fn guess_steps(evolution: &mut Evolution, offset: &Offset, stores: &[
         let slides = |slope: &&Poly| others.iter().any(|&other| other * &step == **slope);
         let is_window = stepping.len() > 1
             || evolution.divides_trips(id) && !stores.iter().any(|address| address.mentions(&Var::Symbol(id)));
-        let is_step = is_window && stepping.iter().all(slides) && evolution.may_be_step(id);
+        // In `a[(16 * block + i) * n + 16 * column + j]` both count rows.
+        let covers = |inner: &Poly, outer: &Poly| blocks.iter().any(|size| inner * size == *outer);
+        let is_blocked = stepping.iter().any(|inner| stepping.iter().any(|outer| covers(inner, outer)));
+        let is_step = is_window && !is_blocked && stepping.iter().all(slides) && evolution.may_be_step(id);
         let (first, last) = (slopes.iter().position(is_stepping)?, slopes.iter().rposition(is_stepping)?);
         is_step.then_some((last - first, last, id))
     };
