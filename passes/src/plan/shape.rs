@@ -110,7 +110,11 @@ fn is_wavefront(tiling: &RegisterTiling, group: &Group) -> Result<bool> {
     };
     let (at, piece) = (group.heaviest(), &group.pieces[group.heaviest()]);
     let (lagging, inner) = (piece.reduce(&group.hyperplane(lagging)?[at]), piece.reduce(&group.hyperplane(inner)?[at]));
-    Ok(lagging != inner && (0..piece.dims()).any(|dim| lagging.involves_dim(dim) && inner.involves_dim(dim)))
+    // A loop that gathers the terms of a sum runs over a window backwards.
+    let is_gathering = (0..piece.dims()).any(|dim| inner == -Aff::dim(dim));
+    Ok(lagging != inner
+        && !is_gathering
+        && (0..piece.dims()).any(|dim| lagging.involves_dim(dim) && inner.involves_dim(dim)))
 }
 
 /// Whether the innermost loop of a settled group is not the one that its main statement had.

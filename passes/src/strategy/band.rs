@@ -3,12 +3,38 @@
 use crate::plan::{Group, Hyperplane, Piece, PieceId, linear_part};
 use conure_polyhedra::scheduler::{self, Problem};
 use conure_polyhedra::{Aff, Result, Tuple};
+use conure_scop_model::Access;
 
 /// Each piece's free dimensions in order, if all pieces have equally many.
 pub(super) fn source_loops(group: &Group) -> Option<Vec<Hyperplane>> {
     let free: Vec<Vec<usize>> = group.pieces.values().map(Piece::free_dims).collect();
     let hyperplane = |index: usize| free.iter().map(|dims| Aff::dim(dims[index])).collect();
     free.iter().all(|dims| dims.len() == free[0].len()).then(|| (0..free[0].len()).map(hyperplane).collect())
+}
+
+/// The loops that gather what a lone piece scatters. In `out[x + dx] += ..` they run over `x + dx`, which is parallel, and then over
+/// `-dx`, which keeps the order of each sum.
+pub(super) fn gathering_loops(group: &Group) -> Option<Vec<Hyperplane>> {
+    let piece = Some(&group.pieces[PieceId::FIRST]).filter(|_| group.pieces.len() == 1)?;
+    let (store, free) = (piece.stores().next()?, piece.free_dims());
+    let is_apart = |access: &Access| access.array != store.array || access.is_same_element(store);
+    if piece.stores().count() > 1 || !piece.accesses().all(is_apart) {
+        return None;
+    }
+    let moving = |aff: &Aff| free.iter().map(|&dim| Aff::dim(dim) * &aff.coefficient(dim)).sum::<Aff>();
+    let elements: Vec<Aff> =
+        store.affs().filter(|affs| !affs.iter().any(|aff| aff.has_floors()))?.into_iter().map(moving).collect();
+    let dims_of = |aff: &Aff| free.iter().copied().filter(|&dim| aff.involves_dim(dim)).collect::<Vec<_>>();
+    let term = |dim: usize| {
+        let is_window = |element: &&Aff| {
+            matches!(dims_of(element)[..], [outer, inner] if outer == dim && piece.extents[inner] <= piece.extents[dim])
+                && element.coefficient(dim) == 1
+        };
+        elements.iter().find(is_window).map_or(Aff::dim(dim), |element| Aff::dim(dim) - element)
+    };
+    let terms: Vec<Aff> = free.iter().map(|&dim| term(dim)).collect();
+    let scatters = elements.iter().any(|element| dims_of(element).len() > 1);
+    scatters.then(|| independent(group, elements.into_iter().chain(terms).map(|aff| group.uniform(aff)).collect()))
 }
 
 /// Has the group remember the band that it is being tiled in, which stays legal inside.

@@ -2,7 +2,7 @@
 //!
 //! - *Across its loops*, those that no loop of the tile moves, as `C[i][j]` in a matrix product.
 //! - *Across its rows*, those that all rows of one iteration update in turn, as `y[i]` in `y[i] += a[j][i] * x[j]`.
-//!   LLVM sees to that for whole vectors, but not for masked or scattered ones.
+//!   Also those that all rows read, where the first rows may be idle. LLVM sees to that for whole vectors, but not for masked or scattered ones.
 
 use super::analysis::{Analysis, Use, involves};
 use super::form::LaneForm;
@@ -146,7 +146,24 @@ pub(super) fn across_rows(tile: &Analysis, lanes: &[Lanes], known: &[Promoted]) 
     }
     let iteration = Analysis { outer: tile.row, ..*tile };
     for (&statement, lanes) in tile.statements.iter().zip(lanes) {
+        let may_start_late = lanes.conditions.iter().any(|aff| aff.coefficient(tile.row).is_positive());
         let Some(lanes) = lanes.in_any_row(tile.row, tile.shape.rows) else { continue };
+        // No row is then sure to have loaded what the next needs too.
+        for load in tile.uses().filter(|member| may_start_late && member.place.statement == statement) {
+            let (access, (group, _)) = (load.access, tile.same_and_others(load.access));
+            let is_known = known.iter().chain(&promoted).any(|other| other.holds(access));
+            let is_shared_by_rows = iteration.is_invariant(access) && !involves(access, tile.row);
+            let is_alike = |member: &Use| member.place.statement == statement && member.always && member.ty == load.ty;
+            let is_read_only = !tile.uses().any(|member| member.is_store && member.access.array == access.array);
+            if !is_known
+                && is_shared_by_rows
+                && is_read_only
+                && involves(access, tile.lane())
+                && group.iter().all(is_alike)
+            {
+                promoted.push(Promoted::new(tile, &load, Across::Rows, vec![lanes.clone()], Vec::new()));
+            }
+        }
         for store in tile.uses().filter(|member| member.is_store && member.place.statement == statement) {
             let access = store.access;
             let is_known = known.iter().chain(&promoted).any(|other| other.holds(access));

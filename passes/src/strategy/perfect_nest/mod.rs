@@ -25,6 +25,9 @@ const COLD_SHARE: f64 = 2e-3;
 /// The bytes of the inner loop that a thread takes at a time, if no other loop is parallel.
 const THREAD_STRIP_BYTES: u32 = 2048;
 
+/// How much longer than its estimate a scattering nest takes in a skewed band, whose strips are mostly edges.
+const SKEWED_EDGES: f64 = 1.5;
+
 /// A perfect nest, and what its loops had best do.
 pub(super) struct Ranked<'a> {
     pub nest: Nest<'a>,
@@ -36,7 +39,14 @@ pub(super) struct Ranked<'a> {
 }
 
 pub(super) fn rank<'a>(context: Context<'a>, group: &'a Group, band: &[Hyperplane]) -> Result<Option<Ranked<'a>>> {
-    let Some(nest) = Nest::find(context, group, band)? else { return Ok(None) };
+    let ranked = |nest: Option<Nest<'a>>| nest.map_or(Ok(None), rank_roles);
+    Ok(match (ranked(Nest::find(context, group, band)?)?, ranked(Nest::gathering(context, group)?)?) {
+        (Some(plain), Some(gathering)) if SKEWED_EDGES * plain.best.cycles < gathering.best.cycles => Some(plain),
+        (plain, gathering) => gathering.or(plain),
+    })
+}
+
+fn rank_roles(nest: Nest) -> Result<Option<Ranked>> {
     let mut illegal = None;
     for choice in nest.choices()? {
         match nest.order(choice.roles)? {

@@ -75,12 +75,19 @@ impl<'a> Nest<'a> {
         let is_like_first = |piece: &Piece| {
             statements[piece.statement].loops == statements[first.statement].loops && piece.solved == first.solved
         };
-        let is_unskewed = first.solved.iter().enumerate().all(|(dim, aff)| *aff == Aff::dim(dim) || !first.moves(aff));
-        if !is_unskewed || !group.pieces.values().all(is_like_first) {
+        if !is_unskewed(first) || !group.pieces.values().all(is_like_first) {
             return Ok(None);
         }
         let loops = band::source_loops(group).expect("the pieces have the same loops");
         Ok(Nest::new(context, group, &loops, false)?.filter(|nest| nest.is_parallel.contains(&true)))
+    }
+
+    /// The nest that gathers the terms of each element, if the source scatters them.
+    pub(super) fn gathering(context: Context<'a>, group: &'a Group) -> Result<Option<Nest<'a>>> {
+        let piece = &group.pieces[PieceId::FIRST];
+        let loops =
+            band::gathering_loops(group).filter(|_| is_unskewed(piece) && context.options.allows(Action::Interchanged));
+        loops.map_or(Ok(None), |loops| Nest::new(context, group, &loops, false))
     }
 
     fn new(
@@ -263,6 +270,10 @@ impl<'a> Nest<'a> {
         let count = outer.iter().rev().take_while(|&&index| has_accumulators && self.sums_along(index)).count();
         outer[outer.len() - count..].to_vec()
     }
+}
+
+fn is_unskewed(piece: &Piece) -> bool {
+    piece.solved.iter().enumerate().all(|(dim, aff)| *aff == Aff::dim(dim) || !piece.moves(aff))
 }
 
 /// A hyperplane with the offset of an enclosing tiling along it, so that strips do not straddle tiles.
