@@ -95,9 +95,10 @@ impl<'a> Pipeline<'a> {
     fn restate(&mut self, scop: &Scop) -> Result<(Scop, Restatement), Declined> {
         let (mut scop, mut restatement) = (scop.clone(), Restatement::default());
         if self.weighs(Pass::Schedule) {
-            self.journal.stage(StageKind::Normalizing, || {
-                normalize::assume_loops_run(&mut scop).and_then(|()| normalize::assume_rows_are_filled(&mut scop))
-            })?;
+            self.journal.stage(StageKind::Normalizing, || normalize::assume_loops_run(&mut scop))?;
+        }
+        if self.passes.contains(&Pass::Expand) && self.passes.contains(&Pass::Schedule) && !self.follows_pragmas {
+            self.journal.stage(StageKind::Normalizing, || normalize::assume_rows_are_filled(&mut scop))?;
         }
         if self.weighs(Pass::Prune) && prune::skips_rows(&scop) {
             (restatement.assumed, restatement.premises) =

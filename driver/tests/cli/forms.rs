@@ -86,6 +86,13 @@ fn fortran() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn helpers() {
+    check("helpers.c", &format!("clang-22 -O3 -march=x86-64-v3 {RAW} -emit-llvm -c"), "clang-22");
+    check("helpers.f90", "flang-22 -O3 -march=x86-64-v3 -emit-llvm -c -mllvm -opt-bisect-limit=0", "flang-22");
+}
+
+#[test]
 fn rust_with_unwinding() {
     let flags = "--edition=2024 --crate-type=lib -Copt-level=3 -Ccodegen-units=1 -Cno-prepopulate-passes";
     for file in ["forms.rs", "programs.rs"] {

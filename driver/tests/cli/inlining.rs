@@ -52,8 +52,9 @@ fn a_callee_with_a_large_frame_stays() {
 
 #[test]
 #[cfg(target_arch = "x86_64")]
-fn a_callee_stays_if_inlining_could_change_what_is_fused() {
-    let product = "x = x * x + at";
+fn a_callee_stays_if_it_is_not_known_what_would_be_fused() {
+    assert!(is_inlined("", "x = x * x + at", &["-march=haswell", "-ffp-contract=fast"]));
+    let product = "x = -x / at * x + x * x";
     assert!(!is_inlined("", product, &["-march=haswell", "-ffp-contract=fast"]));
     assert!(is_inlined("", product, &["-march=haswell"]));
     assert!(is_inlined("", product, &["-march=x86-64", "-ffp-contract=fast"]));
