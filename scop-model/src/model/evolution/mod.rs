@@ -17,7 +17,7 @@
 //!
 //! So these are all methods of one [`Evolution`], which finds each answer on demand and remembers it. A question that
 //! leads back to itself is not affine. The [`Mode`] says what may be assumed on the way. `blocks`, `division`, `flat`, `swaps`,
-//! `reloads`, `tables` and `windows` are further cases of `value`, `data` stands in where a value has no polynomial, `first` follows
+//! `outer`, `reloads`, `tables` and `windows` are further cases of `value`, `data` stands in where a value has no polynomial, `first` follows
 //! the data through the first iteration, and `index` hands results to the statements.
 //!
 //! The knot only adds to the facts. It neither knows the statements and arrays, nor decides the guard's order.
@@ -36,6 +36,7 @@ mod index;
 mod induction;
 mod numbers;
 mod obligations;
+mod outer;
 mod reloads;
 mod state;
 mod swaps;

@@ -81,6 +81,7 @@ impl Evolution<'_> {
                 return self.reload(value, at);
             }
             ValueKind::Phi(_) if is_inside => return self.phi(value, at),
+            ValueKind::Phi(_) => self.outer_counter(value, at),
             _ => not_affine(),
         };
 

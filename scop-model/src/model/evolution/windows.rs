@@ -39,7 +39,11 @@ fn window_step(end: &Poly) -> Option<InvariantId> {
     let moving = end - &size;
     let [term] = moving.terms() else { return None };
     match term.monomial[..] {
-        [Var::Symbol(step), Var::Counter(_)] if !size.mentions(&Var::Symbol(step)) => Some(step),
+        [Var::Symbol(step), Var::Counter(_)]
+            if term.coefficient.is_positive() && !size.mentions(&Var::Symbol(step)) =>
+        {
+            Some(step)
+        }
         _ => None,
     }
 }
