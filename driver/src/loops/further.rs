@@ -5,7 +5,8 @@ use crate::report::ScopRecord;
 use crate::{Isa, Options, Verdict};
 use conure_passes::Purpose;
 use conure_polyhedra::budget;
-use conure_scop_model::{Guess, Site};
+use conure_scop_model::op::{Binary, Op};
+use conure_scop_model::{Guess, Node, NodeKind, Site, Statement};
 
 /// The steps on a nest that is left alone after which the nests inside it are not tried.
 const PATIENCE: u64 = 10_000_000;
@@ -21,7 +22,7 @@ impl Job {
     ) -> Vec<ScopRecord> {
         let (function, wanted) = (&self.record.function, detect_options(options));
         let remodel = |&guess: &Guess| conure_scop_model::remodel(function, &wanted, &nest.site, guess);
-        let is_deep = nest.scop.statements.iter().any(|statement| statement.dims() > 2);
+        let is_deep = nest.scop.statements.iter().any(has_inner_nest);
         let found = contained(|| {
             Ok(budget::with(u64::MAX, || match &nest.verdict {
                 Verdict::Optimized(_) => nest.scop.provenance.other_guesses.iter().filter_map(remodel).collect(),
@@ -129,6 +130,12 @@ impl Job {
             refused => Err(refused.verdict.to_string().trim_start_matches("left alone: ").to_owned()),
         }
     }
+}
+
+/// Whether a statement lies in a nest inside its outermost loop. A loop that divides may be a flat one.
+fn has_inner_nest(statement: &Statement) -> bool {
+    let divides = |node: &Node| matches!(node.kind, NodeKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), ..));
+    statement.dims() > 2 || statement.dims() == 2 && statement.body.values().any(divides)
 }
 
 /// A further model that is left alone is dropped without a word.

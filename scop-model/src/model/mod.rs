@@ -129,7 +129,8 @@ fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Bu
 
 /// A subscript that divides a counter hides the order of the accesses. A nest inside that loop is better off by itself.
 fn refuse_quotients(evolution: &Evolution, draft: &Draft) -> Built<()> {
-    let is_deep = evolution.graph.levels().values().any(|level| level.depth > 2);
+    let added: usize = evolution.cuts().values().map(|cut| cut.levels()).sum();
+    let is_deep = evolution.graph.levels().values().any(|level| level.depth > 2 + added);
     match draft.accesses().iter().find(|access| is_deep && evolution.has_quotient(&access.address)) {
         Some(access) => Err(Failure::at(Reason::NotAffine, evolution.region.function, access.source)),
         None => Ok(()),

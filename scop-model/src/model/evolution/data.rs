@@ -113,6 +113,23 @@ impl Evolution<'_> {
         }
     }
 
+    /// In a flat loop that is cut into rows, a quotient by whole rows as one of the row's number, which stays the same along the row.
+    pub fn quotient_of_rows(&mut self, value: ValueId, at: VertexId) -> Built<[Poly; 2]> {
+        let is_cut = self.graph.around(at).any(|x| self.graph.level(x).cut.is_some());
+        let Some((Binary::SDiv | Binary::UDiv, operands)) = self.division(value) else { return not_affine() };
+        if !is_cut || self.survey.variation(value) != Variation::Static {
+            return not_affine();
+        }
+        let [numerator, divisor] = [self.signed(operands[0], at)?, self.signed(operands[1], at)?]
+            .map(|poly| self.facts.simplify(&poly, Scope::Anywhere));
+        let divides = |row: &Poly| row.degree() > 0 && divisor.divide(row).1.is_zero();
+        let row = self.slopes(&numerator, at).into_iter().filter(divides).max_by_key(Poly::degree).or_not_affine()?;
+        let ((number, column), rows) = (numerator.divide(&row), divisor.divide(&row).0);
+        self.natural_operands(operands, at)?;
+        let is_within = Condition::all([column.clone(), &row - column - 1].map(Condition::non_negative));
+        if self.require(&is_within, at, AssumptionKind::InRange)? { Ok([number, rows]) } else { not_affine() }
+    }
+
     /// Whether an address holds the quotient of a counter by a size.
     pub fn has_quotient(&self, address: &Poly) -> bool {
         address.any(&mut |var| {

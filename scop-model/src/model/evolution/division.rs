@@ -112,7 +112,10 @@ impl Evolution<'_> {
     fn wrap_around(&mut self, index: &Poly, period: &Poly, towards_zero: bool, at: VertexId) -> Built<(Poly, Poly)> {
         let most = self.in_mode(Mode::Free, |evolution| evolution.corner(index, at))?;
         let is_related = period.vars().any(|var| most.mentions(var));
-        if !is_related || self.facts.sample(&(period * 3 - most)).is_none_or(|room| room.is_negative()) {
+        if !is_related
+            || !is_affine(index) && self.is_in_planes(at)
+            || self.facts.sample(&(period * 3 - most)).is_none_or(|room| room.is_negative())
+        {
             return not_affine();
         }
         let (mut quotient, mut remainder) = (Poly::default(), index.clone());

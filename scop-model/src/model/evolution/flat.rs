@@ -19,9 +19,22 @@ impl Evolution<'_> {
         let level = self.graph.around(at).map(|x| self.graph[x].level).find(|&it| self.graph[it].depth == counter + 1);
         let Some((level, cycle)) = level.and_then(|level| Some((level, self.graph[level].cycle?))) else { return };
         let start = index.and_then(|index| self.first_index(index, level));
-        if start.is_some() == index.is_some() {
-            self.cuts.entry(cycle).or_insert(Cut { width, start, planes: None });
+        if start.is_some() != index.is_some() {
+            return;
         }
+        let known = *self.cuts.entry(cycle).or_insert(Cut { width, start, planes: None });
+        // What seemed to be a row holds several of these.
+        if self.graph[level].cut.is_none() && self.is_proper_factor(width, known.width) {
+            self.cuts.insert(cycle, Cut { width, planes: Some(Planes::Elements(known.width)), ..known });
+        }
+    }
+
+    fn is_proper_factor(&mut self, factor: ValueId, product: ValueId) -> bool {
+        let [Ok(factor), Ok(product)] = [factor, product].map(|size| self.signed(size, VertexId::ENTRY)) else {
+            return false;
+        };
+        let (others, rest) = product.divide(&factor);
+        factor.degree() > 0 && others.degree() > 0 && rest.is_zero()
     }
 
     /// Asks for planes, if a counter of a loop that is cut into rows is divided by a further size.

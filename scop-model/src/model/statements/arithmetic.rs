@@ -59,7 +59,7 @@ impl Draft {
     }
 
     /// A polynomial that is computed in `ty`, of which a vector holds more than of wider integers.
-    fn low_bits(
+    pub(super) fn low_bits(
         &mut self,
         evolution: &mut Evolution,
         segment: SegmentId,

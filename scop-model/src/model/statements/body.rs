@@ -149,6 +149,10 @@ impl Draft {
     ) -> Built<NodeKind> {
         let (function, node) = (evolution.region.function, self.computed[&value]);
         let ty = function.values[value].ty;
+        if let Some(operands) = evolution.quotient_of_rows(value, at).if_affine()? {
+            let nodes = operands.iter().map(|operand| self.low_bits(evolution, segment, operand, ty, at));
+            return Ok(NodeKind::Apply(Op::Binary(Binary::SDiv), Flags::NONE, nodes.collect::<Built<_>>()?));
+        }
         Ok(match &function.values[value].kind {
             ValueKind::Apply(op, flags, operands) => {
                 let operands =
