@@ -1,6 +1,7 @@
-//! Finds the calls that keep loops from being modelled, and whose callees could be inlined. Calls that LLVM has inlined may have left
-//! an obstacle too: small structs in pairs of floats.
+//! Finds the calls that keep loops from being modelled, and whose callees could be inlined. LLVM may have left two further obstacles:
+//! small structs in pairs of floats, and loops that it has [parted](crate::continues).
 
+use crate::continues::Parted;
 use crate::contraction::{Fuser, can_pin, needs_pinning, pin};
 use crate::ffi::read::{Layout, Opcode, Slot};
 use crate::ffi::{Block, Builder, Value};
@@ -26,7 +27,7 @@ const MAY_DIFFER: &[&str] = &[
     "min-legal-vector-width", "frame-pointer",
 ];
 
-/// Calls in one function whose inlining may let a SCoP grow. There may be none, if it has pairs to split.
+/// Calls in one function whose inlining may let a SCoP grow. There may be none, if it has pairs to split or loops to join.
 ///
 /// It borrows its module, which therefore cannot be freed first:
 ///
@@ -64,9 +65,21 @@ impl<'ctx> Inlining<'_, 'ctx> {
         self.calls.iter().for_each(|&call| builder.add_call_attribute(call, "alwaysinline"));
     }
 
+    /// Whether there are any.
+    pub fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
     /// Whether the caller's vectors should become scalars, once the calls are inlined.
     pub fn splits_pairs(&self) -> bool {
         has_only_pairs(self.caller.into())
+    }
+
+    /// Joins the loops that LLVM has parted at a `continue`. Most of its passes would part them again.
+    pub fn join_loops(&self) {
+        while let Some(parted) = Parted::all_in(self.caller.into()).first() {
+            parted.join();
+        }
     }
 
     /// Whether a region of the caller, lifted after inlining, holds a loop that made one of the calls.
@@ -121,7 +134,7 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
     let (mut leaves, mut callers) = (IndexMap::new(), IndexSet::new());
     for function in module.get_functions() {
         let callee = Value::from(function);
-        if function.count_basic_blocks() > 1 && has_only_pairs(callee) {
+        if function.count_basic_blocks() > 1 && (has_only_pairs(callee) || !Parted::all_in(callee).is_empty()) {
             callers.insert(callee);
         }
         if !callee.has_final_definition() || is_pinned(callee) {
@@ -152,10 +165,11 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
             let is_plain = call.opcode() == Some(Opcode::LLVMCall) && !is_pinned(call);
             is_plain && *verdict.get_or_insert_with(|| is_inlinable(&lift(module, *function).function))
         });
-        let (mut calls, headers): (Vec<_>, _) =
+        let (mut calls, mut headers): (Vec<_>, Vec<_>) =
             found.iter().map(|it| (lifted.values[it.call], lifted.blocks[it.header])).unzip();
         calls.retain(|call| call.callee().is_some());
-        (!found.is_empty() && calls.len() <= MAX_CALLS).then_some(Inlining { module, caller, calls, headers })
+        headers.extend(Parted::all_in(lifted.llvm).iter().map(|parted| parted.outer));
+        (!headers.is_empty() && calls.len() <= MAX_CALLS).then_some(Inlining { module, caller, calls, headers })
     };
     module
         .get_functions()

@@ -13,6 +13,7 @@
 mod align;
 mod awaiting;
 mod cold;
+mod continues;
 mod contraction;
 mod delay;
 mod descriptor;

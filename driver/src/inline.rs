@@ -12,10 +12,13 @@ fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Er
     chosen.iter().for_each(Inlining::request);
     passes.run(module, "always-inline")?;
     for inlining in chosen {
-        passes.run_on(inlining.caller, TIDY)?;
+        if inlining.has_calls() {
+            passes.run_on(inlining.caller, TIDY)?;
+        }
         if inlining.splits_pairs() {
             passes.run_on(inlining.caller, &format!("scalarizer<load-store>,{TIDY},adce"))?;
         }
+        inlining.join_loops();
     }
     Ok(())
 }

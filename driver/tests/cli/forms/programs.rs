@@ -102,6 +102,26 @@ pub fn returns_an_error(out: &mut [f64], scale: &[f64], n: usize) -> Result<(), 
     Ok(())
 }
 
+// expect best_affordable: depth 2, new 1, old 0
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn best_affordable(out: &mut [(f64, usize)], budgets: &[f64], prices: &[f64]) {
+    for (cell, budget) in out.iter_mut().zip(budgets) {
+        let (mut best, mut choice) = (-1e30, 0);
+        for (k, price) in prices.iter().enumerate() {
+            let left = budget - price;
+            if left <= 0.0 {
+                continue;
+            }
+            let worth = left - left * left * price;
+            if worth > best {
+                (best, choice) = (worth, k);
+            }
+        }
+        *cell = (best, choice);
+    }
+}
+
 unsafe extern "C" {
     safe fn doubles(count: usize) -> *mut f64;
     safe fn result(value: f64);
@@ -126,6 +146,9 @@ pub extern "C" fn run(size: i32) {
         return;
     }
     let n = black_box(17);
+    let mut choices = vec![(0.0, 0); n];
+    best_affordable(&mut choices, random(n), random(n));
+    choices.into_iter().for_each(|(best, choice)| result(best + choice as f64));
     for missing in 0..black_box(2) {
         pushed(n * n - missing, random(n), n).into_iter().for_each(|cell| result(cell));
         attempt(|| checked(random(n), random(n * n), n as u32, [n as u32, 1 << 28][missing]));

@@ -1,0 +1,65 @@
+//! Joins the two loops that LLVM makes of one with a `continue`.
+//!
+//! If an iteration that skips the rest leaves some variable as it was, LLVM takes its way back for an inner loop, which runs for as
+//! long as the data say. Its own passes part the two again once conure is done.
+
+use crate::ffi::read::Opcode;
+use crate::ffi::{Block, Value};
+
+/// The headers of the two loops, and the branch that closes the inner one.
+pub(crate) struct Parted {
+    pub outer: Block,
+    inner: Block,
+    skip: Value,
+}
+
+fn phis(block: Block) -> Vec<Value> {
+    block.instructions().into_iter().take_while(|it| it.is(&[Opcode::LLVMPHI])).collect()
+}
+
+fn value_from(phi: Value, block: Block) -> Value {
+    phi.incoming().into_iter().find(|edge| edge.0 == block).expect("it is a predecessor").1
+}
+
+impl Parted {
+    pub fn all_in(function: Value) -> Vec<Parted> {
+        function.blocks().into_iter().filter_map(Parted::at).collect()
+    }
+
+    fn at(outer: Block) -> Option<Parted> {
+        let (jump, kept) = (outer.terminator()?, phis(outer));
+        let (&[inner], true) = (&jump.successors()[..], outer.instructions().len() == kept.len() + 1) else {
+            return None;
+        };
+        let (skip, counters) = match inner.entering_terminators()[..] {
+            [one, other] if one != other && inner != outer => (if one == jump { other } else { one }, phis(inner)),
+            _ => return None,
+        };
+        // Each counter goes on from the same value whichever way the iteration ends. In a real nest, one starts afresh.
+        let goes_on = |&counter: &Value| {
+            let (start, next) = (value_from(counter, outer), value_from(counter, skip.containing_block()));
+            let is_step = next.is(&[Opcode::LLVMAdd, Opcode::LLVMGetElementPtr]) && next.operands()[0] == counter;
+            is_step && kept.contains(&start) && start.users() == [counter] && start.operands().contains(&next)
+        };
+        let is_own_count = |&phi: &Value| {
+            let is_compared = |it: &Value| it.instruction_users().iter().any(|user| user.is(&[Opcode::LLVMICmp]));
+            let is_step =
+                |next: &Value| next.is(&[Opcode::LLVMAdd, Opcode::LLVMGetElementPtr]) && next.operands()[0] == phi;
+            phi.operands().iter().any(|next| is_step(next) && (is_compared(next) || is_compared(&phi)))
+        };
+        let is_plain = skip.is(&[Opcode::LLVMBr]) && !skip.successors().contains(&outer);
+        (is_plain && !counters.is_empty() && counters.iter().all(goes_on) && !kept.iter().any(is_own_count))
+            .then_some(Parted { outer, inner, skip })
+    }
+
+    /// Has the inner loop go back to the outer header.
+    pub fn join(&self) {
+        let (from, counters) = (self.skip.containing_block(), phis(self.inner));
+        for phi in phis(self.outer) {
+            let counter = counters.iter().find(|&&counter| value_from(counter, self.outer) == phi);
+            phi.add_incoming(counter.map_or(phi, |&counter| value_from(counter, from)), from);
+        }
+        counters.into_iter().for_each(|counter| counter.replace_by(value_from(counter, self.outer)));
+        self.skip.redirect(self.inner, self.outer);
+    }
+}
