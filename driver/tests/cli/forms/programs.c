@@ -18,6 +18,21 @@ KERNEL void planes_of_a_counter(double *a, const double *w, int count, int rows,
     a[at] += w[at % cols] * w[at / cols % rows] + w[at / (cols * rows)];
 }
 
+/* As OpenMP collapses three loops. */
+// expect share_of_a_box: depth 3, new 1, old 1
+KERNEL void share_of_a_box(double *a, const double *w, long first, long last, int rows, int cols) {
+  for (long at = first; at <= last; at++) {
+    long plane = at / (rows * cols), rest = at - plane * (rows * cols), row = rest / cols, col = rest - row * cols;
+    a[(plane * (rows + 1) + row) * (cols + 1) + col] += w[plane] * w[row] * w[col];
+  }
+}
+
+// expect enlarged_planes: depth 3, new 1, old 1
+KERNEL void enlarged_planes(double *a, const double *w, long count, long rows, long cols, long factor) {
+  for (long at = 0; at < count; at++)
+    a[at] += w[at / (cols * rows)] * w[at / cols % rows / factor] * w[at % cols];
+}
+
 // expect chosen_elements: depth 2, new 1, old 1
 KERNEL void chosen_elements(double *out, const double *in, const double *wind, int rows, int cols) {
   for (int i = 0; i < rows; i++)
@@ -117,6 +132,10 @@ void run(int size) {
   share_of_rows(cells + 2 * M, cells + 2 * M, -3, 3, m, 1);
   planes_of_a_counter(doubles(P * N * M), doubles(M), p * n * m, n, m);
   planes_of_a_counter(doubles(P * N * M), doubles(M), p * n * m - m, n, m);
+  share_of_a_box(doubles(P * (N + 1) * (M + 1)), doubles(M), m + 3, p * n * m - 5, n, m);
+  share_of_a_box(cells, cells + 1, 0, n * m - 1, n, m);
+  enlarged_planes(doubles(P * N * M), doubles(M), p * n * m, n, m, p / 2);
+  enlarged_planes(doubles(P * N * M), doubles(M), p * n * m - 1, n, m, 2);
   chosen_elements(doubles(N * M), doubles(N * M), doubles(N * M), n, m);
   chosen_elements(cells, cells, doubles(N * M), n, m);
   listed_rows(cells + N * M, cells, ints(N, 0, N - 1), n, m);

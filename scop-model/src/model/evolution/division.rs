@@ -112,10 +112,7 @@ impl Evolution<'_> {
     fn wrap_around(&mut self, index: &Poly, period: &Poly, towards_zero: bool, at: VertexId) -> Built<(Poly, Poly)> {
         let most = self.in_mode(Mode::Free, |evolution| evolution.corner(index, at))?;
         let is_related = period.vars().any(|var| most.mentions(var));
-        if !is_related
-            || !is_affine(index) && self.is_in_planes(at)
-            || self.facts.sample(&(period * 3 - most)).is_none_or(|room| room.is_negative())
-        {
+        if !is_related || self.facts.sample(&(period * 3 - most)).is_none_or(|room| room.is_negative()) {
             return not_affine();
         }
         let (mut quotient, mut remainder) = (Poly::default(), index.clone());
@@ -124,7 +121,8 @@ impl Evolution<'_> {
             if towards_zero && sign < 0 || self.is_plainly_true(&stays, at)? {
                 continue;
             }
-            if !self.require(&is_near, at, AssumptionKind::InRange)? {
+            // No set holds the part of a plane in which such an index wraps around.
+            if !is_affine(index) && self.is_in_planes(at) || !self.require(&is_near, at, AssumptionKind::InRange)? {
                 return not_affine();
             }
             quotient = quotient + Poly::select(stays.clone(), Poly::default(), Poly::constant(sign));
