@@ -28,7 +28,9 @@ pub fn prune(scop: &Scop, will_expand: bool) -> Result<Option<Declined>> {
             .map(|access| access.array)
             .collect()
     };
-    if nested.iter().any(|statement| scalar_stores(statement).is_empty()) {
+    // A flat loop gains in its old order, as it is rid of its divisions.
+    let is_flat = scop.loops.values().any(|counted| counted.extras.divisions > 0);
+    if is_flat || nested.iter().any(|statement| scalar_stores(statement).is_empty()) {
         return Ok(None);
     }
     let private = if will_expand { private_depths(scop)? } else { Default::default() };

@@ -15,6 +15,11 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
         let mut pairs = scop.statements.iter().flat_map(|statement| statement.loops.windows(2));
         pairs.any(|pair| around(&pair[0]) && scop.loops[pair[1]].header.is_none())
     };
+    let is_flat = |header| {
+        let has = |id: crate::LoopId| scop.loops[id].header == Some(header);
+        let mut pairs = scop.statements.iter().flat_map(|statement| statement.loops.windows(2));
+        pairs.any(|pair| has(pair[1]) && (has(pair[0]) || scop.loops[pair[0]].header.is_none()))
+    };
     // Whether a value comes from an element that the loop with this header loads.
     let is_of_data = |value: ValueId, header: BlockId| {
         let is_inside = |id: &ValueId| {
@@ -36,7 +41,7 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
             function.blocks[block].instructions.iter().filter(is_extra).map(|&id| function.values[id].ty).collect();
         let is_division = |&&id: &&ValueId| match &function.values[id].kind {
             ValueKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), _, operands) => {
-                function.constant(operands[1]).is_none() && !modelled.contains(&id)
+                !modelled.contains(&id) && (function.constant(operands[1]).is_none() || is_flat(header))
             }
             _ => false,
         };

@@ -2,7 +2,7 @@
 
 use crate::analysis::{ControlFlow, CycleId};
 use crate::ir::{Function, ValueId, ValueKind};
-use crate::model::MIN_LINKS;
+use crate::model::{MIN_CONSTANT_ROW, MIN_LINKS};
 use crate::op::{Binary, Errno, Op, Type};
 
 /// Whether an innermost loop reloads a pointer that its stores might change, calls the math library, divides by a
@@ -21,7 +21,8 @@ pub(super) fn is_hindered(function: &Function, flow: &ControlFlow, cycle: CycleI
             }
             ValueKind::Apply(op, ..) if op.errno() != Errno::Kept => is_blocked = true,
             ValueKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), _, ref operands) => {
-                is_blocked |= !is_inside(operands[1]) && function.constant(operands[1]).is_none();
+                let is_row = function.constant(operands[1]).is_none_or(|size| size >= MIN_CONSTANT_ROW as u64);
+                is_blocked |= !is_inside(operands[1]) && is_row;
             }
             _ => {}
         }

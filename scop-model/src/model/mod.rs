@@ -38,11 +38,13 @@ mod reroll;
 mod statements;
 mod survey;
 
+pub(crate) use algebra::limits::MIN_CONSTANT_ROW;
 pub(crate) use control::Region;
 pub(crate) use failure::Failure;
 pub(crate) use reroll::MIN_LINKS;
 
-use crate::{DetectOptions, Scop};
+use crate::{Access, DetectOptions, Scop};
+use conure_polyhedra::{Aff, Atom};
 use assemble::assemble;
 use control::Cuts;
 use evolution::{BlockSizes, Clips, Evolution};
@@ -69,7 +71,7 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
             && options.block_prover.is_some()
             && !evolution.more_block_sizes.is_empty();
         match &latest {
-            Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| access.is_exact()) => return latest,
+            Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| is_plain(access)) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
             Err(failure) if first.is_some() => {
                 tracing::debug!(target: "conure::detect", "by rows, blocks or whole windows: {failure:?}")
@@ -90,6 +92,12 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
             block_sizes.extend(evolution.more_block_sizes);
         }
     }
+}
+
+/// Whether its subscripts are affine, and divide no counter.
+fn is_plain(access: &Access) -> bool {
+    let divides = |aff: &&Aff| aff.terms().iter().any(|(atom, _)| matches!(atom, Atom::Floor(_)));
+    access.affs().is_some_and(|affs| !affs.iter().any(divides))
 }
 
 fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Built<Scop> {

@@ -130,7 +130,14 @@ fn feeding_scalars(scop: &Scop, store: Place) -> Vec<ArrayId> {
 fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, element: &Access) -> bool {
     let owner = &scop.statements[target.statement];
     let moves = |dim: &usize| scop[target].indices().any(|index| index.involves_dim(*dim));
-    let Some(innermost) = (0..owner.dims()).rfind(moves) else { return false };
+    // An element that does not move frees no loop. It is of use if it mirrors the scalar, as after `*sum += x`: then one store goes.
+    let is_mirror = |(place, _): (Place, &Access)| {
+        place.statement == target.statement && scop[place].is_store() && scop[place].inputs() == scop[target].inputs()
+    };
+    let depth = (0..owner.dims()).rfind(moves).map_or(0, |innermost| innermost + 1);
+    if depth == 0 && !scop.accesses_to(scalar).any(is_mirror) {
+        return false;
+    }
     // A statement that loads both needs two values at once.
     let needs_both = |(place, _): (Place, &Access)| {
         let statement = &scop.statements[place.statement];
@@ -141,7 +148,7 @@ fn can_stand_for(scop: &Scop, scalar: ArrayId, target: Place, element: &Access) 
         && scop.arrays[scalar].element == scop.arrays[element.array].element
         && !scop.is_visible(scalar)
         && scop.has_exact_flow(scalar)
-        && scop.accesses_to(scalar).all(|(place, _)| scop.statements[place.statement].common_depth(owner) > innermost)
+        && scop.accesses_to(scalar).all(|(place, _)| scop.statements[place.statement].common_depth(owner) >= depth)
 }
 
 /// The SCoP with `element` in the place of `scalar` at `places`, if that changes no value.

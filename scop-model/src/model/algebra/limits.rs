@@ -27,3 +27,8 @@ pub const MAX_RAGGED_ROW: i64 = 1 << 22;
 /// If it also runs through planes: the rows of one, and their number.
 pub const MAX_RAGGED_PLANE: i64 = 1 << 17;
 pub const MAX_RAGGED_PLANES: i64 = 1 << 16;
+/// If it also runs through boxes: each side of one, which is just long enough to pass for such a bound, and their number.
+pub const MAX_RAGGED_SIDE: i64 = (1 << 16) + 1;
+pub const MAX_RAGGED_BOXES: i64 = 1 << 8;
+/// A constant by which a counter is divided is the length of a row from this on. Less is a group within one.
+pub const MIN_CONSTANT_ROW: i64 = 16;

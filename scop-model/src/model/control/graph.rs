@@ -351,6 +351,8 @@ pub struct Cut {
     pub start: Option<(ValueId, i64)>,
     /// How its rows are gathered into planes, if they are.
     pub planes: Option<Planes>,
+    /// The elements of a box, if the planes are gathered in turn.
+    pub boxes: Option<ValueId>,
 }
 
 /// The size of a flat loop's planes.
@@ -363,7 +365,7 @@ pub enum Planes {
 impl Cut {
     /// The loops that it adds around the flat one.
     pub fn levels(self) -> usize {
-        1 + usize::from(self.planes.is_some())
+        1 + usize::from(self.planes.is_some()) + usize::from(self.boxes.is_some())
     }
 }
 

@@ -61,6 +61,8 @@ impl Evolution<'_> {
         let is_rising = rest.terms().iter().any(|term| term.coefficient.is_positive() && !term.is_invariant());
         let (more, rest) = if rest.is_zero() {
             Default::default()
+        } else if self.is_in_planes(at) && self.is_position_within(&rest, &divisor, at)? {
+            (Poly::default(), rest)
         } else if is_rising || rest.invariant_part().degree() == 0 {
             let parts = self.wrap_around(&rest, &divisor, may_be_negative, at).if_affine()?;
             let start = numerator.invariant_part();

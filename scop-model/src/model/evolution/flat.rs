@@ -1,4 +1,5 @@
-//! Loops that run through a matrix by one counter, as two loops: over its rows, and within a row. A third may run over planes.
+//! Loops that run through a matrix by one counter, as two loops: over its rows, and within a row. A third may run over planes,
+//! and a fourth over boxes of those.
 //!
 //! A thread's share of a collapsed loop starts and ends anywhere. Its rows are counted from the one in which it starts, and the
 //! first and the last of them are short.
@@ -9,7 +10,7 @@ use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Var, limits, sign_extend};
 use crate::model::control::{Cut, LevelId, Planes, Ragged, Scope, Trips, VertexId};
-use crate::model::failure::{Built, OrNotAffine, not_affine};
+use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::{Binary, Cast, Op};
 
@@ -22,7 +23,7 @@ impl Evolution<'_> {
         if start.is_some() != index.is_some() {
             return;
         }
-        let known = *self.cuts.entry(cycle).or_insert(Cut { width, start, planes: None });
+        let known = *self.cuts.entry(cycle).or_insert(Cut { width, start, planes: None, boxes: None });
         // What seemed to be a row holds several of these.
         if self.graph[level].cut.is_none() && self.is_proper_factor(width, known.width) {
             self.cuts.insert(cycle, Cut { width, planes: Some(Planes::Elements(known.width)), ..known });
@@ -34,7 +35,8 @@ impl Evolution<'_> {
             return false;
         };
         let (others, rest) = product.divide(&factor);
-        factor.degree() > 0 && others.degree() > 0 && rest.is_zero()
+        let is_several = |poly: &Poly| poly.as_constant().is_none_or(|count| count > 1);
+        is_several(&factor) && is_several(&others) && (factor.degree() > 0) == (others.degree() > 0) && rest.is_zero()
     }
 
     /// Asks for planes, if a counter of a loop that is cut into rows is divided by a further size.
@@ -42,13 +44,68 @@ impl Evolution<'_> {
     pub(super) fn ask_for_planes(&mut self, counter: usize, size: ValueId, planes: Option<Planes>, at: VertexId) {
         let level = self.graph.around(at).map(|x| self.graph[x].level).find(|&it| self.graph[it].depth == counter + 1);
         let Some((level, flat)) = level.and_then(|level| Some((level, self.flat_loop_of(level)?))) else { return };
-        let cut = self.graph[flat].cycle.and_then(|cycle| self.cuts.get_mut(&cycle));
-        if let Some(cut) = cut.filter(|cut| cut.planes.is_none()) {
-            *cut = match planes {
-                None if level == flat => Cut { width: size, planes: Some(Planes::Elements(cut.width)), ..*cut },
-                _ => Cut { planes: planes.or(Some(Planes::Rows(size))), ..*cut },
-            };
+        let cycle = self.graph[flat].cycle.expect("a flat loop is one of the original's");
+        let cut = self.cuts[&cycle];
+        let shorter = Cut { width: size, planes: Some(Planes::Elements(cut.width)), ..cut };
+        let divides_row = planes.is_none() && level == flat;
+        let cut = match (cut.planes, cut.boxes) {
+            (None, _) if divides_row => shorter,
+            (None, _) => Cut { planes: planes.or(Some(Planes::Rows(size))), ..cut },
+            (Some(Planes::Elements(volume)), None) if divides_row && self.is_proper_factor(size, cut.width) => {
+                Cut { boxes: Some(volume), ..shorter }
+            }
+            _ => cut,
+        };
+        self.cuts.insert(cycle, cut);
+    }
+
+    /// The quotient of a flat loop's counter by a constant, if that is a length of its rows or planes. Asks for them if it might be.
+    pub(super) fn constant_rows(&mut self, left: ValueId, right: ValueId, at: VertexId) -> Built<Option<Poly>> {
+        let size = self.region.function.constant(right).map(|bits| sign_extend(bits, self.region.value(right).ty));
+        let is_wanted = self.survey.variation(left) == Variation::Static && !matches!(self.mode, Mode::Free | Mode::Sizes);
+        let Some(size) = size.filter(|&size| is_wanted && size >= limits::MIN_CONSTANT_ROW) else { return Ok(None) };
+        let Some(outermost) = self.graph.around(at).map(|x| self.graph[x].level).find(|&it| self.graph[it].depth == 1) else {
+            return Ok(None);
+        };
+        let Some(numerator) = self.signed(left, at).if_affine()? else { return Ok(None) };
+        let (start, divisor) = (numerator.invariant_part(), Poly::constant(size));
+        let counter = (&numerator - &start).as_var().cloned();
+        let Some(flat) = self.flat_loop_of(outermost) else {
+            if counter == Some(Var::Counter(0)) && self.survey.is_divided(left, right) {
+                self.ask_for_rows(0, right, (!start.is_zero()).then_some(left), at);
+            }
+            return Ok(None);
+        };
+        let (whole, rest) = numerator.divide(&divisor);
+        let mut is_within = true;
+        for side in [rest.clone(), divisor - rest - 1] {
+            is_within &= self.is_plainly_true(&Condition::non_negative(side), at)?;
         }
+        if is_within && self.require(&Condition::non_negative(numerator), at, AssumptionKind::NoWrap)? {
+            return Ok(Some(whole));
+        }
+        let cut = self.graph[flat].cut.expect("a flat loop is cut");
+        if let Some(Var::Counter(counter)) = counter
+            && (counter == 0 || counter == cut.levels() && self.is_proper_factor(right, cut.width))
+        {
+            self.ask_for_planes(counter, right, None, at);
+        }
+        Ok(None)
+    }
+
+    /// Whether `position` counts the elements of a flat loop's plane or box, and `size` is their number.
+    pub(super) fn is_position_within(&mut self, position: &Poly, size: &Poly, at: VertexId) -> Built<bool> {
+        let levels = self.graph.around(at).map(|x| self.graph.level(x));
+        let Some((cut, depth)) = levels.filter_map(|level| Some((level.cut?, level.depth))).next() else { return Ok(false) };
+        let (mut inner, mut elements) = (Poly::default(), Poly::constant(1));
+        for (count, counter) in self.rows_of(cut)?.0.iter().rev().zip((0..depth).rev()) {
+            inner = inner + Poly::counter(counter) * &elements;
+            elements = elements * self.facts.simplify(count, Scope::Anywhere);
+            if (&inner, &elements) == (position, size) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether a vertex lies in a loop that is cut into planes.
@@ -83,22 +140,22 @@ impl Evolution<'_> {
 
     /// The trip counts of the loops that a flat one is cut into, but for the outermost, and the elements that it leaves out
     /// of that one's first iteration.
-    fn rows_of(&mut self, Cut { width, start, planes }: Cut) -> Built<(Vec<Poly>, Poly)> {
+    fn rows_of(&mut self, Cut { width, start, planes, boxes }: Cut) -> Built<(Vec<Poly>, Poly)> {
         let width = self.signed(width, VertexId::ENTRY)?;
         let start = start
             .map_or(Ok(Poly::default()), |(value, offset)| self.signed(value, VertexId::ENTRY).map(|it| it + offset))?;
-        let counts = match planes {
-            None => vec![width],
-            Some(Planes::Rows(height)) => vec![self.signed(height, VertexId::ENTRY)?, width],
-            Some(Planes::Elements(area)) => {
-                let (height, rest) = self.signed(area, VertexId::ENTRY)?.divide(&width);
-                vec![Some(height).filter(|_| rest.is_zero()).or_not_affine()?, width]
-            }
-        };
+        let (mut size, mut counts) = (width.clone(), vec![width]);
+        for outer in planes.into_iter().chain(boxes.map(Planes::Elements)) {
+            let (count, rest) = match outer {
+                Planes::Rows(height) => (self.signed(height, VertexId::ENTRY)?, Poly::default()),
+                Planes::Elements(elements) => self.signed(elements, VertexId::ENTRY)?.divide(&size),
+            };
+            size = size * &count;
+            counts.insert(0, Some(count).filter(|_| rest.is_zero()).or_not_affine()?);
+        }
         if !counts.iter().chain([&start]).all(Poly::is_invariant) {
             return not_affine();
         }
-        let size = counts.iter().fold(Poly::constant(1), |size, count| size * count);
         let before = if start.is_zero() { Poly::default() } else { self.facts.quotient_symbol(&start, &size)? };
         Ok((counts, start - before * size))
     }
@@ -137,7 +194,7 @@ impl Evolution<'_> {
         let mut counts: Vec<Poly> = counts.iter().map(|count| self.facts.simplify(count, Scope::Anywhere)).collect();
         let size = counts.iter().fold(Poly::constant(1), |size, count| size * count);
         let (whole, rest) = count.divide(&size);
-        let ends_within = !whole.is_zero() && counts.iter().any(|count| rest.divide(count).1.degree() == 0);
+        let ends_within = size.degree() == 0 || !whole.is_zero() && counts.iter().any(|count| rest.divide(count).1.degree() == 0);
         let (height, ragged) = if cut.start.is_some() || ends_within && !rest.is_zero() {
             self.ragged_height(&count, &counts, &skipped, depth - cut.levels())?
         } else {
@@ -183,22 +240,25 @@ impl Evolution<'_> {
         let all = |polys: &[Poly]| Condition::all(polys.iter().cloned().map(Condition::non_negative));
         let (most, longest) = match counts.len() {
             1 => (limits::MAX_RAGGED_ROW, &[limits::MAX_RAGGED_ROW][..]),
-            _ => (limits::MAX_RAGGED_PLANES, &[limits::MAX_RAGGED_PLANE, limits::MAX_RAGGED_ROW][..]),
+            2 => (limits::MAX_RAGGED_PLANES, &[limits::MAX_RAGGED_PLANE, limits::MAX_RAGGED_ROW][..]),
+            _ => (limits::MAX_RAGGED_BOXES, &[limits::MAX_RAGGED_SIDE; 3][..]),
         };
         self.facts.assume(&all(&[Poly::constant(most) - &last]), AssumptionKind::InRange)?;
         let mut rests = [skipped.clone(), last_element - &last * size(0)];
         let (mut past_start, mut before_end) = (Poly::counter(depth), &last - Poly::counter(depth));
-        let mut levels = Vec::new();
+        let (mut levels, mut span) = (Vec::new(), last.clone());
         for (at, (width, &long)) in counts.iter().zip(longest).enumerate() {
             let (mut ends, inner) = (Vec::new(), size(at + 1));
             for rest in &mut rests {
-                let end = if inner.degree() == 0 { rest.clone() } else { self.facts.quotient_symbol(rest, &inner)? };
+                let end = if at + 1 == counts.len() { rest.clone() } else { self.facts.quotient_symbol(rest, &inner)? };
                 *rest = &*rest - &end * &inner;
                 ends.push(Poly::from(Var::Symbol(self.facts.symbol_of(&end)?)));
             }
             let (start, end, column) = (ends[0].clone(), ends[1].clone(), Poly::counter(depth + 1 + at));
             let fit = |it: &Poly| [it.clone(), width - it - 1, Poly::constant(long) - it];
-            let tests = [&fit(&start)[..], &fit(&end), &[width - 1, Poly::constant(long) - width]].concat();
+            // The end follows the start. Without that, the sets would not show that the loop runs at all.
+            span = span * long + &end - &start;
+            let tests = [&fit(&start)[..], &fit(&end), &[width - 1, Poly::constant(long) - width, span.clone()]].concat();
             self.facts.assume(&all(&tests), AssumptionKind::InRange)?;
             (past_start, before_end) = (past_start * long + &column - &start, before_end * long + &end - column);
             levels.push(Ragged { within: all(&[past_start.clone(), before_end.clone()]), start, end });

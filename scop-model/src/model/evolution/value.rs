@@ -194,6 +194,12 @@ impl Evolution<'_> {
         let constant = self.region.function.constant(right);
         let shifted = constant.filter(|&by| by < bits_of(ty).into()).map(|by| power_of_two(by as u32));
         let positive = constant.map(|bits| Int::from(sign_extend(bits, ty))).filter(Int::is_positive);
+        if matches!(op, Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem)
+            && let Some(rows) = self.constant_rows(left, right, at)?
+        {
+            let is_quotient = matches!(op, Binary::UDiv | Binary::SDiv);
+            return Ok(if is_quotient { rows } else { self.signed(left, at)? - rows * self.signed(right, at)? });
+        }
         Ok(match (op, shifted, positive) {
             (Binary::Add, ..) => self.evolve(left, at)? + self.evolve(right, at)?,
             (Binary::Or, ..) if flags.contains(Flags::DISJOINT) => self.evolve(left, at)? + self.evolve(right, at)?,

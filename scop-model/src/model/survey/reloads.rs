@@ -14,12 +14,17 @@ const MAX_DEPTH: usize = 6;
 impl Survey<'_> {
     /// The values that flow into a phi through any number of the region's phis, earliest first.
     pub fn leaves(&self, phi: ValueId) -> Option<Vec<ValueId>> {
+        self.leaves_past(phi, |value| self.is_inner_phi(value))
+    }
+
+    fn leaves_past(&self, phi: ValueId, is_in_web: impl Fn(ValueId) -> bool) -> Option<Vec<ValueId>> {
+        let is_in_web = |value| is_in_web(self.unfrozen(value));
         let (mut phis, mut leaves, mut next) = (vec![phi], Vec::new(), 0);
         while let Some(&phi) = phis.get(next) {
             let ValueKind::Phi(incoming) = &self.region.value(phi).kind else { return None };
             let incoming = incoming.iter().filter(|edge| !self.region.flow.is_doomed[edge.0]);
             for input in incoming.map(|&(from, value)| self.before_folding(value, from, phi)) {
-                let list = if self.is_inner_phi(input) { &mut phis } else { &mut leaves };
+                let (list, input) = if is_in_web(input) { (&mut phis, self.unfrozen(input)) } else { (&mut leaves, input) };
                 if !list.contains(&input) {
                     list.push(input);
                 }
@@ -40,6 +45,14 @@ impl Survey<'_> {
         let ValueKind::Apply(Op::ICmp(IntCompare::Eq), _, sides) = &function.values[test].kind else { return value };
         let is_equal = sides[1] == value && then != otherwise && function.values[phi].block == Some(then);
         if is_equal && function.constant(value).is_some() { sides[0] } else { value }
+    }
+
+    /// What a value freezes, or else the value. A size that the guard has tested is no poison.
+    fn unfrozen(&self, value: ValueId) -> ValueId {
+        match &self.region.value(value).kind {
+            ValueKind::Apply(Op::Freeze, _, operands) => operands[0],
+            _ => value,
+        }
     }
 
     fn is_inner_phi(&self, value: ValueId) -> bool {
@@ -69,17 +82,18 @@ impl Survey<'_> {
 
     /// Whether two values are the same invariant expression. Of a phi, only the first input is looked at.
     pub fn are_alike(&self, left: ValueId, right: ValueId, depth: usize) -> bool {
-        let first = |value| {
-            if self.is_inner_phi(value) {
-                self.leaves(value).and_then(|leaves| leaves.first().copied())
-            } else {
-                Some(value)
-            }
+        let first = |value, is_in_web: &dyn Fn(ValueId) -> bool| match is_in_web(value) {
+            true => self.leaves_past(value, is_in_web)?.first().copied(),
+            false => Some(value),
         };
-        let (Some(left), Some(right), 1..) = (first(left), first(right), depth) else { return false };
+        let [left, right] = [left, right].map(|value| first(value, &|it| self.is_inner_phi(it)));
+        let (Some(left), Some(right), 1..) = (left, right, depth) else { return false };
         if left == right && self.region.home(left).is_none() {
             return true;
         }
+        // The web may go on in the loops around the region.
+        let is_phi = |value| matches!(self.region.value(value).kind, ValueKind::Phi(_));
+        let [Some(left), Some(right)] = [left, right].map(|value| first(value, &is_phi)) else { return false };
         let (left, right) = (&self.region.value(left), &self.region.value(right));
         let is_same_step = match (&left.kind, &right.kind) {
             (ValueKind::Load(from), ValueKind::Load(_)) => self.seems_unwritten(from.pointer, left.ty.bytes()),

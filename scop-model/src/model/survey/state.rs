@@ -153,6 +153,11 @@ impl Survey<'_> {
             ValueKind::Apply(Op::Binary(Binary::UDiv | Binary::SDiv), _, operands) => {
                 **operands == [numerator, divisor]
             }
+            // LLVM's form of `n / d * d`.
+            ValueKind::Apply(Op::Binary(Binary::Sub), _, operands) if operands[0] == numerator => matches!(
+                &self.region.value(operands[1]).kind,
+                ValueKind::Apply(Op::Binary(Binary::URem | Binary::SRem), _, parts) if **parts == [numerator, divisor]
+            ),
             _ => false,
         };
         self.live().keys().flat_map(|&block| &self.region.block(block).instructions).any(is_quotient)
