@@ -119,7 +119,13 @@ impl<'a> Planner<'a> {
 
     /// Rules out the latest plan, so that the next is its runner-up. Returns whether there may be one.
     pub fn narrow(&mut self, refusal: &Declined) -> bool {
+        let is_expanded = self.prepared.scop.arrays.values().any(|array| !array.is_memory() && array.dims() > 1);
         match refusal {
+            // In strips, the copies of a work array stay in cache.
+            Declined::PoorLocality { .. } if is_expanded && !self.is_in_strips && self.problems.is_none() => {
+                self.is_in_strips = true;
+                true
+            }
             Declined::TooMuchWork { .. } | Declined::PoorLocality { .. } | Declined::TooMuchCode { .. } => {
                 self.max_work = Some(MAX_RUNNER_UP_WORK);
                 self.shrink_register_tiles() || self.exclude_owner()

@@ -2,7 +2,7 @@
 
 use super::ControlFlow;
 use crate::ir::{BlockId, Effect, Function, Terminator, ValueId, ValueKind, reachable};
-use crate::op::{IntCompare, Intrinsic, Op};
+use crate::op::{IntCompare, Intrinsic, Op, Type};
 use cranelift_entity::EntityRef;
 
 impl ControlFlow {
@@ -10,12 +10,18 @@ impl ControlFlow {
         [self.growth(function), self.behind_failed_checks(function), self.early_returns()].concat()
     }
 
-    /// The blocks in which a loop makes a full vector grow. Nests inside that loop are left to themselves, since they would
-    /// not run as new code where the vector does grow.
+    /// The blocks in which a loop makes a full vector grow. Unless it starts with room, nests inside that loop are left to
+    /// themselves, since they would not run as new code where the vector does grow.
     fn growth(&self, function: &Function) -> Vec<BlockId> {
         let grows = |&&block: &&BlockId| {
-            let is_growth = |&id: &_| matches!(function.values[id].kind, ValueKind::Effect(Effect::Growth(_), _));
-            self.innermost[block].is_some_and(|cycle| self.cycles[cycle].height <= 2)
+            let is_shallow = self.innermost[block].is_some_and(|cycle| self.cycles[cycle].height <= 2);
+            let is_growth = |&id: &_| match &function.values[id].kind {
+                ValueKind::Effect(Effect::Growth(_), operands) => {
+                    is_shallow || operands.first().is_some_and(|&vector| self.starts_with_room(function, vector, block))
+                }
+                _ => false,
+            };
+            self.innermost[block].is_some()
                 && matches!(*self.predecessors[block], [from] if self.successors[from].len() == 2)
                 && function.blocks[block].instructions.iter().any(is_growth)
         };
@@ -33,6 +39,19 @@ impl ControlFlow {
             }
         }
         avoided
+    }
+
+    /// Whether a capacity is stored in a vector on the way to a block, as by Rust's `with_capacity`. That is its first field.
+    fn starts_with_room(&self, function: &Function, vector: ValueId, block: BlockId) -> bool {
+        let before = self.order.iter().filter(|&&earlier| self.dominates(earlier, block));
+        before.flat_map(|&earlier| &function.blocks[earlier].instructions).any(|&id| match function.values[id].kind {
+            ValueKind::Store(to, capacity) => {
+                to.pointer == vector
+                    && function.values[capacity].ty == Type::I64
+                    && function.constant(capacity) != Some(0)
+            }
+            _ => false,
+        })
     }
 
     /// The blocks that are reached only by leaving several loops at once, as when a function returns an error, and that lead to no

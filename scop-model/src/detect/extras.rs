@@ -39,13 +39,19 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
         };
         let loads: Vec<Type> =
             function.blocks[block].instructions.iter().filter(is_extra).map(|&id| function.values[id].ty).collect();
-        let is_division = |&&id: &&ValueId| match &function.values[id].kind {
+        // A quotient and its remainder take one division.
+        let divided = |&id: &ValueId| match &function.values[id].kind {
+            _ if modelled.contains(&id) => None,
             ValueKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), _, operands) => {
-                !modelled.contains(&id) && (function.constant(operands[1]).is_none() || is_flat(header))
+                (function.constant(operands[1]).is_none() || is_flat(header)).then(|| [operands[0], operands[1]])
             }
-            _ => false,
+            ValueKind::Apply(Op::Binary(Binary::SRem | Binary::URem), _, operands) => {
+                is_flat(header).then(|| [operands[0], operands[1]])
+            }
+            _ => None,
         };
-        let divisions = function.blocks[block].instructions.iter().filter(is_division).count() as u32;
+        let divisions =
+            function.blocks[block].instructions.iter().filter_map(divided).collect::<HashSet<_>>().len() as u32;
         let has_check = function.blocks[block].terminator.successors().len() > flow.successors[block].len();
         let is_call = |&&id: &&ValueId| {
             matches!(

@@ -20,7 +20,11 @@ pub(super) fn is_hindered(function: &Function, flow: &ControlFlow, cycle: CycleI
                 stores += 1
             }
             ValueKind::Apply(op, ..) if op.errno() != Errno::Kept => is_blocked = true,
-            ValueKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv), _, ref operands) => {
+            ValueKind::Apply(
+                Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem),
+                _,
+                ref operands,
+            ) => {
                 let is_row = function.constant(operands[1]).is_none_or(|size| size >= MIN_CONSTANT_ROW as u64);
                 is_blocked |= !is_inside(operands[1]) && is_row;
             }

@@ -43,10 +43,10 @@ pub(crate) use control::Region;
 pub(crate) use failure::Failure;
 pub(crate) use reroll::MIN_LINKS;
 
-use crate::{Access, DetectOptions, Scop};
-use conure_polyhedra::{Aff, Atom};
+use crate::{DetectOptions, Scop};
 use assemble::assemble;
 use control::Cuts;
+use conure_polyhedra::{Aff, Atom};
 use evolution::{BlockSizes, Clips, Evolution};
 use failure::Built;
 use guard::{assume_first_runs, define_lengths};
@@ -71,7 +71,7 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
             && options.block_prover.is_some()
             && !evolution.more_block_sizes.is_empty();
         match &latest {
-            Ok(scop) if !asks_for_rows || scop.accesses().all(|(_, access)| is_plain(access)) => return latest,
+            Ok(scop) if !asks_for_rows || needs_no_rows(scop) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
             Err(failure) if first.is_some() => {
                 tracing::debug!(target: "conure::detect", "by rows, blocks or whole windows: {failure:?}")
@@ -94,10 +94,11 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
     }
 }
 
-/// Whether its subscripts are affine, and divide no counter.
-fn is_plain(access: &Access) -> bool {
+/// Whether it is a nest already, whose subscripts are affine and divide no counter.
+fn needs_no_rows(scop: &Scop) -> bool {
     let divides = |aff: &&Aff| aff.terms().iter().any(|(atom, _)| matches!(atom, Atom::Floor(_)));
-    access.affs().is_some_and(|affs| !affs.iter().any(divides))
+    scop.statements.iter().any(|statement| statement.dims() > 1)
+        && scop.accesses().all(|(_, access)| access.affs().is_some_and(|affs| !affs.iter().any(divides)))
 }
 
 fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Built<Scop> {
@@ -109,6 +110,8 @@ fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Bu
     counted?;
     require_whole_chunks(evolution)?;
     let bounds_checks = rule_out_dead_ends(evolution)?;
+
+    evolution.read_divisions()?;
 
     let mut draft = Draft::default();
     draft.draft_statements(evolution, options.statement_per_block)?;

@@ -33,6 +33,45 @@ KERNEL void enlarged_planes(double *a, const double *w, long count, long rows, l
     a[at] += w[at / (cols * rows)] * w[at / cols % rows / factor] * w[at % cols];
 }
 
+// expect share_of_boxes: depth 4, new 1, old 1
+KERNEL void share_of_boxes(double *a, const double *w, long first, long last, int planes, int rows, int cols) {
+  long volume = planes * rows * cols, area = rows * cols;
+  for (long at = first; at <= last; at++) {
+    long box = at / volume, plane = at % volume / area, row = at % volume % area / cols, col = at % volume % area % cols;
+    a[at] += w[box] * w[plane] * w[row] * w[col];
+  }
+}
+
+// expect share_of_constant_planes: depth 3, new 1, old 1
+KERNEL void share_of_constant_planes(double (*a)[N][M], const double *w, int first, int last) {
+  for (int at = first; at <= last; at++) {
+    int plane = at / (15 * 18), rest = at - plane * (15 * 18), row = rest / 18, col = rest - row * 18;
+    a[plane][row + 1][col + 1] += w[plane] * w[row] * w[col];
+  }
+}
+
+// expect repeated_bias: depth 2, new 1, old 1
+KERNEL void repeated_bias(double *a, const double *bias, int count, int cols) {
+  for (int at = 0; at < count; at++)
+    a[at] += bias[at % cols];
+}
+
+// expect flat_with_a_total: depth 2, new 1, old 1
+KERNEL void flat_with_a_total(double *a, double *total, int count, int cols) {
+  *total = 0;
+  for (int at = 0; at < count; at++) {
+    a[at] *= at / cols + 1;
+    *total += a[at];
+  }
+}
+
+// expect groups_by_flat_index: depth 3, new 1, old 1
+KERNEL void groups_by_flat_index(double *out, const double *a, const double *scales, int rows, int cols, int group) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < cols; j++)
+      out[i] += a[i * cols + j] * scales[(i * cols + j) / group];
+}
+
 // expect chosen_elements: depth 2, new 1, old 1
 KERNEL void chosen_elements(double *out, const double *in, const double *wind, int rows, int cols) {
   for (int i = 0; i < rows; i++)
@@ -136,6 +175,16 @@ void run(int size) {
   share_of_a_box(cells, cells + 1, 0, n * m - 1, n, m);
   enlarged_planes(doubles(P * N * M), doubles(M), p * n * m, n, m, p / 2);
   enlarged_planes(doubles(P * N * M), doubles(M), p * n * m - 1, n, m, 2);
+  share_of_boxes(doubles(2 * P * N * M), doubles(M), n * m + 5, 2 * p * n * m - m - 3, p, n, m);
+  share_of_boxes(doubles(300), doubles(300), 0, 299, p / 6, p / 6, p / 6);
+  share_of_constant_planes((void *)doubles(P * N * M), doubles(M), m + 3, p * 15 * 18 - 5);
+  share_of_constant_planes((void *)doubles(P * N * M), doubles(M + 1) + 1, p - 7, n * m);
+  repeated_bias(doubles(N * M), doubles(M), n * m - 3, m);
+  repeated_bias(cells, cells + 1, n * m, m);
+  flat_with_a_total(doubles(N * M), doubles(1), n * m, m);
+  flat_with_a_total(cells, cells + M, n * m, m);
+  groups_by_flat_index(doubles(N), doubles(N * M), doubles(N * M / 5), n, m, p - 1);
+  groups_by_flat_index(doubles(N), doubles(N * M), doubles(N * M / P + 1), n, m, p);
   chosen_elements(doubles(N * M), doubles(N * M), doubles(N * M), n, m);
   chosen_elements(cells, cells, doubles(N * M), n, m);
   listed_rows(cells + N * M, cells, ints(N, 0, N - 1), n, m);

@@ -102,6 +102,34 @@ pub fn returns_an_error(out: &mut [f64], scale: &[f64], n: usize) -> Result<(), 
     Ok(())
 }
 
+// expect numbered_cells: depth 3, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn numbered_cells(out: &mut [f64], a: &[f64], n: usize) {
+    for (at, cell) in out.iter_mut().enumerate() {
+        *cell = (0..n).map(|k| a[at / n * n + k] * a[k * n + at % n]).sum();
+    }
+}
+
+// expect pushed_windows: depth 4, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn pushed_windows(room: usize, a: &[f64], n: usize, side: usize) -> Vec<f64> {
+    let mut out = Vec::with_capacity(room);
+    for y in 0..n {
+        for x in 0..n {
+            let mut sum = 0.0;
+            for dy in 0..side {
+                for dx in 0..side {
+                    sum += a[(y + dy) * (n + side) + x + dx];
+                }
+            }
+            out.push(sum);
+        }
+    }
+    out
+}
+
 // expect best_affordable: depth 2, new 1, old 0
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -151,6 +179,9 @@ pub extern "C" fn run(size: i32) {
     choices.into_iter().for_each(|(best, choice)| result(best + choice as f64));
     for missing in 0..black_box(2) {
         pushed(n * n - missing, random(n), n).into_iter().for_each(|cell| result(cell));
+        let windows = pushed_windows(n * n - missing, random((n + 3) * (n + 3)), n, black_box(3));
+        windows.into_iter().for_each(|cell| result(cell));
+        attempt(|| numbered_cells(random(n * n), random(n * n - missing), n));
         attempt(|| checked(random(n), random(n * n), n as u32, [n as u32, 1 << 28][missing]));
         attempt(|| within_the_last_row(random(n * (n + 2) - 5 - missing), random(n), n, n, black_box(n + 2)));
         for (cells, area) in [(3..n * n - 1, black_box(5)), (n + 1..n + 3, black_box(n))] {

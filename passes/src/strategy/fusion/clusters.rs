@@ -111,13 +111,25 @@ fn grow_over(site: &Site, components: &[Vec<PieceId>], mut strip: Strip) -> Resu
             strip.arrays.extend(aligned.map(|sweep| sweep.array));
             strip.along.push(aff);
         }
-        let is_reuse = is_sharing && run_together(group, &members, component[0])?;
+        let is_inner = |(&piece, along): (&PieceId, &Aff)| !is_border(group, piece, along);
+        let mut pieces = members.iter().chain(component).zip(strip.along.values());
+        let sweep_both =
+            pieces.by_ref().take(members.len()).filter(|&it| is_inner(it)).count() > 0 && pieces.any(is_inner);
+        let is_reuse = is_sharing && sweep_both && run_together(group, &members, component[0])?;
         members.extend(component);
         if is_reuse {
             best = Some(Grown { hoisted: hoisted.clone(), members: members.clone(), strip: strip.clone() });
         }
     }
     Ok(best)
+}
+
+/// Whether a piece has no loop along a strip, or lies in one iteration of a loop around it that others run through. It then touches
+/// one row or column of what they sweep, and a common loop would save next to nothing.
+fn is_border(group: &Group, piece: PieceId, along: &Aff) -> bool {
+    let free = group.pieces[piece].free_dims();
+    let is_left_out = |dim| !free.contains(&dim) && group.pieces.values().any(|other| other.free_dims().contains(&dim));
+    free.iter().find(|&&dim| along.involves_dim(dim)).is_none_or(|&dim| (0..dim).any(is_left_out))
 }
 
 fn depends_on(group: &Group, component: &[PieceId], others: &[PieceId]) -> bool {

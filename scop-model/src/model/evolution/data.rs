@@ -105,7 +105,7 @@ impl Evolution<'_> {
     }
 
     /// The operation and the operands, if a value is a quotient or a remainder of integers.
-    fn division(&self, value: ValueId) -> Option<(Binary, [ValueId; 2])> {
+    pub(super) fn division(&self, value: ValueId) -> Option<(Binary, [ValueId; 2])> {
         use Binary::*;
         match &self.region.value(value).kind {
             ValueKind::Apply(Op::Binary(op @ (SDiv | UDiv | SRem | URem)), _, it) => Some((*op, [it[0], it[1]])),
@@ -115,9 +115,8 @@ impl Evolution<'_> {
 
     /// In a flat loop that is cut into rows, a quotient by whole rows as one of the row's number, which stays the same along the row.
     pub fn quotient_of_rows(&mut self, value: ValueId, at: VertexId) -> Built<[Poly; 2]> {
-        let is_cut = self.graph.around(at).any(|x| self.graph.level(x).cut.is_some());
         let Some((Binary::SDiv | Binary::UDiv, operands)) = self.division(value) else { return not_affine() };
-        if !is_cut || self.survey.variation(value) != Variation::Static {
+        if !self.is_in_rows(at) || self.survey.variation(value) != Variation::Static {
             return not_affine();
         }
         let [numerator, divisor] = [self.signed(operands[0], at)?, self.signed(operands[1], at)?]

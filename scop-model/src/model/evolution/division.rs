@@ -40,12 +40,15 @@ impl Evolution<'_> {
         let (numerator, divisor) = (self.signed(left, at)?, self.signed(right, at)?);
         let (numerator, divisor) =
             (self.facts.simplify(&numerator, Scope::Anywhere), self.facts.simplify(&divisor, Scope::Anywhere));
-        let numerator = self.in_whole_groups(numerator, &divisor)?;
+        let numerator =
+            self.in_whole_groups(numerator, &divisor, self.survey.is_divided(left, right) && !self.is_in_rows(at))?;
         let (whole, rest) = numerator.divide(&divisor);
         if numerator.is_invariant() || divisor.degree() == 0 {
             return not_affine();
         }
-        if !(rest.is_zero() || self.is_in_planes(at) || is_affine(&whole) && is_affine(&rest)) {
+        let is_within = rest.is_zero() || self.is_position_within(&rest, &divisor, at)?;
+        let is_column = !self.is_in_rows(at) && matches!(rest.as_var(), Some(Var::Counter(_)));
+        if !(is_within || is_column || self.is_in_planes(at) || is_affine(&whole) && is_affine(&rest)) {
             // A flat loop that is already cut is divided by a second size.
             let moving = &rest - rest.invariant_part();
             match (moving.as_var(), moving.vars().max()) {
@@ -59,19 +62,18 @@ impl Evolution<'_> {
         }
         let may_be_negative = matches!(op, Binary::SDiv | Binary::SRem) && whole.is_zero();
         let is_rising = rest.terms().iter().any(|term| term.coefficient.is_positive() && !term.is_invariant());
-        let (more, rest) = if rest.is_zero() {
-            Default::default()
-        } else if self.is_in_planes(at) && self.is_position_within(&rest, &divisor, at)? {
+        let (more, rest) = if is_within {
             (Poly::default(), rest)
         } else if is_rising || rest.invariant_part().degree() == 0 {
             let parts = self.wrap_around(&rest, &divisor, may_be_negative, at).if_affine()?;
             let start = numerator.invariant_part();
-            if let (None, Some(&Var::Counter(counter))) = (&parts, (&numerator - &start).as_var())
-                && self.survey.is_divided(left, right)
-            {
-                self.ask_for_rows(counter, right, (!start.is_zero()).then_some(left), at);
-            }
-            if let (None, Some(&Var::Counter(counter))) = (&parts, (&numerator - &start).as_var()) {
+            let moving = if start.is_zero() { rest } else { &numerator - &start };
+            if let (None, Some(&Var::Counter(counter))) = (&parts, moving.as_var()) {
+                // A remainder alone, as in a ring buffer, is no sign of whole rows. A nest may gain without any.
+                let is_divided = self.survey.is_divided(left, right);
+                if is_divided || self.graph.levels().values().all(|level| level.depth <= 1) {
+                    self.ask_for_rows(counter, right, (!start.is_zero() || !is_divided).then_some(left), at);
+                }
                 self.ask_for_planes(counter, right, None, at);
             }
             parts.or_not_affine()?
@@ -86,13 +88,31 @@ impl Evolution<'_> {
         Ok(if matches!(op, Binary::UDiv | Binary::SDiv) { whole + more } else { rest })
     }
 
-    /// In `(row * columns + group * size) / size`, assumes that a row holds whole groups.
-    fn in_whole_groups(&mut self, numerator: Poly, size: &Poly) -> Built<Poly> {
+    /// Reads the divisions of a single loop's counter by sizes. They ask for rows even if they only give coordinates to compute with.
+    pub fn read_divisions(&mut self) -> Built<()> {
+        if self.graph.levels().values().filter(|level| level.cycle.is_some()).count() > 1 {
+            return Ok(());
+        }
+        for block in self.survey.live_blocks() {
+            for &id in &self.region.block(block).instructions {
+                let is_by_size = |[_, size]: [ValueId; 2]| self.region.function.constant(size).is_none();
+                if self.survey.variation(id) == Variation::Static
+                    && self.division(id).is_some_and(|it| is_by_size(it.1))
+                {
+                    self.evolve(id, self.graph.of_block(block)).if_affine()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// In `(row * columns + group * size) / size` and `(row * columns + column) / size`, assumes that a row holds whole groups.
+    fn in_whole_groups(&mut self, numerator: Poly, size: &Poly, is_quotient: bool) -> Built<Poly> {
         let (groups, rest) = numerator.divide(size);
-        let [Term { monomial, .. }] = rest.terms() else { return Ok(numerator) };
-        let (&[Var::Symbol(columns), Var::Counter(_)], false, 1) =
-            (&monomial[..], groups.is_invariant(), size.degree())
-        else {
+        let rows = rest.filter(|monomial| !matches!(monomial, [Var::Counter(_)]));
+        let [Term { monomial, .. }] = rows.terms() else { return Ok(numerator) };
+        let has_columns = !groups.is_invariant() || (&rest - &rows).as_var().is_some() && is_quotient;
+        let (&[Var::Symbol(columns), Var::Counter(_)], true, 1) = (&monomial[..], has_columns, size.degree()) else {
             return Ok(numerator);
         };
         let count = self.facts.quotient_symbol(&Var::Symbol(columns).into(), size)?;

@@ -62,9 +62,11 @@ impl Evolution<'_> {
     /// The quotient of a flat loop's counter by a constant, if that is a length of its rows or planes. Asks for them if it might be.
     pub(super) fn constant_rows(&mut self, left: ValueId, right: ValueId, at: VertexId) -> Built<Option<Poly>> {
         let size = self.region.function.constant(right).map(|bits| sign_extend(bits, self.region.value(right).ty));
-        let is_wanted = self.survey.variation(left) == Variation::Static && !matches!(self.mode, Mode::Free | Mode::Sizes);
+        let is_wanted =
+            self.survey.variation(left) == Variation::Static && !matches!(self.mode, Mode::Free | Mode::Sizes);
         let Some(size) = size.filter(|&size| is_wanted && size >= limits::MIN_CONSTANT_ROW) else { return Ok(None) };
-        let Some(outermost) = self.graph.around(at).map(|x| self.graph[x].level).find(|&it| self.graph[it].depth == 1) else {
+        let Some(outermost) = self.graph.around(at).map(|x| self.graph[x].level).find(|&it| self.graph[it].depth == 1)
+        else {
             return Ok(None);
         };
         let Some(numerator) = self.signed(left, at).if_affine()? else { return Ok(None) };
@@ -93,10 +95,12 @@ impl Evolution<'_> {
         Ok(None)
     }
 
-    /// Whether `position` counts the elements of a flat loop's plane or box, and `size` is their number.
+    /// Whether `position` counts the elements of a flat loop's row, plane or box, and `size` is their number.
     pub(super) fn is_position_within(&mut self, position: &Poly, size: &Poly, at: VertexId) -> Built<bool> {
         let levels = self.graph.around(at).map(|x| self.graph.level(x));
-        let Some((cut, depth)) = levels.filter_map(|level| Some((level.cut?, level.depth))).next() else { return Ok(false) };
+        let Some((cut, depth)) = levels.filter_map(|level| Some((level.cut?, level.depth))).next() else {
+            return Ok(false);
+        };
         let (mut inner, mut elements) = (Poly::default(), Poly::constant(1));
         for (count, counter) in self.rows_of(cut)?.0.iter().rev().zip((0..depth).rev()) {
             inner = inner + Poly::counter(counter) * &elements;
@@ -106,6 +110,11 @@ impl Evolution<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// Whether a vertex lies in a loop that is cut into rows.
+    pub(super) fn is_in_rows(&self, at: VertexId) -> bool {
+        self.graph.around(at).any(|x| self.graph.level(x).cut.is_some())
     }
 
     /// Whether a vertex lies in a loop that is cut into planes.
@@ -194,7 +203,8 @@ impl Evolution<'_> {
         let mut counts: Vec<Poly> = counts.iter().map(|count| self.facts.simplify(count, Scope::Anywhere)).collect();
         let size = counts.iter().fold(Poly::constant(1), |size, count| size * count);
         let (whole, rest) = count.divide(&size);
-        let ends_within = size.degree() == 0 || !whole.is_zero() && counts.iter().any(|count| rest.divide(count).1.degree() == 0);
+        let ends_within =
+            size.degree() == 0 || !whole.is_zero() && counts.iter().any(|count| rest.divide(count).1.degree() == 0);
         let (height, ragged) = if cut.start.is_some() || ends_within && !rest.is_zero() {
             self.ragged_height(&count, &counts, &skipped, depth - cut.levels())?
         } else {
@@ -250,7 +260,8 @@ impl Evolution<'_> {
         for (at, (width, &long)) in counts.iter().zip(longest).enumerate() {
             let (mut ends, inner) = (Vec::new(), size(at + 1));
             for rest in &mut rests {
-                let end = if at + 1 == counts.len() { rest.clone() } else { self.facts.quotient_symbol(rest, &inner)? };
+                let end =
+                    if at + 1 == counts.len() { rest.clone() } else { self.facts.quotient_symbol(rest, &inner)? };
                 *rest = &*rest - &end * &inner;
                 ends.push(Poly::from(Var::Symbol(self.facts.symbol_of(&end)?)));
             }
@@ -258,7 +269,8 @@ impl Evolution<'_> {
             let fit = |it: &Poly| [it.clone(), width - it - 1, Poly::constant(long) - it];
             // The end follows the start. Without that, the sets would not show that the loop runs at all.
             span = span * long + &end - &start;
-            let tests = [&fit(&start)[..], &fit(&end), &[width - 1, Poly::constant(long) - width, span.clone()]].concat();
+            let tests =
+                [&fit(&start)[..], &fit(&end), &[width - 1, Poly::constant(long) - width, span.clone()]].concat();
             self.facts.assume(&all(&tests), AssumptionKind::InRange)?;
             (past_start, before_end) = (past_start * long + &column - &start, before_end * long + &end - column);
             levels.push(Ragged { within: all(&[past_start.clone(), before_end.clone()]), start, end });

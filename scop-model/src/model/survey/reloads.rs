@@ -24,7 +24,8 @@ impl Survey<'_> {
             let ValueKind::Phi(incoming) = &self.region.value(phi).kind else { return None };
             let incoming = incoming.iter().filter(|edge| !self.region.flow.is_doomed[edge.0]);
             for input in incoming.map(|&(from, value)| self.before_folding(value, from, phi)) {
-                let (list, input) = if is_in_web(input) { (&mut phis, self.unfrozen(input)) } else { (&mut leaves, input) };
+                let (list, input) =
+                    if is_in_web(input) { (&mut phis, self.unfrozen(input)) } else { (&mut leaves, input) };
                 if !list.contains(&input) {
                     list.push(input);
                 }

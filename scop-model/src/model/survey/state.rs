@@ -147,7 +147,7 @@ impl Survey<'_> {
         codes.collect()
     }
 
-    /// Whether the region takes a quotient. A remainder alone, as in a ring buffer, is no sign of rows.
+    /// Whether the region takes a quotient.
     pub fn is_divided(&self, numerator: ValueId, divisor: ValueId) -> bool {
         let is_quotient = |&id: &ValueId| match &self.region.value(id).kind {
             ValueKind::Apply(Op::Binary(Binary::UDiv | Binary::SDiv), _, operands) => {
