@@ -4,8 +4,8 @@
 //! expressions in the parameters that bound some counter from above, such as `hi - lo`.
 
 use crate::{clips, ragged};
-use conure_polyhedra::{Aff, Int, Name, Result, Set, Tuple};
-use conure_scop_model::Scop;
+use conure_polyhedra::{Aff, Atom, Int, Name, Result, Set, Tuple};
+use conure_scop_model::{Node, Scop};
 use indexmap::{IndexMap, IndexSet};
 use std::cmp::Reverse;
 
@@ -39,7 +39,7 @@ pub(crate) struct Extents {
     /// By how much the far corner of a nest stays within each bound that only cuts a border off, as the size of an image does
     /// with its windows. Such a bound is no extent, since it follows the others.
     clips: Vec<Aff>,
-    /// The expressions that only bound counters from below.
+    /// The expressions that only bound counters from below, or shift subscripts.
     offsets: Vec<Aff>,
     /// Where statements run at all, those of the deepest first.
     running: Vec<Set>,
@@ -86,6 +86,18 @@ impl Extents {
                     let is_side = (0..slopes.len()).all(|dim| slopes[dim].is_zero() || sliding.contains(&dim));
                     windows.extend((is_side && !sliding.is_empty()).then_some(entry.index()));
                     entry.or_insert(rest + 1);
+                }
+            }
+        }
+        // A parameter that only shifts subscripts still decides how wide their borders are.
+        let nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
+        for test in nodes.flat_map(Node::indices).flat_map(|index| &index.cases).flat_map(|case| &case.0) {
+            let is_border = test.aff.terms().iter().any(|(atom, _)| matches!(atom, Atom::Dim(_)));
+            for (atom, _) in test.aff.terms().iter().filter(|(atom, _)| is_border && matches!(atom, Atom::Param(_))) {
+                let shift = Aff::from(atom.clone());
+                let mut bounds = extents.keys().chain(offsets.keys()).chain(clips.keys());
+                if !bounds.any(|terms| terms.iter().any(|(other, _)| other == atom)) {
+                    offsets.insert(shift.terms().to_vec(), shift);
                 }
             }
         }

@@ -130,6 +130,18 @@ pub fn pushed_windows(room: usize, a: &[f64], n: usize, side: usize) -> Vec<f64>
     out
 }
 
+// expect clamped_taps: depth 3, new 2, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn clamped_taps(out: &mut [f64], image: &[f64], taps: &[f64], shift: i32, n: usize) {
+    for y in 0..n {
+        for x in 0..n {
+            let at = |tap: usize| y * n + (x as i32 + tap as i32 + shift).clamp(0, n as i32 - 1) as usize;
+            out[y * n + x] = taps.iter().enumerate().map(|(tap, weight)| weight * image[at(tap)]).sum();
+        }
+    }
+}
+
 // expect best_affordable: depth 2, new 1, old 0
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -177,6 +189,9 @@ pub extern "C" fn run(size: i32) {
     let mut choices = vec![(0.0, 0); n];
     best_affordable(&mut choices, random(n), random(n));
     choices.into_iter().for_each(|(best, choice)| result(best + choice as f64));
+    for (shift, cells) in [(-2, n * n), (1, n * n), (-2, n * n - 1)] {
+        attempt(|| clamped_taps(random(n * n), random(cells), random(5), black_box(shift), n));
+    }
     for missing in 0..black_box(2) {
         pushed(n * n - missing, random(n), n).into_iter().for_each(|cell| result(cell));
         let windows = pushed_windows(n * n - missing, random((n + 3) * (n + 3)), n, black_box(3));

@@ -13,6 +13,7 @@ use crate::plan::{Binding, Descent, Group, Hyperplane, PieceId, Purpose, Registe
 use crate::target::SCALAR;
 use conure_scop_model::{Access, ArrayId};
 use indexmap::IndexSet;
+use nest::Roles;
 use roles::Choice;
 
 /// A thread's strip is sized as if its elements had these many bytes at least and at most.
@@ -39,16 +40,25 @@ pub(super) struct Ranked<'a> {
 }
 
 pub(super) fn rank<'a>(context: Context<'a>, group: &'a Group, band: &[Hyperplane]) -> Result<Option<Ranked<'a>>> {
-    let ranked = |nest: Option<Nest<'a>>| nest.map_or(Ok(None), rank_roles);
-    Ok(match (ranked(Nest::find(context, group, band)?)?, ranked(Nest::gathering(context, group)?)?) {
+    let ranked = |nest: Option<Nest<'a>>| nest.map_or(Ok(None), |nest| rank_roles(nest, |_| true));
+    let mut plain = ranked(Nest::find(context, group, band)?)?;
+    // Across the diagonals, each vector would load what the last has stored one lane further.
+    if let Some(Ranked { nest, best, .. }) = &plain
+        && let Some(nest) = nest.diagonals()?
+        && let Some(diagonal) = rank_roles(nest, |roles| roles.lane == Some(roles.inner) && roles.row.is_none())?
+        && diagonal.best.cycles < best.cycles
+    {
+        plain = Some(diagonal);
+    }
+    Ok(match (plain, ranked(Nest::gathering(context, group)?)?) {
         (Some(plain), Some(gathering)) if SKEWED_EDGES * plain.best.cycles < gathering.best.cycles => Some(plain),
         (plain, gathering) => gathering.or(plain),
     })
 }
 
-fn rank_roles(nest: Nest) -> Result<Option<Ranked>> {
+fn rank_roles(nest: Nest, is_wanted: impl Fn(Roles) -> bool) -> Result<Option<Ranked>> {
     let mut illegal = None;
-    for choice in nest.choices()? {
+    for choice in nest.choices()?.into_iter().filter(|choice| is_wanted(choice.roles)) {
         match nest.order(choice.roles)? {
             Some(order) => return Ok(Some(Ranked { nest, best: choice, order, illegal })),
             None => illegal = illegal.or(Some(choice)),

@@ -90,6 +90,19 @@ impl<'a> Nest<'a> {
         loops.map_or(Ok(None), |loops| Nest::new(context, group, &loops, false))
     }
 
+    /// The nest along the diagonals of two loops that both carry dependences, if its arrays are vectors. In forces between pairs,
+    /// `f[i] += g; f[j] -= g`, the lanes of a diagonal are adjacent in all of them.
+    pub(super) fn diagonals(&self) -> Result<Option<Nest<'a>>> {
+        let ([outer, inner], [false, false]) = (&self.loops[..], &self.is_parallel[..]) else { return Ok(None) };
+        let is_of_vector = |strides| matches!(strides, (Stride::Still, _) | (_, Stride::Still));
+        let is_allowed = self.is_permutable && self.context.options.allows(Action::Wavefront);
+        if !is_allowed || !self.strides(0).zip(self.strides(1)).all(is_of_vector) {
+            return Ok(None);
+        }
+        let diagonal = outer.values().zip(inner.values()).map(|(outer, inner)| outer + inner).collect();
+        Nest::new(self.context, self.group, &[diagonal, outer.clone()], true)
+    }
+
     fn new(
         context: Context<'a>,
         group: &'a Group,

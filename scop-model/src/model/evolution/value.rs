@@ -11,7 +11,7 @@ use crate::model::algebra::{Condition, Poly, Range, Term, Var, bits_of, is_affin
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
-use crate::op::{Binary, Cast, Flags, Intrinsic, Op, Type};
+use crate::op::{Binary, Cast, Flags, IntCompare, Intrinsic, Op, Type};
 use conure_polyhedra::Int;
 
 /// The most variables in one term.
@@ -137,12 +137,31 @@ impl Evolution<'_> {
         if is_fixed && !self.survey.is_size(operands[0]) {
             return not_affine();
         }
+        if let Some([number, limit]) = self.as_clamp(operands).filter(|_| !is_fixed) {
+            let (number, limit) = (self.signed(number, at)?, self.unsigned(limit, at)?);
+            let least = self.facts.least([number.clone(), limit], Scope::Anywhere);
+            return Ok(Poly::select(Condition::non_negative(number), least, Poly::default()));
+        }
         let condition = self.condition(operands[0], at)?;
         match condition.as_constant() {
             Some(holds) => self.evolve(operands[if holds { 1 } else { 2 }], at),
             None if is_fixed => not_affine(),
             None => Ok(Poly::select(condition, self.evolve(operands[1], at)?, self.evolve(operands[2], at)?)),
         }
+    }
+
+    /// The number and the limit in `x < 0 ? 0 : umin(x, limit)`. By itself, that minimum would have `x` assumed not to be negative.
+    fn as_clamp(&self, operands: &[ValueId]) -> Option<[ValueId; 2]> {
+        let function = self.region.function;
+        let (
+            ValueKind::Apply(Op::ICmp(IntCompare::Slt), _, sides),
+            ValueKind::Apply(Op::Intrinsic(Intrinsic::UMin), _, options),
+        ) = (&function.values[operands[0]].kind, &function.values[operands[2]].kind)
+        else {
+            return None;
+        };
+        let limit = options[1 - options.iter().position(|&option| option == sides[0])?];
+        [sides[1], operands[1]].iter().all(|&zero| function.constant(zero) == Some(0)).then_some([sides[0], limit])
     }
 
     /// The polynomial of a minimum or maximum.
