@@ -23,7 +23,8 @@ impl ControlFlow {
             };
             self.innermost[block].is_some()
                 && matches!(*self.predecessors[block], [from] if self.successors[from].len() == 2)
-                && function.blocks[block].instructions.iter().any(is_growth)
+                && (function.blocks[block].instructions.iter().any(is_growth)
+                    || is_shallow && self.reallocates(function, block))
         };
         let mut avoided = Vec::new();
         for &first in self.order.iter().filter(grows) {
@@ -39,6 +40,22 @@ impl ControlFlow {
             }
         }
         avoided
+    }
+
+    /// Whether a block starts the growth of a C++ vector, inlined: its end has met that of its memory, and it takes more.
+    fn reallocates(&self, function: &Function, first: BlockId) -> bool {
+        let Terminator::Branch(test, then, _) = function.blocks[self.predecessors[first][0]].terminator else {
+            return false;
+        };
+        let ValueKind::Apply(Op::ICmp(predicate), _, ends) = &function.values[test].kind else { return false };
+        let is_full = *predicate == if then == first { IntCompare::Eq } else { IntCompare::Ult };
+        let behind = self.order[self.rank[first]..].iter().filter(|&&block| self.dominates(first, block));
+        let mut kinds =
+            behind.flat_map(|&block| &function.blocks[block].instructions).map(|&id| &function.values[id].kind);
+        is_full
+            && function.values[ends[0]].ty == Type::Pointer
+            && ends.iter().all(|&end| matches!(function.values[end].kind, ValueKind::Phi(_) | ValueKind::Load(_)))
+            && kinds.any(|kind| matches!(kind, ValueKind::Allocate { .. }))
     }
 
     /// Whether a capacity is stored in a vector on the way to a block, as by Rust's `with_capacity`. That is its first field.

@@ -80,6 +80,18 @@ KERNEL static void report(const Table &table) {
     std::ranges::for_each(row, result);
 }
 
+// expect pushed_back: depth 2, new 1, old 2
+PLAIN void pushed_back(const double *a, size_t room, size_t size) {
+  std::vector<float> out;
+  out.reserve(room);
+  for (size_t i = 0; i < size; ++i)
+    for (size_t j = 0; j < size; ++j)
+      out.push_back(a[i] * a[j]);
+  for (float cell : out)
+    result(cell);
+  result(out.capacity());
+}
+
 int timed_size() { return N + 1; }
 
 void run(int size) {
@@ -111,4 +123,6 @@ void run(int size) {
   diffuse(u, v, n);
   report({u.cells, v.cells, {double(u.cols)}});
   with_local_vector(doubles(N), doubles(N * N), n);
+  for (size_t room : {n * n, n * n - 1, 0})
+    pushed_back(doubles(N), room, n);
 }

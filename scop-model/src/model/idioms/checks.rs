@@ -2,9 +2,9 @@
 
 use super::ranges;
 use crate::guard::AssumptionKind;
-use crate::ir::{BlockId, Effect, Terminator, ValueKind};
+use crate::ir::{BlockId, Effect, Terminator, ValueKind, reachable};
 use crate::model::algebra::{Condition, Poly, is_affine_condition};
-use crate::model::control::{Scope, VertexId};
+use crate::model::control::{Region, Scope, VertexId};
 use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, Failure, Recover, not_affine};
 use crate::model::reason::Reason;
@@ -51,12 +51,21 @@ fn rule_out(evolution: &mut Evolution, block: BlockId, to: BlockId) -> Built<Opt
         None if ranges::rules_out(evolution, block, to)? => return Ok(None),
         _ => Reason::DataDependentCheck,
     };
-    let growth =
-        evolution.region.block(to).instructions.iter().find_map(|&id| match &evolution.region.value(id).kind {
-            ValueKind::Effect(growth @ Effect::Growth(_), _) => Some(Reason::Effect(growth.clone())),
-            _ => None,
-        });
-    Err(Failure::in_block(growth.unwrap_or(reason), evolution.region.function, block))
+    let function = evolution.region.function;
+    Err(Failure::in_block(growth_at(evolution.region, to).map_or(reason, Reason::Effect), function, block))
+}
+
+/// The call that gives a vector more room, if that is why a block is ruled out. Unlike a failed check, it leads back to live code.
+fn growth_at(region: &Region, first: BlockId) -> Option<Effect> {
+    let is_doomed = |block: &BlockId| region.flow.is_doomed[*block];
+    let next = |block: BlockId| region.block(block).terminator.successors();
+    let detour = reachable([first], |block| next(block).into_iter().filter(is_doomed));
+    let returns = detour.iter().any(|&block| !next(block).iter().all(is_doomed));
+    detour.iter().flat_map(|&block| &region.block(block).instructions).find_map(|&id| match &region.value(id).kind {
+        ValueKind::Effect(growth @ Effect::Growth(_), _) => Some(growth.clone()),
+        ValueKind::Allocate { call: Effect::Call(Some(name)), .. } if returns => Some(Effect::Growth(name.clone())),
+        _ => None,
+    })
 }
 
 /// Rules out a failed bounds check by the range of the data in its index: a byte fits a table of 256.
