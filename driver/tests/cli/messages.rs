@@ -116,11 +116,11 @@ fn a_growing_vector_is_to_be_sized_first() {
     let source = "#include <vector>
     void f(int n, const double *a, std::vector<double> &v) {
       for (int j = 0; j < n; j++)
-        for (int i = 0; i < n; i++) v.push_back(a[i * n + j]);
+        for (int i = 0; i < n; i++) if (a[i] > 0) v.push_back(a[i * n + j]);
     }";
     let text = explained("v.cpp", source, &[]);
     assert!(text.contains("size the vector") && !text.contains("_Znwm"), "{text}");
-    let sized = source.replace("v.push_back(a[i * n + j])", "v[j * n + i] = a[i * n + j]");
+    let sized = source.replace("if (a[i] > 0) v.push_back(a[i * n + j])", "v[j * n + i] = a[i * n + j]");
     assert!(explained("v.cpp", &sized, &[]).contains("1 of 1"));
 }
 

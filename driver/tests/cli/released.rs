@@ -56,8 +56,13 @@ fn explanations_keep_their_fields() {
     let (old, new) = (json(&stored("explain.json")), json(&output(&["explain", "--format=json", "product.c"])));
     assert_eq!(old["version"], new["version"]);
     for (index, nest) in old["nests"].as_array().unwrap().iter().enumerate() {
+        let has_gained = nest["verdict"] == "left alone" && new["nests"][index]["verdict"] == "optimized";
         for (field, was) in nest.as_object().unwrap() {
-            let is = &new["nests"][index][field];
+            let is = new["nests"][index].get(field).unwrap();
+            // A flat loop that the release left alone now has rows, and new code.
+            if has_gained && ["verdict", "depth", "help"].contains(&field.as_str()) {
+                continue;
+            }
             // The lists and the help hold sentences, which may change.
             let is_alike =
                 if field == "help" { was.is_string() == is.is_string() } else { was.is_array() && is.is_array() };

@@ -29,7 +29,7 @@ impl AssumptionKind {
             AssumptionKind::NoAlias => ("no_alias", "no written array overlaps another"),
             AssumptionKind::NoWrap => ("no_wrap", "index arithmetic does not wrap"),
             AssumptionKind::InRange => ("in_range", "subscripts stay within their rows"),
-            AssumptionKind::DeadExit => ("dead_exit", "no bounds check or assertion fails"),
+            AssumptionKind::DeadExit => ("dead_exit", "no bounds check or assertion fails, and no vector has to grow"),
             AssumptionKind::UnitStride => ("unit_stride", "adjacent elements are contiguous"),
             AssumptionKind::SameValue => ("same_value", "sizes that are reloaded or swapped stay the same"),
             AssumptionKind::Rectangular => ("rectangular", "all rows have one length"),
