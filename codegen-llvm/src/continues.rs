@@ -21,6 +21,10 @@ fn value_from(phi: Value, block: Block) -> Value {
     phi.incoming().into_iter().find(|edge| edge.0 == block).expect("it is a predecessor").1
 }
 
+fn is_step(next: Value, counter: Value) -> bool {
+    next.is(&[Opcode::LLVMAdd, Opcode::LLVMGetElementPtr]) && next.operands()[0] == counter
+}
+
 impl Parted {
     pub fn all_in(function: Value) -> Vec<Parted> {
         function.blocks().into_iter().filter_map(Parted::at).collect()
@@ -38,14 +42,14 @@ impl Parted {
         // Each counter goes on from the same value whichever way the iteration ends. In a real nest, one starts afresh.
         let goes_on = |&counter: &Value| {
             let (start, next) = (value_from(counter, outer), value_from(counter, skip.containing_block()));
-            let is_step = next.is(&[Opcode::LLVMAdd, Opcode::LLVMGetElementPtr]) && next.operands()[0] == counter;
-            is_step && kept.contains(&start) && start.users() == [counter] && start.operands().contains(&next)
+            is_step(next, counter)
+                && kept.contains(&start)
+                && start.users() == [counter]
+                && start.operands().contains(&next)
         };
         let is_own_count = |&phi: &Value| {
             let is_compared = |it: &Value| it.instruction_users().iter().any(|user| user.is(&[Opcode::LLVMICmp]));
-            let is_step =
-                |next: &Value| next.is(&[Opcode::LLVMAdd, Opcode::LLVMGetElementPtr]) && next.operands()[0] == phi;
-            phi.operands().iter().any(|next| is_step(next) && (is_compared(next) || is_compared(&phi)))
+            phi.operands().iter().any(|next| is_step(*next, phi) && (is_compared(next) || is_compared(&phi)))
         };
         let is_plain = skip.is(&[Opcode::LLVMBr]) && !skip.successors().contains(&outer);
         (is_plain && !counters.is_empty() && counters.iter().all(goes_on) && !kept.iter().any(is_own_count))

@@ -46,7 +46,6 @@ pub(crate) use reroll::MIN_LINKS;
 use crate::{DetectOptions, Scop};
 use assemble::assemble;
 use control::Cuts;
-use conure_polyhedra::{Aff, Atom};
 use evolution::{BlockSizes, Clips, Evolution};
 use failure::Built;
 use guard::{assume_first_runs, define_lengths};
@@ -78,7 +77,7 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
             }
             _ => {}
         }
-        // Flat loops are tried again as two or three loops each, loops over blocks by their starts, and windows as whole ones.
+        // Flat loops are tried again as two to four loops each, loops over blocks by their starts, and windows as whole ones.
         // If that fails too, the first outcome is the one in the source.
         let first = first.get_or_insert(latest);
         if !asks_for_rows && !asks_for_blocks && !asks_for_windows {
@@ -96,9 +95,8 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
 
 /// Whether it is a nest already, whose subscripts are affine and divide no counter.
 fn needs_no_rows(scop: &Scop) -> bool {
-    let divides = |aff: &&Aff| aff.terms().iter().any(|(atom, _)| matches!(atom, Atom::Floor(_)));
     scop.statements.iter().any(|statement| statement.dims() > 1)
-        && scop.accesses().all(|(_, access)| access.affs().is_some_and(|affs| !affs.iter().any(divides)))
+        && scop.accesses().all(|(_, access)| access.affs().is_some_and(|affs| !affs.iter().any(|aff| aff.has_floors())))
 }
 
 fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Built<Scop> {

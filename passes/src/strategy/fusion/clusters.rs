@@ -111,10 +111,10 @@ fn grow_over(site: &Site, components: &[Vec<PieceId>], mut strip: Strip) -> Resu
             strip.arrays.extend(aligned.map(|sweep| sweep.array));
             strip.along.push(aff);
         }
-        let is_inner = |(&piece, along): (&PieceId, &Aff)| !is_border(group, piece, along);
-        let mut pieces = members.iter().chain(component).zip(strip.along.values());
-        let sweep_both =
-            pieces.by_ref().take(members.len()).filter(|&it| is_inner(it)).count() > 0 && pieces.any(is_inner);
+        let has_inner = |pieces: &[PieceId], first: usize| {
+            pieces.iter().zip(strip.along.values().skip(first)).any(|(&piece, along)| !is_border(group, piece, along))
+        };
+        let sweep_both = has_inner(&members, 0) && has_inner(component, members.len());
         let is_reuse = is_sharing && sweep_both && run_together(group, &members, component[0])?;
         members.extend(component);
         if is_reuse {

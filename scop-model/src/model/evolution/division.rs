@@ -40,8 +40,8 @@ impl Evolution<'_> {
         let (numerator, divisor) = (self.signed(left, at)?, self.signed(right, at)?);
         let (numerator, divisor) =
             (self.facts.simplify(&numerator, Scope::Anywhere), self.facts.simplify(&divisor, Scope::Anywhere));
-        let numerator =
-            self.in_whole_groups(numerator, &divisor, self.survey.is_divided(left, right) && !self.is_in_rows(at))?;
+        let is_divided = self.survey.is_divided(left, right);
+        let numerator = self.in_whole_groups(numerator, &divisor, is_divided && !self.is_in_rows(at))?;
         let (whole, rest) = numerator.divide(&divisor);
         if numerator.is_invariant() || divisor.degree() == 0 {
             return not_affine();
@@ -70,7 +70,6 @@ impl Evolution<'_> {
             let moving = if start.is_zero() { rest } else { &numerator - &start };
             if let (None, Some(&Var::Counter(counter))) = (&parts, moving.as_var()) {
                 // A remainder alone, as in a ring buffer, is no sign of whole rows. A nest may gain without any.
-                let is_divided = self.survey.is_divided(left, right);
                 if is_divided || self.graph.levels().values().all(|level| level.depth <= 1) {
                     self.ask_for_rows(counter, right, (!start.is_zero() || !is_divided).then_some(left), at);
                 }
