@@ -162,7 +162,7 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
             }
             let callee = call.callee().filter(|&callee| fits_into(callee, lifted.llvm));
             let Some((function, verdict)) = callee.and_then(|callee| leaves.get_mut(&callee)) else { return false };
-            let is_plain = call.opcode() == Some(Opcode::LLVMCall) && !is_pinned(call);
+            let is_plain = call.is(&[Opcode::LLVMCall, Opcode::LLVMInvoke]) && !is_pinned(call);
             is_plain && *verdict.get_or_insert_with(|| is_inlinable(&lift(module, *function).function))
         });
         let (mut calls, mut headers): (Vec<_>, Vec<_>) =

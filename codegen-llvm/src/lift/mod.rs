@@ -231,6 +231,9 @@ impl Lifter<'_> {
 
     fn object(&self, value: ffi::Value) -> Option<Object> {
         let size = || value.pointee_type().and_then(|ty| self.layout.pitch(ty));
+        if value.is_literal() && value.is_null() {
+            return Some(Object { is_null: true, ..Object::default() });
+        }
         let sized =
             |reach, bytes: Option<u64>| Object { reach, readable: bytes.unwrap_or(0), bytes, ..Object::default() };
         if value.is_global_variable() {

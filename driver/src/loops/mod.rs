@@ -15,7 +15,7 @@ use conure_polyhedra::budget;
 use conure_scop_model::ir::{BlockId, Effect, ValueId, Veto};
 use conure_scop_model::jscop::File;
 use conure_scop_model::source::Directives;
-use conure_scop_model::{DetectOptions, Detection, Reason, Rejection, Scop, Site};
+use conure_scop_model::{DetectOptions, Detection, Reason, Rejection, Scop, Site, Statement};
 use indexmap::{IndexMap, IndexSet};
 use inkwell::module::Module;
 use inkwell::values::{AnyValue, FunctionValue};
@@ -334,10 +334,13 @@ impl Job {
         (scop, site)
     }
 
-    /// Whether LLVM might vectorize a loop of its regions. Too much decides that for a model to tell.
+    /// Whether LLVM might vectorize a loop of its regions, or join the stores of an iteration. Too much decides that for a model to tell.
     fn may_get_vectors(&self) -> bool {
-        let mut loops = self.found.iter().flat_map(|found| &found.scops).flat_map(|(scop, _)| scop.loops.values());
-        loops.any(|counted| !counted.extras.defeat_vectors())
+        self.found.iter().flat_map(|found| &found.scops).any(|(scop, _)| {
+            let stores = |statement: &Statement| statement.body.values().filter(|node| node.is_store()).count();
+            scop.loops.values().any(|counted| !counted.extras.defeat_vectors())
+                || scop.statements.iter().any(|statement| stores(statement) > 2)
+        })
     }
 
     fn waiting(&self, (scop, site): (Scop, Site), options: &Options) -> ScopRecord {

@@ -252,6 +252,7 @@ impl Emitter<'_> {
     /// One of so many fields of a struct that move together.
     pub fn field(&self, fields: u32, ty: Type, is_store: bool, is_masked: bool, counts: &mut Counts) {
         self.transfer(LaneForm::Contiguous, ty, is_store, is_masked, counts);
-        counts[Event::Shuffle] += f64::from(fields) * self.registers(ty) * if ty.bytes() < 4 { 2.0 } else { 1.0 };
+        let sources = (fields * ty.bytes() * self.shape.width).div_ceil(self.machine.vector_bytes);
+        counts[Event::Shuffle] += f64::from(sources) * if ty.bytes() < 4 { 2.0 } else { 1.0 };
     }
 }

@@ -25,11 +25,11 @@ pub(super) struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(dataflow: &Dataflow, emitter: Emitter) -> Kernel {
+    /// `joins` says whether LLVM may join its scalars in vectors.
+    pub fn new(dataflow: &Dataflow, emitter: Emitter, joins: bool) -> Kernel {
         let mut kernel = Kernel { latency: dataflow.latency, ..Kernel::default() };
-        let is_left_to_llvm = emitter.is_original && emitter.shape.width == 1;
         let sharers =
-            if is_left_to_llvm { sharers(dataflow, emitter.machine.vector_bytes) } else { Default::default() };
+            if joins { sharers(dataflow, emitter.machine.vector_bytes) } else { Default::default() };
         for operation in &dataflow.operations {
             let counts = if operation.is_hoisted { &mut kernel.once } else { &mut kernel.each };
             counts.add(operation.share / sharers.get(&operation.class).unwrap_or(&1.0), &emitter.events(operation));
@@ -76,6 +76,8 @@ fn sharers(dataflow: &Dataflow, vector_bytes: u32) -> FxHashMap<u64, f64> {
     };
     let stores = dataflow.operations.iter().filter(|operation| operation.body[operation.id].is_store());
     let width = stores.map(lanes).fold(1.0, f64::max);
+    // Three take a pair and a scalar.
+    let width = if width == 3.0 { 1.5 } else { width };
     members.values_mut().for_each(|count| *count = count.min(width));
     members
 }

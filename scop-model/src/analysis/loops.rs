@@ -16,7 +16,7 @@ impl ControlFlow {
             }
             let parent = self.innermost[header];
             let depth = parent.map_or(1, |parent| self.cycles[parent].depth + 1);
-            let cycle = Some(self.cycles.push(Cycle { header, parent, depth, height: 1 }));
+            let cycle = Some(self.cycles.push(Cycle { header, parent, depth, height: 1, odometer: None }));
             self.innermost[header] = cycle;
             while let Some(block) = pending.pop() {
                 if std::mem::replace(&mut self.innermost[block], cycle) != cycle {

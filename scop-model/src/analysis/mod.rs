@@ -5,10 +5,14 @@
 //! blocks that are [`ruled_out`], such as the detour on which `push` makes a vector grow.
 
 mod dominators;
+mod literals;
 mod loops;
+mod odometer;
 mod ruled_out;
 
 pub(crate) use dominators::Dominators;
+pub(crate) use literals::{Given, Literal};
+pub(crate) use odometer::{Digit, Odometer};
 
 use crate::ir::{BlockId, Function, Terminator};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
@@ -28,6 +32,7 @@ pub(crate) struct Cycle {
     pub depth: usize,
     /// The depth of the nest that it heads: 1 for an innermost loop.
     pub height: usize,
+    pub odometer: Option<Odometer>,
 }
 
 pub(crate) struct ControlFlow {
@@ -52,7 +57,11 @@ impl ControlFlow {
     pub fn new(function: &Function) -> ControlFlow {
         let flow = ControlFlow::avoiding(function, &[]);
         let avoided = flow.ruled_out(function);
-        if avoided.is_empty() { flow } else { ControlFlow::avoiding(function, &avoided) }
+        let mut flow = if avoided.is_empty() { flow } else { ControlFlow::avoiding(function, &avoided) };
+        for cycle in flow.cycles.keys() {
+            flow.cycles[cycle].odometer = flow.odometer(function, cycle);
+        }
+        flow
     }
 
     fn avoiding(function: &Function, avoided: &[BlockId]) -> ControlFlow {

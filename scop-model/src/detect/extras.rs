@@ -68,6 +68,7 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
             loads_pointer: loads.contains(&Type::Pointer),
             divisions,
             calls,
+            has_carries: flow.innermost[block].is_some_and(|cycle| flow.cycles[cycle].odometer.is_some()),
             stays_scalar: false,
         };
         found.push((header, extras));
@@ -76,6 +77,7 @@ pub(super) fn count(function: &Function, flow: &ControlFlow, site: &Site, scop: 
         for counted in scop.loops.values_mut().filter(|counted| counted.header == Some(header)) {
             counted.extras.checks += extras.checks;
             counted.extras.checks_data |= extras.checks_data;
+            counted.extras.has_carries |= extras.has_carries;
             counted.extras.divisions += extras.divisions;
             counted.extras.calls += extras.calls;
             counted.extras.loads += extras.loads;

@@ -6,12 +6,12 @@ use crate::model::{MIN_CONSTANT_ROW, MIN_LINKS};
 use crate::op::{Binary, Errno, Op, Type};
 
 /// Whether an innermost loop reloads a pointer that its stores might change, calls the math library, divides by a
-/// size, or sums a chunk that LLVM has unrolled.
+/// size, has digits, or sums a chunk that LLVM has unrolled.
 pub(super) fn is_hindered(function: &Function, flow: &ControlFlow, cycle: CycleId) -> bool {
     let is_inside = |id: ValueId| function.values[id].block.is_some_and(|block| flow.innermost[block] == Some(cycle));
     let later = flow.order[flow.rank[flow.cycles[cycle].header]..].iter().take(super::Limit::Blocks.most());
     let blocks = later.filter(|&&block| flow.innermost[block] == Some(cycle) && !flow.is_doomed[block]);
-    let (mut loads, mut stores, mut is_blocked) = (0, 0, false);
+    let (mut loads, mut stores, mut is_blocked) = (0, 0, flow.cycles[cycle].odometer.is_some());
     for value in blocks.flat_map(|&block| &function.blocks[block].instructions).map(|&id| &function.values[id]) {
         match value.kind {
             ValueKind::Load(from) if value.ty == Type::Pointer => is_blocked |= !is_inside(from.pointer),

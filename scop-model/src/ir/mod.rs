@@ -285,6 +285,8 @@ pub struct Object {
     pub bytes: Option<u64>,
     /// Whether nothing ever writes it.
     pub is_constant: bool,
+    /// Whether the pointer is the constant null.
+    pub is_null: bool,
 }
 
 /// Which pointers can reach an object.

@@ -138,7 +138,7 @@ fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Bu
 
 /// A subscript that divides a counter hides the order of the accesses. A nest inside that loop is better off by itself.
 fn refuse_quotients(evolution: &Evolution, draft: &Draft) -> Built<()> {
-    let added: usize = evolution.cuts().values().map(|cut| cut.levels()).sum();
+    let added: usize = evolution.cuts().values().map(|cut| cut.sizes.len()).sum();
     let is_deep = evolution.graph.levels().values().any(|level| level.depth > 2 + added);
     match draft.accesses().iter().find(|access| is_deep && evolution.has_quotient(&access.address)) {
         Some(access) => Err(Failure::at(Reason::NotAffine, evolution.region.function, access.source)),

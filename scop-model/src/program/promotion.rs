@@ -7,7 +7,7 @@
 use super::analysis::{Analysis, Use, involves};
 use super::form::LaneForm;
 use super::lanes::Lanes;
-use super::structs::{distance, whole_struct};
+use super::structs::whole_struct;
 use super::sums::LaneSum;
 use crate::Access;
 use crate::op::Type;
@@ -192,7 +192,7 @@ pub(super) fn transfers(tile: &Analysis, promoted: &[Promoted]) -> Vec<Transfer>
         let Promoted { access, ty, across, touched, stored, .. } = &promoted[index];
         let is_field_at = |peer: &Promoted, wanted| {
             (peer.ty, peer.across, &peer.touched, &peer.stored) == (*ty, *across, touched, stored)
-                && distance(access, &peer.access) == Some(wanted)
+                && access.distance_to(&peer.access) == Some(wanted)
         };
         let field_at = |wanted| rest.iter().copied().find(|&peer| is_field_at(&promoted[peer], wanted));
         let fields = whole_struct(tile, access, *ty, field_at);

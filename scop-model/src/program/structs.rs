@@ -8,16 +8,6 @@ use super::form::{LaneForm, StructFields};
 use crate::op::Type;
 use crate::{Access, Body, NodeId};
 
-/// By how many elements `to` lies above `from`, if they differ in nothing else.
-pub(super) fn distance(from: &Access, to: &Access) -> Option<i64> {
-    let (from_affs, to_affs) = (from.affs()?, to.affs()?);
-    let ((from_last, from_outer), (to_last, to_outer)) = (from_affs.split_last()?, to_affs.split_last()?);
-    if from.array != to.array || from.span != 1 || to.span != 1 || from_outer != to_outer {
-        return None;
-    }
-    (*to_last - *from_last).as_constant()?.to_i64()
-}
-
 /// The fields of the struct that `access` touches one of, by rising address. `field_at` finds the field that lies so
 /// many elements above `access`.
 pub(super) fn whole_struct<T>(
@@ -42,7 +32,7 @@ pub(super) fn fields_of(tile: &Analysis, member: &Use) -> Option<StructFields> {
     let (body, ty) = (&tile.scop.statements[member.place.statement].body, member.ty);
     let peers: Vec<(i64, NodeId)> = (body.iter())
         .filter(|(_, peer)| peer.is_store() == member.is_store && peer.when.is_none() && peer.moved_type(body) == ty)
-        .filter_map(|(id, peer)| Some((distance(member.access, peer.access()?)?, id)))
+        .filter_map(|(id, peer)| Some((member.access.distance_to(peer.access()?)?, id)))
         .collect();
     let nodes = whole_struct(tile, member.access, ty, |wanted| match wanted {
         0 => Some(member.place.node),
@@ -59,5 +49,5 @@ fn can_defer(body: &Body, store: NodeId, fields: &[NodeId]) -> bool {
     let stored = body[store].access().expect("a store has an access");
     let between = body.iter().filter(|&(id, _)| store < id && fields.iter().any(|&last| id < last));
     let mut passed = between.filter_map(|(_, node)| node.access()).filter(|access| access.array == stored.array);
-    passed.all(|access| distance(stored, access).is_some_and(|elements| elements % fields.len() as i64 != 0))
+    passed.all(|access| stored.distance_to(access).is_some_and(|elements| elements % fields.len() as i64 != 0))
 }

@@ -107,6 +107,16 @@ impl Access {
         self.subscripts.iter().all(|subscript| matches!(subscript, Subscript::Index(index) if is_fixed(index)))
     }
 
+    /// By how many elements another access lies above it, if they differ in nothing else.
+    pub fn distance_to(&self, other: &Access) -> Option<i64> {
+        let (ours, theirs) = (self.affs()?, other.affs()?);
+        let ((our_last, our_outer), (their_last, their_outer)) = (ours.split_last()?, theirs.split_last()?);
+        if self.array != other.array || self.span != 1 || other.span != 1 || our_outer != their_outer {
+            return None;
+        }
+        (*their_last - *our_last).as_constant()?.to_i64()
+    }
+
     /// The subscripts, if each is a single affine expression.
     pub fn affs(&self) -> Option<Vec<&Aff>> {
         let affs = self.subscripts.iter().map(|subscript| match subscript {

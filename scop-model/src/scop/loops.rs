@@ -47,14 +47,16 @@ pub struct Extras {
     pub divisions: u32,
     /// Calls that take or give back the memory of a temporary.
     pub calls: u32,
-    /// Whether the compiler is known not to vectorize it.
+    /// Whether a counter starts again when it reaches a size, for which the model has a loop.
+    pub has_carries: bool,
+    /// Whether the compiler is known to put none of its values in vectors.
     pub stays_scalar: bool,
 }
 
 impl Extras {
     /// Whether they keep LLVM from vectorizing the loop.
     pub fn defeat_vectors(self) -> bool {
-        self.stays_scalar || self.checks_data || self.loads_pointer || self.divisions > 0
+        self.stays_scalar || self.has_carries || self.checks_data || self.loads_pointer || self.divisions > 0
     }
 }
 

@@ -221,7 +221,8 @@ impl Setting<'_> {
                     }
                 };
                 let vectors = if is_whole { 1.0 } else { f64::from(stride) };
-                let shuffled = vectors + f64::from(stride) * if ty.bytes() < 4 { SMALL_SHUFFLE } else { SHUFFLE };
+                let sources = (stride * ty.bytes() * self.shape.width).div_ceil(self.machine.vector_bytes);
+                let shuffled = vectors + f64::from(sources.min(stride)) * if ty.bytes() < 4 { SMALL_SHUFFLE } else { SHUFFLE };
                 match (is_masked, has_masks) {
                     (true, false) => Form::Unrolled(vectors * MASKED_LANE),
                     (false, false) if !is_whole => Form::Unrolled(LANE),

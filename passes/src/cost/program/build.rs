@@ -77,6 +77,21 @@ pub(super) fn generic_counter(depth: usize) -> i64 {
     211 + 419 * depth + 101 * depth * depth
 }
 
+/// Where straight code stands.
+#[derive(Clone, Copy)]
+pub(super) enum Setting {
+    Tile {
+        is_masked: bool,
+    },
+    /// In a loop that is left to LLVM.
+    Loop {
+        /// Whether LLVM has already moved the accesses that it can.
+        keeps_accesses: bool,
+        /// Whether it may join the scalars of one iteration in vectors.
+        joins: bool,
+    },
+}
+
 impl<'a> Builder<'a> {
     fn new(scop: &'a Scop, original: Option<&'a Original>, branches: Branches, machine: &'a Machine) -> Result<Self> {
         let mut scratch = SecondaryMap::new();
@@ -258,7 +273,9 @@ impl<'a> Builder<'a> {
         };
         let is_as_written = self.original.is_some() && width == 1 && calls.iter().all(|call| call.unrolled.is_empty());
         let (shape, keeps_accesses) = (RegisterTile { width, ..SCALAR }, is_as_written || around.is_none());
-        let mut kernel = self.analysed(shape, false, [keeps_accesses, true], calls, iteration)?;
+        let stays_scalar = around.zip(self.original).is_some_and(|(it, of)| of.scop.loops[it.id].extras.stays_scalar);
+        let joins = self.program.is_original && width == 1 && !stays_scalar;
+        let mut kernel = self.analysed(shape, Setting::Loop { keeps_accesses, joins }, calls, iteration)?;
         if around.is_none() {
             kernel.each.add(1.0, &std::mem::take(&mut kernel.once));
         }
@@ -273,8 +290,7 @@ impl<'a> Builder<'a> {
     pub fn analysed(
         &self,
         shape: RegisterTile,
-        is_masked: bool,
-        [keeps_accesses, forwards]: [bool; 2],
+        setting: Setting,
         calls: &[Call],
         iteration: impl Fn(usize) -> Vec<Instance<'a>>,
     ) -> Result<Kernel> {
@@ -283,7 +299,7 @@ impl<'a> Builder<'a> {
         budget::spend(NODE_STEPS * nodes as u64 * u64::from(shape.rows * shape.vectors))?;
         let known = |body: &Body, id: NodeId| body[id].source.and_then(|it| scop.provenance.odds.get(&it).copied());
         // New code skips only accesses, calls, and what is costly in a tile.
-        let is_in_tile = !forwards;
+        let is_in_tile = matches!(setting, Setting::Tile { .. });
         let skips: Vec<_> = calls.iter().filter(|_| is_in_tile).map(|it| (it.body, Skip::all_in(it.body))).collect();
         let is_skipped = |body: &Body, id: NodeId| {
             let mut skips = skips.iter().filter(|(of, _)| std::ptr::eq(*of, body)).flat_map(|(_, skips)| skips);
@@ -301,9 +317,11 @@ impl<'a> Builder<'a> {
             _ => 1.0,
         };
         let (odds, vector_odds) = (&odds, &vector_odds);
-        let manner = Manner { scop, width: shape.width, keeps_accesses, forwards, odds, vector_odds };
+        let keeps_accesses = matches!(setting, Setting::Loop { keeps_accesses: true, .. });
+        let manner = Manner { scop, width: shape.width, keeps_accesses, forwards: !is_in_tile, odds, vector_odds };
         let dataflow = dataflow::analyse(manner, iteration);
-        let mut kernel = Kernel::new(&dataflow, self.emitter(shape, is_masked));
+        let emitter = self.emitter(shape, matches!(setting, Setting::Tile { is_masked: true }));
+        let mut kernel = Kernel::new(&dataflow, emitter, matches!(setting, Setting::Loop { joins: true, .. }));
         // LLVM takes a stride that is not known for one element, and runs the scalar loop if it is not. And it tests whole arrays
         // for overlap, not the elements of one run, which it cannot do if it knows no bounds of a subscript.
         let may_overlap = || scop.guard.assumptions().any(|it| it.kind == AssumptionKind::NoAlias);

@@ -1,6 +1,6 @@
 //! The kernels of a register tile: a full iteration, a row at the edge, and the transfers of its registers.
 
-use super::build::{Builder, Call, Level};
+use super::build::{Builder, Call, Level, Setting};
 use super::expr::{bit, counters};
 use super::{Interval, Node, TileBody};
 use crate::cost::dataflow::Instance;
@@ -165,7 +165,7 @@ impl<'a> Builder<'a> {
             instances
         };
         let is_masked = version == TileVersion::Edge && parts.iter().any(|part| has_masks(&part.lanes));
-        self.analysed(shape, is_masked, [false; 2], calls, iteration)
+        self.analysed(shape, Setting::Tile { is_masked }, calls, iteration)
     }
 
     /// The events of loading some of a tile's registers, and of storing them.

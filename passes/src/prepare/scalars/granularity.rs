@@ -4,6 +4,7 @@ use super::{Change, Changes, tails};
 use crate::edit;
 use conure_polyhedra::{Result, budget};
 use conure_scop_model::op::{Binary, Flags, Op};
+use conure_scop_model::program::LaneForm;
 use conure_scop_model::{Access, Array, Body, Node, NodeId, NodeKind, ScalarKind, Scop, Statement, Storage};
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -37,7 +38,7 @@ pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<Cha
         Some(match granularity {
             Granularity::Block => return None,
             Granularity::ScalarIndependent if edit::is_pinned(scop, whole) => return None,
-            Granularity::ScalarIndependent => independent_parts(scop, body),
+            Granularity::ScalarIndependent => independent_parts(scop, whole),
             Granularity::Store => cut(scop, body, body.values().map(is_array_store).collect()),
             Granularity::Instruction => cut(scop, body, body.values().map(|node| !is_leaf(node)).collect()),
         })
@@ -71,9 +72,10 @@ fn is_leaf(node: &Node) -> bool {
     matches!(node.kind, NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Index(_))
 }
 
-/// Groups the stores that share an operation, a scalar or all of several operands, or whose accesses allow no
+/// Groups the stores that share an operation, a scalar, a small struct or all of several operands, or whose accesses allow no
 /// order. Loads are duplicated.
-fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
+fn independent_parts(scop: &Scop, statement: &Statement) -> Result<Vec<Body>> {
+    let body = &statement.body;
     let roots: Vec<NodeId> = edit::roots(body).collect();
     let slices: Vec<EntitySet<NodeId>> = roots.iter().map(|&root| edit::slice(body, [root])).collect();
     let accesses: Vec<Vec<(NodeId, &Access)>> =
@@ -100,6 +102,7 @@ fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
         budget::spend((body.len() / 16 + accesses[a].len() * accesses[b].len()) as u64)?;
         if slices[a].iter().any(|id| slices[b].contains(id) && is_operation(id))
             || are_twins(a, b)
+            || are_fields(scop, statement, [roots[a], roots[b]])
             || accesses[a].iter().any(|first| accesses[b].iter().any(|second| must_precede(first, second)))
         {
             graph.add_edge(NodeIndex::new(a), NodeIndex::new(b), ());
@@ -107,6 +110,18 @@ fn independent_parts(scop: &Scop, body: &Body) -> Result<Vec<Body>> {
     }
     let groups = crate::graph::components(&graph).into_iter();
     Ok(groups.map(|group| edit::keep(body, group.into_iter().map(|root| roots[root]))).collect())
+}
+
+/// Whether two nodes store fields of one struct that vectors can move whole, such as the colours of a pixel. Apart, each would need a mask.
+fn are_fields(scop: &Scop, statement: &Statement, stores: [NodeId; 2]) -> bool {
+    let [Some(first), Some(second)] = stores.map(|id| statement.body[id].access()) else { return false };
+    let bytes = scop.arrays[first.array].element.bytes();
+    let forms: Vec<LaneForm> = (0..statement.dims()).map(|dim| LaneForm::of(scop.step(first, dim), bytes)).collect();
+    let holds_both = |form: &LaneForm| match (form, first.distance_to(second)) {
+        (&LaneForm::Strided(fields), Some(distance)) => distance.unsigned_abs() < fields.into(),
+        _ => false,
+    };
+    forms.iter().any(holds_both) && !forms.contains(&LaneForm::Contiguous)
 }
 
 /// Whether the subscripts of two accesses differ by constants at most.

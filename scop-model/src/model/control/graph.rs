@@ -136,8 +136,8 @@ impl<'a> Graph<'a> {
             };
             if is_inside && let Some(cycle) = flow.cycle_headed_by(block) {
                 let mut vertex = graph.add_vertex(block, level_of(&levels, flow.cycles[cycle].parent));
-                let cut = cuts.get(&cycle).copied();
-                for _ in 0..cut.map_or(0, Cut::levels) {
+                let cut = cuts.get(&cycle).cloned();
+                for _ in 0..cut.as_ref().map_or(0, |cut| cut.sizes.len()) {
                     let rows = graph.add_level(vertex)?;
                     graph.vertices[vertex].inner = Some(rows);
                     vertex = graph.add_vertex(block, rows);
@@ -342,31 +342,23 @@ impl std::ops::IndexMut<LevelId> for Graph<'_> {
     }
 }
 
-/// How a flat loop is cut into rows.
-#[derive(Clone, Copy, PartialEq)]
+/// How a flat loop is cut into rows, those gathered into planes, and those into boxes.
+#[derive(Clone, PartialEq)]
 pub struct Cut {
-    /// The length of a row.
-    pub width: ValueId,
+    /// One for each loop that it adds around the flat one, that of a row first.
+    pub sizes: Vec<Size>,
     /// The number of the element at which it starts, as a value and a constant. `None` means that its rows are whole.
     pub start: Option<(ValueId, i64)>,
-    /// How its rows are gathered into planes, if they are.
-    pub planes: Option<Planes>,
-    /// The elements of a box, if the planes are gathered in turn.
-    pub boxes: Option<ValueId>,
 }
 
-/// The size of a flat loop's planes.
+/// The size of a row, a plane or a box.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Planes {
-    Rows(ValueId),
+pub enum Size {
     Elements(ValueId),
-}
-
-impl Cut {
-    /// The loops that it adds around the flat one.
-    pub fn levels(self) -> usize {
-        1 + usize::from(self.planes.is_some()) + usize::from(self.boxes.is_some())
-    }
+    /// In rows.
+    Rows(ValueId),
+    /// In the next smaller parts, as the values of an odometer's digit: a limit and a constant.
+    Digit(ValueId, i64),
 }
 
 pub type Cuts = BTreeMap<CycleId, Cut>;

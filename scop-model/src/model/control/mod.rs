@@ -15,8 +15,8 @@ mod order;
 mod region;
 
 pub(super) use graph::{
-    Cut, Cuts, Edge, Graph, Level, LevelId, LiveEdges, Planes, Ragged, Scope, Stay, Trips, Vertex, VertexId,
+    Cut, Cuts, Edge, Graph, Level, LevelId, LiveEdges, Ragged, Scope, Size, Stay, Trips, Vertex, VertexId,
 };
 pub(super) use order::Event;
 pub(crate) use region::Region;
-pub(super) use region::{Literal, Root};
+pub(super) use region::{Root};

@@ -1,7 +1,7 @@
 //! The blocks that are being modelled, and what can be read off their instructions with no analysis.
 
 use crate::Site;
-use crate::analysis::ControlFlow;
+use crate::analysis::{ControlFlow, Literal};
 use crate::ir::{Block, BlockId, Effect, Function, Value, ValueId, ValueKind};
 use crate::model::algebra::{Range, bits_of, power_of_two, sign_extend};
 use crate::model::failure::{Built, Failure};
@@ -28,8 +28,6 @@ pub struct Root {
     pub is_whole: bool,
 }
 
-/// A truth value of the IR, and whether it holds.
-pub type Literal = (ValueId, bool);
 
 impl<'a> Region<'a> {
     pub fn new(function: &'a Function, flow: &'a ControlFlow, site: &'a Site) -> Region<'a> {

@@ -7,7 +7,7 @@ use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, limits, sign_e
 use crate::model::control::{Scope, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
-use crate::op::{Binary, Flags, IntCompare, Op, Overflow, Type};
+use crate::op::{Binary, Cast, Flags, IntCompare, Op, Overflow, Type};
 use conure_polyhedra::budget;
 
 const NULL_PAGE_BYTES: i64 = 4096;
@@ -62,6 +62,9 @@ impl Evolution<'_> {
     }
 
     fn spell_out(&mut self, value: ValueId, at: VertexId) -> Built<Condition> {
+        if let Some(carry) = self.late_carry(value, at)? {
+            return Ok(carry);
+        }
         let is_inside = self.region.home(value).is_some();
         let (op, operands) = match &self.region.value(value).kind {
             ValueKind::Apply(op, _, operands) => (*op, operands),
@@ -82,7 +85,7 @@ impl Evolution<'_> {
                 (test, then, otherwise) if otherwise.is_true() => test.not().or(then),
                 (test, then, otherwise) => test.not().and(otherwise).or(test.and(then)),
             },
-            Op::Cast(crate::op::Cast::Trunc) => {
+            Op::Cast(Cast::Trunc) => {
                 let poly = self.evolve(operands[0], at)?;
                 Condition::non_negative(self.as_number(poly, at)?.modulo(&2.into()) - 1)
             }
@@ -135,6 +138,9 @@ impl Evolution<'_> {
                 not_affine()
             };
         }
+        if self.is_never_null(left, right, at)? {
+            return Ok(Condition::FALSE);
+        }
         let difference = (self.numeric(left, at)? - self.numeric(right, at)?).wrapped(bits);
         let difference = self.as_number(difference, at)?;
         // Zero is then the only multiple of 2^bits that the difference can be.
@@ -143,6 +149,27 @@ impl Evolution<'_> {
             return not_affine();
         }
         Ok(Condition::zero(&difference))
+    }
+
+    /// Whether an element's address is compared with null, as by an iterator that returns an `Option`. It is assumed not to be.
+    fn is_never_null(&mut self, pointer: ValueId, other: ValueId, at: VertexId) -> Built<bool> {
+        let is_element = matches!(self.region.value(pointer).kind, ValueKind::Address { .. })
+            && self.survey.variation(pointer) == Variation::Static;
+        if !is_element || !self.region.value(other).object.is_some_and(|object| object.is_null) {
+            return Ok(false);
+        }
+        let address = self.numeric(pointer, at)?;
+        self.bound_address(&address, at)?;
+        self.require(&Condition::non_negative(address - 1), at, AssumptionKind::NoWrap)
+    }
+
+    /// Assumes that an address is a pointer and an offset, neither of them huge. Returns the pointer.
+    fn bound_address(&mut self, address: &Poly, at: VertexId) -> Built<Poly> {
+        let base = address.filter(|monomial| matches!(monomial, [Var::Address(_)]));
+        let (Some(&Var::Address(id)), false) = (base.as_var(), self.mode == Mode::Free) else { return not_affine() };
+        self.facts.narrow(id, Range::new(0, limits::MAX_ADDRESS), AssumptionKind::NoWrap)?;
+        let is_near = self.require_within(&(address - &base), &Range::new(-limits::MAX_OFFSET, limits::MAX_OFFSET), at)?;
+        if is_near { Ok(base) } else { not_affine() }
     }
 
     fn less(&mut self, left: ValueId, right: ValueId, is_signed: bool, at: VertexId) -> Built<Condition> {
@@ -209,19 +236,10 @@ impl Evolution<'_> {
         let sides = [self.numeric(left, at)?, self.numeric(right, at)?];
         let distance = self.as_number(&sides[1] - &sides[0], at)?;
         for side in sides {
-            let base = side.filter(|monomial| matches!(monomial, [Var::Address(_)]));
-            let Some(&Var::Address(id)) = base.as_var() else { return not_affine() };
-            if self.mode == Mode::Free {
-                return not_affine();
-            }
-
-            self.facts.narrow(id, Range::new(0, limits::MAX_ADDRESS), AssumptionKind::NoWrap)?;
+            let base = self.bound_address(&side, at)?;
             // No object lies in the first page, so an offset that is a little below zero is harmless.
             let offset = &side - &base;
             let is_near = Range::new(-NULL_PAGE_BYTES, limits::MAX_OFFSET);
-            if !self.require_within(&offset, &Range::new(-limits::MAX_OFFSET, limits::MAX_OFFSET), at)? {
-                return not_affine();
-            }
             if !self.facts.is_non_negative(&offset, Scope::Anywhere) {
                 let least = if is_near.contains(&self.facts.range(&offset, Scope::Anywhere)) {
                     &base - NULL_PAGE_BYTES

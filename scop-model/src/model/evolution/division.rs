@@ -4,7 +4,7 @@ use super::state::{Evolution, Mode};
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Term, Var, is_affine, sign_extend};
-use crate::model::control::{Planes, Scope, VertexId};
+use crate::model::control::{Scope, Size, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::{Binary, IntCompare, Intrinsic, Op};
@@ -54,7 +54,7 @@ impl Evolution<'_> {
             match (moving.as_var(), moving.vars().max()) {
                 (Some(&Var::Counter(counter)), _) => self.ask_for_planes(counter, right, None, at),
                 (None, Some(&Var::Counter(counter))) => {
-                    self.ask_for_planes(counter, right, Some(Planes::Elements(right)), at)
+                    self.ask_for_planes(counter, right, Some(Size::Elements(right)), at)
                 }
                 _ => {}
             }

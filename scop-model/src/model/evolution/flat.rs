@@ -9,7 +9,7 @@ use super::trips::Exit;
 use crate::guard::AssumptionKind;
 use crate::ir::{ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Var, limits, sign_extend};
-use crate::model::control::{Cut, LevelId, Planes, Ragged, Scope, Trips, VertexId};
+use crate::model::control::{Cut, LevelId, Ragged, Scope, Size, Trips, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::model::survey::Variation;
 use crate::op::{Binary, Cast, Op};
@@ -23,14 +23,16 @@ impl Evolution<'_> {
         if start.is_some() != index.is_some() {
             return;
         }
-        let known = *self.cuts.entry(cycle).or_insert(Cut { width, start, planes: None, boxes: None });
+        let known = self.cuts.entry(cycle).or_insert(Cut { sizes: vec![Size::Elements(width)], start }).clone();
         // What seemed to be a row holds several of these.
-        if self.graph[level].cut.is_none() && self.is_proper_factor(width, known.width) {
-            self.cuts.insert(cycle, Cut { width, planes: Some(Planes::Elements(known.width)), ..known });
+        if self.graph[level].cut.is_none() && self.divides_row(width, &known) {
+            self.cuts.insert(cycle, Cut { sizes: vec![Size::Elements(width), known.sizes[0]], ..known });
         }
     }
 
-    fn is_proper_factor(&mut self, factor: ValueId, product: ValueId) -> bool {
+    /// Whether a row holds several times so many elements.
+    fn divides_row(&mut self, factor: ValueId, cut: &Cut) -> bool {
+        let Size::Elements(product) = cut.sizes[0] else { return false };
         let [Ok(factor), Ok(product)] = [factor, product].map(|size| self.signed(size, VertexId::ENTRY)) else {
             return false;
         };
@@ -41,21 +43,17 @@ impl Evolution<'_> {
 
     /// Asks for planes, if a counter of a loop that is cut into rows is divided by a further size.
     /// Unless `planes` says so, that is the length of a row if it divides the inner counter, and else the height of a plane.
-    pub(super) fn ask_for_planes(&mut self, counter: usize, size: ValueId, planes: Option<Planes>, at: VertexId) {
+    pub(super) fn ask_for_planes(&mut self, counter: usize, size: ValueId, planes: Option<Size>, at: VertexId) {
         let level = self.graph.around(at).map(|x| self.graph[x].level).find(|&it| self.graph[it].depth == counter + 1);
         let Some((level, flat)) = level.and_then(|level| Some((level, self.flat_loop_of(level)?))) else { return };
         let cycle = self.graph[flat].cycle.expect("a flat loop is one of the original's");
-        let cut = self.cuts[&cycle];
-        let shorter = Cut { width: size, planes: Some(Planes::Elements(cut.width)), ..cut };
-        let divides_row = planes.is_none() && level == flat;
-        let cut = match (cut.planes, cut.boxes) {
-            (None, _) if divides_row => shorter,
-            (None, _) => Cut { planes: planes.or(Some(Planes::Rows(size))), ..cut },
-            (Some(Planes::Elements(volume)), None) if divides_row && self.is_proper_factor(size, cut.width) => {
-                Cut { boxes: Some(volume), ..shorter }
-            }
-            _ => cut,
-        };
+        let (mut cut, is_in_row) = (self.cuts[&cycle].clone(), planes.is_none() && level == flat);
+        match cut.sizes[..] {
+            [Size::Elements(_)] if is_in_row => cut.sizes.insert(0, Size::Elements(size)),
+            [Size::Elements(_)] => cut.sizes.push(planes.unwrap_or(Size::Rows(size))),
+            [_, Size::Elements(_)] if is_in_row && self.divides_row(size, &cut) => cut.sizes.insert(0, Size::Elements(size)),
+            _ => {}
+        }
         self.cuts.insert(cycle, cut);
     }
 
@@ -86,9 +84,9 @@ impl Evolution<'_> {
         if is_within && self.require(&Condition::non_negative(numerator), at, AssumptionKind::NoWrap)? {
             return Ok(Some(whole));
         }
-        let cut = self.graph[flat].cut.expect("a flat loop is cut");
+        let cut = self.graph[flat].cut.clone().expect("a flat loop is cut");
         if let Some(Var::Counter(counter)) = counter
-            && (counter == 0 || counter == cut.levels() && self.is_proper_factor(right, cut.width))
+            && (counter == 0 || counter == cut.sizes.len() && self.divides_row(right, &cut))
         {
             self.ask_for_planes(counter, right, None, at);
         }
@@ -97,12 +95,10 @@ impl Evolution<'_> {
 
     /// Whether `position` counts the elements of a flat loop's row, plane or box, and `size` is their number.
     pub(super) fn is_position_within(&mut self, position: &Poly, size: &Poly, at: VertexId) -> Built<bool> {
-        let levels = self.graph.around(at).map(|x| self.graph.level(x));
-        let Some((cut, depth)) = levels.filter_map(|level| Some((level.cut?, level.depth))).next() else {
-            return Ok(false);
-        };
+        let flat = self.graph.around(at).map(|x| self.graph[x].level).find(|&level| self.graph[level].cut.is_some());
+        let Some(flat) = flat else { return Ok(false) };
         let (mut inner, mut elements) = (Poly::default(), Poly::constant(1));
-        for (count, counter) in self.rows_of(cut)?.0.iter().rev().zip((0..depth).rev()) {
+        for (count, counter) in self.rows_of(flat)?.0.iter().rev().zip((0..self.graph[flat].depth).rev()) {
             inner = inner + Poly::counter(counter) * &elements;
             elements = elements * self.facts.simplify(count, Scope::Anywhere);
             if (&inner, &elements) == (position, size) {
@@ -119,7 +115,7 @@ impl Evolution<'_> {
 
     /// Whether a vertex lies in a loop that is cut into planes.
     pub(super) fn is_in_planes(&self, at: VertexId) -> bool {
-        self.graph.around(at).any(|x| self.graph.level(x).cut.is_some_and(|cut| cut.planes.is_some()))
+        self.graph.around(at).any(|x| self.graph.level(x).cut.as_ref().is_some_and(|cut| cut.sizes.len() > 1))
     }
 
     /// The first value of an index that follows a phi of a loop. A wrong answer only misplaces the rows.
@@ -149,15 +145,16 @@ impl Evolution<'_> {
 
     /// The trip counts of the loops that a flat one is cut into, but for the outermost, and the elements that it leaves out
     /// of that one's first iteration.
-    fn rows_of(&mut self, Cut { width, start, planes, boxes }: Cut) -> Built<(Vec<Poly>, Poly)> {
-        let width = self.signed(width, VertexId::ENTRY)?;
+    pub(super) fn rows_of(&mut self, flat: LevelId) -> Built<(Vec<Poly>, Poly)> {
+        let Cut { sizes, start } = self.graph[flat].cut.clone().expect("a flat loop is cut");
         let start = start
             .map_or(Ok(Poly::default()), |(value, offset)| self.signed(value, VertexId::ENTRY).map(|it| it + offset))?;
-        let (mut size, mut counts) = (width.clone(), vec![width]);
-        for outer in planes.into_iter().chain(boxes.map(Planes::Elements)) {
-            let (count, rest) = match outer {
-                Planes::Rows(height) => (self.signed(height, VertexId::ENTRY)?, Poly::default()),
-                Planes::Elements(elements) => self.signed(elements, VertexId::ENTRY)?.divide(&size),
+        let (mut size, mut counts) = (Poly::constant(1), Vec::new());
+        for &part in &sizes {
+            let (count, rest) = match part {
+                Size::Digit(limit, excess) => (self.digit_count(limit, excess, &start)?, Poly::default()),
+                Size::Rows(height) => (self.signed(height, VertexId::ENTRY)?, Poly::default()),
+                Size::Elements(elements) => self.signed(elements, VertexId::ENTRY)?.divide(&size),
             };
             size = size * &count;
             counts.insert(0, Some(count).filter(|_| rest.is_zero()).or_not_affine()?);
@@ -165,7 +162,8 @@ impl Evolution<'_> {
         if !counts.iter().chain([&start]).all(Poly::is_invariant) {
             return not_affine();
         }
-        let before = if start.is_zero() { Poly::default() } else { self.facts.quotient_symbol(&start, &size)? };
+        let is_within = start.is_zero() || matches!(sizes[0], Size::Digit(..));
+        let before = if is_within { Poly::default() } else { self.facts.quotient_symbol(&start, &size)? };
         Ok((counts, start - before * size))
     }
 
@@ -175,8 +173,11 @@ impl Evolution<'_> {
             return not_affine();
         }
         let depth = self.graph[level].depth - 1;
-        let Some(cut) = self.graph[level].cut else { return Ok(Poly::counter(depth)) };
-        let ((counts, skipped), outermost) = (self.rows_of(cut)?, depth - cut.levels());
+        if self.graph[level].cut.is_none() {
+            return Ok(Poly::counter(depth));
+        }
+        let (counts, skipped) = self.rows_of(level)?;
+        let outermost = depth - counts.len();
         let inner = (outermost + 1..).zip(counts);
         Ok(inner.fold(Poly::counter(outermost), |outer, (depth, count)| outer * count + Poly::counter(depth)) - skipped)
     }
@@ -184,29 +185,33 @@ impl Evolution<'_> {
     /// The flat loop that a level is a part of.
     pub(super) fn flat_loop_of(&self, level: LevelId) -> Option<LevelId> {
         match self.graph[level].cycle {
-            Some(_) => self.graph[level].cut.map(|_| level),
+            Some(_) => self.graph[level].cut.as_ref().map(|_| level),
             None => self.flat_loop_of(self.graph[*self.graph[level].vertices.first()?].inner?),
         }
     }
 
     /// Sets the trips of all levels of a flat loop. It must end at its latch.
     pub(super) fn count_rows(&mut self, flat: LevelId) -> Built<()> {
-        let (cut, depth) = (self.graph[flat].cut.expect("a flat loop is cut"), self.graph[flat].depth - 1);
-        let (iteration, exits) = (self.iteration(flat)?, self.in_mode(Mode::Defer, |evolution| evolution.exits(flat))?);
+        let (cut, depth) = (self.graph[flat].cut.clone().expect("a flat loop is cut"), self.graph[flat].depth - 1);
+        let (iteration, mut exits) = (self.iteration(flat)?, self.in_mode(Mode::Defer, |evolution| evolution.exits(flat))?);
+        exits.retain(|exit| exit.condition != Condition::FALSE);
         let [Exit { condition, later }] = exits.as_slice() else { return not_affine() };
         if !later.is_empty() {
             return not_affine();
         }
-        let count = self.last_iteration(condition, &iteration, depth)? + 1;
-        self.facts.assume(&Condition::non_negative(&count - 1), AssumptionKind::InRange)?;
-        let (counts, skipped) = self.rows_of(cut)?;
+        let (counts, skipped) = self.rows_of(flat)?;
         let mut counts: Vec<Poly> = counts.iter().map(|count| self.facts.simplify(count, Scope::Anywhere)).collect();
         let size = counts.iter().fold(Poly::constant(1), |size, count| size * count);
+        let count = match self.last_iteration(condition, &iteration, depth).if_affine()? {
+            Some(last) => last + 1,
+            None => self.count_carries(flat, condition)? * &size,
+        };
+        self.facts.assume(&Condition::non_negative(&count - 1), AssumptionKind::InRange)?;
         let (whole, rest) = count.divide(&size);
         let ends_within =
             size.degree() == 0 || !whole.is_zero() && counts.iter().any(|count| rest.divide(count).1.degree() == 0);
         let (height, ragged) = if cut.start.is_some() || ends_within && !rest.is_zero() {
-            self.ragged_height(&count, &counts, &skipped, depth - cut.levels())?
+            self.ragged_height(&count, &counts, &skipped, depth - counts.len())?
         } else {
             (counts.iter().rev().try_fold(count, |count, width| self.whole_height(&count, width))?, Vec::new())
         };

@@ -1,15 +1,16 @@
 //! The polynomials of phis: counters, values that lag behind one, swapped buffers, and joins.
 
 use super::state::{Evolution, Mode};
+use crate::analysis::{Given, Literal};
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
 use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, sign_extend};
-use crate::model::control::{LevelId, Literal, VertexId};
+use crate::model::control::{LevelId, VertexId};
 use crate::model::failure::{Built, OrNotAffine, Recover, not_affine};
 use crate::op::{Binary, Cast, Flags, IntCompare, Op, Type};
 
 type Edges = Vec<(BlockId, ValueId)>;
 
-impl Evolution<'_> {
+impl<'a> Evolution<'a> {
     pub(super) fn phi(&mut self, phi: ValueId, at: VertexId) -> Built<Poly> {
         if self.mode == Mode::Sizes {
             return not_affine();
@@ -107,6 +108,9 @@ impl Evolution<'_> {
         let (counter, latches) = (self.iteration(level).if_affine()?, self.latches(phi, level));
         let start = self.start(phi, level)?;
         let is_truth = self.region.value(phi).ty == Type::BOOL;
+        if let (&[(latch, next)], Some(_), false) = (&latches[..], self.odometer(level), is_truth) {
+            return self.carried(phi, start, next, self.graph.of_block(latch));
+        }
         if let Some(sum) = self.advance(phi, header).if_affine()?.filter(|sum| !is_truth || sum.is_zero()) {
             let poly = start + sum;
             let Some(&bits) = self.narrow_phis.get(&phi) else { return Ok(poly) };
@@ -179,7 +183,7 @@ impl Evolution<'_> {
     }
 
     /// The truth values that are known when a back edge is taken, because no exit was.
-    fn known_on_edge(&self, latch: BlockId, level: LevelId) -> Vec<Literal> {
+    pub(super) fn known_on_edge(&self, latch: BlockId, level: LevelId) -> Vec<Literal> {
         let mut known = Vec::new();
         for &vertex in &self.graph[level].vertices {
             let vertex = &self.graph[vertex];
@@ -194,8 +198,8 @@ impl Evolution<'_> {
     }
 
     /// `value - phi`, if the value is computed by adding to the phi.
-    fn distance(&mut self, phi: ValueId, value: ValueId, known: &[Literal], at: VertexId) -> Built<Poly> {
-        let value = self.survey.forward(value);
+    pub(super) fn distance(&mut self, phi: ValueId, value: ValueId, known: &[Literal], at: VertexId) -> Built<Poly> {
+        let value = self.survey.forward(self.given(phi, known).chosen(self.survey.forward(value)));
         if value == phi {
             return Ok(Poly::default());
         }
@@ -216,20 +220,21 @@ impl Evolution<'_> {
     }
 
     fn distance_by_operands(&mut self, phi: ValueId, value: ValueId, known: &[Literal], at: VertexId) -> Built<Poly> {
+        let given = self.given(phi, known);
         match &self.region.value(value).kind {
             ValueKind::Apply(Op::Binary(op @ (Binary::Add | Binary::Or)), flags, operands)
                 if *op == Binary::Add || flags.contains(Flags::DISJOINT) =>
             {
                 match self.distance(phi, operands[0], known, at).if_affine()? {
-                    Some(distance) => Ok(distance + self.increment(operands[1], known, at)?),
-                    None => Ok(self.distance(phi, operands[1], known, at)? + self.increment(operands[0], known, at)?),
+                    Some(distance) => Ok(distance + self.increment(operands[1], given, at)?),
+                    None => Ok(self.distance(phi, operands[1], known, at)? + self.increment(operands[0], given, at)?),
                 }
             }
             ValueKind::Apply(Op::Binary(Binary::Sub), _, operands) => {
-                Ok(self.distance(phi, operands[0], known, at)? - self.increment(operands[1], known, at)?)
+                Ok(self.distance(phi, operands[0], known, at)? - self.increment(operands[1], given, at)?)
             }
             ValueKind::Apply(Op::Select, _, operands) => {
-                let holds = self.truth(operands[0], known).or_not_affine()?;
+                let holds = given.truth(operands[0]).or_not_affine()?;
                 self.distance(phi, operands[if holds { 1 } else { 2 }], known, at)
             }
             ValueKind::Address { base, offset, terms } => {
@@ -237,7 +242,7 @@ impl Evolution<'_> {
                 for &(index, factor) in terms {
                     let is_wide = self.region.value(index).ty == Type::I64;
                     sum = sum
-                        + if is_wide { self.increment(index, known, at)? } else { self.signed(index, at)? } * factor;
+                        + if is_wide { self.increment(index, given, at)? } else { self.signed(index, at)? } * factor;
                 }
                 Ok(sum)
             }
@@ -293,22 +298,22 @@ impl Evolution<'_> {
     }
 
     /// An inclusive range steps by `zext(!done)`, which is 1 whenever the loop goes on.
-    fn increment(&mut self, value: ValueId, known: &[Literal], at: VertexId) -> Built<Poly> {
+    fn increment(&mut self, value: ValueId, given: Given, at: VertexId) -> Built<Poly> {
+        let value = given.chosen(value);
         if let ValueKind::Apply(Op::Cast(Cast::ZExt), _, operands) = &self.region.value(value).kind
             && self.region.value(operands[0]).ty == Type::BOOL
-            && let Some(holds) = self.truth(operands[0], known)
+            && let Some(holds) = given.truth(operands[0])
         {
             return Ok(Poly::constant(i64::from(holds)));
         }
         self.evolve(value, at)
     }
 
-    fn truth(&self, test: ValueId, known: &[Literal]) -> Option<bool> {
-        [true, false].into_iter().find(|&holds| {
-            let mut literals = Vec::new();
-            self.region.literals(test, holds, &mut literals);
-            literals.iter().all(|literal| known.contains(literal))
-        })
+    /// The iterations of a header phi's loop in which some literals hold.
+    fn given<'k>(&self, phi: ValueId, known: &'k [Literal]) -> Given<'k> where 'a: 'k {
+        let (function, flow) = (self.region.function, self.region.flow);
+        let cycle = self.region.home(phi).and_then(|header| flow.cycle_headed_by(header)).expect("it heads a loop");
+        Given { function, flow, cycle, known }
     }
 }
 

@@ -137,6 +137,7 @@ impl Evolution<'_> {
         self.survey.settle_variation();
         self.graph = Graph::new(self.region, self.survey.live(), &self.cuts)?;
         self.mode = Mode::Assume;
+        self.ask_for_digits();
         Ok(())
     }
 

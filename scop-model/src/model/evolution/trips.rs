@@ -215,6 +215,12 @@ impl Evolution<'_> {
         Ok(Ending { when, first })
     }
 
+    /// The last iteration of the loop that `entry` stands for, if it ends only where all these are not negative.
+    pub(super) fn sole_ending(&mut self, comparisons: &[Poly], entry: VertexId) -> Built<Poly> {
+        let Ending { when, first } = self.ending(comparisons, &Var::Counter(self.graph.depth(entry)), entry, true)?;
+        if first.is_invariant() && self.require(&when, entry, AssumptionKind::NoWrap)? { Ok(first) } else { not_affine() }
+    }
+
     /// `distance / step`, rounded up, for a step that is not a constant.
     fn steps_to_cover(&mut self, distance: &Poly, step: &Poly, at: VertexId) -> Built<Poly> {
         self.facts.assume(&Condition::non_negative(step - 1), AssumptionKind::NoWrap)?;

@@ -62,6 +62,9 @@ impl Evolution<'_> {
         if !matches!(ty, Type::Int(_) | Type::Pointer) || self.survey.variation(value) == Variation::Data {
             return not_affine();
         }
+        if let Some(digit) = self.late_digit(value, at) {
+            return Ok(digit);
+        }
         let is_inside = self.region.home(value).is_some();
         let poly = match kind {
             ValueKind::Constant(bits) => Ok(Poly::constant(sign_extend(*bits, ty))),

@@ -15,6 +15,9 @@ impl Survey<'_> {
         };
         let exiting = self.region.site.blocks.iter().filter(is_exiting);
         let mut pending: Vec<_> = exiting.filter_map(|&block| function.blocks[block].terminator.operand()).collect();
+        let cycles = self.region.site.blocks.iter().filter_map(|&block| flow.cycle_headed_by(block));
+        let odometers = cycles.filter_map(|cycle| flow.cycles[cycle].odometer.as_ref());
+        pending.extend(odometers.flat_map(|odometer| &odometer.digits).map(|digit| digit.limit));
         for id in self.region.instructions() {
             if let ValueKind::Fill { length, .. } | ValueKind::Copy { length, .. } = function.values[id].kind {
                 pending.push(length);

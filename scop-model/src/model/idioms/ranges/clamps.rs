@@ -3,7 +3,7 @@
 use super::Ranges;
 use super::floats::Interval;
 use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
-use crate::model::control::Literal;
+use crate::analysis::Literal;
 use crate::model::failure::{Built, OrNotAffine, not_affine};
 use crate::op::{Flags, Op};
 
