@@ -4,7 +4,7 @@
 //! own, with a plain nest that is then transformed as any other.
 
 use crate::ffi::read::{Layout, Opcode};
-use crate::ffi::{Block, Builder, Copies, Snapshot, Ty, Value};
+use crate::ffi::{Block, Builder, Copies, Fidelity, Snapshot, Ty, Value};
 use crate::intrinsics::walk;
 use crate::lower::{forget_purity, inherit};
 use crate::{Lifted, LowerError, runtime};
@@ -94,7 +94,7 @@ impl Rewrite<'_> {
         };
         let firsts: Vec<Value> = phis.iter().map(from(joining)).collect();
         let [begin, again, leave] = [(); 3].map(|()| b.add_block(function));
-        let copy = b.clone_loop(&self.blocks, header, &[(joining, begin), (latch, again)].into(), &self.hints());
+        let copy = b.clone_loop(&self.blocks, header, &[(joining, begin), (latch, again)].into(), &self.hints(), Fidelity::Bare);
         let nexts: Vec<Value> = phis.iter().map(from(latch)).map(|it| copy.of(it)).collect();
         let trips = |values: &[Value]| {
             let given = |it: Value| {

@@ -110,7 +110,7 @@ fn fits_into(callee: Value, caller: Value) -> bool {
 }
 
 /// The back end, if it chooses which of a function's products to fuse.
-fn open_fusion(module: &Module, function: Value) -> Option<Fuser> {
+pub(crate) fn open_fusion(module: &Module, function: Value) -> Option<Fuser> {
     let triple = module.get_triple();
     function.instructions().any(needs_pinning).then(|| Fuser::of(&triple.as_str().to_string_lossy(), function))?
 }

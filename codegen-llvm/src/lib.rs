@@ -30,6 +30,7 @@ mod pairs;
 mod probe;
 mod rehearsal;
 mod runtime;
+mod specialize;
 mod variants;
 
 pub use align::align_loops;
@@ -47,5 +48,6 @@ pub use lower::{
 pub use probe::LoopProbes;
 pub use rehearsal::{Rehearsal, rehearse};
 pub use runtime::{Services, is_of_runtime};
+pub use specialize::Specialization;
 
 pub use levels::Level;

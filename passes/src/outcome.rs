@@ -56,6 +56,8 @@ pub enum Action {
     Reassociated,
     /// The loops run on a GPU.
     Offloaded,
+    /// The nest has a copy for each likely value of a tiny size.
+    Specialized,
 }
 
 impl fmt::Display for Action {
@@ -78,6 +80,7 @@ impl fmt::Display for Action {
             Action::Imported => "scheduled as imported",
             Action::Reassociated => "reassociated",
             Action::Offloaded => "offloaded to the GPU",
+            Action::Specialized => "specialized for tiny sizes",
         })
     }
 }

@@ -36,6 +36,6 @@ pub use detect::{
     is_inlinable, obstacles, remodel,
 };
 pub use elimination::{Counted, Elimination, eliminations};
-pub use model::{Block, BlockProver, Guess};
+pub use model::{Block, BlockProver, Guess, SmallSizes};
 pub use scop::*;
 pub use text::ParseError;

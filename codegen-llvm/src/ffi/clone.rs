@@ -73,6 +73,14 @@ impl Value {
     }
 }
 
+/// What the instructions of a loop's copy keep.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fidelity {
+    Whole,
+    /// Neither their metadata nor their claims that nothing wraps.
+    Bare,
+}
+
 /// What stands for the blocks and values of a loop in its copy.
 pub(crate) struct Copies {
     blocks: IndexMap<Block, Block>,
@@ -91,14 +99,15 @@ impl Copies {
 }
 
 impl Builder {
-    /// Copies a loop within its function, without the metadata and the instructions that are `left_out`. The phis of its
-    /// `header` name other predecessors. Nothing leads to the copy, and the phis at its exits do not know of it.
+    /// Copies a loop within its function, without the instructions that are `left_out`. The phis of its `header` name other
+    /// predecessors for those in `entries`. Nothing leads to the copy, and the phis at its exits do not know of it.
     pub(crate) fn clone_loop(
         &self,
         blocks: &IndexSet<Block>,
         header: Block,
         entries: &IndexMap<Block, Block>,
         left_out: &[Value],
+        fidelity: Fidelity,
     ) -> Copies {
         let function = header.function();
         let mut copies = Copies {
@@ -109,10 +118,12 @@ impl Builder {
             self.move_to_end(copies.block(old.containing_block()));
             function.subprogram().into_iter().for_each(|scope| self.locate(scope, Some(old)));
             let new = if old.is(&[Opcode::LLVMPHI]) {
-                let (phi, names) =
-                    (self.phi(old.ty()), if old.containing_block() == header { entries } else { &copies.blocks });
-                old.incoming().into_iter().for_each(|(block, value)| phi.add_incoming(value, names[&block]));
+                let (phi, is_in_header) = (self.phi(old.ty()), old.containing_block() == header);
+                let name = |block| entries.get(&block).filter(|_| is_in_header).map_or_else(|| copies.block(block), |it| *it);
+                old.incoming().into_iter().for_each(|(block, value)| phi.add_incoming(value, name(block)));
                 phi
+            } else if fidelity == Fidelity::Whole {
+                self.clone_instruction(old)
             } else {
                 self.copy(old, &[])
             };

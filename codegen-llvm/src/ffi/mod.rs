@@ -17,7 +17,7 @@ mod snapshot;
 
 pub(crate) use annotate::Metadata;
 pub(crate) use build::Builder;
-pub(crate) use clone::Copies;
+pub(crate) use clone::{Copies, Fidelity};
 pub(crate) use draft::Draft;
 pub(crate) use link::Hook;
 pub(crate) use snapshot::Snapshot;

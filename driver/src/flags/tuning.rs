@@ -9,6 +9,7 @@ const FUSIONS: &[(&str, Fusion)] = &[("reuse", Fusion::Reuse), ("greedy", Fusion
 const SCHEDULES: &[(&str, ThreadSchedule)] =
     &[("dynamic", ThreadSchedule::Dynamic), ("static", ThreadSchedule::Static)];
 const TRANSFORMATIONS: &[(&str, Action)] = &[
+    ("specialization", Action::Specialized),
     ("unblocking", Action::Unblocked),
     ("fusion", Action::Fused),
     ("split", Action::Split),

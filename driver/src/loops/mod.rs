@@ -26,6 +26,7 @@ use std::time::Instant;
 
 mod further;
 mod rivals;
+mod specialize;
 
 /// A function, and what is lifted from it.
 pub(crate) type Source<'m, 'ctx> = (FunctionValue<'ctx>, Lifted<'m>);
@@ -72,6 +73,9 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     }
     jobs.par_iter_mut().for_each(|job| job.find_regions(options));
     rehearse(module, passes, &mut functions, &mut jobs, options)?;
+    for function in functions.iter_mut().zip(&mut jobs) {
+        specialize::specialize(module, passes, function, options, &mut report)?;
+    }
     let requests = options.rivals.as_deref().map(rivals::requests).transpose()?.unwrap_or_default();
     jobs.iter_mut().for_each(|job| job.requests.clone_from(&requests));
     let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();

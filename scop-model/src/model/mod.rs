@@ -20,7 +20,7 @@
 //! | [`memory`] | `Memory` | What shapes do the arrays have, and which may overlap? |
 //! | [`guard`] | `Writer` | In which order can the guard run safely? |
 //!
-//! [`attempt`] calls them in turn, and lastly [`assemble`](mod@assemble), [`blocks`] and [`reroll`]. Only `evolution` and
+//! [`attempt`] calls them in turn, and lastly [`assemble`](mod@assemble), [`blocks`] and [`reroll`]; [`small_sizes`] only gives advice. Only `evolution` and
 //! `algebra` are recursive across their files, and their headers say why.
 
 mod algebra;
@@ -35,6 +35,7 @@ mod idioms;
 mod memory;
 pub(crate) mod reason;
 mod reroll;
+mod small_sizes;
 mod statements;
 mod survey;
 
@@ -56,10 +57,11 @@ use statements::Draft;
 
 pub use blocks::{Block, BlockProver};
 pub use evolution::Guess;
+pub use small_sizes::SmallSizes;
 
 /// The model of a region, which has passed the guard's checker.
 pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess: Guess) -> Built<Scop> {
-    let (mut cuts, mut block_sizes, mut clips, mut first) = (Cuts::new(), BlockSizes::new(), Clips::new(), None);
+    let (mut cuts, mut block_sizes, mut clips, mut best) = (Cuts::new(), BlockSizes::new(), Clips::new(), None);
     loop {
         let mut evolution = Evolution::new(region, cuts.clone(), block_sizes.clone(), clips.clone(), guess);
         let latest = attempt(&mut evolution, name, options).map_err(|failure| evolution.explain(failure));
@@ -72,16 +74,16 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
         match &latest {
             Ok(scop) if !asks_for_rows || needs_no_rows(scop) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
-            Err(failure) if first.is_some() => {
+            Err(failure) if best.is_some() => {
                 tracing::debug!(target: "conure::detect", "by rows, blocks or whole windows: {failure:?}")
             }
             _ => {}
         }
         // Flat loops are tried again as two to four loops each, loops over blocks by their starts, and windows as whole ones.
-        // If that fails too, the first outcome is the one in the source.
-        let first = first.get_or_insert(latest);
+        // If that fails, the last model stands, or else the failure of the loops as they are in the source.
+        let best = if latest.is_ok() { best.insert(latest) } else { best.get_or_insert(latest) };
         if !asks_for_rows && !asks_for_blocks && !asks_for_windows {
-            return first.clone();
+            return best.clone();
         }
         cuts = evolution.cuts().clone();
         if asks_for_windows {
@@ -119,6 +121,7 @@ fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Bu
     refuse_quotients(evolution, &draft)?;
     draft.time_errors(evolution);
 
+    let small_sizes = small_sizes::find(evolution, draft.accesses());
     let mut memory = Memory::new(bounds_checks);
     let extents = memory.shape_arrays(evolution, &mut draft)?;
     memory.settle_tables(evolution)?;
@@ -127,6 +130,7 @@ fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Bu
 
     define_lookups(evolution)?;
     let mut scop = assemble(evolution, &memory, draft, name)?;
+    scop.provenance.small_sizes = small_sizes;
     if let Some(prove) = options.block_prover.filter(|_| !evolution.block_loops.is_empty()) {
         blocks::fix_sizes(evolution, &mut scop, prove)?;
     }

@@ -21,7 +21,7 @@ pub use statement::Statement;
 pub use verify::{Fault, Malformed};
 pub use written::Written;
 
-use crate::Guess;
+use crate::{Guess, SmallSizes};
 use crate::guard::evidence::Evidence;
 use crate::guard::{Dispatch, Guard, InvariantId, Prologue};
 use crate::ir::{BlockId, Location, ValueId};
@@ -86,6 +86,8 @@ pub struct Provenance {
     pub odds: IndexMap<ValueId, f64>,
     /// The guesses under which the region has other models, for the runs that this one's guard turns away.
     pub other_guesses: &'static [Guess],
+    /// The nests that had best be copied for the likely values of some sizes.
+    pub small_sizes: Vec<SmallSizes>,
     /// The bases of the arrays whose last values nothing reads.
     pub(crate) temporaries: Vec<InvariantId>,
     /// What the guard's checker is told of the region.

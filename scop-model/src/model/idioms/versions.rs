@@ -12,9 +12,13 @@ use crate::model::evolution::Evolution;
 use crate::model::failure::{Built, Failure, Recover};
 use crate::model::reason::Reason;
 use crate::model::survey::Variation;
+use crate::op::IntCompare::{Eq, Ne};
 use crate::op::{Binary, Op};
 use conure_polyhedra::budget;
 use std::collections::HashSet;
+
+/// The greatest size for which LLVM makes copies of a nest by itself.
+const PEELED: u64 = 2;
 
 /// What only one side of a branch leads to.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -85,7 +89,8 @@ fn usual_side(evolution: &mut Evolution, test: ValueId, sides: [BlockId; 2]) -> 
     {
         return Ok(Some(sides[side]));
     }
-    if !evolution.survey.is_size(test) {
+    let has_nests = weights.iter().all(|weight| weight.loops.len() > 1);
+    if !evolution.survey.is_size(test) || has_nests && singles_out_a_size(evolution.region, test) {
         return Ok(None);
     }
     let condition = evolution.condition(test, VertexId::ENTRY)?;
@@ -118,7 +123,7 @@ fn usual_side(evolution: &mut Evolution, test: ValueId, sides: [BlockId; 2]) -> 
 
 /// Whether the guard can insist that a size is larger than the cases that LLVM made copies for.
 fn is_past_cases(evolution: &mut Evolution, size: ValueId, cases: &[(u64, BlockId)]) -> Built<bool> {
-    let Some(most @ ..=2) = cases.iter().map(|&(label, _)| label).max() else { return Ok(false) };
+    let Some(most @ ..=PEELED) = cases.iter().map(|&(label, _)| label).max() else { return Ok(false) };
     if evolution.survey.variation(size) != Variation::Fixed || !evolution.survey.is_size(size) {
         return Ok(false);
     }
@@ -130,14 +135,28 @@ fn is_past_cases(evolution: &mut Evolution, size: ValueId, cases: &[(u64, BlockI
     Ok(is_size)
 }
 
-/// Whether `block` lies outside the region's loops, and a flag decides there which of several nests runs. Their
+/// Whether a test asks for one value of a size from 2 to 4, as it does ahead of a nest that is specialized for that.
+fn singles_out_a_size(region: &Region, test: ValueId) -> bool {
+    let mut literals = Vec::new();
+    [true, false].into_iter().for_each(|holds| region.literals(test, holds, &mut literals));
+    literals.iter().any(|&(test, _)| match &region.value(test).kind {
+        ValueKind::Apply(Op::ICmp(Eq | Ne), _, sides) => region.function.constant(sides[1]).is_some_and(|it| (2..=4).contains(&it)),
+        _ => false,
+    })
+}
+
+/// Whether `block` lies outside the region's loops, and a flag or the value of a size decides there which of several nests runs. Their
 /// gains, and the sizes from which they gain, have nothing to do with each other.
 fn chooses_a_nest(evolution: &Evolution, block: BlockId, targets: &[BlockId]) -> Built<bool> {
     let flow = evolution.region.flow;
     let is_outermost = flow.innermost[block].is_none_or(|cycle| !evolution.region.contains(flow.cycles[cycle].header));
-    let is_flag =
-        |test: ValueId| evolution.survey.variation(test) == Variation::Fixed && !evolution.survey.is_size(test);
-    let test = evolution.region.block(block).terminator.operand();
+    let terminator = &evolution.region.block(block).terminator;
+    let is_flag = |test: ValueId| {
+        let lists_sizes = matches!(terminator, Terminator::Switch(_, cases, _) if cases.iter().any(|case| case.0 > PEELED));
+        evolution.survey.variation(test) == Variation::Fixed
+            && (!evolution.survey.is_size(test) || lists_sizes || singles_out_a_size(evolution.region, test))
+    };
+    let test = terminator.operand();
     if targets.len() < 2 || !is_outermost || !test.is_some_and(is_flag) {
         return Ok(false);
     }
@@ -200,7 +219,6 @@ fn assume_unit_strides(evolution: &mut Evolution, test: ValueId) -> Built<Option
 /// The stride and the bytes, if `test` having this truth value says that a factor of some product in
 /// the region equals a small power of two.
 fn stride_equation(evolution: &Evolution, test: ValueId, holds: bool) -> Option<(ValueId, u64)> {
-    use crate::op::IntCompare::{Eq, Ne};
     let function = evolution.region.function;
     let ValueKind::Apply(Op::ICmp(predicate), _, operands) = &function.values[test].kind else { return None };
     let bytes = function.constant(operands[1]).filter(|bytes| bytes.is_power_of_two() && *bytes <= 32)?;
