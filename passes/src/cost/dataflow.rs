@@ -7,7 +7,7 @@
 use crate::target::is_rare;
 use conure_polyhedra::Int;
 use conure_scop_model::op::{Binary, Intrinsic, Op};
-use conure_scop_model::program::{LaneForm, VectorForm};
+use conure_scop_model::program::{LaneForm, Lookup, Variation, VectorForm};
 use conure_scop_model::{Access, ArrayId, Body, Index, NodeId, NodeKind, Scop, Subscript};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -60,6 +60,8 @@ pub(super) struct Operation<'a> {
     pub is_masked: bool,
     /// Of a load or a store.
     pub form: VectorForm,
+    /// Of a load in a register tile.
+    pub lookup: Option<Lookup>,
     pub is_hoisted: bool,
     /// How often it runs in an iteration.
     pub share: f64,
@@ -251,6 +253,7 @@ impl<'a> Machine<'a, '_> {
                 is_vector: false,
                 is_masked: node.when.is_some_and(|condition| values[condition.index()].is_vector),
                 form: VectorForm::default(),
+                lookup: None,
                 is_hoisted: false,
                 share: instance.share * odds,
                 class: 0,
@@ -284,6 +287,11 @@ impl<'a> Machine<'a, '_> {
                         || VectorForm::Memory(LaneForm::of(step, node.moved_type(body).bytes())),
                         |forms| forms[id].clone(),
                     );
+                    if instance.forms.is_some() && !access.is_exact() && self.iteration + 1 == ITERATIONS {
+                        let of_node = &|node: NodeId| values[node.index()].is_vector;
+                        let of_index = &|index: &Index| value_of(scop, index, &instance.dims) != value_of(scop, index, &instance.next_lane);
+                        operation.lookup = Lookup::of(&scop.arrays, body, id, &Variation { width: self.manner.width, of_node, of_index });
+                    }
                     let place = Place { access, lanes, element, form: &operation.form };
                     is_instruction = match node.kind {
                         NodeKind::Store(_, stored) => {

@@ -8,11 +8,13 @@ use crate::vectors::{call_of, saved_around, sums_narrow_integers};
 use conure_scop_model::Body;
 use conure_scop_model::dependence::Reduction;
 use conure_scop_model::op::{Binary, Cast, Hazard, Intrinsic, Op, Type};
-use conure_scop_model::program::{LaneForm, VectorForm};
+use conure_scop_model::program::{LaneForm, Lookup, VectorForm};
 use conure_scop_model::{Base, Node, NodeKind, RegisterTile, Scop, Storage, Subscript};
 
 /// The operations that a division by a constant becomes, beside its product.
 const SHIFTS_IN_DIVISION: f64 = 3.0;
+/// The further ones that the signs take, where the divisor is an invariant.
+const SIGNS_IN_DIVISION: f64 = 5.0;
 /// The lanes whose branches, where masks need them, a predictor copes with.
 const FEW_LANES: u32 = 8;
 const WORD_BYTES: u32 = 4;
@@ -45,6 +47,12 @@ impl Emitter<'_> {
                     Some(_) if node.is_in_library() => {
                         counts[Event::Call] += if operation.is_vector { self.registers(from) } else { 1.0 }
                     }
+                    _ if operation.is_vector && !self.is_original && node.divides_by_invariant(body) => {
+                        let registers = self.registers(Type::Int(32));
+                        self.on_vectors(*op, [Type::Int(32); 2], true, &mut counts);
+                        counts[Event::VectorLogic] += SIGNS_IN_DIVISION * registers;
+                        counts[Event::Shuffle] += 2.0 * registers;
+                    }
                     // Their terms are computed in 16 bits, and added in pairs.
                     _ if operation.is_vector && self.adds_pairs(body) => {
                         let halved = [from, node.ty].map(|ty| if ty == Type::Int(32) { Type::Int(16) } else { ty });
@@ -70,6 +78,9 @@ impl Emitter<'_> {
                 let (ty, is_store) = (node.moved_type(body), node.is_store());
                 let is_masked = operation.is_masked || (operation.is_vector && self.is_masked);
                 match &operation.form {
+                    _ if let Some(lookup) = operation.lookup.as_ref().filter(|_| self.machine.masks_natively(ty.bytes())) => {
+                        self.lookup(lookup, ty, &mut counts)
+                    }
                     VectorForm::Memory(LaneForm::Broadcast) if operation.is_vector && !is_store => {
                         counts[Event::Load] += 1.0
                     }
@@ -246,6 +257,18 @@ impl Emitter<'_> {
                 }] += lanes;
                 counts[Event::Integer] += lanes * f64::from(form == LaneForm::Gathered);
             }
+        }
+    }
+
+    fn lookup(&self, lookup: &Lookup, ty: Type, counts: &mut Counts) {
+        let vectors = f64::from(lookup.vectors) * self.registers(ty);
+        counts[Event::MaskedLoad] += vectors;
+        counts[Event::Shuffle] += vectors * f64::from(ty.bytes() / WORD_BYTES);
+        counts[Event::Blend] += vectors - self.registers(ty);
+        if !lookup.shares_key {
+            let steps = f64::from(self.shape.width.ilog2());
+            counts[Event::Shuffle] += steps + 1.0;
+            counts[Event::VectorLogic] += steps + 2.0 + 3.0 * vectors;
         }
     }
 

@@ -16,6 +16,8 @@ pub(crate) struct Operations {
     pub float_division: Timing,
     pub square_root: Timing,
     pub integer_division: Timing,
+    /// Of a vector by an invariant.
+    pub invariant_division: f64,
     pub library_call: Timing,
     /// Its latency is [`Machine::fma_latency`](super::Machine::fma_latency).
     pub float_product: Timing,
@@ -43,6 +45,9 @@ pub(crate) struct Moves {
     pub gathered: f64,
     /// The factor by which a gather is dearer if its indices must be computed.
     pub indexing: f64,
+    /// Finding the entries of a small table that some lanes name, and picking them from each of its vectors.
+    pub naming: f64,
+    pub picking: f64,
     /// The factor by which a store is dearer than a load.
     pub store: f64,
     /// One shuffle in a transposition, and the load of one of its rows.
@@ -143,6 +148,7 @@ pub(super) static OUT_OF_ORDER: Figures = Figures {
         float_division: timing(4.5, 10.0, 13.0),
         square_root: timing(8.0, 17.0, 20.0),
         integer_division: timing(5.0, 60.0, 12.0),
+        invariant_division: 6.0,
         library_call: timing(20.0, 20.0, 30.0),
         float_product: timing(0.5, 1.0, 4.0),
         float_sum: timing(0.4, 0.7, 3.0),
@@ -158,6 +164,8 @@ pub(super) static OUT_OF_ORDER: Figures = Figures {
         strided: 1.5,
         gathered: 1.6,
         indexing: 1.5,
+        naming: 4.0,
+        picking: 1.5,
         store: 2.0,
         transposing_shuffle: 0.6,
         transposed_row: 0.6,

@@ -1,11 +1,11 @@
 //! Counts the instructions of one iteration of an innermost loop, in cycles of the units that they keep busy.
 
-use super::model::{Model, Stride, is_rare};
+use super::model::{Model, Stride, changes, is_rare};
 use super::traversal::{Key, Movement, Traversal};
 use crate::vectors::{call_of, saved_around};
 use conure_scop_model::op::Op;
-use conure_scop_model::program::LaneForm;
-use conure_scop_model::{ArrayId, NodeId, NodeKind, RegisterTile};
+use conure_scop_model::program::{LaneForm, Lookup, Variation};
+use conure_scop_model::{ArrayId, Index, NodeId, NodeKind, RegisterTile};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
@@ -79,6 +79,7 @@ impl Counter<'_> {
                 (timing.scalar + figures.lane_call) * lanes + saved_around(body, id) as f64
             }
             Some(_) => timing.scalar + saved_around(body, id) as f64,
+            None if self.is_vector(id) && body[id].divides_by_invariant(body) => figures.invariant_division,
             None if self.is_vector(id) => {
                 timing.vector
                     * f64::from((body[id].ty.bytes() * self.shape.width).div_ceil(self.model.machine.vector_bytes))
@@ -93,12 +94,22 @@ impl Counter<'_> {
             if !movement.is_store && (self.is_vector(id) || movement.is_stored) {
                 self.total.registers += self.copies(id);
             }
+        } else if let Some(lookup) = self.lookup(id) {
+            let (moves, is_first) = (&self.model.machine.figures().moves, !lookup.shares_key);
+            self.total.arithmetic += self.copies(id) * (moves.naming * f64::from(is_first) + moves.picking * f64::from(lookup.vectors));
         } else if self.is_transposed(id, movement) {
             self.transposition(id, movement);
         } else {
             self.transfers(id, movement);
             self.pointers(movement);
         }
+    }
+
+    fn lookup(&self, id: NodeId) -> Option<Lookup> {
+        let (body, lane) = (self.traversal.walk.body, self.traversal.walk.lane?);
+        let (of_node, of_index) = (&|id| self.traversal.by_lane[id], &|index: &Index| index.affs().any(|aff| changes(aff, lane)));
+        let found = Lookup::of(self.model.arrays, body, id, &Variation { width: self.shape.width, of_node, of_index });
+        found.filter(|_| self.model.machine.masks_natively(body[id].ty.bytes()))
     }
 
     fn is_transposed(&self, id: NodeId, movement: &Movement) -> bool {

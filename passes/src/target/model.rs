@@ -68,6 +68,10 @@ fn touches(aff: &Aff, direction: &Direction) -> bool {
     direction.iter().enumerate().any(|(dim, &step)| step != 0 && aff.involves_dim(dim))
 }
 
+pub(super) fn changes(aff: &Aff, direction: &Direction) -> bool {
+    slope(aff, direction) != 0 || (aff.has_floors() && touches(aff, direction))
+}
+
 impl Model<'_> {
     pub(super) fn timing(&self, op: Op) -> Timing {
         let operations = &self.machine.figures().operations;
@@ -169,9 +173,8 @@ impl Model<'_> {
     pub fn variation(&self, body: &Body, direction: Option<&Direction>) -> SecondaryMap<NodeId, bool> {
         let mut varies = SecondaryMap::new();
         let Some(direction) = direction else { return varies };
-        let changes = |aff: &Aff| slope(aff, direction) != 0 || (aff.has_floors() && touches(aff, direction));
         for (id, node) in body {
-            varies[id] = node.indices().flat_map(|index| index.affs()).any(changes)
+            varies[id] = node.indices().flat_map(|index| index.affs()).any(|aff| changes(aff, direction))
                 || node.inputs().iter().any(|&input| varies[input]);
         }
         varies

@@ -11,6 +11,9 @@ use crate::ir::{BlockId, ValueId};
 
 const BOX_SIDES: &[u64] = &[2, 3, 4];
 const CHANNELS: &[u64] = &[1, 3, 4];
+const COLOURS: &[u64] = &[3, 4];
+/// The widest channel.
+const MAX_BYTES: u32 = 2;
 /// The most instructions in all the copies of a nest.
 const MAX_INSTRUCTIONS: usize = 1000;
 
@@ -41,7 +44,7 @@ struct Part {
 
 /// The nests that have some.
 pub fn find(evolution: &Evolution, accesses: &[DraftAccess]) -> Vec<SmallSizes> {
-    let pixels = accesses.iter().filter_map(|access| Some((access.at, vec![channels(evolution, access)?])));
+    let pixels = accesses.iter().filter_map(|access| Some((access.at, vec![channels(evolution, access, accesses)?])));
     let pixels: Vec<(VertexId, Vec<Size>)> = pixels.collect();
     let of_box = |access: &DraftAccess| {
         let (side, columns) = box_side(evolution, access, accesses)?;
@@ -102,16 +105,37 @@ fn box_side(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) ->
     pairs.find(is_box).map(|[rows, columns]| (rows.size, rows.outer.max(columns.outer)))
 }
 
-/// `channels` in a store to the byte `image[(y * width + x) * channels + c]`, with `c` the innermost of the three.
-fn channels(evolution: &Evolution, access: &DraftAccess) -> Option<Size> {
-    let is_pixel = |part: &Part| {
-        let is_row = |counter| slope(evolution, access, counter).is_some_and(|slope| slope.degree() > 1);
-        part.outer < part.inner
-            && slope(evolution, access, part.inner) == Some(Poly::constant(1))
-            && (0..part.outer).any(is_row)
+/// `channels` in `image[(y * width + x) * channels + c]`, where the elements are narrow and `c` is a counter or names a colour.
+fn channels(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) -> Option<Size> {
+    let is_narrow = |access: &&DraftAccess| access.ty.bytes() <= MAX_BYTES;
+    let Some(channel) = unit_part(evolution, Some(access).filter(is_narrow)?) else {
+        return Some((pixel_of_colours(evolution, access, all)?, COLOURS));
     };
-    let parts = (access.is_write && access.ty.bytes() == 1).then(|| parts(evolution, access))?;
-    parts.into_iter().find(is_pixel).map(|part| (part.size, CHANNELS))
+    let is_product = |poly: Option<Poly>| poly.is_some_and(|poly| poly.degree() > 1);
+    let has_rows = (0..evolution.graph.depth(access.at)).any(|counter| is_product(slope(evolution, access, counter)))
+        || is_product(evolution.graph.trips(access.at, channel.outer).map(|trips| trips.last.clone()));
+    // Products of quantized tensors have such shapes too, but they sum over the last subscript of some.
+    let is_stored = |other: &DraftAccess| other.is_write && slope(evolution, other, channel.inner).is_some();
+    let mut others = all.iter().filter(is_narrow).filter_map(|other| unit_part(evolution, other));
+    (has_rows && all.iter().any(is_stored) && others.all(|it| it.size == channel.size)).then_some((channel.size, CHANNELS))
+}
+
+/// The part that runs through adjacent elements.
+fn unit_part(evolution: &Evolution, access: &DraftAccess) -> Option<Part> {
+    let element = Some(Poly::constant(access.ty.bytes()));
+    parts(evolution, access).into_iter().find(|part| slope(evolution, access, part.inner) == element)
+}
+
+/// `channels` in `pixels[x * channels + 2]`, beside `pixels[x * channels]`.
+fn pixel_of_colours(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) -> Option<ValueId> {
+    let bytes = i64::from(access.ty.bytes());
+    let step = slope(evolution, access, evolution.graph.depth(access.at).checked_sub(1)?)?;
+    let (channels, rest) = step.divide(&Poly::constant(bytes));
+    let (&Var::Symbol(size), true) = (channels.as_var()?, rest.is_zero()) else { return None };
+    let is_beside = |colour: i64| all.iter().any(|other| other.address == &access.address + colour * bytes);
+    let slopes = (0..evolution.graph.depth(access.at)).filter_map(|counter| slope(evolution, access, counter));
+    let has_columns = slopes.into_iter().any(|slope| slope.degree() == 0);
+    evolution.facts.invariants[size].origin.filter(|_| is_beside(1) && is_beside(2) && !has_columns)
 }
 
 /// The outermost loop of the region around `at` that computes none of the sizes.
@@ -130,5 +154,5 @@ fn nest(evolution: &Evolution, at: VertexId, sizes: &[Size]) -> Option<SmallSize
     });
     let instructions: usize = blocks.iter().map(|&block| region.block(block).instructions.len()).sum();
     let (depth, sizes) = (flow.cycles[cycle].height, sizes.iter().map(|size| size.0).collect());
-    (depth > 1 && likely.len() * instructions <= MAX_INSTRUCTIONS).then_some(SmallSizes { sizes, likely, blocks, depth })
+    (likely.len() * instructions <= MAX_INSTRUCTIONS).then_some(SmallSizes { sizes, likely, blocks, depth })
 }

@@ -133,6 +133,13 @@ impl Node {
         matches!(self.kind, NodeKind::Apply(Op::LibrarySqrt | Op::Opaque { speculatable: false, .. }, ..))
     }
 
+    /// Whether it divides integers of at most 32 bits by an invariant, which vectors do by multiplying.
+    pub fn divides_by_invariant(&self, body: &Body) -> bool {
+        use crate::op::Binary::{SDiv, SRem, UDiv, URem};
+        let NodeKind::Apply(Op::Binary(SDiv | UDiv | SRem | URem), _, operands) = &self.kind else { return false };
+        matches!((self.ty, &body[operands[1]].kind), (Type::Int(2..=32), NodeKind::Invariant(_)))
+    }
+
     /// Whether it is a call that the user's vector library makes on whole vectors.
     pub fn is_in_library(&self) -> bool {
         matches!(self.kind, NodeKind::Apply(_, flags, _) if flags.contains(Flags::IN_LIBRARY))

@@ -3,6 +3,7 @@
 
 mod calls;
 mod instance;
+mod lookup;
 mod masks;
 mod memory;
 mod quiet;
@@ -13,6 +14,7 @@ pub(super) use instance::{Home, Instance, Register, narrowed};
 pub(super) use memory::{Address, Memory};
 
 use super::error::Result;
+use super::scalar::division::by_reciprocal;
 use super::scalar::operation::{Vector, apply, with_bits};
 use crate::ffi::Value;
 use calls::Call;
@@ -184,6 +186,9 @@ impl Emitter<'_> {
             NodeKind::Apply(Op::LibrarySqrt, flags, operands) if !node.time.is_empty() => {
                 self.call(id).timed_sqrt(*flags, value_of(operands[0]), mask)?
             }
+            NodeKind::Apply(Op::Binary(op), _, operands) if node.divides_by_invariant(self.body) && value_of(operands[0]).lanes().is_some() => {
+                by_reciprocal(b, *op, value_of(operands[0]), value_of(operands[1]))
+            }
             NodeKind::Apply(op, flags, operands) => {
                 let mut operands: Vec<Value> = operands.iter().copied().map(value_of).collect();
                 if *op == Op::LibrarySqrt && quiet::may_be_hoisted(self.body, id, at) {
@@ -203,6 +208,7 @@ impl Emitter<'_> {
             }
             NodeKind::Load(access) => match at.homes[id] {
                 Home::Register(register) => register.read(b),
+                Home::Memory(LaneForm::Gathered) if let Some(value) = lookup::load(memory, self.body, id, at, mask, &self.values)? => value,
                 Home::Memory(form) => memory.load(access, f.ty(node.ty), address(access, form)?, at.width, mask),
             },
             NodeKind::Store(access, stored) => match at.homes[id] {

@@ -2,6 +2,7 @@
 
 pub(super) mod arithmetic;
 pub(super) mod errno;
+pub mod division;
 pub(super) mod operation;
 pub(super) mod walk;
 

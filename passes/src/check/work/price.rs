@@ -5,8 +5,8 @@
 
 use crate::Machine;
 use conure_scop_model::op::{Binary, Op, Type};
-use conure_scop_model::program::{LaneForm, Promoted, VectorForm};
-use conure_scop_model::{Access, Body, Node, NodeId, NodeKind, RegisterTile, Scop};
+use conure_scop_model::program::{LaneForm, Lookup, Promoted, Variation, VectorForm};
+use conure_scop_model::{Access, Body, Index, Node, NodeId, NodeKind, RegisterTile, Scop};
 use cranelift_entity::SecondaryMap;
 use std::ops::{AddAssign, Range};
 
@@ -24,6 +24,10 @@ const SHUFFLE: f64 = 2.0;
 const SMALL_SHUFFLE: f64 = 5.0;
 /// Those that set up a call, or a gather or scatter of the processor's own.
 const SET_UP: f64 = 4.0;
+/// Those that divide a vector by multiplying it.
+const RECIPROCAL: f64 = 10.0;
+/// Those that find which entries of a table some lanes name.
+const NAMING: f64 = 10.0;
 /// Those that compute the address of a row, outside the innermost loop.
 const ADDRESS: f64 = 3.0;
 
@@ -123,7 +127,13 @@ impl Setting<'_> {
             is_updated[id] = reads_update || node.inputs().iter().any(|&input| is_updated[input]);
 
             let has_lanes = by_lane[id] && self.shape.width > 1;
-            let form = if has_lanes { self.in_vectors(body, id) } else { Form::Whole(self.in_scalars(node)) };
+            let (of_node, of_index) = (&|id| by_lane[id], &|index: &Index| self.lane.is_some_and(|dim| index.involves_dim(dim)));
+            let lookup = Lookup::of(&self.scop.arrays, body, id, &Variation { width: self.shape.width, of_node, of_index });
+            let form = match lookup.filter(|_| self.machine.masks_natively(node.ty.bytes())) {
+                Some(lookup) => Form::Whole(NAMING * f64::from(!lookup.shares_key) + f64::from(lookup.vectors) * (MASKED_VECTOR + SHUFFLE)),
+                None if has_lanes => self.in_vectors(body, id),
+                None => Form::Whole(self.in_scalars(node)),
+            };
             let width = f64::from(self.shape.width);
             let (run, emitted) = match form {
                 Form::Whole(count) if node.has_effect() => (count, count.min(SET_UP)),
@@ -182,6 +192,7 @@ impl Setting<'_> {
             NodeKind::Apply(Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem), _, operands) => {
                 match body[operands[1]].kind {
                     NodeKind::Constant(_) => Form::Whole(LANE),
+                    _ if node.divides_by_invariant(body) => Form::Whole(RECIPROCAL),
                     _ => Form::Unrolled(LANE),
                 }
             }

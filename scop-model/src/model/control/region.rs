@@ -103,7 +103,7 @@ impl Region<'_> {
 
     /// What the last few instructions that compute an integer say of it, read as signed.
     pub fn range_of_value(&self, value: ValueId) -> Range {
-        self.range_within(value, 4)
+        self.range_within(value, 7)
     }
 
     fn range_within(&self, value: ValueId, reach: u32) -> Range {
@@ -118,6 +118,9 @@ impl Region<'_> {
             {
                 (*op, operands)
             }
+            (ValueKind::Phi(edges), Type::Int(_)) if edges.iter().all(|edge| self.function.constant(edge.1).is_some()) => {
+                return edges.iter().map(|edge| self.range_within(edge.1, 0)).reduce(Range::hull).unwrap_or(whole);
+            }
             _ => return whole,
         };
         let of = |position: usize| self.range_within(operands[position], reach - 1);
@@ -125,9 +128,17 @@ impl Region<'_> {
         let unsigned = || natural(0).unwrap_or_else(|| Range::unsigned(bits_of(self.value(operands[0]).ty)));
         let shift = || self.function.constant(operands[1]).filter(|&by| by < bits_of(value.ty).into());
         let range = match op {
-            Op::Cast(Cast::SExt | Cast::Trunc) => Some(of(0)),
+            Op::Cast(Cast::SExt | Cast::Trunc) | Op::Freeze => Some(of(0)),
             Op::Cast(Cast::ZExt) => Some(unsigned()),
-            Op::Binary(Binary::Add) => Some(Range::new(of(0).low + of(1).low, of(0).high + of(1).high)),
+            Op::Binary(op @ (Binary::Add | Binary::Sub)) => {
+                let (left, right) = (of(0), of(1).times(&if op == Binary::Add { Range::new(1, 1) } else { Range::new(-1, -1) }));
+                Some(Range::new(left.low + right.low, left.high + right.high))
+            }
+            Op::Binary(Binary::Shl) => shift().map(|by| power_of_two(by as u32)).map(|it| of(0).times(&Range::new(&it, &it))),
+            Op::Binary(Binary::Or | Binary::Xor) => natural(0).zip(natural(1)).and_then(|(left, right)| {
+                let most = left.high.max(right.high).to_i64()?;
+                Some(Range::new(0, power_of_two(64 - most.leading_zeros()) - Int::from(1)))
+            }),
             Op::Binary(Binary::Mul) => Some(of(0).times(&of(1))),
             Op::Binary(Binary::And) | Op::Intrinsic(Intrinsic::UMin) => {
                 natural(0).into_iter().chain(natural(1)).map(|range| range.high).min().map(|high| Range::new(0, high))
@@ -139,7 +150,10 @@ impl Region<'_> {
                 shift().map(|by| Range::new(0, unsigned().high.floor_div(&power_of_two(by as u32))))
             }
             Op::Intrinsic(Intrinsic::SMin) => Some(of(0).least(of(1))),
-            Op::Intrinsic(Intrinsic::SMax) => Some(Range::new(of(0).low.max(of(1).low), of(0).high.max(of(1).high))),
+            Op::Intrinsic(Intrinsic::SMax) => {
+                let (left, right) = (of(0), of(1));
+                Some(Range::new(left.low.max(right.low), left.high.max(right.high)))
+            }
             Op::Select => Some(of(1).hull(of(2))),
             _ => None,
         };
