@@ -94,7 +94,13 @@ impl Rewrite<'_> {
         };
         let firsts: Vec<Value> = phis.iter().map(from(joining)).collect();
         let [begin, again, leave] = [(); 3].map(|()| b.add_block(function));
-        let copy = b.clone_loop(&self.blocks, header, &[(joining, begin), (latch, again)].into(), &self.hints(), Fidelity::Bare);
+        let copy = b.clone_loop(
+            &self.blocks,
+            header,
+            &[(joining, begin), (latch, again)].into(),
+            &self.hints(),
+            Fidelity::Bare,
+        );
         let nexts: Vec<Value> = phis.iter().map(from(latch)).map(|it| copy.of(it)).collect();
         let trips = |values: &[Value]| {
             let given = |it: Value| {

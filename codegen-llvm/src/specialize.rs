@@ -1,10 +1,10 @@
 //! Gives a nest a copy for each likely value of its [`SmallSizes`]. LLVM's own passes then unroll its short loops.
 
-use crate::{Lifted, LowerError};
 use crate::contraction::{can_pin, pin};
 use crate::ffi::read::{Opcode, Slot};
 use crate::ffi::{Block, Builder, Copies, Fidelity, Snapshot, Value};
 use crate::inline::open_fusion;
+use crate::{Lifted, LowerError};
 use conure_scop_model::SmallSizes;
 use conure_scop_model::op::IntCompare;
 use indexmap::{IndexMap, IndexSet};
@@ -31,7 +31,8 @@ impl<'m, 'ctx> Specialization<'m, 'ctx> {
         let blocks: IndexSet<Block> = nest.blocks.iter().map(|&block| lifted.blocks[block]).collect();
         let mut entering = blocks[0].entering_terminators();
         entering.retain(|branch| !blocks.contains(&branch.containing_block()));
-        let is_small = ["optsize", "minsize"].iter().any(|it| lifted.llvm.attribute_value(Slot::Function, it).is_some());
+        let is_small =
+            ["optsize", "minsize"].iter().any(|it| lifted.llvm.attribute_value(Slot::Function, it).is_some());
         let is_settled = open_fusion(module, lifted.llvm).is_none_or(|fuser| can_pin(fuser, lifted.llvm));
         let (&[entering], false, true) = (&entering[..], is_small, is_settled && lifted.doubtful.is_empty()) else {
             return None;
@@ -58,7 +59,8 @@ impl<'m, 'ctx> Specialization<'m, 'ctx> {
         b.move_before(jump);
         let frozen: Vec<Value> = self.sizes.iter().map(|&size| b.freeze(size)).collect();
         for likely in &self.likely {
-            let constants: Vec<Value> = frozen.iter().zip(likely).map(|(size, &value)| size.ty().constant(value)).collect();
+            let constants: Vec<Value> =
+                frozen.iter().zip(likely).map(|(size, &value)| size.ty().constant(value)).collect();
             let test = jump.containing_block();
             let (rest, start) = (b.split_off(jump), b.add_block(function));
             b.move_to_end(test);
@@ -111,9 +113,12 @@ fn with_constant(b: &Builder, value: Value, known: &mut IndexMap<Value, Value>, 
 
 fn is_arithmetic(value: Value) -> bool {
     use Opcode::*;
-    let is_extreme = |callee: Value| ["smin", "smax", "umin", "umax"].iter().any(|it| callee.name().starts_with(&format!("llvm.{it}.")));
+    let is_extreme = |callee: Value| {
+        ["smin", "smax", "umin", "umax"].iter().any(|it| callee.name().starts_with(&format!("llvm.{it}.")))
+    };
     value.is_instruction()
-        && (value.is(&[LLVMAdd, LLVMSub, LLVMMul, LLVMUDiv, LLVMSDiv, LLVMShl, LLVMLShr, LLVMAShr, LLVMAnd, LLVMOr, LLVMXor])
-            || value.is(&[LLVMZExt, LLVMSExt, LLVMTrunc, LLVMICmp, LLVMSelect, LLVMFreeze, LLVMGetElementPtr])
+        && (value.is(&[
+            LLVMAdd, LLVMSub, LLVMMul, LLVMUDiv, LLVMSDiv, LLVMShl, LLVMLShr, LLVMAShr, LLVMAnd, LLVMOr, LLVMXor,
+        ]) || value.is(&[LLVMZExt, LLVMSExt, LLVMTrunc, LLVMICmp, LLVMSelect, LLVMFreeze, LLVMGetElementPtr])
             || value.is(&[LLVMCall]) && value.callee().is_some_and(is_extreme))
 }

@@ -124,6 +124,7 @@ named_enum! {
         Trunc = "trunc", ZExt = "zext", SExt = "sext", FpTrunc = "fptrunc", FpExt = "fpext",
         FpToUi = "fptoui", FpToSi = "fptosi", UiToFp = "uitofp", SiToFp = "sitofp",
         PtrToInt = "ptrtoint", IntToPtr = "inttoptr", BitCast = "bitcast",
+        FpToUiSat = "fptoui.sat", FpToSiSat = "fptosi.sat",
     }
 }
 
@@ -244,7 +245,7 @@ impl Op {
             | Op::Cast(Cast::FpTrunc | Cast::FpExt)
             | Op::Intrinsic(FMulAdd | Fma | Sqrt) => Some(Hazard::Arithmetic),
             Op::FCmp(_)
-            | Op::Cast(Cast::FpToSi | Cast::FpToUi)
+            | Op::Cast(Cast::FpToSi | Cast::FpToUi | Cast::FpToSiSat | Cast::FpToUiSat)
             | Op::Intrinsic(MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum)
             | Op::Intrinsic(Floor | Ceil | Trunc | Round) => Some(Hazard::Inspection),
             _ => None,
@@ -258,6 +259,11 @@ impl Op {
             Op::Opaque { speculatable, .. } => speculatable,
             _ => true,
         }
+    }
+
+    /// Whether it takes a float to the nearest integer of a type, as Rust's `as` does. For x86-64, LLVM does that lane by lane.
+    pub fn saturates(self) -> bool {
+        matches!(self, Op::Cast(Cast::FpToSiSat | Cast::FpToUiSat))
     }
 
     /// What it may do to `errno`.

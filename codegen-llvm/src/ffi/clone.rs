@@ -119,7 +119,8 @@ impl Builder {
             function.subprogram().into_iter().for_each(|scope| self.locate(scope, Some(old)));
             let new = if old.is(&[Opcode::LLVMPHI]) {
                 let (phi, is_in_header) = (self.phi(old.ty()), old.containing_block() == header);
-                let name = |block| entries.get(&block).filter(|_| is_in_header).map_or_else(|| copies.block(block), |it| *it);
+                let name =
+                    |block| entries.get(&block).filter(|_| is_in_header).map_or_else(|| copies.block(block), |it| *it);
                 old.incoming().into_iter().for_each(|(block, value)| phi.add_incoming(value, name(block)));
                 phi
             } else if fidelity == Fidelity::Whole {

@@ -53,6 +53,15 @@ pub(super) fn checked_arithmetic(call: ffi::Value) -> Option<Overflow> {
     Overflow::from_name(call.callee()?.name().strip_prefix("llvm.")?.split_once(".with.overflow.")?.0)
 }
 
+/// The conversion that an intrinsic is, if a signed word holds all its results.
+fn saturating_cast(name: &str) -> Option<Cast> {
+    match name.strip_suffix(".f32").or(name.strip_suffix(".f64"))? {
+        "fptoui.sat.i8" | "fptoui.sat.i16" => Some(Cast::FpToUiSat),
+        "fptosi.sat.i8" | "fptosi.sat.i16" | "fptosi.sat.i32" => Some(Cast::FpToSiSat),
+        _ => None,
+    }
+}
+
 /// An attribute of a call, or else of its callee.
 pub(super) fn attribute(call: ffi::Value, slot: Slot, name: &str) -> Option<u64> {
     let callee = call.callee()?;
@@ -119,8 +128,18 @@ impl Lifter<'_> {
             ("abs", &[operand, _]) if self.is_scalar(call) => {
                 ValueKind::Apply(Op::Intrinsic(Intrinsic::Abs), call.flags(), self.all(vec![operand]))
             }
-            (_, &[left, right]) if name.starts_with("scmp.") && self.is_scalar(call) => self.three_way(call, IntCompare::Slt, [left, right]),
-            (_, &[left, right]) if name.starts_with("ucmp.") && self.is_scalar(call) => self.three_way(call, IntCompare::Ult, [left, right]),
+            (_, &[float])
+                if self.is_scalar(call)
+                    && let Some(cast) = saturating_cast(name) =>
+            {
+                ValueKind::Apply(Op::Cast(cast), Flags::NONE, self.all(vec![float]))
+            }
+            (_, &[left, right]) if name.starts_with("scmp.") && self.is_scalar(call) => {
+                self.three_way(call, IntCompare::Slt, [left, right])
+            }
+            (_, &[left, right]) if name.starts_with("ucmp.") && self.is_scalar(call) => {
+                self.three_way(call, IntCompare::Ult, [left, right])
+            }
             _ => {
                 let intrinsic = Intrinsic::from_name(stem)?;
                 if !self.is_scalar(call) {
@@ -133,7 +152,8 @@ impl Lifter<'_> {
 
     /// `(left > right) - (left < right)`. It is frozen, so that a model which lies after it does not ask for its parts.
     fn three_way(&mut self, call: ffi::Value, less: IntCompare, [left, right]: [ffi::Value; 2]) -> ValueKind {
-        let (ty, apply) = (self.ty(call.ty()), |op, operands: &[ValueId]| ValueKind::Apply(op, Flags::NONE, operands.into()));
+        let (ty, apply) =
+            (self.ty(call.ty()), |op, operands: &[ValueId]| ValueKind::Apply(op, Flags::NONE, operands.into()));
         let terms = [[right, left], [left, right]].map(|sides| {
             let sides = sides.map(|side| self.value(side));
             let test = self.part(call, apply(Op::ICmp(less), &sides), Type::BOOL);

@@ -1,7 +1,8 @@
 //! The forms that loops take in four languages, each run where its assumptions hold and where they do not.
 //!
 //! A line `expect NAME: depth D, new N, old O` in a source says that the deepest SCoP of that function has
-//! `D` loops, and that of its calls in `run`, `N` take the new code and `O` the original.
+//! `D` loops, and that of its calls in `run`, `N` take the new code and `O` the original. A line `specialize NAME` says that
+//! the function gets copies for tiny sizes.
 
 use crate::support::{CONURE, FORCED, Workspace, text};
 
@@ -43,6 +44,10 @@ fn check(file: &str, compile: &str, link: &str) {
     let ((expected, _), (hashes, counts)) = (run("input.bc"), run("conure.bc"));
     assert_eq!(hashes, expected, "{remarks}");
 
+    for (_, name) in source.lines().filter_map(|line| line.split_once("// specialize ")) {
+        let is_done = |remark: &str| remark.starts_with(&format!("{name}: ")) && remark.contains("specialized");
+        assert!(remarks.lines().any(is_done), "{name}\n{remarks}");
+    }
     let expectations = source.lines().filter_map(|line| line.split_once(" expect ")?.1.split_once(": "));
     let wrong = expectations.map(|(name, wanted)| (name, wanted, outcome(name, &remarks, &counts)));
     let wrong: Vec<_> = wrong.filter(|(_, wanted, found)| found.as_deref() != Some(wanted)).collect();
@@ -68,7 +73,7 @@ fn outcome(function: &str, remarks: &str, counts: &str) -> Option<String> {
 
 #[test]
 fn c() {
-    for file in ["forms.c", "programs.c"] {
+    for file in ["forms.c", "programs.c", "pixels.c"] {
         check(file, &format!("clang-22 -O3 {RAW} -emit-llvm -c"), "clang-22");
     }
 }
@@ -95,7 +100,7 @@ fn helpers() {
 #[test]
 fn rust_with_unwinding() {
     let flags = "--edition=2024 --crate-type=lib -Copt-level=3 -Ccodegen-units=1 -Cno-prepopulate-passes";
-    for file in ["forms.rs", "programs.rs"] {
+    for file in ["forms.rs", "programs.rs", "pixels.rs"] {
         check(file, &format!("rustc {flags} --emit=llvm-bc"), "clang-22");
     }
 }

@@ -289,8 +289,15 @@ impl<'a> Machine<'a, '_> {
                     );
                     if instance.forms.is_some() && !access.is_exact() && self.iteration + 1 == ITERATIONS {
                         let of_node = &|node: NodeId| values[node.index()].is_vector;
-                        let of_index = &|index: &Index| value_of(scop, index, &instance.dims) != value_of(scop, index, &instance.next_lane);
-                        operation.lookup = Lookup::of(&scop.arrays, body, id, &Variation { width: self.manner.width, of_node, of_index });
+                        let of_index = &|index: &Index| {
+                            value_of(scop, index, &instance.dims) != value_of(scop, index, &instance.next_lane)
+                        };
+                        operation.lookup = Lookup::of(
+                            &scop.arrays,
+                            body,
+                            id,
+                            &Variation { width: self.manner.width, of_node, of_index },
+                        );
                     }
                     let place = Place { access, lanes, element, form: &operation.form };
                     is_instruction = match node.kind {

@@ -78,7 +78,9 @@ impl Emitter<'_> {
                 let (ty, is_store) = (node.moved_type(body), node.is_store());
                 let is_masked = operation.is_masked || (operation.is_vector && self.is_masked);
                 match &operation.form {
-                    _ if let Some(lookup) = operation.lookup.as_ref().filter(|_| self.machine.masks_natively(ty.bytes())) => {
+                    _ if let Some(lookup) =
+                        operation.lookup.as_ref().filter(|_| self.machine.masks_natively(ty.bytes())) =>
+                    {
                         self.lookup(lookup, ty, &mut counts)
                     }
                     VectorForm::Memory(LaneForm::Broadcast) if operation.is_vector && !is_store => {
@@ -171,6 +173,10 @@ impl Emitter<'_> {
             Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => {
                 counts[Event::IntegerDivision] += 1.0
             }
+            _ if op.saturates() => {
+                counts[Event::Conversion] += 1.0;
+                counts[Event::FloatSum] += 2.0;
+            }
             Op::Cast(_) if from.is_float() || to.is_float() => counts[Event::Conversion] += 1.0,
             Op::Select if to.is_float() => counts[Event::Blend] += 1.0,
             // Loads and stores change the width by themselves.
@@ -190,6 +196,12 @@ impl Emitter<'_> {
             4 => Event::WordProduct,
             _ => Event::AwkwardProduct,
         };
+        let by_lane = |counts: &mut Counts| {
+            let mut lane = Counts::default();
+            self.on_scalars(op, [from, to], false, &mut lane);
+            lane[Event::Shuffle] += 2.0;
+            counts.add(lanes, &lane);
+        };
         match op {
             Op::Binary(Binary::Mul) => counts[product] += registers,
             Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) if by_constant => {
@@ -197,11 +209,15 @@ impl Emitter<'_> {
                 counts[Event::VectorLogic] += SHIFTS_IN_DIVISION * registers;
             }
             Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) | Op::Opaque { .. } => {
-                let mut lane = Counts::default();
-                self.on_scalars(op, [from, to], false, &mut lane);
-                lane[Event::Shuffle] += 2.0;
-                counts.add(lanes, &lane);
+                by_lane(counts)
             }
+            _ if op.saturates() && self.machine.family() != Family::Neon => match self.is_original {
+                true => by_lane(counts),
+                false => {
+                    counts[Event::Conversion] += 2.0 * registers;
+                    counts[Event::FloatSum] += 3.0 * registers;
+                }
+            },
             Op::Select | Op::Intrinsic(Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax) => {
                 counts[Event::Blend] += registers;
             }

@@ -5,7 +5,7 @@ use crate::{Declined, edit};
 use conure_polyhedra::Result;
 use conure_scop_model::dependence::Reduction;
 use conure_scop_model::op::Errno;
-use conure_scop_model::{Access, Node, NodeKind, Scop, Statement};
+use conure_scop_model::{Access, Body, Node, NodeKind, Scop, Statement};
 
 /// Says why a SCoP is hopeless, if it is: it has no nest to reorder and no loop that a guard frees for vectors,
 /// or each statement in a nest writes a scalar or a
@@ -13,8 +13,10 @@ use conure_scop_model::{Access, Node, NodeKind, Scop, Statement};
 pub fn prune(scop: &Scop, will_expand: bool) -> Result<Option<Declined>> {
     let nested: Vec<&Statement> = scop.statements.iter().filter(|statement| statement.dims() > 1).collect();
     if nested.is_empty() {
-        let mut nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
-        let is_hindered = nodes.any(|node| matches!(node.kind, NodeKind::Apply(op, ..) if op.errno() != Errno::Kept))
+        let hinders = |body: &Body, node: &Node| {
+            node.hinders_llvm(body) || matches!(node.kind, NodeKind::Apply(op, ..) if op.errno() != Errno::Kept)
+        };
+        let is_hindered = scop.statements.iter().any(|it| it.body.values().any(|node| hinders(&it.body, node)))
             || scop.loops.values().any(|counted| counted.extras.loads_pointer);
         return Ok((!is_hindered).then_some(Declined::NothingToReorder));
     }

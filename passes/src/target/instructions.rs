@@ -96,7 +96,8 @@ impl Counter<'_> {
             }
         } else if let Some(lookup) = self.lookup(id) {
             let (moves, is_first) = (&self.model.machine.figures().moves, !lookup.shares_key);
-            self.total.arithmetic += self.copies(id) * (moves.naming * f64::from(is_first) + moves.picking * f64::from(lookup.vectors));
+            self.total.arithmetic +=
+                self.copies(id) * (moves.naming * f64::from(is_first) + moves.picking * f64::from(lookup.vectors));
         } else if self.is_transposed(id, movement) {
             self.transposition(id, movement);
         } else {
@@ -107,7 +108,8 @@ impl Counter<'_> {
 
     fn lookup(&self, id: NodeId) -> Option<Lookup> {
         let (body, lane) = (self.traversal.walk.body, self.traversal.walk.lane?);
-        let (of_node, of_index) = (&|id| self.traversal.by_lane[id], &|index: &Index| index.affs().any(|aff| changes(aff, lane)));
+        let (of_node, of_index) =
+            (&|id| self.traversal.by_lane[id], &|index: &Index| index.affs().any(|aff| changes(aff, lane)));
         let found = Lookup::of(self.model.arrays, body, id, &Variation { width: self.shape.width, of_node, of_index });
         found.filter(|_| self.model.machine.masks_natively(body[id].ty.bytes()))
     }

@@ -126,7 +126,9 @@ impl Model<'_> {
         let is_simple = |walk: &Walk| {
             let is_near =
                 |access| matches!(self.stride(walk.body, access, Some(walk.inner)), Stride::Still | Stride::Near(_));
-            walk.body.iter().all(|(id, node)| node.access().is_none_or(is_near) && call_of(walk.body, id).is_none())
+            walk.body.iter().all(|(id, node)| {
+                node.access().is_none_or(is_near) && call_of(walk.body, id).is_none() && !node.hinders_llvm(walk.body)
+            })
         };
         if !walks.values().all(is_simple) {
             return None;

@@ -57,7 +57,9 @@ impl Given<'_> {
     }
 
     fn chosen_within(self, value: ValueId, depth: usize) -> ValueId {
-        let (Some(block), Some(depth)) = (self.function.values[value].block, depth.checked_sub(1)) else { return value };
+        let (Some(block), Some(depth)) = (self.function.values[value].block, depth.checked_sub(1)) else {
+            return value;
+        };
         if self.flow.innermost[block] != Some(self.cycle) {
             return value;
         }

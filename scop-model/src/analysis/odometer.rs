@@ -111,7 +111,12 @@ impl Finder<'_> {
         pairs.find_map(|(recurrence, test)| self.with_digit(known, recurrence, test))
     }
 
-    fn with_digit(&self, inner: &Odometer, Recurrence { phi, first, next }: Recurrence, test: ValueId) -> Option<Odometer> {
+    fn with_digit(
+        &self,
+        inner: &Odometer,
+        Recurrence { phi, first, next }: Recurrence,
+        test: ValueId,
+    ) -> Option<Odometer> {
         let (function, position) = (self.given.function, inner.digits.len());
         let mut digit = self.digit(phi, test)?;
         let mut odometer = Odometer { digits: [&inner.digits[..], &[digit]].concat(), late: None, start: None };
@@ -125,7 +130,8 @@ impl Finder<'_> {
         let counts = stepped == Some(phi) && (0..position).all(|carries| after(carries) == phi);
         let reset = function.constant(after(position + 1)).filter(|&reset| counts && reset <= 1)?;
         // A late test finds the digit one past its last value.
-        let may_be_late = function.constant(first) == Some(reset) && function.values[test].kind.operands().contains(&phi);
+        let may_be_late =
+            function.constant(first) == Some(reset) && function.values[test].kind.operands().contains(&phi);
         odometer.late = term.filter(|_| may_be_late);
         let least = reset + u64::from(term != odometer.late);
         if function.constant(first) != Some(least) {
@@ -150,7 +156,8 @@ impl Finder<'_> {
             _ => (false, true),
         };
         let limit = &function.values[sides[1 - at]];
-        let may_stay = limit.block.is_none_or(|it| !flow.contains(cycle, it)) || matches!(limit.kind, ValueKind::Load(_));
+        let may_stay =
+            limit.block.is_none_or(|it| !flow.contains(cycle, it)) || matches!(limit.kind, ValueKind::Load(_));
         let excess = i64::from(sides[at] == phi) + i64::from(is_strict);
         may_stay.then_some(Digit { phi, least: 0, limit: sides[1 - at], excess, carry: (test, holds) })
     }

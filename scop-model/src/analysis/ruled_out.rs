@@ -58,6 +58,22 @@ impl ControlFlow {
             && kinds.any(|kind| matches!(kind, ValueKind::Allocate { .. }))
     }
 
+    /// Whether a vector has no room at the end of a block, as it has just been made by Rust's `Vec::new`.
+    pub fn has_no_room(&self, function: &Function, vector: ValueId, block: BlockId) -> bool {
+        let earlier = self.order[..=self.rank[block]].iter().rev();
+        let instructions = earlier.flat_map(|&earlier| function.blocks[earlier].instructions.iter().rev());
+        let latest = instructions.map(|&id| &function.values[id]).find(|value| match &value.kind {
+            ValueKind::Effect(_, operands) => operands.contains(&vector),
+            kind => kind.destination().is_some_and(|to| to.pointer == vector),
+        });
+        latest.is_some_and(|value| {
+            matches!(value.kind, ValueKind::Store(_, capacity) if function.constant(capacity) == Some(0))
+                && value
+                    .block
+                    .is_some_and(|home| self.innermost[home] == self.innermost[block] && self.dominates(home, block))
+        })
+    }
+
     /// Whether a capacity is stored in a vector on the way to a block, as by Rust's `with_capacity`. That is its first field.
     fn starts_with_room(&self, function: &Function, vector: ValueId, block: BlockId) -> bool {
         let before = self.order.iter().filter(|&&earlier| self.dominates(earlier, block));

@@ -104,6 +104,11 @@ fn cast(op: Cast, value: u64, from: Type, to: Type) -> u64 {
         Cast::Trunc | Cast::ZExt | Cast::PtrToInt | Cast::IntToPtr | Cast::BitCast => value,
         Cast::SExt => signed(value, from) as u64,
         Cast::FpTrunc | Cast::FpExt => float_bits(float(value, from), to),
+        Cast::FpToUiSat => (float(value, from) as u64).min(truncate(u64::MAX, to)),
+        Cast::FpToSiSat => {
+            let most = (truncate(u64::MAX, to) / 2) as i64;
+            (float(value, from) as i64).clamp(-most - 1, most) as u64
+        }
         Cast::FpToUi => float(value, from) as u64,
         Cast::FpToSi => float(value, from) as i64 as u64,
         Cast::UiToFp if to == Type::F32 => (value as f32).to_bits().into(),

@@ -117,7 +117,8 @@ fn channels(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) ->
     // Products of quantized tensors have such shapes too, but they sum over the last subscript of some.
     let is_stored = |other: &DraftAccess| other.is_write && slope(evolution, other, channel.inner).is_some();
     let mut others = all.iter().filter(is_narrow).filter_map(|other| unit_part(evolution, other));
-    (has_rows && all.iter().any(is_stored) && others.all(|it| it.size == channel.size)).then_some((channel.size, CHANNELS))
+    (has_rows && all.iter().any(is_stored) && others.all(|it| it.size == channel.size))
+        .then_some((channel.size, CHANNELS))
 }
 
 /// The part that runs through adjacent elements.
@@ -143,11 +144,14 @@ fn nest(evolution: &Evolution, at: VertexId, sizes: &[Size]) -> Option<SmallSize
     let (region, flow) = (evolution.region, evolution.region.flow);
     // One that an earlier loop computes would reach this through a phi, once that loop has copies.
     let is_ahead = |home: BlockId, header: BlockId| {
-        home != header && flow.dominates(home, header) && flow.innermost[home].is_none_or(|it| flow.contains(it, header))
+        home != header
+            && flow.dominates(home, header)
+            && flow.innermost[home].is_none_or(|it| flow.contains(it, header))
     };
     let homes = || sizes.iter().filter_map(|size| region.value(size.0).block);
     let can_be_copied = |header| region.contains(header) && homes().all(|home| is_ahead(home, header));
-    let cycle = flow.cycles_around(evolution.graph[at].block).take_while(|&it| can_be_copied(flow.cycles[it].header)).last()?;
+    let cycle =
+        flow.cycles_around(evolution.graph[at].block).take_while(|&it| can_be_copied(flow.cycles[it].header)).last()?;
     let blocks: Vec<BlockId> = flow.order.iter().copied().filter(|&block| flow.contains(cycle, block)).collect();
     let likely = sizes.iter().fold(vec![Vec::new()], |copies: Vec<Vec<u64>>, (_, values)| {
         copies.iter().flat_map(|copy| values.iter().map(|&value| [&copy[..], &[value]].concat())).collect()

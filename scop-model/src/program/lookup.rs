@@ -43,7 +43,9 @@ pub struct Variation<'a> {
 impl Lookup {
     /// That of a node, if it is one.
     pub fn of(arrays: &PrimaryMap<ArrayId, Array>, body: &Body, id: NodeId, lanes: &Variation) -> Option<Lookup> {
-        let (NodeKind::Load(access), Type::F32 | Type::F64 | Type::Int(32 | 64), 4..) = (&body[id].kind, body[id].ty, lanes.width) else {
+        let (NodeKind::Load(access), Type::F32 | Type::F64 | Type::Int(32 | 64), 4..) =
+            (&body[id].kind, body[id].ty, lanes.width)
+        else {
             return None;
         };
         let mut moving = access.subscripts.iter().enumerate().filter(|(_, subscript)| match subscript {
@@ -61,14 +63,19 @@ impl Lookup {
         let vectors = elements.div_ceil(lanes.width);
         let fits = stride % bytes == 0 && vectors <= MAX_VECTORS && vectors * lanes.width <= MAX_ELEMENTS;
         let is_keyed = |input: NodeId| input == key || body[input].inputs().contains(&key);
-        let shares_key = body.values().take(id.index()).any(|node| node.is_load() && node.inputs().into_iter().any(is_keyed));
+        let shares_key =
+            body.values().take(id.index()).any(|node| node.is_load() && node.inputs().into_iter().any(is_keyed));
         fits.then_some(Lookup { subscript, shared, key, most, step, vectors, shares_key })
     }
-
 }
 
 /// Takes a multiple of a node apart into those of the nodes that it adds up.
-fn add_terms(body: &Body, (id, factor): (NodeId, i64), lanes: &Variation, terms: &mut Vec<(NodeId, i64)>) -> Option<()> {
+fn add_terms(
+    body: &Body,
+    (id, factor): (NodeId, i64),
+    lanes: &Variation,
+    terms: &mut Vec<(NodeId, i64)>,
+) -> Option<()> {
     let constant = |id: NodeId| if let NodeKind::Constant(bits) = body[id].kind { Some(bits as i64) } else { None };
     match &body[id].kind {
         _ if body[id].when.is_some() => return None,
@@ -96,14 +103,19 @@ fn greatest(body: &Body, id: NodeId) -> Option<u64> {
     };
     // Only the first operand is followed far, so that no shared node is met again and again.
     let first = || greatest(body, operands[0]);
-    let constant = |at: usize| if let NodeKind::Constant(value) = body[*operands.get(at)?].kind { Some(value) } else { None };
+    let constant =
+        |at: usize| if let NodeKind::Constant(value) = body[*operands.get(at)?].kind { Some(value) } else { None };
     let known = match (op, constant(1)) {
         (Op::Cast(Cast::ZExt | Cast::Trunc) | Op::Freeze, _) => first(),
-        (Op::Cast(Cast::SExt), _) => first().filter(|&most| most < 1 << (8 * body[operands[0]].ty.bytes() - 1) && body[operands[0]].ty.is_vector_element()),
+        (Op::Cast(Cast::SExt), _) => first().filter(|&most| {
+            most < 1 << (8 * body[operands[0]].ty.bytes() - 1) && body[operands[0]].ty.is_vector_element()
+        }),
         (Op::Binary(Binary::And) | Op::Intrinsic(Intrinsic::UMin), Some(limit)) => Some(limit),
         (Op::Binary(Binary::URem), Some(divisor)) => divisor.checked_sub(1),
         (Op::Binary(Binary::LShr), Some(by)) => first()?.checked_shr(by.try_into().ok()?),
-        (Op::Binary(Binary::Xor), Some(mask)) => (first()? | mask).checked_add(1).and_then(u64::checked_next_power_of_two).map(|end| end - 1),
+        (Op::Binary(Binary::Xor), Some(mask)) => {
+            (first()? | mask).checked_add(1).and_then(u64::checked_next_power_of_two).map(|end| end - 1)
+        }
         _ => None,
     };
     Some(known.map_or(whole, |most| most.min(whole)))

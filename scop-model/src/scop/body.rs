@@ -140,6 +140,11 @@ impl Node {
         matches!((self.ty, &body[operands[1]].kind), (Type::Int(2..=32), NodeKind::Invariant(_)))
     }
 
+    /// Whether a register tile has it in vectors, and LLVM's vectorizer lane by lane.
+    pub fn hinders_llvm(&self, body: &Body) -> bool {
+        self.divides_by_invariant(body) || matches!(self.kind, NodeKind::Apply(op, ..) if op.saturates())
+    }
+
     /// Whether it is a call that the user's vector library makes on whole vectors.
     pub fn is_in_library(&self) -> bool {
         matches!(self.kind, NodeKind::Apply(_, flags, _) if flags.contains(Flags::IN_LIBRARY))

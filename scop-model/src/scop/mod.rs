@@ -21,10 +21,10 @@ pub use statement::Statement;
 pub use verify::{Fault, Malformed};
 pub use written::Written;
 
-use crate::{Guess, SmallSizes};
 use crate::guard::evidence::Evidence;
 use crate::guard::{Dispatch, Guard, InvariantId, Prologue};
 use crate::ir::{BlockId, Location, ValueId};
+use crate::{Guess, SmallSizes};
 use conure_polyhedra::{Name, Set};
 use cranelift_entity::PrimaryMap;
 use indexmap::IndexMap;

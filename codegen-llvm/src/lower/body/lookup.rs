@@ -13,12 +13,20 @@ use cranelift_entity::EntityRef;
 const MIN_VECTOR_BYTES: u32 = 32;
 
 /// The value of a load in the lanes of `mask`, if it is a look-up. `values` are those of the nodes before it.
-pub(super) fn load(memory: Memory, body: &Body, id: NodeId, at: &Instance, mask: Option<Value>, values: &[Value]) -> Result<Option<Value>> {
+pub(super) fn load(
+    memory: Memory,
+    body: &Body,
+    id: NodeId,
+    at: &Instance,
+    mask: Option<Value>,
+    values: &[Value],
+) -> Result<Option<Value>> {
     let (f, width, ty) = (memory.eval.f, at.width, body[id].ty);
     let of_node = &|node: NodeId| values[node.index()].lanes().is_some();
     let of_index = &|index: &Index| index.involves_dim(at.dims.len() - 1);
     let found = Lookup::of(&memory.eval.scop().arrays, body, id, &Variation { width, of_node, of_index });
-    let (Some(lookup), Some(access), MIN_VECTOR_BYTES..) = (found, body[id].access(), f.unit.options.vector_bytes) else {
+    let (Some(lookup), Some(access), MIN_VECTOR_BYTES..) = (found, body[id].access(), f.unit.options.vector_bytes)
+    else {
         return Ok(None);
     };
     let (b, mut without_key) = (&f.b, values.to_vec());

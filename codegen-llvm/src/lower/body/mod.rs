@@ -186,7 +186,9 @@ impl Emitter<'_> {
             NodeKind::Apply(Op::LibrarySqrt, flags, operands) if !node.time.is_empty() => {
                 self.call(id).timed_sqrt(*flags, value_of(operands[0]), mask)?
             }
-            NodeKind::Apply(Op::Binary(op), _, operands) if node.divides_by_invariant(self.body) && value_of(operands[0]).lanes().is_some() => {
+            NodeKind::Apply(Op::Binary(op), _, operands)
+                if node.divides_by_invariant(self.body) && value_of(operands[0]).lanes().is_some() =>
+            {
                 by_reciprocal(b, *op, value_of(operands[0]), value_of(operands[1]))
             }
             NodeKind::Apply(op, flags, operands) => {
@@ -208,7 +210,11 @@ impl Emitter<'_> {
             }
             NodeKind::Load(access) => match at.homes[id] {
                 Home::Register(register) => register.read(b),
-                Home::Memory(LaneForm::Gathered) if let Some(value) = lookup::load(memory, self.body, id, at, mask, &self.values)? => value,
+                Home::Memory(LaneForm::Gathered)
+                    if let Some(value) = lookup::load(memory, self.body, id, at, mask, &self.values)? =>
+                {
+                    value
+                }
                 Home::Memory(form) => memory.load(access, f.ty(node.ty), address(access, form)?, at.width, mask),
             },
             NodeKind::Store(access, stored) => match at.homes[id] {

@@ -9,7 +9,9 @@ use conure_scop_model::op::{Binary, Cast};
 /// The quotients or remainders of lanes of at most 32 bits. A divisor of zero counts as one.
 pub fn by_reciprocal(b: &Builder, op: Binary, vector: Value, divisor: Value) -> Value {
     let is_signed = matches!(op, Binary::SDiv | Binary::SRem);
-    let widened = |value: Value| b.cast(if is_signed { Cast::SExt } else { Cast::ZExt }, value, b.int(32).with_lanes(value.lanes()));
+    let widened = |value: Value| {
+        b.cast(if is_signed { Cast::SExt } else { Cast::ZExt }, value, b.int(32).with_lanes(value.lanes()))
+    };
     let (left, right) = (widened(vector), widened(b.freeze(divisor)));
     let quotient = if is_signed {
         let magnitude = |value: Value| b.intrinsic("abs", &[value.ty()], &[value, b.bool(false)]);

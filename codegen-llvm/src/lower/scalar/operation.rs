@@ -70,6 +70,10 @@ pub fn apply(
         (Op::Overflows(arithmetic), &[left, _]) => {
             b.field(b.intrinsic(&format!("{}.with.overflow", arithmetic.name()), &[left.ty()], &operands), 1)
         }
+        (Op::Cast(cast), &[value]) if op.saturates() => match vector.filter(|_| b.triple().starts_with("x86_64")) {
+            Some(_) => saturated(f, value, cast == Cast::FpToSiSat, ty),
+            None => b.intrinsic(cast.name(), &[result, value.ty()], &[value]),
+        },
         (Op::Cast(cast), &[value]) => b.cast(cast, value, result),
         (Op::Select, &[condition, then, otherwise]) => b.select(condition, then, otherwise),
         (Op::Freeze, &[value]) => b.freeze(value),
@@ -86,6 +90,26 @@ pub fn apply(
     };
     // A folded operation is one of its operands, which must keep its flags.
     Ok(if operands.contains(&value) { value } else { value.with_fast_math(flags.fast_math()) })
+}
+
+/// A vector of floats as the nearest integers of type `ty`, with zero for a NaN.
+fn saturated(f: &Function, floats: Value, is_signed: bool, ty: Type) -> Value {
+    let (b, bits) = (&f.b, 8 * ty.bytes() - u32::from(is_signed));
+    let is_single = floats.ty().vector_bits() == Some(32 * floats.width());
+    let real = |value: f64| b.real(if is_single { b.float() } else { b.double() }, value);
+    let (least, most) = (if is_signed { -1i64 << bits } else { 0 }, (1i64 << bits) - 1);
+    // No single has the value of the greatest word.
+    let limit = if is_single && most as f32 as i64 != most { (most as f32).next_down().into() } else { most as f64 };
+    let numbers =
+        if is_signed { b.select(b.fcmp(FloatCompare::Ord, floats, real(0.0)), floats, real(0.0)) } else { floats };
+    let raised = b.select(b.fcmp(FloatCompare::Ogt, numbers, real(least as f64)), numbers, real(least as f64));
+    let clamped = b.select(b.fcmp(FloatCompare::Olt, raised, real(limit)), raised, real(limit));
+    // Without the fence LLVM might convert first, which is invalid out of range.
+    let mut words = b.cast(Cast::FpToSi, b.fence(clamped), b.int(32).with_lanes(floats.lanes()));
+    if limit != most as f64 {
+        words = b.select(b.fcmp(FloatCompare::Ogt, raised, real(limit)), b.i32(most as u32), words);
+    }
+    b.cast(Cast::Trunc, words, f.ty(ty).with_lanes(floats.lanes()))
 }
 
 /// A product that is rounded before any sum, plus the third operand if there is one.

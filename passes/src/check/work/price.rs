@@ -127,10 +127,14 @@ impl Setting<'_> {
             is_updated[id] = reads_update || node.inputs().iter().any(|&input| is_updated[input]);
 
             let has_lanes = by_lane[id] && self.shape.width > 1;
-            let (of_node, of_index) = (&|id| by_lane[id], &|index: &Index| self.lane.is_some_and(|dim| index.involves_dim(dim)));
-            let lookup = Lookup::of(&self.scop.arrays, body, id, &Variation { width: self.shape.width, of_node, of_index });
+            let (of_node, of_index) =
+                (&|id| by_lane[id], &|index: &Index| self.lane.is_some_and(|dim| index.involves_dim(dim)));
+            let lookup =
+                Lookup::of(&self.scop.arrays, body, id, &Variation { width: self.shape.width, of_node, of_index });
             let form = match lookup.filter(|_| self.machine.masks_natively(node.ty.bytes())) {
-                Some(lookup) => Form::Whole(NAMING * f64::from(!lookup.shares_key) + f64::from(lookup.vectors) * (MASKED_VECTOR + SHUFFLE)),
+                Some(lookup) => Form::Whole(
+                    NAMING * f64::from(!lookup.shares_key) + f64::from(lookup.vectors) * (MASKED_VECTOR + SHUFFLE),
+                ),
                 None if has_lanes => self.in_vectors(body, id),
                 None => Form::Whole(self.in_scalars(node)),
             };
@@ -233,7 +237,8 @@ impl Setting<'_> {
                 };
                 let vectors = if is_whole { 1.0 } else { f64::from(stride) };
                 let sources = (stride * ty.bytes() * self.shape.width).div_ceil(self.machine.vector_bytes);
-                let shuffled = vectors + f64::from(sources.min(stride)) * if ty.bytes() < 4 { SMALL_SHUFFLE } else { SHUFFLE };
+                let shuffled =
+                    vectors + f64::from(sources.min(stride)) * if ty.bytes() < 4 { SMALL_SHUFFLE } else { SHUFFLE };
                 match (is_masked, has_masks) {
                     (true, false) => Form::Unrolled(vectors * MASKED_LANE),
                     (false, false) if !is_whole => Form::Unrolled(LANE),

@@ -19,4 +19,4 @@ pub(super) use graph::{
 };
 pub(super) use order::Event;
 pub(crate) use region::Region;
-pub(super) use region::{Root};
+pub(super) use region::Root;

@@ -28,7 +28,6 @@ pub struct Root {
     pub is_whole: bool,
 }
 
-
 impl<'a> Region<'a> {
     pub fn new(function: &'a Function, flow: &'a ControlFlow, site: &'a Site) -> Region<'a> {
         Region { function, flow, site, inside: site.blocks.iter().copied().collect() }
@@ -118,7 +117,9 @@ impl Region<'_> {
             {
                 (*op, operands)
             }
-            (ValueKind::Phi(edges), Type::Int(_)) if edges.iter().all(|edge| self.function.constant(edge.1).is_some()) => {
+            (ValueKind::Phi(edges), Type::Int(_))
+                if edges.iter().all(|edge| self.function.constant(edge.1).is_some()) =>
+            {
                 return edges.iter().map(|edge| self.range_within(edge.1, 0)).reduce(Range::hull).unwrap_or(whole);
             }
             _ => return whole,
@@ -131,10 +132,13 @@ impl Region<'_> {
             Op::Cast(Cast::SExt | Cast::Trunc) | Op::Freeze => Some(of(0)),
             Op::Cast(Cast::ZExt) => Some(unsigned()),
             Op::Binary(op @ (Binary::Add | Binary::Sub)) => {
-                let (left, right) = (of(0), of(1).times(&if op == Binary::Add { Range::new(1, 1) } else { Range::new(-1, -1) }));
+                let (left, right) =
+                    (of(0), of(1).times(&if op == Binary::Add { Range::new(1, 1) } else { Range::new(-1, -1) }));
                 Some(Range::new(left.low + right.low, left.high + right.high))
             }
-            Op::Binary(Binary::Shl) => shift().map(|by| power_of_two(by as u32)).map(|it| of(0).times(&Range::new(&it, &it))),
+            Op::Binary(Binary::Shl) => {
+                shift().map(|by| power_of_two(by as u32)).map(|it| of(0).times(&Range::new(&it, &it)))
+            }
             Op::Binary(Binary::Or | Binary::Xor) => natural(0).zip(natural(1)).and_then(|(left, right)| {
                 let most = left.high.max(right.high).to_i64()?;
                 Some(Range::new(0, power_of_two(64 - most.leading_zeros()) - Int::from(1)))

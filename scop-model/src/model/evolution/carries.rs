@@ -133,7 +133,8 @@ impl<'a> Evolution<'a> {
         let (next, fastest) = (self.evolve_any(next, latch)?, counters.counter(0));
         let guess = self.in_case(&next, counters, 0).replace(&fastest, &(Poly::from(fastest.clone()) - 1));
         let skipped = self.rows_of(self.graph[latch].level)?.1;
-        let at_first = |var: &Var| counters.position_of(var).map(|at| if at == 0 { skipped.clone() } else { Poly::default() });
+        let at_first =
+            |var: &Var| counters.position_of(var).map(|at| if at == 0 { skipped.clone() } else { Poly::default() });
         let follows = |case| {
             let later = guess.substitute(&|var| counters.after(case, var));
             self.in_case(&(later - &next), counters, case).is_zero()
@@ -145,7 +146,9 @@ impl<'a> Evolution<'a> {
     /// The loop around `at` with a late carry that `is_chosen`.
     fn late(&self, at: VertexId, is_chosen: impl Fn(&Odometer) -> bool) -> Option<(LevelId, &'a Odometer)> {
         let levels = self.graph.around(at).filter(|_| !self.graph.levels().is_empty()).map(|x| self.graph[x].level);
-        levels.filter_map(|level| Some((level, self.odometer(level)?))).find(|(_, it)| it.late.is_some() && is_chosen(it))
+        levels
+            .filter_map(|level| Some((level, self.odometer(level)?)))
+            .find(|(_, it)| it.late.is_some() && is_chosen(it))
     }
 
     /// The polynomial of a value, if it is a digit after its late carry.

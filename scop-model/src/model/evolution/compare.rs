@@ -168,7 +168,8 @@ impl Evolution<'_> {
         let base = address.filter(|monomial| matches!(monomial, [Var::Address(_)]));
         let (Some(&Var::Address(id)), false) = (base.as_var(), self.mode == Mode::Free) else { return not_affine() };
         self.facts.narrow(id, Range::new(0, limits::MAX_ADDRESS), AssumptionKind::NoWrap)?;
-        let is_near = self.require_within(&(address - &base), &Range::new(-limits::MAX_OFFSET, limits::MAX_OFFSET), at)?;
+        let is_near =
+            self.require_within(&(address - &base), &Range::new(-limits::MAX_OFFSET, limits::MAX_OFFSET), at)?;
         if is_near { Ok(base) } else { not_affine() }
     }
 

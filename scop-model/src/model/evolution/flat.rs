@@ -51,7 +51,9 @@ impl Evolution<'_> {
         match cut.sizes[..] {
             [Size::Elements(_)] if is_in_row => cut.sizes.insert(0, Size::Elements(size)),
             [Size::Elements(_)] => cut.sizes.push(planes.unwrap_or(Size::Rows(size))),
-            [_, Size::Elements(_)] if is_in_row && self.divides_row(size, &cut) => cut.sizes.insert(0, Size::Elements(size)),
+            [_, Size::Elements(_)] if is_in_row && self.divides_row(size, &cut) => {
+                cut.sizes.insert(0, Size::Elements(size))
+            }
             _ => {}
         }
         self.cuts.insert(cycle, cut);
@@ -193,7 +195,8 @@ impl Evolution<'_> {
     /// Sets the trips of all levels of a flat loop. It must end at its latch.
     pub(super) fn count_rows(&mut self, flat: LevelId) -> Built<()> {
         let (cut, depth) = (self.graph[flat].cut.clone().expect("a flat loop is cut"), self.graph[flat].depth - 1);
-        let (iteration, mut exits) = (self.iteration(flat)?, self.in_mode(Mode::Defer, |evolution| evolution.exits(flat))?);
+        let (iteration, mut exits) =
+            (self.iteration(flat)?, self.in_mode(Mode::Defer, |evolution| evolution.exits(flat))?);
         exits.retain(|exit| exit.condition != Condition::FALSE);
         let [Exit { condition, later }] = exits.as_slice() else { return not_affine() };
         if !later.is_empty() {

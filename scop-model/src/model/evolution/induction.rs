@@ -310,7 +310,10 @@ impl<'a> Evolution<'a> {
     }
 
     /// The iterations of a header phi's loop in which some literals hold.
-    fn given<'k>(&self, phi: ValueId, known: &'k [Literal]) -> Given<'k> where 'a: 'k {
+    fn given<'k>(&self, phi: ValueId, known: &'k [Literal]) -> Given<'k>
+    where
+        'a: 'k,
+    {
         let (function, flow) = (self.region.function, self.region.flow);
         let cycle = self.region.home(phi).and_then(|header| flow.cycle_headed_by(header)).expect("it heads a loop");
         Given { function, flow, cycle, known }

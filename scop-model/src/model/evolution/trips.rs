@@ -218,7 +218,11 @@ impl Evolution<'_> {
     /// The last iteration of the loop that `entry` stands for, if it ends only where all these are not negative.
     pub(super) fn sole_ending(&mut self, comparisons: &[Poly], entry: VertexId) -> Built<Poly> {
         let Ending { when, first } = self.ending(comparisons, &Var::Counter(self.graph.depth(entry)), entry, true)?;
-        if first.is_invariant() && self.require(&when, entry, AssumptionKind::NoWrap)? { Ok(first) } else { not_affine() }
+        if first.is_invariant() && self.require(&when, entry, AssumptionKind::NoWrap)? {
+            Ok(first)
+        } else {
+            not_affine()
+        }
     }
 
     /// `distance / step`, rounded up, for a step that is not a constant.

@@ -42,6 +42,7 @@ fn rule_out(evolution: &mut Evolution, block: BlockId, to: BlockId) -> Built<Opt
     let taken = evolution.branch_condition(block, to).if_affine()?;
     taken.iter().for_each(|taken| evolution.facts.note_checked(taken));
     let reason = match &taken {
+        _ if is_sure_to_grow(evolution.region, to) => Reason::Infeasible,
         Some(taken) if evolution.require(&taken.not(), at, AssumptionKind::DeadExit)? => {
             let is_scanned = taken.any(&mut |var| var.as_field().is_some());
             return if is_scanned { bounds_check(evolution, block, to, at).if_affine() } else { Ok(None) };
@@ -53,6 +54,16 @@ fn rule_out(evolution: &mut Evolution, block: BlockId, to: BlockId) -> Built<Opt
     };
     let function = evolution.region.function;
     Err(Failure::in_block(growth_at(evolution.region, to).map_or(reason, Reason::Effect), function, block))
+}
+
+/// Whether a block makes a vector grow that has no room when the region starts. The nests inside may then find some.
+fn is_sure_to_grow(region: &Region, block: BlockId) -> bool {
+    region.block(block).instructions.iter().any(|&id| match &region.value(id).kind {
+        ValueKind::Effect(Effect::Growth(_), operands) => {
+            operands.first().is_some_and(|&vector| region.flow.has_no_room(region.function, vector, region.site.entry))
+        }
+        _ => false,
+    })
 }
 
 /// The call that gives a vector more room, if that is why a block is ruled out. Unlike a failed check, it leads back to live code.

@@ -140,7 +140,9 @@ fn singles_out_a_size(region: &Region, test: ValueId) -> bool {
     let mut literals = Vec::new();
     [true, false].into_iter().for_each(|holds| region.literals(test, holds, &mut literals));
     literals.iter().any(|&(test, _)| match &region.value(test).kind {
-        ValueKind::Apply(Op::ICmp(Eq | Ne), _, sides) => region.function.constant(sides[1]).is_some_and(|it| (2..=4).contains(&it)),
+        ValueKind::Apply(Op::ICmp(Eq | Ne), _, sides) => {
+            region.function.constant(sides[1]).is_some_and(|it| (2..=4).contains(&it))
+        }
         _ => false,
     })
 }
@@ -152,7 +154,8 @@ fn chooses_a_nest(evolution: &Evolution, block: BlockId, targets: &[BlockId]) ->
     let is_outermost = flow.innermost[block].is_none_or(|cycle| !evolution.region.contains(flow.cycles[cycle].header));
     let terminator = &evolution.region.block(block).terminator;
     let is_flag = |test: ValueId| {
-        let lists_sizes = matches!(terminator, Terminator::Switch(_, cases, _) if cases.iter().any(|case| case.0 > PEELED));
+        let lists_sizes =
+            matches!(terminator, Terminator::Switch(_, cases, _) if cases.iter().any(|case| case.0 > PEELED));
         evolution.survey.variation(test) == Variation::Fixed
             && (!evolution.survey.is_size(test) || lists_sizes || singles_out_a_size(evolution.region, test))
     };

@@ -34,7 +34,9 @@ impl Draft {
         let is_simple = |var: &Var| {
             // After the loops, the original's instructions would have to run in each iteration for the sake of the last.
             let is_final = matches!(var, Var::Select(_)) && var.is_invariant() && evolution.graph.depth(at) == 0;
-            matches!(var, Var::Symbol(_) | Var::Address(_)) || is_final || is_ready_index(evolution, &var.clone().into(), at)
+            matches!(var, Var::Symbol(_) | Var::Address(_))
+                || is_final
+                || is_ready_index(evolution, &var.clone().into(), at)
         };
         if number.terms().len() > 6 || !number.vars().all(is_simple) || (ty == Type::Pointer) != base.as_var().is_some()
         {

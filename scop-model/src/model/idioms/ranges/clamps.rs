@@ -2,8 +2,8 @@
 
 use super::Ranges;
 use super::floats::Interval;
-use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
 use crate::analysis::Literal;
+use crate::ir::{BlockId, Terminator, ValueId, ValueKind};
 use crate::model::failure::{Built, OrNotAffine, not_affine};
 use crate::op::{Flags, Op};
 
