@@ -75,11 +75,15 @@ impl<'ctx> Inlining<'_, 'ctx> {
         has_only_pairs(self.caller.into())
     }
 
-    /// Joins the loops that LLVM has parted at a `continue`. Most of its passes would part them again.
-    pub fn join_loops(&self) {
+    /// Joins the loops that LLVM has parted at a `continue`. Most of its passes would part them again. Returns whether some are
+    /// yet to be rotated.
+    pub fn join_loops(&self) -> bool {
+        let mut needs_rotation = false;
         while let Some(parted) = Parted::all_in(self.caller.into()).first() {
-            parted.join();
+            needs_rotation |= parted.needs_rotation();
+            parted.join(&Builder::new(self.module));
         }
+        needs_rotation
     }
 
     /// Whether a region of the caller, lifted after inlining, holds a loop that made one of the calls.
@@ -168,7 +172,7 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
         let (mut calls, mut headers): (Vec<_>, Vec<_>) =
             found.iter().map(|it| (lifted.values[it.call], lifted.blocks[it.header])).unzip();
         calls.retain(|call| call.callee().is_some());
-        headers.extend(Parted::all_in(lifted.llvm).iter().map(|parted| parted.outer));
+        headers.extend(Parted::all_in(lifted.llvm).iter().flat_map(Parted::blocks));
         (!headers.is_empty() && calls.len() <= MAX_CALLS).then_some(Inlining { module, caller, calls, headers })
     };
     module

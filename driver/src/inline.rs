@@ -8,6 +8,9 @@ use inkwell::module::Module;
 /// Tidies a caller, and keeps its loops' headers.
 const TIDY: &str = "sroa,early-cse<memssa>,instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),gvn,dse";
 
+/// Gives a joined loop the form that LLVM gives one with no `continue`.
+const ROTATE: &str = "early-cse,loop(loop-simplifycfg,loop-rotate),instcombine<max-iterations=1;no-verify-fixpoint>";
+
 fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Error> {
     chosen.iter().for_each(Inlining::request);
     passes.run(module, "always-inline")?;
@@ -18,7 +21,10 @@ fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Er
         if inlining.splits_pairs() {
             passes.run_on(inlining.caller, &format!("scalarizer<load-store>,{TIDY},adce"))?;
         }
-        inlining.join_loops();
+        if inlining.join_loops() {
+            passes.run_on(inlining.caller, ROTATE)?;
+            inlining.join_loops();
+        }
     }
     Ok(())
 }

@@ -218,7 +218,7 @@ impl<'a> Search<'a> {
         let name = format!("{}#{}", self.function.name, self.scops.len());
         budget::with(self.options.budget / SHARES, || {
             tracing::debug!(target: "conure::budget", starts = %"detection");
-            model::build(&Region::new(self.function, self.flow, site), &name, self.options, self.guess)
+            model::build(&Region::new(self.function, self.flow, site, &self.is_taken), &name, self.options, self.guess)
                 .inspect(|scop| tracing::debug!(target: "conure::guard", "{}\n{}", scop.name, scop.guard))
                 .inspect_err(|failure| {
                     self.wasted += budget::used();

@@ -2,12 +2,13 @@
 
 use crate::Site;
 use crate::analysis::{ControlFlow, Literal};
-use crate::ir::{Block, BlockId, Effect, Function, Value, ValueId, ValueKind};
+use crate::ir::{Block, BlockId, Effect, Function, Value, ValueId, ValueKind, reachable};
 use crate::model::algebra::{Range, bits_of, power_of_two, sign_extend};
 use crate::model::failure::{Built, Failure};
 use crate::model::reason::Reason;
 use crate::op::{Binary, Cast, Intrinsic, Op, Type};
 use conure_polyhedra::{Int, budget};
+use cranelift_entity::SecondaryMap;
 use std::collections::{BTreeSet, HashSet};
 
 /// The part of a function that is being modelled.
@@ -16,6 +17,8 @@ pub struct Region<'a> {
     pub flow: &'a ControlFlow,
     pub site: &'a Site,
     inside: HashSet<BlockId>,
+    /// The blocks of earlier regions, which new code may bypass.
+    is_bypassed: &'a SecondaryMap<BlockId, bool>,
 }
 
 /// An address as a pointer and an offset from it.
@@ -29,8 +32,24 @@ pub struct Root {
 }
 
 impl<'a> Region<'a> {
-    pub fn new(function: &'a Function, flow: &'a ControlFlow, site: &'a Site) -> Region<'a> {
-        Region { function, flow, site, inside: site.blocks.iter().copied().collect() }
+    pub fn new(
+        function: &'a Function,
+        flow: &'a ControlFlow,
+        site: &'a Site,
+        is_bypassed: &'a SecondaryMap<BlockId, bool>,
+    ) -> Region<'a> {
+        Region { function, flow, site, inside: site.blocks.iter().copied().collect(), is_bypassed }
+    }
+
+    /// Whether an earlier region computes a value from its phis or loads. Its new code hands on the value, but not those.
+    pub fn is_result(&self, value: ValueId) -> bool {
+        let is_bypassed = |id: &ValueId| self.value(*id).block.is_some_and(|block| self.is_bypassed[block]);
+        let is_arithmetic =
+            |id: &ValueId| matches!(self.value(*id).kind, ValueKind::Apply(..) | ValueKind::Address { .. });
+        let operands = |id: ValueId| {
+            self.value(id).kind.operands().into_iter().filter(move |it| is_arithmetic(&id) && is_bypassed(it))
+        };
+        is_bypassed(&value) && !reachable([value], operands).iter().all(is_arithmetic)
     }
 
     /// The instructions of all its blocks, live or not.

@@ -67,6 +67,7 @@ impl Evolution<'_> {
         }
         let is_inside = self.region.home(value).is_some();
         let (op, operands) = match &self.region.value(value).kind {
+            _ if self.region.is_result(value) => return not_affine(),
             ValueKind::Apply(op, _, operands) => (*op, operands),
             ValueKind::Phi(_) if is_inside => return Ok(Condition::non_negative(-self.phi(value, at)? - 1)),
             _ => return not_affine(),

@@ -67,6 +67,7 @@ impl Evolution<'_> {
         }
         let is_inside = self.region.home(value).is_some();
         let poly = match kind {
+            _ if self.region.is_result(value) => not_affine(),
             ValueKind::Constant(bits) => Ok(Poly::constant(sign_extend(*bits, ty))),
             ValueKind::Address { .. } => self.sum_address(value, at, Self::evolve, Self::signed),
             ValueKind::Apply(Op::Cast(Cast::IntToPtr), _, operands) => self.pointer_in(operands[0], at),
