@@ -3,7 +3,7 @@
 use super::Result;
 use super::group::{Group, Hyperplane, PieceId};
 use super::refuse;
-use super::step::{Along, Binding, Cut, Part, Purpose, Selector, Step, Tile};
+use super::step::{Along, Binding, Cut, Part, Selector, Step, Tile, TilePurpose};
 
 impl Group {
     /// Takes a step. [`Step::Unroll`] leaves a group with all its copies.
@@ -93,7 +93,7 @@ impl Descent {
     }
 
     /// Opens a loop over tiles along `hyperplane`, or over its values if `size` is 1.
-    pub fn tile(&mut self, hyperplane: &Hyperplane, size: u32, purpose: Purpose, binding: Binding) -> Result<()> {
+    pub fn tile(&mut self, hyperplane: &Hyperplane, size: u32, purpose: TilePurpose, binding: Binding) -> Result<()> {
         self.take(Step::Tile(Tile { size, purpose, binding, ..Tile::plain(self.group.along(hyperplane)) }))
     }
 

@@ -38,7 +38,7 @@ pub(crate) use piece::{Direction, Piece, linear_part, slope, tile_end, tile_star
 pub use shape::Shape;
 pub use step::Plan;
 pub(crate) use step::{
-    Along, Axis, Binding, Cut, Label, Operand, Pack, Part, Prefetch, Purpose, RegisterTiling, Selector, Step, Tile,
+    Along, Axis, Binding, Cut, Label, Operand, Pack, Part, Prefetch, RegisterTiling, Selector, Step, Tile, TilePurpose,
     Tiled,
 };
 pub(crate) use stored::MAX_SERIAL_VERSIONS;

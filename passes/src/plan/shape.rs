@@ -3,7 +3,7 @@
 use super::Result;
 use super::group::Group;
 use super::piece::{Piece, counter_name};
-use super::step::{Binding, Cut, Purpose, RegisterTiling, Step};
+use super::step::{Binding, Cut, RegisterTiling, Step, TilePurpose};
 use crate::Action;
 use conure_polyhedra::Aff;
 use conure_scop_model::{LoopKind, RegisterTile};
@@ -82,10 +82,10 @@ pub(super) fn actions_of(step: &Step, group: &Group) -> Result<Vec<Action>> {
     actions.extend(step.binding().is_some_and(|binding| binding.kind().is_on_gpu()).then_some(Action::Offloaded));
     match step {
         Step::Tile(tile) => match tile.purpose {
-            Purpose::Plain => {}
-            Purpose::Cache => actions.push(Action::Tiled),
-            Purpose::Time => actions.extend([Action::Tiled, Action::TimeTiled]),
-            Purpose::Fusion => actions.push(Action::Fused),
+            TilePurpose::Plain => {}
+            TilePurpose::Cache => actions.push(Action::Tiled),
+            TilePurpose::Time => actions.extend([Action::Tiled, Action::TimeTiled]),
+            TilePurpose::Fusion => actions.push(Action::Fused),
         },
         Step::Wavefront { .. } => actions.push(Action::Tiled),
         Step::Split { cut: Cut::Convex, .. } => {}

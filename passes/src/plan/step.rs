@@ -46,7 +46,7 @@ pub(crate) struct Tiled<A> {
 pub(crate) struct Tile {
     pub along: Along,
     pub size: u32,
-    pub purpose: Purpose,
+    pub purpose: TilePurpose,
     pub binding: Binding,
     /// Whether the GPU threads of a block wait for each other after it.
     pub has_barrier: bool,
@@ -56,7 +56,7 @@ pub(crate) struct Tile {
 
 /// What a loop is for. It changes no code, but decides how the loop is reported and how much gain the plan must show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Purpose {
+pub(crate) enum TilePurpose {
     /// An ordinary loop, or one over strips for a register tile or a thread.
     Plain,
     Cache,
@@ -200,7 +200,7 @@ impl Step {
 impl Tile {
     /// An ordinary loop over the values of a function.
     pub fn plain(along: Along) -> Tile {
-        Tile { along, size: 1, purpose: Purpose::Plain, binding: Binding::Serial, has_barrier: false, source: None }
+        Tile { along, size: 1, purpose: TilePurpose::Plain, binding: Binding::Serial, has_barrier: false, source: None }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs a long single loop in strips.
 
 use super::{Draft, Site, Standing, Strategy};
-use crate::plan::{Binding, Purpose, Result};
+use crate::plan::{Binding, Result, TilePurpose};
 
 const STRIP: u32 = 64;
 
@@ -23,7 +23,7 @@ impl Strategy for Strips {
             return Ok(Vec::new());
         }
         let mut descent = site.descend();
-        descent.tile(only, STRIP, Purpose::Cache, Binding::Serial)?;
+        descent.tile(only, STRIP, TilePurpose::Cache, Binding::Serial)?;
         Ok(vec![Draft::open(descent)])
     }
 }

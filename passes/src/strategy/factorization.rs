@@ -9,7 +9,7 @@
 use super::product::Product;
 use super::{Draft, Site, Standing, Strategy, band};
 use crate::Action;
-use crate::plan::{Cut, Descent, Group, Hyperplane, Piece, PieceId, Purpose, Result, tile_end, tile_start, unit};
+use crate::plan::{Cut, Descent, Group, Hyperplane, Piece, PieceId, Result, TilePurpose, tile_end, tile_start, unit};
 use crate::target::Stride;
 use conure_polyhedra::{Aff, Constraint};
 use conure_scop_model::program::Gate;
@@ -141,7 +141,7 @@ impl Blocking<'_> {
             return Ok(None);
         }
         let mut descent = site.descend();
-        site.context.threading().tile(&mut descent, &self.band[self.tiled], size, Purpose::Cache)?;
+        site.context.threading().tile(&mut descent, &self.band[self.tiled], size, TilePurpose::Cache)?;
         descent.group.scope.update_splits += usize::from(self.is_level);
         band::hand_down(&mut descent.group, self.band);
 

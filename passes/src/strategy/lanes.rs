@@ -5,7 +5,7 @@
 
 use super::{Context, Draft, Inside, Site, Standing, Strategy};
 use crate::Action;
-use crate::plan::{Binding, Descent, Group, Piece, PieceId, Purpose, Result};
+use crate::plan::{Binding, Descent, Group, Piece, PieceId, Result, TilePurpose};
 use crate::prepare::Problems;
 use conure_polyhedra::Aff;
 
@@ -35,7 +35,7 @@ pub(crate) fn in_lanes(context: Context, whole: Descent, problems: Problems) -> 
             true => {
                 let width_of = |piece: &Piece| context.model(&nest.group).vector_width([&*piece.body]);
                 let width = nest.group.pieces.values().filter_map(width_of).max().unwrap_or(1);
-                context.threading().tile(&mut nest, &along, BATCH_STRIP * width, Purpose::Plain)?;
+                context.threading().tile(&mut nest, &along, BATCH_STRIP * width, TilePurpose::Plain)?;
                 (nest.group.scope.lanes, nest.group.scope.is_cached) = (Some(depth), true);
                 Draft::open(nest)
             }
@@ -87,7 +87,7 @@ impl Strategy for OuterLanes {
         let Some((mut descent, dim)) = best else { return Ok(Vec::new()) };
         let keeps_arrays = group.arrays.values().any(|array| !array.is_memory() && array.dims() > shared.max(dim + 1));
         let strip = width * if keeps_arrays { NARROW_STRIP } else { WIDE_STRIP };
-        site.context.threading().tile(&mut descent, &group.uniform(Aff::dim(dim)), strip, Purpose::Plain)?;
+        site.context.threading().tile(&mut descent, &group.uniform(Aff::dim(dim)), strip, TilePurpose::Plain)?;
         (descent.group.scope.lanes, descent.group.scope.is_cached) = (Some(dim), true);
         Ok(vec![Draft::open(descent)])
     }
@@ -110,7 +110,7 @@ impl Strategy for AroundLanes {
             let along = group.uniform(Aff::dim(dim));
             if is_free(group, dim) || group.carries(&along)? {
                 let mut descent = site.descend();
-                descent.tile(&along, 1, Purpose::Plain, Binding::Serial)?;
+                descent.tile(&along, 1, TilePurpose::Plain, Binding::Serial)?;
                 return Ok(vec![Draft::open(descent)]);
             }
         }

@@ -1,7 +1,7 @@
 //! The strategies that fit any group: distribute it, or open one loop and plan what is inside.
 
 use super::{Context, Draft, Inside, Site, Standing, Strategy};
-use crate::plan::{Descent, Hyperplane, Piece, PieceId, Purpose, Result};
+use crate::plan::{Descent, Hyperplane, Piece, PieceId, Result, TilePurpose};
 use crate::target::Cycles;
 use conure_polyhedra::Aff;
 
@@ -111,7 +111,7 @@ pub(crate) fn in_strips(context: Context, whole: Descent, size: u32) -> Result<D
         let mut nest = whole.part(members);
         if outermost(&members[0]).is_some() {
             let along = nest.group.uniform(Aff::dim(0));
-            context.threading().tile(&mut nest, &along, size, Purpose::Plain)?;
+            context.threading().tile(&mut nest, &along, size, TilePurpose::Plain)?;
         }
         nests.push(Draft::open(nest));
     }

@@ -16,7 +16,7 @@ use super::outer_loop::original_loop;
 use super::{Draft, Inside, Site, Standing, Strategy};
 use crate::Action;
 use crate::plan::{
-    Axis, Binding, Cut, Descent, Group, Hyperplane, Operand, Pack, Piece, PieceId, Purpose, Result, Step, tile_end,
+    Axis, Binding, Cut, Descent, Group, Hyperplane, Operand, Pack, Piece, PieceId, Result, Step, TilePurpose, tile_end,
     tile_start,
 };
 use conure_polyhedra::{Aff, Constraint};
@@ -85,7 +85,7 @@ impl Strategy for Pivots {
             return Ok(Vec::new());
         }
         let mut descent = site.descend();
-        descent.tile(&along, size.max(2), Purpose::Cache, Binding::Serial)?;
+        descent.tile(&along, size.max(2), TilePurpose::Cache, Binding::Serial)?;
         let mut corners = vec![site.group.heaviest()];
         for dim in [row, column] {
             let parts = corners.into_iter().map(|at| outside_tile(&mut descent, at, dim, size));
@@ -203,7 +203,7 @@ fn with_snapshots(site: &Site, mut descent: Descent, corners: &[PieceId], roles:
     let copies = [before.as_slice(), &after].concat();
     let mut steps = descent.part(&[copies.as_slice(), &panels].concat());
     let along: Hyperplane = steps.group.uniform(Aff::dim(step));
-    steps.tile(&along, 1, Purpose::Plain, Binding::Serial)?;
+    steps.tile(&along, 1, TilePurpose::Plain, Binding::Serial)?;
     let places: Vec<PieceId> = steps.group.pieces.keys().collect();
     let (copies, panels) = places.split_at(copies.len());
     let alone = |&at: &PieceId| vec![at];

@@ -1,7 +1,7 @@
 //! Decides which loops get threads.
 
 use crate::Options;
-use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, Purpose, Result, Tiled};
+use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, Result, TilePurpose, Tiled};
 
 /// The instances per run of a loop from which threads pay for their start.
 const THREADED_VOLUME: f64 = 30_000.0;
@@ -44,7 +44,7 @@ impl Threading {
     }
 
     /// Opens a loop, on threads if it is parallel and they pay.
-    pub fn tile(self, descent: &mut Descent, along: &Hyperplane, size: u32, purpose: Purpose) -> Result<()> {
+    pub fn tile(self, descent: &mut Descent, along: &Hyperplane, size: u32, purpose: TilePurpose) -> Result<()> {
         let (group, main) = (&descent.group, descent.group.heaviest());
         let has_iterations = group.pieces[main].extent(&along[main]) >= MIN_ITERATIONS * f64::from(size);
         let is_shared = self.is_wanted(group) && has_iterations && !group.carries(along)?;
@@ -53,7 +53,7 @@ impl Threading {
 
     /// Likewise, over the values of a hyperplane.
     pub fn open_loop(self, descent: &mut Descent, along: &Hyperplane) -> Result<()> {
-        self.tile(descent, along, 1, Purpose::Plain)
+        self.tile(descent, along, 1, TilePurpose::Plain)
     }
 
     /// Opens a doacross loop over tiles, and its loop of stages.
@@ -64,7 +64,7 @@ impl Threading {
         stages: Tiled<&Hyperplane>,
         gap: u32,
     ) -> Result<()> {
-        descent.tile(rows.along, rows.size, Purpose::Cache, self.doacross())?;
-        descent.tile(stages.along, stages.size, Purpose::Cache, Binding::Stages { gap })
+        descent.tile(rows.along, rows.size, TilePurpose::Cache, self.doacross())?;
+        descent.tile(stages.along, stages.size, TilePurpose::Cache, Binding::Stages { gap })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Draft, Site, Standing, Strategy, band};
 use crate::Action;
-use crate::plan::{Descent, Group, Hyperplane, Piece, Purpose, Result, Tiled, is_time};
+use crate::plan::{Descent, Group, Hyperplane, Piece, Result, TilePurpose, Tiled, is_time};
 use conure_polyhedra::Aff;
 use indexmap::IndexMap;
 
@@ -88,9 +88,9 @@ pub(super) fn finish_tiles(
     for &Tiled { along, size } in tiles {
         let main = descent.group.heaviest();
         let purpose = match size {
-            1 => Purpose::Plain,
-            _ if reuse > 1.0 && time_dim(site.main(), &along[main]).is_some() => Purpose::Time,
-            _ => Purpose::Cache,
+            1 => TilePurpose::Plain,
+            _ if reuse > 1.0 && time_dim(site.main(), &along[main]).is_some() => TilePurpose::Time,
+            _ => TilePurpose::Cache,
         };
         site.context.threading().tile(&mut descent, along, size, purpose)?;
     }

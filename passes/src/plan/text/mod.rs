@@ -8,11 +8,15 @@ pub use parse::ParseError;
 pub(crate) use parse::{parse_bounds, parse_lines};
 pub(crate) use print::print_bounds;
 
-use super::step::Purpose;
+use super::step::TilePurpose;
 
 /// The word that starts a loop over tiles.
-const PURPOSES: [(&str, Purpose); 4] =
-    [("strip", Purpose::Plain), ("tile", Purpose::Cache), ("time-tile", Purpose::Time), ("fuse", Purpose::Fusion)];
+const PURPOSES: [(&str, TilePurpose); 4] = [
+    ("strip", TilePurpose::Plain),
+    ("tile", TilePurpose::Cache),
+    ("time-tile", TilePurpose::Time),
+    ("fuse", TilePurpose::Fusion),
+];
 
 /// The letters in the names of labels, which count `a` to `z`, then `aa`.
 const LETTERS: u32 = 26;

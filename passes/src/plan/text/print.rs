@@ -1,7 +1,7 @@
 //! Prints a plan.
 
 use super::{LETTERS, PURPOSES};
-use crate::plan::{Along, Axis, Binding, Cut, Operand, Pack, Plan, Purpose, RegisterTiling, Selector, Step, Tile};
+use crate::plan::{Along, Axis, Binding, Cut, Operand, Pack, Plan, RegisterTiling, Selector, Step, Tile, TilePurpose};
 use conure_polyhedra::{Aff, Constraint};
 use std::fmt::{Display, Formatter, Result};
 
@@ -94,7 +94,7 @@ impl Display for Step {
 
 impl Display for Tile {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        if (self.size, self.purpose) == (1, Purpose::Plain) {
+        if (self.size, self.purpose) == (1, TilePurpose::Plain) {
             write!(f, "loop {}{}", self.along, self.binding)?;
         } else {
             let (word, _) = PURPOSES.iter().find(|entry| entry.1 == self.purpose).expect("each purpose has a word");

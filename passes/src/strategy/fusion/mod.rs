@@ -12,7 +12,7 @@ mod sweep;
 pub(super) use sweep::span;
 
 use super::{Draft, Inside, Site, Standing, Strategy};
-use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, PieceId, Purpose, Result, linear_part};
+use crate::plan::{Binding, Descent, Group, Hyperplane, Piece, PieceId, Result, TilePurpose, linear_part};
 use clusters::Strip;
 use conure_polyhedra::Aff;
 use indexmap::IndexSet;
@@ -67,13 +67,13 @@ fn fused(site: &Site, mut descent: Descent, strip: &Strip) -> Result<Draft> {
     let stages = if is_serial && strip.size > 1 { Stages::find(&descent.group, &strip.along)? } else { None };
     let mut size = strip.size;
     if stages.is_some() {
-        descent.tile(&strip.along, size.max(DOACROSS_STRIP_ROWS), Purpose::Fusion, threading.doacross())?;
+        descent.tile(&strip.along, size.max(DOACROSS_STRIP_ROWS), TilePurpose::Fusion, threading.doacross())?;
     } else {
         if is_serial {
             // Each component has threads of its own, within a strip that the last-level cache holds.
             (size, descent.group.scope.is_fusion_done) = (SHARED_STRIP_ROWS, true);
         }
-        threading.tile(&mut descent, &strip.along, size, Purpose::Fusion)?;
+        threading.tile(&mut descent, &strip.along, size, TilePurpose::Fusion)?;
     }
     // A single plane may still be too large for the cache.
     if strip.size > 1 && size == strip.size {
@@ -138,7 +138,7 @@ impl Stages {
 
     fn inside(&self, strip: &Descent) -> Result<Inside> {
         let mut staged = strip.part(&self.members);
-        staged.tile(&self.columns, STAGE_COLUMNS, Purpose::Plain, Binding::Stages { gap: 0 })?;
+        staged.tile(&self.columns, STAGE_COLUMNS, TilePurpose::Plain, Binding::Stages { gap: 0 })?;
         let parts = [strip.part(&self.before), staged, strip.part(&self.after)];
         Ok(Inside::Parts(parts.into_iter().filter(|part| !part.group.pieces.is_empty()).map(Draft::open).collect()))
     }

@@ -1,7 +1,7 @@
 //! A kernel with a thread for each iteration of a group's independent loops. Neighbouring threads take neighbouring elements.
 
 use super::{Candidate, cycles, in_one_thread};
-use crate::plan::{Binding, Direction, Hyperplane, Piece, Purpose, Result};
+use crate::plan::{Binding, Direction, Hyperplane, Piece, Result, TilePurpose};
 use crate::strategy::Site;
 use crate::target::Stride;
 use crate::target::gpu::SECTOR_BYTES;
@@ -43,10 +43,10 @@ pub(super) fn kernel(site: &Site, independent: &[&Hyperplane]) -> Result<Option<
 
     let mut descent = site.descend();
     for &(hyperplane, size) in &tiles {
-        descent.tile(hyperplane, size, Purpose::Plain, Binding::GpuBlocks)?;
+        descent.tile(hyperplane, size, TilePurpose::Plain, Binding::GpuBlocks)?;
     }
     for &(hyperplane, count) in tiles.iter().filter(|tile| tile.1 > 1) {
-        descent.tile(hyperplane, 1, Purpose::Plain, Binding::GpuThreads { count })?;
+        descent.tile(hyperplane, 1, TilePurpose::Plain, Binding::GpuThreads { count })?;
     }
     let threads = independent.iter().map(|hyperplane| extent(hyperplane)).product();
     let cycles = cycles(site.group, threads, bytes(site, lanes) / site.main().body.len() as f64);

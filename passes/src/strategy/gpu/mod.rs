@@ -10,7 +10,7 @@ mod product;
 use super::index_split::split_along;
 use super::outer_loop::original_loop;
 use super::{Context, Site};
-use crate::plan::{Binding, Descent, Group, Hyperplane, Part, Plan, Purpose, Result};
+use crate::plan::{Binding, Descent, Group, Hyperplane, Part, Plan, Result, TilePurpose};
 use crate::target::gpu::Load;
 use conure_polyhedra::budget;
 
@@ -109,7 +109,7 @@ fn with_host_loop(site: &Site, ordered: &[&Hyperplane]) -> Result<Vec<Candidate>
         |descent: Descent| -> Result<_> { Ok(best(site.context, &descent.group)?.map(|it| it.after(descent))) };
     let along = |hyperplane: &Hyperplane| {
         let mut descent = site.descend();
-        descent.tile(hyperplane, 1, Purpose::Plain, Binding::Serial).and_then(|()| inside(descent))
+        descent.tile(hyperplane, 1, TilePurpose::Plain, Binding::Serial).and_then(|()| inside(descent))
     };
     let mut all = Vec::new();
     if let Some((last, outer)) = ordered.split_last() {
@@ -144,7 +144,7 @@ fn in_one_thread(context: Context, group: &Group) -> Result<Option<Candidate>> {
     } else if group.components().len() > 1 {
         sequence(group, |part| in_one_thread(context, part))?
     } else if let Some(hyperplane) = original_loop(&Site::new(context, group))? {
-        descent.tile(&hyperplane, 1, Purpose::Plain, Binding::Serial)?;
+        descent.tile(&hyperplane, 1, TilePurpose::Plain, Binding::Serial)?;
         in_one_thread(context, &descent.group)?
     } else {
         Some(Candidate { plan: Plan::default(), cycles: 0.0, serial: 0.0 })

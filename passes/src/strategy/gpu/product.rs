@@ -9,7 +9,7 @@
 //! A thread has the same few accumulators throughout, which stay in its registers. Each takes its terms in the original order.
 
 use super::{Candidate, cycles};
-use crate::plan::{Axis, Binding, Descent, Part, PieceId, Plan, Purpose, Result, Step, Tile};
+use crate::plan::{Axis, Binding, Descent, Part, PieceId, Plan, Result, Step, Tile, TilePurpose};
 use crate::strategy::Site;
 use crate::strategy::product::{Product, along, can_pack, lies_along, pack};
 use crate::target::gpu::MOST_SHARED_BYTES;
@@ -52,15 +52,15 @@ pub(super) fn kernel(site: &Site) -> Result<Option<Candidate>> {
         if site.group.carries(&along(dim))? {
             ordered.push(dim);
         } else {
-            tiles.tile(&along(dim), 1, Purpose::Plain, Binding::GpuBlocks)?;
+            tiles.tile(&along(dim), 1, TilePurpose::Plain, Binding::GpuBlocks)?;
         }
     }
-    tiles.tile(&along(row), rows, Purpose::Cache, Binding::GpuBlocks)?;
-    tiles.tile(&along(lane), lanes, Purpose::Cache, Binding::GpuBlocks)?;
+    tiles.tile(&along(row), rows, TilePurpose::Cache, Binding::GpuBlocks)?;
+    tiles.tile(&along(lane), lanes, TilePurpose::Cache, Binding::GpuBlocks)?;
     for dim in ordered {
-        tiles.tile(&along(dim), 1, Purpose::Plain, Binding::Serial)?;
+        tiles.tile(&along(dim), 1, TilePurpose::Plain, Binding::Serial)?;
     }
-    tiles.tile(&along(sum), depth, Purpose::Cache, Binding::Serial)?;
+    tiles.tile(&along(sum), depth, TilePurpose::Cache, Binding::Serial)?;
 
     let mut inside = Vec::new();
     for (nodes, dim) in [(&product.micro_panel, row), (&product.block, lane)] {

@@ -9,7 +9,7 @@ pub(super) use nest::Nest;
 
 use super::fusion::span;
 use super::{Context, Draft, Inside, Site, Standing, Strategy};
-use crate::plan::{Binding, Descent, Group, Hyperplane, PieceId, Purpose, RegisterTiling, Result, Step};
+use crate::plan::{Binding, Descent, Group, Hyperplane, PieceId, RegisterTiling, Result, Step, TilePurpose};
 use crate::target::SCALAR;
 use conure_scop_model::{Access, ArrayId};
 use indexmap::IndexSet;
@@ -98,7 +98,7 @@ impl Ranked<'_> {
             inner = inner.values().zip(nest.loops[lagging].values()).map(|(aff, lag)| aff + lag).collect();
         }
         if shape == SCALAR {
-            descent.tile(&inner, 1, Purpose::Plain, self.scalar_binding()?)?;
+            descent.tile(&inner, 1, TilePurpose::Plain, self.scalar_binding()?)?;
         } else {
             self.open_register_tile(&mut descent, &inner, &summing)?;
         }
@@ -115,7 +115,7 @@ impl Ranked<'_> {
         }
         let loads = nest.group.pieces.values().flat_map(|piece| piece.body.values()).filter(|node| node.is_load());
         let narrowest = loads.map(|node| node.ty.bytes()).fold(MAX_ELEMENT_BYTES, u32::min).max(MIN_ELEMENT_BYTES);
-        threading.tile(descent, &nest.loops[roles.inner], THREAD_STRIP_BYTES / narrowest, Purpose::Plain)
+        threading.tile(descent, &nest.loops[roles.inner], THREAD_STRIP_BYTES / narrowest, TilePurpose::Plain)
     }
 
     fn open_register_tile(&self, descent: &mut Descent, inner: &Hyperplane, summing: &[usize]) -> Result<()> {
@@ -129,7 +129,7 @@ impl Ranked<'_> {
                 && threading.is_wanted(&descent.group)
                 && descent.group.enclosing_strip(hyperplane(index), width).is_none()
             {
-                threading.tile(descent, hyperplane(index), width, Purpose::Plain)?;
+                threading.tile(descent, hyperplane(index), width, TilePurpose::Plain)?;
             }
         }
         let along = |index: usize| descent.group.along(hyperplane(index));

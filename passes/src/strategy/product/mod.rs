@@ -23,8 +23,8 @@ pub(super) use find::Product;
 use super::{Draft, Inside, Site, Standing, Strategy, band};
 use crate::edit;
 use crate::plan::{
-    Along, Axis, Binding, Descent, Group, Hyperplane, Operand, Pack, Piece, PieceId, Prefetch, Purpose, RegisterTiling,
-    Result, Scope, Step, unit,
+    Along, Axis, Binding, Descent, Group, Hyperplane, Operand, Pack, Piece, PieceId, Prefetch, RegisterTiling, Result,
+    Scope, Step, TilePurpose, unit,
 };
 use crate::target::{Cycles, InnerLoop, Stride, Walk};
 use conure_polyhedra::Aff;
@@ -144,22 +144,22 @@ impl Recipe<'_, '_> {
         }
         let BlockSize { depth, lanes } = self.block_size();
         if self.piece.tiling_of(&Aff::dim(sum)).is_none_or(|tiling| tiling.size > depth) {
-            blocks.tile(&along(sum), depth, Purpose::Cache, Binding::Serial)?;
+            blocks.tile(&along(sum), depth, TilePurpose::Cache, Binding::Serial)?;
         }
         // Threads share a block if they can take different rows.
         if blocks.group.carries(&along(row))? {
-            threading.tile(&mut blocks, &along(lane), lanes, Purpose::Cache)?;
+            threading.tile(&mut blocks, &along(lane), lanes, TilePurpose::Cache)?;
         } else {
-            blocks.tile(&along(lane), lanes, Purpose::Cache, Binding::Serial)?;
+            blocks.tile(&along(lane), lanes, TilePurpose::Cache, Binding::Serial)?;
         }
         let offset = |dim| Axis::Offset { dim, padding: 0 };
         let layout = vec![Axis::Strip { dim: lane, width }, offset(sum), Axis::Lane { dim: lane, width }];
         let mut pack_block = pack(self.piece, &mut blocks, &self.product.block, layout, None)?;
-        threading.for_slow_instances(COPY_SLOWNESS).tile(&mut pack_block, &along(lane), width, Purpose::Plain)?;
+        threading.for_slow_instances(COPY_SLOWNESS).tile(&mut pack_block, &along(lane), width, TilePurpose::Plain)?;
 
         let mut rows = blocks.part(&[PRODUCT]);
         further_rows.into_iter().try_for_each(|dim| threading.open_loop(&mut rows, &along(dim)))?;
-        threading.tile(&mut rows, &along(row), shape.rows, Purpose::Plain)?;
+        threading.tile(&mut rows, &along(row), shape.rows, TilePurpose::Plain)?;
         // The tile loads a micro-panel element by element, so it may keep the layout of its source. The padding
         // spreads its rows over the sets of the cache.
         let layout = match lies_along(self.site, &self.product.micro_panel, sum) {
