@@ -97,11 +97,13 @@ fn is_pinned(function_or_call: Value) -> bool {
     names.into_iter().any(|name| function_or_call.attribute_value(Slot::Function, name).is_some())
 }
 
-/// Whether all of a function's locals have constant sizes, and take little room.
-fn has_small_frame(function: Value, layout: Layout) -> bool {
-    let instructions = function.instructions();
-    let mut locals = instructions.filter(|instruction| instruction.opcode() == Some(Opcode::LLVMAlloca));
-    let add = |sum: u64, local: Value| sum.checked_add(local.allocated_bytes(layout)?);
+/// Whether a call's inlining adds little to its caller's frame. A variable-length array is given back where the call returned,
+/// unless a constant argument fixes its length.
+fn has_small_frame(call: Value, callee: Value, layout: Layout) -> bool {
+    let may_fix_lengths = call.operands().iter().any(|argument| argument.is_literal());
+    let mut locals = callee.instructions().filter(|instruction| instruction.opcode() == Some(Opcode::LLVMAlloca));
+    let add =
+        |sum: u64, local: Value| sum.checked_add(local.allocated_bytes(layout).or((!may_fix_lengths).then_some(0))?);
     locals.try_fold(0, add).is_some_and(|bytes| bytes <= MAX_FRAME_BYTES)
 }
 
@@ -146,11 +148,7 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
         }
         let mut calls = callee.instruction_users();
         calls.retain(|call| call.callee() == Some(callee) && fits_into(callee, call.containing_function()));
-        if !calls.is_empty()
-            && may_be_leaf(callee)
-            && has_small_frame(callee, Layout::of(module))
-            && !has_unknown_fusion(module, callee)
-        {
+        if !calls.is_empty() && may_be_leaf(callee) && !has_unknown_fusion(module, callee) {
             leaves.insert(callee, (function, None));
             callers.extend(calls.into_iter().map(Value::containing_function));
         }
@@ -164,10 +162,12 @@ pub fn inlinings<'m, 'ctx>(module: &'m Module<'ctx>) -> Vec<Inlining<'m, 'ctx>> 
             if call.is(&[Opcode::LLVMExtractElement, Opcode::LLVMInsertElement]) {
                 return splits_pairs;
             }
-            let callee = call.callee().filter(|&callee| fits_into(callee, lifted.llvm));
-            let Some((function, verdict)) = callee.and_then(|callee| leaves.get_mut(&callee)) else { return false };
+            let Some(callee) = call.callee().filter(|&callee| fits_into(callee, lifted.llvm)) else { return false };
+            let Some((function, verdict)) = leaves.get_mut(&callee) else { return false };
             let is_plain = call.is(&[Opcode::LLVMCall, Opcode::LLVMInvoke]) && !is_pinned(call);
-            is_plain && *verdict.get_or_insert_with(|| is_inlinable(&lift(module, *function).function))
+            is_plain
+                && has_small_frame(call, callee, Layout::of(module))
+                && *verdict.get_or_insert_with(|| is_inlinable(&lift(module, *function).function))
         });
         let (mut calls, mut headers): (Vec<_>, Vec<_>) =
             found.iter().map(|it| (lifted.values[it.call], lifted.blocks[it.header])).unzip();

@@ -12,7 +12,12 @@ fn is_inlined(callee: &str, local: &str, flags: &[&str]) -> bool {
         }}",
         "x = x / 3 + 1;".repeat(100)
     );
-    let workspace = Workspace::from_c(&source, flags);
+    drops_call(&source, flags)
+}
+
+/// Whether `apply` no longer calls `weight`.
+fn drops_call(source: &str, flags: &[&str]) -> bool {
+    let workspace = Workspace::from_c(source, flags);
     let flags = ["opt", "--strict", "--process-unprofitable", "--only-function=apply", "-S", "input.bc", "-o", "-"];
     let ir = text(&workspace.succeed(CONURE, &flags).stdout);
     !ir.lines().any(|line| line.contains("call ") && line.contains("@weight("))
@@ -48,6 +53,27 @@ fn a_callee_with_a_large_frame_stays() {
     assert!(is_inlined("", &local("16"), &[]));
     assert!(!is_inlined("", &local("4096"), &[]));
     assert!(!is_inlined("", &local("(at + 1)"), &[]));
+}
+
+#[test]
+fn a_variable_length_array_never_joins_the_frame() {
+    let calls = |length: &str| {
+        let source = format!(
+            "void weight(long m, double *cell) {{
+              double t[m], x = *cell;
+              for (long k = 0; k < m; k++) t[k] = x + k;
+              for (long k = 0; k < m; k++) x += t[m - 1 - k];
+              {} *cell = x;
+            }}
+            void apply(long n, long m, double a[n][n]) {{
+              for (long j = 0; j < n; j++) for (long i = 0; i < n; i++) weight({length}, &a[i][j]);
+            }}",
+            "x = x / 3 + 1;".repeat(100)
+        );
+        !drops_call(&source, &[])
+    };
+    assert!(!calls("m"));
+    assert!(calls("100000"));
 }
 
 #[test]
