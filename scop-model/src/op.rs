@@ -135,7 +135,7 @@ named_enum! {
         FMulAdd = "fmuladd", Fma = "fma", Sqrt = "sqrt", FAbs = "fabs", CopySign = "copysign",
         MinNum = "minnum", MaxNum = "maxnum", Minimum = "minimum", Maximum = "maximum",
         MinimumNum = "minimumnum", MaximumNum = "maximumnum",
-        Floor = "floor", Ceil = "ceil", Trunc = "trunc", Round = "round",
+        Floor = "floor", Ceil = "ceil", Trunc = "trunc", Round = "round", RoundEven = "roundeven", RInt = "rint",
         SMin = "smin", SMax = "smax", UMin = "umin", UMax = "umax", Abs = "abs",
         SAddSat = "sadd.sat", UAddSat = "uadd.sat", SSubSat = "ssub.sat", USubSat = "usub.sat",
     }
@@ -231,7 +231,7 @@ impl Op {
             // LLVM's has a flag.
             Op::Intrinsic(Abs) => 1..=2,
             Op::FNeg | Op::Cast(_) | Op::Freeze | Op::LibrarySqrt => 1..=1,
-            Op::Intrinsic(Sqrt | FAbs | Floor | Ceil | Trunc | Round) => 1..=1,
+            Op::Intrinsic(Sqrt | FAbs | Floor | Ceil | Trunc | Round | RoundEven | RInt) => 1..=1,
             Op::Select | Op::Intrinsic(FMulAdd | Fma) => 3..=3,
             Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::Overflows(_) | Op::PointerAdd | Op::Intrinsic(_) => 2..=2,
         }
@@ -247,7 +247,7 @@ impl Op {
             Op::FCmp(_)
             | Op::Cast(Cast::FpToSi | Cast::FpToUi | Cast::FpToSiSat | Cast::FpToUiSat)
             | Op::Intrinsic(MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum)
-            | Op::Intrinsic(Floor | Ceil | Trunc | Round) => Some(Hazard::Inspection),
+            | Op::Intrinsic(Floor | Ceil | Trunc | Round | RoundEven | RInt) => Some(Hazard::Inspection),
             _ => None,
         }
     }

@@ -3,8 +3,8 @@
 use super::Lifter;
 use crate::ffi;
 use crate::ffi::read::Slot;
-use conure_scop_model::ir::{Effect, Place, ValueId, ValueKind};
-use conure_scop_model::op::{Binary, Cast, Errno, Flags, IntCompare, Intrinsic, Op, Overflow, Type};
+use conure_scop_model::ir::{Effect, Place, ValueKind};
+use conure_scop_model::op::{Errno, Flags, Intrinsic, Op, Overflow, Type};
 
 /// The bit of the `memory` attribute that stands for writing `errno`.
 const ERRNO_WRITE: u64 = 0b10 << 4;
@@ -51,15 +51,6 @@ pub(super) fn effect_of(name: String) -> Effect {
 /// The arithmetic of a call of `llvm.*.with.overflow`.
 pub(super) fn checked_arithmetic(call: ffi::Value) -> Option<Overflow> {
     Overflow::from_name(call.callee()?.name().strip_prefix("llvm.")?.split_once(".with.overflow.")?.0)
-}
-
-/// The conversion that an intrinsic is, if a signed word holds all its results.
-fn saturating_cast(name: &str) -> Option<Cast> {
-    match name.strip_suffix(".f32").or(name.strip_suffix(".f64"))? {
-        "fptoui.sat.i8" | "fptoui.sat.i16" => Some(Cast::FpToUiSat),
-        "fptosi.sat.i8" | "fptosi.sat.i16" | "fptosi.sat.i32" => Some(Cast::FpToSiSat),
-        _ => None,
-    }
 }
 
 /// An attribute of a call, or else of its callee.
@@ -128,18 +119,7 @@ impl Lifter<'_> {
             ("abs", &[operand, _]) if self.is_scalar(call) => {
                 ValueKind::Apply(Op::Intrinsic(Intrinsic::Abs), call.flags(), self.all(vec![operand]))
             }
-            (_, &[float])
-                if self.is_scalar(call)
-                    && let Some(cast) = saturating_cast(name) =>
-            {
-                ValueKind::Apply(Op::Cast(cast), Flags::NONE, self.all(vec![float]))
-            }
-            (_, &[left, right]) if name.starts_with("scmp.") && self.is_scalar(call) => {
-                self.three_way(call, IntCompare::Slt, [left, right])
-            }
-            (_, &[left, right]) if name.starts_with("ucmp.") && self.is_scalar(call) => {
-                self.three_way(call, IntCompare::Ult, [left, right])
-            }
+            _ if let Some(kind) = self.arithmetic(name, call) => kind,
             _ => {
                 let intrinsic = Intrinsic::from_name(stem)?;
                 if !self.is_scalar(call) {
@@ -148,17 +128,5 @@ impl Lifter<'_> {
                 self.apply(Op::Intrinsic(intrinsic), call)
             }
         })
-    }
-
-    /// `(left > right) - (left < right)`. It is frozen, so that a model which lies after it does not ask for its parts.
-    fn three_way(&mut self, call: ffi::Value, less: IntCompare, [left, right]: [ffi::Value; 2]) -> ValueKind {
-        let (ty, apply) =
-            (self.ty(call.ty()), |op, operands: &[ValueId]| ValueKind::Apply(op, Flags::NONE, operands.into()));
-        let terms = [[right, left], [left, right]].map(|sides| {
-            let sides = sides.map(|side| self.value(side));
-            let test = self.part(call, apply(Op::ICmp(less), &sides), Type::BOOL);
-            self.part(call, apply(Op::Cast(Cast::ZExt), &[test]), ty)
-        });
-        apply(Op::Freeze, &[self.part(call, apply(Op::Binary(Binary::Sub), &terms), ty)])
     }
 }

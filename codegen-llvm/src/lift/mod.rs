@@ -1,5 +1,6 @@
 //! Describes an LLVM function in conure's small IR. The module is only read.
 
+mod arithmetic;
 mod bytes;
 mod call;
 mod fusion;

@@ -129,6 +129,7 @@ fn float_intrinsic(op: Intrinsic, ty: Type, operands: &[f64]) -> Option<f64> {
         (Ceil, &[a]) => a.ceil(),
         (Trunc, &[a]) => a.trunc(),
         (Round, &[a]) => a.round(),
+        (RoundEven | RInt, &[a]) => a.round_ties_even(),
         (CopySign, &[a, b]) => a.copysign(b),
         (Minimum | Maximum, &[a, b]) if a.is_nan() || b.is_nan() => f64::NAN,
         (MinNum | Minimum | MinimumNum, &[a, b]) => a.min(b),

@@ -76,6 +76,58 @@ pub fn saturated(to: &mut [i32], values: &[f32], scales: &[f32]) {
     }
 }
 
+// expect powers_and_signs: depth 2, new 1, old 0
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn powers_and_signs(sums: &mut [f64], a: &[f64], size: usize) {
+    for j in 0..size {
+        for i in 0..size {
+            let (value, order) = (a[i * size + j], ((a[i] * 4.0) as i32).cmp(&(j as i32 - 3)));
+            sums[j] += value.powi(3) - value.powi(6) * value.powi(13) + (value * 8.0).round_ties_even() * f64::from(order as i8);
+        }
+    }
+}
+
+// expect sums_with_a_continue: depth 4, new 1, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn sums_with_a_continue(to: &mut [f64], from: &[f64], side: i32, radius: i32) {
+    for y in 0..side {
+        for x in 0..side {
+            let mut sum = 0.0;
+            for down in -radius..=radius {
+                for across in -radius..=radius {
+                    let (row, column) = (y + down, x + across);
+                    if row < 0 || column < 0 || row >= side || column >= side {
+                        continue;
+                    }
+                    sum += from[(row * side + column) as usize];
+                }
+            }
+            to[(y * side + x) as usize] = sum;
+        }
+    }
+}
+
+// The second nest's length is a result of the first.
+// expect rows_of_what_was_pushed: depth 3, new 1, old 0
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn rows_of_what_was_pushed(sums: &mut [f64], a: &[f64], size: usize) {
+    let mut cells = Vec::with_capacity(size * size);
+    for i in 0..size {
+        for j in 0..size {
+            cells.push(a[i] / a[j]);
+        }
+    }
+    let weights = a[..size].to_vec();
+    for (sum, row) in sums.iter_mut().zip(cells.chunks(size)) {
+        for k in 0..size {
+            *sum += (0..size).map(|j| row[j] * weights[k]).sum::<f64>();
+        }
+    }
+}
+
 // expect pushed_onto_nothing: depth 2, new 12, old 5
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -121,5 +173,11 @@ pub extern "C" fn run(size: i32) {
     let mut integers = vec![0; 4 * values.len()];
     saturated(&mut integers, black_box(&values), black_box(&[1.0, -1.0, 0.9999999, -1.0000001]));
     integers.into_iter().for_each(|integer| result(integer.into()));
+    powers_and_signs(random(n), random(n * n), n);
+    for cells in [n * n, n * n - 1] {
+        let call = || sums_with_a_continue(random(n * n), random(cells), n as i32, black_box(2));
+        result(catch_unwind(AssertUnwindSafe(call)).is_ok().into());
+    }
+    rows_of_what_was_pushed(random(n), random(n), n);
     pushed_onto_nothing(random(n * n), n).into_iter().for_each(|cell| result(cell));
 }
