@@ -43,15 +43,18 @@ impl<'m, 'ctx> Specialization<'m, 'ctx> {
         is_plain.then_some(Specialization { module, sizes, likely: nest.likely.clone(), blocks, entering })
     }
 
-    /// Settles which products are fused, as unrolling moves them. This comes before any other change to the function.
-    pub fn pin(&self) {
-        let function = self.entering.containing_function();
-        if let Some(fuser) = open_fusion(self.module, function) {
-            pin(&Builder::new(self.module), fuser, function);
+    /// Settles which products are fused, as unrolling moves them, and gives each nest a preheader, in which the copies of an earlier one
+    /// meet. This comes before any other change to their function.
+    pub fn prepare(nests: &mut [Self]) {
+        let Some(first) = nests.first() else { return };
+        let (b, function) = (&Builder::new(first.module), first.entering.containing_function());
+        if let Some(fuser) = open_fusion(first.module, function) {
+            pin(b, fuser, function);
         }
+        nests.iter_mut().for_each(|nest| nest.entering = b.split_edge(nest.entering, nest.blocks[0]));
     }
 
-    /// Adds the copies. The function must be in LCSSA form. If the result is not valid, it is restored.
+    /// Adds the copies. The function must be prepared, and then in LCSSA form. If the result is not valid, it is restored.
     pub fn apply(&self) -> Result<(), LowerError> {
         let (b, header, function) = (&Builder::new(self.module), self.blocks[0], self.entering.containing_function());
         let snapshot = Snapshot::of(b, function);

@@ -29,16 +29,18 @@ pub(super) fn specialize<'m>(
         && job.directives.loops.is_empty();
     let scops = job.found.iter().flat_map(|found| &found.scops).filter(|(scop, _)| is_wanted && !job.is_cold(scop));
     let sizes = scops.flat_map(|(scop, _)| scop.provenance.small_sizes.iter().map(move |size| (scop, size)));
-    let prepare = |(scop, size): (&Scop, &SmallSizes)| {
+    let with_remark = |(scop, size): (&Scop, &SmallSizes)| {
         let (location, verdict) = (scop.location.clone(), Verdict::Optimized(vec![Action::Specialized]));
         let remark = Remark { function: name.clone(), scop: None, location, depth: size.depth, verdict };
         Some((Specialization::new(module, &source.1, size)?, remark))
     };
-    let nests: Vec<(Specialization, Remark)> = sizes.filter_map(prepare).collect();
-    let Some((first, _)) = nests.first() else { return Ok(()) };
-    first.pin();
+    let (mut nests, remarks): (Vec<Specialization>, Vec<Remark>) = sizes.filter_map(with_remark).unzip();
+    if nests.is_empty() {
+        return Ok(());
+    }
+    Specialization::prepare(&mut nests);
     passes.run_on(function, "lcssa")?;
-    for (nest, remark) in nests {
+    for (nest, remark) in nests.into_iter().zip(remarks) {
         let copy = || {
             nest.apply().expect("the copies of a nest are valid");
             Ok(remark)

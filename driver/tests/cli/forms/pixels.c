@@ -51,6 +51,15 @@ KERNEL int delay_line(float *sound, float *line, int count, int length, int at) 
   return at;
 }
 
+/* LLVM unrolls the passes, and each then leaves straight for the header of the next. */
+// specialize grey_in_passes
+KERNEL void grey_in_passes(int *to, const byte *from, int rows, int columns, int channels) {
+  for (int pass = 0; pass < 3; pass++)
+    for (unsigned y = 1; y < rows; y++)
+      for (int x = 0; x < columns; x++)
+        to[y * columns + x] = from[x * channels] + from[x * channels + 1] + from[x * channels + 2];
+}
+
 // specialize means_of_boxes
 KERNEL void means_of_boxes(float *to, const float *from, int rows, int columns, int side) {
   for (int y = 0; y < rows; y++)
@@ -135,6 +144,7 @@ void run(int size) {
     result(mirrored(bytes(N * M * tiny), bytes(N * M * tiny), n, m, tiny));
     byte *pixels = bytes(N * M * (tiny + 2));
     grey(bytes(N * M), pixels, n * m, tiny + 2);
+    grey_in_passes(ints(N * M, 0, 9), pixels, n, m, tiny + 2);
     grey(pixels + 5, pixels, n * m, tiny + 2);
   }
   few_entries(floats(N * M), floats(16), ints(N * M, 0, 99), n, m);
