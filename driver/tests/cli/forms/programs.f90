@@ -22,6 +22,19 @@ contains
     end do
   end subroutine
 
+  ! The result may lie among the columns that the table names.
+  ! expect sum_of_columns: depth 2, new 2, old 1
+  subroutine sum_of_columns(sums, a, columns)
+    real(8), target :: sums(:), a(:, :)
+    integer, contiguous :: columns(:)
+    integer :: k, e
+    do k = 1, size(sums)
+      do e = 1, size(columns)
+        sums(k) = sums(k) + a(k, columns(e))
+      end do
+    end do
+  end subroutine
+
   ! expect outer_product: depth 2, new 1, old 0
   subroutine outer_product(n, a, x, y)
     integer :: n
@@ -75,6 +88,7 @@ subroutine run(n) bind(C)
   real(8), pointer, contiguous :: a(:, :), b(:, :)
   real(8) :: most
   integer, volatile :: rows
+  integer :: e
   if (n /= 17) return
   ! A shift by 2 goes once round a column of 2.
   do rows = 2, n, n - 2
@@ -88,6 +102,11 @@ subroutine run(n) bind(C)
     b => matrix(3, 2)
     !dir$ noinline
     call moving_sections(b, a, 5, rows)
+  end do
+  a => matrix(n, n)
+  do rows = 1, 5, 2
+    !dir$ noinline
+    call sum_of_columns(a(:, rows * rows / 2 + 1), a, [(9 - modulo(e * e, 7), e = 1, n), 3])
   end do
   ! Their squares would overflow or vanish.
   a => matrix(n, n)

@@ -56,6 +56,7 @@ impl Evolution<'_> {
             (Op::Binary(Binary::Sub), _) => Ok(read(0)? - read(1)?),
             (Op::Binary(Binary::Mul), _) => Ok(read(0)? * read(1)?),
             (Op::Binary(Binary::Shl), Some(by)) => Ok(read(0)? * (1i64 << by)),
+            (Op::Binary(Binary::AShr), Some(by)) if bits == 64 => self.in_elements(operands[0], 1 << by, at),
             (Op::Cast(Cast::Trunc), _) if is_wide => read(0),
             (Op::Cast(Cast::SExt), _) if bits >= 32 => self.data_within(operands[0], &Range::signed(bits), at),
             (Op::Cast(Cast::ZExt), _) if bits >= 32 && !self.is_short(value) => {
@@ -63,6 +64,23 @@ impl Evolution<'_> {
             }
             _ => not_affine(),
         }
+    }
+
+    /// An index times a stride in bytes, as a number of elements. So flang addresses an assumed-shape array.
+    fn in_elements(&mut self, offset: ValueId, element_bytes: i64, at: VertexId) -> Built<Poly> {
+        let ValueKind::Apply(Op::Binary(Binary::Mul), _, factors) = &self.region.value(offset).kind else {
+            return not_affine();
+        };
+        if !factors
+            .iter()
+            .any(|&it| self.survey.variation(it) == Variation::Fixed && self.region.function.constant(it).is_none())
+        {
+            return not_affine();
+        }
+        let bytes = self.data_within(offset, &Range::signed(64), at)?;
+        let bytes = self.assume_multiple(&bytes, &element_bytes.into(), AssumptionKind::NoWrap)?;
+        let (elements, rest) = bytes.divide(&Poly::constant(element_bytes));
+        if rest.is_zero() { Ok(elements) } else { not_affine() }
     }
 
     /// Whether the instructions that compute an integer bound it well enough by themselves.
