@@ -152,6 +152,12 @@ impl Emitter<'_> {
             // It joins the operation that uses it.
             Op::FNeg => return true,
             Op::Intrinsic(Intrinsic::FAbs | Intrinsic::CopySign) => Event::VectorLogic,
+            // x86-64 adds a half with the operand's sign, and truncates.
+            Op::Intrinsic(Intrinsic::Round) if self.machine.family() != Family::Neon => {
+                counts[Event::VectorLogic] += 2.0 * times;
+                counts[Event::FloatSum] += times;
+                Event::Conversion
+            }
             Op::Intrinsic(_) if ty.is_float() => Event::Conversion,
             _ => return false,
         };

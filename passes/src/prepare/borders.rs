@@ -76,7 +76,9 @@ fn interior(statement: &Statement, dim: usize) -> Result<Option<Statement>> {
     };
     let (mut inside, mut bounds, mut chosen) = (statement.clone(), Vec::new(), Vec::new());
     for index in statement.body.values().flat_map(|node| node.indices()).filter(|index| deciding(index) == Some(dim)) {
-        if let Some((value, region)) = usual_case(statement, index, dim)? {
+        if let Some((value, region)) = usual_case(statement, index, dim)?
+            && !picks_distant_row(statement, index, &value, dim)
+        {
             bounds.extend(region);
             chosen.push((index, value));
         }
@@ -92,6 +94,18 @@ fn interior(statement: &Statement, dim: usize) -> Result<Option<Statement>> {
         });
     }
     Ok((!inside.domain.is_empty()?).then_some(inside))
+}
+
+/// Whether an index only picks rows for a loop inside, at a run-time distance from the counter, as a sliding window does.
+/// The choice then costs nothing, and the interior would share no loads between rows.
+fn picks_distant_row(statement: &Statement, index: &Index, usual: &Aff, dim: usize) -> bool {
+    let is_inner = |aff: &Index| (dim + 1..statement.dims()).any(|inner| aff.involves_dim(inner));
+    let is_row = |node: &Node| node.is_load() && node.indices().last().is_some_and(is_inner);
+    let distance = usual - Aff::dim(dim);
+    distance.as_constant().is_none()
+        && (0..statement.dims()).all(|dim| !distance.involves_dim(dim))
+        && !is_inner(index)
+        && statement.body.values().filter(|node| node.indices().any(|it| it == index)).all(is_row)
 }
 
 /// Whether no two points of a set lie far apart along a dimension.

@@ -76,6 +76,23 @@ pub fn saturated(to: &mut [i32], values: &[f32], scales: &[f32]) {
     }
 }
 
+// The clamp passes over a NaN, so the cast cannot fail whatever the sums are.
+// expect sliding_window: depth 2, new 2, old 1
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn sliding_window(to: &mut [i32], from: &[f64], sums: &mut [f64], rows: usize, radius: usize, weight: f64) {
+    let width = sums.len();
+    for y in 0..rows {
+        let (next, last) = ((y + radius + 1).min(rows - 1), (y as i64 - radius as i64).max(0) as usize);
+        for x in 0..width {
+            let level = (sums[x] * weight).round().min(255.0).max(0.0);
+            assert!(level < 256.0);
+            to[y * width + x] = level as i32;
+            sums[x] += from[next * width + x] - from[last * width + x];
+        }
+    }
+}
+
 // expect powers_and_signs: depth 2, new 1, old 0
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -173,6 +190,12 @@ pub extern "C" fn run(size: i32) {
     let mut integers = vec![0; 4 * values.len()];
     saturated(&mut integers, black_box(&values), black_box(&[1.0, -1.0, 0.9999999, -1.0000001]));
     integers.into_iter().for_each(|integer| result(integer.into()));
+    for (radius, weight) in [(2, 150.0), (n, -1.0), (0, f64::NAN)] {
+        let (mut levels, mut sums) = (vec![0; n * n], random(n).to_vec());
+        sums[..3].copy_from_slice(&[f64::NAN, f64::INFINITY, f64::NEG_INFINITY]);
+        sliding_window(&mut levels, random(n * n), &mut sums, n, radius, weight);
+        levels.into_iter().for_each(|level| result(level.into()));
+    }
     powers_and_signs(random(n), random(n * n), n);
     for cells in [n * n, n * n - 1] {
         let call = || sums_with_a_continue(random(n * n), random(cells), n as i32, black_box(2));

@@ -187,9 +187,14 @@ impl Ranges<'_, '_> {
                 Interval { low: as_float(&range.low)?, high: as_float(&range.high)? }.rounded(ty)
             }
             Op::Intrinsic(FAbs) => Ok(Interval { low: 0.0, high: self.known(operands[0])?.magnitude() }),
-            Op::Intrinsic(kind @ (Floor | Ceil | Trunc | Round)) => {
-                let whole = [(Floor, f64::floor as fn(f64) -> f64), (Ceil, f64::ceil), (Trunc, f64::trunc)];
-                let whole = whole.into_iter().find(|it| it.0 == kind).map_or(f64::round as fn(f64) -> f64, |it| it.1);
+            Op::Intrinsic(kind @ (Floor | Ceil | Trunc | Round | RoundEven)) => {
+                let whole = match kind {
+                    Floor => f64::floor,
+                    Ceil => f64::ceil,
+                    Trunc => f64::trunc,
+                    Round => f64::round,
+                    _ => f64::round_ties_even,
+                };
                 self.known(operands[0]).map(|it| Interval { low: whole(it.low), high: whole(it.high) })
             }
             Op::Intrinsic(kind @ (MinNum | MaxNum | MinimumNum | MaximumNum)) => self.extreme_interval(kind, operands),
@@ -213,13 +218,25 @@ impl Ranges<'_, '_> {
         Interval::around_zero(numerator.magnitude() * MAX_WEIGHT).rounded(ty)
     }
 
+    /// Whether a float is the result of arithmetic, which may then have been rounded to a whole number.
+    fn is_computed(&self, value: ValueId) -> bool {
+        use Intrinsic::*;
+        let kind = |value| &self.evolution.region.value(value).kind;
+        let unrounded = match kind(value) {
+            ValueKind::Apply(Op::Intrinsic(Floor | Ceil | Trunc | Round | RoundEven | RInt), _, operands) => {
+                operands[0]
+            }
+            _ => value,
+        };
+        matches!(kind(unrounded), ValueKind::Apply(op, ..) if op.hazard() == Some(Hazard::Arithmetic))
+    }
+
     /// A minimum or maximum that passes over a quiet NaN, and arithmetic gives no other.
     fn extreme_interval(&mut self, kind: Intrinsic, operands: &[ValueId]) -> Built<Interval> {
         let is_least = matches!(kind, Intrinsic::MinNum | Intrinsic::MinimumNum);
         let facing = |interval: Interval| if is_least { interval.negated() } else { interval };
         let is_quiet = |ranges: &Self, value: ValueId| {
-            matches!(kind, Intrinsic::MinimumNum | Intrinsic::MaximumNum)
-                || matches!(ranges.evolution.region.value(value).kind, ValueKind::Apply(op, ..) if op.hazard() == Some(Hazard::Arithmetic))
+            matches!(kind, Intrinsic::MinimumNum | Intrinsic::MaximumNum) || ranges.is_computed(value)
         };
         let greater = match [self.interval(operands[0])?.map(facing), self.interval(operands[1])?.map(facing)] {
             [Some(left), Some(right)] => Interval { low: left.low.max(right.low), high: left.high.max(right.high) },
