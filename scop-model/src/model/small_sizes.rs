@@ -130,13 +130,17 @@ fn unit_part(evolution: &Evolution, access: &DraftAccess) -> Option<Part> {
 /// `channels` in `pixels[x * channels + 2]`, beside `pixels[x * channels]`.
 fn pixel_of_colours(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) -> Option<ValueId> {
     let bytes = i64::from(access.ty.bytes());
-    let step = slope(evolution, access, evolution.graph.depth(access.at).checked_sub(1)?)?;
+    let pixels = evolution.graph.depth(access.at).checked_sub(1)?;
+    let step = slope(evolution, access, pixels)?;
     let (channels, rest) = step.divide(&Poly::constant(bytes));
     let (&Var::Symbol(size), true) = (channels.as_var()?, rest.is_zero()) else { return None };
     let is_beside = |colour: i64| all.iter().any(|other| other.address == &access.address + colour * bytes);
-    let slopes = (0..evolution.graph.depth(access.at)).filter_map(|counter| slope(evolution, access, counter));
-    let has_columns = slopes.into_iter().any(|slope| slope.degree() == 0);
-    evolution.facts.invariants[size].origin.filter(|_| is_beside(1) && is_beside(2) && !has_columns)
+    // Then it is a row, and these are its first elements.
+    let has_columns = |other: &DraftAccess| {
+        let mut slopes = (0..evolution.graph.depth(other.at)).filter_map(|counter| slope(evolution, other, counter));
+        slope(evolution, other, pixels).as_ref() == Some(&step) && slopes.any(|slope| slope.degree() == 0)
+    };
+    evolution.facts.invariants[size].origin.filter(|_| is_beside(1) && is_beside(2) && !all.iter().any(has_columns))
 }
 
 /// The outermost loop of the region around `at` that computes none of the sizes.

@@ -51,6 +51,23 @@ KERNEL int delay_line(float *sound, float *line, int count, int length, int at) 
   return at;
 }
 
+static int clamped(int at, int size) { return at < 0 ? 0 : at >= size ? size - 1 : at; }
+
+/* LLVM peels the first three columns, which then look like the colours of a pixel. */
+// expect blurred_twice: depth 2, new 1, old 0
+KERNEL void blurred_twice(byte *to, byte *between, const byte *from, int rows, int columns, int pitch) {
+  for (int y = 0; y < rows; y++)
+    for (int x = 0; x < columns; x++) {
+      int sum = 0;
+      for (int d = -3; d <= 3; d++)
+        sum += from[y * pitch + clamped(x + d, columns)];
+      between[y * columns + x] = sum >> 3;
+    }
+  for (int y = 0; y < rows; y++)
+    for (int x = 0; x < columns; x++)
+      to[y * pitch + x] = between[y * columns + x] + between[clamped(y + 1, rows) * columns + x];
+}
+
 /* LLVM unrolls the passes, and each then leaves straight for the header of the next. */
 // specialize grey_in_passes
 KERNEL void grey_in_passes(int *to, const byte *from, int rows, int columns, int channels) {
@@ -147,6 +164,7 @@ void run(int size) {
     grey_in_passes(ints(N * M, 0, 9), pixels, n, m, tiny + 2);
     grey(pixels + 5, pixels, n * m, tiny + 2);
   }
+  blurred_twice(bytes(N * (M + 2)), bytes(N * M), bytes(N * (M + 2)), n, m, m + 2);
   few_entries(floats(N * M), floats(16), ints(N * M, 0, 99), n, m);
   entries_of_structs(doubles(N * M), doubles(8) + 7, ints(N * M, 0, 5), n, m);
   /* These tables hold only the entries that are used, and an unreadable page follows. */

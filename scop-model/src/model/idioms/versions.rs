@@ -153,18 +153,18 @@ fn chooses_a_nest(evolution: &Evolution, block: BlockId, targets: &[BlockId]) ->
     let flow = evolution.region.flow;
     let is_outermost = flow.innermost[block].is_none_or(|cycle| !evolution.region.contains(flow.cycles[cycle].header));
     let terminator = &evolution.region.block(block).terminator;
-    let is_flag = |test: ValueId| {
-        let lists_sizes =
-            matches!(terminator, Terminator::Switch(_, cases, _) if cases.iter().any(|case| case.0 > PEELED));
-        evolution.survey.variation(test) == Variation::Fixed
-            && (!evolution.survey.is_size(test) || lists_sizes || singles_out_a_size(evolution.region, test))
+    let test = terminator.operand().filter(|&test| evolution.survey.variation(test) == Variation::Fixed);
+    let Some(test) = test.filter(|_| targets.len() > 1 && is_outermost) else { return Ok(false) };
+    let lists_sizes = matches!(terminator, Terminator::Switch(_, cases, _) if cases.iter().any(|case| case.0 > PEELED));
+    // A copy for a tiny size may be a single loop.
+    let least_height = match evolution.survey.is_size(test) {
+        false => 2,
+        true if lists_sizes || singles_out_a_size(evolution.region, test) => 1,
+        true => return Ok(false),
     };
-    let test = terminator.operand();
-    if targets.len() < 2 || !is_outermost || !test.is_some_and(is_flag) {
-        return Ok(false);
-    }
     budget::spend((targets.len() * evolution.region.site.blocks.len()) as u64)?;
-    let heads_nest = |&block: &BlockId| flow.cycle_headed_by(block).is_some_and(|cycle| flow.cycles[cycle].height > 1);
+    let heads_nest =
+        |&block: &BlockId| flow.cycle_headed_by(block).is_some_and(|cycle| flow.cycles[cycle].height >= least_height);
     let nests = |&target: &BlockId| evolution.survey.reach(target).into_iter().filter(heads_nest).collect();
     let mut nests: Vec<HashSet<BlockId>> = targets.iter().map(nests).collect();
     nests.sort_by_key(HashSet::len);
