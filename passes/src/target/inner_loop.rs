@@ -6,9 +6,11 @@
 use super::instructions::Instructions;
 use super::model::{Model, SCALAR, Stride, Walk, is_rare};
 use super::traversal::{Movement, Numbering, Traversal};
-use crate::plan::{PieceId, Scope};
+use crate::plan::{PieceId, Scope, slope};
+use conure_polyhedra::Aff;
 use conure_scop_model::{NodeId, NodeKind, RegisterTile};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
+use indexmap::IndexSet;
 
 /// An innermost loop.
 pub(crate) struct InnerLoop<'a> {
@@ -58,6 +60,8 @@ struct Stream {
     strides: [Stride; 3],
     /// Whether it comes from memory.
     is_far: bool,
+    /// The planes in which it runs side by side, as a stencil of three dimensions does.
+    planes: f64,
 }
 
 impl Pricer<'_> {
@@ -114,7 +118,7 @@ impl Pricer<'_> {
             let level = if stream.is_far { &memory.main } else { &memory.cache };
             let [along, by_row, by_lane] = stream.strides;
             // The tile touches some runs of adjacent bytes.
-            let (mut runs, mut bytes) = (1.0, stream.bytes);
+            let (mut runs, mut bytes) = (1.0, stream.bytes * stream.planes);
             for (stride, count) in [(by_row, shape.rows), (by_lane, shape.lanes())] {
                 match stride {
                     Stride::Still => {}
@@ -124,7 +128,9 @@ impl Pricer<'_> {
             }
             let transfer = bytes / level.bandwidth;
             cycles += runs * (transfer + if along == Stride::Far { level.jump + transfer } else { 0.0 });
-            streams += if stream.is_load { runs * level.streams } else { 0.0 };
+            // A tile that holds several planes for each of its steps lies past the second-level cache.
+            let each = if stream.planes > 1.0 { stream.planes * memory.main.streams } else { level.streams };
+            streams += if stream.is_load { runs * each } else { 0.0 };
         }
         cycles * f64::max(streams / memory.streams, 1.0)
     }
@@ -137,6 +143,19 @@ impl Pricer<'_> {
         let is_through_memory = self.recurrences > 0.0 && instructions.has_transposed_store;
         self.recurrences * in_turn + if is_through_memory { figures.moves.transposition_latency } else { 0.0 }
     }
+}
+
+/// How many values the outer subscripts of a stream take that neither its loop, its rows nor its lanes move.
+fn planes(traversal: &Traversal, stream: usize) -> usize {
+    let walk = traversal.walk;
+    let directions = [Some(walk.inner), walk.row, walk.lane];
+    let stays = |aff: &&Aff| directions.into_iter().flatten().all(|direction| slope(aff, direction) == 0);
+    let members = walk.body.iter().filter(|&(id, _)| traversal.movement(id).is_some_and(|it| it.stream == stream));
+    let outer = members.map(|(_, node)| {
+        let affs: Vec<&Aff> = node.indices().map(|index| &index.otherwise).collect();
+        affs.into_iter().rev().skip(2).filter(stays).collect::<Vec<_>>()
+    });
+    outer.collect::<IndexSet<_>>().len()
 }
 
 impl Model<'_> {
@@ -166,6 +185,7 @@ impl Model<'_> {
                     is_load: node.is_load(),
                     bytes: node.moved_type(walk.body).bytes().into(),
                     strides: [by_inner, by_row, by_lane],
+                    planes: planes(traversal, stream) as f64,
                     is_far: is_large && !scope.is_cached && !scope.fused.contains(&access.array),
                 });
             }
