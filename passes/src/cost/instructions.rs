@@ -297,6 +297,12 @@ impl Emitter<'_> {
     /// One of so many fields of a struct that move together.
     pub fn field(&self, fields: u32, ty: Type, is_store: bool, is_masked: bool, counts: &mut Counts) {
         self.transfer(LaneForm::Contiguous, ty, is_store, is_masked, counts);
+        // Three narrow fields fill no whole vector. Under a mask they move one by one, through the stack.
+        if is_masked && !fields.is_power_of_two() && !self.machine.masks_natively(ty.bytes()) {
+            let lanes = f64::from(fields * self.shape.width);
+            counts[Event::NarrowMaskedLane] += lanes;
+            counts[Event::Shuffle] += lanes;
+        }
         let sources = (fields * ty.bytes() * self.shape.width).div_ceil(self.machine.vector_bytes);
         counts[Event::Shuffle] += f64::from(sources) * if ty.bytes() < 4 { 2.0 } else { 1.0 };
     }

@@ -115,13 +115,18 @@ fn independent_parts(scop: &Scop, statement: &Statement) -> Result<Vec<Body>> {
 /// Whether two nodes store fields of one struct that vectors can move whole, such as the colours of a pixel. Apart, each would need a mask.
 fn are_fields(scop: &Scop, statement: &Statement, stores: [NodeId; 2]) -> bool {
     let [Some(first), Some(second)] = stores.map(|id| statement.body[id].access()) else { return false };
-    let bytes = scop.arrays[first.array].element.bytes();
-    let forms: Vec<LaneForm> = (0..statement.dims()).map(|dim| LaneForm::of(scop.step(first, dim), bytes)).collect();
-    let holds_both = |form: &LaneForm| match (form, first.distance_to(second)) {
-        (&LaneForm::Strided(fields), Some(distance)) => distance.unsigned_abs() < fields.into(),
+    let form = |access: &Access, dim| LaneForm::of(scop.step(access, dim), scop.arrays[access.array].element.bytes());
+    let holds_both = |dim| match (form(first, dim), first.distance_to(second)) {
+        (LaneForm::Strided(fields), Some(distance)) => distance.unsigned_abs() < fields.into(),
         _ => false,
     };
-    forms.iter().any(holds_both) && !forms.contains(&LaneForm::Contiguous)
+    // A transposition has no direction in which both its loads and its stores run in vectors.
+    let has_far_loads = |dim| {
+        let mut loads = statement.body.values().filter(|node| node.is_load()).filter_map(Node::access);
+        loads.any(|load| load.is_exact() && form(load, dim) == LaneForm::Gathered)
+    };
+    (0..statement.dims()).any(|dim| holds_both(dim) && !has_far_loads(dim))
+        && (0..statement.dims()).all(|dim| form(first, dim) != LaneForm::Contiguous)
 }
 
 /// Whether the subscripts of two accesses differ by constants at most.
