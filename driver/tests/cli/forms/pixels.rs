@@ -93,6 +93,17 @@ pub fn sliding_window(to: &mut [i32], from: &[f64], sums: &mut [f64], rows: usiz
     }
 }
 
+/// The length of a row is a factor of the divisor, so a row cannot be assumed to hold whole groups.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn planes_of_rows(sums: &mut [f64], a: &mut [f64], weights: &[f64], n: i32, pitch: i32) {
+    for at in 0..2 * 14 * n * 16 - 1 {
+        a[(at * pitch + at + 2) as usize] = weights[(at * pitch + at) as usize];
+        let plane = at / (n * 16) % 14;
+        sums[at as usize] += weights[((plane * pitch + at / 16 % n) * pitch + at % 16) as usize] * a[(at / (n * 16 * 14)) as usize];
+    }
+}
+
 // expect powers_and_signs: depth 2, new 1, old 0
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -196,6 +207,7 @@ pub extern "C" fn run(size: i32) {
         sliding_window(&mut levels, random(n * n), &mut sums, n, radius, weight);
         levels.into_iter().for_each(|level| result(level.into()));
     }
+    planes_of_rows(random(896), random(2 * 896 + 2), random(2 * 896), black_box(2), black_box(1));
     powers_and_signs(random(n), random(n * n), n);
     for cells in [n * n, n * n - 1] {
         let call = || sums_with_a_continue(random(n * n), random(cells), n as i32, black_box(2));

@@ -114,6 +114,9 @@ impl Evolution<'_> {
         let (&[Var::Symbol(columns), Var::Counter(_)], true, 1) = (&monomial[..], has_columns, size.degree()) else {
             return Ok(numerator);
         };
+        if size.mentions(&Var::Symbol(columns)) {
+            return Ok(numerator);
+        }
         let count = self.facts.quotient_symbol(&Var::Symbol(columns).into(), size)?;
         self.rewrite(columns, count * size, AssumptionKind::InRange)?;
         Ok(self.facts.simplify(&numerator, Scope::Anywhere))

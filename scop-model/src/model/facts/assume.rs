@@ -4,7 +4,7 @@ use super::state::{Facts, Test};
 use crate::guard::{AssumptionKind, InvariantId};
 use crate::model::algebra::{Condition, Poly, Range, Var, bits_of, limits};
 use crate::model::control::Scope;
-use crate::model::failure::{Built, Failure};
+use crate::model::failure::{Built, Failure, not_affine};
 use crate::model::reason::Reason;
 
 impl Facts<'_> {
@@ -77,6 +77,10 @@ impl Facts<'_> {
 
     /// Has the guard test that a symbol equals something simpler, which from now on takes its place.
     pub fn add_rewrite(&mut self, symbol: InvariantId, value: Poly, kind: AssumptionKind) -> Built<()> {
+        // Simplifying would never end.
+        if self.simplify(&value, Scope::Anywhere).mentions(&Var::Symbol(symbol)) {
+            return not_affine();
+        }
         let condition = Condition::zero(&(Poly::from(Var::Symbol(symbol)) - &value));
         self.note_checked(&condition);
         self.tests.push(Test { condition, assumption: self.assumption(kind), is_premise: true, block: None });
