@@ -229,7 +229,8 @@ int main(void) {
   for (volatile int i = 0; i < 4096; i += 7) printf("%a\n", a[i]);
 }"#;
     let run = Workspace::from_c(source, &[]).assert_right(FORCED);
-    assert!(run.remarks.contains("inside another new nest") && run.counts_in("shifted") == (4, 0), "{}", run.remarks);
+    // Four calls of the first nest, and three of the second.
+    assert_eq!(run.counts_in("shifted"), (7, 0), "{}", run.remarks);
 }
 
 #[test]

@@ -113,6 +113,7 @@ fn independent_parts(scop: &Scop, statement: &Statement) -> Result<Vec<Body>> {
 }
 
 /// Whether two nodes store fields of one struct that vectors can move whole, such as the colours of a pixel. Apart, each would need a mask.
+/// Sums are not such: they are stored once for a loop, and apart they may become one loop over the fields.
 fn are_fields(scop: &Scop, statement: &Statement, stores: [NodeId; 2]) -> bool {
     let [Some(first), Some(second)] = stores.map(|id| statement.body[id].access()) else { return false };
     let form = |access: &Access, dim| LaneForm::of(scop.step(access, dim), scop.arrays[access.array].element.bytes());
@@ -126,7 +127,7 @@ fn are_fields(scop: &Scop, statement: &Statement, stores: [NodeId; 2]) -> bool {
         loads.any(|load| load.is_exact() && form(load, dim) == LaneForm::Gathered)
     };
     (0..statement.dims()).any(|dim| holds_both(dim) && !has_far_loads(dim))
-        && (0..statement.dims()).all(|dim| form(first, dim) != LaneForm::Contiguous)
+        && (0..statement.dims()).all(|dim| !matches!(form(first, dim), LaneForm::Contiguous | LaneForm::Broadcast))
 }
 
 /// Whether the subscripts of two accesses differ by constants at most.
