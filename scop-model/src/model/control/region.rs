@@ -41,7 +41,7 @@ impl<'a> Region<'a> {
         Region { function, flow, site, inside: site.blocks.iter().copied().collect(), is_bypassed }
     }
 
-    /// Whether an earlier region computes a value from its phis or loads. Its new code hands on the value, but not those.
+    /// Whether an earlier region computes a value from the phis of its loops. Its new code hands on the value, but not those.
     pub fn is_result(&self, value: ValueId) -> bool {
         let is_bypassed = |id: &ValueId| self.value(*id).block.is_some_and(|block| self.is_bypassed[block]);
         let is_arithmetic =
@@ -49,7 +49,11 @@ impl<'a> Region<'a> {
         let operands = |id: ValueId| {
             self.value(id).kind.operands().into_iter().filter(move |it| is_arithmetic(&id) && is_bypassed(it))
         };
-        is_bypassed(&value) && !reachable([value], operands).iter().all(is_arithmetic)
+        let is_carried = |id: &ValueId| {
+            let is_in_loop = self.value(*id).block.is_some_and(|block| self.flow.innermost[block].is_some());
+            is_in_loop && matches!(self.value(*id).kind, ValueKind::Phi(_))
+        };
+        is_bypassed(&value) && reachable([value], operands).iter().any(is_carried)
     }
 
     /// The instructions of all its blocks, live or not.
