@@ -67,12 +67,12 @@ pub(crate) fn build(region: &Region, name: &str, options: &DetectOptions, guess:
         let latest = attempt(&mut evolution, name, options).map_err(|failure| evolution.explain(failure));
         let asks_for_rows = *evolution.cuts() != cuts;
         let asks_for_windows = latest.is_err() && !evolution.more_clips.is_empty();
-        let asks_for_blocks = latest.is_err()
+        let asks_for_blocks = (latest.is_err() || evolution.has_blocks_for_chunks())
             && !asks_for_windows
             && options.block_prover.is_some()
             && !evolution.more_block_sizes.is_empty();
         match &latest {
-            Ok(scop) if !asks_for_rows || needs_no_rows(scop) => return latest,
+            Ok(scop) if !asks_for_blocks && (!asks_for_rows || needs_no_rows(scop)) => return latest,
             Err(Failure { reason: Reason::Budget | Reason::Internal(_), .. }) => return latest,
             Err(failure) if best.is_some() => {
                 tracing::debug!(target: "conure::detect", "by rows, blocks or whole windows: {failure:?}")
@@ -121,6 +121,7 @@ fn attempt(evolution: &mut Evolution, name: &str, options: &DetectOptions) -> Bu
     refuse_quotients(evolution, &draft)?;
     draft.time_errors(evolution);
 
+    evolution.ask_for_blocks_of_chunks(&draft.accesses().iter().map(|it| (it.at, &it.address)).collect::<Vec<_>>());
     let small_sizes = small_sizes::find(evolution, draft.accesses());
     let mut memory = Memory::new(bounds_checks);
     let extents = memory.shape_arrays(evolution, &mut draft)?;

@@ -31,8 +31,8 @@ pub struct SmallSizes {
     pub depth: usize,
 }
 
-/// A size, with its likely values.
-type Size = (ValueId, &'static [u64]);
+/// Sizes that are likely to be equal, with their likely values.
+type Size = (Vec<ValueId>, &'static [u64]);
 
 /// `inner` runs through the `size` elements from one value of `outer` to the next, as in `a[size * outer + inner]`.
 #[derive(Clone, Copy)]
@@ -44,22 +44,25 @@ struct Part {
 
 /// The nests that have some.
 pub fn find(evolution: &Evolution, accesses: &[DraftAccess]) -> Vec<SmallSizes> {
+    if !evolution.block_loops.is_empty() {
+        return Vec::new();
+    }
     let pixels = accesses.iter().filter_map(|access| Some((access.at, vec![channels(evolution, access, accesses)?])));
     let pixels: Vec<(VertexId, Vec<Size>)> = pixels.collect();
     let of_box = |access: &DraftAccess| {
-        let (side, columns) = box_side(evolution, access, accesses)?;
+        let (sides, columns) = box_sides(evolution, access, accesses)?;
         // Otherwise a loop that may be as short would be left innermost, and LLVM would prepare it for vectors in vain.
-        let mut sizes = vec![(side, BOX_SIDES)];
+        let mut sizes = vec![(sides, BOX_SIDES)];
         for counter in columns + 1..evolution.graph.depth(access.at) {
             let size = count(evolution, access.at, counter)?.1;
-            if sizes.iter().all(|known| known.0 != size) {
-                sizes.push(pixels.iter().map(|it| it.1[0]).find(|known| known.0 == size)?);
+            if sizes.iter().all(|known| !known.0.contains(&size)) {
+                sizes.push(pixels.iter().map(|it| &it.1[0]).find(|known| known.0 == [size])?.clone());
             }
         }
         Some((access.at, sizes))
     };
     let mut found = Vec::<SmallSizes>::new();
-    let all = accesses.iter().filter_map(of_box).chain(pixels.clone()).filter(|_| evolution.block_loops.is_empty());
+    let all = accesses.iter().filter_map(of_box).chain(pixels.clone());
     for nest in all.filter_map(|(at, sizes)| nest(evolution, at, &sizes)) {
         if !found.iter().any(|known| known.blocks.iter().any(|block| nest.blocks.contains(block))) {
             found.push(nest);
@@ -91,25 +94,28 @@ fn parts(evolution: &Evolution, access: &DraftAccess) -> Vec<Part> {
     (0..depth).filter_map(part).collect()
 }
 
-/// `side`, and the inner of `y` and `x`, in `fine[side * y + i][side * x + j]`, beside `coarse[y][x]`.
-fn box_side(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) -> Option<(ValueId, usize)> {
+/// `high` and `wide`, and the inner of `y` and `x`, in `fine[high * y + i][wide * x + j]`, beside `coarse[y][x]`.
+fn box_sides(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) -> Option<(Vec<ValueId>, usize)> {
     let parts = parts(evolution, access);
     let is_box = |[rows, columns]: &[&Part; 2]| {
         let is_coarse = |other: &DraftAccess| {
             let moves = |counter| slope(evolution, other, counter).is_some();
             [rows, columns].iter().all(|part| moves(part.outer) && !moves(part.inner))
         };
-        rows.inner < columns.inner && rows.size == columns.size && all.iter().any(is_coarse)
+        rows.inner < columns.inner && rows.outer != columns.outer && all.iter().any(is_coarse)
     };
     let mut pairs = parts.iter().flat_map(|rows| parts.iter().map(move |columns| [rows, columns]));
-    pairs.find(is_box).map(|[rows, columns]| (rows.size, rows.outer.max(columns.outer)))
+    let [rows, columns] = pairs.find(is_box)?;
+    let mut sides = vec![rows.size, columns.size];
+    sides.dedup();
+    Some((sides, rows.outer.max(columns.outer)))
 }
 
 /// `channels` in `image[(y * width + x) * channels + c]`, where the elements are narrow and `c` is a counter or names a colour.
 fn channels(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) -> Option<Size> {
     let is_narrow = |access: &&DraftAccess| access.ty.bytes() <= MAX_BYTES;
     let Some(channel) = unit_part(evolution, Some(access).filter(is_narrow)?) else {
-        return Some((pixel_of_colours(evolution, access, all)?, COLOURS));
+        return Some((vec![pixel_of_colours(evolution, access, all)?], COLOURS));
     };
     let is_product = |poly: Option<Poly>| poly.is_some_and(|poly| poly.degree() > 1);
     let has_rows = (0..evolution.graph.depth(access.at)).any(|counter| is_product(slope(evolution, access, counter)))
@@ -118,7 +124,7 @@ fn channels(evolution: &Evolution, access: &DraftAccess, all: &[DraftAccess]) ->
     let is_stored = |other: &DraftAccess| other.is_write && slope(evolution, other, channel.inner).is_some();
     let mut others = all.iter().filter(is_narrow).filter_map(|other| unit_part(evolution, other));
     (has_rows && all.iter().any(is_stored) && others.all(|it| it.size == channel.size))
-        .then_some((channel.size, CHANNELS))
+        .then_some((vec![channel.size], CHANNELS))
 }
 
 /// The part that runs through adjacent elements.
@@ -152,15 +158,18 @@ fn nest(evolution: &Evolution, at: VertexId, sizes: &[Size]) -> Option<SmallSize
             && flow.dominates(home, header)
             && flow.innermost[home].is_none_or(|it| flow.contains(it, header))
     };
-    let homes = || sizes.iter().filter_map(|size| region.value(size.0).block);
+    let homes = || sizes.iter().flat_map(|size| &size.0).filter_map(|&size| region.value(size).block);
     let can_be_copied = |header| region.contains(header) && homes().all(|home| is_ahead(home, header));
     let cycle =
         flow.cycles_around(evolution.graph[at].block).take_while(|&it| can_be_copied(flow.cycles[it].header)).last()?;
     let blocks: Vec<BlockId> = flow.order.iter().copied().filter(|&block| flow.contains(cycle, block)).collect();
-    let likely = sizes.iter().fold(vec![Vec::new()], |copies: Vec<Vec<u64>>, (_, values)| {
-        copies.iter().flat_map(|copy| values.iter().map(|&value| [&copy[..], &[value]].concat())).collect()
+    let likely = sizes.iter().fold(vec![Vec::new()], |copies: Vec<Vec<u64>>, (equal, values)| {
+        copies
+            .iter()
+            .flat_map(|copy| values.iter().map(|&value| [copy.clone(), vec![value; equal.len()]].concat()))
+            .collect()
     });
     let instructions: usize = blocks.iter().map(|&block| region.block(block).instructions.len()).sum();
-    let (depth, sizes) = (flow.cycles[cycle].height, sizes.iter().map(|size| size.0).collect());
+    let (depth, sizes) = (flow.cycles[cycle].height, sizes.iter().flat_map(|size| size.0.clone()).collect());
     (likely.len() * instructions <= MAX_INSTRUCTIONS).then_some(SmallSizes { sizes, likely, blocks, depth })
 }

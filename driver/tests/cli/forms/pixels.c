@@ -89,6 +89,59 @@ KERNEL void means_of_boxes(float *to, const float *from, int rows, int columns, 
     }
 }
 
+// specialize sums_of_bins
+KERNEL void sums_of_bins(int *to, const int *from, int rows, int columns, int high, int wide) {
+  for (int y = 0; y < rows; y++)
+    for (int x = 0; x < columns; x++) {
+      int sum = 0;
+      for (int i = 0; i < high; i++)
+        for (int j = 0; j < wide; j++)
+          sum += from[(y * high + i) * columns * wide + x * wide + j];
+      to[y * columns + x] = sum;
+    }
+}
+
+typedef struct { int width, height; } Size;
+typedef struct { int x, y, width, height; } Rectangle;
+typedef struct { int side; _Bool is_negated; } Square;
+
+// expect transposed_by_size: depth 2, new 1, old 1
+KERNEL void transposed_by_size(float *to, const float *from, Size size) {
+  for (int y = 0; y < size.height; y++)
+    for (int x = 0; x < size.width; x++)
+      to[x * size.height + y] = from[y * size.width + x];
+}
+
+// expect columns_of_a_rectangle: depth 2, new 2, old 0
+KERNEL void columns_of_a_rectangle(float *to, const float *from, Rectangle part, int pitch) {
+  for (int x = part.x; x < part.x + part.width; x++) {
+    float sum = 0;
+    for (int y = part.y; y < part.y + part.height; y++)
+      sum += from[y * pitch + x];
+    to[x] = sum;
+  }
+}
+
+// expect columns_of_a_square: depth 2, new 2, old 0
+KERNEL void columns_of_a_square(float *to, const float *from, Square square) {
+  float sign = square.is_negated ? -1 : 1;
+  for (int x = 0; x < square.side; x++)
+    for (int y = 0; y < square.side; y++)
+      to[x] += sign * from[y * square.side + x];
+}
+
+/* Its last tiles are short. */
+// expect tiles_of_unsigned_size: depth 4, new 2, old 0
+KERNEL void tiles_of_unsigned_size(float *to, const float *from, unsigned long side, unsigned long high, unsigned long wide) {
+  for (unsigned long top = 0; top < side; top += high)
+    for (unsigned long left = 0; left < side; left += wide) {
+      unsigned long rows = side - top < high ? side - top : high, columns = side - left < wide ? side - left : wide;
+      for (unsigned long y = 0; y < rows; y++)
+        for (unsigned long x = 0; x < columns; x++)
+          to[(top + y) * side + left + x] += from[top + y] * from[left + x];
+    }
+}
+
 // specialize mirrored
 KERNEL int mirrored(byte *to, const byte *from, int rows, int columns, int channels) {
   int total = 0;
@@ -158,12 +211,23 @@ void run(int size) {
     result(delay_line(floats(N * M), floats(30), n * m - start, m, start));
   for (volatile int tiny = 1; tiny <= 5; tiny++) {
     means_of_boxes(floats(N * M), floats(N * M * tiny * tiny), n, m, tiny);
+    sums_of_bins(ints(N * M, 0, 1), ints(N * M * tiny * tiny, 0, 99), n, m, tiny, tiny);
+    sums_of_bins(ints(N * M, 0, 1), ints(N * M * 2 * tiny, 0, 99), n, m, 2, tiny);
     result(mirrored(bytes(N * M * tiny), bytes(N * M * tiny), n, m, tiny));
     byte *pixels = bytes(N * M * (tiny + 2));
     grey(bytes(N * M), pixels, n * m, tiny + 2);
     grey_in_passes(ints(N * M, 0, 9), pixels, n, m, tiny + 2);
     grey(pixels + 5, pixels, n * m, tiny + 2);
   }
+  float *image = floats(N * M);
+  transposed_by_size(floats(N * M), image, (Size){m, n});
+  transposed_by_size(image, image, (Size){m, n});
+  columns_of_a_rectangle(floats(M), image, (Rectangle){3, 2, m - 3, n - 2}, m);
+  columns_of_a_rectangle(floats(M) + 4, image + 5 * M + 4, (Rectangle){-4, -5, m, n}, m);
+  for (volatile int is_negated = 0; is_negated < 2; is_negated++)
+    columns_of_a_square(floats(N), floats(N * N), (Square){n, is_negated});
+  tiles_of_unsigned_size(floats(N * N), floats(N), n, m - 15, m - 13);
+  tiles_of_unsigned_size(floats(N * N), floats(N), n, m, n);
   blurred_twice(bytes(N * (M + 2)), bytes(N * M), bytes(N * (M + 2)), n, m, m + 2);
   few_entries(floats(N * M), floats(16), ints(N * M, 0, 99), n, m);
   entries_of_structs(doubles(N * M), doubles(8) + 7, ints(N * M, 0, 5), n, m);

@@ -34,16 +34,55 @@ pub struct BlockLoop {
 impl Evolution<'_> {
     /// Has the next attempt count the starts of blocks, if the end of a loop shows that it lies in one.
     pub(super) fn ask_for_blocks(&mut self, last: &Poly, at: VertexId) {
+        let blocks = self.blocks_around(last, at);
+        for (cycle, size) in blocks.into_iter().filter(|(cycle, _)| !self.block_sizes.contains_key(cycle)) {
+            self.more_block_sizes.entry(cycle).or_insert(size);
+        }
+    }
+
+    /// Has the next attempt do so with chunks that were taken to be whole, if no address tells where they start. Then they are
+    /// blocks, of which the last may well be short.
+    pub fn ask_for_blocks_of_chunks(&mut self, addresses: &[(VertexId, &Poly)]) {
+        for (&cycle, &size) in &self.whole_chunks {
+            let Some(size_symbol) = self.facts.invariants.of_value(size) else { continue };
+            let is_blind = |&(at, address): &(VertexId, &Poly)| {
+                let Some(level) =
+                    self.graph.around(at).map(|it| self.graph.level(it)).find(|it| it.cycle == Some(cycle))
+                else {
+                    return true;
+                };
+                let address = self.facts.simplify(address, Scope::Anywhere);
+                let slope = |counter| address.split(&Var::Counter(counter)).map(|(slope, _)| slope);
+                let size = Poly::from(Var::Symbol(size_symbol));
+                let is_within = |inner| {
+                    self.graph.trips(at, inner).is_some_and(|trips| &trips.last + 1 == size)
+                        && slope(inner).map(|slope| slope * &size) == slope(level.depth - 1)
+                };
+                (level.depth..self.graph.depth(at)).any(is_within)
+            };
+            if addresses.iter().all(is_blind) && addresses.iter().any(|&(at, _)| self.graph.depth(at) > 2) {
+                self.more_block_sizes.insert(cycle, size);
+            }
+        }
+    }
+
+    pub fn has_blocks_for_chunks(&self) -> bool {
+        self.whole_chunks.keys().any(|cycle| self.more_block_sizes.contains_key(cycle))
+    }
+
+    /// The loops around `at` that move a polynomial, or an option of its minimum, by a run-time size in each iteration.
+    pub(super) fn blocks_around(&self, last: &Poly, at: VertexId) -> BlockSizes {
+        let mut found = BlockSizes::new();
         let options = last.vars().flat_map(|var| if let Var::Min(options) = var { &options[..] } else { &[] });
         for Term { monomial, .. } in options.chain([last]).flat_map(Poly::terms) {
             if let [Var::Symbol(size), Var::Counter(depth)] = monomial[..]
                 && let Some(outer) = self.graph.around(at).map(|x| self.graph.level(x)).find(|it| it.depth == depth + 1)
                 && let Some((cycle, size)) = outer.cycle.zip(self.facts.invariants[size].origin)
-                && !self.block_sizes.contains_key(&cycle)
             {
-                self.more_block_sizes.entry(cycle).or_insert(size);
+                found.entry(cycle).or_insert(size);
             }
         }
+        found
     }
 
     pub(super) fn block_loop(&self, level: LevelId) -> Option<&BlockLoop> {

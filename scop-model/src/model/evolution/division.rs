@@ -180,7 +180,12 @@ impl Evolution<'_> {
         let chunk = options.iter().find(|&option| is_affine(option)).filter(|_| options.iter().any(is_rest));
         let chunk = chunk.or_not_affine()?;
         let fit = Condition::all(options.iter().map(|option| Condition::non_negative(option - chunk)));
-        if self.require(&fit, at, AssumptionKind::InRange)? { Ok(chunk.clone()) } else { not_affine() }
+        if !self.require(&fit, at, AssumptionKind::InRange)? {
+            return not_affine();
+        }
+        let loops: Vec<_> = options.iter().flat_map(|option| self.blocks_around(option, at)).collect();
+        self.whole_chunks.extend(loops);
+        Ok(chunk.clone())
     }
 
     /// 1 if a test finds a remainder and else 0, as a difference of floors. That is how Rust rounds up.

@@ -16,7 +16,7 @@
 //! ```
 //!
 //! So these are all methods of one [`Evolution`], which finds each answer on demand and remembers it. A question that
-//! leads back to itself is not affine. The [`Mode`] says what may be assumed on the way. `blocks`, `carries`, `division`, `flat`, `swaps`,
+//! leads back to itself is not affine. The [`Mode`] says what may be assumed on the way. `blocks`, `carries`, `division`, `flat`, `halves`, `swaps`,
 //! `outer`, `reloads`, `tables` and `windows` are further cases of `value`, `data` stands in where a value has no polynomial, `first` follows
 //! the data through the first iteration, and `index` hands results to the statements.
 //!
@@ -32,6 +32,7 @@ mod domain;
 mod first;
 mod flat;
 mod guess;
+mod halves;
 mod hoist;
 mod index;
 mod induction;

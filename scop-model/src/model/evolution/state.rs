@@ -57,6 +57,10 @@ pub struct Evolution<'a> {
     pub(super) free_ones: Vec<InvariantId>,
     /// Header phis that each iteration extends from so many low bits. Their steps hold only if that changes nothing.
     pub(super) narrow_phis: HashMap<ValueId, u32>,
+    /// Whether a word holds two `int`s.
+    pub(super) pairs: HashMap<ValueId, bool>,
+    /// The loops whose chunks are taken to be whole, each with the size of one.
+    pub(super) whole_chunks: BlockSizes,
 
     /// The polynomial of a value where a vertex uses it; `None` if it has none.
     pub(super) values: HashMap<(ValueId, VertexId), Option<Poly>>,
@@ -99,6 +103,8 @@ impl<'a> Evolution<'a> {
             free_steps: Vec::new(),
             free_ones: Vec::new(),
             narrow_phis: HashMap::new(),
+            pairs: HashMap::new(),
+            whole_chunks: BlockSizes::new(),
             values: HashMap::new(),
             free_values: HashMap::new(),
             paths: HashMap::new(),

@@ -109,6 +109,11 @@ impl Evolution<'_> {
         let is_fixed = self.survey.variation(value) == Variation::Fixed;
         // A pure call may have no operands.
         let Some(from) = operands.first().map(|&first| self.region.value(first).ty) else { return not_affine() };
+        if let Op::Binary(shift @ (Binary::LShr | Binary::AShr)) = op
+            && let Some(half) = self.shifted_pair(value, shift, at).if_affine()?
+        {
+            return Ok(half);
+        }
         match op {
             Op::Binary(op) => self.binary(op, flags, operands[0], operands[1], at),
             Op::Cast(cast @ (Cast::ZExt | Cast::SExt)) if from == Type::BOOL && !is_fixed => {
@@ -116,7 +121,7 @@ impl Evolution<'_> {
                 Ok(Poly::select(self.condition(operands[0], at)?, one, Poly::default()))
             }
             Op::Cast(Cast::ZExt) if from == Type::BOOL => self.has_remainder(operands[0], at),
-            Op::Cast(Cast::Trunc) => self.evolve(operands[0], at),
+            Op::Cast(Cast::Trunc) => self.low_part(operands[0], bits_of(self.region.value(value).ty), at),
             Op::Cast(Cast::SExt) => self.signed(operands[0], at),
             Op::Cast(Cast::ZExt) => self.unsigned(operands[0], at),
             Op::Cast(Cast::PtrToInt) => self.numeric(operands[0], at),
@@ -228,7 +233,10 @@ impl Evolution<'_> {
             (Binary::Or, ..) if flags.contains(Flags::DISJOINT) => self.evolve(left, at)? + self.evolve(right, at)?,
             (Binary::Sub, ..) => self.evolve(left, at)? - self.evolve(right, at)?,
             (Binary::Mul, ..) => self.evolve(left, at)? * self.evolve(right, at)?,
-            (Binary::Shl, Some(factor), _) => self.evolve(left, at)? * Poly::constant(factor),
+            (Binary::Shl, Some(factor), _) => {
+                let kept = bits_of(ty) - constant.expect("it has a factor") as u32;
+                self.low_part(left, kept, at)? * Poly::constant(factor)
+            }
             (Binary::Shl, None, _) if constant.is_none() && self.survey.variation(right) == Variation::Fixed => {
                 let (one, by) = (self.facts.invariant_of(&Poly::constant(1), ty)?, self.invariant(right, at)?);
                 let factor = self.facts.invariants.apply(Op::Binary(Binary::Shl), vec![one, by], ty);
@@ -287,7 +295,7 @@ impl Evolution<'_> {
         if mask == 0 || mask.count_ones() != high - low {
             return not_affine();
         }
-        let operand = self.evolve(left, at)?;
+        let operand = if op == Binary::And { self.low_part(left, high, at)? } else { self.evolve(left, at)? };
         let below_high = if high == bits_of(ty) { operand.clone() } else { self.low_bits(&operand, high, at)? };
         let below_low = if low == 0 { Poly::default() } else { self.low_bits(&operand, low, at)? };
         let (masked, mask) = (below_high - below_low, Poly::constant(mask));
