@@ -5,7 +5,7 @@
 //! the one to start from.
 //!
 //! What these return points into the module, and borrows it. The borrow keeps the module from being freed, but not from
-//! being edited: run no pass that may delete what a [`Lifted`], a [`Generated`] or a [`Doubts`] still describes.
+//! being edited: run no pass that may delete what a [`Lifted`] or a [`Generated`] still describes.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -35,13 +35,12 @@ mod variants;
 
 pub use align::align_loops;
 pub use awaiting::awaits_link;
-pub use contraction::Doubts;
 pub use delay::{DELAYED, delay_updates, may_delay};
 pub use finished::hide_finished;
 pub use globals::keep_globals_apart;
 pub use inline::{Inlining, inlinings};
-pub use intrinsics::expand_intrinsics;
-pub use lift::{Lifted, lift, lift_vetoed, lift_with};
+pub use intrinsics::{calls_intrinsics, expand_intrinsics};
+pub use lift::{Lifted, lift, lift_vetoed};
 pub use lower::{
     Dispatching, Generated, LowerError, LowerOptions, ThreadSchedule, Threading, Unsupported, generate, wire,
 };

@@ -53,15 +53,10 @@ pub struct LoopProbes {
 }
 
 impl LoopProbes {
-    /// Takes each loop by its header, with one line that describes it. A function that may not use the C library gets none.
-    /// Nor does a loop with [doubts](crate::doubts), in which a probe could change what is vectorized, and so what is fused.
+    /// Takes each loop by its header, with one line that describes it. A function that must stay as it is, or may not use the C
+    /// library, gets none.
     pub fn new(lifted: &Lifted, loops: impl IntoIterator<Item = (BlockId, String)>) -> LoopProbes {
-        let is_doubtful = |id: &BlockId| lifted.doubtful.contains(&lifted.blocks[*id]);
-        let mut barred = natural_loops(&lifted.function);
-        barred.retain(|natural| natural.blocks.iter().any(is_doubtful));
-        let loops = loops.into_iter().filter(|(header, _)| {
-            lifted.services.threads && lifted.function.veto.is_none() && barred.iter().all(|it| it.header != *header)
-        });
+        let loops = loops.into_iter().filter(|_| lifted.services.threads && lifted.function.veto.is_none());
         LoopProbes { function: lifted.llvm, descriptions: loops.map(|(id, text)| (lifted.blocks[id], text)).collect() }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! In the copy, each instruction's line number says where it came from.
 
-use crate::contraction::Doubts;
+use crate::contraction::{fuser_to_doubt, has_doubts};
 use crate::ffi::{Builder, Value};
 use crate::lift::Lifted;
 use conure_scop_model::ir::ValueId;
@@ -13,14 +13,14 @@ use inkwell::values::FunctionValue;
 
 /// What LLVM will do to one function.
 #[derive(Debug, Default)]
-pub struct Rehearsal<'m> {
-    /// The products and sums that it might not fuse alike in all their copies.
-    pub doubts: Doubts<'m>,
+pub struct Rehearsal {
+    /// Whether it might not fuse some product alike in all its copies. The function must then stay as it is.
+    pub has_doubts: bool,
     /// The instructions that it puts in vectors, if it was asked.
     vectorized: Option<IndexSet<Value>>,
 }
 
-impl Rehearsal<'_> {
+impl Rehearsal {
     /// The values of the function that end up in vectors, if that is known.
     pub fn vectorized(&self, lifted: &Lifted) -> Option<IndexSet<ValueId>> {
         let known = self.vectorized.as_ref()?;
@@ -39,13 +39,13 @@ impl Origins {
 }
 
 /// The rehearsal of each function. Each comes with whether its vectors are asked about. `finish` runs the passes.
-pub fn rehearse<'m, E>(
-    module: &'m Module,
+pub fn rehearse<E>(
+    module: &Module,
     functions: &[(FunctionValue, bool)],
     finish: impl FnOnce(&Module) -> Result<(), E>,
-) -> Result<Vec<Rehearsal<'m>>, E> {
+) -> Result<Vec<Rehearsal>, E> {
     let b = Builder::new(module);
-    let fusers: Vec<_> = functions.iter().map(|&(function, _)| Doubts::fuser(&b.triple(), function.into())).collect();
+    let fusers: Vec<_> = functions.iter().map(|&(function, _)| fuser_to_doubt(&b.triple(), function.into())).collect();
     let is_studied = |&index: &usize| functions[index].1 || fusers[index].is_some();
     let studied: Vec<usize> = (0..functions.len()).filter(is_studied).collect();
     let mut rehearsals: Vec<Rehearsal> = functions.iter().map(|_| Rehearsal::default()).collect();
@@ -79,7 +79,7 @@ pub fn rehearse<'m, E>(
         let is_vector = |it: &Value| it.operands().iter().chain([it]).any(|value| value.lanes().is_some());
         let vectorized = || finished.instructions().filter(is_vector).filter_map(|it| origins.of(it)).collect();
         rehearsals[index] = Rehearsal {
-            doubts: fusers[index].map(|fuser| Doubts::about(finished, &origins, fuser)).unwrap_or_default(),
+            has_doubts: fusers[index].is_some_and(|fuser| has_doubts(finished, &origins, fuser)),
             vectorized: functions[index].1.then(vectorized),
         };
     }

@@ -25,7 +25,7 @@ pub struct Specialization<'m, 'ctx> {
 }
 
 impl<'m, 'ctx> Specialization<'m, 'ctx> {
-    /// `None` if the function is to stay small, or if a copy might fuse other products. It must be lifted with its doubts.
+    /// `None` if the function is to stay small, or if a copy might fuse other products.
     pub fn new(module: &'m Module<'ctx>, lifted: &Lifted, nest: &SmallSizes) -> Option<Self> {
         lifted.llvm.assert_in(module);
         let blocks: IndexSet<Block> = nest.blocks.iter().map(|&block| lifted.blocks[block]).collect();
@@ -34,7 +34,7 @@ impl<'m, 'ctx> Specialization<'m, 'ctx> {
         let is_small =
             ["optsize", "minsize"].iter().any(|it| lifted.llvm.attribute_value(Slot::Function, it).is_some());
         let is_settled = open_fusion(module, lifted.llvm).is_none_or(|fuser| can_pin(fuser, lifted.llvm));
-        let (&[entering], false, true) = (&entering[..], is_small, is_settled && lifted.doubtful.is_empty()) else {
+        let (&[entering], false, true) = (&entering[..], is_small, is_settled) else {
             return None;
         };
         let sizes: Vec<Value> = nest.sizes.iter().map(|&size| lifted.values[size]).collect();

@@ -30,7 +30,7 @@ pub(crate) fn delay(
     functions: &[FunctionValue],
     options: &Options,
 ) -> Result<(), Error> {
-    for &function in functions {
+    for function in loops::without_doubts(module, passes, functions.iter().copied())? {
         passes.run_on(function, "loop-simplify,lcssa")?;
         let lifted = lift(module, function);
         let nests = nests(&lifted, options);

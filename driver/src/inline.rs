@@ -1,8 +1,9 @@
 //! Inlines the calls that keep a nest from being transformed. It tries them on a copy of the module first.
 
-use crate::llvm::{self, Passes};
+use crate::llvm::Passes;
 use crate::{Error, Options, loops};
-use conure_codegen_llvm::{Inlining, expand_intrinsics, inlinings, rehearse};
+use conure_codegen_llvm::{Inlining, calls_intrinsics, expand_intrinsics, inlinings};
+use indexmap::IndexSet;
 use inkwell::module::Module;
 
 /// Tidies a caller, and keeps its loops' headers.
@@ -30,7 +31,8 @@ fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Er
 }
 
 pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Result<(), Error> {
-    let mut expanded: Vec<_> = loops::selected(module, options).collect();
+    let callers = loops::selected(module, options).filter(|&function| calls_intrinsics(function));
+    let mut expanded = loops::without_doubts(module, passes, callers)?;
     expanded.retain(|&function| expand_intrinsics(module, function));
     if !expanded.is_empty() {
         passes.run(module, "inferattrs,always-inline")?;
@@ -54,10 +56,8 @@ pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Res
         sites.iter().any(|site| trial.is_inside(&lifted, site))
     });
     candidates.retain(|_| gains.next() == Some(true));
-    let fusing: Vec<_> = candidates.iter().flat_map(Inlining::fusing_functions).map(|it| (it, false)).collect();
-    let rehearsals = rehearse(module, &fusing, |copy| passes.run(copy, llvm::FINISH))?;
-    let is_doubted =
-        |function| fusing.iter().zip(&rehearsals).any(|(it, its)| it.0 == function && !its.doubts.is_empty());
-    candidates.retain(|inlining| !inlining.fusing_functions().into_iter().any(is_doubted));
+    let fusing: IndexSet<_> = candidates.iter().flat_map(Inlining::fusing_functions).collect();
+    let certain = loops::without_doubts(module, passes, fusing)?;
+    candidates.retain(|inlining| inlining.fusing_functions().iter().all(|function| certain.contains(function)));
     if candidates.is_empty() { Ok(()) } else { apply(module, passes, &candidates) }
 }

@@ -2,61 +2,30 @@
 //!
 //! Vectorizing merges blocks, and unrolling merges equal products. One sum of the source may then be fused in one copy
 //! of its loop and not in another. So each choice must come out of a [rehearsal](crate::rehearse) as it went in.
+//!
+//! Where one does not, the bits depend on which copy runs each iteration. LLVM peels and vectorizes a loop by what it knows of
+//! the code around, so a change to any other loop of the function may change them.
 
 use super::{Choice, Fuser, Fusion, is_multiply_add, is_product, is_sum, needs_pinning};
 use crate::ffi::read::Opcode;
 use crate::ffi::{Block, Value};
 use crate::rehearsal::Origins;
-use conure_scop_model::ir::reachable;
 use indexmap::IndexSet;
-use std::marker::PhantomData;
 
-/// The instructions of a function whose fusion depends on what LLVM does to their loops.
-///
-/// They borrow their module, which therefore cannot be freed first:
-///
-/// ```compile_fail,E0505
-/// # fn example(module: inkwell::module::Module) {
-/// let rehearsals = conure_codegen_llvm::rehearse(&module, &[], |_| Ok::<(), ()>(())).unwrap();
-/// drop(module);
-/// rehearsals[0].doubts.is_empty();
-/// # }
-/// ```
-#[derive(Debug, Default)]
-pub struct Doubts<'m>(IndexSet<Value>, PhantomData<&'m ()>);
+/// The back end of a function, if there may be doubts about it.
+pub(crate) fn fuser_to_doubt(triple: &str, function: Value) -> Option<Fuser> {
+    let (fuser, has) = (Fuser::of(triple, function)?, |test| function.instructions().any::<fn(Value) -> bool>(test));
+    (has(is_product) && has(is_sum) || fuser.splits_multiply_adds() && has(is_multiply_add)).then_some(fuser)
+}
 
-impl Doubts<'_> {
-    /// Whether every choice is certain.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// The blocks that hold such an instruction, or one that computes with its value.
-    pub(crate) fn blocks(&self) -> IndexSet<Block> {
-        let reached = reachable(self.0.iter().copied(), Value::instruction_users);
-        reached.iter().map(|instruction| instruction.containing_block()).collect()
-    }
-
-    pub(crate) fn contains(&self, instruction: Value) -> bool {
-        self.0.contains(&instruction)
-    }
-
-    /// The back end of a function, if there may be doubts about it.
-    pub(crate) fn fuser(triple: &str, function: Value) -> Option<Fuser> {
-        let (fuser, has) =
-            (Fuser::of(triple, function)?, |test| function.instructions().any::<fn(Value) -> bool>(test));
-        (has(is_product) && has(is_sum) || fuser.splits_multiply_adds() && has(is_multiply_add)).then_some(fuser)
-    }
-
-    /// Compares a function with its `finished` copy.
-    pub(crate) fn about(finished: Value, origins: &Origins, fuser: Fuser) -> Self {
-        let comparison = Comparison { fuser, origins };
-        let doubted = finished.blocks().into_iter().flat_map(|block| comparison.upset_in(block));
-        let adds_in_order = |it: &Value| it.callee().is_some_and(|it| it.name().starts_with("llvm.vector.reduce.fadd"));
-        let ordered_sums = finished.instructions().filter(adds_in_order).filter_map(|it| origins.of(it));
-        let split = ordered_sums.filter(|&it| is_multiply_add(it) || comparison.fusion(it).is_some());
-        Doubts(doubted.chain(split).filter(|&it| needs_pinning(it) || is_multiply_add(it)).collect(), PhantomData)
-    }
+/// Whether the `finished` copy of a function has upset a choice.
+pub(crate) fn has_doubts(finished: Value, origins: &Origins, fuser: Fuser) -> bool {
+    let comparison = Comparison { fuser, origins };
+    let doubted = finished.blocks().into_iter().flat_map(|block| comparison.upset_in(block));
+    let adds_in_order = |it: &Value| it.callee().is_some_and(|it| it.name().starts_with("llvm.vector.reduce.fadd"));
+    let ordered_sums = finished.instructions().filter(adds_in_order).filter_map(|it| origins.of(it));
+    let split = ordered_sums.filter(|&it| is_multiply_add(it) || comparison.fusion(it).is_some());
+    doubted.chain(split).any(|it| needs_pinning(it) || is_multiply_add(it))
 }
 
 struct Comparison<'a> {

@@ -8,7 +8,7 @@ mod doubts;
 mod pin;
 mod target;
 
-pub use doubts::Doubts;
+pub(crate) use doubts::{fuser_to_doubt, has_doubts};
 pub(crate) use pin::{can_pin, pin};
 pub(crate) use target::{Fuser, has_multiply_add};
 

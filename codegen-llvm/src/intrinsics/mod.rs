@@ -13,6 +13,16 @@ use inkwell::values::FunctionValue;
 use norm2::Norm2;
 use spread::Spread;
 
+fn is_intrinsic(call: &Value) -> bool {
+    let is_known = |callee: Value| ["_FortranASpread", "_FortranANorm2"].iter().any(|it| callee.name().starts_with(it));
+    call.is(&[Opcode::LLVMCall]) && call.callee().is_some_and(is_known)
+}
+
+/// Whether [`expand_intrinsics`] may find anything in a function.
+pub fn calls_intrinsics(function: FunctionValue) -> bool {
+    Value::from(function).instructions().any(|instruction| is_intrinsic(&instruction))
+}
+
 /// Has each such call in a function call its loops, and returns whether there was any. Run `always-inline` on the module
 /// afterwards, and `sroa` on the function.
 pub fn expand_intrinsics(module: &Module, function: FunctionValue) -> bool {
@@ -21,8 +31,7 @@ pub fn expand_intrinsics(module: &Module, function: FunctionValue) -> bool {
     if ["optnone", "optsize", "minsize"].iter().any(|name| caller.attribute_value(Slot::Function, name).is_some()) {
         return false;
     }
-    let is_library = |call: &Value| call.callee().is_some_and(|callee| callee.name().starts_with("_FortranA"));
-    let calls: Vec<Value> = caller.instructions().filter(|it| it.is(&[Opcode::LLVMCall])).filter(is_library).collect();
+    let calls: Vec<Value> = caller.instructions().filter(is_intrinsic).collect();
     let fuser = if calls.is_empty() { None } else { Fuser::of(&b.triple(), caller) };
     let mut has_expanded = false;
     for call in calls.into_iter().filter(|&call| !fuser.is_some_and(|fuser| lies_in_fusion(fuser, call))) {

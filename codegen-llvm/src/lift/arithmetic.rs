@@ -21,7 +21,7 @@ fn saturating_cast(name: &str) -> Option<Cast> {
     }
 }
 
-impl Lifter<'_> {
+impl Lifter {
     /// The meaning of a call of the intrinsic `name`, if it is such a one.
     pub(super) fn arithmetic(&mut self, name: &str, call: ffi::Value) -> Option<ValueKind> {
         match (name.split_once('.')?.0, &call.operands()[..]) {

@@ -17,7 +17,7 @@ fn apply(op: Op, operands: &[ValueId]) -> ValueKind {
     ValueKind::Apply(op, Flags::NONE, operands.into())
 }
 
-impl Lifter<'_> {
+impl Lifter {
     /// Where a byte of an integer lies in memory, and by how much it is shifted in the integer.
     fn byte(&mut self, whole: ffi::Value, pointer: ffi::Value, ty: Type, position: u32) -> (Place, ValueId) {
         let address = ValueKind::Address { base: self.value(pointer), offset: position.into(), terms: SmallVec::new() };

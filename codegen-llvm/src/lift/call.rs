@@ -59,7 +59,7 @@ pub(super) fn attribute(call: ffi::Value, slot: Slot, name: &str) -> Option<u64>
     call.attribute_value(slot, name).or_else(|| callee.attribute_value(slot, name))
 }
 
-impl Lifter<'_> {
+impl Lifter {
     pub(super) fn call(&mut self, call: ffi::Value) -> ValueKind {
         let Some(callee) = call.callee() else {
             return self.effect(Effect::Call(None), call);

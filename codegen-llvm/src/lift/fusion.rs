@@ -7,24 +7,15 @@ use crate::ffi::read::Opcode;
 use conure_scop_model::ir::{Effect, ValueKind};
 use conure_scop_model::op::{Flags, Intrinsic, Op};
 
-impl Lifter<'_> {
+impl Lifter {
     /// The meaning of `op` in an instruction that needs pinning.
     pub(super) fn pinned(&mut self, fuser: Fuser, op: Op, instruction: ffi::Value) -> ValueKind {
-        let is_known = self.is_scalar(instruction) && !self.doubts.contains(instruction);
         let flags = instruction.flags().without(Flags::CONTRACT);
-        match if is_known { fuser.choice(instruction) } else { Choice::Unknown } {
+        match if self.is_scalar(instruction) { fuser.choice(instruction) } else { Choice::Unknown } {
             Choice::Apart => ValueKind::Apply(op, flags, self.all(instruction.operands())),
             Choice::Fused(fusion) => self.fused(instruction, fusion, flags),
             Choice::Unknown => self.effect(Effect::Contraction, instruction),
         }
-    }
-
-    /// A multiply-add that no vectorizer takes apart in new code.
-    pub(super) fn pinned_multiply_add(&mut self, call: ffi::Value) -> ValueKind {
-        if self.doubts.contains(call) {
-            return self.effect(Effect::Contraction, call);
-        }
-        self.apply(Op::Intrinsic(Intrinsic::Fma), call)
     }
 
     fn fused(&mut self, sum: ffi::Value, fusion: Fusion, flags: Flags) -> ValueKind {

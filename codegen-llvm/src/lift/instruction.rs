@@ -7,10 +7,10 @@ use crate::contraction::{Fuser, is_multiply_add, needs_pinning};
 use crate::ffi;
 use crate::ffi::read::{IntPredicate, Opcode, RealPredicate, TypeKind};
 use conure_scop_model::ir::{Effect, Place, ValueKind};
-use conure_scop_model::op::{Binary, Cast, Errno, Flags, FloatCompare, IntCompare, Op, Type};
+use conure_scop_model::op::{Binary, Cast, Errno, Flags, FloatCompare, IntCompare, Intrinsic, Op, Type};
 use smallvec::SmallVec;
 
-impl Lifter<'_> {
+impl Lifter {
     pub(super) fn instruction(&mut self, instruction: ffi::Value) -> ValueKind {
         use Opcode::*;
         let operands = instruction.operands();
@@ -18,7 +18,8 @@ impl Lifter<'_> {
             _ if instruction.is_volatile() => self.effect(Effect::Volatile, instruction),
             _ if instruction.is_atomic() => self.effect(Effect::Atomic, instruction),
             _ if self.fuser.is_some_and(Fuser::splits_multiply_adds) && is_multiply_add(instruction) => {
-                self.pinned_multiply_add(instruction)
+                // No vectorizer takes this form apart in new code.
+                self.apply(Op::Intrinsic(Intrinsic::Fma), instruction)
             }
             (Some(LLVMCall), _) => self.call(instruction),
             (Some(LLVMInvoke), _) => self.heap_call(instruction).unwrap_or_else(|| {

@@ -11,7 +11,7 @@ mod source;
 pub(crate) use source::odds;
 
 use crate::Services;
-use crate::contraction::{Doubts, Fuser};
+use crate::contraction::Fuser;
 use crate::ffi;
 use crate::ffi::read::{Layout, Opcode, Slot, TypeKind};
 use conure_scop_model::ir::{self, BlockId, Location, Object, Reach, Terminator, ValueId, ValueKind, Veto};
@@ -52,8 +52,6 @@ pub struct Lifted<'m> {
     pub services: Services,
     /// Whether its back end chooses which products to fuse.
     pub(crate) may_fuse: bool,
-    /// The blocks in which that choice hangs on how LLVM treats the code around.
-    pub(crate) doubtful: indexmap::IndexSet<ffi::Block>,
     pub(crate) llvm: ffi::Value,
     pub(crate) values: PrimaryMap<ValueId, ffi::Value>,
     pub(crate) blocks: PrimaryMap<BlockId, ffi::Block>,
@@ -68,20 +66,15 @@ pub struct Lifted<'m> {
 ///
 /// If it does not belong to `module`.
 pub fn lift<'m>(module: &'m Module, function: FunctionValue) -> Lifted<'m> {
-    lift_with(module, function, &Doubts::default())
-}
-
-/// As [`lift`], with no nest reaching over the function's [`Doubts`].
-pub fn lift_with<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts) -> Lifted<'m> {
-    describe(module, function, doubts, None)
+    describe(module, function, None)
 }
 
 /// As [`lift`], for a function that must stay as it is for this reason. Its back end is asked nothing.
 pub fn lift_vetoed<'m>(module: &'m Module, function: FunctionValue, reason: Veto) -> Lifted<'m> {
-    describe(module, function, &Doubts::default(), Some(reason))
+    describe(module, function, Some(reason))
 }
 
-fn describe<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts, given: Option<Veto>) -> Lifted<'m> {
+fn describe<'m>(module: &'m Module, function: FunctionValue, given: Option<Veto>) -> Lifted<'m> {
     let llvm = ffi::Value::from(function);
     llvm.assert_in(module);
     let (layout, triple) = (Layout::of(module), module.get_triple().as_str().to_string_lossy().into_owned());
@@ -90,7 +83,6 @@ fn describe<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts, gi
     let mut lifter = Lifter {
         layout,
         fuser: if veto.is_some() { None } else { Fuser::of(&triple, llvm) },
-        doubts,
         has_fixed_stack: has_fixed_stack(llvm),
         function: ir::Function { name: llvm.name(), veto, ..Default::default() },
         values: PrimaryMap::new(),
@@ -114,7 +106,6 @@ fn describe<'m>(module: &'m Module, function: FunctionValue, doubts: &Doubts, gi
     Lifted {
         function: lifter.function,
         services: Services::of(&triple, llvm),
-        doubtful: doubts.blocks(),
         may_fuse: lifter.fuser.is_some(),
         llvm,
         values: lifter.values,
@@ -179,10 +170,9 @@ fn argument_object(function: ffi::Value, position: u32, argument: ffi::Value, la
     })
 }
 
-struct Lifter<'a> {
+struct Lifter {
     layout: Layout,
     fuser: Option<Fuser>,
-    doubts: &'a Doubts<'a>,
     has_fixed_stack: bool,
     function: ir::Function,
     values: PrimaryMap<ValueId, ffi::Value>,
@@ -194,7 +184,7 @@ struct Lifter<'a> {
     parts: Vec<ValueId>,
 }
 
-impl Lifter<'_> {
+impl Lifter {
     /// The id of a value. An instruction gets its kind when its block is lifted.
     fn value(&mut self, value: ffi::Value) -> ValueId {
         if let Some(&id) = self.value_ids.get(&value) {

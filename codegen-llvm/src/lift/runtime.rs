@@ -17,7 +17,7 @@ const FREE: u64 = 4;
 /// What `malloc` aligns to.
 const HEAP_ALIGN: u64 = 16;
 
-impl Lifter<'_> {
+impl Lifter {
     /// Adds a step of the instruction `whole`.
     pub(super) fn part(&mut self, whole: ffi::Value, kind: ValueKind, ty: Type) -> ValueId {
         let is_instruction = !matches!(kind, ValueKind::Constant(_));

@@ -124,8 +124,7 @@ fn lift_all<'m, 'ctx>(
     Ok(all.into_iter().unzip())
 }
 
-/// Learns what LLVM will do to the originals. A function whose new nests, or loops with probes, might fuse other products than
-/// the original will is lifted again, which takes less time than planning a nest in vain.
+/// Learns what LLVM will do to the originals. A function that might fuse other products once it has new nests, or probes, is vetoed.
 fn rehearse<'m>(
     module: &'m Module,
     passes: &Passes,
@@ -140,13 +139,24 @@ fn rehearse<'m>(
     let rehearsals = conure_codegen_llvm::rehearse(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
     for (index, rehearsal) in changing.into_iter().zip(rehearsals) {
         let (function, lifted) = &mut functions[index];
-        if !rehearsal.doubts.is_empty() {
-            *lifted = conure_codegen_llvm::lift_with(module, *function, &rehearsal.doubts);
+        if rehearsal.has_doubts {
+            *lifted = conure_codegen_llvm::lift_vetoed(module, *function, Veto::UncertainFusion);
             jobs[index] = Job::new(*function, lifted, passes, options);
         }
         jobs[index].vectorized = rehearsal.vectorized(lifted);
     }
     Ok(())
+}
+
+/// Those of the functions that may be edited without a change in which products they fuse.
+pub(crate) fn without_doubts<'ctx>(
+    module: &Module,
+    passes: &Passes,
+    functions: impl IntoIterator<Item = FunctionValue<'ctx>>,
+) -> Result<Vec<FunctionValue<'ctx>>, Error> {
+    let asked: Vec<_> = functions.into_iter().map(|function| (function, false)).collect();
+    let rehearsals = conure_codegen_llvm::rehearse(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
+    Ok(asked.into_iter().zip(rehearsals).filter(|(_, its)| !its.has_doubts).map(|((it, _), _)| it).collect())
 }
 
 pub(crate) fn name_of(function: FunctionValue) -> String {

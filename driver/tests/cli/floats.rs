@@ -130,7 +130,7 @@ fn remarks_for(source: &str, flags: &[&str]) -> String {
 }
 
 #[test]
-fn a_nest_is_left_alone_if_the_vectorizer_changes_what_is_fused() {
+fn a_function_is_left_alone_if_the_vectorizer_changes_what_is_fused() {
     const DOUBT: &str = "may or may not fuse";
     // The scalar loop has the product and the sum in different blocks, and the vector loop in one.
     let merged = "void kernel(long n, double a[restrict][99], double c[restrict][99]) {
@@ -138,9 +138,13 @@ fn a_nest_is_left_alone_if_the_vectorizer_changes_what_is_fused() {
         double p = a[i][j] * a[i + 1][j];
         if (a[i + 2][j] > 0) { c[i][j] = 1; p = a[i][j] * a[i + 3][j]; }
         c[i + 50][j] = (a[i][j] > 1 ? p * p : -0.) + a[i + 4][j];
-      } }";
+      }
+      // This nest only adds, but new code for it could change how LLVM treats the one above.
+      for (long j = 0; j < n; j++) for (long i = 1; i < n; i++) a[i][j] += a[i - 1][j]; }";
     let for_x86 = |level| remarks_for(merged, &["--target=x86_64-linux-gnu", "-ffp-contract=fast", level]);
-    assert!(for_x86("-march=x86-64-v3").contains(DOUBT) && !for_x86("-march=x86-64-v2").contains(DOUBT));
+    let (fusing, plain) = (for_x86("-march=x86-64-v3"), for_x86("-march=x86-64-v2"));
+    assert!(fusing.contains(DOUBT) && !fusing.contains("optimized"), "{fusing}");
+    assert!(!plain.contains(DOUBT) && plain.contains("optimized"), "{plain}");
 
     // On AArch64 the vector loop rounds its products, to add them in order.
     let dots = "void kernel(long n, double a[restrict][99], double *restrict x) {

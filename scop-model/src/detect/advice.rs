@@ -1,6 +1,6 @@
 //! What the user can do about a rejection.
 
-use crate::ir::Effect;
+use crate::ir::{Effect, Veto};
 use crate::model::reason::Reason;
 
 macro_rules! advice {
@@ -23,7 +23,8 @@ macro_rules! advice {
 }
 
 advice! {
-    "function": Reason::Veto(_) =>
+    "function": Reason::Veto(Veto::UncertainFusion) => "compile with `-ffp-contract=off`";
+        Reason::Veto(_) =>
         "compile the function with optimization and the default floating-point environment, for a 64-bit target",
     "call": Reason::Effect(Effect::Call(Some(name))) if name.starts_with("_Znw") =>
         "if a vector grows here, size the vector first and index it; else allocate before the nest";

@@ -95,6 +95,9 @@ pub enum Veto {
     /// Its architecture is not supported.
     #[error("not for x86-64, AArch64, ppc64le or RISC-V 64")]
     Architecture,
+    /// Which of its products are fused depends on how LLVM treats its loops, and any change could alter that.
+    #[error("one with a product that the compiler may or may not fuse with its sum")]
+    UncertainFusion,
 }
 
 /// Instructions that run in order, and where control goes next.
