@@ -9,7 +9,7 @@ use conure_scop_model::Body;
 use conure_scop_model::dependence::Reduction;
 use conure_scop_model::op::{Binary, Cast, Hazard, Intrinsic, Op, Type};
 use conure_scop_model::program::{LaneForm, Lookup, VectorForm};
-use conure_scop_model::{Base, Node, NodeKind, RegisterTile, Scop, Storage, Subscript};
+use conure_scop_model::{Base, Node, NodeId, NodeKind, RegisterTile, Scop, Storage, Subscript};
 
 /// The operations that a division by a constant becomes, beside its product.
 const SHIFTS_IN_DIVISION: f64 = 3.0;
@@ -39,6 +39,16 @@ impl Emitter<'_> {
         let (body, mut counts) = (operation.body, Counts::default());
         let node = &body[operation.id];
         match &node.kind {
+            // The original selects an address, and gathers from it.
+            _ if self.is_original && operation.is_vector && self.is_chosen(body, operation.id) => {
+                let is_part = |(id, user): (NodeId, &Node)| {
+                    user.inputs().contains(&operation.id) && matches!(user.kind, NodeKind::Apply(..)) && self.is_chosen(body, id)
+                };
+                counts[Event::Blend] += f64::from(node.access().is_none()) * self.registers(Type::Pointer);
+                if !body.iter().any(is_part) {
+                    self.transfer(LaneForm::Gathered, node.ty, false, false, &mut counts);
+                }
+            }
             NodeKind::Apply(op, _, operands) => {
                 let from = operands.first().map_or(node.ty, |&first| body[first].ty);
                 let by_constant = operands.last().is_some_and(|&last| matches!(body[last].kind, NodeKind::Constant(_)));
@@ -118,6 +128,13 @@ impl Emitter<'_> {
             NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Prefetch(_) => {}
         }
         counts
+    }
+
+    /// Whether a node is one of the loads among which data choose, or a select of those.
+    fn is_chosen(&self, body: &Body, id: NodeId) -> bool {
+        let is_load = |id: NodeId| body[id].source.is_some_and(|it| self.scop.provenance.chosen_loads.contains(&it));
+        let selects = |id: NodeId, is_arm: &dyn Fn(NodeId) -> bool| matches!(&body[id].kind, NodeKind::Apply(Op::Select, _, arms) if arms[1..].iter().all(|&arm| is_arm(arm)));
+        is_load(id) || selects(id, &|arm| is_load(arm) || selects(arm, &is_load))
     }
 
     /// Whether the lanes hold terms of one sum of narrow integers. Only for those does a tile's vector fill two registers.

@@ -27,7 +27,7 @@ use crate::ir::{BlockId, Location, ValueId};
 use crate::{Guess, SmallSizes};
 use conure_polyhedra::{Name, Set};
 use cranelift_entity::PrimaryMap;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use std::sync::Arc;
 
 /// A static control part: statements whose instances and accesses are described by integer sets.
@@ -84,6 +84,8 @@ pub struct Provenance {
     pub split_after: Vec<ValueId>,
     /// The share of its branch's runs in which an instruction runs, where the function's branch weights tell.
     pub odds: IndexMap<ValueId, f64>,
+    /// The loads that stand for one of the original's, whose element data choose among a few.
+    pub chosen_loads: IndexSet<ValueId>,
     /// The guesses under which the region has other models, for the runs that this one's guard turns away.
     pub other_guesses: &'static [Guess],
     /// The nests that had best be copied for the likely values of some sizes.

@@ -73,12 +73,15 @@ impl Directives {
             }
         }
         let nodes = scop.statements.iter().flat_map(|statement| statement.body.values());
-        let odds = |source: ValueId| match function.values[source].kind {
+        let conditional = nodes.filter(|node| node.when.is_some()).filter_map(|node| node.source);
+        let is_chosen = |source: &ValueId| matches!(function.values[*source].kind, ValueKind::LoadIf(..));
+        let odds = |source: ValueId| match is_chosen(&source) {
             // The original loads one of the elements in each iteration, whichever it is.
-            ValueKind::LoadIf(..) => Some((source, 0.5)),
-            _ => Some((source, *self.odds.get(&function.values[source].block?)?)),
+            true => Some((source, 0.5)),
+            false => Some((source, *self.odds.get(&function.values[source].block?)?)),
         };
-        scop.provenance.odds = nodes.filter(|node| node.when.is_some()).filter_map(|node| odds(node.source?)).collect();
+        scop.provenance.odds = conditional.clone().filter_map(odds).collect();
+        scop.provenance.chosen_loads = conditional.filter(is_chosen).collect();
         // A marked instruction may have no node, so the statement ends at the last one before it that has.
         let has_node = |value: &&ValueId| {
             scop.statements.iter().any(|statement| statement.body.values().any(|node| node.source == Some(**value)))
