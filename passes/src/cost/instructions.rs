@@ -42,7 +42,9 @@ impl Emitter<'_> {
             // The original selects an address, and gathers from it.
             _ if self.is_original && operation.is_vector && self.is_chosen(body, operation.id) => {
                 let is_part = |(id, user): (NodeId, &Node)| {
-                    user.inputs().contains(&operation.id) && matches!(user.kind, NodeKind::Apply(..)) && self.is_chosen(body, id)
+                    user.inputs().contains(&operation.id)
+                        && matches!(user.kind, NodeKind::Apply(..))
+                        && self.is_chosen(body, id)
                 };
                 counts[Event::Blend] += f64::from(node.access().is_none()) * self.registers(Type::Pointer);
                 if !body.iter().any(is_part) {

@@ -79,6 +79,17 @@ KERNEL void chosen_elements(double *out, const double *in, const double *wind, i
       out[i * cols + j] = in[i * cols + (wind[i * cols + j] > 1 ? j - 1 : j + 1)];
 }
 
+// expect chosen_by_a_branch: depth 2, new 1, old 1
+KERNEL void chosen_by_a_branch(double *out, double *flags, const double *in, const double *wind, int rows, int cols) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 1; j < cols - 1; j++) {
+      int far = j + 1, row = rows - 1 - i;
+      if (wind[i * cols + j] > 1)
+        far = j - 1, row = i, flags[i * cols + j] = 1;
+      out[i * cols + j] = in[i * cols + far] - in[row * cols + j];
+    }
+}
+
 // expect listed_rows: depth 2, new 1, old 1
 KERNEL void listed_rows(double *out, const double *in, const int *list, int rows, int cols) {
   for (int i = 0; i < rows; i++)
@@ -187,6 +198,8 @@ void run(int size) {
   groups_by_flat_index(doubles(N), doubles(N * M), doubles(N * M / P + 1), n, m, p);
   chosen_elements(doubles(N * M), doubles(N * M), doubles(N * M), n, m);
   chosen_elements(cells, cells, doubles(N * M), n, m);
+  chosen_by_a_branch(doubles(N * M), doubles(N * M), doubles(N * M), doubles(N * M), n, m);
+  chosen_by_a_branch(doubles(N * M), cells, cells, doubles(N * M), n, m);
   listed_rows(cells + N * M, cells, ints(N, 0, N - 1), n, m);
   listed_rows(cells + N * M, cells, ints(N, N, N + 1), n, m);
   /* The arrays touch, so a bound that is one row too wide would fail. */
