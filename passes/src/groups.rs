@@ -39,6 +39,13 @@ pub(crate) fn fused(mapped: &Scop, options: &Options, machine: &Machine) -> plan
     Ok(clusters.into_iter().map(|pieces| pieces.into_iter().filter_map(nest).collect()).collect())
 }
 
+/// The outermost loops that touch each array which the scalar passes have done away with.
+pub(crate) fn joined(scop: &Scop, mapped: &Scop) -> Vec<Vec<LoopId>> {
+    let is_gone = |&array: &ArrayId| scop.arrays[array].dims() > 1 && mapped.accesses_to(array).next().is_none();
+    let nests = |array| scop.accesses_to(array).filter_map(|(it, _)| scop.statements[it.statement].loops.first().copied());
+    scop.arrays.keys().filter(is_gone).map(|array| nests(array).collect()).collect()
+}
+
 /// The headers of each run of loops that `fused` ties together and that holds a nest, unless one run has them all.
 pub(crate) fn of(scop: &Scop, fused: &[Vec<LoopId>]) -> Option<Vec<Vec<BlockId>>> {
     let loops = outermost(scop);

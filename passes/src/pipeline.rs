@@ -178,14 +178,15 @@ impl<'a> Pipeline<'a> {
         verdict.flatten().map_or(Ok(()), Err)
     }
 
-    /// The sets of outermost loops that would share a loop.
+    /// The sets of outermost loops that would share a loop, or a statement.
     fn fused_loops(&mut self, scop: &Scop, machine: &Machine) -> Result<Vec<Vec<LoopId>>, Declined> {
         let (mut mapped, _) = self.restate(scop)?;
         self.passes.retain(|&pass| pass != Pass::Detach);
         self.run_scalar_passes(&mut mapped, &mut Lineage::of(scop))?;
         self.journal.stage(StageKind::SplittingBorders, || split_borders(&mut mapped))?;
         lay_out_scratch(&mut mapped, machine);
-        self.journal.stage(StageKind::Scheduling, || groups::fused(&mapped, self.options, machine))
+        let fused = self.journal.stage(StageKind::Scheduling, || groups::fused(&mapped, self.options, machine))?;
+        Ok([fused, groups::joined(scop, &mapped)].concat())
     }
 
     fn make_loops(&mut self, nest: &Given, scop: &mut Scop) -> Result<Found, Declined> {

@@ -9,7 +9,7 @@ use crate::model::facts::Invariants;
 use crate::model::guard::{evidence, write_guard};
 use crate::model::memory::Memory;
 use crate::model::statements::Draft;
-use crate::op::{Op, Type};
+use crate::op::{Cast, Op, Type};
 use crate::{Array, Base, NodeKind, Provenance, Scop, Statement, Storage, Stride};
 use conure_polyhedra::{Int, Name};
 use indexmap::IndexMap;
@@ -61,7 +61,7 @@ pub fn assemble(evolution: &mut Evolution, memory: &Memory, mut draft: Draft, na
 fn temporaries(evolution: &Evolution, scop: &Scop) -> Vec<InvariantId> {
     let is_temporary = |&base: &InvariantId| {
         let mut pointer = base;
-        while let Definition::Apply { op: Op::PointerAdd, operands, .. } =
+        while let Definition::Apply { op: Op::PointerAdd | Op::Cast(Cast::IntToPtr), operands, .. } =
             &evolution.facts.invariants[pointer].definition
         {
             pointer = operands[0];

@@ -50,24 +50,29 @@ pub fn forward(scop: &mut Scop) -> Result<Changes> {
         if replacements.is_empty() {
             break;
         }
-        changes.add(Change::ForwardedTree, replacements.len());
-        for node in replacements.values().flat_map(Body::values) {
-            match node.kind {
-                NodeKind::Load(_) => changes.add(Change::ForwardedLoad, 1),
-                NodeKind::Apply(..) => changes.add(Change::CopiedInstruction, 1),
-                NodeKind::Invariant(_) => changes.add(Change::CopiedReadOnly, 1),
-                _ => {}
-            }
-        }
+        replacements.values().for_each(|tree| count(tree, &mut changes));
         for (index, statement) in scop.statements.iter_mut().enumerate() {
             statement.body = splice(&statement.body, |node| replacements.get(&Place { statement: index, node }));
         }
     }
+    super::chains::join_chains(scop)?.iter().for_each(|tree| count(tree, &mut changes));
     Ok(changes)
 }
 
+fn count(tree: &Body, changes: &mut Changes) {
+    changes.add(Change::ForwardedTree, 1);
+    for node in tree.values() {
+        match node.kind {
+            NodeKind::Load(_) => changes.add(Change::ForwardedLoad, 1),
+            NodeKind::Apply(..) => changes.add(Change::CopiedInstruction, 1),
+            NodeKind::Invariant(_) => changes.add(Change::CopiedReadOnly, 1),
+            _ => {}
+        }
+    }
+}
+
 /// Replaces nodes by trees, whose last node gives the value.
-fn splice<'a>(body: &Body, tree_for: impl Fn(NodeId) -> Option<&'a Body>) -> Body {
+pub(super) fn splice<'a>(body: &Body, tree_for: impl Fn(NodeId) -> Option<&'a Body>) -> Body {
     let mut spliced = Body::new();
     let mut renamed: SecondaryMap<NodeId, Option<NodeId>> = SecondaryMap::new();
     for (id, node) in body {
@@ -190,7 +195,7 @@ pub(super) fn alignment(scop: &Scop, like: &Access) -> u32 {
 }
 
 /// A copy of the operations behind the load, if one store feeds it and their operands are at hand.
-fn recompute(zones: &Zones, place: Place, scalar: &Access) -> Result<Option<Body>> {
+pub(super) fn recompute(zones: &Zones, place: Place, scalar: &Access) -> Result<Option<Body>> {
     let scop = zones.scop;
     let sources = zones.dataflow.sources(place, scalar)?;
     let [(store, relation)] = &sources.stores[..] else { return Ok(None) };

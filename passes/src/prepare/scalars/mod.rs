@@ -3,6 +3,7 @@
 //! Each keeps the loops and the order of the statements, and returns what it changed. A new one needs its file, and
 //! its lines here.
 
+mod chains;
 mod changes;
 mod choices;
 mod coalesce;

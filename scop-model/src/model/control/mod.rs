@@ -12,6 +12,7 @@
 
 mod graph;
 mod order;
+mod lifetime;
 mod region;
 
 pub(super) use graph::{

@@ -2,7 +2,7 @@
 
 use crate::Site;
 use crate::analysis::{ControlFlow, Literal};
-use crate::ir::{Block, BlockId, Effect, Function, Value, ValueId, ValueKind, reachable};
+use crate::ir::{Block, BlockId, Function, Value, ValueId, ValueKind, reachable};
 use crate::model::algebra::{Range, bits_of, power_of_two, sign_extend};
 use crate::model::failure::{Built, Failure};
 use crate::model::reason::Reason;
@@ -188,7 +188,7 @@ impl Region<'_> {
     }
 
     /// The blocks outside the region that can follow some of `starts` without passing `barrier`.
-    fn downstream(&self, mut starts: Vec<BlockId>, barrier: Option<BlockId>) -> HashSet<BlockId> {
+    pub(super) fn downstream(&self, mut starts: Vec<BlockId>, barrier: Option<BlockId>) -> HashSet<BlockId> {
         let mut seen = HashSet::new();
         while let Some(block) = starts.pop() {
             if !self.contains(block) && Some(block) != barrier && seen.insert(block) {
@@ -196,40 +196,6 @@ impl Region<'_> {
             }
         }
         seen
-    }
-
-    /// Whether a value is a variable on the stack that nothing can read once the region has been left through its exit.
-    pub fn is_last_user_of(&self, variable: ValueId) -> bool {
-        if !matches!(
-            self.value(variable).kind,
-            ValueKind::Effect(Effect::Allocation, _) | ValueKind::Allocate { call: Effect::Allocation, .. }
-        ) {
-            return false;
-        }
-        let (after, mut pointers) = (self.downstream(vec![self.site.exit], None), HashSet::from([variable]));
-        let blocks = self.flow.order.iter().map(|&id| (id, self.block(id)));
-        for (id, block) in blocks.clone() {
-            for &instruction in &block.instructions {
-                let kind = &self.value(instruction).kind;
-                if !kind.operands().iter().any(|operand| pointers.contains(operand)) {
-                    continue;
-                }
-                let is_harmless = match kind {
-                    ValueKind::Address { .. } => pointers.insert(instruction),
-                    ValueKind::Hint(_) | ValueKind::Fill { .. } => true,
-                    ValueKind::Store(_, value) if !pointers.contains(value) => true,
-                    ValueKind::Load(_) | ValueKind::LoadIf(..) | ValueKind::Copy { .. } => !after.contains(&id),
-                    // A failed check may print it.
-                    _ => self.flow.is_doomed[id] && !after.contains(&id) && block.terminator.successors().is_empty(),
-                };
-                if !is_harmless {
-                    return false;
-                }
-            }
-        }
-        // A phi may come before the pointer that it takes.
-        let mut incoming = blocks.flat_map(|(id, _)| self.function.phis(id)).flat_map(|(_, incoming)| incoming);
-        !after.contains(&self.site.entry) && !incoming.any(|edge| pointers.contains(&edge.1))
     }
 
     /// The instructions of the region that code after its exit uses, other than on the exit's own edges.
