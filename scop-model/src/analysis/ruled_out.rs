@@ -7,7 +7,32 @@ use cranelift_entity::EntityRef;
 
 impl ControlFlow {
     pub(super) fn ruled_out(&self, function: &Function) -> Vec<BlockId> {
-        [self.growth(function), self.behind_failed_checks(function), self.early_returns()].concat()
+        [self.growth(function), self.behind_failed_checks(function), self.early_returns(), self.null_tests(function)].concat()
+    }
+
+    /// The tests for null ahead of a release that are reached only by skipping loops. Once a loop has used the pointer, LLVM jumps
+    /// past the test, which would leave the nests with two exits.
+    fn null_tests(&self, function: &Function) -> Vec<BlockId> {
+        let guards_release = |block: BlockId| {
+            let Terminator::Branch(test, then, otherwise) = function.blocks[block].terminator else { return false };
+            let ValueKind::Apply(Op::ICmp(_), _, sides) = &function.values[test].kind else { return false };
+            let releases = |&id: &ValueId| matches!(function.values[id].kind, ValueKind::Release(it, _) if it == sides[0]);
+            function.is_null(sides[1])
+                && [then, otherwise].iter().flat_map(|&side| &function.blocks[side].instructions).any(releases)
+        };
+        let is_skip = |&from: &BlockId, block: BlockId| {
+            let is_passed = self.post_dominator(from).is_some_and(|join| !self.dominates(block, join));
+            self.innermost[from].is_none() && self.successors[from].len() == 2 && is_passed
+        };
+        let is_avoided = |&block: &BlockId| {
+            let froms = &self.predecessors[block];
+            !self.is_doomed[block]
+                && guards_release(block)
+                && !froms.is_empty()
+                && froms.iter().all(|from| is_skip(from, block))
+                && reachable([block], |it| self.successors[it].iter().copied()).iter().all(|&it| self.innermost[it].is_none())
+        };
+        self.order.iter().copied().filter(is_avoided).collect()
     }
 
     /// The blocks in which a loop makes a full vector grow. Unless it starts with room, nests inside that loop are left to

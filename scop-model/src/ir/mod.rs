@@ -320,6 +320,10 @@ impl Function {
         })
     }
 
+    pub(crate) fn is_null(&self, value: ValueId) -> bool {
+        self.values[value].object.as_ref().is_some_and(|object| object.is_null)
+    }
+
     /// The bits of a value, if it is a constant.
     pub fn constant(&self, value: ValueId) -> Option<u64> {
         if let ValueKind::Constant(bits) = self.values[value].kind { Some(bits) } else { None }

@@ -54,7 +54,8 @@ impl Region<'_> {
     /// The one allocation that a pointer leads into, unless it is null or that of an empty vector.
     fn allocation_behind(&self, pointer: ValueId) -> Option<ValueId> {
         let mut origins = reachable([pointer], |value| self.pointers_behind(value));
-        origins.retain(|&it| self.pointers_behind(it).is_empty() && self.function.constant(it).is_none_or(|at| at > NO_MEMORY));
+        let is_nowhere = |it| self.function.is_null(it) || self.function.constant(it).is_some_and(|at| at <= NO_MEMORY);
+        origins.retain(|&it| self.pointers_behind(it).is_empty() && !is_nowhere(it));
         let origin = *origins.first().filter(|_| origins.len() == 1)?;
         matches!(self.value(origin).kind, ValueKind::Effect(Effect::Allocation, _) | ValueKind::Allocate { .. }).then_some(origin)
     }
