@@ -42,7 +42,8 @@ pub(crate) fn fused(mapped: &Scop, options: &Options, machine: &Machine) -> plan
 /// The outermost loops that touch each array which the scalar passes have done away with.
 pub(crate) fn joined(scop: &Scop, mapped: &Scop) -> Vec<Vec<LoopId>> {
     let is_gone = |&array: &ArrayId| scop.arrays[array].dims() > 1 && mapped.accesses_to(array).next().is_none();
-    let nests = |array| scop.accesses_to(array).filter_map(|(it, _)| scop.statements[it.statement].loops.first().copied());
+    let nests =
+        |array| scop.accesses_to(array).filter_map(|(it, _)| scop.statements[it.statement].loops.first().copied());
     scop.arrays.keys().filter(is_gone).map(|array| nests(array).collect()).collect()
 }
 

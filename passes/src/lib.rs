@@ -27,6 +27,7 @@ mod plan;
 mod prepare;
 mod ragged;
 mod reordering;
+mod roll;
 mod search;
 mod sizes;
 mod stage;

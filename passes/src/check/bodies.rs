@@ -2,6 +2,7 @@
 //! followed through packed buffers and elements through contracted arrays.
 
 use super::parts::{Part, Promise, parts_of};
+use super::rolling::{self, RolledAccess};
 use super::{Result, agree_on, dims_from, ensure, has_any, is_zero_on};
 use crate::plan::{Origin, Scheduled};
 use conure_polyhedra::{Aff, Map, Set};
@@ -31,6 +32,8 @@ struct Matcher<'a> {
     shifts: IndexMap<(ArrayId, usize), Aff>,
     /// The copies whose every instance is known to be used.
     used_packs: Vec<usize>,
+    /// The accesses to each rolling buffer.
+    rolled: IndexMap<ArrayId, Vec<RolledAccess>>,
 }
 
 /// A new body that is being compared with the old body of `part`.
@@ -49,8 +52,14 @@ struct View<'a> {
 }
 
 pub(super) fn check(old: &Scop, scheduled: &Scheduled) -> Result<Storage> {
-    let mut matcher =
-        Matcher { old, scheduled, storage: Storage::default(), shifts: IndexMap::new(), used_packs: Vec::new() };
+    let mut matcher = Matcher {
+        old,
+        scheduled,
+        storage: Storage::default(),
+        shifts: IndexMap::new(),
+        used_packs: Vec::new(),
+        rolled: IndexMap::new(),
+    };
     matcher.scratch_arrays()?;
     for (index, statement) in old.statements.iter().enumerate() {
         parts_of(scheduled, index).into_iter().try_for_each(|part| matcher.part(&statement.body, part))?;
@@ -58,6 +67,10 @@ pub(super) fn check(old: &Scop, scheduled: &Scheduled) -> Result<Storage> {
     let mut packs =
         scheduled.origins.iter().enumerate().filter(|(_, origin)| !matches!(origin, Origin::Instance { .. }));
     ensure(packs.all(|(index, _)| matcher.used_packs.contains(&index)), || "a copy runs that nothing uses".into())?;
+    for (&array, accesses) in &matcher.rolled {
+        let depth = matcher.storage.scopes.get(&array).map_or(0, |scope| scope.0);
+        rolling::check(old, scheduled, array, depth, accesses)?;
+    }
     Ok(matcher.storage)
 }
 
@@ -134,9 +147,10 @@ impl<'a> Matcher<'a> {
                     id > before || !node.is_store() || node.access().is_some_and(|store| store.array != ours.array)
                 };
                 self.note_load(view, before)?;
-                (view.copy.is_none() || view.old.iter().all(is_first)) && self.same_element(view, ours, theirs)?
+                (view.copy.is_none() || view.old.iter().all(is_first))
+                    && self.same_element(view, ours, theirs, false)?
             }
-            (NodeKind::Store(ours, _), NodeKind::Store(theirs, _)) => self.same_element(view, ours, theirs)?,
+            (NodeKind::Store(ours, _), NodeKind::Store(theirs, _)) => self.same_element(view, ours, theirs, true)?,
             (NodeKind::Index(ours), NodeKind::Index(theirs)) => {
                 agree_on(&view.instances, &ours.substitute(view.part.dims), &theirs.substitute(&view.counters))?
             }
@@ -162,7 +176,7 @@ impl<'a> Matcher<'a> {
         Ok(())
     }
 
-    fn same_element(&mut self, view: &View, ours: &Access, theirs: &Access) -> Result<bool> {
+    fn same_element(&mut self, view: &View, ours: &Access, theirs: &Access, is_store: bool) -> Result<bool> {
         let mut is_same = (ours.array, ours.span, ours.subscripts.len())
             == (theirs.array, theirs.span, theirs.subscripts.len())
             && theirs.align <= ours.align;
@@ -174,6 +188,18 @@ impl<'a> Matcher<'a> {
                 (Subscript::Computed(_), Subscript::Computed(_)) => continue,
                 _ => return Ok(false),
             };
+            if let Some(rolling) = self.scheduled.rolling.get(&ours.array).filter(|rolling| rolling.dim == dim) {
+                let row = old.otherwise;
+                is_same &= view.copy.is_none()
+                    && old.cases.is_empty()
+                    && agree_on(&view.instances, &rolling.place(&row).into(), &new)?;
+                self.rolled.entry(ours.array).or_default().push(RolledAccess {
+                    statement: view.part.index,
+                    row,
+                    is_store,
+                });
+                continue;
+            }
             is_same &= match self.storage.scopes.get(&ours.array) {
                 None => agree_on(&view.instances, &old, &new)?,
                 Some(&(depth, _)) => {

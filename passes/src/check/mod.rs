@@ -12,6 +12,7 @@
 //! | with the source's blocks | without them | the same instances do the same, each after all that it depends on | [`unblocking`] |
 //! | after the scalar passes | in new loops | each instance runs once, and after all that it depends on; each claim of independence holds | [`order`] |
 //! | | | each body is the old one, through packed buffers and contracted arrays, within their bounds | [`bodies`] |
+//! | | | no row of a rolling buffer is overwritten while it is needed | [`rolling`] |
 //! | | on a GPU | a barrier stands between two threads wherever one needs the other's work, and all values travel that must | [`device`] |
 //!
 //! It trusts the model of the source, the integer-set library, dataflow and dependences, that the guard tests the
@@ -31,6 +32,7 @@ mod order;
 mod parts;
 mod reductions;
 mod restatement;
+mod rolling;
 mod terms;
 mod unblocking;
 mod values;

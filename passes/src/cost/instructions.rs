@@ -122,7 +122,10 @@ impl Emitter<'_> {
                     Subscript::Index(index) => index.as_aff().is_none_or(|aff| aff.has_floors()),
                     Subscript::Computed(_) => true,
                 };
-                counts[Event::Integer] += 2.0 * access.subscripts.iter().filter(is_bent).count() as f64;
+                // The row of a rolling buffer is found outside the innermost loop.
+                let rows =
+                    if self.scop.is_visible(access.array) { 0 } else { access.subscripts.len().saturating_sub(1) };
+                counts[Event::Integer] += 2.0 * access.subscripts[rows..].iter().filter(is_bent).count() as f64;
                 let is_table =
                     matches!(self.scop.arrays[access.array].storage, Storage::Memory { base: Base::Rows { .. }, .. });
                 counts[Event::Load] += 0.5 * f64::from(is_table && !self.is_original);

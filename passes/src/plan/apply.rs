@@ -2,13 +2,15 @@
 
 use super::group::{Group, Prepared};
 use super::piece::{Piece, counter_name};
+use super::rolling::Rolling;
 use super::shape::{self, Shape};
 use super::step::{Part, Plan, Step};
 use super::{Result, refuse};
 use crate::{Action, edit};
 use conure_polyhedra::{Aff, Constraint, Map, Set, Tuple, budget};
-use conure_scop_model::{LoopId, LoopKind, Scop, Statement};
+use conure_scop_model::{ArrayId, LoopId, LoopKind, Scop, Statement};
 use cranelift_entity::PrimaryMap;
+use indexmap::IndexMap;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -36,6 +38,8 @@ pub(crate) enum Origin {
 pub(crate) struct Scheduled {
     pub scop: Scop,
     pub origins: Vec<Origin>,
+    /// The temporaries that have become rolling buffers.
+    pub rolling: IndexMap<ArrayId, Rolling>,
 }
 
 /// What a plan has made of a SCoP. It is not checked yet.
@@ -49,7 +53,7 @@ pub(crate) struct Applied {
 
 pub(crate) fn apply(prepared: &Prepared, plan: &Plan) -> Result<Applied> {
     let scop = Scop { statements: Vec::new(), loops: PrimaryMap::new(), ..prepared.scop.clone() };
-    let scheduled = Scheduled { scop, origins: Vec::new() };
+    let scheduled = Scheduled { scop, origins: Vec::new(), rolling: IndexMap::new() };
     let mut applied = Applied { scheduled, shapes: Vec::new(), actions: BTreeSet::new() };
     // Only strategies and the checker ask about dependences.
     let group = prepared.unordered();

@@ -24,6 +24,7 @@ mod group;
 mod loops;
 mod pack;
 mod piece;
+mod rolling;
 mod shape;
 mod split;
 mod step;
@@ -35,6 +36,7 @@ pub(crate) use descent::Descent;
 pub(crate) use estimate::{SHORT, advances, is_time, windows};
 pub(crate) use group::{Group, Hyperplane, PieceId, Prepared, Scope};
 pub(crate) use piece::{Direction, Piece, linear_part, slope, tile_end, tile_start, unit};
+pub(crate) use rolling::Rolling;
 pub use shape::Shape;
 pub use step::Plan;
 pub(crate) use step::{

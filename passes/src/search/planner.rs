@@ -7,7 +7,7 @@ use crate::prepare::Problems;
 use crate::reordering::Author;
 use crate::strategy::steered::attributes;
 use crate::strategy::{self, Context, Draft};
-use crate::{Action, CheckError, Declined, Journal, Options, Reordering, StageKind, contract, target};
+use crate::{Action, CheckError, Declined, Journal, Options, Reordering, StageKind, contract, roll, target};
 use conure_polyhedra::{Constraint, Error};
 use conure_scop_model::RegisterTile;
 use std::cell::Cell;
@@ -50,7 +50,10 @@ pub(super) struct Planner<'a> {
 pub(super) fn apply(prepared: &Prepared, version: &PlannedVersion, journal: &mut Journal) -> Result<Applied, Declined> {
     let Prepared { scop, dependences, .. } = prepared;
     let mut applied = journal.stage(StageKind::Scheduling, || plan::apply(prepared, &version.plan))?;
-    journal.stage(StageKind::Contraction, || contract::contract(scop, dependences, &mut applied.scheduled))?;
+    journal.stage(StageKind::Contraction, || {
+        contract::contract(scop, dependences, &mut applied.scheduled)?;
+        roll::roll(scop, &mut applied.scheduled)
+    })?;
     attributes::pass_on(scop, &mut applied.scheduled);
     attributes::drop_forcing(&mut applied.scheduled.scop);
     journal.note_order(prepared, version, &applied, Author::Search);

@@ -7,7 +7,8 @@ use cranelift_entity::EntityRef;
 
 impl ControlFlow {
     pub(super) fn ruled_out(&self, function: &Function) -> Vec<BlockId> {
-        [self.growth(function), self.behind_failed_checks(function), self.early_returns(), self.null_tests(function)].concat()
+        [self.growth(function), self.behind_failed_checks(function), self.early_returns(), self.null_tests(function)]
+            .concat()
     }
 
     /// The tests for null ahead of a release that are reached only by skipping loops. Once a loop has used the pointer, LLVM jumps
@@ -16,7 +17,8 @@ impl ControlFlow {
         let guards_release = |block: BlockId| {
             let Terminator::Branch(test, then, otherwise) = function.blocks[block].terminator else { return false };
             let ValueKind::Apply(Op::ICmp(_), _, sides) = &function.values[test].kind else { return false };
-            let releases = |&id: &ValueId| matches!(function.values[id].kind, ValueKind::Release(it, _) if it == sides[0]);
+            let releases =
+                |&id: &ValueId| matches!(function.values[id].kind, ValueKind::Release(it, _) if it == sides[0]);
             function.is_null(sides[1])
                 && [then, otherwise].iter().flat_map(|&side| &function.blocks[side].instructions).any(releases)
         };
@@ -30,7 +32,9 @@ impl ControlFlow {
                 && guards_release(block)
                 && !froms.is_empty()
                 && froms.iter().all(|from| is_skip(from, block))
-                && reachable([block], |it| self.successors[it].iter().copied()).iter().all(|&it| self.innermost[it].is_none())
+                && reachable([block], |it| self.successors[it].iter().copied())
+                    .iter()
+                    .all(|&it| self.innermost[it].is_none())
         };
         self.order.iter().copied().filter(is_avoided).collect()
     }

@@ -66,8 +66,10 @@ fn without(mut scop: Scop, temporary: ArrayId) -> Result<Option<(Scop, Vec<Body>
 /// Whether a statement stores along its innermost loop, and reads nothing of that but the very element. Its arithmetic can then
 /// run in vectors, where it is cheap beside the memory.
 fn is_sweep(statement: &Statement) -> bool {
-    let moves = |store: &Access| store.affs().is_some_and(|affs| affs.iter().any(|aff| aff.involves_dim(statement.dims() - 1)));
-    let is_alone = |store: &Access| statement.accesses().all(|(_, it)| it.array != store.array || it.is_same_element(store));
+    let moves =
+        |store: &Access| store.affs().is_some_and(|affs| affs.iter().any(|aff| aff.involves_dim(statement.dims() - 1)));
+    let is_alone =
+        |store: &Access| statement.accesses().all(|(_, it)| it.array != store.array || it.is_same_element(store));
     let mut stores = statement.accesses().filter(|(node, _)| statement.body[*node].is_store());
     statement.dims() >= 2 && stores.all(|(_, store)| moves(store) && is_alone(store))
 }

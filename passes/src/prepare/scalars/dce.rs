@@ -6,7 +6,7 @@
 
 use super::{Change, Changes};
 use crate::edit;
-use conure_polyhedra::{Map, Result, Set};
+use conure_polyhedra::{Constraint, Map, Result, Set};
 use conure_scop_model::dependence::Dataflow;
 use conure_scop_model::{Node, NodeKind, Scop, Statement};
 
@@ -60,7 +60,7 @@ fn live_instances(scop: &Scop, liveness: Liveness) -> Result<Vec<Set>> {
         reads.extend(sources.into_iter().map(|(store, relation)| (place.statement, store.statement, relation)));
     }
     for (live, statement) in live.iter_mut().zip(&scop.statements) {
-        *live = widened(&statement.domain, live, 0, liveness)?;
+        *live = widened(scop, statement, live, 0, liveness)?;
     }
     let mut growth = vec![0; live.len()];
     let mut is_stale = vec![true; live.len()];
@@ -74,7 +74,7 @@ fn live_instances(scop: &Scop, liveness: Liveness) -> Result<Vec<Set>> {
                 }
                 growth[*writer] += 1;
                 live[*writer] =
-                    widened(&scop.statements[*writer].domain, &live[*writer].union(&read)?, growth[*writer], liveness)?;
+                    widened(scop, &scop.statements[*writer], &live[*writer].union(&read)?, growth[*writer], liveness)?;
                 is_stale[*writer] = true;
             }
         }
@@ -86,7 +86,7 @@ fn live_instances(scop: &Scop, liveness: Liveness) -> Result<Vec<Set>> {
             for (reader, _, relation) in reads.iter().filter(|read| read.1 == writer) {
                 read = read.union(&live[*reader].apply(relation)?)?;
             }
-            live[writer] = widened(&statement.domain, &read, 0, liveness)?.intersect(&live[writer])?.coalesce()?;
+            live[writer] = widened(scop, statement, &read, 0, liveness)?.intersect(&live[writer])?.coalesce()?;
         }
     }
     Ok(live)
@@ -104,13 +104,25 @@ fn may_be_speculated(scop: &Scop, statement: &Statement) -> bool {
 }
 
 /// `live`, or a superset that is simple enough. After a few rounds it is the affine hull, and then the whole domain.
-fn widened(domain: &Set, live: &Set, growth: usize, liveness: Liveness) -> Result<Set> {
-    let is_exact = liveness == Liveness::Exact;
+fn widened(scop: &Scop, statement: &Statement, live: &Set, growth: usize, liveness: Liveness) -> Result<Set> {
+    let (domain, is_exact) = (&statement.domain, liveness == Liveness::Exact);
     let live = if is_exact { live.clone() } else { live.without_floors()? }.intersect(domain)?.coalesce()?;
     match growth {
         0..MAX_EXACT_ROUNDS if is_exact => Ok(live),
+        _ if !is_exact && cuts_corners(scop, statement, &live)? => Ok(domain.clone()),
         0..MAX_ROUNDS if live.disjunct_count() <= domain.disjunct_count() => Ok(live),
         0..=MAX_ROUNDS => live.affine_hull()?.without_floors()?.intersect(domain),
         _ => Ok(domain.clone()),
     }
+}
+
+/// Whether a sweep through memory would get slanted bounds, as where a stencil reads all of a temporary but its corners.
+fn cuts_corners(scop: &Scop, statement: &Statement, live: &Set) -> Result<bool> {
+    let slanted = |set: &Set| -> Result<usize> {
+        let is_slanted = |it: &Constraint| (0..set.dims()).filter(|&dim| it.aff.involves_dim(dim)).count() > 1;
+        Ok(set.constraints()?.into_iter().flatten().filter(|it| !it.is_equality && is_slanted(it)).count())
+    };
+    let mut stores = statement.accesses().filter(|(node, _)| statement.body[*node].is_store());
+    Ok(stores.any(|(_, store)| scop.arrays[store.array].is_memory())
+        && slanted(live)? > slanted(&statement.domain)? + 1)
 }

@@ -27,16 +27,26 @@ impl Region<'_> {
             let is_harmless = |&instruction: &ValueId| {
                 let kind = &self.value(instruction).kind;
                 match kind {
-                    _ if pointers.contains(&instruction) || !kind.operands().iter().any(|it| pointers.contains(it)) => true,
-                    ValueKind::Hint(_) | ValueKind::Fill { .. } | ValueKind::Release(..) | ValueKind::Apply(Op::ICmp(_), ..) => true,
-                    ValueKind::Apply(Op::Binary(Binary::Sub), _, ends) if ends.iter().all(|it| pointers.contains(it)) => true,
+                    _ if pointers.contains(&instruction) || !kind.operands().iter().any(|it| pointers.contains(it)) => {
+                        true
+                    }
+                    ValueKind::Hint(_)
+                    | ValueKind::Fill { .. }
+                    | ValueKind::Release(..)
+                    | ValueKind::Apply(Op::ICmp(_), ..) => true,
+                    ValueKind::Apply(Op::Binary(Binary::Sub), _, ends)
+                        if ends.iter().all(|it| pointers.contains(it)) =>
+                    {
+                        true
+                    }
                     ValueKind::Store(_, value) if !pointers.contains(value) => true,
                     ValueKind::Load(_) | ValueKind::LoadIf(..) | ValueKind::Copy { .. } => !after.contains(&id),
                     // A failed check may print it.
                     _ => self.flow.is_doomed[id] && !after.contains(&id) && block.terminator.successors().is_empty(),
                 }
             };
-            block.instructions.iter().all(is_harmless) && block.terminator.operand().is_none_or(|it| !pointers.contains(&it))
+            block.instructions.iter().all(is_harmless)
+                && block.terminator.operand().is_none_or(|it| !pointers.contains(&it))
         })
     }
 
@@ -57,7 +67,8 @@ impl Region<'_> {
         let is_nowhere = |it| self.function.is_null(it) || self.function.constant(it).is_some_and(|at| at <= NO_MEMORY);
         origins.retain(|&it| self.pointers_behind(it).is_empty() && !is_nowhere(it));
         let origin = *origins.first().filter(|_| origins.len() == 1)?;
-        matches!(self.value(origin).kind, ValueKind::Effect(Effect::Allocation, _) | ValueKind::Allocate { .. }).then_some(origin)
+        matches!(self.value(origin).kind, ValueKind::Effect(Effect::Allocation, _) | ValueKind::Allocate { .. })
+            .then_some(origin)
     }
 
     fn pointers_into(&self, allocation: ValueId) -> IndexSet<ValueId> {

@@ -11,8 +11,8 @@
 //! `A` and `C` run in the same iterations, so `A` is the *leader* of both, and they share one domain.
 
 mod graph;
-mod order;
 mod lifetime;
+mod order;
 mod region;
 
 pub(super) use graph::{
