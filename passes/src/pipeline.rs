@@ -185,7 +185,9 @@ impl<'a> Pipeline<'a> {
         self.run_scalar_passes(&mut mapped, &mut Lineage::of(scop))?;
         self.journal.stage(StageKind::SplittingBorders, || split_borders(&mut mapped))?;
         lay_out_scratch(&mut mapped, machine);
-        let fused = self.journal.stage(StageKind::Scheduling, || groups::fused(&mapped, self.options, machine))?;
+        // Threads fuse no more than the serial versions do.
+        let serial = Options { parallel: false, ..self.options.clone() };
+        let fused = self.journal.stage(StageKind::Scheduling, || groups::fused(&mapped, &serial, machine))?;
         Ok([fused, groups::joined(scop, &mapped)].concat())
     }
 

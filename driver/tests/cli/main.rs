@@ -1,6 +1,7 @@
 //! Runs the `conure` command, and the programs that it optimizes.
 
 mod blocks;
+mod chains;
 mod cold;
 mod command_line;
 mod data_checks;

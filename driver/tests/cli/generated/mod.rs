@@ -5,7 +5,7 @@ mod cost;
 mod fortran;
 mod nests;
 mod program;
-mod random;
+pub mod random;
 mod setting;
 mod spelling;
 mod style;

@@ -7,7 +7,7 @@ use crate::plan::{self, Origin, Prepared, Scheduled};
 use crate::prepare::{Restatement, dense, normalize};
 use crate::search::tests::best_loops;
 use crate::strategy::steered::plan_for_times;
-use crate::{Expansion, Machine, contract, expand};
+use crate::{Expansion, Machine, contract, expand, roll};
 use conure_polyhedra::{Aff, Map};
 use conure_scop_model::dependence::{Dependences, Place, Precision};
 use conure_scop_model::op::{Binary, Op};
@@ -251,6 +251,34 @@ fn a_contracted_array_keeps_its_values_within_its_loop() {
         let outermost = wrong.scop.statements[0].loops[0];
         wrong.scop.loops[outermost].locals.push(copies);
     });
+}
+
+#[test]
+fn a_rolling_buffer_holds_each_row_until_its_last_use() {
+    let scop = parse(
+        "scratch T: i64 [n + 2, n]
+for
+  for
+    [n] -> { S[i, j] : 0 <= i < n + 2 and 0 <= j < n }
+      T[i, j] = A[i, j]
+for
+  for
+    [n] -> { U[i, j] : 0 <= i < n and 0 <= j < n }
+      B[i, j] = add(T[i, j], T[i + 2, j])",
+    );
+    let temporary = scop.arrays.keys().next_back().unwrap();
+    let whole = at_times(&scop, &["{ S[i, j] -> [i, 0, j] }", "{ U[i, j] -> [i + 2, 1, j] }"]);
+    let mut right = whole.clone();
+    roll::roll(&scop, &mut right).unwrap();
+    assert_eq!(right.scop.arrays[temporary].to_string(), "scratch T: i64 [4, n]");
+    assert_spoilt(&scop, &right, "loses a value", |wrong| {
+        wrong.rolling[&temporary].rows = 2;
+        for (place, access) in whole.scop.accesses_to(temporary) {
+            let row = wrong.rolling[&temporary].place(access.affs().unwrap()[0]);
+            wrong.scop[place].access_mut().unwrap().subscripts[0] = row.into();
+        }
+    });
+    assert_spoilt(&scop, &right, "does not compute", |wrong| wrong.rolling[&temporary].rows = 8);
 }
 
 #[test]
