@@ -457,8 +457,9 @@ impl Place<'_> {
         self.lanes[0].iter().zip(&self.lanes[1]).map(at).collect()
     }
 
+    /// Any scalars may share a vector.
     fn class(&self) -> u64 {
-        number((self.access.array, self.lanes[0].split_last().map(|(_, outer)| outer)))
+        number(self.lanes[0].split_last().map(|(_, outer)| (self.access.array, outer)))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::dataflow::{Dataflow, Operation};
 use super::events::{Counts, Event};
 use super::instructions::Emitter;
-use conure_scop_model::NodeKind;
+use conure_scop_model::{Node, NodeKind};
 use rustc_hash::FxHashMap;
 
 /// The registers that hold no value for long.
@@ -62,8 +62,8 @@ impl Kernel {
     }
 }
 
-/// The operations of each class that LLVM joins in one instruction, as they lead to stores of neighbouring elements (Larsen
-/// and Amarasinghe, "Exploiting superword level parallelism", 2000).
+/// The operations of each class that LLVM joins in one instruction, as they lead to stores of neighbouring elements or to
+/// their sums (Larsen and Amarasinghe, "Exploiting superword level parallelism", 2000).
 fn sharers(dataflow: &Dataflow, vector_bytes: u32) -> FxHashMap<u64, f64> {
     let mut members = FxHashMap::<u64, f64>::default();
     dataflow.operations.iter().for_each(|operation| *members.entry(operation.class).or_default() += 1.0);
@@ -73,8 +73,12 @@ fn sharers(dataflow: &Dataflow, vector_bytes: u32) -> FxHashMap<u64, f64> {
         let fitting = vector_bytes / node.moved_type(operation.body).bytes().max(1);
         if is_seed { members[&operation.class].min(fitting.into()) } else { 1.0 }
     };
-    let stores = dataflow.operations.iter().filter(|operation| operation.body[operation.id].is_store());
-    let width = stores.map(lanes).fold(1.0, f64::max);
+    let accumulates = |operation: &Operation| {
+        let keeps = |node: &Node| matches!(&node.kind, NodeKind::Store(to, value) if to.subscripts.is_empty() && *value == operation.id);
+        dataflow.latency > 0.0 && operation.body.values().any(keeps)
+    };
+    let seeds = dataflow.operations.iter().filter(|it| it.body[it.id].is_store() || accumulates(it));
+    let width = seeds.map(lanes).fold(1.0, f64::max);
     // Three take a pair and a scalar.
     let width = if width == 3.0 { 1.5 } else { width };
     members.values_mut().for_each(|count| *count = count.min(width));
