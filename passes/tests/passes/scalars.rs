@@ -256,6 +256,42 @@ for
       A[i, j] = add(A[i, j], t[])";
 
 #[test]
+fn split_has_the_total_of_a_table_read_it() {
+    let text = "
+{ Start[] }
+  s[] = 0
+for
+  for
+    { S[i, j] }
+      %0: i64 = add(A[i, j + 1], A[i + 1, j])
+      A[i + 1, j + 1] = %0
+      s[] = xor(s[], %0)
+{ Keep[] }
+  x[0] = s[]";
+    let by_default = || split(Granularity::ScalarIndependent);
+    check(
+        by_default(),
+        text,
+        expect![[r#"
+        1 NewStatement
+        { Start[] : n >= 1 }
+          s[] = 0
+        for
+          for
+            { S[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              A[i0 + 1, i1 + 1] = add(A[i0, i1 + 1], A[i0 + 1, i1])
+            { S_1[i0, i1] : n >= 1 and 0 <= i0 < n and 0 <= i1 < n }
+              s[] = xor(s[], A[i0 + 1, i1 + 1])
+        { Keep[] : n >= 1 }
+          x[0] = s[]
+    "#]],
+    );
+    // LLVM vectorizes this one whole, and the next totals what is in no table.
+    refuses(by_default(), &text.replace("A[i + 1, j + 1] =", "B[i, j] ="));
+    refuses(by_default(), &text.replace("A[i + 1, j + 1] = %0", "A[i + 1, j + 1] = add(%0, 1)"));
+}
+
+#[test]
 fn forward_copies_an_operand_tree() {
     check(
         forward,

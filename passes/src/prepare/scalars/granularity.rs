@@ -19,7 +19,8 @@ pub enum Granularity {
     Store,
     /// One load, store or operation. A product stays with the sum that it may be fused with.
     Instruction,
-    /// As little as can be without a new scalar between the parts. Only a serial sum of dear terms is cut from them.
+    /// As little as can be without a new scalar between the parts. Only a serial sum of dear terms is cut from them, and a
+    /// total from the table that it is taken of.
     #[default]
     ScalarIndependent,
 }
@@ -42,6 +43,9 @@ pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<Cha
             Granularity::Store => cut(scop, body, body.values().map(is_array_store).collect()),
             Granularity::Instruction => cut(scop, body, body.values().map(|node| !is_leaf(node)).collect()),
         })
+    })?;
+    split_each(scop, |scop, whole| {
+        tails::table_and_total(scop, whole).filter(|_| granularity == Granularity::ScalarIndependent).map(Ok)
     })?;
     split_each(scop, |scop, whole| {
         let (body, front) =

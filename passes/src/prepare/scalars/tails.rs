@@ -18,7 +18,7 @@ const DIVISION: usize = 8;
 /// The body with its serial end last, and the number of nodes before that, if the statement has one that is worth it.
 pub(super) fn with_tail_last(scop: &Scop, statement: &Statement) -> Option<(Body, usize)> {
     let body = &statement.body;
-    let tail = tail(scop, statement)?;
+    let tail = tail(scop, statement, &Reduction::of(statement))?;
     let is_handed_over = |&id: &NodeId| {
         !tail.contains(id) && !body[id].inputs().is_empty() && tail.iter().any(|user| body[user].inputs().contains(&id))
     };
@@ -41,9 +41,33 @@ pub(super) fn with_tail_last(scop: &Scop, statement: &Statement) -> Option<(Body
     Some((sorted, front.len()))
 }
 
-/// The nodes that depend on what the previous instance has left in a scalar, for the whole nest.
-fn tail(scop: &Scop, statement: &Statement) -> Option<EntitySet<NodeId>> {
-    let (body, reductions) = (&statement.body, Reduction::of(statement));
+/// The two parts of a statement that fills a table from its neighbours, and keeps a total of what it stores there, as for the best
+/// score of an alignment. The second part reads the table, which frees the first to run as a wavefront.
+pub(super) fn table_and_total(scop: &Scop, statement: &Statement) -> Option<Vec<Body>> {
+    let (body, tail) = (&statement.body, tail(scop, statement, &[])?);
+    let (totals, stores): (Vec<NodeId>, Vec<NodeId>) = edit::roots(body).partition(|&root| tail.contains(root));
+    let cell_of = |value: NodeId| {
+        let (store, cell) = stores.iter().find_map(|&id| match &body[id].kind {
+            NodeKind::Store(cell, stored) if *stored == value && cell.subscripts.len() > 1 => Some((id, cell)),
+            _ => None,
+        })?;
+        let others = || statement.accesses().filter(|&(id, other)| id != store && other.array == cell.array);
+        let is_last = others().all(|(id, _)| body[id].is_load());
+        (is_last && others().any(|(_, other)| !other.is_same_element(cell))).then_some(cell)
+    };
+    let mut reading = body.clone();
+    for input in tail.iter().flat_map(|user| body[user].inputs()).filter(|&input| !tail.contains(input)) {
+        if !matches!(body[input].kind, NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Index(_)) {
+            reading[input] = Node::new(NodeKind::Load(cell_of(input)?.clone()), body[input].ty);
+        }
+    }
+    (!totals.is_empty() && !stores.is_empty())
+        .then(|| vec![edit::keep(body, stores.clone()), edit::keep(&reading, totals)])
+}
+
+/// The nodes that depend on what the previous instance has left in a scalar, for the whole nest, other than by these reductions.
+fn tail(scop: &Scop, statement: &Statement, reductions: &[Reduction]) -> Option<EntitySet<NodeId>> {
+    let body = &statement.body;
     let is_fixed = |node: &Node| node.access().is_some_and(|access| access.is_fixed(statement.dims()));
     let writers = |node: &Node| {
         let array = node.access().map(|access| access.array);
