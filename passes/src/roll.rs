@@ -10,7 +10,7 @@ use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
 use conure_scop_model::dependence::Place;
 use conure_scop_model::{ArrayId, LoopKind, NodeKind, Scop, Storage};
 
-/// The most rows of a rolling buffer. A power of two, as each is.
+/// The most rows of a rolling buffer. Their number is a power of two, so that a mask gives the remainder.
 const MAX_ROWS: i64 = 256;
 
 /// Rolls the temporaries of `source` in its scheduled form, after contraction.
@@ -55,11 +55,14 @@ fn find(scop: &Scop, array: ArrayId, places: &[Place]) -> Result<Option<Rolling>
                 && !row.has_floors()
                 && !innermost.iter().any(|&inner| row.involves_dim(inner))
         };
-        let is_small = matches!(&scop.arrays[array].storage, Storage::Scratch { extents } if extents[dim].as_constant().is_some_and(|it| *it <= MAX_ROWS));
-        if !is_small
-            && places.iter().all(is_row)
-            && let Some(rows) = rows_alive(scop, places, dim, depth)?
-            && let Some(first) = first_row(scop, array, places, dim)?
+        if !places.iter().all(is_row) {
+            continue;
+        }
+        let stored = stored_rows(scop, places, dim)?;
+        let first =
+            if scop.arrays[array].is_memory() { bound(&stored, &scop.context, 1)? } else { Some(Aff::default()) };
+        if let Some((first, rows)) = first.zip(rows_alive(scop, places, dim, depth)?)
+            && !stored.constrain([Aff::dim(0).at_least(&first + rows)])?.intersect_params(&scop.context)?.is_empty()?
         {
             return Ok(Some(Rolling { dim, first, rows }));
         }
@@ -89,22 +92,21 @@ fn rows_alive(scop: &Scop, places: &[Place], dim: usize, depth: usize) -> Result
     Ok(Some(rows))
 }
 
-fn first_row(scop: &Scop, array: ArrayId, places: &[Place], dim: usize) -> Result<Option<Aff>> {
-    if !scop.arrays[array].is_memory() {
-        return Ok(Some(Aff::default()));
-    }
+fn stored_rows(scop: &Scop, places: &[Place], dim: usize) -> Result<Set> {
     let mut rows = Set::empty(Tuple::anonymous(1));
     for &place in places.iter().filter(|&&place| scop[place].is_store()) {
         let (domain, row) = (&scop.statements[place.statement].domain, subscript(scop, place, dim).clone());
         rows = rows.union(&Map::from_affs(domain, Tuple::anonymous(1), &[row])?.range()?)?;
     }
-    bound(&rows, &scop.context, 1)
+    Ok(rows)
 }
 
 fn apply(scop: &mut Scop, array: ArrayId, places: &[Place], rolling: &Rolling) {
+    let align = scop.accesses_to(array).map(|(_, access)| access.align).min().unwrap_or(1);
     for &place in places {
         let row = rolling.place(subscript(scop, place, rolling.dim));
-        scop[place].access_mut().expect("it is an access").subscripts[rolling.dim] = row.into();
+        let access = scop[place].access_mut().expect("it is an access");
+        (access.subscripts[rolling.dim], access.align) = (row.into(), align);
     }
     if let Storage::Scratch { extents } = &mut scop.arrays[array].storage {
         extents[rolling.dim] = Aff::constant(rolling.rows);

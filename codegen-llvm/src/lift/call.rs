@@ -2,7 +2,7 @@
 
 use super::Lifter;
 use crate::ffi;
-use crate::ffi::read::Slot;
+use crate::ffi::read::{Opcode, Slot};
 use conure_scop_model::ir::{Effect, Place, ValueKind};
 use conure_scop_model::op::{Errno, Flags, Intrinsic, Op, Overflow, Type};
 
@@ -57,6 +57,12 @@ pub(super) fn checked_arithmetic(call: ffi::Value) -> Option<Overflow> {
 pub(super) fn attribute(call: ffi::Value, slot: Slot, name: &str) -> Option<u64> {
     let callee = call.callee()?;
     call.attribute_value(slot, name).or_else(|| callee.attribute_value(slot, name))
+}
+
+pub(super) fn returns_twice(call: ffi::Value) -> bool {
+    let is_marked = |it: ffi::Value| it.attribute_value(Slot::Function, "returns_twice").is_some();
+    call.is(&[Opcode::LLVMCall, Opcode::LLVMInvoke])
+        && (is_marked(call) || call.callee().is_some_and(|it| is_marked(it) || it.name() == "llvm.eh.sjlj.setjmp"))
 }
 
 impl Lifter {

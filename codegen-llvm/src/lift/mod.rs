@@ -84,7 +84,12 @@ fn describe<'m>(module: &'m Module, function: FunctionValue, given: Option<Veto>
         layout,
         fuser: if veto.is_some() { None } else { Fuser::of(&triple, llvm) },
         has_fixed_stack: has_fixed_stack(llvm),
-        function: ir::Function { name: llvm.name(), veto, ..Default::default() },
+        function: ir::Function {
+            name: llvm.name(),
+            veto,
+            may_resume: llvm.instructions().any(call::returns_twice),
+            ..Default::default()
+        },
         values: PrimaryMap::new(),
         value_ids: HashMap::new(),
         block_ids: blocks.iter().map(|(id, &block)| (block, id)).collect(),

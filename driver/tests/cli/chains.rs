@@ -11,12 +11,15 @@ const ROLLED: &str = "EACH(1) t0[i][j] = in[i][j - 1] / in[i + 1][j]; EACH(2) ou
 /// `body` fills `out` from `in`. The program then reads what it has left in `kept`, and calls it on arrays that overlap too.
 fn program(ty: &str, body: &str) -> Workspace {
     let source = format!(
-        r#"#include <stdio.h>
+        r#"#include <setjmp.h>
+#include <stdio.h>
 #include <stdlib.h>
 typedef {ty} T;
 #define BYTES (sizeof(T) * n * m)
 #define EACH(margin) for (int i = margin; i < n - margin; i++) for (int j = margin; j < m - margin; j++)
 T *kept;
+jmp_buf back;
+__attribute__((noinline)) void leave(void) {{ longjmp(back, 1); }}
 __attribute__((noinline)) int again(void) {{ static volatile int calls; return ++calls % 3; }}
 __attribute__((noinline)) T *kernel(int n, int m, T in[n][m], T out[n][m]) {{ {body} return 0; }}
 int main(void) {{
@@ -74,6 +77,9 @@ fn a_temporary_that_is_read_later_keeps_all_its_rows() {
         let bodies = [
             format!("{allocation} {chain} again(); out[0][0] = t0[n - 2][2]; free(t0);"),
             format!("{allocation} {chain} return *t0;"),
+            format!(
+                "{allocation} if (setjmp(back)) {{ out[0][0] = t0[n - 2][2]; return 0; }} {chain} if (n > 0) leave();"
+            ),
             format!("{allocation} kept = *t0; {chain}"),
             format!("{allocation} {chain} again(); kept = (T *)((long)t0 + 8 * (n < 0));"),
             format!("{allocation} {chain} kept = realloc(t0, 2 * BYTES);"),

@@ -59,6 +59,8 @@ pub struct Function {
     pub blocks: PrimaryMap<BlockId, Block>,
     /// Why none of it may be transformed.
     pub veto: Option<Veto>,
+    /// Whether it calls `setjmp` or the like, so that control may come back to it along no edge.
+    pub may_resume: bool,
 }
 
 /// Why a whole function must stay as it is. Each prints as what the function is.

@@ -19,7 +19,7 @@ impl Region<'_> {
         let is_phi = |value: &&ValueId| matches!(self.value(**value).kind, ValueKind::Phi(_));
         let is_fresh = pointers.iter().filter(is_phi).all(|phi| position(phi) > position(&allocation));
         let after = self.downstream(vec![self.site.exit], self.value(allocation).block.filter(|_| is_fresh));
-        if after.contains(&self.site.entry) {
+        if after.contains(&self.site.entry) || self.function.may_resume {
             return false;
         }
         self.flow.order.iter().all(|&id| {
