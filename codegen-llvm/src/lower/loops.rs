@@ -8,7 +8,11 @@ use super::{shared, vector};
 use crate::ffi::{Metadata, Value};
 use conure_polyhedra::Aff;
 use conure_scop_model::program::{Code, For, Tile};
+use conure_scop_model::source::{LoopAttribute, Operand};
 use conure_scop_model::{Access, LoopKind, Node, Scop, Storage};
+
+/// LLVM gives a loop of fewer iterations no scalar rest.
+const SHORT_TRIPS: u64 = 16;
 
 /// Emits code that holds no loop on threads.
 #[derive(Clone, Copy)]
@@ -129,12 +133,40 @@ impl<'a> Loops<'a> {
         (is_wanted && !has_scalars && shared::can_hold(scop, tile)).then_some(tile)
     }
 
+    fn may_raise(self, code: &Code) -> bool {
+        let mut nodes = code.runs().flat_map(|(index, _)| self.eval.scop().statements[index].body.values());
+        nodes.any(|node| node.hazard().is_some())
+    }
+
+    /// The ID and the range of a loop that LLVM must not vectorize under a mask, as its idle lanes compute on zeroes and would raise
+    /// exceptions. It does so to a loop that it knows to be short, and for some processors to any.
+    fn without_idle_lanes(self, header: &For, (lower, upper): Range) -> (Metadata, Range) {
+        let (f, mut hints) = (self.eval.f, self.eval.scop().loops[header.id].attributes.clone());
+        let mut hint = |name: &str, bits, value| {
+            hints.push(LoopAttribute {
+                name: format!("llvm.loop.{name}"),
+                operands: vec![Operand::Integer { bits, value }],
+            })
+        };
+        hint("vectorize.predicate.enable", 1, 0);
+        let bounds = lower.constant_bits().zip(upper.constant_bits());
+        let trips = bounds.map(|(lower, upper)| (upper.wrapping_sub(lower) / header.step as u64).wrapping_add(1));
+        if trips.is_some_and(|trips| trips < SHORT_TRIPS && !trips.is_power_of_two()) {
+            hint("isvectorized", 32, 1);
+        }
+        (f.open_loop_id(&hints), (lower, if trips.is_some() { upper } else { f.opaque(upper) }))
+    }
+
     /// Runs the iterations of a loop that lie in `range`.
     pub fn iterate(self, header: &For, range: Range, kind: LoopKind, counters: &[Value]) -> Result {
         let (f, pragmas) = (self.eval.f, &self.eval.scop().loops[header.id].attributes);
         // LLVM has nothing to gain on an outer loop, so it is treated as a cold one.
         let is_cold = kind == LoopKind::Cold || (has_loops(&header.body) && pragmas.is_empty());
-        let id = if is_cold && pragmas.is_empty() { f.closed_loop_id() } else { f.open_loop_id(pragmas) };
+        let (id, range) = match is_cold && pragmas.is_empty() {
+            true => (f.closed_loop_id(), range),
+            false if self.may_raise(&header.body) => self.without_idle_lanes(header, range),
+            false => (f.open_loop_id(pragmas), range),
+        };
         let (independent, gap) = match kind {
             LoopKind::Sequential | LoopKind::Cold => (None, None),
             LoopKind::Independent => {

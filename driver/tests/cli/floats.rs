@@ -42,6 +42,8 @@ fn idle_lanes_and_false_conditions_raise_no_exception() {
         "COLUMNS c[i][j] = c[i - 1][j] + 1 / a[0][j];",
         "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) c[i][0] += b[i][j] * (1 / a[i][1]) + (T)1 / (n - i);",
         "for (int j = 0; j < n; j++) for (int i = 0; i < j; i++) c[i][j] = c[i][j] / (j - i);",
+        // The pivots' columns get short loops, which are left to LLVM.
+        "for (int k = 0; k < n; k++) for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) c[i][j] = 1 + c[k][j] / c[i][k];",
     ];
     for (index, nest) in nests.into_iter().enumerate() {
         let element = ["double", "float"][index % 2];
