@@ -173,8 +173,10 @@ pub(super) fn analyse<'a>(manner: Manner, iteration: impl Fn(usize) -> Vec<Insta
 }
 
 /// The cycles from its operands to its result.
-fn latency(op: Op) -> f64 {
+fn latency(op: Op, is_vector: bool) -> f64 {
     match op {
+        // A comparison, and a conditional move.
+        Op::Intrinsic(Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax) if !is_vector => 2.0,
         Op::Binary(Binary::FDiv | Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => 12.0,
         Op::Intrinsic(Intrinsic::Sqrt) | Op::LibrarySqrt => 18.0,
         Op::Opaque { speculatable: false, .. } => 30.0,
@@ -271,7 +273,7 @@ impl<'a> Machine<'a, '_> {
                     (value.number, value.class) = (number((op, node.ty, value.number)), number((op, value.class)));
                     let is_skipped = |arm: NodeId| (self.manner.odds)(body, arm) < 1.0;
                     is_instruction = !is_extreme(body, id) && (value.is_vector || !joins_branch(body, id, is_skipped));
-                    value.ready += f64::from(is_instruction) * odds * latency(*op);
+                    value.ready += f64::from(is_instruction) * odds * latency(*op, value.is_vector);
                 }
                 NodeKind::Load(access) | NodeKind::Store(access, _) => {
                     let lanes =

@@ -33,6 +33,8 @@ const PROBLEM: f64 = 8.0;
 const ROUND_SHARE: f64 = 0.25;
 /// The share of the other corners in which an extent shrinks by any factor.
 const SHRUNK_SHARE: f64 = 0.4;
+/// The share of the corners in which the other extents grow as one shrinks.
+const GROWN_SHARE: f64 = 0.25;
 /// The products that the work may be a sum of.
 const MAX_TERMS: usize = 3;
 /// The share of the sizes that count as a version's best.
@@ -219,6 +221,13 @@ impl<'a> Survey<'a> {
                 let length =
                     if uniform(draw, 3) < 0.5 { libm::exp2(exponent) } else { libm::exp2(exponent.round()) + 1.0 };
                 targets[changed] = length as i64;
+            }
+            // Ranges are bounded by products, so a short loop often stays within one only if the others grow.
+            let shrinkage = point.sizes.of(&extents[changed]) / targets[changed].max(1);
+            if shrinkage > 1 && uniform(draw, 6) < GROWN_SHARE {
+                for (_, target) in targets.iter_mut().enumerate().filter(|&(at, _)| at != changed) {
+                    *target = target.saturating_mul(shrinkage).min(1 << LONGEST as u32);
+                }
             }
             (draw, targets)
         };

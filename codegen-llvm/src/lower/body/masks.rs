@@ -135,6 +135,21 @@ impl Transfer {
     }
 }
 
+/// Each lane of a mask so many times, for elements of so many bytes. Unless that is a power of two, LLVM would move the bits of
+/// AVX-512's masks one by one. So they go through whole vectors of such elements, and idle lanes fill the mask up.
+pub(in crate::lower) fn repeated_mask(f: &Function, mask: Value, times: u32, bytes: u32) -> Value {
+    let (b, lanes) = (&f.b, mask.width());
+    let sources = |length: u32| (0..length).map(move |element| (element / times).min(lanes));
+    if f.unit.options.vector_bytes < 64 || times.is_power_of_two() || mask.opcode().is_none() {
+        return b.shuffle(mask, sources(lanes * times));
+    }
+    let (element, length) = (b.int(8 * bytes.next_power_of_two().min(WORD_BYTES)), (lanes * times).next_power_of_two());
+    let elements = b.cast(Cast::SExt, mask, element.with_lanes(Some(lanes)));
+    // LLVM must not compare them ahead of the shuffle.
+    let zero = b.splat(f.at_start.cast(Cast::Trunc, f.hidden_zero(), element), length);
+    b.icmp(IntCompare::Ne, b.shuffle_pair(elements, elements.ty().zero(), sources(length)), zero)
+}
+
 /// Zero, unless `condition` holds.
 fn when(f: &Function, condition: Value, emit: impl FnOnce() -> Value) -> Value {
     f.value_when(condition, || Ok(emit())).expect("an access cannot fail")

@@ -11,6 +11,7 @@ pub(super) mod shorts;
 mod terms;
 
 pub(super) use instance::{Home, Instance, Register, narrowed};
+pub(super) use masks::repeated_mask;
 pub(super) use memory::{Address, Memory};
 
 use super::error::Result;

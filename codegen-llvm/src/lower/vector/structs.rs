@@ -1,7 +1,7 @@
 //! Moves adjacent structs, such as complex numbers, as whole vectors, and takes them apart or joins them in registers.
 
 use crate::ffi::Value;
-use crate::lower::body::{Address, Instance, Memory};
+use crate::lower::body::{Address, Instance, Memory, repeated_mask};
 use crate::lower::error::Result;
 use conure_scop_model::op::Type;
 use conure_scop_model::program::{LaneForm, StructFields};
@@ -49,7 +49,14 @@ impl Fields<'_> {
             return Ok((address, at.mask));
         }
         assert_eq!(self.form, LaneForm::Strided(self.count), "the structs of a vector are adjacent");
-        Ok((Address::contiguous(address.pointer), at.mask.map(|mask| self.spread(memory, at, mask))))
+        let f = memory.eval.f;
+        let mask = at.mask.map(|mask| repeated_mask(f, f.b.splat(mask, at.width), self.count, self.ty.bytes()));
+        Ok((Address::contiguous(address.pointer), mask))
+    }
+
+    /// The elements that move. Those past the last struct are masked off.
+    fn length(&self, at: &Instance, mask: Option<Value>) -> u32 {
+        mask.and_then(Value::lanes).unwrap_or(at.width * self.count)
     }
 
     /// Repeats each lane for all fields.
@@ -62,7 +69,7 @@ impl Fields<'_> {
     pub fn load(&self, memory: Memory, at: &Instance) -> Result<Vec<Value>> {
         let (f, count) = (memory.eval.f, self.count);
         let (address, mask) = self.elements(memory, at)?;
-        let whole = memory.load(self.first, f.ty(self.ty), address, at.width * count, mask);
+        let whole = memory.load(self.first, f.ty(self.ty), address, self.length(at, mask), mask);
         let field = |field| f.b.shuffle(whole, (0..at.width).map(|lane| lane * count + field));
         Ok(if count == 1 { vec![whole] } else { (0..count).map(field).collect() })
     }
@@ -76,6 +83,10 @@ impl Fields<'_> {
             let lanes = (0..length).map(|element| if element % count == field { length + element } else { element });
             whole = memory.eval.f.b.shuffle_pair(whole, self.spread(memory, at, value), lanes);
         }
-        Ok(memory.store(self.first, whole, address, length, mask))
+        let moved = self.length(at, mask);
+        if moved > length {
+            whole = memory.eval.f.b.shuffle(whole, (0..moved).map(|element| element.min(length - 1)));
+        }
+        Ok(memory.store(self.first, whole, address, moved, mask))
     }
 }
