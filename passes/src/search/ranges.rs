@@ -18,7 +18,7 @@ const ERROR_CYCLES: f64 = 60.0;
 const SHORT_ERROR: f64 = 0.4;
 const SHORT_CYCLES: f64 = 2e6;
 /// The cycles of the original from which a call can bear being timed, and being looked at in vain.
-const TIMED_CYCLES: f64 = 700.0;
+const TIMED_CYCLES: f64 = 350.0;
 /// Those from which the dispatch takes under a hundredth, so that it may be there only to try new loops.
 pub(super) const TRIED_CYCLES: f64 = 3000.0;
 /// The factor by which a later version must beat the first, which the planner had large sizes in mind for. It is the model's
