@@ -5,7 +5,7 @@
 
 use crate::edit;
 use crate::plan::{Origin, Rolling, Scheduled};
-use crate::prepare::scalars::bound;
+use crate::prepare::scalars::{alignment, bound};
 use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
 use conure_scop_model::dependence::Place;
 use conure_scop_model::{ArrayId, LoopKind, NodeKind, Scop, Storage};
@@ -102,7 +102,7 @@ fn stored_rows(scop: &Scop, places: &[Place], dim: usize) -> Result<Set> {
 }
 
 fn apply(scop: &mut Scop, array: ArrayId, places: &[Place], rolling: &Rolling) {
-    let align = scop.accesses_to(array).map(|(_, access)| access.align).min().unwrap_or(1);
+    let align = alignment(scop, scop[places[0]].access().expect("it is an access"));
     for &place in places {
         let row = rolling.place(subscript(scop, place, rolling.dim));
         let access = scop[place].access_mut().expect("it is an access");

@@ -2,11 +2,10 @@
 //!
 //! That trades a sweep through the temporary for arithmetic. Jammed rows share much of it, as through a rolling buffer.
 
-use super::forward::{recompute, splice};
+use super::forward::{recompute, replace_loads};
 use super::zone::Zones;
 use crate::edit;
 use conure_polyhedra::Result;
-use conure_scop_model::dependence::Place;
 use conure_scop_model::{Access, ArrayId, Body, NodeId, NodeKind, Scop, Statement};
 use cranelift_entity::EntityRef;
 use indexmap::{IndexMap, IndexSet};
@@ -54,9 +53,7 @@ fn without(mut scop: Scop, temporary: ArrayId) -> Result<Option<(Scop, Vec<Body>
         scop.statements.iter().filter(|it| it.dims() == dims).map(|it| instructions(it, JAMMED_ROWS)).sum()
     };
     let mut joined = scop.clone();
-    for (index, statement) in joined.statements.iter_mut().enumerate() {
-        statement.body = splice(&statement.body, |node| trees.get(&Place { statement: index, node }));
-    }
+    replace_loads(&mut joined, &trees);
     let fits = trees.keys().all(|place| instructions(&joined.statements[place.statement], 1) <= MAX_INSTRUCTIONS);
     drop_unread(&mut joined);
     let pays = jammed(&joined) <= jammed(&scop) + JAMMED_ROWS * ROUND_TRIP;

@@ -51,9 +51,7 @@ pub fn forward(scop: &mut Scop) -> Result<Changes> {
             break;
         }
         replacements.values().for_each(|tree| count(tree, &mut changes));
-        for (index, statement) in scop.statements.iter_mut().enumerate() {
-            statement.body = splice(&statement.body, |node| replacements.get(&Place { statement: index, node }));
-        }
+        replace_loads(scop, &replacements);
     }
     super::chains::join_chains(scop)?.iter().for_each(|tree| count(tree, &mut changes));
     Ok(changes)
@@ -71,8 +69,14 @@ fn count(tree: &Body, changes: &mut Changes) {
     }
 }
 
+pub(super) fn replace_loads(scop: &mut Scop, trees: &IndexMap<Place, Body>) {
+    for (index, statement) in scop.statements.iter_mut().enumerate() {
+        statement.body = splice(&statement.body, |node| trees.get(&Place { statement: index, node }));
+    }
+}
+
 /// Replaces nodes by trees, whose last node gives the value.
-pub(super) fn splice<'a>(body: &Body, tree_for: impl Fn(NodeId) -> Option<&'a Body>) -> Body {
+fn splice<'a>(body: &Body, tree_for: impl Fn(NodeId) -> Option<&'a Body>) -> Body {
     let mut spliced = Body::new();
     let mut renamed: SecondaryMap<NodeId, Option<NodeId>> = SecondaryMap::new();
     for (id, node) in body {
@@ -190,7 +194,7 @@ fn copied(zones: &Zones, place: Place, element: &Access) -> Result<Option<Body>>
 }
 
 /// An alignment that every accessed element of the array has.
-pub(super) fn alignment(scop: &Scop, like: &Access) -> u32 {
+pub(crate) fn alignment(scop: &Scop, like: &Access) -> u32 {
     scop.accesses_to(like.array).map(|(_, access)| access.align).min().unwrap_or(1)
 }
 

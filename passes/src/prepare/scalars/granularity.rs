@@ -44,15 +44,14 @@ pub fn split_statements(scop: &mut Scop, granularity: Granularity) -> Result<Cha
             Granularity::Instruction => cut(scop, body, body.values().map(|node| !is_leaf(node)).collect()),
         })
     })?;
-    split_each(scop, |scop, whole| {
-        tails::table_and_total(scop, whole).filter(|_| granularity == Granularity::ScalarIndependent).map(Ok)
-    })?;
-    split_each(scop, |scop, whole| {
-        let (body, front) =
-            tails::with_tail_last(scop, whole).filter(|_| granularity == Granularity::ScalarIndependent)?;
-        let last = body.keys().take(front).rfind(|&id| !is_leaf(&body[id]));
-        Some(cut(scop, &body, body.keys().map(|id| Some(id) == last).collect()))
-    })?;
+    if granularity == Granularity::ScalarIndependent {
+        split_each(scop, |scop, whole| tails::table_and_total(scop, whole).map(Ok))?;
+        split_each(scop, |scop, whole| {
+            let (body, front) = tails::with_tail_last(scop, whole)?;
+            let last = body.keys().take(front).rfind(|&id| !is_leaf(&body[id]));
+            Some(cut(scop, &body, body.keys().map(|id| Some(id) == last).collect()))
+        })?;
+    }
     Ok(Changes::of(Change::NewStatement, scop.statements.len() - before))
 }
 
@@ -72,7 +71,7 @@ fn split_each(scop: &mut Scop, parts: impl Fn(&mut Scop, &Statement) -> Option<R
 }
 
 /// Whether a node is as good copied as shared.
-fn is_leaf(node: &Node) -> bool {
+pub(super) fn is_leaf(node: &Node) -> bool {
     matches!(node.kind, NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Index(_))
 }
 

@@ -23,6 +23,7 @@ pub use delicm::delicm;
 pub use detach::detach;
 pub use expand::{Expansion, expand};
 pub(crate) use expand::{bound, private_depths, scratch_alignment};
+pub(crate) use forward::alignment;
 pub use forward::forward;
 pub use granularity::{Granularity, split_statements};
 pub use simplify::simplify;

@@ -8,6 +8,7 @@ use conure_scop_model::op::{Binary, Intrinsic, Op};
 use conure_scop_model::{Body, Node, NodeId, NodeKind, Scop, Statement};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use super::granularity::is_leaf;
 use crate::edit;
 
 /// The operations that each value which is handed over must save, to pay for its store and its load.
@@ -57,7 +58,7 @@ pub(super) fn table_and_total(scop: &Scop, statement: &Statement) -> Option<Vec<
     };
     let mut reading = body.clone();
     for input in tail.iter().flat_map(|user| body[user].inputs()).filter(|&input| !tail.contains(input)) {
-        if !matches!(body[input].kind, NodeKind::Constant(_) | NodeKind::Invariant(_) | NodeKind::Index(_)) {
+        if !is_leaf(&body[input]) {
             reading[input] = Node::new(NodeKind::Load(cell_of(input)?.clone()), body[input].ty);
         }
     }

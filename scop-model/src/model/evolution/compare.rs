@@ -156,7 +156,7 @@ impl Evolution<'_> {
     fn is_never_null(&mut self, pointer: ValueId, other: ValueId, at: VertexId) -> Built<bool> {
         let is_element = matches!(self.region.value(pointer).kind, ValueKind::Address { .. })
             && self.survey.variation(pointer) == Variation::Static;
-        if !is_element || !self.region.value(other).object.is_some_and(|object| object.is_null) {
+        if !is_element || !self.region.function.is_null(other) {
             return Ok(false);
         }
         let address = self.numeric(pointer, at)?;
