@@ -28,6 +28,19 @@ impl Sizes {
         let value = aff.eval(&[], &|name| self.get(name)).and_then(|value| value.to_i64());
         value.expect("the context bounds every parameter")
     }
+
+    /// With another length of one of the `extents`, if that has a parameter of its own. They may lie outside the context.
+    pub fn with_length(&self, extents: &[Aff], at: usize, length: i64) -> Option<Sizes> {
+        let names = |atom: &Atom| extents.iter().filter(|it| it.terms().iter().any(|term| term.0 == *atom)).count();
+        let (name, sign) = extents[at].terms().iter().find_map(|(atom, factor)| match (atom, factor.to_i64()) {
+            (Atom::Param(name), Some(sign @ (1 | -1))) if names(atom) == 1 => Some((name, sign)),
+            _ => None,
+        })?;
+        let mut moved = self.clone();
+        let (_, value) = moved.0.iter_mut().find(|(parameter, _)| parameter == name)?;
+        *value = &*value + Int::from(sign * (length - self.of(&extents[at])));
+        (moved.of(&extents[at]) == length).then_some(moved)
+    }
 }
 
 /// What the parameters mean to the loops.

@@ -169,11 +169,15 @@ long dispatch_choose(struct dispatch *dispatch, struct call *call) {
 
 // The rate that a rival is expected to have, where the chosen version has `rate`.
 static long expected_rate(struct class *class, const struct forecast *forecast, long rival, long chosen, long rate) {
-  long measured = GET(class->rates[rival]), foreseen = forecast->rates[rival];
+  long measured = GET(class->rates[rival]), foreseen = forecast->rates[rival], own = forecast->rates[chosen];
   if (measured) return measured;
   // New code that the model has passed over may well be a slow-down, unless the original is far slower than that should be.
-  if (chosen == 0) return greater(foreseen + foreseen / 2, lesser(2 * rate, DOUBT / 2 * foreseen));
-  long own = forecast->rates[chosen], scaled = lesser(rate * foreseen / own, MOST_RATE);
+  if (chosen == 0) {
+    // Where the original is faster than foreseen, up to a factor of two of that may be the processor's.
+    long here = foreseen * lesser(greater(rate, (own + 1) / 2), own) / own;
+    return greater(here + here / 2, lesser(2 * rate, DOUBT / 2 * foreseen));
+  }
+  long scaled = lesser(rate * foreseen / own, MOST_RATE);
   // The greater the gain that the chosen version shows over the forecast, the less likely is a slow-down.
   if (own < foreseen) scaled = lesser(scaled * foreseen / greater(own, rate), greater(DOUBT * foreseen, rate));
   // A trial of the original gives up a gain at worst.

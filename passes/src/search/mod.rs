@@ -5,6 +5,7 @@
 //! the next plan has a 2 x 1 tile, then no jammed rows, then no vectors; and then `Packing` is not asked. [`versions`] adds the
 //! best plan without packing, which wins for small matrices, and tries one for few columns. [`ranges`] says which runs where.
 
+mod corners;
 mod device;
 mod planner;
 mod ranges;

@@ -184,12 +184,17 @@ fn graft(
 
 /// The first choice at some sizes: zero for the original, or else the number of a version.
 pub(super) fn first_choice(forecasts: &Forecasts, values: &Values) -> usize {
+    range_of(forecasts, values).map_or(0, |forecast| forecast.first)
+}
+
+/// The forecast for some sizes, unless they are too small for any.
+pub(super) fn range_of<'a>(forecasts: &'a Forecasts, values: &Values) -> Option<&'a Forecast> {
     let mut ranges = &forecasts.ranges;
     loop {
         match ranges {
             Ranges::Split(test, sides) => ranges = &sides[usize::from(values.of(test, &[]) == Some(0))],
-            Ranges::One(_) if values.of(&forecasts.work, &[]) < Some(forecasts.least_work) => return 0,
-            Ranges::One(forecast) => return forecast.first,
+            Ranges::One(_) if values.of(&forecasts.work, &[]) < Some(forecasts.least_work) => return None,
+            Ranges::One(forecast) => return Some(forecast),
         }
     }
 }

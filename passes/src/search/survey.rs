@@ -4,6 +4,7 @@
 //! among the extents in all ways: evenly, at random, with one very long, and with some only a few long.
 //! A part of them are powers of two.
 
+use super::corners::Range;
 use super::ranges::first_choice;
 use crate::cost::{Branches, Original, Program};
 use crate::sizes::{Extents, Sizes};
@@ -19,7 +20,7 @@ use indexmap::IndexSet;
 /// The binary logarithms of the least and the most work, and of the longest extent.
 const LEAST_WORK: f64 = 5.0;
 const MOST_WORK: f64 = 35.0;
-const LONGEST: f64 = 23.0;
+pub(super) const LONGEST: f64 = 23.0;
 /// The binary logarithm of the length up to which an extent is short.
 pub(super) const SHORT: f64 = 4.0;
 /// The same for one whose edges weigh much.
@@ -31,10 +32,8 @@ const SMALL_WINDOW_SHARE: f64 = 0.8;
 const PROBLEM: f64 = 8.0;
 /// The share of the draws whose extents are powers of two.
 const ROUND_SHARE: f64 = 0.25;
-/// The share of the other corners in which an extent shrinks by any factor.
+/// The share of a point's other neighbours in which an extent shrinks by any factor.
 const SHRUNK_SHARE: f64 = 0.4;
-/// The share of the corners in which the other extents grow as one shrinks.
-const GROWN_SHARE: f64 = 0.25;
 /// The products that the work may be a sum of.
 const MAX_TERMS: usize = 3;
 /// The share of the sizes that count as a version's best.
@@ -86,7 +85,7 @@ fn uniform(draw: usize, purpose: usize) -> f64 {
 
 /// The extent near a power of two with which rows collide in a cache. That depends on their length, not on that of a loop over
 /// their inside.
-fn colliding(exponent: f64, extent: &Aff) -> i64 {
+pub(super) fn colliding(exponent: f64, extent: &Aff) -> i64 {
     (1 << exponent.round() as u32) + extent.constant_term().to_i64().unwrap_or(0).clamp(-8, 8)
 }
 
@@ -197,12 +196,25 @@ impl<'a> Survey<'a> {
         self.add(targets, &|_| true)
     }
 
-    /// Adds points that are `wanted`, by changing up to `count` of the `known` ones, and the first of those most often. New loops
-    /// lose where a loop is short, rows collide or the data just fit a cache, and draws alone leave such corners of a range unseen.
-    pub fn add_corners(&mut self, count: usize, known: &[usize], wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
+    /// Adds the corners of the range that holds a point. Draws alone leave them unseen.
+    pub fn add_corners(&mut self, inside: usize, contains: &dyn Fn(&Values) -> bool) -> Result<()> {
+        let scop = self.original.scop;
+        let range = Range { extents: &self.extents.all, contains: &|sizes| contains(&Values::at(scop, sizes)) };
+        let corners: IndexSet<Vec<i64>> = range.corners(&self.points[inside].sizes).into_iter().collect();
+        self.add(corners.into_iter().map(|lengths| (inside, lengths)).collect(), contains)
+    }
+
+    /// Adds the small cubes whose side is a power of two. Programs are fond of them, and new loops gain there first.
+    pub fn add_small_cubes(&mut self) -> Result<()> {
+        let cube = |exponent: u32| (0, self.extents.all.iter().map(|it| colliding(exponent.into(), it)).collect());
+        self.add((3..=FEW_VECTORS as u32).map(cube).collect(), &|_| true)
+    }
+
+    /// Adds points that are `wanted`, by changing up to `count` of the `known` ones, and the first of those most often.
+    pub fn add_neighbours(&mut self, count: usize, known: &[usize], wanted: &dyn Fn(&Values) -> bool) -> Result<()> {
         let extents = &self.extents.all;
         let count = count.min(known.len() * extents.len());
-        let corner = |draw: usize| {
+        let neighbour = |draw: usize| {
             let point = &self.points[known[(libm::pow(uniform(draw, 0), 3.0) * known.len() as f64) as usize]];
             let changed = (uniform(draw, 4) * extents.len() as f64) as usize;
             let mut targets: Vec<i64> = extents.iter().map(|extent| point.sizes.of(extent)).collect();
@@ -222,16 +234,9 @@ impl<'a> Survey<'a> {
                     if uniform(draw, 3) < 0.5 { libm::exp2(exponent) } else { libm::exp2(exponent.round()) + 1.0 };
                 targets[changed] = length as i64;
             }
-            // Ranges are bounded by products, so a short loop often stays within one only if the others grow.
-            let shrinkage = point.sizes.of(&extents[changed]) / targets[changed].max(1);
-            if shrinkage > 1 && uniform(draw, 6) < GROWN_SHARE {
-                for (_, target) in targets.iter_mut().enumerate().filter(|&(at, _)| at != changed) {
-                    *target = target.saturating_mul(shrinkage).min(1 << LONGEST as u32);
-                }
-            }
             (draw, targets)
         };
-        let targets = (self.draws..self.draws + count).map(corner).collect();
+        let targets = (self.draws..self.draws + count).map(neighbour).collect();
         self.draws += count;
         self.add(targets, wanted)
     }

@@ -18,7 +18,7 @@ use conure_scop_model::dependence::Dependences;
 use conure_scop_model::guard::Forecasts;
 use conure_scop_model::program::{Code, Version};
 use cranelift_entity::EntityRef;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 /// The instructions that a plan may run for each of the original's, as it gains in caches and latencies too.
 const MAX_WORK: f64 = 2.0;
@@ -28,11 +28,11 @@ const DRAWS_TO_DIVIDE: usize = 90;
 /// The share of them that are of many small problems: for a batch's loops, and for the other loops of such a nest.
 const FOR_BATCH: f64 = 0.8;
 const BESIDE_BATCH: f64 = 0.4;
-/// The most rounds in which the ranges of new loops are searched for slow-downs. Each closes in on the least gain in
-/// some generations, of so many draws.
+/// The most rounds in which the ranges of new loops are searched for slow-downs. Each looks at their corners, and closes in
+/// on the least gain in some generations, of so many draws.
 const ROUNDS: usize = 6;
-const GENERATIONS: usize = 3;
-const CORNERS: usize = 35;
+const GENERATIONS: usize = 2;
+const NEIGHBOURS: usize = 30;
 /// A nest gets new loops if they are expected to be so much faster at their best sizes.
 pub(super) const NEEDED_GAIN: f64 = 1.3;
 
@@ -327,6 +327,7 @@ impl<'a> Search<'a> {
             forecasts = Some(journal.stage(StageKind::Estimating, || -> conure_polyhedra::Result<_> {
                 let gains = self.all_cycles(0)?.into_iter().chain([self.best_cycles()]);
                 gain = gains.map(|it| self.survey.best_gain(&it)).fold(1.0, f64::max);
+                self.survey.add_small_cubes()?;
                 self.forecasts()
             })?);
         }
@@ -365,12 +366,14 @@ impl<'a> Search<'a> {
         let cycles = self.all_cycles(first)?;
         let mut forecasts = divide(&self.survey, &cycles)?;
         for _ in 0..ROUNDS {
-            let (known, mut cycles) = (self.survey.points.len(), self.all_cycles(first)?);
+            let (known, cycles) = (self.survey.points.len(), self.all_cycles(first)?);
+            self.add_corners(&forecasts, &self.sure_gains(&forecasts, &cycles))?;
+            let mut cycles = self.all_cycles(first)?;
             let mut gains = self.sure_gains(&forecasts, &cycles);
             for _ in 0..GENERATIONS {
                 let worst_first: Vec<usize> = gains.iter().map(|&(at, _)| at).collect();
                 let is_new = |values: &Values| ranges::first_choice(&forecasts, values) != 0;
-                self.survey.add_corners(CORNERS, &worst_first, &is_new)?;
+                self.survey.add_neighbours(NEIGHBOURS, &worst_first, &is_new)?;
                 cycles = self.all_cycles(first)?;
                 gains = self.sure_gains(&forecasts, &cycles);
             }
@@ -380,6 +383,19 @@ impl<'a> Search<'a> {
             forecasts = divide(&self.survey, &cycles)?;
         }
         Ok(forecasts)
+    }
+
+    /// Adds the corners of each range of new loops, from the first of its points in `gains`.
+    fn add_corners(&mut self, forecasts: &Forecasts, gains: &[(usize, f64)]) -> conure_polyhedra::Result<()> {
+        let range_of = |values: &Values| ranges::range_of(forecasts, values).map(std::ptr::from_ref);
+        let mut seen = IndexSet::new();
+        for &(at, _) in gains {
+            let range = range_of(&self.survey.points[at].values);
+            if seen.insert(range) {
+                self.survey.add_corners(at, &|values| range_of(values) == range)?;
+            }
+        }
+        Ok(())
     }
 
     /// The points at which the forecasts choose new loops, with what those gain there, the least first.

@@ -153,19 +153,31 @@ impl<'a> Geometry<'a> {
         let bound = |value, given: &[Aff]| {
             (width > 1 && !given.is_empty()).then(|| b.splat(b.cast(Cast::Trunc, hide(value), b.int(32)), width))
         };
-        let (first, last) = (bound(first, &lanes.first), bound(last, &lanes.last));
+        let (from, to) = (bound(first, &lanes.first), bound(last, &lanes.last));
+        // An access takes hundreds of cycles if its idle lanes reach into a page that is not present. So a vector with no lane
+        // takes the addresses of some that run.
+        let among_live_lanes = |vector: u32| {
+            let [start, end] = [0, width - 1].map(|lane| b.i64((vector * width + lane).into()));
+            let mut offset = None;
+            if from.is_some() && vector + 1 < vectors {
+                offset = Some(b.select(b.icmp(IntCompare::Sgt, first, end), b.sub(first, start), b.i64(0)));
+            }
+            if to.is_some() && vector > 0 {
+                let is_past = b.icmp(IntCompare::Slt, last, start);
+                offset = Some(b.select(is_past, b.sub(last, end), offset.unwrap_or(b.i64(0))));
+            }
+            offset
+        };
         f.when(any, || {
             for vector in self.vectors(vectors) {
                 let numbers = || b.constant_vector((0..width).map(|lane| b.i32(vector * width + lane)));
-                let from = first.map(|first| b.icmp(IntCompare::Sge, numbers(), first));
-                let to = last.map(|last| b.icmp(IntCompare::Sle, numbers(), last));
+                let from = from.map(|first| b.icmp(IntCompare::Sge, numbers(), first));
+                let to = to.map(|last| b.icmp(IntCompare::Sle, numbers(), last));
                 let mask = from.into_iter().chain(to).reduce(|from, to| b.and(from, to));
                 let position = Position { row, vector };
                 let at = Instance::single([&dims[..], &[lane]].concat());
-                emit(
-                    position,
-                    Instance { first_offset: self.first_lane, placement: self.placement(position), width, mask, ..at },
-                )?;
+                let first_offset = self.first_lane.or_else(|| among_live_lanes(vector));
+                emit(position, Instance { first_offset, placement: self.placement(position), width, mask, ..at })?;
             }
             Ok(())
         })
