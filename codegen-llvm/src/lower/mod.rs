@@ -131,7 +131,7 @@ pub fn generate<'a>(
     if let Some(forecasts) = of_whole {
         let original = *copy.insert(whole::copy_of(&builder, lifted.llvm));
         units[0].functions.0.borrow_mut().push(original);
-        entry = whole::emit(&units[0], builder, site, original, entry, (dispatch, forecasts))?;
+        entry = whole::emit(&units[0], builder, (site, &passed_through), original, entry, (dispatch, forecasts))?;
     }
     if !units.iter().all(|unit| unit.functions.0.borrow().iter().all(|function| function.passes_verifier())) {
         return Err(LowerError::Invalid);

@@ -1,11 +1,11 @@
-//! A function that is nothing but one nest keeps a second copy of itself, which its calls fall back on.
+//! A function that is one nest and a few last instructions keeps a second copy of itself, which its calls fall back on.
 //!
 //! Any test ahead of a loop changes which values LLVM keeps in registers, and the loop may lose a third by that. The copy has no
 //! test, so it gets the plain compiler's very instructions. And the function itself only jumps on, so it needs no stack frame.
 //!
 //! ```text
 //! f(arguments)       { if the call is small { f.original(..) } else { f.whole(..) } }
-//! f.whole(arguments) { if !entry(..) { f.original(arguments) } }
+//! f.whole(arguments) { if entry(..) { the last instructions } else { f.original(arguments) } }
 //! ```
 
 use super::CACHE_LINE;
@@ -16,7 +16,7 @@ use super::guard::{self, Dispatch};
 use super::unit::Unit;
 use super::wire;
 use crate::ffi::read::{Opcode, Slot};
-use crate::ffi::{Builder, Value};
+use crate::ffi::{Block, Builder, Value};
 use crate::lift::Lifted;
 use conure_scop_model::Site;
 use conure_scop_model::guard::Forecasts;
@@ -29,15 +29,14 @@ const MAX_INSTRUCTIONS: usize = 400;
 const PROMISES: &[&str] =
     &["nounwind", "mustprogress", "willreturn", "nofree", "nosync", "norecurse", "optsize", "minsize", "cold", "hot"];
 
-/// Whether a function may start again where the new code of `site` is called, and returns right after it.
+/// Whether a function may start again where the new code of `site` is called, and returns soon after it.
 pub(super) fn is_whole(lifted: &Lifted, site: &Site) -> bool {
     let function = lifted.llvm;
     let mut block = lifted.blocks[site.entry];
     while block.instructions().into_iter().all(wire::has_no_effect) {
         match block.entering_terminators()[..] {
             [] => {
-                let mut last = lifted.blocks[site.exit].instructions().into_iter();
-                return last.all(|it| it.is(&[Opcode::LLVMPHI, Opcode::LLVMRet]))
+                return way_to_return(lifted.blocks[site.exit]).is_some()
                     && function.instructions().count() <= MAX_INSTRUCTIONS
                     && function.has_plain_arguments()
                     && function.can_be_cloned()
@@ -51,6 +50,43 @@ pub(super) fn is_whole(lifted: &Lifted, site: &Site) -> bool {
     false
 }
 
+/// The blocks from this one to a return, if they neither branch nor call.
+fn way_to_return(first: Block) -> Option<Vec<Block>> {
+    let mut blocks = vec![first];
+    loop {
+        let instructions = blocks.last()?.instructions();
+        let (&last, others) = instructions.split_last()?;
+        // A copy of a sum might fuse with a product where the original does not.
+        let can_copy = |it: Value| wire::has_no_effect(it) && !it.is(&[Opcode::LLVMFAdd, Opcode::LLVMFSub]);
+        if !others.iter().all(|&it| can_copy(it) || it.is(&[Opcode::LLVMStore])) {
+            return None;
+        }
+        match last.successors()[..] {
+            [] if last.is(&[Opcode::LLVMRet]) => return Some(blocks),
+            [next] if last.is(&[Opcode::LLVMBr]) && !blocks.contains(&next) => blocks.push(next),
+            _ => return None,
+        }
+    }
+}
+
+/// The instructions of such blocks but for their jumps. A phi comes with the value that it takes, which `at_first` gives in the first.
+fn straightened(blocks: &[Block], at_first: &[(Value, Value)]) -> Vec<(Value, Vec<Value>)> {
+    let mut all = Vec::new();
+    for (index, block) in blocks.iter().enumerate() {
+        for instruction in block.instructions().into_iter().filter(|it| !it.is(&[Opcode::LLVMBr])) {
+            let operands = match index.checked_sub(1) {
+                _ if !instruction.is(&[Opcode::LLVMPHI]) => instruction.operands(),
+                Some(before) => {
+                    instruction.incoming().into_iter().filter(|it| it.0 == blocks[before]).map(|it| it.1).collect()
+                }
+                None => at_first.iter().filter(|it| it.0 == instruction).map(|it| it.1).collect(),
+            };
+            all.push((instruction, operands));
+        }
+    }
+    all
+}
+
 /// The value of an instruction ahead of the region, from the arguments that `values` starts with.
 fn computed_again(b: &Builder, value: Value, values: &mut IndexMap<Value, Value>) -> Value {
     if value.is_literal() {
@@ -59,9 +95,14 @@ fn computed_again(b: &Builder, value: Value, values: &mut IndexMap<Value, Value>
         return known;
     }
     let operands: Vec<Value> = value.operands().into_iter().map(|it| computed_again(b, it, values)).collect();
-    let copy = if value.is(&[Opcode::LLVMPHI]) { operands[0] } else { b.copy(value, &operands) };
+    let copy = copied(b, value, &operands);
     values.insert(value, copy);
     copy
+}
+
+/// An instruction with other operands, in straight code.
+fn copied(b: &Builder, instruction: Value, operands: &[Value]) -> Value {
+    if instruction.is(&[Opcode::LLVMPHI]) { operands[0] } else { b.copy(instruction, operands) }
 }
 
 /// A function's copy, which shares its place in the object file.
@@ -87,35 +128,44 @@ fn unwinds_alike(f: &Function) {
     }
 }
 
-/// Wraps an `entry` in one that never declines, as it has the `copy` run what `entry` does not.
+/// Wraps an `entry` in one that returns what the function does, as it has the `copy` run what `entry` does not.
 pub(super) fn emit(
     unit: &Unit,
     b: Builder,
-    site: &Site,
+    (site, passed_through): (&Site, &[(Value, Value)]),
     copy: Value,
     entry: Entry,
     (dispatch, forecasts): (Dispatch, &Forecasts),
 ) -> Result<Entry> {
-    let (original, result) = (unit.lifted.llvm, entry.function.result_type());
-    let (arguments, ty) = (original.arguments(), original.result_type());
-    let ret = unit.lifted.blocks[site.exit].terminator().expect("a block has a terminator");
-    let is_returned = |output: &conure_scop_model::Output| ret.operands().contains(&unit.lifted.values[output.value]);
-    let returned = unit.scop.outputs.iter().position(is_returned).map(|output| output + 1);
+    let (arguments, ty) = (unit.lifted.llvm.arguments(), unit.lifted.llvm.result_type());
+    let blocks = way_to_return(unit.lifted.blocks[site.exit]).expect("the function is whole");
+    let outputs: Vec<Value> = unit.scop.outputs.iter().map(|output| unit.lifted.values[output.value]).collect();
+    let mut last = straightened(&blocks, passed_through);
+    last.retain(|(instruction, _)| !outputs.contains(instruction));
 
     let inputs = [entry.inputs.clone(), arguments.clone()].concat();
-    let outer = &Function::new(unit, b, ".screen", result, &types_of(&inputs));
+    let outer = &Function::new(unit, b, ".screen", ty, &types_of(&inputs));
     outer.b.add_attribute(outer.llvm, "alwaysinline");
     let whole = &outer.start_apart(".whole", ty, &types_of(&arguments));
     [outer, whole].into_iter().for_each(unwinds_alike);
 
     let (b, own) = (&whole.b, whole.llvm.arguments());
     let mut values = arguments.iter().copied().zip(own.iter().copied()).collect();
+    // What the last instructions take from ahead of the nest may be loaded from memory that the nest changes.
+    let is_ahead = |value: &&Value| !outputs.contains(value) && last.iter().all(|it| it.0 != **value);
+    for &value in last.iter().flat_map(|(_, operands)| operands).filter(is_ahead) {
+        computed_again(b, value, &mut values);
+    }
     let ran =
         b.call(entry.function, &entry.inputs.iter().map(|&it| computed_again(b, it, &mut values)).collect::<Vec<_>>());
     let [done, declined] = [whole.block(), whole.block()];
     b.branch(b.field(ran, 0), done, declined);
     b.move_to_end(done);
-    b.ret((ty != b.void()).then(|| returned.map_or_else(|| ty.zero(), |field| b.field(ran, field))));
+    values.extend(outputs.iter().enumerate().map(|(index, &output)| (output, b.field(ran, index + 1))));
+    for (instruction, operands) in last {
+        let operands: Vec<Value> = operands.into_iter().map(|it| computed_again(b, it, &mut values)).collect();
+        values.insert(instruction, copied(b, instruction, &operands));
+    }
     b.move_to_end(declined);
     let value = b.call(copy, &own);
     if let Some(state) = entry.learnt {
@@ -131,8 +181,7 @@ pub(super) fn emit(
     for (block, callee) in [(large, whole.llvm), (small, copy)] {
         b.move_to_end(block);
         let value = b.call(callee, &outer.llvm.arguments()[entry.inputs.len()..]);
-        let ran = b.with_field(result.zero(), 0, b.bool(true));
-        b.ret(Some(returned.map_or(ran, |field| b.with_field(ran, field, value))));
+        b.ret((ty != b.void()).then_some(value));
     }
     Ok(Entry { function: outer.llvm, inputs, learnt: None, ..entry })
 }

@@ -1,4 +1,4 @@
-//! Functions that are nothing but one nest, in programs without probes.
+//! Functions that are one nest and a few last instructions, in programs without probes.
 
 use crate::support::{CONURE, Workspace, text};
 
@@ -11,6 +11,12 @@ int total(const int *sizes, short scale, int *a) {
   for (int j = 0; j < n; j++) for (int i = 0; i < m; i++) sum += scale * a[i * n + j];
   return sum;
 }
+int exchanged(int m, int n, int *a, int *b) {
+  int before = b[0], sum = 0;
+  for (int j = 0; j < n; j++) for (int i = 0; i < m; i++) sum += b[i * n + j] = a[i * n + j] + b[i * n + j] / 2;
+  b[0] = before + 1;
+  return sum ^ b[n];
+}
 void counted(int m, int n, float *a, float *b) {
   b[0] += 1;
   for (int j = 0; j < n; j++) for (int i = 0; i < m; i++) b[i * n + j] += a[i * n + j];
@@ -21,16 +27,18 @@ void counted(int m, int n, float *a, float *b) {
 const MAIN: &str = r#"
 #include <stdio.h>
 static float a[1 << 17], b[1 << 17];
-static int c[1 << 17];
+static int c[1 << 17], d[1 << 17];
 int main(void) {
   typeof(transpose) *volatile calls[] = {transpose, counted};
   typeof(total) *volatile add = total;
+  typeof(exchanged) *volatile exchange = exchanged;
   for (volatile int i = 0; i < 1 << 17; i++) c[i] = a[i] = i % 13;
   for (volatile int size = 0; size < 300; size += 1 + size / 2) {
     long sum = 0;
     for (int round = 0; round < 200; round++) {
       calls[round % 2](size, size + 1, round % 50 < 2 ? b + 3 : a, b);
       sum += add((int[]){size + 1, size}, -3, c);
+      sum += exchange(size, size + 1, round % 50 < 2 ? d + 3 : c, d) + d[0];
     }
     for (volatile int i = 0; i < 1 << 17; i++) sum += b[i] * (i % 5), b[i] = i % 3;
     printf("%ld\n", sum);
@@ -69,7 +77,7 @@ fn the_fall_back_has_the_plain_compilers_instructions() {
     workspace.succeed("opt-22", &["-O3", "input.bc", "-o", "llvm.bc"]);
     workspace.succeed(CONURE, &["opt", "--strict", "input.bc", "-o", "conure.bc"]);
     let [plain, own] = ["llvm.bc", "conure.bc"].map(|bitcode| listing(&workspace, bitcode));
-    for function in ["transpose", "total"] {
+    for function in ["transpose", "total", "exchanged"] {
         let original = instructions(&plain, function);
         assert!(original.len() > 20);
         assert_eq!(instructions(&own, &format!("{function}.original")), original);

@@ -6,7 +6,7 @@
 
 use crate::target::is_rare;
 use conure_polyhedra::Int;
-use conure_scop_model::op::{Binary, Intrinsic, Op};
+use conure_scop_model::op::{Binary, Intrinsic, Op, Type};
 use conure_scop_model::program::{LaneForm, Lookup, Variation, VectorForm};
 use conure_scop_model::{Access, ArrayId, Body, Index, NodeId, NodeKind, Scop, Subscript};
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -45,6 +45,8 @@ pub(super) struct Manner<'a> {
     pub keeps_accesses: bool,
     /// Whether LLVM is left to hand a stored value to the next iteration in a register.
     pub forwards: bool,
+    /// Whether LLVM must take a store to one array for one to any other of its type.
+    pub may_overlap: bool,
     /// The share of its statement's instances in which a scalar node runs, given that it has a condition.
     pub odds: &'a dyn Fn(&Body, NodeId) -> f64,
     /// The same for a vector under a mask, which may be skipped if that is empty.
@@ -78,6 +80,8 @@ pub(super) struct Dataflow<'a> {
     pub stalls: f64,
     /// Whether it loads one element again and again, from an array that it stores to.
     pub reloads: bool,
+    /// Whether an iteration loads an element again after a store that may have changed it. LLVM then moves no access past another.
+    pub keeps_order: bool,
     /// Whether the lanes of some access lie a distance apart that is not known when compiling.
     pub has_unknown_stride: bool,
     /// Whether the lanes of some access to rows of a run-time length have subscripts that are not affine.
@@ -126,6 +130,8 @@ struct Machine<'a, 'm> {
     memory: FxHashMap<(ArrayId, Subscripts), Stored>,
     stores: usize,
     stored_arrays: FxHashSet<ArrayId>,
+    /// The elements in memory that this iteration has loaded: their type, and the latest store of that type since.
+    loaded: FxHashMap<u64, (Type, Option<usize>)>,
     previous: Vec<Trace>,
     current: Vec<Trace>,
     /// When the last store of each iteration is ready.
@@ -146,7 +152,7 @@ fn number(key: impl Hash) -> u64 {
 
 /// `iteration` gives the instances of each, in order. They must differ only in their dimensions.
 pub(super) fn analyse<'a>(manner: Manner, iteration: impl Fn(usize) -> Vec<Instance<'a>>) -> Dataflow<'a> {
-    let (memory, stores, stored_arrays, previous, current, finished, found) = Default::default();
+    let (memory, stores, stored_arrays, loaded, previous, current, finished, found) = Default::default();
     let [computed, invariant, held, rows, conditions] = Default::default();
     let mut machine = Machine {
         manner,
@@ -154,6 +160,7 @@ pub(super) fn analyse<'a>(manner: Manner, iteration: impl Fn(usize) -> Vec<Insta
         memory,
         stores,
         stored_arrays,
+        loaded,
         previous,
         current,
         finished,
@@ -166,6 +173,7 @@ pub(super) fn analyse<'a>(manner: Manner, iteration: impl Fn(usize) -> Vec<Insta
     };
     for index in 0..ITERATIONS {
         (machine.iteration, machine.previous) = (index, std::mem::take(&mut machine.current));
+        machine.loaded.clear();
         iteration(index).iter().for_each(|instance| machine.run(instance));
     }
     let latency = (machine.finished[ITERATIONS - 1] - machine.finished[ITERATIONS - 3]) / 2.0;
@@ -391,7 +399,7 @@ impl<'a> Machine<'a, '_> {
         let stays = self.before().is_some_and(|before| before.element == place.element);
         let is_at_hand = |whole: &Stored| match self.iteration - whole.iteration {
             0 => true,
-            1 if self.manner.forwards && !stays => true,
+            1 if self.manner.forwards && !stays && !self.found.keeps_order => true,
             _ => is_in_register,
         };
         self.found.reloads |= stays && !place.lanes[0].is_empty() && self.stored_arrays.contains(&place.access.array);
@@ -403,7 +411,13 @@ impl<'a> Machine<'a, '_> {
             return false;
         }
         let latest = first.into_iter().chain(last).max_by_key(|stored| stored.serial);
-        value.number = number((place.element, latest.map(|stored| stored.serial as u64)));
+        let (array, mut changed) = (&self.manner.scop.arrays[place.access.array], None);
+        if self.manner.may_overlap && array.is_memory() {
+            changed = self.loaded.entry(place.element).or_insert((array.element, None)).1;
+            self.found.keeps_order |= changed.is_some();
+        }
+        let serial = latest.map(|stored| stored.serial).max(changed);
+        value.number = number((place.element, serial.map(|serial| serial as u64)));
         (value.class, value.is_vector) = (place.class(), width > 1);
         if let Some(latest) = latest {
             let forwarded = if is_float || width > 1 { FORWARDED_FLOAT } else { FORWARDED_INTEGER };
@@ -425,6 +439,10 @@ impl<'a> Machine<'a, '_> {
         }
         self.stores += 1;
         self.stored_arrays.insert(place.access.array);
+        let array = &self.manner.scop.arrays[place.access.array];
+        for (_, changed) in self.loaded.values_mut().filter(|(ty, _)| array.is_memory() && *ty == array.element) {
+            *changed = Some(self.stores);
+        }
         for lane in 0..width {
             let entry = Stored { value: stored, lane, iteration: self.iteration, serial: self.stores };
             self.memory.insert((place.access.array, place.lane(lane)), entry);

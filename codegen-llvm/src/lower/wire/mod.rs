@@ -58,6 +58,10 @@ pub fn wire(module: &Module, lifted: Lifted, generated: &[Generated]) -> Result<
         if let Some(&(branch, next)) = way_in.last() {
             start = b.split_edge(branch, next);
         }
+        if let [whole @ Generated { copy: Some(_), .. }] = models {
+            return_call(&b, &lifted, whole, start);
+            continue;
+        }
         let (mut slots, mut learners, mut probed) = (IndexMap::new(), Vec::new(), Vec::new());
         for new in models {
             let (result, jump) = insert_call(&b, &lifted, new, start, &mut slots);
@@ -145,6 +149,18 @@ fn finish_calls(b: &Builder, lifted: &Lifted, learners: &[Value], jump: Value, s
         }
         resume(b, state, next);
     }
+}
+
+/// Has the function return what the entry of its [whole](super::whole) does. The loops are then dead.
+fn return_call(b: &Builder, lifted: &Lifted, new: &Generated, start: Value) {
+    let (original, done) = (b.split_off(start), b.add_block(lifted.llvm));
+    if let Some(scope) = lifted.llvm.subprogram() {
+        b.locate(scope, Some(start));
+    }
+    b.branch(b.bool(true), done, original);
+    b.move_to_end(done);
+    let value = b.call(new.entry.function, &new.entry.inputs);
+    b.ret((value.ty() != b.void()).then_some(value));
 }
 
 /// `slots` gets each value that is used after the region, with the place in which the new code leaves it. Returns the entry's

@@ -318,15 +318,17 @@ impl<'a> Builder<'a> {
         };
         let (odds, vector_odds) = (&odds, &vector_odds);
         let keeps_accesses = matches!(setting, Setting::Loop { keeps_accesses: true, .. });
-        let manner = Manner { scop, width: shape.width, keeps_accesses, forwards: !is_in_tile, odds, vector_odds };
+        let has_checks = self.original.is_some() && scop.guard.assumptions().any(|it| it.kind == AssumptionKind::NoAlias);
+        // LLVM's vectors run behind checks of their own.
+        let (width, may_overlap) = (shape.width, has_checks && shape.width == 1);
+        let manner = Manner { scop, width, keeps_accesses, forwards: !is_in_tile, may_overlap, odds, vector_odds };
         let dataflow = dataflow::analyse(manner, iteration);
         let emitter = self.emitter(shape, matches!(setting, Setting::Tile { is_masked: true }));
         let mut kernel = Kernel::new(&dataflow, emitter, matches!(setting, Setting::Loop { joins: true, .. }));
         // LLVM takes a stride that is not known for one element, and runs the scalar loop if it is not. And it tests whole arrays
         // for overlap, not the elements of one run, which it cannot do if it knows no bounds of a subscript.
-        let may_overlap = || scop.guard.assumptions().any(|it| it.kind == AssumptionKind::NoAlias);
         kernel.defeats_vectors = self.original.is_some()
-            && (dataflow.has_unknown_stride || dataflow.reloads || (dataflow.has_irregular_lanes && may_overlap()));
+            && (dataflow.has_unknown_stride || dataflow.reloads || (dataflow.has_irregular_lanes && has_checks));
         Ok(kernel)
     }
 }
