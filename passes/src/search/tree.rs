@@ -14,8 +14,9 @@ use indexmap::IndexSet;
 const HARM: f64 = 10.0;
 /// The loss past which a choice is simply wrong, when tests are compared.
 const WRONG: f64 = 0.7;
-/// The mean loss that a test must save.
+/// The mean loss that a test must save, or the share of all that there is to gain if that is less.
 const PRICE_OF_TEST: f64 = 0.003;
+const SHARE_FOR_TEST: f64 = 0.02;
 const MAX_DEPTH: usize = 7;
 /// A choice is worth a trial if the model finds it this near to the first somewhere in the range.
 pub(super) const NEAR: f64 = 1.4;
@@ -63,6 +64,8 @@ pub(super) struct Grower {
     losses: Vec<Vec<f64>>,
     /// What each loses against the point's best, up to a bound.
     regrets: Vec<Vec<f64>>,
+    /// The loss that a test must save.
+    price: f64,
     /// By point, alone: the logarithm of the factor by which the best version falls short of the baseline, up to a bound.
     shortfalls: Vec<Vec<f64>>,
 }
@@ -102,7 +105,9 @@ impl Grower {
             let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
             losses.iter().map(|loss| (loss - least).min(WRONG)).collect()
         };
+        let to_gain: f64 = losses.iter().map(|it| -it.iter().copied().fold(0.0, f64::min)).sum();
         Ok(Grower {
+            price: (PRICE_OF_TEST * losses.len() as f64).min(SHARE_FOR_TEST * to_gain),
             features: features(survey, sizes)?,
             regrets: losses.iter().map(regrets).collect(),
             losses,
@@ -120,7 +125,7 @@ impl Grower {
         let total = |choice: usize| points.iter().map(|&at| self.losses[at][choice]).sum::<f64>();
         let first =
             (0..self.losses[0].len()).min_by(|&a, &b| total(a).total_cmp(&total(b))).expect("the baseline is a choice");
-        let (loss, price) = (total(first), PRICE_OF_TEST * self.losses.len() as f64);
+        let (loss, price) = (total(first), self.price);
         let ideal: f64 = points.iter().map(|&at| self.losses[at].iter().copied().fold(f64::INFINITY, f64::min)).sum();
         let split = (depth > 0 && loss - ideal > price).then(|| self.best_split(points, &self.regrets)).flatten();
         if let Some((feature, [low, high])) = split {
