@@ -37,8 +37,8 @@ enum {
   DOUBT = 6,
   // Each defeat makes a rival wait four times as long, up to this many.
   MOST_DEFEATS = 5,
-  // Ten times what a program may lose once, as new threads wait for idle cores to wake.
-  THREADS_DUE = 1 << 25,
+  // A few times what a program may lose once, as new threads wait for idle cores to wake.
+  THREADS_DUE = 1 << 23,
   // The most bytes of stack between a function with original loops and the call of `dispatch_defer` on its behalf.
   FRAME_BYTES = 1 << 15,
   // A deferred call may never be resumed, as after a panic. It is dropped once it is this many cycles overdue.

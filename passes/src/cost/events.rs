@@ -167,6 +167,8 @@ impl Counts {
 pub struct Estimate {
     /// The time, in cycles of the processor's clock.
     pub cycles: f64,
+    /// The instances of statements that it has counted, but for copies to scratch arrays.
+    pub(crate) instances: f64,
     /// The events within a part overlap in time.
     pub(super) parts: Vec<Counts>,
 }

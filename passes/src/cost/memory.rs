@@ -22,6 +22,8 @@ const NEAR_PAGES: f64 = 64.0;
 const FAR_PAGES: f64 = 2048.0;
 /// The rows that hardware prefetches at once.
 const PREFETCHED_ROWS: f64 = 20.0;
+/// A line that has left its writer's own caches costs another core this share of one that has not.
+const EVICTED_SHARE: f64 = 0.1;
 /// Accesses further apart than this along a subscript are separate streams.
 const MAX_SPREAD: u64 = 64;
 
@@ -210,7 +212,7 @@ fn staying<const N: usize>(usages: &[Usage], caches: &[Cache; N]) -> [f64; N] {
 }
 
 /// The lines that pass between two threads, as one loop divides an array by its rows and another by its columns.
-pub(super) fn moved_lines(sweeps: &[Sweep]) -> f64 {
+pub(super) fn moved_lines(sweeps: &[Sweep], machine: &Machine) -> f64 {
     // For each loop on threads and each array, the sweep with the most lines in a run.
     let mut largest = IndexMap::<_, (&Sweep, usize, f64)>::new();
     for (sweep, level) in sweeps.iter().filter_map(|sweep| Some((sweep, sweep.threads?))) {
@@ -229,7 +231,9 @@ pub(super) fn moved_lines(sweeps: &[Sweep]) -> f64 {
         };
         let stored = largest.values().filter(crosses).map(|it| it.2).fold(0.0, f64::max);
         let runs: f64 = sweep.loops[..level].iter().map(|&(_, trips)| trips).product();
-        runs * lines.min(stored) / 2.0
+        let moved = lines.min(stored) / 2.0;
+        let private = moved.min(f64::from(machine.l2_bytes) / LINE_BYTES);
+        runs * (private + EVICTED_SHARE * (moved - private))
     };
     largest.values().map(moved_to).sum()
 }

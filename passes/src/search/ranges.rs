@@ -112,6 +112,9 @@ fn only_the_original(versions: usize, rate: f64) -> Forecast {
 }
 
 fn leaf(points: &[Point], versions: &[Vec<f64>], within: &[usize], first: usize) -> Forecast {
+    // The corners of a range would make every rival look near, and worth a trial.
+    let typical: Vec<usize> = within.iter().copied().filter(|&at| points[at].is_typical).collect();
+    let within = if first == 0 || typical.is_empty() { within } else { &typical };
     let cycles = |choice: usize, at: usize| match choice {
         0 if first == 0 => points[at].usual,
         // New loops are a slow-down soonest where the original's branches are at their best.

@@ -6,7 +6,7 @@
 
 use super::corners::Range;
 use super::ranges::first_choice;
-use crate::cost::{Branches, Original, Program};
+use crate::cost::{Branches, Estimate, Original, Program};
 use crate::sizes::{Extents, Sizes};
 use crate::values::Values;
 use crate::{Checked, Machine, ragged};
@@ -38,6 +38,8 @@ const SHRUNK_SHARE: f64 = 0.4;
 const MAX_TERMS: usize = 3;
 /// The share of the sizes that count as a version's best.
 const BEST_SIZES: f64 = 0.05;
+/// The shares of its instances that an estimate may have seen, and still be trusted.
+const SEEN_SHARES: std::ops::Range<f64> = 0.25..4.0;
 /// A version that does not serve a point leaves it to the original, after some tests.
 const UNSERVED: f64 = 1.02;
 
@@ -48,10 +50,14 @@ pub(super) struct Point {
     /// The original's cycles where its branches are at their best, and where they go either way.
     pub least: f64,
     pub usual: f64,
+    /// Whether it was drawn blindly, and not in search of a loss.
+    pub is_typical: bool,
 }
 
 pub(super) struct Survey<'a> {
     pub original: &'a Original<'a>,
+    /// The nest after the scalar passes.
+    mapped: &'a Scop,
     machine: &'a Machine,
     /// The original where its branches are at their best, and where they go either way if that is not the same.
     at_best: Program<'a>,
@@ -128,10 +134,10 @@ fn trips(scop: &Scop, statement: &Statement) -> Result<Vec<Formula>> {
 }
 
 impl<'a> Survey<'a> {
-    /// It has no points yet. `mapped` is the nest after the scalar passes.
+    /// It has no points yet.
     pub fn new(
         original: &'a Original<'a>,
-        mapped: &Scop,
+        mapped: &'a Scop,
         rival: Option<&'a Checked>,
         machine: &'a Machine,
     ) -> Result<Survey<'a>> {
@@ -159,6 +165,7 @@ impl<'a> Survey<'a> {
         let rival = rival.map(|rival| (rival, programs));
         Ok(Survey {
             original,
+            mapped,
             machine,
             at_best,
             as_usual,
@@ -193,7 +200,9 @@ impl<'a> Survey<'a> {
         let degree = self.degree()?;
         let targets = (self.draws..draws).map(|draw| (draw, self.targets(draw, degree))).collect();
         self.draws = self.draws.max(draws);
-        self.add(targets, &|_| true)
+        self.add(targets, &|_| true)?;
+        self.points.iter_mut().for_each(|point| point.is_typical = true);
+        Ok(())
     }
 
     /// Adds the corners of the range that holds a point. Draws alone leave them unseen.
@@ -260,7 +269,7 @@ impl<'a> Survey<'a> {
                 let cycles = programs[version].estimate(&values)?.cycles;
                 (least, usual) = (least.min(cycles), usual.min(cycles));
             }
-            self.points.push(Point { sizes, values, work, least, usual });
+            self.points.push(Point { sizes, values, work, least, usual, is_typical: false });
         }
         Ok(())
     }
@@ -344,10 +353,20 @@ impl<'a> Survey<'a> {
         let program = |branches| Program::of_version(scop, code, branches, self.machine);
         let at_best = program(Branches::Rare)?;
         let as_usual = self.original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
+        // A few samples tell the shape of the diamonds and wavefronts of threads, but not their volume. The source's loops do.
+        let in_order = at_best.has_threads().then(|| self.mapped.program()).transpose()?;
+        let plain = in_order.as_ref().map(|code| Program::of_version(self.mapped, code, Branches::Rare, self.machine));
+        let plain = plain.transpose()?;
         for point in &self.points[known.len()..] {
-            let least = at_best.estimate(&point.values)?.cycles;
+            let Estimate { cycles: least, instances, .. } = at_best.estimate(&point.values)?;
             let usual = as_usual.as_ref().map_or(Ok(least), |it| it.estimate(&point.values).map(|it| it.cycles))?;
-            known.push(least.max(usual * point.least / point.usual));
+            let cycles = least.max(usual * point.least / point.usual);
+            let Some(plain) = &plain else {
+                known.push(cycles);
+                continue;
+            };
+            let seen = instances / plain.instances(&point.values)?;
+            known.push(if SEEN_SHARES.contains(&seen) { cycles / seen } else { cycles.max(UNSERVED * point.usual) });
         }
         Ok(())
     }

@@ -25,6 +25,7 @@ mod product;
 mod site;
 pub(crate) mod steered;
 mod stencil;
+mod strips;
 mod threads;
 mod tiles;
 
@@ -84,6 +85,7 @@ pub(crate) const GENERAL: Strategies = Strategies {
         &tiles::AskedTiles,
         &stencil::TimeTiles,
         &panels::Panels,
+        &strips::Strips,
         &outer_loop::OuterLoop,
         &perfect_nest::PerfectNest,
         &index_split::IndexSplit,

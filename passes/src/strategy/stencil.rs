@@ -23,6 +23,8 @@ const TIME_STEPS: [u32; 3] = [64, 16, 8];
 const ROW_BYTES: u32 = 32 << 10;
 const TILE_ROWS: u32 = 8;
 const DIAMOND_ROWS: u32 = 128;
+/// The vectors in the rows of a tile that is updated in place. Its lanes are rows, and each vector waits for its last step.
+const WAVEFRONT_VECTORS: u32 = 4;
 /// In more dimensions: the side of a tile along each middle one, and the planes of a diamond.
 const SIDE: u32 = 32;
 /// The time steps in an iteration of a doacross loop, where there are no diamonds.
@@ -61,6 +63,11 @@ impl Strategy for TimeTiles {
             return Ok(Vec::new());
         }
         let Sizes { mut tiles, diamond } = sizes(band, bytes, machine);
+        if let [.., rows] = &mut tiles[..]
+            && has_serial_rows(group, band)?
+        {
+            rows.size = rows.size.max(WAVEFRONT_VECTORS * (machine.vector_bytes / bytes).next_power_of_two());
+        }
         let (mut descent, threading) = (site.descend(), site.context.threading());
         if threading.is_wanted(group) && group.carries(&band[1])? {
             match mirror(group, &band[0], &band[1])? {
@@ -81,6 +88,17 @@ impl Strategy for TimeTiles {
         tiles.push(Tiled { along: &band[0], size: 1 });
         Ok(vec![finish_tiles(site, descent, band, &tiles, time_steps.into())?])
     }
+}
+
+/// Whether a stencil of two dimensions updates a row in place, so that each point waits for the one before.
+fn has_serial_rows(group: &Group, band: &[Hyperplane]) -> Result<bool> {
+    let [time, rows, line] = band else { return Ok(false) };
+    for edge in group.edges.iter().filter(|edge| edge.source == edge.sink) {
+        if edge.has([edge.distance(time).equals(0), edge.distance(rows).equals(0), edge.distance(line).at_least(1)])? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The dimension that `aff` follows, if `next` is skewed by it and it moves only coefficients that a whole row shares.

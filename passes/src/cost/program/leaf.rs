@@ -5,7 +5,12 @@ use super::build::{Builder, Call};
 use crate::cost::dataflow::value_of;
 use crate::cost::memory::Stream;
 use crate::cost::slopes;
-use conure_scop_model::Subscript;
+use conure_scop_model::{Body, Scop, Subscript};
+
+/// Whether a body stores to scratch arrays alone, and reads none.
+fn only_fills_scratch(scop: &Scop, body: &Body) -> bool {
+    body.values().all(|node| node.access().is_none_or(|it| scop.arrays[it.array].is_memory() != node.is_store()))
+}
 
 impl Builder<'_> {
     /// Adds the leaf of these calls, which has the kernels from `first` on.
@@ -46,6 +51,7 @@ impl Builder<'_> {
         self.program.leaves.push(Leaf {
             path,
             kernels: first..self.program.kernels.len(),
+            statements: calls.iter().filter(|call| !only_fills_scratch(scop, call.body)).map(|call| call.share).sum(),
             streams,
             threads: self.threads,
         });

@@ -118,13 +118,28 @@ struct Leaf {
     /// The numbers of the loops around its statements, outermost first.
     path: Vec<usize>,
     kernels: Range<usize>,
+    /// Those that one pass of it runs, but for copies to scratch arrays.
+    statements: f64,
     streams: Vec<Stream>,
     /// The loop on threads around it, with the instances from which it gets them.
     threads: Option<(usize, u32)>,
 }
 
 impl Program<'_> {
-    pub fn estimate(&self, values: &Values) -> Result<Estimate> {
+    pub fn has_threads(&self) -> bool {
+        self.leaves.iter().any(|leaf| leaf.threads.is_some())
+    }
+
+    /// The instances of statements that run, but for those that only fill scratch arrays.
+    pub fn instances(&self, values: &Values) -> Result<f64> {
+        Ok(self.instances_in(&self.walk(values)?))
+    }
+
+    fn instances_in(&self, tally: &Tally) -> f64 {
+        self.leaves.iter().zip(&tally.instances).map(|(leaf, runs)| leaf.statements * runs).sum()
+    }
+
+    fn walk(&self, values: &Values) -> Result<Tally> {
         let tally = Tally {
             loops: vec![Default::default(); self.loops.len()],
             kernels: vec![Default::default(); self.kernels.len()],
@@ -133,10 +148,15 @@ impl Program<'_> {
             ..Tally::default()
         };
         let mut walker = Walker { values, counters: Default::default(), tally };
-        walker.walk(&self.root, self.leaves.iter().any(|leaf| leaf.threads.is_some()));
-        let tally = walker.tally;
+        walker.walk(&self.root, self.has_threads());
+        budget::spend(VISIT_STEPS * walker.tally.visits)?;
+        Ok(walker.tally)
+    }
+
+    pub fn estimate(&self, values: &Values) -> Result<Estimate> {
+        let tally = self.walk(values)?;
         let streams: usize = self.leaves.iter().map(|leaf| leaf.streams.len()).sum();
-        budget::spend(VISIT_STEPS * tally.visits + STREAM_STEPS * streams as u64)?;
+        budget::spend(STREAM_STEPS * streams as u64)?;
 
         let mut parts = Vec::with_capacity(self.leaves.len() + 1);
         parts.resize(self.leaves.len(), Counts::default());
@@ -159,8 +179,8 @@ impl Program<'_> {
         }
         self.share_among_threads(&tally, &shared, &mut parts, &mut control);
         parts.push(control);
-        let figures = Figures::of(self.machine, self.is_original);
-        Ok(Estimate { cycles: parts.iter().map(|part| figures.cycles(part)).sum(), parts })
+        let (figures, instances) = (Figures::of(self.machine, self.is_original), self.instances_in(&tally));
+        Ok(Estimate { cycles: parts.iter().map(|part| figures.cycles(part)).sum(), instances, parts })
     }
 
     /// The bytes from one value of each subscript of an array to the next.
@@ -203,7 +223,7 @@ impl Program<'_> {
             }
         }
         memory::count(&sweeps, self.loops.len(), strides.len(), self.machine, parts);
-        control[Event::MovedLine] += memory::moved_lines(&sweeps);
+        control[Event::MovedLine] += memory::moved_lines(&sweeps, self.machine) / THREAD_GAIN;
     }
 
     /// The loops on threads that have enough work to get them.
