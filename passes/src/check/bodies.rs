@@ -30,8 +30,8 @@ struct Matcher<'a> {
     storage: Storage,
     /// How far each dimension of a contracted array is shifted, as a function of the counters of its scope.
     shifts: IndexMap<(ArrayId, usize), Aff>,
-    /// The copies whose every instance is known to be used.
-    used_packs: Vec<usize>,
+    /// For each store of a copy, the elements that it writes and that no statement so far has read.
+    unread: IndexMap<Place, Set>,
     /// The accesses to each rolling buffer.
     rolled: IndexMap<ArrayId, Vec<RolledAccess>>,
 }
@@ -57,7 +57,7 @@ pub(super) fn check(old: &Scop, scheduled: &Scheduled) -> Result<Storage> {
         scheduled,
         storage: Storage::default(),
         shifts: IndexMap::new(),
-        used_packs: Vec::new(),
+        unread: IndexMap::new(),
         rolled: IndexMap::new(),
     };
     matcher.scratch_arrays()?;
@@ -66,7 +66,11 @@ pub(super) fn check(old: &Scop, scheduled: &Scheduled) -> Result<Storage> {
     }
     let mut packs =
         scheduled.origins.iter().enumerate().filter(|(_, origin)| !matches!(origin, Origin::Instance { .. }));
-    ensure(packs.all(|(index, _)| matcher.used_packs.contains(&index)), || "a copy runs that nothing uses".into())?;
+    let mut used = IndexSet::new();
+    for (store, unread) in &matcher.unread {
+        used.extend(unread.is_empty()?.then_some(store.statement));
+    }
+    ensure(packs.all(|(index, _)| used.contains(&index)), || "a copy runs that nothing uses".into())?;
     for (&array, accesses) in &matcher.rolled {
         let depth = matcher.storage.scopes.get(&array).map_or(0, |scope| scope.0);
         rolling::check(old, scheduled, array, depth, accesses)?;
@@ -243,11 +247,10 @@ impl<'a> Matcher<'a> {
             )
         };
         let (written, read) = (place(copy, element)?, place(reader, buffer)?);
-        ensure(
-            is_earlier && only_packs && written.is_injective()? && written.range()?.is_equal(&read.range()?)?,
-            unfilled,
-        )?;
-        self.used_packs.push(store.statement);
+        let (filled, needed) = (written.range()?, read.range()?);
+        ensure(is_earlier && only_packs && written.is_injective()? && needed.is_subset(&filled)?, unfilled)?;
+        let unread = self.unread.entry(store).or_insert(filled);
+        *unread = unread.subtract(&needed)?;
 
         let instances = read.apply_range(&written.reverse())?.wrap();
         let counters = dims_from(reader.dims(), copy.dims());

@@ -1,13 +1,15 @@
 //! Tiles a nest in which each step reads one row and one column of the matrix that it updates, by taking snapshots of those.
 //!
 //! In Floyd and Warshall's `d[i][j] = min(d[i][j], d[i][k] + d[k][j])`, later steps overwrite the pivots' rows and columns, so no
-//! element can take two steps at once. But within a tile of `k`, the four corners that lie outside those rows and columns feed
-//! nothing. So the panels run first, and each step saves the values that a corner would have read. The corners are then products:
+//! element can take two steps at once. But within a tile of `k`, the rows outside it feed no other row, and in those the columns outside
+//! it feed nothing. So a *panel* runs first, and each step saves the values that the *rest* would have read. The corners that remain are products:
 //!
 //! ```text
 //! for tiles of k {
-//!     for k in the tile { save what is read before its update; update the panels; save what is read after }
-//!     for each corner { a register tile, which sums over k } }
+//!     for k in the tile { save what is read before its update; update the pivots' rows; save what is read after }
+//!     for strips of the other rows {
+//!         for k in the tile { likewise, for the pivots' columns }
+//!         for each corner { a register tile, which sums over k } } }
 //! ```
 //!
 //! Unlike the blocked algorithm of Venkataraman, Sahni and Mukhopadhyaya (2003), this needs no law of the operations.
@@ -25,7 +27,9 @@ use conure_scop_model::{Access, NodeId};
 use indexmap::IndexMap;
 
 /// The steps in a tile. More of them make the panels wider, which run at a fraction of the corners' speed.
-const STEPS: u32 = 32;
+const STEPS: u32 = 16;
+/// The rows whose panel stays in the first-level cache from step to step.
+const STRIP_ROWS: u32 = 32;
 
 pub(super) struct Pivots;
 
@@ -86,45 +90,70 @@ impl Strategy for Pivots {
         }
         let mut descent = site.descend();
         descent.tile(&along, size.max(2), TilePurpose::Cache, Binding::Serial)?;
-        let mut corners = vec![site.group.heaviest()];
-        for dim in [row, column] {
-            let parts = corners.into_iter().map(|at| outside_tile(&mut descent, at, dim, size));
-            corners = parts.collect::<Result<Vec<_>>>()?.concat();
-        }
-        Ok(Vec::from_iter(with_snapshots(site, descent, &corners, [step, row, column])?))
+        let (roles, depth) = ([step, row, column], descent.group.depth() - 1);
+        let statement = |piece: &Piece| &site.context.scop.statements[piece.statement];
+        let has_rows = |&at: &PieceId| statement(&site.group.pieces[at]).common_depth(statement(site.main())) > row;
+        let with_rows: Vec<PieceId> = site.group.pieces.keys().filter(has_rows).collect();
+        let other_rows = outside_tile(&mut descent, &with_rows, row, depth, size)?;
+        let draft = with_snapshots(site, descent, &other_rows, roles, &|mut rows| {
+            let along = rows.group.uniform(Aff::dim(row));
+            if !rows.group.carries(&along)? {
+                site.context.threading().tile(&mut rows, &along, STRIP_ROWS, TilePurpose::Plain)?;
+                rows.group.scope.is_cached = true;
+            }
+            let main = rows.group.heaviest();
+            let corners = outside_tile(&mut rows, &[main], column, depth, size)?;
+            with_snapshots(site, rows, &corners, roles, &|corner| Ok(Some(Draft::open(corner))))
+        })?;
+        Ok(Vec::from_iter(draft.filter(takes_snapshots)))
     }
 }
 
-/// Splits a piece where a dimension enters and leaves the range of the innermost tile. Returns the parts outside.
-fn outside_tile(descent: &mut Descent, at: PieceId, dim: usize, size: u32) -> Result<Vec<PieceId>> {
-    let (depth, aff) = (descent.group.depth() - 1, Aff::dim(dim));
+fn takes_snapshots(draft: &Draft) -> bool {
+    draft.descent.steps.iter().any(|step| matches!(step, Step::Pack(_)))
+        || matches!(&draft.inside, Inside::Parts(parts) if parts.iter().any(takes_snapshots))
+}
+
+/// Splits pieces where a dimension enters and leaves the range of the tile at `depth`. Returns the parts on each side that has any.
+fn outside_tile(
+    descent: &mut Descent,
+    pieces: &[PieceId],
+    dim: usize,
+    depth: usize,
+    size: u32,
+) -> Result<Vec<Vec<PieceId>>> {
+    let (aff, mut sides) = (Aff::dim(dim), vec![Vec::new(); 2]);
     let within: Vec<Constraint> = vec![aff.at_least(tile_start(depth)), aff.less_than(tile_end(depth))];
-    let share = f64::from(size) / descent.group.pieces[at].extent(&aff).max(f64::from(2 * size));
-    let mut outside = Vec::new();
-    for part in descent.split(at, Cut::Grid(within.clone()), &[0.5, 1.0 - 2.0 * share])? {
-        let piece = &descent.group.pieces[part];
-        if piece.domain.constrain(descent.group.concrete_bounds(piece, &within)?)?.is_empty()? {
-            outside.push(part);
-        } else {
-            descent.group.pieces[part].shorten(&aff, size);
+    for &at in pieces {
+        let share = f64::from(size) / descent.group.pieces[at].extent(&aff).max(f64::from(2 * size));
+        for part in descent.split(at, Cut::Grid(within.clone()), &[0.5, 1.0 - 2.0 * share])? {
+            let piece = &descent.group.pieces[part];
+            let misses = |bound| piece.domain.constrain([bound])?.is_empty();
+            let missed = descent.group.concrete_bounds(piece, &within)?.into_iter().map(misses);
+            match missed.collect::<conure_polyhedra::Result<Vec<_>>>()?.iter().position(|&is_missed| is_missed) {
+                Some(side) => sides[side].push(part),
+                None => descent.group.pieces[part].shorten(&aff, size),
+            }
         }
     }
-    Ok(outside)
+    sides.retain(|side| !side.is_empty());
+    Ok(sides)
 }
 
-/// How each load of a corner stands to the panels, unless some dependence that no snapshot lifts keeps the corner from running last.
+/// How each load of a piece in the `rest` stands to the panel, unless some dependence that no snapshot lifts keeps it from running last.
 fn readings(
     site: &Site,
     group: &Group,
-    corners: &[PieceId],
+    rest: &[Vec<PieceId>],
     at: PieceId,
     step: usize,
 ) -> Result<Option<IndexMap<NodeId, Reading>>> {
-    let (corner, mut readings) = (&group.pieces[at], IndexMap::<NodeId, Reading>::new());
+    let (reader, mut readings) = (&group.pieces[at], IndexMap::<NodeId, Reading>::new());
+    let own = rest.iter().find(|part| part.contains(&at)).expect("it is in the rest");
     let mut fed_by_itself = Vec::new();
-    for dependence in site.context.dependences.of_statement(corner.statement) {
+    for dependence in site.context.dependences.of_statement(reader.statement) {
         for (other, piece) in &group.pieces {
-            for (source, sink) in [(corner, piece), (piece, corner)] {
+            for (source, sink) in [(reader, piece), (piece, reader)] {
                 if (dependence.source.statement, dependence.sink.statement) != (source.statement, sink.statement) {
                     continue;
                 }
@@ -133,11 +162,13 @@ fn readings(
                     continue;
                 }
                 let is_in_one_step = !pairs.constrain([dependence.distance(step).equals(0)])?.is_empty()?;
-                match (dependence.kind, std::ptr::eq(source, corner)) {
-                    (Kind::Flow, _) if other == at => fed_by_itself.push(dependence.sink.node),
-                    (Kind::Anti, _) if other == at => fed_by_itself.push(dependence.source.node),
-                    _ if other == at => {}
-                    _ if corners.contains(&other) => return Ok(None),
+                match (dependence.kind, std::ptr::eq(source, reader)) {
+                    (Kind::Flow, _) if own.contains(&other) && std::ptr::eq(sink, reader) => {
+                        fed_by_itself.push(dependence.sink.node)
+                    }
+                    (Kind::Anti, true) if own.contains(&other) => fed_by_itself.push(dependence.source.node),
+                    _ if own.contains(&other) => {}
+                    _ if rest.iter().any(|part| part.contains(&other)) => return Ok(None),
                     (Kind::Anti, true) => {
                         let reading = readings.entry(dependence.source.node).or_default();
                         reading.is_overwritten = true;
@@ -181,12 +212,22 @@ fn layout(piece: &Piece, load: NodeId, [step, row, column]: [usize; 3]) -> Optio
     Some(dims.into_iter().map(|dim| Axis::Offset { dim, padding: 0 }).collect())
 }
 
-fn with_snapshots(site: &Site, mut descent: Descent, corners: &[PieceId], roles: [usize; 3]) -> Result<Option<Draft>> {
-    let (group, step) = (descent.group.clone(), roles[0]);
-    let panels: Vec<PieceId> = group.pieces.keys().filter(|at| !corners.contains(at)).collect();
+/// Runs all steps of the pieces that are not in the `rest`, and then each part of that as `finish` drafts it.
+fn with_snapshots(
+    site: &Site,
+    mut descent: Descent,
+    rest: &[Vec<PieceId>],
+    roles: [usize; 3],
+    finish: &dyn Fn(Descent) -> Result<Option<Draft>>,
+) -> Result<Option<Draft>> {
+    let (group, step, later) = (descent.group.clone(), roles[0], rest.concat());
+    let panels: Vec<PieceId> = group.pieces.keys().filter(|at| !later.contains(at)).collect();
+    if panels.is_empty() || later.is_empty() {
+        return Ok(None);
+    }
     let (mut before, mut after) = (Vec::new(), Vec::new());
-    for &at in corners {
-        let Some(readings) = readings(site, &group, corners, at, step)? else { return Ok(None) };
+    for &at in &later {
+        let Some(readings) = readings(site, &group, rest, at, step)? else { return Ok(None) };
         for (load, reading) in readings {
             let Some(layout) = layout(&group.pieces[at], load, roles) else { return Ok(None) };
             let (piece, operands, name) =
@@ -195,11 +236,8 @@ fn with_snapshots(site: &Site, mut descent: Descent, corners: &[PieceId], roles:
             descent.take(Step::Pack(Pack { piece, operands, layout, prefetch: None, is_snapshot: true, name }))?;
         }
     }
-    if before.is_empty() && after.is_empty() {
-        return Ok(None);
-    }
 
-    // The copies come first, as they also bear the labels of their corners.
+    // The copies come first, as they also bear the labels of their readers.
     let copies = [before.as_slice(), &after].concat();
     let mut steps = descent.part(&[copies.as_slice(), &panels].concat());
     let along: Hyperplane = steps.group.uniform(Aff::dim(step));
@@ -211,7 +249,7 @@ fn with_snapshots(site: &Site, mut descent: Descent, corners: &[PieceId], roles:
     let parts: Vec<Vec<PieceId>> =
         before.iter().map(alone).chain([panels.to_vec()]).chain(after.iter().map(alone)).collect();
 
-    let corners = corners.iter().map(|&at| Draft::open(descent.part(&[at])));
-    let inside = [Draft::distributed(steps, &parts)].into_iter().chain(corners).collect();
-    Ok(Some(Draft::new(descent, Inside::Parts(inside))))
+    let rest = rest.iter().map(|members| finish(descent.part(members))).collect::<Result<Vec<_>>>()?;
+    let inside: Option<Vec<Draft>> = [Some(Draft::distributed(steps, &parts))].into_iter().chain(rest).collect();
+    Ok(inside.map(|inside| Draft::new(descent, Inside::Parts(inside))))
 }

@@ -155,14 +155,14 @@ impl<'a> Geometry<'a> {
         };
         let (from, to) = (bound(first, &lanes.first), bound(last, &lanes.last));
         // An access takes hundreds of cycles if its idle lanes reach into a page that is not present. So a vector with no lane
-        // takes the addresses of some that run.
+        // takes the addresses of some that run, if it may lie far from them.
         let among_live_lanes = |vector: u32| {
             let [start, end] = [0, width - 1].map(|lane| b.i64((vector * width + lane).into()));
             let mut offset = None;
-            if from.is_some() && vector + 1 < vectors {
+            if from.is_some() && vector + 2 < vectors {
                 offset = Some(b.select(b.icmp(IntCompare::Sgt, first, end), b.sub(first, start), b.i64(0)));
             }
-            if to.is_some() && vector > 0 {
+            if to.is_some() && vector > 1 {
                 let is_past = b.icmp(IntCompare::Slt, last, start);
                 offset = Some(b.select(is_past, b.sub(last, end), offset.unwrap_or(b.i64(0))));
             }

@@ -26,8 +26,8 @@ use indexmap::IndexMap;
 use smallvec::{SmallVec, smallvec};
 use std::ops::Range;
 
-/// The factor that two threads are sure to gain on a loop with enough iterations. More cores gain more, from about the same sizes on.
-const THREAD_GAIN: f64 = 1.5;
+/// The factor that two threads gain on a loop with enough iterations. More cores gain more, from about the same sizes on.
+const THREAD_GAIN: f64 = 1.7;
 /// The steps of the budget that an estimate takes: for each visit of a node, and for each stream.
 const VISIT_STEPS: u64 = 2;
 const STREAM_STEPS: u64 = 30;
