@@ -7,6 +7,7 @@
 
 mod corners;
 mod device;
+mod losses;
 mod planner;
 mod ranges;
 mod ranking;

@@ -54,6 +54,15 @@ pub(super) struct Point {
     pub is_typical: bool,
 }
 
+/// A version, ready to be priced at further points.
+pub(super) struct Priced<'a> {
+    version: &'a Version,
+    /// Where its branches are at their best, and where they go either way if that is not the same.
+    at_best: Program<'a>,
+    as_usual: Option<Program<'a>>,
+    cycles: Vec<f64>,
+}
+
 pub(super) struct Survey<'a> {
     pub original: &'a Original<'a>,
     /// The nest after the scalar passes.
@@ -344,15 +353,31 @@ impl<'a> Survey<'a> {
         exponents.into_iter().zip(&self.extents.all).map(target).collect()
     }
 
-    /// Adds a version's cycles at the points that `known` does not reach yet. They stand against the original's least, so
-    /// that the gain is the lesser of those where conditions are rare and where they go either way.
-    pub fn price(&self, Version { scop, code, .. }: &Version, known: &mut Vec<f64>) -> Result<()> {
-        if known.len() == self.points.len() {
-            return Ok(());
-        }
-        let program = |branches| Program::of_version(scop, code, branches, self.machine);
-        let at_best = program(Branches::Rare)?;
+    /// A version whose `cycles` at the first points are known.
+    pub fn priced<'v>(&self, version: &'v Version, cycles: Vec<f64>) -> Result<Priced<'v>>
+    where
+        'a: 'v,
+    {
+        let program = |branches| Program::of_version(&version.scop, &version.code, branches, self.machine);
         let as_usual = self.original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
+        Ok(Priced { version, at_best: program(Branches::Rare)?, as_usual, cycles })
+    }
+
+    pub fn cycles_of(&self, version: &Version) -> Result<Vec<f64>> {
+        let mut priced = self.priced(version, Vec::new())?;
+        self.price(&mut priced)?;
+        Ok(priced.cycles)
+    }
+
+    /// The cycles of each version at each point, where it [serves](Self::served) that.
+    pub fn served_by_all(&self, versions: &mut [Priced]) -> Result<Vec<Vec<f64>>> {
+        versions.iter_mut().try_for_each(|priced| self.price(priced))?;
+        Ok(versions.iter().map(|priced| self.served(priced.version, &priced.cycles)).collect())
+    }
+
+    /// Adds a version's cycles at the points that are new to it. They stand against the original's least, so that the gain is
+    /// the lesser of those where conditions are rare and where they go either way.
+    fn price(&self, Priced { at_best, as_usual, cycles: known, .. }: &mut Priced) -> Result<()> {
         // A few samples tell the shape of the diamonds and wavefronts of threads, but not their volume. The source's loops do.
         let in_order = at_best.has_threads().then(|| self.mapped.program()).transpose()?;
         let plain = in_order.as_ref().map(|code| Program::of_version(self.mapped, code, Branches::Rare, self.machine));
@@ -369,6 +394,12 @@ impl<'a> Survey<'a> {
             known.push(if SEEN_SHARES.contains(&seen) { cycles / seen } else { cycles.max(UNSERVED * point.usual) });
         }
         Ok(())
+    }
+
+    /// The least of the original's cycles and of those of some versions, at each point.
+    pub fn best_of(&self, versions: &[Vec<f64>]) -> Vec<f64> {
+        let best = |(at, point): (usize, &Point)| versions.iter().map(|it| it[at]).fold(point.usual, f64::min);
+        self.points.iter().enumerate().map(best).collect()
     }
 
     /// The gain over the original that a version reaches at its best sizes.

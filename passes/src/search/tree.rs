@@ -34,6 +34,8 @@ const WHOLE_VECTORS: i64 = 16;
 struct Feature {
     formula: Formula,
     values: Vec<i64>,
+    /// The points, by rising value.
+    order: Vec<usize>,
 }
 
 impl Feature {
@@ -89,8 +91,10 @@ fn features(survey: &Survey, sizes: &[Formula]) -> Result<Vec<Feature>> {
         formulas.insert(Formula::from_set(alternative, &survey.original.scop.params)?);
     }
     let feature = |formula: Formula| {
-        let values = survey.points.iter().map(|point| point.values.of(&formula, &[])).collect::<Option<_>>()?;
-        Some(Feature { formula, values })
+        let values: Vec<i64> = survey.points.iter().map(|it| it.values.of(&formula, &[])).collect::<Option<_>>()?;
+        let mut order: Vec<usize> = (0..values.len()).collect();
+        order.sort_by_key(|&at| values[at]);
+        Some(Feature { formula, values, order })
     };
     Ok(formulas.into_iter().filter_map(feature).collect())
 }
@@ -169,18 +173,22 @@ impl Grower {
     fn best_split(&self, points: &[usize], regrets: &[Vec<f64>]) -> Option<(&Feature, [i64; 2])> {
         let choices = regrets[0].len();
         let sums: Vec<f64> = (0..choices).map(|choice| points.iter().map(|&at| regrets[at][choice]).sum()).collect();
-        let (mut best, mut order) = (None::<(f64, &Feature, [i64; 2])>, points.to_vec());
+        let (mut best, mut is_within) = (None::<(f64, &Feature, [i64; 2])>, vec![false; regrets.len()]);
+        points.iter().for_each(|&at| is_within[at] = true);
         for feature in &self.features {
-            order.sort_by_key(|&at| feature.values[at]);
+            let order: Vec<usize> = feature.order.iter().copied().filter(|&at| is_within[at]).collect();
             let mut below = vec![0.0; choices];
             for (count, pair) in (1..).zip(order.windows(2)) {
                 below.iter_mut().zip(&regrets[pair[0]]).for_each(|(sum, regret)| *sum += regret);
                 let (low, high) = (feature.values[pair[0]], feature.values[pair[1]]);
+                if low == high {
+                    continue;
+                }
                 let (before, after) = (count as f64, (points.len() - count) as f64);
                 let explained =
                     |(below, all): (&f64, &f64)| below * below / before + (all - below) * (all - below) / after;
                 let score: f64 = below.iter().zip(&sums).map(explained).sum();
-                if low < high && best.is_none_or(|(known, ..)| score > known) {
+                if best.is_none_or(|(known, ..)| score > known) {
                     best = Some((score, feature, [low, high]));
                 }
             }

@@ -2,9 +2,10 @@
 //! version on threads comes on top of those, and goes first.
 
 use super::Found;
+use super::losses::without_losses;
 use super::planner::{self, Planner, Proposal};
 use super::ranges::{self, sure_gain};
-use super::survey::{Point, SHORT, Survey};
+use super::survey::{SHORT, Survey};
 use crate::check::work::Baseline;
 use crate::check::{Bounded, Generated, Given, Ordered, Room};
 use crate::cost::{Branches, Original, Program};
@@ -18,7 +19,7 @@ use conure_scop_model::dependence::Dependences;
 use conure_scop_model::guard::Forecasts;
 use conure_scop_model::program::{Code, Version};
 use cranelift_entity::EntityRef;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 /// The instructions that a plan may run for each of the original's, as it gains in caches and latencies too.
 const MAX_WORK: f64 = 2.0;
@@ -28,11 +29,6 @@ const DRAWS_TO_DIVIDE: usize = 90;
 /// The share of them that are of many small problems: for a batch's loops, and for the other loops of such a nest.
 const FOR_BATCH: f64 = 0.8;
 const BESIDE_BATCH: f64 = 0.4;
-/// The most rounds in which the ranges of new loops are searched for slow-downs. Each looks at their corners, and closes in
-/// on the least gain in some generations, of so many draws.
-const ROUNDS: usize = 6;
-const GENERATIONS: usize = 2;
-const NEIGHBOURS: usize = 30;
 /// A nest gets new loops if they are expected to be so much faster at their best sizes.
 pub(super) const NEEDED_GAIN: f64 = 1.3;
 
@@ -40,9 +36,6 @@ pub(super) const NEEDED_GAIN: f64 = 1.3;
 const WORTH_A_VERSION: f64 = 0.05;
 /// The share of a stage's budget after which no further version is looked for.
 const PATIENCE: f64 = 0.25;
-
-/// Makes forecasts from the cycles of some versions at each point.
-type Divider<'a> = &'a dyn Fn(&Survey, &[Vec<f64>]) -> conure_polyhedra::Result<Forecasts>;
 
 /// A version that has passed the checks.
 struct Accepted {
@@ -237,12 +230,8 @@ impl<'a> Search<'a> {
 
     /// Those of the original or of a version so far, at each point.
     fn best_cycles(&self) -> Vec<f64> {
-        let mut best: Vec<f64> = self.survey.points.iter().map(|point| point.usual).collect();
-        for accepted in &self.accepted {
-            let served = self.survey.served(accepted.proposal.loops.version(), &accepted.cycles);
-            best.iter_mut().zip(served).for_each(|(best, cycles)| *best = best.min(cycles));
-        }
-        best
+        let served = |it: &Accepted| self.survey.served(it.proposal.loops.version(), &it.cycles);
+        self.survey.best_of(&self.accepted.iter().map(served).collect::<Vec<_>>())
     }
 
     fn taken(&self) -> f64 {
@@ -268,7 +257,7 @@ impl<'a> Search<'a> {
         let (Proposal { version, loops, actions, reordering }, mut cycles) = (proposal, Vec::new());
         self.tried.push(version.plan.clone());
         if version.is_weighed {
-            journal.stage(StageKind::Estimating, || self.survey.price(loops.version(), &mut cycles))?;
+            cycles = journal.stage(StageKind::Estimating, || self.survey.cycles_of(loops.version()))?;
             self.weigh(loops.version(), &cycles)?;
         }
         let mut loops = loops.check(self.prepared, journal)?;
@@ -324,12 +313,8 @@ impl<'a> Search<'a> {
         let (mut forecasts, mut gain) = (None, 1.0);
         if is_weighed {
             self.draw(DRAWS_TO_DIVIDE, journal)?;
-            forecasts = Some(journal.stage(StageKind::Estimating, || -> conure_polyhedra::Result<_> {
-                let gains = self.all_cycles(0)?.into_iter().chain([self.best_cycles()]);
-                gain = gains.map(|it| self.survey.best_gain(&it)).fold(1.0, f64::max);
-                self.survey.add_small_cubes()?;
-                self.forecasts()
-            })?);
+            let found = journal.stage(StageKind::Estimating, || self.forecasts())?;
+            (forecasts, gain) = (Some(found.0), found.1);
         }
         if !self.options.probes.is_empty() {
             journal.probes = journal.stage(StageKind::Estimating, || self.probes())?;
@@ -346,77 +331,28 @@ impl<'a> Search<'a> {
         Ok(Found { versions, forecasts, actions, gain })
     }
 
-    fn forecasts(&mut self) -> conure_polyhedra::Result<Forecasts> {
-        let threaded = usize::from(self.accepted[0].has_threads());
+    /// Also returns the gain at the best sizes.
+    fn forecasts(&mut self) -> conure_polyhedra::Result<(Forecasts, f64)> {
+        let (survey, threaded) = (&mut self.survey, usize::from(self.accepted[0].has_threads()));
+        let mut versions = Vec::new();
+        for accepted in &self.accepted {
+            versions.push(survey.priced(accepted.proposal.loops.version(), accepted.cycles.clone())?);
+        }
+        let cycles = survey.served_by_all(&mut versions)?;
+        let best = survey.best_of(&cycles);
+        let gain = cycles.iter().chain([&best]).map(|it| survey.best_gain(it)).fold(1.0, f64::max);
+
         let with_successors = self.accepted[threaded..].split_last().map_or(&[][..], |(_, others)| others);
         let scratch_limit =
-            with_successors.iter().find_map(|it| it.proposal.loops.version().scop.dispatch.small_scratch.clone());
-        let serial = self.without_slow_corners(threaded, &|survey, cycles| {
-            ranges::forecast(survey, cycles, scratch_limit.as_ref())
-        })?;
+            with_successors.iter().find_map(|it| it.proposal.loops.version().scop.dispatch.small_scratch.as_ref());
+        survey.add_small_cubes()?;
+        let divide = |survey: &Survey, cycles: &[Vec<f64>]| ranges::forecast(survey, cycles, scratch_limit);
+        let serial = without_losses(survey, &mut versions[threaded..], &divide)?;
         if threaded == 0 {
-            return Ok(serial);
+            return Ok((serial, gain));
         }
-        self.without_slow_corners(0, &|survey, cycles| ranges::with_threads(survey, &serial, cycles))
-    }
-
-    /// Divides the ranges among the versions from the `first` on. It looks for sizes at which they lead to a slow-down, and
-    /// divides them anew until it finds none.
-    fn without_slow_corners(&mut self, first: usize, divide: Divider) -> conure_polyhedra::Result<Forecasts> {
-        let cycles = self.all_cycles(first)?;
-        let mut forecasts = divide(&self.survey, &cycles)?;
-        for _ in 0..ROUNDS {
-            let (known, cycles) = (self.survey.points.len(), self.all_cycles(first)?);
-            self.add_corners(&forecasts, &self.sure_gains(&forecasts, &cycles))?;
-            let mut cycles = self.all_cycles(first)?;
-            let mut gains = self.sure_gains(&forecasts, &cycles);
-            for _ in 0..GENERATIONS {
-                let worst_first: Vec<usize> = gains.iter().map(|&(at, _)| at).collect();
-                let is_new = |values: &Values| ranges::first_choice(&forecasts, values) != 0;
-                self.survey.add_neighbours(NEIGHBOURS, &worst_first, &is_new)?;
-                cycles = self.all_cycles(first)?;
-                gains = self.sure_gains(&forecasts, &cycles);
-            }
-            if gains.iter().all(|&(at, gain)| at < known || gain > 0.0) {
-                break;
-            }
-            forecasts = divide(&self.survey, &cycles)?;
-        }
-        Ok(forecasts)
-    }
-
-    /// Adds the corners of each range of new loops, from the first of its points in `gains`.
-    fn add_corners(&mut self, forecasts: &Forecasts, gains: &[(usize, f64)]) -> conure_polyhedra::Result<()> {
-        let range_of = |values: &Values| ranges::range_of(forecasts, values).map(std::ptr::from_ref);
-        let mut seen = IndexSet::new();
-        for &(at, _) in gains {
-            let range = range_of(&self.survey.points[at].values);
-            if seen.insert(range) {
-                self.survey.add_corners(at, &|values| range_of(values) == range)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The points at which the forecasts choose new loops, with what those gain there, the least first.
-    fn sure_gains(&self, forecasts: &Forecasts, cycles: &[Vec<f64>]) -> Vec<(usize, f64)> {
-        let gain = |(at, point): (usize, &Point)| {
-            let version = ranges::first_choice(forecasts, &point.values).checked_sub(1)?;
-            Some((at, sure_gain(point.least, cycles[version][at])))
-        };
-        let mut gains: Vec<(usize, f64)> = self.survey.points.iter().enumerate().filter_map(gain).collect();
-        gains.sort_by(|a, b| a.1.total_cmp(&b.1));
-        gains
-    }
-
-    /// Those of each version from the `first` on, at each point.
-    fn all_cycles(&mut self, first: usize) -> conure_polyhedra::Result<Vec<Vec<f64>>> {
-        let mut cycles = Vec::new();
-        for Accepted { proposal, cycles: known } in &mut self.accepted[first..] {
-            self.survey.price(proposal.loops.version(), known)?;
-            cycles.push(self.survey.served(proposal.loops.version(), known));
-        }
-        Ok(cycles)
+        let divide = |survey: &Survey, cycles: &[Vec<f64>]| ranges::with_threads(survey, &serial, cycles);
+        Ok((without_losses(survey, &mut versions, &divide)?, gain))
     }
 
     fn probes(&self) -> conure_polyhedra::Result<Vec<Probe>> {
