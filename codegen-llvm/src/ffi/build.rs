@@ -255,6 +255,13 @@ impl Builder {
         global
     }
 
+    /// The module's one constant of so many words of zeros.
+    pub(crate) fn zeros(&self, words: usize) -> Value {
+        let name = format!("conure.zeros{words}");
+        let known = unsafe { LLVMGetNamedGlobal(self.module, c_string(&name).as_ptr()) };
+        if known.is_null() { self.add_table(&name, &vec![0; words]) } else { Value(known) }
+    }
+
     pub(crate) fn add_string(&self, text: &str) -> Value {
         let bytes = unsafe { LLVMConstStringInContext2(self.context, text.as_ptr().cast(), text.len(), 0) };
         self.add_global("conure.text", Value(bytes))

@@ -25,6 +25,8 @@ pub(super) const LONGEST: f64 = 23.0;
 pub(super) const SHORT: f64 = 4.0;
 /// The same for one whose edges weigh much.
 const FEW_VECTORS: f64 = 6.0;
+/// The same for the side of the largest cube that is always looked at.
+const LONGEST_CUBE: f64 = 12.0;
 /// The same for the side of a small window, and the share of the draws in which windows are such squares.
 const WINDOW: f64 = 3.0;
 const SMALL_WINDOW_SHARE: f64 = 0.8;
@@ -222,10 +224,12 @@ impl<'a> Survey<'a> {
         self.add(corners.into_iter().map(|lengths| (inside, lengths)).collect(), contains)
     }
 
-    /// Adds the small cubes whose side is a power of two. Programs are fond of them, and new loops gain there first.
-    pub fn add_small_cubes(&mut self) -> Result<()> {
+    /// Adds the cubes whose side is a power of two. Programs are fond of them. New loops gain first at the small ones, and rows
+    /// collide in the large.
+    pub fn add_cubes(&mut self) -> Result<()> {
+        let longest = (MOST_WORK / self.degree()?).min(LONGEST_CUBE) as u32;
         let cube = |exponent: u32| (0, self.extents.all.iter().map(|it| colliding(exponent.into(), it)).collect());
-        self.add((3..=FEW_VECTORS as u32).map(cube).collect(), &|_| true)
+        self.add((3..=longest).map(cube).collect(), &|_| true)
     }
 
     /// Adds points that are `wanted`, by changing up to `count` of the `known` ones, and the first of those most often.

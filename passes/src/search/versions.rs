@@ -345,7 +345,7 @@ impl<'a> Search<'a> {
         let with_successors = self.accepted[threaded..].split_last().map_or(&[][..], |(_, others)| others);
         let scratch_limit =
             with_successors.iter().find_map(|it| it.proposal.loops.version().scop.dispatch.small_scratch.as_ref());
-        survey.add_small_cubes()?;
+        survey.add_cubes()?;
         let divide = |survey: &Survey, cycles: &[Vec<f64>]| ranges::forecast(survey, cycles, scratch_limit);
         let serial = without_losses(survey, &mut versions[threaded..], &divide)?;
         if threaded == 0 {

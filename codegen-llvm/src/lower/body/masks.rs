@@ -46,7 +46,7 @@ impl Transfer {
         };
         let element = b.int(8 * bytes);
         let place = match self {
-            Transfer::Load(_) => b.add_table("conure.zero", &vec![0; bytes.div_ceil(8) as usize]),
+            Transfer::Load(_) => b.zeros(bytes.div_ceil(8) as usize),
             Transfer::Store(_) => f.shared_slot(element),
         };
         (b.select(mask, pointers, b.splat(place, pointers.width())), None)

@@ -19,8 +19,27 @@ enum Head {
     Store(Option<usize>),
 }
 
+/// Whether a body loads an element of memory again after a store. LLVM has then failed to tell the two apart, and keeps their order.
+fn reloads(scop: &Scop, body: &Body) -> bool {
+    let (mut loaded, mut before_store) = (Vec::<&Access>::new(), 0);
+    for node in body.values() {
+        let Some(access) = node.access().filter(|access| scop.arrays[access.array].is_memory()) else { continue };
+        if node.is_store() {
+            before_store = loaded.len();
+        } else if loaded[..before_store].iter().any(|earlier| earlier.is_same_element(access)) {
+            return true;
+        } else {
+            loaded.push(access);
+        }
+    }
+    false
+}
+
 /// For each node of these bodies, which run one after the other: the nodes that share its instruction.
 pub(super) fn sharers(scop: &Scop, bodies: &[&Body], vector_bytes: u32) -> Vec<Vec<f64>> {
+    if bodies.iter().any(|body| reloads(scop, body)) {
+        return bodies.iter().map(|body| vec![1.0; body.len()]).collect();
+    }
     let mut rows: Vec<&Access> = Vec::new();
     let mut counts = IndexMap::<(Head, Type, Vec<usize>), u32>::new();
     let mut classes = Vec::new();
