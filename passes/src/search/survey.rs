@@ -196,6 +196,15 @@ impl<'a> Survey<'a> {
         (self.of_problem, self.batch_share) = ((0..self.extents.all.len()).filter(is_own).collect(), share);
     }
 
+    /// How many loops around the deepest statement are short where the extents at these positions are.
+    pub fn loops_over(&self, short: &[usize]) -> Result<usize> {
+        let (scop, longer) = (self.original.scop, 1 << FEW_VECTORS as u32);
+        let targets: Vec<i64> = (0..self.extents.all.len()).map(|at| if short.contains(&at) { 2 } else { longer }).collect();
+        let values = Values::at(scop, &self.extents.near(&scop.context, &targets, 0)?);
+        let is_short = |trips: &&Formula| values.of(trips, &[]).is_some_and(|trips| trips < 1 << SHORT as u32);
+        Ok(self.trips.first().map_or(0, |trips| trips.iter().filter(is_short).count()))
+    }
+
     pub fn has_rival(&self) -> bool {
         self.rival.is_some()
     }

@@ -13,7 +13,7 @@ use crate::journal::Probe;
 use crate::plan::{MAX_SERIAL_VERSIONS, Plan, PlannedVersion, Prepared};
 use crate::values::Values;
 use crate::{Action, Declined, Journal, Options, Purpose, StageKind};
-use conure_polyhedra::{Constraint, Set, Tuple};
+use conure_polyhedra::{Aff, Constraint, Set, Tuple};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::Dependences;
 use conure_scop_model::guard::Forecasts;
@@ -26,12 +26,16 @@ const MAX_WORK: f64 = 2.0;
 /// The draws of sizes, for each extent up to the third: those by which versions are chosen, and those that give the ranges.
 const DRAWS_TO_CHOOSE: usize = 24;
 const DRAWS_TO_DIVIDE: usize = 90;
-/// The share of them that are of many small problems: for a batch's loops, and for the other loops of such a nest.
+/// The share of them that are of many small problems: for the loops of a batch or of small matrices, and for the other loops of a batch.
 const FOR_BATCH: f64 = 0.8;
 const BESIDE_BATCH: f64 = 0.4;
 /// A nest gets new loops if they are expected to be so much faster at their best sizes.
 pub(super) const NEEDED_GAIN: f64 = 1.3;
 
+/// The length that a version for short loops is planned for, and that where so many of them make products of small matrices.
+const SHORT_LOOP: i64 = 4;
+const SMALL_MATRIX: i64 = 8;
+const SMALL_MATRIX_LOOPS: usize = 3;
 /// What a version must otherwise add to the mean logarithm of the gain, to be worth its code and its compile time.
 const WORTH_A_VERSION: f64 = 0.05;
 /// The share of a stage's budget after which no further version is looked for.
@@ -78,6 +82,8 @@ impl<'a> Search<'a> {
             journal.stage(StageKind::Estimating, || Survey::new(original, prepared.scop, rival, nest.machine))?;
         if let Some(own) = &journal.problem_sizes {
             survey.favour_batches(own, if options.purpose == Purpose::Batch { FOR_BATCH } else { BESIDE_BATCH });
+        } else if let Some(side) = journal.stage(StageKind::Estimating, || side_of_matrices(&survey, prepared))? {
+            survey.favour_batches(&[side], FOR_BATCH);
         }
         Ok(Search { nest, written, prepared, options, survey, baseline: None, accepted: Vec::new(), tried: Vec::new() })
     }
@@ -182,14 +188,18 @@ impl<'a> Search<'a> {
             let up_to = |length: i64| -> Vec<Constraint> {
                 short.iter().map(|&at| self.survey.extents.all[at].at_most(length)).collect()
             };
-            let (usual, most) = (up_to(1 << (SHORT as u32 / 2)), up_to((1 << SHORT as u32) - 1));
+            let loops = journal.stage(StageKind::Estimating, || self.survey.loops_over(&short))?;
+            let usual = if loops >= SMALL_MATRIX_LOOPS { SMALL_MATRIX } else { SHORT_LOOP };
+            let (expected, most) = (up_to(usual), up_to((1 << SHORT as u32) - 1));
             let prepared = journal.stage(StageKind::Scheduling, || {
-                let sizes = scop.context.intersect(&Set::from_constraints(Tuple::anonymous(0), usual)?)?;
+                let sizes = scop.context.intersect(&Set::from_constraints(Tuple::anonymous(0), expected)?)?;
                 if sizes.is_empty()? { Ok(None) } else { Prepared::expecting(scop, dependences, &sizes).map(Some) }
             });
             if let Ok(Some(prepared)) = &prepared {
                 let mut planner = Planner::new(prepared, first.options.clone());
                 planner.sizes = vec![most];
+                // Small matrices are in cache as they lie.
+                planner.options.disabled.extend((usual == SMALL_MATRIX).then_some(Action::Packed));
                 self.add_rival(&mut planner, journal)?;
             }
         }
@@ -371,6 +381,21 @@ impl<'a> Search<'a> {
         }
         Ok(probes)
     }
+}
+
+/// The extent of the square matrices that a nest multiplies, if it has a parallel loop over many of them outermost.
+fn side_of_matrices(survey: &Survey, prepared: &Prepared) -> conure_polyhedra::Result<Option<Aff>> {
+    let deepest = prepared.scop.statements.iter().max_by_key(|it| it.dims()).expect("a nest has a statement");
+    if deepest.dims() <= SMALL_MATRIX_LOOPS {
+        return Ok(None);
+    }
+    for (at, extent) in survey.extents.all.iter().enumerate() {
+        if (SMALL_MATRIX_LOOPS..deepest.dims()).contains(&survey.loops_over(&[at])?) {
+            let is_parallel = prepared.dependences.carried_by(prepared.scop, deepest.loops[0])?.is_empty();
+            return Ok(is_parallel.then(|| extent.clone()));
+        }
+    }
+    Ok(None)
 }
 
 /// Keeps only the error that is a fault in conure.

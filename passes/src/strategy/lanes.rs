@@ -51,7 +51,7 @@ pub(super) struct OuterLanes;
 pub(super) struct AroundLanes;
 
 /// The loops of the source that all pieces share.
-fn common_depth(site: &Site) -> usize {
+pub(super) fn common_depth(site: &Site) -> usize {
     let statement = |piece: PieceId| &site.context.scop.statements[site.group.pieces[piece].statement];
     site.group.pieces.keys().map(|piece| statement(piece).common_depth(statement(PieceId::FIRST))).min().unwrap_or(0)
 }

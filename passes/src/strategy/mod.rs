@@ -23,6 +23,7 @@ mod perfect_nest;
 mod pivots;
 mod product;
 mod site;
+mod small_problems;
 pub(crate) mod steered;
 mod stencil;
 mod strips;
@@ -75,7 +76,7 @@ pub(crate) struct Strategies<'a> {
 }
 
 pub(crate) const GENERAL: Strategies = Strategies {
-    for_sequences: &[&fusion::Fusion, &outer_loop::Distribution, &lanes::OuterLanes],
+    for_sequences: &[&small_problems::SmallProblems, &fusion::Fusion, &outer_loop::Distribution, &lanes::OuterLanes],
     for_components: &[
         &lanes::AroundLanes,
         &product::Packing,

@@ -77,11 +77,12 @@ impl<'a> Builder<'a> {
             kernel.once[Event::LaneAddress] = 0.0;
             kernel.each.add(1.0, &std::mem::take(&mut kernel.once));
             kernel.each[Event::VectorLogic] += f64::from(has_masks(&part.lanes)) * f64::from(row.vectors);
-            if tile.has_nested_rows(origin.len() - 2) && shape.rows > 1 && part.full_forms == part.edge_forms {
+            if tile.has_nested_rows(origin.len() - 2) && shape.rows > 1 {
                 // A further row shares the masks of the first, and the operands that are the same in all rows.
+                let version = if part.full_forms == part.edge_forms { TileVersion::Full } else { TileVersion::Edge };
                 let [one, two] = [1, 2].map(|rows| {
-                    let unmasked = RegisterTile { rows, ..row };
-                    self.rows(&tile.parts[index..=index], &calls[index..=index], &origin, unmasked, TileVersion::Full)
+                    let shape = RegisterTile { rows, ..row };
+                    self.rows(&tile.parts[index..=index], &calls[index..=index], &origin, shape, version)
                 });
                 let first = std::mem::replace(&mut kernel.each, two?.each);
                 kernel.each.subtract(&one?.each);
