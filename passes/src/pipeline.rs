@@ -2,7 +2,7 @@
 
 use crate::check::{Given, Lineage, Ordered, Room};
 use crate::prepare::scalars::{Changes, Setting};
-use crate::prepare::{Restatement, dense, lay_out_scratch, normalize, prune, split_borders};
+use crate::prepare::{Restatement, copy_originals, dense, lay_out_scratch, normalize, prune, split_borders};
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
 use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, Purpose, StageKind, groups, offload};
@@ -33,6 +33,7 @@ pub fn optimize_with(
     let (original, restatement) = pipeline.restate(scop)?;
     let (mut mapped, mut lineage) = (original.clone(), Lineage::restated(scop, &original, &restatement));
     let is_reassociated = pipeline.run_scalar_passes(&mut mapped, &mut lineage)?;
+    pipeline.copy_originals(&mut mapped, &mut lineage)?;
     let nest = Given { original: &original, premises: &restatement.premises, machine };
     let mut found = pipeline.make_loops(&nest, &mut mapped)?;
     if is_reassociated && !found.actions.contains(&Action::Reassociated) {
@@ -132,6 +133,15 @@ impl<'a> Pipeline<'a> {
             }
         }
         Ok(is_reassociated)
+    }
+
+    fn copy_originals(&mut self, scop: &mut Scop, lineage: &mut Lineage) -> Result<(), Declined> {
+        let may_pack = self.options.allows(Action::Packed) && ![Purpose::Batch, Purpose::Gpu].contains(&self.options.purpose);
+        let is_planned = [Pass::Expand, Pass::Schedule].iter().all(|pass| self.passes.contains(pass));
+        if may_pack && is_planned && !self.follows_pragmas && self.journal.stage(StageKind::Scheduling, || copy_originals(scop))? {
+            lineage.push(scop);
+        }
+        Ok(())
     }
 
     /// Runs a stage that the nest can do without. It is skipped if it is the first to spend its budget.

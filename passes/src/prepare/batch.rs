@@ -198,7 +198,7 @@ impl Problems {
 }
 
 /// The least and the greatest value of each dimension, by the parameters.
-fn bounds(elements: &Set, context: &Set) -> Result<Option<Vec<(Aff, Aff)>>> {
+pub(super) fn bounds(elements: &Set, context: &Set) -> Result<Option<Vec<(Aff, Aff)>>> {
     let of_dim = |dim| {
         let values = Map::from_affs(elements, Tuple::anonymous(1), &[Aff::dim(dim)])?.range()?;
         Ok(bound(&values, context, 1)?.zip(bound(&values, context, -1)?))

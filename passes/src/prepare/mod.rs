@@ -1,4 +1,4 @@
-//! What happens to a SCoP before it gets a plan. Its loops stay as they are, but for blocks that are undone.
+//! What happens to a SCoP before it gets a plan. Its loops stay as they are, but for blocks that are undone and copies that are added.
 
 mod batch;
 pub(crate) mod block_size;
@@ -6,12 +6,14 @@ mod borders;
 pub(crate) mod dense;
 mod layout;
 pub(crate) mod normalize;
+mod originals;
 pub(crate) mod prune;
 pub(crate) mod scalars;
 mod unblock;
 
 pub(crate) use batch::Problems;
 pub(crate) use borders::split_borders;
+pub(crate) use originals::copy_originals;
 pub(crate) use layout::lay_out_scratch;
 pub(crate) use unblock::{Unblocked, unblock};
 

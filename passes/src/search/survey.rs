@@ -144,6 +144,12 @@ fn trips(scop: &Scop, statement: &Statement) -> Result<Vec<Formula>> {
     (0..statement.dims()).map(of_dim).collect()
 }
 
+/// Tells the points that pass a version's own tests.
+fn is_served_by(version: &Version) -> impl Fn(&Point) -> bool {
+    let tests: Vec<Formula> = version.scop.dispatch.tests().collect();
+    move |point| tests.iter().all(|test| point.values.of(test, &[]) != Some(0))
+}
+
 impl<'a> Survey<'a> {
     /// It has no points yet.
     pub fn new(
@@ -422,10 +428,14 @@ impl<'a> Survey<'a> {
         gains.get((BEST_SIZES * gains.len() as f64) as usize).copied().unwrap_or(1.0)
     }
 
+    pub fn share_served(&self, version: &Version) -> f64 {
+        let is_served = is_served_by(version);
+        self.points.iter().filter(|point| is_served(point)).count() as f64 / self.points.len() as f64
+    }
+
     /// Those cycles, but for the points that the version's own tests leave to the original.
     pub fn served(&self, version: &Version, cycles: &[f64]) -> Vec<f64> {
-        let tests: Vec<Formula> = version.scop.dispatch.tests().collect();
-        let is_served = |point: &Point| tests.iter().all(|test| point.values.of(test, &[]) != Some(0));
+        let is_served = is_served_by(version);
         self.points
             .iter()
             .zip(cycles)

@@ -26,7 +26,7 @@ const MAX_WORK: f64 = 2.0;
 /// The draws of sizes, for each extent up to the third: those by which versions are chosen, and those that give the ranges.
 const DRAWS_TO_CHOOSE: usize = 24;
 const DRAWS_TO_DIVIDE: usize = 90;
-/// The share of them that are of many small problems: for the loops of a batch or of small matrices, and for the other loops of a batch.
+/// The share of them that are of many small problems: for a batch's loops, and for any other loops of such a nest.
 const FOR_BATCH: f64 = 0.8;
 const BESIDE_BATCH: f64 = 0.4;
 /// A nest gets new loops if they are expected to be so much faster at their best sizes.
@@ -61,6 +61,8 @@ pub(super) struct Search<'a> {
     prepared: &'a Prepared<'a>,
     options: &'a Options,
     survey: Survey<'a>,
+    /// Whether the nest multiplies many square matrices, which are mostly small.
+    has_small_matrices: bool,
     /// Made for the first plan that gets as far.
     baseline: Option<Baseline<'a>>,
     accepted: Vec<Accepted>,
@@ -80,12 +82,15 @@ impl<'a> Search<'a> {
         let rival = options.rival.as_ref();
         let mut survey =
             journal.stage(StageKind::Estimating, || Survey::new(original, prepared.scop, rival, nest.machine))?;
+        let mut has_small_matrices = false;
         if let Some(own) = &journal.problem_sizes {
             survey.favour_batches(own, if options.purpose == Purpose::Batch { FOR_BATCH } else { BESIDE_BATCH });
         } else if let Some(side) = journal.stage(StageKind::Estimating, || side_of_matrices(&survey, prepared))? {
-            survey.favour_batches(&[side], FOR_BATCH);
+            survey.favour_batches(&[side], BESIDE_BATCH);
+            has_small_matrices = true;
         }
-        Ok(Search { nest, written, prepared, options, survey, baseline: None, accepted: Vec::new(), tried: Vec::new() })
+        let (baseline, accepted, tried) = Default::default();
+        Ok(Search { nest, written, prepared, options, survey, has_small_matrices, baseline, accepted, tried })
     }
 
     pub fn best(mut self, mut planner: Planner<'a>, journal: &mut Journal) -> Result<Found, Declined> {
@@ -258,7 +263,8 @@ impl<'a> Search<'a> {
         let is_worth_trying = matches!(&self.survey.points[..], [only] if only.least >= ranges::TRIED_CYCLES)
             && expected * ranges::ERROR > 1.0;
         let is_first = self.accepted.is_empty() && !self.survey.has_rival();
-        let pays = added >= WORTH_A_VERSION || (is_first && (expected >= NEEDED_GAIN || is_worth_trying));
+        let share = if self.has_small_matrices { self.survey.share_served(version) } else { 1.0 };
+        let pays = (added > 0.0 && added >= share * WORTH_A_VERSION) || (is_first && (expected >= NEEDED_GAIN || is_worth_trying));
         if pays { Ok(()) } else { Err(Declined::NoGain { expected, needed: NEEDED_GAIN }) }
     }
 

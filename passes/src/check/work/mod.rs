@@ -120,7 +120,7 @@ impl<'a> Baseline<'a> {
                 .all(|statement| !statement.loops.contains(&id) || statement.loops.ends_with(&[id]));
             // A pointer that a store may change keeps LLVM from vectorizing.
             if is_innermost
-                && !original.loops[id].extras.defeat_vectors()
+                && original.loops.get(id).is_some_and(|it| !it.extras.defeat_vectors())
                 && !matches!(dependences.parallelism(mapped, id)?, Parallelism::Carried(_))
             {
                 parallel.insert(id);
