@@ -1,7 +1,8 @@
 //! Small edits of bodies and statements that several passes share.
 
 use conure_polyhedra::{Aff, Constraint, Map, Result, Set, Tuple};
-use conure_scop_model::{Access, Body, Index, NodeId, Scop, Statement};
+use conure_scop_model::op::Type;
+use conure_scop_model::{Access, Body, Index, Loop, LoopId, Node, NodeId, NodeKind, Scop, Statement};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 /// The `roots` and every node that they use.
@@ -113,4 +114,22 @@ pub(crate) fn affine_pieces(map: &Map) -> Result<Vec<(Set, Vec<Aff>)>> {
         Some(affs) => Ok(vec![(map.domain()?, affs)]),
         None => map.lexmin_pieces(),
     }
+}
+
+/// The body that copies one element.
+pub(crate) fn copy_of(ty: Type, [from, to]: [Access; 2]) -> Body {
+    let mut body = Body::new();
+    let value = body.push(Node::new(NodeKind::Load(from), ty));
+    body.push(Node::new(NodeKind::Store(to, value), Type::Void));
+    body
+}
+
+/// Adds loops that copy on a `domain`, ahead of an outermost loop.
+pub(crate) fn copy_ahead(scop: &mut Scop, nest: LoopId, domain: &Set, accesses: [Access; 2]) -> Result<()> {
+    let first = scop.statements.iter().position(|it| it.loops.first() == Some(&nest)).expect("a loop has a statement");
+    let body = copy_of(scop.arrays[accesses[0].array].element, accesses);
+    let loops = (0..domain.dims()).map(|_| scop.loops.push(Loop::default())).collect();
+    let domain = domain.with_tuple(Tuple::named(fresh_name(scop, "C"), domain.dims()))?;
+    scop.statements.insert(first, Statement { domain, loops, body });
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
 use crate::check::{Given, Lineage, Ordered, Room};
-use crate::prepare::scalars::{Changes, Setting};
+use crate::prepare::scalars::{Changes, Setting, expand_rows};
 use crate::prepare::{Restatement, copy_originals, dense, lay_out_scratch, normalize, prune, split_borders};
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
@@ -33,9 +33,9 @@ pub fn optimize_with(
     let (original, restatement) = pipeline.restate(scop)?;
     let (mut mapped, mut lineage) = (original.clone(), Lineage::restated(scop, &original, &restatement));
     let is_reassociated = pipeline.run_scalar_passes(&mut mapped, &mut lineage)?;
-    pipeline.copy_originals(&mut mapped, &mut lineage)?;
+    pipeline.add_copies(&mut mapped, &mut lineage, copy_originals)?;
     let nest = Given { original: &original, premises: &restatement.premises, machine };
-    let mut found = pipeline.make_loops(&nest, &mut mapped)?;
+    let mut found = pipeline.with_or_without_rows(&nest, &mut mapped, &mut lineage)?;
     if is_reassociated && !found.actions.contains(&Action::Reassociated) {
         found.actions.push(Action::Reassociated);
     }
@@ -135,13 +135,37 @@ impl<'a> Pipeline<'a> {
         Ok(is_reassociated)
     }
 
-    fn copy_originals(&mut self, scop: &mut Scop, lineage: &mut Lineage) -> Result<(), Declined> {
-        let may_pack = self.options.allows(Action::Packed) && ![Purpose::Batch, Purpose::Gpu].contains(&self.options.purpose);
+    /// Runs a pass that adds loops which copy, if those can be planned. Returns whether it has.
+    fn add_copies(
+        &mut self,
+        scop: &mut Scop,
+        lineage: &mut Lineage,
+        pass: fn(&mut Scop) -> conure_polyhedra::Result<bool>,
+    ) -> Result<bool, Declined> {
+        let may_pack = self.options.allows(Action::Packed) && self.options.purpose == Purpose::Processor;
         let is_planned = [Pass::Expand, Pass::Schedule].iter().all(|pass| self.passes.contains(pass));
-        if may_pack && is_planned && !self.follows_pragmas && self.journal.stage(StageKind::Scheduling, || copy_originals(scop))? {
+        let is_allowed = may_pack && is_planned && !self.follows_pragmas;
+        let has_added = is_allowed && self.journal.stage(StageKind::Scheduling, || pass(scop))?;
+        if has_added {
             lineage.push(scop);
         }
-        Ok(())
+        Ok(has_added)
+    }
+
+    /// A whole table needs much memory, so it is only for a nest that gains nothing otherwise.
+    fn with_or_without_rows(
+        &mut self,
+        nest: &Given,
+        scop: &mut Scop,
+        lineage: &mut Lineage,
+    ) -> Result<Found, Declined> {
+        let plain = scop.clone();
+        let refusal = match self.make_loops(nest, scop) {
+            Err(refusal @ Declined::NoGain { .. }) => refusal,
+            result => return result,
+        };
+        *scop = plain;
+        if self.add_copies(scop, lineage, expand_rows)? { self.make_loops(nest, scop) } else { Err(refusal) }
     }
 
     /// Runs a stage that the nest can do without. It is skipped if it is the first to spend its budget.

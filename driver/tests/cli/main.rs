@@ -16,6 +16,7 @@ mod generated;
 mod globals;
 mod gpu;
 mod guard;
+mod in_place;
 mod inlining;
 mod irregular;
 mod jscop;

@@ -28,7 +28,11 @@ impl Kernel {
     /// `joins` says whether LLVM may join its scalars in vectors.
     pub fn new(dataflow: &Dataflow, emitter: Emitter, joins: bool) -> Kernel {
         let mut kernel = Kernel { latency: dataflow.latency, ..Kernel::default() };
-        let sharers = if joins && !dataflow.keeps_order { sharers(dataflow, emitter.machine.vector_bytes) } else { Default::default() };
+        let sharers = if joins && !dataflow.keeps_order {
+            sharers(dataflow, emitter.machine.vector_bytes)
+        } else {
+            Default::default()
+        };
         for operation in &dataflow.operations {
             let counts = if operation.is_hoisted { &mut kernel.once } else { &mut kernel.each };
             counts.add(operation.share / sharers.get(&operation.class).unwrap_or(&1.0), &emitter.events(operation));

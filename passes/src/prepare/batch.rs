@@ -8,8 +8,7 @@ use crate::edit;
 use crate::sizes::Extents;
 use conure_polyhedra::{Aff, Constraint, Map, Result, Set, Tuple};
 use conure_scop_model::dependence::{Dataflow, Dependences, Place};
-use conure_scop_model::op::Type;
-use conure_scop_model::{Access, Array, ArrayId, Body, Loop, LoopId, Node, NodeKind, Scop, Statement, Storage};
+use conure_scop_model::{Access, Array, ArrayId, Loop, LoopId, NodeKind, Scop, Statement, Storage};
 use indexmap::IndexSet;
 
 /// The most conjunctions in the domain of a copy.
@@ -174,20 +173,11 @@ impl Problems {
     }
 
     /// Adds a statement at index `at` that copies on `domain`, in the loops over problems of the one at `beside`.
-    fn insert_copy(
-        self,
-        scop: &mut Scop,
-        [beside, at]: [usize; 2],
-        domain: &Set,
-        [from, to]: [Access; 2],
-    ) -> Result<()> {
+    fn insert_copy(self, scop: &mut Scop, [beside, at]: [usize; 2], domain: &Set, accesses: [Access; 2]) -> Result<()> {
         if domain.is_empty()? {
             return Ok(());
         }
-        let mut body = Body::new();
-        let ty = scop.arrays[from.array].element;
-        let value = body.push(Node::new(NodeKind::Load(from), ty));
-        body.push(Node::new(NodeKind::Store(to, value), Type::Void));
+        let body = edit::copy_of(scop.arrays[accesses[0].array].element, accesses);
         let mut loops = scop.statements[beside].loops[..=self.depth].to_vec();
         loops.resize_with(domain.dims(), || scop.loops.push(Loop::default()));
         let tuple = Tuple::named(edit::fresh_name(scop, "C"), domain.dims());

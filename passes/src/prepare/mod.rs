@@ -13,8 +13,8 @@ mod unblock;
 
 pub(crate) use batch::Problems;
 pub(crate) use borders::split_borders;
-pub(crate) use originals::copy_originals;
 pub(crate) use layout::lay_out_scratch;
+pub(crate) use originals::copy_originals;
 pub(crate) use unblock::{Unblocked, unblock};
 
 use conure_polyhedra::Aff;

@@ -9,8 +9,7 @@ use super::scalars::scratch_alignment;
 use crate::edit;
 use conure_polyhedra::{Aff, Map, Result, Tuple};
 use conure_scop_model::dependence::{Dataflow, Place};
-use conure_scop_model::op::Type;
-use conure_scop_model::{Access, Array, Body, Loop, Node, NodeKind, Scop, Statement, Storage};
+use conure_scop_model::{Access, Array, NodeKind, Scop, Statement, Storage};
 
 /// Returns whether there was such an operand.
 pub(crate) fn copy_originals(scop: &mut Scop) -> Result<bool> {
@@ -72,7 +71,7 @@ fn copy(scop: &mut Scop, place: Place, load: &Access) -> Result<bool> {
     let Some(bounds) = bounds(&elements, &scop.context)?.filter(|_| elements.disjunct_count() == 1) else {
         return Ok(false);
     };
-    let first = scop.statements.iter().position(|it| it.common_depth(statement) > 0).expect("it is in its nest");
+    let nest = statement.loops[0];
 
     let name = edit::fresh_name(scop, &format!("{}_before", scop.arrays[load.array].name)).into();
     let extents = bounds.iter().map(|(lower, upper)| upper - lower + 1).collect();
@@ -82,12 +81,7 @@ fn copy(scop: &mut Scop, place: Place, load: &Access) -> Result<bool> {
         Access::new(copies, shifted, scratch_alignment(ty))
     };
     scop[place].kind = NodeKind::Load(in_copy(subscripts));
-
-    let mut body = Body::new();
-    let value = body.push(Node::new(NodeKind::Load(Access::new(load.array, edit::counters(dims), load.align)), ty));
-    body.push(Node::new(NodeKind::Store(in_copy(edit::counters(dims)), value), Type::Void));
-    let loops = (0..dims).map(|_| scop.loops.push(Loop::default())).collect();
-    let domain = elements.with_tuple(Tuple::named(edit::fresh_name(scop, "C"), dims))?;
-    scop.statements.insert(first, Statement { domain, loops, body });
+    let from = Access::new(load.array, edit::counters(dims), load.align);
+    edit::copy_ahead(scop, nest, &elements, [from, in_copy(edit::counters(dims))])?;
     Ok(true)
 }

@@ -205,7 +205,8 @@ impl<'a> Survey<'a> {
     /// How many loops around the deepest statement are short where the extents at these positions are.
     pub fn loops_over(&self, short: &[usize]) -> Result<usize> {
         let (scop, longer) = (self.original.scop, 1 << FEW_VECTORS as u32);
-        let targets: Vec<i64> = (0..self.extents.all.len()).map(|at| if short.contains(&at) { 2 } else { longer }).collect();
+        let targets: Vec<i64> =
+            (0..self.extents.all.len()).map(|at| if short.contains(&at) { 2 } else { longer }).collect();
         let values = Values::at(scop, &self.extents.near(&scop.context, &targets, 0)?);
         let is_short = |trips: &&Formula| values.of(trips, &[]).is_some_and(|trips| trips < 1 << SHORT as u32);
         Ok(self.trips.first().map_or(0, |trips| trips.iter().filter(is_short).count()))

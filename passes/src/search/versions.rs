@@ -264,7 +264,8 @@ impl<'a> Search<'a> {
             && expected * ranges::ERROR > 1.0;
         let is_first = self.accepted.is_empty() && !self.survey.has_rival();
         let share = if self.has_small_matrices { self.survey.share_served(version) } else { 1.0 };
-        let pays = (added > 0.0 && added >= share * WORTH_A_VERSION) || (is_first && (expected >= NEEDED_GAIN || is_worth_trying));
+        let pays = (added > 0.0 && added >= share * WORTH_A_VERSION)
+            || (is_first && (expected >= NEEDED_GAIN || is_worth_trying));
         if pays { Ok(()) } else { Err(Declined::NoGain { expected, needed: NEEDED_GAIN }) }
     }
 

@@ -318,7 +318,8 @@ impl<'a> Builder<'a> {
         };
         let (odds, vector_odds) = (&odds, &vector_odds);
         let keeps_accesses = matches!(setting, Setting::Loop { keeps_accesses: true, .. });
-        let has_checks = self.original.is_some() && scop.guard.assumptions().any(|it| it.kind == AssumptionKind::NoAlias);
+        let has_checks =
+            self.original.is_some() && scop.guard.assumptions().any(|it| it.kind == AssumptionKind::NoAlias);
         // LLVM's vectors run behind checks of their own.
         let (width, may_overlap) = (shape.width, has_checks && shape.width == 1);
         let manner = Manner { scop, width, keeps_accesses, forwards: !is_in_tile, may_overlap, odds, vector_odds };

@@ -6,13 +6,12 @@
 //! is chosen, contraction keeps only those that are alive at one time. After Barthou, Cohen and
 //! Collard, "Maximal static expansion" (1998).
 
-use super::forward::alignment;
 use super::{Change, Changes};
 use crate::edit;
 use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
 use conure_scop_model::dependence::{Dataflow, Dependence, Dependences, Place, Precision};
 use conure_scop_model::op::Type;
-use conure_scop_model::{Access, Array, ArrayId, Body, Node, NodeKind, Scop, Storage};
+use conure_scop_model::{Access, Array, ArrayId, Scop, Storage};
 use indexmap::IndexMap;
 
 /// Which of the user's arrays to expand. Scalars always are.
@@ -139,21 +138,30 @@ fn expand_array(scop: &mut Scop, array: ArrayId, dims: &[usize]) -> Result<bool>
         let shifted = subscripts(access).into_iter().zip(&bounds).map(|(subscript, (lower, _))| subscript - lower);
         Access::new(copies, shifted, scratch_alignment(ty))
     };
-    let align = alignment(scop, &accesses[0].1);
     for (place, access) in &accesses {
         scop[*place].access_mut().into_iter().for_each(|old| *old = expanded(access));
     }
-    let mut last_stores = last_stores;
+    write_back(scop, &accesses, last_stores)?;
+    Ok(true)
+}
+
+/// Follows the `last_stores` to an array with stores to their old elements. They now go to copies, and `accesses` are as they were.
+pub(super) fn write_back(
+    scop: &mut Scop,
+    accesses: &[(Place, Access)],
+    mut last_stores: Vec<(Place, Map)>,
+) -> Result<()> {
+    let align = accesses.iter().map(|(_, access)| access.align).min().expect("the array has an access");
+    let ty = scop.arrays[accesses[0].1.array].element;
     last_stores.sort_by_key(|(place, _)| std::cmp::Reverse(*place));
     for (place, last) in last_stores {
         let Some((_, access)) = accesses.iter().find(|(other, _)| *other == place) else { continue };
-        let mut body = Body::new();
-        let value = body.push(Node::new(NodeKind::Load(expanded(access)), ty));
-        body.push(Node::new(NodeKind::Store(Access { align, ..access.clone() }, value), Type::Void));
+        let copy = scop[place].access().expect("a store is an access").clone();
+        let body = edit::copy_of(ty, [copy, Access { align, ..access.clone() }]);
         let domain = last.range()?.intersect_params(&scop.context)?.coalesce()?.gist_params(&scop.context)?;
         edit::insert(scop, place.statement + 1, &scop.statements[place.statement].clone(), &domain, body)?;
     }
-    Ok(true)
+    Ok(())
 }
 
 /// The alignment of every element in a scratch array.

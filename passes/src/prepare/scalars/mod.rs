@@ -13,6 +13,7 @@ mod detach;
 mod expand;
 mod forward;
 mod granularity;
+mod rows;
 mod simplify;
 mod tails;
 mod zone;
@@ -26,6 +27,7 @@ pub(crate) use expand::{bound, private_depths, scratch_alignment};
 pub(crate) use forward::alignment;
 pub use forward::forward;
 pub use granularity::{Granularity, split_statements};
+pub(crate) use rows::expand_rows;
 pub use simplify::simplify;
 pub use zone::Zones;
 
