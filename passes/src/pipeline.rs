@@ -1,7 +1,7 @@
 //! Runs the passes on one SCoP, each under a budget, and checks the result.
 
 use crate::check::{Given, Lineage, Ordered, Room};
-use crate::prepare::scalars::{Changes, Setting, expand_rows};
+use crate::prepare::scalars::{Changes, Setting, expand_rows, read_all_cells};
 use crate::prepare::{Restatement, copy_originals, dense, lay_out_scratch, normalize, prune, split_borders};
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
@@ -33,9 +33,9 @@ pub fn optimize_with(
     let (original, restatement) = pipeline.restate(scop)?;
     let (mut mapped, mut lineage) = (original.clone(), Lineage::restated(scop, &original, &restatement));
     let is_reassociated = pipeline.run_scalar_passes(&mut mapped, &mut lineage)?;
-    pipeline.add_copies(&mut mapped, &mut lineage, copy_originals)?;
+    pipeline.make_room(&mut mapped, &mut lineage, copy_originals)?;
     let nest = Given { original: &original, premises: &restatement.premises, machine };
-    let mut found = pipeline.with_or_without_rows(&nest, &mut mapped, &mut lineage)?;
+    let mut found = pipeline.plain_or_as_table(&nest, &mut mapped, &mut lineage)?;
     if is_reassociated && !found.actions.contains(&Action::Reassociated) {
         found.actions.push(Action::Reassociated);
     }
@@ -135,8 +135,8 @@ impl<'a> Pipeline<'a> {
         Ok(is_reassociated)
     }
 
-    /// Runs a pass that adds loops which copy, if those can be planned. Returns whether it has.
-    fn add_copies(
+    /// Runs a pass that adds statements for the planner's sake, if that may pack. Returns whether it has.
+    fn make_room(
         &mut self,
         scop: &mut Scop,
         lineage: &mut Lineage,
@@ -152,20 +152,19 @@ impl<'a> Pipeline<'a> {
         Ok(has_added)
     }
 
-    /// A whole table needs much memory, so it is only for a nest that gains nothing otherwise.
-    fn with_or_without_rows(
-        &mut self,
-        nest: &Given,
-        scop: &mut Scop,
-        lineage: &mut Lineage,
-    ) -> Result<Found, Declined> {
+    /// A table of dynamic programming is readied for a wavefront only if it gains nothing otherwise, as that costs memory and code.
+    fn plain_or_as_table(&mut self, nest: &Given, scop: &mut Scop, lineage: &mut Lineage) -> Result<Found, Declined> {
         let plain = scop.clone();
         let refusal = match self.make_loops(nest, scop) {
             Err(refusal @ Declined::NoGain { .. }) => refusal,
             result => return result,
         };
         *scop = plain;
-        if self.add_copies(scop, lineage, expand_rows)? { self.make_loops(nest, scop) } else { Err(refusal) }
+        if self.make_room(scop, lineage, |scop| Ok(expand_rows(scop)? | read_all_cells(scop)?))? {
+            self.make_loops(nest, scop)
+        } else {
+            Err(refusal)
+        }
     }
 
     /// Runs a stage that the nest can do without. It is skipped if it is the first to spend its budget.

@@ -48,6 +48,16 @@ fn a_table_that_is_kept_as_one_or_two_rows_runs_as_a_wavefront() {
     [one, two].into_iter().for_each(|body| assert_gets("int", body, ROTATING, "wavefront"));
 }
 
+#[test]
+fn a_table_whose_data_choose_the_cells_to_read_runs_as_a_wavefront() {
+    let common = "FOR(i, 1, m + 1) FOR(j, 1, n + 1) { T *cell = a + i * (n + 1) + j;
+        if (x[i] == y[j]) *cell = cell[-n - 2] + 1; else *cell = cell[-n - 1] > cell[-1] ? cell[-n - 1] : cell[-1]; }";
+    let run = run("int", common, &["--dispatch=rotating", "--only-function=kernel", "--print-after=schedule"]);
+    assert!(run.remarks.contains("wavefront") && run.counts_in("kernel").0 > 0, "{}", run.remarks);
+    // The first row and column read cells that the nest has not stored, and that need not exist.
+    assert!(run.remarks.contains(" when "), "{}", run.remarks);
+}
+
 /// Many of these read elements that no row stores, or that an older row has.
 #[test]
 fn random_tables_of_rows_give_the_plain_results() {

@@ -75,6 +75,9 @@ impl Terms {
                 NodeKind::Apply(Op::Select | Op::Binary(Binary::And), _, operands) if self.is_true(operands[0]) => {
                     operands[1]
                 }
+                NodeKind::Apply(Op::Select, Flags::NONE, arms) if when.is_none() => {
+                    self.select([arms[0], arms[1], arms[2]], node.ty)
+                }
                 NodeKind::Load(access) => self.load(&run, access, node.ty, when),
                 NodeKind::Store(access, value) => self.store(&mut run, access, value, when),
                 _ => self.intern(node, Vec::new()),
@@ -83,6 +86,27 @@ impl Terms {
             run.values[id] = Some(term);
         }
         run
+    }
+
+    fn are_opposite(&self, first: Term, second: Term) -> bool {
+        let negates = |negation: Term, plain: Term| match self.node(negation) {
+            Node { kind: NodeKind::Apply(Op::Binary(Binary::Xor), _, sides), when: None, .. } => {
+                sides[0] == plain && self.is_true(sides[1])
+            }
+            _ => false,
+        };
+        negates(first, second) || negates(second, first)
+    }
+
+    /// Where a condition is false, a select on its opposite takes its first arm.
+    fn select(&mut self, [condition, then, mut otherwise]: [Term; 3], ty: Type) -> Term {
+        if let Node { kind: NodeKind::Apply(Op::Select, Flags::NONE, inner), when: None, .. } = self.node(otherwise)
+            && self.are_opposite(inner[0], condition)
+        {
+            otherwise = inner[1];
+        }
+        let choice = NodeKind::Apply(Op::Select, Flags::NONE, [condition, then, otherwise].into());
+        self.intern(Node::new(choice, ty), Vec::new())
     }
 
     fn is_store_of(&self, store: Term, access: &Access, ty: Type) -> bool {
@@ -103,10 +127,15 @@ impl Terms {
         let ty = self.node(value).ty;
         if let Some(condition) = when {
             let old = self.load(run, access.clone(), ty, None);
-            value = self.intern(
-                Node::new(NodeKind::Apply(Op::Select, Flags::NONE, [condition, value, old].into()), ty),
-                Vec::new(),
-            );
+            value = self.select([condition, value, old], ty);
+            let is_other_arm = |touch: &Touch| {
+                touch.is_store
+                    && touch.access == access
+                    && touch.when.is_some_and(|it| self.are_opposite(it, condition))
+            };
+            if run.touches.iter().any(is_other_arm) {
+                run.touches.insert(Touch { access: access.clone(), is_store: true, when: None });
+            }
         }
         run.stores.retain(|&earlier| !self.is_store_of(earlier, &access, ty));
         let store = self.intern(Node::new(NodeKind::Store(access, value), Type::Void), Vec::new());

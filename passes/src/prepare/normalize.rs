@@ -4,7 +4,7 @@ use crate::{clips, edit, ragged};
 use conure_polyhedra::{Aff, Atom, Constraint, Result, Set, Tuple};
 use conure_scop_model::dependence::Place;
 use conure_scop_model::guard::AssumptionKind;
-use conure_scop_model::op::{Flags, Op};
+use conure_scop_model::op::{Binary, Flags, Op};
 use conure_scop_model::{Access, Body, LoopId, Node, NodeId, NodeKind, Scop, Statement};
 use cranelift_entity::EntityRef;
 use indexmap::IndexSet;
@@ -136,17 +136,23 @@ pub(crate) fn tidy_domains(scop: &mut Scop) -> Result<()> {
     Ok(())
 }
 
-/// Restates `A[i] = v; A[i] = w when c` as `A[i] = select(c, w, v)`, which leaves no doubt about what a load gets.
+/// Restates `A[i] = v; A[i] = w when c` as `A[i] = select(c, w, v)`, which leaves no doubt about what a load gets. The same
+/// goes for `A[i] = v when not c; A[i] = w when c`.
 pub(crate) fn settle_stores(scop: &mut Scop) {
     let is_uncertain = |node: &Node| node.is_store() && node.when.is_some();
     for statement in scop.statements.iter_mut().filter(|statement| statement.body.values().any(is_uncertain)) {
         let (mut body, mut renamed) = (Body::new(), Vec::<NodeId>::new());
         // The certain stores whose values their elements still hold, and those that nothing can have read.
         let (mut current, mut unread, mut dropped) = (Vec::<NodeId>::new(), Vec::new(), Vec::new());
+        // The stores under a condition whose elements nothing has touched since.
+        let mut open = Vec::<NodeId>::new();
         for mut node in statement.body.values().cloned() {
             node.map_inputs(|input| renamed[input.index()]);
+            let is_other_arm =
+                |id: &&NodeId| node.when.zip(body[**id].when).is_some_and(|(a, b)| are_opposite(&body, a, b));
+            let earlier: Vec<NodeId> = current.iter().chain(open.iter().filter(is_other_arm)).copied().collect();
             if let (NodeKind::Store(element, value), Some(condition)) = (&mut node.kind, node.when)
-                && let Some((earlier, old)) = current.iter().find_map(|&id| match &body[id].kind {
+                && let Some((earlier, old)) = earlier.iter().find_map(|&id| match &body[id].kind {
                     NodeKind::Store(earlier, old)
                         if earlier.is_same_element(element) && body[*old].ty == body[*value].ty =>
                     {
@@ -159,19 +165,29 @@ pub(crate) fn settle_stores(scop: &mut Scop) {
                 let choice = NodeKind::Apply(Op::Select, Flags::NONE, [condition, *value, old].into());
                 *value = body.push(Node { source: node.source, ..Node::new(choice, body[old].ty) });
                 node.when = None;
-                dropped.extend(unread.contains(&earlier).then_some(earlier));
+                dropped.extend((unread.contains(&earlier) || open.contains(&earlier)).then_some(earlier));
             }
             if let Some(element) = node.access() {
                 let is_apart = |id: &NodeId| body[*id].access().is_some_and(|access| edit::are_apart(access, element));
                 if node.is_store() { &mut current } else { &mut unread }.retain(is_apart);
+                open.retain(is_apart);
             }
             if node.is_store() && node.when.is_none() {
                 [&mut current, &mut unread].into_iter().for_each(|stores| stores.push(body.next_key()));
             }
+            open.extend(is_uncertain(&node).then_some(body.next_key()));
             renamed.push(body.push(node));
         }
         statement.body = edit::keep(&body, body.keys().filter(|id| !dropped.contains(id)));
     }
+}
+
+/// Whether one of two conditions is the negation of the other.
+fn are_opposite(body: &Body, first: NodeId, second: NodeId) -> bool {
+    [(first, second), (second, first)].into_iter().any(|(negation, plain)| {
+        matches!(&body[negation].kind, NodeKind::Apply(Op::Binary(Binary::Xor), _, sides)
+            if sides[0] == plain && body[sides[1]].kind == NodeKind::Constant(1) && body[negation].when.is_none())
+    })
 }
 
 /// Shifts each counter by those outside it so that subscripts have the fewest terms.

@@ -3,6 +3,7 @@
 //! Each keeps the loops and the order of the statements, and returns what it changed. A new one needs its file, and
 //! its lines here.
 
+mod cells;
 mod chains;
 mod changes;
 mod choices;
@@ -18,6 +19,7 @@ mod simplify;
 mod tails;
 mod zone;
 
+pub(crate) use cells::read_all_cells;
 pub use changes::{Change, Changes};
 pub use dce::{Liveness, dce};
 pub use delicm::delicm;
