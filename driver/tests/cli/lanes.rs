@@ -180,3 +180,52 @@ fn the_plans_of_a_batch_replay_and_none_is_added_to_those_stored() {
     fs::write(workspace.path("one.plans"), format!("{header}\nnest kernel {other}")).unwrap();
     assert_eq!(optimize("--plans=one.plans", "one.bc").matches("kernel#").count(), 1);
 }
+
+/// The program needs no C library, and runs under an emulator.
+#[test]
+fn sums_of_byte_products_use_the_dot_products_of_aarch64() {
+    for (ty, instruction) in [("signed char", "sdot"), ("unsigned char", "udot")] {
+        let source = format!(
+            r#"typedef {ty} T;
+            __attribute__((noinline)) void kernel(long m, long n, const T *x, const T w[][n], int *y) {{
+              for (long i = 0; i < m; i++) {{ int sum = 0; for (long k = 0; k < n; k++) sum += x[k] * w[i][k]; y[i] = sum; }}
+            }}
+            static T cells[1 << 16];
+            static int y[64];
+            void _start(void) {{
+              for (volatile unsigned at = 0, state = 1; at < sizeof cells; at++) cells[at] = (state = state * 1664525 + 1013904223) >> 24;
+              register long status __asm__("x0");
+              long wrong = 0;
+              for (volatile long n = 1; n < 900; n += 1 + n / 3) {{
+                long m = 1 + n % 37;
+                kernel(m, n, cells, (void *)(cells + n), y);
+                for (volatile long i = 0; i < m; i++) {{
+                  for (volatile long k = 0; k < n; k++) y[i] -= cells[k] * cells[n + i * n + k];
+                  wrong |= y[i] != 0;
+                }}
+              }}
+              status = wrong;
+              __asm__ volatile("mov x8, 93; svc 0" : : "r"(status));
+            }}"#
+        );
+        let workspace = Workspace::new();
+        fs::write(workspace.path("program.c"), source).unwrap();
+        let target = [
+            "--target=aarch64-linux-gnu",
+            "-mcpu=neoverse-n1",
+            "-ffreestanding",
+            "-O3",
+            "-Xclang",
+            "-disable-llvm-passes",
+        ];
+        workspace.succeed("clang-22", &[&target[..], &["-emit-llvm", "-c", "program.c", "-o", "input.bc"]].concat());
+        workspace.succeed(CONURE, &["opt", "--strict", "--process-unprofitable", "input.bc", "-o", "conure.bc"]);
+        let listing =
+            text(&workspace.succeed("clang-22", &[&target[..], &["-S", "conure.bc", "-o", "-"]].concat()).stdout);
+        let new_loops = listing.split_once("conure.loops:").unwrap().1;
+        assert!(new_ir(&workspace).contains(&format!("neon.{instruction}")) && new_loops.contains(instruction));
+        let link = ["-nostdlib", "-static", "-fuse-ld=lld-22", "conure.bc", "-o", "program"];
+        workspace.succeed("clang-22", &[&target[..], &link].concat());
+        workspace.succeed("qemu-aarch64", &["./program"]);
+    }
+}

@@ -549,6 +549,25 @@ fn normalizing_keeps_each_instance_and_its_work() {
 }
 
 #[test]
+fn only_the_two_arms_of_one_branch_make_a_certain_store() {
+    let with = |other: &str| {
+        parse(&format!(
+            "for
+  [n] -> {{ S[i] : 0 <= i < n }}
+    %c: i1 = icmp.slt(C[i, 0], 0)
+    %d: i1 = {other}
+    x[i] = 3 when %c
+    x[i] = 7 when %d"
+        ))
+    };
+    let uncertain = |scop: &Scop| scop.accesses().filter(|&(place, _)| scop[place].when.is_some()).count();
+    let (both_arms, two_branches) = (with("xor(%c, 1)"), with("xor(%c, icmp.slt(C[i, 1], 0))"));
+    let (settled, claims) = restated(&both_arms);
+    assert_eq!([uncertain(&settled), uncertain(&restated(&two_branches).0)], [0, 2]);
+    assert_refused(check_restatement(&two_branches, &settled, &claims), "other work");
+}
+
+#[test]
 fn a_test_of_the_data_leaves_the_loops_only_for_the_guard() {
     let old = parse(
         "scalar t: i1 value

@@ -9,7 +9,7 @@
 use super::nest::{Nest, Roles};
 use crate::Action;
 use crate::plan::{Direction, PieceId, Result, linear_part};
-use crate::target::{Cycles, InnerLoop, SCALAR, Stride, Walk, code_cycles, padding};
+use crate::target::{Cycles, Family, InnerLoop, SCALAR, Stride, Walk, code_cycles, padding};
 use crate::vectors::sums_narrow_integers;
 use conure_polyhedra::{Aff, budget};
 use conure_scop_model::RegisterTile;
@@ -115,6 +115,10 @@ impl Nest<'_> {
         // The back end adds the terms of narrow integers in pairs, so two vectors of their sums take one register.
         if self.sums_lanes(roles)? && self.bodies(roles).all(sums_narrow_integers) {
             width *= 2;
+            // A dot product of AArch64 takes a whole vector of bytes.
+            if self.context.machine.family() == Family::Neon {
+                width = width.max(self.context.machine.vector_bytes);
+            }
         }
         while width > 2 && asked.is_none() && self.straddles(roles.lane, width) {
             width /= 2;
