@@ -392,10 +392,8 @@ impl<'a> Search<'a> {
 
 /// The extent of the square matrices that a nest multiplies, if it has a parallel loop over many of them outermost.
 fn side_of_matrices(survey: &Survey, prepared: &Prepared) -> conure_polyhedra::Result<Option<Aff>> {
-    let deepest = prepared.scop.statements.iter().max_by_key(|it| it.dims()).expect("a nest has a statement");
-    if deepest.dims() <= SMALL_MATRIX_LOOPS {
-        return Ok(None);
-    }
+    let deepest = prepared.scop.statements.iter().max_by_key(|it| it.dims());
+    let Some(deepest) = deepest.filter(|it| it.dims() > SMALL_MATRIX_LOOPS) else { return Ok(None) };
     for (at, extent) in survey.extents.all.iter().enumerate() {
         if (SMALL_MATRIX_LOOPS..deepest.dims()).contains(&survey.loops_over(&[at])?) {
             let is_parallel = prepared.dependences.carried_by(prepared.scop, deepest.loops[0])?.is_empty();

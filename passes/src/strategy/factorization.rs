@@ -79,7 +79,7 @@ impl Strategy for TrailingUpdate {
 }
 
 /// Whether `aff` is a dimension along which all the stores of a piece stay put.
-fn sums_along(site: &Site, piece: &Piece, aff: &Aff) -> bool {
+pub(super) fn sums_along(site: &Site, piece: &Piece, aff: &Aff) -> bool {
     piece.dim_along(aff).is_some_and(|dim| {
         let direction = unit(piece.dims(), dim);
         piece.stores().all(|store| site.model().stride(&piece.body, store, Some(&direction)) == Stride::Still)

@@ -101,8 +101,9 @@ impl Strategy for Pivots {
                 site.context.threading().tile(&mut rows, &along, STRIP_ROWS, TilePurpose::Plain)?;
                 rows.group.scope.is_cached = true;
             }
-            let main = rows.group.heaviest();
-            let corners = outside_tile(&mut rows, &[main], column, depth, size)?;
+            let is_update = |&at: &PieceId| rows.group.pieces[at].statement == site.main().statement;
+            let updates: Vec<PieceId> = rows.group.pieces.keys().filter(is_update).collect();
+            let corners = outside_tile(&mut rows, &updates, column, depth, size)?;
             with_snapshots(site, rows, &corners, roles, &|corner| Ok(Some(Draft::open(corner))))
         })?;
         Ok(Vec::from_iter(draft.filter(takes_snapshots)))
