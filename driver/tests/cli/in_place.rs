@@ -30,7 +30,7 @@ int main(void) {{
   }}
 }}"#
     );
-    Workspace::from_c(&source, &[]).assert_right(flags)
+    Workspace::from_c(&source, &["-fno-unroll-loops"]).assert_right(flags)
 }
 
 /// Asserts that the new loops run, and that the plan or the remarks name something.
@@ -105,4 +105,19 @@ fn shortest_paths_run_in_strips_of_rows() {
     for body in [plain, hoisted] {
         assert_gets("int", &body, &["--process-unprofitable", "--parallel", "--print=plan"], "strip i1 by 32 threads");
     }
+}
+
+/// The statement that takes the pivot's column is expected to outweigh the few columns that a tile leaves.
+#[test]
+fn pivots_of_a_narrow_matrix_give_the_plain_results() {
+    let narrow = "T s = 0, (*c)[72] = (void *)a; FOR(k, 0, 21) FOR(i, 0, 21) { s = c[i][k + 1];
+        FOR(j, 0, 16) c[i][j] = m * c[i][j] + s * c[k][j]; } return s;";
+    run("unsigned", narrow, &["--process-unprofitable"]);
+}
+
+#[test]
+fn a_nest_whose_results_nothing_reads_is_no_error() {
+    let unread = "T sums[160] = {0}; FOR(i, 0, m) { FOR(j, 0, n) sums[i] += x[j * m + i]; sums[i] += y[i]; }";
+    run("double", unread, &["--process-unprofitable"]);
+    run("double", &format!("{unread} return sums[159];"), &["--process-unprofitable"]);
 }
