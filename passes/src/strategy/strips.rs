@@ -7,6 +7,7 @@ use super::tiles::{bytes_per_point, can_tile};
 use super::{Draft, Site, Standing, Strategy, band};
 use crate::plan::{Hyperplane, Result, TilePurpose, unit};
 use crate::target::Stride;
+use conure_scop_model::program::Gate;
 
 /// The iterations of a strip that each have rows of their own, and the vectors of one that lies along the rows.
 const ROWS: u32 = 16;
@@ -28,7 +29,9 @@ impl Strategy for Strips {
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
         let (group, piece, threading) = (site.group, site.main(), site.context.threading());
         let is_panel = group.scope.update_splits > 0 && piece.free_dims().len() == 3;
-        if !is_panel || site.context.options.asked_tile_size(0).is_some() || !can_tile(site)? {
+        // A gate skips whole steps, so those must stay outside.
+        let has_gate = Gate::condition_of(&piece.body).is_some();
+        if !is_panel || has_gate || site.context.options.asked_tile_size(0).is_some() || !can_tile(site)? {
             return Ok(Vec::new());
         }
         let (band, mut parallel) = (site.band()?, Vec::new());
