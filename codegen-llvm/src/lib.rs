@@ -45,7 +45,7 @@ pub use lower::{
     Dispatching, Generated, LowerError, LowerOptions, ThreadSchedule, Threading, Unsupported, generate, wire,
 };
 pub use probe::LoopProbes;
-pub use rehearsal::{Rehearsal, rehearse};
+pub use rehearsal::{Rehearsal, Rehearsed, rehearse};
 pub use runtime::{Services, is_of_runtime};
 pub use specialize::Specialization;
 

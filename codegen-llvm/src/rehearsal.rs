@@ -28,6 +28,15 @@ impl Rehearsal {
     }
 }
 
+/// The passes that a rehearsal needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rehearsed {
+    /// Those up to the last vectorizer.
+    Vectorizers,
+    /// The later ones too, which may change what is fused.
+    All,
+}
+
 /// A function's instructions, by their line numbers in the copy.
 pub(crate) struct Origins(Vec<Value>);
 
@@ -42,7 +51,7 @@ impl Origins {
 pub fn rehearse<E>(
     module: &Module,
     functions: &[(FunctionValue, bool)],
-    finish: impl FnOnce(&Module) -> Result<(), E>,
+    finish: impl FnOnce(&Module, Rehearsed) -> Result<(), E>,
 ) -> Result<Vec<Rehearsal>, E> {
     let b = Builder::new(module);
     let fusers: Vec<_> = functions.iter().map(|&(function, _)| fuser_to_doubt(&b.triple(), function.into())).collect();
@@ -72,7 +81,7 @@ pub fn rehearse<E>(
             None => {}
         }
     }
-    finish(&copy)?;
+    finish(&copy, if fusers.iter().any(Option::is_some) { Rehearsed::All } else { Rehearsed::Vectorizers })?;
 
     for (index, original, finished) in copies {
         let origins = Origins(original.instructions().collect());

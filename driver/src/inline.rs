@@ -30,7 +30,8 @@ fn apply(module: &Module, passes: &Passes, chosen: &[Inlining]) -> Result<(), Er
     Ok(())
 }
 
-pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Result<(), Error> {
+/// Returns the names of the functions that it has found to be in doubt as to which products they fuse.
+pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Result<IndexSet<String>, Error> {
     let callers = loops::selected(module, options).filter(|&function| calls_intrinsics(function));
     let mut expanded = loops::without_doubts(module, passes, callers)?;
     expanded.retain(|&function| expand_intrinsics(module, function));
@@ -44,11 +45,17 @@ pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Res
         all
     };
     let mut candidates = wanted(module);
+    let mut fusing: IndexSet<_> = candidates.iter().flat_map(Inlining::fusing_functions).collect();
+    let certain = loops::without_doubts(module, passes, fusing.clone())?;
+    fusing.retain(|function| !certain.contains(function));
+    let doubted: IndexSet<String> = fusing.into_iter().map(loops::name_of).collect();
+    let is_certain = |it: &Inlining| !it.fusing_functions().into_iter().any(|it| doubted.contains(&loops::name_of(it)));
+    candidates.retain(is_certain);
     if candidates.is_empty() {
-        return Ok(());
+        return Ok(doubted);
     }
     let copy = module.clone();
-    let trials = wanted(&copy);
+    let trials: Vec<Inlining> = wanted(&copy).into_iter().filter(is_certain).collect();
     apply(&copy, passes, &trials)?;
     let mut gains = trials.iter().map(|trial| {
         let lifted = conure_codegen_llvm::lift(&copy, trial.caller);
@@ -56,8 +63,8 @@ pub(crate) fn inline(module: &Module, passes: &Passes, options: &Options) -> Res
         sites.iter().any(|site| trial.is_inside(&lifted, site))
     });
     candidates.retain(|_| gains.next() == Some(true));
-    let fusing: IndexSet<_> = candidates.iter().flat_map(Inlining::fusing_functions).collect();
-    let certain = loops::without_doubts(module, passes, fusing)?;
-    candidates.retain(|inlining| inlining.fusing_functions().iter().all(|function| certain.contains(function)));
-    if candidates.is_empty() { Ok(()) } else { apply(module, passes, &candidates) }
+    if !candidates.is_empty() {
+        apply(module, passes, &candidates)?;
+    }
+    Ok(doubted)
 }

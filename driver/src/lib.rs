@@ -135,7 +135,7 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Report, Error> {
     let report = loops::optimize(module, &passes, options)?;
     if !options.raw {
         conure_codegen_llvm::hide_finished(module, true);
-        let finished = passes.run(module, llvm::FINISH);
+        let finished = passes.run(module, &llvm::finish());
         conure_codegen_llvm::hide_finished(module, false);
         finished?;
     }

@@ -1,6 +1,7 @@
 //! LLVM's own pipelines, which run before and after conure.
 
 use crate::{Error, target};
+use conure_codegen_llvm::Rehearsed;
 use inkwell::OptimizationLevel;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
@@ -15,9 +16,9 @@ use std::ffi::{CStr, CString, c_char};
 /// The first half of `-O3`: everything up to the vectorizer.
 pub(crate) const SIMPLIFY: &str = "thinlto-pre-link<O3>";
 
-/// The second half of `-O3`. With nothing between the two, the output is that of `opt -O3`. It starts with the analyses that
-/// it would inherit from the first half, since passes only use those if they are there.
-pub(crate) const FINISH: &str = "\
+/// The second half of `-O3` up to its last vectorizer. It starts with the analyses that it would inherit from the first half, since
+/// passes only use those if they are there.
+const VECTORIZE: &str = "\
     require<globals-aa>,require<profile-summary>,\
     cgscc(coro-split,coro-annotation-elide),coro-cleanup,elim-avail-extern,rpo-function-attrs,\
     recompute-globalsaa,function<eager-inv>(drop-unnecessary-assumes,float2int,lower-constant-intrinsics,chr,\
@@ -26,7 +27,10 @@ pub(crate) const FINISH: &str = "\
     infer-alignment,loop-load-elim,instcombine<max-iterations=1;no-verify-fixpoint>,\
     simplifycfg<bonus-inst-threshold=1;forward-switch-cond;switch-range-to-icmp;switch-to-arithmetic;\
     switch-to-lookup;no-keep-loops;hoist-common-insts;no-hoist-loads-stores-with-cond-faulting;\
-    sink-common-insts;speculate-blocks;simplify-cond-branch;no-speculate-unpredictables>,slp-vectorizer,\
+    sink-common-insts;speculate-blocks;simplify-cond-branch;no-speculate-unpredictables>,slp-vectorizer";
+
+/// What follows that. It ends the list of function passes which that has begun.
+const UNROLL: &str = "\
     vector-combine,instcombine<max-iterations=1;no-verify-fixpoint>,loop-unroll<O3>,transform-warning,\
     sroa<preserve-cfg>,infer-alignment,instcombine<max-iterations=1;no-verify-fixpoint>,\
     loop-mssa(licm<allowspeculation>),alignment-from-assumptions,loop-sink,instsimplify,div-rem-pairs,\
@@ -36,9 +40,14 @@ pub(crate) const FINISH: &str = "\
     speculate-unpredictables>),alloc-token,globaldce,constmerge,cg-profile,rel-lookup-table-converter,\
     function(annotation-remarks)";
 
+/// The second half of `-O3`. With nothing between the two, the output is that of `opt -O3`.
+pub(crate) fn finish() -> String {
+    format!("{VECTORIZE},{UNROLL}")
+}
+
 /// For generated functions, since the second half has none of these ahead of the vectorizer.
 pub(crate) const CLEAN_UP: &str = "\
-    sroa,early-cse,simplifycfg,instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,dse,adce";
+    sroa,early-cse,simplifycfg,instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,adce";
 
 /// All of `-O3`, with the passes that a back end adds to it.
 pub(crate) const WHOLE: &str = "default<O3>";
@@ -71,6 +80,14 @@ impl Passes {
 
     pub fn run_on(&self, function: FunctionValue, pipeline: &str) -> Result<(), Error> {
         self.run_with(LLVMRunPassesOnFunction, function.as_value_ref(), pipeline)
+    }
+
+    /// Runs the second half on a copy, as far as is asked.
+    pub fn rehearse(&self, copy: &Module, extent: Rehearsed) -> Result<(), Error> {
+        match extent {
+            Rehearsed::Vectorizers => self.run(copy, &format!("{VECTORIZE})")),
+            Rehearsed::All => self.run(copy, &finish()),
+        }
     }
 
     /// inkwell cannot run passes without a back end.

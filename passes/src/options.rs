@@ -42,6 +42,8 @@ pub struct Options {
     pub purpose: Purpose,
     /// The same nest's other new loops, which those for a GPU or a batch must beat, beside the original.
     pub rival: Option<Checked>,
+    /// How many other nests a call of the function may run in place of this one. The more there are, the more it must gain.
+    pub alternatives: usize,
     /// Tile every band with this size, at least 1, rather than by the machine's caches.
     pub tile_size: Option<u32>,
     /// Tile every band with these sizes, outermost loop first. Further loops get `tile_size`, or 32.
@@ -85,6 +87,12 @@ impl Options {
     pub(crate) fn weighs_plans(&self) -> bool {
         !self.process_unprofitable && self.workload.is_none()
     }
+
+    /// The factor by which a nest is less likely to run than most. One alternative does not count, as compilers make that of any nest.
+    pub(crate) fn rarity(&self) -> f64 {
+        self.alternatives.max(1) as f64
+    }
+
     pub(crate) fn allows(&self, action: Action) -> bool {
         !self.disabled.contains(&action)
     }

@@ -262,6 +262,11 @@ impl Map {
         self.0.is_plainly_empty()
     }
 
+    /// [`Set::is_plainly_equal`], on the pairs.
+    pub fn is_plainly_equal(&self, other: &Map) -> bool {
+        self.0.is_plainly_equal(&other.0)
+    }
+
     /// The pairs that also satisfy all `constraints`.
     #[doc(alias = "add_constraint")]
     pub fn constrain(&self, constraints: impl IntoIterator<Item = Constraint>) -> Result<Map> {

@@ -245,7 +245,8 @@ static unsigned long note_rival(struct class *class, const struct call *call, un
   return (verdict & ~(unsigned long)STATE) | (wins ? rival : chosen);
 }
 
-void dispatch_finish(struct dispatch *dispatch, struct call *call) {
+// It runs once in a period, and each module holds a copy.
+[[clang::minsize]] void dispatch_finish(struct dispatch *dispatch, struct call *call) {
   long cycles = now() - call->started, slot = slot_of(dispatch, call->key);
   unsigned long old = GET(dispatch->verdicts[slot]), new = old;
   // The thread may have moved to a core whose clock is behind.

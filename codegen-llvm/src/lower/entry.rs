@@ -66,6 +66,7 @@ pub(super) fn emit(choices: &[Choice], dispatch: Dispatch, joins_original: bool,
     let unused = f.b.unused_argument_registers();
     let apart = &f.start_apart(".dispatch", result, &[types_of(&unused), parameters].concat());
     let (counters, learnt) = in_full(apart, unused.len())?;
+    apart.leave_unvectorized();
     let [large, decline] = [f.block(), f.block()];
     let work = guard::screened_work(f, &received(f, 0), dispatch.screen, forecasts, decline)?;
     f.b.branch_rarely(f.b.icmp(IntCompare::Sge, work, f.b.i64(forecasts.least_work)), large, decline);

@@ -217,10 +217,15 @@ impl<'a> Function<'a> {
     /// Ends a function of loops, and returns it.
     pub fn finish(&self, result: Option<Value>) -> Value {
         self.b.ret(result);
+        self.leave_unvectorized();
+        self.llvm
+    }
+
+    /// Spares the function the second half of LLVM's passes, unless a loop is left to those.
+    pub fn leave_unvectorized(&self) {
         if !self.has_open_loop.get() {
             self.b.add_string_attribute(self.llvm, crate::finished::MARK, "");
         }
-        self.llvm
     }
 
     /// Gives what is built next the debug location of an original instruction.

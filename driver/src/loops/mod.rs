@@ -9,6 +9,7 @@ use crate::protocol::Request;
 use crate::report::{FunctionRecord, ScopRecord};
 use crate::stage::Stage;
 use crate::{Dump, Error, Isa, JscopFolder, Options, Remark, Report, Verdict, import};
+use cases::Cases;
 use conure_codegen_llvm::{Generated, Lifted, LoopProbes, LowerError, LowerOptions, is_of_runtime};
 use conure_passes::{Action, Declined, Granularity, Journal, Machine, Pass, Purpose};
 use conure_polyhedra::budget;
@@ -24,6 +25,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::Instant;
 
+mod cases;
 mod further;
 mod rivals;
 mod specialize;
@@ -36,6 +38,7 @@ struct Job {
     record: FunctionRecord,
     directives: Directives,
     cold: IndexSet<BlockId>,
+    cases: Cases,
     /// Its regions, until they are divided into nests.
     found: Option<Detection>,
     /// The instruction sets to generate for, lowest first.
@@ -60,22 +63,26 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     options.record |= options.instrument;
     let options = &options;
     report.warnings.extend(options.import.as_ref().and_then(JscopFolder::warning));
+    let mut doubted = IndexSet::new();
     if passes.is_supported() && !options.no_inlining && options.selection.limit != Some(0) {
-        step(&mut report, "inlining", options, || crate::inline::inline(module, passes, options))?;
+        let inline = || crate::inline::inline(module, passes, options);
+        doubted = step(&mut report, "inlining", options, inline)?.unwrap_or_default();
     }
-    let (mut functions, mut jobs) = lift_all(module, passes, options, &mut report)?;
+    let (mut functions, mut jobs) = lift_all(module, passes, &doubted, options, &mut report)?;
     let find = || Ok(crate::delay::candidates(&functions, options));
     let eliminating = step(&mut report, "delaying updates", options, find)?.unwrap_or_default();
     if !eliminating.is_empty() {
         step(&mut report, "delaying updates", options, || crate::delay::delay(module, passes, &eliminating, options))?;
         // Linking the runtime may replace any declaration.
-        (functions, jobs) = lift_all(module, passes, options, &mut Report::default())?;
+        (functions, jobs) = lift_all(module, passes, &doubted, options, &mut Report::default())?;
     }
     jobs.par_iter_mut().for_each(|job| job.find_regions(options));
-    rehearse(module, passes, &mut functions, &mut jobs, options)?;
+    rehearse(module, passes, functions.iter_mut().zip(&mut jobs).collect(), options)?;
+    let mut specialized = Vec::new();
     for function in functions.iter_mut().zip(&mut jobs) {
-        specialize::specialize(module, passes, function, options, &mut report)?;
+        specialized.extend(specialize::specialize(module, passes, function, options, &mut report)?);
     }
+    rehearse(module, passes, specialized, options)?;
     let requests = options.rivals.as_deref().map(rivals::requests).transpose()?.unwrap_or_default();
     jobs.iter_mut().for_each(|job| job.requests.clone_from(&requests));
     let records: Vec<Result<FunctionRecord, Error>> = jobs.into_par_iter().map(|job| job.run(options)).collect();
@@ -101,10 +108,11 @@ pub(crate) fn optimize(module: &Module, passes: &Passes, options: &Options) -> R
     Ok(report)
 }
 
-/// The selected functions that have loops, each with its job.
+/// The selected functions that have loops, each with its job. A rehearsal has already vetoed those with the `doubted` names.
 fn lift_all<'m, 'ctx>(
     module: &'m Module<'ctx>,
     passes: &Passes,
+    doubted: &IndexSet<String>,
     options: &Options,
     report: &mut Report,
 ) -> Result<(Vec<Source<'m, 'ctx>>, Vec<Job>), Error> {
@@ -113,6 +121,9 @@ fn lift_all<'m, 'ctx>(
         let prepare = || {
             tracing::debug!(target: "conure::budget", starts = %"lifting");
             let lifted = match passes.is_supported() {
+                true if doubted.contains(&name_of(function)) => {
+                    conure_codegen_llvm::lift_vetoed(module, function, Veto::UncertainFusion)
+                }
                 true => conure_codegen_llvm::lift(module, function),
                 false => conure_codegen_llvm::lift_vetoed(module, function, Veto::Architecture),
             };
@@ -128,22 +139,18 @@ fn lift_all<'m, 'ctx>(
 fn rehearse<'m>(
     module: &'m Module,
     passes: &Passes,
-    functions: &mut [Source<'m, '_>],
-    jobs: &mut [Job],
+    mut functions: Vec<(&mut Source<'m, '_>, &mut Job)>,
     options: &Options,
 ) -> Result<(), Error> {
-    let may_change =
-        |&index: &usize| options.instrument || jobs[index].found.as_ref().is_none_or(|it| !it.scops.is_empty());
-    let changing: Vec<usize> = (0..jobs.len()).filter(may_change).collect();
-    let asked: Vec<_> = changing.iter().map(|&index| (functions[index].0, jobs[index].may_get_vectors())).collect();
-    let rehearsals = conure_codegen_llvm::rehearse(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
-    for (index, rehearsal) in changing.into_iter().zip(rehearsals) {
-        let (function, lifted) = &mut functions[index];
+    functions.retain(|(_, job)| options.instrument || job.found.as_ref().is_none_or(|it| !it.scops.is_empty()));
+    let asked: Vec<_> = functions.iter().map(|(source, job)| (source.0, job.may_get_vectors())).collect();
+    let rehearsals = conure_codegen_llvm::rehearse(module, &asked, |copy, extent| passes.rehearse(copy, extent))?;
+    for (((function, lifted), job), rehearsal) in functions.into_iter().zip(rehearsals) {
         if rehearsal.has_doubts {
             *lifted = conure_codegen_llvm::lift_vetoed(module, *function, Veto::UncertainFusion);
-            jobs[index] = Job::new(*function, lifted, passes, options);
+            *job = Job::new(*function, lifted, passes, options);
         }
-        jobs[index].vectorized = rehearsal.vectorized(lifted);
+        job.vectorized = rehearsal.vectorized(lifted);
     }
     Ok(())
 }
@@ -155,7 +162,7 @@ pub(crate) fn without_doubts<'ctx>(
     functions: impl IntoIterator<Item = FunctionValue<'ctx>>,
 ) -> Result<Vec<FunctionValue<'ctx>>, Error> {
     let asked: Vec<_> = functions.into_iter().map(|function| (function, false)).collect();
-    let rehearsals = conure_codegen_llvm::rehearse(module, &asked, |copy| passes.run(copy, llvm::FINISH))?;
+    let rehearsals = conure_codegen_llvm::rehearse(module, &asked, |copy, extent| passes.rehearse(copy, extent))?;
     Ok(asked.into_iter().zip(rehearsals).filter(|(_, its)| !its.has_doubts).map(|((it, _), _)| it).collect())
 }
 
@@ -259,6 +266,7 @@ impl Job {
             record: FunctionRecord { function: lifted.function.clone(), names, ..FunctionRecord::default() },
             directives,
             cold: lifted.cold_blocks(),
+            cases: Cases::default(),
             found: None,
             machines: isas.into_iter().map(|isa| (isa, machine(isa).with(&options.machine))).collect(),
             passes: for_function(lifted, &options.passes),
@@ -313,8 +321,9 @@ impl Job {
             }
             None if self.is_cold(&nest.scop) => Err(Verdict::Declined(Declined::RarelyRuns)),
             None => contained(|| {
-                let result =
-                    conure_passes::optimize_with(&nest.scop, passes, &self.machines[&nest.isa], &mut nest.journal);
+                let (machine, mut passes) = (&self.machines[&nest.isa], passes.clone());
+                passes.alternatives = self.cases.beside(&self.record.function, &nest.scop, &nest.site);
+                let result = conure_passes::optimize_with(&nest.scop, &passes, machine, &mut nest.journal);
                 let result = match nest.journal.faults.first() {
                     Some(fault) if options.strict => Err(fault.clone()),
                     _ => result,
@@ -421,6 +430,7 @@ impl Job {
         });
         self.record.fault = detection.as_ref().err().cloned();
         let detection = detection.unwrap_or_default();
+        self.cases = Cases::new(&self.record.function, &detection.scops);
         self.record.scops = detection.scops.into_iter().map(|it| self.waiting(it, options)).collect();
         self.record.modelled.extend(modelled);
         self.record.rejections = detection.rejections;

@@ -1,6 +1,6 @@
 //! Gives nests a copy for each likely value of a tiny size, before any is planned.
 
-use super::{Job, Source, name_of, rehearse, speaks_jscop, step};
+use super::{Job, Source, name_of, speaks_jscop, step};
 use crate::llvm::Passes;
 use crate::stage::Stage;
 use crate::{Action, Error, Options, Remark, Report, Verdict};
@@ -13,14 +13,15 @@ const UNROLL: &str = "\
     instcombine<max-iterations=1;no-verify-fixpoint>,simplifycfg,loop(indvars,loop-deletion,loop-unroll-full),sroa,gvn,\
     instcombine<max-iterations=1;no-verify-fixpoint>,loop-mssa(licm),simplifycfg,adce";
 
-/// Makes the copies in one function, whose regions have been found and rehearsed, and looks at it anew.
-pub(super) fn specialize<'m>(
+/// Makes the copies in one function, whose regions have been found and rehearsed, and finds them anew. Returns the function if
+/// it has changed, as it then needs another rehearsal.
+pub(super) fn specialize<'a, 'm, 'ctx>(
     module: &'m Module,
     passes: &Passes,
-    (source, job): (&mut Source<'m, '_>, &mut Job),
+    (source, job): (&'a mut Source<'m, 'ctx>, &'a mut Job),
     options: &Options,
     report: &mut Report,
-) -> Result<(), Error> {
+) -> Result<Option<(&'a mut Source<'m, 'ctx>, &'a mut Job)>, Error> {
     let (function, name) = (source.0, name_of(source.0));
     let is_wanted = !options.passes.disabled.contains(&Action::Specialized)
         && options.selection.has_all_of(&name)
@@ -36,7 +37,7 @@ pub(super) fn specialize<'m>(
     };
     let (mut nests, remarks): (Vec<Specialization>, Vec<Remark>) = sizes.filter_map(with_remark).unzip();
     if nests.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
     Specialization::prepare(&mut nests);
     passes.run_on(function, "lcssa")?;
@@ -53,5 +54,5 @@ pub(super) fn specialize<'m>(
     source.1 = conure_codegen_llvm::lift(module, function);
     *job = Job::new(function, &source.1, passes, options);
     job.find_regions(options);
-    rehearse(module, passes, std::slice::from_mut(source), std::slice::from_mut(job), options)
+    Ok(Some((source, job)))
 }

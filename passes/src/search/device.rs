@@ -1,7 +1,8 @@
 //! Finds a nest's loops for a GPU, and the sizes at which they beat the best that the processor has.
 
+use super::bar::NEEDED_GAIN;
+use super::priced::Admission;
 use super::survey::Survey;
-use super::versions::NEEDED_GAIN;
 use super::{Found, near_workload, planner, ranges};
 use crate::check::{Given, Ordered, Room};
 use crate::cost::{self, Original};
@@ -82,6 +83,6 @@ fn weigh(
     let offload = version.offload.as_ref().expect("the version is for a GPU");
     let cycles =
         survey.points.iter().map(|point| cost::device::cycles(&version.scop, &version.code, offload, &point.sizes));
-    let cycles = survey.served(version, &cycles.collect::<Vec<_>>());
+    let cycles = Admission::of(version).served(&survey.points, &cycles.collect::<Vec<_>>());
     Ok((survey.best_gain(&cycles), ranges::forecast(&survey, &[cycles], None)?))
 }

@@ -1,7 +1,8 @@
 //! Looks for sizes at which the forecasts lead to a slow-down, and divides the ranges anew until it finds none.
 
+use super::priced::Priced;
 use super::ranges::{self, sure_gain};
-use super::survey::{Priced, Survey};
+use super::survey::Survey;
 use crate::values::Values;
 use conure_polyhedra::Result;
 use conure_scop_model::guard::Forecasts;
@@ -17,17 +18,17 @@ const NEIGHBOURS: usize = 30;
 type Divider<'a> = &'a dyn Fn(&Survey, &[Vec<f64>]) -> Result<Forecasts>;
 
 pub(super) fn without_losses(survey: &mut Survey, versions: &mut [Priced], divide: Divider) -> Result<Forecasts> {
-    let mut cycles = survey.served_by_all(versions)?;
+    let mut cycles = Priced::all_at(versions, survey)?;
     let mut forecasts = divide(survey, &cycles)?;
     for _ in 0..ROUNDS {
         let known = survey.points.len();
         add_corners(survey, &forecasts, &sure_gains(survey, &forecasts, &cycles))?;
-        cycles = survey.served_by_all(versions)?;
+        cycles = Priced::all_at(versions, survey)?;
         for _ in 0..GENERATIONS {
             let worst_first: Vec<usize> = sure_gains(survey, &forecasts, &cycles).iter().map(|&(at, _)| at).collect();
             let is_new = |values: &Values| ranges::first_choice(&forecasts, values) != 0;
             survey.add_neighbours(NEIGHBOURS, &worst_first, &is_new)?;
-            cycles = survey.served_by_all(versions)?;
+            cycles = Priced::all_at(versions, survey)?;
         }
         if sure_gains(survey, &forecasts, &cycles).iter().all(|&(at, gain)| at < known || gain > 0.0) {
             break;

@@ -5,10 +5,12 @@
 //! the next plan has a 2 x 1 tile, then no jammed rows, then no vectors; and then `Packing` is not asked. [`versions`] adds the
 //! best plan without packing, which wins for small matrices, and tries one for few columns. [`ranges`] says which runs where.
 
+mod bar;
 mod corners;
 mod device;
 mod losses;
 mod planner;
+mod priced;
 mod ranges;
 mod ranking;
 mod steered;

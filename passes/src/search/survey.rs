@@ -6,7 +6,7 @@
 
 use super::corners::Range;
 use super::ranges::first_choice;
-use crate::cost::{Branches, Estimate, Original, Program};
+use crate::cost::{Branches, Original, Program};
 use crate::sizes::{Extents, Sizes};
 use crate::values::Values;
 use crate::{Checked, Machine, ragged};
@@ -40,10 +40,6 @@ const SHRUNK_SHARE: f64 = 0.4;
 const MAX_TERMS: usize = 3;
 /// The share of the sizes that count as a version's best.
 const BEST_SIZES: f64 = 0.05;
-/// The shares of its instances that an estimate may have seen, and still be trusted.
-const SEEN_SHARES: std::ops::Range<f64> = 0.25..4.0;
-/// A version that does not serve a point leaves it to the original, after some tests.
-const UNSERVED: f64 = 1.02;
 
 pub(super) struct Point {
     pub sizes: Sizes,
@@ -56,20 +52,11 @@ pub(super) struct Point {
     pub is_typical: bool,
 }
 
-/// A version, ready to be priced at further points.
-pub(super) struct Priced<'a> {
-    version: &'a Version,
-    /// Where its branches are at their best, and where they go either way if that is not the same.
-    at_best: Program<'a>,
-    as_usual: Option<Program<'a>>,
-    cycles: Vec<f64>,
-}
-
 pub(super) struct Survey<'a> {
     pub original: &'a Original<'a>,
     /// The nest after the scalar passes.
-    mapped: &'a Scop,
-    machine: &'a Machine,
+    pub mapped: &'a Scop,
+    pub machine: &'a Machine,
     /// The original where its branches are at their best, and where they go either way if that is not the same.
     at_best: Program<'a>,
     as_usual: Option<Program<'a>>,
@@ -142,12 +129,6 @@ fn trips(scop: &Scop, statement: &Statement) -> Result<Vec<Formula>> {
         Ok(if formulas.len() > 1 { Formula::Min(formulas) } else { formulas.pop().unwrap_or(Formula::Constant(1)) })
     };
     (0..statement.dims()).map(of_dim).collect()
-}
-
-/// Tells the points that pass a version's own tests.
-fn is_served_by(version: &Version) -> impl Fn(&Point) -> bool {
-    let tests: Vec<Formula> = version.scop.dispatch.tests().collect();
-    move |point| tests.iter().all(|test| point.values.of(test, &[]) != Some(0))
 }
 
 impl<'a> Survey<'a> {
@@ -373,49 +354,6 @@ impl<'a> Survey<'a> {
         exponents.into_iter().zip(&self.extents.all).map(target).collect()
     }
 
-    /// A version whose `cycles` at the first points are known.
-    pub fn priced<'v>(&self, version: &'v Version, cycles: Vec<f64>) -> Result<Priced<'v>>
-    where
-        'a: 'v,
-    {
-        let program = |branches| Program::of_version(&version.scop, &version.code, branches, self.machine);
-        let as_usual = self.original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
-        Ok(Priced { version, at_best: program(Branches::Rare)?, as_usual, cycles })
-    }
-
-    pub fn cycles_of(&self, version: &Version) -> Result<Vec<f64>> {
-        let mut priced = self.priced(version, Vec::new())?;
-        self.price(&mut priced)?;
-        Ok(priced.cycles)
-    }
-
-    /// The cycles of each version at each point, where it [serves](Self::served) that.
-    pub fn served_by_all(&self, versions: &mut [Priced]) -> Result<Vec<Vec<f64>>> {
-        versions.iter_mut().try_for_each(|priced| self.price(priced))?;
-        Ok(versions.iter().map(|priced| self.served(priced.version, &priced.cycles)).collect())
-    }
-
-    /// Adds a version's cycles at the points that are new to it. They stand against the original's least, so that the gain is
-    /// the lesser of those where conditions are rare and where they go either way.
-    fn price(&self, Priced { at_best, as_usual, cycles: known, .. }: &mut Priced) -> Result<()> {
-        // A few samples tell the shape of the diamonds and wavefronts of threads, but not their volume. The source's loops do.
-        let in_order = at_best.has_threads().then(|| self.mapped.program()).transpose()?;
-        let plain = in_order.as_ref().map(|code| Program::of_version(self.mapped, code, Branches::Rare, self.machine));
-        let plain = plain.transpose()?;
-        for point in &self.points[known.len()..] {
-            let Estimate { cycles: least, instances, .. } = at_best.estimate(&point.values)?;
-            let usual = as_usual.as_ref().map_or(Ok(least), |it| it.estimate(&point.values).map(|it| it.cycles))?;
-            let cycles = least.max(usual * point.least / point.usual);
-            let Some(plain) = &plain else {
-                known.push(cycles);
-                continue;
-            };
-            let seen = instances / plain.instances(&point.values)?;
-            known.push(if SEEN_SHARES.contains(&seen) { cycles / seen } else { cycles.max(UNSERVED * point.usual) });
-        }
-        Ok(())
-    }
-
     /// The least of the original's cycles and of those of some versions, at each point.
     pub fn best_of(&self, versions: &[Vec<f64>]) -> Vec<f64> {
         let best = |(at, point): (usize, &Point)| versions.iter().map(|it| it[at]).fold(point.usual, f64::min);
@@ -427,20 +365,5 @@ impl<'a> Survey<'a> {
         let mut gains: Vec<f64> = self.points.iter().zip(cycles).map(|(point, cycles)| point.usual / cycles).collect();
         gains.sort_by(|a, b| b.total_cmp(a));
         gains.get((BEST_SIZES * gains.len() as f64) as usize).copied().unwrap_or(1.0)
-    }
-
-    pub fn share_served(&self, version: &Version) -> f64 {
-        let is_served = is_served_by(version);
-        self.points.iter().filter(|point| is_served(point)).count() as f64 / self.points.len() as f64
-    }
-
-    /// Those cycles, but for the points that the version's own tests leave to the original.
-    pub fn served(&self, version: &Version, cycles: &[f64]) -> Vec<f64> {
-        let is_served = is_served_by(version);
-        self.points
-            .iter()
-            .zip(cycles)
-            .map(|(point, &cycles)| if is_served(point) { cycles } else { UNSERVED * point.usual })
-            .collect()
     }
 }

@@ -2,8 +2,10 @@
 //! version on threads comes on top of those, and goes first.
 
 use super::Found;
+use super::bar::Bar;
 use super::losses::without_losses;
 use super::planner::{self, Planner, Proposal};
+use super::priced::{Admission, Priced, Pricer};
 use super::ranges::{self, sure_gain};
 use super::survey::{SHORT, Survey};
 use crate::check::work::Baseline;
@@ -29,15 +31,11 @@ const DRAWS_TO_DIVIDE: usize = 90;
 /// The share of them that are of many small problems: for a batch's loops, and for any other loops of such a nest.
 const FOR_BATCH: f64 = 0.8;
 const BESIDE_BATCH: f64 = 0.4;
-/// A nest gets new loops if they are expected to be so much faster at their best sizes.
-pub(super) const NEEDED_GAIN: f64 = 1.3;
 
 /// The length that a version for short loops is planned for, and that where so many of them make products of small matrices.
 const SHORT_LOOP: i64 = 4;
 const SMALL_MATRIX: i64 = 8;
 const SMALL_MATRIX_LOOPS: usize = 3;
-/// What a version must otherwise add to the mean logarithm of the gain, to be worth its code and its compile time.
-const WORTH_A_VERSION: f64 = 0.05;
 /// The share of a stage's budget after which no further version is looked for.
 const PATIENCE: f64 = 0.25;
 
@@ -238,14 +236,14 @@ impl<'a> Search<'a> {
             }
         }
         // No plan makes up for all of it.
-        shortfalls.retain(|_, shortfall| *shortfall > 3.0 * WORTH_A_VERSION);
+        shortfalls.retain(|_, shortfall| *shortfall > 3.0 * Bar::new(self.options.rarity()).added);
         shortfalls.sort_by(|_, a, _, b| b.total_cmp(a));
         shortfalls.into_keys().take(MAX_SERIAL_VERSIONS).collect()
     }
 
     /// Those of the original or of a version so far, at each point.
     fn best_cycles(&self) -> Vec<f64> {
-        let served = |it: &Accepted| self.survey.served(it.proposal.loops.version(), &it.cycles);
+        let served = |it: &Accepted| Admission::of(it.proposal.loops.version()).served(&self.survey.points, &it.cycles);
         self.survey.best_of(&self.accepted.iter().map(served).collect::<Vec<_>>())
     }
 
@@ -255,7 +253,8 @@ impl<'a> Search<'a> {
 
     /// Refuses a version that adds too little to those so far.
     fn weigh(&self, version: &Version, cycles: &[f64]) -> Result<(), Declined> {
-        let cycles = self.survey.served(version, cycles);
+        let admission = Admission::of(version);
+        let cycles = admission.served(&self.survey.points, cycles);
         let added = self.best_cycles().into_iter().zip(&cycles).map(|(best, &cycles)| sure_gain(best, cycles).max(0.0));
         let (added, expected) = (added.sum::<f64>() / cycles.len().max(1) as f64, self.survey.best_gain(&cycles));
         tracing::debug!(target: "conure::plan", "{}: gains {expected:.2}x, and adds {added:.3}", version.scop.name);
@@ -263,10 +262,11 @@ impl<'a> Search<'a> {
         let is_worth_trying = matches!(&self.survey.points[..], [only] if only.least >= ranges::TRIED_CYCLES)
             && expected * ranges::ERROR > 1.0;
         let is_first = self.accepted.is_empty() && !self.survey.has_rival();
-        let share = if self.has_small_matrices { self.survey.share_served(version) } else { 1.0 };
-        let pays = (added > 0.0 && added >= share * WORTH_A_VERSION)
-            || (is_first && (expected >= NEEDED_GAIN || is_worth_trying));
-        if pays { Ok(()) } else { Err(Declined::NoGain { expected, needed: NEEDED_GAIN }) }
+        let share = if self.has_small_matrices { admission.share(&self.survey.points) } else { 1.0 };
+        let bar = Bar::new(self.options.rarity());
+        let pays =
+            (added > 0.0 && added >= share * bar.added) || (is_first && (expected >= bar.gain || is_worth_trying));
+        if pays { Ok(()) } else { Err(Declined::NoGain { expected, needed: bar.gain }) }
     }
 
     /// Accepts new loops if they pay, keep the dependences, and do not work much more than the original.
@@ -274,7 +274,9 @@ impl<'a> Search<'a> {
         let (Proposal { version, loops, actions, reordering }, mut cycles) = (proposal, Vec::new());
         self.tried.push(version.plan.clone());
         if version.is_weighed {
-            cycles = journal.stage(StageKind::Estimating, || self.survey.cycles_of(loops.version()))?;
+            cycles = journal.stage(StageKind::Estimating, || {
+                Pricer::new(&self.survey, loops.version())?.cycles(&self.survey, self.survey.points.iter())
+            })?;
             self.weigh(loops.version(), &cycles)?;
         }
         let mut loops = loops.check(self.prepared, journal)?;
@@ -353,9 +355,9 @@ impl<'a> Search<'a> {
         let (survey, threaded) = (&mut self.survey, usize::from(self.accepted[0].has_threads()));
         let mut versions = Vec::new();
         for accepted in &self.accepted {
-            versions.push(survey.priced(accepted.proposal.loops.version(), accepted.cycles.clone())?);
+            versions.push(Priced::new(survey, accepted.proposal.loops.version(), &accepted.cycles)?);
         }
-        let cycles = survey.served_by_all(&mut versions)?;
+        let cycles = Priced::all_at(&mut versions, survey)?;
         let best = survey.best_of(&cycles);
         let gain = cycles.iter().chain([&best]).map(|it| survey.best_gain(it)).fold(1.0, f64::max);
 

@@ -265,6 +265,13 @@ impl Set {
         self.body.polys.iter().any(|poly| poly.constraint_count() == 0)
     }
 
+    /// Whether the two have the same constraints, in the same order. Sets may be equal without being plainly so.
+    #[doc(alias = "plain_is_equal")]
+    pub fn is_plainly_equal(&self, other: &Set) -> bool {
+        let scope = Scope::enter();
+        self.tuple == other.tuple && self.params == other.params && self.polys(&scope) == other.polys(&scope)
+    }
+
     /// Each disjunct as a set of its own.
     #[doc(alias("foreach_basic_set", "get_basic_sets"))]
     pub fn disjuncts(&self) -> Vec<Set> {

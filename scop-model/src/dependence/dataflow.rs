@@ -1,5 +1,6 @@
 //! Which store each load gets its value from.
 
+use super::memo;
 use crate::{Access, ArrayId, Base, NodeId, Scop, Storage};
 use conure_polyhedra::{Aff, Map, Result, Set, flow};
 use cranelift_entity::EntityRef;
@@ -84,7 +85,7 @@ impl<'a> Dataflow<'a> {
         // The node at `place` is itself among the later ones.
         time.last_mut().into_iter().for_each(|position| *position = &*position + 1);
         let elements = &statement.elements(access, array)?;
-        let next = flow::last_sources(&flow::Access { cells: elements, time: &time, is_must: true }, &candidates)?;
+        let next = memo::last_sources(&flow::Access { cells: elements, time: &time, is_must: true }, &candidates)?;
         let loaded = next.from.iter().filter(|(index, _)| scop[later[*index].0].is_load()).map(|(_, map)| map);
         let mut uses = loaded.chain(scop.is_visible(access.array).then_some(&next.unwritten));
         uses.try_fold(Set::empty(statement.tuple().clone()), |live, map| live.union(&map.domain()?))?.coalesce()
@@ -117,7 +118,7 @@ impl<'a> Dataflow<'a> {
             .map(|(store, time)| flow::Access { cells: &store.elements, time, is_must: store.is_must })
             .collect();
         let found =
-            flow::last_sources(&flow::Access { cells: elements, time: &oriented(&time), is_must: true }, &candidates)?;
+            memo::last_sources(&flow::Access { cells: elements, time: &oriented(&time), is_must: true }, &candidates)?;
         let stores = found.from.into_iter().map(|(index, map)| (stores[index].place, map)).collect();
         Ok(Sources { stores, initial: found.unwritten })
     }

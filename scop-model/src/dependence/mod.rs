@@ -5,10 +5,12 @@
 //! ("Dataflow analysis of array and scalar references", 1991).
 
 mod dataflow;
+mod memo;
 mod reduction;
 mod selection;
 
 pub use dataflow::{Dataflow, Place, Sources};
+pub use memo::remembering_dataflow;
 pub use reduction::Reduction;
 
 use crate::{ArrayId, LoopId, Scop};

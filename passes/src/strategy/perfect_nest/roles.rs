@@ -167,11 +167,8 @@ impl Nest<'_> {
             let each = pricer.per_instance(by_llvm.unwrap_or(shape))?;
             let in_rows = roles.jam().map_or(1.0, |row| with_edge(self.extents[row], shape.rows));
             let running = idle(roles.lane, shape.lanes()) * (in_rows * Cycles::of(weight, each));
-            Some(Choice {
-                roles,
-                shape,
-                cycles: running + code_cycles(self.context.machine, nodes, shape, self.context.ideal_cycles),
-            })
+            let code = code_cycles(self.context.machine, nodes, shape, self.context.ideal_cycles);
+            Some(Choice { roles, shape, cycles: running + self.context.options.rarity() * code })
         };
         Ok(shapes.into_iter().filter_map(price).min_by(|a, b| a.cycles.total_cmp(&b.cycles)))
     }
