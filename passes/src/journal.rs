@@ -6,6 +6,7 @@ use crate::{Author, Changes, Declined, Estimate, Fingerprint, PlannedVersion, Re
 use conure_polyhedra::Aff;
 use conure_polyhedra::{Error, budget};
 use conure_scop_model::Scop;
+use conure_scop_model::dependence::KnownFlows;
 use conure_scop_model::ir::Location;
 use std::time::{Duration, Instant};
 
@@ -28,6 +29,8 @@ pub struct Journal {
     pub probes: Vec<Probe>,
     /// The extents of one problem, if the nest is a batch of them.
     pub(crate) problem_sizes: Option<Vec<Aff>>,
+    /// Kept for the loops of a batch, whose passes ask the same.
+    pub(crate) flows: KnownFlows,
     keeps_scops: bool,
     pub(crate) budget: Option<u64>,
     /// The new loops, if some were chosen and the journal is [detailed](Journal::detailed).
@@ -81,6 +84,11 @@ impl Journal {
     /// A journal that keeps the SCoP after each pass, as statistics and explanations need.
     pub fn detailed() -> Journal {
         Journal { keeps_scops: true, ..Journal::default() }
+    }
+
+    /// An empty journal for other loops of the same nest. It knows what this one has learnt of the dataflow.
+    pub fn successor(&self) -> Journal {
+        Journal { flows: self.flows.clone(), keeps_scops: self.keeps_scops, ..Journal::default() }
     }
 
     pub(crate) fn is_detailed(&self) -> bool {

@@ -6,7 +6,7 @@ use crate::prepare::{Restatement, copy_originals, dense, lay_out_scratch, normal
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
 use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, Purpose, StageKind, groups, offload};
-use conure_scop_model::dependence::remembering_dataflow;
+use conure_scop_model::dependence::KnownFlows;
 use conure_scop_model::ir::BlockId;
 use conure_scop_model::{LoopId, Scop};
 
@@ -22,7 +22,12 @@ pub fn optimize_with(
     machine: &Machine,
     journal: &mut Journal,
 ) -> Result<Optimized, Declined> {
-    remembering_dataflow(|| run_passes(scop, options, machine, journal))
+    let mut flows = std::mem::take(&mut journal.flows);
+    let result = flows.serve(|| run_passes(scop, options, machine, journal));
+    if journal.has_batch() && options.purpose == Purpose::Processor {
+        journal.flows = flows;
+    }
+    result
 }
 
 fn run_passes(scop: &Scop, options: &Options, machine: &Machine, journal: &mut Journal) -> Result<Optimized, Declined> {
@@ -63,7 +68,7 @@ pub fn nests_apart(scop: &Scop, options: &Options, machine: &Machine) -> Option<
     pipeline.journal.stage(StageKind::Normalizing, tidy).ok()?;
     let is_asked = groups::share_matrices(&running) && !pipeline.follows_pragmas;
     // What keeps them from being planned together may lie in one alone.
-    let fused = is_asked.then(|| remembering_dataflow(|| pipeline.fused_loops(scop, machine)));
+    let fused = is_asked.then(|| KnownFlows::default().serve(|| pipeline.fused_loops(scop, machine)));
     let fused = fused.and_then(Result::ok).unwrap_or_default();
     groups::of(&running, &fused)
 }

@@ -79,7 +79,8 @@ impl Job {
     /// Another record of a nest's model, under a number of its own.
     fn another(&self, nest: &ScopRecord, isa: Isa, count: &mut usize, options: &Options) -> ScopRecord {
         let waiting = self.waiting((nest.scop.clone(), nest.site.clone()), options);
-        let mut other = ScopRecord { isa, vector_bytes: self.machines[&isa].vector_bytes, ..waiting };
+        let (vector_bytes, journal) = (self.machines[&isa].vector_bytes, nest.journal.successor());
+        let mut other = ScopRecord { isa, vector_bytes, journal, ..waiting };
         other.scop.name = format!("{}#{count}", self.record.function.name);
         *count += 1;
         other

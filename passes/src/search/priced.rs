@@ -36,70 +36,51 @@ impl Admission {
     }
 }
 
-/// Prices one version.
-pub(super) struct Pricer<'a> {
+/// A version, ready to be priced as the survey grows.
+pub(super) struct Priced<'a> {
+    admission: Admission,
     /// Where its branches are at their best, and where they go either way if that is not the same.
     at_best: Program<'a>,
     as_usual: Option<Program<'a>>,
     /// A few samples tell the shape of the diamonds and wavefronts of threads, but not their volume. The source's loops do.
     in_order: Option<Code>,
-}
-
-impl<'a> Pricer<'a> {
-    pub fn new(survey: &Survey<'a>, version: &'a Version) -> Result<Pricer<'a>> {
-        let program = |branches| Program::of_version(&version.scop, &version.code, branches, survey.machine);
-        let at_best = program(Branches::Rare)?;
-        let as_usual = survey.original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
-        let in_order = at_best.has_threads().then(|| survey.mapped.program()).transpose()?;
-        Ok(Pricer { at_best, as_usual, in_order })
-    }
-
-    /// The cycles at each point. They stand against the original's least, so that the gain is the lesser of those where conditions are
-    /// rare and where they go either way.
-    pub fn cycles<'p>(&self, survey: &Survey, points: impl Iterator<Item = &'p Point>) -> Result<Vec<f64>> {
-        let program = |code| Program::of_version(survey.mapped, code, Branches::Rare, survey.machine);
-        let in_order = self.in_order.as_ref().map(program).transpose()?;
-        let at = |point: &Point| {
-            let Estimate { cycles: least, instances, .. } = self.at_best.estimate(&point.values)?;
-            let usual =
-                self.as_usual.as_ref().map_or(Ok(least), |it| it.estimate(&point.values).map(|it| it.cycles))?;
-            let cycles = least.max(usual * point.least / point.usual);
-            let Some(in_order) = &in_order else { return Ok(cycles) };
-            let seen = instances / in_order.instances(&point.values)?;
-            Ok(if SEEN_SHARES.contains(&seen) { cycles / seen } else { cycles.max(UNSERVED * point.usual) })
-        };
-        points.map(at).collect()
-    }
-}
-
-/// A version that is kept, and that is priced at further points as the survey grows.
-pub(super) struct Priced<'a> {
-    pricer: Pricer<'a>,
-    admission: Admission,
+    /// At the first points, as far as it [serves](Admission::served) them.
     served: Vec<f64>,
 }
 
 impl<'a> Priced<'a> {
     /// Its `cycles` at the first points are known.
     pub fn new(survey: &Survey<'a>, version: &'a Version, cycles: &[f64]) -> Result<Priced<'a>> {
-        let admission = Admission::of(version);
-        Ok(Priced {
-            pricer: Pricer::new(survey, version)?,
-            served: admission.served(&survey.points, cycles),
-            admission,
-        })
+        let program = |branches| Program::of_version(&version.scop, &version.code, branches, survey.machine);
+        let (admission, at_best) = (Admission::of(version), program(Branches::Rare)?);
+        let as_usual = survey.original.has_unknown_branches().then(|| program(Branches::Even)).transpose()?;
+        let in_order = at_best.has_threads().then(|| survey.mapped.program()).transpose()?;
+        Ok(Priced { served: admission.served(&survey.points, cycles), admission, at_best, as_usual, in_order })
     }
 
-    /// The cycles of each version at each point, where it [serves](Admission::served) that.
-    pub fn all_at(versions: &mut [Priced], survey: &Survey) -> Result<Vec<Vec<f64>>> {
-        for Priced { pricer, admission, served } in versions.iter_mut() {
-            let (known, points) = (served.len(), &survey.points);
-            let admitted: Vec<usize> = (known..points.len()).filter(|&at| admission.admits(&points[at])).collect();
-            served.extend(points[known..].iter().map(|point| UNSERVED * point.usual));
-            for (&at, cycles) in admitted.iter().zip(pricer.cycles(survey, admitted.iter().map(|&at| &points[at]))?) {
-                served[at] = cycles;
-            }
+    /// The cycles at each point. They stand against the original's least, so that the gain is the lesser of those where conditions are
+    /// rare and where they go either way.
+    pub fn cycles(&mut self, survey: &Survey) -> Result<Vec<f64>> {
+        let program = |code| Program::of_version(survey.mapped, code, Branches::Rare, survey.machine);
+        let in_order = self.in_order.as_ref().map(program).transpose()?;
+        for point in &survey.points[self.served.len()..] {
+            let is_served = self.admission.admits(point);
+            self.served.push(if is_served { self.at(point, in_order.as_ref())? } else { UNSERVED * point.usual });
         }
-        Ok(versions.iter().map(|priced| priced.served.clone()).collect())
+        Ok(self.served.clone())
+    }
+
+    fn at(&self, point: &Point, in_order: Option<&Program>) -> Result<f64> {
+        let Estimate { cycles: least, instances, .. } = self.at_best.estimate(&point.values)?;
+        let usual = self.as_usual.as_ref().map_or(Ok(least), |it| it.estimate(&point.values).map(|it| it.cycles))?;
+        let cycles = least.max(usual * point.least / point.usual);
+        let Some(in_order) = in_order else { return Ok(cycles) };
+        let seen = instances / in_order.instances(&point.values)?;
+        Ok(if SEEN_SHARES.contains(&seen) { cycles / seen } else { cycles.max(UNSERVED * point.usual) })
+    }
+
+    /// The cycles of each version at each point.
+    pub fn all_at(versions: &mut [Priced], survey: &Survey) -> Result<Vec<Vec<f64>>> {
+        versions.iter_mut().map(|priced| priced.cycles(survey)).collect()
     }
 }

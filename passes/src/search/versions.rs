@@ -5,7 +5,7 @@ use super::Found;
 use super::bar::Bar;
 use super::losses::without_losses;
 use super::planner::{self, Planner, Proposal};
-use super::priced::{Admission, Priced, Pricer};
+use super::priced::{Admission, Priced};
 use super::ranges::{self, sure_gain};
 use super::survey::{SHORT, Survey};
 use crate::check::work::Baseline;
@@ -275,7 +275,7 @@ impl<'a> Search<'a> {
         self.tried.push(version.plan.clone());
         if version.is_weighed {
             cycles = journal.stage(StageKind::Estimating, || {
-                Pricer::new(&self.survey, loops.version())?.cycles(&self.survey, self.survey.points.iter())
+                Priced::new(&self.survey, loops.version(), &[])?.cycles(&self.survey)
             })?;
             self.weigh(loops.version(), &cycles)?;
         }

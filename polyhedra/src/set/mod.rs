@@ -269,7 +269,7 @@ impl Set {
     #[doc(alias = "plain_is_equal")]
     pub fn is_plainly_equal(&self, other: &Set) -> bool {
         let scope = Scope::enter();
-        self.tuple == other.tuple && self.params == other.params && self.polys(&scope) == other.polys(&scope)
+        (&self.tuple, &self.params) == (&other.tuple, &other.params) && self.polys(&scope) == other.polys(&scope)
     }
 
     /// Each disjunct as a set of its own.

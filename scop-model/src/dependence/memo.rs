@@ -3,45 +3,76 @@
 use conure_polyhedra::flow::{self, Access, Sources};
 use conure_polyhedra::{Aff, Map, Result};
 use std::cell::RefCell;
-use std::collections::HashMap;
 
-/// The time of each access, and whether it is sure to happen. The sink comes first.
-type Times = Vec<(Vec<Aff>, bool)>;
-/// For accesses with those times: their elements, and the answer.
-type Answers = HashMap<Times, Vec<(Vec<Map>, Sources)>>;
-
-thread_local! {
-    static ANSWERS: RefCell<Option<Answers>> = const { RefCell::new(None) };
+/// An [`Access`] that is kept.
+#[derive(Clone, Debug)]
+struct Kept {
+    cells: Map,
+    time: Vec<Aff>,
+    is_must: bool,
 }
 
-/// Restores the answers of the enclosing scope, also when unwinding.
-struct Outer(Option<Answers>);
+impl Kept {
+    fn new(access: &Access) -> Kept {
+        Kept { cells: access.cells.clone(), time: access.time.to_vec(), is_must: access.is_must }
+    }
 
-impl Drop for Outer {
-    fn drop(&mut self) {
-        ANSWERS.set(self.0.take());
+    fn is(&self, access: &Access) -> bool {
+        self.is_must == access.is_must && self.time == access.time && self.cells.is_plainly_equal(access.cells)
     }
 }
 
-/// Runs `work`, in which this thread searches only once for the sources of the same accesses. It starts with no answers, so the steps
-/// that it takes depend on nothing before it.
-pub fn remembering_dataflow<T>(work: impl FnOnce() -> T) -> T {
-    let _outer = Outer(ANSWERS.replace(Some(Answers::new())));
-    work()
+/// Some sources, and what each sink has got from them.
+#[derive(Clone, Debug)]
+struct Answers {
+    sources: Vec<Kept>,
+    sinks: Vec<(Kept, Sources)>,
+}
+
+/// The answers that the dataflow analysis has given.
+#[derive(Clone, Debug, Default)]
+pub struct KnownFlows(Vec<Answers>);
+
+thread_local! {
+    static KNOWN: RefCell<Option<KnownFlows>> = const { RefCell::new(None) };
+}
+
+/// Takes the answers back, and restores those of the enclosing scope, also when unwinding.
+struct Loan<'a> {
+    lender: &'a mut KnownFlows,
+    outer: Option<KnownFlows>,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        *self.lender = KNOWN.replace(self.outer.take()).expect("the answers are on loan");
+    }
+}
+
+impl KnownFlows {
+    /// Runs `work`, in which each [`Dataflow`](super::Dataflow) of this thread takes its answers from these, and adds those that are new.
+    pub fn serve<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let _loan = Loan { outer: KNOWN.replace(Some(std::mem::take(self))), lender: self };
+        work()
+    }
 }
 
 /// As [`flow::last_sources`].
 pub(super) fn last_sources(sink: &Access, sources: &[Access]) -> Result<Sources> {
-    ANSWERS.with_borrow_mut(|answers| {
-        let Some(answers) = answers else { return flow::last_sources(sink, sources) };
-        let accesses = || [sink].into_iter().chain(sources);
-        let known = answers.entry(accesses().map(|it| (it.time.to_vec(), it.is_must)).collect()).or_default();
-        let is_same = |cells: &[Map]| cells.iter().zip(accesses()).all(|(old, new)| old.is_plainly_equal(new.cells));
-        if let Some((_, found)) = known.iter().find(|(cells, _)| is_same(cells)) {
+    KNOWN.with_borrow_mut(|known| {
+        let Some(KnownFlows(all)) = known else { return flow::last_sources(sink, sources) };
+        let has_sources = |answers: &Answers| {
+            answers.sources.len() == sources.len() && answers.sources.iter().zip(sources).all(|(old, new)| old.is(new))
+        };
+        let at = all.iter().rposition(has_sources).unwrap_or_else(|| {
+            all.push(Answers { sources: sources.iter().map(Kept::new).collect(), sinks: Vec::new() });
+            all.len() - 1
+        });
+        if let Some((_, found)) = all[at].sinks.iter().find(|(old, _)| old.is(sink)) {
             return Ok(found.clone());
         }
         let found = flow::last_sources(sink, sources)?;
-        known.push((accesses().map(|it| it.cells.clone()).collect(), found.clone()));
+        all[at].sinks.push((Kept::new(sink), found.clone()));
         Ok(found)
     })
 }

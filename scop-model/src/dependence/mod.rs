@@ -10,7 +10,7 @@ mod reduction;
 mod selection;
 
 pub use dataflow::{Dataflow, Place, Sources};
-pub use memo::remembering_dataflow;
+pub use memo::KnownFlows;
 pub use reduction::Reduction;
 
 use crate::{ArrayId, LoopId, Scop};

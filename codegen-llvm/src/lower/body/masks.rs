@@ -67,9 +67,10 @@ impl Transfer {
         let has_idle = b.any_lane(b.xor(mask, b.splat(b.bool(true), lanes)));
         let whole = when(f, b.xor(has_idle, b.bool(true)), || access(self, None));
         let some = || {
-            if lanes <= FEW_LANES || lanes * bytes > f.unit.options.vector_bytes {
+            let is_one_register = lanes * bytes <= f.unit.options.vector_bytes;
+            if lanes <= FEW_LANES {
                 access(self, Some(mask))
-            } else if is_native(f, WORD_BYTES) && lanes.is_power_of_two() && bytes.is_power_of_two() {
+            } else if is_native(f, WORD_BYTES) && is_one_register && (lanes * bytes).is_power_of_two() {
                 self.by_word(f, pointer, mask, &access)
             } else {
                 self.by_lane(f, pointer, mask)
@@ -112,8 +113,20 @@ impl Transfer {
         let (b, lanes, bytes) = (&f.b, mask.width(), self.element_bytes());
         let element = b.int(8 * bytes);
         let at = |start, lane| b.offset(start, b.mul(lane, b.i64(bytes.into())));
+        let copy = |from, to| {
+            fold_lanes(f, mask, b.bool(false), |nothing, lane| {
+                b.store(b.load(element, at(from, lane)).aligned(1), at(to, lane)).aligned(1);
+                nothing
+            })
+        };
         match self {
-            // A vector that was put together in memory would have to wait for the stores of its parts.
+            Transfer::Load(vector) if lanes * bytes > f.unit.options.vector_bytes => {
+                let slot = f.shared_slot(vector);
+                b.store(vector.zero(), slot);
+                copy(pointer, slot);
+                b.load(vector, slot)
+            }
+            // A register that was put together in memory would have to wait for the stores of its parts.
             Transfer::Load(vector) => {
                 let numbers = b.constant_vector((0..lanes).map(|lane| element.constant(lane.into())));
                 let loaded = fold_lanes(f, mask, numbers.ty().zero(), |so_far, lane| {
@@ -125,10 +138,7 @@ impl Transfer {
             Transfer::Store(value) => {
                 let slot = f.shared_slot(value.ty());
                 let stored = b.store(value, slot);
-                fold_lanes(f, mask, b.bool(false), |nothing, lane| {
-                    b.store(b.load(element, at(slot, lane)).aligned(1), at(pointer, lane)).aligned(1);
-                    nothing
-                });
+                copy(slot, pointer);
                 stored
             }
         }
@@ -163,7 +173,7 @@ fn fold_lanes(f: &Function, mask: Value, first: Value, next: impl FnOnce(Value, 
     b.move_to_end(each);
     let (left, so_far) = (b.phi(ty), b.phi(first.ty()));
     let lane = b.intrinsic("cttz", &[ty], &[left, b.bool(true)]);
-    let value = next(so_far, b.cast(Cast::ZExt, lane, b.int(64)));
+    let value = next(so_far, b.cast(if mask.width() > 64 { Cast::Trunc } else { Cast::ZExt }, lane, b.int(64)));
     let others = b.and(left, b.sub(left, ty.constant(1)));
     for (phi, at_first, then) in [(left, all, others), (so_far, first, value)] {
         phi.add_incoming(at_first, before);

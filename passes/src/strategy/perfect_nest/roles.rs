@@ -22,6 +22,8 @@ const VECTOR_COUNTS: [u32; 4] = [1, 2, 3, 4];
 const FEW_STRIPS: u32 = 4;
 /// A strip at the edge runs under masks, and takes as long as so many whole ones.
 const EDGE_SLOWNESS: f64 = 2.0;
+/// The most lanes that each have a row of their own, unless one vector has more. Each takes an address, and a prefetch.
+const MAX_SCATTERED_LANES: u32 = 16;
 /// The most nodes in the unrolled body of a tile.
 const MAX_UNROLLED_NODES: usize = 400;
 /// The steps of the budget that it takes to price one node in one role.
@@ -125,9 +127,11 @@ impl Nest<'_> {
         }
         let rows = counts(roles.row.is_some(), asked.map(|(rows, _)| rows), &ROW_COUNTS);
         let vectors = counts(width > 1, asked.map(|(_, vectors)| vectors), &VECTOR_COUNTS);
+        let is_scattered = roles.lane.is_some_and(|lane| self.strides(lane).any(|stride| stride == Stride::Far));
         let is_useful = |shape: &RegisterTile| {
             let copies = (shape.rows * shape.vectors) as usize;
-            let is_small = copies == 1 || nodes * copies <= MAX_UNROLLED_NODES;
+            let has_few_rows = !is_scattered || shape.vectors == 1 || shape.lanes() <= MAX_SCATTERED_LANES;
+            let is_small = has_few_rows && (copies == 1 || nodes * copies <= MAX_UNROLLED_NODES);
             let has_usual_rows =
                 if roles.row == Some(roles.inner) { shape.can_transpose() } else { shape.rows <= MAX_JAM };
             let straddles = self.straddles(roles.lane, shape.lanes()) || self.straddles(roles.row, shape.rows);
