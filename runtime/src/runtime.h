@@ -133,8 +133,9 @@ void team_leave_loop(struct member *, long is_last);
 void team_load(void);
 void team_unload(void);
 
-// A loop whose iterations are independent. A `chunk` of zero picks one that suits the schedule.
-void share_start(struct member *, long chunk, long is_dynamic);
+// A loop whose iterations are independent. So many `grains` of them make a tile, and run best together. A `chunk` of zero picks one
+// that suits the schedule and the team.
+void share_start(struct member *, long chunk, long grains, long is_dynamic);
 // Claims a chunk, and gives its first iteration and its last. False once there is none left.
 long share_next(struct member *, long range[static 2]);
 

@@ -8,17 +8,26 @@
 
 enum {
   CHUNKS_PER_THREAD = 16,
+  // With fewer, one thread would often have a large part of the work left when the others are done.
+  TILES_PER_THREAD = 4,
   // The most shares that one thread works on.
   MAX_VISITS = 8,
 };
 
 static long rounded_up_quotient(long dividend, long divisor) { return (dividend + divisor - 1) / divisor; }
 
-void share_start(struct member *member, long chunk, long is_dynamic) {
+// Whole tiles, if each thread gets several. Otherwise the tiles are cut, so that all threads get as much.
+static long usual_chunk(long trips, long grains, long size, bool is_dynamic) {
+  long tiles = rounded_up_quotient(trips, grains);
+  if (!is_dynamic || (grains > 1 && tiles < size * TILES_PER_THREAD)) return rounded_up_quotient(trips, size);
+  return grains * rounded_up_quotient(tiles, size * CHUNKS_PER_THREAD);
+}
+
+void share_start(struct member *member, long chunk, long grains, long is_dynamic) {
   struct share *share = &member->share;
   long size = member->team->size;
   if (!member->is_shared) chunk = member->trips;
-  else if (!chunk) chunk = rounded_up_quotient(member->trips, size * (is_dynamic ? CHUNKS_PER_THREAD : 1));
+  else if (!chunk) chunk = usual_chunk(member->trips, grains, size, is_dynamic);
   share->chunk = greater(chunk, 1);
   share->chunks_per_thread = rounded_up_quotient(rounded_up_quotient(member->trips, share->chunk), size);
   share->draws_tickets = member->is_shared && is_dynamic;

@@ -97,7 +97,7 @@ static void spans_match_their_definition(void) {
 enum { CELLS = 97, STEPS = 12 };
 
 struct steps {
-  long chunk, is_dynamic, trips[STEPS], has_work[STEPS], leader_works[STEPS];
+  long chunk, grains, is_dynamic, trips[STEPS], has_work[STEPS], leader_works[STEPS];
   unsigned long cells[STEPS + 1][CELLS];
 };
 
@@ -110,7 +110,7 @@ static void run_steps(struct member *member, long, void *shared) {
   for (long step = 0; step < STEPS; step++) {
     if (steps->leader_works[step] && team_leads(member)) steps->cells[step][0] += steps->cells[step][CELLS / 2];
     team_enter_loop(member, steps->trips[step], steps->has_work[step]);
-    share_start(member, steps->chunk, steps->is_dynamic);
+    share_start(member, steps->chunk, steps->grains, steps->is_dynamic);
     for (long range[2]; share_next(member, range);)
       for (long cell = range[0]; cell <= range[1]; cell++) step_cell(steps, step, cell);
     team_leave_loop(member, step == STEPS - 1);
@@ -118,7 +118,7 @@ static void run_steps(struct member *member, long, void *shared) {
 }
 
 static void make_steps(struct steps *steps, struct steps *expected) {
-  *steps = (struct steps){.chunk = below(2) * below(9), .is_dynamic = below(2)};
+  *steps = (struct steps){.chunk = below(2) * below(9), .grains = 1 + below(2) * below(12), .is_dynamic = below(2)};
   for (long step = 0; step < STEPS; step++)
     steps->trips[step] = below(CELLS + 4) - 3, steps->has_work[step] = below(4), steps->leader_works[step] = below(2);
   *expected = *steps;

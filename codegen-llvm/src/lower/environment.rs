@@ -1,11 +1,11 @@
 //! The values that stay the same throughout a SCoP's loops, and how they pass from function to function.
 
 use super::error::Result;
-use super::function::{Function, types_of};
+use super::function::{Function, Range, types_of};
 use super::stack::SCRATCH_ALIGN;
 use crate::ffi::{Ty, Value};
-use conure_scop_model::ArrayId;
 use conure_scop_model::guard::InvariantId;
+use conure_scop_model::{ArrayId, LoopId};
 use indexmap::{IndexMap, IndexSet};
 
 /// What one function has computed or been passed so far.
@@ -18,13 +18,16 @@ pub(super) struct Environment {
     pub last_error: Option<Value>,
     /// The most threads that a team may have, if this function starts one.
     pub thread_limit: Option<Value>,
+    /// The loops that run only the grains that a thread has taken, with their iterations in those.
+    pub narrowed: IndexMap<LoopId, Range>,
 }
 
 impl Environment {
     /// The values that another function must be passed to know the same.
     pub fn captures(&self) -> IndexSet<Value> {
         let all = self.invariants.values().chain(self.slots.values()).chain(&self.last_error).chain(&self.thread_limit);
-        all.copied().filter(|value| !value.is_universal()).collect()
+        let ends = self.narrowed.values().flat_map(|&(first, last)| [first, last]);
+        all.copied().chain(ends).filter(|value| !value.is_universal()).collect()
     }
 
     /// The same in another function, where `receive` gives each of the [captures](Self::captures) by its position.
@@ -36,6 +39,7 @@ impl Environment {
             slots: self.slots.iter().map(|(&id, value)| (id, inner(value))).collect(),
             last_error: self.last_error.as_ref().map(inner),
             thread_limit: self.thread_limit.as_ref().map(inner),
+            narrowed: self.narrowed.iter().map(|(&id, (first, last))| (id, (inner(first), inner(last)))).collect(),
         }
     }
 

@@ -46,16 +46,22 @@ impl Interpreter<'_> {
     pub fn run_offloaded(&mut self, offload: &Offload) -> Result<(Vec<Option<u64>>, Traffic)> {
         let (mut global, mut traffic) = (Elements::new(), Traffic::default());
         let (scop, memory, invariants) = (&offload.scop, &mut self.memory, &mut self.invariants);
-        let mut host = State { scop, memory, invariants, private: &mut self.private };
+        let mut host = State { scop, memory, invariants, private: &mut self.private, narrowed: HashMap::new() };
         for (id, value) in &offload.shapes {
             host.invariants[*id] = host.expr(value, &[])? as u64;
         }
-        run_code(&mut host, &offload.copy_in, &mut Vec::new())?;
+        run_code(&mut host, &offload.copy_in, &[])?;
         traffic.uploads = transfer(offload, |buffer| buffer.is_uploaded, host.private, &mut global);
         for (index, counters) in instances(&host, &offload.launches)? {
             let kernel = &offload.kernels[index];
             kernel.counters.iter().zip(counters).for_each(|(&id, counter)| host.invariants[id] = counter as u64);
-            let state = State { scop, memory: host.memory, invariants: host.invariants, private: &mut global };
+            let state = State {
+                scop,
+                memory: host.memory,
+                invariants: host.invariants,
+                private: &mut global,
+                narrowed: HashMap::new(),
+            };
             traffic.launches += 1;
             Launch { offload, kernel, state, traffic: &mut traffic }.blocks(0)?;
         }
@@ -63,7 +69,7 @@ impl Interpreter<'_> {
         if offload.error.is_some_and(|array| host.private[&Element { array, subscripts: Vec::new() }] != 0) {
             return Err(RunError::Errno);
         }
-        run_code(&mut host, &offload.copy_out, &mut Vec::new())?;
+        run_code(&mut host, &offload.copy_out, &[])?;
         Ok((self.outputs(), traffic))
     }
 }

@@ -1,7 +1,7 @@
 //! Runs a SCoP with no compiler, so that a pass can be tested by what its result computes.
 //!
 //! The interpreter takes the liberties that the SCoP's claims allow, to expose those that are false: it runs
-//! independent loops and lanes backwards, and forgets local arrays after each iteration. In a register tile it promotes
+//! independent loops and lanes backwards, and each grain of a tile by itself, and forgets local arrays after each iteration. In a register tile it promotes
 //! elements to registers and defers stores as a back end does.
 
 mod device;
@@ -19,7 +19,7 @@ pub use memory::Memory;
 use crate::guard::InvariantId;
 use crate::ir::ValueId;
 use crate::op::Type;
-use crate::program::{Code, For};
+use crate::program::{Code, Division, For};
 use crate::{LoopKind, Scop, Storage, Stride};
 use conure_polyhedra::ast::Expr;
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -49,6 +49,7 @@ impl<'a> Interpreter<'a> {
             memory: &mut self.memory,
             invariants: &mut self.invariants,
             private: &mut self.private,
+            narrowed: HashMap::new(),
         }
     }
 
@@ -78,7 +79,7 @@ impl<'a> Interpreter<'a> {
 
     /// Runs the SCoP's program, and returns the bits of its outputs; `None` for one that was never written.
     pub fn run(&mut self, code: &Code) -> Result<Vec<Option<u64>>> {
-        run_code(&mut self.state(), code, &mut Vec::new())?;
+        run_code(&mut self.state(), code, &[])?;
         Ok(self.outputs())
     }
 
@@ -88,7 +89,7 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-fn run_code(state: &mut State, code: &Code, counters: &mut Vec<i64>) -> Result {
+fn run_code(state: &mut State, code: &Code, counters: &[i64]) -> Result {
     let values =
         |state: &State, exprs: &[Expr]| exprs.iter().map(|expr| state.expr(expr, counters)).collect::<Result<Vec<_>>>();
     match code {
@@ -104,9 +105,28 @@ fn run_code(state: &mut State, code: &Code, counters: &mut Vec<i64>) -> Result {
     }
 }
 
-fn run_loop(state: &mut State, header: &For, counters: &mut Vec<i64>) -> Result {
+fn run_loop(state: &mut State, header: &For, counters: &[i64]) -> Result {
     let claims = &state.scop.loops[header.id];
-    let range = state.expr(&header.lower, counters)?..=state.expr(&header.upper, counters)?;
+    let range = state.range(header.id, [&header.lower, &header.upper], counters)?;
+    let run_iteration = |state: &mut State, counter: i64| {
+        let mut counters = counters.to_vec();
+        counters.resize(header.depth, 0);
+        counters.push(counter);
+        run_code(state, &header.body, &counters)?;
+        if !claims.locals.is_empty() {
+            state.private.retain(|element, _| !claims.locals.contains(&element.array));
+        }
+        Ok(())
+    };
+    if let Some(Division { grains, last, loops }) = header.division.as_deref() {
+        let last = state.expr(last, counters)?.min((range.end() + 1) * grains - 1);
+        for grain in (range.start() * grains..=last).rev() {
+            state.narrowed = loops.iter().map(|(&id, each)| (id, grain * each..=(grain + 1) * each - 1)).collect();
+            run_iteration(state, grain.div_euclid(*grains))?;
+        }
+        state.narrowed.clear();
+        return Ok(());
+    }
     let mut iterations: Vec<i64> = range.step_by(header.step as usize).collect();
     match claims.kind {
         LoopKind::Independent | LoopKind::Threads { .. } | LoopKind::GpuBlocks | LoopKind::GpuThreads { .. } => {
@@ -115,13 +135,5 @@ fn run_loop(state: &mut State, header: &For, counters: &mut Vec<i64>) -> Result 
         LoopKind::Sequential | LoopKind::Cold | LoopKind::Doacross { .. } | LoopKind::Stages { .. } => {}
         LoopKind::RegisterTile(_) => unreachable!("the loops of a register tile lie within its `Tile`"),
     }
-    for counter in iterations {
-        counters.resize(header.depth, 0);
-        counters.push(counter);
-        run_code(state, &header.body, counters)?;
-        if !claims.locals.is_empty() {
-            state.private.retain(|element, _| !claims.locals.contains(&element.array));
-        }
-    }
-    Ok(())
+    iterations.into_iter().try_for_each(|counter| run_iteration(state, counter))
 }

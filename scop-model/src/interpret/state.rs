@@ -5,11 +5,12 @@ use super::memory::Memory;
 use super::operation;
 use crate::guard::InvariantId;
 use crate::op::Type;
-use crate::{Access, ArrayId, Base, Body, Index, NodeId, NodeKind, Scop, Storage, Stride, Subscript};
+use crate::{Access, ArrayId, Base, Body, Index, LoopId, NodeId, NodeKind, Scop, Storage, Stride, Subscript};
 use conure_polyhedra::ast::Expr;
 use conure_polyhedra::{Aff, Constraint, Int, Name};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 /// An element of an array.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -25,9 +26,17 @@ pub(super) struct State<'a> {
     pub invariants: &'a mut SecondaryMap<InvariantId, u64>,
     /// The scalars and scratch arrays.
     pub private: &'a mut HashMap<Element, u64>,
+    /// The loops that are narrowed to one grain, with their iterations in it.
+    pub narrowed: HashMap<LoopId, RangeInclusive<i64>>,
 }
 
 impl State<'_> {
+    /// The iterations of a loop with these bounds that are to run.
+    pub fn range(&self, id: LoopId, bounds: [&Expr; 2], counters: &[i64]) -> Result<RangeInclusive<i64>> {
+        let (lower, upper) = (self.expr(bounds[0], counters)?, self.expr(bounds[1], counters)?);
+        Ok(self.narrowed.get(&id).map_or(lower..=upper, |grain| lower.max(*grain.start())..=upper.min(*grain.end())))
+    }
+
     fn evaluate(
         &self,
         what: &dyn ToString,

@@ -34,8 +34,7 @@ pub(super) fn run(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
         return run_open(state, tile, outer);
     }
     for row in passing {
-        let (lower, upper) = &tile.loops[0];
-        for counter in state.expr(lower, outer)?..=state.expr(upper, outer)? {
+        for counter in range_of(state, tile, 0, outer)? {
             let dims = [outer, &[counter, row]].concat();
             for part in &tile.parts {
                 for lane in interval(state, &part.lanes, all_lanes(), &dims)?.rev() {
@@ -51,8 +50,7 @@ pub(super) fn run(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
 fn run_open(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
     let mut version = TileVersion::Edge;
     if tile.has_one_version() {
-        let (lower, upper) = &tile.loops[0];
-        let range = state.expr(lower, outer)?..=state.expr(upper, outer)?;
+        let range = range_of(state, tile, 0, outer)?;
         if !interval(state, &tile.full, range, outer)?.is_empty() {
             version = TileVersion::Full;
         }
@@ -68,6 +66,12 @@ fn run_open(state: &mut State, tile: &Tile, outer: &[i64]) -> Result {
         run.loops(state, outer.len(), 0)?;
         run.spill(state, Across::Loops, version)
     })
+}
+
+/// The iterations of a tile's loop at `level`, given the dimensions outside that.
+fn range_of(state: &State, tile: &Tile, level: usize, dims: &[i64]) -> Result<RangeInclusive<i64>> {
+    let ((lower, upper), statement) = (&tile.loops[level], &state.scop.statements[tile.parts[0].statement]);
+    state.range(statement.loops[dims.len()], [lower, upper], dims)
 }
 
 /// Narrows `range` to an interval.
@@ -237,9 +241,11 @@ impl Run<'_> {
 
     /// Runs the tile's loops from the one at `level` inwards. `outer` dimensions lie outside the first.
     fn loops(&mut self, state: &mut State, outer: usize, level: usize) -> Result {
-        let Some((lower, upper)) = self.tile.loops.get(level) else { return self.iteration(state) };
+        if level == self.tile.loops.len() {
+            return self.iteration(state);
+        }
         let dim = outer + level;
-        for counter in state.expr(lower, &self.counters[..dim])?..=state.expr(upper, &self.counters[..dim])? {
+        for counter in range_of(state, self.tile, level, &self.counters[..dim])? {
             self.counters[dim] = counter;
             self.loops(state, outer, level + 1)?;
         }

@@ -1,5 +1,6 @@
 //! Loops and conditions around statements and register tiles.
 
+use super::division::Division;
 use super::tile::Tile;
 use crate::LoopId;
 use conure_polyhedra::ast::Expr;
@@ -56,4 +57,6 @@ pub struct For {
     pub step: i64,
     /// What each iteration runs.
     pub body: Box<Code>,
+    /// If it runs on threads: where its iterations may be cut.
+    pub division: Option<Box<Division>>,
 }

@@ -3,6 +3,7 @@
 mod analysis;
 mod calls;
 mod code;
+mod division;
 mod form;
 mod gate;
 mod lanes;
@@ -21,6 +22,7 @@ mod transpose;
 
 pub use calls::call_parts;
 pub use code::{Code, For};
+pub use division::Division;
 pub use form::{LaneForm, Offset, StructFields, VectorForm, split_subscripts};
 pub use gate::Gate;
 pub use lanes::Lanes;
@@ -101,7 +103,8 @@ impl Scop {
             callees.insert(domain.tuple().clone(), callee);
             outlines.push(Statement { loops: first.loops[..domain.dims()].to_vec(), domain, body: Body::new() });
         }
-        let code = generate(&outlines, &callees, &self.context)?;
+        let mut code = generate(&outlines, &callees, &self.context)?;
+        division::divide(self, &mut code, &[]);
         range::check(self, &code)?;
         Ok(code)
     }
@@ -135,6 +138,7 @@ fn convert(node: &ast::Node, callees: &IndexMap<Tuple, Callee>, marked: Option<&
             upper: upper.clone(),
             step: step.to_i64().ok_or_else(range::overflow)?,
             body: Box::new(child(body)?),
+            division: None,
         }),
         ast::Node::Call { statement, arguments } => match &callees[statement] {
             Callee::Statement(index) => Code::Run(*index, arguments.clone()),

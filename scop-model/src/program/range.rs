@@ -1,6 +1,7 @@
 //! Proves, by bounding magnitudes, that a loop program's arithmetic fits in 64 bits.
 
 use super::code::Code;
+use super::division::Division;
 use super::lanes::Lanes;
 use super::tile::Tile;
 use crate::Scop;
@@ -73,6 +74,11 @@ impl Magnitudes<'_> {
             }
             Code::For(header) => {
                 let magnitude = self.expr(&header.lower, counters)?.max(self.expr(&header.upper, counters)?);
+                if let Some(Division { grains, last, loops }) = header.division.as_deref() {
+                    self.expr(last, counters)?;
+                    let most = loops.values().copied().max().unwrap_or(1);
+                    fitting((magnitude + 1).checked_mul(i128::from(grains * most)))?;
+                }
                 counters.resize(header.depth, 0);
                 counters.push(fitting(Some(magnitude + i128::from(header.step)))?);
                 self.code(&header.body, counters)

@@ -322,7 +322,7 @@ fn extreme(combine: fn(Vec<Expr>) -> Expr, mut exprs: Vec<Expr>) -> Result<Expr>
     if exprs.len() > 1 { Ok(combine(exprs)) } else { exprs.pop().ok_or(Error::Unbounded) }
 }
 
-fn loop_bounds(shadows: &[Set], dim: usize) -> Result<(Expr, Expr)> {
+pub(super) fn loop_bounds(shadows: &[Set], dim: usize) -> Result<(Expr, Expr)> {
     let (mut lower, mut upper) = (Vec::new(), Vec::new());
     for set in shadows {
         for conjunction in inequalities(&shadow(set, dim + 1)?)? {

@@ -10,7 +10,7 @@ use conure_polyhedra::{Aff, Int};
 use conure_scop_model::guard::InvariantId;
 use conure_scop_model::op::{Cast, IntCompare, Type};
 use conure_scop_model::program::For;
-use conure_scop_model::{ArrayId, Index, Scop, Storage};
+use conure_scop_model::{ArrayId, Index, LoopId, Scop, Storage};
 
 pub fn small(value: &Int) -> Result<i64> {
     Ok(value.to_i64().ok_or(Unsupported::WideConstant)?)
@@ -145,7 +145,13 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn range(self, header: &For, counters: &[Value]) -> Result<Range> {
-        Ok((self.expr(&header.lower, counters)?, self.expr(&header.upper, counters)?))
+        Ok(self.narrowed(header.id, (self.expr(&header.lower, counters)?, self.expr(&header.upper, counters)?)))
+    }
+
+    /// The part of a loop's range that this thread is to run.
+    pub fn narrowed(self, id: LoopId, (lower, upper): Range) -> Range {
+        let (f, Some(&(first, last))) = (self.f, self.environment.narrowed.get(&id)) else { return (lower, upper) };
+        (max(&f.b, [lower, f.input(first)]), min(&f.b, [upper, f.input(last)]))
     }
 
     /// The counters inside a loop. Those of outer loops with a single iteration are never used.

@@ -1,5 +1,6 @@
 //! What one member of a team runs.
 
+use super::grains::Grains;
 use super::{doacross, work};
 use crate::ffi::Value;
 use crate::lower::environment::Environment;
@@ -60,7 +61,10 @@ impl Member<'_> {
     fn divide(self, header: &For, (lower, upper): Range, min_work: u32, counters: &[Value]) -> Result {
         let (eval, f, b) = (self.eval, self.eval.f, &self.eval.f.b);
         let is_doacross = matches!(eval.scop().loops[header.id].kind, LoopKind::Doacross { .. });
-        let trips = b.add(floor_div(b, b.sub(upper, lower), header.step), b.i64(1));
+        let grains = header.division.as_deref().filter(|_| f.unit.options.threading.chunk.is_none());
+        let grains = grains.map(|division| Grains::new(eval, division, (lower, upper), counters)).transpose()?;
+        let (first, last) = grains.as_ref().map_or((lower, upper), |grains| grains.range);
+        let trips = b.add(floor_div(b, b.sub(last, first), header.step), b.i64(1));
         let middle = eval.with_counter(counters, header, b.add(lower, floor_div(b, b.sub(upper, lower), 2)));
         let mut has_work = b.icmp(IntCompare::Sge, work::of_loop(eval, header, counters)?, b.i64(min_work.into()));
         if is_doacross {
@@ -72,7 +76,7 @@ impl Member<'_> {
         if is_doacross {
             doacross::run(private, self.state, header, lower, work::total(eval, &header.body, &middle)?, counters)?;
         } else {
-            Member { eval: private, ..self }.share(header, lower, counters)?;
+            Member { eval: private, ..self }.share(header, first, grains.as_ref(), counters)?;
         }
 
         let is_last = b.i64(counters.is_empty().into());
@@ -80,18 +84,28 @@ impl Member<'_> {
         Ok(())
     }
 
-    /// Runs this member's chunks of a loop that starts at `lower`, and whose iterations are independent.
-    fn share(self, header: &For, lower: Value, counters: &[Value]) -> Result {
+    /// Runs this member's chunks of a loop whose iterations are independent. They or its `grains` start at `lower`.
+    fn share(self, header: &For, lower: Value, grains: Option<&Grains>, counters: &[Value]) -> Result {
         let (f, b, options) = (self.eval.f, &self.eval.f.b, &self.eval.f.unit.options.threading);
         let chunk = b.i64(options.chunk.map_or(0, |chunk| chunk.max(1)).into());
         let is_dynamic = b.i64((options.schedule == ThreadSchedule::Dynamic).into());
-        f.call_runtime("share_start", b.void(), &[self.state, chunk, is_dynamic]);
+        let each = b.i64(grains.map_or(1, |grains| grains.division.grains));
+        f.call_runtime("share_start", b.void(), &[self.state, chunk, each, is_dynamic]);
         let pair = b.int(64).array_of(2);
         let slot = f.alloca(pair);
         let claim = || (b.is_nonzero(f.call_runtime("share_next", b.int(64), &[self.state, slot])), b.load(pair, slot));
         f.repeat(claim, |iterations| {
             let [first, last] = [0, 1].map(|end| b.add(lower, b.mul(b.field(iterations, end), b.i64(header.step))));
-            Loops::new(self.eval).iterate(header, (first, last), LoopKind::Sequential, counters)
+            let (environment, range) = match grains {
+                Some(grains) => grains.narrow(self.eval, (first, last)),
+                None => (self.eval.environment.clone(), (first, last)),
+            };
+            Loops::new(Evaluator { f, environment: &environment }).iterate(
+                header,
+                range,
+                LoopKind::Sequential,
+                counters,
+            )
         })
     }
 

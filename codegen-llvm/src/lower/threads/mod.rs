@@ -4,6 +4,7 @@
 //! the team steps through the sequential loops, and asks the runtime which part of the rest it is to run.
 
 mod doacross;
+mod grains;
 mod member;
 mod work;
 
@@ -14,6 +15,7 @@ use super::error::{Result, Unsupported};
 use super::function::{Function, types_of};
 use super::loops::Loops;
 use super::scalar::Evaluator;
+use super::scalar::arithmetic::{floor_div, max, min};
 use crate::ffi::Value;
 use conure_scop_model::op::IntCompare;
 use conure_scop_model::program::Code;
@@ -48,7 +50,7 @@ fn on_team(eval: Evaluator, code: &Code, min_work: u32) -> Result {
     let (f, b) = (eval.f, &eval.f.b);
     let has_work = b.icmp(IntCompare::Sge, work::total(eval, code, &[])?, b.i64(START_COST * i64::from(min_work)));
     let limit = eval.environment.thread_limit.expect("the guard finds the limit for a SCoP with threads");
-    let size = b.select(has_work, limit, b.i64(1));
+    let size = b.select(has_work, team_size(eval, code, limit, min_work)?, b.i64(1));
     let environment = Environment { thread_limit: None, ..eval.environment.clone() };
     let captures = environment.captures();
     let layout = b.struct_of(&types_of(&captures));
@@ -58,6 +60,13 @@ fn on_team(eval: Evaluator, code: &Code, min_work: u32) -> Result {
     }
     f.call_runtime("team_run", b.void(), &[size, worker(f, &environment, code)?, shared]);
     Ok(())
+}
+
+/// As many threads as the largest loop has work for, since each makes all barriers dearer. `min_work` is what pays for two.
+fn team_size(eval: Evaluator, code: &Code, limit: Value, min_work: u32) -> Result<Value> {
+    let (b, each @ 1..) = (&eval.f.b, min_work / 2) else { return Ok(limit) };
+    let served = floor_div(b, work::largest_on_threads(eval, code, &[])?, each.into());
+    Ok(min(b, [limit, max(b, [served, b.i64(2)])]))
 }
 
 /// Emits the function that each member runs. It finds the captures of `environment` in the struct that it is given.

@@ -30,6 +30,23 @@ pub(super) fn total(eval: Evaluator, code: &Code, counters: &[Value]) -> Result<
     }
 }
 
+/// The operations in one run of the largest loop on threads in `code`.
+pub(super) fn largest_on_threads(eval: Evaluator, code: &Code, counters: &[Value]) -> Result<Value> {
+    let (b, of) = (&eval.f.b, |code| largest_on_threads(eval, code, counters));
+    match code {
+        Code::Block(codes) => codes.iter().try_fold(b.i64(0), |most, code| Ok(max(b, [most, of(code)?]))),
+        Code::If(_, then, otherwise) => Ok(max(b, [of(then)?, of(otherwise)?])),
+        Code::For(header) if eval.scop().loops[header.id].kind.threads_from().is_some() => {
+            of_loop(eval, header, counters)
+        }
+        Code::For(header) if threshold(eval.scop(), code).is_some() => {
+            let (middle, _) = middle_and_trips(eval, &header.lower, &header.upper, header.step, counters)?;
+            largest_on_threads(eval, &header.body, &eval.with_counter(counters, header, middle))
+        }
+        Code::For(_) | Code::Run(..) | Code::Tile(..) => Ok(b.i64(0)),
+    }
+}
+
 pub(super) fn of_loop(eval: Evaluator, header: &For, counters: &[Value]) -> Result<Value> {
     let (middle, trips) = middle_and_trips(eval, &header.lower, &header.upper, header.step, counters)?;
     Ok(eval.f.b.mul(trips, total(eval, &header.body, &eval.with_counter(counters, header, middle))?))

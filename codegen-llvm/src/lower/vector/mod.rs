@@ -133,7 +133,8 @@ impl<'a> Emitter<'a> {
     fn range(&self, dims: &[Value]) -> Result<Range> {
         let Geometry { eval, tile, row, .. } = self.geometry;
         let (lower, upper) = &tile.loops[dims.len() + tile.loops.len() - row];
-        Ok((eval.expr(lower, dims)?, eval.expr(upper, dims)?))
+        let id = eval.scop().statements[tile.parts[0].statement].loops[dims.len()];
+        Ok(eval.narrowed(id, (eval.expr(lower, dims)?, eval.expr(upper, dims)?)))
     }
 
     fn loops(&self, dims: &[Value], version: Option<TileVersion>) -> Result {

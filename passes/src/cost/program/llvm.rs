@@ -51,7 +51,15 @@ impl<'a> Builder<'a> {
                 calls.retain(|call| call.share > 0.0);
                 Some(calls)
             }
-            Code::For(For { id, depth, lower: Expr::Constant(lower), upper: Expr::Constant(upper), step, body }) => {
+            Code::For(For {
+                id,
+                depth,
+                lower: Expr::Constant(lower),
+                upper: Expr::Constant(upper),
+                step,
+                body,
+                ..
+            }) => {
                 let header = &self.headers?[*id];
                 let limit = match self.original {
                     Some(_) if header.header.is_none() => REROLLED_NODES,
