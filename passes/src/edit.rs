@@ -127,9 +127,19 @@ pub(crate) fn copy_of(ty: Type, [from, to]: [Access; 2]) -> Body {
 /// Adds loops that copy on a `domain`, ahead of an outermost loop.
 pub(crate) fn copy_ahead(scop: &mut Scop, nest: LoopId, domain: &Set, accesses: [Access; 2]) -> Result<()> {
     let first = scop.statements.iter().position(|it| it.loops.first() == Some(&nest)).expect("a loop has a statement");
+    insert_copy(scop, first, domain, accesses)
+}
+
+/// Likewise, after it.
+pub(crate) fn copy_after(scop: &mut Scop, nest: LoopId, domain: &Set, accesses: [Access; 2]) -> Result<()> {
+    let last = scop.statements.iter().rposition(|it| it.loops.first() == Some(&nest)).expect("a loop has a statement");
+    insert_copy(scop, last + 1, domain, accesses)
+}
+
+fn insert_copy(scop: &mut Scop, at: usize, domain: &Set, accesses: [Access; 2]) -> Result<()> {
     let body = copy_of(scop.arrays[accesses[0].array].element, accesses);
     let loops = (0..domain.dims()).map(|_| scop.loops.push(Loop::default())).collect();
     let domain = domain.with_tuple(Tuple::named(fresh_name(scop, "C"), domain.dims()))?;
-    scop.statements.insert(first, Statement { domain, loops, body });
+    scop.statements.insert(at, Statement { domain, loops, body });
     Ok(())
 }

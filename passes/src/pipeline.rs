@@ -2,7 +2,9 @@
 
 use crate::check::{Given, Lineage, Ordered, Room};
 use crate::prepare::scalars::{Changes, Setting, expand_rows, read_all_cells};
-use crate::prepare::{Restatement, copy_originals, dense, lay_out_scratch, normalize, prune, split_borders};
+use crate::prepare::{
+    Restatement, copy_originals, copy_panels, dense, lay_out_scratch, normalize, prune, split_borders,
+};
 use crate::search::{self, Found};
 use crate::strategy::steered::attributes;
 use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, Purpose, StageKind, groups, offload};
@@ -146,6 +148,12 @@ impl<'a> Pipeline<'a> {
         Ok(is_reassociated)
     }
 
+    fn may_add_copies(&self) -> bool {
+        let may_pack = self.options.allows(Action::Packed) && self.options.purpose == Purpose::Processor;
+        let is_planned = [Pass::Expand, Pass::Schedule].iter().all(|pass| self.passes.contains(pass));
+        may_pack && is_planned && !self.follows_pragmas
+    }
+
     /// Runs a pass that adds statements for the planner's sake, if that may pack. Returns whether it has.
     fn make_room(
         &mut self,
@@ -153,10 +161,7 @@ impl<'a> Pipeline<'a> {
         lineage: &mut Lineage,
         pass: fn(&mut Scop) -> conure_polyhedra::Result<bool>,
     ) -> Result<bool, Declined> {
-        let may_pack = self.options.allows(Action::Packed) && self.options.purpose == Purpose::Processor;
-        let is_planned = [Pass::Expand, Pass::Schedule].iter().all(|pass| self.passes.contains(pass));
-        let is_allowed = may_pack && is_planned && !self.follows_pragmas;
-        let has_added = is_allowed && self.journal.stage(StageKind::Scheduling, || pass(scop))?;
+        let has_added = self.may_add_copies() && self.journal.stage(StageKind::Scheduling, || pass(scop))?;
         if has_added {
             lineage.push(scop);
         }
@@ -246,7 +251,10 @@ impl<'a> Pipeline<'a> {
         } else if self.passes.contains(&Pass::Schedule) {
             journal.stage(StageKind::SplittingBorders, || split_borders(scop))?;
             lay_out_scratch(scop, nest.machine);
-            search::schedule(nest, scop, options, journal)
+            if self.may_add_copies() && options.allows(Action::Tiled) && options.asked_tile_size(0).is_none() {
+                self.journal.stage(StageKind::Scheduling, || copy_panels(scop))?;
+            }
+            search::schedule(nest, scop, options, self.journal)
         } else {
             attributes::drop_forcing(scop);
             Ok(Found::one(Ordered::unchanged(scop).bound(nest, Room::default(), journal)?, Vec::new()))

@@ -24,6 +24,7 @@ mod kernels;
 mod lanes;
 mod levels;
 mod messages;
+mod panels;
 mod pivots;
 mod plans;
 mod platform;

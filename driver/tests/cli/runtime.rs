@@ -116,6 +116,33 @@ fn a_pipeline_is_right_on_any_number_of_threads() {
 }
 
 #[test]
+fn tiles_are_cut_to_suit_any_number_of_threads() {
+    let source = r#"
+#include <stdio.h>
+static double b[150 * 700], l[150 * 150];
+__attribute__((noinline)) void triangular(int m, int n, double B[m][n], double L[m][m]) {
+  for (int i = 0; i < m; i++)
+    for (int j = 0; j < n; j++)
+      for (int k = i + 1; k < m; k++) B[i][j] += L[k][i] * B[k][j];
+}
+int main(void) {
+  for (volatile int n = 5; n <= 700; n += 139) {
+    for (volatile int i = 0; i < 150 * 700; i++) b[i] = i % 7 / 9., l[i % (150 * 150)] = i % 5 / 70.;
+    triangular(149 + n % 2, n, (void *)b, (void *)l);
+    double sum = 0;
+    for (volatile int i = 0; i < 150 * 700; i++) sum += b[i] * (i % 13 + 1);
+    printf("%a\n", sum);
+  }
+}"#;
+    let workspace = Workspace::from_c(source, &[]);
+    for threads in ["--threads=1", "--threads=2", "--threads=3", "--threads=16"] {
+        let run = workspace.assert_right(&["--parallel", "--process-unprofitable", threads]);
+        assert!(run.remarks.contains("packed") && run.remarks.contains("threaded"), "{}", run.remarks);
+        assert_eq!(run.counts_in("triangular"), (6, 0));
+    }
+}
+
+#[test]
 #[cfg(target_arch = "x86_64")]
 fn threads_take_the_floating_point_mode_of_the_caller() {
     let main = "int main(void) { report(); __builtin_ia32_ldmxcsr(0x9fc0); report(); __builtin_ia32_ldmxcsr(0x1f80); report(); }";

@@ -184,6 +184,12 @@ impl Group {
         band.iter().try_fold(true, |all, hyperplane| Ok(all && self.carries(hyperplane)?))
     }
 
+    /// Whether some instances of the piece at `at` satisfy the bounds.
+    pub fn has_instances(&self, at: PieceId, bounds: &[Constraint]) -> super::Result<bool> {
+        let piece = &self.pieces[at];
+        Ok(!piece.domain.constrain(self.concrete_bounds(piece, bounds)?)?.is_empty()?)
+    }
+
     /// The strongly connected components, in an order that respects the edges.
     pub fn components(&self) -> Vec<Vec<PieceId>> {
         self.components_under(self.edges.iter())

@@ -3,12 +3,12 @@
 //! Each problem's scratch arrays are expanded already. Here its parts of the user's arrays get copies too, which are filled before
 //! it starts and written back when it ends. Then all these arrays are laid out with the problems next to each other.
 
-use super::scalars::{bound, scratch_alignment};
+use super::copies::{Copies, bounds};
 use crate::edit;
 use crate::sizes::Extents;
 use conure_polyhedra::{Aff, Constraint, Map, Result, Set, Tuple};
 use conure_scop_model::dependence::{Dataflow, Dependences, Place};
-use conure_scop_model::{Access, Array, ArrayId, Loop, LoopId, NodeKind, Scop, Statement, Storage};
+use conure_scop_model::{Access, ArrayId, Loop, LoopId, NodeKind, Scop, Statement};
 use indexmap::IndexSet;
 
 /// The most conjunctions in the domain of a copy.
@@ -150,21 +150,14 @@ impl Problems {
             return Ok(());
         }
 
-        let (ty, name) =
-            (scop.arrays[array].element, edit::fresh_name(scop, &format!("{}_each", scop.arrays[array].name)));
-        let extents = bounds.iter().map(|(lower, upper)| upper - lower + 1).collect();
-        let copies = scop.arrays.push(Array { name: name.into(), element: ty, storage: Storage::Scratch { extents } });
-        let in_copy = |subscripts: Vec<Aff>| {
-            let shifted = subscripts.into_iter().zip(&bounds).map(|(subscript, (lower, _))| subscript - lower);
-            Access::new(copies, shifted, scratch_alignment(ty))
-        };
+        let copies = Copies::add(scop, array, "each", bounds);
         for (place, access) in &accesses {
-            scop[*place].access_mut().into_iter().for_each(|old| *old = in_copy(subscripts(access)));
+            scop[*place].access_mut().into_iter().for_each(|old| *old = copies.at(subscripts(access)));
         }
         let mut element = accesses[0].1.clone();
         element.align = accesses.iter().map(|(_, access)| access.align).min().expect("it has an access");
         own.iter().zip(outer..).for_each(|(&at, dim)| element.subscripts[at] = Aff::dim(dim).into());
-        let copy = in_copy(edit::counters(outer + own.len()));
+        let copy = copies.at(edit::counters(outer + own.len()));
         let is_inside = |statement: &Statement| statement.loops.contains(&self.id);
         let last = scop.statements.iter().rposition(is_inside).expect("the loop has a statement");
         let first = scop.statements.iter().position(is_inside).expect("the loop has a statement");
@@ -185,13 +178,4 @@ impl Problems {
         scop.statements.insert(at, Statement { domain, loops, body });
         Ok(())
     }
-}
-
-/// The least and the greatest value of each dimension, by the parameters.
-pub(super) fn bounds(elements: &Set, context: &Set) -> Result<Option<Vec<(Aff, Aff)>>> {
-    let of_dim = |dim| {
-        let values = Map::from_affs(elements, Tuple::anonymous(1), &[Aff::dim(dim)])?.range()?;
-        Ok(bound(&values, context, 1)?.zip(bound(&values, context, -1)?))
-    };
-    (0..elements.dims()).map(of_dim).collect()
 }

@@ -3,10 +3,12 @@
 mod batch;
 pub(crate) mod block_size;
 mod borders;
+mod copies;
 pub(crate) mod dense;
 mod layout;
 pub(crate) mod normalize;
 mod originals;
+mod panels;
 pub(crate) mod prune;
 pub(crate) mod scalars;
 mod unblock;
@@ -15,6 +17,7 @@ pub(crate) use batch::Problems;
 pub(crate) use borders::split_borders;
 pub(crate) use layout::lay_out_scratch;
 pub(crate) use originals::copy_originals;
+pub(crate) use panels::copy_panels;
 pub(crate) use unblock::{Unblocked, unblock};
 
 use conure_polyhedra::Aff;

@@ -4,12 +4,11 @@
 //! the first terms of all sums cannot run together: they would overwrite what later terms read. All terms read the values that the nest
 //! started with, though. With a copy of those, what is left is a plain product.
 
-use super::batch::bounds;
-use super::scalars::scratch_alignment;
+use super::copies::{Copies, bounds};
 use crate::edit;
 use conure_polyhedra::{Aff, Map, Result, Tuple};
 use conure_scop_model::dependence::{Dataflow, Place};
-use conure_scop_model::{Access, Array, NodeKind, Scop, Statement, Storage};
+use conure_scop_model::{Access, NodeKind, Scop, Statement};
 
 /// Returns whether there was such an operand.
 pub(crate) fn copy_originals(scop: &mut Scop) -> Result<bool> {
@@ -64,7 +63,7 @@ fn runs_against_sum(scop: &Scop, statement: &Statement, load: &Access) -> Result
 
 /// Has a load read a copy that is made ahead of its nest, if what it reads has simple bounds.
 fn copy(scop: &mut Scop, place: Place, load: &Access) -> Result<bool> {
-    let (statement, ty) = (&scop.statements[place.statement], scop[place].ty);
+    let statement = &scop.statements[place.statement];
     let subscripts: Vec<Aff> = load.affs().expect("its subscripts are affine").into_iter().cloned().collect();
     let dims = subscripts.len();
     let elements = Map::from_affs(&statement.domain, Tuple::anonymous(dims), &subscripts)?.range()?.coalesce()?;
@@ -73,15 +72,9 @@ fn copy(scop: &mut Scop, place: Place, load: &Access) -> Result<bool> {
     };
     let nest = statement.loops[0];
 
-    let name = edit::fresh_name(scop, &format!("{}_before", scop.arrays[load.array].name)).into();
-    let extents = bounds.iter().map(|(lower, upper)| upper - lower + 1).collect();
-    let copies = scop.arrays.push(Array { name, element: ty, storage: Storage::Scratch { extents } });
-    let in_copy = |subscripts: Vec<Aff>| {
-        let shifted = subscripts.into_iter().zip(&bounds).map(|(subscript, (lower, _))| subscript - lower);
-        Access::new(copies, shifted, scratch_alignment(ty))
-    };
-    scop[place].kind = NodeKind::Load(in_copy(subscripts));
+    let copies = Copies::add(scop, load.array, "before", bounds);
+    scop[place].kind = NodeKind::Load(copies.at(subscripts));
     let from = Access::new(load.array, edit::counters(dims), load.align);
-    edit::copy_ahead(scop, nest, &elements, [from, in_copy(edit::counters(dims))])?;
+    edit::copy_ahead(scop, nest, &elements, [from, copies.at(edit::counters(dims))])?;
     Ok(true)
 }

@@ -127,12 +127,6 @@ impl Side<'_> {
     }
 }
 
-/// Whether some instances of the piece at `at` satisfy the bounds.
-fn has_instances(group: &Group, at: PieceId, bounds: &[Constraint]) -> Result<bool> {
-    let piece = &group.pieces[at];
-    Ok(!piece.domain.constrain(group.concrete_bounds(piece, bounds)?)?.is_empty()?)
-}
-
 impl Blocking<'_> {
     fn draft(&self, site: &Site) -> Result<Option<Draft>> {
         let (group, main) = (site.group, site.group.heaviest());
@@ -157,7 +151,7 @@ impl Blocking<'_> {
             let parts = if frees_panels {
                 let shares: Vec<f64> = sides.iter().map(|side| share_of_tile(side.along)).collect();
                 descent.split(at, Cut::Grid(bounds), &shares)?
-            } else if sums_along(site, piece, &self.band[self.sum][at]) && has_instances(&descent.group, at, &bounds)? {
+            } else if sums_along(site, piece, &self.band[self.sum][at]) && descent.group.has_instances(at, &bounds)? {
                 descent.split(at, Cut::Peel(bounds), &[share_of_tile(&self.band[self.tiled])])?
             } else {
                 continue;
@@ -178,7 +172,7 @@ impl Blocking<'_> {
                 // Along a sum, the update lies before the tile only where nothing lies beyond, as above the pivots of
                 // Gauss-Jordan.
                 let beyond = Side { along, is_beyond: true, depth: tile.depth() - 1 };
-                let is_beyond = self.tiled == self.sum && has_instances(tile, main, &[beyond.bound(main)])?;
+                let is_beyond = self.tiled == self.sum && tile.has_instances(main, &[beyond.bound(main)])?;
                 sides.push(Side { is_beyond, ..beyond });
             }
         }
@@ -190,7 +184,7 @@ impl Blocking<'_> {
 fn shorten_panels(descent: &mut Descent, parts: &[PieceId], sides: &[Side], at: PieceId, size: u32) -> Result<()> {
     for &part in parts {
         for side in sides {
-            if !has_instances(&descent.group, part, &[side.bound(at)])? {
+            if !descent.group.has_instances(part, &[side.bound(at)])? {
                 descent.group.pieces[part].shorten(&side.along[at], size);
             }
         }

@@ -76,16 +76,22 @@ pub(crate) struct Strategies<'a> {
 }
 
 pub(crate) const GENERAL: Strategies = Strategies {
-    for_sequences: &[&small_problems::SmallProblems, &fusion::Fusion, &outer_loop::Distribution, &lanes::OuterLanes],
+    for_sequences: &[
+        &small_problems::SmallProblems,
+        &panels::Panels,
+        &fusion::Fusion,
+        &outer_loop::Distribution,
+        &lanes::OuterLanes,
+    ],
     for_components: &[
         &lanes::AroundLanes,
         &product::Packing,
         &pivots::Pivots,
+        &panels::Panels,
         &doacross::Doacross,
         &factorization::TrailingUpdate,
         &tiles::AskedTiles,
         &stencil::TimeTiles,
-        &panels::Panels,
         &strips::Strips,
         &outer_loop::OuterLoop,
         &perfect_nest::PerfectNest,

@@ -8,10 +8,11 @@
 
 use super::{Change, Changes};
 use crate::edit;
+use crate::prepare::copies::Copies;
 use conure_polyhedra::{Aff, Map, Result, Set, Tuple};
 use conure_scop_model::dependence::{Dataflow, Dependence, Dependences, Place, Precision};
 use conure_scop_model::op::Type;
-use conure_scop_model::{Access, Array, ArrayId, Scop, Storage};
+use conure_scop_model::{Access, ArrayId, Scop};
 use indexmap::IndexMap;
 
 /// Which of the user's arrays to expand. Scalars always are.
@@ -130,16 +131,9 @@ fn expand_array(scop: &mut Scop, array: ArrayId, dims: &[usize]) -> Result<bool>
     let last_stores =
         if scop.is_visible(array) { Dataflow::new(scop).final_sources(array)?.stores } else { Vec::new() };
 
-    let ty = scop.arrays[array].element;
-    let name = edit::fresh_name(scop, &format!("{}_each", scop.arrays[array].name)).into();
-    let extents = bounds.iter().map(|(lower, upper)| upper - lower + 1).collect();
-    let copies = scop.arrays.push(Array { name, element: ty, storage: Storage::Scratch { extents } });
-    let expanded = |access: &Access| {
-        let shifted = subscripts(access).into_iter().zip(&bounds).map(|(subscript, (lower, _))| subscript - lower);
-        Access::new(copies, shifted, scratch_alignment(ty))
-    };
+    let copies = Copies::add(scop, array, "each", bounds);
     for (place, access) in &accesses {
-        scop[*place].access_mut().into_iter().for_each(|old| *old = expanded(access));
+        scop[*place].access_mut().into_iter().for_each(|old| *old = copies.at(subscripts(access)));
     }
     write_back(scop, &accesses, last_stores)?;
     Ok(true)

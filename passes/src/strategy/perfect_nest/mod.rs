@@ -56,6 +56,18 @@ pub(super) fn rank<'a>(context: Context<'a>, group: &'a Group, band: &[Hyperplan
     })
 }
 
+/// The best register tile for a group whose lanes must run along the loop at `lane`, with the other loops inside.
+pub(super) fn around_lanes(
+    context: Context,
+    group: &Group,
+    loops: &[Hyperplane],
+    lane: usize,
+) -> Result<Option<Draft>> {
+    let is_wanted = |roles: Roles| roles.lane == Some(lane) && roles.inner != lane && roles.row.is_none();
+    let ranked = Nest::find(context, group, loops)?.map_or(Ok(None), |nest| rank_roles(nest, is_wanted))?;
+    ranked.map(|ranked| ranked.draft()).transpose()
+}
+
 fn rank_roles(nest: Nest, is_wanted: impl Fn(Roles) -> bool) -> Result<Option<Ranked>> {
     let mut illegal = None;
     for choice in nest.choices()?.into_iter().filter(|choice| is_wanted(choice.roles)) {
