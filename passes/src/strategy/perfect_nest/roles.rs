@@ -127,7 +127,9 @@ impl Nest<'_> {
         }
         let rows = counts(roles.row.is_some(), asked.map(|(rows, _)| rows), &ROW_COUNTS);
         let vectors = counts(width > 1, asked.map(|(_, vectors)| vectors), &VECTOR_COUNTS);
-        let is_scattered = roles.lane.is_some_and(|lane| self.strides(lane).any(|stride| stride == Stride::Far));
+        // A strip of problems is as wide as suits its other loops.
+        let is_scattered = self.group.scope.lanes.is_none()
+            && roles.lane.is_some_and(|lane| self.strides(lane).any(|stride| stride == Stride::Far));
         let is_useful = |shape: &RegisterTile| {
             let copies = (shape.rows * shape.vectors) as usize;
             let has_few_rows = !is_scattered || shape.vectors == 1 || shape.lanes() <= MAX_SCATTERED_LANES;
