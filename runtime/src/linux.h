@@ -32,6 +32,22 @@ static inline void unmap_pages(void *start, long bytes) {
   restore_error(error);
 }
 
+enum { HUGE_ORDER = 21 };
+
+// As `map_pages`, for a multiple of a huge page. Where the kernel grants those, one fault does the work of 512.
+static inline void *map_huge_pages(long bytes) {
+  enum { HUGE_PAGES = 14, HUGE_BYTES = 1 << HUGE_ORDER };
+  char *mapped = map_pages(bytes + HUGE_BYTES);
+  if (!mapped) return nullptr;
+  long ahead = -(unsigned long)mapped % HUGE_BYTES;
+  int error = saved_error();
+  if (ahead) munmap(mapped, ahead);
+  munmap(mapped + ahead + bytes, HUGE_BYTES - ahead);
+  if (madvise) madvise(mapped + ahead, bytes, HUGE_PAGES);
+  restore_error(error);
+  return mapped + ahead;
+}
+
 // Lets the kernel take the pages' contents if it runs short of memory.
 static inline void offer_pages(void *start, long bytes) {
   enum { FREE = 8 };

@@ -5,12 +5,15 @@
 // lock for a signal handler or a forked child to find taken.
 
 #include "linux.h"
+#include "numbers.h"
 #include "runtime.h"
 #include <stdatomic.h>
 
 enum {
   KEPT_BLOCKS = 128,
   LOWEST_ORDER = 16,
+  // A larger block takes longer to fault in page by page than a huge page does.
+  HIGHEST_SMALL_ORDER = 17,
   HIGHEST_ORDER = 46,
   ORDER_BITS = 63,
   // A block in use has its order in a cache line of its own.
@@ -44,12 +47,12 @@ static bool discard_kept(long highest_order) {
 void *scratch_take(long bytes) {
   if (bytes < 0 || bytes > (1L << HIGHEST_ORDER) - HEADER_BYTES) return nullptr;
   long order = 64 - __builtin_clzl(bytes + HEADER_BYTES - 1);
-  if (order < LOWEST_ORDER) order = LOWEST_ORDER;
+  order = greater(order, order > HIGHEST_SMALL_ORDER ? HUGE_ORDER : LOWEST_ORDER);
   char *block = start_of(take_kept(order, order));
   if (!block) {
     // Sizes that grow would otherwise leave a block of each order behind.
     discard_kept(order - 1);
-    block = map_pages(1L << order);
+    block = order < HUGE_ORDER ? map_pages(1L << order) : map_huge_pages(1L << order);
     if (!block) return nullptr;
   }
   *(long *)block = order;
