@@ -184,25 +184,37 @@ fn the_plans_of_a_batch_replay_and_none_is_added_to_those_stored() {
 /// The program needs no C library, and runs under an emulator.
 #[test]
 fn sums_of_byte_products_use_the_dot_products_of_aarch64() {
-    for (ty, instruction) in [("signed char", "sdot"), ("unsigned char", "udot")] {
+    // Sums along rows, and a packed product.
+    let along_rows =
+        "for (long i = 0; i < m; i++) { int sum = 0; for (long k = 0; k < n; k++) sum += X * W; y[i] = sum; }";
+    let packed =
+        "for (long i = 0; i < m; i++) for (long k = 0; k < n; k++) for (long j = 0; j < m; j++) y[i * m + j] += X * W;";
+    let kernels = [(along_rows, "x[k]", "w[i * n + k]", "1"), (packed, "x[i * n + k]", "w[k * m + j]", "m")];
+    let types = [("signed char", "sdot"), ("unsigned char", "udot")];
+    for ((kernel, x, w, columns), (ty, instruction)) in kernels.into_iter().flat_map(|it| types.map(|ty| (it, ty))) {
         let source = format!(
             r#"typedef {ty} T;
-            __attribute__((noinline)) void kernel(long m, long n, const T *x, const T w[][n], int *y) {{
-              for (long i = 0; i < m; i++) {{ int sum = 0; for (long k = 0; k < n; k++) sum += x[k] * w[i][k]; y[i] = sum; }}
-            }}
+            #define X {x}
+            #define W {w}
+            __attribute__((noinline)) void kernel(long m, long n, const T *x, const T *w, int *y) {{ {kernel} }}
             static T cells[1 << 16];
-            static int y[64];
+            static int y[37 * 37];
+            static _Alignas(64) char pages[1 << 23];
+            void *mmap(void *at, long bytes, int access, int kind, int file, long offset) {{ return pages; }}
+            int munmap(void *at, long bytes) {{ return 0; }}
             void _start(void) {{
               for (volatile unsigned at = 0, state = 1; at < sizeof cells; at++) cells[at] = (state = state * 1664525 + 1013904223) >> 24;
               register long status __asm__("x0");
               long wrong = 0;
               for (volatile long n = 1; n < 900; n += 1 + n / 3) {{
                 long m = 1 + n % 37;
-                kernel(m, n, cells, (void *)(cells + n), y);
-                for (volatile long i = 0; i < m; i++) {{
-                  for (volatile long k = 0; k < n; k++) y[i] -= cells[k] * cells[n + i * n + k];
-                  wrong |= y[i] != 0;
-                }}
+                const T *x = cells, *w = cells + n;
+                kernel(m, n, x, w, y);
+                for (volatile long i = 0; i < m; i++)
+                  for (volatile long j = 0; j < {columns}; j++) {{
+                    for (volatile long k = 0; k < n; k++) y[i * {columns} + j] -= X * W;
+                    wrong |= y[i * {columns} + j] != 0;
+                  }}
               }}
               status = wrong;
               __asm__ volatile("mov x8, 93; svc 0" : : "r"(status));
@@ -210,14 +222,7 @@ fn sums_of_byte_products_use_the_dot_products_of_aarch64() {
         );
         let workspace = Workspace::new();
         fs::write(workspace.path("program.c"), source).unwrap();
-        let target = [
-            "--target=aarch64-linux-gnu",
-            "-mcpu=neoverse-n1",
-            "-ffreestanding",
-            "-O3",
-            "-Xclang",
-            "-disable-llvm-passes",
-        ];
+        let target = ["--target=aarch64-linux-gnu", "-mcpu=neoverse-n1", "-O3", "-Xclang", "-disable-llvm-passes"];
         workspace.succeed("clang-22", &[&target[..], &["-emit-llvm", "-c", "program.c", "-o", "input.bc"]].concat());
         workspace.succeed(CONURE, &["opt", "--strict", "--process-unprofitable", "input.bc", "-o", "conure.bc"]);
         let listing =

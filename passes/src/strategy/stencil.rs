@@ -23,8 +23,9 @@ const TIME_STEPS: [u32; 3] = [64, 16, 8];
 const ROW_BYTES: u32 = 32 << 10;
 const TILE_ROWS: u32 = 8;
 const DIAMOND_ROWS: u32 = 128;
-/// The vectors in the rows of a tile that is updated in place. Its lanes are rows, and each vector waits for its last step.
-const WAVEFRONT_VECTORS: u32 = 4;
+/// The registers that a vector of a wavefront takes. Its lanes are rows and it waits for its last step, so a tile has as many as fit.
+const WAVEFRONT_REGISTERS: u32 = 10;
+const MIN_WAVEFRONT_VECTORS: u32 = 2;
 /// In more dimensions: the side of a tile along each middle one, and the planes of a diamond.
 const SIDE: u32 = 32;
 /// The time steps in an iteration of a doacross loop, where there are no diamonds.
@@ -62,11 +63,13 @@ impl Strategy for TimeTiles {
         if band.len() != piece.free_dims().len() || fits_in_cache {
             return Ok(Vec::new());
         }
-        let Sizes { mut tiles, diamond } = sizes(band, bytes, machine);
+        let Sizes { mut tiles, mut diamond } = sizes(band, bytes, machine);
         if let [.., rows] = &mut tiles[..]
             && has_serial_rows(group, band)?
         {
-            rows.size = rows.size.max(WAVEFRONT_VECTORS * (machine.vector_bytes / bytes).next_power_of_two());
+            let vectors = (machine.registers / WAVEFRONT_REGISTERS).max(MIN_WAVEFRONT_VECTORS);
+            rows.size = (2 * rows.size).next_multiple_of(vectors * (machine.vector_bytes / bytes).next_power_of_two());
+            diamond = diamond.next_multiple_of(2 * rows.size);
         }
         let (mut descent, threading) = (site.descend(), site.context.threading());
         if threading.is_wanted(group) && group.carries(&band[1])? {

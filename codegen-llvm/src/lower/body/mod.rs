@@ -200,8 +200,8 @@ impl Emitter<'_> {
                 if let Some(terms) = terms::added_up(eval, self.body, id, &self.values, at) {
                     return Ok(terms);
                 }
-                if shorts::as_product(f.unit.lifted, b, eval.scop(), self.body, id).is_some()
-                    && let Some(product) = shorts::multiply(b, [operands[0], operands[1]])
+                if let Some(product) = shorts::as_product(f.unit.lifted, b, eval.scop(), self.body, id)
+                    && let Some(product) = product.emit(b, [operands[0], operands[1]])
                 {
                     return Ok(product);
                 }

@@ -2,6 +2,8 @@
 //!
 //! x86-64 multiplies such pairs and adds them in one cheap instruction, `pmaddwd`, which later processors also join with the
 //! sum (VNNI). With a zero in the upper half of one factor, that is the exact product. LLVM cannot see what a buffer holds.
+//!
+//! AArch64 does the like for bytes, with `sdot` and `udot`.
 
 use crate::ffi::{Builder, Value};
 use crate::lift::Lifted;
@@ -13,7 +15,7 @@ use std::ops::RangeInclusive;
 
 /// The guard tests that an offset which is added to a factor, such as the zero point of quantized values, lies within this.
 const MAX_OFFSET: i64 = 1 << 14;
-/// The lanes of the one `pmaddwd` that all processors have. LLVM joins several into wider ones.
+/// The lanes of the one such instruction that all processors have. LLVM joins several into wider ones.
 const LANES: u32 = 4;
 
 /// What is known of a value.
@@ -67,14 +69,30 @@ fn bounds(scop: &Scop, body: &Body, id: NodeId) -> Option<Bounds> {
     found.filter(|found| [found.range.start(), found.range.end()].iter().all(|&&end| i16::try_from(end).is_ok()))
 }
 
-/// The offsets that must be small, if a node is such a product.
-pub fn as_product(lifted: &Lifted, b: &Builder, scop: &Scop, body: &Body, id: NodeId) -> Option<Vec<InvariantId>> {
+/// Such a product.
+pub struct Product {
+    /// The offsets that must be small.
+    offsets: Vec<InvariantId>,
+    /// The intrinsic for it, and the bits of a factor there.
+    instruction: (&'static str, u32),
+}
+
+/// The product that a node is, if the processor has an instruction for it.
+pub fn as_product(lifted: &Lifted, b: &Builder, scop: &Scop, body: &Body, id: NodeId) -> Option<Product> {
     let NodeKind::Apply(Op::Binary(Binary::Mul), _, operands) = &body[id].kind else { return None };
     let (left, right) = (bounds(scop, body, operands[0])?, bounds(scop, body, operands[1])?);
     // A factor that is all an invariant may well be large.
     let is_data = |id: &NodeId| !matches!(body[*id].kind, NodeKind::Invariant(_));
-    (left.is_packed && right.is_packed && operands.iter().all(is_data) && has_instructions(lifted, b))
-        .then(|| [left.offsets, right.offsets].concat())
+    let fit = |bytes: RangeInclusive<i64>| {
+        [&left, &right].iter().all(|it| bytes.contains(it.range.start()) && bytes.contains(it.range.end()))
+    };
+    let instruction = match has_dot_products(lifted) {
+        _ if !left.is_packed || !right.is_packed || !operands.iter().all(is_data) => return None,
+        true if fit(-128..=127) => ("aarch64.neon.sdot", 8),
+        true if fit(0..=255) => ("aarch64.neon.udot", 8),
+        _ => has_instructions(lifted, b).then_some(("x86.sse2.pmadd.wd", 16))?,
+    };
+    Some(Product { offsets: [left.offsets, right.offsets].concat(), instruction })
 }
 
 /// The factors of a product, if their types show that they fit in 16 bits.
@@ -90,6 +108,12 @@ pub(super) fn has_instructions(lifted: &Lifted, b: &Builder) -> bool {
     b.triple().starts_with("x86_64-") && !features.split(',').any(|it| matches!(it, "-sse" | "-sse2"))
 }
 
+/// Whether it may use the dot products of AArch64.
+pub(super) fn has_dot_products(lifted: &Lifted) -> bool {
+    let features = lifted.llvm.string_attribute("target-features").unwrap_or_default();
+    ["+dotprod", "+neon"].iter().all(|feature| features.split(',').any(|it| it == *feature))
+}
+
 /// The tests of the offsets of all such products in register tiles.
 pub fn tests(lifted: &Lifted, b: &Builder, scop: &Scop) -> Vec<Step> {
     let is_tile = |id: &_| matches!(scop.loops[*id].kind, LoopKind::RegisterTile(_));
@@ -102,18 +126,22 @@ pub fn tests(lifted: &Lifted, b: &Builder, scop: &Scop) -> Vec<Step> {
         let is_small = Formula::And(vec![Formula::AtLeast(value.clone(), least), Formula::AtLeast(most, value)]);
         Step::Require(is_small, Assumption { kind: AssumptionKind::SmallOffset, location: None })
     };
-    products.flatten().collect::<IndexSet<_>>().into_iter().map(test).collect()
+    products.flat_map(|product| product.offsets).collect::<IndexSet<_>>().into_iter().map(test).collect()
 }
 
-/// Multiplies a vector by a vector or a scalar, unless its lanes are too few.
-pub fn multiply(b: &Builder, factors: [Value; 2]) -> Option<Value> {
-    let [vector, other] = if factors[0].lanes().is_some() { factors } else { [factors[1], factors[0]] };
-    let lanes = vector.lanes().filter(|&lanes| lanes >= LANES)?;
-    let halves = |value| b.cast(Cast::BitCast, value, b.int(16).with_lanes(Some(2 * lanes)));
-    // The rows of a tile share the vector.
-    let factors = [b.and(vector, b.i32(u16::MAX.into())), b.splat(other, lanes)].map(halves);
-    let part = |first: u32| {
-        b.intrinsic("x86.sse2.pmadd.wd", &[], &factors.map(|it| b.shuffle(it, 2 * first..2 * (first + LANES))))
-    };
-    Some(b.concatenate((0..lanes).step_by(LANES as usize).map(part).collect()))
+impl Product {
+    /// Multiplies a vector by a vector or a scalar, unless its lanes are too few.
+    pub fn emit(&self, b: &Builder, factors: [Value; 2]) -> Option<Value> {
+        let [vector, other] = if factors[0].lanes().is_some() { factors } else { [factors[1], factors[0]] };
+        let (lanes, (name, bits)) = (vector.lanes().filter(|&lanes| lanes >= LANES)?, self.instruction);
+        let (each, sums) = (32 / bits, b.int(32).with_lanes(Some(LANES)));
+        let divided = |value| b.cast(Cast::BitCast, value, b.int(bits).with_lanes(Some(each * lanes)));
+        // The rows of a tile share the vector.
+        let factors = [b.and(vector, b.i32((1 << bits) - 1)), b.splat(other, lanes)].map(divided);
+        let part = |first: u32| match factors.map(|it| b.shuffle(it, each * first..each * (first + LANES))) {
+            [x, y] if bits == 8 => b.intrinsic(name, &[sums, x.ty()], &[sums.zero(), x, y]),
+            pair => b.intrinsic(name, &[], &pair),
+        };
+        Some(b.concatenate((0..lanes).step_by(LANES as usize).map(part).collect()))
+    }
 }

@@ -47,12 +47,6 @@ fn as_product_of_bytes(body: &Body, id: NodeId) -> Option<([NodeId; 2], &'static
     }
 }
 
-fn has_dot_products(eval: Evaluator) -> bool {
-    let features = eval.f.unit.lifted.llvm.string_attribute("target-features").unwrap_or_default();
-    let has = |feature: &str| features.split(',').any(|it| it == feature);
-    has("+dotprod") && has("+neon")
-}
-
 /// A vector with the same sum as that of node `id`, if it is such a term. `values` are those of the nodes before it.
 pub(super) fn added_up(eval: Evaluator, body: &Body, id: NodeId, values: &[Value], at: &Instance) -> Option<Value> {
     let b = &eval.f.b;
@@ -61,7 +55,7 @@ pub(super) fn added_up(eval: Evaluator, body: &Body, id: NodeId, values: &[Value
         return None;
     }
     let vector = |id: NodeId| b.splat(values[id.index()], at.width);
-    let parts = if has_dot_products(eval) {
+    let parts = if shorts::has_dot_products(eval.f.unit.lifted) {
         let ((bytes, name), sums) = (as_product_of_bytes(body, id)?, b.int(32).with_lanes(Some(BYTES / 4)));
         in_parts(b, bytes.map(vector), BYTES, |[x, y]| b.intrinsic(name, &[sums, x.ty()], &[sums.zero(), x, y]))
     } else if !shorts::has_instructions(eval.f.unit.lifted, b) {

@@ -132,8 +132,10 @@ impl Nest<'_> {
             && roles.lane.is_some_and(|lane| self.strides(lane).any(|stride| stride == Stride::Far));
         let is_useful = |shape: &RegisterTile| {
             let copies = (shape.rows * shape.vectors) as usize;
-            let has_few_rows = !is_scattered || shape.vectors == 1 || shape.lanes() <= MAX_SCATTERED_LANES;
-            let is_small = has_few_rows && (copies == 1 || nodes * copies <= MAX_UNROLLED_NODES);
+            // Each vector of a wavefront waits for its own last step, so it takes more of them to keep busy.
+            let room = if roles.is_wavefront { 2 } else { 1 };
+            let has_few_rows = !is_scattered || shape.vectors == 1 || shape.lanes() <= room * MAX_SCATTERED_LANES;
+            let is_small = has_few_rows && (copies == 1 || nodes * copies <= room as usize * MAX_UNROLLED_NODES);
             let has_usual_rows =
                 if roles.row == Some(roles.inner) { shape.can_transpose() } else { shape.rows <= MAX_JAM };
             let straddles = self.straddles(roles.lane, shape.lanes()) || self.straddles(roles.row, shape.rows);
