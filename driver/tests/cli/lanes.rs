@@ -202,6 +202,10 @@ fn sums_of_byte_products_use_the_dot_products_of_aarch64() {
             static _Alignas(64) char pages[1 << 23];
             void *mmap(void *at, long bytes, int access, int kind, int file, long offset) {{ return pages; }}
             int munmap(void *at, long bytes) {{ return 0; }}
+            void *memset(void *to, int byte, unsigned long count) {{
+              while (count--) ((volatile char *)to)[count] = byte;
+              return to;
+            }}
             void _start(void) {{
               for (volatile unsigned at = 0, state = 1; at < sizeof cells; at++) cells[at] = (state = state * 1664525 + 1013904223) >> 24;
               register long status __asm__("x0");

@@ -158,6 +158,9 @@ impl Blocking<'_> {
             };
             if self.tiled == self.sum {
                 shorten_panels(&mut descent, &parts, &sides, at, size)?;
+            } else {
+                // They have only the terms from within the tile.
+                parts[1..].iter().for_each(|&part| descent.group.pieces[part].shorten(&self.band[self.sum][at], size));
             }
         }
         let is_free = descent.group.components().contains(&vec![main]);
