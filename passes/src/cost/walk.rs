@@ -22,6 +22,8 @@ pub(super) struct Runs {
     /// Those that have an iteration.
     pub runs: f64,
     pub iterations: f64,
+    /// The parts of a loop's iterations that threads can share.
+    pub grains: f64,
 }
 
 impl Runs {
@@ -101,6 +103,11 @@ impl Walker<'_> {
         let trips = upper.saturating_sub(lower).div_euclid(header.step).saturating_add(1).max(0);
         self.tally.control += weight * header.operations;
         self.tally.loops[header.number].add(weight, trips);
+        let grains = header.division.as_ref().map_or(trips, |(each, last)| {
+            let first = lower.saturating_mul(*each);
+            trips.saturating_mul(*each).min(self.value(last).saturating_sub(first).saturating_add(1)).max(trips)
+        });
+        self.tally.loops[header.number].grains += weight * grains as f64;
         (lower, trips)
     }
 

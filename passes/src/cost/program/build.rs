@@ -194,6 +194,7 @@ impl<'a> Builder<'a> {
                 step,
                 operations,
                 telling_loops,
+                division: None,
             },
             body,
         ))
@@ -230,8 +231,11 @@ impl<'a> Builder<'a> {
                 Node::Innermost(header, body)
             }
             None => {
-                let (header, body) = self.in_loop(level, |builder| builder.node(&header.body, bodies))?;
-                Node::For(header, Box::new(body))
+                let (mut counted, body) = self.in_loop(level, |builder| builder.node(&header.body, bodies))?;
+                if let Some(division) = &header.division {
+                    counted.division = Some((division.grains, self.bound(&division.last)?));
+                }
+                Node::For(counted, Box::new(body))
             }
         };
         self.threads = outside;

@@ -81,6 +81,8 @@ pub(super) struct Loop {
     pub operations: f64,
     /// Zero if nothing inside names its counter. Else the loops, from this one inwards, of which that is not so.
     pub telling_loops: u32,
+    /// If threads may cut its iterations: the grains in each, and the last grain.
+    pub division: Option<(i64, Bound)>,
 }
 
 pub(super) struct Innermost {
@@ -244,9 +246,9 @@ impl Program<'_> {
             let Some((number, _)) = leaf.threads else { continue };
             control[Event::TeamStart] = 1.0;
             if shared.contains(&number) {
-                // The last iteration may be all that one thread has.
-                let trips = tally.loops[number].iterations / tally.loops[number].runs;
-                let share = (1.0 + (trips - 1.0) / THREAD_GAIN) / trips;
+                // The last grain may be all that one thread has.
+                let grains = tally.loops[number].grains / tally.loops[number].runs;
+                let share = (1.0 + (grains - 1.0) / THREAD_GAIN) / grains;
                 part.add(share - 1.0, &part.clone());
             }
         }

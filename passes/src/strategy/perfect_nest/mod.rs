@@ -23,8 +23,8 @@ const MAX_ELEMENT_BYTES: u32 = 8;
 const MIN_STREAM: f64 = 128.0;
 /// A nest with less than this share of the cycles is left in plain loops.
 const COLD_SHARE: f64 = 2e-3;
-/// The bytes of the inner loop that a thread takes at a time, if no other loop is parallel.
-const THREAD_STRIP_BYTES: u32 = 2048;
+/// The most bytes of the inner loop that a thread takes at a time, if no other loop is parallel. Such a strip is cut to suit the team.
+const THREAD_STRIP_BYTES: u32 = 8192;
 
 /// How much longer than its estimate a scattering nest takes in a skewed band, whose strips are mostly edges.
 const SKEWED_EDGES: f64 = 1.5;
@@ -127,7 +127,10 @@ impl Ranked<'_> {
         }
         let loads = nest.group.pieces.values().flat_map(|piece| piece.body.values()).filter(|node| node.is_load());
         let narrowest = loads.map(|node| node.ty.bytes()).fold(MAX_ELEMENT_BYTES, u32::min).max(MIN_ELEMENT_BYTES);
-        threading.tile(descent, &nest.loops[roles.inner], THREAD_STRIP_BYTES / narrowest, TilePurpose::Plain)
+        let main = nest.group.heaviest();
+        let has_grains = nest.group.pieces[main].extent(&nest.loops[roles.inner][main]) >= MIN_STREAM;
+        let binding = if has_grains { threading.shared() } else { Binding::Serial };
+        descent.tile(&nest.loops[roles.inner], THREAD_STRIP_BYTES / narrowest, TilePurpose::Plain, binding)
     }
 
     fn open_register_tile(&self, descent: &mut Descent, inner: &Hyperplane, summing: &[usize]) -> Result<()> {
