@@ -11,9 +11,12 @@ fetch() {
   printf '\n[workspace]\n' >>Cargo.toml
   mkdir examples
   cp "$HERE/measure.rs" examples
-  cargo build --release -p num -p matrixmultiply -p rand@0.3 -p quickcheck -p itertools
 }
-clean() { cargo clean --release -p rulinalg; }
+# Each way of building has dependencies of its own, and they are not timed.
+clean() {
+  build
+  cargo clean --release -p rulinalg
+}
 build() { $CARGO test --release --lib --tests --examples --no-run; }
 sizes() { find target/release/deps -type f -executable -name 'rulinalg-*' -exec size -A {} +; }
 

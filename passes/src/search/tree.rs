@@ -175,9 +175,11 @@ impl Grower {
         let sums: Vec<f64> = (0..choices).map(|choice| points.iter().map(|&at| regrets[at][choice]).sum()).collect();
         let (mut best, mut is_within) = (None::<(f64, &Feature, [i64; 2])>, vec![false; regrets.len()]);
         points.iter().for_each(|&at| is_within[at] = true);
+        let (mut order, mut below) = (Vec::with_capacity(points.len()), vec![0.0; choices]);
         for feature in &self.features {
-            let order: Vec<usize> = feature.order.iter().copied().filter(|&at| is_within[at]).collect();
-            let mut below = vec![0.0; choices];
+            order.clear();
+            order.extend(feature.order.iter().copied().filter(|&at| is_within[at]));
+            below.fill(0.0);
             for (count, pair) in (1..).zip(order.windows(2)) {
                 below.iter_mut().zip(&regrets[pair[0]]).for_each(|(sum, regret)| *sum += regret);
                 let (low, high) = (feature.values[pair[0]], feature.values[pair[1]]);
