@@ -64,6 +64,11 @@ impl Strategy for Packing {
     fn propose(&self, site: &Site) -> Result<Vec<Draft>> {
         let [piece] = site.group.pieces.values().as_slice() else { return Ok(Vec::new()) };
         let Some(product) = Product::find(site, piece) else { return Ok(Vec::new()) };
+        // Inside a factorization's panel the terms are few, and their rows stay in cache as they lie.
+        let is_shallow = piece.tiling_of(&Aff::dim(product.sum)).is_some_and(|tiling| tiling.size < MIN_DEPTH);
+        if is_shallow && site.group.scope.update_splits > 1 && lies_along(site, &product.block, product.lane) {
+            return Ok(Vec::new());
+        }
         Ok(Recipe { site, piece, product }.draft()?.into_iter().collect())
     }
 }
