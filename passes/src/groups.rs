@@ -3,7 +3,7 @@
 
 use crate::plan::{self, PieceId, Prepared};
 use crate::strategy::{self, Context, Site};
-use crate::{Machine, Options, target};
+use crate::{Machine, Options};
 use conure_scop_model::dependence::{Dependences, Precision};
 use conure_scop_model::ir::BlockId;
 use conure_scop_model::{ArrayId, LoopId, Scop};
@@ -27,13 +27,7 @@ pub(crate) fn share_matrices(scop: &Scop) -> bool {
 pub(crate) fn fused(mapped: &Scop, options: &Options, machine: &Machine) -> plan::Result<Vec<Vec<LoopId>>> {
     let dependences = Dependences::compute(mapped, Precision::Value)?;
     let prepared = Prepared::new(mapped, &dependences)?;
-    let context = Context {
-        scop: mapped,
-        dependences: prepared.dependences,
-        options,
-        machine,
-        ideal_cycles: target::ideal_cycles(&prepared, machine),
-    };
+    let context = Context::new(&prepared, options, machine);
     let nest = |piece: PieceId| mapped.statements[prepared.group.pieces[piece].statement].loops.first().copied();
     let clusters = strategy::fused_pieces(&Site::new(context, &prepared.group))?;
     Ok(clusters.into_iter().map(|pieces| pieces.into_iter().filter_map(nest).collect()).collect())

@@ -3,11 +3,12 @@
 use crate::check::{Given, Lineage, Ordered, Room};
 use crate::prepare::scalars::{Changes, Setting, expand_rows, read_all_cells};
 use crate::prepare::{
-    Restatement, copy_originals, copy_panels, dense, lay_out_scratch, normalize, prune, split_borders,
+    Factorized, Restatement, copy_originals, dense, lay_out_scratch, normalize, prune, split_borders,
 };
 use crate::search::{self, Found};
+use crate::strategy::runs_in_panels;
 use crate::strategy::steered::attributes;
-use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, Purpose, StageKind, groups, offload};
+use crate::{Action, Declined, Journal, Machine, Optimized, Options, Pass, Purpose, StageKind, groups, offload, plan};
 use conure_scop_model::dependence::KnownFlows;
 use conure_scop_model::ir::BlockId;
 use conure_scop_model::{LoopId, Scop};
@@ -240,6 +241,20 @@ impl<'a> Pipeline<'a> {
         Ok([fused, groups::joined(scop, &mapped)].concat())
     }
 
+    /// Has a factorization work on a copy of its matrix, if that is going to shrink to a panel.
+    fn work_in_panels(&mut self, scop: &mut Scop, machine: &Machine) -> Result<(), Declined> {
+        let Some(matrix) = self.may_add_copies().then(|| Factorized::find(scop)).flatten() else { return Ok(()) };
+        let options = self.options;
+        let shrinking = self.journal.stage(StageKind::Scheduling, || -> plan::Result<_> {
+            let Some(copied) = matrix.copied(scop)? else { return Ok(None) };
+            Ok(runs_in_panels(&copied, options, machine)?.then_some(copied))
+        })?;
+        if let Some(copied) = shrinking {
+            *scop = copied;
+        }
+        Ok(())
+    }
+
     fn make_loops(&mut self, nest: &Given, scop: &mut Scop) -> Result<Found, Declined> {
         let (options, journal) = (self.options, &mut *self.journal);
         if self.follows_pragmas {
@@ -251,9 +266,7 @@ impl<'a> Pipeline<'a> {
         } else if self.passes.contains(&Pass::Schedule) {
             journal.stage(StageKind::SplittingBorders, || split_borders(scop))?;
             lay_out_scratch(scop, nest.machine);
-            if self.may_add_copies() && options.allows(Action::Tiled) && options.asked_tile_size(0).is_none() {
-                self.journal.stage(StageKind::Scheduling, || copy_panels(scop))?;
-            }
+            self.work_in_panels(scop, nest.machine)?;
             search::schedule(nest, scop, options, self.journal)
         } else {
             attributes::drop_forcing(scop);

@@ -27,7 +27,7 @@ for
 fn grains(ahead: &str, inside: &str) -> Option<i64> {
     let serial = tiles(ahead, inside);
     let mut threaded = serial.clone();
-    let (outer, own) = (serial.statements[0].loops[0], serial.arrays.keys().last().unwrap());
+    let (outer, own) = (serial.statements[0].loops[0], serial.arrays.keys().next_back().unwrap());
     (threaded.loops[outer].kind, threaded.loops[outer].locals) = (LoopKind::Threads { min_work: 0 }, vec![own]);
     let [expected, found] = [&serial, &threaded].map(|scop| {
         let mut interpreter = Interpreter::new(scop);

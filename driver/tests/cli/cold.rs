@@ -1,6 +1,6 @@
 //! Nests that a profile or the source calls cold are left alone.
 
-use crate::support::{Workspace, text};
+use crate::support::{CONURE, Workspace, text};
 
 /// A program whose function has these attributes, and this code around its nest.
 fn program(attributes: &str, before: &str, flags: &[&str]) -> Workspace {
@@ -27,6 +27,27 @@ fn is_cold(workspace: &Workspace, flags: &[&str]) -> bool {
     let is_cold = run.remarks.contains("marks it as cold");
     assert_eq!(run.counts_in("sum").0, u64::from(!is_cold), "{}", run.remarks);
     is_cold
+}
+
+#[test]
+fn a_nest_must_gain_more_if_a_call_runs_only_one_of_many() {
+    let needed = |before: &str| {
+        let nest = |case| {
+            let sweep =
+                format!("for (int i = 1; i < n; i++) for (int j = 0; j < n; j++) a[i][j] = a[i - 1][j] / {case}.5;");
+            format!("{before} if (cases >> {case} & 1) {{ ticks++; {sweep} }}\n")
+        };
+        let source = format!(
+            "volatile int ticks; void f(int cases, int n, double a[][n]) {{ if (!cases) ticks--; {} }}",
+            (1..=4).map(nest).collect::<String>()
+        );
+        let workspace = Workspace::from_c(&source, &[]);
+        let output = workspace.succeed(CONURE, &["opt", "--remarks", "--disable=jam", "input.bc", "-o", "new.bc"]);
+        let remarks = text(&output.stderr);
+        remarks.split("conure needs ").skip(1).map(|rest| rest[..3].to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(needed(""), ["1.3"; 4]);
+    assert_eq!(needed("else"), ["1.6"; 4]);
 }
 
 #[test]

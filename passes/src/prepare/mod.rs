@@ -17,7 +17,7 @@ pub(crate) use batch::Problems;
 pub(crate) use borders::split_borders;
 pub(crate) use layout::lay_out_scratch;
 pub(crate) use originals::copy_originals;
-pub(crate) use panels::copy_panels;
+pub(crate) use panels::Factorized;
 pub(crate) use unblock::{Unblocked, unblock};
 
 use conure_polyhedra::Aff;

@@ -17,12 +17,26 @@ use indexmap::IndexSet;
 /// The steps, the columns and the rows.
 const DEPTH: usize = 3;
 
-/// Returns whether there was such a matrix.
-pub(crate) fn copy_panels(scop: &mut Scop) -> Result<bool> {
-    let deepest: Vec<&Statement> = scop.statements.iter().filter(|it| it.dims() >= DEPTH).collect();
-    let [sum, update] = deepest[..] else { return Ok(false) };
-    let Some((matrix, column)) = updated_matrix(scop, sum, update) else { return Ok(false) };
-    copy(scop, matrix, column, update.loops[0])
+/// The matrix of such a factorization.
+pub(crate) struct Factorized {
+    matrix: ArrayId,
+    /// The position of the subscript that picks a column.
+    column: usize,
+    steps: LoopId,
+}
+
+impl Factorized {
+    pub fn find(scop: &Scop) -> Option<Factorized> {
+        let deepest: Vec<&Statement> = scop.statements.iter().filter(|it| it.dims() >= DEPTH).collect();
+        let [sum, update] = deepest[..] else { return None };
+        updated_matrix(scop, sum, update).map(|(matrix, column)| Factorized { matrix, column, steps: update.loops[0] })
+    }
+
+    /// The SCoP with the copy, if what the steps touch has simple bounds.
+    pub fn copied(&self, scop: &Scop) -> Result<Option<Scop>> {
+        let mut copied = scop.clone();
+        Ok(copy(&mut copied, self.matrix, self.column, self.steps)?.then_some(copied))
+    }
 }
 
 fn only_store(statement: &Statement) -> Option<&Access> {

@@ -8,7 +8,7 @@ use crate::check::{Given, Ordered, Room};
 use crate::cost::{self, Original};
 use crate::plan::{PlannedVersion, Prepared};
 use crate::strategy::{self, Context};
-use crate::{Action, Declined, Journal, Options, StageKind, Unfit, offload, target};
+use crate::{Action, Declined, Journal, Options, StageKind, Unfit, offload};
 use conure_scop_model::guard::Forecasts;
 use conure_scop_model::program::Version;
 
@@ -31,13 +31,7 @@ pub(super) fn search(
         Some([only]) => only.clone(),
         Some(_) => return Err(Declined::Illegal("a nest has one version for a GPU".into())),
         None => {
-            let context = Context {
-                dependences: prepared.dependences,
-                scop,
-                options,
-                machine: nest.machine,
-                ideal_cycles: target::ideal_cycles(prepared, nest.machine),
-            };
+            let context = Context::new(prepared, options, nest.machine);
             let plan = journal
                 .stage(StageKind::Scheduling, || strategy::gpu::plan(context, &prepared.group))?
                 .ok_or(Unfit::Serial)?;

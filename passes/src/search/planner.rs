@@ -7,7 +7,7 @@ use crate::prepare::Problems;
 use crate::reordering::Author;
 use crate::strategy::steered::attributes;
 use crate::strategy::{self, Context, Draft};
-use crate::{Action, CheckError, Declined, Journal, Options, Reordering, StageKind, contract, roll, target};
+use crate::{Action, CheckError, Declined, Journal, Options, Reordering, StageKind, contract, roll};
 use conure_polyhedra::{Constraint, Error};
 use conure_scop_model::RegisterTile;
 use std::cell::Cell;
@@ -79,14 +79,7 @@ impl<'a> Planner<'a> {
 
     /// The best plan that is left.
     pub fn plan(&mut self, nest: &Given, journal: &mut Journal) -> Result<PlannedVersion, Declined> {
-        let (scop, ideal_cycles) = (self.prepared.scop, target::ideal_cycles(self.prepared, nest.machine));
-        let context = Context {
-            scop,
-            dependences: self.prepared.dependences,
-            options: &self.options,
-            machine: nest.machine,
-            ideal_cycles,
-        };
+        let context = Context::new(self.prepared, &self.options, nest.machine);
         let strategies = if self.problems.is_some() { strategy::FOR_BATCHES } else { strategy::GENERAL };
         let ranking = Ranking { context, strategies, excluded: &self.excluded, at_work: Cell::new(None) };
         let best = journal.stage(StageKind::Scheduling, || {

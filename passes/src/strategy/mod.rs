@@ -37,6 +37,7 @@ pub(crate) use draft::{Draft, Inside};
 pub(crate) use fusion::fused_pieces;
 pub(crate) use lanes::in_lanes;
 pub(crate) use outer_loop::in_strips;
+pub(crate) use panels::runs_in_panels;
 pub(crate) use site::{Context, Site};
 
 use crate::plan::Result;

@@ -10,12 +10,15 @@
 use super::factorization::sums_along;
 use super::perfect_nest::around_lanes;
 use super::tiles::can_tile;
-use super::{Draft, Inside, Site, Standing, Strategy, band};
-use crate::Action;
-use crate::plan::{Binding, Cut, Descent, Group, Hyperplane, Piece, PieceId, Result, TilePurpose, tile_start, unit};
+use super::{Context, Draft, Inside, Site, Standing, Strategy, band};
+use crate::plan::{
+    Binding, Cut, Descent, Group, Hyperplane, Piece, PieceId, Prepared, Result, TilePurpose, tile_start, unit,
+};
 use crate::target::Stride;
+use crate::{Action, Machine, Options};
 use conure_polyhedra::Aff;
-use conure_scop_model::{Access, ArrayId};
+use conure_scop_model::dependence::{Dependences, Precision};
+use conure_scop_model::{Access, ArrayId, Scop};
 
 /// The vectors across a panel. Their sums hide each other's latency.
 const VECTORS: u32 = 4;
@@ -38,6 +41,13 @@ struct Factorization {
     end: Aff,
     /// The columns of a panel.
     size: u32,
+}
+
+/// Whether this strategy has a plan for a SCoP.
+pub(crate) fn runs_in_panels(scop: &Scop, options: &Options, machine: &Machine) -> Result<bool> {
+    let dependences = Dependences::compute(scop, Precision::Value)?;
+    let prepared = Prepared::new(scop, &dependences)?;
+    Ok(!Panels.propose(&Site::new(Context::new(&prepared, options, machine), &prepared.group))?.is_empty())
 }
 
 impl Strategy for Panels {

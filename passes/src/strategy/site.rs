@@ -3,8 +3,8 @@
 use super::band;
 use super::perfect_nest::{self, Ranked};
 use super::threads::Threading;
-use crate::plan::{Descent, Group, Hyperplane, Piece, Result};
-use crate::target::{Cycles, Model};
+use crate::plan::{Descent, Group, Hyperplane, Piece, Prepared, Result};
+use crate::target::{Cycles, Model, ideal_cycles};
 use crate::{Action, Machine, Options};
 use conure_scop_model::Scop;
 use conure_scop_model::dependence::Dependences;
@@ -37,6 +37,11 @@ fn memoized<T>(cell: &OnceCell<T>, compute: impl FnOnce() -> Result<T>) -> Resul
 }
 
 impl<'a> Context<'a> {
+    pub fn new(prepared: &Prepared<'a>, options: &'a Options, machine: &'a Machine) -> Context<'a> {
+        let Prepared { scop, dependences, .. } = *prepared;
+        Context { scop, dependences, options, machine, ideal_cycles: ideal_cycles(prepared, machine) }
+    }
+
     pub fn model(&self, group: &'a Group) -> Model<'a> {
         Model { arrays: &group.arrays, machine: self.machine }
     }

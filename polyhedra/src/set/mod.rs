@@ -266,6 +266,15 @@ impl Set {
     }
 
     /// Whether the two have the same constraints, in the same order. Sets may be equal without being plainly so.
+    ///
+    /// ```
+    /// # use conure_polyhedra::Set;
+    /// let set: Set = "{ [i] : 0 <= i < 9 }".parse()?;
+    /// assert!(set.is_plainly_equal(&"{ [i] : 0 <= i < 9 }".parse()?));
+    /// assert!(!set.is_plainly_equal(&"{ [i] : 0 <= i < 8 }".parse()?));
+    /// assert!(!set.is_plainly_equal(&"{ [i] : 0 <= i < 4 or 4 <= i < 9 }".parse()?));
+    /// # Ok::<(), conure_polyhedra::Error>(())
+    /// ```
     #[doc(alias = "plain_is_equal")]
     pub fn is_plainly_equal(&self, other: &Set) -> bool {
         let scope = Scope::enter();
