@@ -33,8 +33,8 @@ pub(super) struct Panels;
 struct Factorization {
     matrix: ArrayId,
     has_adjacent_columns: bool,
-    /// Along the columns, each piece has the number of the one that it touches.
     steps: Hyperplane,
+    /// For each piece, the number of the column that it touches.
     columns: Hyperplane,
     /// The number after the last column's, or zero if that is not known. Panels are counted from there, so that the one with
     /// fewer columns is the first, which has no earlier steps.
@@ -163,7 +163,11 @@ impl Factorization {
         is_fused: bool,
     ) -> Result<Option<Draft>> {
         let threading = site.context.threading();
-        let is_threaded = threading.is_wanted(&descent.group);
+        let mut is_threaded = threading.is_wanted(&descent.group);
+        // The copies lie outside the stages, where no panel waits for another.
+        for edge in descent.group.edges.iter().filter(|it| !self.steps.is_valid(it.source.max(it.sink))) {
+            is_threaded = is_threaded && !edge.has([edge.distance(columns).at_least(1)])?;
+        }
         let binding = if is_threaded { threading.doacross() } else { Binding::Serial };
         descent.tile(columns, self.size, TilePurpose::Cache, binding)?;
         descent.group.scope.is_cached = true;
@@ -182,6 +186,7 @@ impl Factorization {
         Ok(Some(steps))
     }
 
+    /// All steps on one panel. If it `is_fused`, those from before the panel run apart.
     fn steps_of_panel(
         &self,
         site: &Site,
